@@ -1,0 +1,42 @@
+# Every target sets up what it needs in $(VENV), and rebuilds only what changed.
+VENV ?= .venv
+PYTHON ?= python3
+BIN := $(abspath $(VENV))/bin
+PIP := $(BIN)/python -m pip
+# One architecture keeps the edit-and-test loop short: that of the card at hand, if there is one.
+CARDS := $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null | grep -E '^[0-9]+\.[0-9]$$' | tr -d . | sort -u)
+XGNN_CUDA_ARCHS ?= $(or $(CARDS),90)
+NATIVE_SOURCES = $(shell find xgnn xla_ffi torch_bridge tests -name '*.h' -o -name '*.cu' -o -name '*.cpp')
+
+.PHONY: setup demo test lint format
+
+$(VENV)/.installed: requirements-dev.txt
+	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
+	$(PIP) install --quiet -r requirements-dev.txt
+	touch $@
+
+setup: $(VENV)/.installed
+	@echo "Building xgnn; the first time takes a few minutes"
+	@PATH="$(BIN):$$PATH" XGNN_CUDA_ARCHS="$(XGNN_CUDA_ARCHS)" $(PIP) install --quiet --no-deps \
+		--no-build-isolation --editable . -Cbuild-dir=build/dev -Ccmake.define.XGNN_EMULATOR=ON
+	@$(BIN)/python -c "from xgnn.kernels import cuda; print('Built with', cuda.build())"
+
+demo: setup
+	$(BIN)/python examples/jax_to_torch.py $(DATA)
+
+test: setup
+	PATH="$(BIN):$$PATH" $(BIN)/python -m pytest -n auto --maxprocesses 8 --dist worksteal -q $(ARGS)
+
+# mypy sees the three source folders as one package through a tree of links.
+lint: $(VENV)/.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	rm -rf build/typed && mkdir -p build/typed/xgnn
+	ln -s $(abspath $(wildcard xgnn/*) xla_ffi torch_bridge) build/typed/xgnn
+	cd build/typed && $(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../mypy xgnn
+	$(BIN)/clang-format --dry-run --Werror $(NATIVE_SOURCES)
+
+format: $(VENV)/.installed
+	$(BIN)/ruff check --fix-only --quiet .
+	$(BIN)/ruff format --quiet .
+	$(BIN)/clang-format -i $(NATIVE_SOURCES)

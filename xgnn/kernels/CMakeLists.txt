@@ -1,0 +1,97 @@
+# libxgnn_kernels: every .cu file in this folder, built for each SIMD level and, with nvcc, for CUDA.
+
+set(XGNN_CUDA AUTO CACHE STRING "Build the CUDA kernels: ON, OFF, or AUTO for when nvcc is found")
+set(XGNN_CUDA_ARCHS "" CACHE STRING "Compute capabilities such as 80,90; empty for all")
+
+file(GLOB kernels CONFIGURE_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/*.cu")
+set(XGNN_CUDA_SOURCES ${kernels} "${CMAKE_CURRENT_SOURCE_DIR}/cuda/dispatch.cu" CACHE INTERNAL "")
+# Integers wrap as in the frameworks. pack.h says why contraction is off.
+set(XGNN_KERNEL_FLAGS -fwrapv -ffp-contract=off -fno-trapping-math -fno-math-errno -Wall
+    -Wno-psabi CACHE INTERNAL "")
+
+add_library(xgnn_kernels SHARED call.cpp runs.cpp cpu/dispatch.cpp cpu/host.cpp)
+target_include_directories(xgnn_kernels PUBLIC .)
+install(TARGETS xgnn_kernels LIBRARY DESTINATION xgnn/kernels)
+
+function(xgnn_add_cpu_level level)
+  add_library(xgnn_${level} OBJECT)
+  foreach(kernel IN LISTS kernels)
+    cmake_path(GET kernel STEM name)
+    file(CONFIGURE OUTPUT ${name}.cpp CONTENT "#include \"${kernel}\"\n")
+    target_sources(xgnn_${level} PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/${name}.cpp")
+  endforeach()
+  target_compile_definitions(xgnn_${level} PRIVATE XGNN_TARGET=${level})
+  target_compile_options(xgnn_${level} PRIVATE ${XGNN_KERNEL_FLAGS} ${ARGN})
+  target_link_libraries(xgnn_kernels PRIVATE xgnn_${level})
+endfunction()
+
+# The lowest level is linked first, so that it provides any symbol that the levels share.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  xgnn_add_cpu_level(sse2)
+  xgnn_add_cpu_level(avx2 -mavx2 -mfma -mf16c)
+  xgnn_add_cpu_level(avx512 -mavx2 -mfma -mf16c -mavx512f -mavx512vl -mavx512bw -mavx512dq)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  xgnn_add_cpu_level(neon)
+else()
+  xgnn_add_cpu_level(generic)
+endif()
+
+if(XGNN_CUDA)
+  include(CheckLanguage)
+  if(NOT CMAKE_CUDA_COMPILER)
+    unset(CMAKE_CUDA_COMPILER CACHE)  # look again: nvcc may have been installed since
+  endif()
+  check_language(CUDA)
+  if(NOT CMAKE_CUDA_COMPILER AND NOT XGNN_CUDA STREQUAL "AUTO")
+    message(FATAL_ERROR "XGNN_CUDA is ${XGNN_CUDA}, but no working nvcc was found. "
+                        "Put it on PATH, or name it in CUDACXX.")
+  endif()
+endif()
+if(NOT XGNN_CUDA OR NOT CMAKE_CUDA_COMPILER)
+  message(WARNING "xgnn is being built for the CPU only: nvcc was not found, or XGNN_CUDA is OFF. "
+                  "Arrays on a GPU will use the slower portable form.")
+  target_sources(xgnn_kernels PRIVATE cuda/absent.cpp)
+  return()
+endif()
+
+set(CMAKE_CUDA_ARCHITECTURES OFF)
+enable_language(CUDA)
+if(CMAKE_CUDA_COMPILER_VERSION VERSION_LESS 12.0)
+  message(FATAL_ERROR "xgnn needs nvcc 12 or newer, not ${CMAKE_CUDA_COMPILER_VERSION}. "
+                      "Set XGNN_CUDA=OFF to build for the CPU only.")
+endif()
+string(REGEX MATCHALL "[0-9]+" architectures "${XGNN_CUDA_ARCHS}")
+if(NOT XGNN_CUDA_ARCHS MATCHES "^([0-9][0-9]+[,; ]*)*$")
+  message(FATAL_ERROR "XGNN_CUDA_ARCHS is '${XGNN_CUDA_ARCHS}'; expected a list such as 80,90.")
+elseif(NOT architectures)
+  set(architectures 75 80 86 89 90)
+  if(CMAKE_CUDA_COMPILER_VERSION VERSION_LESS 13.0)
+    list(APPEND architectures 50 60 70)  # machine code also runs on later minor versions
+  endif()
+  if(CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 12.8)
+    list(APPEND architectures 100 120)
+  endif()
+endif()
+
+# The kernels use nothing that is newer than the oldest card, so one PTX is compiled and all the
+# machine code is assembled from it. It is kept too, for cards that do not exist yet.
+list(SORT architectures COMPARE NATURAL)
+list(GET architectures 0 oldest)
+list(TRANSFORM architectures PREPEND sm_)
+list(APPEND architectures compute_${oldest})
+list(JOIN architectures "," codes)
+message(STATUS "xgnn: building the CUDA kernels for ${codes}")
+
+add_library(xgnn_cuda OBJECT ${XGNN_CUDA_SOURCES})
+set_target_properties(xgnn_cuda xgnn_kernels PROPERTIES CUDA_STANDARD 20 CUDA_ARCHITECTURES OFF
+                      CUDA_VISIBILITY_PRESET hidden CUDA_RUNTIME_LIBRARY Static)
+target_compile_definitions(xgnn_cuda PRIVATE XGNN_CUDA XGNN_TARGET=gpu)
+string(REPLACE "," " " names "${codes}")
+file(CONFIGURE OUTPUT architectures.h CONTENT "#define XGNN_ARCHITECTURES \"${names}\"\n")
+target_include_directories(xgnn_cuda PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
+# Diagnostic 177 is about unused members, and some are for the CPU alone.
+target_compile_options(xgnn_cuda PRIVATE -arch=compute_${oldest} -code=${codes} --fmad=false --expt-relaxed-constexpr
+                       -diag-suppress=177 -Xfatbin=-compress-all -Xptxas=--warn-on-spills)
+target_link_libraries(xgnn_kernels PRIVATE xgnn_cuda)
+# Keep the static CUDA runtime to ourselves: the frameworks bring their own.
+target_link_options(xgnn_kernels PRIVATE LINKER:--exclude-libs,ALL)

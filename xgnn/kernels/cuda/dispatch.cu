@@ -1,0 +1,90 @@
+// Finds a CUDA kernel, runs it on the arrays' own device, and says whether a device can run any.
+#include <stdexcept>
+
+#include "architectures.h"
+#include "stream.h"
+
+namespace xgnn {
+
+namespace gpu {
+#define XGNN_DECLARE(kernel) void kernel(const Call&, Stream&);
+XGNN_KERNELS(XGNN_DECLARE)
+}  // namespace gpu
+
+namespace {
+
+// It is built for the same architectures as every other kernel, so it loads if they do.
+__global__ void probe() {}
+
+std::string describe(cudaError_t status) {
+  cudaGetLastError();  // or the next call would report it again
+  return std::string(cudaGetErrorName(status)) + ": " + cudaGetErrorString(status);
+}
+
+// Selects a device, and restores the caller's.
+class DeviceGuard {
+ public:
+  explicit DeviceGuard(int device) : device_(device) {
+    check(cudaGetDevice(&previous_), "find the current device");
+    if (previous_ != device_) check(cudaSetDevice(device_), "select the device");
+  }
+  ~DeviceGuard() {
+    if (previous_ != device_) cudaSetDevice(previous_);
+  }
+
+ private:
+  int device_, previous_ = 0;
+};
+
+}  // namespace
+
+void check(cudaError_t status, const char* action) {
+  if (status == cudaSuccess) return;
+  throw std::runtime_error("CUDA could not " + std::string(action) + " (" + describe(status) + ")");
+}
+
+void* Stream::allocate(int64_t bytes) {
+  const int64_t skip = -reinterpret_cast<uintptr_t>(scratch) % 16;
+  if (skip + bytes > scratch_bytes) {
+    reject("scratch is %lld bytes too small", static_cast<long long>(skip + bytes - scratch_bytes));
+  }
+  scratch += skip + bytes;
+  scratch_bytes -= skip + bytes;
+  return scratch - bytes;
+}
+
+void run_on_cuda(std::string_view name, const Call& call, int device, void* handle) {
+  if (call.num_outputs == 0) reject("scratch is missing");
+  Call rest = call;
+  const Array& scratch = call.outputs[--rest.num_outputs];
+  Stream stream{static_cast<cudaStream_t>(handle), static_cast<char*>(scratch.data),
+                bytes_of(scratch)};
+  const DeviceGuard guard(device);
+  count_run("cuda", name);
+#define XGNN_RUN(kernel) \
+  if (name == #kernel) return gpu::kernel(rest, stream);
+  XGNN_KERNELS(XGNN_RUN)
+  reject("there is no kernel named %s", std::string(name).c_str());
+}
+
+CudaBuild cuda_build() { return {CUDART_VERSION, XGNN_ARCHITECTURES}; }
+
+CudaDevice cuda_device(int ordinal) {
+  CudaDevice device;
+  cudaDriverGetVersion(&device.driver);
+  try {
+    check(cudaGetDeviceCount(&device.count), "count the devices");
+    cudaDeviceProp properties;
+    check(cudaGetDeviceProperties(&properties, ordinal), "describe the device");
+    device.name = properties.name;
+    device.capability = 10 * properties.major + properties.minor;
+    const DeviceGuard guard(ordinal);
+    cudaFuncAttributes attributes;
+    check(cudaFuncGetAttributes(&attributes, probe), "load the kernels");
+  } catch (const std::runtime_error& error) {
+    device.problem = error.what();
+  }
+  return device;
+}
+
+}  // namespace xgnn

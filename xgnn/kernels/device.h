@@ -1,0 +1,14 @@
+// The scheduler of the target that is being compiled. Each offers:
+//
+//   device.rows(graph, walk, program)     runs a row program (rows.h)
+//   device.edges(graph, program)          runs an edge program
+//   device.each(count, body)              calls body(i) for each i
+//   device.scratch<T>(count)              memory that lasts until the kernel returns
+//   device.alarm(), device.alarmed()      the note of a bad index, which only the CPU keeps
+#pragma once
+
+#ifdef XGNN_CUDA
+#include "cuda/device.h"
+#else
+#include "cpu/device.h"
+#endif
