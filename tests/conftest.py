@@ -1,0 +1,51 @@
+import os
+from pathlib import Path
+
+import pytest
+from support import emulation  # before xgnn
+
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+
+import jax
+from hypothesis import settings
+from support.backends import JAX, TORCH, unavailable
+
+jax.config.update("jax_enable_x64", True)
+jax.config.update("jax_num_cpu_devices", 4)
+jax.config.update("jax_default_matmul_precision", "highest")
+# The tests' arrays are tiny, so compiling is what takes the time.
+jax.config.update("jax_disable_most_optimizations", True)
+if emulation.library is not None:
+    emulation.register_xla_targets()
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+def _table(backends):
+    @pytest.fixture(scope="module", params=backends, ids=repr)
+    def fixture(request):
+        with request.param.active() as active:
+            yield active
+
+    return fixture
+
+
+backend = _table(TORCH + JAX)
+torch_backend = _table(TORCH)
+jax_backend = _table(JAX)
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    folder = Path(os.environ.get("XGNN_DATA", Path(__file__).parents[2] / "shared" / "data"))
+    if not folder.is_dir():
+        unavailable(f"the real graphs are not in {folder}; name their folder in XGNN_DATA")
+    return folder
+
+
+@pytest.fixture
+def emulator():
+    if emulation.library is None:
+        unavailable("the CUDA emulator is not loaded")
+    return emulation

@@ -1,0 +1,114 @@
+"""The table of frameworks and devices. A test that takes `backend` runs on every row.
+
+XGNN_TEST_DEVICES chooses the devices: any of cpu, emulated, portable and cuda.
+"""
+
+import contextlib
+import os
+from unittest import mock
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+import torch
+
+from support import emulation
+from xgnn import Graph
+from xgnn.kernels import switches
+
+DEVICES = os.environ.get("XGNN_TEST_DEVICES", "cpu,emulated,portable").split(",")
+
+
+def unavailable(reason):
+    """Skips a test, except in CI, where nothing may be missing."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+class Backend:
+    def __init__(self, device):
+        self.device = device
+
+    def __repr__(self):
+        return f"{self.framework}-{self.device}"
+
+    def graph(self, edges):
+        """The Graph of a `reference.Edges`."""
+        sizes = edges.num_sources, edges.num_targets
+        return self.call(lambda index: Graph.from_edge_index(index, sizes), edges.edge_index)
+
+    def call(self, function, *arrays):
+        return function(*[self.array(x) if isinstance(x, np.ndarray) else x for x in arrays])
+
+    def run(self, function, *arrays):
+        """The function's result on NumPy inputs, as NumPy."""
+        return to_numpy(self.call(function, *arrays))
+
+    @contextlib.contextmanager
+    def active(self):
+        if self.device == "emulated" and emulation.library is None:
+            unavailable("the CUDA emulator is not built; run `make setup`")
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(mock.patch.object(switches, "portable", self.device == "portable"))
+            stack.enter_context(mock.patch.object(switches, "require_cuda", True))
+            self.enter(stack)
+            yield self
+
+
+class Torch(Backend):
+    framework = "torch"
+
+    @property
+    def place(self):
+        return "cuda" if self.device == "cuda" else "cpu"
+
+    def enter(self, stack):
+        if self.device == "emulated":
+            stack.enter_context(emulation.in_torch())
+
+    def array(self, x, dtype=None):
+        if x.dtype.name == "bfloat16":
+            x, dtype = x.astype(np.float32), dtype or "bfloat16"
+        return torch.tensor(x, dtype=dtype and getattr(torch, dtype), device=self.place)
+
+    def vjp(self, function, arrays, cotangent):
+        inputs = [self.array(x).requires_grad_() for x in arrays]
+        return to_numpy(torch.autograd.grad(function(*inputs), inputs, self.array(cotangent)))
+
+
+class Jax(Backend):
+    framework = "jax"
+
+    def enter(self, stack):
+        # What is compiled for a device does not say how it was lowered.
+        jax.clear_caches()
+        stack.callback(jax.clear_caches)
+        stack.enter_context(
+            jax.default_device(jax.devices("cuda" if self.device == "cuda" else "cpu")[0])
+        )
+        if self.device == "emulated":
+            stack.enter_context(emulation.in_jax())
+
+    def array(self, x, dtype=None):
+        return jnp.asarray(x, dtype)
+
+    def call(self, function, *arrays):
+        """Under `jit`, where one compilation costs less than one for each operation."""
+        return super().call(jax.jit(lambda *given: function(*given)), *arrays)
+
+    def vjp(self, function, arrays, cotangent):
+        return self.run(lambda c, *x: jax.vjp(function, *x)[1](c), cotangent, *arrays)
+
+
+def to_numpy(value):
+    if isinstance(value, tuple | list):
+        return [to_numpy(member) for member in value]
+    if not isinstance(value, torch.Tensor):
+        return np.asarray(value)
+    if value.dtype == torch.bfloat16:
+        return to_numpy(value.float()).astype(jnp.bfloat16)
+    return value.numpy(force=True)
+
+
+TORCH = [Torch(device) for device in DEVICES]
+JAX = [Jax(device) for device in DEVICES]

@@ -1,0 +1,120 @@
+"""The `Namespace` of torch tensors. Importing it registers the ops."""
+
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch.fx.experimental.symbolic_shapes import guard_or_false
+
+from xgnn.graph import Size
+from xgnn.primitives import Primitive
+from xgnn.primitives.namespace import lift
+from xgnn.torch_bridge import internals, library
+from xgnn.torch_bridge.launch import dtype_of
+from xgnn.torch_bridge.sparse import is_sparse as is_sparse
+from xgnn.torch_bridge.sparse import sparse as sparse
+from xgnn.torch_bridge.sparse import sparse_parts as sparse_parts
+from xgnn.torch_bridge.sparse import with_values as with_values
+
+broadcast_to = torch.broadcast_to
+concatenate = torch.cat
+default_float = torch.get_default_dtype
+exp = torch.exp
+isfinite = torch.isfinite
+linear = F.linear
+log = torch.log
+log_softmax = torch.log_softmax
+promote_types = torch.promote_types
+sqrt = torch.sqrt
+to_dense = Tensor.to_dense
+where = torch.where
+
+
+def run(call: Primitive) -> Any:
+    return getattr(torch.ops.xgnn, call.name).default(*call.operands(), *call.options())
+
+
+def asarray(value: Any, like: Tensor | None = None) -> Tensor:
+    if isinstance(value, Tensor):
+        # PyG's Index and EdgeIndex wrap the tensor that holds the data.
+        plain: Tensor = value.as_tensor() if hasattr(type(value), "as_tensor") else value  # type: ignore[attr-defined]
+        return plain
+    if not torch.compiler.is_compiling():
+        value = np.require(value, requirements=["C", "W"])
+    return torch.as_tensor(value, device=None if like is None else like.device)
+
+
+def shape(x: Tensor) -> tuple[Size, ...]:
+    return internals.unrecorded_shape(x) if torch.jit.is_tracing() else tuple(x.shape)
+
+
+def differ(a: Size, b: Size) -> bool:
+    return guard_or_false(a != b)
+
+
+def rows(like: Tensor, count: Size) -> Tensor:
+    return like.new_empty((count, 0), dtype=torch.int32)
+
+
+def extent(index: Tensor, argument: str) -> Size:
+    return torch.ops.xgnn.extent.default(index).shape[0]
+
+
+def dtype_name(x: Tensor) -> str:
+    return str(x.dtype)[len("torch.") :]
+
+
+def cast(x: Tensor, dtype: Any) -> Tensor:
+    return x if x.dtype == dtype_of(dtype) else x.to(dtype_of(dtype))
+
+
+def stop_gradient(x: Tensor) -> Tensor:
+    return x.detach()
+
+
+def full(like: Tensor, shape: Sequence[Size], value: float, dtype: Any) -> Tensor:
+    return like.new_full(tuple(shape), value, dtype=dtype_of(dtype))
+
+
+def arange(like: Tensor, count: Size) -> Tensor:
+    return torch.arange(count, dtype=torch.int32, device=like.device)
+
+
+def moveaxis(x: Tensor, source: int, destination: int) -> Tensor:
+    return x.movedim(source, destination).contiguous()
+
+
+def cumsum(x: Tensor) -> Tensor:
+    return x.cumsum(0, dtype=x.dtype)
+
+
+def stable_argsort(x: Tensor) -> Tensor:
+    return x.argsort(stable=True)
+
+
+def take(x: Tensor, index: Tensor) -> Tensor:
+    return x.index_select(0, index)
+
+
+def scatter(values: Tensor, index: Tensor, count: Size, operation: str) -> Tensor:
+    out = values.new_full((count, *values.shape[1:]), int(operation == "mul"))
+    index = lift(index.long(), values.ndim).expand_as(values)
+    name = {"sum": "sum", "mul": "prod", "max": "amax", "min": "amin"}[operation]
+    return out.scatter_reduce(0, index, values, name, include_self=operation in ("sum", "mul"))
+
+
+def pullback(function: Callable[..., Tensor], *primals: Tensor) -> Callable[[Tensor], Any]:
+    pull: Callable[[Tensor], Any] = torch.func.vjp(function, *primals)[1]
+    return pull
+
+
+def activation(name: str, x: Tensor) -> Tensor:
+    result: Tensor = getattr(F, name)(x)
+    return result
+
+
+library.register(sys.modules[__name__])

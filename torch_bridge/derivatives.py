@@ -1,0 +1,110 @@
+"""Hands a primitive's derivative rules to torch's autograd, forward mode and `torch.func`."""
+
+import contextlib
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from xgnn.primitives import Fused, Primitive
+from xgnn.primitives.namespace import Namespace
+from xgnn.torch_bridge import internals
+from xgnn.torch_bridge.launch import has_kernels
+
+
+def _composed_vjp(
+    xp: Namespace, call: Primitive, cotangent: Tensor, names: Sequence[str]
+) -> dict[str, Tensor]:
+    """The gradients of a fused primitive through its composition, so that they have their own."""
+    differentiable = torch.is_grad_enabled()
+    with torch.enable_grad():
+        # Views, so that one tensor in two fields gets each field's gradient once.
+        inputs = {name: getattr(call, name).view_as(getattr(call, name)) for name in names}
+        result = call.but(**inputs).portable(xp)
+        gradients = torch.autograd.grad(
+            result[0] if call.num_outputs > 1 else result,
+            list(inputs.values()),
+            cotangent,
+            create_graph=differentiable,
+            materialize_grads=True,
+        )
+    return dict(zip(names, gradients, strict=True))
+
+
+def _function(xp: Namespace, primitive: type[Primitive], op: Any) -> Any:
+    """The autograd node. Its first argument is the dispatcher's key set."""
+    count = len(primitive.operand_names)
+    positions = {name: primitive.operand_names.index(name) for name in primitive.differentiable}
+
+    def forward(keyset: Any, *values: Any) -> Any:
+        nested = internals.transforms_active()
+        with internals.outer_levels_recording() if nested else contextlib.nullcontext():
+            return internals.below_autograd(op, keyset, values)
+
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
+        outputs = output if primitive.num_outputs > 1 else (output,)
+        operands, ctx.options = list(inputs[1 : 1 + count]), inputs[1 + count :]
+        ctx.set_materialize_grads(False)
+        ctx.mark_non_differentiable(*outputs[outputs[0].is_floating_point() :])
+        kept = () if primitive.multilinear else outputs
+        ctx.save_for_forward(*operands, *kept)
+        ctx.wanted = [name for name, at in positions.items() if ctx.needs_input_grad[1 + at]]
+        if primitive.multilinear and len(ctx.wanted) == 1:
+            operands[positions[ctx.wanted[0]]] = None  # its own gradient does not read it
+        ctx.save_for_backward(*operands, *kept)
+
+    def restore(ctx: Any) -> tuple[Primitive, Sequence[Tensor]]:
+        saved = ctx.saved_tensors
+        return primitive.assemble((*saved[:count], *ctx.options)), saved[count:]
+
+    def backward(ctx: Any, cotangent: Tensor | None, *_: Any) -> tuple[Tensor | None, ...]:
+        call, outputs = restore(ctx)
+        if cotangent is None or not ctx.wanted:
+            gradients = {}
+        elif isinstance(call, Fused) and (
+            torch.is_grad_enabled() or internals.has_tangent([cotangent])
+        ):
+            gradients = _composed_vjp(xp, call, cotangent, ctx.wanted)
+        else:
+            gradients = call.vjp(xp, outputs, cotangent, ctx.wanted)
+        return None, *map(gradients.get, primitive.operand_names), *[None] * len(ctx.options)
+
+    def jvp(ctx: Any, _: None, *given: Tensor | None) -> Tensor | None:
+        call, outputs = restore(ctx)
+        if outputs and not outputs[0].is_floating_point():
+            return None
+        tangents = {name: given[at] for name, at in positions.items() if given[at] is not None}
+        if not tangents:
+            return None
+        # Outer levels must see this tangent being computed, but this level must not see its own.
+        primals = {n: internals.primal(getattr(call, n)) for n in call.array_fields}
+        with internals.forward_mode_recording():
+            tangent: Tensor = call.but(**primals).jvp(xp, outputs, tangents)
+        return tangent
+
+    methods = {f.__name__: staticmethod(f) for f in (forward, setup_context, backward, jvp)}  # type: ignore[arg-type]
+    return type(f"Xgnn{primitive.__name__}", (internals.SingleLevelFunction,), methods)
+
+
+def autograd_kernel(xp: Namespace, primitive: type[Primitive], op: Any) -> Callable[..., Any]:
+    """What the op does under the dispatcher's Autograd key."""
+    function = _function(xp, primitive, op)
+
+    def kernel(keyset: Any, *values: Any) -> Any:
+        floats = [x for x in values if isinstance(x, Tensor) and x.is_floating_point()]
+        nested = bool(floats) and internals.transforms_active()
+        forward_mode = internals.has_tangent(floats)
+        reverse_mode = torch.is_grad_enabled() and any(x.requires_grad for x in floats)
+        if not (forward_mode or reverse_mode):
+            return internals.below_autograd(op, keyset, values)
+        if not primitive.differentiable:
+            raise NotImplementedError(f"xgnn::{primitive.name} has no derivative")
+        if issubclass(primitive, Fused) and (
+            nested or forward_mode or not has_kernels(floats[0].device)
+        ):
+            return primitive.assemble(values).portable(xp)
+        with internals.allow_single_level_functions() if nested else contextlib.nullcontext():
+            return function.apply(keyset, *values)
+
+    return kernel

@@ -1,0 +1,69 @@
+"""Every private name of torch's that xgnn uses. tests/test_torch_transforms.py checks by value.
+
+The public routes fall short: `register_autograd` makes `torch.func.jvp` return zeros without a
+word, and a bare `autograd.Function` breaks `torch.compile` and saved traces.
+"""
+
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch._functorch.utils import enable_single_level_autograd_function
+from torch.autograd import forward_ad
+from torch.utils import _pytree
+
+# An autograd.Function that acts on one level of torch.func, as the dispatcher's own formulas do.
+SingleLevelFunction: Any = torch.autograd.function._SingleLevelFunction
+allow_single_level_functions = enable_single_level_autograd_function
+transforms_active = torch._C._are_functorch_transforms_active
+
+
+def has_tangent(tensors: Sequence[Tensor]) -> bool:
+    return any(torch._unpack_dual(x, 0).tangent is not None for x in tensors)
+
+
+def primal(x: Tensor | None) -> Tensor | None:
+    """The tensor without its tangent at the current level."""
+    return None if x is None else torch._unpack_dual(x, 0).primal
+
+
+def forward_mode_recording() -> Any:
+    return forward_ad._set_fwd_grad_enabled(True)
+
+
+def below_autograd(op: Any, keyset: Any, values: Sequence[Any]) -> Any:
+    with torch._C._AutoDispatchBelowAutograd():
+        return op.redispatch(keyset & torch._C._after_autograd_keyset, *values)
+
+
+@contextlib.contextmanager
+def outer_levels_recording() -> Iterator[None]:
+    """Undoes what `Function.forward` turns off. Without it, nested transforms see constants."""
+    with torch.enable_grad(), forward_mode_recording():
+        yield
+
+
+def hidden_from_dynamo(function: Callable[..., Any]) -> Callable[..., Any]:
+    hidden: Callable[..., Any] = torch._disable_dynamo(function)
+    return hidden
+
+
+def unrecorded_shape(x: Tensor) -> tuple[int, ...]:
+    """The shape as integers under `torch.jit.trace`, where it is otherwise made of tensors."""
+    state = torch._C._get_tracing_state()
+    torch._C._set_tracing_state(None)  # type: ignore[attr-defined]
+    try:
+        return tuple(x.shape)
+    finally:
+        torch._C._set_tracing_state(state)  # type: ignore[attr-defined]
+
+
+def name_for_export(namedtuple: type, name: str) -> None:
+    _pytree._register_namedtuple(namedtuple, serialized_type_name=name)
+
+
+def stored_entries(matrix: Tensor) -> tuple[Tensor, Tensor]:
+    """The indices and values of a COO tensor as they are, duplicates included."""
+    return matrix._indices(), matrix._values()

@@ -1,0 +1,93 @@
+"""Runs a primitive on real tensors: by its kernel where there is one, or in its portable form."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.utils.dlpack import to_dlpack
+
+from xgnn.kernels import cuda, switches
+from xgnn.primitives import Primitive
+from xgnn.primitives.namespace import Namespace
+from xgnn.torch_bridge import _bridge
+
+_LIBRARY = "libtorch_cpu.dylib" if sys.platform == "darwin" else "libtorch_cpu.so"
+_bridge.find_torch_threads(str(Path(torch.__file__).parent / "lib" / _LIBRARY))
+
+
+def dtype_of(dtype: Any) -> torch.dtype:
+    found: torch.dtype = getattr(torch, dtype) if isinstance(dtype, str) else dtype
+    return found
+
+
+def device_of(call: Primitive, operands: list[Tensor | None]) -> torch.device:
+    devices = {x.device for x in operands if x is not None}
+    if len(devices) != 1:
+        named = zip(call.operand_names, operands, strict=True)
+        places = {x.device: "the graph" if n[:3] == "by_" else n for n, x in named if x is not None}
+        found = ", ".join(f"{name} is on {device}" for device, name in places.items())
+        raise ValueError(f"all arrays must be on one device, but {found}; move them with .to()")
+    return devices.pop()
+
+
+def empty_outputs(call: Primitive, device: torch.device) -> list[Tensor]:
+    return [torch.empty(s, dtype=dtype_of(dtype), device=device) for s, dtype in call.outputs()]
+
+
+def gpu_of(device: torch.device) -> int | None:
+    """The CUDA ordinal. ROCm's devices are called "cuda" too."""
+    return device.index if device.type == "cuda" and not torch.version.hip else None
+
+
+def stream_of(gpu: int) -> int:
+    return int(torch.cuda.current_stream(gpu).cuda_stream)
+
+
+def is_capturing(gpu: int) -> bool:
+    with torch.cuda.device(gpu):
+        return torch.cuda.is_current_stream_capturing()
+
+
+def has_kernels(device: torch.device) -> bool:
+    if switches.portable:
+        return False
+    gpu = gpu_of(device)
+    return device.type == "cpu" if gpu is None else cuda.usable(gpu)
+
+
+def _dense(x: Tensor) -> Tensor:
+    x = x.contiguous()
+    return x.clone() if x.data_ptr() % x.element_size() else x
+
+
+def launch(xp: Namespace, call: Primitive) -> Any:
+    operands = call.operands()
+    device = device_of(call, operands)
+    gpu, native = gpu_of(device), has_kernels(device)
+    outputs = empty_outputs(call, device)
+    # A check waits for the device. It is made once, where indices enter, and not for each operator.
+    checked = switches.check_indices or not call.takes_graph
+    if checked and (not native if gpu is None else not is_capturing(gpu)):
+        for bounds in call.bounds(xp):
+            bounds.check()
+
+    if not native:
+        results = call.portable(xp)
+        for output, result in zip(
+            outputs, results if call.num_outputs > 1 else [results], strict=True
+        ):
+            output.copy_(result)  # an op's outputs are dense and alias nothing
+    else:
+        # A capsule carries neither stream nor autograd, and costs far less than a tensor to read.
+        inputs = [None if x is None else to_dlpack(_dense(x)) for x in operands]
+        capsules = [to_dlpack(x) for x in outputs]
+        if gpu is None:
+            _bridge.run_on_cpu(call.name, inputs, capsules, call.options(), True)
+        else:
+            # torch's allocator reuses this memory only for later work on the same stream.
+            scratch = torch.empty(call.scratch_bytes(), dtype=torch.uint8, device=device)
+            capsules.append(to_dlpack(scratch))
+            _bridge.run_on_cuda(call.name, inputs, capsules, call.options(), gpu, stream_of(gpu))
+    return tuple(outputs) if call.num_outputs > 1 else outputs[0]

@@ -1,0 +1,85 @@
+"""Registers each primitive as an op in `torch.ops.xgnn`."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from xgnn.graph import Graph, Grouping
+from xgnn.primitives import PRIMITIVES, Primitive
+from xgnn.primitives.bounds import check_size
+from xgnn.primitives.namespace import Namespace
+from xgnn.torch_bridge import internals
+from xgnn.torch_bridge.derivatives import autograd_kernel
+from xgnn.torch_bridge.launch import device_of, empty_outputs, launch
+
+_library = torch.library.Library("xgnn", "DEF")
+
+
+def _schema(primitive: type[Primitive]) -> str:
+    arguments = [f"Tensor? {name}" for name in primitive.operand_names]
+    arguments += [f"{kind} {name}" for name, kind in primitive.option_types.items()]
+    results = ", ".join(["Tensor"] * primitive.num_outputs)
+    return f"{primitive.name}({', '.join(arguments)}) -> ({results})"
+
+
+def _register(xp: Namespace, primitive: type[Primitive]) -> None:
+    _library.define(_schema(primitive), tags=torch.Tag.pt2_compliant_tag)
+    op = getattr(torch.ops.xgnn, primitive.name).default
+    several = primitive.num_outputs > 1
+
+    def real(*values: Any) -> Any:
+        return launch(xp, primitive.assemble(values))
+
+    def fake(*values: Any) -> Any:
+        call = primitive.assemble(values)
+        outputs = empty_outputs(call, device_of(call, call.operands()))
+        return tuple(outputs) if several else outputs[0]
+
+    def batched(info: Any, axes: tuple[int | None, ...], *values: Any) -> tuple[Any, Any]:
+        named = {n: a for n, a in zip(primitive.operand_names, axes, strict=False) if a is not None}
+        if folded := primitive.assemble(values).batch(xp, named, info.batch_size):
+            return folded
+        members = [
+            op(*[x if a is None else x.select(a, i) for x, a in zip(values, axes, strict=True)])
+            for i in range(info.batch_size)
+        ]
+        return tuple(map(torch.stack, zip(*members, strict=True))) if several else torch.stack(
+            members
+        ), 0
+
+    hide = internals.hidden_from_dynamo
+    _library.impl(primitive.name, hide(real), "CompositeExplicitAutograd")
+    _library.impl(
+        primitive.name, hide(autograd_kernel(xp, primitive, op)), "Autograd", with_keyset=True
+    )
+    torch.library.register_fake(op, fake, lib=_library)
+    torch.library.register_vmap(op, batched, lib=_library)
+
+
+def _register_extent() -> None:
+    """An omitted size is found inside an op, as its output's length, so no trace freezes it."""
+
+    def real(index: Tensor) -> Tensor:
+        size = max(int(index.max()) + 1, 0) if index.numel() else 0
+        check_size("nodes or segments (the largest index plus one)", size)
+        return index.new_empty((size, 0))
+
+    def fake(index: Tensor) -> Tensor:
+        return index.new_empty((torch.library.get_ctx().new_dynamic_size(), 0))
+
+    def batched(*_: Any) -> Any:
+        raise ValueError("under vmap over indices, give the size (dim_size or num_nodes)")
+
+    _library.define("extent(Tensor index) -> Tensor", tags=torch.Tag.pt2_compliant_tag)
+    _library.impl("extent", internals.hidden_from_dynamo(real), "CompositeExplicitAutograd")
+    torch.library.register_fake("xgnn::extent", fake, lib=_library)
+    torch.library.register_vmap("xgnn::extent", batched, lib=_library)
+
+
+def register(xp: Namespace) -> None:
+    for primitive in PRIMITIVES:
+        _register(xp, primitive)
+    _register_extent()
+    internals.name_for_export(Graph, "xgnn.Graph")
+    internals.name_for_export(Grouping, "xgnn.Grouping")

@@ -1,0 +1,22 @@
+"""Graph neural networks for JAX and PyTorch, on one set of native kernels.
+
+Importing xgnn imports neither framework. `xgnn.torch`, `xgnn.flax` and `xgnn.linen` each load
+theirs when first used.
+"""
+
+import importlib
+from types import ModuleType
+
+from xgnn import layers, ops
+from xgnn.graph import Graph
+from xgnn.ops.frameworks import to_jax, to_torch
+from xgnn.spec import Layer
+
+__version__ = "0.1.0"
+__all__ = ["Graph", "Layer", "layers", "ops", "to_jax", "to_torch"]
+
+
+def __getattr__(name: str) -> ModuleType:
+    if name in ("checkpoint", "data", "flax", "linen", "torch"):
+        return importlib.import_module(f"xgnn.{name}")
+    raise AttributeError(f"module 'xgnn' has no attribute {name!r}")

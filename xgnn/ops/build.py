@@ -1,0 +1,129 @@
+"""Makes a `Graph` from each form in which users hold their edges."""
+
+from typing import Any
+
+from xgnn.graph import UNGROUPED, Array, Graph, Grouping, Size
+from xgnn.ops.checks import as_index, as_rows, check_rows, count_of, graph_in
+from xgnn.ops.frameworks import converted, fx_leaf, namespace
+from xgnn.ops.sparse import entries_of, holds_tensors
+from xgnn.primitives import Expand, Group
+from xgnn.primitives.namespace import Namespace
+
+
+def from_ends(xp: Namespace, source: Array, target: Array, sources: Size, targets: Size) -> Graph:
+    dtype = xp.promote_types(source.dtype, target.dtype)
+    source, target = xp.cast(source, dtype), xp.cast(target, dtype)
+    sources = as_rows(xp, "the number of sources", source, sources)
+    targets = as_rows(xp, "the number of targets", source, targets)
+    return Graph(
+        Grouping(*xp.run(Group(source, sources, target, targets, True))),
+        Grouping(*xp.run(Group(target, targets, source, sources, False))),
+    )
+
+
+def from_index(xp: Namespace, index: Array, size: Size, argument: str) -> Graph:
+    """The graph of a scatter, whose edges have targets but no sources."""
+    rows = as_rows(xp, argument, index, xp.extent(index, argument) if size is None else size)
+    row, rowptr, _, perm = xp.run(Group(index, rows))
+    return Graph(UNGROUPED, Grouping(row, rowptr, None, perm))
+
+
+def from_offsets(xp: Namespace, ptr: Array, count: Size) -> Graph:
+    """The same for `count` entries that are already in order."""
+    row, rowptr = xp.run(Expand(ptr, xp.rows(ptr, count)))
+    return Graph(UNGROUPED, Grouping(row, rowptr, None, None))
+
+
+@fx_leaf
+def from_edge_index(edge_index: Array, num_nodes: Any = None) -> Graph:
+    xp, like = namespace(edge_index=edge_index, numpy_is_enough=True)
+    edge_index = as_index(xp, "edge_index", edge_index, like, ndim=2)
+    if num_nodes is None:
+        num_nodes = xp.extent(edge_index, "num_nodes")
+    if not isinstance(num_nodes, (tuple, list)):
+        num_nodes = (num_nodes, num_nodes)
+    if len(num_nodes) != 2:
+        raise ValueError(f"num_nodes is {num_nodes}; expected one size, or (sources, targets)")
+    source, target = edge_index[0], edge_index[1]
+    sources = xp.extent(source, "num_nodes") if num_nodes[0] is None else num_nodes[0]
+    targets = xp.extent(target, "num_nodes") if num_nodes[1] is None else num_nodes[1]
+    return from_ends(xp, source, target, sources, targets)
+
+
+@fx_leaf
+def from_csr(rowptr: Array, col: Array, num_sources: Size = None) -> Graph:
+    xp, like = namespace(rowptr=rowptr, col=col, numpy_is_enough=True)
+    rowptr, col = as_index(xp, "rowptr", rowptr, like), as_index(xp, "col", col, like)
+    target, targets = from_offsets(xp, rowptr, col.shape[0]).by_target.index, rowptr.shape[0] - 1
+    return from_ends(xp, col, target, targets if num_sources is None else num_sources, targets)
+
+
+def as_pair(x: Any) -> tuple[Any, Any]:
+    """The features of the sources and of the targets."""
+    if not isinstance(x, (tuple, list)):
+        return x, x
+    if len(x) != 2:
+        raise ValueError(f"x has {len(x)} members; expected an array or (x_source, x_target)")
+    return x[0], x[1]
+
+
+@fx_leaf
+def as_graph(
+    edge_index: Any, x: Any = None, edge_weight: Array = None, size: Any = None
+) -> tuple[Graph, Array]:
+    """The `Graph` of any form of adjacency, and its per-edge values or None.
+
+    Args:
+        edge_index: a `Graph`; integers [2, E], PyG's `EdgeIndex` included; or a transposed
+            adjacency matrix `adj_t` [targets, sources], as a torch CSR, CSC or COO tensor, a JAX
+            BCSR or BCOO, a SciPy matrix, or an object like torch_sparse's `SparseTensor`.
+            Duplicate entries stay separate edges, in their stored order.
+        x: the node features, or a pair for sources and targets. Each may be None. They give the
+            numbers of nodes, or are checked against them.
+        edge_weight: per-edge values, for a form that stores none.
+        size: (sources, targets), for what `x` leaves open. Either may be None.
+    """
+    x_source, x_target = as_pair(x)
+    if size is not None and (not isinstance(size, (tuple, list)) or len(size) != 2):
+        raise ValueError(f"size is {size}; expected (sources, targets)")
+    xp, like = namespace(
+        edge_index=holds_tensors(edge_index), x=x_source, x_target=x_target, edge_weight=edge_weight
+    )
+    sizes = [None, None] if size is None else list(size)
+    if isinstance(edge_index, Graph):
+        graph = graph_in(xp, edge_index, like)
+    elif (entries := entries_of(xp, edge_index, like)) is not None:
+        graph = from_ends(xp, entries.cols, entries.rows, entries.shape[1], entries.shape[0])
+        if entries.values is not None and edge_weight is not None:
+            raise ValueError(
+                "the adjacency matrix stores values, so edge values cannot be given too"
+            )
+        edge_weight = edge_weight if entries.values is None else entries.values
+    else:
+        stated = edge_index.sparse_size() if hasattr(edge_index, "sparse_size") else (None, None)
+        for side, features in enumerate((x_source, x_target)):
+            if sizes[side] is None:
+                sizes[side] = stated[side] if features is None else _count(features)
+        # As in PyG, a side that nothing describes is as large as the other.
+        sources = sizes[1] if sizes[0] is None else sizes[0]
+        targets = sizes[0] if sizes[1] is None else sizes[1]
+        index = as_index(xp, "edge_index", edge_index, like, ndim=2)
+        graph = from_edge_index(index, None if sources is None else (sources, targets))
+
+    for side, (features, what) in enumerate(((x_source, "sources"), (x_target, "targets"))):
+        if features is not None:
+            check_rows(xp, "x", features, graph, what)
+        if size is not None and isinstance(size[side], int):
+            count = count_of(xp, graph, what)
+            if xp.differ(size[side], count):
+                raise ValueError(f"size is {size}, but the graph has {count} {what}")
+    if edge_weight is not None:
+        edge_weight = converted(xp, "edge_weight", edge_weight, like)
+        check_rows(xp, "edge_weight", edge_weight, graph, "edges")
+    return graph, edge_weight
+
+
+def _count(features: Array) -> Size:
+    if not getattr(features, "ndim", 0):
+        raise TypeError(f"x is {features!r}; expected an array with a row for each node")
+    return features.shape[0]

@@ -1,0 +1,81 @@
+"""Checks of the operators' arguments. None of them records a size in a trace."""
+
+from typing import Any
+
+from xgnn.graph import Array, Graph, Size, map_arrays
+from xgnn.ops.frameworks import converted, framework_of, namespace
+from xgnn.primitives.namespace import FLOATS, Namespace
+
+INTEGERS = ("int32", "int64", "int8", "int16", "uint8", "uint16")
+
+
+def prepared(graph: Graph, **arrays: Array) -> tuple[Any, ...]:
+    """The namespace, then the graph and the arrays in its framework. An array may be None."""
+    if not isinstance(graph, Graph):
+        raise TypeError(
+            f"graph has type {type(graph).__name__}; expected a Graph. Build one with "
+            "Graph.from_edge_index, or from a sparse matrix with ops.as_graph"
+        )
+    xp, like = namespace(graph=graph, **arrays)
+    dense = [None if x is None else converted(xp, name, x, like) for name, x in arrays.items()]
+    return xp, graph_in(xp, graph, like), *dense
+
+
+def graph_in(xp: Namespace, graph: Graph, like: Array) -> Graph:
+    """The graph, converted if it was built from NumPy."""
+    return graph if framework_of(graph) else map_arrays(lambda x: xp.asarray(x, like), graph)
+
+
+def count_of(xp: Namespace, graph: Graph, what: str) -> Size:
+    """The number of the graph's "sources", "targets" or "edges"."""
+    if what == "edges":
+        return xp.shape(graph.by_target.index)[0]
+    return xp.shape((graph.by_source if what == "sources" else graph.by_target).rowptr)[0] - 1
+
+
+def check_rows(xp: Namespace, name: str, x: Array, graph: Graph, what: str) -> None:
+    if x is None:
+        raise TypeError(f"{name} is None; expected an array with a row for each of the {what}")
+    count = count_of(xp, graph, what)
+    if x.ndim == 0 or xp.differ(xp.shape(x)[0], count):
+        raise ValueError(f"{name} has shape {list(xp.shape(x))}, but the graph has {count} {what}")
+
+
+def check_floats(xp: Namespace, name: str, x: Array, purpose: str) -> None:
+    if xp.dtype_name(x) not in FLOATS:
+        raise TypeError(f"{name} has dtype {xp.dtype_name(x)}; {purpose} needs {', '.join(FLOATS)}")
+
+
+def as_kernel_type(xp: Namespace, name: str, x: Array, *, allow_bool: bool = False) -> Array:
+    """`x` in a dtype that the kernels take: small integers are computed as int32."""
+    dtype = xp.dtype_name(x)
+    if dtype in FLOATS or dtype in ("int32", "int64"):
+        return x
+    if dtype in INTEGERS or (allow_bool and dtype == "bool"):
+        return xp.cast(x, "int32")
+    raise TypeError(f"{name} has dtype {dtype}; expected one of {', '.join(FLOATS + INTEGERS)}")
+
+
+def as_index(xp: Namespace, name: str, value: Any, like: Array, ndim: int = 1) -> Array:
+    index = converted(xp, name, value, like)
+    if xp.dtype_name(index) not in INTEGERS:
+        raise TypeError(f"{name} has dtype {xp.dtype_name(index)}; expected int32 or int64")
+    if index.ndim != ndim or (ndim == 2 and xp.differ(xp.shape(index)[0], 2)):
+        expected = "[2, edges]" if ndim == 2 else "one axis"
+        raise ValueError(f"{name} has shape {list(xp.shape(index))}; expected {expected}")
+    return as_kernel_type(xp, name, index)
+
+
+def as_rows(xp: Namespace, name: str, like: Array, size: Size) -> Array:
+    """A size as the length of an empty array, which no tracer freezes."""
+    if isinstance(size, (bool, float, str, tuple, list)):
+        raise TypeError(f"{name} is {size!r}; expected an integer")
+    if isinstance(size, int) and size < 0:
+        raise ValueError(f"{name} is {size}; it cannot be negative")
+    return xp.rows(like, size)
+
+
+def as_axis(name: str, x: Array, dim: int) -> int:
+    if not -x.ndim <= dim < x.ndim:
+        raise ValueError(f"dim is {dim}, but {name} has {x.ndim} axes")
+    return int(dim % x.ndim)

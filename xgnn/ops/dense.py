@@ -1,0 +1,109 @@
+"""The dense functions that a layer spec needs, with torch's conventions in both frameworks."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from xgnn.graph import Array, Size
+from xgnn.ops.build import from_ends
+from xgnn.ops.frameworks import converted, fx_leaf, namespace
+from xgnn.ops.messages import spmm
+from xgnn.ops.reductions import safe_sqrt
+from xgnn.ops.sparse import entries_of, is_sparse_tensor
+from xgnn.primitives.namespace import Namespace, widen
+
+
+def _dense(x: Array) -> tuple[Namespace, Array]:
+    xp, like = namespace(x=x)
+    return xp, converted(xp, "x", x, like)
+
+
+def check_width(xp: Namespace, shape: tuple[Size, ...], weight: Array) -> None:
+    if weight.ndim != 2:
+        raise ValueError(f"weight has shape {list(xp.shape(weight))}; expected [out, in]")
+    if not shape or xp.differ(shape[-1], xp.shape(weight)[1]):
+        raise ValueError(
+            f"x has shape {list(shape)}, but the layer takes {xp.shape(weight)[1]} input channels"
+        )
+
+
+@fx_leaf
+def linear(x: Any, weight: Array, bias: Array = None) -> Array:
+    """`x @ weight.T + bias`, for `weight` [out, in].
+
+    `x` is [..., in], or a sparse matrix [nodes, in], which is never made dense.
+    """
+    xp, like = namespace(x=x, weight=weight, bias=bias)
+    entries = entries_of(xp, x, like)
+    x = converted(xp, "x", x, like) if entries is None else x
+    shape = entries.shape if entries and is_sparse_tensor(x) else xp.shape(x)
+    check_width(xp, shape, weight)
+    if entries is None:
+        return xp.linear(x, weight, bias)
+    graph = from_ends(xp, entries.cols, entries.rows, entries.shape[1], entries.shape[0])
+    values = None if entries.values is None else xp.cast(entries.values, weight.dtype)
+    product = spmm(graph, weight.T, values)
+    return product if bias is None else product + bias
+
+
+def densified(xp: Namespace, x: Any, like: Array) -> Array:
+    """A sparse matrix as a dense one of the dtype of `like`, for what has no sparse form."""
+    return xp.cast(xp.to_dense(x), like.dtype) if xp.is_sparse(x) else x
+
+
+@fx_leaf
+def relu(x: Array) -> Array:
+    """max(x, 0), with gradient 0 at 0."""
+    xp, x = _dense(x)
+    return xp.activation("relu", x)
+
+
+@fx_leaf
+def leaky_relu(x: Array, negative_slope: float = 0.01) -> Array:
+    """x where it is positive, and `negative_slope * x` elsewhere, which includes 0."""
+    xp, x = _dense(x)
+    return xp.where(x > 0, x, negative_slope * x)
+
+
+@fx_leaf
+def elu(x: Array) -> Array:
+    """x where it is positive, and exp(x) - 1 elsewhere."""
+    xp, x = _dense(x)
+    return xp.activation("elu", x)
+
+
+@fx_leaf
+def sigmoid(x: Array) -> Array:
+    """1 / (1 + exp(-x))."""
+    xp, x = _dense(x)
+    return xp.activation("sigmoid", x)
+
+
+@fx_leaf
+def tanh(x: Array) -> Array:
+    """The hyperbolic tangent."""
+    xp, x = _dense(x)
+    return xp.activation("tanh", x)
+
+
+@fx_leaf
+def log_softmax(x: Array, dim: int = -1) -> Array:
+    """The logarithm of the softmax along `dim`."""
+    xp, x = _dense(x)
+    return xp.log_softmax(x, dim)
+
+
+@fx_leaf
+def normalize(x: Array, eps: float = 1e-12) -> Array:
+    """`x` over the larger of `eps` and its Euclidean norm along the last axis."""
+    xp, x = _dense(x)
+    wide = widen(xp, x)
+    norm = safe_sqrt(xp, (wide * wide).sum(-1))[..., None]
+    return xp.cast(wide / xp.where(norm < eps, eps, norm), x.dtype)
+
+
+@fx_leaf
+def concat(arrays: Sequence[Array], dim: int = -1) -> Array:
+    """The arrays joined along `dim`, by default the features."""
+    named = {f"arrays[{i}]": x for i, x in enumerate(arrays)}
+    xp, like = namespace(**named)
+    return xp.concatenate([converted(xp, name, x, like) for name, x in named.items()], dim)

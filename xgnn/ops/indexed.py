@@ -1,0 +1,92 @@
+"""The operators over an index or offsets, named as in `torch_geometric.utils`.
+
+Each call groups its index. To reuse a grouping, build a `Graph`.
+"""
+
+from typing import Any
+
+from xgnn.graph import Array, Graph, Size
+from xgnn.ops import reductions
+from xgnn.ops.build import from_index, from_offsets
+from xgnn.ops.checks import as_axis, as_index, prepared
+from xgnn.ops.frameworks import converted, fx_leaf, namespace
+from xgnn.ops.messages import reduce_named
+from xgnn.primitives.namespace import Namespace
+
+
+def _grouped(
+    src: Array, dim: int, index: Array, ptr: Array, size: Size, argument: str
+) -> tuple[Namespace, Graph, Array]:
+    """The graph of `ptr` or else `index`, and `src` with `dim` first."""
+    xp, like = namespace(src=src, index=index, ptr=ptr)
+    src = converted(xp, "src", src, like)
+    axis = as_axis("src", src, dim)
+    if ptr is not None:
+        graph = from_offsets(xp, as_index(xp, "ptr", ptr, like), src.shape[axis])
+    else:
+        index = as_index(xp, "index", index, like)
+        if xp.differ(xp.shape(index)[0], xp.shape(src)[axis]):
+            raise ValueError(
+                f"index has {xp.shape(index)[0]} entries, but src has shape {list(xp.shape(src))}, "
+                f"with {xp.shape(src)[axis]} along dim {dim}"
+            )
+        graph = from_index(xp, index, size, argument)
+    return xp, graph, xp.moveaxis(src, axis, 0) if axis else src
+
+
+@fx_leaf
+def scatter(
+    src: Array, index: Array, dim: int = 0, dim_size: Size = None, reduce: str = "sum"
+) -> Array:
+    """Reduces the slices of `src` along `dim` that have the same `index`.
+
+    Args:
+        src: the values.
+        index: one integer for each slice. -1 leaves the slice out.
+        dim: the axis to reduce.
+        dim_size: the result's length along `dim`. By default, one more than the largest index;
+            under `jax.jit` it is required.
+        reduce: as in `aggregate`.
+    """
+    xp, graph, src = _grouped(src, dim, index, None, dim_size, "dim_size")
+    result = reduce_named(xp, graph, "src", src, reduce)
+    return xp.moveaxis(result, 0, dim) if dim else result
+
+
+@fx_leaf
+def segment(src: Array, ptr: Array, reduce: str = "sum") -> Array:
+    """Reduces each run of rows `src[ptr[i] : ptr[i + 1]]`, with `reduce` as in `aggregate`."""
+    xp, graph, src = _grouped(src, 0, None, ptr, None, "ptr")
+    return reduce_named(xp, graph, "src", src, reduce)
+
+
+@fx_leaf
+def softmax(
+    src: Array, index: Array = None, ptr: Array = None, num_nodes: Size = None, dim: int = 0
+) -> Array:
+    """The softmax of `src` along `dim`, within each group.
+
+    The groups are the runs between the offsets `ptr`, or else the slices with the same `index`,
+    of which there are `num_nodes`. Under `jax.jit`, `index` needs `num_nodes`.
+    """
+    if index is None and ptr is None:
+        raise ValueError("softmax needs index or ptr")
+    xp, graph, src = _grouped(src, dim, index, ptr, num_nodes, "num_nodes")
+    result = reductions.softmax_edges(xp, graph, "src", src)
+    return xp.moveaxis(result, 0, dim) if dim else result
+
+
+@fx_leaf
+def degree(index: Array | Graph, num_nodes: Size = None, dtype: Any = None) -> Array:
+    """How often each node occurs in `index`; or, for a `Graph`, each target's number of edges.
+
+    `dtype` defaults to the framework's float. Under `jax.jit`, an index needs `num_nodes`.
+    """
+    if isinstance(index, Graph):
+        if num_nodes is not None:
+            raise ValueError("num_nodes cannot be given with a Graph, which has its own")
+        xp, graph = prepared(index)
+    else:
+        xp, like = namespace(index=index)
+        graph = from_index(xp, as_index(xp, "index", index, like), num_nodes, "num_nodes")
+    return xp.cast(reductions.in_degree(graph), xp.default_float() if dtype is None else dtype)

@@ -1,0 +1,142 @@
+"""The operators over a `Graph`."""
+
+from xgnn.graph import Array, Graph
+from xgnn.ops import reductions
+from xgnn.ops.checks import as_kernel_type, check_rows, prepared
+from xgnn.ops.frameworks import fx_leaf
+from xgnn.primitives import EDGE, Contract
+from xgnn.primitives.namespace import Namespace, widen
+
+
+def _leads(xp: Namespace, weight: Array, x: Array) -> bool:
+    """Whether the weight's feature axes are the first of those of `x`."""
+    sizes = zip(xp.shape(weight)[1:], xp.shape(x)[1:], strict=False)
+    return weight.ndim <= x.ndim and not any([xp.differ(a, b) for a, b in sizes])  # noqa: C419
+
+
+def _as_weight(xp: Namespace, weight: Array, x: Array) -> Array:
+    given = xp.shape(weight)
+    while not _leads(xp, weight, x):
+        if xp.differ(xp.shape(weight)[-1], 1):
+            raise ValueError(
+                f"weight has shape {list(given)} and x has shape {list(xp.shape(x))}; after the "
+                "first axis, the weight's axes must be the leading ones of x"
+            )
+        weight = weight[..., 0]
+    return weight
+
+
+@fx_leaf
+def spmm(graph: Graph, x: Array, weight: Array = None, reduce: str = "sum") -> Array:
+    """For each target i, reduces `weight[e] * x[j]` over the edges e from j to i.
+
+    Sum, mean, max, min and their args never store those products, in either direction.
+
+    Args:
+        graph: the edges.
+        x: [sources, ...].
+        weight: [edges], or [edges, heads] for x of [sources, heads, ...], and so on up to one for
+            every feature.
+        reduce: as in `aggregate`.
+
+    Returns:
+        [targets, ...].
+    """
+    reduce = reductions.reduction_named(reduce)
+    xp, graph, x, weight = prepared(graph, x=x, weight=weight)
+    check_rows(xp, "x", x, graph, "sources")
+    if weight is not None:
+        check_rows(xp, "weight", weight, graph, "edges")
+        dtype = xp.promote_types(x.dtype, weight.dtype)
+        x, weight = xp.cast(x, dtype), xp.cast(_as_weight(xp, weight, x), dtype)
+    reductions.check_reducible(xp, "x", x, reduce)
+    dtype, x = x.dtype, as_kernel_type(xp, "x", x)
+    weight = None if weight is None else xp.cast(weight, x.dtype)
+    if reduce in reductions.FUSED:
+        result = reductions.reduce_products(xp, graph, x, weight, reduce)
+    else:
+        messages = xp.run(Contract(graph, src=widen(xp, x), out=EDGE, edge_axes=x.ndim - 1))
+        if weight is not None:
+            messages = reductions.weighted(xp, graph, messages, widen(xp, weight))
+        result = reductions.reduce_edges(xp, graph, messages, reduce)
+    return result if reduce.startswith("arg") else xp.cast(result, dtype)
+
+
+@fx_leaf
+def sddmm(graph: Graph, source: Array, target: Array) -> Array:
+    """For each edge from j to i, the dot product of `source[j]` and `target[i]` over the last axis.
+
+    Args:
+        graph: the edges.
+        source: [sources, ..., features].
+        target: [targets, ..., features].
+
+    Returns:
+        [edges, ...].
+    """
+    xp, graph, source, target = prepared(graph, source=source, target=target)
+    check_rows(xp, "source", source, graph, "sources")
+    check_rows(xp, "target", target, graph, "targets")
+    if source.ndim < 2 or source.ndim != target.ndim or not _leads(xp, source, target):
+        raise ValueError(
+            f"source has shape {list(xp.shape(source))} and target {list(xp.shape(target))}; "
+            "they need the same feature axes, and at least one"
+        )
+    dtype = xp.promote_types(source.dtype, target.dtype)
+    source = as_kernel_type(xp, "source", xp.cast(source, dtype))
+    target = xp.cast(target, source.dtype)
+    dots = xp.run(Contract(graph, src=source, dst=target, out=EDGE, edge_axes=source.ndim - 2))
+    return xp.cast(dots, dtype)
+
+
+def gather(xp: Namespace, graph: Graph, x: Array, slot: str) -> Array:
+    values = as_kernel_type(xp, "x", x, allow_bool=True)
+    src, dst = (values, None) if slot == "src" else (None, values)
+    return xp.cast(
+        xp.run(Contract(graph, src=src, dst=dst, out=EDGE, edge_axes=x.ndim - 1)), x.dtype
+    )
+
+
+@fx_leaf
+def gather_src(graph: Graph, x: Array) -> Array:
+    """The row of `x` [sources, ...] at each edge's source: [edges, ...]."""
+    xp, graph, x = prepared(graph, x=x)
+    check_rows(xp, "x", x, graph, "sources")
+    return gather(xp, graph, x, "src")
+
+
+@fx_leaf
+def gather_dst(graph: Graph, x: Array) -> Array:
+    """The row of `x` [targets, ...] at each edge's target: [edges, ...]."""
+    xp, graph, x = prepared(graph, x=x)
+    check_rows(xp, "x", x, graph, "targets")
+    return gather(xp, graph, x, "dst")
+
+
+def reduce_named(xp: Namespace, graph: Graph, name: str, x: Array, reduce: str) -> Array:
+    """`aggregate`, with errors that call the values `name`."""
+    reduce = reductions.reduction_named(reduce)
+    reductions.check_reducible(xp, name, x, reduce)
+    result = reductions.reduce_edges(xp, graph, as_kernel_type(xp, name, x), reduce)
+    return result if reduce.startswith("arg") else xp.cast(result, x.dtype)
+
+
+@fx_leaf
+def aggregate(graph: Graph, messages: Array, reduce: str = "sum") -> Array:
+    """Reduces per-edge `messages` [edges, ...] at their targets: [targets, ...].
+
+    `reduce` is "sum" (or "add"), "mean", "max" ("amax"), "min" ("amin"), "mul" ("prod"), "var" or
+    "std" (of the population), "logsumexp", or "argmax" or "argmin", which give the first winning
+    edge as int32.
+    """
+    xp, graph, messages = prepared(graph, messages=messages)
+    check_rows(xp, "messages", messages, graph, "edges")
+    return reduce_named(xp, graph, "messages", messages, reduce)
+
+
+@fx_leaf
+def edge_softmax(graph: Graph, scores: Array) -> Array:
+    """The softmax of `scores` [edges, ...] over each target's edges."""
+    xp, graph, scores = prepared(graph, scores=scores)
+    check_rows(xp, "scores", scores, graph, "edges")
+    return reductions.softmax_edges(xp, graph, "scores", scores)

@@ -1,0 +1,58 @@
+"""Index checks for the devices whose kernels cannot raise: CUDA, and the portable form."""
+
+from typing import Any, NamedTuple
+
+from xgnn.graph import Array, Graph, Size
+from xgnn.primitives.namespace import Namespace
+
+MAX_SIZE = 2_000_000_000  # kMaxSize in xgnn/kernels/call.h
+
+
+class Bounds(NamedTuple):
+    """Each of `values` must lie in [low, high), except where `exempt`."""
+
+    name: str
+    values: Array
+    low: Array | int
+    high: Size
+    exempt: Array = None
+
+    def violations(self) -> Array:
+        outside = (self.values < self.low) | (self.values >= self.high)
+        return outside if self.exempt is None else outside & ~self.exempt
+
+    def check(self) -> None:
+        """Raises for the first bad value. The arrays are concrete, and it waits for them."""
+        violations = self.violations()
+        if violations.any():
+            at = int((violations * 1).argmax())
+            low: Any = self.low[at] if getattr(self.low, "ndim", 0) else self.low  # type: ignore[index]
+            raise IndexError(
+                f"{self.name} {int(self.values[at])} at position {at} is outside "
+                f"[{int(low)}, {int(self.high)})"
+            )
+
+
+def check_size(what: str, size: Size) -> None:
+    """Refuses a graph that is too large, before anything is allocated for it."""
+    if type(size) is int and size > MAX_SIZE:
+        raise ValueError(f"{size:,} {what} are too many; the limit is {MAX_SIZE:,}")
+
+
+def offset_bounds(xp: Namespace, name: str, offsets: Array, count: Size) -> Bounds:
+    previous = xp.concatenate([xp.full(offsets, (1,), 0, offsets.dtype), offsets[:-1]])
+    return Bounds(name, offsets, previous, count + 1)
+
+
+def graph_bounds(xp: Namespace, graph: Graph) -> list[Bounds]:
+    bounds = []
+    for side, own, other in zip(Graph._fields, graph, graph[::-1], strict=True):
+        if own.rowptr is None:
+            continue
+        bounds.append(offset_bounds(xp, f"{side}.rowptr", own.rowptr, graph.num_edges))
+        bounds.append(Bounds(f"{side}.index", own.index, -1, own.rowptr.shape[0] - 1))
+        if own.perm is not None:
+            bounds.append(Bounds(f"{side}.perm", own.perm, 0, graph.num_edges))
+        if other.rowptr is not None:
+            bounds.append(Bounds(f"{side}.col", own.col, -1, other.rowptr.shape[0] - 1))
+    return bounds

@@ -1,0 +1,125 @@
+"""The primitive behind the reductions that are not sums."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from xgnn.graph import Array, Graph, Size
+from xgnn.primitives.base import Output, Primitive
+from xgnn.primitives.bounds import MAX_SIZE
+from xgnn.primitives.contract import (
+    Contract,
+    batch_messages,
+    fill_padding,
+    message_scratch,
+    to_edges,
+    to_targets,
+)
+from xgnn.primitives.namespace import HALF_FLOATS, Namespace, lift, widen
+from xgnn.primitives.portable import Edges
+
+OPERATIONS = ("max", "min", "mul", "argmax", "argmin")
+MAX, MIN, MUL, ARGMAX, ARGMIN = range(5)
+
+
+class Fold(Primitive):
+    """Reduces each target's messages `src[s(e)] * edge[e]`, shaped as in `Contract`.
+
+    An arg operation gives the first winning edge in the caller's order, as int32. The derivative of
+    a product is defined for `edge` alone.
+    """
+
+    name = "fold"
+    differentiable = ("src", "edge")
+
+    graph: Graph
+    src: Array = None
+    edge: Array = None
+    operation: int = MAX
+    edge_axes: int = 0
+
+    def full_operand(self) -> Array:
+        if self.src is None and self.edge is None:
+            raise ValueError("fold needs src, edge or both")
+        return self.edge if self.src is None else self.src
+
+    def outputs(self) -> list[Output]:
+        full = self.full_operand()
+        dtype = "int32" if self.operation >= ARGMAX else full.dtype
+        return [Output((self.graph.num_targets, *full.shape[1:]), dtype)]
+
+    def scratch_bytes(self) -> Size:
+        return message_scratch(self.graph, self.full_operand(), self.edge_axes, packs=2)
+
+    def linearised(self, xp: Namespace, result: Array) -> Contract:
+        """The sum, in at least float32, that has the same derivatives at this point."""
+        wide = self.but(src=widen(xp, self.src), edge=widen(xp, self.edge))
+        if xp.dtype_name(result) in HALF_FLOATS:
+            result = xp.run(wide)  # a rounded result may equal none of the messages
+        src, edge, best = (
+            None if x is None else xp.stop_gradient(x) for x in (wide.src, wide.edge, result)
+        )
+        gate = Contract(
+            self.graph, gate_src=src, gate_edge=edge, best=best, edge_axes=self.edge_axes
+        )
+        return gate.but(src=wide.src, edge=wide.edge, ties=xp.run(gate))
+
+    def jvp(self, xp: Namespace, outputs: Sequence[Array], tangents: dict[str, Array]) -> Array:
+        tangents = {name: widen(xp, tangent) for name, tangent in tangents.items()}
+        if self.operation == MUL:
+            terms = self.product_of_others(xp) * tangents["edge"]
+            tangent = to_targets(xp, self.graph, terms)
+        else:
+            tangent = self.linearised(xp, outputs[0]).jvp(xp, (), tangents)
+        return xp.cast(tangent, outputs[0].dtype)
+
+    def vjp(
+        self, xp: Namespace, outputs: Sequence[Array], cotangent: Array, names: Sequence[str]
+    ) -> dict[str, Array]:
+        cotangent = widen(xp, cotangent)
+        if self.operation == MUL:
+            gradients = {"edge": self.product_of_others(xp) * to_edges(xp, self.graph, cotangent)}
+        else:
+            gradients = self.linearised(xp, outputs[0]).vjp(xp, (), cotangent, names)
+        return {name: xp.cast(x, outputs[0].dtype) for name, x in gradients.items()}
+
+    def product_of_others(self, xp: Namespace) -> Array:
+        """For each edge, the product of the other values at its target.
+
+        Values that are not zero can be divided out. The product of the zeros is written in their
+        power sums (Newton's identities) for up to three of them; with more, it has no derivative
+        below the fourth. So a product is exact to the fourth derivative, and beyond it without
+        zeros.
+        """
+        if self.src is not None:
+            raise NotImplementedError("a product is differentiable only as one of edge values")
+        x = fill_padding(xp, self.graph, widen(xp, self.edge), 1)
+        is_zero = x == 0
+        zero, rest = xp.where(is_zero, x, 0), xp.where(is_zero, 1, x)
+
+        def of_others(values: Array) -> Array:
+            return to_edges(xp, self.graph, to_targets(xp, self.graph, values)) - values
+
+        count = of_others(xp.cast(is_zero, "int32"))
+        p1, p2, p3 = of_others(zero), of_others(zero * zero), of_others(zero * zero * zero)
+        zeros = xp.where(count == 3, (p1 * p1 * p1 - 3 * p1 * p2 + 2 * p3) / 6, 0)
+        zeros = xp.where(count == 2, (p1 * p1 - p2) / 2, zeros)
+        zeros = xp.where(count == 0, 1, xp.where(count == 1, p1, zeros))
+        return to_edges(xp, self.graph, xp.run(self.but(edge=rest))) / rest * zeros
+
+    def batch(self, xp: Namespace, axes: dict[str, int], size: Size) -> tuple[Any, int] | None:
+        return batch_messages(xp, self, axes, size, ("src",), ("edge",), False)
+
+    def portable(self, xp: Namespace) -> Array:
+        full, count = self.full_operand(), self.graph.num_targets
+        edges = Edges(xp, self.graph)
+        messages = edges.product(self.src, self.edge, None, full.ndim)
+        operation = OPERATIONS[self.operation].removeprefix("arg")
+        result = edges.scatter(messages, edges.target, count, operation)
+        if self.operation < ARGMAX:
+            return xp.cast(result, full.dtype)
+        wins = (messages == edges.gather(result, edges.target)) | (messages != messages)
+        # Counted from 1, so that an empty row's 0 becomes -1.
+        ids = lift(xp.arange(full, self.graph.num_edges) + 1, full.ndim)
+        return edges.scatter(xp.where(wins, ids, MAX_SIZE), edges.target, count, "min") - 1

@@ -1,0 +1,46 @@
+"""Gather and scatter in plain array operations, from which the portable forms are made.
+
+Padding goes to a spare row, since JAX wraps -1 round even when it is asked to drop it.
+"""
+
+from xgnn.graph import Array, Graph, Size
+from xgnn.primitives.namespace import Namespace, lift, widen
+
+
+def within(index: Array, count: Size) -> Array:
+    return (index >= 0) & (index < count)
+
+
+class Edges:
+    """The edges of a graph that count."""
+
+    def __init__(self, xp: Namespace, graph: Graph, *, without_loops: bool = False) -> None:
+        self.xp = xp
+        self.source, self.target = graph.by_source.index, graph.by_target.index
+        self.live = within(self.target, graph.num_targets)
+        if self.source is not None:
+            self.live = self.live & within(self.source, graph.num_sources)
+        if without_loops:
+            self.live = self.live & (self.source != self.target)
+
+    def gather(self, x: Array, index: Array) -> Array:
+        """Each edge's row of `x`, widened. Other edges get ones."""
+        xp = self.xp
+        spare = xp.full(x, (1, *x.shape[1:]), 1, x.dtype)
+        rows = xp.take(xp.concatenate([x, spare]), xp.where(self.live, index, x.shape[0]))
+        return widen(xp, rows)
+
+    def product(self, src: Array, edge: Array, dst: Array, ndim: int) -> Array:
+        """src[s(e)] * edge[e] * dst[d(e)], over the operands that are there."""
+        product = 1 if edge is None else lift(widen(self.xp, edge), ndim)
+        for x, index in ((src, self.source), (dst, self.target)):
+            if x is not None:
+                product = product * self.gather(x, index)
+        return product
+
+    def scatter(self, values: Array, index: Array, count: Size, operation: str) -> Array:
+        rows = self.xp.where(self.live, index, count)
+        return self.xp.scatter(values, rows, count + 1, operation)[:-1]
+
+    def masked(self, values: Array) -> Array:
+        return self.xp.where(lift(self.live, values.ndim), values, 0)

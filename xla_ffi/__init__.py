@@ -1,0 +1,1 @@
+"""The primitives as JAX primitives, lowered to XLA FFI custom calls."""

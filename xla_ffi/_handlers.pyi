@@ -1,0 +1,3 @@
+cpu: object
+cuda: object
+jaxlib_version: str

@@ -1,0 +1,158 @@
+"""The `Namespace` of JAX arrays. Importing it registers the primitives."""
+
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from xgnn.graph import Size
+from xgnn.primitives import Expand, Primitive
+from xgnn.xla_ffi import primitives
+
+_xp: Any = sys.modules[__name__]
+
+broadcast_to = jnp.broadcast_to
+concatenate = jnp.concatenate
+cumsum = jnp.cumsum
+exp = jnp.exp
+isfinite = jnp.isfinite
+log = jnp.log
+log_softmax = jax.nn.log_softmax
+moveaxis = jnp.moveaxis
+promote_types = jnp.promote_types
+sqrt = jnp.sqrt
+stable_argsort = jnp.argsort
+stop_gradient = jax.lax.stop_gradient
+where = jnp.where
+
+
+def run(call: Primitive) -> Any:
+    return primitives.bind(_xp, call)
+
+
+def asarray(value: Any, like: Array | None = None) -> Array:
+    if isinstance(value, Array):
+        return value
+    value = np.asarray(value)
+    dtype = jax.dtypes.canonicalize_dtype(value.dtype)
+    if value.dtype.kind in "iu" and dtype != value.dtype and value.size:
+        for extreme in (value.min(), value.max()):  # JAX would wrap them round
+            if not np.iinfo(dtype).min <= extreme <= np.iinfo(dtype).max:
+                raise IndexError(
+                    f"{extreme} is outside [{np.iinfo(dtype).min}, {np.iinfo(dtype).max}], the "
+                    f"range of {dtype}, to which JAX narrows {value.dtype}"
+                )
+    return jnp.asarray(value)
+
+
+def shape(x: Array) -> tuple[Size, ...]:
+    return x.shape
+
+
+def differ(a: Size, b: Size) -> bool:
+    return bool(a != b)
+
+
+def rows(like: Array, count: Size) -> Any:
+    if jax.export.is_symbolic_dim(count):
+        return jnp.zeros((count, 0), np.int32)
+    if isinstance(count, jax.core.Tracer):
+        raise TypeError("a size is traced by jax.jit; make it static, or read it from a shape")
+    return np.zeros((count, 0), np.int32)
+
+
+def extent(index: Array, argument: str) -> Size:
+    if isinstance(index, jax.core.Tracer):
+        raise ValueError(f"{argument} is required when the index is traced, as under jax.jit")
+    with jax.ensure_compile_time_eval():
+        return int(index.max(initial=-1)) + 1
+
+
+def dtype_name(x: Array) -> str:
+    return x.dtype.name
+
+
+def default_float() -> Any:
+    return jnp.result_type(float)
+
+
+def cast(x: Array, dtype: Any) -> Array:
+    return x if x.dtype == dtype and not getattr(x, "weak_type", False) else x.astype(dtype)
+
+
+def full(like: Array, shape: Sequence[Size], value: float, dtype: Any) -> Array:
+    return jnp.full(shape, value, dtype)
+
+
+def arange(like: Array, count: Size) -> Array:
+    return jnp.arange(count, dtype=np.int32)
+
+
+def take(x: Array, index: Array) -> Array:
+    return x.at[index].get(mode="promise_in_bounds")
+
+
+def scatter(values: Array, index: Array, count: Size, operation: str) -> Array:
+    name = "prod" if operation == "mul" else operation
+    result: Array = getattr(jax.ops, f"segment_{name}")(values, index, count)
+    if operation in ("sum", "mul"):
+        return result
+    filled = jnp.zeros(count, bool).at[index].set(True)
+    return jnp.where(filled.reshape(-1, *[1] * (values.ndim - 1)), result, 0)
+
+
+def pullback(function: Callable[..., Array], *primals: Array) -> Callable[[Array], Any]:
+    pull: Callable[[Array], Any] = jax.vjp(function, *primals)[1]
+    return pull
+
+
+def linear(x: Array, weight: Array, bias: Array | None) -> Array:
+    product = jnp.inner(x, weight)
+    return product if bias is None else product + bias
+
+
+def activation(name: str, x: Array) -> Array:
+    result: Array = getattr(jax.nn, name)(x)
+    return result
+
+
+def is_sparse(value: Any) -> bool:
+    formats = sys.modules.get("jax.experimental.sparse")
+    return formats is not None and isinstance(value, formats.JAXSparse)
+
+
+def sparse_parts(matrix: Any) -> tuple[Array, Array, Array]:
+    from jax.experimental import sparse as formats
+
+    if not isinstance(matrix, formats.BCOO | formats.BCSR):
+        raise TypeError(f"a sparse matrix is a {type(matrix).__name__}; expected BCOO or BCSR")
+    if matrix.ndim != 2 or matrix.n_sparse != 2:
+        raise ValueError(f"a sparse matrix has shape {list(matrix.shape)}; expected 2 sparse axes")
+    if isinstance(matrix, formats.BCOO):
+        row, col = matrix.indices[:, 0], matrix.indices[:, 1]
+    else:
+        row, col = run(Expand(matrix.indptr, matrix.indices))[0], matrix.indices
+    # These formats mark their padding with an index past the end.
+    return jnp.where((row >= matrix.shape[0]) | (col >= matrix.shape[1]), -1, row), col, matrix.data
+
+
+def sparse(rows: Array, cols: Array, values: Array, shape: Sequence[Size]) -> Any:
+    from jax.experimental.sparse import BCOO
+
+    return BCOO((values, jnp.stack([rows, cols], 1)), shape=shape)
+
+
+def to_dense(matrix: Any) -> Any:
+    return matrix.todense()
+
+
+def with_values(matrix: Any, values: Array) -> Any:
+    (_, *indices), structure = jax.tree.flatten(matrix)
+    return jax.tree.unflatten(structure, [values, *indices])
+
+
+primitives.register(_xp)

@@ -1,0 +1,155 @@
+"""Registers each primitive with JAX, and binds it."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jax.extend import core
+from jax.interpreters import ad, batching, mlir
+
+from xgnn.graph import Graph, Grouping
+from xgnn.kernels import switches
+from xgnn.primitives import PRIMITIVES, Fused, Primitive
+from xgnn.primitives.bounds import Bounds
+from xgnn.primitives.namespace import Namespace
+from xgnn.xla_ffi import fused, lowering
+from xgnn.xla_ffi.lowering import Signature
+
+_registered: dict[type[Primitive], core.Primitive] = {}
+
+
+def _varying_axes(x: Any) -> frozenset[str]:
+    aval = jax.typeof(x)
+    return frozenset(aval.mat.varying if hasattr(aval, "mat") else aval.vma)
+
+
+def _vary_together(operands: list[Any]) -> list[Any]:
+    """In `shard_map`, the cast's transpose is what sums a replicated operand's gradient."""
+    axes = [_varying_axes(x) for x in operands]
+    union = frozenset().union(*axes)
+    return [
+        lax.pcast(x, tuple(sorted(union - own)), to="varying") if own != union else x
+        for x, own in zip(operands, axes, strict=True)
+    ]
+
+
+def _check_indices(xp: Namespace, call: Primitive, operands: list[Any]) -> None:
+    """Raises at once for concrete indices. In a trace, the CPU kernels raise by themselves."""
+    if not any(isinstance(x, jax.core.Tracer) for x in operands):
+        with jax.ensure_compile_time_eval():
+            for bounds in call.bounds(xp):
+                bounds.check()
+    elif switches.check_indices:
+        for name, *arrays in call.bounds(xp):
+            jax.debug.callback(lambda *arrays, name=name: Bounds(name, *arrays).check(), *arrays)
+
+
+def bind(xp: Namespace, call: Primitive) -> Any:
+    signature, operands = Signature.split(call)
+    if switches.check_indices or not call.takes_graph:
+        call.outputs()  # refuses sizes past the limit
+        _check_indices(xp, call, operands)
+    results = _registered[type(call)].bind(*_vary_together(operands), signature=signature)
+    return tuple(results) if call.num_outputs > 1 else results[0]
+
+
+def _abstract_eval(*avals: Any, signature: Signature) -> list[Any]:
+    like = avals[0]  # for the mesh, and the axes of it that the operands vary over
+    return [
+        like.update(
+            shape=shape,
+            dtype=np.dtype(dtype),
+            weak_type=False,
+            sharding=like.sharding.update(spec=jax.P(*[None] * len(shape))),
+        )
+        for shape, dtype in signature.call(avals).outputs()
+    ]
+
+
+def _eager(primitive: core.Primitive) -> Callable[..., Any]:
+    def apply(*operands: Any, signature: Signature) -> Any:
+        return primitive.bind(*operands, signature=signature)
+
+    apply.__name__ = primitive.name
+    compiled = jax.jit(apply, static_argnames="signature")
+
+    def impl(*operands: Any, signature: Signature) -> Any:
+        with jax.disable_jit(False):  # or this would call itself
+            return compiled(*operands, signature=signature)
+
+    return impl
+
+
+def _zero_tangent(x: Any) -> Any:
+    return ad.Zero(jax.typeof(x).to_tangent_aval())
+
+
+def _jvp(xp: Namespace, primals: Sequence[Any], given: Sequence[Any], signature: Signature) -> Any:
+    call = signature.call(primals)
+    if not call.differentiable:
+        raise NotImplementedError(f"xgnn_{call.name} has no derivative")
+    outputs = _registered[type(call)].bind(*primals, signature=signature)
+    results = [_zero_tangent(x) for x in outputs]
+    tangents = {
+        name: tangent
+        for name, tangent in zip(signature.names, given, strict=True)
+        if name in call.differentiable and type(tangent) is not ad.Zero
+    }
+    if tangents and jnp.issubdtype(outputs[0].dtype, jnp.floating):
+        rule = functools.partial(fused.jvp, call) if isinstance(call, Fused) else call.jvp
+        results[0] = rule(xp, outputs, tangents)
+    return outputs, results
+
+
+def _transpose(xp: Namespace, cotangents: Any, *operands: Any, signature: Signature) -> Any:
+    wanted = [
+        n for n, x in zip(signature.names, operands, strict=True) if ad.is_undefined_primal(x)
+    ]
+    if type(cotangents[0]) is ad.Zero:
+        return [None] * len(operands)
+    call = signature.call([None if ad.is_undefined_primal(x) else x for x in operands])
+    if len(wanted) != 1 or wanted[0] not in call.differentiable:
+        raise NotImplementedError(f"xgnn_{call.name} is not linear in {' and '.join(wanted)}")
+    gradients = call.vjp(xp, (), cotangents[0], wanted)
+    return [gradients.get(name) for name in signature.names]
+
+
+def _batch(xp: Namespace, batch: Any, operands: Any, axes: Any, signature: Signature) -> Any:
+    primitive, count = _registered[signature.primitive], signature.primitive.num_outputs
+    named = {n: axis for n, axis in zip(signature.names, axes, strict=True) if axis is not None}
+    if not named:
+        return primitive.bind(*operands, signature=signature), [None] * count
+    if folded := signature.call(operands).batch(xp, named, batch.size):
+        return folded[0] if count > 1 else [folded[0]], [folded[1]] * count
+
+    def one(members: list[Any]) -> Any:
+        arrays = [x if m is None else m for x, m in zip(operands, members, strict=True)]
+        return primitive.bind(*arrays, signature=signature)
+
+    pairs = zip(operands, axes, strict=True)
+    return lax.map(one, [None if a is None else jnp.moveaxis(x, a, 0) for x, a in pairs]), [
+        0
+    ] * count
+
+
+def register(xp: Namespace) -> None:
+    lowering.register_targets()
+    for cls in PRIMITIVES:
+        _registered[cls] = primitive = core.Primitive(f"xgnn_{cls.name}")
+        primitive.multiple_results = True
+        primitive.def_impl(_eager(primitive))
+        primitive.def_abstract_eval(_abstract_eval)
+        ad.primitive_jvps[primitive] = functools.partial(_jvp, xp)
+        if cls.multilinear:
+            ad.primitive_transposes[primitive] = functools.partial(_transpose, xp)
+        batching.fancy_primitive_batchers[primitive] = functools.partial(_batch, xp)
+        mlir.register_lowering(primitive, functools.partial(lowering.portable, xp))
+        mlir.register_lowering(primitive, functools.partial(lowering.on_cpu, xp), platform="cpu")
+        mlir.register_lowering(primitive, functools.partial(lowering.on_cuda, xp), platform="cuda")
+    for container in (Graph, Grouping):
+        name = f"xgnn.{container.__name__}"
+        jax.export.register_namedtuple_serialization(container, serialized_name=name)
