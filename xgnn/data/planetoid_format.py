@@ -9,7 +9,6 @@ A parser's ValueError is a clause about "it", the file; the caller knows which f
 """
 
 # A wrong type inside a file is bad data, not a caller's TypeError.
-# ruff: noqa: TRY004
 
 import codecs
 import re

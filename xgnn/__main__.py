@@ -1,0 +1,5 @@
+import sys
+
+from xgnn.cli import main
+
+sys.exit(main())

@@ -1,0 +1,157 @@
+"""Reads and replaces the weights of each kind of model, under PyG's dotted names."""
+
+import difflib
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple, TypeVar, cast
+
+import ml_dtypes
+import numpy as np
+from numpy.typing import NDArray
+
+from xgnn.checkpoint.files import Weights
+from xgnn.ops.frameworks import framework_of
+
+Model = TypeVar("Model")
+
+# The outer level of Linen's variables, which is no part of a weight's name.
+_COLLECTIONS = ("params", "batch_stats")
+
+
+class Slots(NamedTuple):
+    arrays: dict[str, Any]
+    replace: Callable[[dict[str, Any]], Any]  # takes all the arrays, and returns the model
+
+
+def _is_instance(value: Any, module: str, name: str) -> bool:
+    return module in sys.modules and isinstance(value, getattr(sys.modules[module], name))
+
+
+def _torch_slots(model: Any) -> Slots:
+    tensors = model.state_dict(keep_vars=True)
+
+    def replace(arrays: dict[str, Any]) -> Any:
+        # Optimizers hold the parameters themselves, so those stay and take the new values.
+        for name, tensor in tensors.items():
+            if tensor.dtype != arrays[name].dtype:
+                tensor.grad = None
+                tensor.data = tensor.data.to(arrays[name].dtype)
+        model.load_state_dict(arrays)
+        return model
+
+    return Slots(tensors, replace)
+
+
+def _nnx_slots(model: Any) -> Slots:
+    from flax import nnx
+
+    state = nnx.to_flat_state(nnx.state(model, nnx.Not(nnx.Any(nnx.RngState, nnx.Intermediate))))
+    paths = {".".join(map(str, path)): path for path, _ in state}
+
+    def replace(arrays: dict[str, Any]) -> Any:
+        nnx.update(model, nnx.from_flat_state({paths[name]: x for name, x in arrays.items()}))
+        return model
+
+    values = [x[...] if isinstance(x, nnx.Variable) else x for _, x in state]
+    return Slots(dict(zip(paths, values, strict=True)), replace)
+
+
+def _mapping_slots(model: Mapping[Any, Any]) -> Slots:
+    def inner(prefix: str, key: Any, value: Any) -> str:
+        is_collection = not prefix and key in _COLLECTIONS and isinstance(value, Mapping)
+        return "" if is_collection else f"{prefix}.{key}" if prefix else str(key)
+
+    def leaves(tree: Any, name: str) -> Iterator[tuple[str, Any]]:
+        if not isinstance(tree, Mapping):
+            yield name, tree
+            return
+        for key, value in tree.items():
+            yield from leaves(value, inner(name, key, value))
+
+    def rebuilt(tree: Any, name: str, arrays: dict[str, Any]) -> Any:
+        if not isinstance(tree, Mapping):
+            return arrays[name]
+        kind: Any = type(tree)
+        return kind({k: rebuilt(v, inner(name, k, v), arrays) for k, v in tree.items()})
+
+    found: dict[str, Any] = {}
+    for name, array in leaves(model, ""):
+        if name in found:
+            raise ValueError(f"two of the model's entries would both be named {name!r}")
+        found[name] = array
+    return Slots(found, lambda arrays: rebuilt(model, "", arrays))
+
+
+def _slots(model: Any) -> Slots:
+    if _is_instance(model, "torch.nn", "Module"):
+        slots = _torch_slots(model)
+    elif _is_instance(model, "flax.nnx", "Module"):
+        slots = _nnx_slots(model)
+    elif isinstance(model, Mapping) and not _is_instance(model, "flax.nnx", "State"):
+        slots = _mapping_slots(model)
+    else:
+        raise TypeError(
+            f"the model has type {type(model).__name__}; expected a torch module or state dict, an "
+            "NNX module, or the variables that a Linen module's init returns"
+        )
+    for name, array in slots.arrays.items():
+        if framework_of(array) is None and not isinstance(array, np.ndarray):
+            raise TypeError(f"entry {name!r} has type {type(array).__name__}; expected an array")
+    return slots
+
+
+def _to_numpy(array: Any) -> NDArray[Any]:
+    if framework_of(array) != "torch":
+        return np.asarray(array)
+    torch = sys.modules["torch"]
+    if array.dtype == torch.bfloat16:
+        return np.asarray(_to_numpy(array.detach().view(torch.int16)).view(ml_dtypes.bfloat16))
+    return np.asarray(array.numpy(force=True))
+
+
+def _like(old: Any, array: NDArray[Any]) -> Any:
+    """A copy of `array` in the framework and the place of `old`."""
+    array = np.array(array, order="C")
+    if framework_of(old) == "jax":
+        return sys.modules["jax"].device_put(array, old.sharding if old.committed else None)
+    if framework_of(old) is None:
+        return array
+    torch = sys.modules["torch"]
+    if array.dtype == ml_dtypes.bfloat16:
+        return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16).to(old.device)
+    return torch.from_numpy(array).to(old.device)
+
+
+def _is_float(dtype: Any) -> bool:
+    return "float" in str(dtype)
+
+
+def _mismatches(arrays: dict[str, Any], weights: Weights) -> Iterator[str]:
+    extra = [name for name in weights if name not in arrays]
+    for name, old in arrays.items():
+        if name not in weights:
+            near = difflib.get_close_matches(name, extra, 1)
+            yield f"missing: {name}" + (f" (there is {near[0]})" if near else "")
+            continue
+        new = weights[name]
+        if tuple(old.shape) != new.shape:
+            yield f"{name}: shape {list(new.shape)}, but the model has {list(old.shape)}"
+        elif _is_float(old.dtype) != _is_float(new.dtype):
+            yield f"{name}: dtype {new.dtype}, but the model has {old.dtype}"
+        elif framework_of(old) == "jax":
+            kept = sys.modules["jax"].dtypes.canonicalize_dtype(new.dtype)
+            if kept != new.dtype and (_is_float(kept) or (new.astype(kept) != new).any()):
+                yield f"{name}: dtype {new.dtype}, which JAX keeps only with jax_enable_x64"
+    yield from (f"not in the model: {name}" for name in extra)
+
+
+def weights_of(model: Any) -> Weights:
+    return {name: _to_numpy(array) for name, array in _slots(model).arrays.items()}
+
+
+def with_weights(model: Model, weights: Weights, origin: str) -> Model:
+    slots = _slots(model)
+    if problems := list(_mismatches(slots.arrays, weights)):
+        raise ValueError("\n  ".join([f"the weights of {origin} do not fit the model:", *problems]))
+    arrays = {name: _like(old, weights[name]) for name, old in slots.arrays.items()}
+    return cast(Model, slots.replace(arrays))

@@ -1,0 +1,15 @@
+"""The layers as `flax.linen` modules, and `module`, which makes one from any spec."""
+
+from typing import TYPE_CHECKING, Any
+
+from xgnn import layers
+from xgnn.linen.host import module, module_class
+
+globals().update({name: module_class(getattr(layers, name)) for name in layers.__all__})
+
+__all__ = ["module"]
+__all__ += layers.__all__
+
+if TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any: ...

@@ -1,0 +1,47 @@
+"""What NNX and Linen share: JAX's random numbers, and the `m` that a spec's `forward` gets."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from xgnn.ops.frameworks import jax_namespace
+from xgnn.spec.layer import Layer, adopt
+
+_xp = jax_namespace()
+
+
+class Draws:
+    """A `Sampler` that takes a new key for each draw."""
+
+    def __init__(self, next_key: Callable[[], jax.Array]) -> None:
+        self.next_key = next_key
+
+    def uniform(self, shape: tuple[int, ...]) -> jax.Array:
+        return jax.random.uniform(self.next_key(), shape, jnp.float32)
+
+    def normal(self, shape: tuple[int, ...]) -> jax.Array:
+        return jax.random.normal(self.next_key(), shape, jnp.float32)
+
+    def full(self, shape: tuple[int, ...], value: float) -> jax.Array:
+        return jnp.full(shape, value, jnp.float32)
+
+
+class LiveRandom:
+    def __init__(self, next_key: Callable[[], jax.Array]) -> None:
+        self._draws = Draws(next_key)
+
+    def uniform(self, like: jax.Array) -> jax.Array:
+        return self._draws.uniform(like.shape)
+
+
+class Live:
+    """A spec's parts as plain arrays and callables. Calling it runs the spec."""
+
+    def __init__(self, spec: Layer, parts: dict[str, Any], training: bool) -> None:
+        vars(self).update(parts, spec=spec, training=training)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        options = {name: adopt(_xp, value, None) for name, value in kwargs.items()}
+        return vars(self)["spec"].forward(self, *adopt(_xp, args, None), **options)

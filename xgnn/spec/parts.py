@@ -1,0 +1,65 @@
+"""Parameters, initialisers and randomness, as data that each host makes its own."""
+
+import math
+from dataclasses import dataclass
+from typing import Protocol
+
+from xgnn.graph import Array
+
+
+class Sampler(Protocol):
+    """A host's float arrays, from its own random numbers."""
+
+    def uniform(self, shape: tuple[int, ...]) -> Array: ...  # on [0, 1)
+    def normal(self, shape: tuple[int, ...]) -> Array: ...
+    def full(self, shape: tuple[int, ...], value: float) -> Array: ...
+
+
+@dataclass(frozen=True)
+class Constant:
+    value: float = 0.0
+
+    def sample(self, host: Sampler, shape: tuple[int, ...]) -> Array:
+        return host.full(shape, self.value)
+
+
+@dataclass(frozen=True)
+class Uniform:
+    """Uniform on [-bound, bound)."""
+
+    bound: float
+
+    def sample(self, host: Sampler, shape: tuple[int, ...]) -> Array:
+        return (2 * host.uniform(shape) - 1) * self.bound
+
+
+@dataclass(frozen=True)
+class Normal:
+    std: float = 1.0
+
+    def sample(self, host: Sampler, shape: tuple[int, ...]) -> Array:
+        return host.normal(shape) * self.std
+
+
+def glorot(fan_in: int, fan_out: int) -> Uniform:
+    """The initialiser of Glorot and Bengio (2010)."""
+    return Uniform(math.sqrt(6 / max(fan_in + fan_out, 1)))
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """A trained array."""
+
+    shape: tuple[int, ...]
+    init: Constant | Uniform | Normal
+
+    def sample(self, host: Sampler) -> Array:
+        return self.init.sample(host, tuple(self.shape))
+
+
+@dataclass(frozen=True)
+class Random:
+    """Random numbers for training, from the host's dropout stream.
+
+    The live part has `uniform(like)`: float32 on [0, 1), with the shape and device of `like`.
+    """

@@ -1,0 +1,196 @@
+"""Turns a spec into a `torch.nn.Module`, which is itself the `m` of the spec's `forward`."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor, nn
+
+from xgnn.ops.frameworks import find_proxy, torch_namespace
+from xgnn.spec import Layer, Parameter, Random
+from xgnn.spec.layer import (
+    adopt,
+    build_parts,
+    checked_spec,
+    forward_signature,
+    frozen_option,
+    option_names,
+)
+
+_xp = torch_namespace()
+
+
+class Draws:
+    """The `Sampler`: torch's global generator, default dtype and default device."""
+
+    def uniform(self, shape: tuple[int, ...]) -> Tensor:
+        return torch.rand(shape)
+
+    def normal(self, shape: tuple[int, ...]) -> Tensor:
+        return torch.randn(shape)
+
+    def full(self, shape: tuple[int, ...], value: float) -> Tensor:
+        return torch.full(shape, float(value))
+
+
+class LiveRandom:
+    def uniform(self, like: Tensor) -> Tensor:
+        return torch.rand_like(like, dtype=torch.float32)
+
+
+def _make(path: tuple[str, ...], part: Any) -> Any:
+    if isinstance(part, Parameter):
+        return nn.Parameter(part.sample(Draws()))
+    return LiveRandom() if isinstance(part, Random) else module(part)
+
+
+class SpecModule(nn.Module):
+    """Its parts are its attributes, and so are the spec's options where no part has their name."""
+
+    spec_type: ClassVar[type[Layer]]
+    spec: Layer
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        self._build(self.spec_type(*args, **kwargs))
+
+    def _build(self, spec: Layer) -> None:
+        super().__init__()
+        for name, part in build_parts(spec, _make).items():
+            if hasattr(self, name):
+                raise ValueError(
+                    f"part {name!r} of {type(spec).__name__} has a name that torch uses"
+                )
+            if isinstance(part, list | dict):
+                part = nn.ModuleList(part) if isinstance(part, list) else nn.ModuleDict(part)
+            setattr(self, name, part)
+        self._part_names = tuple(spec.parts())
+        self.spec = spec
+
+    def reset_parameters(self) -> None:
+        """Draws every parameter afresh, those of nested layers too."""
+        for layer in self.modules():
+            parts = layer.spec.parts() if isinstance(layer, SpecModule) else {}
+            for name, part in parts.items():
+                if isinstance(part, Parameter):
+                    getattr(layer, name).detach().copy_(part.sample(Draws()))
+
+    # fx cannot trace through a spec, whose checks branch and which reads `training`. So it records
+    # one call of the module, before any hook runs; the hooks run when the traced model does.
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        # A subclass's own forward is traced as any module's is.
+        is_generated = type(self).__dict__.get("spec_type") is not None
+        if is_generated and (proxy := find_proxy((args, kwargs))) is not None:
+            path = proxy.tracer.path_of_module(self)
+            return proxy.tracer.create_proxy("call_module", path, args, kwargs)
+        return super().__call__(*args, **kwargs)
+
+    def _run(self, *args: Any, **kwargs: Any) -> Any:
+        if (proxy := find_proxy((args, kwargs))) is not None:
+            # fx is already inside this module, the root or a subclass, so the graph calls a twin.
+            path = f"{proxy.tracer.path_of_module(self)}.{_TWIN}".lstrip(".")
+            return proxy.tracer.create_proxy("call_module", path, args, kwargs)
+        if any([_is_foreign(value) for value in (*args, *kwargs.values())]):  # noqa: C419
+            like = next(self.parameters(), None)
+            args, kwargs = (
+                adopt(_xp, args, like),
+                {k: adopt(_xp, v, like) for k, v in kwargs.items()},
+            )
+        return self.spec.forward(self, *args, **kwargs)
+
+    def _twin(self) -> nn.Module:
+        """A module of the generated class that shares the parts, but not the hooks."""
+        twin = _blank(self.spec_type)
+        nn.Module.__init__(twin)
+        for name in (*self._part_names, "_part_names", "training", "spec"):
+            setattr(twin, name, getattr(self, name))
+        return twin
+
+    def __getattr__(self, name: str) -> Any:
+        try:
+            return super().__getattr__(name)
+        except AttributeError:
+            if "spec" in self.__dict__ and name in option_names(self.spec_type):
+                return getattr(self.spec, name)
+            if name == _TWIN:
+                return self._twin()
+            raise
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if (
+            "spec" in self.__dict__
+            and name not in self._part_names
+            and name in option_names(self.spec_type)
+        ):
+            raise frozen_option(self.spec, name)
+        super().__setattr__(name, value)
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        if type(self) is not module_class(self.spec_type):  # a user's subclass has a name
+            return super().__reduce_ex__(protocol)
+        return _blank, (self.spec_type,), self.__getstate__()  # type: ignore[no-untyped-call]
+
+    def extra_repr(self) -> str:
+        return repr(self.spec).partition("(")[2][:-1]
+
+
+_TWIN = "traced_layer"
+
+
+def _is_foreign(value: Any) -> bool:
+    if type(value) in (tuple, list):
+        return any([_is_foreign(member) for member in value])  # noqa: C419
+    return not isinstance(value, Tensor) and type(value).__module__.startswith(("numpy", "scipy"))
+
+
+def _forward_method(spec_type: type[Layer]) -> Callable[..., Any]:
+    """`_run` under the spec's own argument names.
+
+    fx and `torch.export` read those from the code object, and `torch.compile` counts recompilations
+    by it, so a wrapper will not do. The function is written out, as `dataclasses` does.
+    """
+    signature = forward_signature(spec_type)
+    bare, passed, scope = [], [], {"__name__": __name__}
+    for parameter in signature.parameters.values():
+        name, kind = parameter.name, parameter.kind
+        default = parameter.default if parameter.default is parameter.empty else None
+        bare.append(inspect.Parameter(name, kind, default=default))
+        stars = {kind.VAR_POSITIONAL: "*", kind.VAR_KEYWORD: "**", kind.KEYWORD_ONLY: f"{name}="}
+        passed.append(stars.get(kind, "") + name)
+    source = (
+        f"def forward{inspect.Signature(bare)}: return {passed[0]}._run({', '.join(passed[1:])})"
+    )
+    exec(compile(source, f"<{spec_type.__qualname__}.forward>", "exec"), scope)
+    forward: Any = scope["forward"]
+    for attribute in ("__defaults__", "__kwdefaults__", "__doc__"):
+        setattr(forward, attribute, getattr(inspect.unwrap(spec_type.forward), attribute))
+    return forward  # type: ignore[no-any-return]
+
+
+_classes: dict[type[Layer], type[SpecModule]] = {}
+
+
+def module_class(spec_type: type[Layer]) -> type[SpecModule]:
+    """The module class whose constructor takes the spec's options."""
+    if spec_type in _classes:
+        return _classes[spec_type]
+    members = {
+        "spec_type": spec_type,
+        "forward": _forward_method(spec_type),
+        "__doc__": spec_type.__doc__,
+        "__module__": "xgnn.torch",
+        "__signature__": inspect.signature(spec_type),
+    }
+    return _classes.setdefault(spec_type, type(spec_type.__name__, (SpecModule,), members))
+
+
+def _blank(spec_type: type[Layer]) -> SpecModule:
+    cls = module_class(spec_type)
+    return cls.__new__(cls)
+
+
+def module(spec: Layer) -> nn.Module:
+    """A freshly initialised `torch.nn.Module` for any spec, a whole model too."""
+    made = _blank(type(checked_spec(spec)))
+    made._build(spec)
+    return made
