@@ -1,0 +1,95 @@
+"""Times xgnn beside its peers, each in its own process, and checks that the results agree."""
+
+import argparse
+import math
+import os
+import shlex
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+from benchmarks import machine, memory, processes, report, runner
+from benchmarks.contenders import CONTENDERS
+from benchmarks.graphs import GRAPHS
+from benchmarks.records import Run, Settings
+from benchmarks.works import WORKS, Case
+
+WIDTHS = (16, 47, 64, 256)
+DEFAULT_WIDTH = 64
+BUILD = processes.ROOT / "build" / "benchmarks"
+
+
+def _parse(argv: list[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    add, several = parser.add_argument, {"nargs": "+", "action": "extend"}
+    for flag, table in (("--work", WORKS), ("--graph", GRAPHS), ("--contender", CONTENDERS)):
+        add(flag, choices=table, metavar="NAME", help=", ".join(table), **several)
+    add("--width", type=int, help=f"features (default: {DEFAULT_WIDTH})", **several)
+    add("--full", action="store_true", help=f"every graph, at widths {WIDTHS}")
+    add("--device", choices=("cpu", "cuda"), default="cpu")
+    add("--threads", type=int, default=len(processes.cores()), help="default: every core")
+    add("--budget", type=float, default=0.5, help="seconds of samples per cell (default: 0.5)")
+    add("--timeout", type=float, default=600, help="seconds until a cell is stopped (default: 600)")
+    add("--memory", type=float, help="GB at which a cell is stopped (default: 85%% of the free)")
+    data = os.environ.get("XGNN_DATA", processes.ROOT.parent / "shared" / "data")
+    add("--data", type=Path, default=data, help="real graphs (default: XGNN_DATA, ../shared/data)")
+    add("--out", type=Path, default=BUILD, help="folder for the report (default: build/benchmarks)")
+    args = parser.parse_args(argv)
+    if not 1 <= args.threads <= len(processes.cores()):
+        parser.error(f"--threads is {args.threads}; expected 1 to {len(processes.cores())}")
+    if args.width and min(args.width) < 1:
+        parser.error(f"--width is {min(args.width)}; expected at least 1")
+    return args
+
+
+def _cases(args: argparse.Namespace) -> list[Case]:
+    cases = []
+    for name in args.work or [name for name, work in WORKS.items() if work.graphs]:
+        work = WORKS[name]
+        graphs = [g for g in GRAPHS if g != "tiny"] if args.full else work.graphs or ["github"]
+        widths = args.width or (WIDTHS if args.full else [DEFAULT_WIDTH])
+        cases += [
+            Case(name, graph, work.fixed_width or width)
+            for graph in args.graph or graphs
+            for width in widths
+        ]
+    return list(dict.fromkeys(cases))
+
+
+def _write(run: Run, folder: Path) -> None:
+    (folder / "report.md").write_text(report.markdown(run))
+    (folder / "results.json").write_text(report.as_json(run))
+
+
+def main(argv: list[str]) -> int:
+    """Returns 1 if a contender crashed or disagreed, or if nothing was timed."""
+    args = _parse(argv)
+    limit = args.memory * 1e9 if args.memory else 0.85 * (memory.available() or math.inf)
+    settings = Settings(
+        args.device, args.threads, args.budget, args.timeout, limit, args.data.resolve(), BUILD
+    )
+    cases = _cases(args)
+    contenders = [CONTENDERS[name] for name in dict.fromkeys(args.contender or CONTENDERS)]
+    args.out.mkdir(parents=True, exist_ok=True)
+    (args.out / "plot.png").unlink(missing_ok=True)
+
+    bandwidth, gpu = processes.bandwidth(settings)
+    command = shlex.join(["python", "-m", "benchmarks", *argv])
+    run = Run(command, settings, machine.describe(gpu), bandwidth)
+    for graph in GRAPHS:
+        if on_graph := [case for case in cases if case.graph == graph]:
+            runner.run_graph(run, on_graph, contenders)
+            run.rows.sort(key=lambda row: cases.index(row.case))
+            _write(run, args.out)  # an interrupted run keeps its finished graphs
+    if find_spec("matplotlib"):
+        from benchmarks import plot
+
+        plot.save(run, args.out / "plot.png")
+
+    print(f"{report.summary(run)}\n\nThe full report is in {args.out / 'report.md'}")
+    cells = [cell for row in run.rows for cell in row.cells]
+    return int(any(cell.failed for cell in cells) or not any(cell.samples for cell in cells))
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

@@ -1,0 +1,75 @@
+"""The two-layer networks of the training steps, and their initial weights under PyG's names."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from benchmarks.graphs import Values
+
+CLASSES = 16
+HEADS = 8
+LEARNING_RATE = 0.01
+
+
+class Kind(NamedTuple):
+    linears: tuple[str, ...]
+    biases: tuple[str, ...]
+    attention_vectors: tuple[str, ...] = ()
+    has_heads: bool = False
+    adds_loops: bool = False
+
+
+_TRANSFORMER = ("lin_key", "lin_query", "lin_value", "lin_skip")
+KINDS = {
+    "GCNConv": Kind(("lin",), ("bias",), adds_loops=True),
+    "SAGEConv": Kind(("lin_l", "lin_r"), ("lin_l.bias",)),
+    "GATConv": Kind(("lin",), ("bias",), ("att_src", "att_dst"), True, True),
+    "GATv2Conv": Kind(
+        ("lin_l", "lin_r"), ("lin_l.bias", "lin_r.bias", "bias"), ("att",), True, True
+    ),
+    "TransformerConv": Kind(_TRANSFORMER, tuple(f"{n}.bias" for n in _TRANSFORMER), (), True),
+}
+
+
+@dataclass(frozen=True)
+class Conv:
+    """One layer. `name` is its class in PyG."""
+
+    name: str
+    in_channels: int
+    out_channels: int  # of one head
+    heads: int
+    dropout: float
+    weights: dict[str, Values]
+
+    @property
+    def kind(self) -> Kind:
+        return KINDS[self.name]
+
+    def build(self, library: Any, **options: Any) -> Any:
+        """The layer, with fresh weights, from a library that has PyG's signatures."""
+        if self.kind.has_heads:
+            options = {"heads": self.heads, "dropout": self.dropout, **options}
+        return getattr(library, self.name)(self.in_channels, self.out_channels, **options)
+
+
+def network(name: str, width: int, dropout: float) -> list[Conv]:
+    """Layers from `width` to `width`, rounded up to whole heads, and then to `CLASSES`."""
+    kind, rng = KINDS[name], np.random.default_rng(0)
+
+    def conv(fan_in: int, out: int, heads: int) -> Conv:
+        shapes: dict[str, tuple[int, ...]] = {
+            **{f"{linear}.weight": (heads * out, fan_in) for linear in kind.linears},
+            **dict.fromkeys(kind.biases, (heads * out,)),
+            **dict.fromkeys(kind.attention_vectors, (1, heads, out)),
+        }
+        weights = {
+            key: rng.normal(0, shape[-1] ** -0.5, shape).astype(np.float32)
+            for key, shape in shapes.items()
+        }
+        return Conv(name, fan_in, out, heads, dropout, weights)
+
+    heads = HEADS if kind.has_heads else 1
+    out = -(-width // heads)
+    return [conv(width, out, heads), conv(heads * out, CLASSES, 1)]

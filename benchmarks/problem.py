@@ -1,0 +1,77 @@
+"""What a contender is given, and what it gives back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from benchmarks import networks
+from benchmarks.graphs import Edges, Values
+
+
+def _uniform(seed: int, *shape: int) -> Values:
+    """Mean 0 and variance 1. Normal values take several times as long to draw."""
+    values = np.random.default_rng(seed).random(shape, np.float32)
+    values -= 0.5
+    values *= 12**0.5
+    return values
+
+
+@dataclass(frozen=True)
+class Problem:
+    """The inputs: the same in every process, and drawn only when asked for."""
+
+    edges: Edges
+    width: int
+    device: str
+    shuffled: bool = False  # whether `edge_index` is in a random order
+    layer: str = ""  # for a step, PyG's name of its layers
+    dropout: float = 0.0
+
+    @property
+    def num_nodes(self) -> int:
+        return self.edges.num_nodes
+
+    def edge_index(self) -> Values:
+        if not self.shuffled:
+            return self.edges.index
+        return self.edges.index.take(np.random.default_rng(0).permutation(self.edges.num_edges), 1)
+
+    def x(self) -> Values:
+        return _uniform(1, self.num_nodes, self.width)
+
+    def x_target(self) -> Values:
+        return _uniform(2, self.num_nodes, self.width)
+
+    def messages(self) -> Values:
+        return _uniform(3, self.edges.num_edges, self.width)
+
+    def scores(self) -> Values:
+        return _uniform(4, self.edges.num_edges, networks.HEADS)
+
+    def labels(self) -> Values:
+        return np.random.default_rng(5).integers(networks.CLASSES, size=self.num_nodes)
+
+    def convs(self) -> list[networks.Conv]:
+        return networks.network(self.layer, self.width, self.dropout)
+
+    def layer_edges(self) -> Edges:
+        """The edges with the self-loops that the step's layers add, to prepare a peer's graph."""
+        return self.edges.with_loops if networks.KINDS[self.layer].adds_loops else self.edges
+
+
+class Trial(NamedTuple):
+    """A work, ready to time."""
+
+    call: Callable[[], Any]  # allocates its outputs, and returns when the device has finished
+    read: Callable[[Any], Any]  # turns the first call's result into NumPy, for the check
+    device_peak: Callable[[], int]  # the bytes that one call takes on a GPU
+
+
+# What a contender can do, by `Work.task`.
+Tasks = dict[str, Callable[[Problem], Trial]]
+
+
+class Unsupported(Exception):
+    """The contender cannot do this work here. The message says why."""

@@ -1,0 +1,105 @@
+"""The table of works."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from benchmarks import agreement
+from benchmarks.graphs import Edges, Values
+from benchmarks.networks import HEADS
+from benchmarks.problem import Problem
+
+
+@dataclass(frozen=True)
+class Work:
+    title: str
+    task: str  # the key in each contender's table
+    # Without a reference, the contenders are compared with one another.
+    reference: Callable[[Problem], Values] | None = None
+    # The 4-byte words that must move, for n nodes, e edges and width w: each array once.
+    words: Callable[[int, int, int], int] | None = None
+    graphs: tuple[str, ...] = ("github", "large")  # in the default run
+    fixed_width: int | None = None
+    options: dict[str, Any] = field(default_factory=dict)  # of the `Problem`
+    baseline: str | None = None  # a peer to give a ratio to, whether or not it is the fastest
+
+    @property
+    def is_step(self) -> bool:
+        return "layer" in self.options
+
+    def problem(self, edges: Edges, width: int, device: str) -> Problem:
+        return Problem(edges, width, device, **self.options)
+
+    def bytes_moved(self, edges: Edges, width: int) -> int | None:
+        return self.words and 4 * self.words(edges.num_nodes, edges.num_edges, width)
+
+    def digest(self, result: Any) -> Values:
+        return (agreement.step_digest if self.is_step else agreement.row_digest)(result)
+
+    def error(self, found: Values, expected: Values) -> float:
+        if found.shape != expected.shape or not np.isfinite(found).all():
+            return np.inf
+        return (agreement.step_error if self.is_step else agreement.row_error)(found, expected)
+
+
+def _construction(title: str, shuffled: bool) -> Work:
+    """Groups the edges both ways. What was built is checked by a sum over it."""
+    return Work(
+        title,
+        "graph",
+        agreement.spmm_sum,
+        lambda n, e, w: 4 * e + 2 * n,
+        fixed_width=1,
+        options={"shuffled": shuffled},
+    )
+
+
+def _steps(name: str, title: str, default: bool, **options: Any) -> dict[str, Work]:
+    graphs, raw_graphs = (("cora", "github", "large"), ("github",)) if default else ((), ())
+    raw = f"{title}, raw edge_index"
+    return {
+        name: Work(title, "step", graphs=graphs, options=options),
+        f"{name}-raw": Work(raw, "raw step", graphs=raw_graphs, options=options, baseline="pyg"),
+    }
+
+
+WORKS = {
+    "spmm-sum": Work("spmm sum", "spmm sum", agreement.spmm_sum, lambda n, e, w: 2 * n * w + e + n),
+    "spmm-max": Work("spmm max", "spmm max", agreement.spmm_max, lambda n, e, w: 2 * n * w + e + n),
+    "sddmm": Work("sddmm", "sddmm", agreement.sddmm, lambda n, e, w: 2 * n * w + 2 * e + n),
+    "aggregate": Work(
+        "aggregate sum", "aggregate", agreement.aggregate, lambda n, e, w: (e + n) * w + n
+    ),
+    "edge-softmax": Work(
+        "edge_softmax",
+        "edge softmax",
+        agreement.edge_softmax,
+        lambda n, e, w: 2 * e * w + n,
+        fixed_width=HEADS,
+    ),
+    "graph-sorted": _construction("Graph, sorted edges", shuffled=False),
+    "graph-shuffled": _construction("Graph, shuffled edges", shuffled=True),
+    "scatter": Work(
+        "scatter, unsorted",
+        "scatter",
+        agreement.aggregate,
+        lambda n, e, w: (e + n) * w + e,
+        options={"shuffled": True},
+    ),
+    **_steps("gcn", "GCN step", True, layer="GCNConv"),
+    **_steps("sage", "SAGE step", True, layer="SAGEConv"),
+    **_steps("gat", "GAT step", True, layer="GATConv"),
+    **_steps("gat-dropout", "GAT step, dropout 0.6", False, layer="GATConv", dropout=0.6),
+    **_steps("gatv2", "GATv2 step", False, layer="GATv2Conv"),
+    **_steps("transformer", "Transformer step", False, layer="TransformerConv"),
+}
+
+
+class Case(NamedTuple):
+    """What each contender is timed on, to make one cell of the report."""
+
+    work: str
+    graph: str
+    width: int

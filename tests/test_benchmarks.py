@@ -1,0 +1,128 @@
+"""The benchmark harness, on a tiny graph. Nothing here asserts a time."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+ROOT = Path(__file__).parents[1]
+
+PLANTED = """
+import os
+import time
+
+import numpy as np
+
+from benchmarks.problem import Trial
+
+def trial(call):
+    return Trial(call, lambda result: result, None)
+
+def spmm(p, edges=slice(None)):
+    (source, target), out = p.edge_index()[:, edges], np.zeros_like(p.x())
+    np.add.at(out, target, p.x()[source])
+    return out
+
+def hog():
+    held = np.ones(2**26)
+    time.sleep(60)
+
+def with_scratch(p):
+    np.ones(2**23)
+    return spmm(p)
+
+TASKS = {
+    "spmm sum": lambda p: trial(lambda: spmm(p, slice(1, None))),
+    "spmm max": lambda p: trial(lambda: os._exit(3)),
+    "sddmm": lambda p: trial(lambda: 1 / 0),
+    "aggregate": lambda p: trial(hog),
+    "graph": lambda p: trial(lambda: with_scratch(p)),
+}
+"""
+
+WITH_PLANTED = """
+import sys
+
+from benchmarks import __main__, processes
+from benchmarks.contenders import CONTENDERS, Contender
+
+processes.bandwidth = lambda settings: (None, None)
+CONTENDERS["planted"] = Contender("planted", "peer", "torch", "planted:TASKS")
+CONTENDERS["absent"] = Contender("absent", "peer", "torch", "absent:TASKS", ("no_such_peer",))
+sys.exit(__main__.main(sys.argv[1:]))
+"""
+
+
+def benchmark(folder, program, flags):
+    """The exit status, the rows by work, and the report."""
+    path = os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))
+    flags = f"--graph tiny --width 47 --threads 1 --budget 0 {flags}".split()
+    done = subprocess.run(
+        [sys.executable, *program, *flags, "--out", folder, "--data", folder],
+        cwd=ROOT,
+        env={**os.environ, "PYTHONPATH": path},
+        capture_output=True,
+        text=True,
+    )
+    assert "Traceback" not in done.stderr, done.stderr
+    rows = json.loads((folder / "results.json").read_text())["rows"]
+    return done.returncode, {row["work"]: row for row in rows}, (folder / "report.md").read_text()
+
+
+def test_xgnn_agrees_with_the_references_and_in_both_frameworks(tmp_path):
+    works = "spmm-sum spmm-max sddmm aggregate edge-softmax graph-shuffled scatter gcn"
+    flags = f"--work {works} --contender xgnn-torch xgnn-jax torch.sparse --graph cora"
+    status, rows, report = benchmark(tmp_path, ["-m", "benchmarks"], flags)
+    assert status == 0, report
+    assert list(rows) == works.split()
+    for row in rows.values():
+        assert row["cells"]["xgnn-torch"]["error"] < 1e-4
+        assert row["cells"]["xgnn-jax"]["error"] < 1e-4
+    cells = rows["spmm-sum"]["cells"]
+    ratio = cells["torch.sparse"]["median"] / cells["xgnn-jax"]["median"]
+    assert rows["spmm-sum"]["ratios"]["jax"]["fastest_peer"] == ratio
+    assert rows["spmm-sum"]["memory_floor"] > 0
+    assert "torch.sparse: has no step" in report
+    assert "Skipped cora" in report
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="memory is read from /proc")
+def test_planted_faults_are_reported_and_the_run_goes_on(tmp_path):
+    (tmp_path / "planted.py").write_text(PLANTED)
+    expected = {
+        "spmm-sum": ("disagrees", "NumPy", True),
+        "spmm-max": ("crashed", "status 3", True),
+        "sddmm": ("crashed", "ZeroDivisionError", True),
+        "aggregate": ("out of memory", "0.3 GB", False),
+        "scatter": ("unavailable", "has no scatter", False),
+        "graph-sorted": ("ok", "", False),
+    }
+    flags = f"--work {' '.join(expected)} --contender planted absent --memory 0.3"
+    status, rows, report = benchmark(tmp_path, ["-c", WITH_PLANTED], flags)
+    assert status == 1
+    for work, (outcome, note, failed) in expected.items():
+        cell, absent = rows[work]["cells"].values()
+        assert (cell["status"], cell["failed"]) == (outcome, failed)
+        assert note in cell["note"]
+        assert (absent["note"], absent["failed"]) == ("no_such_peer is not installed", False)
+    assert "**FAILED** planted, spmm sum: tiny, width 47: disagrees" in report
+    assert rows["graph-sorted"]["cells"]["planted"]["peak_bytes"] == pytest.approx(2**26, rel=0.1)
+
+
+@pytest.mark.parametrize(
+    ("loss", "scale", "agrees"),
+    [(2.0, 1.0, True), (2.02, 1.0, False), (2.0, 1.01, False), (np.nan, 1.0, False)],
+)
+def test_a_step_is_judged_by_loss_and_gradients_in_any_layout(monkeypatch, loss, scale, agrees):
+    monkeypatch.syspath_prepend(ROOT)
+    from benchmarks.agreement import TOLERANCE
+    from benchmarks.works import WORKS
+
+    work, rng = WORKS["gcn"], np.random.default_rng(0)
+    weight, bias = rng.normal(size=(16, 47)), rng.normal(size=16)
+    found = work.digest((loss, [bias, scale * weight.T]))
+    assert (work.error(found, work.digest((2.0, [weight, bias]))) <= TOLERANCE) == agrees
