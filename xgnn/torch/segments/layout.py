@@ -1,0 +1,212 @@
+"""Turns an index of any shape, along any axis, into a graph over the rows of a reshaped `src`.
+
+The axes along which the index may vary are flattened into the edges, as [outer, length, inner]
+around `dim`. The others stay feature axes, which the kernels vectorise. So an index that is
+one-dimensional, or broadcast from one, is sorted once and not once for each feature.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+from torch.fx.experimental.symbolic_shapes import guard_or_false
+
+from xgnn.graph import Graph, Size
+from xgnn.ops.build import from_index, from_offsets
+from xgnn.ops.checks import INTEGERS, as_axis, as_kernel_type
+from xgnn.ops.frameworks import converted, torch_namespace
+from xgnn.primitives.namespace import lift
+
+xp = torch_namespace()
+
+
+class Layout(NamedTuple):
+    graph: Graph
+    dim: int
+    axes: tuple[int, ...]  # those that are flattened, in order, `dim` among them
+    shape: tuple[Size, ...]  # of the elements
+    size: Size  # the number of segments along `dim`
+
+    def flat(self, x: Tensor) -> Tensor:
+        """Elements as [edges, features...], or segments as [targets, features...]."""
+        front = tuple(range(len(self.axes)))
+        return x.movedim(self.axes, front).flatten(0, front[-1])
+
+    def elements(self, per_edge: Tensor) -> Tensor:
+        return self._restored(per_edge, self.shape[self.dim])
+
+    def segments(self, per_target: Tensor) -> Tensor:
+        return self._restored(per_target, self.size)
+
+    def _restored(self, x: Tensor, length: Size) -> Tensor:
+        if len(self.axes) > 1:
+            sizes = [length if axis == self.dim else self.shape[axis] for axis in self.axes]
+            x = x.reshape([*sizes, *x.shape[1:]])
+        return x.movedim(tuple(range(len(self.axes))), self.axes).contiguous()
+
+    def positions(self, edges: Tensor) -> Tensor:
+        """Where along `dim` each target's chosen edge lies, with -1 as one past the end."""
+        length, position = self.shape[self.dim], edges
+        if len(self.axes) > 1:
+            outer, inner = _around(self.shape, self.axes, self.dim)
+            blocks = edges.reshape([outer, self.size, inner, *edges.shape[1:]])
+            starts = lift(xp.arange(edges, outer), blocks.ndim) * length
+            position = (blocks // inner - starts).flatten(0, 2)
+        return self.segments(torch.where(edges < 0, length, position))
+
+
+def _around(shape: Sequence[Size], axes: tuple[int, ...], dim: int) -> tuple[Size, Size]:
+    outer = math.prod([shape[axis] for axis in axes if axis < dim])
+    return outer, math.prod([shape[axis] for axis in axes if axis > dim])
+
+
+def tensor_of(name: str, value: Any) -> Tensor:
+    if not isinstance(value, Tensor):
+        raise TypeError(f"{name} has type {type(value).__name__}; expected a torch tensor")
+    tensor: Tensor = converted(xp, name, value, None)
+    return tensor
+
+
+def _integers(name: str, value: Any, src: Tensor, lowest: int) -> Tensor:
+    index = tensor_of(name, value)
+    if xp.dtype_name(index) not in INTEGERS:
+        raise TypeError(f"{name} has dtype {xp.dtype_name(index)}; expected int32 or int64")
+    if not lowest <= index.ndim <= src.ndim:
+        raise ValueError(f"{name} has {index.ndim} axes; expected {lowest} to src's {src.ndim}")
+    wide: Tensor = as_kernel_type(xp, name, index)
+    return wide
+
+
+def last_axis(name: str, index: Any, src: Tensor) -> int:
+    """The `dim` of the segment and gather functions."""
+    return _integers(name, index, tensor_of("src", src), 1).ndim - 1
+
+
+def _is_constant(index: Tensor, src: Tensor, axis: int) -> bool:
+    if torch.jit.is_tracing():
+        # A trace checks neither strides nor sizes, so only a visible broadcast counts.
+        return bool(xp.shape(index)[axis] == 1 and xp.shape(src)[axis] != 1)
+    if guard_or_false(index.shape[axis] == 1):
+        return True
+    # An exported program does not check its inputs' strides either.
+    expanded = not torch.compiler.is_exporting() and guard_or_false(index.stride(axis) == 0)
+    return expanded and guard_or_false(index.shape[axis] > 0)
+
+
+def _narrowed(
+    name: str, index: Tensor, src: Tensor, dim: int, length: Size
+) -> tuple[Tensor, tuple[int, ...]]:
+    """The index with just the axes along which it may vary, at their full sizes; and those axes.
+
+    `length` is its size along `dim`, or None if that need not be the size of `src`.
+    """
+    given, wanted = xp.shape(index), xp.shape(src)
+    first = dim if index.ndim == 1 else 0
+    for axis, size in enumerate(given, first):
+        fixed = axis != dim or length is not None
+        if fixed and xp.differ(size, wanted[axis]) and xp.differ(size, 1):
+            raise ValueError(
+                f"{name} has shape {list(given)}, which does not broadcast to src's "
+                f"{list(wanted)} along axis {axis}"
+            )
+    axes = [dim]
+    if index.ndim != 1:
+        index = lift(index, dim + 1)
+        axes = [a for a in range(index.ndim) if a == dim or not _is_constant(index, src, a)]
+        index = index[tuple([slice(None) if a in axes else 0 for a in range(index.ndim)])]
+    length = -1 if length is None else length
+    return index.expand([length if a == dim else src.shape[a] for a in axes]), tuple(axes)
+
+
+def _resized(src: Tensor, dim: int, length: Size) -> tuple[Size, ...]:
+    return (*src.shape[:dim], length, *src.shape[dim + 1 :])
+
+
+def _grouped(
+    index: Tensor, axes: tuple[int, ...], shape: tuple[Size, ...], dim: int, size: Size
+) -> Layout:
+    # The index is grouped as it is first, so that an error names the caller's value and bound.
+    graph = from_index(xp, index.flatten(), size, "dim_size")
+    size = graph.num_targets
+    if len(axes) > 1:
+        outer, inner = _around(shape, axes, dim)
+        checked = graph.by_target.index.reshape(outer, shape[dim], inner)
+        rows = lift(xp.arange(index, outer), 3) * size + checked
+        rows = torch.where(checked < 0, -1, rows * inner + xp.arange(index, inner))
+        graph = from_index(xp, rows.flatten(), outer * size * inner, "dim_size")
+    return Layout(graph, dim, axes, shape, size)
+
+
+def check_out(out: Tensor, src: Tensor, dim: int, length: Size = None) -> None:
+    """`out` must be like `src`, but for its size along `dim`, which is `length` if given."""
+    found, wanted = xp.shape(tensor_of("out", out)), list(xp.shape(src))
+    if out.dtype != src.dtype:
+        raise TypeError(f"out has dtype {out.dtype}; expected src's {src.dtype}")
+    if out.ndim != src.ndim:
+        raise ValueError(f"out has shape {list(found)}; expected {src.ndim} axes, as src has")
+    wanted[dim] = found[dim] if length is None else length
+    if any([xp.differ(a, b) for a, b in zip(found, wanted, strict=True)]):  # noqa: C419
+        raise ValueError(f"out has shape {list(found)}; expected {wanted}")
+
+
+def by_index(src: Tensor, index: Tensor, dim: int, out: Tensor | None, dim_size: Size) -> Layout:
+    """The layout for reducing `src`. As in torch_scatter, `out` overrides `dim_size`."""
+    dim = as_axis("src", tensor_of("src", src), dim)
+    if out is not None:
+        check_out(out, src, dim)
+        dim_size = out.shape[dim]
+    index, axes = _narrowed("index", _integers("index", index, src, 0), src, dim, src.shape[dim])
+    return _grouped(index, axes, tuple(src.shape), dim, dim_size)
+
+
+def by_gather_index(src: Tensor, index: Tensor, out: Tensor | None) -> Layout:
+    """The layout in which `src` holds the segments."""
+    dim = last_axis("index", index, src)
+    if out is not None:
+        check_out(out, src, dim, xp.shape(index)[dim])
+    index, axes = _narrowed("index", _integers("index", index, src, 1), src, dim, None)
+    return _grouped(index, axes, _resized(src, dim, index.shape[-1]), dim, src.shape[dim])
+
+
+def _index_of_offsets(indptr: Tensor, length: Size) -> Tensor:
+    """Each element's segment, [batch, length], from offsets [batch, segments + 1]."""
+    width, indptr = indptr.shape[1], indptr.long()
+    # Only the first bad row is checked, unshifted, so that the error names the caller's offsets.
+    # A row of zeros stands in if there is none. Putting it back keeps a compiler from dropping it.
+    rows = torch.cat([indptr.new_zeros((1, width)), indptr])
+    bad = ((rows < 0) | (rows > length)).any(1) | (rows.diff(dim=1) < 0).any(1)
+    first = bad.int().argmax(0, keepdim=True)
+    checked = from_offsets(xp, rows[first][0], length).by_target.rowptr
+    rows = rows.index_copy(0, first, checked[None].long())[1:]
+
+    # Laid end to end, each row gains a last segment that holds what lies outside its offsets.
+    starts = torch.arange(indptr.shape[0] + 1, device=indptr.device) * length
+    offsets = torch.cat([(rows + starts[:-1, None]).flatten(), starts[-1:]])
+    segment = from_offsets(xp, offsets, indptr.shape[0] * length).by_target.index % width
+    return torch.where(segment == width - 1, -1, segment).reshape(indptr.shape[0], length)
+
+
+def by_offsets(src: Tensor, indptr: Tensor, out: Tensor | None, *, gather: bool = False) -> Layout:
+    """The layout for reducing `src`, or with `gather` the one in which it holds the segments."""
+    dim = last_axis("indptr", indptr, src)
+    indptr = _integers("indptr", indptr, src, 1)
+    if guard_or_false(xp.shape(indptr)[dim] == 0):  # torch_scatter reads that as no segments
+        indptr = indptr.new_zeros((*indptr.shape[:-1], 1))
+    count = xp.shape(indptr)[dim] - 1
+    if out is not None:
+        check_out(out, src, dim, None if gather else count)
+    length = src.shape[dim]
+    if gather:
+        if xp.differ(xp.shape(src)[dim], count):
+            raise ValueError(
+                f"indptr has {count} segments, but src has shape {list(xp.shape(src))}, "
+                f"with {xp.shape(src)[dim]} along axis {dim}"
+            )
+        length = xp.extent(indptr - 1, "out") if out is None else out.shape[dim]
+    indptr, axes = _narrowed("indptr", indptr, src, dim, None)
+    shape, size = _resized(src, dim, length), indptr.shape[-1] - 1
+    if len(axes) == 1:
+        return Layout(from_offsets(xp, indptr, length), dim, axes, shape, size)
+    return _grouped(_index_of_offsets(indptr.flatten(0, -2), length), axes, shape, dim, size)
