@@ -7,47 +7,114 @@ import torch
 from torch import Tensor
 
 from xgnn.graph import Size
+from xgnn.primitives.bounds import Bounds
 from xgnn.torch_bridge import internals
+from xgnn.torch_bridge.launch import gpu_of, is_capturing
 
 
-def _expand(offsets: Tensor, entries: Tensor) -> Tensor:
+def _is_readable(x: Tensor) -> bool:
+    """Whether a check may wait for the values. Where it may not, the kernels still check."""
+    if torch.jit.is_tracing() or x.is_meta:
+        return False
+    gpu = gpu_of(x.device) if x.is_cuda else None
+    return gpu is None or not is_capturing(gpu)
+
+
+def _check_range(name: str, index: Tensor, size: int) -> None:
+    """torch checks nothing by default, and its own conversions write where the indices say."""
+    if _is_readable(index) and index.numel():
+        low, high = torch.stack(index.aminmax()).tolist()
+        if low < 0 or high >= size:
+            Bounds(name, index, 0, size).check()
+
+
+def _expand(name: str, offsets: Tensor, entries: Tensor, size: int) -> Tensor:
+    if _is_readable(offsets):
+        ends = offsets[:1].tolist() + offsets[-1:].tolist()
+        if len(offsets) != size + 1 or ends != [0, len(entries)]:
+            raise ValueError(
+                f"{name} has {len(offsets)} offsets with the ends {ends}; "
+                f"expected {size + 1} from 0 to {len(entries)}"
+            )
     index: Tensor = torch.ops.xgnn.expand.default(offsets, entries)[0]
     return index.to(entries.dtype)
 
 
-def _coo_parts(matrix: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    if matrix.is_coalesced():
-        rows, cols = matrix.indices()
-        return rows, cols, matrix.values()
-    (rows, cols), values = internals.stored_entries(matrix)
-    if matrix.requires_grad and torch.is_grad_enabled():
-        # Only a coalesced tensor's values have a gradient; put them back in the stored order.
-        merged = matrix.coalesce().values()
-        if len(merged) != len(values):
-            raise ValueError(
-                "torch has no gradient for the values of a COO tensor with duplicate entries; "
-                "coalesce() it, or pass edge_index and edge_weight"
-            )
-        values = merged[(rows * matrix.shape[1] + cols).argsort().argsort()]
-    return rows, cols, values
+def _positions(matrix: Tensor) -> tuple[Tensor, Tensor]:
+    """The checked row and column of each stored entry."""
+    if matrix.ndim != 2 or matrix.dense_dim():
+        raise ValueError(f"a sparse matrix has shape {list(matrix.shape)}; expected 2 sparse axes")
+    if matrix.layout == torch.sparse_csr:
+        cols = matrix.col_indices()
+        _check_range("column", cols, matrix.shape[1])
+        return _expand("crow_indices", matrix.crow_indices(), cols, matrix.shape[0]), cols
+    if matrix.layout == torch.sparse_csc:
+        rows = matrix.row_indices()
+        _check_range("row", rows, matrix.shape[0])
+        return rows, _expand("ccol_indices", matrix.ccol_indices(), rows, matrix.shape[1])
+    if matrix.layout != torch.sparse_coo:
+        raise TypeError(f"a sparse matrix has layout {matrix.layout}; expected COO, CSR or CSC")
+    indices = internals.stored_entries(matrix)[0]
+    _check_range("row", indices[0], matrix.shape[0])
+    _check_range("column", indices[1], matrix.shape[1])
+    return indices[0], indices[1]
+
+
+def _needs_grad(x: Tensor) -> bool:
+    return x.requires_grad and torch.is_grad_enabled()
+
+
+class _CscValues(torch.autograd.Function):
+    """`values()` with a COO gradient. torch cannot add two CSC gradients, or keep one in a leaf."""
+
+    @staticmethod
+    def forward(ctx: Any, matrix: Tensor, rows: Tensor, cols: Tensor) -> Tensor:
+        ctx.save_for_backward(rows, cols)
+        ctx.shape = matrix.shape
+        return matrix.values().clone()
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        rows, cols = ctx.saved_tensors
+        return sparse(rows, cols, gradient, ctx.shape), None, None
 
 
 def is_sparse(value: Any) -> bool:
     return isinstance(value, Tensor) and value.layout != torch.strided
 
 
+def _entries(matrix: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    rows, cols = _positions(matrix)
+    if matrix.layout == torch.sparse_csc and _needs_grad(matrix):
+        return rows, cols, _CscValues.apply(matrix, rows, cols)  # type: ignore[no-untyped-call]
+    if matrix.layout != torch.sparse_coo or matrix.is_coalesced():
+        return rows, cols, matrix.values()
+    if not _needs_grad(matrix):
+        return rows, cols, internals.stored_entries(matrix)[1]
+    merged = matrix.coalesce()  # only a coalesced tensor's values have a gradient
+    if len(merged.values()) != len(rows):
+        return merged.indices()[0], merged.indices()[1], merged.values()
+    return rows, cols, merged.values()[(rows * matrix.shape[1] + cols).argsort().argsort()]
+
+
+@internals.hidden_from_dynamo
 def sparse_parts(matrix: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    if matrix.ndim != 2 or matrix.dense_dim():
-        raise ValueError(f"a sparse matrix has shape {list(matrix.shape)}; expected 2 sparse axes")
-    if matrix.layout == torch.sparse_csr:
-        cols = matrix.col_indices()
-        return _expand(matrix.crow_indices(), cols), cols, matrix.values()
-    if matrix.layout == torch.sparse_csc:
-        rows = matrix.row_indices()
-        return rows, _expand(matrix.ccol_indices(), rows), matrix.values()
-    if matrix.layout == torch.sparse_coo:
-        return _coo_parts(matrix)
-    raise TypeError(f"a sparse matrix has layout {matrix.layout}; expected COO, CSR or CSC")
+    """The entries as they are stored, except that duplicates which need a gradient are summed.
+
+    They are copies, since `torch.compile` fails on a view of a sparse tensor.
+    """
+    rows, cols, values = _entries(matrix)
+    return rows.clone(), cols.clone(), values.clone()
+
+
+def check_duplicates_kept(matrix: Tensor, values: Tensor) -> None:
+    """Refuses an adjacency whose edges `sparse_parts` had to merge."""
+    is_coo = matrix.layout == torch.sparse_coo
+    if is_coo and _needs_grad(matrix) and len(internals.stored_entries(matrix)[1]) != len(values):
+        raise ValueError(
+            "torch has no gradient for each of a COO tensor's duplicate entries; "
+            "coalesce() it, or pass edge_index and edge_weight"
+        )
 
 
 def sparse(rows: Tensor, cols: Tensor, values: Tensor, shape: Sequence[Size]) -> Tensor:
@@ -55,15 +122,22 @@ def sparse(rows: Tensor, cols: Tensor, values: Tensor, shape: Sequence[Size]) ->
     return torch.sparse_coo_tensor(indices, values, tuple(shape), check_invariants=False)
 
 
+@internals.hidden_from_dynamo
 def with_values(matrix: Tensor, values: Tensor) -> Tensor:
     options: dict[str, Any] = {"size": matrix.shape, "check_invariants": False}
+    if matrix.layout == torch.sparse_coo:
+        indices = internals.stored_entries(matrix)[0]
+        if _needs_grad(matrix) and indices.shape[1] != len(values):
+            matrix = matrix.detach().coalesce()  # as `sparse_parts` did
+            indices = matrix.indices()
+        coalesced = matrix.is_coalesced()
+        return torch.sparse_coo_tensor(indices, values, is_coalesced=coalesced, **options)
+    if _needs_grad(values):
+        # The backward pass of torch's CSR and CSC constructors makes the matrix dense.
+        coo = sparse(*_positions(matrix), values, matrix.shape).coalesce()
+        return coo.to_sparse(layout=matrix.layout)
     if matrix.layout == torch.sparse_csr:
         return torch.sparse_csr_tensor(
             matrix.crow_indices(), matrix.col_indices(), values, **options
         )
-    if matrix.layout == torch.sparse_csc:
-        return torch.sparse_csc_tensor(
-            matrix.ccol_indices(), matrix.row_indices(), values, **options
-        )
-    indices = internals.stored_entries(matrix)[0]
-    return torch.sparse_coo_tensor(indices, values, is_coalesced=matrix.is_coalesced(), **options)
+    return torch.sparse_csc_tensor(matrix.ccol_indices(), matrix.row_indices(), values, **options)

@@ -10,8 +10,12 @@ import numpy as np
 from jax import Array
 
 from xgnn.graph import Size
-from xgnn.primitives import Expand, Primitive
+from xgnn.primitives import Primitive
 from xgnn.xla_ffi import primitives
+from xgnn.xla_ffi.sparse import is_sparse as is_sparse
+from xgnn.xla_ffi.sparse import sparse as sparse
+from xgnn.xla_ffi.sparse import sparse_parts as sparse_parts
+from xgnn.xla_ffi.sparse import with_values as with_values
 
 _xp: Any = sys.modules[__name__]
 
@@ -72,6 +76,14 @@ def extent(index: Array, argument: str) -> Size:
         return int(index.max(initial=-1)) + 1
 
 
+def has_fixed_shapes(mask: Array) -> bool:
+    return isinstance(mask, jax.core.Tracer)
+
+
+def default_int() -> Any:
+    return jnp.result_type(int)
+
+
 def dtype_name(x: Array) -> str:
     return x.dtype.name
 
@@ -118,41 +130,6 @@ def linear(x: Array, weight: Array, bias: Array | None) -> Array:
 def activation(name: str, x: Array) -> Array:
     result: Array = getattr(jax.nn, name)(x)
     return result
-
-
-def is_sparse(value: Any) -> bool:
-    formats = sys.modules.get("jax.experimental.sparse")
-    return formats is not None and isinstance(value, formats.JAXSparse)
-
-
-def sparse_parts(matrix: Any) -> tuple[Array, Array, Array]:
-    from jax.experimental import sparse as formats
-
-    if not isinstance(matrix, formats.BCOO | formats.BCSR):
-        raise TypeError(f"a sparse matrix is a {type(matrix).__name__}; expected BCOO or BCSR")
-    if matrix.ndim != 2 or matrix.n_sparse != 2:
-        raise ValueError(f"a sparse matrix has shape {list(matrix.shape)}; expected 2 sparse axes")
-    if isinstance(matrix, formats.BCOO):
-        row, col = matrix.indices[:, 0], matrix.indices[:, 1]
-    else:
-        row, col = run(Expand(matrix.indptr, matrix.indices))[0], matrix.indices
-    # These formats mark their padding with an index past the end.
-    return jnp.where((row >= matrix.shape[0]) | (col >= matrix.shape[1]), -1, row), col, matrix.data
-
-
-def sparse(rows: Array, cols: Array, values: Array, shape: Sequence[Size]) -> Any:
-    from jax.experimental.sparse import BCOO
-
-    return BCOO((values, jnp.stack([rows, cols], 1)), shape=shape)
-
-
-def to_dense(matrix: Any) -> Any:
-    return matrix.todense()
-
-
-def with_values(matrix: Any, values: Array) -> Any:
-    (_, *indices), structure = jax.tree.flatten(matrix)
-    return jax.tree.unflatten(structure, [values, *indices])
 
 
 primitives.register(_xp)

@@ -5,7 +5,7 @@ from typing import Any
 from xgnn.graph import UNGROUPED, Array, Graph, Grouping, Size
 from xgnn.ops.checks import as_index, as_rows, check_rows, count_of, graph_in
 from xgnn.ops.frameworks import converted, fx_leaf, namespace
-from xgnn.ops.sparse import entries_of, holds_tensors
+from xgnn.ops.sparse import edges_of, holds_tensors
 from xgnn.primitives import Expand, Group
 from xgnn.primitives.namespace import Namespace
 
@@ -77,7 +77,8 @@ def as_graph(
         edge_index: a `Graph`; integers [2, E], PyG's `EdgeIndex` included; or a transposed
             adjacency matrix `adj_t` [targets, sources], as a torch CSR, CSC or COO tensor, a JAX
             BCSR or BCOO, a SciPy matrix, or an object like torch_sparse's `SparseTensor`.
-            Duplicate entries stay separate edges, in their stored order.
+            Duplicate entries stay separate edges, in their stored order. If no argument belongs to
+            a framework, the graph holds NumPy arrays, and either framework takes it.
         x: the node features, or a pair for sources and targets. Each may be None. They give the
             numbers of nodes, or are checked against them.
         edge_weight: per-edge values, for a form that stores none.
@@ -87,12 +88,16 @@ def as_graph(
     if size is not None and (not isinstance(size, (tuple, list)) or len(size) != 2):
         raise ValueError(f"size is {size}; expected (sources, targets)")
     xp, like = namespace(
-        edge_index=holds_tensors(edge_index), x=x_source, x_target=x_target, edge_weight=edge_weight
+        edge_index=holds_tensors(edge_index),
+        x=x_source,
+        x_target=x_target,
+        edge_weight=edge_weight,
+        numpy_is_enough=True,
     )
     sizes = [None, None] if size is None else list(size)
     if isinstance(edge_index, Graph):
         graph = graph_in(xp, edge_index, like)
-    elif (entries := entries_of(xp, edge_index, like)) is not None:
+    elif (entries := edges_of(xp, edge_index, like)) is not None:
         graph = from_ends(xp, entries.cols, entries.rows, entries.shape[1], entries.shape[0])
         if entries.values is not None and edge_weight is not None:
             raise ValueError(

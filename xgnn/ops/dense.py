@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from xgnn.graph import Array, Size
-from xgnn.ops.build import from_ends
+from xgnn.ops.build import from_ends, from_index
 from xgnn.ops.frameworks import converted, fx_leaf, namespace
 from xgnn.ops.messages import spmm
 from xgnn.ops.reductions import safe_sqrt
 from xgnn.ops.sparse import entries_of, is_sparse_tensor
+from xgnn.primitives.bounds import check_size
+from xgnn.primitives.contract import to_targets
 from xgnn.primitives.namespace import Namespace, widen
 
 
@@ -33,6 +35,8 @@ def linear(x: Any, weight: Array, bias: Array = None) -> Array:
     `x` is [..., in], or a sparse matrix [nodes, in], which is never made dense.
     """
     xp, like = namespace(x=x, weight=weight, bias=bias)
+    weight = converted(xp, "weight", weight, like)
+    bias = None if bias is None else converted(xp, "bias", bias, like)
     entries = entries_of(xp, x, like)
     x = converted(xp, "x", x, like) if entries is None else x
     shape = entries.shape if entries and is_sparse_tensor(x) else xp.shape(x)
@@ -47,7 +51,17 @@ def linear(x: Any, weight: Array, bias: Array = None) -> Array:
 
 def densified(xp: Namespace, x: Any, like: Array) -> Array:
     """A sparse matrix as a dense one of the dtype of `like`, for what has no sparse form."""
-    return xp.cast(xp.to_dense(x), like.dtype) if xp.is_sparse(x) else x
+    entries = entries_of(xp, x, like)
+    if entries is None:
+        return x
+    # The frameworks' own conversions sum duplicates in no fixed order, and check no index.
+    height, width = entries.shape
+    check_size("elements of sparse features to make dense", height * width)
+    rows, cols = xp.cast(entries.rows, "int32"), xp.cast(entries.cols, "int32")
+    live = from_ends(xp, entries.cols, entries.rows, width, height).by_target.index >= 0
+    cells = from_index(xp, xp.where(live, rows * width + cols, -1), height * width, "x")
+    values = xp.cast(entries.values, like.dtype)
+    return to_targets(xp, cells, values).reshape(height, width)
 
 
 @fx_leaf

@@ -74,7 +74,7 @@ def converted(xp: Namespace, name: str, value: Any, like: Array) -> Array:
     if framework_of(value) is None and not isinstance(value, np.ndarray):
         raise TypeError(f"{name} has type {type(value).__name__}; expected a dense array")
     if xp.is_sparse(value):
-        raise TypeError(f"{name} is a sparse matrix; this operator takes dense arrays")
+        raise TypeError(f"{name} is a sparse matrix; expected a dense array")
     return xp.asarray(value, like)
 
 
@@ -114,7 +114,7 @@ def to_torch(value: Array | Graph) -> Any:
     if isinstance(value, Graph):
         return map_arrays(to_torch, value)
     if framework_of(value) == "jax":
-        return torch.from_dlpack(value)
+        return torch.from_dlpack(converted(jax_namespace(), "value", value, None))
     return converted(torch_namespace(), "value", value, None)
 
 

@@ -3,7 +3,12 @@
 import sys
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from xgnn.graph import Array, Size
+from xgnn.ops.checks import as_index
+from xgnn.ops.frameworks import framework_of
+from xgnn.primitives.bounds import Bounds
 from xgnn.primitives.namespace import Namespace
 
 
@@ -30,22 +35,45 @@ def holds_tensors(value: Any) -> Any:
     return value.coo()[0] if is_sparse_tensor(value) else value
 
 
+def _check_offsets(matrix: Any) -> None:
+    """SciPy's conversions write where the offsets say, and its own check misses some bad ones."""
+    offsets, stored = matrix.indptr, min(len(matrix.indices), len(matrix.data))
+    Bounds("offset", offsets, np.concatenate([[0], offsets[:-1]]), stored + 1).check()
+    matrix.check_format(full_check=False)
+
+
+def _scipy_entries(xp: Namespace, matrix: Any, like: Array) -> Entries:
+    if matrix.ndim != 2:
+        raise ValueError(f"a sparse matrix has shape {list(matrix.shape)}; expected 2 sparse axes")
+    if matrix.format in ("csr", "csc", "bsr"):
+        _check_offsets(matrix)
+    coo = matrix.tocoo()
+    # In a BCOO, an index past the end would become padding.
+    Bounds("row", coo.row, 0, coo.shape[0]).check()
+    Bounds("column", coo.col, 0, coo.shape[1]).check()
+    rows, cols, values = (xp.asarray(array, like) for array in (coo.row, coo.col, coo.data))
+    return Entries(rows, cols, values, coo.shape)
+
+
 def entries_of(xp: Namespace, matrix: Any, like: Array) -> Entries | None:
     """None for anything but a sparse matrix."""
     if xp.is_sparse(matrix):
         return Entries(*xp.sparse_parts(matrix), (matrix.shape[0], matrix.shape[1]))
     if is_sparse_tensor(matrix):
         rows, cols, values = matrix.coo()
+        rows, cols = as_index(xp, "row", rows, like), as_index(xp, "col", cols, like)
         return Entries(rows, cols, values, tuple(matrix.sparse_sizes()))
-    if not is_scipy(matrix):
-        return None
-    if matrix.ndim != 2:
-        raise ValueError(f"a sparse matrix has shape {list(matrix.shape)}; expected 2 sparse axes")
-    if matrix.format in ("csr", "csc", "bsr"):
-        matrix.check_format()  # SciPy's own conversion trusts the offsets
-    coo = matrix.tocoo()
-    rows, cols, values = (xp.asarray(array, like) for array in (coo.row, coo.col, coo.data))
-    return Entries(rows, cols, values, coo.shape)
+    return _scipy_entries(xp, matrix, like) if is_scipy(matrix) else None
+
+
+def edges_of(xp: Namespace, matrix: Any, like: Array) -> Entries | None:
+    """The same for an adjacency, where a duplicate is an edge of its own."""
+    entries = entries_of(xp, matrix, like)
+    if entries is not None and framework_of(matrix) == "torch":
+        from xgnn.torch_bridge.sparse import check_duplicates_kept
+
+        check_duplicates_kept(matrix, entries.values)
+    return entries
 
 
 def native(xp: Namespace, value: Any, like: Array) -> Any:

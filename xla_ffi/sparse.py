@@ -1,0 +1,53 @@
+"""JAX's sparse matrices as rows, columns and values."""
+
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from xgnn.graph import Size
+from xgnn.ops.frameworks import jax_namespace
+from xgnn.primitives import Expand
+
+
+def _signed(index: Array) -> Array:
+    """A matrix may hold integers of any type, but the kernels take two, and padding is -1."""
+    return index if index.dtype.name in ("int32", "int64") else index.astype(int)
+
+
+def is_sparse(value: Any) -> bool:
+    formats = sys.modules.get("jax.experimental.sparse")
+    return formats is not None and isinstance(value, formats.JAXSparse)
+
+
+def sparse_parts(matrix: Any) -> tuple[Array, Array, Array]:
+    from jax.experimental import sparse as formats
+
+    if not isinstance(matrix, formats.BCOO | formats.BCSR):
+        raise TypeError(f"a sparse matrix is a {type(matrix).__name__}; expected BCOO or BCSR")
+    if matrix.ndim != 2 or matrix.n_sparse != 2:
+        raise ValueError(
+            f"a sparse matrix has shape {list(matrix.shape)}, with {matrix.n_batch} batch and "
+            f"{matrix.n_dense} dense axes; expected 2 sparse axes and no others"
+        )
+    indices = _signed(matrix.indices)
+    if isinstance(matrix, formats.BCOO):
+        row, col = indices[:, 0], indices[:, 1]
+    else:
+        row, col = jax_namespace().run(Expand(_signed(matrix.indptr), indices))[0], indices
+    # These formats mark their padding with an index past the end.
+    return jnp.where((row >= matrix.shape[0]) | (col >= matrix.shape[1]), -1, row), col, matrix.data
+
+
+def sparse(rows: Array, cols: Array, values: Array, shape: Sequence[Size]) -> Any:
+    from jax.experimental.sparse import BCOO
+
+    return BCOO((values, jnp.stack([rows, cols], 1)), shape=shape)
+
+
+def with_values(matrix: Any, values: Array) -> Any:
+    (_, *indices), structure = jax.tree.flatten(matrix)
+    return jax.tree.unflatten(structure, [values, *indices])
