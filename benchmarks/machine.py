@@ -1,5 +1,6 @@
 """The hardware and the versions, for the report."""
 
+import os
 import platform
 import re
 import subprocess
@@ -24,6 +25,7 @@ def describe(gpu: str | None) -> dict[str, str]:
     if total := memory.total():
         facts["Memory"] = f"{total / 1e9:.0f} GB"
     facts["System"] = f"{platform.system()} {platform.machine()}"
+    facts["Load average at the start"] = f"{os.getloadavg()[0]:.1f}"
     facts["Versions"] = ", ".join(versions)
     with suppress(OSError):
         command = ["git", "describe", "--always", "--dirty"]

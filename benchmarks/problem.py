@@ -66,7 +66,7 @@ class Trial(NamedTuple):
 
     call: Callable[[], Any]  # allocates its outputs, and returns when the device has finished
     read: Callable[[Any], Any]  # turns the first call's result into NumPy, for the check
-    device_peak: Callable[[], int]  # the bytes that one call takes on a GPU
+    counted_peak: Callable[[], int] | None = None  # one call's bytes, if the framework counts them
 
 
 # What a contender can do, by `Work.task`.

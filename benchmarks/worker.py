@@ -36,8 +36,10 @@ def _sample(trial: Trial, cell: Cell, settings: Settings) -> None:
         samples.append(_timed(trial))
     cell.cores = (process_time() - cpu) / (perf_counter() - wall)
     cell.samples = samples[len(samples) // 5 :]  # caches and the allocator warm up in the first
-    if settings.device == "cuda":
-        cell.peak_bytes = trial.device_peak()
+    if trial.counted_peak:
+        # The resident size misses XLA's buffers where glibc keeps them in a thread's own arena.
+        resident = cell.peak_bytes if settings.device == "cpu" else None
+        cell.peak_bytes = max(trial.counted_peak(), resident or 0)
 
 
 def _measure(

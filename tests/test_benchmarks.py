@@ -20,7 +20,7 @@ import numpy as np
 from benchmarks.problem import Trial
 
 def trial(call):
-    return Trial(call, lambda result: result, None)
+    return Trial(call, lambda result: result)
 
 def spmm(p, edges=slice(None)):
     (source, target), out = p.edge_index()[:, edges], np.zeros_like(p.x())
@@ -44,25 +44,25 @@ TASKS = {
 }
 """
 
-WITH_PLANTED = """
+PROGRAM = """
 import sys
 
 from benchmarks import __main__, processes
 from benchmarks.contenders import CONTENDERS, Contender
 
-processes.bandwidth = lambda settings: (None, None)
+processes.bandwidth = lambda settings: (1e10, None)  # measuring it takes seconds and a gigabyte
 CONTENDERS["planted"] = Contender("planted", "peer", "torch", "planted:TASKS")
 CONTENDERS["absent"] = Contender("absent", "peer", "torch", "absent:TASKS", ("no_such_peer",))
 sys.exit(__main__.main(sys.argv[1:]))
 """
 
 
-def benchmark(folder, program, flags):
+def benchmark(folder, flags):
     """The exit status, the rows by work, and the report."""
     path = os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))
     flags = f"--graph tiny --width 47 --threads 1 --budget 0 {flags}".split()
     done = subprocess.run(
-        [sys.executable, *program, *flags, "--out", folder, "--data", folder],
+        [sys.executable, "-c", PROGRAM, *flags, "--out", folder, "--data", folder],
         cwd=ROOT,
         env={**os.environ, "PYTHONPATH": path},
         capture_output=True,
@@ -76,7 +76,7 @@ def benchmark(folder, program, flags):
 def test_xgnn_agrees_with_the_references_and_in_both_frameworks(tmp_path):
     works = "spmm-sum spmm-max sddmm aggregate edge-softmax graph-shuffled scatter gcn"
     flags = f"--work {works} --contender xgnn-torch xgnn-jax torch.sparse --graph cora"
-    status, rows, report = benchmark(tmp_path, ["-m", "benchmarks"], flags)
+    status, rows, report = benchmark(tmp_path, flags)
     assert status == 0, report
     assert list(rows) == works.split()
     for row in rows.values():
@@ -102,7 +102,7 @@ def test_planted_faults_are_reported_and_the_run_goes_on(tmp_path):
         "graph-sorted": ("ok", "", False),
     }
     flags = f"--work {' '.join(expected)} --contender planted absent --memory 0.3"
-    status, rows, report = benchmark(tmp_path, ["-c", WITH_PLANTED], flags)
+    status, rows, report = benchmark(tmp_path, flags)
     assert status == 1
     for work, (outcome, note, failed) in expected.items():
         cell, absent = rows[work]["cells"].values()

@@ -20,7 +20,7 @@ def put(values: Values) -> jax.Array:
 
 
 def _planned_bytes(jitted: Any, *inputs: Any) -> int:
-    """XLA's own account of a call, since the allocator's peak cannot be reset between cells."""
+    """XLA's own account of a call, since a GPU allocator's peak cannot be reset between cells."""
     plan = jitted.lower(*inputs).compile().memory_analysis()
     return plan.temp_size_in_bytes + plan.output_size_in_bytes - plan.alias_size_in_bytes
 

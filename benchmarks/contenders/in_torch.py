@@ -35,7 +35,7 @@ def _trial(p: Problem, call: Callable[[], Any], read: Callable[[Any], Any]) -> T
         synchronised()
         return torch.cuda.max_memory_allocated() - before
 
-    return Trial(synchronised if p.device == "cuda" else call, read, device_peak)
+    return Trial(synchronised, read, device_peak) if p.device == "cuda" else Trial(call, read)
 
 
 def kernel(
