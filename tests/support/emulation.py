@@ -16,6 +16,7 @@ from unittest import mock
 BUILD = Path(os.environ.get("XGNN_BUILD", Path(__file__).parents[2] / "build" / "dev"))
 INPUT, RESULT, SCRATCH = range(3)
 CUDA_DEVICE_TYPE = 2
+INVALID_DEVICE = 101
 
 
 def _load():
@@ -30,6 +31,7 @@ def _load():
     loaded.emulated_stage.restype = loaded.emulator_stream.restype = pointer
     loaded.emulated_finish.restype = loaded.emulator_unlaunched.restype = ctypes.c_char_p
     loaded.emulated_wrap.argtypes = [pointer]
+    loaded.emulator_launches.restype = ctypes.c_int64
     loaded.emulator_seed.argtypes = [ctypes.c_uint64]
     return loaded
 
@@ -100,6 +102,20 @@ def in_torch():
         yield
 
 
+@contextlib.contextmanager
+def capturing():
+    """Inside `in_torch`: the binding finds its stream being captured, and may not wait for it."""
+    from xgnn.primitives.bounds import Bounds
+    from xgnn.torch_bridge import launch
+
+    waits = EmulatorFault("an index check waited for a stream that is being captured")
+    with (
+        mock.patch.object(launch, "is_capturing", lambda gpu: True),
+        mock.patch.object(Bounds, "check", side_effect=waits),
+    ):
+        yield
+
+
 @functools.cache
 def register_xla_targets():
     """The CUDA handlers, as custom calls that XLA's CPU backend runs. Call it before JAX starts."""
@@ -142,8 +158,37 @@ def misaligned():
         library.emulated_misalign(False)
 
 
+def _driver_library(capabilities, version):
+    """What xgnn/kernels/driver.py calls of libcuda."""
+
+    def answer(pointer, value):
+        pointer[0] = value
+        return 0
+
+    def get_device(pointer, ordinal):
+        return answer(pointer, ordinal) if ordinal < len(capabilities) else INVALID_DEVICE
+
+    def get_name(buffer, size, device):
+        buffer.value = f"Emulated sm_{capabilities[device]}".encode()
+        return 0
+
+    def get_attribute(pointer, attribute, device):
+        major, minor = divmod(capabilities[device], 10)
+        return answer(pointer, {75: major, 76: minor}[attribute])
+
+    return types.SimpleNamespace(
+        cuInit=lambda flags: 0,
+        cuDriverGetVersion=lambda pointer: answer(pointer, version),
+        cuDeviceGetCount=lambda pointer: answer(pointer, len(capabilities)),
+        cuDeviceGet=get_device,
+        cuDeviceGetName=get_name,
+        cuDeviceGetAttribute=get_attribute,
+    )
+
+
 @contextlib.contextmanager
 def posing(capabilities=(90, 90), driver=13000):
+    """Another machine. Arrays lie on its device 1, and a driver of 0 means none."""
     from xgnn.kernels import cuda
 
     def pose(capabilities, driver):
@@ -152,7 +197,9 @@ def posing(capabilities=(90, 90), driver=13000):
         cuda.usable.cache_clear()
 
     pose(capabilities, driver)
+    libcuda = _driver_library(capabilities, driver) if driver else None
     try:
-        yield
+        with mock.patch.object(cuda.driver, "_load", lambda: libcuda):
+            yield
     finally:
         pose((90, 90), 13000)

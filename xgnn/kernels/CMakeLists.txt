@@ -2,6 +2,7 @@
 
 set(XGNN_CUDA AUTO CACHE STRING "Build the CUDA kernels: ON, OFF, or AUTO for when nvcc is found")
 set(XGNN_CUDA_ARCHS "" CACHE STRING "Compute capabilities such as 80,90; empty for all")
+option(XGNN_CUDA_ONLY "Leave out the CPU kernels: the library can be inspected, but not loaded" OFF)
 
 file(GLOB kernels CONFIGURE_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/*.cu")
 set(XGNN_CUDA_SOURCES ${kernels} "${CMAKE_CURRENT_SOURCE_DIR}/cuda/dispatch.cu" CACHE INTERNAL "")
@@ -9,7 +10,10 @@ set(XGNN_CUDA_SOURCES ${kernels} "${CMAKE_CURRENT_SOURCE_DIR}/cuda/dispatch.cu" 
 set(XGNN_KERNEL_FLAGS -fwrapv -ffp-contract=off -fno-trapping-math -fno-math-errno -Wall
     -Wno-psabi CACHE INTERNAL "")
 
-add_library(xgnn_kernels SHARED call.cpp runs.cpp cpu/dispatch.cpp cpu/host.cpp)
+add_library(xgnn_kernels SHARED call.cpp runs.cpp)
+if(NOT XGNN_CUDA_ONLY)
+  target_sources(xgnn_kernels PRIVATE cpu/dispatch.cpp cpu/host.cpp)
+endif()
 target_include_directories(xgnn_kernels PUBLIC .)
 install(TARGETS xgnn_kernels LIBRARY DESTINATION xgnn/kernels)
 
@@ -26,7 +30,9 @@ function(xgnn_add_cpu_level level)
 endfunction()
 
 # The lowest level is linked first, so that it provides any symbol that the levels share.
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+if(XGNN_CUDA_ONLY)
+  message(STATUS "xgnn: leaving out the CPU kernels")
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   xgnn_add_cpu_level(sse2)
   xgnn_add_cpu_level(avx2 -mavx2 -mfma -mf16c)
   xgnn_add_cpu_level(avx512 -mavx2 -mfma -mf16c -mavx512f -mavx512vl -mavx512bw -mavx512dq)
@@ -75,6 +81,7 @@ endif()
 
 # The kernels use nothing that is newer than the oldest card, so one PTX is compiled and all the
 # machine code is assembled from it. It is kept too, for cards that do not exist yet.
+list(REMOVE_DUPLICATES architectures)
 list(SORT architectures COMPARE NATURAL)
 list(GET architectures 0 oldest)
 list(TRANSFORM architectures PREPEND sm_)
@@ -90,8 +97,10 @@ string(REPLACE "," " " names "${codes}")
 file(CONFIGURE OUTPUT architectures.h CONTENT "#define XGNN_ARCHITECTURES \"${names}\"\n")
 target_include_directories(xgnn_cuda PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 # Diagnostic 177 is about unused members, and some are for the CPU alone.
-target_compile_options(xgnn_cuda PRIVATE -arch=compute_${oldest} -code=${codes} --fmad=false --expt-relaxed-constexpr
-                       -diag-suppress=177 -Xfatbin=-compress-all -Xptxas=--warn-on-spills)
-target_link_libraries(xgnn_kernels PRIVATE xgnn_cuda)
+target_compile_options(xgnn_cuda PRIVATE -arch=compute_${oldest} -code=${codes} --fmad=false
+                       --expt-relaxed-constexpr -diag-suppress=177
+                       -Xfatbin=-compress-all -Xptxas=--warn-on-spills)
+find_package(Threads REQUIRED)
+target_link_libraries(xgnn_kernels PRIVATE xgnn_cuda Threads::Threads)
 # Keep the static CUDA runtime to ourselves: the frameworks bring their own.
 target_link_options(xgnn_kernels PRIVATE LINKER:--exclude-libs,ALL)

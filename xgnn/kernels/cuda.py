@@ -4,11 +4,14 @@ import functools
 import warnings
 from typing import NamedTuple
 
-from xgnn.kernels import library, switches
+from xgnn.kernels import driver, library, switches
 
 _REINSTALL = "pip install --force-reinstall --no-deps --no-cache-dir <xgnn's folder or git URL>"
 _OLDEST_CARD = 50
 _OLDEST_CARD_OF_CUDA_13 = 75
+_OLDEST_TOOLKIT = 12000
+# The errors of a card that is full or taken, which no other build would cure.
+_BUSY = ("cudaErrorMemoryAllocation", "cudaErrorDevicesUnavailable")
 
 
 class Build(NamedTuple):
@@ -38,25 +41,33 @@ def build() -> Build:
 
 
 def device(ordinal: int) -> Device:
-    return Device(*library.cuda_device(ordinal))
+    found = Device(*library.cuda_device(ordinal))
+    # A runtime that is absent, or newer than the driver, cannot even name the card.
+    return found if found.name else Device(*driver.describe(ordinal), found.problem)
 
 
 def remedy(built: Build, found: Device) -> str:
     """What makes the kernels run on this device."""
     archs = f"XGNN_CUDA_ARCHS={found.capability} " if found.capability else ""
     command = f"XGNN_CUDA=ON {archs}{_REINSTALL}"
-    if not built.runtime:
-        return f"Put nvcc on PATH and run: {command}"
     if not found.driver:
-        return "Install an NVIDIA driver; `nvidia-smi` should list the card."
+        install = "Install an NVIDIA driver; `nvidia-smi` should list the card."
+        return install if built.runtime else f"{install} Then put nvcc on PATH and run: {command}"
+    if any(error in found.problem for error in _BUSY):
+        return "Free the card and start again; `nvidia-smi` lists the processes that hold it."
     if 0 < found.capability < _OLDEST_CARD:
         return "xgnn has no kernels for cards older than sm_50."
     if 0 < found.capability < _OLDEST_CARD_OF_CUDA_13:
-        return f"CUDA 13 cannot build for this card. Put nvcc 12 on PATH and run: {command}"
+        update = "Update the driver to one for CUDA 12. " if found.driver < _OLDEST_TOOLKIT else ""
+        return f"{update}CUDA 13 cannot build for this card. Put nvcc 12 on PATH and run: {command}"
+    if not built.runtime:
+        return f"Put nvcc on PATH and run: {command}"
+    if found.driver < _OLDEST_TOOLKIT:
+        return f"Update the driver to one for CUDA {version(built.runtime)}."
     if found.driver < built.runtime:
         return (
             f"Update the driver to one for CUDA {version(built.runtime)}, or put nvcc "
-            f"{version(max(found.driver, 12000))} on PATH and run: {command}"
+            f"{version(found.driver)} on PATH and run: {command}"
         )
     return f"Run: {command}"
 
@@ -66,9 +77,9 @@ def complaint(ordinal: int, found: Device) -> str:
     card = found.name or "unknown card"
     if found.capability:
         card += f", sm_{found.capability}"
-    driver = f"driver for CUDA {version(found.driver)}" if found.driver else "no driver found"
+    runs = f"driver for CUDA {version(found.driver)}" if found.driver else "no driver found"
     return (
-        f"xgnn cannot run its kernels on GPU {ordinal} ({card}; {driver}): {found.problem}. "
+        f"xgnn cannot run its kernels on GPU {ordinal} ({card}; {runs}): {found.problem}. "
         f"This build has {built}. {remedy(built, found)}"
     )
 

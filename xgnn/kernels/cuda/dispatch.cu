@@ -1,5 +1,7 @@
 // Finds a CUDA kernel, runs it on the arrays' own device, and says whether a device can run any.
+#include <algorithm>
 #include <stdexcept>
+#include <thread>
 
 #include "architectures.h"
 #include "stream.h"
@@ -36,6 +38,25 @@ class DeviceGuard {
   int device_, previous_ = 0;
 };
 
+// Leaves the device selected.
+CudaDevice examine(int ordinal) {
+  CudaDevice device;
+  cudaDriverGetVersion(&device.driver);
+  try {
+    check(cudaGetDeviceCount(&device.count), "count the devices");
+    cudaDeviceProp properties;
+    check(cudaGetDeviceProperties(&properties, ordinal), "describe the device");
+    device.name = properties.name;
+    device.capability = 10 * properties.major + properties.minor;
+    check(cudaSetDevice(ordinal), "select the device");
+    cudaFuncAttributes attributes;
+    check(cudaFuncGetAttributes(&attributes, probe), "load the kernels");
+  } catch (const std::runtime_error& error) {
+    device.problem = error.what();
+  }
+  return device;
+}
+
 }  // namespace
 
 void check(cudaError_t status, const char* action) {
@@ -61,6 +82,11 @@ void run_on_cuda(std::string_view name, const Call& call, int device, void* hand
                 bytes_of(scratch)};
   const DeviceGuard guard(device);
   count_run("cuda", name);
+  // With nothing to write, a kernel launches nothing, and some XLAs refuse an empty capture.
+  if (std::none_of(rest.outputs, rest.outputs + rest.num_outputs, bytes_of)) {
+    void* no_arguments[] = {nullptr};
+    check(cudaLaunchKernel(probe, 1, 1, no_arguments, 0, stream.handle), "launch a kernel");
+  }
 #define XGNN_RUN(kernel) \
   if (name == #kernel) return gpu::kernel(rest, stream);
   XGNN_KERNELS(XGNN_RUN)
@@ -69,21 +95,11 @@ void run_on_cuda(std::string_view name, const Call& call, int device, void* hand
 
 CudaBuild cuda_build() { return {CUDART_VERSION, XGNN_ARCHITECTURES}; }
 
+// On a thread of its own, so that there is no device to restore. A caller that has selected none
+// appears to have device 0, and selecting that would create a context on a card it may never use.
 CudaDevice cuda_device(int ordinal) {
   CudaDevice device;
-  cudaDriverGetVersion(&device.driver);
-  try {
-    check(cudaGetDeviceCount(&device.count), "count the devices");
-    cudaDeviceProp properties;
-    check(cudaGetDeviceProperties(&properties, ordinal), "describe the device");
-    device.name = properties.name;
-    device.capability = 10 * properties.major + properties.minor;
-    const DeviceGuard guard(ordinal);
-    cudaFuncAttributes attributes;
-    check(cudaFuncGetAttributes(&attributes, probe), "load the kernels");
-  } catch (const std::runtime_error& error) {
-    device.problem = error.what();
-  }
+  std::thread([&] { device = examine(ordinal); }).join();
   return device;
 }
 

@@ -1,0 +1,90 @@
+"""The table of calls that, between them, launch every CUDA kernel that is compiled.
+
+As a module, it runs them on the emulator and prints the kernels that were left out.
+"""
+
+from support import emulation  # before xgnn
+
+# isort: split
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from xgnn import Graph, ops
+
+FLOATS = (torch.float32, torch.float64, torch.float16, torch.bfloat16)
+NUMBERS = (*FLOATS, torch.int32, torch.int64)
+INDICES = (torch.int32, torch.int64)
+
+
+class Launch(NamedTuple):
+    """`run(graph, *inputs)`, and its gradient if it has one.
+
+    Each input is spelled by its axes: sources, targets or edges, then heads, then features.
+    """
+
+    name: str
+    inputs: tuple[str, ...]
+    run: Callable
+    dtypes: tuple[torch.dtype, ...] = NUMBERS
+
+    def __repr__(self):
+        return self.name
+
+    def __call__(self, graph, dtype, heads=2, features=3):
+        rng = np.random.default_rng(0)
+        sizes = {"s": graph.num_sources, "t": graph.num_targets, "e": graph.num_edges}
+        sizes |= {"h": heads, "f": features}
+        values = [3 * rng.normal(size=[sizes[axis] for axis in axes]) for axes in self.inputs]
+        inputs = [torch.tensor(x).to(dtype).requires_grad_(dtype in FLOATS) for x in values]
+        result = self.run(graph, *inputs)
+        if not result.requires_grad:
+            return [result]
+        return [result, *torch.autograd.grad(result, inputs, result.detach())]
+
+
+def _spmm(reduce, *inputs):
+    name = "-".join(["spmm", reduce, *inputs])
+    return Launch(name, inputs, lambda graph, *x: ops.spmm(graph, *x, reduce=reduce))
+
+
+def _from_csr(graph, like):
+    _, rowptr, col, _ = graph.by_target
+    built = Graph.from_csr(rowptr.to(like.dtype), col.to(like.dtype), graph.num_sources)
+    return torch.cat([*built.by_source, *built.by_target])
+
+
+def _from_edge_index(graph, like):
+    index = torch.stack([graph.by_source.index, graph.by_target.index]).to(like.dtype)
+    built = Graph.from_edge_index(index, (graph.num_sources, graph.num_targets))
+    return torch.cat([*built.by_source, *built.by_target])
+
+
+LAUNCHES = [
+    Launch("from_csr", ("h",), _from_csr, INDICES),
+    Launch("from_edge_index", ("h",), _from_edge_index, INDICES),
+    _spmm("sum", "shf", "eh"),
+    _spmm("sum", "shf", "ehf"),
+    _spmm("max", "shf", "eh"),
+    _spmm("argmax", "shf", "eh"),
+    Launch("sddmm", ("shf", "thf"), ops.sddmm),
+    Launch("sddmm-of-nothing", ("sh", "th"), lambda g, s, t: ops.sddmm(g, s[:, :0], t[:, :0])),
+    Launch("gather_src", ("shf",), ops.gather_src),
+    Launch("edge_softmax", ("ehf",), ops.edge_softmax, FLOATS),
+]
+
+
+def star(num_edges):
+    """Every edge joins the same two nodes, which leaves the most partial results in scratch."""
+    return Graph.from_edge_index(torch.ones((2, num_edges), dtype=torch.int64), (3, 2))
+
+
+if __name__ == "__main__":
+    with emulation.in_torch():
+        assert emulation.library.emulator_unlaunched(), "the emulator cannot list kernels"
+        for launch in LAUNCHES:
+            for dtype in launch.dtypes:
+                launch(star(5), dtype)
+    print(emulation.library.emulator_unlaunched().decode(), end="")
