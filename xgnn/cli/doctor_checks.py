@@ -1,0 +1,104 @@
+"""The calls that `xgnn doctor` makes, and how their results are judged."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import ml_dtypes
+import numpy as np
+
+from xgnn import ops
+from xgnn.cli.doctor_devices import Device
+from xgnn.graph import Array, Graph
+from xgnn.reference import Edges, Values, slope
+
+
+class Check(NamedTuple):
+    """`run(graph, *inputs)` must equal `expect(edges, *inputs)`, and so must their gradients.
+
+    Each input is spelled by its axes: sources, targets or edges, then heads, then features.
+    """
+
+    name: str
+    inputs: tuple[str, ...]
+    run: Callable[..., Array]
+    expect: Callable[..., Values]
+
+
+def _spmm(reduce: str, *inputs: str) -> Check:
+    return Check(
+        f"spmm {reduce}",
+        inputs,
+        lambda graph, *x: ops.spmm(graph, *x, reduce=reduce),  # type: ignore[misc]
+        lambda edges, *x: edges.spmm(*x, reduce=reduce),
+    )
+
+
+def _segment(graph: Graph, x: Array) -> Array:
+    return ops.segment(x[graph.by_target.perm], graph.by_target.rowptr)
+
+
+# Between them, the rows and their gradients run every primitive. A test sees to that.
+CHECKS = (
+    _spmm("mean", "shf", "eh"),
+    _spmm("max", "shf", "e"),
+    Check("sddmm", ("shf", "thf"), ops.sddmm, Edges.sddmm),
+    Check("segment", ("ehf",), _segment, Edges.aggregate),
+    Check("edge_softmax", ("eh",), ops.edge_softmax, Edges.edge_softmax),
+)
+
+
+class Precision(NamedTuple):
+    dtype: Any
+    features: int  # multiples of 16 bytes take a GPU's wide loads, and others do not
+    tolerance: float
+
+
+PRECISIONS = {
+    "float32": Precision(np.float32, 12, 1e-4),
+    "float64": Precision(np.float64, 3, 1e-6),  # the error of the oracle's differences
+    "bfloat16": Precision(ml_dtypes.bfloat16, 8, 2**-6),
+    "float16": Precision(np.float16, 5, 2**-9),
+}
+HEADS = 2
+HUB = 2300  # more edges than any scheduler's chunk
+
+
+def sample_edges() -> Edges:
+    """Unsorted edges with a hub at each end, duplicates, padding and a target that gets none."""
+    rng = np.random.default_rng(0)
+    sources, targets = 300, 20
+    source = rng.integers(sources, size=2 * HUB + 100)
+    target = rng.integers(targets - 1, size=len(source))
+    source[:HUB], target[HUB : 2 * HUB], source[-3:] = 1, 1, -1
+    return Edges(rng.permutation(np.stack([source, target]), axis=1), sources, targets)
+
+
+def mistake(check: Check, precision: Precision, edges: Edges, device: Device) -> str | None:
+    """What the device gets wrong, if anything."""
+    rng = np.random.default_rng(1)
+    sizes = {"s": edges.num_sources, "t": edges.num_targets, "e": edges.live.size}
+    sizes |= {"h": HEADS, "f": precision.features}
+
+    def sample(shape: Any) -> Values:
+        return np.asarray(rng.normal(size=shape).astype(precision.dtype), np.float64)
+
+    inputs = [sample([sizes[axis] for axis in axes]) for axes in check.inputs]
+    expected = check.expect(edges, *inputs)
+    cotangent = sample(expected.shape)
+    dtype = np.dtype(precision.dtype).name
+    result, *gradients = device.vjp(check.run, edges, inputs, cotangent, dtype)
+
+    if result.shape != expected.shape:
+        return f"the result has shape {list(result.shape)}; expected {list(expected.shape)}"
+    close = np.isclose(result, expected, precision.tolerance, precision.tolerance)
+    if not close.all():
+        at = tuple(np.argwhere(~close)[0].tolist())
+        return f"the result at {list(at)} is {result[at]:.6g}; expected {expected[at]:.6g}"
+    for i, gradient in enumerate(gradients):
+        directions = [rng.normal(size=x.shape) * (i == j) for j, x in enumerate(inputs)]
+        slopes = slope(lambda *x: check.expect(edges, *x), inputs, directions)
+        terms, wanted = gradient * directions[i], (slopes * cotangent).sum()
+        error = abs(terms.sum() - wanted)
+        if not (np.isfinite(error) and error <= precision.tolerance * np.linalg.norm(terms)):
+            return f"the slope along input {i} is {terms.sum():.6g}; expected {wanted:.6g}"
+    return None
