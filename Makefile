@@ -2,13 +2,15 @@
 VENV ?= .venv
 PYTHON ?= python3
 BIN := $(abspath $(VENV))/bin
+SHELL := bash
+PYTEST := $(BIN)/python -m pytest -n auto --maxprocesses 8 --dist worksteal -q
 PIP := $(BIN)/python -m pip
 # One architecture keeps the edit-and-test loop short: that of the card at hand, if there is one.
 CARDS := $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null | grep -E '^[0-9]+\.[0-9]$$' | tr -d . | sort -u)
 XGNN_CUDA_ARCHS ?= $(or $(CARDS),90)
 NATIVE_SOURCES = $(shell find xgnn xla_ffi torch_bridge tests -name '*.h' -o -name '*.cu' -o -name '*.cpp')
 
-.PHONY: setup demo test lint format
+.PHONY: setup demo test sanitize install-check bench lint format
 
 $(VENV)/.installed: requirements-dev.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
@@ -25,7 +27,29 @@ demo: setup
 	$(BIN)/python examples/jax_to_torch.py $(DATA)
 
 test: setup
-	PATH="$(BIN):$$PATH" $(BIN)/python -m pytest -n auto --maxprocesses 8 --dist worksteal -q $(ARGS)
+	PATH="$(BIN):$$PATH" $(PYTEST) $(ARGS)
+
+# The sanitized libraries are loaded ahead of the installed ones. Leak checks would report Python.
+SANITIZED := $(abspath build/sanitize)
+sanitize: setup
+	$(BIN)/cmake -S . -B $(SANITIZED) -G Ninja --log-level=ERROR -DCMAKE_MAKE_PROGRAM=$(BIN)/ninja \
+		-DCMAKE_CXX_FLAGS=-O1 -DXGNN_SANITIZE=ON -DXGNN_EMULATOR=ON -DXGNN_CUDA=OFF \
+		-DPython_EXECUTABLE=$(BIN)/python -Dnanobind_DIR=$$($(BIN)/python -m nanobind --cmake_dir)
+	$(BIN)/cmake --build $(SANITIZED) --target xgnn_kernels xgnn_emulated
+	XGNN_BUILD=$(SANITIZED) XGNN_TEST_DEVICES=cpu,emulated \
+	ASAN_OPTIONS=detect_leaks=0:alloc_dealloc_mismatch=0:allocator_may_return_null=1 \
+	LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so) \
+		$(SANITIZED)/libxgnn_emulated.so $(SANITIZED)/xgnn/kernels/libxgnn_kernels.so" \
+	$(PYTEST) tests/test_{bad_input,operators,properties,attention,cpu_kernels}.py \
+		-k 'not (jax and not corrupt and not raise) and not flax and not linen and not dataloader'
+
+install-check: $(VENV)/.installed
+	XGNN_CUDA_ARCHS="$(XGNN_CUDA_ARCHS)" $(BIN)/python tools/check_install.py
+
+bench: setup
+	$(PIP) install --quiet -c requirements-dev.txt -r benchmarks/requirements.txt
+	$(PIP) install --quiet --no-deps -r benchmarks/requirements-no-deps.txt
+	$(BIN)/python -m benchmarks $(ARGS)
 
 # mypy sees the three source folders as one package through a tree of links.
 lint: $(VENV)/.installed
@@ -35,6 +59,8 @@ lint: $(VENV)/.installed
 	ln -s $(abspath $(wildcard xgnn/*) xla_ffi torch_bridge) build/typed/xgnn
 	cd build/typed && $(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../mypy xgnn
 	$(BIN)/clang-format --dry-run --Werror $(NATIVE_SOURCES)
+
+include tools/cuda.mk
 
 format: $(VENV)/.installed
 	$(BIN)/ruff check --fix-only --quiet .

@@ -1,3 +1,4 @@
+import contextlib
 import os
 from pathlib import Path
 
@@ -25,10 +26,31 @@ settings.load_profile("seeded")
 def _table(backends):
     @pytest.fixture(scope="module", params=backends, ids=repr)
     def fixture(request):
-        with request.param.active() as active:
-            yield active
+        return request.param
 
     return fixture
+
+
+@pytest.fixture(scope="session")
+def _switch():
+    """Activates a backend, or none. One stays active between its tests, which saves compiling."""
+    with contextlib.ExitStack() as stack:
+        current = None
+
+        def switch(wanted):
+            nonlocal current
+            if wanted is not current:
+                current = None
+                stack.close()
+                current = wanted and stack.enter_context(wanted.active())
+
+        yield switch
+
+
+@pytest.fixture(autouse=True)
+def _active_backend(request, _switch):
+    names = {"backend", "torch_backend", "jax_backend"} & set(request.fixturenames)
+    _switch(None if not names else request.getfixturevalue(names.pop()))
 
 
 backend = _table(TORCH + JAX)

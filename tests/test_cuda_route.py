@@ -195,7 +195,6 @@ def test_the_switch_makes_it_raise_under_jit(monkeypatch):
             JAX.run(scatter, VALUES, np.array([0, 2, 1]))
 
 
-@pytest.mark.xfail(reason="torch_bridge/launch.py checks nothing under capture")
 def test_the_switch_makes_it_raise_under_capture(in_torch, monkeypatch):
     monkeypatch.setattr(switches, "check_indices", True)
     with emulation.capturing():

@@ -4,7 +4,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from support.cases import CASES, DIFFERENTIABLE, cases, random_edges
+from support.cases import ATTENTION, CASES, DIFFERENTIABLE, cases, random_edges
 
 from xgnn import Graph, ops
 from xgnn.reference import Edges, slope
@@ -81,7 +81,7 @@ KERNEL_PATHS = cases(
 )
 
 
-@pytest.mark.parametrize("case", KERNEL_PATHS, ids=repr)
+@pytest.mark.parametrize("case", KERNEL_PATHS + ATTENTION[1::2], ids=repr)
 def test_rows_longer_than_a_chunk(backend, case):
     edges = random_edges(hub=2300)
     inputs = case.sample(edges)

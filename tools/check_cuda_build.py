@@ -28,6 +28,9 @@ HOT_KERNELS = (
     r"rows_kernel<.*SumRows<float, false>",
     r"rows_kernel<.*Fold<float>",
     r"rows_kernel<.*Softmax<float>",
+    r"rows_kernel<.*Attend<float",
+    r"rows_kernel<.*ToSources<float",
+    r"rows_kernel<.*ToTargets<float",
     r"edges_kernel<WriteEdges<float, true>",
     r"edges_kernel<WriteEdges<float, false>",
 )

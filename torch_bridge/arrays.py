@@ -30,7 +30,6 @@ log = torch.log
 log_softmax = torch.log_softmax
 promote_types = torch.promote_types
 sqrt = torch.sqrt
-to_dense = Tensor.to_dense
 where = torch.where
 
 
@@ -62,6 +61,14 @@ def rows(like: Tensor, count: Size) -> Tensor:
 
 def extent(index: Tensor, argument: str) -> Size:
     return torch.ops.xgnn.extent.default(index).shape[0]
+
+
+def has_fixed_shapes(mask: Tensor) -> bool:
+    return False
+
+
+def default_int() -> torch.dtype:
+    return torch.int64
 
 
 def dtype_name(x: Tensor) -> str:

@@ -62,9 +62,7 @@ def _function(xp: Namespace, primitive: type[Primitive], op: Any) -> Any:
         call, outputs = restore(ctx)
         if cotangent is None or not ctx.wanted:
             gradients = {}
-        elif isinstance(call, Fused) and (
-            torch.is_grad_enabled() or internals.has_tangent([cotangent])
-        ):
+        elif isinstance(call, Fused) and (torch.is_grad_enabled() or internals.in_dual_level()):
             gradients = _composed_vjp(xp, call, cotangent, ctx.wanted)
         else:
             gradients = call.vjp(xp, outputs, cotangent, ctx.wanted)

@@ -18,10 +18,15 @@ from torch.utils import _pytree
 SingleLevelFunction: Any = torch.autograd.function._SingleLevelFunction
 allow_single_level_functions = enable_single_level_autograd_function
 transforms_active = torch._C._are_functorch_transforms_active
+assert_on_device = torch._assert_async
 
 
 def has_tangent(tensors: Sequence[Tensor]) -> bool:
     return any(torch._unpack_dual(x, 0).tangent is not None for x in tensors)
+
+
+def in_dual_level() -> bool:
+    return forward_ad._current_level >= 0
 
 
 def primal(x: Tensor | None) -> Tensor | None:

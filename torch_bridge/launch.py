@@ -11,7 +11,7 @@ from torch.utils.dlpack import to_dlpack
 from xgnn.kernels import cuda, switches
 from xgnn.primitives import Primitive
 from xgnn.primitives.namespace import Namespace
-from xgnn.torch_bridge import _bridge
+from xgnn.torch_bridge import _bridge, internals
 
 _LIBRARY = "libtorch_cpu.dylib" if sys.platform == "darwin" else "libtorch_cpu.so"
 _bridge.find_torch_threads(str(Path(torch.__file__).parent / "lib" / _LIBRARY))
@@ -66,12 +66,29 @@ def launch(xp: Namespace, call: Primitive) -> Any:
     operands = call.operands()
     device = device_of(call, operands)
     gpu, native = gpu_of(device), has_kernels(device)
-    outputs = empty_outputs(call, device)
+    try:
+        outputs = empty_outputs(call, device)
+    except RuntimeError:
+        call.check_graph()  # names the cause, if that is a size read from a corrupt graph
+        raise
+    except AttributeError:
+        absent = ", ".join(
+            n for n, x in zip(call.operand_names, operands, strict=True) if x is None
+        )
+        raise ValueError(
+            f"xgnn::{call.name} needs one of the operands that are None: {absent}"
+        ) from None
+    if not native:
+        call.check_graph()
     # A check waits for the device. It is made once, where indices enter, and not for each operator.
     checked = switches.check_indices or not call.takes_graph
     if checked and (not native if gpu is None else not is_capturing(gpu)):
         for bounds in call.bounds(xp):
             bounds.check()
+    elif switches.check_indices and gpu is not None:  # a capture cannot wait, so each replay checks
+        for bounds in call.bounds(xp):
+            message = f"xgnn: {bounds.name} is out of range"
+            internals.assert_on_device(~bounds.violations().any(), message)
 
     if not native:
         results = call.portable(xp)

@@ -81,6 +81,17 @@ class Edges:
             out[self.target == target] = np.where(hopeless, 0, weights / weights.sum(0))
         return out
 
+    def with_loops(self) -> "Edges":
+        """Stored self-loops become padding, and one loop for each target follows the edges."""
+        nodes = np.arange(self.num_targets)
+        loops = np.tile(np.where(nodes < self.num_sources, nodes, -1), (2, 1))
+        others = np.where(self.source == self.target, -1, self.edge_index)
+        return Edges(np.concatenate([others, loops], 1), self.num_sources, self.num_targets)
+
+    @np.errstate(all="ignore")
+    def attention(self, scores: Values, messages: Values) -> Values:
+        return self.aggregate(self.edge_softmax(scores)[..., None] * messages)
+
 
 def slope(
     function: Callable[..., Values], points: list[Values], directions: list[Values]

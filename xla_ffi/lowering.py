@@ -51,6 +51,7 @@ def target(name: str, platform: str) -> str:
 
 
 def targets() -> list[str]:
+    """The names of xgnn's XLA custom calls, which `jax.export` must be told to allow."""
     return [target(p.name, platform) for p in PRIMITIVES for platform in ("cpu", "cuda")]
 
 
@@ -71,6 +72,13 @@ def register_targets() -> None:
 
 def _custom_call(ctx: Any, operands: Sequence[Any], signature: Signature, platform: str) -> Any:
     name = signature.primitive.name
+    # jaxlib 0.11.2 crashes on an empty constant that a custom call in shard_map takes from outside.
+    operands = [
+        mlir.ir_constant(np.zeros(aval.shape, aval.dtype))
+        if all(type(size) is int for size in aval.shape) and aval.size == 0
+        else operand
+        for aval, operand in zip(ctx.avals_in, operands, strict=True)
+    ]
     return jax.ffi.ffi_lowering(target(name, platform))(
         ctx,
         *operands,

@@ -58,6 +58,7 @@ def bind(xp: Namespace, call: Primitive) -> Any:
 
 
 def _abstract_eval(*avals: Any, signature: Signature) -> list[Any]:
+    signature.call(avals).check_graph()
     like = avals[0]  # for the mesh, and the axes of it that the operands vary over
     return [
         like.update(

@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from xgnn import ops
+from xgnn.ops.attention import attend
+from xgnn.primitives.attention import ADDITIVE, DOT, DYNAMIC, Attention
 from xgnn.reference import REDUCTIONS, Edges
 
 
@@ -25,7 +27,8 @@ class Case(NamedTuple):
     """`run(graph, target, *inputs)` must equal `expect(edges, *inputs)`.
 
     `target` is each edge's target, with -1 for padding. An input is described by its rows (s for
-    sources, t for targets, e for edges) and by how many of the feature axes it has, None for all.
+    sources, t for targets, e for edges, l for edges and loops, or 1) and by how many of the
+    feature axes it has, None for all.
     """
 
     name: str
@@ -51,6 +54,7 @@ class Case(NamedTuple):
     def sample(self, edges, features=(2, 3), seed=1):
         rng = np.random.default_rng(seed)
         rows = {"s": edges.num_sources, "t": edges.num_targets, "e": len(edges.live)}
+        rows |= {"l": rows["e"] + rows["t"], "1": 1}
         return [rng.normal(size=(rows[kind], *features[:axes])) for kind, axes in self.inputs]
 
     def on(self, backend, edges):
@@ -101,7 +105,41 @@ def _named(name, *inputs):
     return Case(name, inputs, lambda g, _, *x: getattr(ops, name)(g, *x), getattr(Edges, name))
 
 
+def _attention(name, kind, loops=False, **inputs):
+    def run(graph, _, *arrays):
+        named = dict(zip(inputs, arrays, strict=True))
+        return attend(Attention(graph, **named, kind=kind, slope=0.2, loops=loops), None, False).out
+
+    @np.errstate(all="ignore")
+    def expect(edges, *arrays):
+        named = {n: x.astype(np.float64) for n, x in zip(inputs, arrays, strict=True)}
+        edges, edge = edges.with_loops() if loops else edges, named.get("edge", 0)
+        key = edges.gather_src(named["key"]) + edge
+        query = edges.gather_dst(named["query"]) if "query" in named else 0
+        messages = edges.gather_src(named.get("value", named["key"]))
+        if kind == DOT:
+            return edges.attention(0.2 * (key * query).sum(-1), messages + edge)
+        leaky = np.maximum(key + query, 0.2 * (key + query))
+        return edges.attention(
+            leaky if kind == ADDITIVE else (leaky * named["att"]).sum(-1), messages
+        )
+
+    return Case(f"attention-{name}", tuple(inputs.values()), run, expect, "attention")
+
+
+ATTENTION = [
+    _attention("additive", ADDITIVE, key=("s", 1), value=SOURCE),
+    _attention(
+        "additive-loops", ADDITIVE, True, key=("s", 1), query=("t", 1), value=SOURCE, edge=("l", 1)
+    ),
+    _attention("dynamic-loops", DYNAMIC, True, key=SOURCE, query=TARGET, att=("1", None)),
+    _attention("dynamic-edges", DYNAMIC, key=SOURCE, query=TARGET, edge=EDGE, att=("1", None)),
+    _attention("dot", DOT, key=SOURCE, query=TARGET, value=SOURCE),
+    _attention("dot-edges", DOT, key=SOURCE, query=TARGET, value=SOURCE, edge=EDGE),
+]
+
 CASES = [
+    *ATTENTION,
     *[_spmm(reduce, "") for reduce in ("sum", "mean", "max", "argmin")],
     *[_spmm(reduce, "-weighted", ("e", 0)) for reduce in REDUCTIONS],
     *[_spmm(reduce, "-heads", ("e", 1)) for reduce in ("sum", "max")],
@@ -142,4 +180,5 @@ DISTINCT = cases(
     "gather_src",
     "gather_dst",
     "edge_softmax",
+    "attention-dynamic-loops",
 )

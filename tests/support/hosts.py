@@ -87,5 +87,5 @@ def randomised(model, seed=0):
     """The model with every weight drawn afresh, so that none hides behind a zero."""
     rng = np.random.default_rng(seed)
     weights = weights_of(model)
-    drawn = {k: rng.uniform(-0.6, 0.6, w.shape).astype(w.dtype) for k, w in weights.items()}
-    return checkpoint.transfer(drawn, model)
+    drawn = {id(w): rng.uniform(-0.6, 0.6, w.shape).astype(w.dtype) for w in weights.values()}
+    return checkpoint.transfer({name: drawn[id(w)] for name, w in weights.items()}, model)

@@ -13,6 +13,8 @@ import numpy as np
 import torch
 
 from xgnn import Graph, ops
+from xgnn.ops.attention import attend
+from xgnn.primitives.attention import ADDITIVE, DOT, DYNAMIC, Attention
 
 FLOATS = (torch.float32, torch.float64, torch.float16, torch.bfloat16)
 NUMBERS = (*FLOATS, torch.int32, torch.int64)
@@ -62,7 +64,18 @@ def _from_edge_index(graph, like):
     return torch.cat([*built.by_source, *built.by_target])
 
 
+def _attention(kind, **inputs):
+    def run(graph, *arrays):
+        named = {n: x[None] if n == "att" else x for n, x in zip(inputs, arrays, strict=True)}
+        return attend(Attention(graph, **named, kind=kind, slope=0.2), None, False).out
+
+    return Launch(f"attention-{kind}", tuple(inputs.values()), run, FLOATS[:2])
+
+
 LAUNCHES = [
+    _attention(ADDITIVE, key="sh", query="th", value="shf", edge="eh"),
+    _attention(DYNAMIC, key="shf", query="thf", att="hf"),
+    _attention(DOT, key="shf", query="thf", value="shf"),
     Launch("from_csr", ("h",), _from_csr, INDICES),
     Launch("from_edge_index", ("h",), _from_edge_index, INDICES),
     _spmm("sum", "shf", "eh"),

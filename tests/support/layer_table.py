@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+import torch
 
 from xgnn import layers
 
@@ -69,4 +70,27 @@ ROWS = [
     Row("GraphConv", (3, 5), {"aggr": "mean"}, WEIGHTED),
     Row("GraphConv", (5, 3), {"aggr": "mul"}),
     Row("GraphConv", ((5, 4), 3), {"aggr": "min", "bias": False}, WEIGHTED),
+    Row("GATConv", (5, 3), {}),
+    Row("GATConv", (5, 8), {"heads": 4, "concat": False, "residual": True, "dropout": 0.5}),
+    Row("GATConv", ((5, 4), 3), {"heads": 2, "edge_dim": 2, "residual": True}, (2,)),
+    Row("GATConv", (5, 3), {"edge_dim": 1, "fill_value": 0.5, "bias": False}, WEIGHTED),
+    Row("GATConv", (5, 3), {"heads": 2, "add_self_loops": False, "negative_slope": 0.5}),
+    Row("GATConv", (5, 3), {"heads": 2}, lone_source=True),
+    Row("GATv2Conv", (5, 3), {"heads": 2}),
+    Row("GATv2Conv", (5, 3), {"heads": 2, "share_weights": True, "residual": True}),
+    Row(
+        "GATv2Conv",
+        ((5, 4), 3),
+        {"heads": 2, "concat": False, "edge_dim": 2, "fill_value": "max"},
+        (2,),
+    ),
+    Row("GATv2Conv", (5, 3), {"edge_dim": 2, "add_self_loops": False, "bias": False}, (2,)),
+    Row("GATv2Conv", (5, 3), {"edge_dim": 2, "fill_value": torch.tensor([1.0, -2.0])}, (2,)),
+    Row("TransformerConv", (5, 3), {"heads": 2}),
+    Row("TransformerConv", ((5, 4), 3), {"heads": 2, "beta": True, "edge_dim": 2}, (2,)),
+    Row(
+        "TransformerConv",
+        (5, 3),
+        {"heads": 3, "concat": False, "root_weight": False, "bias": False},
+    ),
 ]

@@ -11,10 +11,12 @@ import safetensors
 import safetensors.numpy
 from numpy.typing import NDArray
 
+# Tied weights are one array object under several names.
 Weights = dict[str, NDArray[Any]]
 
 FORMAT_VERSION = 1
 VERSION_KEY = "xgnn.format_version"
+TIED_PREFIX = "xgnn.tied."  # followed by a name; the value is the first name of the same weight
 
 
 def write(weights: Weights, path: str | os.PathLike[str]) -> None:
@@ -23,11 +25,16 @@ def write(weights: Weights, path: str | os.PathLike[str]) -> None:
         raise IsADirectoryError(f"{os.fspath(path)} is a folder; give the name of a file")
     destination.parent.mkdir(parents=True, exist_ok=True)
     dense = {name: np.require(array, requirements="C") for name, array in weights.items()}
+    metadata = {VERSION_KEY: str(FORMAT_VERSION)}
+    first_names: dict[int, str] = {}
+    for name, array in weights.items():
+        if first_names.setdefault(id(array), name) != name:
+            metadata[TIED_PREFIX + name] = first_names[id(array)]
     partial = destination.with_name(f".xgnn-{uuid.uuid4().hex}.partial")
     try:
         partial.touch()
         mode = (destination if destination.exists() else partial).stat().st_mode
-        safetensors.numpy.save_file(dense, partial, {VERSION_KEY: str(FORMAT_VERSION)})
+        safetensors.numpy.save_file(dense, partial, metadata)
         partial.chmod(mode)  # safetensors makes its files private
         with partial.open("rb+") as file:
             os.fsync(file.fileno())
@@ -58,13 +65,15 @@ def read(path: str | os.PathLike[str]) -> Weights:
     try:
         with safetensors.safe_open(name, framework="numpy") as file:
             # A plain safetensors file has no version, and reads as version 1.
-            version = (file.metadata() or {}).get(VERSION_KEY, "1")
+            metadata = file.metadata() or {}
+            version = metadata.get(VERSION_KEY, "1")
             if version != str(FORMAT_VERSION):
                 raise ValueError(
                     f"{name} has checkpoint format version {version!r}, and this xgnn reads "
                     f"version {FORMAT_VERSION}; upgrade xgnn"
                 )
-            return {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
+            weights = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
+            return {k: weights.get(metadata.get(TIED_PREFIX + k, k), x) for k, x in weights.items()}
     except (safetensors.SafetensorError, TypeError, AttributeError) as error:
         raise ValueError(
             f"{name} is not a checkpoint that xgnn can read: {_what_it_is(start)} ({error})"

@@ -145,12 +145,41 @@ def _mismatches(arrays: dict[str, Any], weights: Weights) -> Iterator[str]:
     yield from (f"not in the model: {name}" for name in extra)
 
 
+def _identity(array: Any) -> Any:
+    """Equal for tied weights. A state dict holds a new view of a torch parameter for each name."""
+    if framework_of(array) == "torch" and array.numel():
+        return array.device, array.data_ptr(), array.shape, array.stride(), array.dtype
+    return id(array)
+
+
+def _with_ties(arrays: dict[str, Any], weights: Weights) -> Weights:
+    """torch lists a tied weight under each of its names, and Flax under one."""
+    used = {id(weights[name]) for name in arrays if name in weights}
+    found = {name: x for name, x in weights.items() if name in arrays or id(x) not in used}
+    by_identity = {_identity(x): weights[name] for name, x in arrays.items() if name in weights}
+    for name, x in arrays.items():
+        if framework_of(x) == "torch" and _identity(x) in by_identity:
+            tied = by_identity[_identity(x)]
+            if found.setdefault(name, tied) is not tied and found[name].tobytes() != tied.tobytes():
+                raise ValueError(
+                    f"{name} is tied to another weight in the model, but the two differ"
+                )
+    return found
+
+
 def weights_of(model: Any) -> Weights:
-    return {name: _to_numpy(array) for name, array in _slots(model).arrays.items()}
+    arrays = _slots(model).arrays
+    converted = {_identity(array): _to_numpy(array) for array in arrays.values()}
+    # Only in torch does sharing memory mean a tie; JAX reuses equal constants.
+    return {
+        name: converted[_identity(x)] if framework_of(x) == "torch" else converted[id(x)].view()
+        for name, x in arrays.items()
+    }
 
 
 def with_weights(model: Model, weights: Weights, origin: str) -> Model:
     slots = _slots(model)
+    weights = _with_ties(slots.arrays, weights)
     if problems := list(_mismatches(slots.arrays, weights)):
         raise ValueError("\n  ".join([f"the weights of {origin} do not fit the model:", *problems]))
     arrays = {name: _like(old, weights[name]) for name, old in slots.arrays.items()}

@@ -9,6 +9,8 @@ import numpy as np
 from xgnn import ops
 from xgnn.cli.doctor_devices import Device
 from xgnn.graph import Array, Graph
+from xgnn.ops.attention import attend
+from xgnn.primitives.attention import DOT, Attention
 from xgnn.reference import Edges, Values, slope
 
 
@@ -37,6 +39,14 @@ def _segment(graph: Graph, x: Array) -> Array:
     return ops.segment(x[graph.by_target.perm], graph.by_target.rowptr)
 
 
+def _attention(graph: Graph, key: Array, query: Array, value: Array) -> Array:
+    return attend(Attention(graph, key, query, value, kind=DOT, slope=0.3), None, False).out
+
+
+def _expected_attention(edges: Edges, key: Values, query: Values, value: Values) -> Values:
+    return edges.attention(0.3 * edges.sddmm(key, query), edges.gather_src(value))
+
+
 # Between them, the rows and their gradients run every primitive. A test sees to that.
 CHECKS = (
     _spmm("mean", "shf", "eh"),
@@ -44,6 +54,7 @@ CHECKS = (
     Check("sddmm", ("shf", "thf"), ops.sddmm, Edges.sddmm),
     Check("segment", ("ehf",), _segment, Edges.aggregate),
     Check("edge_softmax", ("eh",), ops.edge_softmax, Edges.edge_softmax),
+    Check("attention", ("shf", "thf", "shf"), _attention, _expected_attention),
 )
 
 

@@ -18,8 +18,9 @@ from xgnn.spec.layer import adopt
 @nnx.jit
 def _step(model: Any, optimizer: Any, x: Array, graph: Graph, targets: Array) -> Array:
     def objective(model: Any) -> Array:
-        first_layer = jax.tree.leaves(nnx.state(model.conv1, nnx.Param))
-        return recipe.loss(model(x, graph), targets, first_layer)
+        layers = [getattr(model, name) for name in model.spec.recipe.decayed]
+        decayed = jax.tree.leaves([nnx.state(layer, nnx.Param) for layer in layers])
+        return recipe.loss(model(x, graph), targets, decayed)
 
     loss, gradients = nnx.value_and_grad(objective)(model)
     optimizer.update(model, gradients)
@@ -38,7 +39,9 @@ class Trainer:
         self.model: Any = xgnn.flax.module(spec, rngs=nnx.Rngs(seed))
         self.x, edge_index, self.targets = (adopt(jax_namespace(), a, None) for a in problem)
         self.graph = Graph.from_edge_index(edge_index, self.x.shape[0])
-        self.optimizer = nnx.Optimizer(self.model, optax.adam(recipe.LEARNING_RATE), wrt=nnx.Param)
+        self.optimizer = nnx.Optimizer(
+            self.model, optax.adam(spec.recipe.learning_rate), wrt=nnx.Param
+        )
 
     def step(self) -> float:
         self.model.train()

@@ -1,4 +1,4 @@
-"""The model and the settings of `xgnn train`: those of Kipf and Welling (2017)."""
+"""The model and the settings of `xgnn train`: those of the GCN and GAT papers."""
 
 from typing import Any, NamedTuple
 
@@ -9,31 +9,55 @@ from xgnn import Layer, layers, ops
 from xgnn.data import Data
 from xgnn.graph import Array
 
-MODELS: dict[str, Any] = {"gcn": layers.GCNConv, "sage": layers.SAGEConv, "graph": layers.GraphConv}
+WEIGHT_DECAY = 5e-4
 
-EPOCHS = 200
-HIDDEN = 16
-DROPOUT = 0.5
-LEARNING_RATE = 0.01
-WEIGHT_DECAY = 5e-4  # on the first layer alone
+
+class Recipe(NamedTuple):
+    conv: Any
+    hidden: int = 16
+    heads: int | None = None  # of the first layer; the second has one
+    activation: Any = ops.relu
+    dropout: float = 0.5
+    learning_rate: float = 0.01
+    decayed: tuple[str, ...] = ("conv1",)
+    epochs: int = 200
+
+
+_GAT = Recipe(layers.GATConv, 8, 8, ops.elu, 0.6, 0.005, ("conv1", "conv2"), 500)
+MODELS = {
+    "gcn": Recipe(layers.GCNConv),
+    "sage": Recipe(layers.SAGEConv),
+    "graph": Recipe(layers.GraphConv),
+    "gat": _GAT,
+    "gatv2": _GAT._replace(conv=layers.GATv2Conv),
+    "transformer": _GAT._replace(conv=layers.TransformerConv),
+}
 
 
 class Classifier(Layer):
-    """Two convolutions, with dropout before each and a ReLU between."""
+    """Two convolutions, with dropout before each and an activation between."""
 
     model: str
     in_channels: int
     classes: int
 
+    @property
+    def recipe(self) -> Recipe:
+        return MODELS[self.model]
+
     def parts(self) -> dict[str, Any]:
+        conv, hidden, heads, _, dropout, *_ = self.recipe
+        options = {"dropout": dropout} if heads else {}
         return {
-            "conv1": MODELS[self.model](self.in_channels, HIDDEN),
-            "conv2": MODELS[self.model](HIDDEN, self.classes),
-            "dropout": layers.Dropout(DROPOUT),
+            "conv1": conv(
+                self.in_channels, hidden, **options | ({"heads": heads} if heads else {})
+            ),
+            "conv2": conv(hidden * (heads or 1), self.classes, **options),
+            "dropout": layers.Dropout(dropout),
         }
 
     def forward(self, m: Any, x: Array, edge_index: Any) -> Array:
-        x = ops.relu(m.conv1(m.dropout(x), edge_index))
+        x = self.recipe.activation(m.conv1(m.dropout(x), edge_index))
         return m.conv2(m.dropout(x), edge_index)
 
 
@@ -55,6 +79,6 @@ class Problem(NamedTuple):
         return Problem(csr_array(x) if (x != 0).mean() < 0.05 else x, data.edge_index, shares)
 
 
-def loss(logits: Array, targets: Array, first_layer: list[Array]) -> Array:
-    penalty = sum((weight * weight).sum() for weight in first_layer)
+def loss(logits: Array, targets: Array, decayed: list[Array]) -> Array:
+    penalty = sum((weight * weight).sum() for weight in decayed)
     return -(ops.log_softmax(logits) * targets).sum() + WEIGHT_DECAY / 2 * penalty

@@ -19,12 +19,13 @@ class Trainer:
         like = next(self.model.parameters())
         self.x, edge_index, self.targets = (adopt(torch_namespace(), a, like) for a in problem)
         self.graph = Graph.from_edge_index(edge_index, self.x.shape[0])
-        self.optimizer = torch.optim.Adam(self.model.parameters(), recipe.LEARNING_RATE)
+        self.optimizer = torch.optim.Adam(self.model.parameters(), spec.recipe.learning_rate)
+        layers = map(self.model.get_submodule, spec.recipe.decayed)
+        self.decayed = [weight for layer in layers for weight in layer.parameters()]
 
     def step(self) -> float:
         self.optimizer.zero_grad()
-        first_layer = list(self.model.get_submodule("conv1").parameters())
-        loss = recipe.loss(self.model.train()(self.x, self.graph), self.targets, first_layer)
+        loss = recipe.loss(self.model.train()(self.x, self.graph), self.targets, self.decayed)
         loss.backward()
         self.optimizer.step()
         return float(loss.detach())

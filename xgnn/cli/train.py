@@ -1,6 +1,7 @@
 """Train a two-layer node classifier."""
 
 import argparse
+import copy
 import importlib
 import importlib.util
 import os
@@ -8,9 +9,12 @@ import time
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from scipy.special import log_softmax
 from tqdm import tqdm
 
 from xgnn import checkpoint
+from xgnn.checkpoint.models import weights_of
 from xgnn.cli import recipe
 from xgnn.data import Data, karate_club
 from xgnn.data.folder import read_folder
@@ -33,12 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--data", metavar="DIR", help="a data set's own folder; default: Zachary's karate club")
     add("--save", metavar="FILE", help="write the weights to this checkpoint")
     add("--load", metavar="FILE", help="start from this checkpoint, made in either framework")
-    add(
-        "--epochs",
-        type=_count,
-        default=recipe.EPOCHS,
-        help="default: %(default)s; 0 only evaluates",
-    )
+    add("--epochs", type=_count, help="default: 200, or 500 with attention; 0 only evaluates")
     add("--seed", type=_count, default=0, help="default: 0")
 
 
@@ -59,6 +58,28 @@ def make_trainer(framework: str, model: str, data: Data, seed: int) -> Any:
 
 def accuracy(logits: Array, data: Data, mask: Array) -> float:
     return float((logits.argmax(1) == data.y)[mask].mean()) if mask.any() else float("nan")
+
+
+def cross_entropy(logits: Array, data: Data, mask: Array) -> float:
+    chosen = log_softmax(logits[mask], 1)[np.arange(mask.sum()), data.y[mask]]
+    return -float(chosen.mean()) if mask.any() else float("nan")
+
+
+def fit(trainer: Any, data: Data, epochs: int) -> None:
+    """Trains, and keeps the weights of the epoch with the lowest validation loss."""
+    start, lowest, best = time.perf_counter(), float("inf"), None
+    with tqdm(range(1, epochs + 1), "Training", unit="epoch", disable=None) as progress:
+        for epoch in progress:
+            loss, logits = trainer.step(), trainer.logits()
+            if (validation := cross_entropy(logits, data, data.val_mask)) < lowest:
+                lowest, best = validation, (epoch, copy.deepcopy(weights_of(trainer.model)))
+            if epoch % 20 == 0 or epoch == epochs:
+                score = accuracy(logits, data, data.val_mask)
+                progress.write(f"Epoch {epoch:4}: loss {loss:.4f}, validation accuracy {score:.1%}")
+    print(f"Trained for {time.perf_counter() - start:.1f} s")
+    if best is not None:
+        checkpoint.transfer(best[1], trainer.model)
+        print(f"Kept epoch {best[0]}, which had the lowest validation loss")
 
 
 def _check_writable(name: str) -> None:
@@ -95,15 +116,8 @@ def run(arguments: argparse.Namespace) -> int:
         checkpoint.load(trainer.model, arguments.load)
         print(f"Loaded {arguments.load}")
 
-    start = time.perf_counter()
-    with tqdm(range(1, arguments.epochs + 1), "Training", unit="epoch", disable=None) as epochs:
-        for epoch in epochs:
-            loss = trainer.step()
-            if epoch % 20 == 0 or epoch == arguments.epochs:
-                validation = accuracy(trainer.logits(), data, data.val_mask)
-                epochs.write(f"Epoch {epoch:4}: loss {loss:.4f}, validation {validation:.1%}")
-    if arguments.epochs:
-        print(f"Trained for {time.perf_counter() - start:.1f} s")
+    if arguments.epochs != 0:
+        fit(trainer, data, arguments.epochs or recipe.MODELS[arguments.model].epochs)
     print(f"Test accuracy: {accuracy(trainer.logits(), data, data.test_mask):.1%}")
     print(f"Kernels: {kernels_that_ran()}")
     if arguments.save is not None:

@@ -10,7 +10,9 @@
 #define XGNN_API __attribute__((visibility("default")))
 
 // The table of kernels. Each is a function of this name in one of the .cu files in this folder.
-#define XGNN_KERNELS(X) X(group) X(expand) X(contract) X(fold) X(softmax) X(softmax_gradient)
+#define XGNN_KERNELS(X) \
+  X(group)              \
+  X(expand) X(contract) X(fold) X(softmax) X(softmax_gradient) X(attention) X(attention_gradient)
 
 namespace xgnn {
 

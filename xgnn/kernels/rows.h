@@ -63,7 +63,7 @@ XGNN_INLINE int32_t row_holding(const int32_t* rowptr, int32_t num_rows, int32_t
 struct Walk {
   bool by_source;
   bool needs_far, needs_id;
-  bool loops;  // one self-loop for each row, with id num_edges + row, replaces the stored ones
+  bool loops;  // an edge from i to i, with id num_edges + i, replaces the stored ones
 };
 
 struct Rows {
@@ -77,10 +77,6 @@ struct Rows {
     const Grouping& far = walk.by_source ? graph.by_target : graph.by_source;
     const bool needs_far = walk.needs_far || walk.loops;
     if (!graph.by_source.rowptr && (walk.by_source || needs_far)) reject("by_source is missing");
-    if (walk.loops && near.num_rows != far.num_rows) {
-      reject("self-loops need as many sources as targets, not %d and %d", graph.by_source.num_rows,
-             graph.by_target.num_rows);
-    }
     return {near.rowptr,
             needs_far ? near.col : nullptr,
             walk.needs_id ? near.perm : nullptr,
@@ -174,7 +170,8 @@ XGNN_INLINE void run_chunk(const Program& program, const Lanes& lanes, const Row
   }
   if constexpr (Program::kLoops) {
     const Edge loop{chunk.row, chunk.row, int64_t{rows.num_edges} + chunk.row};
-    if (rows.loops) program.add(lanes, state, program.fetch(lanes, loop));
+    if (rows.loops && chunk.row < rows.num_cols)
+      program.add(lanes, state, program.fetch(lanes, loop));
   }
   program.finish(lanes, state, chunk.row);
 }
@@ -184,7 +181,6 @@ XGNN_INLINE void run_chunk(const Program& program, const Lanes& lanes, const Row
 //   void write(lanes, edge)
 //   void pad(lanes, id)           for a padded edge
 //   void prefetch(lanes, edge)
-//   bool whole_heads()            whether a lane group sums over a head, so that one tile does all
 struct Edges {
   const int32_t *source, *target;
   int32_t num_sources, num_targets, num_edges;
@@ -200,7 +196,9 @@ struct Edges {
             alarm};
   }
 
-  XGNN_INLINE Edge at(int32_t id) const { return {target[id], source ? source[id] : 0, id}; }
+  XGNN_INLINE Edge at(int32_t id) const {
+    return {target ? target[id] : id, source ? source[id] : 0, id};
+  }
 };
 
 template <class Program, class Lanes>
@@ -219,6 +217,17 @@ XGNN_INLINE void run_edge(const Program& program, const Lanes& lanes, const Edge
   }
 }
 
+// A graph without arrays, in which edge i reaches target i: an edge program then runs over nodes.
+inline Graph one_edge_each(int32_t num_targets) {
+  return {{}, {nullptr, nullptr, nullptr, nullptr, num_targets}, num_targets};
+}
+
+template <class T>
+struct FillZeros {
+  T* out;
+  XGNN_INLINE void operator()(int64_t i) const { out[i] = T{}; }
+};
+
 // What a program declares about itself, unless it says otherwise.
 template <class T>
 struct ProgramOf {
@@ -228,6 +237,7 @@ struct ProgramOf {
   static constexpr bool kHeads = false;  // whether it has per-head values
   Features features;
 
+  // Whether every result is a sum over a head, so that the head's first tile does all the work.
   bool whole_heads() const { return false; }
 };
 

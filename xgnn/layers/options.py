@@ -32,9 +32,11 @@ def channel_pair(in_channels: Channels) -> tuple[int, int]:
     return pair[0], pair[1]
 
 
-def feature_pair(x: Any) -> tuple[Any, Any]:
+def feature_pair(x: Any, needs_target: bool = False) -> tuple[Any, Any]:
     """The sources' features, and the targets' or None."""
     source, target = as_pair(x)
+    if needs_target and target is None:
+        raise ValueError("x is (x_source, None), but this layer needs the targets' features too")
     for features in (source,) if target is None else (source, target):
         if not hasattr(features, "ndim"):
             raise TypeError(f"x has type {type(features).__name__}; expected an array")

@@ -4,10 +4,11 @@ from typing import TYPE_CHECKING, Any
 
 from xgnn import layers
 from xgnn.linen.host import module, module_class
+from xgnn.xla_ffi.lowering import targets as custom_calls
 
 globals().update({name: module_class(getattr(layers, name)) for name in layers.__all__})
 
-__all__ = ["module"]
+__all__ = ["custom_calls", "module"]
 __all__ += layers.__all__
 
 if TYPE_CHECKING:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any, ClassVar, NamedTuple, Self, dataclass_transform
 
 from xgnn.graph import Array, Graph, Grouping, Size
-from xgnn.primitives.bounds import Bounds, graph_bounds
+from xgnn.primitives.bounds import Bounds, check_structure, graph_bounds
 from xgnn.primitives.namespace import Namespace
 
 GRAPH_OPERANDS = tuple(f"{side}_{name}" for side in Graph._fields for name in Grouping._fields)
@@ -66,6 +66,10 @@ class Primitive:
         if cls.takes_graph:
             values = (Graph(Grouping(*values[:4]), Grouping(*values[4:8])), *values[8:])
         return cls(*values)
+
+    def check_graph(self) -> None:
+        if self.takes_graph:
+            check_structure(self.graph)  # type: ignore[attr-defined]
 
     def but(self, **changes: Any) -> Self:
         return replace(self, **changes)  # type: ignore[type-var]

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from xgnn.graph import Array, Graph, Size
+from xgnn.graph import Array, Graph, Grouping, Size
 from xgnn.primitives.namespace import Namespace
 
 MAX_SIZE = 2_000_000_000  # kMaxSize in xgnn/kernels/call.h
@@ -37,6 +37,22 @@ def check_size(what: str, size: Size) -> None:
     """Refuses a graph that is too large, before anything is allocated for it."""
     if type(size) is int and size > MAX_SIZE:
         raise ValueError(f"{size:,} {what} are too many; the limit is {MAX_SIZE:,}")
+
+
+def check_structure(graph: Graph) -> None:
+    """The lengths and dtypes of a graph's arrays, which the kernels check for themselves."""
+    for side, grouping in zip(Graph._fields, graph, strict=True):
+        for name, array in zip(Grouping._fields, grouping, strict=True):
+            if array is None:
+                continue
+            if array.ndim != 1 or not str(array.dtype).endswith("int32"):
+                found = f"shape {list(array.shape)} and dtype {array.dtype}"
+                raise ValueError(f"{side}.{name} has {found}; expected one axis of int32")
+            if name == "rowptr" and array.shape[0] == 0:
+                raise ValueError(f"{side}.rowptr is empty; it needs one entry more than rows")
+            if name != "rowptr" and array.shape[0] != graph.num_edges:
+                found = f"shape {list(array.shape)}"
+                raise ValueError(f"{side}.{name} has {found}, for {graph.num_edges} edges")
 
 
 def offset_bounds(xp: Namespace, name: str, offsets: Array, count: Size) -> Bounds:

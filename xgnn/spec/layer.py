@@ -9,7 +9,7 @@ import numpy as np
 
 from xgnn.ops.sparse import native
 from xgnn.primitives.namespace import Namespace
-from xgnn.spec.parts import Parameter, Random
+from xgnn.spec.parts import Parameter, Random, Tied
 
 
 @dataclass_transform(frozen_default=True, field_specifiers=(dataclasses.field,))
@@ -24,10 +24,10 @@ class Layer:
     def __init_subclass__(cls) -> None:
         dataclasses.dataclass(frozen=True)(cls)
         # Hosts hash a spec as static data, and an option may be a list.
-        cls.__hash__ = lambda self: hash(type(self))  # type: ignore[method-assign,assignment,misc]
+        cls.__hash__ = lambda self: hash(type(self))  # type: ignore[method-assign]
 
     def parts(self) -> Mapping[str, Any]:
-        """Each part: a `Parameter`, a `Layer`, a list or a dict of layers, `Random()`, or None."""
+        """Each part: a `Parameter`, a `Layer`, a list or dict of layers, `Tied`, `Random` or None."""
         return {}
 
     def forward(self, m: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -57,6 +57,10 @@ def build_parts(spec: Layer, make: Callable[[tuple[str, ...], Any], Any]) -> dic
             return [build((*path, str(i)), member) for i, member in enumerate(part)]
         if isinstance(part, Mapping):
             return {key: build((*path, key), member) for key, member in part.items()}
+        if isinstance(part, Tied):
+            if part.name not in built:
+                raise ValueError(f"{where} is tied to {part.name!r}, which is not an earlier part")
+            return built[part.name]
         if isinstance(part, Parameter | Random):
             return make(path, part)
         if part is not None:
@@ -66,7 +70,10 @@ def build_parts(spec: Layer, make: Callable[[tuple[str, ...], Any], Any]) -> dic
             )
         return None
 
-    return {name: build((name,), part) for name, part in spec.parts().items()}
+    built: dict[str, Any] = {}
+    for name, part in spec.parts().items():
+        built[name] = build((name,), part)
+    return built
 
 
 def option_names(spec_type: type[Layer]) -> list[str]:

@@ -58,6 +58,13 @@ class Parameter:
 
 
 @dataclass(frozen=True)
+class Tied:
+    """Another name for an earlier part of the same layer."""
+
+    name: str
+
+
+@dataclass(frozen=True)
 class Random:
     """Random numbers for training, from the host's dropout stream.
 

@@ -121,7 +121,7 @@ class Device {
   void run_rows(const Rows& rows, const Program& program, bool has_hubs) {
     using State = decltype(program.start(std::declval<Lanes>()));
     const Features features = program.features;
-    const int64_t tiles = Lanes::tiles(features.width);
+    const int64_t tiles = program.whole_heads() ? 1 : Lanes::tiles(features.width);
     const int64_t groups = features.heads / Lanes::kHeads * tiles;
     const int64_t windows = has_hubs ? (rows.num_edges + kChunk - 1) / kChunk : 0;
     State* partials = scratch<State>((windows + 1) * groups);

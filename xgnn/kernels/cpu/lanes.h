@@ -93,7 +93,7 @@ struct Block {
   XGNN_INLINE Values without_overlap(const Values& values) const {
     const int64_t back = head * features.width + tile * kWidth - first;
     return generate<K>([&](int k) -> Vector<A, V> {
-      const auto repeated = static_cast<Integer<A>>(back + k * V - offset(k));
+      const auto repeated = static_cast<Integer<A>>(greater<int64_t>(back, k * V) - offset(k));
       return iota<Integer<A>, V>() < repeated ? Vector<A, V>{} : values.part[k];
     });
   }

@@ -86,7 +86,8 @@ class Device {
   void rows(const Graph& graph, Walk walk, const Program& program) {
     const Rows rows = Rows::of(graph, walk, alarm());
     if (program.features.total == 0 || rows.num_rows == 0) return;
-    const Layout layout = Layout::of<typename Program::Stored>(program.features, false);
+    const Layout layout =
+        Layout::of<typename Program::Stored>(program.features, program.whole_heads());
     const int32_t windows = rows.num_edges > kChunk ? blocks(rows.num_edges, kChunk) : 0;
     void* partials = scratch<StateOf<Program>>(int64_t{windows} * layout.threads);
     for (const bool first : {false, true}) {

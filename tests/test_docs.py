@@ -1,0 +1,37 @@
+"""The manual's snippets and the examples run as they stand."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import jax
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PAGES = [
+    page
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    if "```python" in page.read_text()
+]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_snippets(page, shared_data, tmp_path, monkeypatch):
+    (tmp_path / "data").symlink_to(shared_data)  # so that nothing is downloaded
+    monkeypatch.chdir(tmp_path)
+    snippets, scope = (
+        re.findall(r"```python\n(.*?)```", page.read_text(), re.S),
+        {"__name__": "docs"},
+    )
+    assert snippets
+    with jax.enable_x64(False):
+        for snippet in snippets:
+            exec(compile(snippet, page.name, "exec"), scope)
+
+
+def test_the_demo(tmp_path):
+    script = ROOT / "examples" / "jax_to_torch.py"
+    done = subprocess.run([sys.executable, script], cwd=tmp_path, capture_output=True, text=True)
+    assert "34 of 34 predictions agree" in done.stdout, done.stderr
+    assert done.returncode == 0

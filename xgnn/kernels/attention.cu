@@ -1,0 +1,78 @@
+// Score, softmax and weighted sum in one pass over each target's edges. Nothing is stored for an
+// edge: the backward pass gets each target's peak and reciprocal, and recomputes the rest.
+#include "attention.h"
+#include "device.h"
+#include "normaliser.h"
+
+namespace xgnn::XGNN_TARGET {
+namespace {
+
+template <class T, int kKind>
+struct Attend : Attention<T, kKind> {
+  T *out, *statistics;
+
+  template <class Lanes>
+  struct Term {
+    Values<Lanes> message;
+    PerHead<Lanes> score, dropout;
+  };
+
+  // `sum` weighs the messages so far by exp(score - peak), and is rescaled when the peak rises.
+  template <class Lanes>
+  struct State {
+    Values<Lanes> sum;
+    Normaliser<T, PerHead<Lanes>> normaliser;
+  };
+
+  template <class Lanes>
+  XGNN_INLINE State<Lanes> start(const Lanes&) const {
+    return {{}, Normaliser<T, PerHead<Lanes>>::empty()};
+  }
+
+  template <class Lanes>
+  XGNN_INLINE Term<Lanes> fetch(const Lanes& lanes, const Edge& edge) const {
+    const Ends at{edge.far, edge.near, edge.id};
+    return {this->message(lanes, at), this->score(lanes, at), this->dropout(lanes, at.id)};
+  }
+
+  template <class Lanes>
+  XGNN_INLINE void add(const Lanes& lanes, State<Lanes>& state, const Term<Lanes>& term) const {
+    const auto scales = state.normaliser.add(term.score);
+    state.sum = fused(state.sum, lanes.spread(scales.earlier),
+                      term.message * lanes.spread(scales.later * term.dropout));
+  }
+
+  template <class Lanes>
+  XGNN_INLINE void merge(const Lanes& lanes, State<Lanes>& state, const State<Lanes>& later) const {
+    const auto scales = state.normaliser.merge(later.normaliser);
+    state.sum =
+        fused(state.sum, lanes.spread(scales.earlier), later.sum * lanes.spread(scales.later));
+  }
+
+  template <class Lanes>
+  XGNN_INLINE void finish(const Lanes& lanes, const State<Lanes>& state, int64_t row) const {
+    const PerHead<Lanes> reciprocal = state.normaliser.reciprocal();
+    lanes.store(out, row, state.sum * lanes.spread(reciprocal));
+    lanes.store_heads(statistics, 2 * row, state.normaliser.peak);
+    lanes.store_heads(statistics, 2 * row + 1, reciprocal);
+  }
+};
+
+template <class T, int kKind>
+void attend(const Call& call, Device& device, const Graph& graph,
+            const Attention<T, kKind>& inputs) {
+  const int32_t targets = graph.by_target.num_rows;
+  T* out = required<T>(output(call, 0), "the output", targets, inputs.features.total);
+  T* statistics = required<T>(output(call, 1), "statistics", targets, 2 * inputs.features.heads);
+  device.rows(graph, inputs.walk(false), Attend<T, kKind>{inputs, out, statistics});
+}
+
+}  // namespace
+
+void attention(const Call& call, Device::Context& context) {
+  Device device(context);
+  const Graph graph = graph_of(call);
+  with_attention(call, graph, [&](const auto& inputs) { attend(call, device, graph, inputs); });
+}
+
+}  // namespace xgnn::XGNN_TARGET
