@@ -75,7 +75,5 @@ for name, values in logits.items():
     print(f"  {name:5} test accuracy: {(values.argmax(1) == data.y)[data.test_mask].mean():.1%}")
 agree = logits["JAX"].argmax(1) == logits["torch"].argmax(1)
 difference = abs(logits["JAX"] - logits["torch"]).max()
-print(
-    f"{agree.sum()} of {agree.size} predictions agree; the logits differ by at most {difference:.1e}"
-)
+print(f"{agree.sum()} of {agree.size} predictions agree; logits differ by at most {difference:.1e}")
 sys.exit(0 if agree.all() else 1)

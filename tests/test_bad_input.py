@@ -97,11 +97,9 @@ def test_jit_needs_sizes_and_still_checks_indices():
         jax.jit(ops.scatter)(x, index)
     with pytest.raises(TypeError, match="make it static"):
         jax.jit(lambda size: ops.scatter(x, index, 0, size))(8)
-    with jax.default_device(jax.devices("cpu")[0]):
-        with pytest.raises(Exception, match=r"index 7 at position 1 is outside \[0, 4\)"):
-            jax.jit(lambda x, index: ops.scatter(x, index, 0, 4))(
-                np.ones(3), np.array([0, 7, 1])
-            ).block_until_ready()
+    on_cpu = jax.device_put((x, index), jax.devices("cpu")[0])
+    with pytest.raises(Exception, match=r"index 7 at position 1 is outside \[0, 4\)"):
+        jax.jit(lambda x, index: ops.scatter(x, index, 0, 4))(*on_cpu).block_until_ready()
 
 
 def test_numpy_indices_are_checked_before_jax_narrows_them():
@@ -137,6 +135,11 @@ def corrupted(backend, damage):
             yield f"{side}.{field}", call.but(graph=damaged)
 
 
+def checking(backend):
+    """The CPU kernels raise by themselves. The others do with XGNN_CHECK_INDICES."""
+    return mock.patch.object(switches, "check_indices", backend.device != "cpu")
+
+
 def run(call):
     result = namespace(graph=call.graph)[0].run(call)
     return to_numpy(result[0] if call.num_outputs > 1 else result)
@@ -144,16 +147,13 @@ def run(call):
 
 @pytest.mark.parametrize("value", [28, -2, 2**31 - 1, -(2**31)])
 def test_corrupt_entries_raise(backend, value):
-    """The CPU kernels raise by themselves. The others do with XGNN_CHECK_INDICES."""
-
     def damage(array):
         array[2] = value
         return array
 
     for name, call in corrupted(backend, damage):
-        with mock.patch.object(switches, "check_indices", backend.device != "cpu"):
-            with pytest.raises(Exception, match=rf"{name}.*{value}.*outside"):
-                run(call)
+        with checking(backend), pytest.raises(Exception, match=rf"{name}.*{value}.*outside"):
+            run(call)
         if backend.device in ("emulated", "cuda"):
             assert run(call).shape == call.outputs()[0].shape  # the emulator reports a stray access
 
@@ -161,9 +161,8 @@ def test_corrupt_entries_raise(backend, value):
 def test_decreasing_offsets_raise(backend):
     for name, call in corrupted(backend, lambda array: array[::-1].copy()):
         if name.endswith("rowptr"):
-            with mock.patch.object(switches, "check_indices", backend.device != "cpu"):
-                with pytest.raises(Exception, match=rf"{name}.*(decreases|outside)"):
-                    run(call)
+            with checking(backend), pytest.raises(Exception, match=rf"{name}.*(decreases|outside)"):
+                run(call)
 
 
 @pytest.mark.parametrize(

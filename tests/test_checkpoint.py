@@ -125,7 +125,7 @@ def test_every_mismatch_is_listed_and_nothing_changes(host):
 @every_host
 def test_separate_weights_do_not_load_into_tied_ones(host):
     target = host.build(layers.GATv2Conv(5, 2, share_weights=True), *INPUTS)
-    with pytest.raises(ValueError, match="lin_r|tied"):
+    with pytest.raises(ValueError, match=r"lin_r|tied"):
         checkpoint.transfer(xgnn.torch.GATv2Conv(5, 2), target)
 
 

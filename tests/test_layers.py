@@ -226,6 +226,20 @@ def test_options_can_be_read_but_not_changed(host):
         model.aggr = "max"
 
 
+@pytest.mark.parametrize("width", [3, 8])
+def test_hooks_and_replaced_parts_are_honoured(width):
+    """A layer may reorder its linear maps only while they are its own."""
+    conv, inputs = xgnn.torch.SAGEConv(5, width), tensors(INPUTS)
+    oracle = checkpoint.transfer(conv, torch_geometric.nn.SAGEConv(5, width))
+    replacement = torch.nn.Sequential(torch.nn.Linear(5, width), torch.nn.Tanh())
+    for change in (
+        lambda m: m.lin_r.register_forward_hook(lambda module, args, out: out.sin()),
+        lambda m: setattr(m, "lin_l", replacement),
+    ):
+        change(conv), change(oracle)
+        torch.testing.assert_close(conv(*inputs), oracle(*inputs))
+
+
 def test_reset_parameters_draws_again():
     model = xgnn.torch.module(NETWORK)
     before = copy.deepcopy(model.state_dict())

@@ -22,17 +22,16 @@ OLDEST_TO_DISASSEMBLE = 75
 
 # The kernels that memory bandwidth limits. Each pattern must match at least one.
 HOT_KERNELS = (
-    r"rows_kernel<.*SumRows<float, true>",
-    r"rows_kernel<.*SumRows<Float16, true>",
-    r"rows_kernel<.*SumRows<BFloat16, true>",
-    r"rows_kernel<.*SumRows<float, false>",
-    r"rows_kernel<.*Fold<float>",
+    r"rows_kernel<.*SumRows<float,",
+    r"rows_kernel<.*SumRows<Float16,",
+    r"rows_kernel<.*SumRows<BFloat16,",
+    r"rows_kernel<.*Fold<float,",
     r"rows_kernel<.*Softmax<float>",
     r"rows_kernel<.*Attend<float",
     r"rows_kernel<.*ToSources<float",
     r"rows_kernel<.*ToTargets<float",
-    r"edges_kernel<WriteEdges<float, true>",
-    r"edges_kernel<WriteEdges<float, false>",
+    r"edges_kernel<WriteEdges<float, true,",
+    r"edges_kernel<WriteEdges<float, false,",
 )
 WIDE_LOAD = re.compile(r"\bLDG?(\.\w+)*\.128\b")
 

@@ -103,6 +103,10 @@ def stable_argsort(x: Tensor) -> Tensor:
     return x.argsort(stable=True)
 
 
+def split(x: Tensor, width: int) -> Sequence[Tensor]:
+    return torch.split_with_sizes(x, [width, x.shape[-1] - width], -1)
+
+
 def take(x: Tensor, index: Tensor) -> Tensor:
     return x.index_select(0, index)
 

@@ -32,7 +32,7 @@ def _composed_vjp(
     return dict(zip(names, gradients, strict=True))
 
 
-def _function(xp: Namespace, primitive: type[Primitive], op: Any) -> Any:
+def _function(xp: Namespace, primitive: type[Primitive], below: Callable[..., Any]) -> Any:
     """The autograd node. Its first argument is the dispatcher's key set."""
     count = len(primitive.operand_names)
     positions = {name: primitive.operand_names.index(name) for name in primitive.differentiable}
@@ -40,7 +40,7 @@ def _function(xp: Namespace, primitive: type[Primitive], op: Any) -> Any:
     def forward(keyset: Any, *values: Any) -> Any:
         nested = internals.transforms_active()
         with internals.outer_levels_recording() if nested else contextlib.nullcontext():
-            return internals.below_autograd(op, keyset, values)
+            return below(keyset, values)
 
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
         outputs = output if primitive.num_outputs > 1 else (output,)
@@ -85,17 +85,22 @@ def _function(xp: Namespace, primitive: type[Primitive], op: Any) -> Any:
     return type(f"Xgnn{primitive.__name__}", (internals.SingleLevelFunction,), methods)
 
 
-def autograd_kernel(xp: Namespace, primitive: type[Primitive], op: Any) -> Callable[..., Any]:
-    """What the op does under the dispatcher's Autograd key."""
-    function = _function(xp, primitive, op)
+def autograd_kernel(
+    xp: Namespace, primitive: type[Primitive], below: Callable[..., Any]
+) -> Callable[..., Any]:
+    """What the op does under the dispatcher's Autograd key. `below(keyset, values)` runs it."""
+    function = _function(xp, primitive, below)
+    arrays = slice(
+        len(primitive.operand_names) - len(primitive.array_fields), len(primitive.operand_names)
+    )
 
     def kernel(keyset: Any, *values: Any) -> Any:
-        floats = [x for x in values if isinstance(x, Tensor) and x.is_floating_point()]
+        floats = [x for x in values[arrays] if x is not None and x.is_floating_point()]
         nested = bool(floats) and internals.transforms_active()
         forward_mode = internals.has_tangent(floats)
         reverse_mode = torch.is_grad_enabled() and any(x.requires_grad for x in floats)
         if not (forward_mode or reverse_mode):
-            return internals.below_autograd(op, keyset, values)
+            return below(keyset, values)
         if not primitive.differentiable:
             raise NotImplementedError(f"xgnn::{primitive.name} has no derivative")
         if issubclass(primitive, Fused) and (

@@ -18,6 +18,7 @@ from torch.utils import _pytree
 SingleLevelFunction: Any = torch.autograd.function._SingleLevelFunction
 allow_single_level_functions = enable_single_level_autograd_function
 transforms_active = torch._C._are_functorch_transforms_active
+_BACKENDS = (torch._C.DispatchKey.CPU, torch._C.DispatchKey.CUDA)
 assert_on_device = torch._assert_async
 
 
@@ -38,9 +39,13 @@ def forward_mode_recording() -> Any:
     return forward_ad._set_fwd_grad_enabled(True)
 
 
-def below_autograd(op: Any, keyset: Any, values: Sequence[Any]) -> Any:
+def below_autograd(op: Any, kernel: Callable[..., Any], keyset: Any, values: Sequence[Any]) -> Any:
+    """Redispatches, or calls `kernel` if the dispatcher has nothing else left to do."""
+    rest = keyset & torch._C._after_autograd_keyset
     with torch._C._AutoDispatchBelowAutograd():
-        return op.redispatch(keyset & torch._C._after_autograd_keyset, *values)
+        if rest.highestPriorityTypeId() in _BACKENDS and not transforms_active():
+            return kernel(*values)
+        return op.redispatch(rest, *values)
 
 
 @contextlib.contextmanager
@@ -63,6 +68,11 @@ def unrecorded_shape(x: Tensor) -> tuple[int, ...]:
         return tuple(x.shape)
     finally:
         torch._C._set_tracing_state(state)  # type: ignore[attr-defined]
+
+
+def has_hooks(module: torch.nn.Module) -> bool:
+    forward = len(module._forward_hooks) + len(module._forward_pre_hooks)
+    return forward + len(module._backward_hooks) + len(module._backward_pre_hooks) > 0
 
 
 def name_for_export(namedtuple: type, name: str) -> None:

@@ -58,8 +58,9 @@ def has_kernels(device: torch.device) -> bool:
 
 
 def _dense(x: Tensor) -> Tensor:
-    x = x.contiguous()
-    return x.clone() if x.data_ptr() % x.element_size() else x
+    if x.is_contiguous() and not x.data_ptr() % x.itemsize:
+        return x
+    return x.clone(memory_format=torch.contiguous_format)
 
 
 def launch(xp: Namespace, call: Primitive) -> Any:

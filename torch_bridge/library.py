@@ -1,5 +1,6 @@
 """Registers each primitive as an op in `torch.ops.xgnn`."""
 
+import functools
 from typing import Any
 
 import torch
@@ -48,10 +49,11 @@ def _register(xp: Namespace, primitive: type[Primitive]) -> None:
             members
         ), 0
 
+    below = functools.partial(internals.below_autograd, op, real)
     hide = internals.hidden_from_dynamo
     _library.impl(primitive.name, hide(real), "CompositeExplicitAutograd")
     _library.impl(
-        primitive.name, hide(autograd_kernel(xp, primitive, op)), "Autograd", with_keyset=True
+        primitive.name, hide(autograd_kernel(xp, primitive, below)), "Autograd", with_keyset=True
     )
     torch.library.register_fake(op, fake, lib=_library)
     torch.library.register_vmap(op, batched, lib=_library)

@@ -104,6 +104,10 @@ def arange(like: Array, count: Size) -> Array:
     return jnp.arange(count, dtype=np.int32)
 
 
+def split(x: Array, width: int) -> Sequence[Array]:
+    return jnp.split(x, [width], -1)
+
+
 def take(x: Array, index: Array) -> Array:
     return x.at[index].get(mode="promise_in_bounds")
 

@@ -34,10 +34,13 @@ def _live(part: Any) -> Any:
         return [_live(member) for member in part]
     if isinstance(part, nnx.Dict):
         return {key: _live(member) for key, member in part.items()}
-    if isinstance(part, SpecModule):
-        parts = {name: _live(getattr(part, name)) for name in part.part_names}
-        return Live(part.spec, parts, not part.deterministic)
-    return part
+    # A user's replacement or subclass is called as it is.
+    return _view(part) if "spec_type" in vars(type(part)) else part
+
+
+def _view(module: "SpecModule") -> Live:
+    parts = {name: _live(getattr(module, name)) for name in module.part_names}
+    return Live(module.spec, parts, not module.deterministic)
 
 
 class SpecModule(nnx.Module):
@@ -74,7 +77,7 @@ class SpecModule(nnx.Module):
         self.spec: Layer = spec
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return _live(self)(*args, **kwargs)
+        return _view(self)(*args, **kwargs)
 
     def set_view(self, deterministic: bool | None = None, **others: Any) -> dict[str, Any]:
         if deterministic is not None:

@@ -26,12 +26,18 @@ function(xgnn_add_cpu_level level)
   endforeach()
   target_compile_definitions(xgnn_${level} PRIVATE XGNN_TARGET=${level})
   target_compile_options(xgnn_${level} PRIVATE ${XGNN_KERNEL_FLAGS} ${ARGN})
+  if(NOT XGNN_SANITIZE)
+    # The kernels unroll themselves. -O3 gains nothing, and takes much longer to build.
+    target_compile_options(xgnn_${level} PRIVATE -O2 -ftree-vectorize)
+  endif()
   target_link_libraries(xgnn_kernels PRIVATE xgnn_${level})
 endfunction()
 
 # The lowest level is linked first, so that it provides any symbol that the levels share.
 if(XGNN_CUDA_ONLY)
   message(STATUS "xgnn: leaving out the CPU kernels")
+elseif(XGNN_SANITIZE)  # sanitized code is slow to build, and the levels share their source
+  xgnn_add_cpu_level(generic -march=native)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   xgnn_add_cpu_level(sse2)
   xgnn_add_cpu_level(avx2 -mavx2 -mfma -mf16c)
@@ -40,6 +46,9 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   xgnn_add_cpu_level(neon)
 else()
   xgnn_add_cpu_level(generic)
+endif()
+if(TARGET xgnn_generic)
+  target_compile_definitions(xgnn_kernels PRIVATE XGNN_ONE_LEVEL)
 endif()
 
 if(XGNN_CUDA)

@@ -33,6 +33,7 @@ XGNN_INLINE Bits scrambled(Bits bits) {
 template <class T, int kKind>
 struct Attention : ProgramOf<T> {
   static constexpr bool kHeads = true, kLoops = true;
+  static constexpr Reads kFar = Reads::kAlways;
   const T *key, *query, *value, *edge, *att;
   const int32_t* seed;  // null without dropout
   T slope;              // of the leaky ReLU, or the scale of a dot product

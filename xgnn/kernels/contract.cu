@@ -34,7 +34,7 @@ struct Gate {
       if (!best) return values;
       const int32_t target = target_is_far ? at.far : at.near;
       if (ties) values = values / lanes.load(ties, target);
-      const Values<Lanes> own = message(lanes, at);
+      const Values<Lanes> own = message.at(lanes, at);
       // A NaN message made the result NaN, so it is a winner.
       return where(own == lanes.load(best, target), values,
                    where(own != own, values, Values<Lanes>{}));
@@ -53,11 +53,12 @@ struct Gate {
 
 template <class T>
 struct Operands : ProgramOf<T> {
-  static constexpr bool kHeads = true;
   Product<T> product;
   Gate<T> gate;
   const Wide<T>*near_norm, *far_norm;
   T* out;
+
+  int form() const { return gate.best ? kAnyForm : product.form() | (far_norm ? kNorm : 0); }
 
   template <class P>
   XGNN_INLINE static P divided(const P& values, const Wide<T>* norm, int32_t row) {
@@ -68,19 +69,26 @@ struct Operands : ProgramOf<T> {
     }
   }
 
-  template <class Lanes>
-  XGNN_INLINE void prefetch(const Lanes& lanes, const Edge& at) const {
-    product.prefetch(lanes, at);
-    gate.prefetch(lanes, at);
+  template <int kForm, class Lanes>
+  XGNN_INLINE Values<Lanes> term(const Lanes& lanes, const Edge& at) const {
+    const Values<Lanes> values = product.template at<kForm>(lanes, at);
+    if constexpr (kForm == kAnyForm) return gate(lanes, at, values);
+    return values;
+  }
+
+  template <int kForm, class Lanes>
+  XGNN_INLINE void prefetch_term(const Lanes& lanes, const Edge& at) const {
+    product.template prefetch<kForm>(lanes, at);
+    if constexpr (kForm == kAnyForm) gate.prefetch(lanes, at);
   }
 };
 
-// Sums each row's terms. The plain form has one operand with every feature, and no gate.
-template <class T, bool kPlain>
-struct SumRows : Operands<T> {
-  static constexpr int kBatch = kPlain ? 4 : 1;
-  static constexpr bool kLoops = true;
+// Sums each row's terms.
+template <class T, int kForm>
+struct SumRows : InForm<Operands<T>, kForm> {
+  static constexpr bool kLoops = !(kForm & (kEdgeRow | kWeight));
 
+  // A known weight stays apart, so that a GPU need not wait for the values in order to fetch more.
   template <class Lanes>
   struct Term {
     Values<Lanes> values;
@@ -94,21 +102,17 @@ struct SumRows : Operands<T> {
 
   template <class Lanes>
   XGNN_INLINE Term<Lanes> fetch(const Lanes& lanes, const Edge& at) const {
-    const Product<T>& product = this->product;
-    Term<Lanes> term{{}, splat<PerHead<Lanes>>(1)};
-    if constexpr (kPlain) {
-      term.values = lanes.load(operand(), product.far ? at.far : at.id);
-      if (product.weight) term.factor = lanes.load_heads(product.weight, at.id);
-    } else {
-      term.values = this->gate(lanes, at, product(lanes, at));
-    }
-    term.factor = this->divided(term.factor, this->far_norm, at.far);
-    return term;
+    PerHead<Lanes> factor = splat<PerHead<Lanes>>(1);
+    if constexpr (kForm & kWeight) factor = lanes.load_heads(this->product.weight, at.id);
+    if constexpr (kForm & (kNorm | kAnyForm))
+      factor = this->divided(factor, this->far_norm, at.far);
+    return {this->template term<kForm & ~kWeight>(lanes, at), factor};
   }
 
   template <class Lanes>
   XGNN_INLINE void add(const Lanes& lanes, Values<Lanes>& sum, const Term<Lanes>& term) const {
-    sum = fused(term.values, lanes.spread(term.factor), sum);
+    constexpr bool kScaled = kForm & (kWeight | kNorm | kAnyForm);
+    sum = kScaled ? fused(term.values, lanes.spread(term.factor), sum) : sum + term.values;
   }
 
   template <class Lanes>
@@ -123,21 +127,12 @@ struct SumRows : Operands<T> {
 
   template <class Lanes>
   XGNN_INLINE void prefetch(const Lanes& lanes, const Edge& at) const {
-    if constexpr (kPlain) {
-      lanes.prefetch(operand(), this->product.far ? at.far : at.id);
-      if (this->product.weight) lanes.prefetch_heads(this->product.weight, at.id);
-    } else {
-      Operands<T>::prefetch(lanes, at);
-    }
-  }
-
-  XGNN_INLINE const T* operand() const {
-    return this->product.far ? this->product.far : this->product.edge;
+    this->template prefetch_term<kForm>(lanes, at);
   }
 };
 
 // Writes each edge's term: whole, or summed over each head.
-template <class T, bool kPerHead>
+template <class T, bool kPerHead, int kForm>
 struct WriteEdges : Operands<T> {
   static constexpr bool kHeads = kPerHead;
 
@@ -145,8 +140,9 @@ struct WriteEdges : Operands<T> {
 
   template <class Lanes>
   XGNN_INLINE void write(const Lanes& lanes, const Edge& at) const {
-    auto term = [&](const Lanes& tile) { return this->gate(tile, at, this->product(tile, at)); };
+    auto term = [&](const Lanes& tile) { return this->template term<kForm>(tile, at); };
     auto normalised = [&](const auto& values) {
+      if constexpr (kForm != kAnyForm) return values;
       return this->divided(this->divided(values, this->far_norm, at.far), this->near_norm, at.near);
     };
     if constexpr (kPerHead) {
@@ -167,8 +163,8 @@ struct WriteEdges : Operands<T> {
 
   template <class Lanes>
   XGNN_INLINE void prefetch(const Lanes& lanes, const Edge& at) const {
-    Operands<T>::prefetch(lanes, at);
-    if (this->product.near) lanes.prefetch(this->product.near, at.near);
+    this->template prefetch_term<kForm>(lanes, at);
+    if (has<kForm, kNearRow>(this->product.near)) lanes.prefetch(this->product.near, at.near);
   }
 };
 
@@ -178,18 +174,18 @@ void contract_as(const Call& call, Device& device) {
   const int slot = choice(call, 0, "out", 3);
   const int edge_axes = choice(call, 1, "edge_axes", 64);
   const bool loops = option(call, 2), by_source = slot == kToSrc;
-  auto has = [&](int position) { return input(call, position).rank >= 0; };
-  if (has(kSrc + slot)) reject("the slot of the output also holds an operand");
+  auto given = [&](int position) { return input(call, position).rank >= 0; };
+  if (given(kSrc + slot)) reject("the slot of the output also holds an operand");
 
-  const bool has_edge = slot == kToEdge || has(kEdge) || has(kGateEdge);
-  if (loops && (has_edge || has(kBest))) reject("loops take no edge values and no gate");
-  if ((by_source || has(kSrcNorm)) && !graph.by_source.rowptr) reject("by_source is missing");
-  if (has(kBest) && !std::is_floating_point_v<T>) reject("a gate needs float32 or float64");
-  if ((has(kSrcNorm) || has(kDstNorm)) && std::is_integral_v<T>) reject("a norm needs floats");
+  const bool has_edge = slot == kToEdge || given(kEdge) || given(kGateEdge);
+  if (loops && (has_edge || given(kBest))) reject("loops take no edge values and no gate");
+  if ((by_source || given(kSrcNorm)) && !graph.by_source.rowptr) reject("by_source is missing");
+  if (given(kBest) && !std::is_floating_point_v<T>) reject("a gate needs float32 or float64");
+  if ((given(kSrcNorm) || given(kDstNorm)) && std::is_integral_v<T>) reject("a norm needs floats");
   const Array& full = slot != kToEdge ? output(call, 0)
-                                      : input(call, has(kSrc)   ? kSrc
-                                                    : has(kDst) ? kDst
-                                                                : kBest);
+                                      : input(call, given(kSrc)   ? kSrc
+                                                    : given(kDst) ? kDst
+                                                                  : kBest);
   const auto [features, per_head] = MessageShape::of(full, "src or dst", edge_axes, has_edge);
 
   const int32_t num_sources = graph.by_source.num_rows, num_targets = graph.by_target.num_rows;
@@ -212,17 +208,18 @@ void contract_as(const Call& call, Device& device) {
   if (slot == kToEdge) {
     if (features.width == 0)
       return device.each(out_rows * out_features, FillZeros<T>{operands.out});
-    if (per_head) return device.edges(graph, WriteEdges<T, true>{operands});
-    return device.edges(graph, WriteEdges<T, false>{operands});
+    if (!per_head) return device.edges(graph, WriteEdges<T, false, kAnyForm>{operands});
+    return with_form<T, kNearRow | kFarRow>(dst_norm ? kAnyForm : operands.form(), [&](auto form) {
+      device.edges(graph, WriteEdges<T, true, decltype(form)::value>{operands});
+    });
   }
   const Product<T>&product = operands.product, &gated = operands.gate.message;
   const Walk walk{by_source,
-                  product.far || operands.far_norm || gated.far || (has(kBest) && by_source),
+                  product.far || operands.far_norm || gated.far || (given(kBest) && by_source),
                   product.needs_id() || gated.needs_id(), loops};
-  if (!has(kBest) && !product.far != !product.edge) {
-    return device.rows(graph, walk, SumRows<T, true>{operands});
-  }
-  device.rows(graph, walk, SumRows<T, false>{operands});
+  with_form<T, kFarRow, kFarRow | kNorm, kFarRow | kWeight, kEdgeRow>(
+      operands.form(),
+      [&](auto form) { device.rows(graph, walk, SumRows<T, decltype(form)::value>{operands}); });
 }
 
 }  // namespace

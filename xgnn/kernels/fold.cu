@@ -17,16 +17,11 @@ template <class T>
 struct Messages : ProgramOf<T> {
   Product<T> product;
   int operation;
-
-  template <class Lanes>
-  XGNN_INLINE void prefetch(const Lanes& lanes, const Edge& at) const {
-    product.prefetch(lanes, at);
-  }
 };
 
-template <class T>
-struct Fold : Messages<T> {
-  static constexpr int kBatch = 2;
+template <class T, int kForm>
+struct Fold : InForm<Messages<T>, kForm> {
+  static constexpr bool kHeads = false;
   const int32_t* rowptr;
   T* out;
 
@@ -40,7 +35,12 @@ struct Fold : Messages<T> {
 
   template <class Lanes>
   XGNN_INLINE Values<Lanes> fetch(const Lanes& lanes, const Edge& at) const {
-    return this->product(lanes, at);
+    return this->product.template at<kForm>(lanes, at);
+  }
+
+  template <class Lanes>
+  XGNN_INLINE void prefetch(const Lanes& lanes, const Edge& at) const {
+    this->product.template prefetch<kForm>(lanes, at);
   }
 
   // A NaN replaces anything, and nothing but a NaN replaces it.
@@ -89,7 +89,12 @@ struct Locate : Messages<T> {
 
   template <class Lanes>
   XGNN_INLINE Best<Lanes> fetch(const Lanes& lanes, const Edge& at) const {
-    return {this->product(lanes, at), splat<Ids<Lanes>>(at.id)};
+    return {this->product.at(lanes, at), splat<Ids<Lanes>>(at.id)};
+  }
+
+  template <class Lanes>
+  XGNN_INLINE void prefetch(const Lanes& lanes, const Edge& at) const {
+    this->product.prefetch(lanes, at);
   }
 
   template <class Lanes>
@@ -136,7 +141,10 @@ void fold(const Call& call, Device::Context& context) {
       device.rows(graph, walk, Locate<T>{messages, out});
     } else {
       T* out = required<T>(output(call, 0), "the output", rows, features);
-      device.rows(graph, walk, Fold<T>{messages, graph.by_target.rowptr, out});
+      with_form<T, kFarRow>(messages.product.form(), [&](auto form) {
+        device.rows(graph, walk,
+                    Fold<T, decltype(form)::value>{{messages}, graph.by_target.rowptr, out});
+      });
     }
   });
 }

@@ -5,6 +5,40 @@
 
 namespace xgnn::XGNN_TARGET {
 
+// Which operands a call has. The common sets are compiled apart, with nothing left to test for each
+// edge; kAnyForm serves the rest.
+enum Form { kNearRow = 1, kFarRow = 2, kEdgeRow = 4, kWeight = 8, kNorm = 16, kAnyForm = 32 };
+
+template <int kForm>
+constexpr Reads reads_in(int parts) {
+  return kForm == kAnyForm ? Reads::kIfThere : kForm & parts ? Reads::kAlways : Reads::kNever;
+}
+
+template <int kForm, int kPart>
+XGNN_INLINE bool has(const void* operand) {
+  return reads<reads_in<kForm>(kPart)>(operand);
+}
+
+// Calls body with the one of kForms that equals `form`, or else with kAnyForm. Types that are rare
+// in training get only that, which keeps the build short.
+template <class T, int... kForms, class Body>
+void with_form(int form, Body body) {
+  if constexpr (std::is_same_v<Wide<T>, float>) {
+    if (((form == kForms && (body(std::integral_constant<int, kForms>{}), true)) || ...)) return;
+  }
+  body(std::integral_constant<int, kAnyForm>{});
+}
+
+// What follows from its form for a program over products.
+template <class Base, int kForm>
+struct InForm : Base {
+  static constexpr Reads kFar = reads_in<kForm>(kFarRow);
+  static constexpr Reads kId =
+      reads_in<kForm>(kEdgeRow | kWeight) == Reads::kNever ? Reads::kNever : Reads::kIfThere;
+  static constexpr bool kHeads = kForm & (kWeight | kAnyForm);
+  static constexpr int kBatch = kForm == kAnyForm ? 1 : 4;
+};
+
 // An absent operand is null and counts as 1. The edge's is in `weight` if it has one value for each
 // head, and in `edge` if it has one for each feature.
 template <class T>
@@ -23,23 +57,31 @@ struct Product {
             per_head ? nullptr : edges, per_head ? edges : nullptr};
   }
 
+  int form() const {
+    return (near ? kNearRow : 0) | (far ? kFarRow : 0) | (edge ? kEdgeRow : 0) |
+           (weight ? kWeight : 0);
+  }
+
   bool needs_id() const { return edge || weight; }
 
-  template <class Lanes>
-  XGNN_INLINE Values<Lanes> operator()(const Lanes& lanes, const Edge& at) const {
-    Values<Lanes> product = far ? lanes.load(far, at.far) : splat<Values<Lanes>>(1);
-    if (near) product = product * lanes.load(near, at.near);
-    if (edge) product = product * lanes.load(edge, at.id);
-    if (weight) product = product * lanes.spread(lanes.load_heads(weight, at.id));
+  template <int kForm = kAnyForm, class Lanes>
+  XGNN_INLINE Values<Lanes> at(const Lanes& lanes, const Edge& at) const {
+    Values<Lanes> product = splat<Values<Lanes>>(1);
+    if (has<kForm, kFarRow>(far)) product = lanes.load(far, at.far);
+    if (has<kForm, kNearRow>(near)) product = product * lanes.load(near, at.near);
+    if (has<kForm, kEdgeRow>(edge)) product = product * lanes.load(edge, at.id);
+    if (has<kForm, kWeight>(weight)) {
+      product = product * lanes.spread(lanes.load_heads(weight, at.id));
+    }
     return product;
   }
 
   // Rows of `near` are left out: a walk over rows has them at hand.
-  template <class Lanes>
+  template <int kForm = kAnyForm, class Lanes>
   XGNN_INLINE void prefetch(const Lanes& lanes, const Edge& at) const {
-    if (far) lanes.prefetch(far, at.far);
-    if (edge) lanes.prefetch(edge, at.id);
-    if (weight) lanes.prefetch_heads(weight, at.id);
+    if (has<kForm, kFarRow>(far)) lanes.prefetch(far, at.far);
+    if (has<kForm, kEdgeRow>(edge)) lanes.prefetch(edge, at.id);
+    if (has<kForm, kWeight>(weight)) lanes.prefetch_heads(weight, at.id);
   }
 };
 

@@ -66,6 +66,14 @@ struct Walk {
   bool loops;  // an edge from i to i, with id num_edges + i, replaces the stored ones
 };
 
+// Whether a program reads something. Stating it at compile time takes a test out of the inner loop.
+enum class Reads { kNever, kAlways, kIfThere };
+
+template <Reads kReads>
+XGNN_INLINE bool reads(const void* array) {
+  return kReads == Reads::kIfThere ? array != nullptr : kReads == Reads::kAlways;
+}
+
 struct Rows {
   const int32_t *rowptr, *col, *perm;
   int32_t num_rows, num_cols, num_edges;
@@ -87,21 +95,31 @@ struct Rows {
             alarm};
   }
 
-  // Clamped, so that no offsets can lead outside the edges.
+  // The CPU checks the offsets beforehand. CUDA cannot, so it keeps each within the edges.
   XGNN_INLINE int32_t offset(int32_t row) const {
+#ifdef XGNN_CUDA
     return lesser(greater(rowptr[row], 0), num_edges);
+#else
+    return rowptr[row];
+#endif
   }
 
-  XGNN_INLINE Edge at(int32_t row, int32_t position) const {
-    return {row, col ? col[position] : 0, perm ? perm[position] : position};
+  template <class Program>
+  XGNN_INLINE Edge at(int32_t row, int64_t position) const {
+    return {row, reads<Program::kFar>(col) ? col[position] : 0,
+            reads<Program::kId>(perm) ? perm[position] : position};
   }
 
+  template <class Program>
   XGNN_INLINE bool counts(const Edge& edge) const {
-    if (__builtin_expect(!within(edge.far, num_cols) || !within(edge.id, num_edges), 0)) {
+    if (__builtin_expect((Program::kFar != Reads::kNever && !within(edge.far, num_cols)) ||
+                             (Program::kId != Reads::kNever && !within(edge.id, num_edges)),
+                         0)) {
       alarm.raise();
       return false;
     }
-    return !(loops && edge.far == edge.near);
+    // One comparison: without `loops`, the mask makes it one with -1.
+    return !Program::kLoops || __builtin_expect(edge.far != (edge.near | (loops - 1)), 1);
   }
 };
 
@@ -111,11 +129,13 @@ template <class Program, class Lanes, class State>
 XGNN_INLINE void add_edges(const Program& program, const Lanes& lanes, const Rows& rows,
                            int32_t row, int32_t begin, int32_t end, State& state) {
   constexpr int kBatch = Lanes::kBatch < Program::kBatch ? Lanes::kBatch : Program::kBatch;
-  int32_t position = begin;
+  std::conditional_t<(kBatch > 1), int32_t, int64_t> position = begin;  // as suits the registers
   if constexpr (kBatch > 1) {
     for (; position + kBatch <= end; position += kBatch) {
-      const auto edges = generate<kBatch>([&](int k) { return rows.at(row, position + k); });
-      const auto live = generate<kBatch>([&](int k) { return rows.counts(edges.part[k]); });
+      const auto edges =
+          generate<kBatch>([&](int k) { return rows.at<Program>(row, position + k); });
+      const auto live =
+          generate<kBatch>([&](int k) { return rows.counts<Program>(edges.part[k]); });
       using Term = decltype(program.fetch(lanes, Edge{}));
       const auto terms = generate<kBatch>(
           [&](int k) { return live.part[k] ? program.fetch(lanes, edges.part[k]) : Term{}; });
@@ -125,12 +145,13 @@ XGNN_INLINE void add_edges(const Program& program, const Lanes& lanes, const Row
       });
     }
   }
+  const int32_t ahead = lesser(Lanes::kAhead, rows.num_edges - end);
   for (; position < end; ++position) {
     if constexpr (Lanes::kAhead > 0) {
-      program.prefetch(lanes, rows.at(row, lesser(position + Lanes::kAhead, rows.num_edges - 1)));
+      program.prefetch(lanes, rows.at<Program>(row, position + ahead));
     }
-    const Edge edge = rows.at(row, position);
-    if (rows.counts(edge)) program.add(lanes, state, program.fetch(lanes, edge));
+    const Edge edge = rows.at<Program>(row, position);
+    if (rows.counts<Program>(edge)) program.add(lanes, state, program.fetch(lanes, edge));
   }
 }
 
@@ -235,6 +256,7 @@ struct ProgramOf {
   static constexpr int kBatch = 1;       // how many edges' terms are worth holding in registers
   static constexpr bool kLoops = false;  // whether it can run with Walk::loops
   static constexpr bool kHeads = false;  // whether it has per-head values
+  static constexpr Reads kFar = Reads::kIfThere, kId = Reads::kIfThere;  // of an `Edge`
   Features features;
 
   // Whether every result is a sum over a head, so that the head's first tile does all the work.

@@ -10,6 +10,7 @@ namespace {
 
 template <class T>
 struct PerEdge : ProgramOf<T> {
+  static constexpr Reads kFar = Reads::kNever;
   const T* values;
   T* out;
 

@@ -12,9 +12,10 @@ from typing import Any
 
 from xgnn import ops
 from xgnn.graph import Array, Graph
-from xgnn.layers.basic import Linear
+from xgnn.layers.basic import Linear, is_plain
 from xgnn.layers.options import Channels, channel_pair, check_count, check_probability, feature_pair
 from xgnn.ops.attention import attend, edge_features, per_head_dot
+from xgnn.ops.frameworks import namespace
 from xgnn.ops.reductions import reduction_named
 from xgnn.primitives.attention import ADDITIVE, DOT, DYNAMIC, Attention
 from xgnn.spec import Constant, Layer, Parameter, Random, Tied, glorot
@@ -52,7 +53,8 @@ def _heads(layer: Any, x: Array) -> Array:
 
 
 def _joined(layer: Any, out: Array) -> Array:
-    return out.reshape(out.shape[0], _width(layer)) if layer.concat else out.mean(1)
+    joins = layer.concat or layer.heads == 1
+    return out.reshape(out.shape[0], _width(layer)) if joins else out.mean(1)
 
 
 def _edges(
@@ -161,11 +163,13 @@ class GATConv(Layer):
             both = ops.linear(
                 value, ops.concat([per_head_dot(m.att_src), per_head_dot(m.att_dst)], 0)
             )
-            key, query = both[:, : self.heads], both[:, self.heads :]
+            key, query = namespace(x=both)[0].split(both, self.heads)
         else:
             key = ops.linear(value, per_head_dot(m.att_src))
             query = None if target is None else ops.linear(lin_dst(target), per_head_dot(m.att_dst))
-        if edge is not None:  # the two maps are joined first, so an edge never gets every feature
+        if edge is not None and not is_plain(m.lin_edge):
+            edge = ops.linear(m.lin_edge(edge), per_head_dot(m.att_edge))
+        elif edge is not None:  # the two maps are joined first, so an edge never gets every feature
             edge = ops.linear(edge, per_head_dot(m.att_edge) @ m.lin_edge.weight)
         options = (
             ADDITIVE,

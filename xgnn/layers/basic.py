@@ -55,6 +55,11 @@ class Linear(Layer):
         return ops.linear(x, m.weight, m.bias)
 
 
+def is_plain(lin: Any) -> bool:
+    """Whether a live `Linear` may be applied through its weights: nobody replaced or hooked it."""
+    return hasattr(type(lin), "is_untouched") and lin.is_untouched() and type(lin.spec) is Linear
+
+
 class Dropout(Layer):
     """In training, zeroes each value with probability p and scales the rest by 1 / (1 - p).
 

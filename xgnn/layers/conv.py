@@ -1,13 +1,12 @@
 """Convolutions that sum, or otherwise reduce, linear messages."""
 
-from collections.abc import Callable
 from typing import Any
 
 from xgnn import ops
-from xgnn.graph import Array, Graph
+from xgnn.graph import Array
 from xgnn.layers.basic import Linear
+from xgnn.layers.messages import convolve, edge_weights, project
 from xgnn.layers.options import Channels, channel_pair, feature_pair
-from xgnn.ops.dense import check_width, densified
 from xgnn.ops.frameworks import namespace
 from xgnn.ops.gcn import Loops, gcn_propagate
 from xgnn.ops.reductions import reduction_named
@@ -15,41 +14,6 @@ from xgnn.ops.sparse import is_sparse_tensor
 from xgnn.spec import Constant, Layer, Parameter
 
 AGGREGATIONS = ("sum", "mean", "max", "min", "mul", "var")
-
-
-def _project(lin: Any, x: Array, propagate: Callable[[Array], Array]) -> Array:
-    """lin(propagate(x)) for a linear `propagate`, which runs on the narrower side.
-
-    At equal widths it runs first: an input that needs no gradient then saves a backward pass.
-    """
-    xp, _ = namespace(x=x)
-    check_width(xp, xp.shape(x), lin.weight)
-    if not xp.is_sparse(x) and lin.spec.in_channels <= lin.spec.out_channels:
-        return lin(propagate(x))
-    if not lin.spec.bias:
-        return propagate(lin(x))
-    out = propagate(ops.linear(x, lin.weight))
-    return out + xp.cast(lin.bias, out.dtype)
-
-
-def _edge_weights(weight: Array) -> Array:
-    if weight is not None and weight.ndim == 2 and namespace(w=weight)[0].shape(weight)[1] == 1:
-        return weight[:, 0]
-    if weight is not None and weight.ndim != 1:
-        raise ValueError(f"edge_weight has shape {list(weight.shape)}; expected one for each edge")
-    return weight
-
-
-def _neighbours(lin: Any, graph: Graph, x: Array, weight: Array, aggr: str) -> Array:
-    """lin(the reduction of weight * x over each target's sources)."""
-    xp, _ = namespace(x=x)
-
-    def propagate(x: Array) -> Array:
-        return xp.cast(ops.spmm(graph, x, _edge_weights(weight), aggr), x.dtype)
-
-    if reduction_named(aggr) in ("sum", "mean"):
-        return _project(lin, x, propagate)
-    return lin(propagate(densified(xp, x, lin.weight)))
 
 
 class GCNConv(Layer):
@@ -105,12 +69,14 @@ class GCNConv(Layer):
         fill = 2 if self.improved and (weight is not None or loops == "replace") else 1
         loops = "none" if self.add_self_loops is False else loops
 
-        if self.normalize:
-            weight = _edge_weights(weight)
-            out = _project(m.lin, x, lambda x: gcn_propagate(graph, x, weight, loops, fill))
-        else:
-            out = _neighbours(m.lin, graph, x, weight, "sum")
-        return out if m.bias is None else out + m.bias
+        weight = edge_weights(weight)
+
+        def propagate(x: Array) -> Array:
+            if self.normalize:
+                return gcn_propagate(graph, x, weight, loops, fill)
+            return xp.cast(ops.spmm(graph, x, weight), x.dtype)
+
+        return project(m.lin, x, propagate, m.bias)
 
 
 class SAGEConv(Layer):
@@ -157,9 +123,7 @@ class SAGEConv(Layer):
         graph, weight = ops.as_graph(edge_index, (source, target), size=size)
         if self.project:
             source = ops.relu(m.lin(source))
-        out = _neighbours(m.lin_l, graph, source, weight, self.aggr)
-        if self.root_weight and target is not None:
-            out = out + m.lin_r(target)
+        out = convolve(m.lin_l, graph, source, weight, self.aggr, m.lin_r, target)
         return ops.normalize(out) if self.normalize else out
 
 
@@ -199,5 +163,4 @@ class GraphConv(Layer):
     ) -> Array:
         source, target = feature_pair(x)
         graph, weight = ops.as_graph(edge_index, (source, target), edge_weight, size)
-        out = _neighbours(m.lin_rel, graph, source, weight, self.aggr)
-        return out if target is None else out + m.lin_root(target)
+        return convolve(m.lin_rel, graph, source, weight, self.aggr, m.lin_root, target)

@@ -6,7 +6,7 @@ Adapters are loaded by `import` statements, which `torch.compile` follows and `i
 import functools
 import sys
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, ParamSpec, TypeVar, cast
 
 import numpy as np
@@ -78,23 +78,24 @@ def converted(xp: Namespace, name: str, value: Any, like: Array) -> Array:
     return xp.asarray(value, like)
 
 
-def find_proxy(values: Any) -> Any:
-    """The first `torch.fx.Proxy` in nested tuples, lists and dicts, or None."""
-    if isinstance(values, dict):
-        values = list(values.values())
-    if isinstance(values, (tuple, list)):
-        for value in values:
-            if (proxy := find_proxy(value)) is not None:
-                return proxy
-        return None
-    return values if isinstance(values, sys.modules["torch.fx"].Proxy) else None
+def find_proxy(values: Iterable[Any]) -> Any:
+    """The first `torch.fx.Proxy` among the values, or in tuples and lists of them; or None."""
+    proxy_type = sys.modules["torch.fx"].Proxy
+    for value in values:
+        found = find_proxy(value) if type(value) in (tuple, list) else value
+        if isinstance(found, proxy_type):
+            return found
+    return None
 
 
 def fx_leaf(function: Callable[P, R]) -> Callable[P, R]:
     """Makes `torch.fx` record one call, so that the checks run when the traced model does."""
 
     def call(*args: Any, **kwargs: Any) -> Any:
-        if "torch.fx" in sys.modules and (proxy := find_proxy((args, kwargs))) is not None:
+        if (
+            "torch.fx" in sys.modules
+            and (proxy := find_proxy((*args, *kwargs.values()))) is not None
+        ):
             return proxy.tracer.create_proxy("call_function", leaf, args, kwargs)
         return function(*args, **kwargs)
 

@@ -28,7 +28,7 @@ def check_square(xp: Namespace, graph: Graph, purpose: str) -> None:
 def _unweighted(xp: Namespace, graph: Graph, x: Array, loops: bool) -> Array:
     degree = in_degree(graph)
     if loops:
-        degree = xp.run(Contract(graph, src=xp.full(x, degree.shape, 1, "int32"), loops=True))
+        degree = xp.run(Contract(graph, src=xp.full(x, degree.shape, 1, "float32"), loops=True))
     degree = as_norm(xp, degree, x)
     norm = xp.sqrt(degree if loops else xp.where(degree == 0, math.inf, degree))
     return xp.run(Contract(graph, src=x, src_norm=norm, dst_norm=norm, loops=loops))

@@ -31,7 +31,7 @@ def with_loops(xp: Namespace, graph: Graph) -> Graph:
 
 
 def _scrambled(bits: Array) -> Array:
-    """`scrambled` of xgnn/kernels/attention.h. torch has no uint32, so this is in wrapping int32."""
+    """`scrambled` of xgnn/kernels/attention.h. torch has no uint32, so it wraps in int32."""
     bits = (bits ^ ((bits >> 16) & 0xFFFF)) * (0x85EBCA6B - 2**32)
     bits = (bits ^ ((bits >> 13) & 0x7FFFF)) * (0xC2B2AE35 - 2**32)
     return bits ^ ((bits >> 16) & 0xFFFF)

@@ -48,6 +48,9 @@ class Namespace(Protocol):
     def cumsum(self, x: Array, /) -> Array: ...
     def stable_argsort(self, x: Array, /) -> Array: ...
 
+    def split(self, x: Array, width: int, /) -> Sequence[Array]:
+        """The first `width` features, and the rest."""
+
     def take(self, x: Array, index: Array, /) -> Array:
         """The rows of `x` at indices that are all in range."""
 

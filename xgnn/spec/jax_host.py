@@ -42,6 +42,9 @@ class Live:
     def __init__(self, spec: Layer, parts: dict[str, Any], training: bool) -> None:
         vars(self).update(parts, spec=spec, training=training)
 
+    def is_untouched(self) -> bool:
+        return True
+
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         options = {name: adopt(_xp, value, None) for name, value in kwargs.items()}
         return vars(self)["spec"].forward(self, *adopt(_xp, args, None), **options)

@@ -27,7 +27,7 @@ class Layer:
         cls.__hash__ = lambda self: hash(type(self))  # type: ignore[method-assign]
 
     def parts(self) -> Mapping[str, Any]:
-        """Each part: a `Parameter`, a `Layer`, a list or dict of layers, `Tied`, `Random` or None."""
+        """Each part: a `Parameter`, a `Layer`, a list or dict of them, `Tied`, `Random` or None."""
         return {}
 
     def forward(self, m: Any, /, *args: Any, **kwargs: Any) -> Any:

@@ -17,6 +17,7 @@ from xgnn.spec.layer import (
     frozen_option,
     option_names,
 )
+from xgnn.torch_bridge.internals import has_hooks
 
 _xp = torch_namespace()
 
@@ -79,14 +80,13 @@ class SpecModule(nn.Module):
     # one call of the module, before any hook runs; the hooks run when the traced model does.
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         # A subclass's own forward is traced as any module's is.
-        is_generated = type(self).__dict__.get("spec_type") is not None
-        if is_generated and (proxy := find_proxy((args, kwargs))) is not None:
+        if self._is_generated() and (proxy := find_proxy((*args, *kwargs.values()))) is not None:
             path = proxy.tracer.path_of_module(self)
             return proxy.tracer.create_proxy("call_module", path, args, kwargs)
         return super().__call__(*args, **kwargs)
 
     def _run(self, *args: Any, **kwargs: Any) -> Any:
-        if (proxy := find_proxy((args, kwargs))) is not None:
+        if (proxy := find_proxy((*args, *kwargs.values()))) is not None:
             # fx is already inside this module, the root or a subclass, so the graph calls a twin.
             path = f"{proxy.tracer.path_of_module(self)}.{_TWIN}".lstrip(".")
             return proxy.tracer.create_proxy("call_module", path, args, kwargs)
@@ -97,6 +97,13 @@ class SpecModule(nn.Module):
                 {k: adopt(_xp, v, like) for k, v in kwargs.items()},
             )
         return self.spec.forward(self, *args, **kwargs)
+
+    def _is_generated(self) -> bool:
+        return type(self).__dict__.get("spec_type") is not None
+
+    def is_untouched(self) -> bool:
+        """Whether calling it only runs its spec, so that its owner may use its parts directly."""
+        return self._is_generated() and not has_hooks(self)
 
     def _twin(self) -> nn.Module:
         """A module of the generated class that shares the parts, but not the hooks."""

@@ -19,14 +19,14 @@ using CpuKernel = void(const Call&, Host&);
   }                                                                   \
   }
 
-#if defined(__x86_64__)
+#if defined(XGNN_ONE_LEVEL)
+XGNN_LEVEL(generic)
+#elif defined(__x86_64__)
 XGNN_LEVEL(avx512)
 XGNN_LEVEL(avx2)
 XGNN_LEVEL(sse2)
-#elif defined(__aarch64__)
-XGNN_LEVEL(neon)
 #else
-XGNN_LEVEL(generic)
+XGNN_LEVEL(neon)
 #endif
 
 namespace {
@@ -40,7 +40,9 @@ struct Level {
 const std::vector<Level>& levels() {
   static const std::vector<Level> found = [] {
     std::vector<Level> levels;
-#if defined(__x86_64__)
+#if defined(XGNN_ONE_LEVEL)
+    levels.push_back({"generic", generic::find});
+#elif defined(__x86_64__)
     const bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
     if (has_avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
         __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq")) {
@@ -48,10 +50,8 @@ const std::vector<Level>& levels() {
     }
     if (has_avx2) levels.push_back({"avx2", avx2::find});
     levels.push_back({"sse2", sse2::find});
-#elif defined(__aarch64__)
-    levels.push_back({"neon", neon::find});
 #else
-    levels.push_back({"generic", generic::find});
+    levels.push_back({"neon", neon::find});
 #endif
     return levels;
   }();

@@ -5,15 +5,22 @@
 
 namespace xgnn::XGNN_TARGET {
 
+constexpr int kPrefetchDistance = 32;  // in edges: enough to cover a miss to main memory
+
+// Fetches `bytes` from feature `first` of a row of `size` values.
 template <class T>
-XGNN_INLINE void prefetch_bytes(const T* array, int64_t offset, int bytes) {
-  // The offset comes from an index that is not checked yet, so this is no pointer arithmetic.
-  const uintptr_t address = reinterpret_cast<uintptr_t>(array) + offset * sizeof(T);
+XGNN_INLINE void prefetch_run(const T* array, int64_t row, int64_t size, int64_t first, int bytes) {
+  // The row is an index that is not checked yet, so this is no pointer arithmetic.
+  const uintptr_t start = reinterpret_cast<uintptr_t>(array) + first * sizeof(T);
+  const uintptr_t stride = size * sizeof(T), address = start + row * stride;
+#pragma GCC unroll 16
   for (int line = 0; line < bytes; line += 64) {
     __builtin_prefetch(reinterpret_cast<const void*>(address + line));
   }
-  // A run that does not start on a cache line ends in one more.
-  if (bytes > 4) __builtin_prefetch(reinterpret_cast<const void*>(address + bytes - 1));
+  // A run that is not aligned may end in one more cache line.
+  if (bytes > 4 && (start | stride) % (bytes > 32 ? 64 : bytes)) {
+    __builtin_prefetch(reinterpret_cast<const void*>(address + bytes - 1));
+  }
 }
 
 // K vectors of V features, in one head. A width that does not fill them needs no masked load: the
@@ -24,12 +31,16 @@ struct Block {
   using Values = Pack<Vector<A, V>, K>;
   using Ids = Pack<Vector<Integer<A>, V>, K>;
   using PerHead = Pack<A, 1>;
-  static constexpr int kBatch = 1, kAhead = 16, kHeads = 1, kWidth = V * K;
+  static constexpr int kBatch = 1, kAhead = kPrefetchDistance, kHeads = 1, kWidth = V * K;
+
+  static constexpr bool kTiled = K >= 4;  // `with_lanes` gives the others no more than they hold
 
   Features features;
   int64_t head, tile, first, last;
 
-  XGNN_INLINE static int64_t tiles(int64_t width) { return (width + kWidth - 1) / kWidth; }
+  XGNN_INLINE static int64_t tiles(int64_t width) {
+    return kTiled ? (width + kWidth - 1) / kWidth : 1;
+  }
 
   XGNN_INLINE Block(const Features& all, int64_t head, int64_t tile)
       : features(all),
@@ -38,7 +49,7 @@ struct Block {
         first(head * all.width + greater<int64_t>(0, lesser(tile * kWidth, all.width - kWidth))),
         last(lesser<int64_t>(all.width, kWidth) - V) {}
 
-  XGNN_INLINE int64_t offset(int k) const { return k + 1 < K ? k * V : last; }
+  XGNN_INLINE int64_t offset(int k) const { return k == 0 || k + 1 < K ? k * V : last; }
 
   template <class T>
   XGNN_INLINE auto load(const T* array, int64_t row) const {
@@ -68,25 +79,31 @@ struct Block {
 
   template <class Term>
   XGNN_INLINE PerHead sum(Term term) const {
-    Vector<A, V> sum = {};
-    int64_t index = 0;
-    do {
-      const Block lanes(features, head, index);
+    auto part = [&](const Block& lanes, bool overlaps) {
       Values values = term(lanes);
-      if (features.width % kWidth) values = lanes.without_overlap(values);
-      generate<K>([&](int k) { return sum += values.part[k]; });
-    } while (++index * kWidth < features.width);
+      if (overlaps) values = lanes.without_overlap(values);
+      Vector<A, V> sum = values.part[0];
+      generate<K>([&](int k) { return k ? sum += values.part[k] : sum; });
+      return sum;
+    };
+    if (!kTiled || __builtin_expect(features.width <= kWidth, 1)) {
+      return {{total(part(*this, K > 1 && features.width < kWidth))}};
+    }
+    Vector<A, V> sum = {};
+    for (int64_t index = 0; index * kWidth < features.width; ++index) {
+      sum += part(Block(features, head, index), (index + 1) * kWidth > features.width);
+    }
     return {{total(sum)}};
   }
 
   template <class T>
   XGNN_INLINE void prefetch(const T* array, int64_t row) const {
-    prefetch_bytes(array, row * features.total + first, kWidth * sizeof(T));
+    prefetch_run(array, row, features.total, first, kWidth * sizeof(T));
   }
 
   template <class T>
   XGNN_INLINE void prefetch_heads(const T* array, int64_t row) const {
-    prefetch_bytes(array, row * features.heads + head, 1);
+    prefetch_run(array, row, features.heads, head, 1);
   }
 
  private:
@@ -107,7 +124,7 @@ struct Heads {
   static constexpr int V = G * W < kNative ? G * W : kNative, K = G * W / V;
   using Values = Pack<Vector<A, V>, K>;
   using PerHead = Pack<Vector<A, G>, 1>;
-  static constexpr int kBatch = 1, kAhead = 16, kHeads = G;
+  static constexpr int kBatch = 1, kAhead = kPrefetchDistance, kHeads = G;
 
   int64_t heads, head;
 
@@ -152,12 +169,12 @@ struct Heads {
 
   template <class T>
   XGNN_INLINE void prefetch(const T* array, int64_t row) const {
-    prefetch_bytes(array, (row * heads + head) * W, G * W * sizeof(T));
+    prefetch_run(array, row, heads * W, head * W, G * W * sizeof(T));
   }
 
   template <class T>
   XGNN_INLINE void prefetch_heads(const T* array, int64_t row) const {
-    prefetch_bytes(array, row * heads + head, 1);
+    prefetch_run(array, row, heads, head, 1);
   }
 
  private:
@@ -218,11 +235,11 @@ void with_lanes(const Features& features, Body body) {
       }
     }
     if (width >= 8 * V) return body(Choice<Block<A, V, 8>>{});
-    if (width > 2 * V && width <= 3 * V) return body(Choice<Block<A, V, 3>>{});
     if (width == V) return body(Choice<Block<A, V, 1>>{});
     if (width == V / 2) return body(Choice<Block<A, V / 2, 1>>{});
   }
   if (width > 3 * V) return body(Choice<Block<A, V, 4>>{});
+  if (width > 2 * V) return body(Choice<Block<A, V, 3>>{});
   with_narrow_block<A, V>(width, body);
 }
 
