@@ -164,6 +164,12 @@ def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):
     assert (path.read_bytes(), list(tmp_path.iterdir())) == (old, [path])
 
 
+def test_a_compiled_model_has_the_same_names():
+    source, target = xgnn.torch.module(Model()), torch.compile(xgnn.torch.module(Model()))
+    assert checkpoint.transfer(source, target) is target
+    assert_same_weights(source, target)
+
+
 def test_what_is_not_a_model(tmp_path):
     with pytest.raises(TypeError, match="the variables that a Linen module's init returns"):
         checkpoint.save(xgnn.linen.GCNConv(5, 3), tmp_path / "model")

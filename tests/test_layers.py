@@ -18,7 +18,7 @@ from support.layer_table import ROWS
 import xgnn
 from xgnn import Graph, Layer, checkpoint, layers, ops
 from xgnn.checkpoint.models import weights_of
-from xgnn.spec import Constant, Normal, Parameter
+from xgnn.spec import Constant, Normal, Parameter, Tied
 
 every_host = pytest.mark.parametrize("host", HOSTS, ids=repr)
 every_row = pytest.mark.parametrize("row", ROWS, ids=repr)
@@ -232,12 +232,60 @@ def test_hooks_and_replaced_parts_are_honoured(width):
     conv, inputs = xgnn.torch.SAGEConv(5, width), tensors(INPUTS)
     oracle = checkpoint.transfer(conv, torch_geometric.nn.SAGEConv(5, width))
     replacement = torch.nn.Sequential(torch.nn.Linear(5, width), torch.nn.Tanh())
+    biased = xgnn.torch.Linear(5, width)
     for change in (
         lambda m: m.lin_r.register_forward_hook(lambda module, args, out: out.sin()),
+        lambda m: setattr(m, "lin_r", biased),
+        lambda m: setattr(m.lin_l, "forward", replacement.forward),
         lambda m: setattr(m, "lin_l", replacement),
     ):
         change(conv), change(oracle)
         torch.testing.assert_close(conv(*inputs), oracle(*inputs))
+
+
+def test_a_replaced_gcn_map_comes_before_the_propagation():
+    conv, oracle = xgnn.torch.GCNConv(5, 8), torch_geometric.nn.GCNConv(5, 8)
+    conv.lin = oracle.lin = xgnn.torch.Linear(5, 8)
+    torch.testing.assert_close(conv(*tensors(INPUTS)), oracle(*tensors(INPUTS)))
+
+
+@every_row
+def test_the_output_may_be_changed_in_place(row):
+    model, inputs = xgnn.torch.module(row.spec).eval(), tensors(row.inputs())
+    first = next(model.parameters())
+    ways = torch.Tensor.relu_, torch.Tensor.relu
+    torch.testing.assert_close(*(torch.autograd.grad(f(model(*inputs)).sum(), first) for f in ways))
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int32, np.float16])
+@pytest.mark.parametrize("spec", [layers.GCNConv(5, 8), layers.GraphConv(5, 8, "mul")], ids=repr)
+def test_jax_promotes_features_before_it_propagates_them(spec, dtype):
+    x, weight = np.full((9, 5), 201, dtype), np.full(30, 0.3, np.float32)
+    model = HOSTS[1].build(spec)
+    assert_allclose(model(x, INPUTS[1], weight), model(x.astype(np.float32), INPUTS[1], weight))
+
+
+class Chain(Layer):
+    """Its parts are not in alphabetical order."""
+
+    scale: float = 2.0
+
+    def parts(self):
+        steps = {"up": layers.Linear(5, 5), "down": layers.Linear(5, 5)}
+        return {"steps": steps, "encoder": layers.Linear(5, 5), "decoder": Tied("encoder")}
+
+    def forward(self, m, x):
+        for step in (m.encoder, *m.steps.values(), m.decoder):
+            x = ops.tanh(step(x))
+        return m.scale * x
+
+
+def test_order_ties_and_options_survive_nnx_jit():
+    x, in_torch = INPUTS[0], xgnn.torch.module(Chain())
+    in_nnx = checkpoint.transfer(in_torch, HOSTS[1].build(Chain()))
+    in_linen = checkpoint.transfer(in_nnx, HOSTS[2].build(Chain(), x))
+    for out in (nnx.jit(lambda m: m(x))(in_nnx), in_nnx(x), HOSTS[2].call(Chain(), in_linen, x)):
+        assert_allclose(out, to_numpy(in_torch(x)), 1e-6, 1e-6)
 
 
 def test_reset_parameters_draws_again():

@@ -46,7 +46,7 @@ def test_against_the_oracle(backend, case):
     )
     def check(edges, heads, width, dtype, special_rate):
         rng = np.random.default_rng(width)
-        inputs = [x.astype(dtype) for x in case.sample(edges, (heads, max(width, attends)))]
+        inputs = [x.astype(dtype) for x in case.sample(edges, (heads, max(width, int(attends))))]
         for x in inputs:
             if case.reduce == "mul":
                 x[:] = 1 + x / 8  # so that a hub's product stays in range

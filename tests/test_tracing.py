@@ -112,6 +112,13 @@ def test_torch_tracers_take_a_graph(tracer, conv):
     check(TRACERS[tracer](model, with_graph(*EXAMPLE)), model, with_graph)
 
 
+def test_compile_takes_plain_arguments():
+    conv, options = xgnn.torch.GATConv(5, 3), {"size": (11, 11), "return_attention_weights": True}
+    torch.compiler.reset()
+    out = torch.compile(conv, fullgraph=True, backend="aot_eager")(*EXAMPLE, **options)
+    torch.testing.assert_close(out, conv(*EXAMPLE, **options))
+
+
 def test_inductor():
     model = ByHand("GCNConv").eval()
     check(compiled(model, EXAMPLE, "inductor"), model)

@@ -123,6 +123,13 @@ def pullback(function: Callable[..., Tensor], *primals: Tensor) -> Callable[[Ten
     return pull
 
 
+def as_input_of(x: Tensor, weight: Tensor) -> Tensor:
+    """torch promotes nothing here: unequal floats are an error, or autocast's business."""
+    if not x.is_floating_point():
+        raise TypeError(f"x has dtype {dtype_name(x)}; expected floats, such as those of x.float()")
+    return x
+
+
 def activation(name: str, x: Tensor) -> Tensor:
     result: Tensor = getattr(F, name)(x)
     return result

@@ -78,11 +78,11 @@ class Graph(NamedTuple):
         """The number of edges, padded ones included."""
         return self.by_target.index.shape[0]
 
-    def to(self, device: Any) -> Graph:
+    def to(self, device: Any, non_blocking: bool = False) -> Graph:
         """The graph as torch tensors on `device`. In JAX, use `jax.device_put(graph)`."""
         from xgnn.ops.frameworks import to_torch
 
-        return map_arrays(lambda array: to_torch(array).to(device), self)
+        return map_arrays(lambda array: to_torch(array).to(device, non_blocking=non_blocking), self)
 
     def __repr__(self) -> str:
         try:

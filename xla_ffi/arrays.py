@@ -126,6 +126,10 @@ def pullback(function: Callable[..., Array], *primals: Array) -> Callable[[Array
     return pull
 
 
+def as_input_of(x: Array, weight: Array) -> Array:
+    return cast(x, jnp.promote_types(x.dtype, weight.dtype))
+
+
 def linear(x: Array, weight: Array, bias: Array | None) -> Array:
     product = jnp.inner(x, weight)
     return product if bias is None else product + bias

@@ -28,7 +28,8 @@ def _is_instance(value: Any, module: str, name: str) -> bool:
 
 
 def _torch_slots(model: Any) -> Slots:
-    tensors = model.state_dict(keep_vars=True)
+    module = getattr(model, "_orig_mod", model)  # inside torch.compile's wrapper
+    tensors = module.state_dict(keep_vars=True)
 
     def replace(arrays: dict[str, Any]) -> Any:
         # Optimizers hold the parameters themselves, so those stay and take the new values.
@@ -36,7 +37,7 @@ def _torch_slots(model: Any) -> Slots:
             if tensor.dtype != arrays[name].dtype:
                 tensor.grad = None
                 tensor.data = tensor.data.to(arrays[name].dtype)
-        model.load_state_dict(arrays)
+        module.load_state_dict(arrays)
         return model
 
     return Slots(tensors, replace)
@@ -52,7 +53,7 @@ def _nnx_slots(model: Any) -> Slots:
         nnx.update(model, nnx.from_flat_state({paths[name]: x for name, x in arrays.items()}))
         return model
 
-    values = [x[...] if isinstance(x, nnx.Variable) else x for _, x in state]
+    values = [x.get_value() if isinstance(x, nnx.Variable) else x for _, x in state]
     return Slots(dict(zip(paths, values, strict=True)), replace)
 
 
@@ -95,6 +96,8 @@ def _slots(model: Any) -> Slots:
             "NNX module, or the variables that a Linen module's init returns"
         )
     for name, array in slots.arrays.items():
+        if _is_instance(array, "jax", "ShapeDtypeStruct"):
+            raise TypeError(f"entry {name!r} is abstract; build the model without eval_shape")
         if framework_of(array) is None and not isinstance(array, np.ndarray):
             raise TypeError(f"entry {name!r} has type {type(array).__name__}; expected an array")
     return slots

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 from flax import nnx
 
-from xgnn.spec import Layer, Parameter, Random
+from xgnn.spec import Layer, Parameter, Random, Tied
 from xgnn.spec.jax_host import Draws, Live, LiveRandom
 from xgnn.spec.layer import build_parts, checked_spec, frozen_option, option_names
 
@@ -32,14 +32,16 @@ def _live(part: Any) -> Any:
         return LiveRandom(_no_stream if part.rngs is None else part.rngs)
     if isinstance(part, nnx.List):
         return [_live(member) for member in part]
-    if isinstance(part, nnx.Dict):
-        return {key: _live(member) for key, member in part.items()}
     # A user's replacement or subclass is called as it is.
     return _view(part) if "spec_type" in vars(type(part)) else part
 
 
 def _view(module: "SpecModule") -> Live:
-    parts = {name: _live(getattr(module, name)) for name in module.part_names}
+    parts: dict[str, Any] = {}
+    for name, keys in module.part_layout:
+        part = getattr(module, name)
+        # NNX sorts a dict's keys, and a spec may depend on their order.
+        parts[name] = _live(part) if keys is None else {key: _live(part[key]) for key in keys}
     return Live(module.spec, parts, not module.deterministic)
 
 
@@ -66,14 +68,19 @@ class SpecModule(nnx.Module):
             return nnx.Param(part.sample(Draws(lambda: rngs.params())))
 
         parts = build_parts(spec, make)
+        # A tied part is stored once, under its first name, as it is in Linen.
+        self.ties = tuple((n, p.name) for n, p in spec.parts().items() if isinstance(p, Tied))
+        self.part_layout = tuple(
+            (n, tuple(p) if isinstance(p, dict) else None) for n, p in parts.items()
+        )
+        self.deterministic = False
         for name, part in parts.items():
-            if hasattr(type(self), name):
+            if hasattr(type(self), name) or name in vars(self):
                 raise ValueError(f"part {name!r} of {type(spec).__name__} has a name that NNX uses")
             if isinstance(part, list | dict):
                 part = nnx.List(part) if isinstance(part, list) else nnx.Dict(part)
-            setattr(self, name, nnx.data(part))
-        self.deterministic = False
-        self.part_names = tuple(parts)
+            if name not in dict(self.ties):
+                setattr(self, name, nnx.data(part))
         self.spec: Layer = spec
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
@@ -85,6 +92,8 @@ class SpecModule(nnx.Module):
         return others
 
     def __getattr__(self, name: str) -> Any:
+        if name in (ties := dict(vars(self).get("ties", ()))):
+            return getattr(self, ties[name])
         if "spec" in vars(self) and name in option_names(self.spec_type):
             return getattr(self.spec, name)
         raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")

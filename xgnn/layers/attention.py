@@ -12,7 +12,7 @@ from typing import Any
 
 from xgnn import ops
 from xgnn.graph import Array, Graph
-from xgnn.layers.basic import Linear, is_plain
+from xgnn.layers.basic import Linear, is_matrix
 from xgnn.layers.options import Channels, channel_pair, check_count, check_probability, feature_pair
 from xgnn.ops.attention import attend, edge_features, per_head_dot
 from xgnn.ops.frameworks import namespace
@@ -57,6 +57,11 @@ def _joined(layer: Any, out: Array) -> Array:
     return out.reshape(out.shape[0], _width(layer)) if joins else out.mean(1)
 
 
+def _own_copy(out: Array) -> Array:
+    """The kernel keeps its output for the backward pass, and a caller may work in place."""
+    return out * 1
+
+
 def _edges(
     layer: Any, m: Any, x: Any, edge_index: Any, edge_attr: Array, size: Any
 ) -> tuple[Graph, Array]:
@@ -76,7 +81,7 @@ def _gat_output(layer: Any, m: Any, call: Attention, target: Array, with_weights
     out = _joined(layer, out)
     if layer.residual and target is not None:
         out = out + m.res(target)
-    out = out if m.bias is None else out + m.bias
+    out = _own_copy(out) if m.bias is None else out + m.bias
     return (out, weights) if with_weights else out
 
 
@@ -167,7 +172,7 @@ class GATConv(Layer):
         else:
             key = ops.linear(value, per_head_dot(m.att_src))
             query = None if target is None else ops.linear(lin_dst(target), per_head_dot(m.att_dst))
-        if edge is not None and not is_plain(m.lin_edge):
+        if edge is not None and not is_matrix(m.lin_edge):
             edge = ops.linear(m.lin_edge(edge), per_head_dot(m.att_edge))
         elif edge is not None:  # the two maps are joined first, so an edge never gets every feature
             edge = ops.linear(edge, per_head_dot(m.att_edge) @ m.lin_edge.weight)
@@ -326,6 +331,6 @@ class TransformerConv(Layer):
             skip = m.lin_skip(target)
             gate = ops.sigmoid(m.lin_beta(ops.concat([out, skip, out - skip])))
             out = gate * skip + (1 - gate) * out
-        elif self.root_weight:
-            out = out + m.lin_skip(target)
+        else:
+            out = out + m.lin_skip(target) if self.root_weight else _own_copy(out)
         return (out, weights) if return_attention_weights else out

@@ -60,6 +60,11 @@ def is_plain(lin: Any) -> bool:
     return hasattr(type(lin), "is_untouched") and lin.is_untouched() and type(lin.spec) is Linear
 
 
+def is_matrix(lin: Any) -> bool:
+    """Whether it is plain, and has no bias."""
+    return is_plain(lin) and lin.bias is None
+
+
 class Dropout(Layer):
     """In training, zeroes each value with probability p and scales the rest by 1 / (1 - p).
 

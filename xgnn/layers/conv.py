@@ -4,7 +4,7 @@ from typing import Any
 
 from xgnn import ops
 from xgnn.graph import Array
-from xgnn.layers.basic import Linear
+from xgnn.layers.basic import Linear, is_matrix
 from xgnn.layers.messages import convolve, edge_weights, project
 from xgnn.layers.options import Channels, channel_pair, feature_pair
 from xgnn.ops.frameworks import namespace
@@ -76,7 +76,10 @@ class GCNConv(Layer):
                 return gcn_propagate(graph, x, weight, loops, fill)
             return xp.cast(ops.spmm(graph, x, weight), x.dtype)
 
-        return project(m.lin, x, propagate, m.bias)
+        if is_matrix(m.lin):
+            return project(m.lin, x, propagate, m.bias)
+        out = propagate(m.lin(x))
+        return out if m.bias is None else out + m.bias
 
 
 class SAGEConv(Layer):
@@ -85,8 +88,8 @@ class SAGEConv(Layer):
     Hamilton, Ying and Leskovec 2017, "Inductive Representation Learning on Large Graphs".
 
     Called with x [nodes, in_channels] or a pair for sources and targets, the edges, and optionally
-    size (sources, targets). A sparse adjacency's values weigh the x_j. Returns
-    [targets, out_channels].
+    size (sources, targets). As in PyG, a sparse matrix's values weigh the x_j, but those of a
+    `SparseTensor` do not. Returns [targets, out_channels].
 
     Args:
         in_channels: the width of the input, or of the sources and the targets.
@@ -121,6 +124,7 @@ class SAGEConv(Layer):
     def forward(self, m: Any, x: Any, edge_index: Any, size: Any = None) -> Array:
         source, target = feature_pair(x)
         graph, weight = ops.as_graph(edge_index, (source, target), size=size)
+        weight = None if is_sparse_tensor(edge_index) else weight
         if self.project:
             source = ops.relu(m.lin(source))
         out = convolve(m.lin_l, graph, source, weight, self.aggr, m.lin_r, target)

@@ -9,7 +9,7 @@ from typing import Any
 
 from xgnn import ops
 from xgnn.graph import Array, Graph
-from xgnn.layers.basic import is_plain
+from xgnn.layers.basic import is_matrix, is_plain
 from xgnn.ops.dense import check_width, densified
 from xgnn.ops.frameworks import namespace
 from xgnn.ops.reductions import reduction_named
@@ -30,7 +30,7 @@ def _plus(out: Array, bias: Array) -> Array:
 def _with_root(out: Array, root: Any, target: Array) -> Array:
     if root is None or target is None:
         return out
-    return ops.linear(target, root.weight, out) if is_plain(root) else out + root(target)
+    return ops.linear(target, root.weight, out) if is_matrix(root) else out + root(target)
 
 
 def project(
@@ -43,18 +43,18 @@ def project(
 ) -> Array:
     """lin(propagate(x)) + bias + root(target), for a linear `propagate`.
 
-    `root` has no bias, and `lin` has none if `bias` is given. `propagate` runs on the narrower
+    `bias` is given only with a `lin` that `is_matrix`. `propagate` runs on the narrower
     side. At equal widths it runs first: an input that needs no gradient then saves a backward pass.
     """
     xp, _ = namespace(x=x)
     if not is_plain(lin):
-        out = lin(propagate(densified(xp, x, x)))
-        return _with_root(_plus(out, bias), root, target)
+        return _with_root(lin(propagate(densified(xp, x, x))), root, target)
     check_width(xp, xp.shape(x), lin.weight)
     bias, width = lin.bias if bias is None else bias, lin.spec.out_channels
     if not xp.is_sparse(x) and lin.spec.in_channels <= width:
+        x = xp.as_input_of(x, lin.weight)
         return _with_root(ops.linear(propagate(x), lin.weight, bias), root, target)
-    if target is x and is_plain(root) and root.spec.in_channels == lin.spec.in_channels:
+    if target is x and is_matrix(root) and root.spec.in_channels == lin.spec.in_channels:
         # One product, so that the gradient of x is one too, and not the sum of two.
         sent, own = xp.split(ops.linear(x, ops.concat([lin.weight, root.weight], 0)), width)
         return _plus(propagate(sent) + own, bias)
@@ -72,4 +72,5 @@ def convolve(
 
     if reduction_named(aggr) in ("sum", "mean"):
         return project(lin, x, propagate, root=root, target=target)
-    return _with_root(lin(propagate(densified(xp, x, lin.weight))), root, target)
+    like = lin.weight if is_plain(lin) else x
+    return _with_root(lin(propagate(xp.as_input_of(densified(xp, x, like), like))), root, target)

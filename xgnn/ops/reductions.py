@@ -11,7 +11,7 @@ from xgnn.primitives.namespace import HALF_FLOATS, Namespace, lift, widen
 from xgnn.primitives.softmax import peak
 
 REDUCTIONS = ("sum", "mean", "max", "min", "mul", "var", "std", "logsumexp", "argmax", "argmin")
-ALIASES = {"add": "sum", "amax": "max", "amin": "min", "prod": "mul"}
+ALIASES = {"add": "sum", "amax": "max", "amin": "min", "prod": "mul", "any": "max"}
 
 # These reduce `src[s(e)] * edge[e]` without ever storing it.
 FUSED = ("sum", "mean", "max", "min", "argmax", "argmin")

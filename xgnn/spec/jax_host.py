@@ -42,6 +42,9 @@ class Live:
     def __init__(self, spec: Layer, parts: dict[str, Any], training: bool) -> None:
         vars(self).update(parts, spec=spec, training=training)
 
+    def __getattr__(self, name: str) -> Any:
+        return getattr(vars(self)["spec"], name)  # an option, as on a module
+
     def is_untouched(self) -> bool:
         return True
 

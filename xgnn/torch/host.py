@@ -72,6 +72,8 @@ class SpecModule(nn.Module):
         """Draws every parameter afresh, those of nested layers too."""
         for layer in self.modules():
             parts = layer.spec.parts() if isinstance(layer, SpecModule) else {}
+            if not isinstance(layer, SpecModule) and hasattr(layer, "reset_parameters"):
+                layer.reset_parameters()  # type: ignore[operator]
             for name, part in parts.items():
                 if isinstance(part, Parameter):
                     getattr(layer, name).detach().copy_(part.sample(Draws()))
@@ -103,7 +105,7 @@ class SpecModule(nn.Module):
 
     def is_untouched(self) -> bool:
         """Whether calling it only runs its spec, so that its owner may use its parts directly."""
-        return self._is_generated() and not has_hooks(self)
+        return self._is_generated() and not has_hooks(self) and "forward" not in self.__dict__
 
     def _twin(self) -> nn.Module:
         """A module of the generated class that shares the parts, but not the hooks."""
@@ -147,7 +149,9 @@ _TWIN = "traced_layer"
 def _is_foreign(value: Any) -> bool:
     if type(value) in (tuple, list):
         return any([_is_foreign(member) for member in value])  # noqa: C419
-    return not isinstance(value, Tensor) and type(value).__module__.startswith(("numpy", "scipy"))
+    if value is None or isinstance(value, (Tensor, int, float, str)):
+        return False
+    return type(value).__module__.startswith(("numpy", "scipy"))
 
 
 def _forward_method(spec_type: type[Layer]) -> Callable[..., Any]:
