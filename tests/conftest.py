@@ -6,6 +6,7 @@ import pytest
 from support import emulation  # before xgnn
 
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")  # spinning threads would starve other workers
 
 import jax
 from hypothesis import settings

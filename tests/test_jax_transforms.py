@@ -155,7 +155,7 @@ def test_no_array_of_edges_by_features(reduce):
     text = (
         jax.jit(gradient)
         .trace(np.ones((7, 13)), np.ones(101))
-        .lower(lowering_platforms=["cpu"])
+        .lower(lowering_platforms=("cpu",))
         .as_text()
     )
     assert "tensor<101xf64>" in text

@@ -25,6 +25,8 @@ set_target_properties(xgnn_emulator PROPERTIES
 target_compile_features(xgnn_emulator PUBLIC cxx_std_20)
 target_include_directories(xgnn_emulator PUBLIC "${CMAKE_CURRENT_LIST_DIR}/include")
 target_link_libraries(xgnn_emulator PUBLIC Threads::Threads)
+# A process may hold two emulators, and each library's kernels must call their own.
+target_link_options(xgnn_emulator INTERFACE LINKER:-Bsymbolic-functions)
 # Switching stacks by hand would break a hardware shadow stack, so do not claim to support one.
 target_compile_options(xgnn_emulator PRIVATE -O2 -Wall -Wextra -fcf-protection=none)
 

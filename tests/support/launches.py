@@ -80,6 +80,7 @@ LAUNCHES = [
     Launch("from_edge_index", ("h",), _from_edge_index, INDICES),
     _spmm("sum", "shf", "eh"),
     _spmm("sum", "shf", "ehf"),
+    _spmm("max", "shf"),
     _spmm("max", "shf", "eh"),
     _spmm("argmax", "shf", "eh"),
     Launch("sddmm", ("shf", "thf"), ops.sddmm),
