@@ -7,6 +7,11 @@ namespace xgnn::XGNN_TARGET {
 
 constexpr int kPrefetchDistance = 32;  // in edges: enough to cover a miss to main memory
 
+// Into the second-level cache, which can wait for many more lines at once than the first.
+XGNN_INLINE void prefetch_line(uintptr_t address) {
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
+}
+
 // Fetches `bytes` from feature `first` of a row of `size` values.
 template <class T>
 XGNN_INLINE void prefetch_run(const T* array, int64_t row, int64_t size, int64_t first, int bytes) {
@@ -14,13 +19,9 @@ XGNN_INLINE void prefetch_run(const T* array, int64_t row, int64_t size, int64_t
   const uintptr_t start = reinterpret_cast<uintptr_t>(array) + first * sizeof(T);
   const uintptr_t stride = size * sizeof(T), address = start + row * stride;
 #pragma GCC unroll 16
-  for (int line = 0; line < bytes; line += 64) {
-    __builtin_prefetch(reinterpret_cast<const void*>(address + line));
-  }
+  for (int line = 0; line < bytes; line += 64) prefetch_line(address + line);
   // A run that is not aligned may end in one more cache line.
-  if (bytes > 4 && (start | stride) % (bytes > 32 ? 64 : bytes)) {
-    __builtin_prefetch(reinterpret_cast<const void*>(address + bytes - 1));
-  }
+  if (bytes > 4 && (start | stride) % (bytes > 32 ? 64 : bytes)) prefetch_line(address + bytes - 1);
 }
 
 // K vectors of V features, in one head. A width that does not fill them needs no masked load: the
