@@ -14,11 +14,15 @@ from xgnn.graph import Size
 from xgnn.primitives import Primitive
 from xgnn.primitives.namespace import lift
 from xgnn.torch_bridge import internals, library
-from xgnn.torch_bridge.launch import dtype_of
+from xgnn.torch_bridge.eager import needs_only_a_kernel
+from xgnn.torch_bridge.eager import remembered as remembered
+from xgnn.torch_bridge.launch import dtype_of, launch
 from xgnn.torch_bridge.sparse import is_sparse as is_sparse
 from xgnn.torch_bridge.sparse import sparse as sparse
 from xgnn.torch_bridge.sparse import sparse_parts as sparse_parts
 from xgnn.torch_bridge.sparse import with_values as with_values
+
+_xp: Any = sys.modules[__name__]
 
 broadcast_to = torch.broadcast_to
 concatenate = torch.cat
@@ -34,6 +38,8 @@ where = torch.where
 
 
 def run(call: Primitive) -> Any:
+    if needs_only_a_kernel(call):
+        return launch(_xp, call)
     return getattr(torch.ops.xgnn, call.name).default(*call.operands(), *call.options())
 
 
@@ -135,4 +141,4 @@ def activation(name: str, x: Tensor) -> Tensor:
     return result
 
 
-library.register(sys.modules[__name__])
+library.register(_xp)

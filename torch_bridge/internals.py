@@ -22,6 +22,39 @@ _BACKENDS = (torch._C.DispatchKey.CPU, torch._C.DispatchKey.CUDA)
 assert_on_device = torch._assert_async
 
 
+_Keys, _Key = torch._C.DispatchKeySet, torch._C.DispatchKey
+# Every tracer, transform and dispatch mode adds a key to the thread's set, and inference mode
+# takes one away.
+_IDLE_KEYS = _Keys(_Key.BackendSelect) | _Keys(_Key.ADInplaceOrView)
+_PLAIN_CPU_KEYS = (
+    _Keys(_Key.CPU)
+    | _Keys(_Key.ADInplaceOrView)
+    | _Keys(_Key.AutogradCPU)
+    | _Keys(_Key.AutocastCPU)
+)
+
+
+def is_unwatched() -> bool:
+    """Whether ops just run, with no tracer, transform, mode or profiler to see them."""
+    return (
+        not torch.compiler.is_compiling()
+        and torch._C._dispatch_tls_local_include_set() == _IDLE_KEYS
+        and not torch._C._is_torch_function_mode_enabled()
+        and not torch._C._autograd._profiler_enabled()
+        and not in_dual_level()
+    )
+
+
+def is_plain_cpu(x: Tensor) -> bool:
+    """Whether its memory holds its values: it is no wrapper, sparse matrix or lazy negation."""
+    return torch._C._dispatch_keys(x) == _PLAIN_CPU_KEYS
+
+
+def version(x: Tensor) -> int:
+    """It grows with each change in place."""
+    return x._version
+
+
 def has_tangent(tensors: Sequence[Tensor]) -> bool:
     return any(torch._unpack_dual(x, 0).tangent is not None for x in tensors)
 
@@ -71,8 +104,13 @@ def unrecorded_shape(x: Tensor) -> tuple[int, ...]:
 
 
 def has_hooks(module: torch.nn.Module) -> bool:
+    """Its own, or those for every module."""
+    every = torch.nn.modules.module
     forward = len(module._forward_hooks) + len(module._forward_pre_hooks)
-    return forward + len(module._backward_hooks) + len(module._backward_pre_hooks) > 0
+    backward = len(module._backward_hooks) + len(module._backward_pre_hooks)
+    forward += len(every._global_forward_hooks) + len(every._global_forward_pre_hooks)
+    backward += len(every._global_backward_hooks) + len(every._global_backward_pre_hooks)
+    return forward + backward > 0
 
 
 def name_for_export(namedtuple: type, name: str) -> None:

@@ -1,7 +1,7 @@
 """The `Namespace` of JAX arrays. Importing it registers the primitives."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import jax
@@ -36,6 +36,10 @@ where = jnp.where
 
 def run(call: Primitive) -> Any:
     return primitives.bind(_xp, call)
+
+
+def remembered(sources: Sequence[Any], label: Hashable, compute: Callable[[], Any]) -> Any:
+    return compute()  # under jit, XLA merges equal calls
 
 
 def asarray(value: Any, like: Array | None = None) -> Array:

@@ -26,11 +26,16 @@ def check_square(xp: Namespace, graph: Graph, purpose: str) -> None:
 
 
 def _unweighted(xp: Namespace, graph: Graph, x: Array, loops: bool) -> Array:
-    degree = in_degree(graph)
-    if loops:
-        degree = xp.run(Contract(graph, src=xp.full(x, degree.shape, 1, "float32"), loops=True))
-    degree = as_norm(xp, degree, x)
-    norm = xp.sqrt(degree if loops else xp.where(degree == 0, math.inf, degree))
+    def root_degree() -> Array:
+        degree = in_degree(graph)
+        if loops:
+            ones = xp.full(x, degree.shape, 1, "float32")
+            degree = xp.run(Contract(graph, src=ones, loops=True))
+        degree = as_norm(xp, degree, x)
+        return xp.sqrt(degree if loops else xp.where(degree == 0, math.inf, degree))
+
+    sources = graph.by_target.col, graph.by_target.rowptr
+    norm = xp.remembered(sources, ("root degree", loops, x.dtype), root_degree)
     return xp.run(Contract(graph, src=x, src_norm=norm, dst_norm=norm, loops=loops))
 
 

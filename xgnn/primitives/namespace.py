@@ -1,6 +1,6 @@
 """The array functions that each framework's adapter provides, and a few built on them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, Protocol
 
 from xgnn.graph import Array, Size
@@ -14,6 +14,14 @@ class Namespace(Protocol):
 
     def run(self, primitive: Any, /) -> Any:
         """The primitive's output, or the tuple of them, with every transform supported."""
+
+    def remembered(
+        self, sources: Sequence[Array], label: Hashable, compute: Callable[[], Any], /
+    ) -> Any:
+        """`compute()`, which depends only on `sources` and `label`, perhaps from an earlier call.
+
+        Eager torch keeps it while the first source lives and none changes. A trace keeps nothing.
+        """
 
     def asarray(self, value: Any, like: Array = None, /) -> Array:
         """The framework's array as it is, or a NumPy array converted."""
