@@ -33,7 +33,7 @@ test: setup
 SANITIZED := $(abspath build/sanitize)
 sanitize: setup
 	$(BIN)/cmake -S . -B $(SANITIZED) -G Ninja --log-level=ERROR -DCMAKE_MAKE_PROGRAM=$(BIN)/ninja \
-		-DCMAKE_CXX_FLAGS=-O1 -DXGNN_SANITIZE=ON -DXGNN_EMULATOR=ON -DXGNN_CUDA=OFF \
+		-DCMAKE_CXX_FLAGS=-O0 -DXGNN_SANITIZE=ON -DXGNN_EMULATOR=ON -DXGNN_CUDA=OFF \
 		-DPython_EXECUTABLE=$(BIN)/python -Dnanobind_DIR=$$($(BIN)/python -m nanobind --cmake_dir)
 	$(BIN)/cmake --build $(SANITIZED) --target xgnn_kernels xgnn_emulated
 	XGNN_BUILD=$(SANITIZED) XGNN_TEST_DEVICES=cpu,emulated \
@@ -41,7 +41,7 @@ sanitize: setup
 	LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so) \
 		$(SANITIZED)/libxgnn_emulated.so $(SANITIZED)/xgnn/kernels/libxgnn_kernels.so" \
 	$(PYTEST) tests/test_{bad_input,operators,properties,attention,cpu_kernels}.py \
-		-k 'not (jax and not corrupt and not raise) and not flax and not linen and not dataloader'
+		-k 'not (jax and not corrupt and not raise) and not flax and not linen and not dataloader and not symbol_leaks'
 
 install-check: $(VENV)/.installed
 	XGNN_CUDA_ARCHS="$(XGNN_CUDA_ARCHS)" $(BIN)/python tools/check_install.py

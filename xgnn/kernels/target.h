@@ -11,6 +11,8 @@
 #ifdef XGNN_CUDA
 #include <cuda_runtime.h>
 #define XGNN_INLINE __device__ __forceinline__
+#elif defined(__SANITIZE_ADDRESS__)  // sanitizing the inlined kernels takes many minutes
+#define XGNN_INLINE inline
 #else
 #define XGNN_INLINE inline __attribute__((always_inline))
 #endif
