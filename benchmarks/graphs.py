@@ -17,6 +17,7 @@ Values = NDArray[Any]
 class Edges:
     index: Values  # int64 [2, E]: sources, targets
     num_nodes: int
+    types: Values | None = None  # of a knowledge graph's edges
 
     @staticmethod
     def ordered(source: Values, target: Values, num_nodes: int, distinct: bool = False) -> "Edges":
@@ -51,7 +52,11 @@ def _symmetric(pairs: Values, num_nodes: int) -> Edges:
 
 def _read(path: Path) -> Edges:
     if path.suffix == ".npz":
-        pairs = np.load(path)["edge_index"]
+        arrays = np.load(path)
+        pairs = arrays["edge_index"].astype(np.int64)
+        if "edge_type" in arrays:
+            order, types = np.lexsort(pairs), arrays["edge_type"].astype(np.int64)
+            return Edges(pairs.take(order, 1), int(arrays["num_nodes"]), types[order])
     else:
         pairs = np.loadtxt(path, np.int64, delimiter=",", skiprows=1).T
     return _symmetric(pairs, int(pairs.max()) + 1)
@@ -77,6 +82,7 @@ GRAPHS: dict[str, str | tuple[Callable[[int, int], Edges], int, int]] = {
     "cora": "cora.npz",
     "github": "edges/github.csv",
     "squirrel": "edges/squirrel.csv",
+    "aifb": "aifb.npz",
     "large": (_power_law, 170_000, 1_160_000),
     "huge": (_power_law, 1_700_000, 11_600_000),
     "hub": (_hub, 20_000, 1_000_000),

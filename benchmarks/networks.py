@@ -1,6 +1,6 @@
 """The two-layer networks of the training steps, and their initial weights under PyG's names."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,6 +28,7 @@ KINDS = {
     "GATv2Conv": Kind(
         ("lin_l", "lin_r"), ("lin_l.bias", "lin_r.bias", "bias"), ("att",), True, True
     ),
+    "FastRGCNConv": Kind((), ()),
     "TransformerConv": Kind(_TRANSFORMER, tuple(f"{n}.bias" for n in _TRANSFORMER), (), True),
 }
 
@@ -42,6 +43,7 @@ class Conv:
     heads: int
     dropout: float
     weights: dict[str, Values]
+    options: dict[str, Any] = field(default_factory=dict)
 
     @property
     def kind(self) -> Kind:
@@ -51,7 +53,9 @@ class Conv:
         """The layer, with fresh weights, from a library that has PyG's signatures."""
         if self.kind.has_heads:
             options = {"heads": self.heads, "dropout": self.dropout, **options}
-        return getattr(library, self.name)(self.in_channels, self.out_channels, **options)
+        return getattr(library, self.name)(
+            self.in_channels, self.out_channels, **self.options, **options
+        )
 
 
 def network(name: str, width: int, dropout: float) -> list[Conv]:
@@ -73,3 +77,20 @@ def network(name: str, width: int, dropout: float) -> list[Conv]:
     heads = HEADS if kind.has_heads else 1
     out = -(-width // heads)
     return [conv(width, out, heads), conv(heads * out, CLASSES, 1)]
+
+
+def relational(num_nodes: int, relations: int, width: int) -> list[Conv]:
+    """The network for AIFB: no features, 30 bases, and 4 classes."""
+    rng, options = np.random.default_rng(0), {"num_relations": relations, "num_bases": 30}
+
+    def conv(fan_in: int, out: int) -> Conv:
+        shapes = {
+            "weight": (30, fan_in, out),
+            "comp": (relations, 30),
+            "root": (fan_in, out),
+            "bias": (out,),
+        }
+        weights = {k: rng.normal(0, 0.2, shape).astype(np.float32) for k, shape in shapes.items()}
+        return Conv("FastRGCNConv", fan_in, out, 1, 0.0, weights, options)
+
+    return [conv(num_nodes, width), conv(width, 4)]

@@ -51,9 +51,16 @@ class Problem:
         return _uniform(4, self.edges.num_edges, networks.HEADS)
 
     def labels(self) -> Values:
-        return np.random.default_rng(5).integers(networks.CLASSES, size=self.num_nodes)
+        return np.random.default_rng(5).integers(self.convs()[-1].out_channels, size=self.num_nodes)
+
+    def edge_types(self) -> Values:
+        if self.edges.types is None:
+            raise Unsupported("the graph has no edge types")
+        return self.edges.types
 
     def convs(self) -> list[networks.Conv]:
+        if self.layer == "FastRGCNConv":
+            return networks.relational(self.num_nodes, int(self.edge_types().max()) + 1, self.width)
         return networks.network(self.layer, self.width, self.dropout)
 
     def layer_edges(self) -> Edges:

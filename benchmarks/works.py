@@ -94,6 +94,13 @@ WORKS = {
     **_steps("gat-dropout", "GAT step, dropout 0.6", False, layer="GATConv", dropout=0.6),
     **_steps("gatv2", "GATv2 step", False, layer="GATv2Conv"),
     **_steps("transformer", "Transformer step", False, layer="TransformerConv"),
+    "rgcn": Work(
+        "RGCN step",
+        "typed step",
+        graphs=("aifb",),
+        fixed_width=16,
+        options={"layer": "FastRGCNConv"},
+    ),
 }
 
 

@@ -103,10 +103,12 @@ def test_extreme_scores_stay_finite(backend):
 
 
 @pytest.mark.parametrize("host", HOSTS, ids=repr)
-@pytest.mark.parametrize("row", [row for row in ROWS if row.name in NAMES], ids=repr)
+@pytest.mark.parametrize(
+    "row", [r for r in ROWS if r.name in NAMES and "-1" not in repr(r)], ids=repr
+)
 def test_returned_weights_match_pyg(host, row):
     inputs = row.inputs()
-    oracle = randomised(getattr(torch_geometric.nn, row.name)(*row.channels, **row.options)).eval()
+    oracle = randomised(row.build(torch_geometric.nn)).eval()
     expected = oracle(*jax.tree.map(torch.tensor, inputs), return_attention_weights=True)
     model = checkpoint.transfer(oracle, host.build(row.spec, *inputs))
     unused = [None] * (3 - len(inputs) + (row.name == "GATConv"))

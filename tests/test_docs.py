@@ -1,12 +1,15 @@
 """The manual's snippets and the examples run as they stand."""
 
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
 
 import jax
+import numpy as np
 import pytest
+from numpy.testing import assert_allclose
 
 ROOT = Path(__file__).parents[1]
 PAGES = [
@@ -35,3 +38,23 @@ def test_the_demo(tmp_path):
     done = subprocess.run([sys.executable, script], cwd=tmp_path, capture_output=True, text=True)
     assert "34 of 34 predictions agree" in done.stdout, done.stderr
     assert done.returncode == 0
+
+
+def example(name):
+    return runpy.run_path(str(ROOT / "examples" / name))
+
+
+def test_force_training_is_equal_in_both_frameworks():
+    with jax.enable_x64(False):
+        in_torch, in_jax = example("forces.py")["losses"]()
+    assert_allclose(in_jax, in_torch, 1e-4)
+    assert in_torch[-1] < in_torch[0] / 5
+
+
+@pytest.mark.parametrize("framework", ["torch", "jax"])
+def test_aifb(shared_data, framework):
+    script = example("aifb.py")
+    with jax.enable_x64(False):
+        scores = script["accuracies"](shared_data / "aifb.npz", script[f"in_{framework}"])
+    print(f"AIFB in {framework}: {np.mean(scores):.2%}, from {scores}")
+    assert np.mean(scores) >= 0.91

@@ -8,7 +8,7 @@ import torch
 from numpy.testing import assert_allclose, assert_array_equal
 from support.backends import to_numpy
 from support.hosts import HOSTS, randomised
-from support.layer_table import ROWS
+from support.layer_table import ATTENTION, LINEAR_CONVS, ROWS
 from support.matrices import (
     JAX_FORMATS,
     SCIPY_FORMATS,
@@ -32,13 +32,28 @@ PATTERN = random_pattern((9, 5), 20)
 WITH_DUPLICATES = random_pattern((9, 5), 20, duplicates=4)
 
 
+def has_features(row):
+    leaves = jax.tree.leaves(row.named().get("x"))
+    return leaves and leaves[0].ndim == 2 and "index" not in row.given
+
+
 def models(spec, *inputs):
     """The same weights in each host."""
     source = randomised(TORCH.build(spec))
     return lambda host: checkpoint.transfer(source, host.build(spec, *inputs))
 
 
-@pytest.mark.parametrize("row", ROWS, ids=repr)
+@pytest.mark.parametrize("row", [r for r in ROWS if has_features(r)], ids=repr)
+def test_any_layer_takes_sparse_features(row):
+    named, model = row.tensors(), xgnn.torch.module(row.spec).eval()
+    dense = jax.tree.map(lambda x: x * (x > 0), named.pop("x"))
+    found = model(jax.tree.map(torch.Tensor.to_sparse_csr, dense), **named)
+    torch.testing.assert_close(found, model(dense, **named))
+
+
+@pytest.mark.parametrize(
+    "row", [r for r in LINEAR_CONVS + ATTENTION if "-1" not in repr(r)], ids=repr
+)
 def test_convs_match_the_dense_run(row):
     x, *rest = inputs = row.inputs()
     dense, structure = jax.tree.flatten(x)

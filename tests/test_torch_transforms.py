@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from support.backends import to_numpy
 from support.cases import CASES, DISTINCT, cases, random_edges
 from support.derivatives import Surface, batch_axes, shuffled_copies
+from support.layer_table import SIMPLE_CONVS
 from torch import func
 from torch.autograd import forward_ad, functional, gradcheck, gradgradcheck
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -168,7 +169,7 @@ def test_no_array_of_edges_by_features(reduce):
     assert max(result.numel() for _, _, result in calls.seen if torch.is_tensor(result)) == 101
 
 
-@pytest.mark.parametrize("name", [n for n in xgnn.layers.__all__ if n.endswith("Conv")])
+@pytest.mark.parametrize("name", SIMPLE_CONVS)
 def test_autocast(torch_backend, name):
     edges = random_edges(7, 7)
     torch.manual_seed(0)

@@ -10,6 +10,7 @@ import pytest
 import torch
 from flax import nnx
 from numpy.testing import assert_allclose
+from support.layer_table import SIMPLE_CONVS
 from torch.export import Dim
 
 import xgnn
@@ -17,8 +18,7 @@ from xgnn import Graph, Layer, layers, ops
 from xgnn.kernels import cuda
 from xgnn.xla_ffi.lowering import targets
 
-CONVS = [name for name in layers.__all__ if name.endswith("Conv")]
-every_conv = pytest.mark.parametrize("conv", CONVS)
+every_conv = pytest.mark.parametrize("conv", SIMPLE_CONVS)
 pytestmark = pytest.mark.filterwarnings("error::torch.jit.TracerWarning")
 
 

@@ -24,16 +24,21 @@ from xgnn.torch_bridge.sparse import with_values as with_values
 
 _xp: Any = sys.modules[__name__]
 
+amax = torch.amax
 broadcast_to = torch.broadcast_to
 concatenate = torch.cat
+cos = torch.cos
 default_float = torch.get_default_dtype
+einsum = torch.einsum
 exp = torch.exp
 isfinite = torch.isfinite
 linear = F.linear
 log = torch.log
 log_softmax = torch.log_softmax
 promote_types = torch.promote_types
+sin = torch.sin
 sqrt = torch.sqrt
+stack = torch.stack
 where = torch.where
 
 
@@ -134,6 +139,12 @@ def as_input_of(x: Tensor, weight: Tensor) -> Tensor:
     if not x.is_floating_point():
         raise TypeError(f"x has dtype {dtype_name(x)}; expected floats, such as those of x.float()")
     return x
+
+
+def uniform(like: Tensor, key: Any) -> Tensor:
+    if key is None:
+        return torch.rand_like(like, dtype=torch.float32)
+    return torch.rand(like.shape, generator=key, dtype=torch.float32, device=like.device)
 
 
 def activation(name: str, x: Tensor) -> Tensor:

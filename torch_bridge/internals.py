@@ -45,6 +45,11 @@ def is_unwatched() -> bool:
     )
 
 
+def is_recording() -> bool:
+    """Whether a tracer or a transform is running the model."""
+    return torch.compiler.is_compiling() or torch.jit.is_tracing() or transforms_active()
+
+
 def is_plain_cpu(x: Tensor) -> bool:
     """Whether its memory holds its values: it is no wrapper, sparse matrix or lazy negation."""
     return torch._C._dispatch_keys(x) == _PLAIN_CPU_KEYS

@@ -19,17 +19,22 @@ from xgnn.xla_ffi.sparse import with_values as with_values
 
 _xp: Any = sys.modules[__name__]
 
+amax = jnp.max
 broadcast_to = jnp.broadcast_to
 concatenate = jnp.concatenate
+cos = jnp.cos
 cumsum = jnp.cumsum
+einsum = jnp.einsum
 exp = jnp.exp
 isfinite = jnp.isfinite
 log = jnp.log
 log_softmax = jax.nn.log_softmax
 moveaxis = jnp.moveaxis
 promote_types = jnp.promote_types
+sin = jnp.sin
 sqrt = jnp.sqrt
 stable_argsort = jnp.argsort
+stack = jnp.stack
 stop_gradient = jax.lax.stop_gradient
 where = jnp.where
 
@@ -139,7 +144,15 @@ def linear(x: Array, weight: Array, bias: Array | None) -> Array:
     return product if bias is None else product + bias
 
 
+def uniform(like: Array, key: Any) -> Array:
+    if key is None:
+        raise ValueError("JAX has no global generator; pass key=jax.random.key(seed)")
+    return jax.random.uniform(key, like.shape, jnp.float32)
+
+
 def activation(name: str, x: Array) -> Array:
+    if name == "gelu":
+        return jax.nn.gelu(x, approximate=False)
     result: Array = getattr(jax.nn, name)(x)
     return result
 

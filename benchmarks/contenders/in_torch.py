@@ -61,6 +61,22 @@ class Network(nn.Module):
         return self.second(self.first(x, graph).relu(), graph)
 
 
+class Typed(nn.Module):
+    """A layer that takes edge types, and perhaps no features."""
+
+    def __init__(self, layer: nn.Module, has_features: bool) -> None:
+        super().__init__()
+        self.layer, self.has_features = layer, has_features
+
+    def forward(self, x: Tensor, graph: tuple[Any, Tensor]) -> Tensor:
+        return self.layer(x if self.has_features else None, *graph)
+
+
+def typed_step(p: Problem, library: Any, graph: Any) -> Trial:
+    layers = [Typed(loaded(c.build(library), c.weights), i > 0) for i, c in enumerate(p.convs())]
+    return step(p, layers, (graph, put(p, p.edge_types())))
+
+
 def step(p: Problem, layers: list[nn.Module], graph: Any, compiled: bool = False) -> Trial:
     model = Network(layers).to(p.device)
     x, labels = put(p, p.x()), put(p, p.labels())

@@ -9,7 +9,15 @@ import torch_geometric.nn
 from torch import Tensor, nn
 from torch_geometric import EdgeIndex, utils
 
-from benchmarks.contenders.in_torch import compile_afresh, csr, kernel, loaded, put, step
+from benchmarks.contenders.in_torch import (
+    compile_afresh,
+    csr,
+    kernel,
+    loaded,
+    put,
+    step,
+    typed_step,
+)
 from benchmarks.problem import Problem, Tasks, Trial, Unsupported
 
 
@@ -54,7 +62,9 @@ def _with_edge_index(compiled: bool) -> Tasks:
     }
 
 
-EDGE_INDEX = _with_edge_index(compiled=False)
+EDGE_INDEX = _with_edge_index(compiled=False) | {
+    "typed step": lambda p: typed_step(p, torch_geometric.nn, put(p, p.edge_index()))
+}
 COMPILED = _with_edge_index(compiled=True)
 
 

@@ -20,10 +20,24 @@ def _construction(p: Problem) -> Trial:
     return kernel(build, put(p.edge_index()), read=lambda graph: ops.spmm(graph, put(p.x())))
 
 
-def _step(p: Problem, graph: Any) -> Trial:
+def _layers(p: Problem) -> list[nnx.Module]:
     rngs = nnx.Rngs(0)
-    layers = [checkpoint.transfer(c.weights, c.build(xgnn.flax, rngs=rngs)) for c in p.convs()]
-    return step(p, layers, graph)
+    return [checkpoint.transfer(c.weights, c.build(xgnn.flax, rngs=rngs)) for c in p.convs()]
+
+
+class _Typed(nnx.Module):
+    """A layer that takes edge types, and perhaps no features."""
+
+    def __init__(self, layer: Any, has_features: bool) -> None:
+        self.layer, self.has_features = layer, has_features
+
+    def __call__(self, x: Any, graph: tuple[Graph, Any]) -> Any:
+        return self.layer(x if self.has_features else None, *graph)
+
+
+def _typed_step(p: Problem) -> Trial:
+    layers = [_Typed(layer, i > 0) for i, layer in enumerate(_layers(p))]
+    return step(p, layers, (_graph(p), put(p.edge_types())))
 
 
 TASKS: Tasks = {
@@ -36,6 +50,7 @@ TASKS: Tasks = {
     "scatter": lambda p: kernel(
         partial(ops.scatter, dim_size=p.num_nodes), put(p.messages()), put(p.edge_index()[1])
     ),
-    "step": lambda p: _step(p, _graph(p)),
-    "raw step": lambda p: _step(p, put(p.edge_index())),
+    "step": lambda p: step(p, _layers(p), _graph(p)),
+    "typed step": _typed_step,
+    "raw step": lambda p: step(p, _layers(p), put(p.edge_index())),
 }

@@ -3,7 +3,7 @@
 from typing import Any
 
 import xgnn.torch
-from benchmarks.contenders.in_torch import kernel, loaded, put, step
+from benchmarks.contenders.in_torch import kernel, loaded, put, step, typed_step
 from benchmarks.problem import Problem, Tasks, Trial
 from xgnn import Graph, ops
 
@@ -32,5 +32,6 @@ TASKS: Tasks = {
         p, ops.scatter, put(p, p.messages()), put(p, p.edge_index()[1]), 0, p.num_nodes
     ),
     "step": lambda p: _step(p, _graph(p)),
+    "typed step": lambda p: typed_step(p, xgnn.torch, _graph(p)),
     "raw step": lambda p: _step(p, put(p, p.edge_index())),
 }

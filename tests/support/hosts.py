@@ -17,6 +17,9 @@ class Host:
     def __repr__(self):
         return self.name
 
+    def call(self, spec, model, *inputs, training=False):
+        return to_numpy(self.apply(spec, model, *inputs, training=training))
+
     def layer(self, name):
         return getattr(getattr(xgnn, self.name), name)
 
@@ -28,8 +31,8 @@ class TorchHost(Host):
         torch.manual_seed(seed)
         return xgnn.torch.module(spec)
 
-    def call(self, spec, model, *inputs, training=False):
-        return to_numpy(model.train(training)(*inputs))
+    def apply(self, spec, model, *inputs, training=False):
+        return model.train(training)(*inputs)
 
     def gradients(self, spec, model, cotangent, x, *rest):
         """Those of the parameters by name, and that of x."""
@@ -49,9 +52,9 @@ class NnxHost(Host):
     def build(self, spec, *inputs, seed=0):
         return xgnn.flax.module(spec, rngs=nnx.Rngs(seed))
 
-    def call(self, spec, model, *inputs, training=False):
+    def apply(self, spec, model, *inputs, training=False):
         model.train() if training else model.eval()
-        return to_numpy(model(*inputs))
+        return model(*inputs)
 
     def gradients(self, spec, model, cotangent, x, *rest):
         model.eval()
@@ -67,10 +70,10 @@ class LinenHost(Host):
     def build(self, spec, *inputs, seed=0):
         return xgnn.linen.module(spec).init(jax.random.key(seed), *inputs)
 
-    def call(self, spec, variables, *inputs, training=False):
+    def apply(self, spec, variables, *inputs, training=False):
         self.calls += 1
         rngs = {"dropout": jax.random.key(self.calls)} if training else {}
-        return to_numpy(xgnn.linen.module(spec).apply(variables, *inputs, rngs=rngs))
+        return xgnn.linen.module(spec).apply(variables, *inputs, rngs=rngs)
 
     def gradients(self, spec, variables, cotangent, x, *rest):
         def loss(variables, x):

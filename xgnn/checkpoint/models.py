@@ -1,5 +1,6 @@
 """Reads and replaces the weights of each kind of model, under PyG's dotted names."""
 
+import copy
 import difflib
 import sys
 from collections.abc import Callable, Iterator, Mapping
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 
 from xgnn.checkpoint.files import Weights
 from xgnn.ops.frameworks import framework_of
+from xgnn.spec.layer import host_of, spec_of, stored_width, unknown_shapes, unresolved
 
 Model = TypeVar("Model")
 
@@ -83,10 +85,33 @@ def _mapping_slots(model: Mapping[Any, Any]) -> Slots:
     return Slots(found, lambda arrays: rebuilt(model, "", arrays))
 
 
+def _waiting(model: Any) -> list[tuple[str, Any]]:
+    """The layers that do not know a width yet, each with the prefix of its weights' names."""
+    named: Any = []
+    if host_of(model) == "torch.nn":
+        modules = getattr(model, "_orig_mod", model).named_modules()
+        named = [(f"{name}.".lstrip("."), layer) for name, layer in modules]
+    elif host_of(model) == "flax.nnx":
+        nodes = sys.modules["flax.nnx"].iter_graph(model)
+        named = [("".join(f"{key}." for key in path), x) for path, x in nodes if host_of(x)]
+    return [(name, x) for name, x in named if spec_of(x) is not None and unknown_shapes(x.spec)]
+
+
+def _resolved(model: Model, weights: Weights, origin: str) -> Model:
+    for prefix, layer in _waiting(model):
+        if (width := stored_width(layer.spec, weights, prefix)) is None:
+            missing = prefix + next(iter(unknown_shapes(layer.spec)))
+            raise ValueError(f"the weights of {origin} do not fit the model:\n  missing: {missing}")
+        layer.resolve_width(width)
+    return model
+
+
 def _slots(model: Any) -> Slots:
-    if _is_instance(model, "torch.nn", "Module"):
+    if waiting := _waiting(model):
+        raise unresolved(waiting[0][1].spec, "saving it")
+    if host_of(model) == "torch.nn":
         slots = _torch_slots(model)
-    elif _is_instance(model, "flax.nnx", "Module"):
+    elif host_of(model) == "flax.nnx":
         slots = _nnx_slots(model)
     elif isinstance(model, Mapping) and not _is_instance(model, "flax.nnx", "State"):
         slots = _mapping_slots(model)
@@ -122,6 +147,8 @@ def _like(old: Any, array: NDArray[Any]) -> Any:
     torch = sys.modules["torch"]
     if array.dtype == ml_dtypes.bfloat16:
         return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16).to(old.device)
+    if array.dtype == np.int32 and old.dtype == torch.int64:  # a counter that JAX had narrowed
+        array = array.astype(np.int64)
     return torch.from_numpy(array).to(old.device)
 
 
@@ -173,14 +200,17 @@ def _with_ties(arrays: dict[str, Any], weights: Weights) -> Weights:
 def weights_of(model: Any) -> Weights:
     arrays = _slots(model).arrays
     converted = {_identity(array): _to_numpy(array) for array in arrays.values()}
-    # Only in torch does sharing memory mean a tie; JAX reuses equal constants.
+    # In JAX, sharing memory means no tie: it reuses equal constants.
     return {
-        name: converted[_identity(x)] if framework_of(x) == "torch" else converted[id(x)].view()
+        name: converted[id(x)].view() if framework_of(x) == "jax" else converted[_identity(x)]
         for name, x in arrays.items()
     }
 
 
 def with_weights(model: Model, weights: Weights, origin: str) -> Model:
+    if _waiting(model):  # on a copy first, so that a mismatch leaves the widths unknown
+        with_weights(_resolved(copy.deepcopy(model), weights, origin), weights, origin)
+        _resolved(model, weights, origin)
     slots = _slots(model)
     weights = _with_ties(slots.arrays, weights)
     if problems := list(_mismatches(slots.arrays, weights)):

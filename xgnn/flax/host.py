@@ -3,11 +3,13 @@
 import inspect
 from typing import Any, ClassVar
 
+import jax
 from flax import nnx
 
-from xgnn.spec import Layer, Parameter, Random, Tied
-from xgnn.spec.jax_host import Draws, Live, LiveRandom
-from xgnn.spec.layer import build_parts, checked_spec, frozen_option, option_names
+from xgnn import layers
+from xgnn.spec import Buffer, Layer, Parameter, Random, Tied
+from xgnn.spec.jax_host import Draws, Live, LiveRandom, filled
+from xgnn.spec.layer import build_parts, checked_spec, frozen_option, option_names, unresolved
 
 
 def _no_stream() -> Any:
@@ -25,33 +27,61 @@ class Stream(nnx.Module):
         self.rngs = nnx.data(rngs["dropout"].fork() if rngs is not None and available else None)
 
 
-def _live(part: Any) -> Any:
+class UnknownWidth:
+    """Stands in for a parameter until the first call, and refuses to pass for an array."""
+
+    def __init__(self, spec: Layer) -> None:
+        self.spec = spec
+
+    def __array__(self, *_: Any, **__: Any) -> Any:
+        raise unresolved(self.spec, "making an optimizer or tracing it")
+
+    __jax_array__ = property(__array__)  # JAX only asks whether it is there
+
+    def __repr__(self) -> str:
+        return "UnknownWidth(call the model once, eagerly, before making an optimizer or tracing)"
+
+
+def _live(part: Any, training: bool | None) -> Any:
     if isinstance(part, nnx.Variable):
-        return part[...]
+        return part.get_value()
     if isinstance(part, Stream):
         return LiveRandom(_no_stream if part.rngs is None else part.rngs)
     if isinstance(part, nnx.List):
-        return [_live(member) for member in part]
+        return [_live(member, training) for member in part]
     # A user's replacement or subclass is called as it is.
-    return _view(part) if "spec_type" in vars(type(part)) else part
+    return _view(part, training) if "spec_type" in vars(type(part)) else part
 
 
-def _view(module: "SpecModule") -> Live:
+def _view(module: "SpecModule", training: bool | None) -> Live:
     parts: dict[str, Any] = {}
     for name, keys in module.part_layout:
         part = getattr(module, name)
-        # NNX sorts a dict's keys, and a spec may depend on their order.
-        parts[name] = _live(part) if keys is None else {key: _live(part[key]) for key in keys}
-    return Live(module.spec, parts, not module.deterministic)
+        if keys is None:
+            parts[name] = _live(part, training)
+        else:  # NNX sorts a dict's keys, and a spec may depend on their order
+            parts[name] = {key: _live(part[key], training) for key in keys}
+
+    def resolve(width: int) -> Live:
+        module.resolve_width(width)
+        return _view(module, training)
+
+    def store(name: str, value: jax.Array) -> None:
+        getattr(module, name)[...] = value
+
+    is_training = not module.deterministic if training is None else training
+    return Live(module.spec, parts, is_training, resolve, store)
 
 
 class SpecModule(nnx.Module):
     """Its parts are its attributes, and so are the spec's options where no part has their name.
 
-    It starts in training mode, and follows `train()`, `eval()` and `nnx.view`.
+    It starts in training mode, and follows `train()`, `eval()` and `nnx.view`, unless a call says
+    `deterministic`.
     """
 
     spec_type: ClassVar[type[Layer]]
+    runs_a_spec: ClassVar[bool] = True
 
     def __init__(self, *args: Any, rngs: nnx.Rngs | None = None, **kwargs: Any) -> None:
         spec = kwargs["_spec"] if "_spec" in kwargs else self.spec_type(*args, **kwargs)
@@ -61,15 +91,20 @@ class SpecModule(nnx.Module):
         def make(path: tuple[str, ...], part: Any) -> Any:
             if isinstance(part, Random):
                 return Stream(rngs)
+            if isinstance(part, Buffer):
+                return nnx.BatchStat(filled(part))
             if not isinstance(part, Parameter):
-                return module(part, rngs=rngs)
+                return module(part, rngs=rngs) if isinstance(part, Layer) else part
             if rngs is None:
                 raise TypeError(f"{type(spec).__name__} has parameters; pass rngs=nnx.Rngs(seed)")
+            if -1 in part.shape:
+                self.later_rngs = nnx.data(rngs.params.fork())
+                return nnx.Param(UnknownWidth(spec))
             return nnx.Param(part.sample(Draws(lambda: rngs.params())))
 
-        parts = build_parts(spec, make)
+        parts = build_parts(spec, "flax.nnx", make)
         # A tied part is stored once, under its first name, as it is in Linen.
-        self.ties = tuple((n, p.name) for n, p in spec.parts().items() if isinstance(p, Tied))
+        self.ties = tuple((n, p.name) for n, p in spec.all_parts().items() if isinstance(p, Tied))
         self.part_layout = tuple(
             (n, tuple(p) if isinstance(p, dict) else None) for n, p in parts.items()
         )
@@ -83,8 +118,17 @@ class SpecModule(nnx.Module):
                 setattr(self, name, nnx.data(part))
         self.spec: Layer = spec
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return _view(self)(*args, **kwargs)
+    def __call__(self, *args: Any, deterministic: bool | None = None, **kwargs: Any) -> Any:
+        return _view(self, None if deterministic is None else not deterministic)(*args, **kwargs)
+
+    def resolve_width(self, width: int) -> None:
+        if isinstance(jax.numpy.zeros(()) + 0, jax.core.Tracer):
+            raise unresolved(self.spec, "tracing it")
+        self.spec = self.spec.with_width(width)
+        for name, part in self.spec.all_parts().items():
+            if isinstance(part, Parameter):
+                setattr(self, name, nnx.Param(part.sample(Draws(self.later_rngs))))
+        del self.later_rngs
 
     def set_view(self, deterministic: bool | None = None, **others: Any) -> dict[str, Any]:
         if deterministic is not None:
@@ -100,7 +144,7 @@ class SpecModule(nnx.Module):
 
     def _check_settable(self, name: str) -> None:
         is_option = "spec" in vars(self) and name in option_names(self.spec_type)
-        if is_option and name not in self.spec.parts():
+        if is_option and name not in dict(self.part_layout):
             raise frozen_option(self.spec, name)
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -138,3 +182,13 @@ def _blank(spec_type: type[Layer]) -> SpecModule:
 def module(spec: Layer, *, rngs: nnx.Rngs | None = None) -> SpecModule:
     """A freshly initialised `flax.nnx.Module` for any spec, a whole model too."""
     return module_class(type(checked_spec(spec)))(_spec=spec, rngs=rngs)
+
+
+def to_hetero(
+    module: Any, metadata: Any, aggr: str = "sum", *, rngs: nnx.Rngs | None = None
+) -> SpecModule:
+    """A new module for `xgnn.layers.to_hetero` of a generated module or a spec."""
+    return _module(layers.to_hetero(module, metadata, aggr), rngs=rngs)
+
+
+_module = module  # PyG's name for the argument above hides it

@@ -1,9 +1,8 @@
-"""Checks of the options and inputs that many layers share."""
+"""Checks of the options that many layers share."""
 
 import numbers
+from collections.abc import Collection
 from typing import Any, TypeAlias
-
-from xgnn.ops.build import as_pair
 
 Channels: TypeAlias = int | tuple[int, int]
 
@@ -11,10 +10,15 @@ Channels: TypeAlias = int | tuple[int, int]
 def check_count(name: str, value: Any, lowest: int = 0) -> None:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral):
         raise TypeError(f"{name} is {value!r}; expected an integer")
-    if value == -1 and name.startswith("in_"):
-        raise NotImplementedError(f"{name} is -1, but widths are not inferred; give the width")
     if int(value) < lowest:
         raise ValueError(f"{name} is {value}; expected at least {lowest}")
+
+
+def check_counts(layer: Any, *names: str) -> None:
+    """Options that are positive, or else None."""
+    for name in names:
+        if getattr(layer, name) is not None:
+            check_count(name, getattr(layer, name), 1)
 
 
 def check_probability(name: str, value: Any) -> None:
@@ -22,27 +26,31 @@ def check_probability(name: str, value: Any) -> None:
         raise ValueError(f"{name} is {value!r}; expected a probability between 0 and 1")
 
 
-def channel_pair(in_channels: Channels) -> tuple[int, int]:
+def check_choice(name: str, value: Any, known: Collection[Any]) -> None:
+    if not any(value == choice for choice in known):
+        raise ValueError(f"{name} is {value!r}; expected one of {', '.join(map(repr, known))}")
+
+
+def channel_pair(in_channels: Channels, lowest: int = -1) -> tuple[int, int]:
     """The widths of the sources' and the targets' features."""
     pair = in_channels if isinstance(in_channels, tuple | list) else (in_channels, in_channels)
     if len(pair) != 2:
         raise ValueError(f"in_channels is {in_channels}; expected a width, or a pair of them")
     for width in pair:
-        check_count("in_channels", width)
+        check_count("in_channels", width, lowest)
     return pair[0], pair[1]
 
 
-def feature_pair(x: Any, needs_target: bool = False) -> tuple[Any, Any]:
-    """The sources' features, and the targets' or None."""
-    source, target = as_pair(x)
-    if needs_target and target is None:
-        raise ValueError("x is (x_source, None), but this layer needs the targets' features too")
-    for features in (source,) if target is None else (source, target):
-        if not hasattr(features, "ndim"):
-            raise TypeError(f"x has type {type(features).__name__}; expected an array")
-        if features.ndim != 2:
-            raise ValueError(
-                f"x has shape {list(features.shape)}; expected [nodes, features]. "
-                "For a batch of signals on one graph, use vmap"
-            )
-    return source, target
+def total(*widths: int) -> int:
+    """The width of joined features, which is unknown if any of theirs is."""
+    return -1 if -1 in widths else sum(widths)
+
+
+def plain_name(name: str, suffix: str = "") -> str:
+    """PyG takes "leaky_relu" and "LeakyReLU" alike, and "batch" for "batch_norm"."""
+    return name.lower().replace("_", "").replace("-", "").removesuffix(suffix)
+
+
+def set_option(layer: Any, name: str, value: Any) -> None:
+    """For `__post_init__`, to leave an option as plain data."""
+    object.__setattr__(layer, name, value)

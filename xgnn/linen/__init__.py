@@ -1,16 +1,12 @@
 """The layers as `flax.linen` modules, and `module`, which makes one from any spec."""
 
-from typing import TYPE_CHECKING, Any
-
 from xgnn import layers
-from xgnn.linen.host import module, module_class
+from xgnn.linen.host import module, module_class, to_hetero
+from xgnn.spec.layer import exported
 from xgnn.xla_ffi.lowering import targets as custom_calls
 
-globals().update({name: module_class(getattr(layers, name)) for name in layers.__all__})
+_layers = exported(layers, module_class) | {"to_hetero": to_hetero}
+globals().update(_layers)
 
 __all__ = ["custom_calls", "module"]
-__all__ += layers.__all__
-
-if TYPE_CHECKING:
-
-    def __getattr__(name: str) -> Any: ...
+__all__ += _layers

@@ -8,43 +8,103 @@ import jax
 from flax import linen
 from flax.core import Scope
 
-from xgnn.spec import Layer, Parameter, Random
-from xgnn.spec.jax_host import Draws, Live, LiveRandom
-from xgnn.spec.layer import build_parts, checked_spec, option_names
+from xgnn import layers
+from xgnn.spec import Buffer, Layer, Parameter, Random
+from xgnn.spec.jax_host import Draws, Live, LiveRandom, filled
+from xgnn.spec.layer import (
+    build_parts,
+    checked_spec,
+    option_names,
+    spec_of,
+    stored_width,
+    unknown_shapes,
+)
+
+_BUFFERS = "batch_stats"
 
 
 def _initial(key: jax.Array, parameter: Parameter) -> Any:
     return parameter.sample(Draws(lambda: key))
 
 
-def _live(spec: Layer, scope: Scope, training: bool) -> Live:
+class _Borrowed:
+    """A generated module that another module owns, called in the mode of the one that holds it."""
+
+    runs_a_spec = True
+
+    def __init__(self, module: "SpecModule", training: bool) -> None:
+        self.spec = module._spec()
+        self._call = functools.partial(module, deterministic=not training)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self._call(*args, **kwargs)
+
+
+def _adopted(part: Any, owner: linen.Module) -> bool:
+    """Whether Linen bound it as an option of `owner`, or as an option of such an option."""
+    return isinstance(part, linen.Module) and (part.parent is owner or _adopted(part.parent, owner))
+
+
+def _live(owner: linen.Module, spec: Layer, scope: Scope, training: bool) -> Live:
     """Declares every part, called or not, so that all hosts hold the same parameters."""
+    if unknown_shapes(spec):
+        width = stored_width(spec, scope.variables().get("params", {}))
+        spec = spec if width is None else spec.with_width(width)
+    waits = bool(unknown_shapes(spec))
 
     def make(path: tuple[str, ...], part: Any) -> Any:
+        if isinstance(part, Parameter | Buffer) and waits:
+            return None
         if isinstance(part, Parameter):
             return scope.param(path[0], functools.partial(_initial, parameter=part))
+        if isinstance(part, Buffer):
+            return scope.variable(_BUFFERS, path[0], filled, part).value
         if isinstance(part, Random):
             return LiveRandom(lambda: scope.make_rng("dropout"))
+        if isinstance(part, linen.Module) and part.scope is not None and not _adopted(part, owner):
+            return _Borrowed(part, training) if isinstance(part, SpecModule) else part
+        # Any other module goes under its part's name, and not under that of the option.
         inner = functools.reduce(lambda outer, name: outer.push(name, reuse=True), path, scope)
-        return _live(part, inner, training)
+        if isinstance(part, Layer | SpecModule):
+            return _live(owner, spec_of(part), inner, training)
+        return part.clone(parent=inner, name=None)
 
-    return Live(spec, build_parts(spec, make), training)
+    def resolve(width: int) -> Live:
+        return _live(owner, spec.with_width(width), scope, training)
+
+    def store(name: str, value: jax.Array) -> None:
+        if owner.is_initializing():
+            return
+        if not scope.is_mutable_collection(_BUFFERS):
+            raise ValueError(
+                f"{type(spec).__name__} updates its statistics in training; apply the model with "
+                f"mutable=[{_BUFFERS!r}], or with deterministic=True"
+            )
+        scope.put_variable(_BUFFERS, name, value)
+
+    return Live(spec, build_parts(spec, "flax.linen", make), training, resolve, store)
 
 
 class SpecModule(linen.Module):
     """A call takes the spec's arguments and `deterministic`.
 
-    If that is not given, the module trains when it is applied with a "dropout" key.
+    If that is not given, the module trains when it is applied with a "dropout" key, or with
+    "batch_stats" mutable.
     """
+
+    runs_a_spec: ClassVar[bool] = True
 
     def _spec(self) -> Layer:
         raise NotImplementedError
 
     @linen.compact
     def __call__(self, *args: Any, deterministic: bool | None = None, **kwargs: Any) -> Any:
-        training = self.has_rng("dropout") if deterministic is None else not deterministic
         assert self.scope is not None  # a compact method runs only when bound
-        return _live(self._spec(), self.scope, training)(*args, **kwargs)
+        if deterministic is None:
+            # `mutable=True` asks for everything back, and says nothing about the mode.
+            asked = self.scope.mutable is not True and self.is_mutable_collection(_BUFFERS)
+            deterministic = not (self.has_rng("dropout") or (asked and not self.is_initializing()))
+        return _live(self, self._spec(), self.scope, not deterministic)(*args, **kwargs)
 
 
 class Module(SpecModule):
@@ -66,6 +126,10 @@ class OptionsModule(SpecModule):
         self._spec()  # bad options raise here, as in the other hosts
         super().__post_init__()
 
+    @property
+    def spec(self) -> Layer:
+        return self._spec()
+
     @linen.nowrap
     def _spec(self) -> Layer:
         return self.spec_type(
@@ -76,7 +140,7 @@ class OptionsModule(SpecModule):
 @functools.cache
 def module_class(spec_type: type[Layer]) -> type[SpecModule]:
     """The module class whose constructor takes the spec's options."""
-    fields = dataclasses.fields(spec_type)  # type: ignore[arg-type]
+    fields = sorted(dataclasses.fields(spec_type), key=lambda field: bool(field.kw_only))  # type: ignore[arg-type]
     members = {
         "__annotations__": {field.name: field.type for field in fields},
         **{f.name: f.default for f in fields if f.default is not dataclasses.MISSING},
@@ -91,3 +155,13 @@ def module_class(spec_type: type[Layer]) -> type[SpecModule]:
 def module(spec: Layer, *, name: str | None = None) -> linen.Module:
     """A `flax.linen.Module` for any spec, a whole model too."""
     return Module(checked_spec(spec), name=name)
+
+
+def to_hetero(
+    module: Any, metadata: Any, aggr: str = "sum", *, name: str | None = None
+) -> linen.Module:
+    """A new module for `xgnn.layers.to_hetero` of a generated module or a spec."""
+    return _module(layers.to_hetero(module, metadata, aggr), name=name)
+
+
+_module = module  # PyG's name for the argument above hides it

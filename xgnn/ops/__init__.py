@@ -1,39 +1,72 @@
 """Operators on either framework's arrays. docs/numerics.md states what they promise."""
 
+from xgnn.ops.batches import to_dense_adj, to_dense_batch
 from xgnn.ops.build import as_graph
 from xgnn.ops.dense import (
     concat,
+    cos,
     elu,
+    exp,
+    gelu,
     leaky_relu,
     linear,
     log_softmax,
+    norm,
     normalize,
     relu,
     sigmoid,
+    silu,
+    sin,
+    softplus,
     tanh,
+)
+from xgnn.ops.edits import (
+    add_remaining_self_loops,
+    add_self_loops,
+    coalesce,
+    dropout_edge,
+    gcn_norm,
+    remove_self_loops,
+    to_undirected,
 )
 from xgnn.ops.indexed import degree, scatter, segment, softmax
 from xgnn.ops.messages import aggregate, edge_softmax, gather_dst, gather_src, sddmm, spmm
 
 __all__ = [
+    "add_remaining_self_loops",
+    "add_self_loops",
     "aggregate",
     "as_graph",
+    "coalesce",
     "concat",
+    "cos",
     "degree",
+    "dropout_edge",
     "edge_softmax",
     "elu",
+    "exp",
     "gather_dst",
     "gather_src",
+    "gcn_norm",
+    "gelu",
     "leaky_relu",
     "linear",
     "log_softmax",
+    "norm",
     "normalize",
     "relu",
+    "remove_self_loops",
     "scatter",
     "sddmm",
     "segment",
     "sigmoid",
+    "silu",
+    "sin",
     "softmax",
+    "softplus",
     "spmm",
     "tanh",
+    "to_dense_adj",
+    "to_dense_batch",
+    "to_undirected",
 ]

@@ -29,13 +29,17 @@ def per_head_dot(att: Array) -> Array:
 def edge_features(graph: Graph, edge_attr: Array, width: int, fill: Any, dtype: Any) -> Array:
     """`edge_attr` as [edges, features], followed by a row for each target's self-loop.
 
-    `fill` is None for no loops, a number, a row of numbers, or a reduction of the target's edges.
+    A `width` of -1 takes any. `fill` is None for no loops, a number, a row of numbers, or a
+    reduction of the target's edges.
     """
     xp, graph, edge_attr = prepared(graph, edge_attr=edge_attr)
     check_rows(xp, "edge_attr", edge_attr, graph, "edges")
-    if edge_attr.ndim > 2 or xp.differ((*xp.shape(edge_attr), 1)[1], width):
+    found = (*xp.shape(edge_attr), 1)[1]
+    width = found if width == -1 else width
+    if edge_attr.ndim > 2 or xp.differ(found, width):
         raise ValueError(
-            f"edge_attr has shape {list(xp.shape(edge_attr))}, but edge_dim is {width}"
+            f"edge_attr has shape {list(xp.shape(edge_attr))}, "
+            f"but the layer takes {width} edge features"
         )
     edge_attr = xp.cast(edge_attr[:, None] if edge_attr.ndim == 1 else edge_attr, dtype)
     edge_attr = fill_padding(xp, graph, edge_attr, 0)  # they reach the gradient of a linear map

@@ -28,6 +28,15 @@ def from_index(xp: Namespace, index: Array, size: Size, argument: str) -> Graph:
     return Graph(UNGROUPED, Grouping(row, rowptr, None, perm))
 
 
+def named_index(xp: Namespace, name: str, index: Array, size: Size, argument: str = "") -> Graph:
+    """`from_index` for a user's argument, with errors that call it `name`."""
+    index = as_index(xp, name, index, index)
+    try:
+        return from_index(xp, index, size, argument or name)
+    except IndexError as error:
+        raise IndexError(f"{name}: {error}") from None
+
+
 def from_offsets(xp: Namespace, ptr: Array, count: Size) -> Graph:
     """The same for `count` entries that are already in order."""
     row, rowptr = xp.run(Expand(ptr, xp.rows(ptr, count)))

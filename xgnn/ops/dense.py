@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from xgnn.graph import Array, Size
-from xgnn.ops.build import from_ends, from_index
+from xgnn.ops.build import from_ends, from_index, named_index
 from xgnn.ops.frameworks import converted, fx_leaf, namespace
 from xgnn.ops.messages import spmm
 from xgnn.ops.reductions import safe_sqrt
 from xgnn.ops.sparse import entries_of, is_sparse_tensor
 from xgnn.primitives.bounds import check_size
-from xgnn.primitives.contract import to_targets
+from xgnn.primitives.contract import to_edges, to_targets
 from xgnn.primitives.namespace import Namespace, widen
 
 
@@ -47,6 +47,14 @@ def linear(x: Any, weight: Array, bias: Array = None) -> Array:
     values = None if entries.values is None else xp.cast(entries.values, weight.dtype)
     product = spmm(graph, weight.T, values)
     return product if bias is None else product + bias
+
+
+def lookup(table: Array, index: Array, name: str) -> Array:
+    """The rows of `table` at `index`, of any shape. -1 gives zeros, and any other stray raises."""
+    xp, like = namespace(table=table, **{name: index})
+    index = converted(xp, name, index, like)
+    rows = named_index(xp, name, index.reshape(-1), table.shape[0])
+    return to_edges(xp, rows, table).reshape(*index.shape, *table.shape[1:])
 
 
 def densified(xp: Namespace, x: Any, like: Array) -> Array:
@@ -100,6 +108,56 @@ def tanh(x: Array) -> Array:
 
 
 @fx_leaf
+def gelu(x: Array) -> Array:
+    """x times the normal distribution function of x, without the tanh approximation."""
+    xp, x = _dense(x)
+    return xp.activation("gelu", x)
+
+
+@fx_leaf
+def silu(x: Array) -> Array:
+    """x * sigmoid(x)."""
+    xp, x = _dense(x)
+    return xp.activation("silu", x)
+
+
+@fx_leaf
+def softplus(x: Array) -> Array:
+    """log(1 + exp(x))."""
+    xp, x = _dense(x)
+    return xp.activation("softplus", x)
+
+
+@fx_leaf
+def exp(x: Array) -> Array:
+    """The exponential."""
+    xp, x = _dense(x)
+    return xp.exp(x)
+
+
+@fx_leaf
+def sin(x: Array) -> Array:
+    """The sine."""
+    xp, x = _dense(x)
+    return xp.sin(x)
+
+
+@fx_leaf
+def cos(x: Array) -> Array:
+    """The cosine."""
+    xp, x = _dense(x)
+    return xp.cos(x)
+
+
+@fx_leaf
+def norm(x: Array) -> Array:
+    """The Euclidean norm along the last axis. A zero vector has gradient 0, at every order."""
+    xp, x = _dense(x)
+    wide = widen(xp, x)
+    return xp.cast(safe_sqrt(xp, (wide * wide).sum(-1)), x.dtype)
+
+
+@fx_leaf
 def log_softmax(x: Array, dim: int = -1) -> Array:
     """The logarithm of the softmax along `dim`."""
     xp, x = _dense(x)
@@ -111,8 +169,8 @@ def normalize(x: Array, eps: float = 1e-12) -> Array:
     """`x` over the larger of `eps` and its Euclidean norm along the last axis."""
     xp, x = _dense(x)
     wide = widen(xp, x)
-    norm = safe_sqrt(xp, (wide * wide).sum(-1))[..., None]
-    return xp.cast(wide / xp.where(norm < eps, eps, norm), x.dtype)
+    length = norm(wide)[..., None]
+    return xp.cast(wide / xp.where(length < eps, eps, length), x.dtype)
 
 
 @fx_leaf

@@ -4,10 +4,11 @@ Self-loops are a diagonal term, so the edges are never rebuilt or sorted again.
 """
 
 import math
-from typing import Literal
+from typing import Any, Literal
 
 from xgnn.graph import Array, Graph
-from xgnn.ops.checks import count_of, prepared
+from xgnn.ops.checks import count_of
+from xgnn.ops.frameworks import namespace
 from xgnn.ops.messages import aggregate, gather_dst, gather_src, spmm
 from xgnn.ops.reductions import as_norm, in_degree
 from xgnn.primitives import Contract
@@ -39,31 +40,80 @@ def _unweighted(xp: Namespace, graph: Graph, x: Array, loops: bool) -> Array:
     return xp.run(Contract(graph, src=x, src_norm=norm, dst_norm=norm, loops=loops))
 
 
-def _diagonal(xp: Namespace, graph: Graph, weight: Array, is_loop: Array, fill: float) -> Array:
+def inverse_root(xp: Namespace, degree: Array) -> Array:
+    return xp.where(degree == 0, 0, 1 / xp.sqrt(xp.where(degree == 0, 1, degree)))
+
+
+def loop_weights(xp: Namespace, graph: Graph, weight: Array, fill: Any) -> Array:
+    """For each node, the values of its last stored self-loop, or else the fill."""
+    is_loop = graph.by_source.index == graph.by_target.index
     number = xp.where(is_loop, xp.arange(weight, graph.num_edges) + 1, 0)
     last = aggregate(graph, number, "max")
-    stored = aggregate(graph, xp.where(is_loop & (number == gather_dst(graph, last)), weight, 0))
-    return xp.where(last > 0, stored, fill)
+    is_last = lift(is_loop & (number == gather_dst(graph, last)), weight.ndim)
+    stored = aggregate(graph, xp.where(is_last, weight, 0))
+    return xp.where(lift(last, weight.ndim) > 0, stored, fill)
 
 
-def gcn_propagate(graph: Graph, x: Array, weight: Array, loops: Loops, fill: float = 1) -> Array:
-    """D^-1/2 A D^-1/2 x, where A holds the weights and the self-loops, and D its row sums."""
-    xp, graph, x, weight = prepared(graph, x=x, weight=weight)
+def gcn_weights(
+    xp: Namespace, graph: Graph, weight: Array, loops: Loops, fill: float, like: Array
+) -> tuple[Array, Array]:
+    """The entries of D^-1/2 A D^-1/2: those of the edges, and the diagonal or None."""
     check_square(xp, graph, "the GCN normalisation")
-    if weight is None and loops != "add" and fill == 1:
-        return _unweighted(xp, graph, x, loops != "none")
-
-    weight = xp.full(x, (graph.num_edges,), 1, x.dtype) if weight is None else weight
-    weight = fill_padding(xp, graph, as_norm(xp, weight, x), 0)
+    weight = xp.full(like, (graph.num_edges,), 1, like.dtype) if weight is None else weight
+    weight = fill_padding(xp, graph, as_norm(xp, weight, like), 0)
     diagonal: Array = 0 if loops == "none" else fill
     if loops in ("complete", "replace"):
         is_loop = graph.by_source.index == graph.by_target.index
         if loops == "complete":
-            diagonal = _diagonal(xp, graph, weight, is_loop, fill)
+            diagonal = loop_weights(xp, graph, weight, fill)
         weight = xp.where(is_loop, 0, weight)
-    degree = aggregate(graph, weight) + diagonal
-    scale = xp.where(degree == 0, 0, 1 / xp.sqrt(xp.where(degree == 0, 1, degree)))
-    out = spmm(graph, x, gather_src(graph, scale) * weight * gather_dst(graph, scale))
-    if loops != "none":
-        out = out + lift(diagonal * scale * scale, x.ndim) * x
-    return xp.cast(out, x.dtype)
+    scale = inverse_root(xp, aggregate(graph, weight) + diagonal)
+    weight = gather_src(graph, scale) * weight * gather_dst(graph, scale)
+    return weight, None if loops == "none" else diagonal * scale * scale
+
+
+def weighted_sum(graph: Graph, x: Array, weight: Array, diagonal: Array) -> Array:
+    """The product with a matrix that has these weights on the edges, and this diagonal or none."""
+    out = spmm(graph, x, weight)
+    out = out if diagonal is None else out + lift(diagonal, x.ndim) * x
+    return namespace(x=x)[0].cast(out, x.dtype)
+
+
+class Adjacency:
+    """Multiplies by A or, with `normalize`, by D^-1/2 A D^-1/2, where D holds the row sums of A.
+
+    A holds the weights and the self-loops. It lives for one call of a layer, which may apply it
+    many times. With `cached`, normalised weights may come from an earlier call.
+    """
+
+    def __init__(
+        self, graph: Graph, weight: Array, normalize: bool, loops: Loops, fill: float, cached: bool
+    ) -> None:
+        self.graph, self.weight, self.normalize = graph, weight, normalize
+        self.loops, self.fill, self.cached = loops, fill, cached
+        self.found: tuple[Array, Array] | None = None
+
+    def entries(self, like: Array) -> tuple[Array, Array]:
+        """Those of the edges, or None for ones; and the diagonal, or None."""
+        if not self.normalize:
+            return self.weight, None
+        if self.found is None:
+            xp, graph = namespace(like=like)[0], self.graph
+
+            def compute() -> tuple[Array, Array]:
+                return gcn_weights(xp, graph, self.weight, self.loops, self.fill, like)
+
+            if self.cached:
+                sources = graph.by_target.col, graph.by_target.rowptr, graph.by_target.perm
+                label = "GCN weights", self.loops, self.fill, like.dtype
+                self.found = xp.remembered((*sources, self.weight), label, compute)
+            else:
+                self.found = compute()
+        return self.found
+
+    def __call__(self, x: Array) -> Array:
+        if self.normalize and self.weight is None and self.loops != "add" and self.fill == 1:
+            xp, _ = namespace(x=x)
+            check_square(xp, self.graph, "the GCN normalisation")
+            return _unweighted(xp, self.graph, x, self.loops != "none")
+        return weighted_sum(self.graph, x, *self.entries(x))

@@ -8,21 +8,23 @@ from typing import Any
 from xgnn.graph import Array, Graph, Size
 from xgnn.ops import reductions
 from xgnn.ops.build import from_index, from_offsets
-from xgnn.ops.checks import as_axis, as_index, prepared
+from xgnn.ops.checks import as_axis, as_index, check_rows, graph_in, prepared
 from xgnn.ops.frameworks import converted, fx_leaf, namespace
 from xgnn.ops.messages import reduce_named
 from xgnn.primitives.namespace import Namespace
 
 
-def _grouped(
+def grouped(
     src: Array, dim: int, index: Array, ptr: Array, size: Size, argument: str
 ) -> tuple[Namespace, Graph, Array]:
-    """The graph of `ptr` or else `index`, and `src` with `dim` first."""
+    """The graph of `ptr` or else `index`, which may be one already; and `src` with `dim` first."""
     xp, like = namespace(src=src, index=index, ptr=ptr)
     src = converted(xp, "src", src, like)
     axis = as_axis("src", src, dim)
     if ptr is not None:
         graph = from_offsets(xp, as_index(xp, "ptr", ptr, like), src.shape[axis])
+    elif isinstance(index, Graph):
+        graph = graph_in(xp, index, like)
     else:
         index = as_index(xp, "index", index, like)
         if xp.differ(xp.shape(index)[0], xp.shape(src)[axis]):
@@ -31,7 +33,10 @@ def _grouped(
                 f"with {xp.shape(src)[axis]} along dim {dim}"
             )
         graph = from_index(xp, index, size, argument)
-    return xp, graph, xp.moveaxis(src, axis, 0) if axis else src
+    src = xp.moveaxis(src, axis, 0) if axis else src
+    if isinstance(index, Graph):
+        check_rows(xp, "src", src, graph, "edges")
+    return xp, graph, src
 
 
 @fx_leaf
@@ -48,7 +53,7 @@ def scatter(
             under `jax.jit` it is required.
         reduce: as in `aggregate`.
     """
-    xp, graph, src = _grouped(src, dim, index, None, dim_size, "dim_size")
+    xp, graph, src = grouped(src, dim, index, None, dim_size, "dim_size")
     result = reduce_named(xp, graph, "src", src, reduce)
     return xp.moveaxis(result, 0, dim) if dim else result
 
@@ -56,7 +61,7 @@ def scatter(
 @fx_leaf
 def segment(src: Array, ptr: Array, reduce: str = "sum") -> Array:
     """Reduces each run of rows `src[ptr[i] : ptr[i + 1]]`, with `reduce` as in `aggregate`."""
-    xp, graph, src = _grouped(src, 0, None, ptr, None, "ptr")
+    xp, graph, src = grouped(src, 0, None, ptr, None, "ptr")
     return reduce_named(xp, graph, "src", src, reduce)
 
 
@@ -71,7 +76,7 @@ def softmax(
     """
     if index is None and ptr is None:
         raise ValueError("softmax needs index or ptr")
-    xp, graph, src = _grouped(src, dim, index, ptr, num_nodes, "num_nodes")
+    xp, graph, src = grouped(src, dim, index, ptr, num_nodes, "num_nodes")
     result = reductions.softmax_edges(xp, graph, "src", src)
     return xp.moveaxis(result, 0, dim) if dim else result
 

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 
 from xgnn.ops.frameworks import jax_namespace
 from xgnn.spec.layer import Layer, adopt
+from xgnn.spec.parts import Buffer
 
 _xp = jax_namespace()
 
@@ -36,14 +37,34 @@ class LiveRandom:
         return self._draws.uniform(like.shape)
 
 
+def filled(buffer: Buffer) -> jax.Array:
+    return jnp.full(buffer.shape, buffer.value, "int32" if type(buffer.value) is int else "float32")
+
+
 class Live:
     """A spec's parts as plain arrays and callables. Calling it runs the spec."""
 
-    def __init__(self, spec: Layer, parts: dict[str, Any], training: bool) -> None:
-        vars(self).update(parts, spec=spec, training=training)
+    runs_a_spec = True
+
+    def __init__(
+        self,
+        spec: Layer,
+        parts: dict[str, Any],
+        training: bool,
+        resolve: Callable[[int], "Live"],
+        store: Callable[[str, jax.Array], None],
+    ) -> None:
+        vars(self).update(parts, spec=spec, training=training, _resolve=resolve, _store=store)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(vars(self)["spec"], name)  # an option, as on a module
+
+    def resolve_width(self, width: int) -> None:
+        vars(self).update(vars(self._resolve(width)))
+
+    def store_buffer(self, name: str, value: jax.Array) -> None:
+        vars(self)[name] = jax.lax.stop_gradient(value).astype(vars(self)[name].dtype)
+        self._store(name, vars(self)[name])
 
     def is_untouched(self) -> bool:
         return True

@@ -15,6 +15,10 @@ class Sampler(Protocol):
     def full(self, shape: tuple[int, ...], value: float) -> Array: ...
 
 
+class Initialiser(Protocol):
+    def sample(self, host: Sampler, shape: tuple[int, ...]) -> Array: ...
+
+
 @dataclass(frozen=True)
 class Constant:
     value: float = 0.0
@@ -48,13 +52,29 @@ def glorot(fan_in: int, fan_out: int) -> Uniform:
 
 @dataclass(frozen=True)
 class Parameter:
-    """A trained array."""
+    """A trained array. A length of -1 waits for `m.resolve_width`."""
 
     shape: tuple[int, ...]
-    init: Constant | Uniform | Normal
+    init: Initialiser
 
     def sample(self, host: Sampler) -> Array:
         return self.init.sample(host, tuple(self.shape))
+
+
+@dataclass(frozen=True)
+class Buffer:
+    """An array that is saved but not trained. `m.store_buffer(name, value)` changes it.
+
+    It starts full of `value`, and holds integers if that is one.
+    """
+
+    shape: tuple[int, ...]
+    value: float
+
+
+def scalar(value: float, trained: bool, length: int = 1) -> Parameter | Buffer:
+    """A constant that an option may turn into a parameter."""
+    return Parameter((length,), Constant(value)) if trained else Buffer((length,), float(value))
 
 
 @dataclass(frozen=True)

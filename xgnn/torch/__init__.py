@@ -1,16 +1,12 @@
 """The layers as `torch.nn` modules, and `module`, which makes one from any spec."""
 
-from typing import TYPE_CHECKING, Any
-
 from xgnn import layers
+from xgnn.spec.layer import exported
 from xgnn.torch import scatter
-from xgnn.torch.host import module, module_class
+from xgnn.torch.host import module, module_class, to_hetero
 
-globals().update({name: module_class(getattr(layers, name)) for name in layers.__all__})
+_layers = exported(layers, module_class) | {"to_hetero": to_hetero}
+globals().update(_layers)
 
 __all__ = ["module", "scatter"]
-__all__ += layers.__all__
-
-if TYPE_CHECKING:
-
-    def __getattr__(name: str) -> Any: ...
+__all__ += _layers

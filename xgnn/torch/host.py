@@ -1,14 +1,18 @@
 """Turns a spec into a `torch.nn.Module`, which is itself the `m` of the spec's `forward`."""
 
+import dataclasses
 import inspect
 from collections.abc import Callable
 from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
+from torch.nn.parameter import is_lazy
 
+from xgnn import layers
+from xgnn.graph import Graph
 from xgnn.ops.frameworks import find_proxy, torch_namespace
-from xgnn.spec import Layer, Parameter, Random
+from xgnn.spec import Buffer, Layer, Parameter, Random
 from xgnn.spec.layer import (
     adopt,
     build_parts,
@@ -16,8 +20,11 @@ from xgnn.spec.layer import (
     forward_signature,
     frozen_option,
     option_names,
+    stored_width,
+    unknown_shapes,
+    unresolved,
 )
-from xgnn.torch_bridge.internals import has_hooks
+from xgnn.torch_bridge.internals import has_hooks, is_recording
 
 _xp = torch_namespace()
 
@@ -42,14 +49,21 @@ class LiveRandom:
 
 def _make(path: tuple[str, ...], part: Any) -> Any:
     if isinstance(part, Parameter):
-        return nn.Parameter(part.sample(Draws()))
-    return LiveRandom() if isinstance(part, Random) else module(part)
+        unknown = -1 in part.shape
+        return nn.UninitializedParameter() if unknown else nn.Parameter(part.sample(Draws()))
+    if isinstance(part, Buffer):
+        return nn.Buffer(torch.full(part.shape, part.value))
+    if isinstance(part, Random):
+        return LiveRandom()
+    return module(part) if isinstance(part, Layer) else part
 
 
 class SpecModule(nn.Module):
     """Its parts are its attributes, and so are the spec's options where no part has their name."""
 
     spec_type: ClassVar[type[Layer]]
+    _option_names: ClassVar[tuple[str, ...]]
+    runs_a_spec: ClassVar[bool] = True
     spec: Layer
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -57,7 +71,7 @@ class SpecModule(nn.Module):
 
     def _build(self, spec: Layer) -> None:
         super().__init__()
-        for name, part in build_parts(spec, _make).items():
+        for name, part in build_parts(spec, "torch.nn", _make).items():
             if hasattr(self, name):
                 raise ValueError(
                     f"part {name!r} of {type(spec).__name__} has a name that torch uses"
@@ -65,18 +79,49 @@ class SpecModule(nn.Module):
             if isinstance(part, list | dict):
                 part = nn.ModuleList(part) if isinstance(part, list) else nn.ModuleDict(part)
             setattr(self, name, part)
-        self._part_names = tuple(spec.parts())
+        self._part_names = tuple(spec.all_parts())
         self.spec = spec
 
     def reset_parameters(self) -> None:
-        """Draws every parameter afresh, those of nested layers too."""
+        """Draws every parameter afresh and resets the buffers, those of nested layers too."""
         for layer in self.modules():
-            parts = layer.spec.parts() if isinstance(layer, SpecModule) else {}
-            if not isinstance(layer, SpecModule) and hasattr(layer, "reset_parameters"):
+            if isinstance(layer, SpecModule):
+                layer._reset_own()
+            elif hasattr(layer, "reset_parameters"):
                 layer.reset_parameters()  # type: ignore[operator]
-            for name, part in parts.items():
-                if isinstance(part, Parameter):
-                    getattr(layer, name).detach().copy_(part.sample(Draws()))
+
+    def _reset_own(self) -> None:
+        for name, part in self.spec.all_parts().items():
+            if isinstance(part, Parameter) and -1 not in part.shape:
+                getattr(self, name).detach().copy_(part.sample(Draws()))
+            elif isinstance(part, Buffer):
+                getattr(self, name).fill_(part.value)
+
+    def store_buffer(self, name: str, value: Tensor) -> None:
+        getattr(self, name).copy_(value.detach())
+
+    def resolve_width(self, width: int) -> None:
+        """The parameters take their shapes in place, since an optimizer may hold them already."""
+        if is_recording():
+            raise unresolved(self.spec, "tracing or transforming it")
+        waiting, self.spec = unknown_shapes(self.spec), self.spec.with_width(width)
+        with torch.inference_mode(False):
+            for name in waiting:
+                getattr(self, name).materialize(self.spec.all_parts()[name].shape)
+            self._reset_own()
+
+    def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
+        waits = any(map(is_lazy, self.parameters(recurse=False)))  # those cannot be detached
+        super()._save_to_state_dict(destination, prefix, keep_vars or waits)
+
+    def _load_from_state_dict(self, state_dict: Any, prefix: str, *rest: Any, **named: Any) -> None:
+        if any(map(is_lazy, self.parameters(recurse=False))):
+            known = {k: v for k, v in state_dict.items() if not is_lazy(v)}
+            if (width := stored_width(self.spec, known, prefix)) is not None:
+                self.resolve_width(width)
+            elif len(known) < len(state_dict):
+                return  # from a model that has not run either
+        super()._load_from_state_dict(state_dict, prefix, *rest, **named)
 
     # fx cannot trace through a spec, whose checks branch and which reads `training`. So it records
     # one call of the module, before any hook runs; the hooks run when the traced model does.
@@ -119,18 +164,14 @@ class SpecModule(nn.Module):
         try:
             return super().__getattr__(name)
         except AttributeError:
-            if "spec" in self.__dict__ and name in option_names(self.spec_type):
+            if "spec" in self.__dict__ and name in self._option_names:
                 return getattr(self.spec, name)
             if name == _TWIN:
                 return self._twin()
             raise
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if (
-            "spec" in self.__dict__
-            and name not in self._part_names
-            and name in option_names(self.spec_type)
-        ):
+        if "spec" in self.__dict__ and name not in self._part_names and name in self._option_names:
             raise frozen_option(self.spec, name)
         super().__setattr__(name, value)
 
@@ -140,17 +181,30 @@ class SpecModule(nn.Module):
         return _blank, (self.spec_type,), self.__getstate__()  # type: ignore[no-untyped-call]
 
     def extra_repr(self) -> str:
-        return repr(self.spec).partition("(")[2][:-1]
+        """The options that are not defaults. torch prints the parts."""
+        shown = []
+        for field in dataclasses.fields(self.spec):  # type: ignore[arg-type]
+            value = getattr(self.spec, field.name)
+            if repr(value) != repr(field.default) and not _holds_layers(value):
+                shown.append(f"{field.name}={value!r}")
+        return ", ".join(shown)
 
 
 _TWIN = "traced_layer"
 
 
+def _holds_layers(value: Any) -> bool:
+    if isinstance(value, tuple | list | dict):
+        return any(map(_holds_layers, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, Layer | nn.Module | Parameter)
+
+
 def _is_foreign(value: Any) -> bool:
-    if type(value) in (tuple, list):
-        return any([_is_foreign(member) for member in value])  # noqa: C419
-    if value is None or isinstance(value, (Tensor, int, float, str)):
+    if value is None or isinstance(value, (Tensor, Graph, int, float, str)):
         return False
+    if isinstance(value, (tuple, list)) or type(value) is dict:
+        members = value.values() if isinstance(value, dict) else value
+        return any([_is_foreign(member) for member in members])  # noqa: C419
     return type(value).__module__.startswith(("numpy", "scipy"))
 
 
@@ -187,6 +241,7 @@ def module_class(spec_type: type[Layer]) -> type[SpecModule]:
         return _classes[spec_type]
     members = {
         "spec_type": spec_type,
+        "_option_names": tuple(option_names(spec_type)),
         "forward": _forward_method(spec_type),
         "__doc__": spec_type.__doc__,
         "__module__": "xgnn.torch",
@@ -205,3 +260,11 @@ def module(spec: Layer) -> nn.Module:
     made = _blank(type(checked_spec(spec)))
     made._build(spec)
     return made
+
+
+def to_hetero(module: Any, metadata: Any, aggr: str = "sum") -> nn.Module:
+    """A new module for `xgnn.layers.to_hetero` of a generated module or a spec."""
+    return _module(layers.to_hetero(module, metadata, aggr))
+
+
+_module = module  # PyG's name for the argument above hides it

@@ -10,20 +10,13 @@ from typing import Any
 from xgnn import ops
 from xgnn.graph import Array, Graph
 from xgnn.layers.basic import is_matrix, is_plain
+from xgnn.layers.inputs import dense, width_of
+from xgnn.ops.build import as_pair
 from xgnn.ops.dense import check_width, densified
 from xgnn.ops.frameworks import namespace
-from xgnn.ops.reductions import reduction_named
 
 
-def edge_weights(weight: Array) -> Array:
-    if weight is not None and weight.ndim == 2 and namespace(w=weight)[0].shape(weight)[1] == 1:
-        return weight[:, 0]
-    if weight is not None and weight.ndim != 1:
-        raise ValueError(f"edge_weight has shape {list(weight.shape)}; expected one for each edge")
-    return weight
-
-
-def _plus(out: Array, bias: Array) -> Array:
+def plus(out: Array, bias: Array) -> Array:
     return out if bias is None else out + namespace(out=out)[0].cast(bias, out.dtype)
 
 
@@ -48,7 +41,7 @@ def project(
     """
     xp, _ = namespace(x=x)
     if not is_plain(lin):
-        return _with_root(lin(propagate(densified(xp, x, x))), root, target)
+        return _with_root(lin(propagate(dense(x))), root, target)
     check_width(xp, xp.shape(x), lin.weight)
     bias, width = lin.bias if bias is None else bias, lin.spec.out_channels
     if not xp.is_sparse(x) and lin.spec.in_channels <= width:
@@ -57,20 +50,37 @@ def project(
     if target is x and is_matrix(root) and root.spec.in_channels == lin.spec.in_channels:
         # One product, so that the gradient of x is one too, and not the sum of two.
         sent, own = xp.split(ops.linear(x, ops.concat([lin.weight, root.weight], 0)), width)
-        return _plus(propagate(sent) + own, bias)
-    return _with_root(_plus(propagate(ops.linear(x, lin.weight)), bias), root, target)
+        return plus(propagate(sent) + own, bias)
+    return _with_root(plus(propagate(ops.linear(x, lin.weight)), bias), root, target)
 
 
 def convolve(
-    lin: Any, graph: Graph, x: Array, weight: Array, aggr: str, root: Any, target: Array
+    layer: Any, m: Any, lin: Any, graph: Graph, x: Array, weight: Array, root: Any, target: Array
 ) -> Array:
-    """lin(the reduction of weight * x over each target's sources) + root(target)."""
+    """lin(the layer's aggregation of weight * x over each target's sources) + root(target)."""
     xp, _ = namespace(x=x)
 
     def propagate(x: Array) -> Array:
-        return xp.cast(ops.spmm(graph, x, edge_weights(weight), aggr), x.dtype)
+        return layer.propagate(m, graph, x, weight)
 
-    if reduction_named(aggr) in ("sum", "mean"):
+    if layer.reduction() in ("sum", "mean"):
         return project(lin, x, propagate, root=root, target=target)
     like = lin.weight if is_plain(lin) else x
-    return _with_root(lin(propagate(xp.as_input_of(densified(xp, x, like), like))), root, target)
+    x = dense(xp.as_input_of(densified(xp, x, like), like), as_pair(layer.in_channels)[0])
+    return _with_root(lin(propagate(x)), root, target)
+
+
+def on_edges(lin: Any, graph: Graph, target: Array, source: Array, edge: Array) -> Array:
+    """lin([x_i, x_j, e_ji]) of those that are not None, with the nodes mapped before the gather."""
+    gathers = ops.gather_dst, ops.gather_src, lambda graph, x: x
+    pieces = [(f, x) for f, x in zip(gathers, (target, source, edge), strict=True) if x is not None]
+    if len(pieces) == 1:
+        return pieces[0][0](graph, lin(pieces[0][1]))
+    if not is_plain(lin) or sum([width_of(x) for _, x in pieces]) != lin.spec.in_channels:
+        return lin(ops.concat([gather(graph, x) for gather, x in pieces]))
+    out, start = None, 0
+    for gather, x in pieces:
+        columns = lin.weight[:, start : start + width_of(x)]
+        term = gather(graph, ops.linear(x, columns, lin.bias if out is None else None))
+        out, start = term if out is None else out + term, start + width_of(x)
+    return out

@@ -5,15 +5,35 @@ from typing import Any
 from xgnn import ops
 from xgnn.graph import Array
 from xgnn.layers.basic import Linear, is_matrix
-from xgnn.layers.messages import convolve, edge_weights, project
-from xgnn.layers.options import Channels, channel_pair, feature_pair
+from xgnn.layers.conv.passing import Aggregating
+from xgnn.layers.conv.projection import convolve, plus, project
+from xgnn.layers.inputs import cached_graph, edge_weights, feature_pair, matrix_edges, single
+from xgnn.layers.options import Channels, channel_pair
 from xgnn.ops.frameworks import namespace
-from xgnn.ops.gcn import Loops, gcn_propagate
-from xgnn.ops.reductions import reduction_named
+from xgnn.ops.gcn import Adjacency, Loops
 from xgnn.ops.sparse import is_sparse_tensor
 from xgnn.spec import Constant, Layer, Parameter
 
-AGGREGATIONS = ("sum", "mean", "max", "min", "mul", "var")
+
+def adjacency(
+    x: Array,
+    edge_index: Any,
+    edge_weight: Array,
+    normalize: bool,
+    add_self_loops: bool,
+    cached: bool = False,
+    improved: bool = False,
+) -> Adjacency:
+    """The matrix of `GCNConv`, from a layer's inputs and options."""
+    graph, weight = ops.as_graph(
+        cached_graph(edge_index, x) if cached else edge_index, x, edge_weight
+    )
+    # What becomes of stored self-loops depends on the form of the edges, as it does in PyG.
+    loops: Loops = "add" if namespace(x=x)[0].is_sparse(edge_index) else "complete"
+    loops = "replace" if is_sparse_tensor(edge_index) else loops
+    fill = 2 if improved and (weight is not None or loops == "replace") else 1
+    loops = loops if add_self_loops else "none"
+    return Adjacency(graph, edge_weights(weight), normalize, loops, fill, cached)
 
 
 class GCNConv(Layer):
@@ -25,10 +45,11 @@ class GCNConv(Layer):
     [nodes, out_channels].
 
     Args:
-        in_channels: the width of the input.
+        in_channels: the width of the input, or -1 to take it from the first one.
         out_channels: the width of the output.
         improved: gives the added self-loops weight 2. As in PyG, only where edges have weights.
-        cached: not supported; build a `Graph` once instead.
+        cached: whether eager torch keeps the sorted edges and their normalisation, for as long as
+            it is given the same tensors.
         add_self_loops: whether to add I; by default, as `normalize`.
         normalize: whether to multiply by D^-1/2.
         bias: whether to add b.
@@ -44,10 +65,6 @@ class GCNConv(Layer):
 
     def __post_init__(self) -> None:
         self.parts()
-        if self.cached:
-            raise NotImplementedError(
-                "cached=True is not supported; build a Graph once and pass it as edge_index"
-            )
         if self.add_self_loops and not self.normalize:
             raise ValueError("add_self_loops=True needs normalize=True")
 
@@ -58,31 +75,14 @@ class GCNConv(Layer):
         }
 
     def forward(self, m: Any, x: Array, edge_index: Any, edge_weight: Array = None) -> Array:
-        if isinstance(x, (tuple, list)):
-            raise TypeError("x is a pair, but GCNConv takes no bipartite graph; use SAGEConv")
-        graph, weight = ops.as_graph(edge_index, feature_pair(x), edge_weight)
-        xp, _ = namespace(x=x)
-
-        # What becomes of stored self-loops depends on the form of the edges, as it does in PyG.
-        loops: Loops = "add" if xp.is_sparse(edge_index) else "complete"
-        loops = "replace" if is_sparse_tensor(edge_index) else loops
-        fill = 2 if self.improved and (weight is not None or loops == "replace") else 1
-        loops = "none" if self.add_self_loops is False else loops
-
-        weight = edge_weights(weight)
-
-        def propagate(x: Array) -> Array:
-            if self.normalize:
-                return gcn_propagate(graph, x, weight, loops, fill)
-            return xp.cast(ops.spmm(graph, x, weight), x.dtype)
-
+        options = self.normalize, self.add_self_loops is not False, self.cached, self.improved
+        matrix = adjacency(single(self, x), edge_index, edge_weight, *options)
         if is_matrix(m.lin):
-            return project(m.lin, x, propagate, m.bias)
-        out = propagate(m.lin(x))
-        return out if m.bias is None else out + m.bias
+            return project(m.lin, x, matrix, m.bias)
+        return plus(matrix(m.lin(x)), m.bias)
 
 
-class SAGEConv(Layer):
+class SAGEConv(Aggregating):
     """x'_i = W_l aggr_j x_j + b + W_r x_i, over the sources j of i.
 
     Hamilton, Ying and Leskovec 2017, "Inductive Representation Learning on Large Graphs".
@@ -94,7 +94,7 @@ class SAGEConv(Layer):
     Args:
         in_channels: the width of the input, or of the sources and the targets.
         out_channels: the width of the output.
-        aggr: "mean", "sum", "max", "min", "mul" or "var".
+        aggr: a name such as "max", a list of them, or an aggregation.
         normalize: whether to scale each output to unit length.
         root_weight: whether to add W_r x_i.
         project: whether x_j first goes through a linear map and a ReLU.
@@ -103,35 +103,32 @@ class SAGEConv(Layer):
 
     in_channels: Channels
     out_channels: int
-    aggr: str = "mean"
+    aggr: Any = "mean"
     normalize: bool = False
     root_weight: bool = True
     project: bool = False
     bias: bool = True
 
-    def __post_init__(self) -> None:
-        self.parts()
-        reduction_named(self.aggr, "aggr", AGGREGATIONS)
-
     def parts(self) -> dict[str, Any]:
         source, target = channel_pair(self.in_channels)
+        if self.project and source == -1:
+            raise ValueError("project=True needs the width of the input, and not -1")
         return {
             "lin": Linear(source, source) if self.project else None,
-            "lin_l": Linear(source, self.out_channels, self.bias),
+            "lin_l": Linear(self.aggregated_width(source), self.out_channels, self.bias),
             "lin_r": Linear(target, self.out_channels, False) if self.root_weight else None,
         }
 
     def forward(self, m: Any, x: Any, edge_index: Any, size: Any = None) -> Array:
         source, target = feature_pair(x)
-        graph, weight = ops.as_graph(edge_index, (source, target), size=size)
-        weight = None if is_sparse_tensor(edge_index) else weight
+        graph, weight = matrix_edges(edge_index, (source, target), size)
         if self.project:
             source = ops.relu(m.lin(source))
-        out = convolve(m.lin_l, graph, source, weight, self.aggr, m.lin_r, target)
+        out = convolve(self, m, m.lin_l, graph, source, weight, m.lin_r, target)
         return ops.normalize(out) if self.normalize else out
 
 
-class GraphConv(Layer):
+class GraphConv(Aggregating):
     """x'_i = W_rel aggr_j e_ji x_j + b + W_root x_i, over the sources j of i.
 
     Morris et al. 2019, "Weisfeiler and Leman Go Neural: Higher-order Graph Neural Networks".
@@ -142,23 +139,19 @@ class GraphConv(Layer):
     Args:
         in_channels: the width of the input, or of the sources and the targets.
         out_channels: the width of the output.
-        aggr: "add", "mean", "max", "min", "mul" or "var".
+        aggr: a name such as "max", a list of them, or an aggregation.
         bias: whether to add b.
     """
 
     in_channels: Channels
     out_channels: int
-    aggr: str = "add"
+    aggr: Any = "add"
     bias: bool = True
-
-    def __post_init__(self) -> None:
-        self.parts()
-        reduction_named(self.aggr, "aggr", AGGREGATIONS)
 
     def parts(self) -> dict[str, Any]:
         source, target = channel_pair(self.in_channels)
         return {
-            "lin_rel": Linear(source, self.out_channels, self.bias),
+            "lin_rel": Linear(self.aggregated_width(source), self.out_channels, self.bias),
             "lin_root": Linear(target, self.out_channels, False),
         }
 
@@ -167,4 +160,4 @@ class GraphConv(Layer):
     ) -> Array:
         source, target = feature_pair(x)
         graph, weight = ops.as_graph(edge_index, (source, target), edge_weight, size)
-        return convolve(m.lin_rel, graph, source, weight, self.aggr, m.lin_root, target)
+        return convolve(self, m, m.lin_rel, graph, source, weight, m.lin_root, target)

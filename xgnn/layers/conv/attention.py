@@ -13,7 +13,8 @@ from typing import Any
 from xgnn import ops
 from xgnn.graph import Array, Graph
 from xgnn.layers.basic import Linear, is_matrix
-from xgnn.layers.options import Channels, channel_pair, check_count, check_probability, feature_pair
+from xgnn.layers.inputs import feature_pair
+from xgnn.layers.options import Channels, channel_pair, check_count, check_probability
 from xgnn.ops.attention import attend, edge_features, per_head_dot
 from xgnn.ops.frameworks import namespace
 from xgnn.ops.reductions import reduction_named
@@ -25,7 +26,7 @@ def _check(layer: Any) -> None:
     check_count("out_channels", layer.out_channels, 1)
     check_count("heads", layer.heads, 1)
     check_probability("dropout", layer.dropout)
-    if layer.edge_dim is not None:
+    if layer.edge_dim not in (None, -1):
         check_count("edge_dim", layer.edge_dim, 1)
     layer.parts()
 
@@ -63,7 +64,7 @@ def _own_copy(out: Array) -> Array:
 
 
 def _edges(
-    layer: Any, m: Any, x: Any, edge_index: Any, edge_attr: Array, size: Any
+    layer: Any, x: Any, edge_index: Any, edge_attr: Array, size: Any, like: Array
 ) -> tuple[Graph, Array]:
     """The graph, and the edge features: those given, or else an adjacency matrix's values."""
     graph, stored = ops.as_graph(edge_index, x, size=size)
@@ -73,7 +74,7 @@ def _edges(
     if layer.edge_dim is None or edge_attr is None:
         return graph, None
     fill = layer.fill_value if getattr(layer, "add_self_loops", False) else None
-    return graph, edge_features(graph, edge_attr, layer.edge_dim, fill, m.lin_edge.weight.dtype)
+    return graph, edge_features(graph, edge_attr, layer.edge_dim, fill, like.dtype)
 
 
 def _gat_output(layer: Any, m: Any, call: Attention, target: Array, with_weights: Any) -> Any:
@@ -101,7 +102,7 @@ class GATConv(Layer):
 
         a_ij = softmax_j leaky_relu(<att_src, W x_j> + <att_dst, W x_i> + <att_edge, W_e e_ji>).
 
-    Veličković et al. 2018, "Graph Attention Networks". xgnn.layers.attention gives the shapes.
+    Veličković et al. 2018, "Graph Attention Networks". xgnn.layers.conv.attention gives the shapes.
 
     Args:
         in_channels: the width of the input, or of the sources and the targets.
@@ -161,7 +162,7 @@ class GATConv(Layer):
         return_attention_weights: bool | None = None,
     ) -> Any:
         source, target = feature_pair(x)
-        graph, edge = _edges(self, m, (source, target), edge_index, edge_attr, size)
+        graph, edge = _edges(self, (source, target), edge_index, edge_attr, size, m.att_src)
         lin_src, lin_dst = (m.lin_src, m.lin_dst) if m.lin is None else (m.lin, m.lin)
         value = lin_src(source)
         if m.lin is not None and not isinstance(x, (tuple, list)):
@@ -192,7 +193,7 @@ class GATv2Conv(Layer):
         a_ij = softmax_j <att, leaky_relu(W_l x_j + W_r x_i + W_e e_ji)>.
 
     Brody, Alon and Yahav 2022, "How Attentive are Graph Attention Networks?".
-    xgnn.layers.attention gives the shapes.
+    xgnn.layers.conv.attention gives the shapes.
 
     Args:
         share_weights: whether W_r is W_l.
@@ -241,7 +242,7 @@ class GATv2Conv(Layer):
         return_attention_weights: bool | None = None,
     ) -> Any:
         source, target = feature_pair(x, needs_target=True)
-        graph, edge = _edges(self, m, (source, target), edge_index, edge_attr, None)
+        graph, edge = _edges(self, (source, target), edge_index, edge_attr, None, m.att)
         key = _heads(self, m.lin_l(source))
         same = self.share_weights and not isinstance(x, (tuple, list))
         query = key if same else _heads(self, m.lin_r(target))
@@ -262,7 +263,7 @@ class TransformerConv(Layer):
         a_ij = softmax_j <W_q x_i, W_k x_j + W_e e_ji> / sqrt(out_channels).
 
     Shi et al. 2021, "Masked Label Prediction: Unified Message Passing Model for Semi-Supervised
-    Classification". xgnn.layers.attention gives the shapes.
+    Classification". xgnn.layers.conv.attention gives the shapes.
 
     Args:
         in_channels: the width of the input, or of the sources and the targets.
@@ -312,12 +313,12 @@ class TransformerConv(Layer):
         return_attention_weights: bool | None = None,
     ) -> Any:
         source, target = feature_pair(x, needs_target=True)
-        graph, edge = _edges(self, m, (source, target), edge_index, edge_attr, None)
+        key, query = _heads(self, m.lin_key(source)), _heads(self, m.lin_query(target))
+        graph, edge = _edges(self, (source, target), edge_index, edge_attr, None, key)
         if self.edge_dim and edge is None:
             raise ValueError(
                 f"edge_attr is missing; this TransformerConv has edge_dim={self.edge_dim}"
             )
-        key, query = _heads(self, m.lin_key(source)), _heads(self, m.lin_query(target))
         edge = None if edge is None else _heads(self, m.lin_edge(edge))
         options = DOT, 1 / math.sqrt(self.out_channels), float(self.dropout), False
         call = Attention(

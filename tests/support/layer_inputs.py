@@ -1,0 +1,103 @@
+"""The inputs of the layer table. Each is a function of `Sizes`, and equal whatever the padding."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+NODES, TARGETS, EDGES, GRAPHS, RELATIONS = 9, 6, 30, 3, 4
+METADATA = (
+    ["user", "item"],
+    # Sorted, as JAX leaves a dict. PyG's HGTConv is wrong for a dict in any other order than this.
+    [("item", "rated", "user"), ("user", "follows", "user"), ("user", "rates", "item")],
+)
+
+
+class Sizes(NamedTuple):
+    edges: int
+    padded: bool
+
+    def pad(self, real, *values):
+        """With a row for each of the values, if padding is wanted."""
+        rows = [np.full_like(real, value, shape=(1, *real.shape[1:])) for value in values]
+        return np.concatenate([real, *rows]) if self.padded else real
+
+
+def nodes(width, seed=0, count=NODES):
+    """Features, or a pair of them for a pair of widths."""
+    if isinstance(width, tuple):
+        return lambda sizes: (nodes(width[0])(sizes), nodes(width[1], 1, TARGETS)(sizes))
+    real = np.random.default_rng(seed).normal(size=(count, width)).astype(np.float32)
+    return lambda sizes: sizes.pad(real, 50, -3)
+
+
+def several(width, count):
+    return lambda sizes: [nodes(width, seed)(sizes) for seed in range(count)]
+
+
+def ids(bound):
+    return lambda sizes: sizes.pad(np.arange(3, 3 + NODES) % bound, -1, 0)
+
+
+def edge_index(sources=NODES, targets=NODES, seed=0):
+    """With duplicates and self-loops. The last target receives no edge."""
+
+    def make(sizes):
+        rng = np.random.default_rng(seed)
+        index = np.stack([rng.integers(n, size=sizes.edges) for n in (sources, targets - 1)])
+        index[:, :3] = np.array([[1, 2, 0], [1, 2, 3]])[:, : sizes.edges]
+        return np.concatenate([index, [[-1, 2, -1], [1, -1, -1]]], 1) if sizes.padded else index
+
+    return make
+
+
+def edges(*shape):
+    def make(sizes):
+        real = np.random.default_rng(2).uniform(0.2, 1.5, (sizes.edges, *shape))
+        return sizes.pad(real.astype(np.float32), 7, np.nan, np.inf)
+
+    return make
+
+
+def edge_types(sizes):
+    """One relation has no edges."""
+    return sizes.pad(np.random.default_rng(3).choice([0, 1, 3], sizes.edges), 0, 99, -1)
+
+
+def batch(sizes):
+    return sizes.pad(np.repeat(np.arange(GRAPHS), [4, 2, 3]), -1, -1)
+
+
+def per_graph(sizes):
+    return np.linspace(1.5, 2.5, GRAPHS, dtype=np.float32)
+
+
+def conv(width):
+    targets = TARGETS if isinstance(width, tuple) else NODES
+    return {"x": nodes(width), "edge_index": edge_index(NODES, targets)}
+
+
+def grouped(width):
+    """Rows in no order, and a last group that is empty."""
+    return {
+        "x": lambda sizes: edges(width)(sizes) * 2 - 1,
+        "index": lambda sizes: sizes.pad(edge_index()(Sizes(sizes.edges, False))[1], -1, -1, -1),
+        "dim_size": lambda sizes: NODES,
+    }
+
+
+BATCH = {"batch": batch, "batch_size": lambda sizes: GRAPHS + sizes.padded}
+
+_COUNTS = {"user": NODES, "item": TARGETS}
+TYPED_GRAPH = {
+    "x_dict": lambda sizes: dict(zip(_COUNTS, nodes((4, 6))(sizes), strict=True)),
+    "edge_index_dict": lambda sizes: {
+        kind: edge_index(_COUNTS[kind[0]], _COUNTS[kind[2]], seed)(sizes)
+        for seed, kind in enumerate(METADATA[1])
+    },
+}
+TYPED_MODEL = {
+    "x": TYPED_GRAPH["x_dict"],
+    "edge_index": TYPED_GRAPH["edge_index_dict"],
+    "batch": lambda sizes: {t: sizes.pad(np.zeros(n, int), -1, -1) for t, n in _COUNTS.items()},
+    "batch_size": lambda sizes: 1,
+}

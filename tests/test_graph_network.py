@@ -1,0 +1,91 @@
+"""`GraphNetwork` against jraph's, whose functions it takes."""
+
+import jax
+import jax.numpy as jnp
+import jraph
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from support.backends import to_numpy
+from support.hosts import HOSTS
+
+import xgnn
+from xgnn import checkpoint, layers, ops
+
+every_host = pytest.mark.parametrize("host", HOSTS, ids=repr)
+RNG = np.random.default_rng(0)
+
+
+def features(count):
+    return RNG.normal(size=(count, 3)).astype(np.float32)
+
+
+GRAPH = jraph.GraphsTuple(
+    nodes=features(7),
+    edges=features(8),
+    receivers=np.array([1, 2, 2, 0, 4, 5, 5, 4]),
+    senders=np.array([0, 0, 1, 2, 3, 3, 5, 5]),
+    globals=features(3),
+    n_node=np.array([3, 4, 0]),
+    n_edge=np.array([4, 4, 0]),
+)
+
+
+def mix(*inputs):
+    return ops.tanh(sum((i + 1) * 0.2 * x for i, x in enumerate(jax.tree.leaves(inputs))))
+
+
+def assert_same_features(found, expected):
+    for name in ("nodes", "edges", "globals"):
+        pairs = zip(*(jax.tree.leaves(getattr(g, name)) for g in (found, expected)), strict=True)
+        for ours, theirs in pairs:
+            assert_allclose(to_numpy(ours)[: len(theirs)], to_numpy(theirs), 1e-5, 1e-5)
+
+
+ATTENTION = {
+    "attention_logit_fn": mix,
+    "attention_reduce_fn": lambda edges, weights: edges * weights,
+}
+
+
+@every_host
+@pytest.mark.parametrize(
+    ("graph", "functions", "reduce", "options"),
+    [
+        (GRAPH, (mix, mix, mix), "sum", {}),
+        (GRAPH, (mix, mix, None), "mean", ATTENTION),
+        (GRAPH._replace(globals=None), (None, mix, None), "sum", {}),
+        (
+            GRAPH._replace(edges=None, nodes={"b": features(7), "a": features(7)}),
+            (mix,) * 3,
+            "sum",
+            {},
+        ),
+    ],
+    ids=["all", "attention", "nodes only", "dicts"],
+)
+def test_matches_jraph(host, graph, functions, reduce, options):
+    theirs = jraph.GraphNetwork(*functions, *[getattr(jraph, f"segment_{reduce}")] * 3, **options)
+    spec = layers.GraphNetwork(*functions, *[reduce] * 3, **options)
+    found = host.apply(spec, host.build(spec, graph), graph)
+    assert type(found) is jraph.GraphsTuple
+    assert_same_features(found, theirs(jax.tree.map(jnp.asarray, graph)))
+
+
+def test_networks_as_functions_and_padding_under_jit():
+    edge = node = layers.MLP([12, 5, 3])
+    spec = layers.GraphNetwork(edge, node, layers.MLP([9, 3]), concatenated_args=True)
+    source = xgnn.torch.module(spec)
+    variables = checkpoint.transfer(source, HOSTS[2].build(spec, GRAPH))
+
+    def padded(x, value):
+        return np.concatenate([x, np.full_like(x[:2], value)])
+
+    graph = layers.GraphsTuple(*GRAPH)._replace(
+        nodes=padded(GRAPH.nodes, 9),
+        edges=padded(GRAPH.edges, np.nan),
+        senders=padded(GRAPH.senders, 0),
+        receivers=padded(GRAPH.receivers, 0),
+    )
+    train = jax.jit(lambda g: xgnn.linen.module(spec).apply(variables, g, mutable=["batch_stats"]))
+    assert_same_features(train(graph)[0], source(GRAPH))

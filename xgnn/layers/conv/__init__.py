@@ -1,0 +1,1 @@
+"""The convolutions. `xgnn.layers` exports them."""

@@ -1,0 +1,122 @@
+"""The heterogeneous graph transformer."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from xgnn import ops
+from xgnn.graph import Array, Graph
+from xgnn.layers.basic import Linear
+from xgnn.layers.containers import Named
+from xgnn.layers.hetero import EdgeType, Metadata, check_types, checked_metadata, key_of
+from xgnn.layers.inputs import dense, single, width_of
+from xgnn.layers.options import check_counts, set_option
+from xgnn.ops.attention import attend
+from xgnn.ops.build import from_ends
+from xgnn.ops.frameworks import namespace
+from xgnn.primitives.attention import DOT, Attention
+from xgnn.spec import Constant, Layer, Parameter, Uniform
+
+
+def _attended(query: Array, incoming: list[tuple[Graph, Array, Array]]) -> Array:
+    """One softmax over the edges of all types, each of which has its own copy of its sources."""
+    xp, _ = namespace(x=query)
+    if not incoming:
+        return xp.full(query, query.shape, 0, query.dtype)
+    graph = incoming[0][0]
+    if len(incoming) > 1:
+        sources, count = [], 0
+        for part, _, _ in incoming:
+            sources.append(xp.where(part.by_source.index < 0, -1, part.by_source.index + count))
+            count = count + part.num_sources
+        targets = xp.concatenate([part.by_target.index for part, _, _ in incoming])
+        graph = from_ends(xp, xp.concatenate(sources), targets, count, query.shape[0])
+    key, value = [xp.concatenate([entry[i] for entry in incoming]) for i in (1, 2)]
+    slope = 1 / math.sqrt(width_of(query))
+    return attend(Attention(graph, key, query, value, kind=DOT, slope=slope), None, False).out
+
+
+class HGTConv(Layer):
+    """x'_i = g A gelu(sum_j a_ij V x_j W_v) + (1 - g) x_i, where for each head
+
+        a_ij = softmax_j p <Q x_i, K x_j W_k> / sqrt(out_channels / heads).
+
+    A, g, K, Q and V belong to a node type, and W_k, W_v and p to an edge type. x_i is mixed in only
+    if it has the output's width. Hu et al. 2020, "Heterogeneous Graph Transformer".
+
+    Called with a dict of x [nodes, in_channels] by node type, and a dict of the edges by (source
+    type, relation, target type). Returns a dict of [nodes, out_channels] for the target types.
+
+    Args:
+        in_channels: the width of the input, or a dict of them by node type.
+        out_channels: the width of the output, which `heads` divides.
+        metadata: the node types and the edge types.
+        heads: the number of heads.
+    """
+
+    in_channels: int | Mapping[str, int]
+    out_channels: int
+    metadata: Metadata
+    heads: int = 1
+
+    def __post_init__(self) -> None:
+        check_counts(self, "out_channels", "heads")
+        if self.out_channels % self.heads:
+            raise ValueError(f"out_channels is {self.out_channels}, which heads does not divide")
+        set_option(self, "metadata", checked_metadata(self.metadata))
+        if isinstance(self.in_channels, Mapping) and set(self.in_channels) != set(self.metadata[0]):
+            raise ValueError(f"in_channels needs a width for each of {self.metadata[0]}")
+        self.parts()
+
+    def parts(self) -> dict[str, Any]:
+        (nodes, edges), out, given = self.metadata, self.out_channels, self.in_channels
+        widths = given if isinstance(given, Mapping) else dict.fromkeys(nodes, given)
+        width = out // self.heads
+        matrices = Parameter((self.heads * len(edges), width, width), Uniform(width**-0.5))
+        return {
+            "kqv_lin": Named({"lins": {key_of(t): Linear(widths[t], 3 * out) for t in nodes}}),
+            "out_lin": Named({"lins": {key_of(t): Linear(out, out) for t in nodes}}),
+            "k_rel": Named({"weight": matrices}),
+            "v_rel": Named({"weight": matrices}),
+            "skip": Named({key_of(t): Parameter((1,), Constant(1)) for t in sorted(nodes)}),
+            "p_rel": Named(
+                {key_of(t): Parameter((1, self.heads), Constant(1)) for t in sorted(edges)}
+            ),
+        }
+
+    def forward(
+        self, m: Any, x_dict: Mapping[str, Array], edge_index_dict: Mapping[EdgeType, Any]
+    ) -> dict[str, Array]:
+        nodes, edges = self.metadata
+        check_types("x_dict", x_dict, nodes)
+        check_types("edge_index_dict", edge_index_dict, edges)
+        shape = 3, self.heads, self.out_channels // self.heads
+        kqv = {
+            t: m.kqv_lin.lins[key_of(t)](single(self, x)).reshape(x.shape[0], *shape)
+            for t, x in x_dict.items()
+        }
+        incoming: dict[str, list[Any]] = {t[2]: [] for t in edges if t[2] in x_dict}
+        for number, edge_type in enumerate(edges):
+            if edge_type not in edge_index_dict:
+                continue
+            source, _, target = edge_type
+            if source not in x_dict or target not in x_dict:
+                raise ValueError(f"there are edges of type {edge_type}, but x_dict lacks one end")
+            graph, _ = ops.as_graph(edge_index_dict[edge_type], (kqv[source], kqv[target]))
+            xp, own = namespace(x=kqv[source])[0], slice(number, None, len(edges))
+            prior = getattr(m.p_rel, key_of(edge_type))[0, :, None, None]
+            key = xp.einsum("nhi,hio->nho", kqv[source][:, 0], m.k_rel.weight[own] * prior)
+            value = xp.einsum("nhi,hio->nho", kqv[source][:, 2], m.v_rel.weight[own])
+            incoming[target].append((graph, key, value))
+
+        outputs = {}
+        for target, messages in incoming.items():
+            x, out = x_dict[target], _attended(kqv[target][:, 1], messages)
+            out = m.out_lin.lins[key_of(target)](
+                ops.gelu(out.reshape(x.shape[0], self.out_channels))
+            )
+            if width_of(x) == self.out_channels:
+                gate = ops.sigmoid(getattr(m.skip, key_of(target)))
+                out = gate * out + (1 - gate) * dense(x)
+            outputs[target] = out
+        return outputs

@@ -1,0 +1,113 @@
+"""The bases of the layers that have an `aggr` option."""
+
+from collections.abc import Mapping
+from dataclasses import KW_ONLY
+from typing import Any, NamedTuple
+
+from xgnn import ops
+from xgnn.graph import Array, Graph
+from xgnn.layers.inputs import dense, edge_weights, featured_edges, without_padding
+from xgnn.layers.multi import aggregation
+from xgnn.ops.build import as_pair
+from xgnn.ops.frameworks import namespace
+from xgnn.ops.reductions import weighted
+from xgnn.spec import Layer
+from xgnn.spec.layer import spec_of
+
+_KERNELS = ("sum", "add", "mean", "max", "min", "mul", "var")
+
+
+class Aggregating(Layer):
+    """Its `aggr` is a name, a list or an aggregation, with options in `aggr_kwargs`.
+
+    Each subclass declares `aggr` itself, since its place among the arguments differs.
+    """
+
+    _: KW_ONLY
+    aggr_kwargs: Mapping[str, Any] | None = None
+
+    def __post_init__(self) -> None:
+        self.all_parts()
+
+    def aggregator(self) -> Any:
+        return aggregation(getattr(self, "aggr", "sum"), self.aggr_kwargs)
+
+    def reduction(self) -> str | None:
+        """The `reduce` of an operator that does all the aggregation, if one does."""
+        aggr = getattr(self, "aggr", "sum")
+        if isinstance(aggr, str) and aggr in _KERNELS and not self.aggr_kwargs:
+            return "sum" if aggr == "add" else aggr
+        return None
+
+    def all_parts(self) -> Mapping[str, Any]:
+        return {"aggr_module": None if self.reduction() else self.aggregator(), **self.parts()}
+
+    def aggregated_width(self, width: int) -> int:
+        return width if self.reduction() else int(spec_of(self.aggregator()).out_width(width))
+
+    def aggregate(self, m: Any, graph: Graph, messages: Array) -> Array:
+        """[targets, ...] from messages [edges, ...]."""
+        if reduce := self.reduction():
+            return ops.aggregate(graph, messages, reduce)
+        return m.aggr_module(messages, graph, dim=0)
+
+    def propagate(self, m: Any, graph: Graph, x: Array, weight: Array = None) -> Array:
+        """`aggregate` of the weighted sources, without storing them where a kernel can."""
+        xp, weight = namespace(x=x)[0], edge_weights(weight)
+        if reduce := self.reduction():
+            return xp.cast(ops.spmm(graph, x, weight, reduce), x.dtype)
+        messages = ops.gather_src(graph, x)
+        if weight is not None:
+            messages = weighted(xp, graph, messages, xp.cast(weight, x.dtype))
+        return self.aggregate(m, graph, messages)
+
+
+class Edges(NamedTuple):
+    """What `MessagePassing.message` sees. Each array has a row for each edge from j to i."""
+
+    graph: Graph
+    x: tuple[Array, Array]
+    attr: Array
+
+    @property
+    def x_j(self) -> Array:
+        """The sources' features, gathered each time that they are read."""
+        return ops.gather_src(self.graph, self.x[0])
+
+    @property
+    def x_i(self) -> Array:
+        """The same for the targets."""
+        return ops.gather_dst(self.graph, self.x[1])
+
+    def apply(self, part: Any, values: Array) -> Array:
+        """`part(values)`, with padded edges left out of the statistics of its norms."""
+        return without_padding(part, values, self.graph.by_target.index)
+
+
+class MessagePassing(Aggregating):
+    """The base of a layer x'_i = update(aggr_j message(edge from j to i), x_i).
+
+    Gilmer et al. 2017, "Neural Message Passing for Quantum Chemistry".
+
+    A subclass writes `parts`, `message` and `update`, and may declare `aggr`, which is "sum"
+    otherwise. It is called with x [nodes, ...] or a pair for sources and targets, the edges, and
+    optionally edge_attr [edges, features] and size (sources, targets).
+    """
+
+    def message(self, m: Any, edges: Edges) -> Array:
+        return edges.x_j
+
+    def update(self, m: Any, aggregated: Array, x: Array) -> Array:
+        return aggregated
+
+    def forward(
+        self, m: Any, x: Any, edge_index: Any, edge_attr: Array = None, size: Any = None
+    ) -> Array:
+        source, target = as_pair(x)
+        x = dense(source), dense(target)
+        graph, stored = ops.as_graph(edge_index, x, size=size)
+        edge_attr = stored if edge_attr is None else edge_attr
+        if edge_attr is not None:
+            graph, edge_attr = featured_edges(self, graph, x, edge_attr, -1)
+        messages = self.message(m, Edges(graph, x, edge_attr))
+        return self.update(m, self.aggregate(m, graph, messages), x[1])

@@ -1,0 +1,99 @@
+"""Principal neighbourhood aggregation."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from xgnn import ops
+from xgnn.graph import Array
+from xgnn.layers.activations import activation
+from xgnn.layers.basic import Linear
+from xgnn.layers.containers import Chain
+from xgnn.layers.inputs import dense, featured_edges, single
+from xgnn.layers.multi import DegreeScalerAggregation, as_histogram
+from xgnn.layers.options import check_counts, set_option
+from xgnn.ops.frameworks import namespace
+from xgnn.spec import Layer
+
+
+class PNAConv(Layer):
+    """x'_i = W [post([x_i, scalers x aggregators_j pre([x_i, x_j, W_e e_ji])]) for each tower] + b.
+
+    Corso et al. 2020, "Principal Neighbourhood Aggregation for Graph Nets".
+
+    Called with x [nodes, in_channels], the edges, and, if it has an `edge_dim`, edge_attr [edges,
+    edge_dim]. Returns [nodes, out_channels].
+
+    Args:
+        in_channels: the width of the input.
+        out_channels: the width of the output.
+        aggregators, scalers, deg, train_norm: those of `DegreeScalerAggregation`.
+        edge_dim: the width of the edge features.
+        towers: the number of parallel copies.
+        pre_layers, post_layers: the depths of the two networks in each.
+        divide_input: whether the towers share out the input's channels.
+        act, act_kwargs: the activation inside those networks.
+    """
+
+    in_channels: int
+    out_channels: int
+    aggregators: Sequence[Any]
+    scalers: Sequence[str]
+    deg: Any
+    edge_dim: int | None = None
+    towers: int = 1
+    pre_layers: int = 1
+    post_layers: int = 1
+    divide_input: bool = False
+    act: Any = "relu"
+    act_kwargs: Mapping[str, Any] | None = None
+    train_norm: bool = False
+
+    def __post_init__(self) -> None:
+        check_counts(self, "in_channels", "out_channels", "towers", "pre_layers", "post_layers")
+        for name in ("out_channels", "in_channels")[: 1 + self.divide_input]:
+            if getattr(self, name) % self.towers:
+                raise ValueError(f"{name} is {getattr(self, name)}, which towers does not divide")
+        set_option(self, "deg", as_histogram(self.deg))
+        self.parts()
+
+    def _network(self, first: int, width: int, depth: int) -> Chain:
+        more = [activation(self.act, self.act_kwargs), Linear(width, width)] * (depth - 1)
+        return Chain([Linear(first, width), *more])
+
+    def parts(self) -> dict[str, Any]:
+        width = self.in_channels // self.towers if self.divide_input else self.in_channels
+        aggr = DegreeScalerAggregation(self.aggregators, self.scalers, self.deg, self.train_norm)
+        pre = self._network((3 if self.edge_dim else 2) * width, width, self.pre_layers)
+        joined, out = width + aggr.out_width(width), self.out_channels // self.towers
+        return {
+            "aggr_module": aggr,
+            "edge_encoder": Linear(self.edge_dim, width) if self.edge_dim else None,
+            "pre_nns": [pre] * self.towers,
+            "post_nns": [self._network(joined, out, self.post_layers)] * self.towers,
+            "lin": Linear(self.out_channels, self.out_channels),
+        }
+
+    def forward(self, m: Any, x: Array, edge_index: Any, edge_attr: Array = None) -> Array:
+        x = dense(single(self, x), self.in_channels)
+        graph, edge = featured_edges(self, edge_index, x, edge_attr, self.edge_dim)
+        x = x.reshape(
+            x.shape[0],
+            *(
+                (self.towers, self.in_channels // self.towers)
+                if self.divide_input
+                else (1, self.in_channels)
+            ),
+        )
+        ends = ops.concat([ops.gather_dst(graph, x), ops.gather_src(graph, x)])
+        encoded = [] if edge is None else [m.edge_encoder(edge)]
+        slices = list(range(self.towers)) if self.divide_input else [0] * self.towers
+        messages = [
+            pre(ops.concat([ends[:, i], *encoded]))
+            for pre, i in zip(m.pre_nns, slices, strict=True)
+        ]
+        out = m.aggr_module(namespace(x=x)[0].stack(messages, 1), graph, dim=0)
+        towers = [
+            post(ops.concat([x[:, slices[tower]], out[:, tower]]))
+            for tower, post in enumerate(m.post_nns)
+        ]
+        return m.lin(ops.concat(towers))

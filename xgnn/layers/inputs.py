@@ -1,0 +1,129 @@
+"""Reads and checks the inputs that many layers share."""
+
+from typing import Any
+
+from xgnn import ops
+from xgnn.graph import Array, Graph, Size
+from xgnn.ops.attention import edge_features
+from xgnn.ops.build import as_pair
+from xgnn.ops.dense import densified
+from xgnn.ops.frameworks import framework_of, namespace
+from xgnn.ops.sparse import is_sparse_tensor
+from xgnn.primitives.namespace import FLOATS
+from xgnn.spec.layer import spec_of
+
+
+def feature_pair(x: Any, needs_target: bool = False) -> tuple[Any, Any]:
+    """The sources' features, and the targets' or None."""
+    source, target = as_pair(x)
+    if needs_target and target is None:
+        raise ValueError("x is (x_source, None), but this layer needs the targets' features too")
+    for features in (source,) if target is None else (source, target):
+        if not hasattr(features, "ndim"):
+            raise TypeError(f"x has type {type(features).__name__}; expected an array")
+        if features.ndim != 2:
+            raise ValueError(
+                f"x has shape {list(features.shape)}; expected [nodes, features]. "
+                "For a batch of signals on one graph, use vmap"
+            )
+    return source, target
+
+
+def single(layer: Any, x: Any) -> Array:
+    """The features, for a layer whose sources are its targets."""
+    if isinstance(x, (tuple, list)):
+        raise TypeError(
+            f"x is a pair, but {type(layer).__name__} takes no bipartite graph; use SAGEConv"
+        )
+    return feature_pair(x)[0]
+
+
+def dense(x: Array, width: int = -1, name: str = "x") -> Array:
+    """Features as dense floats, checked against a width unless that is -1. None stays None."""
+    if x is None:
+        return None
+    xp, _ = namespace(**{name: x})
+    x = densified(xp, x, x)
+    if width != -1 and xp.differ(xp.shape(x)[-1], width):
+        raise ValueError(
+            f"{name} has shape {list(xp.shape(x))}, but the layer takes {width} input channels"
+        )
+    if xp.dtype_name(x) in FLOATS:
+        return x
+    return xp.as_input_of(x, xp.full(x, (), 0, xp.default_float()))
+
+
+def dense_pair(
+    x: Any, widths: tuple[int, int] = (-1, -1), needs_target: bool = False
+) -> tuple[Array, Array]:
+    source, target = feature_pair(x, needs_target)
+    return dense(source, widths[0]), dense(target, widths[1])
+
+
+def width_of(x: Array) -> int:
+    """The length of the last axis, which no trace lets vary."""
+    return int(namespace(x=x)[0].shape(x)[-1])
+
+
+def edge_weights(weight: Array) -> Array:
+    if weight is not None and weight.ndim == 2 and namespace(w=weight)[0].shape(weight)[1] == 1:
+        return weight[:, 0]
+    if weight is not None and weight.ndim != 1:
+        raise ValueError(f"edge_weight has shape {list(weight.shape)}; expected one for each edge")
+    return weight
+
+
+def is_index(edge_index: Any) -> bool:
+    """Whether the edges are a dense array, which a `Graph` can stand for in every layer."""
+    if isinstance(edge_index, Graph) or framework_of(edge_index) is None:
+        return False
+    return not namespace(edge_index=edge_index)[0].is_sparse(edge_index)
+
+
+def cached_graph(edge_index: Any, x: Array) -> Any:
+    """The `Graph` of an earlier call with this very `edge_index`, where one may be kept."""
+    if not is_index(edge_index):
+        return edge_index
+    xp, _ = namespace(edge_index=edge_index, x=x)
+    label = "graph", xp.shape(x)[0]
+    return xp.remembered([edge_index], label, lambda: ops.as_graph(edge_index, x)[0])
+
+
+def matrix_edges(edge_index: Any, x: Any, size: Any) -> tuple[Graph, Array]:
+    """For a layer with no `edge_weight`. As in PyG, only a `SparseTensor`'s values do not count."""
+    graph, weight = ops.as_graph(edge_index, x, size=size)
+    return graph, None if is_sparse_tensor(edge_index) else weight
+
+
+def featured_edges(
+    layer: Any, edge_index: Any, x: Any, edge_attr: Array, width: int | None, size: Any = None
+) -> tuple[Graph, Array]:
+    """The graph, and the edge features [edges, width] with zeros for padding.
+
+    They are those given, or else an adjacency matrix's values. A `width` of -1 takes any, and None
+    takes none.
+    """
+    graph, stored = ops.as_graph(edge_index, x, size=size)
+    if width is None:
+        if edge_attr is not None:
+            raise ValueError(f"edge_attr was given, but this {type(layer).__name__} takes none")
+        return graph, None
+    edge_attr = stored if edge_attr is None else edge_attr
+    if edge_attr is None:
+        raise ValueError(f"edge_attr is missing; this {type(layer).__name__} needs edge features")
+    return graph, edge_features(graph, edge_attr, width, None, as_pair(x)[0].dtype)
+
+
+def with_batch(part: Any, x: Array, batch: Array, batch_size: Size) -> Array:
+    """`part(x)`, with the batch passed down if the part takes one."""
+    if batch is None or spec_of(part) is None or not spec_of(part).takes_batch:
+        return part(x)
+    return part(x, batch=batch, batch_size=batch_size)
+
+
+def without_padding(part: Any, x: Array, index: Array) -> Array:
+    """`part(x)`, whose norms leave out the rows with a negative index, and see one graph."""
+    if index is None:
+        return part(x)
+    xp, _ = namespace(x=x, batch=index)
+    return with_batch(part, x, -xp.cast(index < 0, "int32"), 1)

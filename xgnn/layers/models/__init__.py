@@ -1,0 +1,1 @@
+"""Whole networks and their blocks. `xgnn.layers` exports them."""

@@ -1,0 +1,151 @@
+"""The graph network block, with jraph's arguments."""
+
+from collections.abc import Callable
+from dataclasses import KW_ONLY
+from typing import Any, NamedTuple
+
+from xgnn import ops
+from xgnn.graph import Array, Graph
+from xgnn.layers.inputs import without_padding
+from xgnn.ops.build import from_ends, from_index, from_offsets
+from xgnn.ops.checks import as_index
+from xgnn.ops.frameworks import namespace
+from xgnn.ops.reductions import reduction_named
+from xgnn.primitives.contract import fill_padding
+from xgnn.spec import Layer
+
+
+class GraphsTuple(NamedTuple):
+    """A batch of graphs, with the fields of jraph's. Features are arrays, dicts or None."""
+
+    nodes: Any
+    edges: Any
+    receivers: Array
+    senders: Array
+    globals: Any
+    n_node: Array
+    n_edge: Array
+
+
+def _each(function: Callable[[Array], Array], features: Any) -> Any:
+    if isinstance(features, dict):
+        return {key: _each(function, value) for key, value in features.items()}
+    if type(features) in (tuple, list):
+        return type(features)([_each(function, value) for value in features])
+    return None if features is None else function(features)
+
+
+def _leaves(features: Any) -> list[Array]:
+    """In the order in which JAX lists them."""
+    if isinstance(features, dict):
+        features = [features[key] for key in sorted(features)]
+    if type(features) in (tuple, list):
+        return [leaf for member in features for leaf in _leaves(member)]
+    return [] if features is None else [features]
+
+
+class GraphNetwork(Layer):
+    """Updates the edges, then the nodes, then the globals of a `GraphsTuple`, ours or jraph's.
+
+    Battaglia et al. 2018, "Relational inductive biases, deep learning, and graph networks".
+
+    Each function is a spec, a native module, a plain function, or None to change nothing. Nodes and
+    edges past the sums of n_node and n_edge are padding, as is an edge with an end of -1.
+
+    Args:
+        update_edge_fn: takes the edges, their senders', their receivers' and their globals.
+        update_node_fn: takes the nodes, the aggregates of their sent and their received edges, and
+            their globals.
+        update_global_fn: takes the aggregates of the nodes and of the edges, and the globals.
+        aggregate_edges_for_nodes_fn, aggregate_nodes_for_globals_fn,
+            aggregate_edges_for_globals_fn: each a `reduce` of `ops.aggregate`.
+        attention_logit_fn: takes what `update_edge_fn` does, but the new edges, and gives scores
+            for a softmax over each receiver.
+        attention_reduce_fn: takes the edges and those weights, and gives the edges.
+        concatenated_args: whether the functions but the last take their inputs joined into one
+            array, as an `MLP` does.
+    """
+
+    update_edge_fn: Any
+    update_node_fn: Any
+    update_global_fn: Any = None
+    aggregate_edges_for_nodes_fn: str = "sum"
+    aggregate_nodes_for_globals_fn: str = "sum"
+    aggregate_edges_for_globals_fn: str = "sum"
+    _: KW_ONLY
+    attention_logit_fn: Any = None
+    attention_reduce_fn: Any = None
+    concatenated_args: bool = False
+
+    def __post_init__(self) -> None:
+        for name in ("edges_for_nodes", "nodes_for_globals", "edges_for_globals"):
+            reduction_named(getattr(self, f"aggregate_{name}_fn"), f"aggregate_{name}_fn")
+        if (self.attention_logit_fn is None) != (self.attention_reduce_fn is None):
+            raise ValueError("attention_logit_fn and attention_reduce_fn must be given together")
+
+    def parts(self) -> dict[str, Any]:
+        names = (
+            "update_edge",
+            "update_node",
+            "update_global",
+            "attention_logit",
+            "attention_reduce",
+        )
+        return {f"{name}_fn": getattr(self, f"{name}_fn") for name in names}
+
+    def _call(self, function: Any, groups: Graph | None, *inputs: Any) -> Any:
+        if not self.concatenated_args:
+            return function(*inputs)
+        index = None if groups is None else groups.by_target.index
+        return without_padding(function, ops.concat(_leaves(inputs)), index)
+
+    def forward(self, m: Any, graph: GraphsTuple) -> GraphsTuple:
+        if not hasattr(graph, "n_node"):
+            raise TypeError(f"graph has type {type(graph).__name__}; expected a GraphsTuple")
+        nodes, edges, globals_ = graph.nodes, graph.edges, graph.globals
+        xp, like = namespace(senders=graph.senders)
+        senders = as_index(xp, "senders", graph.senders, like)
+        receivers = as_index(xp, "receivers", graph.receivers, like)
+        if nodes is None:
+            raise ValueError("graph.nodes is None; for no features, give an array [nodes, 0]")
+        count = _leaves(nodes)[0].shape[0]
+
+        def runs(name: str, size: Any) -> Graph:
+            ends = xp.cumsum(as_index(xp, name, getattr(graph, name), like))
+            return from_offsets(
+                xp, xp.concatenate([xp.full(ends, (1,), 0, ends.dtype), ends]), size
+            )
+
+        of_node, of_edge = runs("n_node", count), runs("n_edge", senders.shape[0]).by_target.index
+        links = from_ends(xp, senders, xp.where(of_edge < 0, -1, receivers), count, count)
+        of_edge = xp.where(links.by_target.index < 0, -1, of_edge)
+        of_edge = from_index(xp, of_edge, of_node.num_targets, "n_edge")
+
+        def reduced(groups: Graph, features: Any, reduce: str) -> Any:
+            return _each(lambda x: ops.aggregate(groups, x, reduce), features)
+
+        def spread(groups: Graph, features: Any) -> Any:
+            return _each(lambda x: ops.gather_dst(groups, x), features)
+
+        reverse = Graph(links.by_target, links.by_source)
+        if m.update_edge_fn is not None or m.attention_logit_fn is not None:
+            edges = _each(lambda x: fill_padding(xp, links, x, 0), edges)
+            context = spread(reverse, nodes), spread(links, nodes), spread(of_edge, globals_)
+            if m.update_edge_fn is not None:
+                edges = self._call(m.update_edge_fn, links, edges, *context)
+            if m.attention_logit_fn is not None:
+                scores = self._call(m.attention_logit_fn, links, edges, *context)
+                edges = m.attention_reduce_fn(
+                    edges, _each(lambda x: ops.edge_softmax(links, x), scores)
+                )
+        if m.update_node_fn is not None:
+            reduce = self.aggregate_edges_for_nodes_fn
+            messages = reduced(reverse, edges, reduce), reduced(links, edges, reduce)
+            nodes = self._call(
+                m.update_node_fn, of_node, nodes, *messages, spread(of_node, globals_)
+            )
+        if m.update_global_fn is not None:
+            of_nodes = reduced(of_node, nodes, self.aggregate_nodes_for_globals_fn)
+            of_edges = reduced(of_edge, edges, self.aggregate_edges_for_globals_fn)
+            globals_ = self._call(m.update_global_fn, None, of_nodes, of_edges, globals_)
+        return graph._replace(nodes=nodes, edges=edges, globals=globals_)

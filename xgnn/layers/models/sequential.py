@@ -1,0 +1,75 @@
+"""A network written as a list of steps."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from xgnn.layers.options import set_option
+from xgnn.spec import Layer
+
+
+class _Step(NamedTuple):
+    name: str
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+
+
+def _names(text: str) -> tuple[str, ...]:
+    names = tuple(name.strip() for name in text.split(","))
+    if not all(name.isidentifier() for name in names):
+        raise ValueError(f"{text!r} is not a list of names, such as 'x, edge_index'")
+    return names
+
+
+class Sequential(Layer):
+    """Runs layers and functions in turn, on named values. It returns those of the last step.
+
+        Sequential("x, edge_index", [(GCNConv(16, 32), "x, edge_index -> x"), ops.relu])
+
+    Args:
+        input_args: the names of the call's arguments.
+        modules: the steps, as a list or as a dict by name. Each is a layer or a function, with
+            "inputs -> outputs"; or alone, to take and replace the outputs of the step before.
+    """
+
+    composite = True
+
+    input_args: str
+    modules: Sequence[Any] | Mapping[str, Any]
+
+    def __post_init__(self) -> None:
+        if not self.modules:
+            raise ValueError("modules is empty; expected at least one step")
+        arguments, steps = _names(self.input_args), []
+        known, outputs = set(arguments), arguments[:1]
+        for name, entry in self._entries().items():
+            inputs = outputs
+            if isinstance(entry, tuple | list):
+                sides = entry[1].replace("→", "->").split("->") if len(entry) == 2 else []
+                if len(sides) != 2:
+                    raise ValueError(f"step {name} needs a description like 'x, edge_index -> x'")
+                inputs, outputs = _names(sides[0]), _names(sides[1])
+            if unknown := [value for value in inputs if value not in known]:
+                raise ValueError(f"step {name} takes {unknown[0]}, which nothing before it gives")
+            known.update(outputs)
+            steps.append(_Step(name, inputs, outputs))
+        set_option(self, "_plan", (arguments, tuple(steps)))
+
+    def _entries(self) -> Mapping[str, Any]:
+        if isinstance(self.modules, Mapping):
+            return self.modules
+        return {f"module_{place}": entry for place, entry in enumerate(self.modules)}
+
+    def parts(self) -> dict[str, Any]:
+        return {n: e[0] if isinstance(e, tuple | list) else e for n, e in self._entries().items()}
+
+    def forward(self, m: Any, *args: Any, **kwargs: Any) -> Any:
+        arguments, steps = self._plan  # type: ignore[attr-defined]
+        if len(args) > len(arguments) or sorted(kwargs) != sorted(arguments[len(args) :]):
+            raise TypeError(f"this Sequential takes exactly the arguments {self.input_args}")
+        values = dict(zip(arguments, args, strict=False)) | kwargs
+        for name, inputs, outputs in steps:
+            out = getattr(m, name)(*[values[value] for value in inputs])
+            values |= (
+                {outputs[0]: out} if len(outputs) == 1 else dict(zip(outputs, out, strict=True))
+            )
+        return out

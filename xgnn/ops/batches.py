@@ -1,0 +1,105 @@
+"""A batch of graphs as one array of nodes with a `batch` index, and as dense arrays."""
+
+from typing import Any
+
+from xgnn.graph import Array, Graph, Size
+from xgnn.ops.build import from_edge_index, from_index, from_offsets, named_index
+from xgnn.ops.checks import as_index
+from xgnn.ops.frameworks import converted, fx_leaf, namespace
+from xgnn.ops.messages import aggregate, gather_dst, gather_src
+from xgnn.ops.reductions import in_degree
+from xgnn.primitives.namespace import Namespace, lift
+
+
+def checked_batch(xp: Namespace, x: Array, batch: Array) -> Array:
+    batch = as_index(xp, "batch", batch, x)
+    if xp.differ(xp.shape(batch)[0], xp.shape(x)[0]):
+        raise ValueError(f"batch has {xp.shape(batch)[0]} entries, but x has {xp.shape(x)[0]} rows")
+    return batch
+
+
+def members(xp: Namespace, x: Array, batch: Array, size: Size, argument: str) -> Graph:
+    """The grouping of the rows of `x` by graph. Without `batch` they are all of one."""
+    if batch is None:
+        return from_offsets(xp, xp.arange(x, 2) * x.shape[0], x.shape[0])
+    return named_index(xp, "batch", checked_batch(xp, x, batch), size, argument)
+
+
+def _ranks(xp: Namespace, graphs: Graph, limit: Size) -> tuple[Array, Size]:
+    """Each node's place in its graph, or -1 if it is padded or past the limit; and the limit."""
+    index, rowptr, _, perm = graphs.by_target
+    place = xp.arange(index, index.shape[0])
+    place = place if perm is None else xp.scatter(place, perm, index.shape[0], "sum")
+    rank = xp.where(index < 0, -1, place - gather_dst(graphs, rowptr[:-1]))
+    limit = xp.extent(rank, "max_num_nodes") if limit is None else limit
+    return xp.where(rank < limit, rank, -1), limit
+
+
+def _summed(xp: Namespace, cells: Graph, values: Array) -> Array:
+    if xp.dtype_name(values) == "bool":
+        return aggregate(cells, xp.cast(values, "int32")) > 0
+    return aggregate(cells, values)
+
+
+@fx_leaf
+def to_dense_batch(
+    x: Array,
+    batch: Array = None,
+    fill_value: Any = 0.0,
+    max_num_nodes: Size = None,
+    batch_size: Size = None,
+) -> tuple[Array, Array]:
+    """`x` [nodes, ...] as [graphs, max_num_nodes, ...], and the mask of the rows that are nodes.
+
+    `batch` gives each node's graph, in any order, or -1. As in PyG, a graph's nodes past a given
+    `max_num_nodes` are left out. Under `jax.jit`, a `batch` needs both sizes.
+    """
+    xp, like = namespace(x=x, batch=batch)
+    x = converted(xp, "x", x, like)
+    graphs = members(xp, x, batch, batch_size, "batch_size")
+    limit = x.shape[0] if batch is None and max_num_nodes is None else max_num_nodes
+    rank, limit = _ranks(xp, graphs, limit)
+    cell = xp.where(rank < 0, -1, graphs.by_target.index * limit + rank)
+    cells = from_index(xp, cell, graphs.num_targets * limit, "max_num_nodes")
+    mask = in_degree(cells) > 0
+    if isinstance(fill_value, (int, float)):
+        fill_value = xp.full(x, (), fill_value, x.dtype)
+    dense = xp.cast(xp.where(lift(mask, x.ndim), _summed(xp, cells, x), fill_value), x.dtype)
+    shape = graphs.num_targets, limit
+    return dense.reshape(*shape, *x.shape[1:]), mask.reshape(*shape)
+
+
+@fx_leaf
+def to_dense_adj(
+    edge_index: Array,
+    batch: Array = None,
+    edge_attr: Array = None,
+    max_num_nodes: Size = None,
+    batch_size: Size = None,
+) -> Array:
+    """The matrices [graphs, max_num_nodes, max_num_nodes, ...], with a row for each source.
+
+    An entry sums its edges' `edge_attr`, or counts them. `batch` and the sizes are as in
+    `to_dense_batch`; under `jax.jit` without a `batch`, `max_num_nodes` must cover every node.
+    """
+    xp, like = namespace(edge_index=edge_index, batch=batch, edge_attr=edge_attr)
+    edge_index = as_index(xp, "edge_index", edge_index, like, ndim=2)
+    if batch is None:
+        traced = max_num_nodes is not None and xp.has_fixed_shapes(edge_index)
+        count = max_num_nodes if traced else xp.extent(edge_index, "max_num_nodes")
+        batch = xp.full(edge_index, (count,), 0, "int32")
+        batch_size = 1 if batch_size is None else batch_size
+        max_num_nodes = count if max_num_nodes is None else max_num_nodes
+    batch = as_index(xp, "batch", batch, like)
+    graph = from_edge_index(edge_index, batch.shape[0])
+    graphs = members(xp, batch, batch, batch_size, "batch_size")
+    rank, limit = _ranks(xp, graphs, max_num_nodes)
+    row, col = gather_src(graph, rank + 1) - 1, gather_dst(graph, rank + 1) - 1
+    cell = (gather_src(graph, graphs.by_target.index) * limit + row) * limit + col
+    cell = xp.where((row < 0) | (col < 0), -1, cell)
+    cells = from_index(xp, cell, graphs.num_targets * limit * limit, "max_num_nodes")
+    if edge_attr is None:
+        dense = xp.cast(in_degree(cells), xp.default_float())
+    else:
+        dense = _summed(xp, cells, converted(xp, "edge_attr", edge_attr, like))
+    return dense.reshape(graphs.num_targets, limit, limit, *dense.shape[1:])

@@ -1,0 +1,232 @@
+"""The utilities that change an `edge_index`, named as in `torch_geometric.utils`.
+
+In torch and in eager JAX a removed edge is gone. Under `jax.jit` it stays as padding: -1 at both
+ends, with zeros for its values.
+"""
+
+import enum
+import numbers
+from collections.abc import Callable
+from typing import Any
+
+from xgnn.graph import Array, Graph, Size
+from xgnn.ops import gcn
+from xgnn.ops.build import from_edge_index
+from xgnn.ops.checks import as_index
+from xgnn.ops.frameworks import converted, fx_leaf, namespace
+from xgnn.ops.messages import aggregate
+from xgnn.ops.pairs import distinct_pairs, shared_index
+from xgnn.primitives.namespace import Namespace, lift
+
+
+class Absent(enum.Enum):
+    """No `edge_attr` was passed, not even None, so none is returned."""
+
+    ABSENT = "absent"
+
+
+def _each(function: Callable[[Array], Array], attr: Any) -> Any:
+    if attr is None or attr is Absent.ABSENT:
+        return attr
+    return [function(x) for x in attr] if isinstance(attr, (tuple, list)) else function(attr)
+
+
+def _read(edge_index: Array, attr: Any = None) -> tuple[Namespace, Array, Any]:
+    xp, like = namespace(edge_index=edge_index)
+    edge_index = as_index(xp, "edge_index", edge_index, like, ndim=2)
+
+    def checked(values: Array) -> Array:
+        values, count = converted(xp, "edge_attr", values, like), xp.shape(edge_index)[1]
+        if values.ndim == 0 or xp.differ(xp.shape(values)[0], count):
+            raise ValueError(
+                f"edge_attr has shape {list(xp.shape(values))}, but there are {count} edges"
+            )
+        return values
+
+    return xp, edge_index, _each(checked, attr)
+
+
+def _is_live(edge_index: Array) -> Array:
+    return (edge_index[0] != -1) & (edge_index[1] != -1)
+
+
+def _kept(xp: Namespace, keep: Array, edge_index: Array, attr: Any) -> tuple[Array, Any]:
+    if not xp.has_fixed_shapes(keep):
+        return edge_index[:, keep], _each(lambda x: x[keep], attr)
+    zeroed = _each(lambda x: xp.cast(xp.where(lift(keep, x.ndim), x, 0), x.dtype), attr)
+    return xp.where(keep, edge_index, -1), zeroed
+
+
+def _both_ways(xp: Namespace, edge_index: Array, attr: Any) -> tuple[Array, Any]:
+    flipped = xp.stack([edge_index[1], edge_index[0]], 0)
+    return xp.concatenate([edge_index, flipped], 1), _each(lambda x: xp.concatenate([x, x]), attr)
+
+
+def _with_loops(xp: Namespace, edge_index: Array, count: Size) -> Array:
+    nodes = xp.cast(xp.arange(edge_index, count), edge_index.dtype)
+    return xp.concatenate([edge_index, xp.stack([nodes, nodes], 0)], 1)
+
+
+def _fill(xp: Namespace, graph: Graph, attr: Array, fill: Any, count: Size) -> Array:
+    """The values of `count` new self-loops."""
+    shape = (count, *attr.shape[1:])
+    if isinstance(fill, str):
+        return aggregate(graph, attr, fill)[:count]
+    if fill is None or isinstance(fill, numbers.Real):
+        return xp.full(attr, shape, 1 if fill is None else fill, attr.dtype)  # type: ignore[arg-type]
+    return xp.broadcast_to(xp.cast(converted(xp, "fill_value", fill, attr), attr.dtype), shape)
+
+
+@fx_leaf
+def remove_self_loops(edge_index: Array, edge_attr: Array = None) -> tuple[Array, Array]:
+    """The edges, and their values or None, without those from a node to itself."""
+    xp, edge_index, edge_attr = _read(edge_index, edge_attr)
+    keep = (edge_index[0] != edge_index[1]) | ~_is_live(edge_index)
+    return _kept(xp, keep, edge_index, edge_attr)
+
+
+@fx_leaf
+def add_self_loops(
+    edge_index: Array, edge_attr: Array = None, fill_value: Any = None, num_nodes: Any = None
+) -> tuple[Array, Array]:
+    """The edges followed by a self-loop for each node, and their values or None.
+
+    Args:
+        edge_index: integers [2, E].
+        edge_attr: [E, ...].
+        fill_value: the loops' values: a number, by default 1; an array; or a reduction such as
+            "mean" of the values of each node's incoming edges.
+        num_nodes: the number of nodes, or of (sources, targets). Under `jax.jit` it is required.
+    """
+    xp, edge_index, edge_attr = _read(edge_index, edge_attr)
+    graph = from_edge_index(edge_index, num_nodes)
+    count = graph.num_targets
+    if isinstance(num_nodes, (tuple, list)):
+        count = graph.by_target.rowptr[1:][: graph.num_sources].shape[0]  # a min that traces
+    if edge_attr is not None:
+        edge_attr = xp.concatenate([edge_attr, _fill(xp, graph, edge_attr, fill_value, count)])
+    return _with_loops(xp, edge_index, count), edge_attr
+
+
+@fx_leaf
+def add_remaining_self_loops(
+    edge_index: Array, edge_attr: Array = None, fill_value: Any = None, num_nodes: Size = None
+) -> tuple[Array, Array]:
+    """As `add_self_loops`, but a stored loop moves to the end with its values instead."""
+    xp, edge_index, edge_attr = _read(edge_index, edge_attr)
+    graph = from_edge_index(edge_index, num_nodes)
+    gcn.check_square(xp, graph, "add_remaining_self_loops")
+    edge_index, others = remove_self_loops(edge_index, edge_attr)
+    if edge_attr is not None:
+        fill = _fill(xp, graph, edge_attr, fill_value, graph.num_targets)
+        others = xp.concatenate([others, gcn.loop_weights(xp, graph, edge_attr, fill)])
+    return _with_loops(xp, edge_index, graph.num_targets), others
+
+
+@fx_leaf
+def gcn_norm(
+    edge_index: Array,
+    edge_weight: Array = None,
+    num_nodes: Size = None,
+    improved: bool = False,
+    add_self_loops: bool = True,
+    flow: str = "source_to_target",
+    dtype: Any = None,
+) -> tuple[Array, Array]:
+    """The edges and the weights of D^-1/2 (A + I) D^-1/2, as `GCNConv` uses them.
+
+    D sums the weights at the targets, or with `flow="target_to_source"` at the sources. `dtype` is
+    that of the result if there is no `edge_weight`.
+    """
+    if flow not in ("source_to_target", "target_to_source"):
+        raise ValueError(f"flow is {flow!r}; expected 'source_to_target' or 'target_to_source'")
+    xp, edge_index, weight = _read(edge_index, edge_weight)
+    if weight is not None and weight.ndim != 1:
+        raise ValueError(f"edge_weight has shape {list(weight.shape)}; expected one for each edge")
+    if weight is None or "float" not in xp.dtype_name(weight):
+        dtype = xp.default_float() if dtype is None else dtype
+    else:
+        dtype = weight.dtype
+    ends = edge_index if flow == "source_to_target" else xp.stack([edge_index[1], edge_index[0]], 0)
+    graph, like = from_edge_index(ends, num_nodes), xp.full(edge_index, (), 0, dtype)
+    fill = 2 if improved and weight is not None else 1
+    loops: gcn.Loops = "complete" if add_self_loops else "none"
+    weight, diagonal = gcn.gcn_weights(xp, graph, weight, loops, fill, like)
+    if add_self_loops:
+        edge_index, weight = remove_self_loops(edge_index, weight)
+        edge_index = _with_loops(xp, edge_index, graph.num_targets)
+        weight = xp.concatenate([weight, diagonal])
+    return edge_index, xp.cast(weight, dtype)
+
+
+@fx_leaf
+def coalesce(
+    edge_index: Array,
+    edge_attr: Any = Absent.ABSENT,
+    num_nodes: Size = None,
+    reduce: str = "sum",
+    is_sorted: bool = False,
+    sort_by_row: bool = True,
+) -> Any:
+    """Sorts the edges, and merges duplicates. Padded edges count as removed.
+
+    Args:
+        edge_index: integers [2, E].
+        edge_attr: [E, ...], a list of such, or None. If it is passed, the result is a pair.
+        num_nodes: under `jax.jit` it is required.
+        reduce: how duplicates' values merge, as in `aggregate`.
+        is_sorted: a hint that is not needed, and cannot make the result wrong.
+        sort_by_row: whether the sources come first in the order; otherwise the targets do.
+    """
+    xp, edge_index, edge_attr = _read(edge_index, edge_attr)
+    graph = from_edge_index(edge_index, num_nodes)
+    ends = [(graph.by_source.index, graph.num_sources), (graph.by_target.index, graph.num_targets)]
+    major, minor = ends if sort_by_row else ends[::-1]
+    pairs = distinct_pairs(xp, *major, *minor)
+    merged = xp.cast(xp.stack([shared_index(pairs, end) for end, _ in ends], 0), edge_index.dtype)
+    values = _each(lambda x: aggregate(pairs, x, reduce), edge_attr)
+    merged, values = _kept(xp, merged[0] >= 0, merged, values)
+    return merged if edge_attr is Absent.ABSENT else (merged, values)
+
+
+@fx_leaf
+def to_undirected(
+    edge_index: Array, edge_attr: Any = Absent.ABSENT, num_nodes: Size = None, reduce: str = "add"
+) -> Any:
+    """Adds the reverse of each edge, and then does as `coalesce`."""
+    if isinstance(edge_attr, int):  # PyG still takes to_undirected(edge_index, num_nodes)
+        edge_attr, num_nodes = Absent.ABSENT, edge_attr
+    return coalesce(*_both_ways(*_read(edge_index, edge_attr)), num_nodes, reduce)
+
+
+@fx_leaf
+def dropout_edge(
+    edge_index: Array,
+    p: float = 0.5,
+    force_undirected: bool = False,
+    training: bool = True,
+    *,
+    key: Any = None,
+) -> tuple[Array, Array]:
+    """Removes each edge with probability `p`. Returns the rest, and the mask of those kept.
+
+    With `force_undirected`, only edges whose source is not above their target are drawn, and each
+    that is kept is returned both ways. In training the second result is then their positions, as in
+    PyG.
+
+    `key` is a JAX key, an optional torch generator, or in a spec the live `Random` part.
+    """
+    if not 0 <= p <= 1:
+        raise ValueError(f"p is {p!r}; expected a probability between 0 and 1")
+    xp, edge_index, _ = _read(edge_index)
+    source = edge_index[0]
+    if not training or p == 0:
+        return edge_index, xp.full(source, source.shape, True, "bool")
+    drawn = key.uniform(source) if hasattr(key, "uniform") else xp.uniform(source, key)
+    keep = drawn >= p
+    if not force_undirected:
+        return _kept(xp, keep, edge_index, None)[0], keep
+    positions = xp.cast(xp.arange(source, source.shape[0]), xp.default_int())
+    keep = keep & (source <= edge_index[1])
+    kept, numbered = _kept(xp, keep, edge_index, positions + 1)
+    return _both_ways(xp, kept, numbered - 1)
