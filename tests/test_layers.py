@@ -299,9 +299,10 @@ def test_initial_weights_are_distributed_as_pygs(row):
     in_jax = weights_of(variables_of(row) if jax_host is LINEN else initialised(NNX, row))
     for found in (ours, in_jax):
         for name, values in found.items():
-            assert scipy.stats.ks_2samp(
-                values.ravel(), theirs[name].ravel(), method="asymp"
-            ).pvalue > 1e-6 or np.allclose(values, theirs[name][0]), name
+            if np.ptp(theirs[name]) == 0:
+                assert_allclose(values, theirs[name].flat[0], 1e-6, err_msg=name)
+            else:
+                assert scipy.stats.ks_2samp(values.ravel(), theirs[name].ravel()).pvalue > 1e-6, name
             assert values.dtype == theirs[name].dtype or values.dtype.kind == "i"
 
 
