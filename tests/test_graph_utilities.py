@@ -37,6 +37,8 @@ EDITS = [
     ("coalesce", [EDGES, None], {"num_nodes": 6}),
     ("coalesce", [EDGES, ATTR], {"num_nodes": 6, "reduce": "mean", "sort_by_row": False}),
     ("coalesce", [EDGES[:, :0], ATTR[:0]], {"num_nodes": 6}),
+    ("coalesce", [EDGES, [WEIGHT > 1.7, (WEIGHT * 9).astype(int)]], {"num_nodes": 6}),
+    ("coalesce", [EDGES, (WEIGHT * 9).astype(int)], {"num_nodes": 6, "reduce": "mean"}),
     ("to_undirected", [EDGES], {"num_nodes": 6}),
     ("to_undirected", [EDGES, [WEIGHT, ATTR]], {"num_nodes": 6, "reduce": "max"}),
 ]
@@ -100,7 +102,7 @@ def test_under_jit_removed_edges_are_padding(name, arrays, options):
     def padded(x):
         if x.ndim == 2 and x.dtype.kind == "i":
             return np.concatenate([x, [[-1, 3], [-1, -1]]], 1)
-        return np.concatenate([x, np.zeros((2, *x.shape[1:]))]) if len(x) != 2 else x
+        return np.concatenate([x, np.zeros_like(x, shape=(2, *x.shape[1:]))]) if len(x) != 2 else x
 
     found = jax.jit(lambda *x: ours(name)(*x, **options))(*jax.tree.map(padded, arrays))
     (index, *values), structure = jax.tree.flatten(found)

@@ -1,9 +1,12 @@
 """Unknown widths, caches, buffers, native parts, and the bases of users' layers."""
 
 import copy
+import functools
+import gc
 import importlib.util
 import subprocess
 import sys
+import weakref
 from pathlib import Path
 
 import jax
@@ -96,6 +99,74 @@ def test_a_cache_saves_work_and_is_never_stale(name):
         torch.testing.assert_close(*gradients)
     traced = torch.jit.trace(cached, (x, index))
     torch.testing.assert_close(traced(x, index[:, :9]), plain(x, index[:, :9]))
+
+
+def test_a_cache_keeps_no_input_alive():
+    conv, inputs = xgnn.torch.SGConv(5, 3, cached=True), [x.clone() for x in TENSORS]
+    conv(*inputs)
+    references = [weakref.ref(x) for x in inputs]
+    del inputs
+    gc.collect()
+    assert [reference() for reference in references] == [None, None]
+
+
+@pytest.mark.parametrize("aggr", ["mean", "var", "softmax", ["mean", "max"]], ids=str)
+def test_stored_values_count_where_they_do_in_pyg(aggr):
+    adjacency = (torch.tensor(X @ X.T).relu() * (1 - torch.eye(9))).to_sparse_csr()
+    oracle = torch_geometric.nn.SAGEConv(5, 3, aggr)
+    conv = checkpoint.transfer(oracle, xgnn.torch.SAGEConv(5, 3, aggr))
+    torch.testing.assert_close(conv(X, adjacency), oracle(TENSORS[0], adjacency))
+
+
+def test_batch_reaches_the_norms_of_a_sequential_and_those_of_pyg():
+    batch = layer_inputs.batch(Sizes(30, True))
+    conv = xgnn.torch.GINConv(layers.Sequential("x", [layers.Linear(5, 4), layers.BatchNorm(4)]))
+    padded = conv(ROWS[0].named(padded=True)["x"], EDGES, batch=batch)
+    torch.testing.assert_close(padded[:9], conv(*INPUTS))
+
+    ours, theirs = (
+        nn.MLP([5, 4, 3], norm=torch_geometric.nn.GraphNorm(4))
+        for nn in (xgnn.torch, torch_geometric.nn)
+    )
+    inputs = TENSORS[0], torch.tensor(batch[:9])
+    torch.testing.assert_close(checkpoint.transfer(theirs, ours)(*inputs), theirs(*inputs))
+
+
+def test_deterministic_passes_through_native_containers():
+    conv = xgnn.flax.GINConv(nnx.Sequential(xgnn.flax.Dropout(0.9, rngs=nnx.Rngs(0))))
+    assert conv(*INPUTS, deterministic=True).all() and not conv(*INPUTS).all()
+    conv = xgnn.linen.GINConv(linen.Sequential([xgnn.linen.Dropout(0.9)]))
+    apply = functools.partial(conv.apply, conv.init(KEY, *INPUTS), *INPUTS, rngs={"dropout": KEY})
+    assert apply(deterministic=True).all() and not apply().all()
+
+
+def test_linen_keeps_subclasses_and_ties():
+    class Zeros(xgnn.linen.Linear):
+        def __call__(self, x):
+            return 0 * super().__call__(x)
+
+    assert not xgnn.linen.GINConv(Zeros(5, 5)).init_with_output(KEY, *INPUTS)[0].any()
+    for step in (xgnn.linen.MLP([5, 5]), linen.Dense(5)):
+        model = xgnn.linen.Sequential("x", [step, step])
+        assert set(jax.jit(type(model).init, static_argnums=0)(model, KEY, X)["params"]) == {
+            "module_0"
+        }
+
+
+def test_reset_parameters_follows_a_parts_own():
+    class Silent(torch.nn.Sequential):
+        def reset_parameters(self):
+            self[0].weight.data.zero_()
+
+    conv = xgnn.torch.GINConv(Silent(torch.nn.Linear(5, 5)))
+    conv.reset_parameters()
+    assert not conv.nn[0].weight.any()
+
+    model = NNX.build(layers.MLP([5, 4, 3]))
+    fresh = weights_of(model)
+    model(X), model.reset_parameters(nnx.Rngs(1))
+    changed = {name for name, x in weights_of(model).items() if (x != fresh[name]).any()}
+    assert changed == {name for name in fresh if name.startswith("lins")}
 
 
 def test_running_statistics_follow_each_hosts_habits():
@@ -241,6 +312,13 @@ def test_to_hetero_runs_each_type_as_the_model_would(host, spec):
     assert_allclose(out["user"], to_numpy(plain(*INPUTS[: len(inputs)])), 1e-5, 1e-5)
 
 
+@pytest.mark.parametrize("network", [torch.nn.Linear, lambda *widths: xgnn.torch.MLP(widths)])
+def test_to_hetero_shares_no_weights(network):
+    source = xgnn.torch.Sequential("x, e", [(xgnn.torch.GINConv(network(5, 5)), "x, e -> x")])
+    weights = [*source.parameters(), *xgnn.torch.to_hetero(source, METADATA).parameters()]
+    assert len({weight.sum().item() for weight in weights}) == 2 * (1 + len(METADATA[1]))
+
+
 def test_to_hetero_takes_a_module_and_names_what_is_missing():
     named = {k: make(Sizes(30, False)) for k, make in layer_inputs.TYPED_GRAPH.items()}
     x, edges = named.values()
@@ -253,6 +331,12 @@ def test_to_hetero_takes_a_module_and_names_what_is_missing():
         model(x, {kind: index for kind, index in edges.items() if kind[2] != "item"})
     with pytest.raises(ValueError, match=r"the type \('user', 'likes', 'item'\)"):
         model(x, edges | {("user", "likes", "item"): EDGES % 6})
+    batch = {"user": np.zeros(9, int), "item": np.zeros(6, int)}
+    gin = xgnn.torch.to_hetero(layers.GIN(4, 4, 2, norm="batch"), METADATA)
+    narrow = {kind: features[:, :4] for kind, features in x.items()}
+    torch.testing.assert_close(gin(narrow, edges, batch=batch), gin(narrow, edges))
+    with pytest.raises(TypeError, match="subclasses a generated module"):
+        xgnn.torch.to_hetero(type("Own", (xgnn.torch.GraphSAGE,), {})(4, 4, 2), METADATA)
     with pytest.raises(TypeError, match="use HeteroConv"):
         xgnn.torch.to_hetero(torch.nn.Linear(1, 1), METADATA)
 

@@ -302,7 +302,9 @@ def test_initial_weights_are_distributed_as_pygs(row):
             if np.ptp(theirs[name]) == 0:
                 assert_allclose(values, theirs[name].flat[0], 1e-6, err_msg=name)
             else:
-                assert scipy.stats.ks_2samp(values.ravel(), theirs[name].ravel()).pvalue > 1e-6, name
+                assert scipy.stats.ks_2samp(values.ravel(), theirs[name].ravel()).pvalue > 1e-6, (
+                    name
+                )
             assert values.dtype == theirs[name].dtype or values.dtype.kind == "i"
 
 
@@ -361,7 +363,7 @@ def test_signatures_are_pygs(name):
 
     ours, theirs = getattr(xgnn.torch, name), getattr(PYG, name)
     assert described(ours, 0) == described(theirs.__init__, 1)
-    if name != "Sequential":  # its arguments are its user's
+    if name not in ("Sequential", "BatchNorm"):  # the arguments are its user's; it takes `batch`
         assert described(ours.forward, 1) == described(theirs.forward, 1)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.utils.weak import WeakIdKeyDictionary
+from torch.utils.weak import WeakIdKeyDictionary, WeakIdRef
 
 from xgnn.primitives import Primitive
 from xgnn.torch_bridge import internals
@@ -37,11 +37,11 @@ def remembered(sources: Sequence[Any], label: Hashable, compute: Callable[[], An
     first = tensors[0]
     if first.is_cuda and is_capturing(first.device.index):
         return compute()  # a replay may read other values
-    # The others are kept, so that their ids stay theirs.
-    state = [(id(x), internals.version(x)) for x in tensors]
+    # Weak, or two entries could keep each other's sources alive.
+    state = [(WeakIdRef(x), internals.version(x)) for x in tensors]
     label = label, first.is_cuda and stream_of(first.device.index)
     entries = _remembered.setdefault(first, {})
     entry = entries.get(label)
     if entry is None or entry[0] != state:
-        entry = entries[label] = state, compute(), tensors[1:]
+        entry = entries[label] = state, compute()
     return entry[1]

@@ -8,8 +8,15 @@ from flax import nnx
 
 from xgnn import layers
 from xgnn.spec import Buffer, Layer, Parameter, Random, Tied
-from xgnn.spec.jax_host import Draws, Live, LiveRandom, filled
-from xgnn.spec.layer import build_parts, checked_spec, frozen_option, option_names, unresolved
+from xgnn.spec.jax_host import Draws, Live, LiveRandom, filled, in_mode
+from xgnn.spec.layer import (
+    build_parts,
+    checked_spec,
+    frozen_option,
+    is_generated,
+    option_names,
+    unresolved,
+)
 
 
 def _no_stream() -> Any:
@@ -50,7 +57,7 @@ def _live(part: Any, training: bool | None) -> Any:
     if isinstance(part, nnx.List):
         return [_live(member, training) for member in part]
     # A user's replacement or subclass is called as it is.
-    return _view(part, training) if "spec_type" in vars(type(part)) else part
+    return _view(part, training) if is_generated(part) else part
 
 
 def _view(module: "SpecModule", training: bool | None) -> Live:
@@ -119,7 +126,18 @@ class SpecModule(nnx.Module):
         self.spec: Layer = spec
 
     def __call__(self, *args: Any, deterministic: bool | None = None, **kwargs: Any) -> Any:
-        return _view(self, None if deterministic is None else not deterministic)(*args, **kwargs)
+        with in_mode(deterministic) as mode:
+            return _view(self, None if mode is None else not mode)(*args, **kwargs)
+
+    def reset_parameters(self, rngs: nnx.Rngs) -> None:
+        """Draws every parameter afresh and resets the buffers, but not those of native modules."""
+        for _, layer in nnx.iter_graph(self):
+            parts = layer.spec.all_parts() if isinstance(layer, SpecModule) else {}
+            for name, part in parts.items():
+                if isinstance(part, Parameter) and -1 not in part.shape:
+                    getattr(layer, name)[...] = part.sample(Draws(rngs.params))
+                elif isinstance(part, Buffer):
+                    getattr(layer, name)[...] = filled(part)
 
     def resolve_width(self, width: int) -> None:
         if isinstance(jax.numpy.zeros(()) + 0, jax.core.Tracer):
@@ -168,6 +186,7 @@ def module_class(spec_type: type[Layer]) -> type[SpecModule]:
     rngs = inspect.Parameter("rngs", inspect.Parameter.KEYWORD_ONLY, default=None)
     members = {
         "spec_type": spec_type,
+        "runs_only_a_spec": True,
         "__doc__": spec_type.__doc__,
         "__module__": "xgnn.flax",
         "__signature__": signature.replace(parameters=[*signature.parameters.values(), rngs]),

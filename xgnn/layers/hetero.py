@@ -1,6 +1,5 @@
 """Layers over graphs with several types of nodes and edges, whose inputs are dicts by type."""
 
-import inspect
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, TypeAlias
 
@@ -9,7 +8,7 @@ from xgnn.layers.activations import Identity
 from xgnn.layers.combine import combine
 from xgnn.layers.options import check_choice, set_option
 from xgnn.spec import Buffer, Layer, Parameter, Random, Tied
-from xgnn.spec.layer import checked_spec, copy_of, spec_of
+from xgnn.spec.layer import checked_spec, copy_of, is_generated, spec_of, takes
 
 EdgeType: TypeAlias = tuple[str, str, str]
 Metadata: TypeAlias = tuple[Sequence[str], Sequence[EdgeType]]
@@ -50,7 +49,7 @@ def check_types(name: str, values: Any, known: Collection[Any]) -> None:
 
 
 def _check_loops(conv: Any, kind: EdgeType) -> None:
-    if kind[0] != kind[2] and getattr(spec_of(conv), "add_self_loops", False):
+    if kind[0] != kind[2] and getattr(spec_of(conv) or conv, "add_self_loops", False):
         raise ValueError(f"edge type {kind} joins two node types, so it needs add_self_loops=False")
 
 
@@ -80,6 +79,8 @@ def _convolved(
                 "only the types that edges reach, so add edges to it, such as reversed ones"
             )
         named = {name: _for_edges(value, kind) for name, value in kwargs.items()}
+        if isinstance(named.get("batch"), tuple):
+            named["batch"] = named["batch"][1]  # it describes the rows of the output
         given = {name: value for name, value in named.items() if value is not None}
         results.setdefault(kind[2], []).append(conv(*own, **given))
     return {target: combine(outputs, aggr) for target, outputs in results.items()}
@@ -195,11 +196,7 @@ class Hetero(Layer):
 def _takes_edges(part: Any) -> bool:
     if isinstance(part, list | tuple | Mapping):
         return any(map(_takes_edges, part.values() if isinstance(part, Mapping) else part))
-    method = getattr(spec_of(part) or part, "forward", part)
-    try:
-        return "edge_index" in inspect.signature(method).parameters
-    except (TypeError, ValueError):  # no function, or a built-in one
-        return False
+    return takes(part, "edge_index")
 
 
 def _typed(part: Any, metadata: Metadata, aggr: str) -> Any:
@@ -213,10 +210,15 @@ def _typed(part: Any, metadata: Metadata, aggr: str) -> Any:
         raise ValueError(f"to_hetero needs a model whose parts are all layers, not {part}")
     spec = spec_of(part)
     if spec is not None and (spec.composite or _takes_edges(spec.all_parts())):
+        if spec is not part and not is_generated(part):
+            raise TypeError(
+                f"{type(part).__name__} subclasses a generated module, but to_hetero would run "
+                "only its spec; write the model as a spec"
+            )
         return Hetero(spec, metadata, aggr)
     if _takes_edges(part):
-        return PerEdgeType(spec or part, metadata[1], aggr)
-    return PerNodeType(spec or part, metadata[0])
+        return PerEdgeType(part, metadata[1], aggr)
+    return PerNodeType(part, metadata[0])
 
 
 def to_hetero(module: Any, metadata: Metadata, aggr: str = "sum") -> Layer:
@@ -227,7 +229,8 @@ def to_hetero(module: Any, metadata: Metadata, aggr: str = "sum") -> Layer:
     `forward` may only call its parts, as those of the built-in models do.
 
     Args:
-        module: a spec, or a module generated from one. Its weights are not kept.
+        module: a spec, or a module generated from one. Only its options are read, and not its
+            weights, hooks or any part that was replaced.
         metadata: the node types, and the edge types as (source type, relation, target type).
         aggr: how the edge types at one target combine: "sum", "mean", "max", "min" or "mul".
     """

@@ -89,10 +89,14 @@ def cached_graph(edge_index: Any, x: Array) -> Any:
     return xp.remembered([edge_index], label, lambda: ops.as_graph(edge_index, x)[0])
 
 
-def matrix_edges(edge_index: Any, x: Any, size: Any) -> tuple[Graph, Array]:
-    """For a layer with no `edge_weight`. As in PyG, only a `SparseTensor`'s values do not count."""
+def matrix_edges(layer: Any, edge_index: Any, x: Any, size: Any) -> tuple[Graph, Array]:
+    """For a layer with no `edge_weight`.
+
+    As in PyG, a sparse matrix's values count where the layer is an SpMM, except a `SparseTensor`'s.
+    """
     graph, weight = ops.as_graph(edge_index, x, size=size)
-    return graph, None if is_sparse_tensor(edge_index) else weight
+    counts = layer.reduction() in ("sum", "mean", "max", "min") and not is_sparse_tensor(edge_index)
+    return graph, weight if counts else None
 
 
 def featured_edges(

@@ -45,7 +45,8 @@ def _running(channels: int, wanted: bool) -> dict[str, Any]:
 
 def _read(layer: Any, x: Array, batch: Array) -> tuple[Namespace, Array]:
     """`x` in at least float32, with zeros for padding."""
-    x = dense(single(layer, x), getattr(layer, "in_channels", -1))
+    any_shape = batch is None and getattr(layer, "mode", None) == "node"
+    x = dense(x if any_shape else single(layer, x), getattr(layer, "in_channels", -1))
     xp, _ = namespace(x=x, batch=batch)
     if batch is not None:
         x = xp.where(checked_batch(xp, x, batch)[:, None] < 0, 0, x)
@@ -144,7 +145,7 @@ class BatchNorm(Layer):
         options = self.affine, self.track_running_stats, self.allow_single_element
         return {"module": BatchNorm1d(self.in_channels, self.eps, self.momentum, *options)}
 
-    def forward(self, m: Any, x: Array, *, batch: Array = None, batch_size: Size = None) -> Array:
+    def forward(self, m: Any, x: Array, batch: Array = None, batch_size: Size = None) -> Array:
         return m.module(x, batch)
 
 
@@ -182,7 +183,7 @@ class LayerNorm(Layer):
         graphs = None if self.mode == "node" else members(xp, wide, batch, batch_size, "batch_size")
 
         def mean(values: Array) -> Array:
-            rows = values.mean(-1)[:, None]
+            rows = values.mean(-1)[..., None]
             return rows if graphs is None else _graph_mean(graphs, rows)
 
         centred = wide - mean(wide)

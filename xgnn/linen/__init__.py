@@ -2,7 +2,7 @@
 
 from xgnn import layers
 from xgnn.linen.host import module, module_class, to_hetero
-from xgnn.spec.layer import exported
+from xgnn.spec.layer import exported, missing_name
 from xgnn.xla_ffi.lowering import targets as custom_calls
 
 _layers = exported(layers, module_class) | {"to_hetero": to_hetero}
@@ -10,3 +10,7 @@ globals().update(_layers)
 
 __all__ = ["custom_calls", "module"]
 __all__ += _layers
+
+
+def __getattr__(name: str) -> object:
+    raise missing_name(__name__, name)

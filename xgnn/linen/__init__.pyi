@@ -309,9 +309,9 @@ class BatchNorm(SpecModule):
     def __call__(
         self,
         x: Any,
-        *,
         batch: Any = None,
         batch_size: Any = None,
+        *,
         deterministic: bool | None = None,
     ) -> Any: ...
 
@@ -1525,8 +1525,8 @@ class SAGEConv(SpecModule):
     Hamilton, Ying and Leskovec 2017, "Inductive Representation Learning on Large Graphs".
 
     Called with x [nodes, in_channels] or a pair for sources and targets, the edges, and optionally
-    size (sources, targets). As in PyG, a sparse matrix's values weigh the x_j, but those of a
-    `SparseTensor` do not. Returns [targets, out_channels].
+    size (sources, targets). As in PyG, a sparse matrix's values weigh the x_j of a "mean", "sum",
+    "max" or "min", but those of a `SparseTensor` do not. Returns [targets, out_channels].
 
     Args:
         in_channels: the width of the input, or of the sources and the targets.
@@ -1585,7 +1585,8 @@ class Sequential(SpecModule):
         Sequential("x, edge_index", [(GCNConv(16, 32), "x, edge_index -> x"), ops.relu])
 
     Args:
-        input_args: the names of the call's arguments.
+        input_args: the names of the call's arguments. If `batch` is not among them, a call may give
+            it and `batch_size` as keywords, for the norms among the steps.
         modules: the steps, as a list or as a dict by name. Each is a layer or a function, with
             "inputs -> outputs"; or alone, to take and replace the outputs of the step before.
     """

@@ -10,12 +10,12 @@ from flax.core import Scope
 
 from xgnn import layers
 from xgnn.spec import Buffer, Layer, Parameter, Random
-from xgnn.spec.jax_host import Draws, Live, LiveRandom, filled
+from xgnn.spec.jax_host import Draws, Live, LiveRandom, filled, in_mode
 from xgnn.spec.layer import (
     build_parts,
     checked_spec,
+    is_generated,
     option_names,
-    spec_of,
     stored_width,
     unknown_shapes,
 )
@@ -27,26 +27,18 @@ def _initial(key: jax.Array, parameter: Parameter) -> Any:
     return parameter.sample(Draws(lambda: key))
 
 
-class _Borrowed:
-    """A generated module that another module owns, called in the mode of the one that holds it."""
-
-    runs_a_spec = True
-
-    def __init__(self, module: "SpecModule", training: bool) -> None:
-        self.spec = module._spec()
-        self._call = functools.partial(module, deterministic=not training)
-
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return self._call(*args, **kwargs)
-
-
 def _adopted(part: Any, owner: linen.Module) -> bool:
     """Whether Linen bound it as an option of `owner`, or as an option of such an option."""
     return isinstance(part, linen.Module) and (part.parent is owner or _adopted(part.parent, owner))
 
 
-def _live(owner: linen.Module, spec: Layer, scope: Scope, training: bool) -> Live:
-    """Declares every part, called or not, so that all hosts hold the same parameters."""
+def _live(
+    owner: linen.Module, spec: Layer, scope: Scope, training: bool, seen: dict[int, Any]
+) -> Live:
+    """Declares every part, called or not, so that all hosts hold the same parameters.
+
+    `seen` has the live form of each module by its id, since one that is used twice is tied.
+    """
     if unknown_shapes(spec):
         width = stored_width(spec, scope.variables().get("params", {}))
         spec = spec if width is None else spec.with_width(width)
@@ -62,15 +54,19 @@ def _live(owner: linen.Module, spec: Layer, scope: Scope, training: bool) -> Liv
         if isinstance(part, Random):
             return LiveRandom(lambda: scope.make_rng("dropout"))
         if isinstance(part, linen.Module) and part.scope is not None and not _adopted(part, owner):
-            return _Borrowed(part, training) if isinstance(part, SpecModule) else part
+            return part
+        if id(part) in seen:
+            return seen[id(part)]
         # Any other module goes under its part's name, and not under that of the option.
         inner = functools.reduce(lambda outer, name: outer.push(name, reuse=True), path, scope)
-        if isinstance(part, Layer | SpecModule):
-            return _live(owner, spec_of(part), inner, training)
-        return part.clone(parent=inner, name=None)
+        if isinstance(part, Layer):
+            return _live(owner, part, inner, training, seen)
+        if is_generated(part):
+            return seen.setdefault(id(part), _live(owner, part.spec, inner, training, seen))
+        return seen.setdefault(id(part), part.clone(parent=inner, name=None))
 
     def resolve(width: int) -> Live:
-        return _live(owner, spec.with_width(width), scope, training)
+        return _live(owner, spec.with_width(width), scope, training, seen)
 
     def store(name: str, value: jax.Array) -> None:
         if owner.is_initializing():
@@ -100,16 +96,18 @@ class SpecModule(linen.Module):
     @linen.compact
     def __call__(self, *args: Any, deterministic: bool | None = None, **kwargs: Any) -> Any:
         assert self.scope is not None  # a compact method runs only when bound
-        if deterministic is None:
-            # `mutable=True` asks for everything back, and says nothing about the mode.
-            asked = self.scope.mutable is not True and self.is_mutable_collection(_BUFFERS)
-            deterministic = not (self.has_rng("dropout") or (asked and not self.is_initializing()))
-        return _live(self, self._spec(), self.scope, not deterministic)(*args, **kwargs)
+        with in_mode(deterministic) as mode:
+            if mode is None:
+                # `mutable=True` asks for everything back, and says nothing about the mode.
+                asked = self.scope.mutable is not True and self.is_mutable_collection(_BUFFERS)
+                mode = not (self.has_rng("dropout") or (asked and not self.is_initializing()))
+            return _live(self, self._spec(), self.scope, not mode, {})(*args, **kwargs)
 
 
 class Module(SpecModule):
     """The module of one spec."""
 
+    runs_only_a_spec: ClassVar[bool] = True
     spec: Layer
 
     @linen.nowrap
@@ -144,8 +142,10 @@ def module_class(spec_type: type[Layer]) -> type[SpecModule]:
     members = {
         "__annotations__": {field.name: field.type for field in fields},
         **{f.name: f.default for f in fields if f.default is not dataclasses.MISSING},
+        "runs_only_a_spec": True,
         "__doc__": spec_type.__doc__,
         "__module__": "xgnn.linen",
+        "__hash__": lambda self: hash(spec_type),  # an option may be a list
     }
     cls: type[OptionsModule] = type(spec_type.__name__, (OptionsModule,), members)
     cls.spec_type = spec_type

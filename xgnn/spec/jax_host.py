@@ -1,6 +1,8 @@
 """What NNX and Linen share: JAX's random numbers, and the `m` that a spec's `forward` gets."""
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from typing import Any
 
 import jax
@@ -11,6 +13,19 @@ from xgnn.spec.layer import Layer, adopt
 from xgnn.spec.parts import Buffer
 
 _xp = jax_namespace()
+
+# The mode that a call has set for all generated modules inside it, through native ones too.
+_deterministic: ContextVar[bool | None] = ContextVar("deterministic", default=None)
+
+
+@contextlib.contextmanager
+def in_mode(deterministic: bool | None) -> Iterator[bool | None]:
+    """Sets that mode, or with None leaves it, and gives it."""
+    token = _deterministic.set(_deterministic.get() if deterministic is None else deterministic)
+    try:
+        yield _deterministic.get()
+    finally:
+        _deterministic.reset(token)
 
 
 class Draws:

@@ -72,6 +72,14 @@ def spec_of(part: Any) -> Any:
     return part.spec if hasattr(type(part), "runs_a_spec") else None
 
 
+def takes(part: Any, name: str) -> bool:
+    """Whether a spec, a torch module or a function has an argument of that name."""
+    try:
+        return name in inspect.signature(getattr(spec_of(part) or part, "forward", part)).parameters
+    except (TypeError, ValueError):  # no function, or a built-in one
+        return False
+
+
 def host_of(part: Any) -> str | None:
     """The library whose module it is, if it is one."""
     for name in ("torch.nn", "flax.nnx", "flax.linen"):
@@ -80,11 +88,39 @@ def host_of(part: Any) -> str | None:
     return None
 
 
+def is_generated(part: Any) -> bool:
+    """Whether it is a module that only runs its spec, which a user's subclass may not."""
+    return "runs_only_a_spec" in vars(type(part))
+
+
 def copy_of(part: Any) -> Any:
-    """A part with weights of its own. A spec has none yet, and nor has a Linen module."""
-    if spec_of(part) is not None:
-        return spec_of(part)
-    return copy.deepcopy(part) if host_of(part) in ("torch.nn", "flax.nnx") else part
+    """A part or an option that shares no weights. A spec has none yet, nor has a Linen module."""
+    if isinstance(part, Layer) or is_generated(part):
+        spec = spec_of(part)
+        copied = copy.copy(spec)
+        vars(copied).update(
+            {name: copy_of(getattr(spec, name)) for name in option_names(type(spec))}
+        )
+        return copied
+    if type(part) in (list, tuple):
+        return type(part)(map(copy_of, part))
+    if isinstance(part, Mapping) and not host_of(part):
+        return {key: copy_of(member) for key, member in part.items()}
+    if host_of(part) not in ("torch.nn", "flax.nnx"):
+        return part
+    copied = copy.deepcopy(part)
+    if host_of(part) == "torch.nn":
+        reset(copied)
+    return copied
+
+
+def reset(module: Any) -> None:
+    """Resets a torch module as it says, or else its children."""
+    if hasattr(module, "reset_parameters"):
+        module.reset_parameters()
+    else:
+        for child in module.children():
+            reset(child)
 
 
 def unknown_shapes(spec: Layer) -> dict[str, tuple[int, ...]]:
@@ -159,15 +195,23 @@ def build_parts(
     return built
 
 
+_BASES = ("Aggregation", "MessagePassing")
+
+
 def exported(library: Any, module_class: Callable[[Any], Any]) -> dict[str, Any]:
     """The library's public names, with each spec class turned into a host's module class.
 
     The bases of users' specs are left out, since a subclass of a module is no spec.
     """
-    names = [name for name in library.__all__ if name not in ("Aggregation", "MessagePassing")]
+    names = [name for name in library.__all__ if name not in _BASES]
     found = {name: getattr(library, name) for name in names}
     specs = {n: x for n, x in found.items() if isinstance(x, type) and issubclass(x, Layer)}
     return found | {name: module_class(spec_type) for name, spec_type in specs.items()}
+
+
+def missing_name(package: str, name: str) -> AttributeError:
+    hint = f"; subclass xgnn.layers.{name}, and use {package}.module" if name in _BASES else ""
+    return AttributeError(f"module {package!r} has no attribute {name!r}{hint}")
 
 
 def option_names(spec_type: type[Layer]) -> list[str]:

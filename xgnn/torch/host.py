@@ -19,7 +19,9 @@ from xgnn.spec.layer import (
     checked_spec,
     forward_signature,
     frozen_option,
+    is_generated,
     option_names,
+    reset,
     stored_width,
     unknown_shapes,
     unresolved,
@@ -84,11 +86,9 @@ class SpecModule(nn.Module):
 
     def reset_parameters(self) -> None:
         """Draws every parameter afresh and resets the buffers, those of nested layers too."""
-        for layer in self.modules():
-            if isinstance(layer, SpecModule):
-                layer._reset_own()
-            elif hasattr(layer, "reset_parameters"):
-                layer.reset_parameters()  # type: ignore[operator]
+        self._reset_own()
+        for child in self.children():
+            reset(child)
 
     def _reset_own(self) -> None:
         for name, part in self.spec.all_parts().items():
@@ -127,7 +127,7 @@ class SpecModule(nn.Module):
     # one call of the module, before any hook runs; the hooks run when the traced model does.
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         # A subclass's own forward is traced as any module's is.
-        if self._is_generated() and (proxy := find_proxy((*args, *kwargs.values()))) is not None:
+        if is_generated(self) and (proxy := find_proxy((*args, *kwargs.values()))) is not None:
             path = proxy.tracer.path_of_module(self)
             return proxy.tracer.create_proxy("call_module", path, args, kwargs)
         return super().__call__(*args, **kwargs)
@@ -145,12 +145,9 @@ class SpecModule(nn.Module):
             )
         return self.spec.forward(self, *args, **kwargs)
 
-    def _is_generated(self) -> bool:
-        return type(self).__dict__.get("spec_type") is not None
-
     def is_untouched(self) -> bool:
         """Whether calling it only runs its spec, so that its owner may use its parts directly."""
-        return self._is_generated() and not has_hooks(self) and "forward" not in self.__dict__
+        return is_generated(self) and not has_hooks(self) and "forward" not in self.__dict__
 
     def _twin(self) -> nn.Module:
         """A module of the generated class that shares the parts, but not the hooks."""
@@ -243,6 +240,7 @@ def module_class(spec_type: type[Layer]) -> type[SpecModule]:
         "spec_type": spec_type,
         "_option_names": tuple(option_names(spec_type)),
         "forward": _forward_method(spec_type),
+        "runs_only_a_spec": True,
         "__doc__": spec_type.__doc__,
         "__module__": "xgnn.torch",
         "__signature__": inspect.signature(spec_type),

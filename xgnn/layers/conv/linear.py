@@ -88,8 +88,8 @@ class SAGEConv(Aggregating):
     Hamilton, Ying and Leskovec 2017, "Inductive Representation Learning on Large Graphs".
 
     Called with x [nodes, in_channels] or a pair for sources and targets, the edges, and optionally
-    size (sources, targets). As in PyG, a sparse matrix's values weigh the x_j, but those of a
-    `SparseTensor` do not. Returns [targets, out_channels].
+    size (sources, targets). As in PyG, a sparse matrix's values weigh the x_j of a "mean", "sum",
+    "max" or "min", but those of a `SparseTensor` do not. Returns [targets, out_channels].
 
     Args:
         in_channels: the width of the input, or of the sources and the targets.
@@ -121,7 +121,7 @@ class SAGEConv(Aggregating):
 
     def forward(self, m: Any, x: Any, edge_index: Any, size: Any = None) -> Array:
         source, target = feature_pair(x)
-        graph, weight = matrix_edges(edge_index, (source, target), size)
+        graph, weight = matrix_edges(self, edge_index, (source, target), size)
         if self.project:
             source = ops.relu(m.lin(source))
         out = convolve(self, m, m.lin_l, graph, source, weight, m.lin_r, target)

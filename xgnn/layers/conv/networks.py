@@ -70,7 +70,7 @@ class GINConv(Aggregating):
         self, m: Any, x: Any, edge_index: Any, size: Any = None, *, batch: Array = None
     ) -> Array:
         source, target = dense_pair(x)
-        graph, weight = matrix_edges(edge_index, (source, target), size)
+        graph, weight = matrix_edges(self, edge_index, (source, target), size)
         return _with_own(m, self.propagate(m, graph, source, weight), target, batch)
 
 

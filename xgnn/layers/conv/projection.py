@@ -72,7 +72,7 @@ def convolve(
 
 def on_edges(lin: Any, graph: Graph, target: Array, source: Array, edge: Array) -> Array:
     """lin([x_i, x_j, e_ji]) of those that are not None, with the nodes mapped before the gather."""
-    gathers = ops.gather_dst, ops.gather_src, lambda graph, x: x
+    gathers: tuple[Any, ...] = ops.gather_dst, ops.gather_src, lambda graph, x: x
     pieces = [(f, x) for f, x in zip(gathers, (target, source, edge), strict=True) if x is not None]
     if len(pieces) == 1:
         return pieces[0][0](graph, lin(pieces[0][1]))

@@ -12,11 +12,16 @@ from xgnn.layers.inputs import with_batch
 from xgnn.layers.norm import normalisation
 from xgnn.layers.options import check_count, set_option
 from xgnn.spec import Layer
+from xgnn.spec.layer import spec_of, takes
 
 
 def activated(layer: Any, m: Any, index: int, x: Array, batch: Array, batch_size: Size) -> Array:
     """The activation and a norm, in the order of `act_first`."""
-    x = with_batch(m.norms[index], m.act(x) if layer.act_first else x, batch, batch_size)
+    norm, x = m.norms[index], m.act(x) if layer.act_first else x
+    if batch is not None and spec_of(norm) is None and takes(norm, "batch"):  # one of PyG's
+        x = norm(x, batch, batch_size)
+    else:
+        x = with_batch(norm, x, batch, batch_size)
     return x if layer.act_first else m.act(x)
 
 

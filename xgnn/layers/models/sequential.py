@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from xgnn.layers.inputs import with_batch
 from xgnn.layers.options import set_option
 from xgnn.spec import Layer
 
@@ -26,7 +27,8 @@ class Sequential(Layer):
         Sequential("x, edge_index", [(GCNConv(16, 32), "x, edge_index -> x"), ops.relu])
 
     Args:
-        input_args: the names of the call's arguments.
+        input_args: the names of the call's arguments. If `batch` is not among them, a call may give
+            it and `batch_size` as keywords, for the norms among the steps.
         modules: the steps, as a list or as a dict by name. Each is a layer or a function, with
             "inputs -> outputs"; or alone, to take and replace the outputs of the step before.
     """
@@ -52,6 +54,7 @@ class Sequential(Layer):
                 raise ValueError(f"step {name} takes {unknown[0]}, which nothing before it gives")
             known.update(outputs)
             steps.append(_Step(name, inputs, outputs))
+        set_option(self, "takes_batch", "batch" not in arguments)
         set_option(self, "_plan", (arguments, tuple(steps)))
 
     def _entries(self) -> Mapping[str, Any]:
@@ -64,11 +67,13 @@ class Sequential(Layer):
 
     def forward(self, m: Any, *args: Any, **kwargs: Any) -> Any:
         arguments, steps = self._plan  # type: ignore[attr-defined]
+        down = [kwargs.pop(n, None) if self.takes_batch else None for n in ("batch", "batch_size")]
         if len(args) > len(arguments) or sorted(kwargs) != sorted(arguments[len(args) :]):
             raise TypeError(f"this Sequential takes exactly the arguments {self.input_args}")
         values = dict(zip(arguments, args, strict=False)) | kwargs
         for name, inputs, outputs in steps:
-            out = getattr(m, name)(*[values[value] for value in inputs])
+            step, given = getattr(m, name), [values[value] for value in inputs]
+            out = with_batch(step, given[0], *down) if len(given) == 1 else step(*given)
             values |= (
                 {outputs[0]: out} if len(outputs) == 1 else dict(zip(outputs, out, strict=True))
             )
