@@ -31,6 +31,8 @@ test: setup
 
 # The sanitized libraries are loaded ahead of the installed ones. Leak checks would report Python.
 SANITIZED := $(abspath build/sanitize)
+PRELOADED = $(foreach name,libasan.so libstdc++.so,$(shell $(CXX) -print-file-name=$(name))) \
+	$(SANITIZED)/libxgnn_emulated.so $(SANITIZED)/xgnn/kernels/libxgnn_kernels.so
 sanitize: setup
 	$(BIN)/cmake -S . -B $(SANITIZED) -G Ninja --log-level=ERROR -DCMAKE_MAKE_PROGRAM=$(BIN)/ninja \
 		-DCMAKE_CXX_FLAGS=-O0 -DXGNN_SANITIZE=ON -DXGNN_EMULATOR=ON -DXGNN_CUDA=OFF \
@@ -38,8 +40,7 @@ sanitize: setup
 	$(BIN)/cmake --build $(SANITIZED) --target xgnn_kernels xgnn_emulated
 	XGNN_BUILD=$(SANITIZED) XGNN_TEST_DEVICES=cpu,emulated \
 	ASAN_OPTIONS=detect_leaks=0:alloc_dealloc_mismatch=0:allocator_may_return_null=1 \
-	LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so) \
-		$(SANITIZED)/libxgnn_emulated.so $(SANITIZED)/xgnn/kernels/libxgnn_kernels.so" \
+	LD_PRELOAD="$(PRELOADED)" \
 	$(PYTEST) tests/test_{bad_input,operators,properties,attention,cpu_kernels}.py \
 		-k 'not (jax and not corrupt and not raise) and not flax and not linen and not dataloader and not symbol_leaks'
 
