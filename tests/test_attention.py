@@ -167,7 +167,9 @@ def test_misuse():
         xgnn.torch.GATConv(5, 3)(x, edge_index, torch.ones(30))
     with pytest.raises(ValueError, match="edge_attr is missing"):
         xgnn.torch.TransformerConv(5, 3, edge_dim=2)(x, edge_index)
-    with pytest.raises(ValueError, match=r"edge_attr has shape \[30, 3\], but edge_dim is 2"):
+    with pytest.raises(
+        ValueError, match=r"edge_attr has shape \[30, 3\], but the layer takes 2 edge features"
+    ):
         xgnn.torch.GATConv(5, 3, edge_dim=2)(x, edge_index, torch.ones(30, 3))
     with pytest.raises(ValueError, match="needs the targets' features"):
         xgnn.torch.GATv2Conv(5, 3)((x, None), edge_index)

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from xgnn import Layer, layers
-from xgnn.spec.layer import exported, forward_signature
+from xgnn.spec.hosting import exported, forward_signature
 
 ROOT = Path(__file__).resolve().parents[1]
 

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from xgnn.checkpoint.files import Weights
 from xgnn.ops.frameworks import framework_of
-from xgnn.spec.layer import host_of, spec_of, stored_width, unknown_shapes, unresolved
+from xgnn.spec.modules import host_of, spec_of
+from xgnn.spec.widths import stored_width, unknown_shapes, unresolved
 
 Model = TypeVar("Model")
 

@@ -12,7 +12,7 @@ from xgnn import Graph
 from xgnn.cli import recipe
 from xgnn.graph import Array
 from xgnn.ops.frameworks import jax_namespace
-from xgnn.spec.layer import adopt
+from xgnn.spec.hosting import adopt
 
 
 @nnx.jit

@@ -7,7 +7,7 @@ from xgnn import Graph
 from xgnn.cli import recipe
 from xgnn.graph import Array
 from xgnn.ops.frameworks import torch_namespace
-from xgnn.spec.layer import adopt
+from xgnn.spec.hosting import adopt
 
 
 class Trainer:

@@ -2,7 +2,7 @@
 
 from xgnn import layers
 from xgnn.flax.host import module, module_class, to_hetero
-from xgnn.spec.layer import exported, missing_name
+from xgnn.spec.hosting import exported, missing_name
 from xgnn.xla_ffi.lowering import targets as custom_calls
 
 _layers = exported(layers, module_class) | {"to_hetero": to_hetero}

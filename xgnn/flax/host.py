@@ -8,15 +8,11 @@ from flax import nnx
 
 from xgnn import layers
 from xgnn.spec import Buffer, Layer, Parameter, Random, Tied
+from xgnn.spec.hosting import build_parts, frozen_option
 from xgnn.spec.jax_host import Draws, Live, LiveRandom, filled, in_mode
-from xgnn.spec.layer import (
-    build_parts,
-    checked_spec,
-    frozen_option,
-    is_generated,
-    option_names,
-    unresolved,
-)
+from xgnn.spec.layer import checked_spec, option_names
+from xgnn.spec.modules import is_generated
+from xgnn.spec.widths import unresolved
 
 
 def _no_stream() -> Any:

@@ -19,7 +19,7 @@ from xgnn.ops.indexed import grouped
 from xgnn.primitives.contract import fill_padding
 from xgnn.primitives.namespace import HALF_FLOATS, Namespace, widen
 from xgnn.spec import Constant, Layer, Parameter
-from xgnn.spec.layer import spec_of
+from xgnn.spec.modules import spec_of
 
 
 class Aggregation(Layer):

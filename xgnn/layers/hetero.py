@@ -8,7 +8,8 @@ from xgnn.layers.activations import Identity
 from xgnn.layers.combine import combine
 from xgnn.layers.options import check_choice, set_option
 from xgnn.spec import Buffer, Layer, Parameter, Random, Tied
-from xgnn.spec.layer import checked_spec, copy_of, is_generated, spec_of, takes
+from xgnn.spec.layer import checked_spec
+from xgnn.spec.modules import copy_of, is_generated, spec_of, takes
 
 EdgeType: TypeAlias = tuple[str, str, str]
 Metadata: TypeAlias = tuple[Sequence[str], Sequence[EdgeType]]

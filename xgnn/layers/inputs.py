@@ -10,7 +10,7 @@ from xgnn.ops.dense import densified
 from xgnn.ops.frameworks import framework_of, namespace
 from xgnn.ops.sparse import is_sparse_tensor
 from xgnn.primitives.namespace import FLOATS
-from xgnn.spec.layer import spec_of
+from xgnn.spec.modules import spec_of
 
 
 def feature_pair(x: Any, needs_target: bool = False) -> tuple[Any, Any]:

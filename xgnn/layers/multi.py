@@ -17,7 +17,7 @@ from xgnn.layers.options import check_choice, plain_name, set_option, total
 from xgnn.ops.frameworks import namespace
 from xgnn.primitives.namespace import lift, widen
 from xgnn.spec import Constant, Layer, Parameter, glorot
-from xgnn.spec.layer import spec_of
+from xgnn.spec.modules import spec_of
 from xgnn.spec.parts import scalar
 
 _MODES = ("cat", "proj", "attn", "sum", "mean", "max", "min", "logsumexp", "std", "var")

@@ -17,7 +17,7 @@ from xgnn.ops.frameworks import namespace
 from xgnn.ops.reductions import in_degree, safe_sqrt
 from xgnn.primitives.namespace import Namespace, widen
 from xgnn.spec import Buffer, Constant, Layer, Parameter
-from xgnn.spec.layer import copy_of
+from xgnn.spec.modules import copy_of
 
 
 def _check(layer: Any) -> None:

@@ -10,15 +10,11 @@ from flax.core import Scope
 
 from xgnn import layers
 from xgnn.spec import Buffer, Layer, Parameter, Random
+from xgnn.spec.hosting import build_parts
 from xgnn.spec.jax_host import Draws, Live, LiveRandom, filled, in_mode
-from xgnn.spec.layer import (
-    build_parts,
-    checked_spec,
-    is_generated,
-    option_names,
-    stored_width,
-    unknown_shapes,
-)
+from xgnn.spec.layer import checked_spec, option_names
+from xgnn.spec.modules import is_generated
+from xgnn.spec.widths import stored_width, unknown_shapes
 
 _BUFFERS = "batch_stats"
 

@@ -9,7 +9,8 @@ import jax
 import jax.numpy as jnp
 
 from xgnn.ops.frameworks import jax_namespace
-from xgnn.spec.layer import Layer, adopt
+from xgnn.spec.hosting import adopt
+from xgnn.spec.layer import Layer
 from xgnn.spec.parts import Buffer
 
 _xp = jax_namespace()

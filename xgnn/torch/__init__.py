@@ -1,7 +1,7 @@
 """The layers as `torch.nn` modules, and `module`, which makes one from any spec."""
 
 from xgnn import layers
-from xgnn.spec.layer import exported, missing_name
+from xgnn.spec.hosting import exported, missing_name
 from xgnn.torch import scatter
 from xgnn.torch.host import module, module_class, to_hetero
 

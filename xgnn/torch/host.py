@@ -13,19 +13,10 @@ from xgnn import layers
 from xgnn.graph import Graph
 from xgnn.ops.frameworks import find_proxy, torch_namespace
 from xgnn.spec import Buffer, Layer, Parameter, Random
-from xgnn.spec.layer import (
-    adopt,
-    build_parts,
-    checked_spec,
-    forward_signature,
-    frozen_option,
-    is_generated,
-    option_names,
-    reset,
-    stored_width,
-    unknown_shapes,
-    unresolved,
-)
+from xgnn.spec.hosting import adopt, build_parts, forward_signature, frozen_option
+from xgnn.spec.layer import checked_spec, option_names
+from xgnn.spec.modules import is_generated, reset
+from xgnn.spec.widths import stored_width, unknown_shapes, unresolved
 from xgnn.torch_bridge.internals import has_hooks, is_recording
 
 _xp = torch_namespace()

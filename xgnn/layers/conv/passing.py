@@ -12,7 +12,7 @@ from xgnn.ops.build import as_pair
 from xgnn.ops.frameworks import namespace
 from xgnn.ops.reductions import weighted
 from xgnn.spec import Layer
-from xgnn.spec.layer import spec_of
+from xgnn.spec.modules import spec_of
 
 _KERNELS = ("sum", "add", "mean", "max", "min", "mul", "var")
 

@@ -12,7 +12,7 @@ from xgnn.layers.inputs import with_batch
 from xgnn.layers.norm import normalisation
 from xgnn.layers.options import check_count, set_option
 from xgnn.spec import Layer
-from xgnn.spec.layer import spec_of, takes
+from xgnn.spec.modules import spec_of, takes
 
 
 def activated(layer: Any, m: Any, index: int, x: Array, batch: Array, batch_size: Size) -> Array:
