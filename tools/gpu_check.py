@@ -109,6 +109,7 @@ def check_stages(device: str, workers: int, narrowing: str) -> list[Stage]:
     capture = "tests/test_gpu_capture.py"
     chosen = f"(torch-{device} or jax-{device})" + (f" and ({narrowing})" if narrowing else "")
     tables = [*pytest, "-k", chosen, f"--ignore={capture}", "--continue-on-collection-errors"]
+    tables += ["--ignore=tests/test_graph_network.py"]  # it needs jraph, and has no device's rows
     if find_spec("xdist"):  # with one worker too, so that a crash loses one test and not the rest
         tables += ["-n", str(max(workers, 1)), "--dist", "worksteal"]
     testing = {"XGNN_TEST_DEVICES": device, "OMP_NUM_THREADS": "1"}
