@@ -34,6 +34,7 @@ def expect(text: str, part: str) -> None:
 
 def check(folder: Path) -> None:
     commit = output("git", "rev-parse", "HEAD", cwd=ROOT).strip()
+    repository = ROOT.as_uri().replace("//", "//localhost", 1)  # older pips insist on a host
     output(sys.executable, "-m", "pip", "wheel", "--no-deps", "-w", folder, ROOT, cwd=folder)
     (wheel,) = folder.glob("xgnn-*.whl")
     print(f"{wheel.name}: {wheel.stat().st_size / 1e6:.1f} MB")
@@ -42,7 +43,7 @@ def check(folder: Path) -> None:
         venv.create(folder / framework, with_pip=True)
         python, xgnn = (folder / framework / "bin" / name for name in ("python", "xgnn"))
         pip = python, "-m", "pip", "--cache-dir", folder / "cache"  # the git URL is built once
-        for source in (wheel.as_uri(), f"git+{ROOT.as_uri()}@{commit}"):
+        for source in (wheel.as_uri(), f"git+{repository}@{commit}"):
             output(*pip, "uninstall", "-y", "xgnn", cwd=folder)
             output(
                 *pip, "install", f"xgnn[{framework}] @ {source}", *pins, cwd=folder, XGNN_CUDA="OFF"
