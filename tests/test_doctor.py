@@ -10,6 +10,7 @@ from xgnn import cli
 from xgnn.cli import doctor, doctor_devices
 from xgnn.kernels import cuda, library, switches
 from xgnn.primitives import PRIMITIVES
+from xgnn.torch_bridge import arrays as torch_arrays
 from xgnn.torch_bridge import library as torch_library
 
 
@@ -57,7 +58,8 @@ def test_fails_on_a_planted_fault(run, float32_only, monkeypatch, kernel, fault,
             fault(result)
         return result
 
-    monkeypatch.setattr(torch_library, "launch", faulty)
+    for caller in (torch_library, torch_arrays):  # with the dispatcher, and without
+        monkeypatch.setattr(caller, "launch", faulty)
     status, text = run("--framework", "torch")
     assert status == 1
     assert message in text
