@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from support.backends import to_numpy
 
 from xgnn.torch import scatter as ts
-from xgnn.torch_bridge import library
+from xgnn.torch_bridge import arrays
 
 pytestmark = pytest.mark.filterwarnings("error::torch.jit.TracerWarning")
 
@@ -289,7 +289,7 @@ def test_no_elements(torch_backend, reduce):
 def test_a_broadcast_index_is_sorted_once_without_the_features():
     src, index = torch.tensor(normal(SHAPE)), torch.tensor(indices(6))
     for form in (index, index.view(1, 6, 1), index.view(1, 6, 1).expand(SHAPE), index.expand(3, 6)):
-        with mock.patch.object(library, "launch", wraps=library.launch) as launch:
+        with mock.patch.object(arrays, "launch", wraps=arrays.launch) as launch:
             result = ts.scatter_sum(src, form, 1, dim_size=SIZE)
         calls = [call.args[1] for call in launch.call_args_list]
         assert [call.name for call in calls] == ["group", "contract"]
