@@ -7,6 +7,7 @@ theirs when first used.
 import importlib
 from types import ModuleType
 
+from xgnn import kernels as kernels  # says at once if this is a source folder, with nothing built
 from xgnn import layers, ops
 from xgnn.graph import Graph
 from xgnn.ops.frameworks import to_jax, to_torch
