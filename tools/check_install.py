@@ -40,8 +40,9 @@ def check(folder: Path) -> None:
     print(f"{wheel.name}: {wheel.stat().st_size / 1e6:.1f} MB")
 
     for framework, (pins, absent) in FRAMEWORKS.items():
-        venv.create(folder / framework, with_pip=True)
-        python, xgnn = (folder / framework / "bin" / name for name in ("python", "xgnn"))
+        home = folder / f"with-{framework}"  # a folder called jax would pass for the package
+        venv.create(home, with_pip=True)
+        python, xgnn = (home / "bin" / name for name in ("python", "xgnn"))
         pip = python, "-m", "pip", "--cache-dir", folder / "cache"  # the git URL is built once
         for source in (wheel.as_uri(), f"git+{repository}@{commit}"):
             output(*pip, "uninstall", "-y", "xgnn", cwd=folder)
