@@ -6,7 +6,7 @@ from xgnn.graph import Array, Graph, Size
 from xgnn.ops.build import from_edge_index, from_index, from_offsets, named_index
 from xgnn.ops.checks import as_index
 from xgnn.ops.frameworks import converted, fx_leaf, namespace
-from xgnn.ops.messages import aggregate, gather_dst, gather_src
+from xgnn.ops.messages import gather_dst, gather_src, merge_values
 from xgnn.ops.reductions import in_degree
 from xgnn.primitives.namespace import Namespace, lift
 
@@ -35,12 +35,6 @@ def _ranks(xp: Namespace, graphs: Graph, limit: Size) -> tuple[Array, Size]:
     return xp.where(rank < limit, rank, -1), limit
 
 
-def _summed(xp: Namespace, cells: Graph, values: Array) -> Array:
-    if xp.dtype_name(values) == "bool":
-        return aggregate(cells, xp.cast(values, "int32")) > 0
-    return aggregate(cells, values)
-
-
 @fx_leaf
 def to_dense_batch(
     x: Array,
@@ -64,7 +58,9 @@ def to_dense_batch(
     mask = in_degree(cells) > 0
     if isinstance(fill_value, (int, float)):
         fill_value = xp.full(x, (), fill_value, x.dtype)
-    dense = xp.cast(xp.where(lift(mask, x.ndim), _summed(xp, cells, x), fill_value), x.dtype)
+    dense = xp.cast(
+        xp.where(lift(mask, x.ndim), merge_values(xp, cells, "x", x), fill_value), x.dtype
+    )
     shape = graphs.num_targets, limit
     return dense.reshape(*shape, *x.shape[1:]), mask.reshape(*shape)
 
@@ -101,5 +97,5 @@ def to_dense_adj(
     if edge_attr is None:
         dense = xp.cast(in_degree(cells), xp.default_float())
     else:
-        dense = _summed(xp, cells, converted(xp, "edge_attr", edge_attr, like))
+        dense = merge_values(xp, cells, "edge_attr", converted(xp, "edge_attr", edge_attr, like))
     return dense.reshape(graphs.num_targets, limit, limit, *dense.shape[1:])

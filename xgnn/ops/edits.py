@@ -12,9 +12,9 @@ from typing import Any
 from xgnn.graph import Array, Graph, Size
 from xgnn.ops import gcn
 from xgnn.ops.build import from_edge_index
-from xgnn.ops.checks import INTEGERS, as_index
+from xgnn.ops.checks import as_index
 from xgnn.ops.frameworks import converted, fx_leaf, namespace
-from xgnn.ops.messages import aggregate, reduce_named
+from xgnn.ops.messages import aggregate, merge_values
 from xgnn.ops.pairs import distinct_pairs, shared_index
 from xgnn.primitives.namespace import Namespace, lift
 
@@ -75,15 +75,6 @@ def _fill(xp: Namespace, graph: Graph, attr: Array, fill: Any, count: Size) -> A
     if fill is None or isinstance(fill, numbers.Real):
         return xp.full(attr, shape, 1 if fill is None else fill, attr.dtype)  # type: ignore[arg-type]
     return xp.broadcast_to(xp.cast(converted(xp, "fill_value", fill, attr), attr.dtype), shape)
-
-
-def _merged(xp: Namespace, pairs: Graph, values: Array, reduce: str) -> Array:
-    """As in PyG, flags stay flags and a mean of integers is a float."""
-    if xp.dtype_name(values) == "bool":
-        return _merged(xp, pairs, xp.cast(values, "int32"), reduce) > 0
-    if reduce == "mean" and xp.dtype_name(values) in INTEGERS:
-        values = xp.cast(values, xp.default_float())
-    return reduce_named(xp, pairs, "edge_attr", values, reduce)
 
 
 @fx_leaf
@@ -193,7 +184,7 @@ def coalesce(
     major, minor = ends if sort_by_row else ends[::-1]
     pairs = distinct_pairs(xp, *major, *minor)
     merged = xp.cast(xp.stack([shared_index(pairs, end) for end, _ in ends], 0), edge_index.dtype)
-    values = _each(lambda x: _merged(xp, pairs, x, reduce), edge_attr)
+    values = _each(lambda x: merge_values(xp, pairs, "edge_attr", x, reduce), edge_attr)
     merged, values = _kept(xp, merged[0] >= 0, merged, values)
     return merged if edge_attr is Absent.ABSENT else (merged, values)
 

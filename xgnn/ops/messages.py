@@ -2,7 +2,7 @@
 
 from xgnn.graph import Array, Graph
 from xgnn.ops import reductions
-from xgnn.ops.checks import as_kernel_type, check_rows, prepared
+from xgnn.ops.checks import INTEGERS, as_kernel_type, check_rows, prepared
 from xgnn.ops.frameworks import fx_leaf
 from xgnn.primitives import EDGE, Contract
 from xgnn.primitives.namespace import Namespace, widen
@@ -119,6 +119,16 @@ def reduce_named(xp: Namespace, graph: Graph, name: str, x: Array, reduce: str) 
     reductions.check_reducible(xp, name, x, reduce)
     result = reductions.reduce_edges(xp, graph, as_kernel_type(xp, name, x), reduce)
     return result if reduce.startswith("arg") else xp.cast(result, x.dtype)
+
+
+def merge_values(xp: Namespace, graph: Graph, name: str, x: Array, reduce: str = "sum") -> Array:
+    """The same for PyG's utilities, where flags stay flags and a mean of integers is a float."""
+    check_rows(xp, name, x, graph, "edges")
+    if xp.dtype_name(x) == "bool":
+        return merge_values(xp, graph, name, xp.cast(x, "int32"), reduce) > 0
+    if reduce == "mean" and xp.dtype_name(x) in INTEGERS:
+        x = xp.cast(x, xp.default_float())
+    return reduce_named(xp, graph, name, x, reduce)
 
 
 @fx_leaf

@@ -72,9 +72,9 @@ class Buffer:
     value: float
 
 
-def scalar(value: float, trained: bool, length: int = 1) -> Parameter | Buffer:
+def scalar(value: float, trained: bool) -> Parameter | Buffer:
     """A constant that an option may turn into a parameter."""
-    return Parameter((length,), Constant(value)) if trained else Buffer((length,), float(value))
+    return Parameter((1,), Constant(value)) if trained else Buffer((1,), float(value))
 
 
 @dataclass(frozen=True)
