@@ -16,6 +16,8 @@ from xgnn.ops.reductions import as_norm, in_degree
 from xgnn.primitives.namespace import Namespace
 from xgnn.spec import Constant, Layer, Parameter, glorot
 
+_NO_TYPE = -(2**31)
+
 
 class _Typed(NamedTuple):
     graph: Graph
@@ -32,6 +34,34 @@ class _Typed(NamedTuple):
         """Sums values that belong to groups of edges with one target each."""
         target = shared_index(groups, self.graph.by_target.index)
         return ops.aggregate(from_index(xp, target, self.graph.num_targets, "size"), values)
+
+
+def _stored_relations(xp: Namespace, graph: Graph, stored: Array, count: int) -> Graph:
+    """The edges by relation, from a matrix's values of any dtype.
+
+    A trace cannot branch on them, so a value that int32 would change becomes an index that the
+    sort refuses.
+    """
+    if stored.ndim != 1:
+        raise ValueError(
+            f"the adjacency matrix stores values of shape {list(xp.shape(stored))}; "
+            "expected one relation type for each edge"
+        )
+    types, live = xp.cast(stored, "int32"), graph.by_target.index >= 0
+    changed = xp.cast(types, stored.dtype) != stored
+    if xp.dtype_name(stored).startswith("uint"):
+        changed = changed | (types < 0)
+    types = xp.where(live, xp.where(changed, _NO_TYPE, types), -1)
+    try:
+        return named_index(xp, "edge_type", types, count)
+    except IndexError:
+        if not (types == _NO_TYPE).any():
+            raise
+    at = int(xp.cast(types == _NO_TYPE, "int32").argmax())
+    raise ValueError(
+        f"the adjacency matrix stores {xp.stop_gradient(stored)[at].item()} at position {at}; "
+        f"a relation type must be a whole number in [0, {count})"
+    )
 
 
 def _is_ids(x: Array) -> bool:
@@ -106,6 +136,8 @@ class RGCNConv(Layer):
     in_channels]; or ids [nodes] below in_channels, which stand for one-hot rows; or None, for the
     ids 0, 1, 2...; or a pair of those for sources and targets. Returns [targets, out_channels].
 
+    Without edge_type, the types are the values of a sparse matrix, such as `ops.to_adj_t` makes.
+
     Args:
         in_channels: the width of the input, or of the sources and the targets.
         out_channels: the width of the output.
@@ -159,7 +191,8 @@ class RGCNConv(Layer):
         xp, graph, _ = prepared(graph, like=like)
         if edge_type is None and stored is None:
             raise ValueError("edge_type is missing; pass it, or a sparse matrix that stores it")
-        edge_type = xp.cast(stored, "int32") if edge_type is None else edge_type
+        if edge_type is None:
+            return _Typed(graph, _stored_relations(xp, graph, stored, self.num_relations))
         edge_type = as_index(xp, "edge_type", edge_type, like)
         check_rows(xp, "edge_type", edge_type, graph, "edges")
         edge_type = xp.where(graph.by_target.index < 0, -1, edge_type)

@@ -1,0 +1,37 @@
+"""Makes the framework's sparse matrix from a list of edges."""
+
+from typing import Any
+
+from xgnn.graph import Array
+from xgnn.ops.build import from_edge_index
+from xgnn.ops.checks import as_index, check_rows
+from xgnn.ops.frameworks import converted, fx_leaf, namespace
+
+
+@fx_leaf
+def to_adj_t(edge_index: Array, edge_attr: Array = None, num_nodes: Any = None) -> Any:
+    """The matrix [targets, sources] with one entry for each edge: a torch COO tensor, or a BCOO.
+
+    Duplicates stay apart and zeros stay stored, so the values may be relation types. Coalescing the
+    result, or converting it to CSR, would add up those between one pair of nodes.
+
+    Args:
+        edge_index: integers [2, E]. A padded edge is left out, or under `jax.jit` stays padding.
+        edge_attr: [E], the values to store; by default ones.
+        num_nodes: the number of nodes, or of (sources, targets). Under `jax.jit` it is required.
+    """
+    xp, like = namespace(edge_index=edge_index, edge_attr=edge_attr)
+    edge_index = as_index(xp, "edge_index", edge_index, like, ndim=2)
+    graph = from_edge_index(edge_index, num_nodes)
+    rows, cols = graph.by_target.index, graph.by_source.index
+    if edge_attr is None:
+        edge_attr = xp.full(rows, rows.shape, 1, xp.default_float())
+    values = converted(xp, "edge_attr", edge_attr, like)
+    check_rows(xp, "edge_attr", values, graph, "edges")
+    if values.ndim != 1:
+        raise ValueError(f"edge_attr has shape {list(values.shape)}; expected one for each edge")
+    shape, live = (graph.num_targets, graph.num_sources), rows >= 0
+    if not xp.has_fixed_shapes(live):
+        return xp.sparse(rows[live], cols[live], values[live], shape)
+    # A BCOO marks its padding with an index past the end.
+    return xp.sparse(xp.where(live, rows, shape[0]), xp.where(live, cols, shape[1]), values, shape)
