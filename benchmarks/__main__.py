@@ -47,8 +47,8 @@ def _cases(args: argparse.Namespace) -> list[Case]:
     for name in args.work or [name for name, work in WORKS.items() if work.graphs]:
         work = WORKS[name]
         graphs = list(work.graphs or ["github"])
-        if args.full and "aifb" not in graphs:  # the one graph with edge types has its own work
-            graphs = [g for g in GRAPHS if g not in ("tiny", "aifb")]
+        if args.full and not work.special:
+            graphs = [g for g in GRAPHS if g not in ("tiny", "aifb", "small", "uniform", "points")]
         widths = args.width or (WIDTHS if args.full else [DEFAULT_WIDTH])
         cases += [
             Case(name, graph, work.fixed_width or width)

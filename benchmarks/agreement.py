@@ -3,10 +3,10 @@
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+from scipy import sparse, spatial
 
 from benchmarks.graphs import Values
-from benchmarks.problem import Problem
+from benchmarks.problem import NEIGHBOURS, Problem
 
 TOLERANCE = 2e-3  # room for a peer that sums a million float32 values one by one
 
@@ -67,3 +67,38 @@ def edge_softmax(p: Problem) -> Values:
     for head in powers:
         head /= np.bincount(target, head)[target]
     return row_digest(powers.T)
+
+
+def entry_digest(p: Problem, entries: tuple[Values, Values]) -> Values:
+    """A combination of each row's entries, in which a duplicate or an explicit zero counts too."""
+    (row, col), values = entries
+    return np.bincount(row, (values + 1) * _probe(p.num_nodes)[col], p.num_nodes)
+
+
+def square(p: Problem) -> Values:
+    index, values = p.matrix()
+    matrix = sparse.csr_array((values.astype(float), tuple(index)), (p.num_nodes, p.num_nodes))
+    product = (matrix @ matrix).tocoo()
+    return entry_digest(p, (product.coords, product.data))
+
+
+def neighbour_digest(p: Problem, edge_index: Values) -> Values:
+    """A hash of the lengths of each target's edges, which does not depend on how ties break."""
+    points, (source, target) = p.points().astype(np.int64), edge_index
+    squares = ((points[source] - points[target]) ** 2).sum(1)
+    return np.bincount(target, _probe(1009)[squares % 1009], p.num_nodes)
+
+
+def _nearest(p: Problem, count: int, radius: float = np.inf) -> Values:
+    points = p.points()
+    found = spatial.KDTree(points).query(points, count + 1, distance_upper_bound=radius)[1][:, 1:]
+    target, rank = np.nonzero(found < p.num_nodes)
+    return neighbour_digest(p, (found[target, rank], target))
+
+
+def knn(p: Problem) -> Values:
+    return _nearest(p, NEIGHBOURS)
+
+
+def within_radius(p: Problem) -> Values:
+    return _nearest(p, 64, p.radius())

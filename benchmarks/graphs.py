@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ class Edges:
     index: Values  # int64 [2, E]: sources, targets
     num_nodes: int
     types: Values | None = None  # of a knowledge graph's edges
+    file: Path | None = None  # that may hold the nodes' features too
 
     @staticmethod
     def ordered(source: Values, target: Values, num_nodes: int, distinct: bool = False) -> "Edges":
@@ -59,7 +60,7 @@ def _read(path: Path) -> Edges:
             return Edges(pairs.take(order, 1), int(arrays["num_nodes"]), types[order])
     else:
         pairs = np.loadtxt(path, np.int64, delimiter=",", skiprows=1).T
-    return _symmetric(pairs, int(pairs.max()) + 1)
+    return replace(_symmetric(pairs, int(pairs.max()) + 1), file=path)
 
 
 def _power_law(num_nodes: int, num_pairs: int) -> Edges:
@@ -76,6 +77,10 @@ def _hub(num_nodes: int, num_edges: int) -> Edges:
     return Edges.ordered(source, np.zeros_like(source), num_nodes)
 
 
+def _uniform(num_nodes: int, num_pairs: int) -> Edges:
+    return _symmetric(np.random.default_rng(0).integers(num_nodes, size=(2, num_pairs)), num_nodes)
+
+
 # A file in the data folder, or a generator and its arguments.
 GRAPHS: dict[str, str | tuple[Callable[[int, int], Edges], int, int]] = {
     "tiny": (_power_law, 200, 600),
@@ -83,9 +88,12 @@ GRAPHS: dict[str, str | tuple[Callable[[int, int], Edges], int, int]] = {
     "github": "edges/github.csv",
     "squirrel": "edges/squirrel.csv",
     "aifb": "aifb.npz",
+    "small": (_power_law, 10_000, 40_000),
+    "uniform": (_uniform, 100_000, 300_000),
     "large": (_power_law, 170_000, 1_160_000),
     "huge": (_power_law, 1_700_000, 11_600_000),
     "hub": (_hub, 20_000, 1_000_000),
+    "points": (_uniform, 100_000, 0),
 }
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from benchmarks import memory, processes
 
-_PACKAGES = "xgnn torch jax flax optax numpy torch-geometric dgl jraph jraphx"
+_PACKAGES = "xgnn torch jax flax optax numpy scipy torch-geometric dgl jraph jraphx"
 
 
 def describe(gpu: str | None) -> dict[str, str]:

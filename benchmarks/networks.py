@@ -58,8 +58,10 @@ class Conv:
         )
 
 
-def network(name: str, width: int, dropout: float) -> list[Conv]:
-    """Layers from `width` to `width`, rounded up to whole heads, and then to `CLASSES`."""
+def network(
+    name: str, width: int, dropout: float, features: int | None = None, classes: int = CLASSES
+) -> list[Conv]:
+    """Layers from `features` or `width` to `width`, rounded up to whole heads, and to `classes`."""
     kind, rng = KINDS[name], np.random.default_rng(0)
 
     def conv(fan_in: int, out: int, heads: int) -> Conv:
@@ -76,7 +78,7 @@ def network(name: str, width: int, dropout: float) -> list[Conv]:
 
     heads = HEADS if kind.has_heads else 1
     out = -(-width // heads)
-    return [conv(width, out, heads), conv(heads * out, CLASSES, 1)]
+    return [conv(features or width, out, heads), conv(heads * out, classes, 1)]
 
 
 def relational(num_nodes: int, relations: int, width: int) -> list[Conv]:

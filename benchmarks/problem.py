@@ -9,6 +9,10 @@ import numpy as np
 from benchmarks import networks
 from benchmarks.graphs import Edges, Values
 
+NEIGHBOURS = 16  # of a kNN search
+LATTICE = 2**13  # the points' side
+_MOST_PRODUCTS = 50_000_000
+
 
 def _uniform(seed: int, *shape: int) -> Values:
     """Mean 0 and variance 1. Normal values take several times as long to draw."""
@@ -28,6 +32,7 @@ class Problem:
     shuffled: bool = False  # whether `edge_index` is in a random order
     layer: str = ""  # for a step, PyG's name of its layers
     dropout: float = 0.0
+    features: str = ""  # "dense" or "csr", for the graph's own in place of random ones
 
     @property
     def num_nodes(self) -> int:
@@ -39,6 +44,11 @@ class Problem:
         return self.edges.index.take(np.random.default_rng(0).permutation(self.edges.num_edges), 1)
 
     def x(self) -> Values:
+        if self.features:
+            file = self.edges.file
+            if file is None or file.suffix != ".npz" or "x" not in np.load(file):
+                raise Unsupported("the graph has no features")
+            return np.load(file)["x"].astype(np.float32)
         return _uniform(1, self.num_nodes, self.width)
 
     def x_target(self) -> Values:
@@ -49,6 +59,23 @@ class Problem:
 
     def scores(self) -> Values:
         return _uniform(4, self.edges.num_edges, networks.HEADS)
+
+    def matrix(self) -> tuple[Values, Values]:
+        """The index, sorted by row and then column, and the values of a matrix to square."""
+        sent = np.bincount(self.edges.index[0], minlength=self.num_nodes)
+        if sent @ self.edges.degree > _MOST_PRODUCTS:
+            raise Unsupported("the square of this graph is too large")
+        values = np.random.default_rng(6).uniform(1, 2, self.edges.num_edges)
+        return self.edges.index[::-1].copy(), values.astype(np.float32)
+
+    def points(self) -> Values:
+        """One in a cube for each node. Whole coordinates make near distances exact in float32."""
+        drawn = np.random.default_rng(7).integers(LATTICE, size=(self.num_nodes, 3))
+        return drawn.astype(np.float32)
+
+    def radius(self) -> float:
+        """It holds 10 points on average. Its square is not whole, so no point lies on it."""
+        return (int((10 / (4 / 3 * np.pi * self.num_nodes)) ** (2 / 3) * LATTICE**2) + 0.5) ** 0.5
 
     def labels(self) -> Values:
         return np.random.default_rng(5).integers(self.convs()[-1].out_channels, size=self.num_nodes)
@@ -61,6 +88,8 @@ class Problem:
     def convs(self) -> list[networks.Conv]:
         if self.layer == "FastRGCNConv":
             return networks.relational(self.num_nodes, int(self.edge_types().max()) + 1, self.width)
+        if self.features:
+            return networks.network(self.layer, self.width, 0.0, self.x().shape[1], classes=7)
         return networks.network(self.layer, self.width, self.dropout)
 
     def layer_edges(self) -> Edges:

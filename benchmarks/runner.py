@@ -27,7 +27,7 @@ def _check(row: Row, edges: graphs.Edges) -> None:
         return
     if work.reference:
         expected = work.reference(work.problem(edges, row.case.width, "cpu"))
-        row.reference = "NumPy in float64"
+        row.reference = "NumPy or SciPy in float64"
     else:
         chosen = _most_agreed(work, cells)
         expected, row.reference = chosen.digest, chosen.contender.name

@@ -54,7 +54,7 @@ def _measure(
     before, start = memory.reset_peak(), perf_counter()
     result = trial.call()
     cell.first_call = perf_counter() - start
-    cell.digest = work.digest(trial.read(result))
+    cell.digest = work.digest(trial.read(result), problem)
     del result
     if before and (after := memory.reset_peak()):
         cell.kept_bytes = max(after - before - cell.digest.nbytes, 0)

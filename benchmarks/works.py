@@ -24,6 +24,9 @@ class Work:
     fixed_width: int | None = None
     options: dict[str, Any] = field(default_factory=dict)  # of the `Problem`
     baseline: str | None = None  # a peer to give a ratio to, whether or not it is the fastest
+    special: bool = False  # whether it needs its own graphs, even in a full run
+    # Makes a result comparable, where that takes the inputs.
+    summary: Callable[[Problem, Any], Values] | None = None
 
     @property
     def is_step(self) -> bool:
@@ -35,7 +38,9 @@ class Work:
     def bytes_moved(self, edges: Edges, width: int) -> int | None:
         return self.words and 4 * self.words(edges.num_nodes, edges.num_edges, width)
 
-    def digest(self, result: Any) -> Values:
+    def digest(self, result: Any, problem: Problem | None = None) -> Values:
+        if self.summary:
+            return self.summary(problem, result)
         return (agreement.step_digest if self.is_step else agreement.row_digest)(result)
 
     def error(self, found: Values, expected: Values) -> float:
@@ -63,6 +68,20 @@ def _steps(name: str, title: str, default: bool, **options: Any) -> dict[str, Wo
         name: Work(title, "step", graphs=graphs, options=options),
         f"{name}-raw": Work(raw, "raw step", graphs=raw_graphs, options=options, baseline="pyg"),
     }
+
+
+def _on_features(form: str, dropout: float) -> Work:
+    """The GCN of Kipf and Welling, with dropout before each layer."""
+    title = f"GCN step, {form} features" + (f", dropout {dropout}" if dropout else "")
+    options = {"layer": "GCNConv", "features": form.lower(), "dropout": dropout}
+    return Work(
+        title, "feature step", graphs=("cora",), fixed_width=16, options=options, special=True
+    )
+
+
+def _search(title: str, task: str, reference: Callable[[Problem], Values]) -> Work:
+    options = {"fixed_width": 3, "special": True, "summary": agreement.neighbour_digest}
+    return Work(title, task, reference, graphs=("points",), **options)
 
 
 WORKS = {
@@ -100,7 +119,23 @@ WORKS = {
         graphs=("aifb",),
         fixed_width=16,
         options={"layer": "FastRGCNConv"},
+        special=True,
     ),
+    "features-dense": _on_features("dense", 0.5),
+    "features-csr": _on_features("CSR", 0.5),
+    "features-dense-plain": _on_features("dense", 0.0),
+    "features-csr-plain": _on_features("CSR", 0.0),
+    "spspmm": Work(
+        "sparse x sparse",
+        "spspmm",
+        agreement.square,
+        graphs=("small", "uniform"),
+        fixed_width=1,
+        special=True,
+        summary=agreement.entry_digest,
+    ),
+    "knn": _search("knn_graph", "knn", agreement.knn),
+    "radius": _search("radius_graph", "radius", agreement.within_radius),
 }
 
 

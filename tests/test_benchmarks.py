@@ -90,6 +90,44 @@ def test_xgnn_agrees_with_the_references_and_in_both_frameworks(tmp_path):
     assert "Skipped cora" in report
 
 
+def test_the_product_and_the_searches_agree_with_scipy(tmp_path):
+    flags = "--work spspmm knn radius --contender xgnn-torch xgnn-jax scipy scipy-unsorted"
+    status, rows, report = benchmark(tmp_path, flags)
+    assert status == 0, report
+    for work in ("spspmm", "knn", "radius"):
+        for contender in ("xgnn-torch", "xgnn-jax", "scipy"):
+            assert rows[work]["cells"][contender]["error"] < 1e-6
+    assert rows["spspmm"]["cells"]["scipy-unsorted"]["error"] < 1e-6
+
+
+def test_one_wrong_neighbour_or_entry_disagrees(monkeypatch, tmp_path):
+    monkeypatch.syspath_prepend(ROOT)
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    from benchmarks import graphs
+    from benchmarks.agreement import TOLERANCE
+    from benchmarks.contenders.scipy import TASKS
+    from benchmarks.works import WORKS
+
+    for name in ("spspmm", "knn", "radius"):
+        work = WORKS[name]
+        problem = work.problem(graphs.load("tiny", tmp_path, tmp_path), 1, "cpu")
+        trial, expected = TASKS[name](problem), work.reference(problem)
+        result = trial.read(trial.call())
+        assert work.error(work.digest(result, problem), expected) <= TOLERANCE
+        moved = result[0][0] if name == "spspmm" else result[0]
+        moved[0] += 1
+        assert work.error(work.digest(result, problem), expected) > TOLERANCE
+
+
+def test_the_step_on_csr_features_agrees_with_pyg(tmp_path, shared_data):
+    (tmp_path / "cora.npz").symlink_to(shared_data / "cora.npz")
+    flags = "--work features-csr --contender xgnn-torch pyg --graph cora"
+    status, rows, report = benchmark(tmp_path, flags)
+    assert status == 0, report
+    assert rows["features-csr"]["cells"]["xgnn-torch"]["error"] < 1e-4
+    assert "the graph has no features" in report  # tiny
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="memory is read from /proc")
 def test_planted_faults_are_reported_and_the_run_goes_on(tmp_path):
     (tmp_path / "planted.py").write_text(PLANTED)

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 class Contender(NamedTuple):
     name: str
     role: Literal["xgnn", "peer", "floor"]
-    framework: Literal["torch", "jax"]
+    framework: Literal["torch", "jax", "scipy"]
     tasks: str  # "module:name" of its `Tasks`
     needs: tuple[str, ...] = ()  # packages besides the framework
 
@@ -32,6 +32,8 @@ CONTENDERS = {
         Contender("jax.ops", "peer", "jax", _IN + "plain_jax:SEGMENTS", _FLAX),
         Contender("jraph", "peer", "jax", _IN + "jraph:TASKS", ("jraph", *_FLAX)),
         Contender("jraphx", "peer", "jax", _IN + "jraphx:TASKS", ("jraphx", *_FLAX)),
+        Contender("scipy", "peer", "scipy", _IN + "scipy:TASKS"),
+        Contender("scipy-unsorted", "peer", "scipy", _IN + "scipy:UNSORTED"),
         Contender("dense-torch", "floor", "torch", _IN + "plain_torch:DENSE"),
         Contender("dense-jax", "floor", "jax", _IN + "plain_jax:DENSE", _FLAX),
     ]

@@ -7,6 +7,7 @@ import jax
 import numpy as np
 import optax
 from flax import nnx
+from jax.experimental.sparse import BCSR
 
 from benchmarks.graphs import Values
 from benchmarks.networks import LEARNING_RATE, Conv
@@ -31,7 +32,7 @@ def kernel(
     jitted = jax.jit(function)
     return Trial(
         lambda: jax.block_until_ready(jitted(*inputs)),
-        lambda result: np.asarray(read(result)),
+        lambda result: jax.tree.map(np.asarray, read(result)),
         lambda: _planned_bytes(jitted, *inputs),
     )
 
@@ -63,7 +64,8 @@ def step(p: Problem, layers: list[nnx.Module], graph: Any) -> Trial:
     # The state crosses the jit boundary as a flat list, which is cheaper to dispatch.
     state, structure = jax.tree.flatten((params, others, optimizer.init(params)))
     state = [array.copy() for array in state]  # it is donated, and a cache may share the graph
-    inputs = put(p.x()), graph, put(p.labels())
+    x = BCSR.fromdense(put(p.x())) if p.features == "csr" else put(p.x())
+    inputs = x, graph, put(p.labels())
 
     def objective(params: Any, others: Any, x: Any, graph: Any, labels: Any) -> Any:
         model = nnx.merge(definition, params, others, copy=True)

@@ -38,13 +38,17 @@ def _trial(p: Problem, call: Callable[[], Any], read: Callable[[Any], Any]) -> T
     return Trial(synchronised, read, device_peak) if p.device == "cuda" else Trial(call, read)
 
 
+def _as_numpy(result: Any) -> Any:
+    return tuple(map(_as_numpy, result)) if isinstance(result, tuple) else result.numpy(force=True)
+
+
 def kernel(
     p: Problem,
     function: Callable[..., Any],
     *inputs: Any,
     read: Callable[[Any], Tensor] = lambda result: result,
 ) -> Trial:
-    return _trial(p, lambda: function(*inputs), lambda result: read(result).numpy(force=True))
+    return _trial(p, lambda: function(*inputs), lambda result: _as_numpy(read(result)))
 
 
 def loaded(layer: nn.Module, weights: Mapping[str, Values]) -> nn.Module:
@@ -72,6 +76,17 @@ class Typed(nn.Module):
         return self.layer(x if self.has_features else None, *graph)
 
 
+class Dropped(nn.Module):
+    """A layer with dropout on its input."""
+
+    def __init__(self, dropout: Callable[[Tensor], Tensor], layer: nn.Module) -> None:
+        super().__init__()
+        self.dropout, self.layer = dropout, layer
+
+    def forward(self, x: Tensor, graph: Any) -> Tensor:
+        return self.layer(self.dropout(x), graph)
+
+
 def typed_step(p: Problem, library: Any, graph: Any) -> Trial:
     layers = [Typed(loaded(c.build(library), c.weights), i > 0) for i, c in enumerate(p.convs())]
     return step(p, layers, (graph, put(p, p.edge_types())))
@@ -80,6 +95,7 @@ def typed_step(p: Problem, library: Any, graph: Any) -> Trial:
 def step(p: Problem, layers: list[nn.Module], graph: Any, compiled: bool = False) -> Trial:
     model = Network(layers).to(p.device)
     x, labels = put(p, p.x()), put(p, p.labels())
+    x = x.to_sparse_csr() if p.features == "csr" else x
     optimizer = torch.optim.Adam(model.parameters(), LEARNING_RATE, fused=True)
 
     def objective() -> Tensor:

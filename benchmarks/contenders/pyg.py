@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch_geometric import EdgeIndex, utils
 
 from benchmarks.contenders.in_torch import (
+    Dropped,
     compile_afresh,
     csr,
     kernel,
@@ -62,8 +63,21 @@ def _with_edge_index(compiled: bool) -> Tasks:
     }
 
 
+def _feature_step(p: Problem) -> Trial:
+    def dropout(x: Tensor) -> Tensor:
+        """torch's own takes no sparse tensor, so it is given the values."""
+        if not x.is_sparse_csr:
+            return nn.functional.dropout(x, p.dropout)
+        parts = x.crow_indices(), x.col_indices(), dropout(x.values())
+        return torch.sparse_csr_tensor(*parts, x.shape, check_invariants=False)
+
+    layers = [Dropped(dropout, layer) for layer in _layers(p, True)]
+    return step(p, layers, put(p, p.layer_edges().index))
+
+
 EDGE_INDEX = _with_edge_index(compiled=False) | {
-    "typed step": lambda p: typed_step(p, torch_geometric.nn, put(p, p.edge_index()))
+    "typed step": lambda p: typed_step(p, torch_geometric.nn, put(p, p.edge_index())),
+    "feature step": _feature_step,
 }
 COMPILED = _with_edge_index(compiled=True)
 

@@ -1,5 +1,6 @@
 """xgnn under `jax.jit`."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -7,8 +8,8 @@ from flax import nnx
 
 import xgnn.flax
 from benchmarks.contenders.in_jax import kernel, put, step
-from benchmarks.problem import Problem, Tasks, Trial
-from xgnn import Graph, checkpoint, ops
+from benchmarks.problem import NEIGHBOURS, Problem, Tasks, Trial
+from xgnn import Graph, checkpoint, layers, ops
 
 
 def _graph(p: Problem) -> Graph:
@@ -36,8 +37,37 @@ class _Typed(nnx.Module):
 
 
 def _typed_step(p: Problem) -> Trial:
-    layers = [_Typed(layer, i > 0) for i, layer in enumerate(_layers(p))]
-    return step(p, layers, (_graph(p), put(p.edge_types())))
+    typed = [_Typed(layer, i > 0) for i, layer in enumerate(_layers(p))]
+    return step(p, typed, (_graph(p), put(p.edge_types())))
+
+
+class _Dropped(nnx.Module):
+    """A layer with dropout on its input."""
+
+    def __init__(self, rate: float, layer: Any, rngs: nnx.Rngs) -> None:
+        self.dropout, self.layer = xgnn.flax.Dropout(rate, rngs=rngs), layer
+
+    def __call__(self, x: Any, graph: Graph) -> Any:
+        return self.layer(self.dropout(x), graph)
+
+
+def _feature_step(p: Problem) -> Trial:
+    rngs = nnx.Rngs(0)
+    return step(p, [_Dropped(p.dropout, layer, rngs) for layer in _layers(p)], _graph(p))
+
+
+def _square(p: Problem) -> Trial:
+    """The capacity is the size needed, as an eager call finds it."""
+    inputs = [put(array) for array in p.matrix()] * 2
+    product = partial(ops.spspmm, m=p.num_nodes, k=p.num_nodes, n=p.num_nodes)
+    sized = partial(product, capacity=len(product(*inputs)[1]))
+    return kernel(sized, *inputs, read=lambda result: result[:2])
+
+
+def _search(p: Problem, search: Callable[..., Any]) -> Trial:
+    points = put(p.points())
+    sized = partial(search, capacity=search(points).shape[1])
+    return kernel(sized, points, read=lambda result: result[0])
 
 
 TASKS: Tasks = {
@@ -53,4 +83,8 @@ TASKS: Tasks = {
     "step": lambda p: step(p, _layers(p), _graph(p)),
     "typed step": _typed_step,
     "raw step": lambda p: step(p, _layers(p), put(p.edge_index())),
+    "feature step": _feature_step,
+    "spspmm": _square,
+    "knn": lambda p: _search(p, partial(layers.knn_graph, k=NEIGHBOURS)),
+    "radius": lambda p: _search(p, partial(layers.radius_graph, r=p.radius())),
 }
