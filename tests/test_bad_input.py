@@ -13,7 +13,7 @@ import torch
 from support.backends import to_numpy
 from support.cases import random_edges
 
-from xgnn import Graph, ops
+from xgnn import Graph, ops, primitives
 from xgnn.graph import UNGROUPED
 from xgnn.kernels import switches
 from xgnn.ops.frameworks import namespace, torch_namespace
@@ -192,12 +192,23 @@ def test_arbitrary_arguments_never_crash():
         Expand(graph.by_target.rowptr, index),
     ]
     valid.append(Contract(graph._replace(by_source=UNGROUPED), edge=torch.ones(27)))
+    rowptr, col, points = graph.by_target.rowptr, graph.by_target.col % 5, torch.randn(27, 3)
+    factors = rowptr, col, rowptr, col, rows
+    valid += [
+        primitives.ProductRows(*factors),
+        primitives.ProductPattern(*factors, rowptr, index),
+        primitives.ProductValues(*factors, rowptr, col, torch.ones(27), torch.ones(27)),
+        primitives.Neighbors(points, rows, index, points, index),
+        primitives.Farthest(points, rowptr, rowptr, rowptr[1:], index),
+        primitives.Match(Graph.from_edge_index(torch.stack([index, col]), 5), torch.ones(27)),
+        primitives.Fit(rowptr[:1], rows),
+    ]
     assert {type(call) for call in valid} == set(PRIMITIVES)
     others = [None] * 8 + [x for call in valid for x in call.operands()]
     others += [torch.ones(()), torch.ones(0), torch.ones(27, 0), torch.ones(7, 3).half()]
     others += [torch.tensor(rng.integers(-9, 40, n), dtype=torch.int32) for n in (6, 8, 27, 27)]
     outcomes = {True: 0, False: 0}
-    for _ in range(6000):
+    for _ in range(9000):
         call = valid[rng.integers(len(valid))]
         operands, options = call.operands(), call.options()
         for at in rng.integers(len(operands), size=rng.integers(1, 4)):

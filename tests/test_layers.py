@@ -15,12 +15,13 @@ import torch
 import torch_geometric.nn
 from flax import nnx
 from numpy.testing import assert_allclose, assert_array_equal
+from support import pyg_extensions
 from support.backends import to_numpy
 from support.hosts import HOSTS
 from support.layer_table import ROWS
 
 import xgnn
-from xgnn import checkpoint, layers
+from xgnn import checkpoint, layers, ops
 from xgnn.checkpoint.models import weights_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -28,6 +29,7 @@ every_host = pytest.mark.parametrize("host", HOSTS, ids=repr)
 every_row = pytest.mark.parametrize("row", ROWS, ids=repr)
 TORCH, NNX, LINEN = HOSTS
 PYG = types.SimpleNamespace(**vars(torch_geometric.nn), Embedding=torch.nn.Embedding)
+pyg_extensions.install()
 
 
 def is_float(x):
@@ -48,11 +50,20 @@ def split(named):
     return [x for x in leaves if is_float(x)], joined
 
 
+def comparable(out):
+    """A pool's results as a row for each new node, so that padding comes last in it."""
+    if not isinstance(out, tuple) or len(out) == 2:
+        return (comparable(out[0]), out[1]) if isinstance(out, tuple) else out
+    x, edge_index, edge_attr, batch, perm, score = out
+    sent = ops.scatter(edge_attr * (1 + edge_index[0, :, None] % 3), edge_index[1], 0, x.shape[0])
+    return ops.concat([x, sent, (score + batch + perm)[:, None]])
+
+
 def called(model, named):
     """The dicts of a heterogeneous layer go by position, as PyG's `HeteroConv` needs."""
     if "x_dict" in named:
         return model(named["x_dict"], named["edge_index_dict"])
-    return model(**named)
+    return comparable(model(**named))
 
 
 def called_in_pyg(model, named):
@@ -66,7 +77,8 @@ def called_in_pyg(model, named):
     first = [
         named.pop(name) for name in ("x", "edge_index") if name in list(taken)[:2] and name in named
     ]
-    return model(*first, **named)  # its lazy layers look for x among the positional arguments
+    # Its lazy layers look for x among the positional arguments.
+    return comparable(model(*first, **named))
 
 
 def score(out, like, sin):

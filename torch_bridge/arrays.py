@@ -26,11 +26,13 @@ _xp: Any = sys.modules[__name__]
 
 amax = torch.amax
 broadcast_to = torch.broadcast_to
+ceil = torch.ceil
 concatenate = torch.cat
 cos = torch.cos
 default_float = torch.get_default_dtype
 einsum = torch.einsum
 exp = torch.exp
+floor = torch.floor
 isfinite = torch.isfinite
 linear = F.linear
 log = torch.log
@@ -112,6 +114,16 @@ def cumsum(x: Tensor) -> Tensor:
 
 def stable_argsort(x: Tensor) -> Tensor:
     return x.argsort(stable=True)
+
+
+def nonzero(mask: Tensor) -> Tensor:
+    return mask.nonzero()[:, 0]
+
+
+def while_loop(condition: Callable[..., Tensor], step: Callable[..., Any], state: Any) -> Any:
+    while condition(*state):
+        state = step(*state)
+    return state
 
 
 def split(x: Tensor, width: int) -> Sequence[Tensor]:

@@ -5,6 +5,7 @@ word, and a bare `autograd.Function` breaks `torch.compile` and saved traces.
 """
 
 import contextlib
+import inspect
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -12,7 +13,10 @@ import torch
 from torch import Tensor
 from torch._functorch.utils import enable_single_level_autograd_function
 from torch.autograd import forward_ad
+from torch.fx.experimental.proxy_tensor import PythonKeyTracer
 from torch.utils import _pytree
+
+from xgnn import record
 
 # An autograd.Function that acts on one level of torch.func, as the dispatcher's own formulas do.
 SingleLevelFunction: Any = torch.autograd.function._SingleLevelFunction
@@ -48,6 +52,16 @@ def is_unwatched() -> bool:
 def is_recording() -> bool:
     """Whether a tracer or a transform is running the model."""
     return torch.compiler.is_compiling() or torch.jit.is_tracing() or transforms_active()
+
+
+def symbolic_tracer() -> Any:
+    """The tracer of a `torch.fx.symbolic_trace` in progress, from its wrapper of module calls."""
+    if torch.compiler.is_compiling() or not hasattr(torch.nn.Module.__call__, "__wrapped__"):
+        return None
+    found = inspect.getclosurevars(torch.nn.Module.__call__).nonlocals.get("self")
+    # make_fx has a tracer too, but runs each module on tensors.
+    is_symbolic = isinstance(found, torch.fx.Tracer) and not isinstance(found, PythonKeyTracer)
+    return found if is_symbolic else None
 
 
 def is_plain_cpu(x: Tensor) -> bool:
@@ -120,6 +134,23 @@ def has_hooks(module: torch.nn.Module) -> bool:
 
 def name_for_export(namedtuple: type, name: str) -> None:
     _pytree._register_namedtuple(namedtuple, serialized_type_name=name)
+
+
+def register_record() -> None:
+    def with_keys(data: record.Data) -> Any:
+        arrays, static = record.flatten(data)
+        keys = [_pytree.GetAttrKey(name) for name, value in static if value is None]
+        return list(zip(keys, arrays, strict=True)), static
+
+    _pytree.register_pytree_node(
+        record.Data,
+        record.flatten,
+        lambda arrays, static: record.unflatten(static, arrays),
+        serialized_type_name="xgnn.Data",
+        to_dumpable_context=list,
+        from_dumpable_context=lambda static: tuple(map(tuple, static)),
+        flatten_with_keys_fn=with_keys,
+    )
 
 
 def stored_entries(matrix: Tensor) -> tuple[Tensor, Tensor]:

@@ -85,3 +85,4 @@ def register(xp: Namespace) -> None:
     _register_extent()
     internals.name_for_export(Graph, "xgnn.Graph")
     internals.name_for_export(Grouping, "xgnn.Grouping")
+    internals.register_record()

@@ -93,6 +93,35 @@ class Edges:
         return self.aggregate(self.edge_softmax(scores)[..., None] * messages)
 
 
+def dense(index: Values, values: Values, shape: tuple[int, int]) -> Values:
+    matrix, live = np.zeros(shape), (index >= 0).all(0)
+    np.add.at(matrix, tuple(index[:, live]), values[live])
+    return matrix
+
+
+def squared_distances(y: Values, x: Values) -> Values:
+    return np.asarray(((y[:, None].astype(np.float64) - x) ** 2).sum(-1))
+
+
+def farthest(x: Values, count: int, first: int = 0) -> list[int]:
+    distances, taken = squared_distances(x, x), [first]
+    while len(taken) < count:
+        nearest = distances[taken].min(0)
+        nearest[taken] = -1
+        taken.append(int(nearest.argmax()))
+    return taken[:count]
+
+
+def greedy_matching(edges: Edges, weight: Values, count: int) -> Values:
+    """Each node's cluster, with ties broken as `xgnn.primitives.Match` says."""
+    ends = np.stack([edges.source, edges.target])[:, edges.live].astype(np.int64)
+    salts, cluster = np.sort(ends * 0x61C88647 % 2**31, 0), np.full(count, -1)
+    for a, b in ends.T[np.lexsort((*salts, weight[edges.live]))[::-1]]:
+        if a != b and cluster[a] == cluster[b] == -1:
+            cluster[[a, b]] = min(a, b)
+    return np.where(cluster < 0, np.arange(count), cluster)
+
+
 def slope(
     function: Callable[..., Values], points: list[Values], directions: list[Values]
 ) -> Values:

@@ -21,11 +21,13 @@ _xp: Any = sys.modules[__name__]
 
 amax = jnp.max
 broadcast_to = jnp.broadcast_to
+ceil = jnp.ceil
 concatenate = jnp.concatenate
 cos = jnp.cos
 cumsum = jnp.cumsum
 einsum = jnp.einsum
 exp = jnp.exp
+floor = jnp.floor
 isfinite = jnp.isfinite
 log = jnp.log
 log_softmax = jax.nn.log_softmax
@@ -111,6 +113,14 @@ def full(like: Array, shape: Sequence[Size], value: float, dtype: Any) -> Array:
 
 def arange(like: Array, count: Size) -> Array:
     return jnp.arange(count, dtype=np.int32)
+
+
+def nonzero(mask: Array) -> Array:
+    return jnp.asarray(np.flatnonzero(mask), np.int32)
+
+
+def while_loop(condition: Callable[..., Array], step: Callable[..., Any], state: Any) -> Any:
+    return jax.lax.while_loop(lambda state: condition(*state), lambda state: step(*state), state)
 
 
 def split(x: Array, width: int) -> Sequence[Array]:

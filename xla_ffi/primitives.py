@@ -11,10 +11,10 @@ from jax import lax
 from jax.extend import core
 from jax.interpreters import ad, batching, mlir
 
+from xgnn import record
 from xgnn.graph import Graph, Grouping
 from xgnn.kernels import switches
 from xgnn.primitives import PRIMITIVES, Fused, Primitive
-from xgnn.primitives.bounds import Bounds
 from xgnn.primitives.namespace import Namespace
 from xgnn.xla_ffi import fused, lowering
 from xgnn.xla_ffi.lowering import Signature
@@ -44,8 +44,9 @@ def _check_indices(xp: Namespace, call: Primitive, operands: list[Any]) -> None:
             for bounds in call.bounds(xp):
                 bounds.check()
     elif switches.check_indices:
-        for name, *arrays in call.bounds(xp):
-            jax.debug.callback(lambda *arrays, name=name: Bounds(name, *arrays).check(), *arrays)
+        for bounds in call.bounds(xp):
+            named = functools.partial(type(bounds), bounds.name)
+            jax.debug.callback(lambda *arrays, named=named: named(*arrays).check(), *bounds[1:])
 
 
 def bind(xp: Namespace, call: Primitive) -> Any:
@@ -151,6 +152,7 @@ def register(xp: Namespace) -> None:
         mlir.register_lowering(primitive, functools.partial(lowering.portable, xp))
         mlir.register_lowering(primitive, functools.partial(lowering.on_cpu, xp), platform="cpu")
         mlir.register_lowering(primitive, functools.partial(lowering.on_cuda, xp), platform="cuda")
+    jax.tree_util.register_pytree_node(record.Data, record.flatten, record.unflatten)
     for container in (Graph, Grouping):
         name = f"xgnn.{container.__name__}"
         jax.export.register_namedtuple_serialization(container, serialized_name=name)

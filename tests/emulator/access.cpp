@@ -152,4 +152,9 @@ uint64_t atomic_add(void* address, uint64_t value, size_t bytes) {
                     : add_in_place<unsigned>(address, value);
 }
 
+uint64_t atomic_or(unsigned long long* address, uint64_t bits) {
+  check_intrinsic({address_of(address), sizeof *address}, Access::kAtomic);
+  return add_in_place<unsigned long long>(address, bits & ~*address);
+}
+
 }  // namespace emulator

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from xgnn import Graph, ops
+from xgnn import Graph, layers, ops
 from xgnn.ops.attention import attend
 from xgnn.primitives.attention import ADDITIVE, DOT, DYNAMIC, Attention
 
@@ -72,7 +72,27 @@ def _attention(kind, **inputs):
     return Launch(f"attention-{kind}", tuple(inputs.values()), run, FLOATS[:2])
 
 
+def _square(graph):
+    index = torch.stack([graph.by_source.index, graph.by_target.index])
+    return index, max(graph.num_sources, graph.num_targets)
+
+
+def _product(graph, values):
+    index, size = _square(graph)
+    index = index.long() if values.itemsize == 8 else index
+    return ops.spspmm(index, values, index, values, size, size, size, capacity=size * size)[1]
+
+
+def _graclus(graph, weight):
+    index, size = _square(graph)
+    return layers.graclus(index, weight, size)
+
+
 LAUNCHES = [
+    Launch("spspmm", ("e",), _product, (*FLOATS[:2], *INDICES)),
+    Launch("graclus", ("e",), _graclus, FLOATS[:2]),
+    Launch("knn_graph", ("ef",), lambda _, x: layers.knn_graph(x[:40], 2), FLOATS[:2]),
+    Launch("fps", ("ef",), lambda _, x: layers.fps(x[:40], None, 0.1, False), FLOATS[:2]),
     _attention(ADDITIVE, key="sh", query="th", value="shf", edge="eh"),
     _attention(DYNAMIC, key="shf", query="thf", att="hf"),
     _attention(DOT, key="shf", query="thf", value="shf"),
@@ -100,5 +120,5 @@ if __name__ == "__main__":
         assert emulation.library.emulator_unlaunched(), "the emulator cannot list kernels"
         for launch in LAUNCHES:
             for dtype in launch.dtypes:
-                launch(star(5), dtype)
+                launch(star(20), dtype)
     print(emulation.library.emulator_unlaunched().decode(), end="")

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 import ml_dtypes
 import numpy as np
 
-from xgnn import ops
+from xgnn import layers, ops, reference
 from xgnn.cli.doctor_devices import Device
 from xgnn.graph import Array, Graph
 from xgnn.ops.attention import attend
+from xgnn.ops.dense import lookup
 from xgnn.primitives.attention import DOT, Attention
 from xgnn.reference import Edges, Values, slope
 
@@ -47,6 +48,45 @@ def _expected_attention(edges: Edges, key: Values, query: Values, value: Values)
     return edges.attention(0.3 * edges.sddmm(key, query), edges.gather_src(value))
 
 
+def _edge_index(*ends: Array) -> Array:
+    return ops.concat([end[None] for end in ends], 0)
+
+
+def _product(graph: Graph, left: Array, right: Array) -> Array:
+    """A^T B for two matrices [sources, targets], as one dense row."""
+    source, target, size = graph.by_source.index, graph.by_target.index, graph.num_targets
+    factors = _edge_index(target, source), left, _edge_index(source, target), right
+    index, values, _ = ops.spspmm(*factors, size, graph.num_sources, size, capacity=size * size)
+    return ops.scatter(values, index[0] * size * (index[0] > 0) + index[1], 0, size * size)
+
+
+def _expected_product(edges: Edges, left: Values, right: Values) -> Values:
+    shape = edges.num_sources, edges.num_targets
+    a, b = (reference.dense(edges.edge_index, values, shape) for values in (left, right))
+    return np.ravel(a.T @ b)
+
+
+def _nearest(graph: Graph, x: Array) -> Array:
+    return lookup(x, layers.knn(x, x[:20] / 2, 3)[1], "x")
+
+
+def _expected_nearest(edges: Edges, x: Values) -> Values:
+    return np.asarray(x[reference.squared_distances(x[:20] / 2, x).argsort()[:, :3].ravel()])
+
+
+def _farthest(graph: Graph, x: Array) -> Array:
+    return lookup(x, layers.fps(x, None, 1 / 32, False, capacity=10)[0], "x")
+
+
+def _matched(graph: Graph, x: Array) -> Array:
+    index = _edge_index(graph.by_source.index, graph.by_target.index)
+    return lookup(x, layers.graclus(index, index[0] % 7, graph.num_sources), "x")
+
+
+def _expected_matched(edges: Edges, x: Values) -> Values:
+    return x[reference.greedy_matching(edges, edges.source % 7, edges.num_sources)]
+
+
 # Between them, the rows and their gradients run every primitive. A test sees to that.
 CHECKS = (
     _spmm("mean", "shf", "eh"),
@@ -55,6 +95,10 @@ CHECKS = (
     Check("segment", ("ehf",), _segment, Edges.aggregate),
     Check("edge_softmax", ("eh",), ops.edge_softmax, Edges.edge_softmax),
     Check("attention", ("shf", "thf", "shf"), _attention, _expected_attention),
+    Check("spspmm", ("e", "e"), _product, _expected_product),
+    Check("knn", ("sf",), _nearest, _expected_nearest),
+    Check("fps", ("sf",), _farthest, lambda _, x: x[reference.farthest(x, 10)]),
+    Check("graclus", ("sf",), _matched, _expected_matched),
 )
 
 

@@ -1,7 +1,8 @@
 """Graph data sets as NumPy arrays, for either framework."""
 
+from xgnn.record import Data
+
 from .citation import planetoid
-from .container import Data
 from .karate import karate_club
 
 __all__ = ["Data", "karate_club", "planetoid"]

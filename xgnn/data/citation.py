@@ -7,8 +7,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
+from xgnn.record import Data
+
 from . import planetoid_format as fmt
-from .container import Data
 
 NAMES = {"cora": "Cora", "citeseer": "CiteSeer", "pubmed": "PubMed"}
 DEFAULT_URL = "https://github.com/kimiyoung/planetoid/raw/master/data"

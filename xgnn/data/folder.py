@@ -3,8 +3,9 @@
 import os
 from pathlib import Path
 
+from xgnn.record import Data
+
 from .citation import NAMES, missing_parts, planetoid, read_raw
-from .container import Data
 from .planetoid_format import PARTS
 
 _EXPECTED = (

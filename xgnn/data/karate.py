@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .container import Data
+from xgnn.record import Data
 
 _NUM_MEMBERS = 34
 _INSTRUCTOR, _PRESIDENT = 0, 33

@@ -39,7 +39,7 @@ Features features_of(const Array& array, const char* name, int head_axes);
 void* data_of(const Array& array, const char* name, DType dtype, int64_t rows, int64_t features);
 void require(const Array& array, const char* name);
 
-// The edges, grouped by one of their ends. See Grouping in xgnn/primitives/structure.py.
+// The edges, grouped by one of their ends. See Grouping in xgnn/graph.py.
 struct Grouping {
   const int32_t *index, *rowptr, *col, *perm;
   int32_t num_rows;

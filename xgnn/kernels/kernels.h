@@ -9,11 +9,6 @@
 
 #define XGNN_API __attribute__((visibility("default")))
 
-// The table of kernels. Each is a function of this name in one of the .cu files in this folder.
-#define XGNN_KERNELS(X) \
-  X(group)              \
-  X(expand) X(contract) X(fold) X(softmax) X(softmax_gradient) X(attention) X(attention_gradient)
-
 namespace xgnn {
 
 enum class DType { kFloat16, kBFloat16, kFloat32, kFloat64, kInt32, kInt64, kUInt8, kOther };

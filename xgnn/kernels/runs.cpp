@@ -3,6 +3,7 @@
 #include <iterator>
 
 #include "call.h"
+#include "table.h"
 
 namespace xgnn {
 namespace {

@@ -41,6 +41,14 @@ def channel_pair(in_channels: Channels, lowest: int = -1) -> tuple[int, int]:
     return pair[0], pair[1]
 
 
+def repeated(name: str, value: Any, count: int) -> list[Any]:
+    """`count` values from one, or from a list. As in PyG, one that is too short repeats its last."""
+    values = list(value) if isinstance(value, tuple | list) else [value]
+    if not values:
+        raise ValueError(f"{name} is empty; expected a value, or up to {count} of them")
+    return [values[min(place, len(values) - 1)] for place in range(count)]
+
+
 def total(*widths: int) -> int:
     """The width of joined features, which is unknown if any of theirs is."""
     return -1 if -1 in widths else sum(widths)

@@ -79,3 +79,8 @@ def as_axis(name: str, x: Array, dim: int) -> int:
     if not -x.ndim <= dim < x.ndim:
         raise ValueError(f"dim is {dim}, but {name} has {x.ndim} axes")
     return int(dim % x.ndim)
+
+
+def check_flow(flow: str) -> None:
+    if flow not in ("source_to_target", "target_to_source"):
+        raise ValueError(f"flow is {flow!r}; expected 'source_to_target' or 'target_to_source'")

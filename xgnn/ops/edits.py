@@ -12,11 +12,12 @@ from typing import Any
 from xgnn.graph import Array, Graph, Size
 from xgnn.ops import gcn
 from xgnn.ops.build import from_edge_index
-from xgnn.ops.checks import as_index
+from xgnn.ops.checks import as_index, check_flow
 from xgnn.ops.frameworks import converted, fx_leaf, namespace
 from xgnn.ops.messages import aggregate, merge_values
 from xgnn.ops.pairs import distinct_pairs, shared_index
 from xgnn.primitives.namespace import Namespace, lift
+from xgnn.primitives.portable import rows_at
 
 
 class Absent(enum.Enum):
@@ -138,8 +139,7 @@ def gcn_norm(
     D sums the weights at the targets, or with `flow="target_to_source"` at the sources. `dtype` is
     that of the result if there is no `edge_weight`.
     """
-    if flow not in ("source_to_target", "target_to_source"):
-        raise ValueError(f"flow is {flow!r}; expected 'source_to_target' or 'target_to_source'")
+    check_flow(flow)
     xp, edge_index, weight = _read(edge_index, edge_weight)
     if weight is not None and weight.ndim != 1:
         raise ValueError(f"edge_weight has shape {list(weight.shape)}; expected one for each edge")
@@ -199,6 +199,10 @@ def to_undirected(
     return coalesce(*_both_ways(*_read(edge_index, edge_attr)), num_nodes, reduce)
 
 
+def uniform(xp: Namespace, like: Array, key: Any) -> Array:
+    return key.uniform(like) if hasattr(key, "uniform") else xp.uniform(like, key)
+
+
 @fx_leaf
 def dropout_edge(
     edge_index: Array,
@@ -222,11 +226,31 @@ def dropout_edge(
     source = edge_index[0]
     if not training or p == 0:
         return edge_index, xp.full(source, source.shape, True, "bool")
-    drawn = key.uniform(source) if hasattr(key, "uniform") else xp.uniform(source, key)
-    keep = drawn >= p
+    keep = uniform(xp, source, key) >= p
     if not force_undirected:
         return _kept(xp, keep, edge_index, None)[0], keep
     positions = xp.cast(xp.arange(source, source.shape[0]), xp.default_int())
     keep = keep & (source <= edge_index[1])
     kept, numbered = _kept(xp, keep, edge_index, positions + 1)
     return _both_ways(xp, kept, numbered - 1)
+
+
+@fx_leaf
+def dropout_adj(
+    edge_index: Array,
+    edge_attr: Array = None,
+    p: float = 0.5,
+    force_undirected: bool = False,
+    num_nodes: Size = None,
+    training: bool = True,
+    *,
+    key: Any = None,
+) -> tuple[Array, Array]:
+    """As `dropout_edge`, but the second result is the kept edges' values, or None."""
+    xp, edge_index, edge_attr = _read(edge_index, edge_attr)
+    rest, which = dropout_edge(edge_index, p, force_undirected, training, key=key)
+    if edge_attr is None or not training or p == 0:
+        return rest, edge_attr
+    if force_undirected:
+        return rest, rows_at(xp, edge_attr, which)
+    return _kept(xp, which, edge_index, edge_attr)

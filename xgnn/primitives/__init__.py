@@ -3,8 +3,12 @@
 from xgnn.primitives.attention import Attention, AttentionGradient
 from xgnn.primitives.base import Fused, Primitive
 from xgnn.primitives.contract import DST, EDGE, SRC, Contract
+from xgnn.primitives.fit import Fit
 from xgnn.primitives.fold import Fold
 from xgnn.primitives.group import Expand, Group
+from xgnn.primitives.match import Match
+from xgnn.primitives.points import Farthest, Neighbors
+from xgnn.primitives.product import ProductPattern, ProductRows, ProductValues
 from xgnn.primitives.softmax import Softmax, SoftmaxGradient
 
 # The table from which both adapters register their operators.
@@ -17,6 +21,13 @@ PRIMITIVES: tuple[type[Primitive], ...] = (
     SoftmaxGradient,
     Attention,
     AttentionGradient,
+    ProductRows,
+    ProductPattern,
+    ProductValues,
+    Neighbors,
+    Farthest,
+    Match,
+    Fit,
 )
 
 __all__ = [
@@ -26,9 +37,16 @@ __all__ = [
     "SRC",
     "Contract",
     "Expand",
+    "Farthest",
+    "Fit",
     "Fold",
     "Fused",
     "Group",
+    "Match",
+    "Neighbors",
     "Primitive",
+    "ProductPattern",
+    "ProductRows",
+    "ProductValues",
     "Softmax",
 ]

@@ -6,6 +6,8 @@ calls other primitives with `xp.run`. So each rule is written once, and is itsel
 
 from __future__ import annotations
 
+import functools
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, ClassVar, NamedTuple, Self, dataclass_transform
@@ -87,11 +89,14 @@ class Primitive:
 
     def bounds(self, xp: Namespace) -> list[Bounds]:
         """The ranges of the indices, for the devices whose kernels cannot raise."""
-        return graph_bounds(xp, self.graph)  # type: ignore[attr-defined]
+        return graph_bounds(xp, self.graph) if self.takes_graph else []  # type: ignore[attr-defined]
 
     def jvp(self, xp: Namespace, outputs: Sequence[Array], tangents: dict[str, Array]) -> Array:
-        """The tangent of the first output."""
-        raise NotImplementedError
+        """The tangent of the first output. If that is multilinear, each goes in in turn."""
+        if not self.multilinear:
+            raise NotImplementedError
+        terms = [xp.run(self.but(**{name: tangent})) for name, tangent in tangents.items()]
+        return functools.reduce(operator.add, terms)
 
     def vjp(
         self, xp: Namespace, outputs: Sequence[Array], cotangent: Array, names: Sequence[str]

@@ -25,12 +25,14 @@ class Bounds(NamedTuple):
         """Raises for the first bad value. The arrays are concrete, and it waits for them."""
         violations = self.violations()
         if violations.any():
-            at = int((violations * 1).argmax())
-            low: Any = self.low[at] if getattr(self.low, "ndim", 0) else self.low  # type: ignore[index]
-            raise IndexError(
-                f"{self.name} {int(self.values[at])} at position {at} is outside "
-                f"[{int(low)}, {int(self.high)})"
-            )
+            raise self.error(int((violations * 1).argmax()))
+
+    def error(self, at: int) -> Exception:
+        low: Any = self.low[at] if getattr(self.low, "ndim", 0) else self.low  # type: ignore[index]
+        return IndexError(
+            f"{self.name} {int(self.values[at])} at position {at} is outside "
+            f"[{int(low)}, {int(self.high)})"
+        )
 
 
 def check_size(what: str, size: Size) -> None:

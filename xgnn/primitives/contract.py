@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import functools
 import math
-import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -73,11 +71,6 @@ class Contract(Primitive):
         if self.out == EDGE:
             return scratch.ALIGNMENT
         return message_scratch(self.graph, self.full_operand(), self.edge_axes)
-
-    # T is linear in each slot, so the tangent puts in each slot's tangent in turn.
-    def jvp(self, xp: Namespace, outputs: Sequence[Array], tangents: dict[str, Array]) -> Array:
-        terms = [xp.run(self.but(**{name: tangent})) for name, tangent in tangents.items()]
-        return functools.reduce(operator.add, terms)
 
     # With the cotangent in the output's slot, T is the scalar whose gradients are wanted.
     def vjp(

@@ -11,6 +11,19 @@ def within(index: Array, count: Size) -> Array:
     return (index >= 0) & (index < count)
 
 
+def rows_at(xp: Namespace, x: Array, index: Array, fill: float = 0) -> Array:
+    """The rows of `x` at indices that are in range or -1, which gives a row of `fill`."""
+    spare = xp.full(x, (1, *x.shape[1:]), fill, x.dtype)
+    return xp.take(xp.concatenate([spare, x]), index + 1)
+
+
+def compacted(xp: Namespace, keep: Array, count: Size) -> Array:
+    """The first `count` positions at which `keep` holds, padded with -1."""
+    rank = xp.cumsum(xp.cast(keep, "int32")) - 1
+    place = xp.where(keep & (rank < count), rank, count)
+    return xp.scatter(xp.arange(keep, keep.shape[0]) + 1, place, count + 1, "sum")[:-1] - 1
+
+
 class Edges:
     """The edges of a graph that count."""
 
@@ -25,10 +38,7 @@ class Edges:
 
     def gather(self, x: Array, index: Array) -> Array:
         """Each edge's row of `x`, widened. Other edges get ones."""
-        xp = self.xp
-        spare = xp.full(x, (1, *x.shape[1:]), 1, x.dtype)
-        rows = xp.take(xp.concatenate([x, spare]), xp.where(self.live, index, x.shape[0]))
-        return widen(xp, rows)
+        return widen(self.xp, rows_at(self.xp, x, self.xp.where(self.live, index, -1), 1))
 
     def product(self, src: Array, edge: Array, dst: Array, ndim: int) -> Array:
         """src[s(e)] * edge[e] * dst[d(e)], over the operands that are there."""

@@ -9,6 +9,7 @@ import numpy as np
 from xgnn.graph import Graph
 from xgnn.ops.sparse import native
 from xgnn.primitives.namespace import Namespace
+from xgnn.record import Data
 from xgnn.spec.layer import Function, Layer
 from xgnn.spec.modules import host_of
 from xgnn.spec.parts import Buffer, Parameter, Random, Tied
@@ -104,6 +105,8 @@ def adopt(xp: Namespace, value: Any, like: Any) -> Any:
         return type(value)([adopt(xp, member, like) for member in value])
     if isinstance(value, tuple) and hasattr(value, "_fields") and not isinstance(value, Graph):
         return type(value)(*[adopt(xp, member, like) for member in value])
+    if isinstance(value, Data):
+        return Data(**adopt(xp, dict(vars(value)), like))
     if type(value) is dict:
         return {key: adopt(xp, member, like) for key, member in value.items()}
     return native(xp, value, like)

@@ -7,6 +7,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from xgnn.ops.frameworks import jax_namespace
 from xgnn.spec.hosting import adopt
@@ -54,7 +55,9 @@ class LiveRandom:
 
 
 def filled(buffer: Buffer) -> jax.Array:
-    return jnp.full(buffer.shape, buffer.value, "int32" if type(buffer.value) is int else "float32")
+    value = np.asarray(buffer.value)
+    dtype = buffer.dtype or ("int32" if value.dtype.kind == "i" else "float32")
+    return jnp.full(buffer.shape, value, dtype)
 
 
 class Live:

@@ -65,11 +65,13 @@ class Parameter:
 class Buffer:
     """An array that is saved but not trained. `m.store_buffer(name, value)` changes it.
 
-    It starts full of `value`, and holds integers if that is one.
+    It starts full of `value`, which may be a tuple along the last axis. Unless `dtype` names one,
+    it has the host's default integers or floats, as the value does.
     """
 
     shape: tuple[int, ...]
-    value: float
+    value: float | tuple[float, ...]
+    dtype: str | None = None
 
 
 def scalar(value: float, trained: bool) -> Parameter | Buffer:

@@ -12,12 +12,13 @@ from torch.nn.parameter import is_lazy
 from xgnn import layers
 from xgnn.graph import Graph
 from xgnn.ops.frameworks import find_proxy, torch_namespace
+from xgnn.record import Data
 from xgnn.spec import Buffer, Layer, Parameter, Random
 from xgnn.spec.hosting import adopt, build_parts, forward_signature, frozen_option
 from xgnn.spec.layer import checked_spec, option_names
 from xgnn.spec.modules import is_generated, reset
 from xgnn.spec.widths import stored_width, unknown_shapes, unresolved
-from xgnn.torch_bridge.internals import has_hooks, is_recording
+from xgnn.torch_bridge.internals import has_hooks, is_recording, symbolic_tracer
 
 _xp = torch_namespace()
 
@@ -40,12 +41,17 @@ class LiveRandom:
         return torch.rand_like(like, dtype=torch.float32)
 
 
+def _filled(buffer: Buffer) -> Tensor:
+    dtype = getattr(torch, buffer.dtype) if buffer.dtype else None
+    return torch.tensor(buffer.value, dtype=dtype).expand(buffer.shape).clone()
+
+
 def _make(path: tuple[str, ...], part: Any) -> Any:
     if isinstance(part, Parameter):
         unknown = -1 in part.shape
         return nn.UninitializedParameter() if unknown else nn.Parameter(part.sample(Draws()))
     if isinstance(part, Buffer):
-        return nn.Buffer(torch.full(part.shape, part.value))
+        return nn.Buffer(_filled(part))
     if isinstance(part, Random):
         return LiveRandom()
     return module(part) if isinstance(part, Layer) else part
@@ -86,7 +92,7 @@ class SpecModule(nn.Module):
             if isinstance(part, Parameter) and -1 not in part.shape:
                 getattr(self, name).detach().copy_(part.sample(Draws()))
             elif isinstance(part, Buffer):
-                getattr(self, name).fill_(part.value)
+                getattr(self, name).copy_(_filled(part))
 
     def store_buffer(self, name: str, value: Tensor) -> None:
         getattr(self, name).copy_(value.detach())
@@ -118,16 +124,15 @@ class SpecModule(nn.Module):
     # one call of the module, before any hook runs; the hooks run when the traced model does.
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         # A subclass's own forward is traced as any module's is.
-        if is_generated(self) and (proxy := find_proxy((*args, *kwargs.values()))) is not None:
-            path = proxy.tracer.path_of_module(self)
-            return proxy.tracer.create_proxy("call_module", path, args, kwargs)
+        if is_generated(self) and (tracer := _fx_tracer(args, kwargs)) is not None:
+            return tracer.create_proxy("call_module", tracer.path_of_module(self), args, kwargs)
         return super().__call__(*args, **kwargs)
 
     def _run(self, *args: Any, **kwargs: Any) -> Any:
-        if (proxy := find_proxy((*args, *kwargs.values()))) is not None:
+        if (tracer := _fx_tracer(args, kwargs)) is not None:
             # fx is already inside this module, the root or a subclass, so the graph calls a twin.
-            path = f"{proxy.tracer.path_of_module(self)}.{_TWIN}".lstrip(".")
-            return proxy.tracer.create_proxy("call_module", path, args, kwargs)
+            path = f"{tracer.path_of_module(self)}.{_TWIN}".lstrip(".")
+            return tracer.create_proxy("call_module", path, args, kwargs)
         if any([_is_foreign(value) for value in (*args, *kwargs.values())]):  # noqa: C419
             like = next(self.parameters(), None)
             args, kwargs = (
@@ -181,6 +186,12 @@ class SpecModule(nn.Module):
 _TWIN = "traced_layer"
 
 
+def _fx_tracer(args: Any, kwargs: Any) -> Any:
+    """A call may have no proxy among its arguments: fx leaves buffers as they are."""
+    proxy = find_proxy((*args, *kwargs.values()))
+    return symbolic_tracer() if proxy is None else proxy.tracer
+
+
 def _holds_layers(value: Any) -> bool:
     if isinstance(value, tuple | list | dict):
         return any(map(_holds_layers, value.values() if isinstance(value, dict) else value))
@@ -190,6 +201,8 @@ def _holds_layers(value: Any) -> bool:
 def _is_foreign(value: Any) -> bool:
     if value is None or isinstance(value, (Tensor, Graph, int, float, str)):
         return False
+    if isinstance(value, Data):
+        return _is_foreign(vars(value))
     if isinstance(value, (tuple, list)) or type(value) is dict:
         members = value.values() if isinstance(value, dict) else value
         return any([_is_foreign(member) for member in members])  # noqa: C419

@@ -72,6 +72,7 @@ uint64_t meet(Collective kind, unsigned mask, uint64_t value, unsigned operand, 
               Site site);
 void load_read_only(void* value, const void* address, size_t bytes);
 uint64_t atomic_add(void* address, uint64_t value, size_t bytes);
+uint64_t atomic_or(unsigned long long* address, uint64_t bits);
 
 // Narrow integers are promoted, as by CUDA's overloads.
 template <class T>
@@ -150,6 +151,12 @@ inline unsigned long long atomicAdd(unsigned long long* address, unsigned long l
   return emulator::atomic_add(address, value, sizeof(value));
 }
 
+inline unsigned long long atomicOr(unsigned long long* address, unsigned long long bits) {
+  return emulator::atomic_or(address, bits);
+}
+
+inline int __popcll(unsigned long long bits) { return std::popcount(bits); }
+inline int __ffsll(long long bits) { return __builtin_ffsll(bits); }
 inline int __popc(unsigned bits) { return std::popcount(bits); }
 inline int __ffs(int bits) { return __builtin_ffs(bits); }
 inline int __clz(int bits) { return std::countl_zero(static_cast<unsigned>(bits)); }

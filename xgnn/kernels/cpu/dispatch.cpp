@@ -1,6 +1,7 @@
 // Chooses the SIMD level at run time, and finds a kernel in it.
 #include <atomic>
 
+#include "../table.h"
 #include "host.h"
 
 namespace xgnn {

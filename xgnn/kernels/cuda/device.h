@@ -69,6 +69,9 @@ class Device {
     return static_cast<T*>(stream_.allocate(count * sizeof(T)));
   }
 
+  // How much more scratch memory there is, once it is aligned.
+  int64_t room() const { return stream_.scratch_bytes - 16; }
+
   template <class... Parameters>
   void launch(void (*kernel)(Parameters...), dim3 grid, dim3 block,
               std::decay_t<Parameters>... arguments) {

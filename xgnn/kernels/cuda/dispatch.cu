@@ -3,6 +3,7 @@
 #include <stdexcept>
 #include <thread>
 
+#include "../table.h"
 #include "architectures.h"
 #include "stream.h"
 

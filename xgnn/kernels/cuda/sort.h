@@ -2,13 +2,12 @@
 // warp and owns a tile of neighbouring keys, which it walks in order; that keeps the sort stable.
 #pragma once
 
-#include "device.h"
+#include "team.h"
 
 namespace xgnn::XGNN_TARGET {
 
 constexpr int kDigits = 256;
 constexpr int kSortTile = 1024;  // SORT_TILE in xgnn/primitives/scratch.py
-constexpr uint32_t kWarp = 0xffffffffu;
 
 struct SortPass {
   const int32_t *keys, *ids;  // no ids in the first pass, where they are the positions
@@ -23,18 +22,6 @@ struct SortPass {
     return counts[int64_t{digit} * tiles + tile];
   }
 };
-
-// The sum of `value` over lower lanes, plus `carry`, which then grows by the sum over the warp.
-XGNN_INLINE int32_t scan_warp(int32_t value, int32_t& carry) {
-  int32_t sum = value;
-  for (uint32_t distance = 1; distance < 32; distance *= 2) {
-    const int32_t lower = __shfl_up_sync(kWarp, sum, distance);
-    if (threadIdx.x >= distance) sum += lower;
-  }
-  const int32_t before = carry + sum - value;
-  carry += __shfl_sync(kWarp, sum, 31);
-  return before;
-}
 
 static __global__ void __launch_bounds__(32) count_digits(const SortPass pass) {
   __shared__ int32_t counts[kDigits];

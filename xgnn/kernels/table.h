@@ -1,0 +1,10 @@
+// The table of kernels. Each is a function of this name in one of the .cu files in this folder.
+#pragma once
+
+// clang-format off
+#define XGNN_KERNELS(X) \
+  X(group) X(expand) X(contract) X(fold) \
+  X(softmax) X(softmax_gradient) X(attention) X(attention_gradient) \
+  X(product_rows) X(product_pattern) X(product_values) \
+  X(neighbors) X(farthest) X(match) X(fit)
+// clang-format on

@@ -1,0 +1,123 @@
+"""The convolution of SplineCNN."""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+from typing import Any, Self
+
+from xgnn import ops
+from xgnn.graph import Array
+from xgnn.layers.basic import Linear
+from xgnn.layers.conv.passing import Aggregating
+from xgnn.layers.conv.projection import plus
+from xgnn.layers.inputs import dense_pair, featured_edges, width_of
+from xgnn.layers.options import (
+    Channels,
+    channel_pair,
+    check_choice,
+    check_count,
+    check_counts,
+    repeated,
+)
+from xgnn.ops.build import as_pair, from_ends
+from xgnn.ops.frameworks import namespace
+from xgnn.primitives.namespace import Namespace, widen
+from xgnn.spec import Buffer, Constant, Parameter, Uniform
+
+
+def _pieces(t: Array, degree: int) -> list[Array]:
+    """The uniform B-splines that are not zero at t in [0, 1), by the recursion of de Boor."""
+    values = [t * 0 + 1]
+    for d in range(1, degree + 1):
+        below = [0, *values, 0]
+        values = [((t + d - k) * below[k] + (k + 1 - t) * below[k + 1]) / d for k in range(d + 1)]
+    return values
+
+
+def _basis(
+    xp: Namespace, pseudo: Array, sizes: list[int], is_open: list[bool], degree: int
+) -> tuple[Array, Array]:
+    """For each edge, the (degree + 1)^dim products of splines, and their control points."""
+    values, points, stride = [1], [0], 1
+    for axis, size in enumerate(sizes):
+        position = pseudo[:, axis] * (size - degree * is_open[axis])
+        knot = xp.floor(xp.stop_gradient(position))
+        values = [value * piece for piece in _pieces(position - knot, degree) for value in values]
+        knot = xp.cast(knot, "int32")
+        points = [p + (knot + k) % size * stride for k in range(degree + 1) for p in points]
+        stride *= size
+    return xp.stack(values, 1), xp.stack(points, 1)
+
+
+class SplineConv(Aggregating):
+    """x'_i = W x_i + aggr_j x_j h(e_ji) + b, where the matrix h is a B-spline in e_ji.
+
+    Fey et al. 2018, "SplineCNN: Fast Geometric Deep Learning with Continuous B-Spline Kernels".
+
+    Called with x [nodes, in_channels] or a pair for sources and targets, the edges, edge_attr
+    [edges, dim] within [0, 1], and optionally size (sources, targets). Returns [targets,
+    out_channels].
+
+    Args:
+        in_channels: the width of the input, or of the sources and the targets.
+        out_channels: the width of the output.
+        dim: the number of pseudo-coordinates of an edge.
+        kernel_size: the number of control points along each of them.
+        is_open_spline: for each, whether its ends are apart; otherwise it wraps round.
+        degree: 1, 2 or 3.
+        aggr: a name, a list or an aggregation.
+        root_weight: whether to add W x_i.
+        bias: whether to add b.
+    """
+
+    in_channels: Channels
+    out_channels: int
+    dim: int
+    kernel_size: int | Sequence[int]
+    is_open_spline: bool | Sequence[bool] = True
+    degree: int = 1
+    aggr: Any = "mean"
+    root_weight: bool = True
+    bias: bool = True
+
+    def _axes(self) -> tuple[list[int], list[bool]]:
+        is_open = repeated("is_open_spline", self.is_open_spline, self.dim)
+        return repeated("kernel_size", self.kernel_size, self.dim), is_open
+
+    def parts(self) -> dict[str, Any]:
+        check_counts(self, "out_channels", "dim")
+        check_choice("degree", self.degree, (1, 2, 3))
+        (source, target), (sizes, is_open) = channel_pair(self.in_channels), self._axes()
+        for size in sizes:
+            check_count("kernel_size", size, 1)
+        shape = math.prod(sizes), source, self.out_channels
+        return {
+            "weight": Parameter(shape, Uniform(1 / math.sqrt(max(shape[0] * source, 1)))),
+            "bias": Parameter((self.out_channels,), Constant(0)) if self.bias else None,
+            # Only for PyG's checkpoints, which hold these two options.
+            "kernel_size": Buffer((self.dim,), tuple(sizes)),
+            "is_open_spline": Buffer((self.dim,), tuple(map(int, is_open)), "uint8"),
+            "lin": Linear(target, self.out_channels, False) if self.root_weight else None,
+        }
+
+    def with_width(self, width: int) -> Self:
+        return dataclasses.replace(self, in_channels=(width, as_pair(self.in_channels)[1]))
+
+    def forward(
+        self, m: Any, x: Any, edge_index: Any, edge_attr: Array = None, size: Any = None
+    ) -> Array:
+        x = source, target = dense_pair(x, as_pair(self.in_channels))
+        graph, pseudo = featured_edges(self, edge_index, x, edge_attr, self.dim, size)
+        if as_pair(self.in_channels)[0] == -1:
+            m.resolve_width(width_of(source))
+        xp, count = namespace(x=source)[0], math.prod(self._axes()[0])
+        basis, points = _basis(xp, widen(xp, pseudo), *self._axes(), self.degree)
+        # Each source is mapped by every control point's matrix, and an edge sums a few of those.
+        mapped = xp.einsum("ni,kio->nko", source, m.weight).reshape(-1, self.out_channels)
+        sender, edge = graph.by_source.index[:, None], xp.arange(source, graph.num_edges)[:, None]
+        rows = xp.where(sender < 0, -1, sender * count + points).reshape(-1)
+        edge = xp.broadcast_to(edge, points.shape).reshape(-1)
+        terms = from_ends(xp, rows, edge, mapped.shape[0], graph.num_edges)
+        messages = ops.spmm(terms, mapped, xp.cast(basis, mapped.dtype).reshape(-1))
+        out = self.aggregate(m, graph, messages)
+        return plus(out if m.lin is None or target is None else out + m.lin(target), m.bias)

@@ -1,0 +1,98 @@
+"""Results whose size depends on values. docs/pooling.md states the rules for users.
+
+The size is exact where the framework allows. Otherwise it is a `capacity` that the caller gives, or
+a bound that follows from the shapes, and the rest is padding.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+from xgnn.graph import Array, Size
+from xgnn.ops.checks import as_rows
+from xgnn.primitives import Fit, Group
+from xgnn.primitives.fit import SUBJECTS
+from xgnn.primitives.namespace import FLOATS, Namespace
+from xgnn.primitives.portable import rows_at
+
+
+class Room(NamedTuple):
+    """How a result fared in the capacity that was asked for. Both are None if none was."""
+
+    needed: Array = None
+    over: Array = None
+
+    @staticmethod
+    def checked(xp: Namespace, needed: Array, capacity: Size, subject: str) -> "Room":
+        """Raises if the size `needed` [1] does not fit, wherever anything can raise."""
+        if capacity is None:
+            return Room()
+        room = as_rows(xp, "capacity", needed, capacity)
+        over = xp.run(Fit(xp.cast(needed, "int32"), room, SUBJECTS.index(subject)))
+        return Room(needed[0], over[0] > 0)
+
+    def beside(self, xp: Namespace, edges: "Room") -> "Room":
+        """That of the nodes together with that of the edges."""
+        if self.needed is None:
+            return self
+        return Room(xp.stack([self.needed, edges.needed], 0), self.over | edges.over)
+
+    def guarded(self, xp: Namespace, x: Array) -> Array:
+        """`x` if the result fits. Otherwise floats are all NaN, and integers all -1."""
+        if self.over is None or x is None:
+            return x
+        if xp.dtype_name(x) in FLOATS:  # a product, so that gradients are NaN too
+            return x * xp.cast(xp.where(self.over, math.nan, 1), x.dtype)
+        fill = -1 if xp.dtype_name(x).startswith("int") else 0
+        return xp.where(self.over, xp.full(x, (), fill, x.dtype), x)
+
+    def after(self, *results: Any) -> Any:
+        """The results, followed by the size needed if a capacity was given."""
+        if self.needed is not None:
+            return (*results, self.needed)
+        return results if len(results) > 1 else results[0]
+
+
+class Kept(NamedTuple):
+    """Some of the rows of an array, in their order."""
+
+    positions: Array
+    padded: bool  # whether a position may be -1
+    room: Room
+
+    def rows(self, xp: Namespace, x: Array, fill: int = 0) -> Array:
+        if x is None:
+            return None
+        rows = rows_at(xp, x, self.positions, fill) if self.padded else xp.take(x, self.positions)
+        return self.room.guarded(xp, rows)
+
+    def edges(self, xp: Namespace, source: Array, target: Array, dtype: Any) -> Array:
+        return xp.cast(xp.stack([self.rows(xp, source, -1), self.rows(xp, target, -1)], 0), dtype)
+
+
+def kept(xp: Namespace, keep: Array, capacity: Size, subject: str, bound: Size = None) -> Kept:
+    """The rows where `keep` holds, first. `bound` is the most there can be; by default, all."""
+    if capacity is None and not xp.has_fixed_shapes(keep):
+        return Kept(xp.nonzero(keep), False, Room())
+    _, rowptr, _, perm = xp.run(Group(xp.cast(keep, "int32") - 1, xp.rows(keep, 1)))
+    needed = rowptr[1:]
+    room = Room.checked(xp, needed, capacity, subject)
+    if capacity is None and bound is None:
+        bound = keep.shape[0]
+    place = xp.arange(keep, bound if capacity is None else capacity)
+    return Kept(rows_at(xp, perm, xp.where(place < needed, place, -1), -1), True, room)
+
+
+def shares(xp: Namespace, sizes: Array, ratio: float) -> Array:
+    """ceil(ratio * sizes), in float32 as in PyG, and at most the sizes."""
+    share = xp.cast(xp.ceil(xp.cast(sizes, "float32") * ratio), "int32")
+    return xp.where(share > sizes, sizes, share)
+
+
+def most_shares(total: Size, groups: Size, ratio: float) -> Size:
+    """A bound on the sum of `shares`, in arithmetic that symbolic sizes go through."""
+    return at_most(total * math.ceil(4096.01 * ratio) // 4096 + groups, total)
+
+
+def at_most(bound: Size, other: Size) -> Size:
+    """The lesser of two bounds; or the first, if either is symbolic."""
+    return min(bound, other) if type(bound) is int and type(other) is int else bound

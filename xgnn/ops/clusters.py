@@ -1,0 +1,106 @@
+"""Assigns nodes to clusters, named as in PyG."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from xgnn.graph import Array, Size
+from xgnn.ops.batches import checked_batch
+from xgnn.ops.capacity import Room
+from xgnn.ops.checks import check_floats
+from xgnn.ops.frameworks import converted, fx_leaf, namespace
+from xgnn.ops.gcn import check_square
+from xgnn.ops.messages import gather_dst, gather_src
+from xgnn.ops.points import as_points
+from xgnn.ops.reductions import as_norm, in_degree, weighted
+from xgnn.ops.subgraphs import read_edges
+from xgnn.primitives import Match
+from xgnn.primitives.bounds import MAX_SIZE
+from xgnn.primitives.namespace import FLOATS, Namespace, lift, widen
+
+
+@fx_leaf
+def normalized_cut(edge_index: Any, edge_attr: Array, num_nodes: Size = None) -> Array:
+    """For each edge, `edge_attr` times (1 / deg(source) + 1 / deg(target)), by in-degrees."""
+    xp, graph, weight, _ = read_edges(edge_index, edge_attr, num_nodes)
+    if weight is None:
+        raise ValueError("edge_attr is missing; pass the edges' weights")
+    check_floats(xp, "edge_attr", weight, "normalized_cut")
+    inverse = 1 / as_norm(xp, in_degree(graph), weight)
+    scale = gather_src(graph, inverse) + gather_dst(graph, inverse)
+    return xp.cast(weighted(xp, graph, lift(scale, weight.ndim), weight), weight.dtype)
+
+
+def _as_weights(xp: Namespace, weight: Array) -> Array:
+    if weight.ndim != 1:
+        raise ValueError(f"weight has shape {list(xp.shape(weight))}; expected one for each edge")
+    weight = xp.stop_gradient(weight)
+    weight = widen(xp, weight if xp.dtype_name(weight) in FLOATS else xp.cast(weight, "float32"))
+    return xp.where(weight != weight, -math.inf, weight)
+
+
+@fx_leaf
+def graclus(edge_index: Any, weight: Array = None, num_nodes: Size = None) -> Array:
+    """Pairs neighbours greedily, heaviest edge first, until no edge joins two single nodes.
+
+    Dhillon, Guan and Kulis 2007, "Weighted Graph Cuts without Eigenvectors". Returns each node's
+    cluster, which is the lower index of its pair. Direction is ignored, a hash of the indices
+    breaks ties, and a NaN is the lightest weight.
+    """
+    xp, graph, weight, dtype = read_edges(edge_index, weight, num_nodes)
+    check_square(xp, graph, "graclus")
+    weight = None if weight is None else _as_weights(xp, weight)
+    return xp.cast(xp.run(Match(graph, weight)), dtype)
+
+
+def _per_axis(xp: Namespace, name: str, value: Any, pos: Array) -> Array:
+    """As in PyG, a list that is too short repeats its last value."""
+    axes = xp.shape(pos)[1]
+    if hasattr(value, "shape") and not isinstance(value, np.generic):
+        given = xp.cast(converted(xp, name, value, pos), pos.dtype).reshape(-1)
+        values = [given[i] for i in range(xp.shape(given)[0])]
+    else:
+        numbers = list(value) if isinstance(value, (tuple, list)) else [value]
+        if name == "size" and not all([number > 0 for number in numbers]):  # noqa: C419
+            raise ValueError(f"size is {value}; expected positive lengths")
+        values = [xp.full(pos, (), number, pos.dtype) for number in numbers]
+    if not 0 < len(values) <= axes:
+        raise ValueError(f"{name} has {len(values)} values, but pos has {axes} axes")
+    return xp.stack(values + values[-1:] * (axes - len(values)), 0)
+
+
+def _highest(xp: Namespace, x: Array, live: Array) -> Array:
+    lowest = xp.full(x, (1, x.shape[1]), -math.inf, x.dtype)
+    return xp.amax(xp.concatenate([xp.where(live[:, None], x, lowest), lowest]), 0)
+
+
+@fx_leaf
+def voxel_grid(
+    pos: Array, size: Any, batch: Array = None, start: Any = None, end: Any = None
+) -> Array:
+    """The number of each point's cell, in a grid of cells of that `size` from `start` to `end`.
+
+    Those three are numbers, or one for each axis. By default the grid just covers all points, and a
+    point outside it goes to the nearest cell. The first axis counts fastest and the graph slowest.
+    Padding and points that are not finite get -1.
+    """
+    xp, like = namespace(pos=pos, batch=batch)
+    pos, dtype = as_points(xp, "pos", pos, like), xp.default_int()
+    graph = xp.full(pos, pos.shape[:1], 0, dtype)
+    graph = graph if batch is None else xp.cast(checked_batch(xp, pos, batch), dtype)
+    live = (graph >= 0) & xp.isfinite((pos * 0).sum(1))
+    size = _per_axis(xp, "size", size, pos)
+    low = -_highest(xp, -pos, live) if start is None else _per_axis(xp, "start", start, pos)
+    high = _highest(xp, pos, live) if end is None else _per_axis(xp, "end", end, pos)
+    last = xp.where(high > low, xp.floor((high - low) / size), 0)
+    place = xp.floor(xp.where(live[:, None], (pos - low) / size, 0))
+    place = xp.where(place > last, last, xp.where(place < 0, 0, place))
+
+    cell, cells = graph, _highest(xp, xp.cast(graph[:, None], pos.dtype), live) + 1
+    for axis in reversed(range(xp.shape(pos)[1])):
+        cell = cell * (xp.cast(last[axis], dtype) + 1) + xp.cast(place[:, axis], dtype)
+        cells = cells * (last[axis] + 1)
+    too_many = cells > (9e18 if xp.dtype_name(cell) == "int64" else MAX_SIZE)
+    room = Room.checked(xp, xp.where(too_many, MAX_SIZE + 1, 0), MAX_SIZE, "or more voxels")
+    return room.guarded(xp, xp.where(live, cell, -1))

@@ -1,0 +1,96 @@
+"""The product of two sparse matrices."""
+
+from typing import Any
+
+from xgnn.graph import Array, Size
+from xgnn.ops.capacity import Room
+from xgnn.ops.checks import as_index, as_kernel_type, as_rows
+from xgnn.ops.frameworks import converted, fx_leaf, namespace
+from xgnn.primitives import Group, ProductPattern, ProductRows, ProductValues
+from xgnn.primitives.namespace import Namespace, widen
+from xgnn.primitives.product import Matrix
+
+
+def by_rows(
+    xp: Namespace, row: Array, col: Array, values: Array, height: Size, width: Size
+) -> tuple[Matrix, Array]:
+    """Entries in any order as a CSR matrix, and its values or None."""
+    sizes = as_rows(xp, "a size", row, height), as_rows(xp, "a size", row, width)
+    _, rowptr, col, perm = xp.run(Group(row, sizes[0], col, sizes[1], True))
+    return Matrix(rowptr, col, width), None if values is None else xp.take(values, perm)
+
+
+def product(
+    xp: Namespace,
+    left: tuple[Matrix, Array],
+    right: tuple[Matrix, Array],
+    index_dtype: Any,
+    capacity: Size,
+) -> tuple[Array, Array, Room]:
+    """The result's index, its values if the factors have some, and how it fared."""
+    (a, values), (b, _) = left, right
+    factors = a.rowptr, a.col, b.rowptr, b.col, xp.rows(b.col, b.width)
+    rowptr = xp.run(ProductRows(*factors))
+    room = Room.checked(xp, rowptr[-1:], capacity, "edges")
+    if capacity is None:
+        capacity = xp.extent(rowptr[-1:] - 1, "capacity")
+    else:
+        rowptr = xp.where(room.over, 0, rowptr)
+    carrier = xp.full(rowptr, (capacity, 0), 0, index_dtype)
+    index, col = xp.run(ProductPattern(*factors, rowptr, carrier))
+    if values is not None:
+        values = xp.run(ProductValues.of(xp, left, right, Matrix(rowptr, col, b.width)))
+    return index, room.guarded(xp, values), room
+
+
+def _factor(
+    xp: Namespace, name: str, index: Array, values: Array, dtype: Any, shape: tuple[Size, Size]
+) -> tuple[Matrix, Array]:
+    count = xp.shape(index)[1]
+    if values is not None and (values.ndim != 1 or xp.differ(xp.shape(values)[0], count)):
+        raise ValueError(
+            f"value{name} has shape {list(xp.shape(values))}, but index{name} has {count} entries"
+        )
+    if dtype is not None:
+        values = xp.full(index, index.shape[1:], 1, dtype) if values is None else values
+        values = widen(xp, as_kernel_type(xp, f"value{name}", xp.cast(values, dtype)))
+    try:
+        return by_rows(xp, index[0], index[1], values, *shape)
+    except IndexError as error:
+        named = str(error).replace("source", "row").replace("target", "column")
+        raise IndexError(f"index{name}: {named}") from None
+
+
+@fx_leaf
+def spspmm(
+    indexA: Array,
+    valueA: Array,
+    indexB: Array,
+    valueB: Array,
+    m: Size,
+    k: Size,
+    n: Size,
+    coalesced: bool = False,
+    *,
+    capacity: Size = None,
+) -> Any:
+    """The index and the values of A [m, k] times B [k, n], as in torch_sparse.
+
+    An index is [2, entries], with the rows first, in any order. Duplicates add up, and -1 marks
+    padding. Values of None are ones; if both are None, so are the result's. The result is sorted by
+    row and then by column, and keeps entries whose terms cancel.
+
+    `coalesced` changes nothing. `capacity` is the number of entries to pad the result to, and adds
+    the number needed as a third result. Under `jax.jit` it is required.
+    """
+    xp, like = namespace(indexA=indexA, valueA=valueA, indexB=indexB, valueB=valueB)
+    indexA = as_index(xp, "indexA", indexA, like, ndim=2)
+    indexB = as_index(xp, "indexB", indexB, like, ndim=2)
+    valueA = None if valueA is None else converted(xp, "valueA", valueA, like)
+    valueB = None if valueB is None else converted(xp, "valueB", valueB, like)
+    given = [values.dtype for values in (valueA, valueB) if values is not None]
+    dtype = xp.promote_types(given[0], given[-1]) if given else None
+    left = _factor(xp, "A", indexA, valueA, dtype, (m, k))
+    right = _factor(xp, "B", indexB, valueB, dtype, (k, n))
+    index, values, room = product(xp, left, right, indexA.dtype, capacity)
+    return room.after(index, None if values is None else xp.cast(values, dtype))

@@ -1,0 +1,182 @@
+"""The edges among some of the nodes, named as in PyG. docs/pooling.md explains `capacity`."""
+
+import numbers
+from typing import Any
+
+import numpy as np
+
+from xgnn.graph import Array, Graph, Size
+from xgnn.ops.build import as_graph, named_index
+from xgnn.ops.capacity import Room, kept
+from xgnn.ops.checks import as_index, check_flow, check_rows, graph_in
+from xgnn.ops.frameworks import converted, fx_leaf, namespace
+from xgnn.ops.messages import aggregate, gather_dst, gather_src, spmm
+from xgnn.ops.reductions import in_degree
+from xgnn.ops.sparse import holds_tensors
+from xgnn.primitives.namespace import Namespace
+from xgnn.primitives.portable import rows_at
+
+
+def read_edges(
+    edge_index: Any, edge_attr: Array, num_nodes: Size, **others: Any
+) -> tuple[Namespace, Graph, Array, Any]:
+    """The graph of any form of edges, their values or None, and the dtype for new edges."""
+    xp, like = namespace(edge_index=holds_tensors(edge_index), edge_attr=edge_attr, **others)
+    if isinstance(edge_index, np.ndarray):
+        edge_index = xp.asarray(edge_index, like)
+    graph, stored = as_graph(edge_index, size=(num_nodes, num_nodes))
+    graph = graph_in(xp, graph, like)
+    if edge_attr is not None:
+        edge_attr = converted(xp, "edge_attr", edge_attr, like)
+        check_rows(xp, "edge_attr", edge_attr, graph, "edges")
+    is_index = hasattr(edge_index, "dtype") and stored is None and xp.dtype_name(edge_index)
+    dtype = "int32" if is_index == "int32" else xp.default_int()
+    return xp, graph, stored if edge_attr is None else edge_attr, dtype
+
+
+def _nodes(xp: Namespace, name: str, nodes: Any, like: Array) -> Array:
+    """Indices or a mask, from a number or a list too."""
+    if isinstance(nodes, (numbers.Integral, list, tuple, range)):
+        nodes = np.asarray(nodes) if np.size(nodes) else np.zeros(0, np.int64)
+    return converted(xp, name, nodes, like).reshape(-1)
+
+
+def new_numbers(xp: Namespace, name: str, nodes: Array, count: Size, labels: Array = None) -> Array:
+    """For each of `count` nodes, its label or else its last place in `nodes`; or -1."""
+    labels = xp.arange(nodes, nodes.shape[0]) if labels is None else labels
+    return aggregate(named_index(xp, name, nodes, count), labels + 1, "max") - 1
+
+
+def renumbered(xp: Namespace, graph: Graph, numbers: Array) -> tuple[Array, Array]:
+    """Each edge's ends under their new numbers; or -1 for both, if either has none."""
+    source, target = gather_src(graph, numbers + 1) - 1, gather_dst(graph, numbers + 1) - 1
+    return xp.where(target < 0, -1, source), xp.where(source < 0, -1, target)
+
+
+def induced(
+    xp: Namespace, graph: Graph, attr: Array, numbers: Array, dtype: Any, capacity: Size
+) -> tuple[Array, Array, Array, Room]:
+    """The edges between nodes that have numbers, their values, their mask, and how they fared."""
+    source, target = renumbered(xp, graph, numbers)
+    edges = kept(xp, source >= 0, capacity, "edges")
+    return edges.edges(xp, source, target, dtype), edges.rows(xp, attr), source >= 0, edges.room
+
+
+def _numbered(xp: Namespace, mask: Array, relabel: bool) -> Array:
+    ranks = xp.cumsum(xp.cast(mask, "int32")) - 1 if relabel else xp.arange(mask, mask.shape[0])
+    return xp.where(mask, ranks, -1)
+
+
+def _read_with(
+    name: str, nodes: Any, edge_index: Any, edge_attr: Array, num_nodes: Size
+) -> tuple[Namespace, Array, Graph, Array, Any]:
+    """The same as `read_edges`, after the nodes, which count towards a size that is not given."""
+    xp, like = namespace(edge_index=holds_tensors(edge_index), **{name: nodes})
+    nodes = _nodes(xp, name, nodes, like)
+    if xp.dtype_name(nodes) == "bool":
+        num_nodes = nodes.shape[0] if num_nodes is None else num_nodes
+    elif num_nodes is None and hasattr(edge_index, "dtype") and not xp.is_sparse(edge_index):
+        ends = as_index(xp, "edge_index", edge_index, like, ndim=2).reshape(-1)
+        num_nodes = xp.extent(xp.concatenate([ends, as_index(xp, name, nodes, like)]), "num_nodes")
+    xp, graph, edge_attr, dtype = read_edges(edge_index, edge_attr, num_nodes, **{name: nodes})
+    if xp.dtype_name(nodes) == "bool":
+        check_rows(xp, name, nodes, graph, "targets")
+    return xp, nodes, graph, edge_attr, dtype
+
+
+@fx_leaf
+def filter_adj(
+    edge_index: Any,
+    edge_attr: Array,
+    node_index: Array,
+    cluster_index: Array = None,
+    num_nodes: Size = None,
+    *,
+    capacity: Size = None,
+) -> Any:
+    """The edges among the nodes in `node_index`, and their values or None.
+
+    A node's new number is its entry of `cluster_index`, or else its place in `node_index`.
+    """
+    xp, nodes, graph, attr, dtype = _read_with(
+        "node_index", node_index, edge_index, edge_attr, num_nodes
+    )
+    if cluster_index is not None:
+        cluster_index = as_index(xp, "cluster_index", cluster_index, nodes)
+    numbers = new_numbers(xp, "node_index", nodes, graph.num_targets, cluster_index)
+    edge_index, attr, _, room = induced(xp, graph, attr, numbers, dtype, capacity)
+    return room.after(edge_index, attr)
+
+
+@fx_leaf
+def subgraph(
+    subset: Any,
+    edge_index: Any,
+    edge_attr: Array = None,
+    relabel_nodes: bool = False,
+    num_nodes: Size = None,
+    *,
+    return_edge_mask: bool = False,
+    capacity: Size = None,
+) -> Any:
+    """The edges among the nodes of `subset`, which is indices or a mask; and their values or None.
+
+    With `relabel_nodes`, a node's new number is its place in the subset. With `return_edge_mask`,
+    a third result says which of the given edges were kept.
+    """
+    xp, nodes, graph, attr, dtype = _read_with("subset", subset, edge_index, edge_attr, num_nodes)
+    if xp.dtype_name(nodes) == "bool":
+        numbers = _numbered(xp, nodes, relabel_nodes)
+    else:
+        numbers = new_numbers(xp, "subset", nodes, graph.num_targets)
+        numbers = numbers if relabel_nodes else _numbered(xp, numbers >= 0, False)
+    edge_index, attr, mask, room = induced(xp, graph, attr, numbers, dtype, capacity)
+    return room.after(edge_index, attr, *[mask] * return_edge_mask)
+
+
+def capacity_pair(capacity: Any) -> tuple[Size, Size]:
+    if capacity is None:
+        return None, None
+    if not isinstance(capacity, (tuple, list)) or [c is None for c in capacity] != [False] * 2:
+        raise ValueError(f"capacity is {capacity!r}; expected a pair of sizes, (nodes, edges)")
+    return capacity[0], capacity[1]
+
+
+@fx_leaf
+def k_hop_subgraph(
+    node_idx: Any,
+    num_hops: int,
+    edge_index: Any,
+    relabel_nodes: bool = False,
+    num_nodes: Size = None,
+    flow: str = "source_to_target",
+    directed: bool = False,
+    *,
+    capacity: Any = None,
+) -> Any:
+    """The part of the graph whose messages reach the nodes `node_idx` within `num_hops` layers.
+
+    Returns its nodes in ascending order, its edges, the place of each of `node_idx` among those
+    nodes, and the mask of the edges that were kept. Those are all edges among the nodes, or with
+    `directed` only those that carry such a message. `capacity` is a pair, (nodes, edges).
+    """
+    check_flow(flow)
+    if num_hops < 0:
+        raise ValueError(f"num_hops is {num_hops}; it cannot be negative")
+    most_nodes, most_edges = capacity_pair(capacity)
+    xp, nodes, graph, _, dtype = _read_with("node_idx", node_idx, edge_index, None, num_nodes)
+    seeds = named_index(xp, "node_idx", nodes, graph.num_targets)
+    backwards = Graph(graph.by_target, graph.by_source) if flow == "source_to_target" else graph
+    reached = in_degree(seeds) > 0
+    expanded = reached & ~reached
+    for _ in range(num_hops):
+        expanded, reached = reached, reached | (spmm(backwards, xp.cast(reached, "int32")) > 0)
+
+    source, target = renumbered(xp, graph, _numbered(xp, reached, relabel_nodes))
+    mask = gather_src(backwards, expanded) if directed else source >= 0
+    members, edges = kept(xp, reached, most_nodes, "nodes"), kept(xp, mask, most_edges, "edges")
+    room = members.room.beside(xp, edges.room)
+    subset = members.rows(xp, xp.arange(mask, graph.num_targets), -1)
+    places = rows_at(xp, _numbered(xp, reached, True), seeds.by_target.index, -1)
+    found = xp.cast(subset, dtype), edges.edges(xp, source, target, dtype), xp.cast(places, dtype)
+    return room.after(*[room.guarded(xp, x) for x in found], mask)

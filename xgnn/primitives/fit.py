@@ -1,0 +1,39 @@
+"""The primitive that refuses a result which outgrows its capacity, wherever anything can raise."""
+
+from __future__ import annotations
+
+from xgnn.graph import Array, Size
+from xgnn.primitives import scratch
+from xgnn.primitives.base import Output, Primitive
+from xgnn.primitives.bounds import Bounds
+from xgnn.primitives.namespace import Namespace
+
+SUBJECTS = ("edges", "nodes", "or more voxels")  # kSubjects in xgnn/kernels/fit.cu
+
+
+class _Room(Bounds):
+    def error(self, at: int) -> Exception:
+        needed, capacity = int(self.values[at]), int(self.high) - 1
+        return ValueError(f"{needed} {self.name} do not fit a capacity of {capacity}")
+
+
+class Fit(Primitive):
+    """[1] if the size `needed` [1] is more than the length of `room`, and otherwise [0]."""
+
+    name = "fit"
+
+    needed: Array
+    room: Array
+    subject: int = 0
+
+    def outputs(self) -> list[Output]:
+        return [Output((1,), "int32")]
+
+    def scratch_bytes(self) -> Size:
+        return scratch.ALIGNMENT
+
+    def bounds(self, xp: Namespace) -> list[Bounds]:
+        return [_Room(SUBJECTS[self.subject % len(SUBJECTS)], self.needed, 0, self.room.shape[0] + 1)]
+
+    def portable(self, xp: Namespace) -> Array:
+        return xp.cast(self.needed > self.room.shape[0], "int32")

@@ -1,0 +1,104 @@
+"""The record that holds a graph, or a batch of them."""
+
+from dataclasses import InitVar, dataclass, fields
+from typing import TYPE_CHECKING, Any
+
+from xgnn.graph import Array
+
+
+# A generated __eq__ would ask for the truth value of an array, and raise.
+@dataclass(init=False, eq=False, repr=False)
+class Data:
+    """Any arrays, under PyG's names. Those below are None unless they are given.
+
+    It is a pytree in both frameworks, whose Python numbers and strings are static.
+
+    Attributes:
+        x: Node features, `[N, F]`.
+        edge_index: `[2, E]`; row 0 sends and row 1 receives.
+        y: Labels, of the nodes or of the graph.
+        train_mask: `[N]`, true for the training nodes.
+        val_mask: `[N]`, true for the validation nodes.
+        test_mask: `[N]`, true for the test nodes.
+        edge_attr: Edge features, `[E, ...]`.
+        edge_weight: `[E]`.
+        pos: The nodes' positions, `[N, axes]`.
+        batch: `[N]`, each node's graph, or -1 for padding.
+    """
+
+    x: Array = None
+    edge_index: Array = None
+    y: Array = None
+    train_mask: Array = None
+    val_mask: Array = None
+    test_mask: Array = None
+    # Only the six above are dataclass fields. Through this, `dataclasses.replace` keeps the others.
+    _held: InitVar[Any] = property(vars)
+
+    if not TYPE_CHECKING:
+        edge_attr = edge_weight = pos = batch = None
+
+    def __init__(self, *, _held: Any = None, **values: Any) -> None:
+        held = {**(_held or {}), **values}
+        vars(self).update({name: value for name, value in held.items() if value is not None})
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...
+        def __setattr__(self, name: str, value: Any) -> None: ...
+
+    @property
+    def num_nodes(self) -> int:
+        """As it was given; or the rows of `x`, `pos` or `batch`; or one more than any edge's end."""
+        if "num_nodes" in vars(self):
+            return vars(self)["num_nodes"]  # type: ignore[no-any-return]
+        for rows in (self.x, self.pos, self.batch):
+            if rows is not None:
+                return rows.shape[0]  # type: ignore[no-any-return]
+        return int(self.edge_index.max()) + 1 if self.num_edges else 0
+
+    @num_nodes.setter
+    def num_nodes(self, count: int) -> None:
+        vars(self)["num_nodes"] = count
+
+    @property
+    def num_edges(self) -> int:
+        """The number of directed edges: an undirected edge counts twice."""
+        return 0 if self.edge_index is None else int(self.edge_index.shape[1])
+
+    @property
+    def num_features(self) -> int:
+        """The width of `x`."""
+        return 0 if self.x is None else int(self.x.shape[1])
+
+    @property
+    def num_classes(self) -> int:
+        """One more than the largest label."""
+        return int(self.y.max()) + 1 if self.y is not None and len(self.y) else 0
+
+    def __repr__(self) -> str:
+        shown = (
+            f"{name}={list(value.shape) if hasattr(value, 'shape') else repr(value)}"
+            for name, value in _in_order(self)
+        )
+        return f"{type(self).__name__}({', '.join(shown)})"
+
+
+_FIRST = tuple(field.name for field in fields(Data))
+
+
+def _in_order(data: Data) -> list[tuple[str, Any]]:
+    names = [*_FIRST, *sorted(name for name in vars(data) if name not in _FIRST)]
+    return [(name, vars(data)[name]) for name in names if vars(data).get(name) is not None]
+
+
+def flatten(data: Data) -> tuple[list[Any], tuple[Any, ...]]:
+    """The arrays; and the names of everything, with the values that are static or else None."""
+    static = [(n, x if isinstance(x, int | float | str) else None) for n, x in _in_order(data)]
+    return [vars(data)[name] for name, value in static if value is None], tuple(static)
+
+
+def unflatten(static: Any, arrays: Any) -> Data:
+    data, arrays = Data(), iter(arrays)
+    vars(data).update({name: next(arrays) if value is None else value for name, value in static})
+    return data

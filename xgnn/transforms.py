@@ -1,0 +1,93 @@
+"""Edge features from the nodes' positions, named as in `torch_geometric.transforms`.
+
+Each is called with a record that has `pos` and `edge_index`, of NumPy arrays or a framework's, and
+returns a shallow copy with a new `edge_attr`. Padded edges get zeros.
+"""
+
+import copy
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from xgnn.graph import Array
+from xgnn.ops.build import as_graph
+from xgnn.ops.checks import check_floats
+from xgnn.ops.frameworks import converted, namespace
+from xgnn.ops.messages import gather
+from xgnn.ops.reductions import safe_sqrt
+from xgnn.primitives.namespace import Namespace, widen
+
+__all__ = ["Cartesian", "Distance"]
+
+Record = TypeVar("Record")
+
+
+@dataclass(frozen=True)
+class _EdgeFeatures:
+    norm: bool = True
+    max_value: float | None = None
+    cat: bool = True
+    interval: tuple[float, float] = (0.0, 1.0)
+
+    def measure(self, xp: Namespace, offsets: Array) -> Array:
+        raise NotImplementedError
+
+    def share(self, relative: Array) -> Array:
+        """The place in the interval, from 0 to 1, of a feature divided by the largest."""
+        raise NotImplementedError
+
+    def _largest(self, xp: Namespace, features: Array) -> Any:
+        if self.max_value is not None:
+            return self.max_value
+        values = abs(xp.stop_gradient(features)).reshape(-1)
+        largest = xp.amax(xp.concatenate([values, xp.full(values, (1,), 0, values.dtype)]), 0)
+        return xp.where(largest == 0, 1, largest)
+
+    def __call__(self, data: Record) -> Record:
+        pos, edges, old = (getattr(data, name, None) for name in ("pos", "edge_index", "edge_attr"))
+        if pos is None or edges is None:
+            raise ValueError(f"{type(self).__name__} needs data with both pos and edge_index")
+        xp, like = namespace(pos=pos, edge_index=edges, edge_attr=old, numpy_is_enough=True)
+        pos = converted(xp, "pos", pos, like)
+        check_floats(xp, "pos", pos, type(self).__name__)
+        graph, wide = as_graph(edges, pos)[0], widen(xp, pos if pos.ndim > 1 else pos[:, None])
+        offsets = gather(xp, graph, wide, "src") - gather(xp, graph, wide, "dst")
+        features = self.measure(xp, offsets)
+        if self.norm:
+            (low, high), share = self.interval, self.share(features / self._largest(xp, features))
+            features = xp.where(graph.by_target.index[:, None] < 0, 0, low + (high - low) * share)
+        features = xp.cast(features, pos.dtype)
+        if old is not None and self.cat:
+            old = converted(xp, "edge_attr", old, like)
+            dtype = old.dtype if "float" in xp.dtype_name(old) else pos.dtype
+            columns = old if old.ndim > 1 else old[:, None], features
+            features = xp.concatenate([xp.cast(column, dtype) for column in columns], 1)
+        data = copy.copy(data)
+        data.edge_attr = features  # type: ignore[attr-defined]
+        return data
+
+
+class Cartesian(_EdgeFeatures):
+    """pos[source] - pos[target], as [edges, axes].
+
+    Args:
+        norm: whether to map [-max_value, max_value] to `interval`.
+        max_value: by default, the largest magnitude over all edges.
+        cat: whether to append to an `edge_attr` that is there; otherwise it is replaced.
+        interval: the range of the result, with `norm`.
+    """
+
+    def measure(self, xp: Namespace, offsets: Array) -> Array:
+        return offsets
+
+    def share(self, relative: Array) -> Array:
+        return (relative + 1) / 2
+
+
+class Distance(_EdgeFeatures):
+    """The length of each edge, as [edges, 1]. As in `Cartesian`, but `norm` maps [0, max_value]."""
+
+    def measure(self, xp: Namespace, offsets: Array) -> Array:
+        return safe_sqrt(xp, (offsets * offsets).sum(1))[:, None]
+
+    def share(self, relative: Array) -> Array:
+        return relative
