@@ -1,6 +1,6 @@
 """Classifies scikit-learn's digits as pixel graphs, with NNConv and graclus pooling.
 
-Each pixel that has ink is a node, joined to its 8 neighbours. One model serves both frameworks.
+Each pixel is a node, joined to its 8 neighbours. One model serves both frameworks.
 """
 
 from typing import Any
@@ -18,7 +18,7 @@ from xgnn.data import Data
 from xgnn.transforms import Cartesian
 
 EPOCHS, GRAPHS, TRAINING = 10, 32, 1408
-NODES, EDGES = 36 * GRAPHS, 180 * GRAPHS  # what JAX pads each batch to
+NODES, EDGES = 64 * GRAPHS, 420 * GRAPHS  # what JAX pads each batch to
 
 
 def clusters(data: Data) -> Any:
@@ -33,7 +33,7 @@ class Net(Layer):
 
     def parts(self) -> dict[str, Any]:
         def conv(width: int, out: int) -> Layer:
-            return layers.NNConv(width, out, layers.MLP([2, 25, width * out], norm=None), "mean")
+            return layers.NNConv(width, out, layers.MLP([2, 25, width * out], norm=None), "add")
 
         return {
             "conv1": conv(1, 16),
@@ -45,7 +45,9 @@ class Net(Layer):
     def forward(self, m: Any, data: Data) -> Any:
         data = Cartesian(max_value=1)(data)
         data.x, data.edge_attr = ops.elu(m.conv1(data.x, data.edge_index, data.edge_attr)), None
-        pooled = layers.max_pool(clusters(data), data, Cartesian(max_value=3), capacity=self.capacity)
+        pooled = layers.max_pool(
+            clusters(data), data, Cartesian(max_value=3), capacity=self.capacity
+        )
         data = pooled if self.capacity is None else pooled[0]
         x = ops.elu(m.conv2(data.x, data.edge_index, data.edge_attr))
         x, batch = layers.max_pool_x(clusters(data), x, data.batch)
@@ -53,14 +55,16 @@ class Net(Layer):
 
 
 def batch_of(images: Any, padded: bool) -> Data:
-    batch, *place = np.nonzero(images)
+    batch, *place = np.indices(images.shape).reshape(3, -1)
     pos = np.stack(place, 1).astype(np.float32)
     edge_index = layers.radius_graph(torch.tensor(pos), 1.5, torch.tensor(batch)).numpy()
-    x = (images[images > 0, None] / 16).astype(np.float32)
+    x = (images.reshape(-1, 1) / 4 - 1).astype(np.float32)
     if padded:
         x, pos = (np.pad(rows, [(0, NODES - len(rows)), (0, 0)]) for rows in (x, pos))
         batch = np.pad(batch, (0, NODES - len(batch)), constant_values=-1)
-        edge_index = np.pad(edge_index, [(0, 0), (0, EDGES - edge_index.shape[1])], constant_values=-1)
+        edge_index = np.pad(
+            edge_index, [(0, 0), (0, EDGES - edge_index.shape[1])], constant_values=-1
+        )
     return Data(x=x, pos=pos, edge_index=edge_index, batch=batch)
 
 
@@ -68,12 +72,14 @@ def in_torch(seed: int, steps: int) -> tuple[Any, Any]:
     """The functions that train on a batch of images, and that predict one."""
     torch.manual_seed(seed)
     model = xgnn.torch.module(Net())
-    optimizer = torch.optim.Adam(model.parameters(), 0.02)
+    optimizer = torch.optim.Adam(model.parameters(), 0.01)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, steps)
 
     def train(images: Any, y: Any) -> None:
         optimizer.zero_grad()
-        torch.nn.functional.cross_entropy(model(batch_of(images, False)), torch.tensor(y)).backward()
+        torch.nn.functional.cross_entropy(
+            model(batch_of(images, False)), torch.tensor(y)
+        ).backward()
         optimizer.step()
         schedule.step()
 
@@ -81,8 +87,8 @@ def in_torch(seed: int, steps: int) -> tuple[Any, Any]:
 
 
 def in_jax(seed: int, steps: int) -> tuple[Any, Any]:
-    model = xgnn.flax.module(Net(capacity=(NODES * 3 // 5, EDGES // 2)), rngs=nnx.Rngs(seed))
-    adam = optax.adam(optax.cosine_decay_schedule(0.02, steps))
+    model = xgnn.flax.module(Net(capacity=(NODES * 2 // 3, EDGES * 2 // 3)), rngs=nnx.Rngs(seed))
+    adam = optax.adam(optax.cosine_decay_schedule(0.01, steps))
     optimizer, predict = nnx.Optimizer(model, adam, wrt=nnx.Param), nnx.jit(lambda m, data: m(data))
 
     @nnx.jit

@@ -1,4 +1,5 @@
 import contextlib
+import importlib.metadata
 import os
 from pathlib import Path
 
@@ -7,6 +8,9 @@ from support import emulation  # before xgnn
 
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")  # spinning threads would starve other workers
+# This code generator compiles in half the time. XLA stops at a flag that it does not know.
+if importlib.metadata.version("jaxlib").startswith("0.10."):
+    os.environ.setdefault("XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false")
 
 import jax
 from hypothesis import settings
@@ -17,6 +21,9 @@ jax.config.update("jax_num_cpu_devices", 4)
 jax.config.update("jax_default_matmul_precision", "highest")
 # The tests' arrays are tiny, so compiling is what takes the time.
 jax.config.update("jax_disable_most_optimizations", True)
+# The workers and the backends share most of their small programs. The key is the lowered program.
+jax.config.update("jax_compilation_cache_dir", str(Path(__file__).parents[1] / "build" / "xla"))
+jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
 if emulation.library is not None:
     emulation.register_xla_targets()
 

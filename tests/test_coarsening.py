@@ -141,7 +141,10 @@ def sized(name):
         needed = np.array(sizes[:2] if is_pair else sizes[0])
         return lambda c, *x: call(OURS, *x, capacity=c.tolist()), arrays, needed
     call, arrays = {
-        "spspmm": (lambda i, v, **k: ops.spspmm(i, v, i, v, *[NODES] * 3, **k), (EDGES, ATTR[:, 0])),
+        "spspmm": (
+            lambda i, v, **k: ops.spspmm(i, v, i, v, *[NODES] * 3, **k),
+            (EDGES, ATTR[:, 0]),
+        ),
         "knn_graph": (lambda x, b, **k: layers.knn_graph(x, 3, b, **k), (X, BATCH)),
         "radius_graph": (lambda x, **k: layers.radius_graph(x, 1.5, **k), (X,)),
         "fps": (lambda x, b, **k: layers.fps(x, b, 0.5, False, 4, **k), (X, BATCH)),
@@ -150,7 +153,9 @@ def sized(name):
     return lambda c, *x: call(*x, capacity=c.tolist()), arrays, needed
 
 
-with_capacity = pytest.mark.parametrize("name", [*CALLS, "spspmm", "knn_graph", "radius_graph", "fps"])
+with_capacity = pytest.mark.parametrize(
+    "name", [*CALLS, "spspmm", "knn_graph", "radius_graph", "fps"]
+)
 
 
 @with_capacity
@@ -268,9 +273,15 @@ def test_graclus_is_the_greedy_maximal_matching(backend, index, count, weight):
     edges, sizes = reference.Edges(index, count, count), np.bincount(cluster, minlength=count)
     source, target = index[:, edges.live & (index[0] != index[1])]
     assert sizes.max(initial=0) <= 2
-    assert set(np.flatnonzero(sizes == 2)) == set(cluster[source[cluster[source] == cluster[target]]])
+    assert set(np.flatnonzero(sizes == 2)) == set(
+        cluster[source[cluster[source] == cluster[target]]]
+    )
     assert not ((sizes[cluster[source]] == 1) & (sizes[cluster[target]] == 1)).any()
-    weight = np.zeros(index.shape[1]) if weight is None else np.nan_to_num(weight, nan=-np.inf, neginf=-np.inf)
+    weight = (
+        np.zeros(index.shape[1])
+        if weight is None
+        else np.nan_to_num(weight, nan=-np.inf, neginf=-np.inf)
+    )
     assert_array_equal(cluster, reference.greedy_matching(edges, weight, count))
 
 
@@ -292,10 +303,10 @@ def test_dropout_adj_keeps_values_with_their_edges(undirected):
 
 def test_any_form_of_edges():
     index, subset, weight = torch.tensor(EDGES), SUBSET.tolist(), torch.tensor(ATTR[:, 0])
-    expected = PYG.subgraph(subset, index, weight, True)
+    expected = PYG.subgraph(subset, index, weight, True, NODES)
     adj_t = torch.sparse_coo_tensor(index.flip(0), weight, (NODES, NODES), check_invariants=True)
     for given in ((index, weight), (Graph.from_edge_index(EDGES, NODES), weight), (adj_t, None)):
-        torch.testing.assert_close(ops.subgraph(subset, *given, True), expected)
+        torch.testing.assert_close(ops.subgraph(subset, *given, True, NODES), expected)
 
 
 def test_sag_pooling_takes_a_hosts_class():
@@ -313,8 +324,14 @@ def test_dynamic_edge_conv_hides_no_nan():
 
 
 MISUSES = [
-    (lambda a: ops.subgraph([0, 12], a(EDGES), None, True, NODES), r"subset: index 12 at position 1"),
-    (lambda a: ops.subgraph(a(SCORES[:5] > 0), a(EDGES), None, True, NODES), r"subset has shape \[5\]"),
+    (
+        lambda a: ops.subgraph([0, 12], a(EDGES), None, True, NODES),
+        r"subset: index 12 at position 1",
+    ),
+    (
+        lambda a: ops.subgraph(a(SCORES[:5] > 0), a(EDGES), None, True, NODES),
+        r"subset has shape \[5\]",
+    ),
     (lambda a: ops.subgraph(a(SCORES), a(EDGES)), "subset has dtype float64"),
     (lambda a: ops.subgraph([0], a(EDGES), a(X)), r"edge_attr has shape \[12, 3\]"),
     (lambda a: ops.k_hop_subgraph(0, -1, a(EDGES)), "num_hops is -1"),

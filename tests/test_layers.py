@@ -238,6 +238,7 @@ def test_no_edges(row):
     for host in hosts_in_turn(row):
         out, _, gradients, _ = result(host, row, weights, row.named(0), False, expected)
         for ours, padded in zip(out, expected, strict=True):
+            ours = ours[ours[:, -1] != -2] if "Pooling" in row.name else ours  # less its padding
             assert_allclose(ours, padded[: len(ours)], 1e-5, 1e-5, equal_nan=False)
         assert all(np.isfinite(gradient).all() for gradient in gradients.values())
 
@@ -371,6 +372,7 @@ def test_signatures_are_pygs(name):
             )
             for p in parameters
             if p.kind == p.POSITIONAL_OR_KEYWORD
+            for p in [p.replace(default=None) if p.name == "GNN" else p]  # None is GraphConv
         ]
 
     ours, theirs = getattr(xgnn.torch, name), getattr(PYG, name)

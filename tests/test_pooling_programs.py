@@ -110,7 +110,10 @@ for name, expected in cases.items():
 @frameworks
 def test_digits(framework):
     script = runpy.run_path(str(EXAMPLES / "digits.py"))
-    with jax.enable_x64(False), mock.patch.object(layers, "max_pool", wraps=layers.max_pool) as pool:
+    with (
+        jax.enable_x64(False),
+        mock.patch.object(layers, "max_pool", wraps=layers.max_pool) as pool,
+    ):
         score = script["accuracy"](script[f"in_{framework}"])
     print(f"Digits in {framework}: {score:.1%}")
     assert score >= 0.93

@@ -78,7 +78,9 @@ def test_gradients(backend):
     found = backend.vjp(dense_product(backend), values, cotangent)
     for i, gradient in enumerate(found):
         units = np.eye(len(gradient))
-        slopes = [expected(*[u if i == j else VALUES[j] for j in (0, 1)]) @ cotangent for u in units]
+        slopes = [
+            expected(*[u if i == j else VALUES[j] for j in (0, 1)]) @ cotangent for u in units
+        ]
         assert_allclose(gradient, slopes, 1e-12, 1e-12)
 
 

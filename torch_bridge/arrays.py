@@ -97,6 +97,7 @@ def stop_gradient(x: Tensor) -> Tensor:
 
 
 def full(like: Tensor, shape: Sequence[Size], value: float, dtype: Any) -> Tensor:
+    value = int(value) if isinstance(value, bool) else value  # a traced bool matches no operator
     return like.new_full(tuple(shape), value, dtype=dtype_of(dtype))
 
 

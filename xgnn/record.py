@@ -33,7 +33,7 @@ class Data:
     val_mask: Array = None
     test_mask: Array = None
     # Only the six above are dataclass fields. Through this, `dataclasses.replace` keeps the others.
-    _held: InitVar[Any] = property(vars)
+    _held: InitVar[Any] = property(vars)  # noqa: RUF009
 
     if not TYPE_CHECKING:
         edge_attr = edge_weight = pos = batch = None
@@ -49,7 +49,7 @@ class Data:
 
     @property
     def num_nodes(self) -> int:
-        """As it was given; or the rows of `x`, `pos` or `batch`; or one more than any edge's end."""
+        """As it was given; or the rows of `x`, `pos` or `batch`; or the highest index plus 1."""
         if "num_nodes" in vars(self):
             return vars(self)["num_nodes"]  # type: ignore[no-any-return]
         for rows in (self.x, self.pos, self.batch):

@@ -23,7 +23,9 @@ from xgnn.record import Data
 
 def _without_padding(xp: Namespace, cluster: Array, batch: Array, like: Array) -> Array:
     cluster = as_index(xp, "cluster", cluster, like)
-    return cluster if batch is None else xp.where(checked_batch(xp, cluster, batch) < 0, -1, cluster)
+    return (
+        cluster if batch is None else xp.where(checked_batch(xp, cluster, batch) < 0, -1, cluster)
+    )
 
 
 def _clusters(xp: Namespace, cluster: Array, capacity: Size) -> tuple[Graph, Room]:
@@ -56,7 +58,13 @@ def _graphs(xp: Namespace, clusters: Graph, batch: Array) -> Array:
 
 
 def _pool_x(
-    reduce: str, cluster: Array, x: Array, batch: Array, batch_size: Size, size: Size, capacity: Size
+    reduce: str,
+    cluster: Array,
+    x: Array,
+    batch: Array,
+    batch_size: Size,
+    size: Size,
+    capacity: Size,
 ) -> Any:
     xp, like = namespace(cluster=cluster, x=x, batch=batch)
     cluster = _without_padding(xp, cluster, batch, like)
@@ -104,7 +112,7 @@ def avg_pool_x(
 
 
 def _edges(data: Any, clusters: Graph, capacity: Size) -> tuple[Array, Array, Room]:
-    """One edge for each pair of different clusters that edges join, with the sum of their values."""
+    """One edge for each pair of different clusters that edges join, with their values summed."""
     nodes, count = clusters.by_target.index, clusters.num_targets
     attr = getattr(data, "edge_attr", None)
     xp, graph, attr, dtype = read_edges(data.edge_index, attr, nodes.shape[0], cluster=nodes)
@@ -143,7 +151,11 @@ def _pool(reduce: str, cluster: Array, data: Any, transform: Any, capacity: Any)
 
 @fx_leaf
 def max_pool(
-    cluster: Array, data: Any, transform: Callable[[Any], Any] | None = None, *, capacity: Any = None
+    cluster: Array,
+    data: Any,
+    transform: Callable[[Any], Any] | None = None,
+    *,
+    capacity: Any = None,
 ) -> Any:
     """The graph of the clusters, after `transform`.
 
@@ -157,7 +169,11 @@ def max_pool(
 
 @fx_leaf
 def avg_pool(
-    cluster: Array, data: Any, transform: Callable[[Any], Any] | None = None, *, capacity: Any = None
+    cluster: Array,
+    data: Any,
+    transform: Callable[[Any], Any] | None = None,
+    *,
+    capacity: Any = None,
 ) -> Any:
     """As `max_pool`, with the mean of `x`."""
     return _pool("mean", cluster, data, transform, capacity)

@@ -42,7 +42,7 @@ def channel_pair(in_channels: Channels, lowest: int = -1) -> tuple[int, int]:
 
 
 def repeated(name: str, value: Any, count: int) -> list[Any]:
-    """`count` values from one, or from a list. As in PyG, one that is too short repeats its last."""
+    """`count` values from one, or from a list. As in PyG, a short one repeats its last."""
     values = list(value) if isinstance(value, tuple | list) else [value]
     if not values:
         raise ValueError(f"{name} is empty; expected a value, or up to {count} of them")

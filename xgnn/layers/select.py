@@ -126,7 +126,7 @@ class SelectTopK(Layer):
 
 
 class TopKPooling(Layer):
-    """Keeps the nodes with the highest y = nonlinearity(x p / |p|), as x y, and the edges among them.
+    """Keeps the nodes with the highest y = nonlinearity(x p / |p|), as x y, and their edges.
 
     Gao and Ji 2019, "Graph U-Nets"; Knyazev, Taylor and Amer 2019, "Understanding Attention and
     Generalization in Graph Neural Networks".
@@ -154,7 +154,9 @@ class TopKPooling(Layer):
         self.parts()["select"].parts()
 
     def parts(self) -> dict[str, Any]:
-        return {"select": SelectTopK(self.in_channels, self.ratio, self.min_score, self.nonlinearity)}
+        return {
+            "select": SelectTopK(self.in_channels, self.ratio, self.min_score, self.nonlinearity)
+        }
 
     def forward(
         self,

@@ -84,7 +84,9 @@ def _edges(xp: Namespace, search: Neighbors, flow: str, capacity: Size) -> Any:
     return found.room.after(found.edges(xp, *ends, xp.default_int()))
 
 
-def nearest_pairs(x: Array, y: Array, k: int, batch_x: Array, batch_y: Array) -> tuple[Array, Array]:
+def nearest_pairs(
+    x: Array, y: Array, k: int, batch_x: Array, batch_y: Array
+) -> tuple[Array, Array]:
     """`pairs_of` the k nearest. Without `y`, the queries are `x`."""
     return pairs_of(*_search(x, y, batch_x, batch_y, k, "k"))
 

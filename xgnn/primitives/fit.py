@@ -33,7 +33,9 @@ class Fit(Primitive):
         return scratch.ALIGNMENT
 
     def bounds(self, xp: Namespace) -> list[Bounds]:
-        return [_Room(SUBJECTS[self.subject % len(SUBJECTS)], self.needed, 0, self.room.shape[0] + 1)]
+        return [
+            _Room(SUBJECTS[self.subject % len(SUBJECTS)], self.needed, 0, self.room.shape[0] + 1)
+        ]
 
     def portable(self, xp: Namespace) -> Array:
         return xp.cast(self.needed > self.room.shape[0], "int32")

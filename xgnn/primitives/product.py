@@ -79,7 +79,7 @@ class ProductRows(Primitive):
 
 
 class ProductPattern(ProductRows):
-    """The result's sorted rows and columns [2, len(room)], in the dtype of `room`; and its `col`."""
+    """The sorted rows and columns [2, len(room)], in the dtype of `room`; and its `col`."""
 
     name = "product_pattern"
     num_outputs = 2
@@ -94,7 +94,7 @@ class ProductPattern(ProductRows):
     def portable(self, xp: Namespace) -> tuple[Array, Array]:
         cells = compacted(xp, self.is_stored(xp).reshape(-1), self.room.shape[0])
         row = Expand(self.rowptr, self.room).portable(xp)[0]
-        index = xp.where(cells < 0, -1, xp.stack([row, cells - row * self.cols.shape[0]], 0))
+        index = xp.where(row < 0, -1, xp.stack([row, cells - row * self.cols.shape[0]], 0))
         return xp.cast(index, self.room.dtype), xp.cast(index[1], "int32")
 
 

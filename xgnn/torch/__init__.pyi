@@ -5,9 +5,21 @@ from typing import Any
 
 from xgnn.graph import Graph
 from xgnn.layers import GraphsTuple as GraphsTuple
+from xgnn.layers import avg_pool as avg_pool
+from xgnn.layers import avg_pool_x as avg_pool_x
+from xgnn.layers import fps as fps
 from xgnn.layers import global_add_pool as global_add_pool
 from xgnn.layers import global_max_pool as global_max_pool
 from xgnn.layers import global_mean_pool as global_mean_pool
+from xgnn.layers import graclus as graclus
+from xgnn.layers import knn as knn
+from xgnn.layers import knn_graph as knn_graph
+from xgnn.layers import max_pool as max_pool
+from xgnn.layers import max_pool_x as max_pool_x
+from xgnn.layers import radius as radius
+from xgnn.layers import radius_graph as radius_graph
+from xgnn.layers import topk as topk
+from xgnn.layers import voxel_grid as voxel_grid
 from xgnn.torch import scatter as scatter
 from xgnn.torch.host import SpecModule
 from xgnn.torch.host import module as module
@@ -442,6 +454,27 @@ class Dropout(SpecModule):
     def __init__(self, p: float = 0.5) -> None: ...
     def forward(self, x: Any) -> Any: ...
     def __call__(self, x: Any) -> Any: ...
+
+class DynamicEdgeConv(SpecModule):
+    """`EdgeConv` over each node's k nearest in the space of the features, itself among them.
+
+    Wang et al. 2019, "Dynamic Graph CNN for Learning on Point Clouds".
+
+    Called with x [nodes, features] and optionally batch, or a pair of each for sources and targets.
+    It needs no size under `jax.jit`. `num_workers` changes nothing.
+    """
+
+    def __init__(
+        self,
+        nn: Any,
+        k: int,
+        aggr: Any = "max",
+        num_workers: int = 1,
+        *,
+        aggr_kwargs: Mapping[str, Any] | None = None,
+    ) -> None: ...
+    def forward(self, x: Any, batch: Any = None) -> Any: ...
+    def __call__(self, x: Any, batch: Any = None) -> Any: ...
 
 class EdgeConv(SpecModule):
     """x'_i = aggr_j nn([x_i, x_j - x_i]), over the sources j of i.
@@ -928,6 +961,60 @@ class GraphSAGE(SpecModule):
         num_sampled_edges_per_hop: None = None,
     ) -> Any: ...
 
+class GraphUNet(SpecModule):
+    """GCN layers on the way down through `TopKPooling`, and up again with skip connections.
+
+    Gao and Ji 2019, "Graph U-Nets". Each pool's edges are those of (A + I)^2.
+
+    Called with x [nodes, in_channels], the edges, and optionally batch and edge_weight. Returns
+    [nodes, out_channels]. Under `jax.jit` it needs a capacity, and batch_size with a batch. With
+    return_needed, a second result has the capacity that each level needed, [depth].
+
+    Args:
+        in_channels: the width of the input.
+        hidden_channels: the width at every level.
+        out_channels: the width of the output.
+        depth: the number of pools.
+        pool_ratios: the `ratio` of each pool. The last one repeats.
+        sum_res: whether a skip connection is added; otherwise it is concatenated.
+        act: a name, a module or a function.
+        capacity: the most edges after each pool, with one self-loop for each node. The last one
+            repeats. If it is given, no shape depends on values, in any framework.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        hidden_channels: int,
+        out_channels: int,
+        depth: int,
+        pool_ratios: float | Sequence[float] = 0.5,
+        sum_res: bool = True,
+        act: Any = "relu",
+        *,
+        capacity: int | Sequence[int] | None = None,
+    ) -> None: ...
+    def forward(
+        self,
+        x: Any,
+        edge_index: Any,
+        batch: Any = None,
+        edge_weight: Any = None,
+        *,
+        batch_size: Any = None,
+        return_needed: bool = False,
+    ) -> Any: ...
+    def __call__(
+        self,
+        x: Any,
+        edge_index: Any,
+        batch: Any = None,
+        edge_weight: Any = None,
+        *,
+        batch_size: Any = None,
+        return_needed: bool = False,
+    ) -> Any: ...
+
 class HGTConv(SpecModule):
     """x'_i = g A gelu(sum_j a_ij V x_j W_v) + (1 - g) x_i, where for each head
 
@@ -1345,6 +1432,8 @@ class RGCNConv(SpecModule):
     in_channels]; or ids [nodes] below in_channels, which stand for one-hot rows; or None, for the
     ids 0, 1, 2...; or a pair of those for sources and targets. Returns [targets, out_channels].
 
+    Without edge_type, the types are the values of a sparse matrix, such as `ops.to_adj_t` makes.
+
     Args:
         in_channels: the width of the input, or of the sources and the targets.
         out_channels: the width of the output.
@@ -1437,6 +1526,52 @@ class SAGEConv(SpecModule):
     ) -> None: ...
     def forward(self, x: Any, edge_index: Any, size: Any = None) -> Any: ...
     def __call__(self, x: Any, edge_index: Any, size: Any = None) -> Any: ...
+
+class SAGPooling(SpecModule):
+    """As `TopKPooling`, but the scores come from a convolution to one channel.
+
+    Lee, Lee and Kang 2019, "Self-Attention Graph Pooling".
+
+    Args:
+        in_channels: the width of the input.
+        ratio: as in `TopKPooling`, and so are min_score, multiplier and nonlinearity.
+        GNN: the class of the convolution, from `xgnn.layers` or a host; by default `GraphConv`.
+        gnn_kwargs: its further options.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        ratio: float = 0.5,
+        GNN: Any = None,
+        min_score: float | None = None,
+        multiplier: float = 1.0,
+        nonlinearity: Any = "tanh",
+        *,
+        gnn_kwargs: Mapping[str, Any] | None = None,
+    ) -> None: ...
+    def forward(
+        self,
+        x: Any,
+        edge_index: Any,
+        edge_attr: Any = None,
+        batch: Any = None,
+        attn: Any = None,
+        *,
+        batch_size: Any = None,
+        capacity: Any = None,
+    ) -> Any: ...
+    def __call__(
+        self,
+        x: Any,
+        edge_index: Any,
+        edge_attr: Any = None,
+        batch: Any = None,
+        attn: Any = None,
+        *,
+        batch_size: Any = None,
+        capacity: Any = None,
+    ) -> Any: ...
 
 class SGConv(SpecModule):
     """X' = S^K X W^T + b.
@@ -1531,6 +1666,44 @@ class SoftmaxAggregation(SpecModule):
         dim: int = -2,
     ) -> Any: ...
 
+class SplineConv(SpecModule):
+    """x'_i = W x_i + aggr_j x_j h(e_ji) + b, where the matrix h is a B-spline in e_ji.
+
+    Fey et al. 2018, "SplineCNN: Fast Geometric Deep Learning with Continuous B-Spline Kernels".
+
+    Called with x [nodes, in_channels] or a pair for sources and targets, the edges, edge_attr
+    [edges, dim] within [0, 1], and optionally size (sources, targets). Returns [targets,
+    out_channels].
+
+    Args:
+        in_channels: the width of the input, or of the sources and the targets.
+        out_channels: the width of the output.
+        dim: the number of pseudo-coordinates of an edge.
+        kernel_size: the number of control points along each of them.
+        is_open_spline: for each, whether its ends are apart; otherwise it wraps round.
+        degree: 1, 2 or 3.
+        aggr: a name, a list or an aggregation.
+        root_weight: whether to add W x_i.
+        bias: whether to add b.
+    """
+
+    def __init__(
+        self,
+        in_channels: int | tuple[int, int],
+        out_channels: int,
+        dim: int,
+        kernel_size: int | Sequence[int],
+        is_open_spline: bool | Sequence[bool] = True,
+        degree: int = 1,
+        aggr: Any = "mean",
+        root_weight: bool = True,
+        bias: bool = True,
+        *,
+        aggr_kwargs: Mapping[str, Any] | None = None,
+    ) -> None: ...
+    def forward(self, x: Any, edge_index: Any, edge_attr: Any = None, size: Any = None) -> Any: ...
+    def __call__(self, x: Any, edge_index: Any, edge_attr: Any = None, size: Any = None) -> Any: ...
+
 class StdAggregation(SpecModule):
     """The square root of `VarAggregation`. As in PyG, it is 0 for a variance up to 1e-5."""
 
@@ -1590,6 +1763,56 @@ class TAGConv(SpecModule):
     ) -> None: ...
     def forward(self, x: Any, edge_index: Any, edge_weight: Any = None) -> Any: ...
     def __call__(self, x: Any, edge_index: Any, edge_weight: Any = None) -> Any: ...
+
+class TopKPooling(SpecModule):
+    """Keeps the nodes with the highest y = nonlinearity(x p / |p|), as x y, and their edges.
+
+    Gao and Ji 2019, "Graph U-Nets"; Knyazev, Taylor and Amer 2019, "Understanding Attention and
+    Generalization in Graph Neural Networks".
+
+    Called with x [nodes, in_channels], the edges, and optionally edge_attr, batch, and attn to
+    score in place of x. Returns the new x, edge_index, edge_attr and batch, the indices of the kept
+    nodes, and their scores. Under `jax.jit` a batch needs batch_size. capacity is a pair, (nodes,
+    edges).
+
+    Args:
+        in_channels: the width of the input.
+        ratio: the share of each graph's nodes to keep, or their number if it is at least 1.
+        min_score: if given, y is the softmax of x p over each graph, and nodes above this are kept.
+        multiplier: scales the new x.
+        nonlinearity: a name or a function.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        ratio: float = 0.5,
+        min_score: float | None = None,
+        multiplier: float = 1.0,
+        nonlinearity: Any = "tanh",
+    ) -> None: ...
+    def forward(
+        self,
+        x: Any,
+        edge_index: Any,
+        edge_attr: Any = None,
+        batch: Any = None,
+        attn: Any = None,
+        *,
+        batch_size: Any = None,
+        capacity: Any = None,
+    ) -> Any: ...
+    def __call__(
+        self,
+        x: Any,
+        edge_index: Any,
+        edge_attr: Any = None,
+        batch: Any = None,
+        attn: Any = None,
+        *,
+        batch_size: Any = None,
+        capacity: Any = None,
+    ) -> Any: ...
 
 class TransformerConv(SpecModule):
     """x'_i = W_skip x_i + m_i, where m_i = sum_j a_ij (W_v x_j + W_e e_ji) and, for each head,

@@ -3,7 +3,7 @@
 from typing import Any
 
 from xgnn.graph import Array
-from xgnn.layers.conv.networks import EdgeConv
+from xgnn.layers.conv.networks import edge_features
 from xgnn.layers.conv.passing import Aggregating
 from xgnn.layers.inputs import dense_pair
 from xgnn.layers.options import check_counts
@@ -35,9 +35,13 @@ class DynamicEdgeConv(Aggregating):
         xp, (batch_source, batch_target) = namespace(x=source)[0], as_pair(batch)
         others = isinstance(x, (tuple, list)) or batch_source is not batch_target
         query, neighbor = nearest_pairs(
-            source, target if others else None, self.k, batch_source, batch_target if others else None
+            source,
+            target if others else None,
+            self.k,
+            batch_source,
+            batch_target if others else None,
         )
         graph = from_ends(xp, neighbor, query, source.shape[0], target.shape[0])
-        out = EdgeConv.forward(self, m, (source, target), graph)  # type: ignore[arg-type]
+        out = self.aggregate(m, graph, edge_features(m.nn, graph, source, target))
         # A node that is not finite has no neighbours, which must not hide it.
         return out + xp.cast(xp.stop_gradient(target * 0).sum(1), out.dtype)[:, None]

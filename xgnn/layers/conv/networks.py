@@ -9,7 +9,7 @@ from dataclasses import KW_ONLY
 from typing import Any
 
 from xgnn import ops
-from xgnn.graph import Array
+from xgnn.graph import Array, Graph
 from xgnn.layers.basic import Linear
 from xgnn.layers.conv.passing import Aggregating
 from xgnn.layers.conv.projection import plus
@@ -160,6 +160,13 @@ class NNConv(Aggregating):
         return plus(out if m.lin is None or target is None else out + m.lin(target), m.bias)
 
 
+def edge_features(nn: Any, graph: Graph, source: Array, target: Array) -> Array:
+    """nn([x_i, x_j - x_i]) for each edge from j to i."""
+    own = ops.gather_dst(graph, dense(target, width_of(source), "the targets' x"))
+    joined = ops.concat([own, ops.gather_src(graph, source) - own])
+    return without_padding(nn, joined, graph.by_target.index)
+
+
 class EdgeConv(Aggregating):
     """x'_i = aggr_j nn([x_i, x_j - x_i]), over the sources j of i.
 
@@ -176,9 +183,7 @@ class EdgeConv(Aggregating):
     def forward(self, m: Any, x: Any, edge_index: Any) -> Array:
         source, target = dense_pair(x, needs_target=True)
         graph, _ = ops.as_graph(edge_index, (source, target))
-        own = ops.gather_dst(graph, dense(target, width_of(source), "the targets' x"))
-        joined = ops.concat([own, ops.gather_src(graph, source) - own])
-        return self.aggregate(m, graph, without_padding(m.nn, joined, graph.by_target.index))
+        return self.aggregate(m, graph, edge_features(m.nn, graph, source, target))
 
 
 class PointNetConv(Aggregating):
