@@ -67,6 +67,22 @@ def test_format_version_1_opens(host):
         assert_array_equal(weights[name].ravel(), n + np.arange(weights[name].size) / 64)
 
 
+@every_host
+def test_format_version_2_opens(host):
+    """A GCN(5, 4, 2) whose weights are as above, with Adam's moments of 2 and 3 times those."""
+    path = Path(__file__).parent / "files" / "checkpoint-v2.safetensors"
+    model = checkpoint.rebuild(path, host.name)
+    in_torch = checkpoint.transfer(model, checkpoint.rebuild(path, "torch"))
+    assert in_torch.spec == layers.GCN(5, 4, 2)
+    adam = torch.optim.Adam(in_torch.parameters())
+    checkpoint.load(in_torch, path, adam)
+    for n, (name, weight) in enumerate(sorted(in_torch.named_parameters())):
+        expected, state = n + np.arange(weight.numel()) / 64, adam.state[weight]
+        found = weights_of(model)[name], state["exp_avg"] / 2, state["exp_avg_sq"] / 3
+        assert_array_equal([x.ravel() for x in found], [expected] * 3)
+        assert state["step"] == 7
+
+
 def test_pyg_and_safetensors_need_no_xgnn(tmp_path):
     ours, theirs = randomised(xgnn.torch.GCNConv(5, 3)), torch_geometric.nn.GCNConv(5, 3)
     checkpoint.save(ours, tmp_path / "a")
@@ -137,7 +153,9 @@ def test_separate_weights_do_not_load_into_tied_ones(host):
         (lambda good: good[:40], "truncated"),
         (lambda good: b"\xff" * 8 + good[8:], "damaged"),
         (lambda good: pickle.dumps(os.getcwd), "another format"),
-        (lambda good: b"PK\x03\x04" + good, r"torch\.load"),
+        (lambda good: b"PK\x03\x04" + good, "truncated or damaged"),
+        (lambda good: good[:-1] + bytes([good[-1] ^ 1]), "does not match its checksum"),
+        (lambda good: b"<!DOCTYPE html>", "web page"),
         (lambda good: b"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
         (lambda good: good.replace(b'version":"1"', b'version":"7"'), "version '7'.*upgrade"),
     ],

@@ -3,6 +3,7 @@
 import copy
 import functools
 import inspect
+import itertools
 import pickle
 import types
 import zlib
@@ -339,6 +340,27 @@ def test_modules_copy_pickle_and_print(row):
     assert_same(
         in_torch(pickle.loads(pickle.dumps(model)), row.named(), False), expected_of(row, False)[1]
     )
+
+
+@every_row
+def test_checkpoints_go_round(row, tmp_path):
+    """PyG, torch, NNX, Linen, torch, with each format in turn; and from the configuration alone."""
+    weights, expected = expected_of(row, False)
+    torch.save(oracle_of(row).state_dict(), path := tmp_path / "pyg.pt")
+    formats = itertools.cycle(np.roll(["safetensors", "msgpack", "npz", "torch"], ROWS.index(row)))
+    for host in (TORCH, NNX, LINEN, TORCH):
+        if host is LINEN:
+            model = checkpoint.load(xgnn.linen.module(row.spec).bind(variables_of(row)), path)
+        else:
+            model = checkpoint.load(fresh(host, row), path)
+        checkpoint.save(model, path := tmp_path / host.name, format=str(next(formats)))
+    ends = model, checkpoint.rebuild(tmp_path / "linen", "torch")
+    for model in ends:
+        found = weights_of(model)
+        assert found.keys() == weights.keys()
+        for name, weight in weights.items():
+            assert (found[name].dtype, found[name].tobytes()) == (weight.dtype, weight.tobytes())
+        assert_same(in_torch(model, row.named(), False), expected)
 
 
 def ends_in_a_saved_result(row):

@@ -1,80 +1,127 @@
-"""The checkpoint file: safetensors, with PyG's keys and a format version in its metadata."""
+"""Tells a file's format from its content, and writes any format atomically."""
 
+import ctypes
+import importlib
 import os
+import shutil
 import uuid
+import zipfile
 from pathlib import Path
 from typing import Any
 
-import ml_dtypes  # noqa: F401  (gives NumPy the bfloat16 that safetensors asks for by name)
-import numpy as np
-import safetensors
-import safetensors.numpy
-from numpy.typing import NDArray
+from xgnn.checkpoint.contents import Checkpoint, Refusal
 
-# Tied weights are one array object under several names.
-Weights = dict[str, NDArray[Any]]
+# Each has a module in formats/ with `read(path)` and `write(checkpoint, path)`, and extensions.
+FORMATS = {
+    "safetensors": (".safetensors",),
+    "torch": (".pt", ".pth", ".ckpt", ".bin"),
+    "orbax": (".orbax", ""),
+    "msgpack": (".msgpack", ".flax"),
+    "npz": (".npz",),
+}
 
-FORMAT_VERSION = 1
-VERSION_KEY = "xgnn.format_version"
-TIED_PREFIX = "xgnn.tied."  # followed by a name; the value is the first name of the same weight
-
-
-def write(weights: Weights, path: str | os.PathLike[str]) -> None:
-    destination = Path(path).resolve()  # through a link, so that the link stays one
-    if destination.is_dir():
-        raise IsADirectoryError(f"{os.fspath(path)} is a folder; give the name of a file")
-    destination.parent.mkdir(parents=True, exist_ok=True)
-    dense = {name: np.require(array, requirements="C") for name, array in weights.items()}
-    metadata = {VERSION_KEY: str(FORMAT_VERSION)}
-    first_names: dict[int, str] = {}
-    for name, array in weights.items():
-        if first_names.setdefault(id(array), name) != name:
-            metadata[TIED_PREFIX + name] = first_names[id(array)]
-    partial = destination.with_name(f".xgnn-{uuid.uuid4().hex}.partial")
-    try:
-        partial.touch()
-        mode = (destination if destination.exists() else partial).stat().st_mode
-        safetensors.numpy.save_file(dense, partial, metadata)
-        partial.chmod(mode)  # safetensors makes its files private
-        with partial.open("rb+") as file:
-            os.fsync(file.fileno())
-        partial.replace(destination)
-    except safetensors.SafetensorError as error:
-        raise OSError(f"could not write {os.fspath(path)}: {error}") from None
-    finally:
-        partial.unlink(missing_ok=True)
+_LEGACY_TORCH = b"\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19"  # its magic number, pickled
+_OTHERS = {
+    b"version https://git-lfs": "it is a Git LFS pointer; run `git lfs pull`",
+    b"<!doctype html": "it is a web page; download the file itself",
+    b"<html": "it is a web page; download the file itself",
+    b"\x1f\x8b": "it is compressed with gzip; unpack it first",
+    b"\x89hdf": "it is in another format, HDF5",
+}
 
 
-def _what_it_is(start: bytes) -> str:
+def _module(format: str) -> Any:
+    return importlib.import_module(f"xgnn.checkpoint.formats.{format}_format")
+
+
+def format_of(path: Path) -> str:
+    if path.is_dir():
+        return "orbax"
+    with path.open("rb") as file:
+        start = file.read(64)
     if not start:
-        return "it is empty"
-    if start.startswith((b"PK\x03\x04", b"\x80\x02\x8a")):
-        return (
-            "it looks like a torch.save or npz file; for the former, use "
-            "xgnn.checkpoint.transfer(torch.load(path, weights_only=True), model)"
-        )
-    if start.startswith(b"version https://git-lfs"):
-        return "it is a Git LFS pointer; run `git lfs pull`"
-    return "it is truncated, damaged or in another format"
+        raise Refusal("it is empty")
+    if start[8:9] == b"{" and start[6:8] == b"\0\0":  # after the length of the header
+        return "safetensors"
+    if start.startswith(b"\x80") and _LEGACY_TORCH in start:
+        return "torch"
+    if start.startswith(b"PK"):
+        with zipfile.ZipFile(path) as archive:
+            names = archive.namelist()
+        if any(name.endswith("/data.pkl") for name in names):
+            return "torch"
+        if all(name.endswith(".npy") for name in names):
+            return "npz"
+        raise Refusal("it is a zip archive, but not torch's or NumPy's; unpack it first")
+    for mark, cause in _OTHERS.items():
+        if start.lstrip().lower().startswith(mark):
+            raise Refusal(cause)
+    if 0x80 < start[0] <= 0x8F or start[0] in (0xDE, 0xDF):  # a map that is not empty
+        return "msgpack"
+    raise Refusal("it is truncated, damaged or in another format")
 
 
-def read(path: str | os.PathLike[str]) -> Weights:
-    name = os.fspath(path)
-    with open(path, "rb") as raw:  # for Python's own errors about a missing file or a folder
-        start = raw.read(32)
+def read(path: str | os.PathLike[str]) -> Checkpoint:
+    location = Path(path)
+    if not location.is_dir():
+        location.open("rb").close()  # for Python's own errors about a missing or private file
     try:
-        with safetensors.safe_open(name, framework="numpy") as file:
-            # A plain safetensors file has no version, and reads as version 1.
-            metadata = file.metadata() or {}
-            version = metadata.get(VERSION_KEY, "1")
-            if version != str(FORMAT_VERSION):
-                raise ValueError(
-                    f"{name} has checkpoint format version {version!r}, and this xgnn reads "
-                    f"version {FORMAT_VERSION}; upgrade xgnn"
-                )
-            weights = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
-            return {k: weights.get(metadata.get(TIED_PREFIX + k, k), x) for k, x in weights.items()}
-    except (safetensors.SafetensorError, TypeError, AttributeError) as error:
-        raise ValueError(
-            f"{name} is not a checkpoint that xgnn can read: {_what_it_is(start)} ({error})"
-        ) from None
+        checkpoint: Checkpoint = _module(format_of(location)).read(location)
+        return checkpoint
+    except ImportError:
+        raise
+    except Exception as error:  # a damaged file makes these libraries raise nearly anything
+        detail = f"{type(error).__name__}: {str(error)[:300]}"
+        cause = error if isinstance(error, Refusal) else f"it is truncated or damaged ({detail})"
+        message = f"{os.fspath(path)} is not a checkpoint that xgnn can read: {cause}"
+        raise ValueError(message) from None
+
+
+def _synchronise(path: Path) -> None:
+    for member in [*(path.rglob("*") if path.is_dir() else ()), path]:
+        descriptor = os.open(member, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def _exchange(new: Path, old: Path) -> None:
+    """Swaps two folders, in one step on Linux. Elsewhere the old one is NAME.old for a moment."""
+    here, swap = -100, 2  # AT_FDCWD and RENAME_EXCHANGE
+    rename = getattr(ctypes.CDLL(None), "renameat2", None)
+    if rename is None or rename(here, bytes(new), here, bytes(old), swap):
+        aside = old.rename(old.with_name(f"{old.name}.old"))
+        try:
+            new.rename(old)
+        finally:
+            aside.rename(new if old.exists() else old)
+
+
+def write(checkpoint: Checkpoint, path: str | os.PathLike[str], format: str) -> None:
+    name, destination = os.fspath(path), Path(path).resolve()  # so that a link stays one
+    if format != "orbax" and destination.is_dir():
+        raise IsADirectoryError(f"{name} is a folder; give the name of a file")
+    if format == "orbax" and destination.exists():
+        if not destination.is_dir():
+            raise NotADirectoryError(f"{name} is a file, and an Orbax checkpoint is a folder")
+        if any(destination.iterdir()) and not (destination / "_METADATA").exists():
+            raise FileExistsError(f"{name} holds files, and is no Orbax checkpoint to replace")
+    writer = _module(format).write
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    workshop = destination.with_name(f".xgnn-{uuid.uuid4().hex}.partial")
+    partial = workshop if format != "orbax" else workshop / "checkpoint"
+    try:
+        workshop.touch() if partial is workshop else workshop.mkdir()
+        mode = (destination if destination.exists() else workshop).stat().st_mode
+        writer(checkpoint, partial)
+        partial.chmod(mode)  # safetensors makes its files private
+        _synchronise(partial)
+        _exchange(partial, destination) if destination.is_dir() else partial.replace(destination)
+    except (ImportError, Refusal):
+        raise
+    except Exception as error:  # each library has its own for a full disk
+        number = (error.errno,) if isinstance(error, OSError) and error.errno else ()
+        raise OSError(*number, f"could not write {name}: {error}") from error
+    finally:
+        shutil.rmtree(workshop, True) if workshop.is_dir() else workshop.unlink(missing_ok=True)

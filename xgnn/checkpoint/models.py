@@ -1,49 +1,117 @@
-"""Reads and replaces the weights of each kind of model, under PyG's dotted names."""
+"""Reads and replaces the arrays of each kind of model, under their dotted names."""
 
-import copy
-import difflib
 import sys
+import warnings
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple
 
 import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
-from xgnn.checkpoint.files import Weights
-from xgnn.ops.frameworks import framework_of
+from xgnn.checkpoint.contents import Weights
+from xgnn.graph import Graph, map_arrays
+from xgnn.ops.frameworks import framework_of, jax_namespace, torch_namespace
+from xgnn.record import Data
+from xgnn.spec.hosting import adopt
 from xgnn.spec.modules import host_of, spec_of
-from xgnn.spec.widths import stored_width, unknown_shapes, unresolved
-
-Model = TypeVar("Model")
+from xgnn.spec.widths import unknown_shapes, unresolved
 
 # The outer level of Linen's variables, which is no part of a weight's name.
-_COLLECTIONS = ("params", "batch_stats")
+COLLECTIONS = ("params", "batch_stats")
+# The dtypes that NumPy lacks cross over as integers of their width.
+_EXTENDED = {"bfloat16": "int16", "float8_e4m3fn": "int8", "float8_e5m2": "int8"}
 
 
 class Slots(NamedTuple):
     arrays: dict[str, Any]
-    replace: Callable[[dict[str, Any]], Any]  # takes all the arrays, and returns the model
+    replace: Callable[[Weights], Any]  # takes all the arrays, and returns the model
+    host: str | None
+    buffers: list[str] | None
 
 
-def _is_instance(value: Any, module: str, name: str) -> bool:
+def is_instance(value: Any, module: str, name: str) -> bool:
     return module in sys.modules and isinstance(value, getattr(sys.modules[module], name))
 
 
+def as_numpy(array: Any) -> NDArray[Any]:
+    if framework_of(array) != "torch":
+        return np.asarray(array)
+    name = str(array.dtype).removeprefix("torch.")
+    if name in _EXTENDED:
+        bits = array.detach().view(getattr(sys.modules["torch"], _EXTENDED[name]))
+        return np.asarray(as_numpy(bits).view(getattr(ml_dtypes, name)))
+    return np.asarray(array.numpy(force=True))
+
+
+def as_tensor(array: NDArray[Any]) -> Any:
+    """It shares the array's memory where it can, and is only to be read."""
+    torch, name = sys.modules["torch"], array.dtype.name
+    array = np.require(array, requirements=["C", "A"])
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The given NumPy array is not writable")
+        return torch.from_numpy(array.view(_EXTENDED.get(name, name))).view(getattr(torch, name))
+
+
+def _widened(old: Any, array: NDArray[Any]) -> NDArray[Any]:
+    is_counter = array.dtype == np.int32 and str(old.dtype) == "torch.int64"  # narrowed by JAX
+    return array.astype(np.int64) if is_counter else array
+
+
+def like(old: Any, array: NDArray[Any]) -> Any:
+    """A copy of `array` in the framework and the place of `old`."""
+    array = np.array(array, order="C")
+    if framework_of(old) == "jax":
+        return sys.modules["jax"].device_put(array, old.sharding if old.committed else None)
+    return as_tensor(_widened(old, array)).to(old.device) if framework_of(old) else array
+
+
+def in_framework(framework: str, value: Any, place: Any = None) -> Any:
+    """An argument of a model, with every array in "torch" or "jax". `place` has torch's device."""
+
+    def foreign(value: Any) -> Any:
+        if isinstance(value, Graph):
+            return map_arrays(foreign, value)
+        if isinstance(value, Data):
+            return Data(**foreign(dict(vars(value))))
+        if type(value) is dict:
+            return {key: foreign(member) for key, member in value.items()}
+        if isinstance(value, tuple | list):
+            members = [foreign(member) for member in value]
+            return type(value)(*members) if hasattr(value, "_fields") else type(value)(members)
+        return as_numpy(value) if framework_of(value) not in (None, framework) else value
+
+    return adopt(
+        torch_namespace() if framework == "torch" else jax_namespace(), foreign(value), place
+    )
+
+
+def unwrapped(model: Any) -> Any:
+    """The module inside the wrapper of `torch.compile`."""
+    return getattr(model, "_orig_mod", model)
+
+
 def _torch_slots(model: Any) -> Slots:
-    module = getattr(model, "_orig_mod", model)  # inside torch.compile's wrapper
+    module = unwrapped(model)
     tensors = module.state_dict(keep_vars=True)
 
-    def replace(arrays: dict[str, Any]) -> Any:
+    def replace(weights: Weights) -> Any:
+        new = {name: as_tensor(_widened(x, weights[name])) for name, x in tensors.items()}
+        held = {identity(x): name for name, x in tensors.items()}
+        if any(held.get(identity(x), name) != name for name, x in new.items()):
+            new = {
+                name: x.clone() for name, x in new.items()
+            }  # they are the model's, in another order
         # Optimizers hold the parameters themselves, so those stay and take the new values.
         for name, tensor in tensors.items():
-            if tensor.dtype != arrays[name].dtype:
+            if not is_waiting(tensor) and tensor.dtype != new[name].dtype:
                 tensor.grad = None
-                tensor.data = tensor.data.to(arrays[name].dtype)
-        module.load_state_dict(arrays)
+                tensor.data = tensor.data.to(new[name].dtype)
+        module.load_state_dict(new)
         return model
 
-    return Slots(tensors, replace)
+    trained = {id(parameter) for parameter in module.parameters()}
+    return Slots(tensors, replace, "torch", [n for n, x in tensors.items() if id(x) not in trained])
 
 
 def _nnx_slots(model: Any) -> Slots:
@@ -51,18 +119,22 @@ def _nnx_slots(model: Any) -> Slots:
 
     state = nnx.to_flat_state(nnx.state(model, nnx.Not(nnx.Any(nnx.RngState, nnx.Intermediate))))
     paths = {".".join(map(str, path)): path for path, _ in state}
+    found = dict(zip(paths, (x for _, x in state), strict=True))
+    arrays = {n: x.get_value() if isinstance(x, nnx.Variable) else x for n, x in found.items()}
 
-    def replace(arrays: dict[str, Any]) -> Any:
-        nnx.update(model, nnx.from_flat_state({paths[name]: x for name, x in arrays.items()}))
+    def replace(weights: Weights) -> Any:
+        new = {path: like(arrays[name], weights[name]) for name, path in paths.items()}
+        nnx.update(model, nnx.from_flat_state(new))
         return model
 
-    values = [x.get_value() if isinstance(x, nnx.Variable) else x for _, x in state]
-    return Slots(dict(zip(paths, values, strict=True)), replace)
+    return Slots(
+        arrays, replace, "flax", [n for n, x in found.items() if not isinstance(x, nnx.Param)]
+    )
 
 
 def _mapping_slots(model: Mapping[Any, Any]) -> Slots:
     def inner(prefix: str, key: Any, value: Any) -> str:
-        is_collection = not prefix and key in _COLLECTIONS and isinstance(value, Mapping)
+        is_collection = not prefix and key in COLLECTIONS and isinstance(value, Mapping)
         return "" if is_collection else f"{prefix}.{key}" if prefix else str(key)
 
     def leaves(tree: Any, name: str) -> Iterator[tuple[str, Any]]:
@@ -72,149 +144,90 @@ def _mapping_slots(model: Mapping[Any, Any]) -> Slots:
         for key, value in tree.items():
             yield from leaves(value, inner(name, key, value))
 
-    def rebuilt(tree: Any, name: str, arrays: dict[str, Any]) -> Any:
+    def rebuilt(tree: Any, name: str, weights: Weights) -> Any:
         if not isinstance(tree, Mapping):
-            return arrays[name]
+            return like(tree, weights[name])
         kind: Any = type(tree)
-        return kind({k: rebuilt(v, inner(name, k, v), arrays) for k, v in tree.items()})
+        return kind({k: rebuilt(v, inner(name, k, v), weights) for k, v in tree.items()})
 
     found: dict[str, Any] = {}
     for name, array in leaves(model, ""):
         if name in found:
             raise ValueError(f"two of the model's entries would both be named {name!r}")
         found[name] = array
-    return Slots(found, lambda arrays: rebuilt(model, "", arrays))
+    slots = Slots(found, lambda weights: rebuilt(model, "", weights), None, None)
+    if not any(isinstance(model.get(key), Mapping) for key in COLLECTIONS):
+        return slots
+    trained = dict(leaves(model.get("params", {}), ""))
+    return slots._replace(host="linen", buffers=[name for name in found if name not in trained])
 
 
-def _waiting(model: Any) -> list[tuple[str, Any]]:
+def _linen_slots(bound: Any) -> Slots:
+    module, variables = bound.unbind()
+    slots = _mapping_slots(variables)
+    return slots._replace(replace=lambda weights: module.bind(slots.replace(weights)))
+
+
+def waiting(model: Any) -> list[tuple[str, Any]]:
     """The layers that do not know a width yet, each with the prefix of its weights' names."""
     named: Any = []
     if host_of(model) == "torch.nn":
-        modules = getattr(model, "_orig_mod", model).named_modules()
-        named = [(f"{name}.".lstrip("."), layer) for name, layer in modules]
+        named = [
+            (f"{name}.".lstrip("."), layer) for name, layer in unwrapped(model).named_modules()
+        ]
     elif host_of(model) == "flax.nnx":
         nodes = sys.modules["flax.nnx"].iter_graph(model)
         named = [("".join(f"{key}." for key in path), x) for path, x in nodes if host_of(x)]
     return [(name, x) for name, x in named if spec_of(x) is not None and unknown_shapes(x.spec)]
 
 
-def _resolved(model: Model, weights: Weights, origin: str) -> Model:
-    for prefix, layer in _waiting(model):
-        if (width := stored_width(layer.spec, weights, prefix)) is None:
-            missing = prefix + next(iter(unknown_shapes(layer.spec)))
-            raise ValueError(f"the weights of {origin} do not fit the model:\n  missing: {missing}")
-        layer.resolve_width(width)
-    return model
+def is_waiting(array: Any) -> bool:
+    is_lazy = is_instance(array, "torch.nn.parameter", "UninitializedTensorMixin")
+    return is_lazy or is_instance(array, "xgnn.flax.host", "UnknownWidth")
 
 
-def _slots(model: Any) -> Slots:
-    if waiting := _waiting(model):
-        raise unresolved(waiting[0][1].spec, "saving it")
+def slots_of(model: Any) -> Slots:
     if host_of(model) == "torch.nn":
         slots = _torch_slots(model)
     elif host_of(model) == "flax.nnx":
         slots = _nnx_slots(model)
-    elif isinstance(model, Mapping) and not _is_instance(model, "flax.nnx", "State"):
+    elif host_of(model) == "flax.linen" and model.scope is not None:
+        slots = _linen_slots(model)
+    elif isinstance(model, Mapping) and not is_instance(model, "flax.nnx", "State"):
         slots = _mapping_slots(model)
     else:
         raise TypeError(
             f"the model has type {type(model).__name__}; expected a torch module or state dict, an "
-            "NNX module, or the variables that a Linen module's init returns"
+            "NNX module, or the variables that a Linen module's init returns, alone or bound to it"
         )
     for name, array in slots.arrays.items():
-        if _is_instance(array, "jax", "ShapeDtypeStruct"):
-            raise TypeError(f"entry {name!r} is abstract; build the model without eval_shape")
+        if is_waiting(array):
+            continue
+        if is_instance(array, "jax", "ShapeDtypeStruct") or getattr(array, "is_meta", False):
+            raise TypeError(
+                f"entry {name!r} is abstract; build the model without eval_shape or the meta device"
+            )
         if framework_of(array) is None and not isinstance(array, np.ndarray):
             raise TypeError(f"entry {name!r} has type {type(array).__name__}; expected an array")
     return slots
 
 
-def _to_numpy(array: Any) -> NDArray[Any]:
-    if framework_of(array) != "torch":
-        return np.asarray(array)
-    torch = sys.modules["torch"]
-    if array.dtype == torch.bfloat16:
-        return np.asarray(_to_numpy(array.detach().view(torch.int16)).view(ml_dtypes.bfloat16))
-    return np.asarray(array.numpy(force=True))
-
-
-def _like(old: Any, array: NDArray[Any]) -> Any:
-    """A copy of `array` in the framework and the place of `old`."""
-    array = np.array(array, order="C")
-    if framework_of(old) == "jax":
-        return sys.modules["jax"].device_put(array, old.sharding if old.committed else None)
-    if framework_of(old) is None:
-        return array
-    torch = sys.modules["torch"]
-    if array.dtype == ml_dtypes.bfloat16:
-        return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16).to(old.device)
-    if array.dtype == np.int32 and old.dtype == torch.int64:  # a counter that JAX had narrowed
-        array = array.astype(np.int64)
-    return torch.from_numpy(array).to(old.device)
-
-
-def _is_float(dtype: Any) -> bool:
-    return "float" in str(dtype)
-
-
-def _mismatches(arrays: dict[str, Any], weights: Weights) -> Iterator[str]:
-    extra = [name for name in weights if name not in arrays]
-    for name, old in arrays.items():
-        if name not in weights:
-            near = difflib.get_close_matches(name, extra, 1)
-            yield f"missing: {name}" + (f" (there is {near[0]})" if near else "")
-            continue
-        new = weights[name]
-        if tuple(old.shape) != new.shape:
-            yield f"{name}: shape {list(new.shape)}, but the model has {list(old.shape)}"
-        elif _is_float(old.dtype) != _is_float(new.dtype):
-            yield f"{name}: dtype {new.dtype}, but the model has {old.dtype}"
-        elif framework_of(old) == "jax":
-            kept = sys.modules["jax"].dtypes.canonicalize_dtype(new.dtype)
-            if kept != new.dtype and (_is_float(kept) or (new.astype(kept) != new).any()):
-                yield f"{name}: dtype {new.dtype}, which JAX keeps only with jax_enable_x64"
-    yield from (f"not in the model: {name}" for name in extra)
-
-
-def _identity(array: Any) -> Any:
+def identity(array: Any) -> Any:
     """Equal for tied weights. A state dict holds a new view of a torch parameter for each name."""
-    if framework_of(array) == "torch" and array.numel():
+    if framework_of(array) == "torch" and not is_waiting(array) and array.numel():
         return array.device, array.data_ptr(), array.shape, array.stride(), array.dtype
     return id(array)
 
 
-def _with_ties(arrays: dict[str, Any], weights: Weights) -> Weights:
-    """torch lists a tied weight under each of its names, and Flax under one."""
-    used = {id(weights[name]) for name in arrays if name in weights}
-    found = {name: x for name, x in weights.items() if name in arrays or id(x) not in used}
-    by_identity = {_identity(x): weights[name] for name, x in arrays.items() if name in weights}
-    for name, x in arrays.items():
-        if framework_of(x) == "torch" and _identity(x) in by_identity:
-            tied = by_identity[_identity(x)]
-            if found.setdefault(name, tied) is not tied and found[name].tobytes() != tied.tobytes():
-                raise ValueError(
-                    f"{name} is tied to another weight in the model, but the two differ"
-                )
-    return found
-
-
 def weights_of(model: Any) -> Weights:
-    arrays = _slots(model).arrays
-    converted = {_identity(array): _to_numpy(array) for array in arrays.values()}
+    if layers := waiting(model):
+        raise unresolved(layers[0][1].spec, "saving it")
+    arrays = slots_of(model).arrays
+    if lazy := [name for name, array in arrays.items() if is_waiting(array)]:
+        raise ValueError(f"{lazy[0]} has no shape yet; call the model once before saving it")
+    converted = {identity(array): as_numpy(array) for array in arrays.values()}
     # In JAX, sharing memory means no tie: it reuses equal constants.
     return {
-        name: converted[id(x)].view() if framework_of(x) == "jax" else converted[_identity(x)]
+        name: converted[id(x)].view() if framework_of(x) == "jax" else converted[identity(x)]
         for name, x in arrays.items()
     }
-
-
-def with_weights(model: Model, weights: Weights, origin: str) -> Model:
-    if _waiting(model):  # on a copy first, so that a mismatch leaves the widths unknown
-        with_weights(_resolved(copy.deepcopy(model), weights, origin), weights, origin)
-        _resolved(model, weights, origin)
-    slots = _slots(model)
-    weights = _with_ties(slots.arrays, weights)
-    if problems := list(_mismatches(slots.arrays, weights)):
-        raise ValueError("\n  ".join([f"the weights of {origin} do not fit the model:", *problems]))
-    arrays = {name: _like(old, weights[name]) for name, old in slots.arrays.items()}
-    return cast(Model, slots.replace(arrays))

@@ -5,16 +5,18 @@ import sys
 from collections.abc import Sequence
 
 import xgnn
-from xgnn.cli import doctor, train
+from xgnn.cli import convert, doctor, inspection, train
 
 __all__ = ["main"]
+
+_COMMANDS = {"train": train, "convert": convert, "inspect": inspection, "doctor": doctor}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="xgnn", description="GNNs for JAX and PyTorch.")
     parser.add_argument("--version", action="version", version=f"xgnn {xgnn.__version__}")
     commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
-    for name, command in (("train", train), ("doctor", doctor)):
+    for name, command in _COMMANDS.items():
         subparser = commands.add_parser(name, help=command.__doc__, description=command.__doc__)
         command.add_arguments(subparser)
         subparser.set_defaults(run=command.run)

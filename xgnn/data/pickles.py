@@ -5,8 +5,6 @@ what they are given, so a damaged file can crash the process through them. Here 
 maps to a stand-in that checks its state, and an array is only ever a numeric view of plain bytes.
 """
 
-import io
-import pickle
 import re
 import struct
 from collections.abc import Callable
@@ -14,6 +12,8 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from xgnn.unpickling import Stream, Unpickler
 
 
 class _Dtype:
@@ -117,25 +117,8 @@ _MODULE_ALIASES = {
 }
 
 
-def _shallow(load_tuple: Callable[[Any], None]) -> Callable[[Any], None]:
-    """Refuse tuples three deep: hashing a deep one overflows the C stack."""
-
-    def load(unpickler: Any) -> None:
-        load_tuple(unpickler)
-        inner = (item for item in unpickler.stack[-1] if isinstance(item, tuple))
-        if any(isinstance(leaf, tuple) for item in inner for leaf in item):
-            raise ValueError("it nests tuples deeper than an array does")
-
-    return load
-
-
-# The Python unpickler, because the C one allocates as much memory as a damaged memo index says.
-class _Unpickler(pickle._Unpickler):
-    dispatch = pickle._Unpickler.dispatch.copy()
-    # A bytearray is allocated before it is read, so a damaged length would exhaust memory too.
-    dispatch[pickle.BYTEARRAY8[0]] = dispatch[pickle.BINBYTES8[0]]
-    for _opcode in pickle.TUPLE + pickle.TUPLE1 + pickle.TUPLE2 + pickle.TUPLE3:
-        dispatch[_opcode] = _shallow(dispatch[_opcode])
+class _Unpickler(Unpickler):
+    deepest_tuple = 2
 
     def find_class(self, module: str, name: str) -> Any:
         qualified = f"{_MODULE_ALIASES.get(module, module)}.{name}"
@@ -150,26 +133,10 @@ class _Unpickler(pickle._Unpickler):
         return lambda *args: _STAND_INS[qualified](*args)
 
 
-class _Stream(io.BytesIO):
-    """Reports a short read, which the Python unpickler would take for a short value."""
-
-    def read(self, size: int | None = -1, /) -> bytes:
-        chunk = super().read(size)
-        if size is not None and len(chunk) < size:
-            raise EOFError
-        return chunk
-
-    def readline(self, size: int | None = -1, /) -> bytes:
-        line = super().readline(size)
-        if not line.endswith(b"\n"):
-            raise EOFError
-        return line
-
-
 def unpickle(content: bytes) -> object:
     """Return a read-only array, a `Csr` or builtin values; any fault is a ValueError."""
     try:
-        value = _Unpickler(_Stream(content), encoding="latin1").load()
+        value = _Unpickler(Stream(content), encoding="latin1").load()
         if isinstance(value, Csr) and not hasattr(value, "data"):
             raise ValueError("its sparse matrix has no contents")
         return value.array if isinstance(value, _Array) else value

@@ -73,7 +73,7 @@ def _view(module: "SpecModule", training: bool | None) -> Live:
         getattr(module, name)[...] = value
 
     is_training = not module.deterministic if training is None else training
-    return Live(module.spec, parts, is_training, resolve, store)
+    return Live(module.spec, parts, is_training, resolve, store, module)
 
 
 class SpecModule(nnx.Module):

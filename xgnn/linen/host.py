@@ -74,7 +74,7 @@ def _live(
             )
         scope.put_variable(_BUFFERS, name, value)
 
-    return Live(spec, build_parts(spec, "flax.linen", make), training, resolve, store)
+    return Live(spec, build_parts(spec, "flax.linen", make), training, resolve, store, scope.path)
 
 
 class SpecModule(linen.Module):

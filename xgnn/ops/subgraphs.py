@@ -37,7 +37,7 @@ def read_edges(
 def _nodes(xp: Namespace, name: str, nodes: Any, like: Array) -> Array:
     """Indices or a mask, from a number or a list too."""
     if isinstance(nodes, (numbers.Integral, list, tuple, range)):
-        nodes = np.asarray(nodes) if np.size(nodes) else np.zeros(0, np.int64)
+        nodes = np.asarray(nodes) if np.asarray(nodes).size else np.zeros(0, np.int64)
     return converted(xp, name, nodes, like).reshape(-1)
 
 

@@ -30,6 +30,19 @@ def in_mode(deterministic: bool | None) -> Iterator[bool | None]:
         _deterministic.reset(token)
 
 
+# Told of each layer that returns: its NNX module or its Linen path, and its result.
+_observer: ContextVar[Callable[[Any, Any], None] | None] = ContextVar("observer", default=None)
+
+
+@contextlib.contextmanager
+def observed(observer: Callable[[Any, Any], None]) -> Iterator[None]:
+    token = _observer.set(observer)
+    try:
+        yield
+    finally:
+        _observer.reset(token)
+
+
 class Draws:
     """A `Sampler` that takes a new key for each draw."""
 
@@ -72,8 +85,10 @@ class Live:
         training: bool,
         resolve: Callable[[int], "Live"],
         store: Callable[[str, jax.Array], None],
+        origin: Any,
     ) -> None:
-        vars(self).update(parts, spec=spec, training=training, _resolve=resolve, _store=store)
+        vars(self).update(parts, spec=spec, training=training)
+        vars(self).update(_resolve=resolve, _store=store, _origin=origin)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(vars(self)["spec"], name)  # an option, as on a module
@@ -90,4 +105,7 @@ class Live:
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         options = {name: adopt(_xp, value, None) for name, value in kwargs.items()}
-        return vars(self)["spec"].forward(self, *adopt(_xp, args, None), **options)
+        out = vars(self)["spec"].forward(self, *adopt(_xp, args, None), **options)
+        if (observer := _observer.get()) is not None:
+            observer(self._origin, out)
+        return out

@@ -1,0 +1,384 @@
+"""Files as other libraries write and read them, damaged ones, and the two commands."""
+
+import argparse
+import collections
+import io
+import itertools
+import os
+import pickle
+import resource
+import signal
+import subprocess
+import sys
+import zipfile
+from unittest import mock
+
+import jax
+import ml_dtypes
+import numpy as np
+import optax
+import orbax.checkpoint as orbax
+import pytest
+import safetensors.numpy
+import torch
+import torch_geometric.nn
+from flax import nnx, serialization, traverse_util
+from support.hosts import randomised
+
+import xgnn
+from xgnn import checkpoint
+from xgnn.checkpoint import files
+from xgnn.checkpoint.formats import msgpack_format
+from xgnn.checkpoint.models import weights_of
+from xgnn.cli import main
+
+OPTIONS = {"in_channels": 5, "hidden_channels": 4, "num_layers": 2, "norm": "batch_norm"}
+every_format = pytest.mark.parametrize("format", files.FORMATS)
+
+
+@pytest.fixture(scope="module")
+def pyg():
+    model = torch_geometric.nn.GCN(**OPTIONS)
+    for weight in model.state_dict().values():
+        weight.copy_(torch.rand(weight.shape) * 9)
+    return model
+
+
+def assert_loads(path, expected, **options):
+    found = checkpoint.load(xgnn.torch.GCN(**OPTIONS), path, **options)
+    torch.testing.assert_close(found.state_dict(), expected.state_dict(), rtol=0, atol=0)
+
+
+class Settings(dict):
+    """As Lightning's AttributeDict."""
+
+
+class Ran:
+    def __reduce__(self):
+        return os.mkdir, ("ran",)
+
+
+def prefixed(state, prefix):
+    return {prefix + name: x for name, x in state.items()}
+
+
+EXTRAS = {
+    "epoch": 3,
+    "best": np.float64(0.5),
+    "args": argparse.Namespace(lr=0.1, device=torch.device("cpu")),
+    "history": collections.defaultdict(list, loss=[np.zeros(2)]),
+    "rng": torch.get_rng_state(),
+    "seen": {1, 2},
+    "code": Ran(),
+}
+SAVED = {
+    "bare": lambda s: s,
+    "parameters": lambda s: {k: torch.nn.Parameter(x, False) for k, x in s.items()},
+    "strided": lambda s: {k: torch.stack([x * 0, x], -1)[..., 1] for k, x in s.items()},
+    **{
+        key: lambda s, key=key: {key: s} | EXTRAS
+        for key in ("state_dict", "model", "model_state_dict", "gnn")
+    },
+    "lightning": lambda s: {
+        "state_dict": prefixed(s, "model."),
+        "hyper_parameters": Settings(width=4, kinds=(("a", "to", "b"),)),
+        "callbacks": {"ModelCheckpoint{'monitor': None}": {"best_model_score": torch.ones(())}},
+        "optimizer_states": [torch.optim.RMSprop([torch.ones(1)]).state_dict()],
+    },
+    "parallel": lambda s: prefixed(s, "module."),
+    "compiled": lambda s: prefixed(s, "module._orig_mod."),
+    "compiled-layers": lambda s: {
+        k.replace("convs.0.", "convs.0._orig_mod."): x for k, x in s.items()
+    },
+}
+WAYS = {
+    "zip": {},
+    "protocol-5": {"pickle_protocol": 5},
+    "oldest": {"_use_new_zipfile_serialization": False},
+}
+
+
+@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize("shape", SAVED)
+def test_what_torch_users_have(pyg, tmp_path, monkeypatch, shape, way):
+    monkeypatch.chdir(tmp_path)
+    with mock.patch("torch.serialization.location_tag", return_value="cuda:3"):
+        torch.save(SAVED[shape](pyg.state_dict()), "model.npz", **WAYS[way])
+    assert b"cuda:3" in (tmp_path / "model.npz").read_bytes()
+    assert_loads("model.npz", pyg)
+    assert os.listdir() == ["model.npz"]
+
+
+def test_a_torch_file_without_checksums(pyg, tmp_path):
+    with torch.utils.serialization.config.patch("save.compute_crc32", False):
+        torch.save(pyg.state_dict(), tmp_path / "model")
+    assert_loads(tmp_path / "model", pyg)
+
+
+def test_one_of_several_models(pyg, tmp_path):
+    torch.save({"teacher": {"w": torch.ones(1)}, "student": pyg.state_dict()}, tmp_path / "both")
+    assert_loads(tmp_path / "both", pyg, rename={"student": "", "teacher": None})
+
+
+def test_jax_users_need_no_torch(pyg, tmp_path):
+    torch.save(pyg.state_dict(), tmp_path / "model.pt")
+    script = """
+import sys
+sys.modules["torch"] = None
+from xgnn.cli import main
+del sys.modules["torch"]
+assert main(["convert", "model.pt", "model.msgpack"]) == 0 and "torch" not in sys.modules
+sys.modules["torch"] = None
+assert main(["convert", "model.msgpack", "again.pt"]) == 1
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert done.returncode == 0 and "writing a torch file needs torch" in done.stderr
+    assert_loads(tmp_path / "model.msgpack", pyg)
+
+
+@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize("key", [None, "model"])
+def test_a_pickled_module_is_refused_with_the_line_that_saves_it(
+    pyg, tmp_path, monkeypatch, way, key
+):
+    monkeypatch.chdir(tmp_path)
+    torch.save(pyg if key is None else {key: pyg, "epoch": 1}, "whole.pt", **WAYS[way])
+    with pytest.raises(ValueError, match="a whole pickled module") as caught:
+        assert_loads("whole.pt", pyg)
+    exec(str(caught.value).splitlines()[-1].strip())
+    assert_loads("weights.pt", pyg)
+
+
+def in_flax(pyg):
+    model = checkpoint.transfer(pyg, xgnn.flax.GCN(**OPTIONS, dropout=0.5, rngs=nnx.Rngs(0)))
+    variables = {
+        "params": nnx.state(model, nnx.Param),
+        "batch_stats": nnx.state(model, nnx.BatchStat),
+    }
+    return model, serialization.to_state_dict(
+        jax.tree.map(np.asarray, {k: v.to_pure_dict() for k, v in variables.items()})
+    )
+
+
+def test_what_flax_users_have(pyg, tmp_path):
+    model, variables = in_flax(pyg)
+    for tree in (
+        variables,
+        variables | {"step": 3},
+        {"model": variables, "config": {"lr": 0.1}},
+        {"params": variables, "step": 1},
+    ):
+        (tmp_path / "tree").write_bytes(serialization.to_bytes(tree))
+        assert_loads(tmp_path / "tree", pyg)
+    with mock.patch.object(serialization, "MAX_CHUNK_SIZE", 24):
+        (tmp_path / "pieces").write_bytes(serialization.to_bytes(variables))
+    np.savez_compressed(tmp_path / "slashes.npz", **traverse_util.flatten_dict(variables, sep="/"))
+    np.savez(tmp_path / "dots.npz", **weights_of(pyg))
+    safetensors.numpy.save_file(traverse_util.flatten_dict(variables, sep="."), tmp_path / "flat")
+    with orbax.StandardCheckpointer() as checkpointer:
+        checkpointer.save(tmp_path / "linen", jax.device_put(variables))
+        checkpointer.save(tmp_path / "nnx", nnx.state(model))
+    with orbax.CheckpointManager(tmp_path / "steps") as manager:
+        manager.save(9, args=orbax.args.StandardSave(jax.tree.map(np.zeros_like, variables)))
+        manager.save(10, args=orbax.args.StandardSave(variables | {"step": 10}))
+    for name in ("pieces", "slashes.npz", "dots.npz", "flat", "linen", "nnx", "steps", "steps/10"):
+        assert_loads(tmp_path / name, pyg)
+
+
+def flat(variables):
+    collections = [variables[name] for name in ("params", "batch_stats")]
+    return {k: x for c in collections for k, x in traverse_util.flatten_dict(c, sep=".").items()}
+
+
+OWN_READERS = {
+    "safetensors": safetensors.numpy.load_file,
+    "torch": lambda path: torch.load(path, weights_only=True),
+    "orbax": lambda path: flat(orbax.StandardCheckpointer().restore(path)),
+    "msgpack": lambda path: flat(serialization.msgpack_restore(path.read_bytes())),
+    "npz": lambda path: {k: x for k, x in np.load(path).items() if k != "xgnn.metadata"},
+}
+
+
+@every_format
+def test_each_library_opens_its_own(pyg, tmp_path, monkeypatch, format):
+    monkeypatch.setattr(msgpack_format, "_PIECE_BYTES", 24)
+    for model in (randomised(xgnn.torch.GCN(**OPTIONS)), pyg):  # the second replaces the first
+        checkpoint.save(model, tmp_path / "model", format=format)
+    np.testing.assert_equal(weights_of(OWN_READERS[format](tmp_path / "model")), weights_of(pyg))
+    assert_loads(tmp_path / "model", pyg)
+    assert os.listdir(tmp_path) == ["model"]
+
+
+@every_format
+def test_dtypes_ties_and_odd_arrays_survive(tmp_path, format):
+    dtypes = ml_dtypes.bfloat16, np.float16, np.float64, np.int64, np.uint8, bool
+    weights = {
+        f"a.{i}": np.arange(6).reshape(2, 3).T.astype(dtype) for i, dtype in enumerate(dtypes)
+    }
+    weights |= {
+        "file": np.ones((), "f4"),
+        "value": np.zeros((0, 3), "f4"),
+        "b.<é x>": weights["a.0"],
+    }
+    for given in (weights, {}):
+        checkpoint.save(given, tmp_path / "model", format=format)
+        found = files.read(tmp_path / "model").weights
+        assert found.get("a.0") is found.get("b.<é x>")
+        described = [
+            {k: (x.dtype, x.shape, x.tobytes()) for k, x in w.items()} for w in (given, found)
+        ]
+        assert described[0] == described[1]
+
+
+def largest(path):
+    return (
+        max(path.rglob("*"), key=lambda p: p.stat().st_size * p.is_file())
+        if path.is_dir()
+        else path
+    )
+
+
+@every_format
+def test_a_cut_or_newer_file_is_refused(tmp_path, format):
+    weights, path = {"w": np.random.default_rng(0).random(9000)}, tmp_path / "model"
+    checkpoint.save(weights, path, format=format)
+    file, whole = largest(path), largest(path).read_bytes()
+    flipped = whole[:30_000] + bytes([whole[30_000] ^ 1]) + whole[30_001:]
+    # Flax's formats have no checksums.
+    for content in [
+        whole[:9],
+        whole[:200],
+        whole[:40_000],
+        *[flipped] * (format not in ("orbax", "msgpack")),
+    ]:
+        file.write_bytes(content)
+        with pytest.raises(ValueError, match=r"model is not a checkpoint.*(truncated|damaged)"):
+            checkpoint.load(weights, path)
+    with mock.patch("xgnn.checkpoint.contents.NEWEST_VERSION", 3):
+        checkpoint.save(weights, path, optax.sgd(0.1).init(weights), format=format)
+    with pytest.raises(ValueError, match=r"version '3'.*upgrade xgnn"):
+        checkpoint.load(weights, path)
+
+
+def zipped(**members):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return buffer.getvalue()
+
+
+def saved(save, value):
+    save(value, buffer := io.BytesIO())
+    return buffer.getvalue()
+
+
+def huge_npy():
+    header = {"descr": "<f4", "fortran_order": False, "shape": (10**15,)}
+    return saved(lambda header, file: np.lib.format.write_array_header_1_0(file, header), header)
+
+
+HUGE = b'{"w":{"dtype":"F32","shape":[1000000000000],"data_offsets":[0,4000000000000]}}'
+UNREADABLE = {
+    "safetensors": (lambda: len(HUGE).to_bytes(8, "little") + HUGE, "truncated or damaged"),
+    "npz": (lambda: zipped(**{"w.npy": huge_npy()}), "truncated or damaged"),
+    "msgpack": (lambda: b"\x81\xa1w\xc9\xff\xff\xff\xff\x01abc", "truncated or damaged"),
+    "msgpack-list": (lambda: b"\x81\xa1w\xdd\xff\xff\xff\xff", "truncated or damaged"),
+    "torch": (lambda: saved(torch.save, {"w": torch.ones(1).expand(10**12)}), "declares a tensor"),
+    "sparse": (lambda: saved(torch.save, {"w": torch.eye(2).to_sparse()}), "expected a dense"),
+    "tensor": (lambda: saved(torch.save, torch.ones(1)), "holds a Tensor; expected a state dict"),
+    "code": (lambda: saved(torch.save, Ran()), "holds a posix.mkdir"),
+    "script": (
+        lambda: saved(torch.jit.save, torch.jit.script(torch.nn.Linear(1, 1))),
+        "torch.jit.load",
+    ),
+    "objects": (
+        lambda: saved(lambda x, file: np.savez(file, w=x), {"a": Ran()}),
+        "pickled objects",
+    ),
+    "pickle": (lambda: pickle.dumps({"w": Ran()}), "another format"),
+    "zip": (lambda: zipped(**{"model.pt": "x"}), "unpack it first"),
+}
+
+
+@pytest.mark.parametrize(("content", "message"), UNREADABLE.values(), ids=UNREADABLE)
+def test_unreadable_files(tmp_path, monkeypatch, content, message):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "model").write_bytes(content())
+    with pytest.raises(ValueError, match=message):
+        checkpoint.load({}, "model")
+    assert os.listdir() == ["model"]
+
+
+@every_format
+def test_a_full_disk_leaves_the_old_checkpoint(tmp_path, format):
+    small, large = ({"w": np.random.default_rng(0).random(size)} for size in (3, 3_000_000))
+    checkpoint.save(small, tmp_path / "model", format=format)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (4_000_000, limits[1]))
+    try:
+        with pytest.raises(OSError, match="could not write"):
+            checkpoint.save(large, tmp_path / "model", format=format)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    np.testing.assert_equal(checkpoint.load(small, tmp_path / "model"), small)
+    assert os.listdir(tmp_path) == ["model"] or format == "orbax"  # its threads write on
+
+
+def test_a_kill_leaves_the_old_checkpoint(tmp_path):
+    """The process dies in the middle of a write, as it passes its limit."""
+    checkpoint.save(small := {"w": np.ones(3)}, tmp_path / "model")
+    script = """
+import resource, signal, numpy, xgnn.checkpoint
+signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+resource.setrlimit(resource.RLIMIT_FSIZE, (400_000, 400_000))
+xgnn.checkpoint.save({"w": numpy.ones(100_000)}, "model")
+"""
+    assert (
+        subprocess.run([sys.executable, "-c", script], cwd=tmp_path).returncode == -signal.SIGXFSZ
+    )
+    np.testing.assert_equal(checkpoint.load(small, tmp_path / "model"), small)
+
+
+def test_orbax_replaces_no_other_folder(tmp_path):
+    (tmp_path / "notes").write_text("mine")
+    with pytest.raises(FileExistsError, match="is no Orbax checkpoint"):
+        checkpoint.save({}, tmp_path, format="orbax")
+    with pytest.raises(ValueError, match="holds no Orbax checkpoint"):
+        checkpoint.load({}, tmp_path)
+
+
+def test_convert_and_inspect(pyg, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    model = checkpoint.transfer(pyg, xgnn.torch.GCN(**OPTIONS))
+    adam = torch.optim.Adam(model.parameters())
+    sum(p.sum() for p in model.parameters()).backward()
+    adam.step()
+    checkpoint.save(model, "a.safetensors", adam)
+    names = ["a.safetensors", "b.msgpack", "c", "d.pth", "e.npz"]
+    for source, destination in itertools.pairwise(names):
+        assert main(["convert", source, destination]) == 0
+    assert main(["inspect", "e.npz"]) == 0
+    out = capsys.readouterr().out
+    for line in (
+        "Format: npz, xgnn format version 2",
+        "Model: GCN(in_channels=5,",
+        "Adam, at step 1",
+    ):
+        assert line in out
+    assert ["convs.0.lin.weight", "float32", "[4,", "5]"] in map(str.split, out.splitlines())
+    rebuilt = checkpoint.rebuild("e.npz", "torch")
+    checkpoint.load(rebuilt, "e.npz", again := torch.optim.Adam(rebuilt.parameters()))
+    torch.testing.assert_close(again.state_dict()["state"], adam.state_dict()["state"])
+
+    state = prefixed(pyg.state_dict(), "module.net.") | {"module.\x1b[2J": torch.ones(1)}
+    torch.save({"model": state, "epoch": 1}, "ddp.ckpt")
+    assert main(["inspect", "ddp.ckpt"]) == 0
+    assert main(["convert", "ddp.ckpt", "f.pt", "--rename", "net=", "--drop", "\x1b[2J"]) == 0
+    out = capsys.readouterr().out
+    assert "Other entries: epoch" in out and "Left out: 'epoch'" in out and "\x1b" not in out
+    pyg.load_state_dict(torch.load("f.pt"))
+    for arguments, message in [("ddp.ckpt ddp.ckpt", "holds more"), ("f.pt g.txt", "--format")]:
+        assert main(["convert", *arguments.split()]) == 1 and message in capsys.readouterr().err

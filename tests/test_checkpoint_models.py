@@ -1,0 +1,255 @@
+"""Whole models with native layers, older PyG names, `verify`, and rebuilding without code."""
+
+import itertools
+import json
+import math
+
+import numpy as np
+import pytest
+import safetensors.numpy
+import torch
+import torch_geometric.nn
+from flax import linen, nnx
+from support.hosts import HOSTS, randomised
+from support.mixed_models import INPUTS, MAKERS, InNnx, InTorch, in_linen, trained
+from torch import nn
+
+import xgnn
+from xgnn import checkpoint, layers, ops
+from xgnn.checkpoint.models import weights_of
+
+pytestmark = pytest.mark.filterwarnings("error::xgnn.checkpoint.ConversionWarning")
+X = np.random.default_rng(0).normal(size=(9, 4)).astype(np.float32)
+EDGES = INPUTS[1]
+
+
+@pytest.mark.parametrize(("first", "second"), itertools.product(MAKERS, repeat=2))
+def test_native_layers_go_any_way(tmp_path, first, second):
+    original = trained(torch_geometric.nn)
+    source = checkpoint.transfer(original, MAKERS[first](), inputs=INPUTS)
+    checkpoint.save(source, tmp_path / "model", inputs=INPUTS)
+    target = checkpoint.load(MAKERS[second](), tmp_path / "model", inputs=INPUTS)
+    report = checkpoint.verify(original, target, *INPUTS)
+    assert report and report.difference < 1e-5 and "agree" in str(report)
+    back = weights_of(checkpoint.transfer(target, InTorch()))
+    for name, weight in weights_of(original).items():  # Linen's GRU adds two of the biases up
+        if "tracked" not in name and not ("linen" in (first, second) and "gru.bias" in name):
+            assert back[name].tobytes() == weight.tobytes(), name
+
+
+def test_one_side_with_types_is_enough(tmp_path):
+    original, path = trained(), tmp_path / "bare.pt"
+    torch.save(original.state_dict(), path)
+    module, variables = in_linen().unbind()
+    for target in (
+        checkpoint.load(InNnx(), path),
+        checkpoint.load(in_linen(), path, inputs=INPUTS),
+        module.bind(found := checkpoint.transfer(original, variables)),
+        checkpoint.transfer(found, InTorch()),
+    ):
+        assert checkpoint.verify(original, target, *INPUTS)
+    with pytest.raises(ValueError, match=r"(?s)missing: again.kernel.*module.bind\(variables\)"):
+        checkpoint.load(variables, path)
+
+
+def test_a_flax_model_in_a_torch_file_needs_no_xgnn(tmp_path):
+    original, pyg = trained(), InTorch(torch_geometric.nn)
+    checkpoint.save(checkpoint.transfer(original, InNnx()), tmp_path / "model", format="torch")
+    pyg.load_state_dict(torch.load(tmp_path / "model"))
+    assert checkpoint.verify(original, pyg, *INPUTS)
+
+
+def test_equal_shapes_do_not_make_equal_types():
+    with pytest.raises(ValueError, match=r"is a other.ConvTranspose1d, but a Conv in the model"):
+        checkpoint.transfer(nn.ConvTranspose1d(4, 4, 4), nnx.Conv(4, 4, 4, rngs=nnx.Rngs(0)))
+
+
+def test_a_window_of_two_axes():
+    source, target = nn.Conv2d(2, 2, (2, 3)), nnx.Conv(2, 2, (2, 3), padding=0, rngs=nnx.Rngs(0))
+    image = torch.randn(1, 2, 4, 5)
+    out = checkpoint.transfer(source, target)(image.permute(0, 2, 3, 1).numpy())
+    np.testing.assert_allclose(out, source(image).detach().permute(0, 2, 3, 1), 1e-5, 1e-6)
+    with pytest.warns(checkpoint.ConversionWarning, match=r"padding is \[\[0, 0\], \[0, 0\]\]"):
+        checkpoint.transfer(source, nnx.Conv(2, 2, (2, 3), rngs=nnx.Rngs(0)))
+
+
+def test_nnxs_own_gru_lacks_a_bias():
+    source, target = nn.GRUCell(4, 4), nnx.GRUCell(4, 4, rngs=nnx.Rngs(0))
+    with pytest.raises(ValueError, match=r"no place .* cell.dense_h = nnx.Linear"):
+        checkpoint.transfer(source, target)
+    source.bias_hh.data[8:] = 0
+    expected = source(torch.tensor(X), torch.tensor(X + 1)).detach()
+    np.testing.assert_allclose(checkpoint.transfer(source, target)(X + 1, X)[0], expected, 0, 1e-6)
+    back = checkpoint.transfer(target, nn.GRUCell(4, 4))
+    torch.testing.assert_close(back(torch.tensor(X), torch.tensor(X + 1)), expected)
+
+
+def test_settings_that_differ_are_reported(tmp_path):
+    checkpoint.save(trained(), tmp_path / "model")
+    lines = r"(?s)norms.batch: momentum is 0.1, and here 0.01.*layer: epsilon is 1e-05, and"
+    with pytest.warns(checkpoint.ConversionWarning, match=lines):
+        checkpoint.load(InNnx(epsilon=1e-6, momentum=0.99), tmp_path / "model")
+
+
+class Compact(linen.Module):
+    @linen.compact
+    def __call__(self, x, edge_index):
+        return linen.Dense(4)(xgnn.linen.GCNConv(4, 4)(x, edge_index))
+
+
+class Named(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.conv, self.fc, self.spare = xgnn.torch.GCNConv(4, 4), nn.Linear(4, 4), nn.Linear(1, 1)
+
+    def forward(self, x, edge_index):
+        return self.fc(self.conv(x, edge_index))
+
+
+def test_rename():
+    source, names = Named(), {"conv": "GCNConv_0", "fc": "Dense_0", "spare": None}
+    blank = Compact().bind(Compact().init(nnx.Rngs(0)(), X, EDGES))
+
+    def function(name):
+        start, dot, rest = name.partition(".")
+        return names.get(start, start) and names[start] + dot + rest
+
+    for given, rename in [(source, names), (source, function), (nn.DataParallel(source), names)]:
+        target = checkpoint.transfer(given, blank, rename=rename)
+        assert checkpoint.verify(source, target, X, EDGES)
+    source.conv.bias.data += 1
+    assert checkpoint.verify(source, target, X, EDGES, rename=names).layer == "conv"
+    with pytest.raises(ValueError, match="rename has 'f', but no stored name"):
+        checkpoint.transfer(source, blank, rename={"f": "Dense_0"})
+    with pytest.raises(ValueError, match="would both have this name"):
+        checkpoint.transfer(source, blank, rename=names | {"spare": "Dense_0"})
+
+
+def test_rename_may_swap_a_models_own_weights():
+    model = nn.Sequential(nn.Linear(2, 2), nn.Linear(2, 2))
+    before = [layer.weight.clone() for layer in model]
+    checkpoint.transfer(model, model, rename={"0": "1", "1": "0"})
+    torch.testing.assert_close([layer.weight for layer in model], before[::-1])
+
+
+def older(state, **changes):
+    """Each of today's names under its earlier ones."""
+    return {
+        old: x.T if name == "lin.weight" and old == "weight" else x
+        for name, x in state.items()
+        for new in [next((new for new in changes if name.startswith(new)), None)]
+        for old in ([name] if new is None else [o + name[len(new) :] for o in changes[new]])
+    }
+
+
+OLDER = [
+    (layers.GATConv(4, 4), {"lin": ["lin_src", "lin_dst"]}),
+    (layers.GATConv(4, 4), {"lin": ["lin_l", "lin_r"], "att_src": ["att_l"], "att_dst": ["att_r"]}),
+    (layers.GATConv((4, 4), 4), {"lin_src": ["lin_l"], "lin_dst": ["lin_r"]}),
+    (layers.GCNConv(4, 4), {"lin.weight": ["weight"]}),
+    (layers.GCNConv(-1, 4), {"lin.weight": ["weight"]}),
+    (layers.GraphConv(4, 4), {"lin_rel": ["lin_l"], "lin_root": ["lin_r"]}),
+    (layers.TopKPooling(4), {"select.weight": ["weight"]}),
+    (
+        layers.HeteroConv({("a", "to", "a"): layers.SAGEConv(4, 4)}),
+        {"convs.<a___to___a>": ["convs.a__to__a"]},
+    ),
+]
+
+
+@pytest.mark.parametrize("host", HOSTS[:2], ids=repr)
+@pytest.mark.parametrize(("spec", "changes"), OLDER)
+def test_older_names_of_pygs(host, spec, changes):
+    state = xgnn.torch.module(layers.GCNConv(4, 4) if "-1" in repr(spec) else spec).state_dict()
+    found = weights_of(checkpoint.transfer(older(state, **changes), host.build(spec)))
+    np.testing.assert_equal(found, weights_of(state))
+
+
+def test_two_maps_of_an_older_gat_do_not_become_one():
+    with pytest.raises(ValueError, match="lin_src and lin_dst differ"):
+        checkpoint.transfer(xgnn.torch.GATConv((4, 4), 4), xgnn.torch.GATConv(4, 4))
+
+
+@pytest.mark.parametrize("host", MAKERS)
+@pytest.mark.parametrize(
+    ("weight", "layer"),
+    [
+        ("convs.1.att", "convs.1"),
+        ("norms.batch.running_var", "norms.batch"),
+        ("head.2.bias", "head.2"),
+    ],
+)
+def test_verify_names_the_first_layer(host, weight, layer):
+    original = trained(torch_geometric.nn)
+    twin = checkpoint.transfer(original, MAKERS[host]())
+    original.state_dict()[weight].add_(0.5)
+    report = checkpoint.verify(original, twin, *INPUTS)
+    assert not report and report.layer == layer and f"first part at {layer}" in str(report)
+    assert report.difference > 1e-3 and report.layer_difference > 1e-3
+    assert original.training and not original.head._forward_hooks
+
+
+@pytest.mark.parametrize("host", HOSTS, ids=repr)
+def test_verify_looks_into_a_built_in_model(host):
+    theirs, spec = torch_geometric.nn.GCN(4, 8, 3, dropout=0.5), layers.GCN(4, 8, 3, dropout=0.5)
+    ours = checkpoint.transfer(theirs, host.build(spec, X, EDGES))
+    ours = xgnn.linen.module(spec).bind(ours) if host.name == "linen" else ours
+    assert checkpoint.verify(ours, theirs, torch.tensor(X), EDGES)
+    theirs.convs[1].lin.weight.data[0] = math.nan
+    report = checkpoint.verify(ours, theirs, X, edge_index=EDGES)
+    assert (report.layer, report.difference) == ("convs.1", math.inf)
+
+
+def test_verify_proves_nothing_falsely():
+    assert checkpoint.verify(nn.Identity(), nn.Tanh(), X).layer == ""
+    assert not checkpoint.verify(nn.Identity(), nn.Flatten(0), X)
+    assert not checkpoint.verify(nn.Identity(), nn.Identity(), X * math.nan)
+    with pytest.raises(ValueError, match="a returned no array"):
+        checkpoint.verify(nn.Identity(), nn.Identity(), 3)
+    with pytest.raises(TypeError, match=r"b has type dict.*module.bind"):
+        checkpoint.verify(nn.Identity(), {}, X)
+
+
+@pytest.mark.parametrize("host", ["torch", "flax", "linen"])
+def test_rebuild(tmp_path, host):
+    steps = [(xgnn.torch.SAGEConv(4, 3), "x, edge_index -> x"), ops.relu, layers.MLP([-1, 5, 2])]
+    model = xgnn.torch.Sequential("x, edge_index", steps)
+    model(X, EDGES)
+    checkpoint.save(model, tmp_path / "model")
+    assert checkpoint.verify(model, checkpoint.rebuild(tmp_path / "model", host), X, EDGES)
+
+
+def test_only_built_in_models_are_described(tmp_path):
+    changed = xgnn.torch.GCN(4, 4, 2)
+    changed.act = xgnn.torch.GCN(4, 4, 2, act="tanh").act
+    for model in (Named(), xgnn.torch.GCN(4, 4, 2, act=lambda x: x), changed):
+        checkpoint.save(model, tmp_path / "model")
+        with pytest.raises(ValueError, match="does not describe its model"):
+            checkpoint.rebuild(tmp_path / "model", "torch")
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"act": {"function": "os.getcwd"}}, "names 'os.getcwd', which this xgnn does not have"),
+        ({"act": {"layer": "Layer", "options": {}}}, "names 'Layer'"),
+        ({"hidden_channels": 10**12}, r"no convs.0.bias of shape \[1000000000000\]"),
+        ({"num_layers": 10**12}, "the limit is 10000"),
+        ({"colour": 1}, "colour"),
+    ],
+)
+def test_a_description_is_only_data(tmp_path, change, message):
+    checkpoint.save(randomised(xgnn.torch.GCN(4, 4, 2)), path := tmp_path / "model")
+    with safetensors.safe_open(path, "numpy") as file:
+        spec = json.loads(file.metadata()["xgnn.spec"])
+    spec["options"] |= change
+    safetensors.numpy.save_file(
+        safetensors.numpy.load_file(path), path, {"xgnn.spec": json.dumps(spec)}
+    )
+    with pytest.raises(ValueError, match=message):
+        checkpoint.rebuild(path, "torch")
+
+
+def test_a_model_with_no_memory_is_refused():
+    with pytest.raises(TypeError, match="meta device"):
+        checkpoint.transfer(nn.Linear(2, 2), nn.Linear(2, 2, device="meta"))

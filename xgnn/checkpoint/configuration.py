@@ -1,0 +1,162 @@
+"""A built-in spec as JSON. Names in a file are looked up in fixed tables, and never imported."""
+
+import importlib
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from xgnn import layers, ops
+from xgnn.checkpoint.contents import Checkpoint
+from xgnn.checkpoint.models import COLLECTIONS, as_numpy
+from xgnn.checkpoint.modules import parts_in
+from xgnn.layers.hetero import Hetero
+from xgnn.ops.frameworks import framework_of
+from xgnn.spec import Buffer, Layer, Parameter
+from xgnn.spec.layer import Function, option_names
+from xgnn.spec.modules import host_of, is_generated, spec_of
+from xgnn.spec.widths import unknown_shapes
+
+_PUBLIC = {name: getattr(library, name) for library in (ops, layers) for name in library.__all__}
+_CLASSES = {n: x for n, x in _PUBLIC.items() if isinstance(x, type) and issubclass(x, Layer)}
+_CLASSES["to_hetero"] = Hetero
+_FUNCTIONS = {name: x for name, x in _PUBLIC.items() if not isinstance(x, type)} | {"abs": abs}
+_NAMES = {id(value): name for name, value in (*_CLASSES.items(), *_FUNCTIONS.items())}
+# The options that say how many parts to make, and the most that a file may ask for.
+_COUNTS, _MOST = ("num_layers", "depth", "K", "towers", "pre_layers", "post_layers"), 10_000
+
+
+class _NotData(Exception):
+    """Something that only its user's code can make."""
+
+
+def _name(value: Any) -> str:
+    if id(value) not in _NAMES:
+        raise _NotData
+    return _NAMES[id(value)]
+
+
+def _encoded(value: Any, seen: set[int]) -> Any:
+    if value is None or type(value) in (bool, int, float, str):
+        return value
+    if isinstance(value, np.generic):
+        return value.item()
+    if host_of(value):
+        if not is_generated(value) or id(value) in seen:  # a module that is used twice is tied
+            raise _NotData
+        seen.add(id(value))
+        value = spec_of(value)
+    if isinstance(value, Layer):
+        name = _name(type(value))
+        options = {key: _encoded(getattr(value, key), seen) for key in option_names(type(value))}
+        return {"layer": name, "options": options}
+    if type(value) in (list, tuple):
+        return {type(value).__name__: [_encoded(member, seen) for member in value]}
+    if isinstance(value, Mapping):
+        return {"dict": [[_encoded(k, seen), _encoded(v, seen)] for k, v in value.items()]}
+    if framework_of(value) or isinstance(value, np.ndarray):
+        return {"array": as_numpy(value).tolist(), "dtype": as_numpy(value).dtype.name}
+    return {"class" if isinstance(value, type) else "function": _name(value)}
+
+
+def _is_as_built(path: str, spec: Layer, members: Mapping[str, Any]) -> bool:
+    """Whether each part is still what the spec made it, but for a width that it has found."""
+    for name, part in parts_in(spec, path):
+        part = Function(part) if callable(part) and not host_of(part) else spec_of(part)
+        held = members.get(name)
+        if part is None or (held is None and isinstance(part, Function)):
+            continue
+        if not (isinstance(held, Layer) or is_generated(held)) or type(spec_of(held)) is not type(
+            part
+        ):
+            return False
+        same = unknown_shapes(part) or repr(part) == repr(spec_of(held))
+        if not same or not _is_as_built(name, spec_of(held), members):
+            return False
+    return True
+
+
+def of(members: Mapping[str, Any]) -> Any:
+    """The JSON for a model with these modules by path; or None, if it takes a user's code."""
+    root = members.get("")
+    if not (isinstance(root, Layer) or is_generated(root)):
+        return None
+    try:
+        encoded = _encoded(spec_of(root), set())
+    except _NotData:
+        return None
+    return encoded if _is_as_built("", spec_of(root), members) else None
+
+
+def _known(table: Mapping[str, Any], name: Any) -> Any:
+    if name not in table:
+        raise ValueError(f"it names {str(name)[:100]!r}, which this xgnn does not have")
+    return table[name]
+
+
+def decoded(value: Any) -> Any:
+    match value:
+        case {"layer": name, "options": dict(options)}:
+            options = {key: decoded(option) for key, option in options.items()}
+            for key in _COUNTS:
+                if isinstance(options.get(key), int) and options[key] > _MOST:
+                    raise ValueError(f"its {key} is {options[key]}; the limit is {_MOST}")
+            return _known(_CLASSES, name)(**options)
+        case {"list": list(members)}:
+            return [decoded(member) for member in members]
+        case {"tuple": list(members)}:
+            return tuple(decoded(member) for member in members)
+        case {"dict": list(pairs)}:
+            return {decoded(key): decoded(member) for key, member in pairs}
+        case {"array": values, "dtype": str(dtype)}:
+            return np.array(values, dtype)
+        case {"class": name}:
+            return _known(_CLASSES, name)
+        case {"function": name}:
+            return _known(_FUNCTIONS, name)
+        case dict() | list():
+            raise ValueError(f"it holds {str(value)[:100]}, which is no option")
+    return value
+
+
+def _arrays_in(spec: Layer, path: str = "") -> Iterator[tuple[str, Parameter | Buffer]]:
+    for name, part in parts_in(spec, path):
+        if isinstance(part, Parameter | Buffer):
+            yield name, part
+        elif isinstance(part, Layer):
+            yield from _arrays_in(part, name)
+
+
+def blank_model(stored: Checkpoint, origin: str, host: str, rngs: Any) -> Any:
+    """A model for the checkpoint's weights. It is made only if it is no larger than they are."""
+    if stored.spec is None:
+        raise ValueError(
+            f"{origin} does not describe its model, as only one made of built-in layers can; "
+            "make the model, and use xgnn.checkpoint.load"
+        )
+    try:
+        spec, room = decoded(stored.spec), sum(x.size for x in stored.weights.values())
+        for name, part in _arrays_in(spec):
+            room -= math.prod(abs(length) for length in part.shape)
+            if name not in stored.weights or room < 0:
+                raise ValueError(f"the weights have no {name} of shape {list(part.shape)}")
+    except (ValueError, TypeError, AttributeError, RecursionError, MemoryError) as error:
+        raise ValueError(f"the model that {origin} describes cannot be made: {error}") from None
+    library = importlib.import_module(f"xgnn.{host}")
+    if host == "torch":
+        return library.module(spec)
+    from flax import nnx, traverse_util
+
+    if host == "flax":
+        return library.module(spec, rngs=nnx.Rngs(0) if rngs is None else rngs)
+    import jax.numpy as jnp
+
+    variables = {}
+    for name, part in _arrays_in(spec):
+        shape = stored.weights[name].shape if -1 in part.shape else part.shape
+        place = COLLECTIONS[isinstance(part, Buffer)], *name.split(".")
+        variables[place] = jnp.zeros(
+            shape, float if "float" in stored.weights[name].dtype.name else int
+        )
+    return library.module(spec).bind(traverse_util.unflatten_dict(variables))

@@ -1,0 +1,89 @@
+"""What `flax.serialization` writes.
+
+Flax's own functions hold three copies of a file, so these stream it. An array is an extension that
+packs (shape, dtype's name, bytes), and a large one is a dict of flat pieces.
+"""
+
+import json
+import math
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import ml_dtypes  # noqa: F401  (gives NumPy the names of its dtypes)
+import msgpack
+import numpy as np
+
+from xgnn.checkpoint.contents import Checkpoint, Refusal, check_fits_in_memory
+from xgnn.checkpoint.formats import trees
+
+_ARRAY, _SCALAR = 1, 3
+_IN_PIECES = "__msgpack_chunked_array__"
+_PIECE_BYTES = 1 << 24
+_BYTES_HEADERS = {0xC4: 2, 0xC5: 3, 0xC6: 5}  # their lengths
+
+
+def _array(code: int, packed: bytes) -> Any:
+    if code not in (_ARRAY, _SCALAR):
+        return msgpack.ExtType(code, packed)
+    header = msgpack.Unpacker()
+    header.feed(packed[:1024])
+    header.read_array_header()
+    shape, dtype = header.unpack(), np.dtype(header.unpack())
+    start = header.tell() + _BYTES_HEADERS[packed[header.tell()]]
+    if len(packed) - start != math.prod(shape) * dtype.itemsize:
+        raise Refusal(f"it is damaged: an array of shape {shape} has {len(packed) - start} bytes")
+    return np.frombuffer(packed, dtype, offset=start).reshape(shape)
+
+
+def _joined(entries: dict[Any, Any]) -> Any:
+    if _IN_PIECES not in entries:
+        return entries
+    pieces, shape = entries["chunks"], entries["shape"]
+    whole = np.empty(sum(piece.size for piece in pieces.values()), pieces["0"].dtype)
+    start = 0
+    for place in range(len(pieces)):
+        piece = pieces.pop(str(place))
+        whole[start : (start := start + piece.size)] = piece
+    return whole.reshape([shape[str(axis)] for axis in range(len(shape))])
+
+
+def read(path: Path) -> Checkpoint:
+    size = path.stat().st_size
+    check_fits_in_memory(size)
+    hooks = {"ext_hook": _array, "object_hook": _joined, "strict_map_key": False}
+    with path.open("rb") as file:
+        unpacker = msgpack.Unpacker(file, max_buffer_size=max(size, 1024), **hooks)
+        tree = unpacker.unpack()
+        if unpacker.tell() != size:
+            raise Refusal("it is truncated, damaged or in another format")
+    if "xgnn" not in tree:
+        return trees.foreign(tree)
+    metadata = json.loads(tree.pop("xgnn")["metadata"].tobytes())
+    return trees.from_own_tree(tree, metadata)
+
+
+def _packed(value: Any) -> Iterator[bytes]:
+    if isinstance(value, np.ndarray) and value.nbytes > _PIECE_BYTES:
+        pieces = np.array_split(value.reshape(-1), math.ceil(value.nbytes / _PIECE_BYTES))
+        value = {
+            _IN_PIECES: True,
+            "shape": dict(enumerate(value.shape)),
+            "chunks": dict(enumerate(pieces)),
+        }
+    if isinstance(value, Mapping):
+        yield msgpack.Packer().pack_map_header(len(value))
+        for key, member in value.items():
+            yield msgpack.packb(str(key))
+            yield from _packed(member)
+    elif isinstance(value, np.ndarray):
+        packed = msgpack.packb((value.shape, value.dtype.name, value.tobytes()))
+        yield msgpack.packb(msgpack.ExtType(_ARRAY, packed))
+    else:
+        yield msgpack.packb(value)
+
+
+def write(checkpoint: Checkpoint, path: Path) -> None:
+    tree, metadata = trees.own_tree(checkpoint)
+    with path.open("wb") as file:
+        file.writelines(_packed(tree | {"xgnn": {"metadata": trees.as_bytes(metadata)}}))

@@ -1,0 +1,81 @@
+"""Orbax's folders. The handler is always its plain one for trees, and never one that they name."""
+
+import json
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from xgnn.checkpoint.contents import Checkpoint, Refusal, check_fits_in_memory, version_of
+from xgnn.checkpoint.formats import trees
+
+_CHUNK_BYTES = 1 << 24
+
+
+def _libraries() -> tuple[Any, Any]:
+    try:
+        import jax
+        import orbax.checkpoint
+    except ImportError as error:
+        raise ImportError("Orbax checkpoints need: pip install orbax-checkpoint") from error
+    return jax, orbax.checkpoint
+
+
+def _items(folder: Path) -> dict[str, Path]:
+    """The trees in a folder, or in the latest step of a `CheckpointManager`'s."""
+    if (folder / "_METADATA").exists():
+        return {"": folder}
+    inner = sorted(path for path in folder.iterdir() if path.is_dir())
+    steps = {int(n): path for path in inner if (n := path.name.rpartition("_")[2]).isdecimal()}
+    if steps:
+        return _items(steps[max(steps)])
+    if items := {path.name: path for path in inner if (path / "_METADATA").exists()}:
+        return items
+    raise Refusal("it is a folder, and holds no Orbax checkpoint")
+
+
+def _restored(folder: Path) -> Any:
+    jax, orbax = _libraries()
+    with orbax.PyTreeCheckpointer() as checkpointer:
+        layout = checkpointer.metadata(folder).item_metadata.tree
+        arrays = [x for x in jax.tree.leaves(layout) if getattr(x, "shape", None) is not None]
+        check_fits_in_memory(sum(math.prod(x.shape) * x.dtype.itemsize for x in arrays))
+
+        def how(leaf: Any) -> Any:  # as NumPy, since the devices that saved it may be absent
+            return orbax.RestoreArgs(np.ndarray if hasattr(leaf, "shape") else None)
+
+        return checkpointer.restore(folder, restore_args=jax.tree.map(how, layout))
+
+
+def read(path: Path) -> Checkpoint:
+    items = _items(path.absolute())
+    if len(items) > 1:
+        return trees.foreign({name: _restored(folder) for name, folder in items.items()})
+    (folder,) = items.values()
+    about = folder / "_CHECKPOINT_METADATA"
+    notes = (about.exists() and json.loads(about.read_text()).get("custom_metadata")) or {}
+    if "xgnn" not in notes:
+        return trees.foreign(_restored(folder))
+    version_of(notes["xgnn"])
+    tree = _restored(folder) if notes["xgnn_arrays"] else {}
+    for path_in_tree, shape, dtype in notes["xgnn_empty"]:
+        level = tree
+        for key in path_in_tree[:-1]:
+            level = level.setdefault(key, {})
+        level[path_in_tree[-1]] = np.zeros(0, dtype).reshape(shape)
+    return trees.from_own_tree(tree, notes["xgnn"])
+
+
+def write(checkpoint: Checkpoint, path: Path) -> None:
+    jax, orbax = _libraries()
+    tree, metadata = trees.own_tree(checkpoint)
+    flat = {tuple(k.key for k in keys): x for keys, x in jax.tree.leaves_with_path(tree)}
+    # Orbax takes neither an empty array nor an empty tree.
+    stored = trees.nested({keys: x for keys, x in flat.items() if x.size})
+    empty = [(keys, x.shape, x.dtype.name) for keys, x in flat.items() if not x.size]
+    notes = {"xgnn": metadata, "xgnn_arrays": bool(stored), "xgnn_empty": empty}
+    stored = stored or {"xgnn": {"metadata": trees.as_bytes(metadata)}}
+    how = jax.tree.map(lambda _: orbax.SaveArgs(chunk_byte_size=_CHUNK_BYTES), stored)
+    with orbax.StandardCheckpointer() as checkpointer:
+        checkpointer.save(path, stored, save_args=how, custom_metadata=notes)

@@ -1,0 +1,147 @@
+"""The files of `torch.save`. Reading them needs no torch; writing them does."""
+
+import dataclasses
+import json
+from collections import OrderedDict
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from xgnn.checkpoint import torch_state
+from xgnn.checkpoint.contents import (
+    TIED_PREFIX,
+    Checkpoint,
+    Moments,
+    Refusal,
+    Weights,
+    flattened,
+    ties_of,
+    unflattened,
+)
+from xgnn.checkpoint.formats.torch_pickle import Entries, Opaque, Tensor, TorchFile
+from xgnn.checkpoint.layouts import in_torch_layout
+from xgnn.checkpoint.models import as_tensor
+
+_MODELS = ("state_dict", "model_state_dict", "model", "model_state", "net", "module", "weights")
+_BY_NAME = "optimizer_state_by_name"  # not for `load_state_dict`, which goes by position
+
+
+def _holds_weights(value: Any) -> bool:
+    if not isinstance(value, dict) or not value or _is_optimizer(value):
+        return False
+    return all(isinstance(k, str) for k in value) and Tensor in map(type, value.values())
+
+
+def _is_optimizer(value: Any) -> bool:
+    return isinstance(value, dict) and {"state", "param_groups"} <= value.keys()
+
+
+def _is_module(value: Any) -> bool:
+    state = value.attributes if isinstance(value, Opaque) else None
+    return isinstance(state, dict) and "_modules" in state
+
+
+def _refuse_module(path: Path, value: Any, key: str | None) -> None:
+    if _is_module(value):
+        where = "" if key is None else f"[{key!r}]"
+        raise Refusal(
+            "it is a whole pickled module, and loading that would run code. If you trust it, save "
+            f"its weights where its class is defined:\n  torch.save(torch.load({str(path)!r}, "
+            f"map_location='cpu', weights_only=False){where}.state_dict(), 'weights.pt')"
+        )
+
+
+def _state_dict(path: Path, root: Any) -> tuple[dict[str, Any], list[str]]:
+    """The weights, and the keys of `root` that they took."""
+    _refuse_module(path, root, None)
+    if not isinstance(root, dict) or (isinstance(root, Opaque) and not root):
+        kind = root.name if isinstance(root, Opaque) else type(root).__name__
+        raise Refusal(f"it holds a {kind}; expected a state dict, or a dict that has one")
+    for key in _MODELS:
+        _refuse_module(path, root.get(key), key)
+        if isinstance(root.get(key), dict) and root[key]:
+            return _state_dict(path, root[key])[0], [key]
+    found = [key for key, value in root.items() if _holds_weights(value)]
+    if len(found) == 1:
+        return root[found[0]], found
+    if found:  # `rename` chooses among them
+        return {f"{key}.{name}": x for key in found for name, x in root[key].items()}, found
+    for key, value in root.items():
+        _refuse_module(path, value, key)
+    return root, list(root)
+
+
+def _optimizers(root: dict[Any, Any]) -> Iterator[dict[str, Any]]:
+    for value in root.values():
+        yield from filter(_is_optimizer, value if isinstance(value, list) else [value])
+
+
+def _names_in_order(
+    groups: list[dict[str, Any]], weights: Weights, is_buffer: Callable[[str], bool]
+) -> list[list[str]]:
+    """torch numbers its parameters, in the order of `model.parameters()` unless told otherwise."""
+    if all("param_names" in group for group in groups):
+        return [group["param_names"] for group in groups]
+    names = [name for name in weights if name not in ties_of(weights) and not is_buffer(name)]
+    if len(groups) != 1 or len(groups[0]["params"]) != len(names):
+        raise ValueError(
+            f"the optimizer's state has {sum(len(group['params']) for group in groups)} parameters "
+            f"in {len(groups)} groups, without their names, and the model has {len(names)}. Load "
+            "both in torch, and save them with xgnn.checkpoint.save(model, path, optimizer)"
+        )
+    return [names]
+
+
+def read(path: Path) -> Checkpoint:
+    file = TorchFile(path)
+    entries, taken = _state_dict(path, file.root)
+    for name, value in entries.items():
+        if not isinstance(value, Tensor):
+            kind = value.name if isinstance(value, Opaque) else type(value).__name__
+            raise Refusal(f"its entry {name!r} comes from {kind}; expected a dense tensor")
+    weights = {str(name): file.array(value) for name, value in entries.items()}
+    notes = entries.attributes if isinstance(entries, Entries) else None
+    notes = json.loads(notes.get("_xgnn", "{}")) if isinstance(notes, dict) else {}
+    checkpoint = unflattened(weights, notes)
+    states = list(_optimizers(file.root))
+    checkpoint.host, own = "torch", checkpoint.optimizer
+    checkpoint.ignored = [
+        str(k) for k, v in file.root.items() if k not in taken and not any(_optimizers({k: v}))
+    ]
+
+    def loaded(value: Any) -> Any:
+        return file.array(value) if isinstance(value, Tensor) else value
+
+    def moments(is_buffer: Callable[[str], bool]) -> Moments:
+        if len(states) > 1:
+            raise ValueError(f"there are {len(states)} optimizers; load them with torch")
+        groups = [{k: loaded(v) for k, v in g.items()} for g in states[0]["param_groups"]]
+        state = {i: {k: loaded(v) for k, v in s.items()} for i, s in states[0]["state"].items()}
+        names = _names_in_order(groups, weights, is_buffer)
+        found = torch_state.moments_in(state, groups, names, weights)
+        return dataclasses.replace(own, slots=found.slots) if isinstance(own, Moments) else found
+
+    checkpoint.optimizer = moments if states else None
+    return checkpoint
+
+
+def write(checkpoint: Checkpoint, path: Path) -> None:
+    try:
+        import torch
+    except ImportError as error:
+        raise ImportError("writing a torch file needs torch; run: pip install torch") from error
+
+    checkpoint = in_torch_layout(checkpoint)
+    tensors: dict[int, Any] = {}
+    for array in checkpoint.weights.values():
+        tensors.setdefault(id(array), as_tensor(array))
+    state = OrderedDict((name, tensors[id(array)]) for name, array in checkpoint.weights.items())
+    # An attribute, as torch's own `_metadata` is, so that `load_state_dict` finds no extra key.
+    metadata = {k: v for k, v in flattened(checkpoint)[1].items() if TIED_PREFIX not in k}
+    state._xgnn = json.dumps(metadata)  # type: ignore[attr-defined]
+    root: Any = state
+    if (moments := checkpoint.moments()) is not None:
+        key = _BY_NAME if moments.groups is None else "optimizer_state_dict"
+        root = {"model_state_dict": state, key: torch_state.state_dict(moments)}
+    with path.open("wb") as file:
+        torch.save(root, file)

@@ -1,0 +1,184 @@
+"""Reads what `torch.save` wrote as NumPy arrays, without torch and without running anything.
+
+`torch.load(weights_only=True)` refuses a whole file for one foreign object, and real checkpoints
+keep such things beside their weights. Here each of those becomes an `Opaque`, and is not imported.
+"""
+
+import math
+import mmap
+import zipfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar
+
+import ml_dtypes  # noqa: F401  (gives NumPy the names of its dtypes)
+import numpy as np
+from numpy.typing import NDArray
+
+from xgnn.checkpoint.contents import Refusal, check_fits_in_memory
+from xgnn.unpickling import Stream, Unpickler
+
+_STORAGES = {
+    "Double": "float64",
+    "Float": "float32",
+    "Half": "float16",
+    "BFloat16": "bfloat16",
+    "Long": "int64",
+    "Int": "int32",
+    "Short": "int16",
+    "Char": "int8",
+    "Byte": "uint8",
+    "Bool": "bool",
+    "ComplexFloat": "complex64",
+    "ComplexDouble": "complex128",
+    "Untyped": "uint8",
+}
+_DTYPES = {f"{kind}Storage": dtype for kind, dtype in _STORAGES.items()}
+_DTYPES |= {name: name for name in ("uint16", "uint32", "uint64", "float8_e4m3fn", "float8_e5m2")}
+_MOST_REPEATED = 1 << 26  # the elements of a tensor that is larger than its storage
+
+
+class Entries(dict[Any, Any]):
+    """A dict that keeps the attributes it was pickled with."""
+
+    attributes: Any = None
+
+    def __setstate__(self, state: Any) -> None:
+        self.attributes = state
+
+
+class Opaque(Entries):
+    """Stands in for an object of any other class, or for what any other function returns."""
+
+    name: ClassVar[str] = "an object"
+    __hash__ = object.__hash__  # type: ignore[assignment]
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None: ...
+
+    def __call__(self, *args: Any) -> "Opaque":
+        return Opaque()
+
+    def append(self, item: Any) -> None: ...
+
+    extend = add = append
+
+
+@dataclass(frozen=True, slots=True)
+class Tensor:
+    """A view of a storage. Equal ones are tied weights."""
+
+    key: str
+    dtype: str
+    offset: int
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+
+
+def _tensor(storage: Any, offset: int, shape: Any, strides: Any, *rest: Any) -> Tensor:
+    flags = rest[2] if len(rest) > 2 and isinstance(rest[2], dict) else {}
+    if any(flags.values()):
+        raise Refusal("it holds a lazily negated or conjugated tensor; save a clone of that")
+    key, dtype, start = storage
+    return Tensor(key, dtype, start + offset, tuple(shape), tuple(strides))
+
+
+def _typed_tensor(storage: Any, offset: int, shape: Any, strides: Any, *rest: Any) -> Tensor:
+    return _tensor((storage[0], rest[2], 0), offset, shape, strides)
+
+
+_STAND_INS: dict[str, Callable[..., Any]] = {
+    "collections.OrderedDict": lambda items=(): Entries(items),
+    "torch._utils._rebuild_tensor": _tensor,
+    "torch._utils._rebuild_tensor_v2": _tensor,
+    "torch._utils._rebuild_tensor_v3": _typed_tensor,
+    "torch._utils._rebuild_parameter": lambda data, *_: data,
+    "torch._utils._rebuild_parameter_with_state": lambda data, *_: data,
+    "torch._tensor._rebuild_from_type_v2": lambda rebuild, kind, args, state: rebuild(*args),
+}
+
+
+class _Unpickler(Unpickler):
+    deepest_tuple = 32
+
+    def __init__(self, stream: Any) -> None:
+        super().__init__(stream, errors="replace", encoding="utf-8")
+        self.item_sizes: dict[str, int] = {}
+
+    def find_class(self, module: str, name: str) -> Any:
+        if module in ("torch", "torch.cuda", "torch.storage") and name in _DTYPES:
+            return _DTYPES[name]
+        if (qualified := f"{module}.{name}") in _STAND_INS:
+            return lambda *args: _STAND_INS[qualified](*args)  # a pickle may set its attributes
+        return type("Opaque", (Opaque,), {"name": qualified[:100]})
+
+    def persistent_load(self, pid: Any) -> Any:
+        if pid[0] == "module":  # the oldest format keeps a class's source beside it
+            return pid[1]
+        _, dtype, key, _device, _length, *view = pid
+        if not isinstance(dtype, str):
+            raise Refusal(f"it holds a {dtype.name}, which NumPy has no dtype for")
+        self.item_sizes[key] = np.dtype(dtype).itemsize
+        return key, dtype, view[0][1] if view and view[0] else 0
+
+
+class TorchFile:
+    """`root` is the saved object, with a `Tensor` for each tensor, and `array` reads one."""
+
+    def __init__(self, path: Path) -> None:
+        self._storages: dict[str, Any] = {}
+        self._arrays: dict[Tensor, NDArray[Any]] = {}
+        self._path = path
+        with path.open("rb") as file:
+            self.root = self._read_zip() if file.read(2) == b"PK" else self._read_oldest(file)
+
+    def _read_zip(self) -> Any:
+        self._archive = archive = zipfile.ZipFile(self._path)
+        check_fits_in_memory(sum(member.file_size for member in archive.infolist()))
+        names = archive.namelist()
+        self._folder = min((n for n in names if n.endswith("/data.pkl")), key=len)[
+            : -len("data.pkl")
+        ]
+        if f"{self._folder}constants.pkl" in names:
+            raise Refusal(
+                "it is a TorchScript program. If you trust it, save its weights with\n  "
+                f"torch.save(torch.jit.load({str(self._path)!r}).state_dict(), 'weights.pt')"
+            )
+        if f"{self._folder}byteorder" in names and self._member("byteorder") != b"little":
+            raise Refusal("it was saved on a big-endian machine; load and save it with torch here")
+        return _Unpickler(Stream(self._member("data.pkl"))).load()
+
+    def _member(self, name: str) -> bytes:
+        member = self._archive.getinfo(self._folder + name)
+        with self._archive.open(member) as file:
+            if member.CRC == 0:  # torch was told to compute none
+                file._expected_crc = None  # type: ignore[attr-defined]
+            return file.read()
+
+    def _read_oldest(self, file: Any) -> Any:
+        """Five pickles, and then each storage after its length."""
+        content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        unpicklers = [_Unpickler(content) for _ in range(5)]
+        _magic, _version, _system, root, keys = (unpickler.load() for unpickler in unpicklers)
+        start = content.tell()
+        for key in keys:
+            length = int.from_bytes(content[start : start + 8], "little")
+            end = start + 8 + length * unpicklers[3].item_sizes[key]
+            if end > len(content):
+                raise Refusal(f"it is truncated: it has {len(content):,} bytes of at least {end:,}")
+            self._storages[key], start = memoryview(content)[start + 8 : end], end
+        return root
+
+    def array(self, tensor: Tensor) -> NDArray[Any]:
+        if tensor not in self._arrays:
+            if tensor.key not in self._storages:
+                self._storages[tensor.key] = self._member(f"data/{tensor.key}")
+            storage, dtype = self._storages[tensor.key], np.dtype(tensor.dtype)
+            count = math.prod(tensor.shape)
+            if dtype.hasobject or count > max(len(storage) // dtype.itemsize, _MOST_REPEATED):
+                raise Refusal(f"it declares a tensor {list(tensor.shape)} in {len(storage)} bytes")
+            # NumPy checks that the view stays inside its buffer.
+            offset, *strides = (n * dtype.itemsize for n in (tensor.offset, *tensor.strides))
+            view = (storage, offset, strides) if count else ()
+            self._arrays[tensor] = np.ndarray(tensor.shape, dtype, *view)
+        return self._arrays[tensor]

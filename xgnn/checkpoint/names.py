@@ -1,0 +1,128 @@
+"""Pairs the names of one model's weights with another's."""
+
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping
+
+from xgnn.checkpoint.contents import Module
+
+Rename = Mapping[str, str | None] | Callable[[str], str | None] | None
+
+# What DistributedDataParallel, torch.compile and a Lightning module put before every name.
+_WRAPPERS = re.compile(r"((module|_orig_mod|model)\.)*")
+_COLLECTION = re.compile(r"(params|batch_stats)\.")
+
+
+def joined(*names: str) -> str:
+    return ".".join(filter(None, names))
+
+
+def without_wrappers(name: str) -> str:
+    return _WRAPPERS.sub("", name, 1).replace("_orig_mod.", "")
+
+
+def _ancestors(name: str) -> Iterator[str]:
+    """The name, and the path of each module around it."""
+    while name:
+        yield name
+        name = name.rpartition(".")[0]
+
+
+def _lead(names: Collection[str]) -> str:
+    """The wrappers that all the names start with."""
+    found = [re.findall(r"\w+\.", _WRAPPERS.match(name)[0]) for name in names]  # type: ignore[index]
+    lead = ""
+    for members in zip(*found, strict=False):
+        if len(set(members)) > 1:
+            break
+        lead += members[0]
+    return lead
+
+
+def renamer(rename: Rename, names: Collection[str]) -> Callable[[str], str | None]:
+    """The user's `rename` as a function. Its keys may leave out the wrappers."""
+    if rename is None or callable(rename):
+        return rename or (lambda name: name)
+    if not isinstance(rename, Mapping):
+        raise TypeError(f"rename has type {type(rename).__name__}; expected a dict or a function")
+    paths, lead = {"", *(path for name in names for path in _ancestors(name))}, _lead(names)
+    rules = {}
+    for key, new in rename.items():
+        old, new = key.strip("."), new and new.strip(".")
+        if old not in paths and lead + old not in paths:
+            raise ValueError(f"rename has {key!r}, but no stored name starts with that")
+        rules[old if old in paths else lead + old] = new
+
+    def renamed(name: str) -> str | None:
+        old = next((path for path in (*_ancestors(name), "") if path in rules), None)
+        if old is None:
+            return name.removeprefix(lead) if rules and lead[:-1] not in rules else name
+        new = rules[old]
+        return None if new is None else joined(new, name[len(old) :].lstrip("."))
+
+    return renamed
+
+
+class Pairing:
+    """Spells a source's paths as the target does, where they differ only by habit.
+
+    Those habits are wrappers, Linen's `convs_0` for `convs.0`, the `layers` in Flax's Sequential,
+    and the brackets that PyG has put round an edge type since 2.4.
+    """
+
+    def __init__(
+        self,
+        source: Collection[str],
+        source_modules: Mapping[str, Module],
+        target: Collection[str],
+        target_modules: Mapping[str, Module],
+        rename: Rename,
+    ) -> None:
+        self._renamed = renamer(rename, source)
+        self._paths = {path for name in target for path in _ancestors(name)}
+        names = [name for name in map(self._renamed, source) if name]
+        old, new = _lead(names), _lead(target)
+        spellings: list[Callable[[str], str]] = [
+            lambda name: name,
+            lambda name: joined(new[:-1], f"{name}.".removeprefix(old)[:-1]),
+            lambda name: _COLLECTION.sub("", name, 1) if _COLLECTION.match(name) else name,
+        ]
+
+        def choose(spelling: Callable[[str], str]) -> int:
+            """Adopts a spelling, and counts the weights whose module it finds."""
+            self._spelling = spelling
+            own = [self._renamed(p) for p, m in source_modules.items() if m.kind == "Sequential"]
+            other = [p for p, module in target_modules.items() if module.kind == "Sequential"]
+            self._sequences = {
+                _loose(p) for p in [*(spelling(p) for p in own if p is not None), *other]
+            }
+            self._by_key: dict[str, str | None] = {}
+            for path in self._paths:
+                self._by_key[self._key(path)] = None if self._key(path) in self._by_key else path
+            spelled = [self._spelled(name) for name in names]
+            owners = {name.rpartition(".")[0] for name in target}
+            return sum((n in target) + (n.rpartition(".")[0] in owners) for n in spelled)
+
+        choose(max(spellings, key=choose))
+
+    def _key(self, path: str) -> str:
+        key = _loose(path)
+        for found in reversed(list(re.finditer(r"(^|_)layers_(?=\d)", key))):
+            if key[: found.start()] in self._sequences:
+                key = key[: found.start()] + found[1] + key[found.end() :]
+        return key
+
+    def _spelled(self, name: str) -> str:
+        name = self._spelling(name)
+        for path in _ancestors(name):
+            found = path if path in self._paths else self._by_key.get(self._key(path))
+            if found is not None:
+                return found + name[len(path) :]
+        return name
+
+    def __call__(self, name: str) -> str | None:
+        renamed = self._renamed(name)
+        return None if renamed is None else self._spelled(renamed)
+
+
+def _loose(path: str) -> str:
+    return re.sub(r"[._<>]+", "_", path.replace("_orig_mod", "")).strip("_")

@@ -1,0 +1,149 @@
+"""Shows that two models compute the same, or where they part."""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from xgnn.checkpoint import modules
+from xgnn.checkpoint.contents import Module
+from xgnn.checkpoint.names import Pairing, Rename
+from xgnn.checkpoint.recording import recorded
+from xgnn.spec.modules import host_of
+
+# The built-in layers whose parts get the same inputs in every library. Others reorder their steps.
+_CONTAINERS = {
+    f"gnn.{name}"
+    for name in [
+        "MLP",
+        "GCN",
+        "GraphSAGE",
+        "GAT",
+        "GIN",
+        "GraphUNet",
+        "Sequential",
+        "HeteroConv",
+        "Hetero",
+        "Named",
+        "PerEdgeType",
+        "PerNodeType",
+        "GraphNetwork",
+        "MessagePassing",
+    ]
+}
+
+
+@dataclass(frozen=True)
+class Report:
+    """What `verify` found. It is true if the outputs agree.
+
+    Attributes:
+        agrees: whether every output is within the tolerances.
+        difference: the largest between the outputs; infinite for a NaN or for unequal shapes.
+        layer: if they do not agree, the path in the first model of the first layer whose outputs
+            differ; or "" if that is the model's own code.
+        layer_difference: the largest there.
+    """
+
+    agrees: bool
+    difference: float
+    layer: str | None = None
+    layer_difference: float | None = None
+
+    def __bool__(self) -> bool:
+        return self.agrees
+
+    def __str__(self) -> str:
+        if self.agrees:
+            return f"The models agree: the largest difference is {self.difference:.3g}."
+        where = (
+            f"at {self.layer}, by {self.layer_difference:.3g}"
+            if self.layer
+            else "outside any layer that both have"
+        )
+        return f"The models differ by up to {self.difference:.3g}. They first part {where}."
+
+
+def _compare(
+    a: Sequence[NDArray[Any]], b: Sequence[NDArray[Any]], atol: float, rtol: float
+) -> tuple[bool, float]:
+    if [x.shape for x in a] != [y.shape for y in b]:
+        return False, math.inf
+    agrees, largest = True, 0.0
+    for x, y in zip(a, b, strict=True):
+        x, y = (z.astype(np.complex128 if z.dtype.kind == "c" else np.float64) for z in (x, y))
+        with np.errstate(invalid="ignore"):
+            gaps = np.nan_to_num(np.where(x == y, 0, abs(x - y)), nan=math.inf, posinf=math.inf)
+        agrees &= bool(np.isclose(x, y, rtol, atol).all())
+        largest = max(largest, float(gaps.max(initial=0)))
+    return agrees, largest
+
+
+def _is_inside_a_layer(path: str, types: Mapping[str, Module]) -> bool:
+    while path:
+        path = path.rpartition(".")[0]
+        kind = types[path].kind if path in types else ""
+        if kind.startswith("gnn.") and kind not in _CONTAINERS:
+            return True
+    return False
+
+
+def verify(
+    a: Any,
+    b: Any,
+    /,
+    *inputs: Any,
+    atol: float = 1e-5,
+    rtol: float = 1e-5,
+    rename: Rename = None,
+    **kwargs: Any,
+) -> Report:
+    """Runs two models on the same inputs, in evaluation mode, and compares their outputs.
+
+    Each is a torch module, an NNX module, or a bound Linen module, and is left as it was. The
+    inputs and `kwargs` may be of any framework. `rename` is as in `transfer(a, b)`.
+    """
+    (out_a, calls_a), (out_b, calls_b) = (
+        recorded("a", a, inputs, kwargs),
+        recorded("b", b, inputs, kwargs),
+    )
+    if not out_a or not out_b:
+        raise ValueError(
+            f"{'b' if out_a else 'a'} returned no array, so there is nothing to compare"
+        )
+    agrees, difference = _compare(out_a, out_b, atol, rtol)
+    if agrees:
+        return Report(True, difference)
+
+    types_a, types_b = (
+        modules.described(modules.modules_in(m, None if kwargs else inputs)) for m in (a, b)
+    )
+    paths_a, paths_b = ([f"{p}.out".lstrip(".") for p, _ in calls] for calls in (calls_a, calls_b))
+    if isinstance(rename, Mapping):  # it may name weights too
+        rename = {
+            k: v for k, v in rename.items() if any(f"{p}.".startswith(f"{k}.") for p in paths_a)
+        }
+    pairing, later = Pairing(paths_a, types_a, paths_b, types_b, rename), defaultdict(list)
+    for path, outputs in calls_b:
+        later[path].append(outputs)
+    channels_move = (host_of(a) == "torch.nn") != (host_of(b) == "torch.nn")
+    for path, outputs in calls_a:
+        twin = pairing(path)
+        if not path or twin is None or not later[twin]:
+            continue
+        others = later[twin].pop(0)
+        if _is_inside_a_layer(path, types_a) or _is_inside_a_layer(twin, types_b):
+            continue
+        if len(outputs) != len(others):  # Flax's recurrent cells return their state twice
+            outputs, others = outputs[:1], others[:1]
+        found = [_compare(outputs, others, atol, rtol)]
+        if channels_move and all(x.ndim > 2 for x in outputs):
+            ends = (1, -1) if host_of(a) == "torch.nn" else (-1, 1)
+            found.append(_compare([np.moveaxis(x, *ends) for x in outputs], others, atol, rtol))
+        if outputs and others and not any(same for same, _ in found):
+            return Report(False, difference, path, min(gap for _, gap in found))
+    return Report(False, difference, "", difference)

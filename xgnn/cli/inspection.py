@@ -1,0 +1,64 @@
+"""List what a checkpoint holds."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from xgnn.checkpoint import files
+from xgnn.checkpoint.contents import Checkpoint, ties_of
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", help="a checkpoint in any format")
+
+
+def _source(value: Any) -> str:
+    """A stored spec as the code that would make it."""
+    match value:
+        case {"layer": name, "options": dict(options)}:
+            return f"{name}({', '.join(f'{k}={_source(v)}' for k, v in options.items())})"
+        case {"list": list(members)} | {"tuple": list(members)} | {"array": list(members)}:
+            return f"[{', '.join(map(_source, members))}]"
+        case {"dict": list(pairs)}:
+            return f"{{{', '.join(': '.join(map(_source, pair)) for pair in pairs)}}}"
+        case {"class": name} | {"function": name}:
+            return str(name)
+    return repr(value)
+
+
+def _optimizer(stored: Checkpoint) -> str:
+    try:
+        moments = stored.moments()
+    except ValueError as error:
+        return f"not convertible: {error}"
+    if moments is None:
+        return "none"
+    return (moments.algorithm or moments.kind) + (
+        f", at step {moments.step}" if moments.step else ""
+    )
+
+
+def _show(line: str) -> None:
+    """A file's text must not reach the terminal as control codes."""
+    print("".join(c if c.isprintable() else repr(c)[1:-1] for c in line))
+
+
+def run(arguments: argparse.Namespace) -> int:
+    stored = files.read(arguments.file)
+    ties = ties_of(stored.weights)
+    distinct = [array for name, array in stored.weights.items() if name not in ties]
+    version = "" if stored.version is None else f", xgnn format version {stored.version}"
+    _show(f"Format: {files.format_of(Path(arguments.file))}{version}")
+    if stored.host:
+        _show(f"Saved from: {stored.host}")
+    _show(f"Model: {'not described' if stored.spec is None else _source(stored.spec)}")
+    _show(f"Optimizer: {_optimizer(stored)}")
+    if stored.ignored:
+        _show(f"Other entries: {', '.join(stored.ignored)}")
+    count, size = sum(x.size for x in distinct), sum(x.nbytes for x in distinct)
+    _show(f"Weights: {len(distinct)} arrays, {count:,} values, {size:,} bytes")
+    width = max(map(len, stored.weights), default=0)
+    for name, array in stored.weights.items():
+        tie = f"  tied to {ties[name]}" if name in ties else ""
+        _show(f"  {name:{width}}  {array.dtype.name:8}  {list(array.shape)}{tie}")
+    return 0
