@@ -10,7 +10,7 @@ CARDS := $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev
 XGNN_CUDA_ARCHS ?= $(or $(CARDS),90)
 NATIVE_SOURCES = $(shell find xgnn xla_ffi torch_bridge tests -name '*.h' -o -name '*.cu' -o -name '*.cpp')
 
-.PHONY: setup demo test sanitize install-check bench lint format
+.PHONY: setup demo test test-slow sanitize install-check bench lint format
 
 $(VENV)/.installed: requirements-dev.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
@@ -27,7 +27,10 @@ demo: setup
 	$(BIN)/python examples/jax_to_torch.py $(DATA)
 
 test: setup
-	PATH="$(BIN):$$PATH" $(PYTEST) $(ARGS)
+	PATH="$(BIN):$$PATH" $(PYTEST) -m 'not slow' $(ARGS)
+
+test-slow: setup
+	PATH="$(BIN):$$PATH" $(PYTEST) -m slow $(ARGS)
 
 # The sanitized libraries are loaded ahead of the installed ones. Leak checks would report Python.
 SANITIZED := $(abspath build/sanitize)

@@ -79,13 +79,28 @@ def molecules(num_edges: int, count: int = 12, atoms: int = 5) -> Molecules:
     return Molecules(elements, positions.astype(np.float32), index, forces.astype(np.float32))
 
 
-def train_in_torch(model: Any, data: Molecules, steps: int) -> list[float]:
+def compiled_forces(model: Any, **options: Any) -> Any:
+    """`torch.compile` has no double backward, but it does trace through `torch.func.grad`.
+
+    The forces then are an ordinary output, and training needs one ordinary backward pass.
+    """
+
+    def forces(elements: Any, positions: Any, edge_index: Any) -> Any:
+        return -torch.func.grad(lambda at: model(elements, at, edge_index))(positions)
+
+    return torch.compile(forces, fullgraph=True, dynamic=True, **options)
+
+
+def train_in_torch(model: Any, data: Molecules, steps: int, compiled: Any = None) -> list[float]:
     elements, positions, edge_index, forces = map(torch.tensor, data)
     optimizer, losses = torch.optim.Adam(model.parameters(), LEARNING_RATE), []
     for _ in range(steps):
-        energy = model(elements, positions.requires_grad_(), edge_index)
-        (gradient,) = torch.autograd.grad(energy, positions, create_graph=True)
-        loss = ((gradient + forces) ** 2).mean()
+        if compiled is None:
+            energy = model(elements, positions.requires_grad_(), edge_index)
+            found = -torch.autograd.grad(energy, positions, create_graph=True)[0]
+        else:
+            found = compiled(elements, positions, edge_index)
+        loss = ((found - forces) ** 2).mean()
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()

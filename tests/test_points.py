@@ -129,7 +129,7 @@ def test_voxel_grid(backend):
 
 
 def test_voxel_numbers_never_wrap_round():
-    with jax.enable_x64(False), pytest.raises(ValueError, match="or more voxels do not fit"):
+    with jax.enable_x64(False), pytest.raises(ValueError, match="more voxels than an index"):
         layers.voxel_grid(jax.numpy.eye(3), 1e-4)
     assert layers.voxel_grid(torch.eye(3), 2**-13).tolist() == [8192 * 8193**i for i in range(3)]
 

@@ -13,7 +13,7 @@ from torch.fx.experimental.symbolic_shapes import guard_or_false
 from xgnn.graph import Size
 from xgnn.primitives import Primitive
 from xgnn.primitives.namespace import lift
-from xgnn.torch_bridge import internals, library
+from xgnn.torch_bridge import inlining, internals, library
 from xgnn.torch_bridge.eager import needs_only_a_kernel
 from xgnn.torch_bridge.eager import remembered as remembered
 from xgnn.torch_bridge.launch import dtype_of, launch
@@ -47,6 +47,8 @@ where = torch.where
 def run(call: Primitive) -> Any:
     if needs_only_a_kernel(call):
         return launch(_xp, call)
+    if inlining.is_on():
+        return call.portable(_xp)
     return getattr(torch.ops.xgnn, call.name).default(*call.operands(), *call.options())
 
 
@@ -73,6 +75,8 @@ def rows(like: Tensor, count: Size) -> Tensor:
 
 
 def extent(index: Tensor, argument: str) -> Size:
+    if inlining.is_on():
+        return inlining.extent(index)
     return torch.ops.xgnn.extent.default(index).shape[0]
 
 
@@ -114,7 +118,7 @@ def cumsum(x: Tensor) -> Tensor:
 
 
 def stable_argsort(x: Tensor) -> Tensor:
-    return x.argsort(stable=True)
+    return inlining.stable_argsort(x) if inlining.is_on() else x.argsort(stable=True)
 
 
 def nonzero(mask: Tensor) -> Tensor:
@@ -122,6 +126,8 @@ def nonzero(mask: Tensor) -> Tensor:
 
 
 def while_loop(condition: Callable[..., Tensor], step: Callable[..., Any], state: Any) -> Any:
+    if inlining.is_on():
+        inlining.refuse_loop()
     while condition(*state):
         state = step(*state)
     return state
@@ -136,6 +142,8 @@ def take(x: Tensor, index: Tensor) -> Tensor:
 
 
 def scatter(values: Tensor, index: Tensor, count: Size, operation: str) -> Tensor:
+    if inlining.is_on():
+        return inlining.scatter(values, index, count, operation)
     out = values.new_full((count, *values.shape[1:]), int(operation == "mul"))
     index = lift(index.long(), values.ndim).expand_as(values)
     name = {"sum": "sum", "mul": "prod", "max": "amax", "min": "amin"}[operation]

@@ -6,6 +6,7 @@ word, and a bare `autograd.Function` breaks `torch.compile` and saved traces.
 
 import contextlib
 import inspect
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -52,6 +53,12 @@ def is_unwatched() -> bool:
 def is_recording() -> bool:
     """Whether a tracer or a transform is running the model."""
     return torch.compiler.is_compiling() or torch.jit.is_tracing() or transforms_active()
+
+
+def is_exporting_to_onnx() -> bool:
+    """Dynamo, which the exporter may fall back on, takes the public test to be always false."""
+    flags = sys.modules.get("torch.onnx._internal.exporter._flags")
+    return (flags is not None and flags._is_onnx_exporting) or torch.onnx.is_in_onnx_export()
 
 
 def symbolic_tracer() -> Any:

@@ -9,12 +9,13 @@ from types import ModuleType
 
 from xgnn import kernels as kernels  # says at once if this is a source folder, with nothing built
 from xgnn import layers, ops, transforms
+from xgnn.deployment import portable
 from xgnn.graph import Graph
 from xgnn.ops.frameworks import to_jax, to_torch
 from xgnn.spec import Layer
 
 __version__ = "0.1.0"
-__all__ = ["Graph", "Layer", "layers", "ops", "to_jax", "to_torch", "transforms"]
+__all__ = ["Graph", "Layer", "layers", "ops", "portable", "to_jax", "to_torch", "transforms"]
 
 
 def __getattr__(name: str) -> ModuleType:

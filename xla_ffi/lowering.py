@@ -14,6 +14,9 @@ from xgnn.primitives import PRIMITIVES, Primitive
 from xgnn.primitives.namespace import Namespace
 from xgnn.xla_ffi import _handlers
 
+# Part of the key of JAX's caches, so that nothing is reused across `xgnn.portable()`.
+portable_context = jax.make_user_context(False)
+
 
 class Signature(NamedTuple):
     """What is static in a call: JAX primitives take only the operands that are present."""

@@ -15,6 +15,11 @@ METADATA = (
 class Sizes(NamedTuple):
     edges: int
     padded: bool
+    more_nodes: int = 0  # of each type
+    graphs: int = GRAPHS
+
+    def count(self, nodes=NODES):
+        return nodes + self.more_nodes
 
     def pad(self, real, *values):
         """With a row for each of the values, if padding is wanted."""
@@ -26,8 +31,12 @@ def nodes(width, seed=0, count=NODES):
     """Features, or a pair of them for a pair of widths."""
     if isinstance(width, tuple):
         return lambda sizes: (nodes(width[0])(sizes), nodes(width[1], 1, TARGETS)(sizes))
-    real = np.random.default_rng(seed).normal(size=(count, width)).astype(np.float32)
-    return lambda sizes: sizes.pad(real, 50, -3)
+
+    def make(sizes):
+        real = np.random.default_rng(seed).normal(size=(sizes.count(count), width))
+        return sizes.pad(real.astype(np.float32), 50, -3)
+
+    return make
 
 
 def several(width, count):
@@ -35,7 +44,7 @@ def several(width, count):
 
 
 def ids(bound):
-    return lambda sizes: sizes.pad(np.arange(3, 3 + NODES) % bound, -1, 0)
+    return lambda sizes: sizes.pad(np.arange(3, 3 + sizes.count()) % bound, -1, 0)
 
 
 def edge_index(sources=NODES, targets=NODES, seed=0):
@@ -43,7 +52,8 @@ def edge_index(sources=NODES, targets=NODES, seed=0):
 
     def make(sizes):
         rng = np.random.default_rng(seed)
-        index = np.stack([rng.integers(n, size=sizes.edges) for n in (sources, targets - 1)])
+        bounds = sizes.count(sources), sizes.count(targets) - 1
+        index = np.stack([rng.integers(n, size=sizes.edges) for n in bounds])
         index[:, :3] = np.array([[1, 2, 0], [1, 2, 3]])[:, : sizes.edges]
         return np.concatenate([index, [[-1, 2, -1], [1, -1, -1]]], 1) if sizes.padded else index
 
@@ -64,11 +74,12 @@ def edge_types(sizes):
 
 
 def batch(sizes):
-    return sizes.pad(np.repeat(np.arange(GRAPHS), [4, 2, 3]), -1, -1)
+    more = np.arange(sizes.more_nodes) % sizes.graphs
+    return sizes.pad(np.sort([*np.repeat(np.arange(GRAPHS), [4, 2, 3]), *more]), -1, -1)
 
 
 def per_graph(sizes):
-    return np.linspace(1.5, 2.5, GRAPHS, dtype=np.float32)
+    return np.linspace(1.5, 2.5, sizes.graphs, dtype=np.float32)
 
 
 def conv(width):
@@ -80,12 +91,12 @@ def grouped(width):
     """Rows in no order, and a last group that is empty."""
     return {
         "x": lambda sizes: edges(width)(sizes) * 2 - 1,
-        "index": lambda sizes: sizes.pad(edge_index()(Sizes(sizes.edges, False))[1], -1, -1, -1),
-        "dim_size": lambda sizes: NODES,
+        "index": lambda sizes: sizes.pad(edge_index()(sizes._replace(padded=False))[1], -1, -1, -1),
+        "dim_size": lambda sizes: sizes.count(),
     }
 
 
-BATCH = {"batch": batch, "batch_size": lambda sizes: GRAPHS + sizes.padded}
+BATCH = {"batch": batch, "batch_size": lambda sizes: sizes.graphs + sizes.padded}
 
 _COUNTS = {"user": NODES, "item": TARGETS}
 TYPED_GRAPH = {
@@ -98,6 +109,8 @@ TYPED_GRAPH = {
 TYPED_MODEL = {
     "x": TYPED_GRAPH["x_dict"],
     "edge_index": TYPED_GRAPH["edge_index_dict"],
-    "batch": lambda sizes: {t: sizes.pad(np.zeros(n, int), -1, -1) for t, n in _COUNTS.items()},
+    "batch": lambda sizes: {
+        t: sizes.pad(np.zeros(sizes.count(n), int), -1, -1) for t, n in _COUNTS.items()
+    },
     "batch_size": lambda sizes: 1,
 }

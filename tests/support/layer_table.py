@@ -51,9 +51,9 @@ class Row(Make):
     def spec(self):
         return self.build(layers)
 
-    def named(self, edges=given.EDGES, padded=False):
+    def named(self, edges=given.EDGES, padded=False, *more):
         """The inputs by name, as NumPy arrays. Padding comes after the real rows."""
-        sizes = given.Sizes(edges, padded)
+        sizes = given.Sizes(edges, padded, *more)
         return {name: make(sizes) for name, make in self.given.items()}
 
     def inputs(self):
@@ -359,7 +359,7 @@ HETEROGENEOUS = [
     ),
 ]
 
-POOLED = ATTR | {"batch": given.batch, "batch_size": lambda sizes: given.GRAPHS}
+POOLED = ATTR | {"batch": given.batch, "batch_size": lambda sizes: sizes.graphs}
 POINTS = {"x": given.nodes(5)} | MASK
 PSEUDO = {"edge_attr": lambda sizes: (given.edges(2)(sizes) - 0.2) / 1.3}
 COARSENING = [

@@ -4,7 +4,7 @@
 namespace xgnn::XGNN_TARGET {
 namespace {
 
-constexpr const char* kSubjects[] = {"edges", "nodes", "or more voxels"};  // SUBJECTS in fit.py
+enum Subject { kEdges, kNodes, kVoxels };  // SUBJECTS in fit.py
 
 struct Compare {
   const int32_t* needed;
@@ -25,11 +25,12 @@ void fit(const Call& call, Device::Context& context) {
   const Compare compare{required<int32_t>(input(call, 0), "needed", 1),
                         rows_of(input(call, 1), "room"),
                         required<int32_t>(output(call, 0), "the output", 1), device.alarm()};
-  const char* subject = kSubjects[choice(call, 0, "subject", 3)];
+  const int subject = choice(call, 0, "subject", 3);
   device.each(1, compare);
-  if (device.alarmed()) {
-    reject("%d %s do not fit a capacity of %d", *compare.needed, subject, compare.capacity);
-  }
+  if (!device.alarmed()) return;
+  if (subject == kVoxels) reject("the grid has more voxels than an index can number");
+  reject("%d %s do not fit a capacity of %d", *compare.needed,
+         subject == kEdges ? "edges" : "nodes", compare.capacity);
 }
 
 }  // namespace xgnn::XGNN_TARGET

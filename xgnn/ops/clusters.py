@@ -102,5 +102,6 @@ def voxel_grid(
         cell = cell * (xp.cast(last[axis], dtype) + 1) + xp.cast(place[:, axis], dtype)
         cells = cells * (last[axis] + 1)
     too_many = cells > (9e18 if xp.dtype_name(cell) == "int64" else MAX_SIZE)
-    room = Room.checked(xp, xp.where(too_many, MAX_SIZE + 1, 0), MAX_SIZE, "or more voxels")
+    # A flag, since XLA takes minutes over a capacity of billions.
+    room = Room.checked(xp, too_many, 0, "voxels")
     return room.guarded(xp, xp.where(live, cell, -1))

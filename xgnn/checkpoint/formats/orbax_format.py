@@ -77,5 +77,8 @@ def write(checkpoint: Checkpoint, path: Path) -> None:
     notes = {"xgnn": metadata, "xgnn_arrays": bool(stored), "xgnn_empty": empty}
     stored = stored or {"xgnn": {"metadata": trees.as_bytes(metadata)}}
     how = jax.tree.map(lambda _: orbax.SaveArgs(chunk_byte_size=_CHUNK_BYTES), stored)
-    with orbax.StandardCheckpointer() as checkpointer:
-        checkpointer.save(path, stored, save_args=how, custom_metadata=notes)
+    # By default Orbax first copies every array, to save them in the background.
+    uncopied = np.ndarray, orbax.type_handlers.NumpyHandler(deepcopy_host_arrays=False)
+    handlers = orbax.type_handlers.create_type_handler_registry(uncopied)
+    with orbax.Checkpointer(orbax.PyTreeCheckpointHandler(type_handler_registry=handlers)) as saver:
+        saver.save(path, orbax.args.PyTreeSave(stored, how), custom_metadata=notes)

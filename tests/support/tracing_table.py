@@ -1,0 +1,192 @@
+"""The table of layers by tracers, from which docs/tracing.md gets its own.
+
+It has a row of the layer table for each class, or with XGNN_TEST_EVERY_ROW=1 all of them; and a
+small model around each function.
+"""
+
+import os
+import types
+from typing import Any
+
+from support import layer_inputs as given
+from support import layer_table
+from support.layer_table import ATTR, Row
+from xgnn import Layer, layers, ops
+from xgnn.data import Data
+from xgnn.transforms import Cartesian
+
+TRACERS = {
+    "trace": "`jit.trace`",
+    "fx": "`fx`",
+    "compile": "`compile`",
+    "export": "`export`",
+    "jit": "`jit`",
+    "vmap": "`vmap`",
+    "scan": "`scan`",
+    "remat": "`remat`",
+    "jax_export": "`jax.export`",
+    "onnx": "ONNX",
+    "portable_export": "Portable `export`",
+    "stablehlo": "StableHLO",
+}
+
+
+class Around(Layer):
+    """A linear map, and then a function. Its result is a row for each graph, whatever the padding."""
+
+    function: Any
+
+    def parts(self):
+        return {"lin": layers.Linear(5, 3)}
+
+    def forward(self, m, x, edge_index, batch, batch_size=None):
+        return self.function(m.lin(x), edge_index, batch, batch_size)
+
+
+def _summed(x, edge_index, batch, size):
+    sent = ops.spmm(ops.as_graph(edge_index, x)[0], ops.sin(x))
+    return layers.global_add_pool(x * sent, batch, size)
+
+
+def _coarsened(pool, cluster):
+    def function(x, edge_index, batch, size):
+        data = Data(x=x, pos=x, edge_index=edge_index, batch=batch)
+        data = pool(cluster(x, edge_index, batch), data, Cartesian(max_value=2.0))
+        x = ops.aggregate(ops.as_graph(data.edge_index, data.x)[0], data.edge_attr)
+        return layers.global_add_pool(data.x * x, data.batch, size)
+
+    return function
+
+
+def _voxels(x, edge_index, batch):
+    return layers.voxel_grid(x, 1.0, batch, -3.0, 3.0)
+
+
+def _matched(x, edge_index, batch, size):
+    cluster = layers.graclus(edge_index, None, x.shape[0])
+    return layers.global_add_pool(x * (cluster % 3)[:, None], batch, size)
+
+
+def _chosen(choose):
+    def function(x, edge_index, batch, size):
+        index = choose(x, batch, size)
+        counts = ops.degree(index, x.shape[0], x.dtype)
+        return layers.global_add_pool(x * counts[:, None], batch, size)
+
+    return function
+
+
+def _by_voxel(pool):
+    return lambda x, e, b, n: layers.global_max_pool(*pool(_voxels(x, e, b), x, b), n)
+
+
+def _searched(search):
+    return lambda x, _, b, n: _summed(x, search(x, b), b, n)
+
+
+_FUNCTIONS = {
+    "global_add_pool": _summed,
+    "global_mean_pool": lambda x, _, b, n: layers.global_mean_pool(x, b, n),
+    "global_max_pool": lambda x, _, b, n: layers.global_max_pool(x, b, n),
+    "max_pool": _coarsened(layers.max_pool, _voxels),
+    "avg_pool": _coarsened(layers.avg_pool, _voxels),
+    "max_pool_x": _by_voxel(layers.max_pool_x),
+    "avg_pool_x": _by_voxel(layers.avg_pool_x),
+    "voxel_grid": lambda x, e, b, n: layers.global_add_pool(
+        x * (_voxels(x, e, b) % 5)[:, None], b, n
+    ),
+    "graclus": _matched,
+    "topk": _chosen(lambda x, b, n: layers.topk(x[:, 0], 0.5, b, batch_size=n)),
+    "fps": _chosen(lambda x, b, n: layers.fps(x, b, 0.5, False, n)),
+    "knn": _searched(lambda x, b: layers.knn(x, -x, 2, b, b)),
+    "knn_graph": _searched(lambda x, b: layers.knn_graph(x, 2, b)),
+    "radius": _searched(lambda x, b: layers.radius(x, -x, 1.0, b, b, 4)),
+    "radius_graph": _searched(lambda x, b: layers.radius_graph(x, 1.0, b, max_num_neighbors=4)),
+}
+
+
+class Passing(layers.MessagePassing):
+    def parts(self):
+        return {"lin": layers.Linear(2, 5)}
+
+    def message(self, m, edges):
+        return (edges.x_j - edges.x_i) * m.lin(edges.attr)
+
+
+class Own(Row):
+    """A row that PyG has no twin of."""
+
+    def __init__(self, name, spec, inputs):
+        super().__init__(name, inputs=inputs)
+        self.own = spec
+
+    def build(self, library):
+        return self.own
+
+
+class Network(Layer):
+    def parts(self):
+        updates = {
+            "update_edge_fn": lambda e, s, r, g: e * s[:, :2],
+            "update_node_fn": lambda n, s, r, g: n[:, :2] * r + s,
+        }
+        return {"lin": layers.Linear(5, 3), "network": layers.GraphNetwork(**updates)}
+
+    def forward(self, m, x, edge_index, edge_attr, batch):
+        counts = [ops.degree(index * 0, 1, index.dtype) for index in (batch, edge_index[0])]
+        graph = layers.GraphsTuple(m.lin(x), edge_attr, edge_index[1], edge_index[0], None, *counts)
+        return m.network(graph).nodes
+
+
+_OWN = [
+    Own(
+        "Dropout",
+        layers.Sequential("x", [layers.Linear(5, 3), layers.Dropout()]),
+        {"x": given.nodes(5)},
+    ),
+    Own("MessagePassing", Passing(), given.conv(5) | ATTR),
+    Own("GraphNetwork", Network(), given.conv(5) | ATTR | {"batch": given.batch}),
+    *(Own(name, Around(f), given.conv(5) | given.BATCH) for name, f in _FUNCTIONS.items()),
+]
+
+
+def _is_chosen(row):
+    if "None" in repr(row.named().get("x", 0)) and row.args[:1] == (given.NODES,):
+        return False  # it has a weight for each node, so no other graph fits it
+    rows = [other for other in layer_table.ROWS if other.name == row.name]
+    if row.name == "RGCNConv":  # these take different routes
+        return rows.index(row) in (0, 1, 4)
+    return bool(os.environ.get("XGNN_TEST_EVERY_ROW")) or row is rows[0]
+
+
+def _for_any_graph(row):
+    if row.name != "GraphUNet":
+        return row
+    return Row(row.name, *row.args, inputs=row.given, capacity=[1500, 700])
+
+
+ROWS = [_for_any_graph(row) for row in layer_table.ROWS if _is_chosen(row)] + _OWN
+
+_LOOPS = "loop until they are done"
+# The cells that cannot work: the error's words, and for the docs the route that does.
+REFUSED = {
+    (name, tracer): types.SimpleNamespace(error=_LOOPS, route="StableHLO")
+    for name in ("graclus", "fps")
+    for tracer in ("onnx", "portable_export")
+}
+
+
+def markdown():
+    """Layers that fare alike share a line."""
+    lines = {}
+    for name in dict.fromkeys(row.name for row in ROWS):
+        cells = [REFUSED.get((name, tracer)) for tracer in TRACERS]
+        key = tuple("Yes" if cell is None else f"No: use {cell.route}" for cell in cells)
+        lines.setdefault(key, []).append(f"`{name}`")
+    table = [["Layers", *TRACERS.values()], ["---"] * (1 + len(TRACERS))]
+    table += [[", ".join(sorted(names, key=str.lower)), *cells] for cells, names in lines.items()]
+    return "".join(f"| {' | '.join(line)} |\n" for line in table)
+
+
+if __name__ == "__main__":
+    print(markdown(), end="")
