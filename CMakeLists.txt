@@ -20,11 +20,12 @@ add_subdirectory(xgnn/kernels)
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module
              ${SKBUILD_SABI_COMPONENT})
 find_package(nanobind CONFIG REQUIRED)
+find_package(Threads REQUIRED)
 
 # A Python module at `folder` in the package, linked to the kernel library.
 function(xgnn_add_module name folder source)
   nanobind_add_module(${name} STABLE_ABI NB_STATIC NB_DOMAIN xgnn ${source})
-  target_link_libraries(${name} PRIVATE xgnn_kernels ${CMAKE_DL_LIBS})
+  target_link_libraries(${name} PRIVATE xgnn_kernels Threads::Threads ${CMAKE_DL_LIBS})
   if(APPLE)
     set_target_properties(${name} PROPERTIES INSTALL_RPATH "@loader_path/../kernels")
   else()
@@ -34,6 +35,8 @@ function(xgnn_add_module name folder source)
 endfunction()
 
 xgnn_add_module(_library kernels xgnn/kernels/library.cpp)
+xgnn_add_module(_sampler data xgnn/data/sampler.cpp)
+target_compile_options(_sampler PRIVATE -O2)
 xgnn_add_module(_bridge torch_bridge torch_bridge/bridge.cpp)
 xgnn_add_module(_handlers xla_ffi xla_ffi/handlers.cpp)
 

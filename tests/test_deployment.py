@@ -98,14 +98,16 @@ def test_the_switch_reaches_past_jaxs_caches_and_ends():
     assert is_native() and not switches.portable
 
 
-@pytest.mark.parametrize("backend", ["aot_eager", pytest.param("inductor", marks=pytest.mark.slow)])
-def test_compiled_force_training(monkeypatch, backend):
+@pytest.mark.parametrize(
+    "compiler", ["aot_eager", pytest.param("inductor", marks=pytest.mark.slow)]
+)
+def test_compiled_force_training(monkeypatch, compiler):
     monkeypatch.syspath_prepend(Path(__file__).parents[1] / "examples")
     import forces
 
     torch.compiler.reset()
     twin = copy.deepcopy(model := xgnn.torch.module(forces.Potential()))
-    compiled = forces.compiled_forces(model, backend=backend)
+    compiled = forces.compiled_forces(model, backend=compiler)
     for later, data in enumerate([forces.molecules(256), forces.molecules(300, 7)]):
         with torch._dynamo.config.patch(error_on_recompile=bool(later)):
             found = forces.train_in_torch(model, data, 5, compiled)

@@ -52,6 +52,7 @@ def test_force_training_is_equal_in_both_frameworks():
 
 
 @pytest.mark.parametrize("framework", ["torch", "jax"])
+@pytest.mark.slow
 def test_aifb(shared_data, framework):
     script = example("aifb.py")
     with jax.enable_x64(False):

@@ -296,6 +296,7 @@ def test_cases_are_real_cuda(tmp_path):
     succeed("nvcc", "-std=c++20", "-arch=sm_75", "-cubin", source, "-o", tmp_path / "all.cubin")
 
 
+@pytest.mark.slow
 def test_sanitizer_build():
     runtime = succeed(COMPILER, "-print-file-name=libasan.so").strip()
     if not is_gcc_on_x86() or not Path(runtime).is_absolute():

@@ -261,6 +261,7 @@ def test_on_every_device(torch_backend, row):
 
 @pytest.mark.filterwarnings("error::torch.jit.TracerWarning")
 @every_row
+@pytest.mark.slow
 def test_traces_freeze_no_size(row):
     weights, expected = expected_of(row, False)
     model = checkpoint.transfer(weights, fresh(TORCH, row)).eval().requires_grad_(False)
@@ -297,6 +298,7 @@ def initialised(host, row, seed=0):
 
 
 @every_row
+@pytest.mark.slow
 def test_initial_weights_are_distributed_as_pygs(row):
     """A two-sample Kolmogorov-Smirnov test, at a level that allows for the number of weights."""
     oracle, model = untrained_oracle(row), initialised(TORCH, row)

@@ -33,6 +33,7 @@ def cora(shared_data):
 
 
 @frameworks
+@pytest.mark.slow
 def test_the_unet_learns(unet, cora, framework):
     """A short run. The example's five full ones are in docs/pooling.md."""
     with jax.enable_x64(False):
@@ -108,6 +109,7 @@ for name, expected in cases.items():
 
 
 @frameworks
+@pytest.mark.slow
 def test_digits(framework):
     script = runpy.run_path(str(EXAMPLES / "digits.py"))
     with (

@@ -205,6 +205,7 @@ def test_to_adj_t_refuses_bad_input(arguments, error, message):
 
 
 @pytest.mark.parametrize("framework", RGCN.FRAMEWORKS)
+@pytest.mark.slow
 def test_rgcn_on_a_part_of_aifb(shared_data, framework):
     with jax.enable_x64(False):
         score, logits, from_batch = RGCN.run(shared_data / "aifb.npz", framework, epochs=20)
@@ -365,6 +366,7 @@ def test_csr_gradients_equal_the_dense_ones_through_dropout(cora, host, conv):
 @pytest.mark.parametrize(
     ("framework", "conv"), [*[("torch", c) for c in CSR.CONVS], ("jax", "GCN")]
 )
+@pytest.mark.slow
 def test_training_on_csr_features(cora, framework, conv):
     epochs = 50 if conv == "GIN" else 30
     with jax.enable_x64(False):

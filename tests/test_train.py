@@ -1,6 +1,10 @@
 """`xgnn train`, and the accuracy that the papers' settings reach on Cora."""
 
 import re
+import signal
+import subprocess
+import sys
+import time
 
 import jax
 import numpy as np
@@ -8,6 +12,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from xgnn import checkpoint
+from xgnn.checkpoint import files
 from xgnn.cli import main, recipe
 from xgnn.cli.train import accuracy, fit, make_trainer
 from xgnn.data import planetoid
@@ -24,6 +29,7 @@ def _as_users_run_jax():
 
 @every_framework
 @pytest.mark.parametrize(("model", "lowest"), [("gcn", 0.81), ("gat", 0.82)])
+@pytest.mark.slow
 def test_cora(shared_data, framework, model, lowest):
     data = planetoid(shared_data / "Planetoid", "Cora")
     scores = []
@@ -72,3 +78,81 @@ def test_errors_come_before_training(capsys, monkeypatch, tmp_path, arguments, m
     out, err = capsys.readouterr()
     assert re.match(f"xgnn: error: .*{message}", err)
     assert "Epoch" not in out
+
+
+def two_groups(folder, count=60):
+    """Named nodes whose edges stay in their class, and whose features say nothing."""
+    rng = np.random.default_rng(0)
+    pairs = 2 * rng.integers(count // 2, size=(400, 2)) + rng.integers(2, size=(400, 1))
+    (folder / "edges.csv").write_text("from;to\n" + "".join(f"n{a};n{b}\n" for a, b in pairs))
+    (folder / "labels.tsv").write_text(
+        "id\tkind\n" + "".join(f"n{i}\t{'ab'[i % 2]}\n" for i in range(count))
+    )
+    np.savez(folder / "graph.npz", edge_index=pairs.T, y=np.arange(count) % 2)
+
+
+@pytest.mark.parametrize("data", [".", "graph.npz", "edges.csv --labels labels.tsv --undirected"])
+def test_users_files(capsys, monkeypatch, tmp_path, data):
+    monkeypatch.chdir(tmp_path)
+    two_groups(tmp_path)
+    assert main(["train", "--framework", "torch", "--epochs", "40", "--data", *data.split()]) == 0
+    assert reported_accuracy(capsys.readouterr().out) > 90
+    assert main(["train", "--framework", "torch", "--data", "edges.csv"]) == 1
+    assert "no labels" in capsys.readouterr().err
+
+
+def test_graphs_from_tables(capsys, tmp_path):
+    """Paths of three nodes, and triangles."""
+    edges = [(3 * g + a, 3 * g + (a + 1) % 3) for g in range(40) for a in range(2 + g % 2)]
+    np.savetxt(tmp_path / "edges.txt", edges, "%d")
+    rows = "".join(f"{i},{i // 3},{i // 3 % 2}\n" for i in range(120))
+    (tmp_path / "nodes.csv").write_text("id,graph,label\n" + rows)
+    assert main(["train", "--framework", "torch", "--epochs", "20", "--data", str(tmp_path)]) == 0
+    out = capsys.readouterr().out
+    assert "40 graphs" in out and reported_accuracy(out) == 100
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("framework", "how"),
+    [
+        ("torch", signal.SIGKILL),
+        ("torch", signal.SIGINT),
+        ("jax", signal.SIGKILL),
+        ("jax", signal.SIGINT),
+    ],
+)
+def test_an_interrupted_run_resumes(capsys, shared_data, tmp_path, framework, how):
+    """After a kill in the same framework, and after Ctrl-C in the other."""
+    common = ["train", "--data", str(shared_data / "TU" / "MUTAG"), "--model", "graph", "--save"]
+    path, state = tmp_path / "model", tmp_path / "model.resume"
+    command = [
+        sys.executable,
+        "-m",
+        "xgnn",
+        *common,
+        path,
+        "--framework",
+        framework,
+        "--epochs",
+        "9999",
+    ]
+    with subprocess.Popen(command, cwd=tmp_path) as child:
+        while not state.exists() and child.poll() is None:
+            time.sleep(0.01)
+        child.send_signal(how)
+    assert child.returncode == (130 if how == signal.SIGINT else -how) and not path.exists()
+    done = int(files.read(state).weights["xgnn.run"][0])
+    rest = ["--epochs", str(done + 2), "--framework"]
+    assert main(["train", "--save", str(path), "--resume", *rest, "torch"]) == 1
+    assert "another model or other data" in capsys.readouterr().err
+
+    later = framework if how == signal.SIGKILL else OTHER[framework]
+    assert main([*common, str(path), "--resume", *rest, later]) == 0
+    resumed = capsys.readouterr().out
+    assert f"Resumed after epoch {done}\n" in resumed and not state.exists()
+    assert main([*common, str(tmp_path / "whole"), *rest, framework]) == 0
+    losses = [
+        float(re.findall(r"loss ([\d.]+),", out)[-1]) for out in (resumed, capsys.readouterr().out)
+    ]
+    assert_allclose(*losses, 2e-3)

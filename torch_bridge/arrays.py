@@ -16,6 +16,7 @@ from xgnn.primitives.namespace import lift
 from xgnn.torch_bridge import inlining, internals, library
 from xgnn.torch_bridge.eager import needs_only_a_kernel
 from xgnn.torch_bridge.eager import remembered as remembered
+from xgnn.torch_bridge.exchange import all_to_all as all_to_all
 from xgnn.torch_bridge.launch import dtype_of, launch
 from xgnn.torch_bridge.sparse import is_sparse as is_sparse
 from xgnn.torch_bridge.sparse import sparse as sparse

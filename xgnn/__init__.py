@@ -19,6 +19,6 @@ __all__ = ["Graph", "Layer", "layers", "ops", "portable", "to_jax", "to_torch", 
 
 
 def __getattr__(name: str) -> ModuleType:
-    if name in ("checkpoint", "data", "flax", "linen", "torch"):
+    if name in ("checkpoint", "data", "distributed", "flax", "linen", "torch"):
         return importlib.import_module(f"xgnn.{name}")
     raise AttributeError(f"module 'xgnn' has no attribute {name!r}")

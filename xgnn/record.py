@@ -3,6 +3,8 @@
 from dataclasses import InitVar, dataclass, fields
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from xgnn.graph import Array
 
 
@@ -11,7 +13,8 @@ from xgnn.graph import Array
 class Data:
     """Any arrays, under PyG's names. Those below are None unless they are given.
 
-    It is a pytree in both frameworks, whose Python numbers and strings are static.
+    It is a pytree in both frameworks, whose Python numbers and strings are static. In a
+    heterogeneous graph, each field is a dict by the type of node or edge.
 
     Attributes:
         x: Node features, `[N, F]`.
@@ -24,6 +27,7 @@ class Data:
         edge_weight: `[E]`.
         pos: The nodes' positions, `[N, axes]`.
         batch: `[N]`, each node's graph, or -1 for padding.
+        node_ids: `[N]`, the id that each node had in its file, if that is not its index.
     """
 
     x: Array = None
@@ -36,7 +40,7 @@ class Data:
     _held: InitVar[Any] = property(vars)  # noqa: RUF009
 
     if not TYPE_CHECKING:
-        edge_attr = edge_weight = pos = batch = None
+        edge_attr = edge_weight = pos = batch = node_ids = None
 
     def __init__(self, *, _held: Any = None, **values: Any) -> None:
         held = {**(_held or {}), **values}
@@ -52,6 +56,8 @@ class Data:
         """As it was given; or the rows of `x`, `pos` or `batch`; or the highest index plus 1."""
         if "num_nodes" in vars(self):
             return vars(self)["num_nodes"]  # type: ignore[no-any-return]
+        if isinstance(self.edge_index, dict):
+            raise AttributeError("a heterogeneous graph has a number of nodes for each type")
         for rows in (self.x, self.pos, self.batch):
             if rows is not None:
                 return rows.shape[0]  # type: ignore[no-any-return]
@@ -64,6 +70,8 @@ class Data:
     @property
     def num_edges(self) -> int:
         """The number of directed edges: an undirected edge counts twice."""
+        if isinstance(self.edge_index, dict):
+            return sum(int(index.shape[1]) for index in self.edge_index.values())
         return 0 if self.edge_index is None else int(self.edge_index.shape[1])
 
     @property
@@ -76,12 +84,28 @@ class Data:
         """One more than the largest label."""
         return int(self.y.max()) + 1 if self.y is not None and len(self.y) else 0
 
+    def to(self, device: Any, non_blocking: bool = False) -> "Data":
+        """The graph with its numbers as torch tensors on `device`. JAX has `jax.device_put`."""
+        from xgnn.ops.frameworks import to_torch
+
+        def moved(value: Any) -> Any:
+            if type(value) is dict:
+                return {key: moved(member) for key, member in value.items()}
+            if isinstance(value, np.ndarray) and value.dtype.kind not in "OSU":
+                value = to_torch(value)
+            return value.to(device, non_blocking=non_blocking) if hasattr(value, "to") else value
+
+        return Data(**moved(dict(vars(self))))
+
     def __repr__(self) -> str:
-        shown = (
-            f"{name}={list(value.shape) if hasattr(value, 'shape') else repr(value)}"
-            for name, value in _in_order(self)
-        )
+        shown = (f"{name}={_shown(value)}" for name, value in _in_order(self))
         return f"{type(self).__name__}({', '.join(shown)})"
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, dict):
+        return f"{{{', '.join(f'{key!r}: {_shown(member)}' for key, member in value.items())}}}"
+    return str(list(value.shape)) if hasattr(value, "shape") else repr(value)
 
 
 _FIRST = tuple(field.name for field in fields(Data))

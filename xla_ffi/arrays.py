@@ -140,6 +140,20 @@ def scatter(values: Array, index: Array, count: Size, operation: str) -> Array:
     return jnp.where(filled.reshape(-1, *[1] * (values.ndim - 1)), result, 0)
 
 
+def all_to_all(x: Array, count: int, devices: Any) -> Array:
+    axis = "parts" if devices is None else devices
+    try:
+        size = jax.lax.axis_size(axis)
+    except NameError:
+        raise ValueError(
+            f"a Shard needs to be inside jax.shard_map, over the axis {axis!r}"
+        ) from None
+    if size != count:
+        raise ValueError(f"the graph is in {count} parts, but the axis {axis!r} has {size} devices")
+    received: Array = jax.lax.all_to_all(x, axis, 0, 0, tiled=True)
+    return received
+
+
 def pullback(function: Callable[..., Array], *primals: Array) -> Callable[[Array], Any]:
     pull: Callable[[Array], Any] = jax.vjp(function, *primals)[1]
     return pull

@@ -32,7 +32,7 @@ TRACERS = {
 
 
 class Around(Layer):
-    """A linear map, and then a function. Its result is a row for each graph, whatever the padding."""
+    """A linear map, and a function. Its result is a row for each graph, whatever the padding."""
 
     function: Any
 

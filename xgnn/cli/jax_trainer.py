@@ -8,19 +8,17 @@ import optax
 from flax import nnx
 
 import xgnn.flax
-from xgnn import Graph
 from xgnn.cli import recipe
 from xgnn.graph import Array
 from xgnn.ops.frameworks import jax_namespace
-from xgnn.spec.hosting import adopt
 
 
 @nnx.jit
-def _step(model: Any, optimizer: Any, x: Array, graph: Graph, targets: Array) -> Array:
+def _step(model: Any, optimizer: Any, problem: recipe.Problem) -> Array:
     def objective(model: Any) -> Array:
         layers = [getattr(model, name) for name in model.spec.recipe.decayed]
         decayed = jax.tree.leaves([nnx.state(layer, nnx.Param) for layer in layers])
-        return recipe.loss(model(x, graph), targets, decayed)
+        return recipe.loss(problem.logits(model), problem.targets, decayed)
 
     loss, gradients = nnx.value_and_grad(objective)(model)
     optimizer.update(model, gradients)
@@ -28,25 +26,29 @@ def _step(model: Any, optimizer: Any, x: Array, graph: Graph, targets: Array) ->
 
 
 @nnx.jit
-def _predict(model: Any, x: Array, graph: Graph) -> Array:
-    return model(x, graph)
+def _predict(model: Any, problem: recipe.Problem) -> Array:
+    return problem.logits(model)
 
 
 class Trainer:
-    def __init__(self, spec: recipe.Classifier, problem: recipe.Problem, seed: int) -> None:
+    def __init__(self, spec: recipe.Classifier, seed: int) -> None:
         self.device = jax.default_backend()
         self.version = jax.__version__
         self.model: Any = xgnn.flax.module(spec, rngs=nnx.Rngs(seed))
-        self.x, edge_index, self.targets = (adopt(jax_namespace(), a, None) for a in problem)
-        self.graph = Graph.from_edge_index(edge_index, self.x.shape[0])
         self.optimizer = nnx.Optimizer(
             self.model, optax.adam(spec.recipe.learning_rate), wrt=nnx.Param
         )
 
-    def step(self) -> float:
-        self.model.train()
-        return float(_step(self.model, self.optimizer, self.x, self.graph, self.targets))
+    def reseed(self, seed: int) -> None:
+        nnx.reseed(self.model, default=seed)
 
-    def logits(self) -> Array:
+    def adopted(self, problem: recipe.Problem) -> recipe.Problem:
+        return problem.adopted(jax_namespace(), None)
+
+    def step(self, problem: recipe.Problem) -> float:
+        self.model.train()
+        return float(_step(self.model, self.optimizer, problem))
+
+    def logits(self, problem: recipe.Problem) -> Array:
         self.model.eval()
-        return np.asarray(_predict(self.model, self.x, self.graph))
+        return np.asarray(_predict(self.model, problem))

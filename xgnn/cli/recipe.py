@@ -2,12 +2,10 @@
 
 from typing import Any, NamedTuple
 
-import numpy as np
-from scipy.sparse import csr_array
-
-from xgnn import Layer, layers, ops
-from xgnn.data import Data
-from xgnn.graph import Array
+from xgnn import Graph, Layer, layers, ops
+from xgnn.graph import Array, Size
+from xgnn.primitives.namespace import Namespace
+from xgnn.spec.hosting import adopt
 
 WEIGHT_DECAY = 5e-4
 
@@ -56,27 +54,48 @@ class Classifier(Layer):
             "dropout": layers.Dropout(dropout),
         }
 
-    def forward(self, m: Any, x: Array, edge_index: Any) -> Array:
+    def forward(
+        self, m: Any, x: Array, edge_index: Any, batch: Array = None, size: Size = None
+    ) -> Array:
         x = self.recipe.activation(m.conv1(m.dropout(x), edge_index))
         return m.conv2(m.dropout(x), edge_index)
 
 
+class GraphClassifier(Classifier):
+    """Two wider convolutions with no dropout, a sum over each graph, and a linear map."""
+
+    def parts(self) -> dict[str, Any]:
+        conv, heads = self.recipe.conv, self.recipe.heads
+        options, width = {"heads": heads} if heads else {}, 64 // (heads or 1)
+        return {
+            "conv1": conv(self.in_channels, width, **options),
+            "conv2": conv(64, width, **options),
+            "lin": layers.Linear(64, self.classes),
+        }
+
+    def forward(
+        self, m: Any, x: Array, edge_index: Any, batch: Array = None, size: Size = None
+    ) -> Array:
+        for conv in (m.conv1, m.conv2):
+            x = self.recipe.activation(conv(x, edge_index))
+        return m.lin(layers.global_add_pool(x, batch, size))
+
+
 class Problem(NamedTuple):
-    """A data set as arrays that are ready for either framework."""
+    """One step's arrays."""
 
     x: Array  # a SciPy matrix if it is mostly zeros
-    edge_index: Array
-    targets: Array  # [nodes, classes]: each training node's share of the loss, at its class
+    edge_index: Any
+    targets: Array  # [nodes or graphs, classes]: each one's share of the loss, at its class
+    batch: Array = None
 
-    @staticmethod
-    def of(data: Data) -> "Problem":
-        if not data.train_mask.any():
-            raise ValueError("the data set has no training nodes")
-        sums = np.abs(data.x).sum(1, keepdims=True)
-        targets = (data.y[:, None] == np.arange(data.num_classes)) & data.train_mask[:, None]
-        shares = (targets / targets.sum()).astype(np.float32)
-        x = data.x / np.where(sums == 0, 1, sums)
-        return Problem(csr_array(x) if (x != 0).mean() < 0.05 else x, data.edge_index, shares)
+    def adopted(self, xp: Namespace, like: Array) -> "Problem":
+        """In a framework, with the edges sorted."""
+        found: Problem = adopt(xp, self, like)
+        return found._replace(edge_index=Graph.from_edge_index(found.edge_index, self.x.shape[0]))
+
+    def logits(self, model: Any) -> Array:
+        return model(self.x, self.edge_index, self.batch, self.targets.shape[0])
 
 
 def loss(logits: Array, targets: Array, decayed: list[Array]) -> Array:

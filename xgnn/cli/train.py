@@ -1,4 +1,4 @@
-"""Train a two-layer node classifier."""
+"""Train a two-layer classifier of nodes or of graphs."""
 
 import argparse
 import copy
@@ -7,7 +7,6 @@ import importlib.util
 import os
 import time
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from scipy.special import log_softmax
@@ -15,13 +14,14 @@ from tqdm import tqdm
 
 from xgnn import checkpoint
 from xgnn.checkpoint.models import weights_of
-from xgnn.cli import recipe
-from xgnn.data import Data, karate_club
-from xgnn.data.folder import read_folder
+from xgnn.cli import progress, recipe, sources
+from xgnn.cli.tasks import GraphTask, NodeTask, Task
+from xgnn.data import Data
 from xgnn.graph import Array
 from xgnn.kernels import library
 
 _NEEDS = {"jax": ("jax", "flax", "optax"), "torch": ("torch",)}
+_SAVE_SECONDS = 2.0  # at least; and saving takes at most a tenth of the time
 
 
 def _count(text: str) -> int:
@@ -34,9 +34,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--framework", choices=_NEEDS, help="default: the first of these that is installed")
     add("--model", choices=recipe.MODELS, type=str.lower, default="gcn", help="default: gcn")
-    add("--data", metavar="DIR", help="a data set's own folder; default: Zachary's karate club")
+    sources.add_arguments(parser)
     add("--save", metavar="FILE", help="write the weights to this checkpoint")
     add("--load", metavar="FILE", help="start from this checkpoint, made in either framework")
+    add(
+        "--resume",
+        action="store_true",
+        help="go on from FILE.resume, which a run with --save FILE keeps",
+    )
     add("--epochs", type=_count, help="default: 200, or 500 with attention; 0 only evaluates")
     add("--seed", type=_count, default=0, help="default: 0")
 
@@ -45,15 +50,16 @@ def _missing(framework: str) -> list[str]:
     return [name for name in _NEEDS[framework] if importlib.util.find_spec(name) is None]
 
 
-def make_trainer(framework: str, model: str, data: Data, seed: int) -> Any:
+def make_trainer(framework: str, model: str, data: Data | list[Data], seed: int) -> Task:
     if missing := _missing(framework):
         raise ImportError(
             f"--framework {framework} needs {', '.join(missing)}; "
             f"run: pip install {' '.join(missing)}"
         )
-    spec = recipe.Classifier(model, data.num_features, data.num_classes)
+    task = NodeTask(data) if isinstance(data, Data) else GraphTask(data, framework, seed)
     trainers = importlib.import_module(f"xgnn.cli.{framework}_trainer")
-    return trainers.Trainer(spec, recipe.Problem.of(data), seed)
+    task.start(trainers.Trainer(task.spec(model), seed))
+    return task
 
 
 def accuracy(logits: Array, data: Data, mask: Array) -> float:
@@ -65,21 +71,40 @@ def cross_entropy(logits: Array, data: Data, mask: Array) -> float:
     return -float(chosen.mean()) if mask.any() else float("nan")
 
 
-def fit(trainer: Any, data: Data, epochs: int) -> None:
-    """Trains, and keeps the weights of the epoch with the lowest validation loss."""
-    start, lowest, best = time.perf_counter(), float("inf"), None
-    with tqdm(range(1, epochs + 1), "Training", unit="epoch", disable=None) as progress:
-        for epoch in progress:
-            loss, logits = trainer.step(), trainer.logits()
-            if (validation := cross_entropy(logits, data, data.val_mask)) < lowest:
-                lowest, best = validation, (epoch, copy.deepcopy(weights_of(trainer.model)))
-            if epoch % 20 == 0 or epoch == epochs:
+def fit(
+    task: Task,
+    data: Data,
+    epochs: int,
+    state: Path | None = None,
+    done: progress.Progress | None = None,
+) -> None:
+    """Trains, and keeps the weights of the epoch with the lowest validation loss.
+
+    From time to time, and when it is interrupted, it writes its progress to `state`.
+    """
+    done, start = done or progress.Progress(), time.perf_counter()
+    due, remaining = start, range(done.epoch + 1, epochs + 1)
+    bar = tqdm(remaining, "Training", epochs, initial=done.epoch, unit="epoch", disable=None)
+    with bar, progress.held_interrupts(state is not None) as interrupted:
+        for done.epoch in bar:
+            loss, logits = task.train(done.epoch), task.logits()
+            if (validation := cross_entropy(logits, data, data.val_mask)) < done.lowest:
+                done.lowest, done.best_epoch = validation, done.epoch
+                done.best = copy.deepcopy(weights_of(task.model))
+            if done.epoch % 20 == 0 or done.epoch == epochs:
                 score = accuracy(logits, data, data.val_mask)
-                progress.write(f"Epoch {epoch:4}: loss {loss:.4f}, validation accuracy {score:.1%}")
+                bar.write(f"Epoch {done.epoch:4}: loss {loss:.4f}, validation accuracy {score:.1%}")
+            stops, now = interrupted.is_set(), time.perf_counter()
+            if state is not None and (stops or now >= due):
+                progress.save(state, task, done)
+                due = now + max(_SAVE_SECONDS, 10 * (time.perf_counter() - now))
+            if stops:
+                bar.write(f"Stopped after epoch {done.epoch}; add --resume to go on")
+                raise KeyboardInterrupt
     print(f"Trained for {time.perf_counter() - start:.1f} s")
-    if best is not None:
-        checkpoint.transfer(best[1], trainer.model)
-        print(f"Kept epoch {best[0]}, which had the lowest validation loss")
+    if done.best is not None:
+        checkpoint.transfer(done.best, task.model)
+        print(f"Kept epoch {done.best_epoch}, which had the lowest validation loss")
 
 
 def _check_writable(name: str) -> None:
@@ -103,24 +128,32 @@ def kernels_that_ran() -> str:
 
 def run(arguments: argparse.Namespace) -> int:
     framework = arguments.framework or min(_NEEDS, key=lambda name: bool(_missing(name)))
+    state = None if arguments.save is None else Path(f"{arguments.save}.resume")
     if arguments.save is not None:
         _check_writable(arguments.save)
-    data = karate_club() if arguments.data is None else read_folder(arguments.data)
-    print(
-        f"Data: {arguments.data or 'the karate club'}, with {data.num_nodes:,} nodes, "
-        f"{data.num_edges:,} edges, {data.num_features:,} features and {data.num_classes} classes"
-    )
-    trainer = make_trainer(framework, arguments.model, data, arguments.seed)
+    elif arguments.resume:
+        raise ValueError("--resume needs the --save FILE of the run to go on with")
+    task = make_trainer(framework, arguments.model, sources.read(arguments), arguments.seed)
+    print(f"Data: {arguments.data or 'the karate club'}, with {task.summary}")
+    trainer, data, done = task.trainer, task.labels, None
     print(f"Model: {arguments.model} in {framework} {trainer.version} on {trainer.device}")
-    if arguments.load is not None:
-        checkpoint.load(trainer.model, arguments.load)
+    if state is not None and state.exists() and arguments.resume:
+        done = progress.restore(state, task)
+        trainer.reseed((arguments.seed + 7919 * done.epoch) % 2**31)
+        print(f"Resumed after epoch {done.epoch}")
+    elif arguments.load is not None:
+        checkpoint.load(task.model, arguments.load)
         print(f"Loaded {arguments.load}")
+    if arguments.resume and done is None:
+        print(f"There is no {state} to resume from, so training starts at epoch 1")
 
     if arguments.epochs != 0:
-        fit(trainer, data, arguments.epochs or recipe.MODELS[arguments.model].epochs)
-    print(f"Test accuracy: {accuracy(trainer.logits(), data, data.test_mask):.1%}")
+        fit(task, data, arguments.epochs or recipe.MODELS[arguments.model].epochs, state, done)
+    print(f"Test accuracy: {accuracy(task.logits(), data, data.test_mask):.1%}")
     print(f"Kernels: {kernels_that_ran()}")
-    if arguments.save is not None:
-        checkpoint.save(trainer.model, arguments.save)
+    if state is not None:
+        checkpoint.save(task.model, arguments.save)
         print(f"Saved {arguments.save}")
+        if arguments.epochs != 0:
+            state.unlink(missing_ok=True)
     return 0

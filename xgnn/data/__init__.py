@@ -1,8 +1,43 @@
-"""Graph data sets as NumPy arrays, for either framework."""
+"""Graphs as NumPy arrays, for either framework: data sets, files, other libraries, and loaders."""
 
 from xgnn.record import Data
 
 from .citation import planetoid
+from .convert import (
+    from_jraph,
+    from_networkx,
+    from_pyg,
+    from_scipy,
+    to_jraph,
+    to_networkx,
+    to_pyg,
+    to_scipy,
+)
+from .edge_list import read_edge_list
 from .karate import karate_club
+from .loader import DataLoader
+from .neighbors import LinkNeighborLoader, NeighborLoader
+from .node_table import read_node_table
+from .npz import read_npz
+from .tu_format import tu
 
-__all__ = ["Data", "karate_club", "planetoid"]
+__all__ = [
+    "Data",
+    "DataLoader",
+    "LinkNeighborLoader",
+    "NeighborLoader",
+    "from_jraph",
+    "from_networkx",
+    "from_pyg",
+    "from_scipy",
+    "karate_club",
+    "planetoid",
+    "read_edge_list",
+    "read_node_table",
+    "read_npz",
+    "to_jraph",
+    "to_networkx",
+    "to_pyg",
+    "to_scipy",
+    "tu",
+]

@@ -22,7 +22,7 @@ def download(url: str, path: Path, check: Callable[[bytes], object]) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         content = _fetch(url, path.name)
         check(content)
-        _write_atomically(path, content)
+        write_atomically(path, content)
     except (OSError, ValueError, http.client.HTTPException) as error:
         raise OSError(
             f"could not download {path.name} from {url} into {path.parent}: {_cause(error)}. "
@@ -47,7 +47,7 @@ def _fetch(url: str, label: str) -> bytes:
     return bytes(content)
 
 
-def _write_atomically(path: Path, content: bytes) -> None:
+def write_atomically(path: Path, content: bytes) -> None:
     # A unique name lets several processes download at once. mkstemp would ignore the umask, and
     # leave a file in a shared folder that only its owner can read.
     partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}.part")

@@ -11,7 +11,7 @@ from .planetoid_format import PARTS
 _EXPECTED = (
     "expected a data set's own folder, such as Planetoid/Cora: one that holds ind.cora.*, "
     "ind.citeseer.* or ind.pubmed.* files, directly or in raw/, or a new folder named Cora, "
-    "CiteSeer or PubMed to download into"
+    "CiteSeer or PubMed to download into; or one with a TU set, or with a file called edges"
 )
 
 

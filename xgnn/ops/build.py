@@ -5,6 +5,7 @@ from typing import Any
 from xgnn.graph import UNGROUPED, Array, Graph, Grouping, Size
 from xgnn.ops.checks import as_index, as_rows, check_rows, count_of, graph_in
 from xgnn.ops.frameworks import converted, fx_leaf, namespace
+from xgnn.ops.shards import Shard
 from xgnn.ops.sparse import edges_of, holds_tensors
 from xgnn.primitives import Expand, Group
 from xgnn.primitives.namespace import Namespace
@@ -93,6 +94,11 @@ def as_graph(
         edge_weight: per-edge values, for a form that stores none.
         size: (sources, targets), for what `x` leaves open. Either may be None.
     """
+    if isinstance(edge_index, Shard):
+        raise TypeError(
+            "this layer takes no Shard. If it looks only one hop far, and not at its sources' "
+            "degrees, use shard.own(layer(shard.exchange(x), shard.graph))"
+        )
     x_source, x_target = as_pair(x)
     if size is not None and (not isinstance(size, (tuple, list)) or len(size) != 2):
         raise ValueError(f"size is {size}; expected (sources, targets)")

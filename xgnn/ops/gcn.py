@@ -11,6 +11,7 @@ from xgnn.ops.checks import count_of
 from xgnn.ops.frameworks import namespace
 from xgnn.ops.messages import aggregate, gather_dst, gather_src, spmm
 from xgnn.ops.reductions import as_norm, in_degree
+from xgnn.ops.shards import Shard
 from xgnn.primitives import Contract
 from xgnn.primitives.contract import fill_padding
 from xgnn.primitives.namespace import Namespace, lift
@@ -26,7 +27,12 @@ def check_square(xp: Namespace, graph: Graph, purpose: str) -> None:
         raise ValueError(f"{purpose} needs as many sources as targets, not {sources} and {targets}")
 
 
-def _unweighted(xp: Namespace, graph: Graph, x: Array, loops: bool) -> Array:
+def _whole(values: Array, shard: Shard | None) -> Array:
+    """A shard lacks the edges into its boundary, so values that need those come from owners."""
+    return values if shard is None else shard.exchange(shard.own(values))
+
+
+def _unweighted(xp: Namespace, graph: Graph, x: Array, loops: bool, shard: Shard | None) -> Array:
     def root_degree() -> Array:
         degree = in_degree(graph)
         if loops:
@@ -37,6 +43,9 @@ def _unweighted(xp: Namespace, graph: Graph, x: Array, loops: bool) -> Array:
 
     sources = graph.by_target.col, graph.by_target.rowptr
     norm = xp.remembered(sources, ("root degree", loops, x.dtype), root_degree)
+    if shard is not None:
+        norm = _whole(norm, shard)
+        norm = xp.where(norm == 0, 1, norm)  # padding
     return xp.run(Contract(graph, src=x, src_norm=norm, dst_norm=norm, loops=loops))
 
 
@@ -55,7 +64,13 @@ def loop_weights(xp: Namespace, graph: Graph, weight: Array, fill: Any) -> Array
 
 
 def gcn_weights(
-    xp: Namespace, graph: Graph, weight: Array, loops: Loops, fill: float, like: Array
+    xp: Namespace,
+    graph: Graph,
+    weight: Array,
+    loops: Loops,
+    fill: float,
+    like: Array,
+    shard: Shard | None = None,
 ) -> tuple[Array, Array]:
     """The entries of D^-1/2 A D^-1/2: those of the edges, and the diagonal or None."""
     check_square(xp, graph, "the GCN normalisation")
@@ -67,7 +82,7 @@ def gcn_weights(
         if loops == "complete":
             diagonal = loop_weights(xp, graph, weight, fill)
         weight = xp.where(is_loop, 0, weight)
-    scale = inverse_root(xp, aggregate(graph, weight) + diagonal)
+    scale = _whole(inverse_root(xp, aggregate(graph, weight) + diagonal), shard)
     weight = gather_src(graph, scale) * weight * gather_dst(graph, scale)
     return weight, None if loops == "none" else diagonal * scale * scale
 
@@ -92,6 +107,7 @@ class Adjacency:
         self.graph, self.weight, self.normalize = graph, weight, normalize
         self.loops, self.fill, self.cached = loops, fill, cached
         self.found: tuple[Array, Array] | None = None
+        self.shard: Shard | None = None  # if `graph` is a shard's
 
     def entries(self, like: Array) -> tuple[Array, Array]:
         """Those of the edges, or None for ones; and the diagonal, or None."""
@@ -101,7 +117,7 @@ class Adjacency:
             xp, graph = namespace(like=like)[0], self.graph
 
             def compute() -> tuple[Array, Array]:
-                return gcn_weights(xp, graph, self.weight, self.loops, self.fill, like)
+                return gcn_weights(xp, graph, self.weight, self.loops, self.fill, like, self.shard)
 
             if self.cached:
                 sources = graph.by_target.col, graph.by_target.rowptr, graph.by_target.perm
@@ -115,5 +131,5 @@ class Adjacency:
         if self.normalize and self.weight is None and self.loops != "add" and self.fill == 1:
             xp, _ = namespace(x=x)
             check_square(xp, self.graph, "the GCN normalisation")
-            return _unweighted(xp, self.graph, x, self.loops != "none")
+            return _unweighted(xp, self.graph, x, self.loops != "none", self.shard)
         return weighted_sum(self.graph, x, *self.entries(x))

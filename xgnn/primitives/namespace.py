@@ -79,6 +79,9 @@ class Namespace(Protocol):
         The indices are all in range. An empty row holds 0, or 1 for "mul".
         """
 
+    def all_to_all(self, x: Array, count: int, devices: Any, /) -> Array:
+        """Sends the nth of `count` blocks of rows to the nth device, and gives those received."""
+
     def pullback(self, function: Callable[..., Array], *primals: Array) -> Callable[[Array], Any]:
         """The function from a cotangent of `function(*primals)` to those of the primals."""
 

@@ -13,6 +13,7 @@ from typing import Any
 from xgnn import ops
 from xgnn.graph import Array, Graph
 from xgnn.layers.basic import Linear, is_matrix
+from xgnn.layers.conv.sharded import on_shards
 from xgnn.layers.inputs import feature_pair
 from xgnn.layers.options import Channels, channel_pair, check_count, check_probability
 from xgnn.ops.attention import attend, edge_features, per_head_dot
@@ -152,6 +153,7 @@ class GATConv(Layer):
             **_gat_parts(self),
         }
 
+    @on_shards
     def forward(
         self,
         m: Any,
@@ -233,6 +235,7 @@ class GATv2Conv(Layer):
             **_gat_parts(self),
         }
 
+    @on_shards
     def forward(
         self,
         m: Any,
@@ -304,6 +307,7 @@ class TransformerConv(Layer):
             "random": Random() if self.dropout else None,
         }
 
+    @on_shards
     def forward(
         self,
         m: Any,

@@ -7,10 +7,12 @@ from xgnn.graph import Array
 from xgnn.layers.basic import Linear, is_matrix
 from xgnn.layers.conv.passing import Aggregating
 from xgnn.layers.conv.projection import convolve, plus, project
-from xgnn.layers.inputs import cached_graph, edge_weights, feature_pair, matrix_edges, single
+from xgnn.layers.conv.sharded import on_shards
+from xgnn.layers.inputs import cached_graph, dense, edge_weights, feature_pair, matrix_edges, single
 from xgnn.layers.options import Channels, channel_pair
 from xgnn.ops.frameworks import namespace
 from xgnn.ops.gcn import Adjacency, Loops
+from xgnn.ops.shards import Shard
 from xgnn.ops.sparse import is_sparse_tensor
 from xgnn.spec import Constant, Layer, Parameter
 
@@ -75,11 +77,19 @@ class GCNConv(Layer):
         }
 
     def forward(self, m: Any, x: Array, edge_index: Any, edge_weight: Array = None) -> Array:
-        options = self.normalize, self.add_self_loops is not False, self.cached, self.improved
+        shard = edge_index if isinstance(edge_index, Shard) else None
+        if shard is not None:
+            x, edge_index = shard.exchange(dense(single(self, x))), shard.graph
+        cached = self.cached and shard is None
+        options = self.normalize, self.add_self_loops is not False, cached, self.improved
         matrix = adjacency(single(self, x), edge_index, edge_weight, *options)
-        if is_matrix(m.lin):
-            return project(m.lin, x, matrix, m.bias)
-        return plus(matrix(m.lin(x)), m.bias)
+        matrix.shard = shard
+        out = (
+            project(m.lin, x, matrix, m.bias)
+            if is_matrix(m.lin)
+            else plus(matrix(m.lin(x)), m.bias)
+        )
+        return out if shard is None else shard.own(out)
 
 
 class SAGEConv(Aggregating):
@@ -119,6 +129,7 @@ class SAGEConv(Aggregating):
             "lin_r": Linear(target, self.out_channels, False) if self.root_weight else None,
         }
 
+    @on_shards
     def forward(self, m: Any, x: Any, edge_index: Any, size: Any = None) -> Array:
         source, target = feature_pair(x)
         graph, weight = matrix_edges(self, edge_index, (source, target), size)
@@ -155,6 +166,7 @@ class GraphConv(Aggregating):
             "lin_root": Linear(target, self.out_channels, False),
         }
 
+    @on_shards
     def forward(
         self, m: Any, x: Any, edge_index: Any, edge_weight: Array = None, size: Any = None
     ) -> Array:

@@ -30,6 +30,7 @@ from xgnn.layers.models.jumping import JumpingKnowledge
 from xgnn.layers.models.mlp import MLP, activated
 from xgnn.layers.norm import normalisation
 from xgnn.layers.options import Channels, check_choice, check_count, check_counts
+from xgnn.ops.shards import Shard
 from xgnn.spec import Layer
 
 
@@ -116,6 +117,10 @@ class Stack(Layer):
                 raise ValueError(f"{name} was given, but {type(self).__name__} takes none")
         inputs = {name: given[name] for name in self.conv_inputs if given[name] is not None}
 
+        if isinstance(edge_index, Shard) and self.norm is not None:
+            raise ValueError(
+                "a norm would see only one device's nodes; with a Shard, use norm=None"
+            )
         if not getattr(self, "cached", False):
             edge_index = _sorted_once(edge_index, x)
         outputs = []

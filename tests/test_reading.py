@@ -1,0 +1,325 @@
+"""Edge lists and tables as people save them; TU and npz; and other libraries' graphs."""
+
+import gzip
+import shutil
+import zipfile
+
+import jraph
+import networkx
+import numpy as np
+import pandas
+import pytest
+import scipy.sparse
+import torch
+import torch_geometric.data
+import torch_geometric.datasets
+from numpy.testing import assert_allclose, assert_array_equal
+
+from xgnn import data as xd
+from xgnn.data import Data
+
+EDGES, WEIGHTS = [[0, 2, 3, 1, 2], [1, 0, 2, 3, 0]], [0.5, 1, -2.25, 4, 1e-3]
+FRAME = pandas.DataFrame({"source": EDGES[0], "target": EDGES[1], "weight": WEIGHTS})
+CLEAN = FRAME.to_csv(index=False)
+BODY = CLEAN.partition("\n")[2]
+
+
+def table(**options):
+    return FRAME.to_csv(**{"index": False} | options)
+
+
+SAVED = {
+    "clean": CLEAN,
+    "no-header": BODY,
+    **{f"delimiter {d!r}": table(sep=d) for d in ";\t |"},
+    "aligned": FRAME.to_string(index=False),
+    "spaces-after": CLEAN.replace(",", " ,  "),
+    "mixed-blanks": BODY.replace(",", " ").replace(" ", "\t", 7),
+    "order-and-case": FRAME[["weight", "target", "source"]]
+    .rename(columns=str.upper)
+    .to_csv(index=False),
+    "other-names": "From Node,To Node,Value\n" + BODY,
+    "other-column": FRAME.assign(Type="Directed").to_csv(index=False),
+    "comments": "# a, b\n% c\n"
+    + CLEAN.replace("\n3", "\n// 9,9,9\n3").replace("4.0", "4.0 # four"),
+    "commented-header": "# target source weight\n"
+    + table(sep=" ", header=False, columns=["target", "source", "weight"]),
+    "title": "Friends in 2024\nExported,by me\n\n" + CLEAN,
+    "padded-title": "Friends,,\n,,\n" + CLEAN + ",,\n,,\n",
+    "title-and-no-header": "My graph\n" + BODY,
+    "excels-hint": "sep=;\n" + table(sep=";"),
+    "empty-rows": "\n\n" + CLEAN.replace("\n", "\n \n"),
+    "trailing-delimiter": CLEAN.replace("\n", ",\n"),
+    "quoted": table(quoting=1),
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-32")},
+    "gzip": gzip.compress(table(sep="\t", lineterminator="\r\n").encode("utf-16")),
+    **{f"decimal-comma {d!r}": table(sep=d, decimal=",") for d in ";\t ,"},
+    "decimal-comma-no-header": table(sep=" ", decimal=",", header=False),
+    "float-ids": FRAME.astype(float).to_csv(index=False),
+    "float-ids-with-commas": FRAME.astype(float).to_csv(index=False, sep=";", decimal=","),
+    "savetxt": "\n".join(" ".join(f"{x:.18e}" for x in row) for row in FRAME.to_numpy()),
+    "index": table(index=True),
+    "index-twice": FRAME.rename_axis("Unnamed: 0").reset_index().to_csv(),
+    "index-and-no-names": FRAME.set_axis(range(3), axis=1).to_csv(),
+    "r": "source target weight\n" + FRAME.set_axis(range(1, 6)).to_csv(sep=" ", header=False),
+    "networkx": "".join(
+        f"{a} {b} {{'weight': {w}}}\n" for a, b, w in zip(*EDGES, WEIGHTS, strict=True)
+    ),
+}
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(content, name="edges.csv"):
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return tmp_path / name
+
+    return write
+
+
+@pytest.mark.parametrize("content", SAVED.values(), ids=SAVED)
+def test_an_edge_list_reads_the_same(write, content):
+    data = xd.read_edge_list(write(content))
+    assert_array_equal(data.edge_index, np.array(EDGES), strict=True)
+    assert_array_equal(data.edge_weight, np.float32(WEIGHTS), strict=True)
+    assert data.num_nodes == 4 and data.node_ids is None
+
+
+@pytest.mark.parametrize("header", ["", "source,target\n", "node_1,node_2\n", "Links\nfrom,to\n"])
+@pytest.mark.parametrize(
+    "ids",
+    [
+        ["Ann Lee", "C#", "NA", "Zoë"],
+        [7, 10**9, 2**53 + 1, 2**62],
+        [1, 2, 2**63 + 1, 10**30],
+        ["0042x", "7", "a", "b"],
+    ],
+)
+def test_other_ids_come_with_their_mapping(write, ids, header):
+    data = xd.read_edge_list(
+        write(header + "".join(f"{ids[a]},{ids[b]}\n" for a, b in zip(*EDGES, strict=True)))
+    )
+    assert (data.node_ids.tolist(), data.edge_index.tolist()) == (ids, EDGES)
+    assert data.edge_weight is None
+
+
+FAULTS = [
+    ("", "holds no edges", None),
+    ("0\n1\n", "line 1: it has 1 columns", None),
+    ("# n\n0,1\n\n2\n3,4\n1,2\n", "line 4: column 1 is missing", None),
+    ("a,b\n0,1\n2,x\n3,4\n", "line 3: b is 'x', among ids that are numbers", {"names": True}),
+    ("0,x\n1,2\n3,4\n5,6\n", "line 1: column 1 is 'x'", {"header": True}),
+    ("0,1\n1.5,2\n", "line 2: column 0 is '1.5', which is not a whole", {"names": True}),
+    ("0,1\n1,-2\n", "line 2: column 1 is '-2', which is negative", {"relabel": True}),
+    ("0,1\n1,2,3\n2,0\n3,0\n", "line 2: it has more than 2 fields", None),
+    ("0,1\n" * 300 + "1,2,3,4\n", "line 301: it has more than 2 fields", None),
+    ("34\n0 1\n1 2\n2 3\n", "line 1: column 1 is missing", None),
+    ("source,target,weight\n0,1,0,5\n", "line 2: .* a decimal comma needs quotes", None),
+    ("0,1,2\n1,2,\n2,3,1\n", "line 2: column 2 is missing", None),
+    ("0,1,2\n1,2,inf\n", "line 2: column 2 is 'inf', which is not a finite", None),
+    ("0;1;1,234\n1;2;2,500\n", "line 1: .* decimals or thousands", {"decimal": ","}),
+    ("0,1\n1.23457E+17,2\n", "line 2: .* may have rounded", None),
+    ("0,1,2,3\n1,2,3,4\n", "4 columns and no header; pass source=", {"source": 0, "target": 1}),
+    ("user,item,time\n1,2,3\n", "pass source=", {"source": "user", "target": "item"}),
+    ("src,from,to\n1,2,3\n", "several could be the source", {"source": "from"}),
+    ("0,5,1\n1,3,2\n2,0,4\n3,1,1\n", "may number the rows", {"source": 1, "target": 2}),
+    ("person,friend\nann,bo\nbo,cy\n", "could be a header or an edge", {"header": True}),
+    ("a,b\n#tag,a\nb,a\n", "line 2: .* could be a comment or a row", {"comments": False}),
+    ("a,b\nb,Zo\xeb\n".encode("cp1252"), "line 2: it is not utf-8", {"encoding": "cp1252"}),
+    ('0,1\n"1,2\n2,3\n', "line 2: a quote is never closed", None),
+    (gzip.compress(CLEAN.encode())[:-9], "truncated", None),
+    (CLEAN.encode("utf-16-le"), "UTF-16 with no mark", {"encoding": "utf-16-le"}),
+    ("%%MatrixMarket matrix\n3 3 1\n1 2 1\n", "scipy.io.mmread", None),
+]
+
+
+@pytest.mark.parametrize(("content", "message", "way_out"), FAULTS, ids=[f[1] for f in FAULTS])
+def test_a_fault_names_the_file_the_line_and_the_way_out(write, content, message, way_out):
+    with pytest.raises(ValueError, match=f"edges.csv.*{message}"):
+        xd.read_edge_list(write(content))
+    if way_out is not None:
+        assert xd.read_edge_list(write(content), **way_out).num_edges > 0
+
+
+def test_the_real_edge_lists(shared_data):
+    for path in (shared_data / "edges").glob("*.csv"):
+        assert_array_equal(xd.read_edge_list(path).edge_index, pandas.read_csv(path).to_numpy().T)
+
+
+def test_node_tables(write):
+    graph = xd.read_edge_list(write("from;to\nbo;ann\nann;cy\n"))
+    nodes = "Node;age;Split;size\ncy;3;test;0,5\ndi;4;;1,5\nann;1;Train;2\nbo;2;valid;3\n"
+    data = xd.read_node_table(write(nodes, "nodes"), graph)
+    data = xd.read_node_table(write("id,label\nbo,dog\nann,cat\ncy,\n", "labels"), data)
+    assert data.node_ids.tolist() == ["ann", "bo", "cy", "di"] and graph.num_nodes == 3
+    assert data.edge_index.tolist() == [[1, 0], [0, 2]]
+    assert data.x.tolist() == [[1, 2], [2, 3], [3, 0.5], [4, 1.5]]
+    assert (data.y.tolist(), data.class_names.tolist()) == ([0, 1, -1, -1], ["cat", "dog"])
+    assert [
+        mask.nonzero()[0].tolist() for mask in (data.train_mask, data.val_mask, data.test_mask)
+    ] == [[0], [1], [2]]
+    for content, message in [
+        ("id,a\nann,1\nbo,2\n", "no row for node cy"),
+        ("id,a\nann,1\nbo,2\nann,3\n", "line 4: id is 'ann', which an earlier row has too"),
+        ("id,a\nann,1\nbo,old\ncy,3\n", "line 3: a is 'old'"),
+        ("0.5,1\n1,2\n2,3\n", "no ids"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            xd.read_node_table(write(content, "nodes"), graph)
+
+
+def test_node_tables_without_names(write):
+    graph = xd.read_edge_list(write("1 2\n2 3\n"))
+    by_id = xd.read_node_table(write("3\t0\t1\tb\n1\t1\t0\ta\n2\t1\t1\ta\n", "t"), graph, label=-1)
+    assert (by_id.node_ids.tolist(), by_id.edge_index.tolist()) == ([1, 2, 3], [[0, 1], [1, 2]])
+    assert (by_id.x.tolist(), by_id.y.tolist()) == ([[1, 0], [1, 1], [0, 1]], [0, 0, 1])
+    for content in ("0,1\n1,0\n1,1\n0,0\n", ",0,1\n0,0,1\n1,1,0\n2,1,1\n3,0,0\n"):
+        assert xd.read_node_table(write(content, "t"), graph).x.tolist() == [
+            [0, 1],
+            [1, 0],
+            [1, 1],
+            [0, 0],
+        ]
+
+
+def assert_as_pyg(root, name, **options):
+    ours, theirs = (
+        xd.tu(root, name, **options),
+        torch_geometric.datasets.TUDataset(root, name, **options),
+    )
+    for a, b in zip(ours, theirs, strict=True):
+        assert a.num_nodes == b.num_nodes
+        assert vars(a).keys() - {"num_nodes"} == set(b.keys()) - {"num_nodes"}
+        for key in set(b.keys()) - {"num_nodes"}:
+            assert_array_equal(getattr(a, key), b[key].numpy(), strict=True)
+
+
+def test_mutag(shared_data, tmp_path):
+    shutil.copytree(shared_data / "TU", tmp_path / "TU", copy_function=shutil.copyfile)
+    (tmp_path / "TU" / "MUTAG").chmod(0o755)  # PyG writes there
+    assert_as_pyg(tmp_path / "TU", "MUTAG")
+
+
+TU = {
+    "A": "2, 1\n1, 2\n1, 1\n1, 2\n5, 4\n4, 5\n",
+    "graph_indicator": "1\n1\n2\n3\n3\n",
+    "graph_labels": "-1\n5\n-1\n",
+    "graph_attributes": "0.5, 1\n2, 3\n4, 5\n",
+    "node_labels": "3, 0\n5, 1\n3, 1\n4, 0\n3, 0\n",
+    "node_attributes": " 0.5\n1e-3\n-2\n3\n4\n",
+    "edge_labels": "1\n2\n1\n1\n2\n2\n",
+    "edge_attributes": "1, 2\n3, 4\n5, 6\n7, 8\n9, 10\n11, 12\n",
+}
+
+
+def write_tu(root, parts):
+    (root / "S" / "raw").mkdir(parents=True, exist_ok=True)
+    for part, content in parts.items():
+        (root / "S" / "raw" / f"S_{part}.txt").write_text(content)
+
+
+@pytest.mark.parametrize("attributes", [False, True])
+@pytest.mark.parametrize("without", ["nothing", "graph_attr", "labels", "node_", "edge_"])
+def test_all_of_the_tu_format(tmp_path, without, attributes):
+    write_tu(tmp_path, {part: text for part, text in TU.items() if without not in part})
+    assert_as_pyg(tmp_path, "S", use_node_attr=attributes, use_edge_attr=attributes)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"A": TU["A"].replace("5, 4", "6, 4")}, r"S_A.txt, line 5: .* outside \[1, 5\]"),
+        ({"A": TU["A"].replace("5, 4", "3, 4")}, "line 5: the edge joins two graphs"),
+        ({"node_labels": "1\n"}, "has 1 rows, but the set has 5 nodes"),
+    ],
+)
+def test_a_faulty_tu_set(tmp_path, change, message):
+    write_tu(tmp_path, TU | change)
+    with pytest.raises(ValueError, match=message):
+        xd.tu(tmp_path, "S")
+
+
+def test_a_tu_set_is_fetched(tmp_path):
+    with zipfile.ZipFile(tmp_path / "S.zip", "w") as archive:
+        for part, content in TU.items():
+            archive.writestr(f"../S/S_{part}.txt", content)
+    assert len(xd.tu(tmp_path / "sets", "S", url=tmp_path.as_uri())) == 3
+    assert len(list((tmp_path / "sets" / "S" / "raw").iterdir())) == len(TU)
+    with pytest.raises(OSError, match=r"could not download T\.zip"):
+        xd.tu(tmp_path / "sets", "T", url=tmp_path.as_uri())
+
+
+def test_npz(tmp_path):
+    path, matrix = tmp_path / "graph.npz", scipy.sparse.csr_array(np.array([[0, 2.0], [0, 0]]))
+    np.savez(path, edges=np.transpose(EDGES), features=np.eye(5), labels=np.arange(5), name="g")
+    data = xd.read_npz(path)
+    assert (data.edge_index.tolist(), data.num_nodes, data.x.dtype, data.name) == (
+        EDGES,
+        5,
+        "f4",
+        "g",
+    )
+    parts = {part: getattr(matrix, part) for part in ("data", "indices", "indptr", "shape")}
+    np.savez(path, **{f"{k}_{p}": x for k in ("adj", "attr") for p, x in parts.items()}, notes={})
+    assert xd.read_npz(path).x.tolist() == [[0, 2], [0, 0]]
+    scipy.sparse.save_npz(path, matrix)
+    assert (xd.read_npz(path).edge_index.tolist(), xd.read_npz(path).edge_weight) == ([[0], [1]], 2)
+    for arrays, message in [
+        ({"x": np.eye(2)}, "no edge_index"),
+        ({"edge_index": EDGES, "x": np.eye(2)}, "0 to 3, for 2 nodes"),
+        ({"edge_index": EDGES, "edge_attr": np.eye(2)}, "for 5 edges"),
+        ({"edge_index": EDGES, "x": {}}, "Object arrays"),
+    ]:
+        np.savez(path, **arrays)
+        with pytest.raises(ValueError, match=f"graph.npz .*{message}"):
+            xd.read_npz(path)
+
+
+def test_other_libraries():
+    rng = np.random.default_rng(0)
+    fields = {
+        "x": rng.random((6, 2), "f4"),
+        "edge_index": np.array(EDGES),
+        "edge_attr": rng.random((5, 3), "f4"),
+    }
+    data = Data(**fields, edge_weight=np.float32(WEIGHTS))
+    assert xd.to_pyg(data).validate() and isinstance(xd.to_jraph(data), jraph.GraphsTuple)
+    np.testing.assert_equal(vars(xd.from_pyg(xd.to_pyg(data))), vars(data))
+    back = xd.from_jraph(xd.to_jraph(data))
+    np.testing.assert_equal({name: getattr(back, name) for name in fields}, fields)
+    back = xd.from_scipy(xd.to_scipy(data))
+    assert (back.edge_index.tolist(), back.num_nodes) == (EDGES, 6) and xd.to_scipy(data).toarray()[
+        0, 1
+    ] == 0.5
+    back = xd.from_networkx(xd.to_networkx(data))
+    order = np.argsort(EDGES[0], stable=True)
+    np.testing.assert_equal(
+        [back.x, back.edge_index.T, back.edge_attr, back.edge_weight],
+        [data.x, data.edge_index.T[order], data.edge_attr[order], data.edge_weight[order]],
+    )
+    two = jraph.batch_np([xd.to_jraph(data)] * 2)
+    np.testing.assert_equal(
+        xd.to_jraph(next(iter(xd.DataLoader([Data(**fields)] * 2, 2, buckets=[(20, 20)])))), two
+    )
+    np.testing.assert_equal(xd.to_jraph(xd.from_jraph(two)), two)
+
+    named = networkx.les_miserables_graph()
+    assert_allclose(xd.to_scipy(xd.from_networkx(named)).toarray(), networkx.to_numpy_array(named))
+    assert networkx.utils.graphs_equal(
+        xd.to_networkx(xd.from_networkx(named), to_undirected=True), named
+    )
+
+
+def test_hetero_data():
+    theirs = torch_geometric.data.HeteroData(name="shop")
+    theirs["user"].x, theirs["item"].num_nodes = torch.rand(4, 2), 9
+    theirs["user", "buys", "item"].edge_index = torch.tensor(EDGES)
+    ours = xd.from_pyg(theirs)
+    assert ours.num_edges == 5 and ours.num_nodes == {"item": 9} and "'user': [4, 2]" in repr(ours)
+    back = xd.to_pyg(ours)
+    assert back.name == "shop" and back["item"].num_nodes == 9
+    torch.testing.assert_close(
+        (back.x_dict, back.edge_index_dict), (theirs.x_dict, theirs.edge_index_dict)
+    )

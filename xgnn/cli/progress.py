@@ -1,0 +1,70 @@
+"""The state of a run of `xgnn train`, which is a checkpoint with a few more arrays."""
+
+import contextlib
+import math
+import signal
+import threading
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from xgnn.checkpoint import files, fitting
+from xgnn.checkpoint.contents import Weights
+
+_RUN, _BEST = "xgnn.run", "xgnn.best."
+
+
+@dataclass
+class Progress:
+    epoch: int = 0
+    best_epoch: int = 0
+    lowest: float = math.inf  # the validation loss then
+    best: Weights | None = None
+
+
+def _fingerprint(task: Any) -> int:
+    labels = task.labels.y.tobytes() + task.labels.train_mask.tobytes()
+    return zlib.crc32(f"{task.summary} {task.model.spec}".encode() + labels)
+
+
+def save(path: Path, task: Any, progress: Progress) -> None:
+    """One file, so that a kill cannot leave the parts at odds."""
+    stored = fitting.snapshot(task.model, task.optimizer, None)
+    numbers = progress.epoch, progress.best_epoch, progress.lowest, _fingerprint(task)
+    stored.weights |= {_BEST + name: x for name, x in (progress.best or {}).items()}
+    stored.weights[_RUN] = np.array(numbers, np.float64)
+    files.write(stored, path, "safetensors")
+
+
+def restore(path: Path, task: Any) -> Progress:
+    stored = files.read(path)
+    epoch, best_epoch, lowest, fingerprint = stored.weights.pop(_RUN, [0, 0, 0, -1])
+    if fingerprint != _fingerprint(task):
+        raise ValueError(
+            f"{path} is from a run with another model or other data; leave out --resume"
+        )
+    names = [name for name in stored.weights if name.startswith(_BEST)]
+    best = {name.removeprefix(_BEST): stored.weights.pop(name) for name in names}
+    fitting.fit(stored, str(path), task.model, task.optimizer, None, None)
+    return Progress(int(epoch), int(best_epoch), float(lowest), best or None)
+
+
+@contextlib.contextmanager
+def held_interrupts(wanted: bool) -> Iterator[threading.Event]:
+    """The first Ctrl-C or SIGTERM only sets the event, so that the epoch can end and be saved."""
+    asked = threading.Event()
+
+    def note(*_: Any) -> None:
+        if asked.is_set():
+            raise KeyboardInterrupt
+        asked.set()
+
+    with contextlib.ExitStack() as stack:
+        if wanted and threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGINT, signal.SIGTERM):
+                stack.callback(signal.signal, number, signal.signal(number, note))
+        yield asked

@@ -1,0 +1,161 @@
+"""What `xgnn train` learns from a data set: the classes of its nodes, or of its graphs."""
+
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array, eye_array
+
+from xgnn.cli import recipe
+from xgnn.data import Data, DataLoader
+from xgnn.graph import Array
+
+_GRAPHS_IN_A_BATCH, _MOST_DEGREES, _MOST_CLASSES = 32, 64, 10_000
+
+
+def _labels(y: Any, count: int, what: str, given: Data) -> Data:
+    """The classes and the split. What is not given is drawn, the same in every run."""
+    if y is None:
+        raise ValueError(f"the data set has no labels; give a table of the {what}' with --labels")
+    y = np.asarray(y)
+    y = y[:, 0] if y.shape == (count, 1) else y
+    if y.shape != (count,) or (y.dtype.kind == "f" and (y % 1 != 0).any()):
+        raise ValueError(
+            f"the labels are {y.dtype} {list(y.shape)}; expected a class for each of {count} {what}"
+        )
+    y = np.unique(y, return_inverse=True)[1] if y.dtype.kind in "US" else y.astype(np.int64)
+    if y.max(initial=0) >= _MOST_CLASSES:
+        raise ValueError(
+            f"a label is {y.max()}; expected classes from 0, and below {_MOST_CLASSES}"
+        )
+    masks = [given.train_mask, given.val_mask, given.test_mask]
+    if masks[0] is None:
+        rank = np.random.default_rng(0).permutation(count) / count
+        masks = [rank < 0.6, (rank >= 0.6) & (rank < 0.8), rank >= 0.8]
+    if any(mask is not None and np.shape(mask) != (count,) for mask in masks):
+        raise ValueError(
+            f"a mask has several splits; expected one value for each of {count} {what}"
+        )
+    train, val, test = (
+        np.asarray(False if mask is None else mask, bool) & (y >= 0) for mask in masks
+    )
+    if not train.any():
+        raise ValueError(f"the data set has no training {what}")
+    return Data(y=y, train_mask=train, val_mask=val, test_mask=test)
+
+
+def _shares(y: Array, mask: Array, classes: int) -> Array:
+    """[rows, classes]: each training row's share of the loss, at its class."""
+    targets = (y[:, None] == np.arange(classes)) & mask[:, None]
+    return (targets / targets.sum()).astype(np.float32)
+
+
+def _features(x: Any) -> Array:
+    x = np.asarray(x, np.float32)
+    if not np.isfinite(x).all():
+        raise ValueError("the features hold NaN or infinity")
+    return x.reshape(len(x), -1)
+
+
+class Task:
+    """`labels` has `y` and the masks, with a row for each of `logits()`."""
+
+    labels: Data
+    summary: str
+
+    def start(self, trainer: Any) -> None:
+        self.trainer, self.model, self.optimizer = trainer, trainer.model, trainer.optimizer
+
+    def spec(self, model: str) -> recipe.Classifier:
+        raise NotImplementedError
+
+    def train(self, epoch: int) -> float:
+        raise NotImplementedError
+
+    def logits(self) -> Array:
+        raise NotImplementedError
+
+
+class NodeTask(Task):
+    """Each node's features are scaled to sum to 1. Without any, each node is its own."""
+
+    def __init__(self, data: Data) -> None:
+        self.labels = _labels(data.y, data.num_nodes, "nodes", data)
+        if data.x is None:
+            x = eye_array(data.num_nodes, dtype=np.float32, format="csr")
+        else:
+            sums = np.abs(x := _features(data.x)).sum(1, keepdims=True)
+            x = x / np.where(sums == 0, 1, sums)
+            x = csr_array(x) if (x != 0).mean() < 0.05 else x
+        targets = _shares(self.labels.y, self.labels.train_mask, self.labels.num_classes)
+        self._problem = recipe.Problem(x, data.edge_index, targets)
+        self.summary = (
+            f"{data.num_nodes:,} nodes, {data.num_edges:,} edges, {x.shape[1]:,} features and "
+            f"{self.labels.num_classes} classes"
+        )
+
+    def spec(self, model: str) -> recipe.Classifier:
+        return recipe.Classifier(model, self._problem.x.shape[1], self.labels.num_classes)
+
+    def start(self, trainer: Any) -> None:
+        super().start(trainer)
+        self._problem = trainer.adopted(self._problem)
+
+    def train(self, epoch: int) -> float:
+        return float(self.trainer.step(self._problem))
+
+    def logits(self) -> Array:
+        return self.trainer.logits(self._problem)
+
+
+class GraphTask(Task):
+    """Without features, a node's are its degree, one-hot."""
+
+    def __init__(self, graphs: list[Data], framework: str, seed: int) -> None:
+        if any(
+            graph.y is not None and np.ptp(np.unique(graph.y, return_inverse=True)[1])
+            for graph in graphs
+        ):
+            raise ValueError("a graph has several labels; expected one class for each")
+        y = None if graphs[0].y is None else [np.ravel(graph.y)[0] for graph in graphs]
+        masks = {
+            n: [np.ravel(getattr(g, n))[0] for g in graphs]
+            for n in vars(graphs[0])
+            if n.endswith("_mask")
+        }
+        self.labels = _labels(y, len(graphs), "graphs", Data(**masks))
+
+        def features(graph: Data) -> Array:
+            if graph.x is not None and graph.x.size:
+                return _features(graph.x)
+            degree = np.bincount(graph.edge_index[1], minlength=graph.num_nodes)
+            return np.eye(_MOST_DEGREES, dtype=np.float32)[degree.clip(max=_MOST_DEGREES - 1)]
+
+        pairs = zip(graphs, self.labels.y[:, None], strict=True)
+        graphs = [Data(x=features(graph), edge_index=graph.edge_index, y=y) for graph, y in pairs]
+        seen = [graphs[place] for place in np.flatnonzero(self.labels.train_mask)]
+        self._training = DataLoader(
+            seen, _GRAPHS_IN_A_BATCH, True, pad=framework == "jax", seed=seed
+        )
+        self._all = DataLoader(graphs, _GRAPHS_IN_A_BATCH, pad=framework == "jax")
+        self._width, nodes = graphs[0].num_features, sum(graph.num_nodes for graph in graphs)
+        self.summary = (
+            f"{len(graphs):,} graphs, {nodes:,} nodes, {self._width:,} features and "
+            f"{self.labels.num_classes} classes"
+        )
+
+    def spec(self, model: str) -> recipe.Classifier:
+        return recipe.GraphClassifier(model, self._width, self.labels.num_classes)
+
+    def _adopted(self, batch: Data) -> recipe.Problem:
+        real = vars(batch).get("graph_mask", np.ones(batch.num_graphs, bool))
+        targets = _shares(batch.y, real, self.labels.num_classes)
+        return self.trainer.adopted(recipe.Problem(batch.x, batch.edge_index, targets, batch.batch))  # type: ignore[no-any-return]
+
+    def train(self, epoch: int) -> float:
+        self._training.set_epoch(epoch)
+        return float(np.mean([self.trainer.step(self._adopted(batch)) for batch in self._training]))
+
+    def logits(self) -> Array:
+        return np.vstack([self.trainer.logits(self._adopted(batch)) for batch in self._all])[
+            : len(self.labels.y)
+        ]

@@ -1,0 +1,77 @@
+"""Turns a text file, however it was saved, into UTF-8 with plain line ends."""
+
+import bz2
+import codecs
+import gzip
+import io
+import lzma
+import os
+import zlib
+from pathlib import Path
+
+_PACKERS = {b"\x1f\x8b": gzip, b"BZh9": bz2, b"\xfd7zXZ": lzma}
+_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+    codecs.BOM_UTF8: "utf-8-sig",
+}
+_OTHERS = {
+    b"pk\x03\x04": "a zip archive or a spreadsheet; unpack it, or save it as CSV",
+    b"\xd0\xcf\x11\xe0": "a spreadsheet; save it as CSV",
+    b"par1": "a Parquet file; read it with pandas",
+    b"version https://git-lfs": "a Git LFS pointer; run `git lfs pull`",
+    b"<!doctype": "a web page; download the file itself",
+    b"<html": "a web page; download the file itself",
+    b"<?xml": "XML; read it with NetworkX, and use xgnn.data.from_networkx",
+    b"%%matrixmarket": "a Matrix Market file; use xgnn.data.from_scipy(scipy.io.mmread(path))",
+}
+
+
+def most_bytes() -> int:
+    """A quarter of the machine's memory, since parsing takes several times a text's size."""
+    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") // 4
+
+
+def _unpacked(path: Path) -> bytes:
+    with path.open("rb") as file:
+        start = file.peek(8)
+        packer = next((module for mark, module in _PACKERS.items() if start.startswith(mark)), None)
+        size = os.fstat(file.fileno()).st_size
+        if packer is None and size <= most_bytes():
+            return file.read()
+        content = io.BytesIO()
+        try:
+            with file if packer is None else packer.open(file) as stream:
+                while size <= most_bytes() and (piece := stream.read(1 << 24)):
+                    size = content.tell() + content.write(piece)
+        except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+            raise ValueError(f"{path} is truncated or damaged: {error}") from None
+    if size > most_bytes():
+        raise ValueError(f"{path} holds more than {most_bytes():,} bytes, a quarter of the memory")
+    return content.getvalue()
+
+
+def read_text(path: Path, encoding: str | None) -> bytes:
+    content = _unpacked(path)
+    for mark, kind in _OTHERS.items():
+        if content[:64].lower().startswith(mark):
+            raise ValueError(f"{path} is {kind}")
+    marked = next((name for mark, name in _MARKS.items() if content.startswith(mark)), None)
+    if marked or encoding or not content.isascii():
+        try:
+            content = content.decode(marked or encoding or "utf-8").encode()
+        except UnicodeDecodeError as error:
+            line = content.count(b"\n", 0, error.start) + 1
+            raise ValueError(
+                f"{path}, line {line}: it is not {error.encoding}; name its encoding, as in "
+                "encoding='cp1252'"
+            ) from None
+    if b"\0" in content:
+        raise ValueError(
+            f"{path} is not text, or is UTF-16 with no mark; for that pass encoding='utf-16-le'"
+        )
+    if b"\r" in content:
+        content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return content.removesuffix(b"\x1a")  # the end mark of DOS

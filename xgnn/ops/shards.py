@@ -1,0 +1,60 @@
+"""One device's part of a graph, and the exchange of its boundary. See docs/scaling.md."""
+
+import contextlib
+from collections.abc import Iterator
+from contextvars import ContextVar
+from typing import Any, NamedTuple
+
+from xgnn.graph import Array, Graph
+from xgnn.ops.frameworks import converted, namespace
+from xgnn.primitives.portable import rows_at
+
+_devices: ContextVar[Any] = ContextVar("devices", default=None)
+
+
+class Shard(NamedTuple):
+    """A layer takes it in place of the edges, with the rows of the device's own nodes as `x`.
+
+    Attributes:
+        graph: the edges into those nodes. Its nodes are those, and then the ones that each device
+            sends.
+        sent: [devices, boundary], the own nodes that each device needs, padded with -1.
+        nodes: each own node's index in the whole graph, padded with -1.
+    """
+
+    graph: Graph
+    sent: Array
+    nodes: Array
+
+    def exchange(self, x: Array) -> Array:
+        """`x` [own nodes, ...], followed by the rows of the boundary. Every device must call it."""
+        xp, like = namespace(x=x)
+        if self.sent.ndim != 2:
+            raise ValueError("this holds the shards of several devices; take shard.local()")
+        if xp.differ(xp.shape(x)[0], self.nodes.shape[0]):
+            found = f"x has {xp.shape(x)[0]} rows, but the shard has {self.nodes.shape[0]} nodes"
+            raise ValueError(f"{found}; use partition.split(x)")
+        sent = rows_at(xp, converted(xp, "x", x, like), xp.asarray(self.sent, like).reshape(-1))
+        return xp.concatenate([x, xp.all_to_all(sent, self.sent.shape[0], _devices.get())])
+
+    def own(self, x: Array) -> Array:
+        """The reverse: the rows of the device's own nodes."""
+        return x[: self.nodes.shape[0]]
+
+    def local(self) -> "Shard":
+        """Inside `shard_map`, the one shard that a device's block holds."""
+        groupings = (type(grouping)(*(x[0] for x in grouping)) for grouping in self.graph)
+        return Shard(Graph(*groupings), self.sent[0], self.nodes[0])
+
+
+@contextlib.contextmanager
+def over(devices: Any) -> Iterator[None]:
+    """Names the devices that exchange boundaries: a torch process group, or an axis of a mesh.
+
+    By default they are torch's default group, or the axis "parts".
+    """
+    token = _devices.set(devices)
+    try:
+        yield
+    finally:
+        _devices.reset(token)
