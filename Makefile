@@ -10,7 +10,7 @@ CARDS := $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev
 XGNN_CUDA_ARCHS ?= $(or $(CARDS),90)
 NATIVE_SOURCES = $(shell find xgnn xla_ffi torch_bridge tests -name '*.h' -o -name '*.cu' -o -name '*.cpp')
 
-.PHONY: setup demo test test-slow sanitize install-check bench lint format
+.PHONY: setup demo test test-slow bench lint format
 
 $(VENV)/.installed: requirements-dev.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
@@ -32,24 +32,6 @@ test: setup
 test-slow: setup
 	PATH="$(BIN):$$PATH" $(PYTEST) -m slow $(ARGS)
 
-# The sanitized libraries are loaded ahead of the installed ones. Leak checks would report Python.
-SANITIZED := $(abspath build/sanitize)
-PRELOADED = $(foreach name,libasan.so libstdc++.so,$(shell $(CXX) -print-file-name=$(name))) \
-	$(SANITIZED)/libxgnn_emulated.so $(SANITIZED)/xgnn/kernels/libxgnn_kernels.so
-sanitize: setup
-	$(BIN)/cmake -S . -B $(SANITIZED) -G Ninja --log-level=ERROR -DCMAKE_MAKE_PROGRAM=$(BIN)/ninja \
-		-DCMAKE_CXX_FLAGS=-O0 -DXGNN_SANITIZE=ON -DXGNN_EMULATOR=ON -DXGNN_CUDA=OFF \
-		-DPython_EXECUTABLE=$(BIN)/python -Dnanobind_DIR=$$($(BIN)/python -m nanobind --cmake_dir)
-	$(BIN)/cmake --build $(SANITIZED) --target xgnn_kernels xgnn_emulated
-	XGNN_BUILD=$(SANITIZED) XGNN_TEST_DEVICES=cpu,emulated \
-	ASAN_OPTIONS=detect_leaks=0:alloc_dealloc_mismatch=0:allocator_may_return_null=1 \
-	LD_PRELOAD="$(PRELOADED)" \
-	$(PYTEST) tests/test_{bad_input,operators,properties,attention,cpu_kernels}.py \
-		-k 'not (jax and not corrupt and not raise) and not flax and not linen and not dataloader and not symbol_leaks'
-
-install-check: $(VENV)/.installed
-	XGNN_CUDA_ARCHS="$(XGNN_CUDA_ARCHS)" $(BIN)/python tools/check_install.py
-
 bench: setup
 	$(PIP) install --quiet -c requirements-dev.txt -r benchmarks/requirements.txt
 	$(PIP) install --quiet --no-deps -r benchmarks/requirements-no-deps.txt
@@ -64,7 +46,7 @@ lint: $(VENV)/.installed
 	cd build/typed && $(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../mypy xgnn
 	$(BIN)/clang-format --dry-run --Werror $(NATIVE_SOURCES)
 
-include tools/cuda.mk
+include tools/builds.mk tools/cuda.mk tools/packages.mk
 
 format: $(VENV)/.installed
 	$(BIN)/ruff check --fix-only --quiet .

@@ -47,7 +47,7 @@ def reading(edges: int = 10_000_000) -> None:
 
 
 def sampling(name: str = "large") -> None:
-    """Structure only, with no prefetching. DGL lists its fan-outs from the last hop to the first."""
+    """Structure only, with no prefetching. DGL lists its fan-outs from the last hop."""
     os.environ.setdefault("DGLBACKEND", "pytorch")
     import dgl
     import torch

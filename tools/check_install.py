@@ -1,30 +1,20 @@
-"""Installs xgnn as users do, and runs `xgnn train` with only one framework present.
+"""Installs the wheel and the sdist as users do, and runs `xgnn train` with one framework present.
 
-The wheel has CUDA kernels if nvcc is found; the install from the git URL is for the CPU only. The
-git URL is that of this checkout's last commit.
+The wheel was built from the sdist, with CUDA kernels if nvcc is found. Here nvcc is hidden, so
+the sdist builds for the CPU alone, and the wheel runs without a toolkit.
+
+Arguments: a Python that takes the wheel, and auditwheel.
 """
 
 import os
+import re
+import shutil
 import subprocess
 import sys
 import tempfile
-import venv
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[1]
-# Each framework with what it needs beyond its extra, and the one that must then be absent.
-FRAMEWORKS = {"jax": ([], "torch"), "torch": (["torch==2.13.0"], "jax")}
-
-
-def output(*command: object, cwd: Path, **variables: str) -> str:
-    print("$", *command, flush=True)
-    environment = os.environ | variables
-    done = subprocess.run(
-        list(map(str, command)), cwd=cwd, env=environment, capture_output=True, text=True
-    )
-    if done.returncode:
-        sys.exit(done.stdout + done.stderr)
-    return done.stdout + done.stderr
+from environments import ROOT, output, package, pinned
 
 
 def expect(text: str, part: str) -> None:
@@ -32,29 +22,45 @@ def expect(text: str, part: str) -> None:
         sys.exit(f"expected {part!r} in:\n{text}")
 
 
-def check(folder: Path) -> None:
-    commit = output("git", "rev-parse", "HEAD", cwd=ROOT).strip()
-    repository = ROOT.as_uri().replace("//", "//localhost", 1)  # older pips insist on a host
-    output(sys.executable, "-m", "pip", "wheel", "--no-deps", "-w", folder, ROOT, cwd=folder)
-    (wheel,) = folder.glob("xgnn-*.whl")
-    print(f"{wheel.name}: {wheel.stat().st_size / 1e6:.1f} MB")
+def audit(auditwheel: Path, wheel: Path) -> None:
+    report = " ".join(output(auditwheel, "show", wheel, cwd=ROOT).split())
+    print(f"{wheel.stat().st_size / 1e6:.1f} MB. {report}")
+    # A library that the policy does not allow would leave the plain linux tag.
+    expect(report, 'consistent with the following platform tag: "manylinux')
+    if needed := re.findall(r"lib(?:torch|c10|jax|xla|cu|nv|gomp)\S*", report):
+        sys.exit(f"the wheel needs {needed}")
 
-    for framework, (pins, absent) in FRAMEWORKS.items():
+
+def without_nvcc(folder: Path) -> str:
+    """A PATH with every command but nvcc."""
+    links = folder / "commands"
+    links.mkdir()
+    for place in map(Path, os.get_exec_path()):
+        for command in place.glob("*"):
+            if command.name != "nvcc" and not (links / command.name).is_symlink():
+                (links / command.name).symlink_to(command.absolute())
+    return str(links)
+
+
+def check(folder: Path, wheel_python: str) -> None:
+    path, cpu_only = without_nvcc(folder), "no CUDA kernels"
+    in_wheel = "sm_" if shutil.which("nvcc") else cpu_only
+    installs = [
+        (wheel_python, package("*.whl"), "jax", "torch", [], in_wheel),
+        (sys.executable, package("*.tar.gz"), "torch", "jax", pinned("torch"), cpu_only),
+    ]
+    for base, source, framework, absent, pins, build in installs:
         home = folder / f"with-{framework}"  # a folder called jax would pass for the package
-        venv.create(home, with_pip=True)
         python, xgnn = (home / "bin" / name for name in ("python", "xgnn"))
-        pip = python, "-m", "pip", "--cache-dir", folder / "cache"  # the git URL is built once
-        for source in (wheel.as_uri(), f"git+{repository}@{commit}"):
-            output(*pip, "uninstall", "-y", "xgnn", cwd=folder)
-            output(
-                *pip, "install", f"xgnn[{framework}] @ {source}", *pins, cwd=folder, XGNN_CUDA="OFF"
-            )
-            probe = f"import importlib.util as u; print('found', u.find_spec('{absent}'))"
-            expect(output(python, "-c", probe, cwd=folder), "found None")
-            trained = output(xgnn, "train", "--framework", framework, cwd=folder)
-            expect(trained, "Kernels: native")
-            print(*trained.splitlines()[-2:], sep="\n")
-        expect(output(xgnn, "doctor", cwd=folder), "no CUDA kernels")
+        output(base, "-m", "venv", home, cwd=folder)
+        wanted = f"xgnn[{framework}] @ {source.as_uri()}"
+        output(python, "-m", "pip", "install", wanted, *pins, cwd=folder, PATH=path)
+        probe = f"import importlib.util as u; print('found', u.find_spec('{absent}'))"
+        expect(output(python, "-c", probe, cwd=folder), "found None")
+        trained = output(xgnn, "train", "--framework", framework, cwd=folder, PATH=path)
+        expect(trained, "Kernels: native")
+        print(*trained.splitlines()[-2:], sep="\n")
+        expect(output(xgnn, "doctor", cwd=folder, PATH=path), build)
         shadowed = subprocess.run(
             [python, "-c", "import xgnn"], cwd=ROOT, capture_output=True, text=True
         )
@@ -62,6 +68,7 @@ def check(folder: Path) -> None:
 
 
 if __name__ == "__main__":
+    audit(Path(sys.argv[2]).absolute(), package("*.whl"))
     with tempfile.TemporaryDirectory() as scratch:
-        check(Path(scratch))
-    print("Every install trains.")
+        check(Path(scratch), sys.argv[1])
+    print("Both installs train.")

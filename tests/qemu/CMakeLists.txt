@@ -1,0 +1,18 @@
+# Cross-compiled, this builds the kernels with a server round them; otherwise, the client.
+cmake_minimum_required(VERSION 3.26)
+project(xgnn_qemu LANGUAGES CXX)
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+
+set(kernels ../../xgnn/kernels)
+if(CMAKE_CROSSCOMPILING)
+  set(XGNN_CUDA OFF CACHE STRING "")
+  add_subdirectory(${kernels} kernels)
+  add_executable(server server.cpp)
+  target_link_libraries(server PRIVATE xgnn_kernels)
+else()
+  add_library(client MODULE client.cpp ${kernels}/call.cpp ${kernels}/runs.cpp)
+  target_include_directories(client PRIVATE ${kernels})
+endif()
