@@ -33,6 +33,32 @@ def test_snippets(page, shared_data, tmp_path, monkeypatch):
             exec(compile(snippet, page.name, "exec"), scope)
 
 
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_every_link_leads_somewhere():
+    broken, reached, pages = [], set(), [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]
+    for page in pages:
+        prose = re.sub(r"```.*?```|`[^`]*`", "", page.read_text(), flags=re.S)
+        for file, anchor in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", prose):
+            target = (page.parent / file).resolve() if file else page
+            reached.add(target)
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append((page.name, file, anchor))
+    assert not broken
+    assert reached >= set(pages[1:])
+
+
+def test_every_example_has_a_test():
+    tests = "".join(path.read_text() for path in ROOT.glob("tests/test_*.py"))
+    examples = [
+        path.stem.removesuffix("_torch").removesuffix("_jax") for path in ROOT.glob("examples/*.py")
+    ]
+    assert not [name for name in examples if name not in tests]
+
+
 def test_the_demo(tmp_path):
     script = ROOT / "examples" / "jax_to_torch.py"
     done = subprocess.run([sys.executable, script], cwd=tmp_path, capture_output=True, text=True)

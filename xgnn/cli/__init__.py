@@ -9,14 +9,14 @@ from xgnn.cli import convert, doctor, inspection, train
 
 __all__ = ["main"]
 
-_COMMANDS = {"train": train, "convert": convert, "inspect": inspection, "doctor": doctor}
+COMMANDS = {"train": train, "convert": convert, "inspect": inspection, "doctor": doctor}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="xgnn", description="GNNs for JAX and PyTorch.")
     parser.add_argument("--version", action="version", version=f"xgnn {xgnn.__version__}")
     commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
-    for name, command in _COMMANDS.items():
+    for name, command in COMMANDS.items():
         subparser = commands.add_parser(name, help=command.__doc__, description=command.__doc__)
         command.add_arguments(subparser)
         subparser.set_defaults(run=command.run)

@@ -1,0 +1,166 @@
+"""Writes the API reference in docs/api from the docstrings, and the snapshot of public signatures.
+
+Run it after changing a public name, signature or docstring. A test fails until then.
+"""
+
+import argparse
+import importlib
+import inspect
+import re
+import textwrap
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from xgnn import Layer, cli, layers
+from xgnn.spec.hosting import forward_signature
+
+ROOT = Path(__file__).resolve().parents[1]
+SNAPSHOT = ROOT / "tests" / "files" / "public-api.txt"
+HOSTS = ["xgnn.torch", "xgnn.flax", "xgnn.linen"]
+PAGES = {
+    "xgnn": ["xgnn"],
+    "layers": ["xgnn.layers"],
+    "hosts": HOSTS,
+    "spec": ["xgnn.spec"],
+    "ops": ["xgnn.ops", "xgnn.transforms"],
+    "scatter": ["xgnn.torch.scatter"],
+    "checkpoint": ["xgnn.checkpoint"],
+    "data": ["xgnn.data", "xgnn.distributed"],
+}
+
+
+class _Shown(str):
+    __repr__ = str.__str__
+
+
+def _arguments(signature: inspect.Signature) -> str:
+    """Without annotations and `self`, and with no address in a default."""
+
+    def plain(parameter: inspect.Parameter) -> inspect.Parameter:
+        default = parameter.default
+        if default is not parameter.empty and callable(default):
+            default = _Shown(getattr(default, "__name__", default))
+        return parameter.replace(annotation=parameter.empty, default=default)
+
+    parameters = [plain(p) for p in signature.parameters.values() if p.name not in ("self", "cls")]
+    return str(inspect.Signature(parameters))
+
+
+def _is_spec(member: Any) -> bool:
+    return isinstance(member, type) and issubclass(member, Layer)
+
+
+def _methods(owner: type) -> dict[str, Any]:
+    """A built-in spec's own methods are no promise, but those that users override are."""
+    if _is_spec(owner) and owner not in (Layer, layers.MessagePassing, layers.Aggregation):
+        return {
+            name: x
+            for name, x in vars(owner).items()
+            if isinstance(x, staticmethod) and name[0] != "_"
+        }
+    bases = [owner] if _is_spec(owner) else owner.__mro__
+    return {
+        name: member
+        for base in reversed(bases)
+        if base.__module__.startswith("xgnn")
+        for name, member in vars(base).items()
+        if not name.startswith("_") and (isinstance(member, property) or inspect.isroutine(member))
+    }
+
+
+def _calls(name: str, member: Any) -> list[str]:
+    if isinstance(member, property) or inspect.ismodule(member):
+        return [name]
+    member = getattr(member, "__func__", member)
+    if isinstance(member, type) and issubclass(member, Exception):
+        return [name]
+    calls = [name + _arguments(inspect.signature(member))]
+    if _is_spec(member) and member is not Layer:
+        calls.append(f"{name}(...){_arguments(forward_signature(member))}")
+    return calls
+
+
+def _entries(module_name: str) -> Iterator[tuple[str, Any]]:
+    """Each public name and method, less the layers that a host only repeats."""
+    module = importlib.import_module(module_name)
+    for name in module.__all__:
+        member = getattr(module, name)
+        if module_name in HOSTS and name in layers.__all__ and name != "to_hetero":
+            continue
+        yield name, member
+        if isinstance(member, type):
+            yield from ((f"{name}.{key}", value) for key, value in _methods(member).items())
+
+
+def _flags() -> Iterator[str]:
+    for name, command in cli.COMMANDS.items():
+        parser = argparse.ArgumentParser(add_help=False)
+        command.add_arguments(parser)
+        for action in parser._actions:
+            for flag in action.option_strings or [action.dest.upper()]:
+                yield from (f"xgnn {name} {flag} {x}".strip() for x in action.choices or [""])
+
+
+def snapshot() -> list[str]:
+    lines = list(_flags())
+    for module in (module for modules in PAGES.values() for module in modules):
+        for name, member in _entries(module):
+            lines += _calls(f"{module}.{name}", member)
+    for host in HOSTS:
+        lacking = set(layers.__all__) - set(importlib.import_module(host).__all__)
+        lines.append(f"{host} has all of xgnn.layers but {sorted(lacking)}")
+    return sorted(lines)
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"(`[^`]*`)|([*<])", lambda found: found[1] or f"\\{found[2]}", text)
+
+
+def _markdown(docstring: str) -> Iterator[str]:
+    for paragraph in docstring.split("\n\n"):
+        title, _, body = paragraph.partition("\n")
+        if paragraph.startswith("    "):
+            yield f"```text\n{textwrap.dedent(paragraph)}\n```"
+        elif title in ("Args:", "Attributes:"):
+            items = [" ".join(item.split()) for item in re.split(r"\n(?=    \S)", body)]
+            named = [re.sub(r"^([\w*, ]+):", r"`\1`:", item) for item in items]
+            yield "\n".join(f"- {_escaped(item)}" for item in named)
+        else:
+            yield _escaped(" ".join(paragraph.split()))
+
+
+def _section(name: str, member: Any, depth: int) -> list[str]:
+    docstring = inspect.getdoc(getattr(member, "__func__", member))
+    if not docstring and "." not in name:
+        raise ValueError(f"{name} is public, and has no docstring")
+    calls = [textwrap.fill(call, 96, subsequent_indent="    ") for call in _calls(name, member)]
+    heading = f"{'#' * (depth + name.count('.'))} `{name}`"
+    return [heading, "\n".join(["```text", *calls, "```"]), *_markdown(docstring or "")]
+
+
+def page(modules: list[str]) -> str:
+    blocks = ["<!-- Written by tools/public_api.py from the docstrings. Do not edit. -->"]
+    for module in map(importlib.import_module, modules):
+        blocks += [f"# `{module.__name__}`", *_markdown(module.__doc__)]
+        # The layers come by file, since a file's docstring says what its layers share.
+        files: dict[str, list[str]] = {}
+        for name, member in _entries(module.__name__):
+            if not inspect.ismodule(member):
+                file = getattr(module, name.split(".")[0]).__module__ if module is layers else ""
+                files.setdefault(file, []).extend(_section(name, member, 3 if file else 2))
+        for file, sections in sorted(files.items()):
+            if file:
+                blocks += [f"## `{file}`", *_markdown(importlib.import_module(file).__doc__)]
+            blocks += sections
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def pages() -> dict[Path, str]:
+    return {ROOT / "docs" / "api" / f"{name}.md": page(modules) for name, modules in PAGES.items()}
+
+
+if __name__ == "__main__":
+    for path, text in {**pages(), SNAPSHOT: "\n".join(snapshot()) + "\n"}.items():
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(text)
