@@ -382,3 +382,35 @@ def test_convert_and_inspect(pyg, tmp_path, monkeypatch, capsys):
     pyg.load_state_dict(torch.load("f.pt"))
     for arguments, message in [("ddp.ckpt ddp.ckpt", "holds more"), ("f.pt g.txt", "--format")]:
         assert main(["convert", *arguments.split()]) == 1 and message in capsys.readouterr().err
+
+
+def test_convert_keeps_names_and_tells_of_inner_entries(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    state = {"model.a": torch.ones(1), "model.b": torch.ones(2)}
+    torch.save({"model": {"state_dict": state, "scale": torch.ones(1)}}, "a.pt")
+    assert main(["convert", "a.pt", "a.pt"]) == 1
+    assert main(["convert", "a.pt", "b.pt", "--drop", "model.b"]) == 0
+    assert list(torch.load("b.pt")) == ["model.a"]
+    assert "Left out: 'model.scale'" in capsys.readouterr().out
+
+
+def test_either_byte_order(tmp_path):
+    weights = {"w": np.array([1, 2], ">f4")}
+    np.savez(tmp_path / "a.npz", **weights)
+    checkpoint.save(weights, tmp_path / "b", format="msgpack")
+    for name in ("a.npz", "b"):
+        assert checkpoint.load({"w": torch.zeros(2)}, tmp_path / name)["w"].tolist() == [1, 2]
+
+
+def test_npz_takes_arrays_that_were_pickled(tmp_path):
+    weights = pickle.loads(pickle.dumps({"w": np.ones(2, "f4")}))
+    checkpoint.save(weights, tmp_path / "model", format="npz")
+    assert np.load(tmp_path / "model")["w"].tolist() == [1, 1]
+
+
+@every_format
+def test_a_layer_may_be_called_xgnn(tmp_path, format):
+    source, target = (nnx.Dict(xgnn=nnx.Linear(2, 2, rngs=nnx.Rngs(seed))) for seed in (0, 1))
+    checkpoint.save(source, tmp_path / "model", format=format)
+    checkpoint.load(target, tmp_path / "model")
+    np.testing.assert_equal(weights_of(target), weights_of(source))

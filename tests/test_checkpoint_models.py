@@ -23,7 +23,7 @@ X = np.random.default_rng(0).normal(size=(9, 4)).astype(np.float32)
 EDGES = INPUTS[1]
 
 
-@pytest.mark.parametrize(("first", "second"), itertools.product(MAKERS, repeat=2))
+@pytest.mark.parametrize(("first", "second"), list(itertools.product(MAKERS, repeat=2)))
 def test_native_layers_go_any_way(tmp_path, first, second):
     original = trained(torch_geometric.nn)
     source = checkpoint.transfer(original, MAKERS[first](), inputs=INPUTS)
@@ -253,3 +253,73 @@ def test_a_description_is_only_data(tmp_path, change, message):
 def test_a_model_with_no_memory_is_refused():
     with pytest.raises(TypeError, match="meta device"):
         checkpoint.transfer(nn.Linear(2, 2), nn.Linear(2, 2, device="meta"))
+
+
+@pytest.mark.parametrize("host", ["torch", "flax", "linen"])
+@pytest.mark.parametrize("min_score", [None, 0.1])
+def test_an_older_sag_pooling_uses_its_scores_as_they_are(tmp_path, host, min_score):
+    theirs = torch_geometric.nn.SAGPooling(4, min_score=min_score)
+    changes = {"gnn.lin_rel": ["gnn.lin_l"], "gnn.lin_root": ["gnn.lin_r"], "select": []}
+    torch.save(older(theirs.state_dict(), **changes), tmp_path / "older.pt")
+    checkpoint.save(xgnn.torch.SAGPooling(4, min_score=min_score), tmp_path / "blank")
+    ours = checkpoint.load(checkpoint.rebuild(tmp_path / "blank", host), tmp_path / "older.pt")
+    *_, kept, found = ours(X, EDGES)
+    scores = theirs.gnn(torch.tensor(X), torch.tensor(EDGES)).detach().view(-1)
+    expected = scores.tanh() if min_score is None else scores.softmax(0)
+    np.testing.assert_allclose(found.tolist(), expected[kept.tolist()], 1e-5, 1e-6)
+
+
+def wrapped(model, *names):
+    for name in reversed(names):
+        model = nn.ModuleDict({name: model})
+    return model
+
+
+@pytest.mark.parametrize(
+    ("outer", "rename"),
+    [
+        (["model"], {"model.fc": "model.head"}),
+        (["module", "model"], {"fc": "model.head"}),
+        (["model"], {"model.fc": "head"}),
+    ],
+)
+def test_rename_inside_a_wrapper(outer, rename):
+    source = nn.ModuleDict({"conv": nn.Linear(2, 2), "fc": nn.Linear(2, 2)})
+    target = nn.ModuleDict({"conv": nn.Linear(2, 2), "head": nn.Linear(2, 2)})
+    checkpoint.transfer(wrapped(source, *outer), wrapped(target, "model"), rename=rename)
+    torch.testing.assert_close(list(target.parameters()), list(source.parameters()))
+
+
+def test_a_renaming_function_is_asked_only_about_weights():
+    source = nn.Sequential(nn.Linear(4, 4), nn.LayerNorm(4))
+    target = nn.Sequential(nn.Identity(), nn.Linear(4, 4), nn.LayerNorm(4, eps=1.0))
+    names = dict(zip(source.state_dict(), target.state_dict(), strict=True))
+    with pytest.warns(checkpoint.ConversionWarning, match="2: epsilon is 1e-05, and here 1.0"):
+        checkpoint.transfer(source, target, rename=names.__getitem__)
+    assert checkpoint.verify(source, target, X, rename=names.__getitem__).layer == "1"
+
+
+def test_verify_sees_through_a_wrapper():
+    a = nn.Sequential(nn.Linear(4, 4), nn.Tanh(), nn.Linear(4, 4))
+    b = checkpoint.transfer(a, nn.Sequential(nn.Linear(4, 4), nn.ReLU(), nn.Linear(4, 4)))
+    assert checkpoint.verify(nn.DataParallel(a), b, X).layer == "module.1"
+    assert checkpoint.verify(b, nn.DataParallel(a), X).layer == "1"
+
+
+def test_verify_gives_both_models_the_same_inputs():
+    x = torch.tensor([-2.0, 1.0])
+    assert checkpoint.verify(nn.ReLU(inplace=True), nn.Identity(), x).difference == 2
+    assert x.tolist() == [-2, 1]
+
+
+def test_settings_may_be_numpys(tmp_path):
+    checkpoint.save(nn.Conv1d(2, 2, 3, stride=np.int64(2)), tmp_path / "model")
+    with pytest.warns(checkpoint.ConversionWarning, match=r"stride is \[2\], and here \[1\]"):
+        checkpoint.load(nn.Conv1d(2, 2, 3), tmp_path / "model")
+
+
+def test_a_sparse_buffer_is_refused(tmp_path):
+    model = nn.Linear(2, 2)
+    model.register_buffer("adj", torch.eye(2).to_sparse())
+    with pytest.raises(TypeError, match=r"'adj' is torch.sparse_coo.*persistent=False"):
+        checkpoint.save(model, tmp_path / "model")

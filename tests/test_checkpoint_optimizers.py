@@ -203,3 +203,103 @@ def test_groups_without_names_are_not_guessed(tmp_path):
         assert checkpoint.load(model, tmp_path / "run", adam if len(groups) == 1 else None) is model
     with pytest.raises(ValueError, match="2 groups, without their names"):
         checkpoint.load(model, tmp_path / "run", adam)
+
+
+def pair():
+    return torch.nn.Sequential(torch.nn.Linear(2, 2, False), torch.nn.Linear(2, 2, False))
+
+
+def stepped(optimizer, steps=1):
+    for _ in range(steps):
+        for group in optimizer.param_groups:
+            for parameter in group["params"]:
+                parameter.grad = torch.ones_like(parameter) if parameter.requires_grad else None
+        optimizer.step()
+    return optimizer
+
+
+def save_in_torch(model, optimizer, path):
+    torch.save({"model": model.state_dict(), "optimizer": optimizer.state_dict()}, path)
+
+
+def test_settings_follow_their_weights():
+    source, target = pair(), pair()
+    first = torch.optim.Adam([{"params": source[i].weight, "lr": i + 1.0} for i in (0, 1)])
+    second = torch.optim.Adam([{"params": target[i].weight} for i in (1, 0)])
+    checkpoint.transfer(source, target, (first, second))
+    assert [group["lr"] for group in second.param_groups] == [2, 1]
+    checkpoint.transfer(source, target, (first, whole := torch.optim.Adam(target.parameters(), 5)))
+    assert whole.param_groups[0]["lr"] == 5
+
+
+def test_a_decay_keeps_its_meaning(tmp_path):
+    source, target = pair(), pair()
+    first = stepped(torch.optim.AdamW(source.parameters(), 0.1, weight_decay=0.5, maximize=True))
+    save_in_torch(source, first, tmp_path / "run")
+    checkpoint.load(target, tmp_path / "run", second := torch.optim.Adam(target.parameters()))
+    stepped(first), stepped(second)
+    torch.testing.assert_close(target.state_dict(), source.state_dict())
+
+
+def test_a_weight_that_was_not_trained_starts_at_step_0():
+    source, target = pair(), pair()
+    first = stepped(torch.optim.Adam(source[0].parameters(), 0.1), 50)
+    checkpoint.transfer(source, target, (first, second := torch.optim.Adam(target.parameters())))
+    stepped(second)
+    torch.testing.assert_close(target[1].weight, source[1].weight - 0.1)
+
+
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.bool])
+def test_missed_steps_beside_a_mask(dtype):
+    source, target = pair(), pair()
+    for model in (source, target):
+        model.register_buffer("mask", torch.ones(2, dtype=dtype))
+    first = stepped(torch.optim.Adam(source.parameters()))
+    source[1].requires_grad_(False)
+    second = torch.optim.Adam(target.parameters())
+    checkpoint.transfer(source, target, (stepped(first), second))
+    assert [second.state[layer.weight]["step"] for layer in target] == [2, 1]
+
+
+def test_an_older_sag_pooling_trains_on(tmp_path):
+    source = torch.nn.ModuleDict({"gnn": xgnn.torch.GraphConv(2, 1)})
+    save_in_torch(source, stepped(torch.optim.Adam(source.parameters(), 0.3)), tmp_path / "run")
+    target = xgnn.torch.SAGPooling(2)
+    checkpoint.load(target, tmp_path / "run", adam := torch.optim.Adam(target.parameters()))
+    assert adam.param_groups[0]["lr"] == 0.3 and target.select.weight not in adam.state
+    assert_allclose(adam.state[target.gnn.lin_rel.bias]["exp_avg"], [0.1], 1e-6)
+
+
+def test_edits_to_a_torch_file_count(tmp_path):
+    model, path = pair(), tmp_path / "run"
+    checkpoint.save(
+        model, path, adam := stepped(torch.optim.Adam(model.parameters())), format="torch"
+    )
+    stored = torch.load(path)
+    stored["optimizer_state_dict"]["param_groups"][0]["lr"] = 0.25
+    torch.save(stored, path)
+    checkpoint.load(model, path, adam)
+    assert adam.param_groups[0]["lr"] == 0.25
+
+
+@pytest.mark.parametrize("name", ["Muon", "RAdam"])
+def test_other_optimizers_with_the_same_slots_are_refused(tmp_path, name):
+    model = pair()
+    save_in_torch(model, stepped(getattr(torch.optim, name)(model.parameters())), tmp_path / "run")
+    with pytest.raises(ValueError, match="expected Adam, AdamW or SGD"):
+        checkpoint.load(model, tmp_path / "run", torch.optim.SGD(model.parameters(), 0.1, 0.9))
+
+
+def test_a_damaged_state_is_refused(tmp_path):
+    model, path = pair(), tmp_path / "run"
+    save_in_torch(model, adam := stepped(torch.optim.Adam(model.parameters())), path)
+    moment = adam.state[model[0].weight]["exp_avg"].numpy().tobytes()
+    path.write_bytes(path.read_bytes().replace(moment, bytes(len(moment))))
+    with pytest.raises(ValueError, match=r"run is not a checkpoint.*damaged"):
+        checkpoint.load(model, path, adam)
+
+
+def test_another_models_state_is_not_saved(tmp_path):
+    params = {"w": np.ones(2, "f4")}
+    with pytest.raises(ValueError, match=r"a state for 'gnn.w', which is not in the model"):
+        checkpoint.save(params, tmp_path / "run", optax.adam(0.1).init({"gnn": params}))

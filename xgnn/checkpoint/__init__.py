@@ -29,6 +29,7 @@ def save(
 
     Args:
         model: a torch module or state dict, an NNX module, or Linen variables or a bound module.
+        path: the file, or the folder for Orbax. Missing folders above it are made.
         optimizer: one of `torch.optim`, an `nnx.Optimizer`, or an optax state.
         format: "safetensors", "torch", "orbax", "msgpack" or "npz", whatever the extension.
         inputs: the arguments of a call, through which a bound Linen module shows its layers' types.
@@ -60,13 +61,23 @@ def load(
 ) -> Any:
     """Gives `model` the weights in a file of any format, with their dtypes, and returns it.
 
-    Dicts and bound Linen modules come back new. So does an optax state: with one, the result is
-    (model, state). If anything does not fit, the error lists it all and nothing is changed.
-
     Args:
-        optimizer, inputs: as in `save`.
+        model: a torch or NNX module, which is updated; or a state dict, Linen variables or a bound
+            Linen module, which come back new.
+        path: a safetensors, torch, msgpack or npz file, or an Orbax folder. The format is told from
+            the content, and no code in it is run.
+        optimizer: one of `torch.optim` or an `nnx.Optimizer`, which is updated; or an optax state,
+            which comes back new.
         rename: from the start of a stored name to the model's, such as {"fc": "head.0"}, or to None
-            to leave entries out; or a function of a whole name.
+            to leave entries out; or a function of a weight's whole name.
+        inputs: the arguments of a call, through which a bound Linen module shows its layers' types.
+
+    Returns:
+        The model; or, given an optax state, (model, state).
+
+    Raises:
+        ValueError: if the file is damaged or does not fit. All that does not fit is listed, and
+            nothing is changed.
     """
     return fitting.fit(files.read(path), os.fspath(path), model, optimizer, rename, inputs)
 
@@ -97,7 +108,18 @@ def transfer(
     rename: Rename = None,
     inputs: Inputs = None,
 ) -> Any:
-    """As `save` and `load`, with no file. `optimizers` is the source's and the target's."""
+    """Copies one model's weights into another, as `save` and `load` do, but with no file.
+
+    Args:
+        source: any model that `save` takes.
+        target: any model that `load` takes.
+        optimizers: the source's and the target's, to copy that state too.
+        rename: from the source's names to the target's, as in `load`.
+        inputs: the arguments of a call, through which a bound Linen module shows its layers' types.
+
+    Returns:
+        The target; or, if its optimizer is an optax state, (target, state).
+    """
     if optimizers is not None and (type(optimizers) not in (tuple, list) or len(optimizers) != 2):
         raise TypeError("optimizers must be a pair: the source's, and the target's")
     first, second = optimizers or (None, None)
@@ -106,10 +128,15 @@ def transfer(
 
 
 def rebuild(path: Location, host: str, *, rngs: Any = None) -> Any:
-    """The built-in layer or model that a checkpoint describes, with its weights.
+    """Makes the built-in layer or model that a checkpoint describes, with its weights.
 
-    `host` is "torch", "flax" or "linen". The last gives a bound module, whose `unbind()` has the
-    variables. `rngs` gives an NNX module its dropout stream; by default the seed is 0.
+    Args:
+        path: a checkpoint that xgnn saved from a module made only of built-in layers.
+        host: "torch", "flax" or "linen".
+        rngs: an NNX module's `nnx.Rngs`, for dropout. By default the seed is 0.
+
+    Returns:
+        The module. Linen's is bound, and its `unbind()` gives the variables.
     """
     check_choice("host", host, ("torch", "flax", "linen"))
     stored, origin = files.read(path), os.fspath(path)

@@ -83,6 +83,17 @@ def ties_of(arrays: Weights) -> dict[str, str]:
     return {n: first[id(x)] for n, x in arrays.items() if first.setdefault(id(x), n) != n}
 
 
+def untied(arrays: Weights) -> Weights:
+    """Each weight once, under its first name."""
+    ties = ties_of(arrays)
+    return {name: array for name, array in arrays.items() if name not in ties}
+
+
+def in_native_order(array: NDArray[Any]) -> NDArray[Any]:
+    """A dtype's name, which is all that torch and msgpack are told, leaves out the byte order."""
+    return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder())
+
+
 def flattened(checkpoint: Checkpoint) -> tuple[Weights, dict[str, str]]:
     """All the arrays, and the rest as text. The version is the oldest that reads it rightly."""
     arrays, moments = dict(checkpoint.weights), checkpoint.moments()
@@ -97,7 +108,8 @@ def flattened(checkpoint: Checkpoint) -> tuple[Weights, dict[str, str]]:
         for slot, values in moments.slots.items():
             arrays |= {f"{OPTIMIZER_PREFIX}{slot}.{name}": x for name, x in values.items()}
         described["optimizer"] = {k: v for k, v in vars(moments).items() if k != "slots"}
-    metadata = {f"xgnn.{k}": json.dumps(v) for k, v in described.items() if v not in (None, {})}
+    encoder = json.JSONEncoder(default=lambda scalar: scalar.item())  # a setting may be NumPy's
+    metadata = {f"xgnn.{k}": encoder.encode(v) for k, v in described.items() if v not in (None, {})}
     metadata |= {TIED_PREFIX + name: first for name, first in ties_of(arrays).items()}
     return arrays, {VERSION_KEY: "1" if moments is None else str(NEWEST_VERSION)} | metadata
 

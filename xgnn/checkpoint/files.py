@@ -1,15 +1,17 @@
 """Tells a file's format from its content, and writes any format atomically."""
 
+import contextlib
 import ctypes
 import importlib
 import os
 import shutil
 import uuid
 import zipfile
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from xgnn.checkpoint.contents import Checkpoint, Refusal
+from xgnn.checkpoint.contents import Checkpoint, Moments, Refusal
 
 # Each has a module in formats/ with `read(path)` and `write(checkpoint, path)`, and extensions.
 FORMATS = {
@@ -61,20 +63,33 @@ def format_of(path: Path) -> str:
     raise Refusal("it is truncated, damaged or in another format")
 
 
-def read(path: str | os.PathLike[str]) -> Checkpoint:
-    location = Path(path)
-    if not location.is_dir():
-        location.open("rb").close()  # for Python's own errors about a missing or private file
+@contextlib.contextmanager
+def _reading(path: str | os.PathLike[str], passed: type[Exception] = ImportError) -> Iterator[None]:
     try:
-        checkpoint: Checkpoint = _module(format_of(location)).read(location)
-        return checkpoint
-    except ImportError:
+        yield
+    except (ImportError, passed):
         raise
     except Exception as error:  # a damaged file makes these libraries raise nearly anything
         detail = f"{type(error).__name__}: {str(error)[:300]}"
         cause = error if isinstance(error, Refusal) else f"it is truncated or damaged ({detail})"
         message = f"{os.fspath(path)} is not a checkpoint that xgnn can read: {cause}"
         raise ValueError(message) from None
+
+
+def read(path: str | os.PathLike[str]) -> Checkpoint:
+    location = Path(path)
+    if not location.is_dir():
+        location.open("rb").close()  # for Python's own errors about a missing or private file
+    with _reading(path):
+        checkpoint: Checkpoint = _module(format_of(location)).read(location)
+    if callable(read_moments := checkpoint.optimizer):
+
+        def guarded(is_buffer: Callable[[str], bool]) -> Moments:
+            with _reading(path, ValueError):  # that says which state has no conversion
+                return read_moments(is_buffer)
+
+        checkpoint.optimizer = guarded
+    return checkpoint
 
 
 def _synchronise(path: Path) -> None:

@@ -18,6 +18,8 @@ from xgnn.checkpoint.names import Pairing, Rename, joined
 from xgnn.ops.frameworks import framework_of
 from xgnn.spec.widths import stored_width, unknown_shapes
 
+_MOMENTUM = " (as torch counts it; Flax's is 1 minus that)"
+
 
 def _in_torch(optimizer: Any) -> bool:
     return is_instance(optimizer, "torch.optim", "Optimizer")
@@ -81,9 +83,7 @@ class _Translation:
             if stored is not None and stored.kind == module.kind:
                 for name, value in module.settings.items():
                     if (other := stored.settings.get(name, value)) != value:
-                        note = " (as torch counts it; Flax's is 1 minus that)" * (
-                            name == "momentum"
-                        )
+                        note = _MOMENTUM if name == "momentum" else ""
                         yield f"{path or 'the model'}: {name} is {other}, and here {value}{note}"
 
 
@@ -176,36 +176,48 @@ def _moments_for(
             f"optimizer is {kind}, with {sorted(slots)}"
         )
 
-    def filled(values: Mapping[str, Any], default: Any) -> Weights:
-        """Under every weight's name, so that whole modules are converted."""
+    def filled(values: Mapping[str, Any], dtype: Any = None) -> Weights:
+        """With zeros under every other weight's name, so that whole modules are converted."""
         found = {id(x): values[n] for n, x in stored.weights.items() if n in values}
         for x in stored.weights.values():
-            found.setdefault(id(x), np.broadcast_to(np.array(default, x.dtype), x.shape))
+            found.setdefault(id(x), np.broadcast_to(np.zeros((), dtype or x.dtype), x.shape))
         return translate({n: found[id(x)] for n, x in stored.weights.items()}, True)[0]
+
+    def numbered(numbers: Mapping[str, int]) -> dict[str, int]:
+        """A number for each weight goes where that weight goes. The rest get 0."""
+        weights = stored.weights
+        shaped = {
+            n: np.broadcast_to(numbers[n], x.shape) for n, x in weights.items() if n in numbers
+        }
+        return {name: int(x.flat[0]) for name, x in filled(shaped, int).items() if x.size}
 
     problems = [
         f"optimizer: {slot} of {name} has shape {list(x.shape)}, unlike its weight"
+        if name in stored.weights
+        else f"optimizer: {slot} of {name} has no stored weight"
         for slot, values in moments.slots.items()
         for name, x in values.items()
         if name not in stored.weights or x.shape != stored.weights[name].shape
     ]
     if problems:
         return moments, problems
-    arrays = {slot: filled(moments.slots.get(slot, {}), 0) for slot in slots}
+    arrays = {slot: filled(moments.slots.get(slot, {})) for slot in slots}
     kept = {identity(target.arrays[name]) for name in trained if name in target.arrays}
     for name, old in target.arrays.items():
         if identity(old) not in kept and any(name in v and v[name].any() for v in arrays.values()):
             problems.append(f"optimizer: {name} has a state, but this optimizer does not train it")
     problems += [f"optimizer: {n} is not in the model" for n in trained if n not in target.arrays]
-    lagging = {}
-    if moments.lagging:
-        shaped = {
-            n: np.broadcast_to(s, stored.weights[n].shape) for n, s in moments.lagging.items()
-        }
-        lagging = {
-            n: int(x.flat[0]) for n, x in filled(shaped, -1).items() if x.size and x.flat[0] >= 0
-        }
-    return dataclasses.replace(moments, slots=arrays, lagging=lagging), problems
+    lagging, groups = {}, None
+    if kind == "adam" and (step := moments.step):  # a weight without a state has taken no step
+        steps = numbered(dict.fromkeys(moments.slots.get("exp_avg", ()), step) | moments.lagging)
+        lagging = {name: taken for name, taken in steps.items() if taken < step}
+    if moments.groups is not None:
+        places = numbered({n: i for i, g in enumerate(moments.groups, 1) for n in g["params"]})
+        groups = [
+            group | {"params": [name for name in places if places[name] == place]}
+            for place, group in enumerate(moments.groups, 1)
+        ]
+    return dataclasses.replace(moments, slots=arrays, lagging=lagging, groups=groups), problems
 
 
 def fit(

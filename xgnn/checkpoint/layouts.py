@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from xgnn.checkpoint.contents import Checkpoint, Module, Weights, ties_of
+from xgnn.checkpoint.contents import Checkpoint, Module, Weights, is_float, untied
 from xgnn.checkpoint.names import joined
 
 
@@ -136,12 +136,21 @@ def _gcn(old: Weights, wanted: Collection[str], moments: bool) -> Weights:
     return old
 
 
+def _sag(old: Weights, wanted: Collection[str], moments: bool) -> Weights:
+    """Older releases take the scores as they are, and newer ones multiply them by a weight."""
+    if "select.weight" in wanted and "select.weight" not in old:
+        dtype = next((x.dtype for x in old.values() if is_float(x.dtype)), np.float32)
+        old["select.weight"] = np.full((1, 1), 0 if moments else 1, dtype)
+    return old
+
+
 _OLDER_PYG: dict[str, Callable[[Weights, Collection[str], bool], Weights]] = {
     "gnn.GATConv": _gat,
     "gnn.GCNConv": _gcn,
     "gnn.GraphConv": lambda old, new, _: _moved(
         old, new, {"lin_l": "lin_rel", "lin_r": "lin_root"}
     ),
+    "gnn.SAGPooling": _sag,
     "gnn.TopKPooling": lambda old, new, _: _moved(old, new, {"weight": "select.weight"}),
 }
 
@@ -234,8 +243,7 @@ def in_torch_layout(checkpoint: Checkpoint) -> Checkpoint:
     moments, weights = checkpoint.moments(), changed(checkpoint.weights, False)
     if moments is not None:
         slots = {slot: changed(values, True) for slot, values in moments.slots.items()}
-        slots = {s: {n: x for n, x in v.items() if n not in ties_of(v)} for s, v in slots.items()}
-        moments = dataclasses.replace(moments, slots=slots)
+        moments = dataclasses.replace(moments, slots={s: untied(v) for s, v in slots.items()})
     buffers = {name: x for name, x in checkpoint.weights.items() if checkpoint.is_buffer(name)}
     return dataclasses.replace(
         checkpoint,

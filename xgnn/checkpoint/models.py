@@ -9,7 +9,7 @@ import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
-from xgnn.checkpoint.contents import Weights
+from xgnn.checkpoint.contents import Weights, in_native_order
 from xgnn.graph import Graph, map_arrays
 from xgnn.ops.frameworks import framework_of, jax_namespace, torch_namespace
 from xgnn.record import Data
@@ -36,7 +36,7 @@ def is_instance(value: Any, module: str, name: str) -> bool:
 
 def as_numpy(array: Any) -> NDArray[Any]:
     if framework_of(array) != "torch":
-        return np.asarray(array)
+        return in_native_order(np.asarray(array))
     name = str(array.dtype).removeprefix("torch.")
     if name in _EXTENDED:
         bits = array.detach().view(getattr(sys.modules["torch"], _EXTENDED[name]))
@@ -66,24 +66,24 @@ def like(old: Any, array: NDArray[Any]) -> Any:
     return as_tensor(_widened(old, array)).to(old.device) if framework_of(old) else array
 
 
+def mapped(change: Callable[[Any], Any], value: Any) -> Any:
+    """An argument of a model, with each thing in its containers changed."""
+    if isinstance(value, Graph):
+        return map_arrays(change, value)
+    if isinstance(value, Data):
+        return Data(**mapped(change, dict(vars(value))))
+    if type(value) is dict:
+        return {key: mapped(change, member) for key, member in value.items()}
+    if isinstance(value, tuple | list):
+        members = [mapped(change, member) for member in value]
+        return type(value)(*members) if hasattr(value, "_fields") else type(value)(members)
+    return change(value)
+
+
 def in_framework(framework: str, value: Any, place: Any = None) -> Any:
     """An argument of a model, with every array in "torch" or "jax". `place` has torch's device."""
-
-    def foreign(value: Any) -> Any:
-        if isinstance(value, Graph):
-            return map_arrays(foreign, value)
-        if isinstance(value, Data):
-            return Data(**foreign(dict(vars(value))))
-        if type(value) is dict:
-            return {key: foreign(member) for key, member in value.items()}
-        if isinstance(value, tuple | list):
-            members = [foreign(member) for member in value]
-            return type(value)(*members) if hasattr(value, "_fields") else type(value)(members)
-        return as_numpy(value) if framework_of(value) not in (None, framework) else value
-
-    return adopt(
-        torch_namespace() if framework == "torch" else jax_namespace(), foreign(value), place
-    )
+    value = mapped(lambda x: x if framework_of(x) in (None, framework) else as_numpy(x), value)
+    return adopt(torch_namespace() if framework == "torch" else jax_namespace(), value, place)
 
 
 def unwrapped(model: Any) -> Any:
@@ -99,9 +99,8 @@ def _torch_slots(model: Any) -> Slots:
         new = {name: as_tensor(_widened(x, weights[name])) for name, x in tensors.items()}
         held = {identity(x): name for name, x in tensors.items()}
         if any(held.get(identity(x), name) != name for name, x in new.items()):
-            new = {
-                name: x.clone() for name, x in new.items()
-            }  # they are the model's, in another order
+            # They are the model's own, in another order.
+            new = {name: x.clone() for name, x in new.items()}
         # Optimizers hold the parameters themselves, so those stay and take the new values.
         for name, tensor in tensors.items():
             if not is_waiting(tensor) and tensor.dtype != new[name].dtype:
@@ -186,20 +185,27 @@ def is_waiting(array: Any) -> bool:
     return is_lazy or is_instance(array, "xgnn.flax.host", "UnknownWidth")
 
 
-def slots_of(model: Any) -> Slots:
+def _unchecked_slots(model: Any) -> Slots:
     if host_of(model) == "torch.nn":
-        slots = _torch_slots(model)
-    elif host_of(model) == "flax.nnx":
-        slots = _nnx_slots(model)
-    elif host_of(model) == "flax.linen" and model.scope is not None:
-        slots = _linen_slots(model)
-    elif isinstance(model, Mapping) and not is_instance(model, "flax.nnx", "State"):
-        slots = _mapping_slots(model)
-    else:
-        raise TypeError(
-            f"the model has type {type(model).__name__}; expected a torch module or state dict, an "
-            "NNX module, or the variables that a Linen module's init returns, alone or bound to it"
-        )
+        return _torch_slots(model)
+    if host_of(model) == "flax.nnx":
+        return _nnx_slots(model)
+    if host_of(model) == "flax.linen" and model.scope is not None:
+        return _linen_slots(model)
+    if isinstance(model, Mapping) and not is_instance(model, "flax.nnx", "State"):
+        return _mapping_slots(model)
+    raise TypeError(
+        f"the model has type {type(model).__name__}; expected a torch module or state dict, an "
+        "NNX module, or the variables that a Linen module's init returns, alone or bound to it"
+    )
+
+
+def names_of(model: Any) -> list[str]:
+    return list(_unchecked_slots(model).arrays)
+
+
+def slots_of(model: Any) -> Slots:
+    slots = _unchecked_slots(model)
     for name, array in slots.arrays.items():
         if is_waiting(array):
             continue
@@ -209,6 +215,11 @@ def slots_of(model: Any) -> Slots:
             )
         if framework_of(array) is None and not isinstance(array, np.ndarray):
             raise TypeError(f"entry {name!r} has type {type(array).__name__}; expected an array")
+        if framework_of(array) == "torch" and array.layout != sys.modules["torch"].strided:
+            raise TypeError(
+                f"entry {name!r} is {array.layout}; expected a dense tensor. To leave a buffer "
+                "out, register it with persistent=False"
+            )
     return slots
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from xgnn.checkpoint.contents import Module
 
 Rename = Mapping[str, str | None] | Callable[[str], str | None] | None
+Rules = dict[str, str | None]  # from the start of a name to its new start
 
 # What DistributedDataParallel, torch.compile and a Lightning module put before every name.
 _WRAPPERS = re.compile(r"((module|_orig_mod|model)\.)*")
@@ -38,12 +39,21 @@ def _lead(names: Collection[str]) -> str:
     return lead
 
 
-def renamer(rename: Rename, names: Collection[str]) -> Callable[[str], str | None]:
-    """The user's `rename` as a function. Its keys may leave out the wrappers."""
-    if rename is None or callable(rename):
-        return rename or (lambda name: name)
-    if not isinstance(rename, Mapping):
-        raise TypeError(f"rename has type {type(rename).__name__}; expected a dict or a function")
+def _rules_of(function: Callable[[str], str | None], names: Collection[str]) -> Rules:
+    """The function is asked only about weights. A module goes where its weights go."""
+    rules = {name: function(name) for name in names}
+    for old, new in list(rules.items()):
+        while old and new and old.rpartition(".")[2] == new.rpartition(".")[2]:
+            old, new = old.rpartition(".")[0], new.rpartition(".")[0]
+            rules.setdefault(old, new)
+    for name in names:
+        if rules[name] is None and "." in name:
+            rules.setdefault(name.rpartition(".")[0], None)
+    return rules
+
+
+def _checked(rename: Mapping[str, str | None], names: Collection[str]) -> Rules:
+    """The keys may leave out the wrappers. Other names lose those that the new ones lack."""
     paths, lead = {"", *(path for name in names for path in _ancestors(name))}, _lead(names)
     rules = {}
     for key, new in rename.items():
@@ -51,11 +61,24 @@ def renamer(rename: Rename, names: Collection[str]) -> Callable[[str], str | Non
         if old not in paths and lead + old not in paths:
             raise ValueError(f"rename has {key!r}, but no stored name starts with that")
         rules[old if old in paths else lead + old] = new
+    kept = lead
+    while not all(new is None or f"{new}.".startswith(kept) for new in rules.values()):
+        kept = kept.partition(".")[2]
+    if kept != lead and not any(path in rules for path in (*_ancestors(lead[:-1]), "")):
+        rules[lead[:-1]] = kept[:-1]
+    return rules
+
+
+def renamer(rename: Rename, names: Collection[str]) -> Callable[[str], str | None]:
+    """The user's `rename`, as a function of these weights' names and of their modules' paths."""
+    if not (rename is None or callable(rename) or isinstance(rename, Mapping)):
+        raise TypeError(f"rename has type {type(rename).__name__}; expected a dict or a function")
+    rules = _rules_of(rename, names) if callable(rename) else _checked(rename or {}, names)
 
     def renamed(name: str) -> str | None:
         old = next((path for path in (*_ancestors(name), "") if path in rules), None)
         if old is None:
-            return name.removeprefix(lead) if rules and lead[:-1] not in rules else name
+            return name
         new = rules[old]
         return None if new is None else joined(new, name[len(old) :].lstrip("."))
 

@@ -82,7 +82,10 @@ def _value(leaf: Any) -> Any:
 
 
 def moments_of(optimizer: Any, names: Collection[str]) -> Moments:
-    return moments_in([(path, _value(leaf)) for path, leaf in _flattened(optimizer)[0]], names)
+    moments = moments_in([(path, _value(leaf)) for path, leaf in _flattened(optimizer)[0]], names)
+    if strays := [name for slot in moments.slots.values() for name in slot if name not in names]:
+        raise ValueError(f"the optimizer has a state for {strays[0]!r}, which is not in the model")
+    return moments
 
 
 def needs(optimizer: Any, names: Collection[str]) -> tuple[str, set[str], list[str]]:

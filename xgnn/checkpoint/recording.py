@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from xgnn.checkpoint.models import as_numpy, in_framework
+from xgnn.checkpoint.models import as_numpy, in_framework, mapped
 from xgnn.checkpoint.modules import modules_in
 from xgnn.ops.frameworks import framework_of
 from xgnn.record import Data
@@ -39,6 +39,8 @@ def _in_torch(model: Any, args: Any, kwargs: Any, note: Note) -> Any:
     members = modules_in(model)
     args, kwargs = in_framework("torch", (args, kwargs), next(model.parameters(), None))
     with contextlib.ExitStack() as stack, torch.no_grad():
+        # What one model changes in place must not reach the other.
+        args, kwargs = mapped(lambda x: x.clone() if torch.is_tensor(x) else x, (args, kwargs))
         for module, path in {module: path for path, module in reversed(members.items())}.items():
             stack.callback(setattr, module, "training", module.training)
             hook = module.register_forward_hook(lambda _, __, out, path=path: note(path, out))

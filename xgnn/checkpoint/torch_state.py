@@ -17,9 +17,11 @@ _SETTINGS = (
     "betas",
     "eps",
     "weight_decay",
+    "decoupled_weight_decay",
     "momentum",
     "dampening",
     "nesterov",
+    "maximize",
 )
 
 
@@ -38,12 +40,17 @@ def moments_in(
     weights: Weights,
 ) -> Moments:
     """From the two halves of a `state_dict` with NumPy arrays, and the names in each group."""
-    kind = "adam" if "amsgrad" in groups[0] else "sgd" if "nesterov" in groups[0] else None
-    kind = "adam" if kind is None and groups[0].keys() == {"params", "param_names"} else kind
     stored = {slot for entry in state.values() for slot in entry} - {"step"}
-    kind = "sgd" if stored == {"momentum_buffer"} and "ns_steps" not in groups[0] else kind
+    if groups[0].keys() == {"params", "param_names"}:  # optax's, which has no settings
+        kind: str | None = "sgd" if "momentum_buffer" in stored else "adam"
+    else:  # others have the same slots, as RAdam and Muon do, but not these settings
+        kind = "adam" if "amsgrad" in groups[0] else "sgd" if "dampening" in groups[0] else None
     if kind is None or stored - set(SLOTS[kind]):
-        raise ValueError(f"the optimizer keeps {sorted(stored)}; expected Adam, AdamW or SGD")
+        settings = sorted(groups[0].keys() - {"params", "param_names"})
+        raise ValueError(
+            f"the optimizer keeps {sorted(stored)} and has the settings {settings}; expected Adam, "
+            "AdamW or SGD"
+        )
     bare = {without_wrappers(name): name for name in weights}
     names = [[n if n in weights else bare.get(without_wrappers(n), n) for n in g] for g in names]
     moments, steps = Moments(kind, {}, None), {}
@@ -134,6 +141,16 @@ def needs(optimizer: Any, slots: Slots) -> tuple[str, set[str], list[str]]:
     return kind, kept, [name for group in _names(optimizer, slots) for name in group]
 
 
+def _twins(moments: Moments, names: Sequence[Sequence[str]]) -> list[dict[str, Any]]:
+    """The stored group for each group of `names`, if they pair off by their weights."""
+    groups = moments.groups or []
+    places = {name: place for place, group in enumerate(groups) for name in group["params"]}
+    shared = [sorted({places[name] for name in members if name in places}) for members in names]
+    if sorted(shared) != [[place] for place in range(len(groups))]:
+        return []
+    return [groups[place] for (place,) in shared]
+
+
 def restore(optimizer: Any, slots: Slots, moments: Moments) -> None:
     """`load_state_dict` gives each value its parameter's dtype and device."""
     stored, names = optimizer.state_dict(), _names(optimizer, slots)
@@ -144,9 +161,8 @@ def restore(optimizer: Any, slots: Slots, moments: Moments) -> None:
         if (entry := _entry(moments, name, lambda x: as_tensor(np.array(x, order="C"))))
     }
     # As in torch, the settings come too, since a scheduler may have changed them.
-    sizes = [len(group["params"]) for group in moments.groups or ()]
-    if moments.algorithm in (None, _algorithm(optimizer)) and sizes == list(map(len, names)):
-        for group, saved in zip(stored["param_groups"], moments.groups or (), strict=True):
+    if moments.algorithm in (None, _algorithm(optimizer)):
+        for group, saved in zip(stored["param_groups"], _twins(moments, names), strict=False):
             found = {key: saved[key] for key in _SETTINGS if saved.get(key) is not None}
             group |= {key: tuple(v) if key == "betas" else v for key, v in found.items()}
     optimizer.load_state_dict(stored)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from xgnn.checkpoint import modules
 from xgnn.checkpoint.contents import Module
+from xgnn.checkpoint.models import names_of
 from xgnn.checkpoint.names import Pairing, Rename
 from xgnn.checkpoint.recording import recorded
 from xgnn.spec.modules import host_of
@@ -104,8 +105,20 @@ def verify(
 ) -> Report:
     """Runs two models on the same inputs, in evaluation mode, and compares their outputs.
 
-    Each is a torch module, an NNX module, or a bound Linen module, and is left as it was. The
-    inputs and `kwargs` may be of any framework. `rename` is as in `transfer(a, b)`.
+    The models keep their weights and their modes. Linen has no modes, so a native Linen module runs
+    as its arguments say. A layer with `cached=True` keeps the first graph it sees, here too.
+
+    Args:
+        a: a torch module, an NNX module, or a bound Linen module.
+        b: another, of any of those kinds.
+        *inputs: the arguments of both. Their arrays may be NumPy's, torch's or JAX's.
+        atol: the absolute tolerance, as in `numpy.isclose`.
+        rtol: the relative tolerance.
+        rename: as in `transfer(a, b)`. It pairs the layers, to find where the models part.
+        **kwargs: further arguments of both.
+
+    Returns:
+        A `Report`, which is true if the outputs agree.
     """
     (out_a, calls_a), (out_b, calls_b) = (
         recorded("a", a, inputs, kwargs),
@@ -122,12 +135,8 @@ def verify(
     types_a, types_b = (
         modules.described(modules.modules_in(m, None if kwargs else inputs)) for m in (a, b)
     )
-    paths_a, paths_b = ([f"{p}.out".lstrip(".") for p, _ in calls] for calls in (calls_a, calls_b))
-    if isinstance(rename, Mapping):  # it may name weights too
-        rename = {
-            k: v for k, v in rename.items() if any(f"{p}.".startswith(f"{k}.") for p in paths_a)
-        }
-    pairing, later = Pairing(paths_a, types_a, paths_b, types_b, rename), defaultdict(list)
+    names_b = [*names_of(b), *(f"{path}.out" for path, _ in calls_b if path)]  # some have no weight
+    pairing, later = Pairing(names_of(a), types_a, names_b, types_b, rename), defaultdict(list)
     for path, outputs in calls_b:
         later[path].append(outputs)
     channels_move = (host_of(a) == "torch.nn") != (host_of(b) == "torch.nn")

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from xgnn.checkpoint import files
-from xgnn.checkpoint.contents import Checkpoint, ties_of
+from xgnn.checkpoint.contents import Checkpoint, ties_of, untied
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -46,7 +46,7 @@ def _show(line: str) -> None:
 def run(arguments: argparse.Namespace) -> int:
     stored = files.read(arguments.file)
     ties = ties_of(stored.weights)
-    distinct = [array for name, array in stored.weights.items() if name not in ties]
+    distinct = untied(stored.weights).values()
     version = "" if stored.version is None else f", xgnn format version {stored.version}"
     _show(f"Format: {files.format_of(Path(arguments.file))}{version}")
     if stored.host:

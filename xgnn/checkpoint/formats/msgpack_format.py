@@ -57,9 +57,9 @@ def read(path: Path) -> Checkpoint:
         tree = unpacker.unpack()
         if unpacker.tell() != size:
             raise Refusal("it is truncated, damaged or in another format")
-    if "xgnn" not in tree:
+    if not isinstance(tree.get("xgnn"), dict) or "metadata" not in tree["xgnn"]:
         return trees.foreign(tree)
-    metadata = json.loads(tree.pop("xgnn")["metadata"].tobytes())
+    metadata = json.loads(tree["xgnn"].pop("metadata").tobytes())
     return trees.from_own_tree(tree, metadata)
 
 
@@ -85,5 +85,9 @@ def _packed(value: Any) -> Iterator[bytes]:
 
 def write(checkpoint: Checkpoint, path: Path) -> None:
     tree, metadata = trees.own_tree(checkpoint)
+    shared = tree.setdefault("xgnn", {})  # an NNX model may have a layer of that name
+    if not isinstance(shared, dict) or "metadata" in shared:
+        raise Refusal("msgpack keeps the metadata at xgnn.metadata; rename the model's xgnn")
+    shared["metadata"] = trees.as_bytes(metadata)
     with path.open("wb") as file:
-        file.writelines(_packed(tree | {"xgnn": {"metadata": trees.as_bytes(metadata)}}))
+        file.writelines(_packed(tree))

@@ -12,11 +12,13 @@ from xgnn.checkpoint.contents import (
     Refusal,
     check_fits_in_memory,
     flattened,
+    in_native_order,
     unflattened,
 )
 from xgnn.checkpoint.formats import trees
 
 _METADATA = "xgnn.metadata"
+_USER_DEFINED = 2
 
 
 def read(path: Path) -> Checkpoint:
@@ -28,7 +30,7 @@ def read(path: Path) -> Checkpoint:
                 if b"'|O'" in file.read(128):
                     raise Refusal(f"{member} holds pickled objects; save each array by its name")
                 file.seek(0)
-                array = np.lib.format.read_array(file, allow_pickle=False)
+                array = in_native_order(np.lib.format.read_array(file, allow_pickle=False))
             # NumPy has no name for bfloat16, and stores it as two plain bytes.
             is_bfloat = array.dtype == np.dtype("V2")
             arrays[member[: -len(".npy")]] = array.view(ml_dtypes.bfloat16) if is_bfloat else array
@@ -41,7 +43,7 @@ def read(path: Path) -> Checkpoint:
 def write(checkpoint: Checkpoint, path: Path) -> None:
     arrays, metadata = flattened(checkpoint)
     for name, array in arrays.items():
-        if array.dtype.isbuiltin != 1 and array.dtype != ml_dtypes.bfloat16:
+        if array.dtype.isbuiltin == _USER_DEFINED and array.dtype != ml_dtypes.bfloat16:
             raise Refusal(f"{name} has dtype {array.dtype}, which npz cannot name")
     arrays[_METADATA] = trees.as_bytes(metadata)
     # np.savez takes names as keywords, and a weight may be called "file".

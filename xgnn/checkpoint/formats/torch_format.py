@@ -15,8 +15,8 @@ from xgnn.checkpoint.contents import (
     Refusal,
     Weights,
     flattened,
-    ties_of,
     unflattened,
+    untied,
 )
 from xgnn.checkpoint.formats.torch_pickle import Entries, Opaque, Tensor, TorchFile
 from xgnn.checkpoint.layouts import in_torch_layout
@@ -52,7 +52,7 @@ def _refuse_module(path: Path, value: Any, key: str | None) -> None:
 
 
 def _state_dict(path: Path, root: Any) -> tuple[dict[str, Any], list[str]]:
-    """The weights, and the keys of `root` that they took."""
+    """The weights, and the paths of the other entries."""
     _refuse_module(path, root, None)
     if not isinstance(root, dict) or (isinstance(root, Opaque) and not root):
         kind = root.name if isinstance(root, Opaque) else type(root).__name__
@@ -60,15 +60,17 @@ def _state_dict(path: Path, root: Any) -> tuple[dict[str, Any], list[str]]:
     for key in _MODELS:
         _refuse_module(path, root.get(key), key)
         if isinstance(root.get(key), dict) and root[key]:
-            return _state_dict(path, root[key])[0], [key]
+            entries, inner = _state_dict(path, root[key])
+            return entries, [*(str(k) for k in root if k != key), *(f"{key}.{k}" for k in inner)]
     found = [key for key, value in root.items() if _holds_weights(value)]
+    others = [str(key) for key in root if key not in found]
     if len(found) == 1:
-        return root[found[0]], found
+        return root[found[0]], others
     if found:  # `rename` chooses among them
-        return {f"{key}.{name}": x for key in found for name, x in root[key].items()}, found
+        return {f"{key}.{name}": x for key in found for name, x in root[key].items()}, others
     for key, value in root.items():
         _refuse_module(path, value, key)
-    return root, list(root)
+    return root, []
 
 
 def _optimizers(root: dict[Any, Any]) -> Iterator[dict[str, Any]]:
@@ -82,7 +84,7 @@ def _names_in_order(
     """torch numbers its parameters, in the order of `model.parameters()` unless told otherwise."""
     if all("param_names" in group for group in groups):
         return [group["param_names"] for group in groups]
-    names = [name for name in weights if name not in ties_of(weights) and not is_buffer(name)]
+    names = [name for name in untied(weights) if not is_buffer(name)]
     if len(groups) != 1 or len(groups[0]["params"]) != len(names):
         raise ValueError(
             f"the optimizer's state has {sum(len(group['params']) for group in groups)} parameters "
@@ -94,7 +96,7 @@ def _names_in_order(
 
 def read(path: Path) -> Checkpoint:
     file = TorchFile(path)
-    entries, taken = _state_dict(path, file.root)
+    entries, others = _state_dict(path, file.root)
     for name, value in entries.items():
         if not isinstance(value, Tensor):
             kind = value.name if isinstance(value, Opaque) else type(value).__name__
@@ -105,9 +107,8 @@ def read(path: Path) -> Checkpoint:
     checkpoint = unflattened(weights, notes)
     states = list(_optimizers(file.root))
     checkpoint.host, own = "torch", checkpoint.optimizer
-    checkpoint.ignored = [
-        str(k) for k, v in file.root.items() if k not in taken and not any(_optimizers({k: v}))
-    ]
+    taken = [str(key) for key, value in file.root.items() if any(_optimizers({key: value}))]
+    checkpoint.ignored = [key for key in others if key not in taken]
 
     def loaded(value: Any) -> Any:
         return file.array(value) if isinstance(value, Tensor) else value
@@ -119,7 +120,11 @@ def read(path: Path) -> Checkpoint:
         state = {i: {k: loaded(v) for k, v in s.items()} for i, s in states[0]["state"].items()}
         names = _names_in_order(groups, weights, is_buffer)
         found = torch_state.moments_in(state, groups, names, weights)
-        return dataclasses.replace(own, slots=found.slots) if isinstance(own, Moments) else found
+        if not isinstance(own, Moments):
+            return found
+        if own.groups is None:  # torch's layout has no place for all of optax's state
+            return dataclasses.replace(own, slots=found.slots)
+        return dataclasses.replace(found, algorithm=own.algorithm)  # it may have been edited
 
     checkpoint.optimizer = moments if states else None
     return checkpoint
