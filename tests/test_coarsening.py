@@ -6,6 +6,7 @@ import pickle
 import jax
 import numpy as np
 import pytest
+import scipy.sparse
 import torch
 import torch_geometric.data
 import torch_geometric.nn
@@ -360,3 +361,10 @@ def test_data_holds_any_field():
     xgnn.flax.GCNConv  # noqa: B018
     assert jax.jit(lambda data: data.pos * data.num_nodes)(data)[0, 0] == X[0, 0] * 20
     assert pickle.loads(b"cxgnn.data.container\nData\n.") is Data
+
+
+def test_the_values_of_a_scipy_matrix_join_the_framework_of_the_subset():
+    adj_t = scipy.sparse.coo_array((ATTR[:, 0], tuple(EDGES[::-1])), (NODES, NODES))
+    subset, edges, values = map(torch.tensor, (SUBSET, EDGES, ATTR[:, 0]))
+    expected = PYG.subgraph(subset, edges, values, num_nodes=NODES)
+    torch.testing.assert_close(ops.subgraph(subset, adj_t), expected)

@@ -170,3 +170,15 @@ def test_dropout_edge(framework, undirected):
 def test_bad_input(call, error, message):
     with pytest.raises(error, match=message):
         call(jnp.asarray(EDGES))
+
+
+def test_to_dense_batch_keeps_a_batch_size_that_comes_without_a_batch():
+    x, sizes = torch.randn(3, 2), {"max_num_nodes": 4, "batch_size": 2}
+    expected = torch_geometric.utils.to_dense_batch(x, **sizes)
+    torch.testing.assert_close(ops.to_dense_batch(x, **sizes), expected)
+
+
+@pytest.mark.parametrize("function", [ops.norm, ops.normalize])
+def test_a_norm_of_integers_is_refused_and_not_truncated(function):
+    with pytest.raises(TypeError, match="x has dtype int64; a norm needs float32"):
+        function(torch.tensor([[1, 1]]))

@@ -14,6 +14,7 @@ import numpy as np
 import optax
 import pytest
 import torch
+import torch_geometric.data
 import torch_geometric.nn
 from flax import linen, nnx
 from numpy.testing import assert_allclose
@@ -26,6 +27,7 @@ from support.layer_table import ROWS
 import xgnn
 from xgnn import checkpoint, layers, ops
 from xgnn.checkpoint.models import weights_of
+from xgnn.data import Data
 from xgnn.kernels import library
 
 every_host = pytest.mark.parametrize("host", HOSTS, ids=repr)
@@ -283,6 +285,35 @@ def test_a_users_layer_and_aggregation(host, aggr):
     spec = Difference(mlp, aggr)
     model = checkpoint.transfer(source, host.build(spec, *INPUTS))
     assert_allclose(host.call(spec, model, *INPUTS), to_numpy(source(*INPUTS)), 1e-5, 1e-5)
+
+
+class EdgesAlone(layers.MessagePassing):
+    def message(self, m, edges):
+        return edges.attr
+
+
+@every_host
+def test_a_users_layer_may_have_only_edge_features(host):
+    inputs = None, EDGES, ATTR, (9, 9)
+    out = host.call(EdgesAlone(), host.build(EdgesAlone(), *inputs), *inputs)
+    assert_allclose(out, np.eye(9)[EDGES[1]].T @ ATTR, 1e-5, 1e-5)
+
+
+def test_numpy_edges_follow_x_to_its_device_without_parameters():
+    assert xgnn.torch.LGConv()(TENSORS[0].to("meta"), EDGES).is_meta
+
+
+@every_host
+def test_the_degree_histogram_is_pygs_and_leaves_out_padding(host):
+    graphs = [
+        torch_geometric.data.Data(edge_index=TENSORS[1][:, :count], num_nodes=9)
+        for count in (4, 30, 0)
+    ]
+    expected = torch_geometric.nn.PNAConv.get_degree_histogram(graphs).tolist()
+    assert host.layer("PNAConv").get_degree_histogram(graphs).tolist() == expected
+
+    padded = Data(edge_index=np.array([[0, 1, -1], [1, 1, -1]]), batch=np.array([0, 0, -1]))
+    assert host.layer("PNAConv").get_degree_histogram([padded]).tolist() == [1, 0, 1]
 
 
 def test_a_graph_is_an_index_and_so_are_offsets():

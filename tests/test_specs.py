@@ -1,6 +1,7 @@
 """What a spec may hold, and how its modules behave in each host."""
 
 import copy
+import importlib
 import pickle
 
 import jax
@@ -177,6 +178,17 @@ def test_order_ties_and_options_survive_nnx_jit():
     in_linen = checkpoint.transfer(in_nnx, HOSTS[2].build(Chain(), x))
     for out in (nnx.jit(lambda m: m(x))(in_nnx), in_nnx(x), HOSTS[2].call(Chain(), in_linen, x)):
         assert_allclose(out, to_numpy(in_torch(x)), 1e-6, 1e-6)
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["", ".ops", ".layers", ".spec", ".transforms", ".torch", ".torch.scatter", ".flax", ".linen"],
+)
+def test_every_public_name_has_a_docstring(name):
+    package = importlib.import_module(f"xgnn{name}")
+    for member in package.__all__:
+        text = getattr(package, member).__doc__
+        assert text and not text.startswith(f"{member}("), member  # which a dataclass makes up
 
 
 def test_reset_parameters_draws_again():

@@ -45,9 +45,9 @@ def _register(xp: Namespace, primitive: type[Primitive]) -> None:
             op(*[x if a is None else x.select(a, i) for x, a in zip(values, axes, strict=True)])
             for i in range(info.batch_size)
         ]
-        return tuple(map(torch.stack, zip(*members, strict=True))) if several else torch.stack(
-            members
-        ), 0
+        if several:
+            return tuple(map(torch.stack, zip(*members, strict=True))), 0
+        return torch.stack(members), 0
 
     below = functools.partial(internals.below_autograd, op, real)
     hide = internals.hidden_from_dynamo

@@ -67,10 +67,12 @@ class Graph(NamedTuple):
 
     @property
     def num_sources(self) -> Size:
+        """The number of nodes that may send."""
         return self.by_source.rowptr.shape[0] - 1
 
     @property
     def num_targets(self) -> Size:
+        """The number of nodes that may receive."""
         return self.by_target.rowptr.shape[0] - 1
 
     @property

@@ -1,8 +1,4 @@
-"""Edge features from the nodes' positions, named as in `torch_geometric.transforms`.
-
-Each is called with a record that has `pos` and `edge_index`, of NumPy arrays or a framework's, and
-returns a shallow copy with a new `edge_attr`. Padded edges get zeros.
-"""
+"""Edge features from the nodes' positions, named as in `torch_geometric.transforms`."""
 
 import copy
 from dataclasses import dataclass
@@ -68,6 +64,9 @@ class _EdgeFeatures:
 
 class Cartesian(_EdgeFeatures):
     """pos[source] - pos[target], as [edges, axes].
+
+    Called with a record that has `pos` and `edge_index`, of NumPy arrays or a framework's. Returns
+    a shallow copy with a new `edge_attr`, in which padded edges get zeros.
 
     Args:
         norm: whether to map [-max_value, max_value] to `interval`.

@@ -13,8 +13,8 @@ from xgnn.graph import Size
 from xgnn.primitives import Primitive
 from xgnn.xla_ffi import primitives
 from xgnn.xla_ffi.sparse import is_sparse as is_sparse
+from xgnn.xla_ffi.sparse import parts_of
 from xgnn.xla_ffi.sparse import sparse as sparse
-from xgnn.xla_ffi.sparse import sparse_parts as sparse_parts
 from xgnn.xla_ffi.sparse import with_values as with_values
 
 _xp: Any = sys.modules[__name__]
@@ -172,6 +172,10 @@ def uniform(like: Array, key: Any) -> Array:
     if key is None:
         raise ValueError("JAX has no global generator; pass key=jax.random.key(seed)")
     return jax.random.uniform(key, like.shape, jnp.float32)
+
+
+def sparse_parts(matrix: Any) -> tuple[Array, Array, Array]:
+    return parts_of(_xp, matrix)
 
 
 def activation(name: str, x: Array) -> Array:

@@ -133,9 +133,8 @@ def _batch(xp: Namespace, batch: Any, operands: Any, axes: Any, signature: Signa
         return primitive.bind(*arrays, signature=signature)
 
     pairs = zip(operands, axes, strict=True)
-    return lax.map(one, [None if a is None else jnp.moveaxis(x, a, 0) for x, a in pairs]), [
-        0
-    ] * count
+    batched = [None if axis is None else jnp.moveaxis(x, axis, 0) for x, axis in pairs]
+    return lax.map(one, batched), [0] * count
 
 
 def register(xp: Namespace) -> None:

@@ -9,8 +9,8 @@ import jax.numpy as jnp
 from jax import Array
 
 from xgnn.graph import Size
-from xgnn.ops.frameworks import jax_namespace
 from xgnn.primitives import Expand
+from xgnn.primitives.namespace import Namespace
 
 
 def _signed(index: Array) -> Array:
@@ -23,7 +23,7 @@ def is_sparse(value: Any) -> bool:
     return formats is not None and isinstance(value, formats.JAXSparse)
 
 
-def sparse_parts(matrix: Any) -> tuple[Array, Array, Array]:
+def parts_of(xp: Namespace, matrix: Any) -> tuple[Array, Array, Array]:
     from jax.experimental import sparse as formats
 
     if not isinstance(matrix, formats.BCOO | formats.BCSR):
@@ -37,7 +37,7 @@ def sparse_parts(matrix: Any) -> tuple[Array, Array, Array]:
     if isinstance(matrix, formats.BCOO):
         row, col = indices[:, 0], indices[:, 1]
     else:
-        row, col = jax_namespace().run(Expand(_signed(matrix.indptr), indices))[0], indices
+        row, col = xp.run(Expand(_signed(matrix.indptr), indices))[0], indices
     # These formats mark their padding with an index past the end.
     return jnp.where((row >= matrix.shape[0]) | (col >= matrix.shape[1]), -1, row), col, matrix.data
 

@@ -8,7 +8,7 @@ from flax import nnx
 
 from xgnn import layers
 from xgnn.spec import Buffer, Layer, Parameter, Random, Tied
-from xgnn.spec.hosting import build_parts, frozen_option
+from xgnn.spec.hosting import build_parts, class_members, fresh_arrays, frozen_option
 from xgnn.spec.jax_host import Draws, Live, LiveRandom, filled, in_mode
 from xgnn.spec.layer import checked_spec, option_names
 from xgnn.spec.modules import is_generated
@@ -127,13 +127,11 @@ class SpecModule(nnx.Module):
 
     def reset_parameters(self, rngs: nnx.Rngs) -> None:
         """Draws every parameter afresh and resets the buffers, but not those of native modules."""
+        draws = Draws(lambda: rngs.params())
         for _, layer in nnx.iter_graph(self):
-            parts = layer.spec.all_parts() if isinstance(layer, SpecModule) else {}
-            for name, part in parts.items():
-                if isinstance(part, Parameter) and -1 not in part.shape:
-                    getattr(layer, name)[...] = part.sample(Draws(rngs.params))
-                elif isinstance(part, Buffer):
-                    getattr(layer, name)[...] = filled(part)
+            if isinstance(layer, SpecModule):
+                for name, value in fresh_arrays(layer.spec, draws, filled):
+                    getattr(layer, name)[...] = value
 
     def resolve_width(self, width: int) -> None:
         if isinstance(jax.numpy.zeros(()) + 0, jax.core.Tracer):
@@ -181,10 +179,8 @@ def module_class(spec_type: type[Layer]) -> type[SpecModule]:
     signature = inspect.signature(spec_type)
     rngs = inspect.Parameter("rngs", inspect.Parameter.KEYWORD_ONLY, default=None)
     members = {
+        **class_members(spec_type, "xgnn.flax"),
         "spec_type": spec_type,
-        "runs_only_a_spec": True,
-        "__doc__": spec_type.__doc__,
-        "__module__": "xgnn.flax",
         "__signature__": signature.replace(parameters=[*signature.parameters.values(), rngs]),
     }
     return _classes.setdefault(spec_type, type(spec_type.__name__, (SpecModule,), members))

@@ -1,9 +1,4 @@
-"""Aggregations, which reduce each group of rows to one.
-
-Each is called with x [rows, features] and its groups: an `index` with an optional `dim_size`,
-offsets `ptr`, or a `Graph` in place of the index. With none of them, all rows are one group. `dim`
-is the axis of the rows. A convolution takes one as `aggr=`.
-"""
+"""Aggregations, which reduce each group of rows to one."""
 
 from typing import Any
 
@@ -23,13 +18,21 @@ from xgnn.spec.modules import spec_of
 
 
 class Aggregation(Layer):
-    """The base of the aggregations. A subclass writes `reduce`."""
+    """The base of the aggregations, which reduce each group of rows to one.
+
+    Called with x [rows, features] and its groups: an `index` with an optional `dim_size`, offsets
+    `ptr`, or a `Graph` in place of the index. With none of them, all rows are one group. `dim` is
+    the axis of the rows. Returns [groups, features]. A convolution takes one as `aggr=`.
+
+    A subclass writes `reduce`, and `out_width` if it changes the width.
+    """
 
     def reduce(self, m: Any, groups: Graph, x: Array) -> Array:
         """[groups, ...] from x [rows, ...], with the `xgnn.ops` that take a row for each edge."""
         raise NotImplementedError(f"{type(self).__name__} has no reduce method")
 
     def out_width(self, width: int) -> int:
+        """The width of the result, for rows of this width."""
         return width
 
     def forward(
@@ -62,42 +65,42 @@ def _clamped(xp: Namespace, x: Array, low: float | None, high: float | None) -> 
 
 
 class SumAggregation(Aggregation):
-    """The sum of each group. xgnn.layers.aggr gives the shapes."""
+    """The sum of each group. Called as any `Aggregation` is."""
 
     def reduce(self, m: Any, groups: Graph, x: Array) -> Array:
         return ops.aggregate(groups, x, "sum")
 
 
 class MeanAggregation(Aggregation):
-    """The mean of each group, or 0. xgnn.layers.aggr gives the shapes."""
+    """The mean of each group, or 0. Called as any `Aggregation` is."""
 
     def reduce(self, m: Any, groups: Graph, x: Array) -> Array:
         return ops.aggregate(groups, x, "mean")
 
 
 class MaxAggregation(Aggregation):
-    """The maximum of each group, or 0. xgnn.layers.aggr gives the shapes."""
+    """The maximum of each group, or 0. Called as any `Aggregation` is."""
 
     def reduce(self, m: Any, groups: Graph, x: Array) -> Array:
         return ops.aggregate(groups, x, "max")
 
 
 class MinAggregation(Aggregation):
-    """The minimum of each group, or 0. xgnn.layers.aggr gives the shapes."""
+    """The minimum of each group, or 0. Called as any `Aggregation` is."""
 
     def reduce(self, m: Any, groups: Graph, x: Array) -> Array:
         return ops.aggregate(groups, x, "min")
 
 
 class MulAggregation(Aggregation):
-    """The product of each group, or 1. xgnn.layers.aggr gives the shapes."""
+    """The product of each group, or 1. Called as any `Aggregation` is."""
 
     def reduce(self, m: Any, groups: Graph, x: Array) -> Array:
         return ops.aggregate(groups, x, "mul")
 
 
 class VarAggregation(Aggregation):
-    """E[x^2] - E[x]^2 over each group. xgnn.layers.aggr gives the shapes.
+    """E[x^2] - E[x]^2 over each group. Called as any `Aggregation` is.
 
     With `semi_grad`, the first term has no gradient.
     """
@@ -132,8 +135,7 @@ def _learnt(layer: Any, value: float) -> Parameter | None:
 class SoftmaxAggregation(Aggregation):
     """sum_i softmax_i(t x_i) x_i, for each feature over each group.
 
-    Li et al. 2020, "DeeperGCN: All You Need to Train Deeper GCNs". xgnn.layers.aggr gives the
-    shapes.
+    Li et al. 2020, "DeeperGCN: All You Need to Train Deeper GCNs". Called as any `Aggregation` is.
 
     Args:
         t: the inverse temperature, or its first value.
@@ -167,8 +169,7 @@ class SoftmaxAggregation(Aggregation):
 class PowerMeanAggregation(Aggregation):
     """E[x^p]^(1/p), for each feature over each group.
 
-    Li et al. 2020, "DeeperGCN: All You Need to Train Deeper GCNs". xgnn.layers.aggr gives the
-    shapes.
+    Li et al. 2020, "DeeperGCN: All You Need to Train Deeper GCNs". Called as any `Aggregation` is.
 
     Args:
         p: the power, or its first value.
@@ -208,7 +209,7 @@ class AttentionalAggregation(Aggregation):
     """sum_i softmax_i(gate_nn(x_i)) nn(x_i), over each group.
 
     Li et al. 2019, "Graph Matching Networks for Learning the Similarity of Graph Structured
-    Objects". xgnn.layers.aggr gives the shapes.
+    Objects". Called as any `Aggregation` is.
 
     Args:
         gate_nn: gives each row one score, or one for each feature of `nn`'s output.
@@ -232,8 +233,8 @@ class AttentionalAggregation(Aggregation):
 class Set2Set(Aggregation):
     """Repeats q = LSTM([q, r]) and r = sum_i softmax_i(<x_i, q>) x_i, and returns [q, r].
 
-    Vinyals, Bengio and Kudlur 2016, "Order Matters: Sequence to sequence for sets". It maps x
-    [rows, in_channels] to [groups, 2 * in_channels]; xgnn.layers.aggr gives the other arguments.
+    Vinyals, Bengio and Kudlur 2016, "Order Matters: Sequence to sequence for sets". Called as any
+    `Aggregation` is. It maps x [rows, in_channels] to [groups, 2 * in_channels].
     """
 
     in_channels: int

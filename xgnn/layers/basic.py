@@ -7,7 +7,7 @@ from typing import Any
 from xgnn import ops
 from xgnn.graph import Array
 from xgnn.layers.inputs import width_of
-from xgnn.layers.options import check_count, check_counts, check_probability
+from xgnn.layers.options import check_choice, check_count, check_counts, check_probability
 from xgnn.ops.dense import lookup
 from xgnn.ops.frameworks import namespace
 from xgnn.spec import Constant, Layer, Normal, Parameter, Random, Uniform, glorot
@@ -36,15 +36,9 @@ class Linear(Layer):
     def __post_init__(self) -> None:
         check_count("in_channels", self.in_channels, -1)
         check_count("out_channels", self.out_channels)
-        if self.weight_initializer not in ("glorot", "uniform", "kaiming_uniform", None):
-            raise ValueError(
-                f"weight_initializer is {self.weight_initializer!r}; "
-                "expected 'glorot', 'uniform', 'kaiming_uniform' or None"
-            )
-        if self.bias_initializer not in ("zeros", None):
-            raise ValueError(
-                f"bias_initializer is {self.bias_initializer!r}; expected 'zeros' or None"
-            )
+        weights = "glorot", "uniform", "kaiming_uniform", None
+        check_choice("weight_initializer", self.weight_initializer, weights)
+        check_choice("bias_initializer", self.bias_initializer, ("zeros", None))
 
     def parts(self) -> dict[str, Any]:
         uniform = Uniform(1 / math.sqrt(max(self.in_channels, 1)))

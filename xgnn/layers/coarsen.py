@@ -1,8 +1,4 @@
-"""Merges each cluster of nodes into one node, named as in PyG.
-
-`cluster` is any integer for each node, and the new nodes are in the order of those. A node whose
-`cluster` or `batch` is -1 is padding. docs/pooling.md explains `capacity`.
-"""
+"""Merges each cluster of nodes into one node, named as in PyG."""
 
 import sys
 from collections.abc import Callable
@@ -18,6 +14,7 @@ from xgnn.ops.messages import merge_values
 from xgnn.ops.pairs import distinct_pairs, shared_index
 from xgnn.ops.subgraphs import capacity_pair, read_edges, renumbered
 from xgnn.primitives.namespace import Namespace
+from xgnn.primitives.portable import run_starts
 from xgnn.record import Data
 
 
@@ -32,8 +29,7 @@ def _clusters(xp: Namespace, cluster: Array, capacity: Size) -> tuple[Graph, Roo
     """The nodes, grouped by their clusters' ranks."""
     order = xp.stable_argsort(cluster)
     ordered = xp.take(cluster, order)
-    previous = xp.concatenate([xp.full(ordered, (1,), -1, ordered.dtype), ordered])[:-1]
-    starts = (ordered != previous) & (ordered >= 0)
+    starts = run_starts(xp, ordered) & (ordered >= 0)
     firsts = kept(xp, starts, capacity, "nodes")
     rank = xp.scatter(xp.cumsum(xp.cast(starts, "int32")) - 1, order, cluster.shape[0], "sum")
     # A negative cluster other than -1 stays, for the grouping to refuse.
@@ -90,6 +86,10 @@ def max_pool_x(
     capacity: Size = None,
 ) -> Any:
     """The maximum of `x` over each cluster, and the new `batch`.
+
+    `cluster` is any integer for each node, and the new nodes are in the order of those. A node
+    whose `cluster` or `batch` is -1 is padding. A `capacity` pads the result to that many nodes,
+    and adds the number needed as a last result.
 
     With `size`, the clusters are numbered below `batch_size * size` already, each has a row even if
     it is empty, and the new batch is None.
@@ -162,7 +162,10 @@ def max_pool(
     `data` has `edge_index`, and perhaps `x`, `edge_attr`, `pos` and `batch`. A cluster takes the
     maximum of its `x` and the mean of its `pos`. Edges inside it go, and those between two clusters
     merge, with the sum of their `edge_attr`. The result is an `xgnn.data.Data`, or PyG's `Batch`
-    for PyG's data. `capacity` is a pair, (nodes, edges).
+    for PyG's data.
+
+    `cluster` is as in `max_pool_x`. A `capacity` of (nodes, edges) pads the results to those sizes,
+    and adds the sizes needed as a last result.
     """
     return _pool("max", cluster, data, transform, capacity)
 

@@ -21,9 +21,8 @@ def combine(arrays: Sequence[Array], mode: str | None) -> Array:
         return out / len(arrays) if mode == "mean" else out
     stacked = xp.stack(list(arrays), 0)
     if mode in ("max", "min"):
-        sign = (
-            1 if mode == "max" else -1
-        )  # the product is also a copy, for callers that work in place
+        # The product is also a copy, for callers that work in place.
+        sign = 1 if mode == "max" else -1
         return sign * xp.amax(sign * stacked, 0)
     if mode == "logsumexp":
         peak = xp.stop_gradient(xp.amax(stacked, 0))

@@ -5,9 +5,9 @@ from typing import Any
 from xgnn import ops
 from xgnn.graph import Array, Graph, Size
 from xgnn.ops.attention import edge_features
-from xgnn.ops.build import as_pair
+from xgnn.ops.build import as_pair, is_index
 from xgnn.ops.dense import densified
-from xgnn.ops.frameworks import framework_of, namespace
+from xgnn.ops.frameworks import namespace
 from xgnn.ops.sparse import is_sparse_tensor
 from xgnn.primitives.namespace import FLOATS
 from xgnn.spec.modules import spec_of
@@ -73,13 +73,6 @@ def edge_weights(weight: Array) -> Array:
     return weight
 
 
-def is_index(edge_index: Any) -> bool:
-    """Whether the edges are a dense array, which a `Graph` can stand for in every layer."""
-    if isinstance(edge_index, Graph) or framework_of(edge_index) is None:
-        return False
-    return not namespace(edge_index=edge_index)[0].is_sparse(edge_index)
-
-
 def cached_graph(edge_index: Any, x: Array) -> Any:
     """The `Graph` of an earlier call with this very `edge_index`, where one may be kept."""
     if not is_index(edge_index):
@@ -99,23 +92,40 @@ def matrix_edges(layer: Any, edge_index: Any, x: Any, size: Any) -> tuple[Graph,
     return graph, weight if counts else None
 
 
+def edges_and_features(
+    layer: Any,
+    edge_index: Any,
+    x: Any,
+    edge_attr: Array,
+    width: int | None,
+    size: Any = None,
+    dtype: Any = None,
+    fill: Any = None,
+) -> tuple[Graph, Array]:
+    """The graph, and the edge features [edges, width] with zeros for padding, or None.
+
+    They are those given, or else an adjacency matrix's values. A `width` of -1 takes any, and None
+    takes none. `dtype` and `fill` are as in `edge_features`.
+    """
+    graph, stored = ops.as_graph(edge_index, x, size=size)
+    if width is None and edge_attr is not None:
+        reason = "has no edge_dim" if hasattr(layer, "edge_dim") else "takes none"
+        raise ValueError(f"edge_attr was given, but this {type(layer).__name__} {reason}")
+    edge_attr = stored if edge_attr is None else edge_attr
+    if width is None or edge_attr is None:
+        return graph, None
+    return graph, edge_features(graph, edge_attr, width, fill, dtype)
+
+
 def featured_edges(
     layer: Any, edge_index: Any, x: Any, edge_attr: Array, width: int | None, size: Any = None
 ) -> tuple[Graph, Array]:
-    """The graph, and the edge features [edges, width] with zeros for padding.
-
-    They are those given, or else an adjacency matrix's values. A `width` of -1 takes any, and None
-    takes none.
-    """
-    graph, stored = ops.as_graph(edge_index, x, size=size)
-    if width is None:
-        if edge_attr is not None:
-            raise ValueError(f"edge_attr was given, but this {type(layer).__name__} takes none")
-        return graph, None
-    edge_attr = stored if edge_attr is None else edge_attr
-    if edge_attr is None:
+    """The same in the dtype of `x`, for a layer that needs the features if it has a `width`."""
+    dtype = as_pair(x)[0].dtype
+    graph, edge = edges_and_features(layer, edge_index, x, edge_attr, width, size, dtype)
+    if width is not None and edge is None:
         raise ValueError(f"edge_attr is missing; this {type(layer).__name__} needs edge features")
-    return graph, edge_features(graph, edge_attr, width, None, as_pair(x)[0].dtype)
+    return graph, edge
 
 
 def with_batch(part: Any, x: Array, batch: Array, batch_size: Size) -> Array:

@@ -53,8 +53,8 @@ class SelfAttention(Layer):
 class MultiAggregation(Aggregation):
     """Several aggregations, combined.
 
-    Corso et al. 2020, "Principal Neighbourhood Aggregation for Graph Nets"; Tailor et al. 2022,
-    "Do We Need Anisotropic Graph Neural Networks?". xgnn.layers.aggr gives the shapes.
+    Corso et al. 2020, "Principal Neighbourhood Aggregation for Graph Nets"; Tailor et al. 2022, "Do
+    We Need Anisotropic Graph Neural Networks?". Called as any `Aggregation` is.
 
     Args:
         aggrs: names or aggregations.
@@ -132,8 +132,8 @@ def as_histogram(deg: Any) -> tuple[float, ...]:
 class DegreeScalerAggregation(Aggregation):
     """Aggregations, each multiplied by each of some functions of the group's size d.
 
-    Corso et al. 2020, "Principal Neighbourhood Aggregation for Graph Nets". xgnn.layers.aggr gives
-    the shapes.
+    Corso et al. 2020, "Principal Neighbourhood Aggregation for Graph Nets". Called as any
+    `Aggregation` is.
 
     Args:
         aggr: one aggregation, or a list to join.

@@ -1,8 +1,4 @@
-"""Normalisations of x [nodes, in_channels].
-
-Each takes `batch` [nodes], which gives a node's graph or -1 for padding, and `batch_size`, which
-`jax.jit` requires along with it except in `BatchNorm`. Padded nodes are in no statistic.
-"""
+"""Normalisations of node features. Padded nodes are in no statistic."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -114,7 +110,10 @@ class BatchNorm1d(Layer):
 class BatchNorm(Layer):
     """x' = weight (x - E[x]) / sqrt(Var[x] + eps) + bias, for each channel over all nodes.
 
-    Ioffe and Szegedy 2015, "Batch Normalization". xgnn.layers.norm gives the shapes.
+    Ioffe and Szegedy 2015, "Batch Normalization".
+
+    Called with x [nodes, in_channels], and optionally batch [nodes], in which -1 marks padded
+    nodes. Those are in no statistic.
 
     Args:
         in_channels: the width of the input.
@@ -152,7 +151,10 @@ class BatchNorm(Layer):
 class LayerNorm(Layer):
     """x' = weight (x - E[x]) / sqrt(Var[x] + eps) + bias, over all channels.
 
-    Ba, Kiros and Hinton 2016, "Layer Normalization". xgnn.layers.norm gives the shapes.
+    Ba, Kiros and Hinton 2016, "Layer Normalization".
+
+    Called with x [nodes, in_channels], and optionally batch [nodes], which gives each node's graph
+    or -1 for padding. Under `jax.jit`, a batch needs batch_size.
 
     Args:
         in_channels: the width of the input.
@@ -197,7 +199,7 @@ class GraphNorm(Layer):
     """x' = weight c / sqrt(E[c^2] + eps) + bias, with c = x - mean_scale E[x], over each graph.
 
     Cai et al. 2021, "GraphNorm: A Principled Approach to Accelerating Graph Neural Network
-    Training". xgnn.layers.norm gives the shapes.
+    Training". Called as `LayerNorm` is.
     """
 
     takes_batch = True
@@ -223,8 +225,8 @@ class GraphNorm(Layer):
 class InstanceNorm(Layer):
     """x' = weight (x - E[x]) / sqrt(Var[x] + eps) + bias, for each channel over each graph.
 
-    Ulyanov, Vedaldi and Lempitsky 2016, "Instance Normalization". xgnn.layers.norm gives the
-    shapes, and `BatchNorm` the options. The running statistics average the graphs that have nodes.
+    Ulyanov, Vedaldi and Lempitsky 2016, "Instance Normalization". Called as `LayerNorm` is, and has
+    the options of `BatchNorm`. The running statistics average the graphs that have nodes.
     """
 
     takes_batch = True
@@ -253,10 +255,8 @@ class InstanceNorm(Layer):
         variance = ops.aggregate(graphs, centred * centred, "mean")
         if self.track_running_stats:
             sizes = xp.cast(in_degree(graphs), wide.dtype)[:, None]
-            unbiased, count = (
-                variance * sizes / xp.where(sizes > 1, sizes - 1, 1),
-                (sizes > 0).sum(),
-            )
+            unbiased = variance * sizes / xp.where(sizes > 1, sizes - 1, 1)
+            count = (sizes > 0).sum()
             _track(xp, m, self.momentum, count > 0, mean.sum(0) / count, unbiased.sum(0) / count)
         return _finish(xp, m, centred / xp.sqrt(ops.gather_dst(graphs, variance) + self.eps), x)
 
@@ -264,8 +264,8 @@ class InstanceNorm(Layer):
 class PairNorm(Layer):
     """x' = scale c / sqrt(eps + E[|c|^2]), with c = x - E[x], over each graph.
 
-    Zhao and Akoglu 2020, "PairNorm: Tackling Oversmoothing in GNNs". xgnn.layers.norm gives the
-    shapes. With `scale_individually`, each node is divided by its own eps + |c| instead.
+    Zhao and Akoglu 2020, "PairNorm: Tackling Oversmoothing in GNNs". Called as `LayerNorm` is. With
+    `scale_individually`, each node is divided by its own eps + |c| instead.
     """
 
     takes_batch = True

@@ -10,10 +10,10 @@ from xgnn import ops
 from xgnn.graph import Array, Graph, Size
 from xgnn.layers.activations import activation
 from xgnn.layers.conv.linear import GraphConv
-from xgnn.layers.inputs import dense, is_index, single
+from xgnn.layers.inputs import dense, single
 from xgnn.layers.options import check_count, set_option
 from xgnn.ops.batches import checked_batch, members
-from xgnn.ops.build import from_index
+from xgnn.ops.build import from_index, is_index
 from xgnn.ops.capacity import Room, at_most, kept, most_shares, shares
 from xgnn.ops.checks import check_floats
 from xgnn.ops.frameworks import converted, fx_leaf, namespace
@@ -77,6 +77,9 @@ def topk(
     A graph of n nodes keeps ceil(ratio * n), or `ratio` of them if that is at least 1. They come
     graph by graph, best first, and ties go to the lower index. With a `min_score`, a graph instead
     keeps those above it or within `tol` of its best, in the order of the nodes.
+
+    Under `jax.jit`, a `batch` needs `batch_size`. A `capacity` pads the result to that many nodes,
+    and adds the number needed as a last result.
     """
     _check_rule(ratio, min_score)
     xp, like = namespace(x=x, batch=batch)
@@ -133,8 +136,8 @@ class TopKPooling(Layer):
 
     Called with x [nodes, in_channels], the edges, and optionally edge_attr, batch, and attn to
     score in place of x. Returns the new x, edge_index, edge_attr and batch, the indices of the kept
-    nodes, and their scores. Under `jax.jit` a batch needs batch_size. capacity is a pair, (nodes,
-    edges).
+    nodes, and their scores. Under `jax.jit` a batch needs batch_size. A `capacity` of (nodes,
+    edges) pads the results to those sizes, and adds the sizes needed as a last result.
 
     Args:
         in_channels: the width of the input.
@@ -193,7 +196,8 @@ def _pooled(
 class SAGPooling(Layer):
     """As `TopKPooling`, but the scores come from a convolution to one channel.
 
-    Lee, Lee and Kang 2019, "Self-Attention Graph Pooling".
+    Lee, Lee and Kang 2019, "Self-Attention Graph Pooling". Called as `TopKPooling` is, and returns
+    the same.
 
     Args:
         in_channels: the width of the input.

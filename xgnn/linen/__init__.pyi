@@ -31,8 +31,8 @@ class APPNP(SpecModule):
     """Repeats X' = (1 - alpha) S X' + alpha X, K times from X' = X.
 
     Gasteiger, Bojchevski and Günnemann 2019, "Predict then Propagate: Graph Neural Networks meet
-    Personalized PageRank". xgnn.layers.conv.diffusion gives the shapes, and `GCNConv` the other
-    options. In training, each step drops the entries of S with probability `dropout`.
+    Personalized PageRank". S is the matrix of `GCNConv`, whose call and options this shares. In
+    training, each step drops the entries of S with probability `dropout`.
     """
 
     def __init__(
@@ -54,9 +54,11 @@ class APPNP(SpecModule):
 class GAT(SpecModule):
     """A stack of `GATConv`, or with `v2` of `GATv2Conv`.
 
-    Veličković et al. 2018, "Graph Attention Networks". xgnn.layers.models.stacks gives the shapes
-    and the options. The heads share out `hidden_channels`, those that give `out_channels` are
-    averaged, and `dropout` applies to the attention weights too.
+    Veličković et al. 2018, "Graph Attention Networks".
+
+    Its call and its options are those of `GCN`, with edge_attr in place of edge_weight. Each
+    convolution gets the keyword-only options. The heads share out `hidden_channels`, those that
+    give `out_channels` are averaged, and `dropout` applies to the attention weights too.
     """
 
     def __init__(
@@ -101,9 +103,21 @@ class GAT(SpecModule):
     ) -> Any: ...
 
 class GCN(SpecModule):
-    """A stack of `GCNConv`. xgnn.layers.models.stacks gives the shapes and the options.
+    """A stack of `GCNConv`, each of which gets the keyword-only options.
 
     Kipf and Welling 2017, "Semi-Supervised Classification with Graph Convolutional Networks".
+
+    Called with x [nodes, in_channels], the edges, and optionally edge_weight [edges], and batch and
+    batch_size for the norms. Returns [nodes, out_channels].
+
+    Args:
+        in_channels: the width of the input, or -1.
+        hidden_channels: the width between layers.
+        num_layers: the number of convolutions.
+        out_channels: the width of the output; by default `hidden_channels`.
+        dropout: the probability that training drops a hidden feature.
+        act, act_first, act_kwargs, norm, norm_kwargs: as in `MLP`.
+        jk: a `JumpingKnowledge` mode, or "last"; a linear map then gives the output.
     """
 
     def __init__(
@@ -145,8 +159,10 @@ class GCN(SpecModule):
 class GIN(SpecModule):
     """A stack of `GINConv`, each with an `MLP` of two layers.
 
-    Xu et al. 2019, "How Powerful are Graph Neural Networks?". xgnn.layers.models.stacks gives the
-    shapes and the options.
+    Xu et al. 2019, "How Powerful are Graph Neural Networks?".
+
+    Its call and its options are those of `GCN`, without edge_weight. Each convolution gets the
+    keyword-only options.
     """
 
     def __init__(
@@ -233,8 +249,9 @@ class MLP(SpecModule):
 class ARMAConv(SpecModule):
     """The mean over stacks of H_T, where H_{t+1} = act(S H_t W_t + dropout(X) V_t + b_t), H_0 = X.
 
-    Bianchi et al. 2021, "Graph Neural Networks with Convolutional ARMA Filters". S has no
-    self-loops. xgnn.layers.conv.diffusion gives the shapes.
+    Bianchi et al. 2021, "Graph Neural Networks with Convolutional ARMA Filters".
+
+    S is D^-1/2 A D^-1/2, with no self-loops. Called as `GCNConv` is.
 
     Args:
         in_channels: the width of the input.
@@ -269,7 +286,7 @@ class AttentionalAggregation(SpecModule):
     """sum_i softmax_i(gate_nn(x_i)) nn(x_i), over each group.
 
     Li et al. 2019, "Graph Matching Networks for Learning the Similarity of Graph Structured
-    Objects". xgnn.layers.aggr gives the shapes.
+    Objects". Called as any `Aggregation` is.
 
     Args:
         gate_nn: gives each row one score, or one for each feature of `nn`'s output.
@@ -293,7 +310,10 @@ class AttentionalAggregation(SpecModule):
 class BatchNorm(SpecModule):
     """x' = weight (x - E[x]) / sqrt(Var[x] + eps) + bias, for each channel over all nodes.
 
-    Ioffe and Szegedy 2015, "Batch Normalization". xgnn.layers.norm gives the shapes.
+    Ioffe and Szegedy 2015, "Batch Normalization".
+
+    Called with x [nodes, in_channels], and optionally batch [nodes], in which -1 marks padded
+    nodes. Those are in no statistic.
 
     Args:
         in_channels: the width of the input.
@@ -370,10 +390,10 @@ class ChebConv(SpecModule):
     """X' = sum_{k<K} T_k(2 L / lambda_max - I) X W_k^T + b, for Chebyshev polynomials T_k.
 
     Defferrard, Bresson and Vandergheynst 2016, "Convolutional Neural Networks on Graphs with Fast
-    Localized Spectral Filtering". xgnn.layers.conv.diffusion gives the shapes.
+    Localized Spectral Filtering".
 
-    `lambda_max` is one number, or one for each graph of `batch`. By default it is twice the largest
-    entry of L.
+    Called as `GCNConv` is, and optionally with batch and lambda_max. The latter is one number, or
+    one for each graph of `batch`. By default it is twice the largest entry of L.
 
     Args:
         in_channels: the width of the input.
@@ -409,8 +429,8 @@ class ChebConv(SpecModule):
 class DegreeScalerAggregation(SpecModule):
     """Aggregations, each multiplied by each of some functions of the group's size d.
 
-    Corso et al. 2020, "Principal Neighbourhood Aggregation for Graph Nets". xgnn.layers.aggr gives
-    the shapes.
+    Corso et al. 2020, "Principal Neighbourhood Aggregation for Graph Nets". Called as any
+    `Aggregation` is.
 
     Args:
         aggr: one aggregation, or a list to join.
@@ -477,8 +497,10 @@ class DynamicEdgeConv(SpecModule):
 class EdgeConv(SpecModule):
     """x'_i = aggr_j nn([x_i, x_j - x_i]), over the sources j of i.
 
-    Wang et al. 2019, "Dynamic Graph CNN for Learning on Point Clouds". xgnn.layers.conv.networks
-    gives the shapes.
+    Wang et al. 2019, "Dynamic Graph CNN for Learning on Point Clouds".
+
+    Called with x [nodes, features] or a pair for sources and targets, and the edges. `nn` is a spec
+    such as `MLP`, a module of the host, or a function.
     """
 
     def __init__(
@@ -537,7 +559,12 @@ class GATConv(SpecModule):
 
         a_ij = softmax_j leaky_relu(<att_src, W x_j> + <att_dst, W x_i> + <att_edge, W_e e_ji>).
 
-    Veličković et al. 2018, "Graph Attention Networks". xgnn.layers.conv.attention gives the shapes.
+    Veličković et al. 2018, "Graph Attention Networks".
+
+    Called with x [nodes, in_channels] or a pair for sources and targets, the edges, and, if it has
+    an `edge_dim`, edge_attr [edges, edge_dim]. Returns [targets, heads * out_channels], or
+    [targets, out_channels] without `concat`. With `return_attention_weights=True` it returns that
+    and (edge_index, weights [edges, heads]), by a slower route that stores per-edge values.
 
     Args:
         in_channels: the width of the input, or of the sources and the targets.
@@ -587,14 +614,12 @@ class GATv2Conv(SpecModule):
 
         a_ij = softmax_j <att, leaky_relu(W_l x_j + W_r x_i + W_e e_ji)>.
 
-    Brody, Alon and Yahav 2022, "How Attentive are Graph Attention Networks?".
-    xgnn.layers.conv.attention gives the shapes.
+    Brody, Alon and Yahav 2022, "How Attentive are Graph Attention Networks?". Called as `GATConv`
+    is, and the options that are not listed here are the same.
 
     Args:
         share_weights: whether W_r is W_l.
         bias: whether to add b, and to give W_l and W_r biases.
-
-    The other options are those of `GATConv`.
     """
 
     def __init__(
@@ -628,9 +653,10 @@ class GATv2Conv(SpecModule):
 class GCN2Conv(SpecModule):
     """X' = ((1 - alpha) S X + alpha X_0) ((1 - beta) I + beta W).
 
-    Chen et al. 2020, "Simple and Deep Graph Convolutional Networks". x_0 [nodes, channels] follows
-    x among the arguments. xgnn.layers.conv.diffusion gives the other shapes, and `GCNConv` the last
-    three options.
+    Chen et al. 2020, "Simple and Deep Graph Convolutional Networks". S is the matrix of `GCNConv`,
+    whose options `cached`, `add_self_loops` and `normalize` this shares.
+
+    Called with x and x_0 [nodes, channels], the edges, and optionally edge_weight [edges].
 
     Args:
         channels: the width of the input and the output.
@@ -760,8 +786,17 @@ class GENConv(SpecModule):
 class GINConv(SpecModule):
     """x'_i = nn((1 + eps) x_i + sum_j x_j), over the sources j of i.
 
-    Xu et al. 2019, "How Powerful are Graph Neural Networks?". xgnn.layers.conv.networks gives the
-    shapes. With `train_eps`, eps is trained.
+    Xu et al. 2019, "How Powerful are Graph Neural Networks?".
+
+    Called with x [nodes, features] or a pair for sources and targets, the edges, and optionally
+    size (sources, targets). `batch` only marks padded nodes, with -1, for the norms of an `nn` that
+    is a spec.
+
+    Args:
+        nn: a spec such as `MLP`, a module of the host, or a function.
+        eps: its value, or its first value.
+        train_eps: whether eps is trained.
+        aggr: a name, a list or an aggregation, in place of the sum.
     """
 
     def __init__(
@@ -788,8 +823,9 @@ class GINConv(SpecModule):
 class GINEConv(SpecModule):
     """x'_i = nn((1 + eps) x_i + sum_j relu(x_j + e_ji)), over the sources j of i.
 
-    Hu et al. 2020, "Strategies for Pre-training Graph Neural Networks". xgnn.layers.conv.networks
-    gives the shapes. With an `edge_dim`, e_ji goes through a linear map to the width of x_j.
+    Hu et al. 2020, "Strategies for Pre-training Graph Neural Networks". Called as `GINConv` is,
+    with edge_attr e [edges, features] after the edges, and has its options. With an `edge_dim`,
+    e_ji goes through a linear map to the width of x_j.
     """
 
     def __init__(
@@ -964,7 +1000,7 @@ class GraphNorm(SpecModule):
     """x' = weight c / sqrt(E[c^2] + eps) + bias, with c = x - mean_scale E[x], over each graph.
 
     Cai et al. 2021, "GraphNorm: A Principled Approach to Accelerating Graph Neural Network
-    Training". xgnn.layers.norm gives the shapes.
+    Training". Called as `LayerNorm` is.
     """
 
     def __init__(
@@ -986,9 +1022,12 @@ class GraphNorm(SpecModule):
     ) -> Any: ...
 
 class GraphSAGE(SpecModule):
-    """A stack of `SAGEConv`. xgnn.layers.models.stacks gives the shapes and the options.
+    """A stack of `SAGEConv`.
 
     Hamilton, Ying and Leskovec 2017, "Inductive Representation Learning on Large Graphs".
+
+    Its call and its options are those of `GCN`, without edge_weight. Each convolution gets the
+    keyword-only options.
     """
 
     def __init__(
@@ -1137,8 +1176,8 @@ class HeteroConv(SpecModule):
 class InstanceNorm(SpecModule):
     """x' = weight (x - E[x]) / sqrt(Var[x] + eps) + bias, for each channel over each graph.
 
-    Ulyanov, Vedaldi and Lempitsky 2016, "Instance Normalization". xgnn.layers.norm gives the
-    shapes, and `BatchNorm` the options. The running statistics average the graphs that have nodes.
+    Ulyanov, Vedaldi and Lempitsky 2016, "Instance Normalization". Called as `LayerNorm` is, and has
+    the options of `BatchNorm`. The running statistics average the graphs that have nodes.
     """
 
     def __init__(
@@ -1186,7 +1225,7 @@ class JumpingKnowledge(SpecModule):
 class LGConv(SpecModule):
     """X' = S X, with no self-loops; without `normalize`, A X.
 
-    He et al. 2020, "LightGCN". xgnn.layers.conv.diffusion gives the shapes.
+    He et al. 2020, "LightGCN". S is D^-1/2 A D^-1/2. Called as `GCNConv` is.
     """
 
     def __init__(
@@ -1199,7 +1238,10 @@ class LGConv(SpecModule):
 class LayerNorm(SpecModule):
     """x' = weight (x - E[x]) / sqrt(Var[x] + eps) + bias, over all channels.
 
-    Ba, Kiros and Hinton 2016, "Layer Normalization". xgnn.layers.norm gives the shapes.
+    Ba, Kiros and Hinton 2016, "Layer Normalization".
+
+    Called with x [nodes, in_channels], and optionally batch [nodes], which gives each node's graph
+    or -1 for padding. Under `jax.jit`, a batch needs batch_size.
 
     Args:
         in_channels: the width of the input.
@@ -1257,7 +1299,7 @@ class Linear(SpecModule):
     def __call__(self, x: Any, *, deterministic: bool | None = None) -> Any: ...
 
 class MaxAggregation(SpecModule):
-    """The maximum of each group, or 0. xgnn.layers.aggr gives the shapes."""
+    """The maximum of each group, or 0. Called as any `Aggregation` is."""
 
     def __init__(self, *, parent: Any = ..., name: str | None = None) -> None: ...
     def __call__(
@@ -1272,7 +1314,7 @@ class MaxAggregation(SpecModule):
     ) -> Any: ...
 
 class MeanAggregation(SpecModule):
-    """The mean of each group, or 0. xgnn.layers.aggr gives the shapes."""
+    """The mean of each group, or 0. Called as any `Aggregation` is."""
 
     def __init__(self, *, parent: Any = ..., name: str | None = None) -> None: ...
     def __call__(
@@ -1287,7 +1329,7 @@ class MeanAggregation(SpecModule):
     ) -> Any: ...
 
 class MinAggregation(SpecModule):
-    """The minimum of each group, or 0. xgnn.layers.aggr gives the shapes."""
+    """The minimum of each group, or 0. Called as any `Aggregation` is."""
 
     def __init__(self, *, parent: Any = ..., name: str | None = None) -> None: ...
     def __call__(
@@ -1302,7 +1344,7 @@ class MinAggregation(SpecModule):
     ) -> Any: ...
 
 class MulAggregation(SpecModule):
-    """The product of each group, or 1. xgnn.layers.aggr gives the shapes."""
+    """The product of each group, or 1. Called as any `Aggregation` is."""
 
     def __init__(self, *, parent: Any = ..., name: str | None = None) -> None: ...
     def __call__(
@@ -1319,8 +1361,8 @@ class MulAggregation(SpecModule):
 class MultiAggregation(SpecModule):
     """Several aggregations, combined.
 
-    Corso et al. 2020, "Principal Neighbourhood Aggregation for Graph Nets"; Tailor et al. 2022,
-    "Do We Need Anisotropic Graph Neural Networks?". xgnn.layers.aggr gives the shapes.
+    Corso et al. 2020, "Principal Neighbourhood Aggregation for Graph Nets"; Tailor et al. 2022, "Do
+    We Need Anisotropic Graph Neural Networks?". Called as any `Aggregation` is.
 
     Args:
         aggrs: names or aggregations.
@@ -1355,8 +1397,10 @@ class MultiAggregation(SpecModule):
 class NNConv(SpecModule):
     """x'_i = W x_i + aggr_j x_j nn(e_ji) + b, where nn(e_ji) is read as a matrix [in, out].
 
-    Gilmer et al. 2017, "Neural Message Passing for Quantum Chemistry". xgnn.layers.conv.networks
-    gives the shapes.
+    Gilmer et al. 2017, "Neural Message Passing for Quantum Chemistry".
+
+    Called with x [nodes, in_channels] or a pair for sources and targets, the edges, edge_attr e
+    [edges, features], and optionally size (sources, targets). Returns [targets, out_channels].
 
     Args:
         in_channels: the width of the input, or of the sources and the targets.
@@ -1402,6 +1446,7 @@ class PNAConv(SpecModule):
         in_channels: the width of the input.
         out_channels: the width of the output.
         aggregators, scalers, deg, train_norm: those of `DegreeScalerAggregation`.
+            `PNAConv.get_degree_histogram(loader)` counts `deg`.
         edge_dim: the width of the edge features.
         towers: the number of parallel copies.
         pre_layers, post_layers: the depths of the two networks in each.
@@ -1435,8 +1480,8 @@ class PNAConv(SpecModule):
 class PairNorm(SpecModule):
     """x' = scale c / sqrt(eps + E[|c|^2]), with c = x - E[x], over each graph.
 
-    Zhao and Akoglu 2020, "PairNorm: Tackling Oversmoothing in GNNs". xgnn.layers.norm gives the
-    shapes. With `scale_individually`, each node is divided by its own eps + |c| instead.
+    Zhao and Akoglu 2020, "PairNorm: Tackling Oversmoothing in GNNs". Called as `LayerNorm` is. With
+    `scale_individually`, each node is divided by its own eps + |c| instead.
     """
 
     def __init__(
@@ -1460,8 +1505,10 @@ class PairNorm(SpecModule):
 class PointNetConv(SpecModule):
     """x'_i = global_nn(max_j local_nn([x_j, pos_j - pos_i])), over the sources j of i.
 
-    Qi et al. 2017, "PointNet++". It is called with x or None, pos [nodes, axes] or a pair, and the
-    edges; xgnn.layers.conv.networks gives the rest.
+    Qi et al. 2017, "PointNet++".
+
+    Called with x [nodes, features] or None, pos [nodes, axes] or a pair for sources and targets,
+    and the edges. `batch` is as in `GINConv`.
 
     Args:
         local_nn: maps each edge, if it is given.
@@ -1493,8 +1540,7 @@ class PointNetConv(SpecModule):
 class PowerMeanAggregation(SpecModule):
     """E[x^p]^(1/p), for each feature over each group.
 
-    Li et al. 2020, "DeeperGCN: All You Need to Train Deeper GCNs". xgnn.layers.aggr gives the
-    shapes.
+    Li et al. 2020, "DeeperGCN: All You Need to Train Deeper GCNs". Called as any `Aggregation` is.
 
     Args:
         p: the power, or its first value.
@@ -1642,7 +1688,8 @@ class SAGEConv(SpecModule):
 class SAGPooling(SpecModule):
     """As `TopKPooling`, but the scores come from a convolution to one channel.
 
-    Lee, Lee and Kang 2019, "Self-Attention Graph Pooling".
+    Lee, Lee and Kang 2019, "Self-Attention Graph Pooling". Called as `TopKPooling` is, and returns
+    the same.
 
     Args:
         in_channels: the width of the input.
@@ -1680,8 +1727,8 @@ class SAGPooling(SpecModule):
 class SGConv(SpecModule):
     """X' = S^K X W^T + b.
 
-    Wu et al. 2019, "Simplifying Graph Convolutional Networks". xgnn.layers.conv.diffusion gives the
-    shapes, and `GCNConv` the other options. `cached` keeps S^K X too, if X needs no gradient.
+    Wu et al. 2019, "Simplifying Graph Convolutional Networks". S is the matrix of `GCNConv`, whose
+    call and options this shares. `cached` keeps S^K X too, if X needs no gradient.
     """
 
     def __init__(
@@ -1725,8 +1772,8 @@ class Sequential(SpecModule):
 class Set2Set(SpecModule):
     """Repeats q = LSTM([q, r]) and r = sum_i softmax_i(<x_i, q>) x_i, and returns [q, r].
 
-    Vinyals, Bengio and Kudlur 2016, "Order Matters: Sequence to sequence for sets". It maps x
-    [rows, in_channels] to [groups, 2 * in_channels]; xgnn.layers.aggr gives the other arguments.
+    Vinyals, Bengio and Kudlur 2016, "Order Matters: Sequence to sequence for sets". Called as any
+    `Aggregation` is. It maps x [rows, in_channels] to [groups, 2 * in_channels].
     """
 
     def __init__(
@@ -1746,8 +1793,7 @@ class Set2Set(SpecModule):
 class SoftmaxAggregation(SpecModule):
     """sum_i softmax_i(t x_i) x_i, for each feature over each group.
 
-    Li et al. 2020, "DeeperGCN: All You Need to Train Deeper GCNs". xgnn.layers.aggr gives the
-    shapes.
+    Li et al. 2020, "DeeperGCN: All You Need to Train Deeper GCNs". Called as any `Aggregation` is.
 
     Args:
         t: the inverse temperature, or its first value.
@@ -1842,7 +1888,7 @@ class StdAggregation(SpecModule):
     ) -> Any: ...
 
 class SumAggregation(SpecModule):
-    """The sum of each group. xgnn.layers.aggr gives the shapes."""
+    """The sum of each group. Called as any `Aggregation` is."""
 
     def __init__(self, *, parent: Any = ..., name: str | None = None) -> None: ...
     def __call__(
@@ -1859,8 +1905,8 @@ class SumAggregation(SpecModule):
 class TAGConv(SpecModule):
     """X' = sum_{k=0..K} S^k X W_k^T + b, with no self-loops; without `normalize`, A for S.
 
-    Du et al. 2017, "Topology Adaptive Graph Convolutional Networks". xgnn.layers.conv.diffusion
-    gives the shapes.
+    Du et al. 2017, "Topology Adaptive Graph Convolutional Networks". S is D^-1/2 A D^-1/2. Called
+    as `GCNConv` is.
     """
 
     def __init__(
@@ -1886,8 +1932,8 @@ class TopKPooling(SpecModule):
 
     Called with x [nodes, in_channels], the edges, and optionally edge_attr, batch, and attn to
     score in place of x. Returns the new x, edge_index, edge_attr and batch, the indices of the kept
-    nodes, and their scores. Under `jax.jit` a batch needs batch_size. capacity is a pair, (nodes,
-    edges).
+    nodes, and their scores. Under `jax.jit` a batch needs batch_size. A `capacity` of (nodes,
+    edges) pads the results to those sizes, and adds the sizes needed as a last result.
 
     Args:
         in_channels: the width of the input.
@@ -1927,7 +1973,7 @@ class TransformerConv(SpecModule):
         a_ij = softmax_j <W_q x_i, W_k x_j + W_e e_ji> / sqrt(out_channels).
 
     Shi et al. 2021, "Masked Label Prediction: Unified Message Passing Model for Semi-Supervised
-    Classification". xgnn.layers.conv.attention gives the shapes.
+    Classification". Called as `GATConv` is.
 
     Args:
         in_channels: the width of the input, or of the sources and the targets.
@@ -1967,7 +2013,7 @@ class TransformerConv(SpecModule):
     ) -> Any: ...
 
 class VarAggregation(SpecModule):
-    """E[x^2] - E[x]^2 over each group. xgnn.layers.aggr gives the shapes.
+    """E[x^2] - E[x]^2 over each group. Called as any `Aggregation` is.
 
     With `semi_grad`, the first term has no gradient.
     """

@@ -10,7 +10,7 @@ from flax.core import Scope
 
 from xgnn import layers
 from xgnn.spec import Buffer, Layer, Parameter, Random
-from xgnn.spec.hosting import build_parts
+from xgnn.spec.hosting import build_parts, class_members
 from xgnn.spec.jax_host import Draws, Live, LiveRandom, filled, in_mode
 from xgnn.spec.layer import checked_spec, option_names
 from xgnn.spec.modules import is_generated
@@ -136,11 +136,9 @@ def module_class(spec_type: type[Layer]) -> type[SpecModule]:
     """The module class whose constructor takes the spec's options."""
     fields = sorted(dataclasses.fields(spec_type), key=lambda field: bool(field.kw_only))  # type: ignore[arg-type]
     members = {
+        **class_members(spec_type, "xgnn.linen"),
         "__annotations__": {field.name: field.type for field in fields},
         **{f.name: f.default for f in fields if f.default is not dataclasses.MISSING},
-        "runs_only_a_spec": True,
-        "__doc__": spec_type.__doc__,
-        "__module__": "xgnn.linen",
         "__hash__": lambda self: hash(spec_type),  # an option may be a list
     }
     cls: type[OptionsModule] = type(spec_type.__name__, (OptionsModule,), members)

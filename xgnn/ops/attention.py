@@ -30,7 +30,7 @@ def edge_features(graph: Graph, edge_attr: Array, width: int, fill: Any, dtype: 
     """`edge_attr` as [edges, features], followed by a row for each target's self-loop.
 
     A `width` of -1 takes any. `fill` is None for no loops, a number, a row of numbers, or a
-    reduction of the target's edges.
+    reduction of the target's edges. Without a `dtype`, they keep theirs.
     """
     xp, graph, edge_attr = prepared(graph, edge_attr=edge_attr)
     check_rows(xp, "edge_attr", edge_attr, graph, "edges")
@@ -41,6 +41,7 @@ def edge_features(graph: Graph, edge_attr: Array, width: int, fill: Any, dtype: 
             f"edge_attr has shape {list(xp.shape(edge_attr))}, "
             f"but the layer takes {width} edge features"
         )
+    dtype = edge_attr.dtype if dtype is None else dtype
     edge_attr = xp.cast(edge_attr[:, None] if edge_attr.ndim == 1 else edge_attr, dtype)
     edge_attr = fill_padding(xp, graph, edge_attr, 0)  # they reach the gradient of a linear map
     if fill is None:

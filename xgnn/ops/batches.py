@@ -50,6 +50,8 @@ def to_dense_batch(
     """
     xp, like = namespace(x=x, batch=batch)
     x = converted(xp, "x", x, like)
+    if batch is None and max_num_nodes is not None and batch_size is not None:
+        batch = xp.full(x, (x.shape[0],), 0, "int32")  # as in PyG, the other graphs are empty
     graphs = members(xp, x, batch, batch_size, "batch_size")
     limit = x.shape[0] if batch is None and max_num_nodes is None else max_num_nodes
     rank, limit = _ranks(xp, graphs, limit)

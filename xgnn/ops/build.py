@@ -4,10 +4,11 @@ from typing import Any
 
 from xgnn.graph import UNGROUPED, Array, Graph, Grouping, Size
 from xgnn.ops.checks import as_index, as_rows, check_rows, count_of, graph_in
-from xgnn.ops.frameworks import converted, fx_leaf, namespace
+from xgnn.ops.frameworks import converted, framework_of, fx_leaf, namespace
 from xgnn.ops.shards import Shard
 from xgnn.ops.sparse import edges_of, holds_tensors
 from xgnn.primitives import Expand, Group
+from xgnn.primitives.group import sorted_edges
 from xgnn.primitives.namespace import Namespace
 
 
@@ -16,10 +17,7 @@ def from_ends(xp: Namespace, source: Array, target: Array, sources: Size, target
     source, target = xp.cast(source, dtype), xp.cast(target, dtype)
     sources = as_rows(xp, "the number of sources", source, sources)
     targets = as_rows(xp, "the number of targets", source, targets)
-    return Graph(
-        Grouping(*xp.run(Group(source, sources, target, targets, True))),
-        Grouping(*xp.run(Group(target, targets, source, sources, False))),
-    )
+    return sorted_edges(xp, source, sources, target, targets)
 
 
 def from_index(xp: Namespace, index: Array, size: Size, argument: str) -> Graph:
@@ -66,6 +64,13 @@ def from_csr(rowptr: Array, col: Array, num_sources: Size = None) -> Graph:
     rowptr, col = as_index(xp, "rowptr", rowptr, like), as_index(xp, "col", col, like)
     target, targets = from_offsets(xp, rowptr, col.shape[0]).by_target.index, rowptr.shape[0] - 1
     return from_ends(xp, col, target, targets if num_sources is None else num_sources, targets)
+
+
+def is_index(edge_index: Any) -> bool:
+    """Whether the edges are a dense array, which a `Graph` can stand for in every layer."""
+    if isinstance(edge_index, Graph) or framework_of(edge_index) is None:
+        return False
+    return not namespace(edge_index=edge_index)[0].is_sparse(edge_index)
 
 
 def as_pair(x: Any) -> tuple[Any, Any]:

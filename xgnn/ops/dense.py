@@ -5,6 +5,7 @@ from typing import Any
 
 from xgnn.graph import Array, Size
 from xgnn.ops.build import from_ends, from_index, named_index
+from xgnn.ops.checks import check_floats
 from xgnn.ops.frameworks import converted, fx_leaf, namespace
 from xgnn.ops.messages import spmm
 from xgnn.ops.reductions import safe_sqrt
@@ -153,6 +154,7 @@ def cos(x: Array) -> Array:
 def norm(x: Array) -> Array:
     """The Euclidean norm along the last axis. A zero vector has gradient 0, at every order."""
     xp, x = _dense(x)
+    check_floats(xp, "x", x, "a norm")
     wide = widen(xp, x)
     return xp.cast(safe_sqrt(xp, (wide * wide).sum(-1)), x.dtype)
 
@@ -168,6 +170,7 @@ def log_softmax(x: Array, dim: int = -1) -> Array:
 def normalize(x: Array, eps: float = 1e-12) -> Array:
     """`x` over the larger of `eps` and its Euclidean norm along the last axis."""
     xp, x = _dense(x)
+    check_floats(xp, "x", x, "a norm")
     wide = widen(xp, x)
     length = norm(wide)[..., None]
     return xp.cast(wide / xp.where(length < eps, eps, length), x.dtype)

@@ -80,7 +80,10 @@ def _fill(xp: Namespace, graph: Graph, attr: Array, fill: Any, count: Size) -> A
 
 @fx_leaf
 def remove_self_loops(edge_index: Array, edge_attr: Array = None) -> tuple[Array, Array]:
-    """The edges, and their values or None, without those from a node to itself."""
+    """The edges, and their values or None, without those from a node to itself.
+
+    Under `jax.jit` a removed edge stays as padding: -1 at both ends, with zeros for its values.
+    """
     xp, edge_index, edge_attr = _read(edge_index, edge_attr)
     keep = (edge_index[0] != edge_index[1]) | ~_is_live(edge_index)
     return _kept(xp, keep, edge_index, edge_attr)
@@ -170,6 +173,8 @@ def coalesce(
 ) -> Any:
     """Sorts the edges, and merges duplicates. Padded edges count as removed.
 
+    Under `jax.jit` the result is as long as the input, and ends in padding.
+
     Args:
         edge_index: integers [2, E].
         edge_attr: [E, ...], a list of such, or None. If it is passed, the result is a pair.
@@ -218,7 +223,8 @@ def dropout_edge(
     that is kept is returned both ways. In training the second result is then their positions, as in
     PyG.
 
-    `key` is a JAX key, an optional torch generator, or in a spec the live `Random` part.
+    `key` is a JAX key, an optional torch generator, or in a spec the live `Random` part. Under
+    `jax.jit` a removed edge stays as padding.
     """
     if not 0 <= p <= 1:
         raise ValueError(f"p is {p!r}; expected a probability between 0 and 1")

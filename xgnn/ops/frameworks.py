@@ -37,7 +37,7 @@ def numpy_namespace() -> Namespace:
 
 
 def framework_of(value: Any) -> str | None:
-    """ "torch" or "jax" for their arrays, sparse matrices and graphs; None for anything else."""
+    """Whose array, sparse matrix or graph it is: "torch", "jax" or None."""
     if isinstance(value, Graph):
         value = value.by_target.index
     if "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor):

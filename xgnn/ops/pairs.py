@@ -4,6 +4,7 @@ from xgnn.graph import Array, Graph, Size
 from xgnn.ops.build import from_index
 from xgnn.ops.messages import aggregate
 from xgnn.primitives.namespace import Namespace
+from xgnn.primitives.portable import run_starts
 
 
 def distinct_pairs(xp: Namespace, major: Array, majors: Size, minor: Array, minors: Size) -> Graph:
@@ -16,12 +17,8 @@ def distinct_pairs(xp: Namespace, major: Array, majors: Size, minor: Array, mino
     by_minor = from_index(xp, minor, minors, "size").by_target.perm
     by_major = from_index(xp, xp.take(major, by_minor), majors, "size").by_target.perm
     order = xp.take(by_minor, by_major)
-
-    def changes(index: Array) -> Array:
-        return index != xp.concatenate([xp.full(index, (1,), -1, "int32"), index])[:-1]
-
     major, minor = xp.take(major, order), xp.take(minor, order)
-    number = xp.cumsum(xp.cast(changes(major) | changes(minor), "int32")) - 1
+    number = xp.cumsum(xp.cast(run_starts(xp, major) | run_starts(xp, minor), "int32")) - 1
     number = xp.scatter(xp.where(major < 0, -1, number), order, count, "sum")
     return from_index(xp, number, count, "size")
 

@@ -1,9 +1,4 @@
-"""Neighbours and samples among points, named as in `torch_geometric.nn`.
-
-`x` is [points, axes], or [points] for one axis. `batch` gives each point's graph, in any order, or
--1 for padding. `num_workers` and, in the searches, `batch_size` change nothing: the kernels use the
-framework's threads, and need no count of graphs. docs/pooling.md explains `capacity`.
-"""
+"""Neighbours and samples among points, named as in `torch_geometric.nn`."""
 
 import math
 import numbers
@@ -19,7 +14,7 @@ from xgnn.ops.frameworks import converted, fx_leaf, namespace
 from xgnn.ops.reductions import in_degree
 from xgnn.primitives import Farthest, Neighbors
 from xgnn.primitives.namespace import Namespace, widen
-from xgnn.primitives.portable import rows_at
+from xgnn.primitives.portable import offsets_of, rows_at
 
 # A table of more neighbours than this for each point is made only as wide as it has to be.
 _WIDE = 64
@@ -104,7 +99,17 @@ def knn(
     *,
     capacity: Size = None,
 ) -> Any:
-    """[2, pairs]: the index of each point of `y`, over those of its k nearest in `x`."""
+    """[2, pairs]: the index of each point of `y`, over those of its k nearest in `x`.
+
+    Args:
+        x, y: [points, axes], or [points] for one axis.
+        k: the most neighbours of a point.
+        batch_x, batch_y: each point's graph, in any order, or -1 for padding.
+        cosine: whether nearness is the cosine similarity; otherwise the Euclidean distance.
+        num_workers, batch_size: they change nothing. The search runs on the framework's threads,
+            and needs no count of graphs.
+        capacity: the number of pairs to pad the result to. The number needed then follows it.
+    """
     return _edges(*_search(x, y, batch_x, batch_y, k, "k", cosine), "target_to_source", capacity)
 
 
@@ -124,7 +129,7 @@ def knn_graph(
     """The edges to each point from its k nearest, which with `loop` include itself.
 
     They are in the order of their targets, nearest first, and ties go to the lower index. A point
-    that is not finite has no edges.
+    that is not finite has no edges. The other arguments are as in `knn`.
     """
     xp, search = _search(x, None, batch, None, k, "k", cosine)
     return _edges(xp, search.but(loop=bool(loop)), flow, capacity)
@@ -179,8 +184,9 @@ def fps(
 ) -> Any:
     """The indices of ceil(ratio * n) of each graph's n points, each the farthest from those before.
 
-    A graph starts from its first point, or with `random_start` from one drawn with `key`, which is
-    as in `ops.dropout_edge`. Under `jax.jit`, a `batch` needs `batch_size`.
+    `x`, `batch` and `capacity` are as in `knn`. A graph starts from its first point, or with
+    `random_start` from one drawn with `key`, which is as in `ops.dropout_edge`. Under `jax.jit`, a
+    `batch` needs `batch_size`.
     """
     if not isinstance(ratio, numbers.Real) or not 0 < float(ratio) <= 1:
         raise ValueError(f"ratio is {ratio!r}; expected more than 0 and at most 1")
@@ -194,7 +200,7 @@ def fps(
     if random_start:
         first = xp.cast(uniform(xp, sizes, key) * sizes, "int32")
         first = xp.where((first >= sizes) & (first > 0), sizes - 1, first)
-    picks = xp.cumsum(xp.concatenate([rowptr[:1] * 0, shares(xp, sizes, ratio)]))
+    picks = offsets_of(xp, shares(xp, sizes, ratio))
     room = Room.checked(xp, picks[-1:], capacity, "nodes")
     if capacity is None and xp.has_fixed_shapes(picks):
         capacity = most_shares(x.shape[0], graphs.num_targets, ratio)

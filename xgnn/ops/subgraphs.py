@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from xgnn.graph import Array, Graph, Size
-from xgnn.ops.build import as_graph, named_index
+from xgnn.ops.build import as_graph, is_index, named_index
 from xgnn.ops.capacity import Room, kept
 from xgnn.ops.checks import as_index, check_flow, check_rows, graph_in
 from xgnn.ops.frameworks import converted, fx_leaf, namespace
@@ -26,12 +26,13 @@ def read_edges(
         edge_index = xp.asarray(edge_index, like)
     graph, stored = as_graph(edge_index, size=(num_nodes, num_nodes))
     graph = graph_in(xp, graph, like)
+    narrow = is_index(edge_index) and xp.dtype_name(edge_index) == "int32"
+    dtype = "int32" if narrow else xp.default_int()
+    edge_attr = stored if edge_attr is None else edge_attr
     if edge_attr is not None:
         edge_attr = converted(xp, "edge_attr", edge_attr, like)
         check_rows(xp, "edge_attr", edge_attr, graph, "edges")
-    is_index = hasattr(edge_index, "dtype") and stored is None and xp.dtype_name(edge_index)
-    dtype = "int32" if is_index == "int32" else xp.default_int()
-    return xp, graph, stored if edge_attr is None else edge_attr, dtype
+    return xp, graph, edge_attr, dtype
 
 
 def _nodes(xp: Namespace, name: str, nodes: Any, like: Array) -> Array:
@@ -75,7 +76,7 @@ def _read_with(
     nodes = _nodes(xp, name, nodes, like)
     if xp.dtype_name(nodes) == "bool":
         num_nodes = nodes.shape[0] if num_nodes is None else num_nodes
-    elif num_nodes is None and hasattr(edge_index, "dtype") and not xp.is_sparse(edge_index):
+    elif num_nodes is None and (isinstance(edge_index, np.ndarray) or is_index(edge_index)):
         ends = as_index(xp, "edge_index", edge_index, like, ndim=2).reshape(-1)
         num_nodes = xp.extent(xp.concatenate([ends, as_index(xp, name, nodes, like)]), "num_nodes")
     xp, graph, edge_attr, dtype = read_edges(edge_index, edge_attr, num_nodes, **{name: nodes})
@@ -96,7 +97,8 @@ def filter_adj(
 ) -> Any:
     """The edges among the nodes in `node_index`, and their values or None.
 
-    A node's new number is its entry of `cluster_index`, or else its place in `node_index`.
+    A node's new number is its entry of `cluster_index`, or else its place in `node_index`. A
+    `capacity` pads the result to that many edges, and adds the number needed as a last result.
     """
     xp, nodes, graph, attr, dtype = _read_with(
         "node_index", node_index, edge_index, edge_attr, num_nodes
@@ -121,8 +123,9 @@ def subgraph(
 ) -> Any:
     """The edges among the nodes of `subset`, which is indices or a mask; and their values or None.
 
-    With `relabel_nodes`, a node's new number is its place in the subset. With `return_edge_mask`,
-    a third result says which of the given edges were kept.
+    With `relabel_nodes`, a node's new number is its place in the subset. With `return_edge_mask`, a
+    third result says which of the given edges were kept. A `capacity` pads the result to that many
+    edges, and adds the number needed as a last result.
     """
     xp, nodes, graph, attr, dtype = _read_with("subset", subset, edge_index, edge_attr, num_nodes)
     if xp.dtype_name(nodes) == "bool":
@@ -158,7 +161,8 @@ def k_hop_subgraph(
 
     Returns its nodes in ascending order, its edges, the place of each of `node_idx` among those
     nodes, and the mask of the edges that were kept. Those are all edges among the nodes, or with
-    `directed` only those that carry such a message. `capacity` is a pair, (nodes, edges).
+    `directed` only those that carry such a message. A `capacity` of (nodes, edges) pads the results
+    to those sizes, and adds the sizes needed as a last result.
     """
     check_flow(flow)
     if num_hops < 0:

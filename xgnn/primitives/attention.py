@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from xgnn.graph import Array, Graph, Grouping, Size
+from xgnn.graph import Array, Graph, Size
 from xgnn.primitives import scratch
 from xgnn.primitives.base import Fused, Output, Primitive
 from xgnn.primitives.contract import EDGE, Contract, fill_padding, to_edges, to_targets
-from xgnn.primitives.group import Group
+from xgnn.primitives.group import sorted_edges
 from xgnn.primitives.namespace import Namespace
 from xgnn.primitives.softmax import Softmax
 
@@ -24,10 +24,7 @@ def with_loops(xp: Namespace, graph: Graph) -> Graph:
     target = xp.concatenate([xp.where(source == target, -1, target), nodes])
     source = xp.concatenate([source, xp.where(nodes < graph.num_sources, nodes, -1)])
     sources, targets = xp.rows(source, graph.num_sources), xp.rows(source, graph.num_targets)
-    return Graph(
-        Grouping(*xp.run(Group(source, sources, target, targets, True))),
-        Grouping(*xp.run(Group(target, targets, source, sources, False))),
-    )
+    return sorted_edges(xp, source, sources, target, targets)
 
 
 def _scrambled(bits: Array) -> Array:

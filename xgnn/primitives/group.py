@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from xgnn.graph import Array, Size
+from xgnn.graph import Array, Graph, Grouping, Size
 from xgnn.primitives import scratch
 from xgnn.primitives.base import Output, Primitive
 from xgnn.primitives.bounds import Bounds, check_size, offset_bounds
@@ -59,6 +59,16 @@ class Group(Primitive):
         col = key[:0] if self.other is None else xp.take(xp.where(live, self.other, -1), perm)
         outputs = xp.where(live, key, -1), xp.cumsum(sizes)[:-1], col, perm
         return tuple(xp.cast(output, "int32") for output in outputs)
+
+
+def sorted_edges(
+    xp: Namespace, source: Array, sources: Array, target: Array, targets: Array
+) -> Graph:
+    """Both groupings. `sources` and `targets` carry the numbers of nodes as their lengths."""
+    return Graph(
+        Grouping(*xp.run(Group(source, sources, target, targets, True))),
+        Grouping(*xp.run(Group(target, targets, source, sources, False))),
+    )
 
 
 class Expand(Primitive):

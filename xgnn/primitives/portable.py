@@ -17,6 +17,16 @@ def rows_at(xp: Namespace, x: Array, index: Array, fill: float = 0) -> Array:
     return xp.take(xp.concatenate([spare, x]), index + 1)
 
 
+def offsets_of(xp: Namespace, counts: Array) -> Array:
+    """Where each of some runs of these lengths starts, and then where the last one ends."""
+    return xp.cumsum(xp.concatenate([xp.full(counts, (1,), 0, counts.dtype), counts]))
+
+
+def run_starts(xp: Namespace, index: Array) -> Array:
+    """Whether each entry differs from the one before it, which for the first is -1."""
+    return index != xp.concatenate([xp.full(index, (1,), -1, index.dtype), index])[:-1]
+
+
 def compacted(xp: Namespace, keep: Array, count: Size) -> Array:
     """The first `count` positions at which `keep` holds, padded with -1."""
     rank = xp.cumsum(xp.cast(keep, "int32")) - 1

@@ -17,7 +17,7 @@ from xgnn.primitives.base import Output, Primitive
 from xgnn.primitives.bounds import check_size
 from xgnn.primitives.group import Expand, Group
 from xgnn.primitives.namespace import Namespace
-from xgnn.primitives.portable import compacted, rows_at, within
+from xgnn.primitives.portable import compacted, offsets_of, rows_at, within
 
 
 class Matrix(NamedTuple):
@@ -74,8 +74,7 @@ class ProductRows(Primitive):
         return left.dense(xp) @ right.dense(xp) > 0
 
     def portable(self, xp: Namespace) -> Array:
-        counts = xp.cast(xp.cast(self.is_stored(xp), "int32").sum(1), "int32")
-        return xp.cumsum(xp.concatenate([xp.full(counts, (1,), 0, "int32"), counts]))
+        return offsets_of(xp, xp.cast(xp.cast(self.is_stored(xp), "int32").sum(1), "int32"))
 
 
 class ProductPattern(ProductRows):

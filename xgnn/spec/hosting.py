@@ -1,18 +1,18 @@
 """What the hosts share in turning a spec into a module."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
-from xgnn.graph import Graph
+from xgnn.graph import Array, Graph
 from xgnn.ops.sparse import native
 from xgnn.primitives.namespace import Namespace
 from xgnn.record import Data
 from xgnn.spec.layer import Function, Layer
 from xgnn.spec.modules import host_of
-from xgnn.spec.parts import Buffer, Parameter, Random, Tied
+from xgnn.spec.parts import Buffer, Parameter, Random, Sampler, Tied
 
 _RESERVED = ("spec", "training", "deterministic", "resolve_width", "store_buffer")
 
@@ -65,6 +65,28 @@ def build_parts(
     for name, part in spec.all_parts().items():
         built[name] = build((name,), part)
     return built
+
+
+def fresh_arrays(
+    spec: Layer, sampler: Sampler, filled: Callable[[Buffer], Array]
+) -> Iterator[tuple[str, Array]]:
+    """The name and a first value of each of the spec's own arrays whose shape is known."""
+    for name, part in spec.all_parts().items():
+        if isinstance(part, Parameter) and -1 not in part.shape:
+            yield name, part.sample(sampler)
+        elif isinstance(part, Buffer):
+            yield name, filled(part)
+
+
+def class_members(spec_type: type[Layer], package: str) -> dict[str, Any]:
+    """What a generated class has in every host, the spec's static methods included."""
+    declared = inspect.getmembers_static(spec_type, lambda x: isinstance(x, staticmethod))
+    return {
+        **{name: method for name, method in declared if not name.startswith("_")},
+        "runs_only_a_spec": True,
+        "__doc__": spec_type.__doc__,
+        "__module__": package,
+    }
 
 
 def exported(library: Any, module_class: Callable[[Any], Any]) -> dict[str, Any]:

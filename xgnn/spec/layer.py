@@ -25,7 +25,11 @@ class Layer:
         cls.__hash__ = lambda self: hash(type(self))  # type: ignore[method-assign]
 
     def parts(self) -> Mapping[str, Any]:
-        """Each part by name. docs/writing-layers.md lists the kinds."""
+        """Each part by name.
+
+        A part is a `Parameter`, a `Buffer`, a spec, a module of the host, a function, a list or
+        dict of those last three, `Tied(name)`, `Random()` or None.
+        """
         return {}
 
     def all_parts(self) -> Mapping[str, Any]:
@@ -37,6 +41,7 @@ class Layer:
         return dataclasses.replace(self, in_channels=width)  # type: ignore[type-var]
 
     def forward(self, m: Any, /, *args: Any, **kwargs: Any) -> Any:
+        """The output, from the live parts `m` and the arguments of a call of the module."""
         raise NotImplementedError(f"{type(self).__name__} has no forward method")
 
 

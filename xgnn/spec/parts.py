@@ -21,6 +21,8 @@ class Initialiser(Protocol):
 
 @dataclass(frozen=True)
 class Constant:
+    """An initialiser that gives every element one value."""
+
     value: float = 0.0
 
     def sample(self, host: Sampler, shape: tuple[int, ...]) -> Array:
@@ -29,7 +31,7 @@ class Constant:
 
 @dataclass(frozen=True)
 class Uniform:
-    """Uniform on [-bound, bound)."""
+    """An initialiser that is uniform on [-bound, bound)."""
 
     bound: float
 
@@ -39,6 +41,8 @@ class Uniform:
 
 @dataclass(frozen=True)
 class Normal:
+    """An initialiser that is normal, with mean 0."""
+
     std: float = 1.0
 
     def sample(self, host: Sampler, shape: tuple[int, ...]) -> Array:

@@ -14,7 +14,14 @@ from xgnn.graph import Graph
 from xgnn.ops.frameworks import find_proxy, torch_namespace
 from xgnn.record import Data
 from xgnn.spec import Buffer, Layer, Parameter, Random
-from xgnn.spec.hosting import adopt, build_parts, forward_signature, frozen_option
+from xgnn.spec.hosting import (
+    adopt,
+    build_parts,
+    class_members,
+    forward_signature,
+    fresh_arrays,
+    frozen_option,
+)
 from xgnn.spec.layer import checked_spec, option_names
 from xgnn.spec.modules import is_generated, reset
 from xgnn.spec.widths import stored_width, unknown_shapes, unresolved
@@ -88,11 +95,8 @@ class SpecModule(nn.Module):
             reset(child)
 
     def _reset_own(self) -> None:
-        for name, part in self.spec.all_parts().items():
-            if isinstance(part, Parameter) and -1 not in part.shape:
-                getattr(self, name).detach().copy_(part.sample(Draws()))
-            elif isinstance(part, Buffer):
-                getattr(self, name).copy_(_filled(part))
+        for name, value in fresh_arrays(self.spec, Draws(), _filled):
+            getattr(self, name).detach().copy_(value)
 
     def store_buffer(self, name: str, value: Tensor) -> None:
         getattr(self, name).copy_(value.detach())
@@ -134,11 +138,10 @@ class SpecModule(nn.Module):
             path = f"{tracer.path_of_module(self)}.{_TWIN}".lstrip(".")
             return tracer.create_proxy("call_module", path, args, kwargs)
         if any([_is_foreign(value) for value in (*args, *kwargs.values())]):  # noqa: C419
-            like = next(self.parameters(), None)
-            args, kwargs = (
-                adopt(_xp, args, like),
-                {k: adopt(_xp, v, like) for k, v in kwargs.items()},
-            )
+            first = args[0] if args and isinstance(args[0], Tensor) else None
+            like = next(self.parameters(), first)  # for its device
+            args = adopt(_xp, args, like)
+            kwargs = {name: adopt(_xp, value, like) for name, value in kwargs.items()}
         return self.spec.forward(self, *args, **kwargs)
 
     def is_untouched(self) -> bool:
@@ -241,12 +244,10 @@ def module_class(spec_type: type[Layer]) -> type[SpecModule]:
     if spec_type in _classes:
         return _classes[spec_type]
     members = {
+        **class_members(spec_type, "xgnn.torch"),
         "spec_type": spec_type,
         "_option_names": tuple(option_names(spec_type)),
         "forward": _forward_method(spec_type),
-        "runs_only_a_spec": True,
-        "__doc__": spec_type.__doc__,
-        "__module__": "xgnn.torch",
         "__signature__": inspect.signature(spec_type),
     }
     return _classes.setdefault(spec_type, type(spec_type.__name__, (SpecModule,), members))

@@ -1,10 +1,4 @@
-"""Convolutions that weigh each target's edges by a softmax of learnt scores.
-
-Each is called with x [nodes, in_channels] or a pair for sources and targets, the edges, and, if it
-has an `edge_dim`, edge_attr [edges, edge_dim]. It returns [targets, heads * out_channels], or
-[targets, out_channels] without `concat`. With `return_attention_weights=True` it returns that and
-(edge_index, weights [edges, heads]), by a slower route that stores per-edge values.
-"""
+"""Convolutions that weigh each target's edges by a softmax of learnt scores."""
 
 import math
 import numbers
@@ -13,14 +7,15 @@ from typing import Any
 from xgnn import ops
 from xgnn.graph import Array, Graph
 from xgnn.layers.basic import Linear, is_matrix
+from xgnn.layers.conv.projection import bias_part
 from xgnn.layers.conv.sharded import on_shards
-from xgnn.layers.inputs import feature_pair
-from xgnn.layers.options import Channels, channel_pair, check_count, check_probability
-from xgnn.ops.attention import attend, edge_features, per_head_dot
+from xgnn.layers.inputs import edges_and_features, feature_pair
+from xgnn.layers.options import Channels, channel_pair, check_count, check_probability, set_option
+from xgnn.ops.attention import attend, per_head_dot
 from xgnn.ops.frameworks import namespace
 from xgnn.ops.reductions import reduction_named
 from xgnn.primitives.attention import ADDITIVE, DOT, DYNAMIC, Attention
-from xgnn.spec import Constant, Layer, Parameter, Random, Tied, glorot
+from xgnn.spec import Layer, Parameter, Random, Tied, glorot
 
 
 def _check(layer: Any) -> None:
@@ -43,7 +38,7 @@ def _check_fill(layer: Any) -> None:
         raise ValueError(
             f"fill_value is {fill!r}; expected a reduction, a number or edge_dim numbers"
         )
-    object.__setattr__(layer, "fill_value", fill)
+    set_option(layer, "fill_value", fill)
 
 
 def _width(layer: Any) -> int:
@@ -64,18 +59,15 @@ def _own_copy(out: Array) -> Array:
     return out * 1
 
 
-def _edges(
-    layer: Any, x: Any, edge_index: Any, edge_attr: Array, size: Any, like: Array
+def _gat_edges(
+    layer: Any, edge_index: Any, x: Any, edge_attr: Array, size: Any, dtype: Any
 ) -> tuple[Graph, Array]:
-    """The graph, and the edge features: those given, or else an adjacency matrix's values."""
-    graph, stored = ops.as_graph(edge_index, x, size=size)
-    if layer.edge_dim is None and edge_attr is not None:
-        raise ValueError(f"edge_attr was given, but this {type(layer).__name__} has no edge_dim")
-    edge_attr = stored if edge_attr is None else edge_attr
-    if layer.edge_dim is None or edge_attr is None:
-        return graph, None
-    fill = layer.fill_value if getattr(layer, "add_self_loops", False) else None
-    return graph, edge_features(graph, edge_attr, layer.edge_dim, fill, like.dtype)
+    fill = layer.fill_value if layer.add_self_loops else None
+    return edges_and_features(layer, edge_index, x, edge_attr, layer.edge_dim, size, dtype, fill)
+
+
+def _gat_options(layer: Any) -> tuple[float, float, bool]:
+    return float(layer.negative_slope), float(layer.dropout), bool(layer.add_self_loops)
 
 
 def _gat_output(layer: Any, m: Any, call: Attention, target: Array, with_weights: Any) -> Any:
@@ -91,7 +83,7 @@ def _gat_parts(layer: Any) -> dict[str, Any]:
     """What GATConv and GATv2Conv hold after their own parts."""
     inner, target = layer.heads * layer.out_channels, channel_pair(layer.in_channels)[1]
     return {
-        "bias": Parameter((_width(layer),), Constant(0)) if layer.bias else None,
+        "bias": bias_part(_width(layer), layer.bias),
         "lin_edge": Linear(layer.edge_dim, inner, False, "glorot") if layer.edge_dim else None,
         "res": Linear(target, _width(layer), False, "glorot") if layer.residual else None,
         "random": Random() if layer.dropout else None,
@@ -103,7 +95,12 @@ class GATConv(Layer):
 
         a_ij = softmax_j leaky_relu(<att_src, W x_j> + <att_dst, W x_i> + <att_edge, W_e e_ji>).
 
-    Veličković et al. 2018, "Graph Attention Networks". xgnn.layers.conv.attention gives the shapes.
+    Veličković et al. 2018, "Graph Attention Networks".
+
+    Called with x [nodes, in_channels] or a pair for sources and targets, the edges, and, if it has
+    an `edge_dim`, edge_attr [edges, edge_dim]. Returns [targets, heads * out_channels], or
+    [targets, out_channels] without `concat`. With `return_attention_weights=True` it returns that
+    and (edge_index, weights [edges, heads]), by a slower route that stores per-edge values.
 
     Args:
         in_channels: the width of the input, or of the sources and the targets.
@@ -138,10 +135,8 @@ class GATConv(Layer):
 
     def parts(self) -> dict[str, Any]:
         source, target = channel_pair(self.in_channels)
-        inner, shared = (
-            self.heads * self.out_channels,
-            not isinstance(self.in_channels, tuple | list),
-        )
+        inner = self.heads * self.out_channels
+        shared = not isinstance(self.in_channels, tuple | list)
         att = Parameter((1, self.heads, self.out_channels), glorot(self.heads, self.out_channels))
         return {
             "att_src": att,
@@ -164,7 +159,9 @@ class GATConv(Layer):
         return_attention_weights: bool | None = None,
     ) -> Any:
         source, target = feature_pair(x)
-        graph, edge = _edges(self, (source, target), edge_index, edge_attr, size, m.att_src)
+        graph, edge = _gat_edges(
+            self, edge_index, (source, target), edge_attr, size, m.att_src.dtype
+        )
         lin_src, lin_dst = (m.lin_src, m.lin_dst) if m.lin is None else (m.lin, m.lin)
         value = lin_src(source)
         if m.lin is not None and not isinstance(x, (tuple, list)):
@@ -179,12 +176,7 @@ class GATConv(Layer):
             edge = ops.linear(m.lin_edge(edge), per_head_dot(m.att_edge))
         elif edge is not None:  # the two maps are joined first, so an edge never gets every feature
             edge = ops.linear(edge, per_head_dot(m.att_edge) @ m.lin_edge.weight)
-        options = (
-            ADDITIVE,
-            float(self.negative_slope),
-            float(self.dropout),
-            bool(self.add_self_loops),
-        )
+        options = ADDITIVE, *_gat_options(self)
         call = Attention(graph, key, query, _heads(self, value), edge, None, None, *options)
         return _gat_output(self, m, call, target, return_attention_weights)
 
@@ -194,14 +186,12 @@ class GATv2Conv(Layer):
 
         a_ij = softmax_j <att, leaky_relu(W_l x_j + W_r x_i + W_e e_ji)>.
 
-    Brody, Alon and Yahav 2022, "How Attentive are Graph Attention Networks?".
-    xgnn.layers.conv.attention gives the shapes.
+    Brody, Alon and Yahav 2022, "How Attentive are Graph Attention Networks?". Called as `GATConv`
+    is, and the options that are not listed here are the same.
 
     Args:
         share_weights: whether W_r is W_l.
         bias: whether to add b, and to give W_l and W_r biases.
-
-    The other options are those of `GATConv`.
     """
 
     in_channels: Channels
@@ -245,17 +235,12 @@ class GATv2Conv(Layer):
         return_attention_weights: bool | None = None,
     ) -> Any:
         source, target = feature_pair(x, needs_target=True)
-        graph, edge = _edges(self, (source, target), edge_index, edge_attr, None, m.att)
+        graph, edge = _gat_edges(self, edge_index, (source, target), edge_attr, None, m.att.dtype)
         key = _heads(self, m.lin_l(source))
         same = self.share_weights and not isinstance(x, (tuple, list))
         query = key if same else _heads(self, m.lin_r(target))
         edge = None if edge is None else _heads(self, m.lin_edge(edge))
-        options = (
-            DYNAMIC,
-            float(self.negative_slope),
-            float(self.dropout),
-            bool(self.add_self_loops),
-        )
+        options = DYNAMIC, *_gat_options(self)
         call = Attention(graph, key, query, None, edge, m.att, None, *options)
         return _gat_output(self, m, call, target, return_attention_weights)
 
@@ -266,7 +251,7 @@ class TransformerConv(Layer):
         a_ij = softmax_j <W_q x_i, W_k x_j + W_e e_ji> / sqrt(out_channels).
 
     Shi et al. 2021, "Masked Label Prediction: Unified Message Passing Model for Semi-Supervised
-    Classification". xgnn.layers.conv.attention gives the shapes.
+    Classification". Called as `GATConv` is.
 
     Args:
         in_channels: the width of the input, or of the sources and the targets.
@@ -318,7 +303,9 @@ class TransformerConv(Layer):
     ) -> Any:
         source, target = feature_pair(x, needs_target=True)
         key, query = _heads(self, m.lin_key(source)), _heads(self, m.lin_query(target))
-        graph, edge = _edges(self, (source, target), edge_index, edge_attr, None, key)
+        graph, edge = edges_and_features(
+            self, edge_index, (source, target), edge_attr, self.edge_dim, dtype=key.dtype
+        )
         if self.edge_dim and edge is None:
             raise ValueError(
                 f"edge_attr is missing; this TransformerConv has edge_dim={self.edge_dim}"

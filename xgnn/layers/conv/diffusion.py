@@ -1,8 +1,4 @@
-"""Convolutions that apply a normalised adjacency matrix, often several times.
-
-Below, S is D^-1/2 A D^-1/2 as in `GCNConv`. Each is called with x [nodes, features], the edges, and
-optionally edge_weight [edges].
-"""
+"""Convolutions that apply a normalised adjacency matrix, often several times."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -13,7 +9,7 @@ from xgnn.graph import Array, Graph
 from xgnn.layers.activations import activation
 from xgnn.layers.basic import Dropout, Linear, is_matrix
 from xgnn.layers.conv.linear import adjacency
-from xgnn.layers.conv.projection import plus, project
+from xgnn.layers.conv.projection import bias_part, plus, project
 from xgnn.layers.inputs import dense, edge_weights, single, width_of
 from xgnn.layers.options import check_choice, check_count, check_counts, check_probability
 from xgnn.ops.checks import check_rows
@@ -53,7 +49,7 @@ def _polynomial(
 class LGConv(Layer):
     """X' = S X, with no self-loops; without `normalize`, A X.
 
-    He et al. 2020, "LightGCN". xgnn.layers.conv.diffusion gives the shapes.
+    He et al. 2020, "LightGCN". S is D^-1/2 A D^-1/2. Called as `GCNConv` is.
     """
 
     normalize: bool = True
@@ -66,8 +62,8 @@ class LGConv(Layer):
 class SGConv(Layer):
     """X' = S^K X W^T + b.
 
-    Wu et al. 2019, "Simplifying Graph Convolutional Networks". xgnn.layers.conv.diffusion gives the
-    shapes, and `GCNConv` the other options. `cached` keeps S^K X too, if X needs no gradient.
+    Wu et al. 2019, "Simplifying Graph Convolutional Networks". S is the matrix of `GCNConv`, whose
+    call and options this shares. `cached` keeps S^K X too, if X needs no gradient.
     """
 
     in_channels: int
@@ -104,8 +100,8 @@ class SGConv(Layer):
 class TAGConv(Layer):
     """X' = sum_{k=0..K} S^k X W_k^T + b, with no self-loops; without `normalize`, A for S.
 
-    Du et al. 2017, "Topology Adaptive Graph Convolutional Networks". xgnn.layers.conv.diffusion
-    gives the shapes.
+    Du et al. 2017, "Topology Adaptive Graph Convolutional Networks". S is D^-1/2 A D^-1/2. Called
+    as `GCNConv` is.
     """
 
     in_channels: int
@@ -120,7 +116,7 @@ class TAGConv(Layer):
 
     def parts(self) -> dict[str, Any]:
         return {
-            "bias": Parameter((self.out_channels,), Constant(0)) if self.bias else None,
+            "bias": bias_part(self.out_channels, self.bias),
             "lins": [Linear(self.in_channels, self.out_channels, False)] * (self.K + 1),
         }
 
@@ -133,10 +129,10 @@ class ChebConv(Layer):
     """X' = sum_{k<K} T_k(2 L / lambda_max - I) X W_k^T + b, for Chebyshev polynomials T_k.
 
     Defferrard, Bresson and Vandergheynst 2016, "Convolutional Neural Networks on Graphs with Fast
-    Localized Spectral Filtering". xgnn.layers.conv.diffusion gives the shapes.
+    Localized Spectral Filtering".
 
-    `lambda_max` is one number, or one for each graph of `batch`. By default it is twice the largest
-    entry of L.
+    Called as `GCNConv` is, and optionally with batch and lambda_max. The latter is one number, or
+    one for each graph of `batch`. By default it is twice the largest entry of L.
 
     Args:
         in_channels: the width of the input.
@@ -160,7 +156,7 @@ class ChebConv(Layer):
 
     def parts(self) -> dict[str, Any]:
         return {
-            "bias": Parameter((self.out_channels,), Constant(0)) if self.bias else None,
+            "bias": bias_part(self.out_channels, self.bias),
             "lins": [Linear(self.in_channels, self.out_channels, False, "glorot")] * self.K,
         }
 
@@ -194,9 +190,8 @@ class ChebConv(Layer):
             lambda_max = 2 * xp.amax(ops.concat([weight, diagonal, zero], 0), 0)
         elif isinstance(lambda_max, (int, float)):
             lambda_max = xp.full(weight, (), lambda_max, weight.dtype)
-        lambda_max = xp.cast(converted(xp, "lambda_max", lambda_max, like), weight.dtype).reshape(
-            -1
-        )
+        lambda_max = converted(xp, "lambda_max", lambda_max, like)
+        lambda_max = xp.cast(lambda_max, weight.dtype).reshape(-1)
         if xp.differ(xp.shape(lambda_max)[0], 1):
             if batch is None:
                 raise ValueError("lambda_max has a value for each graph, which needs batch")
@@ -215,8 +210,8 @@ class APPNP(Layer):
     """Repeats X' = (1 - alpha) S X' + alpha X, K times from X' = X.
 
     Gasteiger, Bojchevski and Günnemann 2019, "Predict then Propagate: Graph Neural Networks meet
-    Personalized PageRank". xgnn.layers.conv.diffusion gives the shapes, and `GCNConv` the other
-    options. In training, each step drops the entries of S with probability `dropout`.
+    Personalized PageRank". S is the matrix of `GCNConv`, whose call and options this shares. In
+    training, each step drops the entries of S with probability `dropout`.
     """
 
     K: int
@@ -253,9 +248,10 @@ class APPNP(Layer):
 class GCN2Conv(Layer):
     """X' = ((1 - alpha) S X + alpha X_0) ((1 - beta) I + beta W).
 
-    Chen et al. 2020, "Simple and Deep Graph Convolutional Networks". x_0 [nodes, channels] follows
-    x among the arguments. xgnn.layers.conv.diffusion gives the other shapes, and `GCNConv` the last
-    three options.
+    Chen et al. 2020, "Simple and Deep Graph Convolutional Networks". S is the matrix of `GCNConv`,
+    whose options `cached`, `add_self_loops` and `normalize` this shares.
+
+    Called with x and x_0 [nodes, channels], the edges, and optionally edge_weight [edges].
 
     Args:
         channels: the width of the input and the output.
@@ -298,8 +294,9 @@ class GCN2Conv(Layer):
 class ARMAConv(Layer):
     """The mean over stacks of H_T, where H_{t+1} = act(S H_t W_t + dropout(X) V_t + b_t), H_0 = X.
 
-    Bianchi et al. 2021, "Graph Neural Networks with Convolutional ARMA Filters". S has no
-    self-loops. xgnn.layers.conv.diffusion gives the shapes.
+    Bianchi et al. 2021, "Graph Neural Networks with Convolutional ARMA Filters".
+
+    S is D^-1/2 A D^-1/2, with no self-loops. Called as `GCNConv` is.
 
     Args:
         in_channels: the width of the input.
@@ -339,10 +336,8 @@ class ARMAConv(Layer):
         }
 
     def forward(self, m: Any, x: Array, edge_index: Any, edge_weight: Array = None) -> Array:
-        matrix, xp = (
-            adjacency(single(self, x), edge_index, edge_weight, True, False),
-            namespace(x=x)[0],
-        )
+        matrix = adjacency(single(self, x), edge_index, edge_weight, True, False)
+        xp, _ = namespace(x=x)
         if self.in_channels == -1:
             m.resolve_width(width_of(x))
 

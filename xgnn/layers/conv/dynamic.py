@@ -3,7 +3,7 @@
 from typing import Any
 
 from xgnn.graph import Array
-from xgnn.layers.conv.networks import edge_features
+from xgnn.layers.conv.networks import edge_messages
 from xgnn.layers.conv.passing import Aggregating
 from xgnn.layers.inputs import dense_pair
 from xgnn.layers.options import check_counts
@@ -42,6 +42,6 @@ class DynamicEdgeConv(Aggregating):
             batch_target if others else None,
         )
         graph = from_ends(xp, neighbor, query, source.shape[0], target.shape[0])
-        out = self.aggregate(m, graph, edge_features(m.nn, graph, source, target))
+        out = self.aggregate(m, graph, edge_messages(m.nn, graph, source, target))
         # A node that is not finite has no neighbours, which must not hide it.
         return out + xp.cast(xp.stop_gradient(target * 0).sum(1), out.dtype)[:, None]

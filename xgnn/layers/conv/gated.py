@@ -8,14 +8,14 @@ from xgnn.graph import Array
 from xgnn.layers.activations import activation
 from xgnn.layers.basic import Linear
 from xgnn.layers.conv.passing import Aggregating
-from xgnn.layers.conv.projection import on_edges, plus
+from xgnn.layers.conv.projection import bias_part, on_edges, plus, with_root
 from xgnn.layers.inputs import dense, dense_pair, featured_edges, single, width_of
 from xgnn.layers.norm import BatchNorm1d
 from xgnn.layers.options import Channels, channel_pair, check_count, check_counts, total
 from xgnn.layers.recurrent import GRUCell
 from xgnn.ops.build import as_pair
 from xgnn.ops.frameworks import namespace
-from xgnn.spec import Constant, Parameter, Uniform
+from xgnn.spec import Parameter, Uniform
 
 
 class CGConv(Aggregating):
@@ -119,7 +119,7 @@ class ResGatedGraphConv(Aggregating):
     def parts(self) -> dict[str, Any]:
         (source, target), out = channel_pair(self.in_channels), self.out_channels
         return {
-            "bias": Parameter((out,), Constant(0)) if self.bias else None,
+            "bias": bias_part(out, self.bias),
             "act": activation(self.act),
             "lin_key": Linear(total(target, self.edge_dim or 0), out),
             "lin_query": Linear(total(source, self.edge_dim or 0), out),
@@ -133,4 +133,4 @@ class ResGatedGraphConv(Aggregating):
         key = on_edges(m.lin_key, graph, target, None, edge)
         query, value = [on_edges(f, graph, None, source, edge) for f in (m.lin_query, m.lin_value)]
         out = self.aggregate(m, graph, m.act(key + query) * value)
-        return plus(out if m.lin_skip is None else out + m.lin_skip(target), m.bias)
+        return plus(with_root(out, m.lin_skip, target), m.bias)

@@ -8,7 +8,7 @@ from xgnn.layers.activations import Activation
 from xgnn.layers.basic import Linear
 from xgnn.layers.containers import Chain
 from xgnn.layers.conv.passing import Aggregating
-from xgnn.layers.inputs import dense_pair, featured_edges, without_padding
+from xgnn.layers.inputs import dense_pair, edges_and_features, without_padding
 from xgnn.layers.multi import aggregation
 from xgnn.layers.norm import BatchNorm1d, LayerNorm
 from xgnn.layers.options import Channels, channel_pair, check_choice, check_counts
@@ -118,12 +118,11 @@ class GENConv(Aggregating):
         batch: Array = None,
     ) -> Array:
         x = source, target = dense_pair(x, as_pair(self.in_channels))
-        graph, stored = ops.as_graph(edge_index, x, size=size)
+        width = self.edge_dim if edge_attr is None else self.edge_dim or self.out_channels
+        graph, edge = edges_and_features(self, edge_index, x, edge_attr, width, size, source.dtype)
         source = source if m.lin_src is None else m.lin_src(source)
         messages = ops.gather_src(graph, source)
-        if edge_attr is not None or (stored is not None and self.edge_dim is not None):
-            edge = stored if edge_attr is None else edge_attr
-            _, edge = featured_edges(self, graph, x, edge, self.edge_dim or self.out_channels)
+        if edge is not None:
             messages = messages + (edge if m.lin_edge is None else m.lin_edge(edge))
         out = self.aggregate(m, graph, ops.relu(messages) + self.eps)
         out = out if m.lin_aggr_out is None else m.lin_aggr_out(out)

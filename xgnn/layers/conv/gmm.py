@@ -7,11 +7,11 @@ from xgnn import ops
 from xgnn.graph import Array
 from xgnn.layers.basic import Linear
 from xgnn.layers.conv.passing import Aggregating
-from xgnn.layers.conv.projection import plus
+from xgnn.layers.conv.projection import bias_part, plus, with_root
 from xgnn.layers.inputs import dense_pair, featured_edges, width_of
 from xgnn.layers.options import Channels, channel_pair, check_counts
 from xgnn.ops.build import as_pair
-from xgnn.spec import Constant, Parameter, glorot
+from xgnn.spec import Parameter, glorot
 
 
 class GMMConv(Aggregating):
@@ -54,7 +54,7 @@ class GMMConv(Aggregating):
             ),
             "mu": Parameter(shape, glorot(self.kernel_size, self.dim)),
             "sigma": Parameter(shape, glorot(self.kernel_size, self.dim)),
-            "bias": Parameter((out,), Constant(0)) if self.bias else None,
+            "bias": bias_part(out, self.bias),
             "root": Linear(target, out, False, "glorot") if self.root_weight else None,
         }
 
@@ -82,4 +82,4 @@ class GMMConv(Aggregating):
             else:
                 messages = ops.gather_src(graph, mapped) * weights[..., None]
                 out = self.aggregate(m, graph, messages.sum(1))
-        return plus(out if m.root is None or target is None else out + m.root(target), m.bias)
+        return plus(with_root(out, m.root, target), m.bias)

@@ -6,7 +6,7 @@ from xgnn import ops
 from xgnn.graph import Array
 from xgnn.layers.basic import Linear, is_matrix
 from xgnn.layers.conv.passing import Aggregating
-from xgnn.layers.conv.projection import convolve, plus, project
+from xgnn.layers.conv.projection import bias_part, convolve, plus, project
 from xgnn.layers.conv.sharded import on_shards
 from xgnn.layers.inputs import cached_graph, dense, edge_weights, feature_pair, matrix_edges, single
 from xgnn.layers.options import Channels, channel_pair
@@ -14,7 +14,7 @@ from xgnn.ops.frameworks import namespace
 from xgnn.ops.gcn import Adjacency, Loops
 from xgnn.ops.shards import Shard
 from xgnn.ops.sparse import is_sparse_tensor
-from xgnn.spec import Constant, Layer, Parameter
+from xgnn.spec import Layer
 
 
 def adjacency(
@@ -72,7 +72,7 @@ class GCNConv(Layer):
 
     def parts(self) -> dict[str, Any]:
         return {
-            "bias": Parameter((self.out_channels,), Constant(0)) if self.bias else None,
+            "bias": bias_part(self.out_channels, self.bias),
             "lin": Linear(self.in_channels, self.out_channels, False, "glorot"),
         }
 

@@ -1,9 +1,4 @@
-"""Convolutions around a network that the user gives: a spec, a native module or a function.
-
-Each is called with x [nodes, features] or a pair for sources and targets, the edges, and perhaps
-edge_attr [edges, features] and size (sources, targets). Where one takes `batch`, that only marks
-padded nodes, with -1, for the norms of a network that is a spec.
-"""
+"""Convolutions around a network that the user gives: a spec, a native module or a function."""
 
 from dataclasses import KW_ONLY
 from typing import Any
@@ -12,7 +7,7 @@ from xgnn import ops
 from xgnn.graph import Array, Graph
 from xgnn.layers.basic import Linear
 from xgnn.layers.conv.passing import Aggregating
-from xgnn.layers.conv.projection import plus
+from xgnn.layers.conv.projection import bias_part, plus, with_root
 from xgnn.layers.inputs import (
     dense,
     dense_pair,
@@ -25,7 +20,6 @@ from xgnn.layers.options import Channels, channel_pair, check_counts
 from xgnn.ops.build import as_pair
 from xgnn.ops.frameworks import namespace
 from xgnn.primitives.attention import with_loops
-from xgnn.spec import Constant, Parameter
 from xgnn.spec.parts import scalar
 
 
@@ -53,8 +47,17 @@ def _input_width(nn: Any) -> int:
 class GINConv(Aggregating):
     """x'_i = nn((1 + eps) x_i + sum_j x_j), over the sources j of i.
 
-    Xu et al. 2019, "How Powerful are Graph Neural Networks?". xgnn.layers.conv.networks gives the
-    shapes. With `train_eps`, eps is trained.
+    Xu et al. 2019, "How Powerful are Graph Neural Networks?".
+
+    Called with x [nodes, features] or a pair for sources and targets, the edges, and optionally
+    size (sources, targets). `batch` only marks padded nodes, with -1, for the norms of an `nn` that
+    is a spec.
+
+    Args:
+        nn: a spec such as `MLP`, a module of the host, or a function.
+        eps: its value, or its first value.
+        train_eps: whether eps is trained.
+        aggr: a name, a list or an aggregation, in place of the sum.
     """
 
     nn: Any
@@ -77,8 +80,9 @@ class GINConv(Aggregating):
 class GINEConv(Aggregating):
     """x'_i = nn((1 + eps) x_i + sum_j relu(x_j + e_ji)), over the sources j of i.
 
-    Hu et al. 2020, "Strategies for Pre-training Graph Neural Networks". xgnn.layers.conv.networks
-    gives the shapes. With an `edge_dim`, e_ji goes through a linear map to the width of x_j.
+    Hu et al. 2020, "Strategies for Pre-training Graph Neural Networks". Called as `GINConv` is,
+    with edge_attr e [edges, features] after the edges, and has its options. With an `edge_dim`,
+    e_ji goes through a linear map to the width of x_j.
     """
 
     nn: Any
@@ -113,8 +117,10 @@ class GINEConv(Aggregating):
 class NNConv(Aggregating):
     """x'_i = W x_i + aggr_j x_j nn(e_ji) + b, where nn(e_ji) is read as a matrix [in, out].
 
-    Gilmer et al. 2017, "Neural Message Passing for Quantum Chemistry". xgnn.layers.conv.networks
-    gives the shapes.
+    Gilmer et al. 2017, "Neural Message Passing for Quantum Chemistry".
+
+    Called with x [nodes, in_channels] or a pair for sources and targets, the edges, edge_attr e
+    [edges, features], and optionally size (sources, targets). Returns [targets, out_channels].
 
     Args:
         in_channels: the width of the input, or of the sources and the targets.
@@ -136,7 +142,7 @@ class NNConv(Aggregating):
         check_counts(self, "out_channels")
         target = channel_pair(self.in_channels)[1]
         return {
-            "bias": Parameter((self.out_channels,), Constant(0)) if self.bias else None,
+            "bias": bias_part(self.out_channels, self.bias),
             "nn": self.nn,
             "lin": Linear(target, self.out_channels, False) if self.root_weight else None,
         }
@@ -157,10 +163,10 @@ class NNConv(Aggregating):
             "ei,eio->eo", ops.gather_src(graph, source), matrices
         )
         out = self.aggregate(m, graph, messages)
-        return plus(out if m.lin is None or target is None else out + m.lin(target), m.bias)
+        return plus(with_root(out, m.lin, target), m.bias)
 
 
-def edge_features(nn: Any, graph: Graph, source: Array, target: Array) -> Array:
+def edge_messages(nn: Any, graph: Graph, source: Array, target: Array) -> Array:
     """nn([x_i, x_j - x_i]) for each edge from j to i."""
     own = ops.gather_dst(graph, dense(target, width_of(source), "the targets' x"))
     joined = ops.concat([own, ops.gather_src(graph, source) - own])
@@ -170,8 +176,10 @@ def edge_features(nn: Any, graph: Graph, source: Array, target: Array) -> Array:
 class EdgeConv(Aggregating):
     """x'_i = aggr_j nn([x_i, x_j - x_i]), over the sources j of i.
 
-    Wang et al. 2019, "Dynamic Graph CNN for Learning on Point Clouds". xgnn.layers.conv.networks
-    gives the shapes.
+    Wang et al. 2019, "Dynamic Graph CNN for Learning on Point Clouds".
+
+    Called with x [nodes, features] or a pair for sources and targets, and the edges. `nn` is a spec
+    such as `MLP`, a module of the host, or a function.
     """
 
     nn: Any
@@ -183,14 +191,16 @@ class EdgeConv(Aggregating):
     def forward(self, m: Any, x: Any, edge_index: Any) -> Array:
         source, target = dense_pair(x, needs_target=True)
         graph, _ = ops.as_graph(edge_index, (source, target))
-        return self.aggregate(m, graph, edge_features(m.nn, graph, source, target))
+        return self.aggregate(m, graph, edge_messages(m.nn, graph, source, target))
 
 
 class PointNetConv(Aggregating):
     """x'_i = global_nn(max_j local_nn([x_j, pos_j - pos_i])), over the sources j of i.
 
-    Qi et al. 2017, "PointNet++". It is called with x or None, pos [nodes, axes] or a pair, and the
-    edges; xgnn.layers.conv.networks gives the rest.
+    Qi et al. 2017, "PointNet++".
+
+    Called with x [nodes, features] or None, pos [nodes, axes] or a pair for sources and targets,
+    and the edges. `batch` is as in `GINConv`.
 
     Args:
         local_nn: maps each edge, if it is given.

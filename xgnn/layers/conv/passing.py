@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from xgnn import ops
 from xgnn.graph import Array, Graph
-from xgnn.layers.inputs import dense, edge_weights, featured_edges, without_padding
+from xgnn.layers.inputs import dense, edge_weights, edges_and_features, without_padding
 from xgnn.layers.multi import aggregation
 from xgnn.ops.build import as_pair
 from xgnn.ops.frameworks import namespace
@@ -95,9 +95,11 @@ class MessagePassing(Aggregating):
     """
 
     def message(self, m: Any, edges: Edges) -> Array:
+        """A row for each edge, from `edges.x_j`, `edges.x_i` and `edges.attr`; by default x_j."""
         return edges.x_j
 
     def update(self, m: Any, aggregated: Array, x: Array) -> Array:
+        """The output, from each target's aggregate and its own features; by default the former."""
         return aggregated
 
     def forward(
@@ -105,9 +107,7 @@ class MessagePassing(Aggregating):
     ) -> Array:
         source, target = as_pair(x)
         x = dense(source), dense(target)
-        graph, stored = ops.as_graph(edge_index, x, size=size)
-        edge_attr = stored if edge_attr is None else edge_attr
-        if edge_attr is not None:
-            graph, edge_attr = featured_edges(self, graph, x, edge_attr, -1)
+        dtype = None if source is None else x[0].dtype
+        graph, edge_attr = edges_and_features(self, edge_index, x, edge_attr, -1, size, dtype)
         messages = self.message(m, Edges(graph, x, edge_attr))
         return self.update(m, self.aggregate(m, graph, messages), x[1])

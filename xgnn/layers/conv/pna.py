@@ -1,7 +1,10 @@
 """Principal neighbourhood aggregation."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from xgnn import ops
 from xgnn.graph import Array
@@ -12,6 +15,7 @@ from xgnn.layers.inputs import dense, featured_edges, single
 from xgnn.layers.multi import DegreeScalerAggregation, as_histogram
 from xgnn.layers.options import check_counts, set_option
 from xgnn.ops.frameworks import namespace
+from xgnn.ops.reductions import in_degree
 from xgnn.spec import Layer
 
 
@@ -27,6 +31,7 @@ class PNAConv(Layer):
         in_channels: the width of the input.
         out_channels: the width of the output.
         aggregators, scalers, deg, train_norm: those of `DegreeScalerAggregation`.
+            `PNAConv.get_degree_histogram(loader)` counts `deg`.
         edge_dim: the width of the edge features.
         towers: the number of parallel copies.
         pre_layers, post_layers: the depths of the two networks in each.
@@ -56,6 +61,20 @@ class PNAConv(Layer):
         set_option(self, "deg", as_histogram(self.deg))
         self.parts()
 
+    @staticmethod
+    def get_degree_histogram(loader: Iterable[Any]) -> NDArray[np.int64]:
+        """The `deg` of some graphs or batches, ours or PyG's. Padding is not counted."""
+        histogram = np.zeros(1, np.int64)
+        for data in loader:
+            graph, _ = ops.as_graph(data.edge_index, size=(data.num_nodes, data.num_nodes))
+            degrees = np.array(in_degree(graph).tolist(), np.int64)
+            if getattr(data, "batch", None) is not None:
+                degrees = degrees[np.array(data.batch.tolist()) >= 0]
+            counts = np.bincount(degrees, minlength=len(histogram))
+            counts[: len(histogram)] += histogram
+            histogram = counts
+        return histogram
+
     def _network(self, first: int, width: int, depth: int) -> Chain:
         more = [activation(self.act, self.act_kwargs), Linear(width, width)] * (depth - 1)
         return Chain([Linear(first, width), *more])
@@ -76,14 +95,8 @@ class PNAConv(Layer):
     def forward(self, m: Any, x: Array, edge_index: Any, edge_attr: Array = None) -> Array:
         x = dense(single(self, x), self.in_channels)
         graph, edge = featured_edges(self, edge_index, x, edge_attr, self.edge_dim)
-        x = x.reshape(
-            x.shape[0],
-            *(
-                (self.towers, self.in_channels // self.towers)
-                if self.divide_input
-                else (1, self.in_channels)
-            ),
-        )
+        shares = self.towers if self.divide_input else 1
+        x = x.reshape(x.shape[0], shares, self.in_channels // shares)
         ends = ops.concat([ops.gather_dst(graph, x), ops.gather_src(graph, x)])
         encoded = [] if edge is None else [m.edge_encoder(edge)]
         slices = list(range(self.towers)) if self.divide_input else [0] * self.towers

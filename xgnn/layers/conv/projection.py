@@ -14,13 +14,19 @@ from xgnn.layers.inputs import dense, width_of
 from xgnn.ops.build import as_pair
 from xgnn.ops.dense import check_width, densified
 from xgnn.ops.frameworks import namespace
+from xgnn.spec import Constant, Parameter
+
+
+def bias_part(width: int, wanted: bool) -> Parameter | None:
+    return Parameter((width,), Constant(0)) if wanted else None
 
 
 def plus(out: Array, bias: Array) -> Array:
     return out if bias is None else out + namespace(out=out)[0].cast(bias, out.dtype)
 
 
-def _with_root(out: Array, root: Any, target: Array) -> Array:
+def with_root(out: Array, root: Any, target: Array) -> Array:
+    """out + root(target), where either of the last two may be None."""
     if root is None or target is None:
         return out
     return ops.linear(target, root.weight, out) if is_matrix(root) else out + root(target)
@@ -41,17 +47,17 @@ def project(
     """
     xp, _ = namespace(x=x)
     if not is_plain(lin):
-        return _with_root(lin(propagate(dense(x))), root, target)
+        return with_root(lin(propagate(dense(x))), root, target)
     check_width(xp, xp.shape(x), lin.weight)
     bias, width = lin.bias if bias is None else bias, lin.spec.out_channels
     if not xp.is_sparse(x) and lin.spec.in_channels <= width:
         x = xp.as_input_of(x, lin.weight)
-        return _with_root(ops.linear(propagate(x), lin.weight, bias), root, target)
+        return with_root(ops.linear(propagate(x), lin.weight, bias), root, target)
     if target is x and is_matrix(root) and root.spec.in_channels == lin.spec.in_channels:
         # One product, so that the gradient of x is one too, and not the sum of two.
         sent, own = xp.split(ops.linear(x, ops.concat([lin.weight, root.weight], 0)), width)
         return plus(propagate(sent) + own, bias)
-    return _with_root(plus(propagate(ops.linear(x, lin.weight)), bias), root, target)
+    return with_root(plus(propagate(ops.linear(x, lin.weight)), bias), root, target)
 
 
 def convolve(
@@ -67,7 +73,7 @@ def convolve(
         return project(lin, x, propagate, root=root, target=target)
     like = lin.weight if is_plain(lin) else x
     x = dense(xp.as_input_of(densified(xp, x, like), like), as_pair(layer.in_channels)[0])
-    return _with_root(lin(propagate(x)), root, target)
+    return with_root(lin(propagate(x)), root, target)
 
 
 def on_edges(lin: Any, graph: Graph, target: Array, source: Array, edge: Array) -> Array:

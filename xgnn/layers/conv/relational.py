@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from xgnn import ops
 from xgnn.graph import Array, Graph
-from xgnn.layers.conv.projection import plus
+from xgnn.layers.conv.projection import bias_part, plus
 from xgnn.layers.inputs import dense, feature_pair
 from xgnn.layers.options import Channels, channel_pair, check_choice, check_counts
 from xgnn.ops.build import as_pair, from_ends, from_index, from_offsets, named_index
@@ -14,7 +14,8 @@ from xgnn.ops.frameworks import namespace
 from xgnn.ops.pairs import distinct_pairs, shared_index
 from xgnn.ops.reductions import as_norm, in_degree
 from xgnn.primitives.namespace import Namespace
-from xgnn.spec import Constant, Layer, Parameter, glorot
+from xgnn.primitives.portable import offsets_of
+from xgnn.spec import Layer, Parameter, glorot
 
 _NO_TYPE = -(2**31)
 
@@ -115,8 +116,7 @@ def _by_tiles(xp: Namespace, edges: _Typed, x: Array, weight: Array, aggr: str) 
     by_relation = from_index(
         xp, shared_index(pairs, edges.relations.by_target.index), count, "size"
     )
-    ends = xp.cumsum((in_degree(by_relation) + (length - 1)) // length)
-    starts = xp.concatenate([xp.full(ends, (1,), 0, ends.dtype), ends])
+    starts = offsets_of(xp, (in_degree(by_relation) + (length - 1)) // length)
     shift = xp.cast(starts * length - by_relation.by_target.rowptr, "int32")[:-1]
     slot = pairs.by_target.index + ops.gather_dst(edges.relations, shift)
     slots = from_ends(xp, graph.by_source.index, slot, graph.num_sources, num_tiles * length)
@@ -179,7 +179,7 @@ class RGCNConv(Layer):
             "weight": Parameter(shape, glorot(*shape[-2:])),
             "comp": Parameter(comp, glorot(*comp)) if self.num_bases else None,
             "root": Parameter((target, out), glorot(target, out)) if self.root_weight else None,
-            "bias": Parameter((out,), Constant(0)) if self.bias else None,
+            "bias": bias_part(out, self.bias),
         }
 
     def _edges(self, x: Any, edge_index: Any, edge_type: Array, like: Array) -> _Typed:
@@ -203,10 +203,8 @@ class RGCNConv(Layer):
         for side in (source, target):
             if not _is_ids(side):
                 feature_pair(side)
-        xp, edges = (
-            namespace(x=m.weight)[0],
-            self._edges((source, target), edge_index, edge_type, m.weight),
-        )
+        xp, _ = namespace(x=m.weight)
+        edges = self._edges((source, target), edge_index, edge_type, m.weight)
         if self.num_bases and self.aggr not in ("max", "min"):
             out = _by_bases(xp, edges, source, m.weight, m.comp, self.aggr)
         else:

@@ -9,7 +9,7 @@ from xgnn import ops
 from xgnn.graph import Array
 from xgnn.layers.basic import Linear
 from xgnn.layers.conv.passing import Aggregating
-from xgnn.layers.conv.projection import plus
+from xgnn.layers.conv.projection import bias_part, plus, with_root
 from xgnn.layers.inputs import dense_pair, featured_edges, width_of
 from xgnn.layers.options import (
     Channels,
@@ -22,7 +22,7 @@ from xgnn.layers.options import (
 from xgnn.ops.build import as_pair, from_ends
 from xgnn.ops.frameworks import namespace
 from xgnn.primitives.namespace import Namespace, widen
-from xgnn.spec import Buffer, Constant, Parameter, Uniform
+from xgnn.spec import Buffer, Parameter, Uniform
 
 
 def _pieces(t: Array, degree: int) -> list[Array]:
@@ -93,7 +93,7 @@ class SplineConv(Aggregating):
         shape = math.prod(sizes), source, self.out_channels
         return {
             "weight": Parameter(shape, Uniform(1 / math.sqrt(max(shape[0] * source, 1)))),
-            "bias": Parameter((self.out_channels,), Constant(0)) if self.bias else None,
+            "bias": bias_part(self.out_channels, self.bias),
             # Only for PyG's checkpoints, which hold these two options.
             "kernel_size": Buffer((self.dim,), tuple(sizes)),
             "is_open_spline": Buffer((self.dim,), tuple(map(int, is_open)), "uint8"),
@@ -120,4 +120,4 @@ class SplineConv(Aggregating):
         terms = from_ends(xp, rows, edge, mapped.shape[0], graph.num_edges)
         messages = ops.spmm(terms, mapped, xp.cast(basis, mapped.dtype).reshape(-1))
         out = self.aggregate(m, graph, messages)
-        return plus(out if m.lin is None or target is None else out + m.lin(target), m.bias)
+        return plus(with_root(out, m.lin, target), m.bias)

@@ -12,6 +12,7 @@ from xgnn.ops.checks import as_index
 from xgnn.ops.frameworks import namespace
 from xgnn.ops.reductions import reduction_named
 from xgnn.primitives.contract import fill_padding
+from xgnn.primitives.portable import offsets_of
 from xgnn.spec import Layer
 
 
@@ -111,10 +112,8 @@ class GraphNetwork(Layer):
         count = _leaves(nodes)[0].shape[0]
 
         def runs(name: str, size: Any) -> Graph:
-            ends = xp.cumsum(as_index(xp, name, getattr(graph, name), like))
-            return from_offsets(
-                xp, xp.concatenate([xp.full(ends, (1,), 0, ends.dtype), ends]), size
-            )
+            counts = as_index(xp, name, getattr(graph, name), like)
+            return from_offsets(xp, offsets_of(xp, counts), size)
 
         of_node, of_edge = runs("n_node", count), runs("n_edge", senders.shape[0]).by_target.index
         links = from_ends(xp, senders, xp.where(of_edge < 0, -1, receivers), count, count)

@@ -1,17 +1,4 @@
-"""Networks that stack one kind of convolution.
-
-Each is called with x [nodes, in_channels], the edges, the edge_weight or edge_attr that its
-convolution takes, and optionally `batch` and `batch_size` for its norms. It returns [nodes,
-out_channels]. They share these options, and pass their keyword-only ones to each convolution:
-
-    in_channels: the width of the input, or -1.
-    hidden_channels: the width between layers.
-    num_layers: the number of convolutions.
-    out_channels: the width of the output; by default `hidden_channels`.
-    dropout: the probability that training drops a hidden feature.
-    act, act_first, act_kwargs, norm, norm_kwargs: as in `MLP`.
-    jk: a `JumpingKnowledge` mode, or "last"; a linear map then gives the output.
-"""
+"""Networks that stack one kind of convolution. `GCN` describes the options that they share."""
 
 import dataclasses
 from collections.abc import Mapping
@@ -25,11 +12,11 @@ from xgnn.layers.basic import Dropout, Linear
 from xgnn.layers.conv.attention import GATConv, GATv2Conv
 from xgnn.layers.conv.linear import GCNConv, SAGEConv
 from xgnn.layers.conv.networks import GINConv
-from xgnn.layers.inputs import is_index
 from xgnn.layers.models.jumping import JumpingKnowledge
 from xgnn.layers.models.mlp import MLP, activated
 from xgnn.layers.norm import normalisation
 from xgnn.layers.options import Channels, check_choice, check_count, check_counts
+from xgnn.ops.build import is_index
 from xgnn.ops.shards import Shard
 from xgnn.spec import Layer
 
@@ -134,9 +121,21 @@ class Stack(Layer):
 
 
 class GCN(Stack):
-    """A stack of `GCNConv`. xgnn.layers.models.stacks gives the shapes and the options.
+    """A stack of `GCNConv`, each of which gets the keyword-only options.
 
     Kipf and Welling 2017, "Semi-Supervised Classification with Graph Convolutional Networks".
+
+    Called with x [nodes, in_channels], the edges, and optionally edge_weight [edges], and batch and
+    batch_size for the norms. Returns [nodes, out_channels].
+
+    Args:
+        in_channels: the width of the input, or -1.
+        hidden_channels: the width between layers.
+        num_layers: the number of convolutions.
+        out_channels: the width of the output; by default `hidden_channels`.
+        dropout: the probability that training drops a hidden feature.
+        act, act_first, act_kwargs, norm, norm_kwargs: as in `MLP`.
+        jk: a `JumpingKnowledge` mode, or "last"; a linear map then gives the output.
     """
 
     conv_inputs = ("edge_weight",)
@@ -153,9 +152,12 @@ class GCN(Stack):
 
 
 class GraphSAGE(Stack):
-    """A stack of `SAGEConv`. xgnn.layers.models.stacks gives the shapes and the options.
+    """A stack of `SAGEConv`.
 
     Hamilton, Ying and Leskovec 2017, "Inductive Representation Learning on Large Graphs".
+
+    Its call and its options are those of `GCN`, without edge_weight. Each convolution gets the
+    keyword-only options.
     """
 
     _: KW_ONLY
@@ -173,9 +175,11 @@ class GraphSAGE(Stack):
 class GAT(Stack):
     """A stack of `GATConv`, or with `v2` of `GATv2Conv`.
 
-    Veličković et al. 2018, "Graph Attention Networks". xgnn.layers.models.stacks gives the shapes
-    and the options. The heads share out `hidden_channels`, those that give `out_channels` are
-    averaged, and `dropout` applies to the attention weights too.
+    Veličković et al. 2018, "Graph Attention Networks".
+
+    Its call and its options are those of `GCN`, with edge_attr in place of edge_weight. Each
+    convolution gets the keyword-only options. The heads share out `hidden_channels`, those that
+    give `out_channels` are averaged, and `dropout` applies to the attention weights too.
     """
 
     conv_inputs = ("edge_attr",)
@@ -208,8 +212,10 @@ class GAT(Stack):
 class GIN(Stack):
     """A stack of `GINConv`, each with an `MLP` of two layers.
 
-    Xu et al. 2019, "How Powerful are Graph Neural Networks?". xgnn.layers.models.stacks gives the
-    shapes and the options.
+    Xu et al. 2019, "How Powerful are Graph Neural Networks?".
+
+    Its call and its options are those of `GCN`, without edge_weight. Each convolution gets the
+    keyword-only options.
     """
 
     conv_inputs = ("batch",)

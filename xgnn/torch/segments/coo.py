@@ -19,7 +19,10 @@ def segment_coo(
     dim_size: int | None = None,
     reduce: str = "sum",
 ) -> Tensor:
-    """`scatter` along axis `index.dim() - 1`, by "sum" (or "add"), "mean", "min" or "max"."""
+    """`scatter` along axis `index.dim() - 1`, by "sum" (or "add"), "mean", "min" or "max".
+
+    Unlike torch_scatter's, the index may be unsorted.
+    """
     return reduced(_layout(src, index, out, dim_size), src, out, segment_reduction(reduce))
 
 

@@ -14,7 +14,7 @@ def segment_csr(
     """Reduces each run `indptr[..., i] : indptr[..., i + 1]` along axis `indptr.dim() - 1`.
 
     The other axes of `indptr` are broadcast to the leading ones of `src`. `reduce` is "sum" (or
-    "add"), "mean", "min" or "max".
+    "add"), "mean", "min" or "max". As in torch_scatter, `out` is overwritten.
     """
     return written(
         reduced(by_offsets(src, indptr, out), src, None, segment_reduction(reduce)), src, out
