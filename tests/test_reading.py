@@ -1,5 +1,6 @@
 """Edge lists and tables as people save them; TU and npz; and other libraries' graphs."""
 
+import bz2
 import gzip
 import shutil
 import zipfile
@@ -55,6 +56,11 @@ SAVED = {
     "cr": CLEAN.replace("\n", "\r"),
     **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-32")},
     "gzip": gzip.compress(table(sep="\t", lineterminator="\r\n").encode("utf-16")),
+    "bzip2": bz2.compress(CLEAN.encode(), 1),
+    "line-break-in-a-field": FRAME.assign(note=["a\nb", "", "c", 'd\n\n"e"', ""]).to_csv(
+        index=False
+    ),
+    "two-row-header": "Node,Edge,\n" + CLEAN,
     **{f"decimal-comma {d!r}": table(sep=d, decimal=",") for d in ";\t ,"},
     "decimal-comma-no-header": table(sep=" ", decimal=",", header=False),
     "float-ids": FRAME.astype(float).to_csv(index=False),
@@ -131,6 +137,14 @@ FAULTS = [
     ('0,1\n"1,2\n2,3\n', "line 2: a quote is never closed", None),
     (gzip.compress(CLEAN.encode())[:-9], "truncated", None),
     (CLEAN.encode("utf-16-le"), "UTF-16 with no mark", {"encoding": "utf-16-le"}),
+    ("0,1\n#N/A,2\n2,3\n", "line 2: column 0 is '#N/A', which is a spreadsheet's error", None),
+    ("0\t1\t2\n1\t2\t#DIV/0!\n", "line 2: column 2 is '#DIV/0!'.* weight=False", {"weight": False}),
+    ("source,target\nx,y\n0,1\n1,2\n2,0\n", "line 2: source is 'x'", {"names": True}),
+    ('source,target,note\n0,1,"a\nb"\n1,,c\n', "line 4: target is missing", None),
+    ('a,b\n"#tag",a\nb,a\n', "line 2: .* could be a comment or a row", {"comments": False}),
+    ("4 4\n0 1\n1 2\n2 3\n3 0\n", "line 1: it could count the nodes", {"header": True}),
+    ("0;1;35\n1;2;1.200\n", "line 2: .* decimals or thousands", {"decimal": ","}),
+    ("0;1;0,5\n1;2;0.125\n", "line 1: .* decimals or thousands", None),
     ("%%MatrixMarket matrix\n3 3 1\n1 2 1\n", "scipy.io.mmread", None),
 ]
 
@@ -141,6 +155,32 @@ def test_a_fault_names_the_file_the_line_and_the_way_out(write, content, message
         xd.read_edge_list(write(content))
     if way_out is not None:
         assert xd.read_edge_list(write(content), **way_out).num_edges > 0
+
+
+@pytest.mark.parametrize(
+    "weights",
+    ["1,200.5;0.25;3,000", "1.200,5;0,25;3.000", "1\xa0200,5;0,25;3 000", "1'200.5;.25;3e3"],
+)
+def test_grouped_thousands(write, weights):
+    rows = "".join(f"0;{i};{weight}\n" for i, weight in enumerate(weights.split(";")))
+    assert xd.read_edge_list(write(rows)).edge_weight.tolist() == [1200.5, 0.25, 3000]
+
+
+def test_names_that_look_the_same_are_one_node(write):
+    data = xd.read_edge_list(write('from,to\n"A\nB",Zo\xeb\nZoe\u0308,Al Bo\nAl\xa0Bo,Cy\n'))
+    assert data.node_ids.tolist() == ["A\nB", "Al Bo", "Cy", "Zo\xeb"]
+    assert data.edge_index.tolist() == [[0, 3, 1], [3, 1, 2]]
+
+
+def test_options(write):
+    path = write(CLEAN)
+    assert xd.read_edge_list(path, weight=False).edge_weight is None
+    assert xd.read_edge_list(path, source=np.int64(1), target=0).edge_index.tolist() == EDGES[::-1]
+    for name, value in [("header", 0), ("names", ["a"]), ("weight", True), ("encoding", "ansi?")]:
+        with pytest.raises(ValueError, match=f"^{name} is"):
+            xd.read_edge_list(path, **{name: value})
+    with pytest.raises(ValueError, match=r"line 1: column 2 is '0\.125'"):
+        xd.read_edge_list(write("0;1;0.125\n"), decimal=",")
 
 
 def test_the_real_edge_lists(shared_data):
@@ -165,6 +205,10 @@ def test_node_tables(write):
         ("id,a\nann,1\nbo,2\nann,3\n", "line 4: id is 'ann', which an earlier row has too"),
         ("id,a\nann,1\nbo,old\ncy,3\n", "line 3: a is 'old'"),
         ("0.5,1\n1,2\n2,3\n", "no ids"),
+        ("id,a\n-,-\nann,1\nbo,2\ncy,3\n", "line 2: a is '-'"),
+        ("id,a\nann,1\nbo,2\ncy,3\nTotal,6\n", "line 5: id is 'Total', which is on no edge"),
+        ("name,kind\nann,cat\nbo,dog\ncy,cat\n", "line 1: it could be a header or a node"),
+        ("name,0,1\nann,1,2\nbo,2,3\ncy,3,4\n", "line 1: it could be a header or a node"),
     ]:
         with pytest.raises(ValueError, match=message):
             xd.read_node_table(write(content, "nodes"), graph)
@@ -182,6 +226,42 @@ def test_node_tables_without_names(write):
             [1, 1],
             [0, 0],
         ]
+
+
+def test_node_tables_from_pandas(write):
+    graph = xd.read_edge_list(write("from,to\nbo,ann\nann,cy\n"))
+    frame = pandas.DataFrame({"name": ["cy", "ann", "bo"], "is_new": [True, False, True]})
+    assert xd.read_node_table(write(frame.to_csv(), "t"), graph).x.tolist() == [[0], [1], [1]]
+    graph, path = xd.read_edge_list(write("0 1\n1 2\n")), write("0,1\n5,6\n5,7\n8,9\n", "t")
+    with pytest.raises(ValueError, match="line 1: it could be a header"):
+        xd.read_node_table(path, graph)
+    assert xd.read_node_table(path, graph, header=True).x.tolist() == [[5, 6], [5, 7], [8, 9]]
+
+
+@pytest.mark.parametrize(
+    ("labels", "y", "names"),
+    [
+        ("-1.0 0.0 1.0 0.0", [-1, 0, 1, 0], [0, 1]),
+        ("-1 1 NA 1", [0, 1, -1, 1], [-1, 1]),
+        ("-2 -1 0 -1", [0, 1, 2, 1], [-2, -1, 0]),
+        ("target other other target", [1, 0, 0, 1], ["other", "target"]),
+    ],
+)
+def test_labels(write, labels, y, names):
+    rows = "".join(f"{node},{label}\n" for node, label in enumerate(labels.split()))
+    data = xd.read_node_table(write("id,label\n" + rows), Data(edge_index=np.array(EDGES)))
+    assert (data.y.tolist(), data.class_names.tolist()) == (y, names)
+
+
+def test_classes_that_differ_only_in_case_get_a_warning(write):
+    with pytest.warns(UserWarning, match="'dog' and 'Dog' as two classes"):
+        xd.read_node_table(write("id,label\n0,dog\n1,Dog\n"), Data(edge_index=np.array(EDGES)))
+
+
+def test_a_table_renumbers_no_graph_that_has_fields_of_nodes(write):
+    graph = Data(edge_index=np.array([[1], [2]]), pos=np.eye(3))
+    data = xd.read_node_table(write("id,label\n1,a\n2,b\n"), graph)
+    assert (data.edge_index.tolist(), data.y.tolist()) == ([[1], [2]], [-1, 0, 1])
 
 
 def assert_as_pyg(root, name, **options):
@@ -232,6 +312,7 @@ def test_all_of_the_tu_format(tmp_path, without, attributes):
     [
         ({"A": TU["A"].replace("5, 4", "6, 4")}, r"S_A.txt, line 5: .* outside \[1, 5\]"),
         ({"A": TU["A"].replace("5, 4", "3, 4")}, "line 5: the edge joins two graphs"),
+        ({"A": TU["A"].replace("2, 1", "#REF!, 1")}, "line 1: column 0 is '#REF!'"),
         ({"node_labels": "1\n"}, "has 1 rows, but the set has 5 nodes"),
     ],
 )
@@ -264,10 +345,13 @@ def test_npz(tmp_path):
     parts = {part: getattr(matrix, part) for part in ("data", "indices", "indptr", "shape")}
     np.savez(path, **{f"{k}_{p}": x for k in ("adj", "attr") for p, x in parts.items()}, notes={})
     assert xd.read_npz(path).x.tolist() == [[0, 2], [0, 0]]
+    np.savez(path, edge_index=EDGES, y=np.arange(6))
+    assert xd.read_npz(path).num_nodes == 6
     scipy.sparse.save_npz(path, matrix)
     assert (xd.read_npz(path).edge_index.tolist(), xd.read_npz(path).edge_weight) == ([[0], [1]], 2)
     for arrays, message in [
         ({"x": np.eye(2)}, "no edge_index"),
+        ({"edges": EDGES, "labels": [0], "target": [1]}, "several of its arrays could be y"),
         ({"edge_index": EDGES, "x": np.eye(2)}, "0 to 3, for 2 nodes"),
         ({"edge_index": EDGES, "edge_attr": np.eye(2)}, "for 5 edges"),
         ({"edge_index": EDGES, "x": {}}, "Object arrays"),

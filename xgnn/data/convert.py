@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
-import scipy.sparse
 
-from xgnn.data.fields import Stores, as_numpy, merged, stores_of
+from xgnn.data.fields import Stores, as_numpy, is_numeric, is_scipy, merged, stores_of
+from xgnn.ops.frameworks import to_torch
 from xgnn.record import Data
 
 
@@ -16,7 +16,7 @@ def _mapped(function: Callable[[Any], Any], store: Any) -> dict[str, Any]:
 
 
 def from_pyg(data: Any) -> Data:
-    """From PyG's `Data` or `Batch`. Of a `HeteroData`, each field becomes a dict by type."""
+    """Converts PyG's `Data`, `Batch` or `HeteroData`. Of the last, each field is a dict by type."""
     if not hasattr(data, "node_types"):
         return Data(**_mapped(as_numpy, data.to_dict()))
     stores: Stores = {
@@ -26,14 +26,15 @@ def from_pyg(data: Any) -> Data:
 
 
 def to_pyg(data: Data) -> Any:
-    """PyG's `Data`, or `HeteroData` if the edges are a dict by type. Tensors share memory."""
-    import torch
+    """Converts to PyG's `Data`, or to `HeteroData` if the edges are a dict by type.
+
+    The tensors share the arrays' memory where they can.
+    """
     import torch_geometric.data
 
     def tensor(value: Any) -> Any:
         value = as_numpy(value)
-        is_numeric = isinstance(value, np.ndarray) and value.dtype.kind in "biufc"
-        return torch.from_numpy(np.require(value, requirements=["W", "C"])) if is_numeric else value
+        return to_torch(value) if is_numeric(value) else value
 
     if not isinstance(data.edge_index, dict):
         return torch_geometric.data.Data(**_mapped(tensor, vars(data)))
@@ -45,8 +46,11 @@ def to_pyg(data: Data) -> Any:
 
 
 def from_scipy(matrix: Any) -> Data:
-    """An edge from i to j for each stored entry [i, j], as in PyG. `adj_t` is the transpose."""
-    if not scipy.sparse.issparse(matrix) or matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
+    """Converts a square sparse matrix, whose values become `edge_weight`.
+
+    Each stored entry [i, j] is an edge from i to j, as in PyG. A layer's `adj_t` is the transpose.
+    """
+    if not is_scipy(matrix) or matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
         found = f"{type(matrix).__name__} of shape {list(np.shape(matrix))}"
         raise ValueError(f"matrix is a {found}; expected a square sparse matrix")
     entries = matrix.tocoo()
@@ -58,12 +62,15 @@ def _real_edges(data: Data) -> tuple[Any, Any]:
     """The edges that are not padding, and their mask."""
     if isinstance(data.edge_index, dict):
         raise ValueError("data has several types of edges, which this library cannot hold")
-    index = as_numpy(data.edge_index)
-    return index[:, (index >= 0).all(0)], (index >= 0).all(0)
+    index = np.zeros((2, 0), np.int64) if data.edge_index is None else as_numpy(data.edge_index)
+    real = (index >= 0).all(0)
+    return index[:, real], real
 
 
 def to_scipy(data: Data) -> Any:
-    """A COO array [sources, targets] of `edge_weight`, or of ones. Duplicates stay."""
+    """Converts to a COO array [sources, targets] of `edge_weight`, or of ones. Duplicates stay."""
+    import scipy.sparse
+
     index, real = _real_edges(data)
     values = (
         np.ones(len(real), np.float32) if data.edge_weight is None else as_numpy(data.edge_weight)
@@ -72,7 +79,10 @@ def to_scipy(data: Data) -> Any:
 
 
 def from_jraph(graph: Any) -> Data:
-    """`nodes`, `edges` and `globals` become `x`, `edge_attr` and `y`. Several get `batch`."""
+    """Converts a `GraphsTuple`: `nodes`, `edges` and `globals` become `x`, `edge_attr` and `y`.
+
+    One that holds several graphs also gives `batch` and `num_graphs`.
+    """
     sizes = np.asarray(graph.n_node)
     return Data(
         x=as_numpy(graph.nodes),
@@ -86,7 +96,11 @@ def from_jraph(graph: Any) -> Data:
 
 
 def to_jraph(data: Data) -> Any:
-    """The reverse, without padding. `y` is the globals if it has a row for each graph."""
+    """Converts to a `GraphsTuple`, without padded nodes and edges.
+
+    `x` becomes `nodes`, and `edge_attr`, or else `edge_weight`, `edges`. `y` becomes `globals` if
+    it has a row for each graph. Other fields are left out.
+    """
     import jraph
     from jax import tree
 
@@ -96,9 +110,9 @@ def to_jraph(data: Data) -> Any:
     if (batch[:nodes] < 0).any() or (np.diff(batch[:nodes]) < 0).any():
         raise ValueError("batch is not sorted, and jraph keeps each graph's nodes together")
     count = vars(data).get("num_graphs", int(batch.max(initial=0)) + 1)
-    order = np.argsort(batch[index[1]], stable=True)
+    order = np.argsort(batch[index[1]], kind="stable")
     edges = data.edge_attr if data.edge_attr is not None else data.edge_weight
-    is_global = all(len(leaf) == count for leaf in tree.leaves(data.y))
+    is_global = all(np.shape(leaf)[:1] == (count,) for leaf in tree.leaves(data.y))
     return jraph.GraphsTuple(
         nodes=tree.map(lambda x: as_numpy(x)[:nodes], data.x),
         edges=tree.map(lambda x: as_numpy(x)[real][order], edges),
@@ -115,13 +129,16 @@ def _columns(kind: str, members: Sequence[tuple[Any, dict[str, Any]]]) -> dict[s
     for name in {name: None for _, attributes in members for name in attributes}:
         if lacking := [key for key, attributes in members if name not in attributes]:
             raise ValueError(f"{kind} {lacking[0]!r} has no {name!r}, which others have")
-        values = np.array([attributes[name] for _, attributes in members])
+        try:
+            values = np.array([attributes[name] for _, attributes in members])
+        except ValueError:
+            raise ValueError(f"the {kind}s' {name!r} differ in shape, so make no array") from None
         columns[str(name)] = values.astype(np.float32) if values.dtype == np.float64 else values
     return columns
 
 
 def from_networkx(graph: Any) -> Data:
-    """Attributes become fields, those of edges after `edge_`, as in `edge_weight`.
+    """Converts a NetworkX graph. Attributes become fields, with `edge_` before those of edges.
 
     An undirected edge goes both ways. Nodes keep their order, and `node_ids` has their keys unless
     those are 0, 1, 2...
@@ -131,12 +148,10 @@ def from_networkx(graph: Any) -> Data:
     if not graph.is_directed():
         edges += [(b, a, attributes) for a, b, attributes in edges if a != b]
     index = np.array([(places[a], places[b]) for a, b, _ in edges], np.int64).reshape(-1, 2).T
-    fields = {str(k): v for k, v in graph.graph.items()} | _columns(
-        "node", list(graph.nodes(data=True))
-    )
-    for name, values in _columns(
-        "edge", [((a, b), attributes) for a, b, attributes in edges]
-    ).items():
+    fields = {str(name): value for name, value in graph.graph.items()}
+    fields |= _columns("node", list(graph.nodes(data=True)))
+    of_edges = _columns("edge", [((a, b), attributes) for a, b, attributes in edges])
+    for name, values in of_edges.items():
         name = name if name.startswith("edge_") else f"edge_{name}"
         fields[name] = values.astype(np.float32) if name == "edge_weight" else values
     if not all(isinstance(key, numbers.Integral) and key == place for key, place in places.items()):
@@ -145,7 +160,10 @@ def from_networkx(graph: Any) -> Data:
 
 
 def to_networkx(data: Data, to_undirected: bool = False) -> Any:
-    """A `DiGraph` or a `Graph`, with fields as attributes; their multigraphs, if edges repeat."""
+    """Converts to a `DiGraph`, with fields as attributes; or to a multigraph, if edges repeat.
+
+    With `to_undirected` it is a `Graph`, in which an edge and its reverse are one.
+    """
     import networkx
 
     (index, real), count = _real_edges(data), data.num_nodes

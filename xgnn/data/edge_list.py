@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from xgnn.data.layout import NUMBER, plain
-from xgnn.data.table import Column, Location, Table
+from xgnn.data.layout import plain
+from xgnn.data.numerals import NUMBER
+from xgnn.data.table import Column, Location, Table, check_switch
 from xgnn.primitives.bounds import check_size
 from xgnn.record import Data
 
@@ -66,7 +67,18 @@ def _columns(
     first, second = (free.pop(0) if end is None else end for end in (first, second))
     if first == second:
         raise ValueError(f"source and target are both column {first} of {table.path}")
-    return first, second, third
+    return first, second, None if weight is False else third
+
+
+def _check_counts(table: Table, ids: NDArray[Any]) -> None:
+    """Many programs write the numbers of nodes and of edges above the edges."""
+    count = len(table) - 1
+    if table.header is not None or ids.dtype == object or count < 4:
+        return
+    if table.first_row()[-1] == str(count) and ids[0, 0] - ids[:, 1:].max() in (0, 1):
+        raise table.fault(
+            0, "it could count the nodes and the edges, or be an edge; pass header=True or False"
+        )
 
 
 def as_names(ids: NDArray[Any]) -> NDArray[Any]:
@@ -99,14 +111,17 @@ def read_edge_list(
     encoding: str | None = None,
     comments: bool | None = None,
 ) -> Data:
-    """The `edge_index`, `num_nodes` and perhaps `edge_weight` of a text file with an edge a row.
+    """Reads a text file with an edge a row, as `edge_index`, `num_nodes` and any `edge_weight`.
 
     Edges keep their order and direction, and duplicates stay. Names and sparse numbers become 0, 1,
     2... in sorted order, and then `node_ids[i]` is the id that node i has in the file. The layout
     is found from the content. Where that is ambiguous, the error names the option to pass.
 
     Args:
-        source, target, weight: a column's name or position.
+        path: the file, which may be packed with gzip, bzip2 or xz.
+        source: the name or position of the column of the nodes that send.
+        target: that of the nodes that receive.
+        weight: that of the weights; False reads none.
         relabel: whether to number the ids afresh. By default only names are, and numbers that reach
             both a million and 20 times the number of edges.
         names: whether ids are text even where they look like numbers.
@@ -116,6 +131,8 @@ def read_edge_list(
         encoding: that of a file with no byte-order mark; by default UTF-8.
         comments: whether a line that starts with #, % or // is skipped.
     """
+    check_switch("relabel", relabel)
+    check_switch("names", names)
     table = Table(path, _is_header, delimiter, header, decimal, encoding, comments)
     if not len(table):
         if table.header is None or not _is_header(table.header):
@@ -128,8 +145,10 @@ def read_edge_list(
     if any(map(is_named, ends)):
         ends = [table.ids(column, True) for column in columns]
     ids, data = np.stack(ends), Data()
+    if header is None:
+        _check_counts(table, ids)
     if third is not None:
-        data.edge_weight = table.numbers(third).astype(np.float32)
+        data.edge_weight = table.numbers(third, "; weight=False leaves it out").astype(np.float32)
 
     if ids.dtype == object and relabel is False:
         raise ValueError(f"{table.path} has ids that cannot be indices, so relabel cannot be False")

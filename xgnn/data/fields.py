@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 
 from xgnn.graph import Graph
-from xgnn.ops.frameworks import framework_of, jax_namespace
+from xgnn.ops.frameworks import framework_of, jax_namespace, to_torch
 from xgnn.record import Data
 
 # A node type; an edge type, (source type, relation, target type); or None, for the whole graph.
 Kind = str | tuple[str, str, str] | None
 Stores = dict[Kind, dict[str, Any]]
 NODE, EDGE = "", ("", "", "")  # the types of a graph that has only one of each
+_NO_EDGES = np.zeros((2, 0), np.int64)
 FRAMEWORKS = ("numpy", "torch", "jax")
 
 
@@ -43,7 +44,12 @@ def rows_of(value: Any) -> int | None:
 
 
 def is_numeric(value: Any) -> bool:
-    return isinstance(value, np.ndarray) and value.dtype.kind not in "OSU"
+    return isinstance(value, np.ndarray) and value.dtype.kind not in "OSUMm"
+
+
+def is_scipy(value: Any) -> bool:
+    """SciPy is slow to import, and whoever has one of its matrices has done that."""
+    return "scipy.sparse" in sys.modules and bool(sys.modules["scipy.sparse"].issparse(value))
 
 
 def stores_of(data: Data) -> Stores:
@@ -60,7 +66,7 @@ def node_counts(stores: Stores) -> dict[Kind, int]:
     counts: dict[Kind, int] = {}
     for kind, store in stores.items():
         if isinstance(kind, tuple):
-            for end, index in zip(kind[::2], store.get("edge_index", ((), ())), strict=True):
+            for end, index in zip(kind[::2], store["edge_index"], strict=True):
                 counts[end] = max(counts.get(end, 0), int(np.max(index, initial=-1)) + 1)
     for kind, store in stores.items():
         if isinstance(kind, str):
@@ -78,10 +84,15 @@ def node_counts(stores: Stores) -> dict[Kind, int]:
 def typed(data: Data) -> Stores:
     """Any graph's fields by type. With one type, all are under NODE but those named for edges."""
     if isinstance(data.edge_index, dict):
-        return stores_of(data)
-    stores: Stores = {NODE: {}, EDGE: {"edge_index": np.zeros((2, 0), np.int64)}}
-    for name, value in vars(data).items():
-        stores[EDGE if name.startswith("edge_") else NODE][name] = value
+        stores = stores_of(data)
+    else:
+        stores = {NODE: {}, EDGE: {}}
+        for name, value in vars(data).items():
+            stores[EDGE if name.startswith("edge_") else NODE][name] = value
+    for store in (store for kind, store in stores.items() if isinstance(kind, tuple)):
+        index = store["edge_index"] = np.asarray(store.get("edge_index", _NO_EDGES))
+        if index.ndim != 2 or len(index) != 2:
+            raise ValueError(f"edge_index has shape {list(index.shape)}; expected [2, edges]")
     return stores
 
 
@@ -116,14 +127,14 @@ def in_framework(data: Data, framework: str) -> Data:
         if type(value) is dict:
             members = {key: converted(member) for key, member in value.items()}
             return {key: member for key, member in members.items() if member is not None} or None
+        if framework == "jax" and is_scipy(value):
+            value = value.toarray()
         if not is_numeric(value):
             return None if framework == "jax" and not isinstance(value, int | float) else value
-        if framework == "jax":
-            return jax_namespace().asarray(value)
-        import torch
+        return jax_namespace().asarray(value) if framework == "jax" else to_torch(value)
 
-        return torch.from_numpy(np.require(value, requirements="W"))
-
-    return (
-        data if framework == "numpy" else Data(**{k: converted(v) for k, v in vars(data).items()})
-    )
+    if framework == "numpy":
+        return data
+    # A file's ids may pass JAX's 32 bits.
+    fields = vars(data) | ({"node_ids": None} if framework == "jax" else {})
+    return Data(**{name: converted(value) for name, value in fields.items()})

@@ -6,8 +6,9 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from xgnn.data.numerals import NUMBER
+
 WHITESPACE = " "
-NUMBER = re.compile(r"[-+−]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE)  # noqa: RUF001
 Line = tuple[int, str]  # its number, from 1, and its text
 
 
@@ -85,10 +86,13 @@ def find_layout(
         return not numeric or any(_is_number(fields[i]) for i in numeric)
 
     start = next((place for place, (_, fields) in enumerate(rows) if is_row(fields)), len(rows))
-    # A title may look like a row of names. A usual header shows where the table starts.
-    for place, (_, fields) in enumerate(rows[:10]):
-        is_plain_text = not any(all(_is_number(x) for x in f if x) for _, f in rows[:place])
-        if place >= start and is_header(fields) and is_plain_text and place <= len(rows) // 2 + 1:
+    # A title may look like a row of names, and a faulty row like a header. The first usual header
+    # shows where the table starts.
+    for place, (_, fields) in enumerate(rows[: min(10, len(rows) // 2 + 2)]):
+        if all(_is_number(x) for x in fields if x):
+            break
+        has_values = bool(numeric) and all(_is_number("".join(fields[i : i + 1])) for i in numeric)
+        if is_header(fields) and (_width(fields) >= width if place < start else not has_values):
             start = place + 1
             break
     names = rows[start - 1][1] if start else None

@@ -1,5 +1,7 @@
 """Reads the nodes' features, labels and split from tables. docs/reading.md has the rules."""
 
+import unicodedata
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,7 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xgnn.data.edge_list import as_names, is_named, numbered
-from xgnn.data.layout import NUMBER, plain
+from xgnn.data.fields import rows_of
+from xgnn.data.layout import plain
+from xgnn.data.numerals import NUMBER, as_floats
 from xgnn.data.table import Column, Location, Table
 from xgnn.record import Data
 
@@ -16,7 +20,8 @@ _LABELS = {"label", "labels", "class", "target", "category"}
 _GRAPHS = {"graph", "graphid", "batch"}
 _SPLITS = {"train": "train", "training": "train", "test": "test", "testing": "test", "": None}
 _SPLITS |= dict.fromkeys(("val", "valid", "validation", "dev"), "val")
-_UNLABELLED = ("", "NA", "NaN", "nan", "N/A", "#N/A", "null", "?", "-1")
+_UNLABELLED = ("", "NA", "NaN", "nan", "N/A", "#N/A", "null", "?", "NULL", "n/a", "<NA>")
+_TOTALS = {"total", "totals", "grandtotal", "sum"}
 
 
 def _is_header(fields: Sequence[str]) -> bool:
@@ -27,31 +32,59 @@ def _ids_of(data: Data) -> NDArray[Any]:
     return np.arange(data.num_nodes) if data.node_ids is None else np.asarray(data.node_ids)
 
 
-def _id_column(table: Table, data: Data, given: Column | bool) -> int | None:
-    if given is False:
-        return None
+def _id_column(table: Table, data: Data, given: Column) -> int | None:
     found = table.find("id", given, _IDS)
-    if found is not None or table.width < 2:
+    if found is not None or given is False or table.width < 2:
         return found
-    # Otherwise the first column holds ids if it has each once, those of all the edges among them.
-    column = 0
-    while column in table.counters() and column + 1 in table.counters():
-        column += 1
-    try:
-        ids = table.ids(column, is_named(_ids_of(data)) or None)
-    except ValueError:
-        return None
-    used = _ids_of(data)[np.unique(data.edge_index)]
-    is_distinct = len(set(ids.tolist())) == len(ids)
-    is_whole = set(used.tolist()) <= set(ids.tolist())
-    return column if is_distinct and (is_whole or len(ids) != data.num_nodes) else None
+    known = _ids_of(data)
+    used = set(known[np.unique(data.edge_index)].tolist())
+
+    def holds_ids(column: int, may_lack: bool) -> bool:
+        """Whether it has each id once, and those of all the edges among them."""
+        try:
+            ids = set(table.ids(column, is_named(known) or None).tolist())
+        except ValueError:
+            return False
+        return len(ids) == len(table) and (used <= ids or may_lack)
+
+    # The table's own first column goes before the row numbers that pandas or R put in front of it.
+    first = next((i for i in range(table.width) if i not in table.counters()), 0)
+    if first and holds_ids(first, False):
+        return first
+    column = max(first - 1, 0)
+    return column if holds_ids(column, len(table) != data.num_nodes) else None
+
+
+def _check_ends(table: Table, column: int | None, data: Data, header: bool | None) -> None:
+    """A header or a row of totals must not pass for an isolated node."""
+    ids = None if column is None else table.ids(column, is_named(_ids_of(data)) or None)
+    if ids is not None and not is_named(ids):
+        return
+    known = set() if ids is None else set(as_names(_ids_of(data)))
+    if header is None and table.header is None:
+        names = [name for i, name in enumerate(table.first_row()) if i != column]
+        is_counted = names == [str(i) for i in range(len(names))]  # as pandas names columns
+        if ids is None:
+            is_doubtful = is_counted and len(table) > data.num_nodes
+        else:
+            is_doubtful = ids[0] not in known and (
+                is_counted or not any(map(NUMBER.fullmatch, names))
+            )
+        if is_doubtful:
+            raise table.fault(0, "it could be a header or a node; pass header=True or False")
+    if ids is not None and plain(ids[-1]) in _TOTALS and ids[-1] not in known:
+        raise table.fault(len(table) - 1, "which is on no edge; delete a row of totals", column)
 
 
 def _rows(table: Table, column: int | None, data: Data) -> tuple[Data, NDArray[Any]]:
     """The graph with any further nodes, and each row's node."""
     import pandas
 
-    is_bare = all(value is None for value in (data.x, data.y, data.batch, data.train_mask))
+    is_bare = not any(
+        rows_of(value) == data.num_nodes and not name.startswith("edge_")
+        for name, value in vars(data).items()
+        if name not in ("node_ids", "class_names")
+    )
     if column is None:
         if (
             data.node_ids is not None
@@ -82,45 +115,64 @@ def _rows(table: Table, column: int | None, data: Data) -> tuple[Data, NDArray[A
 
 def _labels(table: Table, column: int) -> tuple[NDArray[Any], NDArray[Any] | None]:
     """Classes from 0, with -1 for none, and their names; or else real numbers."""
+    import pandas
+
     texts = table.texts(column)
     given = ~np.isin(texts, _UNLABELLED)
-    if set(texts.tolist()) == {"-1", "1"}:
-        given[:] = True
-    values = texts[given]
-    if all(NUMBER.fullmatch(text) for text in set(values.tolist())):
-        try:
-            values = np.array([float(text.replace(",", ".")) for text in values])
-        except ValueError:
-            values = table.numbers(column)[given]  # which names the line
-        if (values % 1).any():
+    codes, values = pandas.factorize(texts[given])
+    if all(map(NUMBER.fullmatch, values)):
+        values = as_floats(values, table.mark_in(column))
+        if not np.isfinite(values).all() or (values % 1).any():
             return table.numbers(column).astype(np.float32), None
         values = values.astype(np.int64)
+        # -1 is a class beside 1 alone, or beside other negative ones.
+        if set(values.tolist()) != {-1, 1} and values.min(initial=0) == -1:
+            given[given] = is_class = values[codes] != -1
+            codes = codes[is_class]
+    else:
+        _warn_of_twins(table, values)
     labels = np.full(len(table), -1)
-    labels[given], names = numbered(values)
+    labels[given], names = numbered(values[codes])
     return labels, names
+
+
+def _warn_of_twins(table: Table, names: NDArray[Any]) -> None:
+    seen: dict[str, str] = {}
+    for name in names:
+        twin = seen.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), name)
+        if twin != name:
+            warnings.warn(f"{table.path} has {twin!r} and {name!r} as two classes", stacklevel=4)
+            return
 
 
 def read_node_table(
     path: Location,
     data: Data,
     *,
-    id: Column | bool = None,
+    id: Column = None,
     label: Column = None,
     features: Sequence[int | str] | None = None,
-    **options: Any,
+    header: bool | None = None,
+    delimiter: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    comments: bool | None = None,
 ) -> Data:
-    """`data` with what a table of one row for each node adds to it.
+    """Reads a text file with a node a row, and returns a copy of `data` with what it adds.
 
     A column called label, class, target or category gives `y` and `class_names`; `split` gives the
-    masks, and `graph` gives `batch`. The other columns give `x`.
+    masks, and `graph` gives `batch`. The other columns give `x`, after any that `data` has. The
+    options from `header` on are those of `read_edge_list`.
 
     Args:
-        id: the column of the ids that the edge list uses; False if rows are in the nodes' order.
-        label: the column of the labels.
+        path: the file, which may be packed with gzip, bzip2 or xz.
+        data: the graph, as from `read_edge_list`.
+        id: the name or position of the column of the ids that the edges use; False if the rows are
+            in the nodes' order.
+        label: that of the labels; False if there are none.
         features: the columns of `x`, if not all the rest.
-        options: header, delimiter, decimal, encoding and comments, as in `read_edge_list`.
     """
-    table = Table(path, _is_header, **options)
+    table = Table(path, _is_header, delimiter, header, decimal, encoding, comments)
     if not len(table):
         raise ValueError(f"{table.path} holds no rows")
     ids, labels = _id_column(table, data, id), table.find("label", label, _LABELS)
@@ -128,7 +180,9 @@ def read_node_table(
     rest = [
         i for i in range(table.width) if i not in (ids, labels, split, graph, *table.counters())
     ]
+    features = [features] if isinstance(features, str | int) else features
     columns = rest if features is None else [table.find("features", name, ()) for name in features]
+    _check_ends(table, ids, data, header)
     data, nodes = _rows(table, ids, data)
 
     def by_node(values: NDArray[Any], fill: Any, purpose: str = "") -> NDArray[Any]:
@@ -140,7 +194,8 @@ def read_node_table(
         return result
 
     if columns:
-        x = np.stack([table.numbers(c).astype(np.float32) for c in columns if c is not None], 1)
+        advice = "; label= or features= says which columns are not features"
+        x = np.stack([table.numbers(c, advice) for c in columns if c is not None], 1, dtype="f4")
         data.x = np.hstack([*([] if data.x is None else [data.x]), by_node(x, 0, "features")])
     if labels is not None:
         y, names = _labels(table, labels)

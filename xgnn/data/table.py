@@ -1,8 +1,9 @@
 """A delimited text file, parsed by pandas. Each fault is reported with its line."""
 
-import decimal as decimals
+import functools
 import io
 import itertools
+import numbers
 import os
 import re
 import warnings
@@ -13,22 +14,38 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from xgnn.data.layout import NUMBER, WHITESPACE, Layout, Line, fields_of, find_layout, plain
+from xgnn.data.layout import WHITESPACE, Layout, Line, fields_of, find_layout, plain
+from xgnn.data.numerals import NUMBER, as_floats, as_whole, decimal_mark
 from xgnn.data.text import read_text
 
 Location = str | os.PathLike[str]
 Column = int | str | None
-_COMMENT = re.compile(rb"^[ \t\"]*(?:#|%|//).*$", re.MULTILINE)
-_AFTER_NUMBERS = re.compile(rb"^([-+.,;\deE \t]*\d)[ \t]+#.*$", re.MULTILINE)
+_CELL_ERRORS = ("#N/A", "#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!")  # not comments
+_HASH = b"(?!%b)#" % "|".join(map(re.escape, _CELL_ERRORS)).encode()
+_COMMENT = re.compile(rb'^[ \t"]*(?:%b|%%|//).*$' % _HASH, re.MULTILINE)
+_AFTER_NUMBERS = re.compile(rb"^([-+.,;\deE \t]*\d)[ \t]+%b.*$" % _HASH, re.MULTILINE)
 _NETWORKX = re.compile(rb"[ \t,]\{\}$|\{'weight': ([^,}]*)\}$", re.MULTILINE)
-_THOUSANDS = r"[-+]?[1-9]\d{0,2}(?:,\d{3})+"
+_ROW = re.compile(rb'(?:(?<![^\s,;|])"(?:[^"]|"")*+"|[^\n])*+\n?')
+_PLAIN_FRACTION = re.compile(rb"\b0\.\d|\.(?:\d\d?|\d{4,})\b")
 _SAMPLE = 200
 
 
 def _lines(content: bytes) -> Iterator[Line]:
-    for number, line in enumerate(io.BytesIO(content), 1):
+    """Those that are not blank. A line break within quotes does not end one."""
+    stream, number = io.BytesIO(content), 1
+    for line in stream:
+        if line.count(b'"') % 2 and (row := _ROW.match(content, stream.tell() - len(line))):
+            line = row[0]
+            stream.seek(row.end())
         if line.strip():
             yield number, line.decode().rstrip("\n")
+        number += line.count(b"\n")
+
+
+def check_switch(name: str, value: Any) -> None:
+    """pandas' `header=0` and `names=[...]` mean something else, so truth is not enough."""
+    if value is not None and not isinstance(value, bool):
+        raise ValueError(f"{name} is {value!r}; expected True or False")
 
 
 class Table:
@@ -46,8 +63,10 @@ class Table:
     ) -> None:
         if decimal not in (None, ".", ","):
             raise ValueError(f"decimal is {decimal!r}; expected '.' or ','")
-        if delimiter is not None and len(delimiter) != 1:
-            raise ValueError(f"delimiter is {delimiter!r}; expected one character")
+        if delimiter is not None and not re.fullmatch(r'[^\w"\r\n\x80-\U0010ffff]', str(delimiter)):
+            raise ValueError(f"delimiter is {delimiter!r}; expected one character, such as ';'")
+        check_switch("header", header)
+        check_switch("comments", comments)
         self.path, self.decimal = Path(path).expanduser(), decimal
         content = read_text(self.path, encoding)
         if content[:4096].count(b"}\n"):  # NetworkX writes each edge's attributes as a dict
@@ -70,8 +89,15 @@ class Table:
                 and is_header(names)
             ):
                 self.header = names
+        # Those who save with semicolons mostly mean 1234 by 1.234.
+        self._points_may_group = (
+            decimal is None
+            and layout.delimiter == ";"
+            and not _PLAIN_FRACTION.search(self._content, 0, 1 << 16)
+        )
         self._doubtful = comments is None and bool(notes)
-        self._frame, self._texts = self._parsed(None), None
+        self._frame, self._unparsed = self._parsed(None), None
+        self._texts: dict[int, NDArray[Any]] = {}
         for column in range(self.width, layout.widest):
             if (found := self.texts(column) != "").any():
                 advice = "; a decimal comma needs quotes" * (layout.delimiter == ",")
@@ -127,11 +153,17 @@ class Table:
     def __len__(self) -> int:
         return len(self._frame)
 
+    @functools.cached_property
+    def _has_no_break_spaces(self) -> bool:
+        return "\xa0".encode() in self._content
+
+    def _body(self) -> Iterator[Line]:
+        return (line for line in _lines(self._content) if line[0] >= self.layout.first_line)
+
     def fault(self, rows: Any, cause: str, column: int | None = None) -> ValueError:
         """The error for a row, or the first in a mask. With a column, `cause` follows its value."""
         row = int(np.argmax(rows)) if np.ndim(rows) else rows
-        body = (number for number, _ in _lines(self._content) if number >= self.layout.first_line)
-        line = next(itertools.islice(body, row, None), self.layout.first_line)
+        line, _ = next(itertools.islice(self._body(), row, None), (self.layout.first_line, ""))
         if column is not None:
             name, value = (
                 self.header[column] if self.header else f"column {column}",
@@ -141,20 +173,29 @@ class Table:
         return ValueError(f"{self.path}, line {line}: {cause}")
 
     def find(self, argument: str, given: Column, usual: Collection[str]) -> int | None:
-        """The column that the user names, or else the one that has a usual name."""
-        if isinstance(given, int):
+        """The column that the user names, or else the one that has a usual name. False is none."""
+        if given is False:
+            return None
+        if given is True or not isinstance(given, numbers.Integral | str | None):
+            raise ValueError(f"{argument} is {given!r}; expected a column's name or position")
+        if not isinstance(given, str | None):
             if not -self.width <= given < self.width:
                 raise ValueError(f"{argument} is {given}, but {self.path} has {self.width} columns")
-            return given % self.width
+            return int(given) % self.width
         wanted = usual if given is None else {plain(given)}
         found = [i for i, name in enumerate(self.header or ()) if plain(name) in wanted]
+        found = [i for i in found if self.header and self.header[i] == given] or found
         if len(found) > 1 or (given is not None and not found):
             problem = "several could be" if found else f"none is {given!r},"
+            columns = f"the columns {self.header}" if self.header else "no header"
             raise ValueError(
-                f"{self.path} has the columns {self.header}; {problem} the {argument}. "
+                f"{self.path} has {columns}; {problem} the {argument}. "
                 f"Pass {argument}= with a name or a position"
             )
         return found[0] if found else None
+
+    def first_row(self) -> list[str]:
+        return fields_of(next(self._body())[1], self.layout.delimiter)[: self.width]
 
     def counters(self) -> list[int]:
         """The columns that pandas or R adds to number the rows."""
@@ -162,39 +203,35 @@ class Table:
         return [i for i, name in names if re.fullmatch(r"(unnamed\d+|index|level0)?", plain(name))]
 
     def texts(self, column: int) -> NDArray[Any]:
-        if self._texts is None:
-            self._texts = self._parsed(str)
-        return np.asarray(self._texts[column].fillna("").str.strip(), object)
+        if self._unparsed is None:
+            self._unparsed = self._parsed(str)
+        if column not in self._texts:
+            texts = self._unparsed[column].fillna("").str.strip()
+            if self._has_no_break_spaces:
+                texts = texts.str.replace("\xa0", " ")
+            self._texts[column] = np.asarray(texts, object)
+        return self._texts[column]
 
-    def numbers(self, column: int) -> NDArray[Any]:
-        """Integers, or else finite floats."""
-        import pandas
+    def mark_in(self, column: int) -> str:
+        """The column's decimal mark."""
+        texts = self.texts(column)
+        if self.decimal or not (self._points_may_group or any("," in text for text in texts)):
+            return self.decimal or "."
+        if (mark := decimal_mark(texts)) is None:
+            rows = [[sign in text for text in texts] for sign in ",."]
+            cause = "where a mark could be for decimals or thousands; pass decimal=',' or '.'"
+            raise self.fault(rows[not any(rows[0])], cause, column)
+        return mark
 
+    def numbers(self, column: int, advice: str = "") -> NDArray[Any]:
+        """Integers, or else finite floats. True and False are 1 and 0."""
         values = self._frame[column].to_numpy()
-        if values.dtype.kind not in "iuf" or (values.dtype.kind == "f" and self.decimal == ","):
-            texts = pandas.Series(self.texts(column), dtype=object).str.replace("\u2212", "-")
-            commas, mark = texts.str.contains(",", regex=False), self.decimal
-            if mark is None and commas.any():
-                if (
-                    texts[commas].str.fullmatch(_THOUSANDS).all()
-                    or texts.str.contains(".", regex=False).any()
-                ):
-                    cause = (
-                        "where a comma could mark decimals or thousands; pass decimal=',' or '.'"
-                    )
-                    raise self.fault(commas.to_numpy(), cause, column)
-                mark = ","
-            group = "." if mark == "," else ","
-            texts = texts.str.replace(rf"(?<=\d)[{group}](?=\d{{3}}(?!\d))", "", regex=True)
-            if mark == ",":
-                texts = texts.str.replace(".", "?").str.replace(",", ".")
-            values = pandas.to_numeric(texts, errors="coerce").to_numpy(float)
-        if (
-            not (fine := abs(values) <= np.finfo(np.float32).max).all()
-            if values.dtype.kind == "f"
-            else False
-        ):
-            raise self.fault(~fine, "which is not a finite number", column)
+        if values.dtype.kind in "biu":
+            return np.asarray(values, np.int64 if values.dtype == bool else None)
+        if values.dtype.kind != "f" or self.decimal == "," or self._points_may_group:
+            values = as_floats(self.texts(column), self.mark_in(column))
+        if not (fine := abs(values) <= np.finfo(np.float32).max).all():
+            raise self.fault(~fine, f"which is not a finite number{advice}", column)
         return np.asarray(values)
 
     def ids(self, column: int, as_names: bool | None = None) -> NDArray[Any]:
@@ -209,9 +246,9 @@ class Table:
                 raise self.fault(broken, "which is not a whole number", column)
             return np.asarray(values, np.int64)
         texts = self.texts(column)
-        if (missing := texts == "").any():
-            raise self.fault(missing, "", column)
         codes, distinct = pandas.factorize(texts)
+        if (missing := np.isin(distinct, ("", *_CELL_ERRORS))).any():
+            raise self.fault(missing[codes], "which is a spreadsheet's error", column)
         is_number = np.array(
             [bool(NUMBER.fullmatch(x)) and x[-1].isdigit() for x in distinct], bool
         )
@@ -224,7 +261,7 @@ class Table:
                 "among ids that are numbers. If all are names, pass names=True",
                 column,
             )
-        whole: list[Any] = [_whole(text) for text in distinct]
+        whole: list[Any] = [as_whole(text) for text in distinct]
         if None in whole:
             cause = (
                 "which is not plainly a whole number; a spreadsheet may have rounded or grouped it"
@@ -239,7 +276,8 @@ class Table:
             is_row = len(fields_of(text, self.layout.delimiter)) == self.width
             if (
                 is_row
-                and re.match(r"[#%][^\s#%]", text)
+                and re.match(r'[ \t"]*(#|%|//)[^\s#%/]', text)
+                and _COMMENT.match(text.encode())
                 and fields_of(text[1:], self.layout.delimiter) != self.header
             ):
                 raise ValueError(
@@ -247,16 +285,3 @@ class Table:
                     "comments=True or False"
                 )
         self._doubtful = False
-
-
-def _whole(text: str) -> int | None:
-    """None if digits may have been lost, or if a mark may group thousands."""
-    if len(text) > 100 or re.fullmatch(_THOUSANDS, text.replace(".", ",")):
-        return None
-    try:
-        value = decimals.Decimal(text.replace(",", ".").replace("\u2212", "-"))
-    except decimals.InvalidOperation:
-        return None
-    is_exact = value.as_tuple().exponent <= 0 or value.adjusted() < 11  # type: ignore[operator]
-    is_float = not text.lstrip("+-").isdigit() and value.copy_abs() >= 2**53
-    return int(value) if is_exact and not is_float and value == value.to_integral_value() else None

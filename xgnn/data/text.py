@@ -6,10 +6,11 @@ import gzip
 import io
 import lzma
 import os
+import unicodedata
 import zlib
 from pathlib import Path
 
-_PACKERS = {b"\x1f\x8b": gzip, b"BZh9": bz2, b"\xfd7zXZ": lzma}
+_PACKERS = {b"\x1f\x8b": gzip, b"\xfd7zXZ": lzma} | {b"BZh%d1A" % n: bz2 for n in range(1, 10)}
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",
     codecs.BOM_UTF32_BE: "utf-32",
@@ -17,6 +18,7 @@ _MARKS = {
     codecs.BOM_UTF16_BE: "utf-16",
     codecs.BOM_UTF8: "utf-8-sig",
 }
+_MATRIX_MARKET = "a Matrix Market file; use xgnn.data.from_scipy(scipy.io.mmread(path))"
 _OTHERS = {
     b"pk\x03\x04": "a zip archive or a spreadsheet; unpack it, or save it as CSV",
     b"\xd0\xcf\x11\xe0": "a spreadsheet; save it as CSV",
@@ -25,7 +27,8 @@ _OTHERS = {
     b"<!doctype": "a web page; download the file itself",
     b"<html": "a web page; download the file itself",
     b"<?xml": "XML; read it with NetworkX, and use xgnn.data.from_networkx",
-    b"%%matrixmarket": "a Matrix Market file; use xgnn.data.from_scipy(scipy.io.mmread(path))",
+    b"%%matrixmarket": _MATRIX_MARKET,
+    b"%matrixmarket": _MATRIX_MARKET,
 }
 
 
@@ -61,13 +64,16 @@ def read_text(path: Path, encoding: str | None) -> bytes:
     marked = next((name for mark, name in _MARKS.items() if content.startswith(mark)), None)
     if marked or encoding or not content.isascii():
         try:
-            content = content.decode(marked or encoding or "utf-8").encode()
+            text = content.decode(marked or str(encoding or "utf-8"))
+        except LookupError:
+            raise ValueError(f"encoding is {encoding!r}; expected one such as 'cp1252'") from None
         except UnicodeDecodeError as error:
             line = content.count(b"\n", 0, error.start) + 1
             raise ValueError(
                 f"{path}, line {line}: it is not {error.encoding}; name its encoding, as in "
                 "encoding='cp1252'"
             ) from None
+        content = unicodedata.normalize("NFC", text).encode()  # macOS saves accents apart
     if b"\0" in content:
         raise ValueError(
             f"{path} is not text, or is UTF-16 with no mark; for that pass encoding='utf-16-le'"

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from xgnn.data import download
 from xgnn.data.batches import separated
 from xgnn.data.table import Location, Table
 from xgnn.data.text import most_bytes
@@ -102,6 +101,8 @@ def read_tu(
 
 
 def _fetch(raw: Path, name: str, url: str) -> None:
+    from xgnn.data import download  # slow to import, and most runs download nothing
+
     def check(content: bytes) -> None:
         try:
             members = zipfile.ZipFile(io.BytesIO(content)).infolist()
@@ -130,10 +131,17 @@ def tu(
     use_edge_attr: bool = False,
     url: str | None = None,
 ) -> list[Data]:
-    """The graphs of a TU data set, such as "MUTAG", from `root/name/raw`, as in PyG's `TUDataset`.
+    """Loads the graphs of a TU data set (Morris et al. 2020), as PyG's `TUDataset` does.
 
-    Labels become one-hot rows of `x` and `edge_attr`. `use_node_attr` and `use_edge_attr` put the
-    real-valued attributes before those. A set that is absent is downloaded, or taken from `url`.
+    Labels of nodes and edges become one-hot rows of `x` and `edge_attr`. `y` is the graph's
+    attributes, or else its class from 0. Self-loops go, and duplicate edges merge.
+
+    Args:
+        root: the files are `root/<name>/raw/<name>_*.txt`. A set that is absent is downloaded.
+        name: such as "MUTAG".
+        use_node_attr: whether `x` starts with the nodes' real-valued attributes.
+        use_edge_attr: the same for `edge_attr`.
+        url: a mirror that serves `<url>/<name>.zip`.
     """
     if not re.fullmatch(r"\w[\w.+-]*", name):
         raise ValueError(f"name is {name!r}; expected that of a data set, such as 'MUTAG'")

@@ -1,0 +1,60 @@
+"""Numbers as people and spreadsheets write them: with decimal commas, and thousands grouped."""
+
+import decimal
+import itertools
+import re
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+NUMBER = re.compile(r"[-+−]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE)  # noqa: RUF001
+_DIGITS = re.compile(r"[\W\d]*\d([eE][-+]?\d+)?")
+_EITHER = re.compile(r"[-+\u2212]?[1-9]\d{0,2}[.,]\d{3}")  # thousands, or units and a fraction
+_SPACES = " \u202f'\u2019"  # which only ever group thousands
+
+
+def _grouped(marks: str) -> str:
+    return rf"[-+\u2212]?[1-9]\d{{0,2}}(?:[{marks}]\d{{3}})+"
+
+
+def _mark_of(text: str) -> str:
+    """A mark that repeats groups thousands. Otherwise the last one starts the fraction."""
+    last, other = sorted(".,", key=text.rfind, reverse=True)
+    return other if text.count(last) > 1 else last
+
+
+def decimal_mark(texts: Iterable[str]) -> str | None:
+    """What the first numbers that show it have; None if they read either way, or disagree."""
+    marked = [text for text in texts if "," in text or "." in text]
+    telling = (text for text in marked if _DIGITS.fullmatch(text) and not _EITHER.fullmatch(text))
+    if found := set(map(_mark_of, itertools.islice(telling, 1000))):
+        return found.pop() if len(found) == 1 else None
+    return None if any(map(_EITHER.fullmatch, marked)) else "."
+
+
+def as_floats(texts: Iterable[str], mark: str) -> NDArray[Any]:
+    """With NaN for what is no number."""
+    import pandas
+
+    groups = ("." if mark == "," else ",") + _SPACES
+    is_grouped = re.compile(rf"{_grouped(groups)}(?:[{mark}]\d*)?").fullmatch
+    signs = {mark: ".", "\u2212": "-"}
+    grouped = str.maketrans(dict.fromkeys(groups, "") | signs)
+    other = str.maketrans(dict.fromkeys(groups, "?") | signs)
+    plain = [text.translate(grouped if is_grouped(text) else other) for text in texts]
+    return np.asarray(pandas.to_numeric(np.array(plain, object), errors="coerce"), float)
+
+
+def as_whole(text: str) -> int | None:
+    """None if digits may have been lost, or if a mark may group thousands."""
+    if len(text) > 100 or re.fullmatch(_grouped(".,"), text):
+        return None
+    try:
+        value = decimal.Decimal(text.replace(",", ".").replace("\u2212", "-"))
+    except decimal.InvalidOperation:
+        return None
+    is_exact = value.as_tuple().exponent <= 0 or value.adjusted() < 11  # type: ignore[operator]
+    is_float = not text.lstrip("+-").isdigit() and value.copy_abs() >= 2**53
+    return int(value) if is_exact and not is_float and value == value.to_integral_value() else None
