@@ -118,6 +118,8 @@ def test_only_the_boundary_is_sent_and_metis_makes_it_small():
             crossing
         )
         assert_array_equal(partition.join(partition.split(DATA.x)), DATA.x)
+        parts = [torch.tensor(partition.split(DATA.x, i), requires_grad=True) for i in range(2)]
+        assert_array_equal(partition.join(parts), DATA.x)
     assert cut.boundary < plain.boundary / 5 and np.ptp(np.bincount(cut.owners)) < NODES / 10
 
 
@@ -132,6 +134,8 @@ def test_misuse():
         (lambda: xgnn.flax.SAGEConv(6, 2, rngs=nnx.Rngs(0))(x, shard), "inside jax.shard_map"),
         (lambda: Partition(DATA.edge_index, NODES, 2, np.arange(NODES)), r"a part in \[0, 2\)"),
         (lambda: partition.split(DATA.edge_weight), f"expected {NODES}"),
+        (lambda: partition.join(DATA.x), "for the parts and their nodes"),
+        (lambda: partition.shard(-1), r"outside \[0, 2\)"),
     ]:
-        with pytest.raises((TypeError, ValueError), match=message):
+        with pytest.raises((TypeError, ValueError, IndexError), match=message):
             call()

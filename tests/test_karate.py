@@ -1,8 +1,9 @@
+import dataclasses
+
 import networkx as nx
 import numpy as np
 import pytest
 
-import xgnn.data
 from xgnn.data import Data, karate_club
 
 
@@ -44,5 +45,9 @@ def test_data_is_keyword_only():
         Data(*vars(karate_club()).values())
 
 
-def test_public_names():
-    assert sorted(xgnn.data.__all__) == ["Data", "karate_club", "planetoid"]
+def test_a_dataclass_may_extend_data():
+    @dataclasses.dataclass
+    class Named(Data):
+        name: str
+
+    assert Named("club", **vars(karate_club())).num_nodes == 34

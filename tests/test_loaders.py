@@ -8,6 +8,7 @@ from pathlib import Path
 import jax
 import numpy as np
 import pytest
+import scipy.sparse
 import scipy.stats
 import torch
 import torch_geometric.data
@@ -253,7 +254,26 @@ def test_links_and_their_negatives(pad):
     ] and b.edge_label.tolist() == [1, 3, 0]
 
 
+@pytest.mark.parametrize("pad", [False, True])
+def test_sparse_features_and_huge_ids_reach_jax(pad):
+    data = Data(**vars(BIG) | {"x": scipy.sparse.csr_array(BIG.x), "node_ids": BIG.y + 2**40})
+    batch = next(iter(NeighborLoader(data, [2], batch_size=4, framework="jax", pad=pad)))
+    assert len(batch.x) == len(batch.n_id)
+    assert_array_equal(batch.x[:4], BIG.x[:4])
+    (batch,) = DataLoader([data] * 2, 2, framework="jax", pad=pad)
+    assert_array_equal(batch.x[200:400], BIG.x)
+
+
+def test_a_bad_index_does_not_become_padding():
+    (batch,) = DataLoader([Data(edge_index=np.array([[0, -1, -5], [1, 0, 0]]))] * 2, 2)
+    assert batch.edge_index[0].tolist() == [0, -1, -5, 2, -1, -5]
+
+
 MISUSES = [
+    (lambda: DataLoader([Data(edge_index=BIG.edge_index.T)]), r"shape \[900, 2\]"),
+    (lambda: DataLoader([Data(**vars(BIG), node_mask=BIG.y > 0)], pad=True), "a field node_mask"),
+    (lambda: NeighborLoader(Data(x=BIG.x), [2]), "no edge_index"),
+    (lambda: NeighborLoader(Data(edge_index=[[0], [1]], y=np.arange(3)), [2]), "each of 2 nodes"),
     (lambda: DataLoader(BIG), "dataset is one graph"),
     (lambda: DataLoader(GRAPHS, 0), "batch_size is 0"),
     (lambda: DataLoader([BIG, Data(x=BIG.x)], 2), "only some of the graphs have"),

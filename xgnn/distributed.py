@@ -51,7 +51,9 @@ class Partition:
     process.
 
     Args:
-        edge_index: [2, edges].
+        edge_index: the whole graph's, [2, edges].
+        num_nodes: the number of its nodes.
+        parts: the number of devices.
         method: "contiguous", for equal runs of indices; "metis", which cuts few edges (Karypis and
             Kumar 1998); or each node's part.
 
@@ -100,8 +102,9 @@ class Partition:
         self._size = own + parts * width
 
     def shard(self, part: int | None = None) -> Shard:
-        """One device's, as NumPy arrays; or all, stacked along a first axis for `shard_map`."""
+        """One part's `Shard`, as NumPy arrays; or all, along a first axis for `shard_map`."""
         if part is not None:
+            self._check(part)
             graph = Graph.from_edge_index(self._index[part], self._size)
             return Shard(
                 graph, self._sent[part].astype(np.int32), self._nodes[part].astype(np.int32)
@@ -112,10 +115,15 @@ class Partition:
         )
         return Shard(Graph(*sides), np.stack(sent), np.stack(nodes))
 
+    def _check(self, part: int) -> None:
+        if not 0 <= part < self.parts:
+            raise IndexError(f"part is {part}, which is outside [0, {self.parts})")
+
     def _split(
         self, values: Any, index: NDArray[Any], count: int, part: int | None
     ) -> NDArray[Any]:
-        if len(values := as_numpy(values)) != count:
+        self._check(part or 0)
+        if len(values := np.asarray(as_numpy(values))) != count:
             raise ValueError(f"the values have {len(values)} rows; expected {count}")
         return _rows(values, index if part is None else index[part])
 
@@ -124,9 +132,16 @@ class Partition:
         return self._split(values, self._nodes, len(self.owners), part)
 
     def split_edges(self, values: Any, part: int | None = None) -> NDArray[Any]:
-        """The same for a value of each edge."""
+        """The rows of one part's edges, padded with zeros; or of all, as [parts, edges, ...]."""
         return self._split(values, self._edges, self._num_edges, part)
 
     def join(self, values: Any) -> NDArray[Any]:
-        """From [parts, nodes, ...] to the whole graph's order."""
-        return np.asarray(np.asarray(values)[self.owners, self._places])
+        """Undoes `split`: from [parts, nodes, ...], or a list of parts, to the graph's order."""
+        is_list = isinstance(values, list | tuple)
+        rows = np.asarray(list(map(as_numpy, values)) if is_list else as_numpy(values))
+        if rows.shape[:2] != self._nodes.shape:
+            raise ValueError(
+                f"the values have shape {list(rows.shape)}; expected one that starts with "
+                f"{list(self._nodes.shape)}, for the parts and their nodes"
+            )
+        return np.asarray(rows[self.owners, self._places])

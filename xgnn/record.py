@@ -9,12 +9,13 @@ from xgnn.graph import Array
 
 
 # A generated __eq__ would ask for the truth value of an array, and raise.
-@dataclass(init=False, eq=False, repr=False)
+@dataclass(init=False, kw_only=True, eq=False, repr=False)
 class Data:
-    """Any arrays, under PyG's names. Those below are None unless they are given.
+    """A graph, or a batch of them, as arrays under PyG's names.
 
-    It is a pytree in both frameworks, whose Python numbers and strings are static. In a
-    heterogeneous graph, each field is a dict by the type of node or edge.
+    It takes any fields by keyword, and those listed below are None unless they are given. It is a
+    pytree in both frameworks, whose Python numbers and strings are static. In a heterogeneous
+    graph, each field is a dict by the type of node or edge.
 
     Attributes:
         x: Node features, `[N, F]`.
@@ -77,7 +78,9 @@ class Data:
     @property
     def num_features(self) -> int:
         """The width of `x`."""
-        return 0 if self.x is None else int(self.x.shape[1])
+        if isinstance(self.x, dict):
+            raise AttributeError("a heterogeneous graph has a number of features for each type")
+        return 0 if self.x is None else 1 if self.x.ndim == 1 else int(self.x.shape[1])
 
     @property
     def num_classes(self) -> int:
@@ -91,7 +94,7 @@ class Data:
         def moved(value: Any) -> Any:
             if type(value) is dict:
                 return {key: moved(member) for key, member in value.items()}
-            if isinstance(value, np.ndarray) and value.dtype.kind not in "OSU":
+            if isinstance(value, np.ndarray) and value.dtype.kind not in "OSUMm":
                 value = to_torch(value)
             return value.to(device, non_blocking=non_blocking) if hasattr(value, "to") else value
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from xgnn.data.fields import Kind, Stores, is_numeric, node_counts, padded, rows_of
+from xgnn.data.fields import Kind, Stores, is_numeric, is_scipy, node_counts, padded, rows_of
 from xgnn.record import Data
 
 Sizes = dict[Kind, int]  # of each type of nodes and of edges
@@ -27,20 +27,19 @@ def length_of(name: str, value: Any) -> int:
 
 
 def _joined(kind: Kind, name: str, values: list[Any], starts: Mapping[Kind, Any]) -> Any:
+    if is_scipy(values[0]):
+        values = [x.toarray() for x in values]
     if not all(is_numeric(x) or isinstance(x, int | float | np.number) for x in values):
         return values
     arrays = [
         np.array([x], np.float32) if isinstance(x, float) else np.atleast_1d(x) for x in values
     ]
     if is_index(name) and kind is not None:
-        ends = (
-            kind[::2]
-            if isinstance(kind, tuple) and kind[0] != kind[2]
-            else [kind[0] if isinstance(kind, tuple) else kind]
-        )
+        # Each row has its own type of node, or all have one. A negative index stays as it is.
+        ends = dict.fromkeys(kind[::2] if isinstance(kind, tuple) else [kind])
         shifts = np.stack([starts[end][:-1] for end in ends], 1)
         arrays = [
-            np.where(x < 0, -1, x + (s[:, None] if len(s) > 1 else s[0]))
+            np.where(x < 0, x, x + (s[:, None] if len(s) > 1 else s[0]))
             for x, s in zip(arrays, shifts, strict=True)
         ]
     try:
@@ -75,6 +74,15 @@ def joined(graphs: Sequence[Stores]) -> Stores:
     return batch
 
 
+def add_mask(store: dict[str, Any], kind: Kind, count: int, size: int) -> None:
+    name = "edge_mask" if isinstance(kind, tuple) else "node_mask"
+    if name in store:
+        raise ValueError(
+            f"the graph has a field {name}, which padding needs for its own; rename it"
+        )
+    store[name] = np.arange(size) < count
+
+
 def with_padding(batch: Stores, sizes: Sizes, graphs: int, rows: Mapping[Field, Any]) -> Stores:
     """`rows` gives each field a type of nodes or edges, or a number of rows for each graph."""
     real, result = sizes_of(batch), {kind: dict(store) for kind, store in batch.items()}
@@ -84,9 +92,7 @@ def with_padding(batch: Stores, sizes: Sizes, graphs: int, rows: Mapping[Field, 
             result[kind][name] = padded(value, length, name, -1 if is_index(name) else 0)
     for kind, size in sizes.items():
         store = result[kind]
-        store["edge_mask" if isinstance(kind, tuple) else "node_mask"] = (
-            np.arange(size) < real[kind]
-        )
+        add_mask(store, kind, real[kind], size)
         if "ptr" in store:
             store["batch"] = padded(batch[kind]["batch"], size, "batch")
             store["ptr"] = np.pad(store["ptr"], (0, graphs + 1 - len(store["ptr"])), "edge")
@@ -118,8 +124,10 @@ def separated(data: Data) -> list[Data]:
         for name, value in vars(data).items():
             if name in (*fields, "batch", "ptr", "class_names", "num_graphs") or value is None:
                 continue
-            choices = {count: slice(place, place + 1), len(batch): nodes}
-            chosen = edges if name.startswith("edge_") else choices.get(rows_of(value) or -1)
+            choices: dict[Any, Any] = {count: slice(place, place + 1), len(batch): nodes}
+            if name.startswith("edge_"):
+                choices = {index.shape[1]: edges}
+            chosen = choices.get(rows_of(value))
             fields[name] = value if chosen is None else value[chosen]
         graphs.append(Data(**fields))
     return graphs

@@ -15,17 +15,7 @@ from xgnn.record import Data
 
 
 class Loader:
-    """Iterating over it is one epoch. A batch depends on the seed, the epoch and its place alone.
-
-    Args:
-        drop_last: whether to leave out a last batch that is not full.
-        framework: "numpy", which every host takes; "torch"; or "jax".
-        pad: whether to pad to fixed shapes, with masks. By default, for JAX.
-        seed: by default a fresh one, or 0 with several processes.
-        rank, world_size: this process's place among them. Each step takes `batch_size` for each,
-            and a last one that has too few for that repeats some.
-        num_workers: the threads that make batches ahead; 0 makes each when it is asked for.
-    """
+    """`DataLoader` describes the options. A subclass makes a batch from a step's items."""
 
     def __init__(
         self,
@@ -55,7 +45,8 @@ class Loader:
         self.epoch, self._count = 0, count
 
     def set_epoch(self, epoch: int) -> None:
-        """The next epoch's number, which otherwise counts up from 0."""
+        """Sets the next epoch's number, which otherwise counts up from 0, as when a run resumes."""
+        check_count("epoch", epoch)
         self.epoch = epoch
 
     def __len__(self) -> int:

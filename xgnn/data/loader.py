@@ -18,8 +18,9 @@ _QUANTILES = (0.6, 0.95, 1.0)  # of sampled batches; the fourth bucket is the wo
 class DataLoader(Loader):
     """Joins graphs into batches, each a `Data` with `batch`, `ptr` and `num_graphs`.
 
-    A padded batch takes the least of at most four sizes that fits, and has `node_mask`, `edge_mask`
-    and `graph_mask`.
+    Iterating over it is one epoch. A batch depends only on the seed, the epoch and its place. A
+    padded one takes the least of at most four sizes that fits, and has `node_mask`, `edge_mask` and
+    `graph_mask`.
 
     Args:
         dataset: a sequence of xgnn's or PyG's graphs, heterogeneous ones too.
@@ -27,7 +28,15 @@ class DataLoader(Loader):
         shuffle: whether each epoch has a new order.
         buckets: the sizes to pad to, as (nodes, edges). A batch that fits none is an error. By
             default they come from the graphs' sizes, and any batch fits.
-        options: drop_last, framework, pad, seed, rank, world_size and num_workers; see `Loader`.
+        framework: that of the batches' arrays: "numpy", the default, which every layer takes;
+            "torch"; or "jax".
+        pad: whether to pad to fixed shapes, with masks; by default, for JAX.
+        seed: by default a fresh one, or 0 with several processes.
+        drop_last: whether to leave out a last batch that is not full.
+        rank: this process's place among `world_size`.
+        world_size: the number of processes. Each step takes `batch_size` graphs for each, and a
+            last step with fewer graphs than processes repeats some.
+        num_workers: the threads that make batches ahead; 0, the default, makes none ahead.
     """
 
     def __init__(
@@ -37,11 +46,28 @@ class DataLoader(Loader):
         shuffle: bool = False,
         *,
         buckets: Sequence[tuple[int, int]] | None = None,
-        **options: Any,
+        framework: str = "numpy",
+        pad: bool | None = None,
+        seed: int | None = None,
+        drop_last: bool = False,
+        rank: int = 0,
+        world_size: int = 1,
+        num_workers: int = 0,
     ) -> None:
         if isinstance(dataset, Data) or hasattr(dataset, "stores"):
             raise TypeError("dataset is one graph; pass a list of graphs, or use NeighborLoader")
-        super().__init__(len(dataset), batch_size, shuffle, **options)
+        super().__init__(
+            len(dataset),
+            batch_size,
+            shuffle,
+            framework=framework,
+            pad=pad,
+            seed=seed,
+            drop_last=drop_last,
+            rank=rank,
+            world_size=world_size,
+            num_workers=num_workers,
+        )
         self.dataset, self.pad = dataset, self.pad or buckets is not None
         if self.pad and len(dataset):
             self._measure()
@@ -69,16 +95,10 @@ class DataLoader(Loader):
         self._sizes: Any = np.array(list(columns.values())).T
         self._rows: dict[Field, Any] = {}
         for (kind, name), found in lengths.items():
-            owners: list[Any] = (
-                []
-                if name == "y" and set(found) == {1}
-                else [kind, EDGE]
-                if kind == NODE
-                else [kind]
-            )
-            self._rows[kind, name] = next(
-                (k for k in owners if columns.get(k) == found), max(found)
-            )
+            is_of_graph = name == "y" and set(found) == {1}
+            owners: list[Any] = [kind, EDGE] if kind == NODE else [kind]
+            matching = (k for k in owners if columns.get(k) == found and not is_of_graph)
+            self._rows[kind, name] = next(matching, max(found))
 
     def _chosen(self) -> NDArray[Any]:
         worst = np.sort(self._sizes, 0)[-self.batch_size :].sum(0)

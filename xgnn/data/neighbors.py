@@ -8,12 +8,18 @@ from numpy.typing import NDArray
 
 from xgnn.data.batches import Sizes
 from xgnn.data.epochs import Loader
-from xgnn.data.fields import EDGE, NODE, Kind, as_data, as_numpy, merged, padded, typed
+from xgnn.data.fields import EDGE, NODE, Kind, Stores, as_data, as_numpy, merged, padded, typed
 from xgnn.data.sampling import Fanouts, Sampler
 from xgnn.record import Data
 
 _PREFETCHING: dict[str, Any] = {"num_workers": 1}
 _REDRAWS = 1000
+
+
+def _stores(data: Any) -> Stores:
+    if (graph := as_data(data)).edge_index is None:
+        raise ValueError("data has no edge_index; from_scipy makes one of an adjacency matrix")
+    return typed(graph)
 
 
 def _of_type(name: str, given: Any, sampler: Sampler, only: Kind) -> tuple[Any, Any]:
@@ -59,12 +65,14 @@ class NeighborLoader(Loader):
             dict by edge type.
         input_nodes: the seeds, as indices or a mask; by default all. With several types, a node
             type or (type, seeds).
+        batch_size: the number of seeds in a batch.
+        shuffle: whether each epoch has a new order.
         replace: whether an edge may be drawn twice.
         capacity: the (nodes, edges) to pad to, or a dict by type. A batch past it is an error. By
             default it is the most that the fan-outs allow.
         num_threads: those that sample one batch. No result depends on it.
-        options: drop_last, framework, pad, seed, rank, world_size and num_workers, which here is 1
-            by default; see `Loader`.
+        options: `framework`, `pad`, `seed`, `drop_last`, `rank`, `world_size` and `num_workers`,
+            as in `DataLoader`. Here `num_workers` is 1 by default.
     """
 
     def __init__(
@@ -80,7 +88,7 @@ class NeighborLoader(Loader):
         num_threads: int | None = None,
         **options: Any,
     ) -> None:
-        self._sampler = sampler = Sampler(typed(as_data(data)), num_neighbors, replace, num_threads)
+        self._sampler = sampler = Sampler(_stores(data), num_neighbors, replace, num_threads)
         self._kind, seeds = _of_type("input_nodes", input_nodes, sampler, NODE)
         count = sampler.sizes[self._kind]
         seeds = np.arange(count) if seeds is None else np.asarray(seeds)
@@ -115,7 +123,7 @@ class LinkNeighborLoader(Loader):
 
     A batch has the pairs as `edge_label_index`, in its own numbering, with `edge_label` and
     `input_id`; and if it is padded, `edge_label_mask`. As in PyG, a pair that is an edge of `data`
-    may also carry messages.
+    may also carry messages. The arguments that are not listed here are those of `NeighborLoader`.
 
     Args:
         edge_label_index: the pairs [2, count]; by default all edges. With several types, an edge
@@ -124,8 +132,6 @@ class LinkNeighborLoader(Loader):
         neg_sampling_ratio: the number of random pairs to add for each one. None of them is an edge
             of `data`. Their label is 0, and the others' is 1, or their own. If their own include 0,
             those are all raised by 1.
-
-    The other arguments are those of `NeighborLoader`.
     """
 
     def __init__(
@@ -143,7 +149,7 @@ class LinkNeighborLoader(Loader):
         num_threads: int | None = None,
         **options: Any,
     ) -> None:
-        self._sampler = sampler = Sampler(typed(as_data(data)), num_neighbors, replace, num_threads)
+        self._sampler = sampler = Sampler(_stores(data), num_neighbors, replace, num_threads)
         self._kind, pairs = _of_type("edge_label_index", edge_label_index, sampler, EDGE)
         self._pairs = np.asarray(
             sampler.stores[self._kind]["edge_index"] if pairs is None else pairs
@@ -184,9 +190,8 @@ class LinkNeighborLoader(Loader):
 
     def _batch(self, shares: list[NDArray[Any]], rng: np.random.Generator) -> Data:
         items, sampler, (first, _, second) = shares[self.rank], self._sampler, self._kind
-        pairs = np.hstack(
-            [self._pairs[:, items], self._negatives(math.ceil(len(items) * self._ratio), rng)]
-        )
+        negatives = self._negatives(math.ceil(len(items) * self._ratio), rng)
+        pairs = np.hstack([self._pairs[:, items].astype(np.int64), negatives])
         ends = {first: pairs.ravel()} if first == second else {first: pairs[0], second: pairs[1]}
         seeds = {kind: np.unique(nodes) for kind, nodes in ends.items()}
         batch = sampler.with_fields(sampler.sample(seeds, rng), self._sizes if self.pad else None)

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xgnn.data import _sampler
-from xgnn.data.batches import Sizes, is_index, sizes_of
-from xgnn.data.fields import EDGE, NODE, Kind, Stores, is_numeric, padded, rows_of
+from xgnn.data.batches import Field, Sizes, add_mask, is_index, sizes_of
+from xgnn.data.fields import EDGE, NODE, Kind, Stores, is_numeric, is_scipy, padded, rows_of
 from xgnn.layers.options import check_count
 from xgnn.ops.checks import as_index
 from xgnn.ops.frameworks import numpy_namespace
@@ -19,6 +19,7 @@ from xgnn.primitives import Group
 Fanouts = Sequence[int] | Mapping[Any, Sequence[int]]
 # A seed's fields, such as its label, belong to the loader that draws it.
 _NOT_SAMPLED = ("edge_index", "num_nodes", "edge_label", "edge_label_index", "class_names")
+_BY_ROW = ("x", "y", "pos", "train_mask", "val_mask", "test_mask", "edge_attr", "edge_weight")
 
 
 def _fanouts(given: Fanouts, kinds: Sequence[Any]) -> dict[Any, list[int]]:
@@ -35,6 +36,38 @@ def _fanouts(given: Fanouts, kinds: Sequence[Any]) -> dict[Any, list[int]]:
     for count in (count for counts in table.values() for count in counts):
         check_count("num_neighbors", count, -1)
     return {kind: [int(count) for count in table[kind]] for kind in kinds}
+
+
+def _owners(stores: Stores, sizes: Sizes) -> dict[Field, Kind]:
+    """For each field, the nodes or edges that it has a row for; or None, if it is passed whole."""
+    owners = {}
+    for kind, store in stores.items():
+        for name, value in store.items():
+            if name in _NOT_SAMPLED or is_index(name):
+                continue
+            rows, kinds = rows_of(value), [kind, EDGE] if kind == NODE else [kind]
+            owners[kind, name] = next((k for k in kinds if k in sizes and rows == sizes[k]), None)
+            is_of_graph = kind is None or (name == "y" and np.shape(value)[:1] in ((), (1,)))
+            if name in _BY_ROW and owners[kind, name] is None and not is_of_graph:
+                what = (
+                    "edges"
+                    if isinstance(kind, tuple)
+                    else "nodes (as num_nodes, x or the edges say)"
+                )
+                raise ValueError(
+                    f"{name} is {type(value).__name__} {list(np.shape(value))}; "
+                    f"expected an array with a row for each of {sizes[kind]} {what}"
+                )
+    return owners
+
+
+def _taken(name: str, value: Any, rows: NDArray[Any], size: int | None) -> Any:
+    """From a memory map too. A SciPy matrix stays one unless it is padded."""
+    if is_scipy(value):
+        value = value.tocsr()[rows] if size is None else value.tocsr()[rows].toarray()
+    else:
+        value = np.asarray(value.take(rows, 0)) if is_numeric(value) else value[rows]
+    return padded(value, size, name) if size is not None and is_numeric(value) else value
 
 
 def _cores() -> int:
@@ -55,6 +88,7 @@ class Sampler:
             k: as_index(xp, "edge_index", stores[k]["edge_index"], None, ndim=2) for k in edges
         }
         self.sizes, self.fanouts = sizes_of(stores), _fanouts(num_neighbors, edges)
+        self._owners = _owners(stores, self.sizes)
         self.hops = max(map(len, self.fanouts.values()), default=0)
         self.rows, self._most = {}, {}
         for kind, (source, target) in index.items():
@@ -137,24 +171,15 @@ class Sampler:
                     raise ValueError(f"{len(found)} {what}s do not fit a capacity of {sizes[kind]}")
                 del store[f"num_sampled_{what}s"]
                 store.update({name: padded(x, sizes[kind], name, -1) for name, x in store.items()})
-                store[f"{what}_mask"] = np.arange(sizes[kind]) < len(found)
             if what == "node" and (kind == NODE or sizes is None):
                 store["num_nodes"] = len(store["n_id"])
-        for kind, store in self.stores.items():
-            for name, value in store.items():
-                if name in _NOT_SAMPLED or name in batch.get(kind, ()) or is_index(name):
-                    continue
-                owners = [kind, EDGE] if kind == NODE else [kind]
-                owner = next(
-                    (k for k in owners if k in ids and rows_of(value) == self.sizes[k]), None
-                )
-                if owner is not None:
-                    value = value.take(ids[owner], 0) if is_numeric(value) else value[ids[owner]]
-                    if is_numeric(value):
-                        value = (
-                            np.asarray(value)
-                            if sizes is None
-                            else padded(value, sizes[owner], name)
-                        )
-                batch.setdefault(kind, {})[name] = value
+        for (kind, name), owner in self._owners.items():
+            if name in batch.get(kind, ()):
+                continue
+            value = self.stores[kind][name]
+            if owner is not None:
+                value = _taken(name, value, ids[owner], None if sizes is None else sizes[owner])
+            batch.setdefault(kind, {})[name] = value
+        for kind, size in (sizes or {}).items():
+            add_mask(batch[kind], kind, len(ids[kind]), size)
         return batch
