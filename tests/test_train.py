@@ -1,6 +1,7 @@
 """`xgnn train`, and the accuracy that the papers' settings reach on Cora."""
 
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -69,6 +70,7 @@ def test_train_save_and_load_in_the_other_framework(capsys, tmp_path, framework,
         (["--load", "notes"], "notes is not a checkpoint"),
         (["--save", "."], "is a folder"),
         (["--save", "notes/weights"], "cannot be written"),
+        (["--read", "source=a"], "no file that it applies to"),
     ],
 )
 def test_errors_come_before_training(capsys, monkeypatch, tmp_path, arguments, message):
@@ -99,6 +101,38 @@ def test_users_files(capsys, monkeypatch, tmp_path, data):
     assert reported_accuracy(capsys.readouterr().out) > 90
     assert main(["train", "--framework", "torch", "--data", "edges.csv"]) == 1
     assert "no labels" in capsys.readouterr().err
+
+
+def test_one_measurement_is_not_scaled_away(capsys, tmp_path):
+    ages = np.random.default_rng(1).permutation(100) + 10
+    np.savetxt(tmp_path / "edges.txt", [[0, 1], [1, 2]], "%d")
+    rows = "".join(f"{i},{age},{int(age > 60)},note\n" for i, age in enumerate(ages))
+    (tmp_path / "nodes.csv").write_text("id,age,label,remark\n" + rows)
+    command = ["train", "--framework", "torch", "--epochs", "60", "--read", "features=age"]
+    assert main([*command, "--data", str(tmp_path)]) == 0
+    assert reported_accuracy(capsys.readouterr().out) >= 85
+
+
+@pytest.mark.parametrize(
+    ("fields", "split"),
+    [
+        ({}, "6 for training, 2 for validation and 2 for testing"),
+        ({"test_mask": np.arange(10) < 3}, "7 for training, 0 for validation and 3 for testing"),
+        ({"train_idx": [0, 5], "test_idx": [1]}, "2 for training, 0 for validation and 1 for"),
+    ],
+)
+def test_a_given_split_is_kept_and_minus_one_beside_one_is_a_class(capsys, tmp_path, fields, split):
+    np.savez(path := tmp_path / "g.npz", edge_index=[[0], [1]], y=[-1, 1] * 5, **fields)
+    assert main(["train", "--framework", "torch", "--epochs", "0", "--data", str(path)]) == 0
+    assert split in capsys.readouterr().out
+
+
+def test_a_planetoid_folder_may_hold_other_files(capsys, shared_data, tmp_path):
+    for path in (shared_data / "Planetoid" / "Cora" / "raw").iterdir():
+        shutil.copyfile(path, tmp_path / path.name)
+    (tmp_path / "edges.csv").write_text("0,1\n")
+    assert main(["train", "--framework", "torch", "--epochs", "0", "--data", str(tmp_path)]) == 0
+    assert "2,708 nodes" in capsys.readouterr().out
 
 
 def test_graphs_from_tables(capsys, tmp_path):

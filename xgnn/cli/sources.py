@@ -8,7 +8,7 @@ import numpy as np
 
 from xgnn.data import Data, karate_club, read_edge_list, read_node_table, read_npz
 from xgnn.data.batches import separated
-from xgnn.data.folder import read_folder
+from xgnn.data.folder import planetoid_in, read_folder
 from xgnn.data.tu_format import read_tu, sets_in
 
 
@@ -16,8 +16,16 @@ def _option(text: str) -> tuple[str, Any]:
     name, sign, value = text.partition("=")
     if not sign:
         raise argparse.ArgumentTypeError(f"{text!r} is not of the form NAME=VALUE")
+    if name == "delimiter":
+        return name, value.replace("\\t", "\t")
+    if name == "features":
+        return name, [_value(column) for column in value.split(",")]
+    return name, _value(value)
+
+
+def _value(text: str) -> Any:
     words = {"true": True, "false": False}
-    return name, int(value) if value.lstrip("-").isdecimal() else words.get(value.lower(), value)
+    return int(text) if text.removeprefix("-").isdecimal() else words.get(text.lower(), text)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,11 +35,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="PATH",
         help="a data set's folder, an npz or an edge list; default: Zachary's karate club",
     )
-    add("--features", metavar="FILE", help="a table with a row for each node")
+    add("--features", metavar="FILE", help="a table with each node's features")
     add(
         "--labels",
         metavar="FILE",
-        help="the same, with the labels in a column called label, or else the last",
+        help="a table with each node's label, in a column called label or else the last",
     )
     add("--undirected", action="store_true", help="add the reverse of each edge that lacks one")
     add(
@@ -45,7 +53,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 _OF_EDGES = ("source", "target", "weight", "relabel", "names")
-_OF_NODES = ("id", "label")
+_OF_NODES = ("id", "label", "features")
 _OF_BOTH = ("header", "delimiter", "decimal", "encoding", "comments")
 
 
@@ -58,15 +66,33 @@ def _file_in(folder: Path, *stems: str) -> Path | None:
     return found[0] if found else None
 
 
+def _only(options: dict[str, Any], names: tuple[str, ...]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if name in names + _OF_BOTH}
+
+
 def _with_labels(path: Any, data: Data, options: dict[str, Any]) -> Data:
-    labelled = read_node_table(path, Data(**vars(data) | {"y": None}), features=[], **options)
+    options = options | {"features": []}
+    labelled = read_node_table(path, Data(**vars(data) | {"y": None}), **options)
     if labelled.y is None:
-        return read_node_table(path, data, features=[], **options | {"label": -1})
+        options["label"] = -1
+        return read_node_table(path, data, **options)
     return labelled
 
 
-def read(arguments: argparse.Namespace) -> Data | list[Data]:
-    """One graph, or a list of them."""
+def _both_ways(data: Data) -> Data:
+    source, target = np.hstack([data.edge_index, data.edge_index[::-1]])
+    index = np.stack(np.divmod(np.unique(source * data.num_nodes + target), data.num_nodes))
+    kept = {name: value for name, value in vars(data).items() if not name.startswith("edge_")}
+    return Data(**kept, edge_index=index)
+
+
+def _is_npz(path: Path) -> bool:
+    with path.open("rb") as file:
+        return b".npy" in (start := file.read(256)) and start.startswith(b"PK")
+
+
+def read(arguments: argparse.Namespace) -> tuple[Data | list[Data], bool]:
+    """One graph, or a list of them; and whether its features came with a standard data set."""
     options, features, labels = dict(arguments.read), arguments.features, arguments.labels
     if unknown := options.keys() - {*_OF_EDGES, *_OF_NODES, *_OF_BOTH}:
         raise ValueError(
@@ -74,35 +100,38 @@ def read(arguments: argparse.Namespace) -> Data | list[Data]:
             f"expected one of {', '.join(_OF_EDGES + _OF_NODES + _OF_BOTH)}"
         )
     path = None if arguments.data is None else Path(arguments.data).expanduser()
-    if path is not None and path.is_dir():
+    if (
+        path is not None
+        and path.is_dir()
+        and not (planetoid_in(path) or planetoid_in(path / "raw"))
+    ):
         for folder in (path / "raw", path):
             if names := sets_in(folder):
-                if names[1:] or features or labels:
+                if names[1:] or features or labels or options:
                     raise ValueError(
-                        f"{folder} must hold one TU set, and that takes no other tables"
+                        f"{folder} must hold one TU set, and that takes no tables and no --read"
                     )
-                return read_tu(folder, names[0], use_node_attr=True)
+                graphs = read_tu(folder, names[0], use_node_attr=True)
+                return list(map(_both_ways, graphs)) if arguments.undirected else graphs, True
         if (edges := _file_in(path, "edges", "edge_list", "edgelist")) is not None:
             features = features or _file_in(path, "features", "nodes", "node_features")
             labels, path = labels or _file_in(path, "labels", "node_labels", "targets"), edges
 
+    used = _only(options, _OF_NODES) if features or labels else {}
     if path is None or not path.is_file():
         data = karate_club() if path is None else read_folder(path)
+    elif _is_npz(path):
+        data = read_npz(path)
     else:
-        with path.open("rb") as file:
-            is_npz = b".npy" in (start := file.read(256)) and start.startswith(b"PK")
-        own = {name: value for name, value in options.items() if name not in _OF_NODES}
-        data = read_npz(path) if is_npz else read_edge_list(path, **own)
-    own = {name: value for name, value in options.items() if name not in _OF_EDGES}
+        data = read_edge_list(path, **_only(options, _OF_EDGES))
+        used |= _only(options, _OF_EDGES)
+    if unused := options.keys() - used.keys():
+        raise ValueError(f"--read has {min(unused)}, but no file that it applies to is read")
+    own = _only(options, _OF_NODES)
     if features is not None:
         data = read_node_table(features, data, **own | ({} if labels is None else {"label": None}))
     if labels is not None:
         data = _with_labels(labels, data, own)
-    if arguments.undirected:
-        data.edge_index, data.edge_weight, data.edge_attr = _both_ways(data), None, None
-    return data if data.batch is None else separated(data)
-
-
-def _both_ways(data: Data) -> Any:
-    source, target = np.hstack([data.edge_index, data.edge_index[::-1]])
-    return np.stack(np.divmod(np.unique(source * data.num_nodes + target), data.num_nodes))
+    data = _both_ways(data) if arguments.undirected else data
+    is_built_in = features is None and (path is None or not path.is_file())
+    return data if data.batch is None else separated(data), is_built_in

@@ -12,8 +12,33 @@ from xgnn.graph import Array
 _GRAPHS_IN_A_BATCH, _MOST_DEGREES, _MOST_CLASSES = 32, 64, 10_000
 
 
+def _split(given: Data, count: int, what: str) -> Array:
+    """[3, count]. Without a training set, it is what the other two leave."""
+    masks, found = np.zeros((3, count), bool), []
+    for row, part in zip(masks, ("train", "val", "test"), strict=True):
+        mask, index = vars(given).get(f"{part}_mask"), vars(given).get(f"{part}_idx")
+        if mask is not None:
+            if np.shape(mask) != (count,):
+                raise ValueError(
+                    f"{part}_mask has shape {list(np.shape(mask))}; expected a value for each of "
+                    f"{count} {what}"
+                )
+            row[:] = mask
+        elif index is not None:
+            row[:] = np.isin(np.arange(count), index)
+            if row.sum() != np.unique(index).size:
+                raise ValueError(f"{part}_idx must hold indices of {what}, below {count}")
+        found.append(mask is not None or index is not None)
+    if not any(found):
+        rank = np.random.default_rng(0).permutation(count) / count
+        return np.stack([rank < 0.6, (rank >= 0.6) & (rank < 0.8), rank >= 0.8])
+    if not found[0]:
+        masks[0] = ~masks.any(0)
+    return masks
+
+
 def _labels(y: Any, count: int, what: str, given: Data) -> Data:
-    """The classes and the split. What is not given is drawn, the same in every run."""
+    """The classes and the split. A split that is not given is drawn, the same in every run."""
     if y is None:
         raise ValueError(f"the data set has no labels; give a table of the {what}' with --labels")
     y = np.asarray(y)
@@ -23,21 +48,12 @@ def _labels(y: Any, count: int, what: str, given: Data) -> Data:
             f"the labels are {y.dtype} {list(y.shape)}; expected a class for each of {count} {what}"
         )
     y = np.unique(y, return_inverse=True)[1] if y.dtype.kind in "US" else y.astype(np.int64)
+    y = y.clip(0) if np.unique(y).tolist() == [-1, 1] else y  # otherwise -1 is no label
     if y.max(initial=0) >= _MOST_CLASSES:
         raise ValueError(
             f"a label is {y.max()}; expected classes from 0, and below {_MOST_CLASSES}"
         )
-    masks = [given.train_mask, given.val_mask, given.test_mask]
-    if masks[0] is None:
-        rank = np.random.default_rng(0).permutation(count) / count
-        masks = [rank < 0.6, (rank >= 0.6) & (rank < 0.8), rank >= 0.8]
-    if any(mask is not None and np.shape(mask) != (count,) for mask in masks):
-        raise ValueError(
-            f"a mask has several splits; expected one value for each of {count} {what}"
-        )
-    train, val, test = (
-        np.asarray(False if mask is None else mask, bool) & (y >= 0) for mask in masks
-    )
+    train, val, test = _split(given, count, what) & (y >= 0)
     if not train.any():
         raise ValueError(f"the data set has no training {what}")
     return Data(y=y, train_mask=train, val_mask=val, test_mask=test)
@@ -76,14 +92,20 @@ class Task:
 
 
 class NodeTask(Task):
-    """Each node's features are scaled to sum to 1. Without any, each node is its own."""
+    """Without features, each node is its own.
 
-    def __init__(self, data: Data) -> None:
+    Counts, which are mostly zeros, are scaled to sum to 1 for each node, as in the papers. That
+    would erase measurements such as an age, so with `standardise` those are scaled by column.
+    """
+
+    def __init__(self, data: Data, standardise: bool) -> None:
         self.labels = _labels(data.y, data.num_nodes, "nodes", data)
         if data.x is None:
             x = eye_array(data.num_nodes, dtype=np.float32, format="csr")
+        elif ((x := _features(data.x)) != 0).mean() > 0.25 and standardise:
+            x = ((x - x.mean(0, float)) / np.where(np.ptp(x, 0), x.std(0, float), 1)).astype("f4")
         else:
-            sums = np.abs(x := _features(data.x)).sum(1, keepdims=True)
+            sums = np.abs(x).sum(1, keepdims=True)
             x = x / np.where(sums == 0, 1, sums)
             x = csr_array(x) if (x != 0).mean() < 0.05 else x
         targets = _shares(self.labels.y, self.labels.train_mask, self.labels.num_classes)
@@ -116,12 +138,17 @@ class GraphTask(Task):
             for graph in graphs
         ):
             raise ValueError("a graph has several labels; expected one class for each")
+        if any(graph.y is not None and not np.size(graph.y) for graph in graphs):
+            raise ValueError("a graph has no nodes, and so no label; number the graphs from 0")
         y = None if graphs[0].y is None else [np.ravel(graph.y)[0] for graph in graphs]
         masks = {
-            n: [np.ravel(getattr(g, n))[0] for g in graphs]
-            for n in vars(graphs[0])
-            if n.endswith("_mask")
+            name: [np.any(getattr(graph, name)) for graph in graphs]
+            for name in ("train_mask", "val_mask", "test_mask")
+            if getattr(graphs[0], name) is not None
         }
+        if (np.sum(list(masks.values()), 0) > 1).any():
+            raise ValueError("a graph has nodes in several splits; expected one split for each")
+        masks |= {name: x for name, x in vars(graphs[0]).items() if name.endswith("_idx")}
         self.labels = _labels(y, len(graphs), "graphs", Data(**masks))
 
         def features(graph: Data) -> Array:
@@ -156,6 +183,5 @@ class GraphTask(Task):
         return float(np.mean([self.trainer.step(self._adopted(batch)) for batch in self._training]))
 
     def logits(self) -> Array:
-        return np.vstack([self.trainer.logits(self._adopted(batch)) for batch in self._all])[
-            : len(self.labels.y)
-        ]
+        batches = [self.trainer.logits(self._adopted(batch)) for batch in self._all]
+        return np.vstack(batches)[: len(self.labels.y)]

@@ -50,13 +50,17 @@ def _missing(framework: str) -> list[str]:
     return [name for name in _NEEDS[framework] if importlib.util.find_spec(name) is None]
 
 
-def make_trainer(framework: str, model: str, data: Data | list[Data], seed: int) -> Task:
+def make_trainer(
+    framework: str, model: str, data: Data | list[Data], seed: int, standardise: bool = False
+) -> Task:
     if missing := _missing(framework):
         raise ImportError(
             f"--framework {framework} needs {', '.join(missing)}; "
             f"run: pip install {' '.join(missing)}"
         )
-    task = NodeTask(data) if isinstance(data, Data) else GraphTask(data, framework, seed)
+    task = (
+        NodeTask(data, standardise) if isinstance(data, Data) else GraphTask(data, framework, seed)
+    )
     trainers = importlib.import_module(f"xgnn.cli.{framework}_trainer")
     task.start(trainers.Trainer(task.spec(model), seed))
     return task
@@ -133,9 +137,12 @@ def run(arguments: argparse.Namespace) -> int:
         _check_writable(arguments.save)
     elif arguments.resume:
         raise ValueError("--resume needs the --save FILE of the run to go on with")
-    task = make_trainer(framework, arguments.model, sources.read(arguments), arguments.seed)
+    graphs, is_built_in = sources.read(arguments)
+    task = make_trainer(framework, arguments.model, graphs, arguments.seed, not is_built_in)
     print(f"Data: {arguments.data or 'the karate club'}, with {task.summary}")
     trainer, data, done = task.trainer, task.labels, None
+    train, val, test = (int(x.sum()) for x in (data.train_mask, data.val_mask, data.test_mask))
+    print(f"Split: {train:,} for training, {val:,} for validation and {test:,} for testing")
     print(f"Model: {arguments.model} in {framework} {trainer.version} on {trainer.device}")
     if state is not None and state.exists() and arguments.resume:
         done = progress.restore(state, task)

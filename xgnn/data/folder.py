@@ -11,7 +11,8 @@ from .planetoid_format import PARTS
 _EXPECTED = (
     "expected a data set's own folder, such as Planetoid/Cora: one that holds ind.cora.*, "
     "ind.citeseer.* or ind.pubmed.* files, directly or in raw/, or a new folder named Cora, "
-    "CiteSeer or PubMed to download into; or one with a TU set, or with a file called edges"
+    "CiteSeer or PubMed to download into; or one with a TU set, or with a file called edges; or "
+    "an edge list or an npz"
 )
 
 
@@ -26,7 +27,7 @@ def read_folder(path: str | os.PathLike[str], *, url: str | None = None) -> Data
     named = home.name.lower()
 
     for raw in (folder / "raw", folder):
-        keys = _sets_in(raw)
+        keys = planetoid_in(raw)
         if named in keys:
             return read_raw(raw, named, url)
         if len(keys) == 1:
@@ -42,12 +43,14 @@ def read_folder(path: str | os.PathLike[str], *, url: str | None = None) -> Data
         return planetoid(home.parent, home.name, url=url)
     if not folder.exists():
         raise FileNotFoundError(f"{folder} does not exist; {_EXPECTED}")
-    inside = [str(folder / name) for name in _entries(folder) if _sets_in(folder / name / "raw")]
+    inside = [
+        str(folder / name) for name in _entries(folder) if planetoid_in(folder / name / "raw")
+    ]
     hint = f". Did you mean {' or '.join(inside)}?" if inside else ""
     raise ValueError(f"{folder} holds no data set; {_EXPECTED}{hint}")
 
 
-def _sets_in(raw: Path) -> list[str]:
+def planetoid_in(raw: Path) -> list[str]:
     return [key for key in NAMES if len(missing_parts(raw, key)) < len(PARTS)]
 
 
