@@ -165,6 +165,7 @@ MISUSES = [
     (lambda x: layers.radius_graph(x, math.nan), "r is nan"),
     (lambda x: layers.fps(x, ratio=1.5), "ratio is 1.5"),
     (lambda x: layers.voxel_grid(x, 0), "size is 0"),
+    (lambda x: layers.voxel_grid(x, torch.tensor(-1.0)), "size is not positive"),
     (lambda x: layers.voxel_grid(x, [1] * 4), "size has 4 values, but pos has 3 axes"),
     (lambda x: transforms.Distance()(Data(pos=x)), "needs data with both pos and edge_index"),
 ]
@@ -174,3 +175,19 @@ MISUSES = [
 def test_bad_input(misuse, message):
     with pytest.raises((TypeError, ValueError), match=message):
         misuse(torch.randn(4, 3))
+
+
+@pytest.mark.parametrize("bad", [-2, 2**32])
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda x, batch: layers.knn_graph(x, 2, batch),
+        lambda x, batch: layers.radius(x, x, 1.0, batch * 0, batch),
+        lambda x, batch: layers.voxel_grid(x, 1.0, batch),
+        lambda x, batch: layers.max_pool_x(batch * 0, x, batch),
+    ],
+    ids=["knn_graph", "radius", "voxel_grid", "max_pool_x"],
+)
+def test_a_bad_batch_is_named(backend, call, bad):
+    with pytest.raises(IndexError, match=f"batch {bad} at position 2 is outside"):
+        call(backend.array(np.ones((4, 3))), backend.array(np.array([0, -1, bad, 1])))

@@ -190,3 +190,10 @@ def test_an_interrupted_run_resumes(capsys, shared_data, tmp_path, framework, ho
         float(re.findall(r"loss ([\d.]+),", out)[-1]) for out in (resumed, capsys.readouterr().out)
     ]
     assert_allclose(*losses, 2e-3)
+
+
+def test_abbreviated_flags_stay_unambiguous(tmp_path, capsys):
+    path = str(tmp_path / "weights")
+    assert main(["train", "--f", "torch", "--e", "1", "--sa", path]) == 0
+    assert main(["train", "--f", "torch", "--e", "0", "--l", path]) == 0
+    assert "torch" in capsys.readouterr().out

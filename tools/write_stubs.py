@@ -64,6 +64,10 @@ def _class(spec_type: type[Layer], host: Host) -> str:
     lines += [
         f"def {name}({inputs}) -> {_spelled(call.return_annotation)}: ..." for name in host.calls
     ]
+    for name, member in vars(spec_type).items():
+        if isinstance(member, staticmethod) and not name.startswith("_"):
+            taken = ", ".join(f"{p}: Any" for p in inspect.signature(member).parameters)
+            lines += ["@staticmethod", f"def {name}({taken}) -> Any: ..."]
     return f"class {spec_type.__name__}(SpecModule):\n" + textwrap.indent("\n".join(lines), "    ")
 
 

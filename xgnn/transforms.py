@@ -24,10 +24,10 @@ class _EdgeFeatures:
     cat: bool = True
     interval: tuple[float, float] = (0.0, 1.0)
 
-    def measure(self, xp: Namespace, offsets: Array) -> Array:
+    def _measure(self, xp: Namespace, offsets: Array) -> Array:
         raise NotImplementedError
 
-    def share(self, relative: Array) -> Array:
+    def _share(self, relative: Array) -> Array:
         """The place in the interval, from 0 to 1, of a feature divided by the largest."""
         raise NotImplementedError
 
@@ -47,9 +47,9 @@ class _EdgeFeatures:
         check_floats(xp, "pos", pos, type(self).__name__)
         graph, wide = as_graph(edges, pos)[0], widen(xp, pos if pos.ndim > 1 else pos[:, None])
         offsets = gather(xp, graph, wide, "src") - gather(xp, graph, wide, "dst")
-        features = self.measure(xp, offsets)
+        features = self._measure(xp, offsets)
         if self.norm:
-            (low, high), share = self.interval, self.share(features / self._largest(xp, features))
+            (low, high), share = self.interval, self._share(features / self._largest(xp, features))
             features = xp.where(graph.by_target.index[:, None] < 0, 0, low + (high - low) * share)
         features = xp.cast(features, pos.dtype)
         if old is not None and self.cat:
@@ -75,18 +75,18 @@ class Cartesian(_EdgeFeatures):
         interval: the range of the result, with `norm`.
     """
 
-    def measure(self, xp: Namespace, offsets: Array) -> Array:
+    def _measure(self, xp: Namespace, offsets: Array) -> Array:
         return offsets
 
-    def share(self, relative: Array) -> Array:
+    def _share(self, relative: Array) -> Array:
         return (relative + 1) / 2
 
 
 class Distance(_EdgeFeatures):
     """The length of each edge, as [edges, 1]. As in `Cartesian`, but `norm` maps [0, max_value]."""
 
-    def measure(self, xp: Namespace, offsets: Array) -> Array:
+    def _measure(self, xp: Namespace, offsets: Array) -> Array:
         return safe_sqrt(xp, (offsets * offsets).sum(1))[:, None]
 
-    def share(self, relative: Array) -> Array:
+    def _share(self, relative: Array) -> Array:
         return relative

@@ -71,7 +71,8 @@ def _expected_product(edges: Edges, left: Values, right: Values) -> Values:
 
 
 def _nearest(graph: Graph, x: Array) -> Array:
-    return lookup(x, layers.knn(x, x[:20] / 2, 3)[1], "x")
+    batch = graph.by_source.rowptr[1:] * 0
+    return lookup(x, layers.knn(x, x[:20] / 2, 3, batch, batch[:20])[1], "x")
 
 
 def _expected_nearest(edges: Edges, x: Values) -> Values:

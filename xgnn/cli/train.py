@@ -44,6 +44,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--epochs", type=_count, help="default: 200, or 500 with attention; 0 only evaluates")
     add("--seed", type=_count, default=0, help="default: 0")
+    # Scripts may hold these abbreviations, which --features and --labels would make ambiguous.
+    add("--f", dest="framework", choices=_NEEDS, help=argparse.SUPPRESS)
+    add("--l", dest="load", help=argparse.SUPPRESS)
 
 
 def _missing(framework: str) -> list[str]:

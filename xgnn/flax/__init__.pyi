@@ -1437,6 +1437,8 @@ class PNAConv(SpecModule):
     def __call__(
         self, x: Any, edge_index: Any, edge_attr: Any = None, *, deterministic: bool | None = None
     ) -> Any: ...
+    @staticmethod
+    def get_degree_histogram(loader: Any) -> Any: ...
 
 class PairNorm(SpecModule):
     """x' = scale c / sqrt(eps + E[|c|^2]), with c = x - E[x], over each graph.

@@ -28,7 +28,8 @@ void fit(const Call& call, Device::Context& context) {
   const int subject = choice(call, 0, "subject", 3);
   device.each(1, compare);
   if (!device.alarmed()) return;
-  if (subject == kVoxels) reject("the grid has more voxels than an index can number");
+  if (subject == kVoxels)
+    reject("size is not positive, or gives more voxels than an index can number");
   reject("%d %s do not fit a capacity of %d", *compare.needed,
          subject == kEdges ? "edges" : "nodes", compare.capacity);
 }

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from xgnn.graph import Array, Graph, Size
-from xgnn.ops.batches import checked_batch
+from xgnn.ops.batches import checked_batch, graph_numbers
 from xgnn.ops.build import named_index
 from xgnn.ops.capacity import Room, kept
 from xgnn.ops.checks import as_index
@@ -21,7 +21,7 @@ from xgnn.record import Data
 def _without_padding(xp: Namespace, cluster: Array, batch: Array, like: Array) -> Array:
     cluster = as_index(xp, "cluster", cluster, like)
     return (
-        cluster if batch is None else xp.where(checked_batch(xp, cluster, batch) < 0, -1, cluster)
+        cluster if batch is None else xp.where(graph_numbers(xp, cluster, batch) < 0, -1, cluster)
     )
 
 

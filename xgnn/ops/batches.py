@@ -8,6 +8,7 @@ from xgnn.ops.checks import as_index
 from xgnn.ops.frameworks import converted, fx_leaf, namespace
 from xgnn.ops.messages import gather_dst, gather_src, merge_values
 from xgnn.ops.reductions import in_degree
+from xgnn.primitives import Narrow
 from xgnn.primitives.namespace import Namespace, lift
 
 
@@ -16,6 +17,11 @@ def checked_batch(xp: Namespace, x: Array, batch: Array) -> Array:
     if xp.differ(xp.shape(batch)[0], xp.shape(x)[0]):
         raise ValueError(f"batch has {xp.shape(batch)[0]} entries, but x has {xp.shape(x)[0]} rows")
     return batch
+
+
+def graph_numbers(xp: Namespace, x: Array, batch: Array) -> Array:
+    """`batch` as int32, with its values checked too, for a caller that does not need `members`."""
+    return None if batch is None else xp.run(Narrow(checked_batch(xp, x, batch)))
 
 
 def members(xp: Namespace, x: Array, batch: Array, size: Size, argument: str) -> Graph:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from xgnn.graph import Array, Size
-from xgnn.ops.batches import checked_batch
+from xgnn.ops.batches import graph_numbers
 from xgnn.ops.capacity import Room
 from xgnn.ops.checks import check_floats
 from xgnn.ops.frameworks import converted, fx_leaf, namespace
@@ -88,7 +88,7 @@ def voxel_grid(
     xp, like = namespace(pos=pos, batch=batch)
     pos, dtype = as_points(xp, "pos", pos, like), xp.default_int()
     graph = xp.full(pos, pos.shape[:1], 0, dtype)
-    graph = graph if batch is None else xp.cast(checked_batch(xp, pos, batch), dtype)
+    graph = graph if batch is None else xp.cast(graph_numbers(xp, pos, batch), dtype)
     live = (graph >= 0) & xp.isfinite((pos * 0).sum(1))
     size = _per_axis(xp, "size", size, pos)
     low = -_highest(xp, -pos, live) if start is None else _per_axis(xp, "start", start, pos)
@@ -101,7 +101,8 @@ def voxel_grid(
     for axis in reversed(range(xp.shape(pos)[1])):
         cell = cell * (xp.cast(last[axis], dtype) + 1) + xp.cast(place[:, axis], dtype)
         cells = cells * (last[axis] + 1)
-    too_many = cells > (9e18 if xp.dtype_name(cell) == "int64" else MAX_SIZE)
+    most = 9e18 if xp.dtype_name(cell) == "int64" else MAX_SIZE
+    refused = (cells > most) | ~(size > 0).all()
     # A flag, since XLA takes minutes over a capacity of billions.
-    room = Room.checked(xp, too_many, 0, "voxels")
+    room = Room.checked(xp, refused, 0, "voxels")
     return room.guarded(xp, xp.where(live, cell, -1))

@@ -5,7 +5,7 @@ import numbers
 from typing import Any
 
 from xgnn.graph import Array, Size
-from xgnn.ops.batches import checked_batch, members
+from xgnn.ops.batches import graph_numbers, members
 from xgnn.ops.capacity import Room, kept, most_shares, shares
 from xgnn.ops.checks import as_rows, check_floats, check_flow
 from xgnn.ops.dense import normalize
@@ -29,10 +29,6 @@ def as_points(xp: Namespace, name: str, x: Array, like: Array) -> Array:
     return widen(xp, xp.stop_gradient(x if x.ndim == 2 else x[:, None]))
 
 
-def _graphs(xp: Namespace, x: Array, batch: Array) -> Array:
-    return None if batch is None else xp.cast(checked_batch(xp, x, batch), "int32")
-
-
 def _search(
     x: Array, y: Array, batch_x: Array, batch_y: Array, most: Size, name: str, cosine: bool = False
 ) -> tuple[Namespace, Neighbors]:
@@ -49,7 +45,8 @@ def _search(
     if cosine:
         x, y = normalize(x), None if y is None else normalize(y)
     wanted = as_rows(xp, name, x, most)
-    return xp, Neighbors(x, wanted, _graphs(xp, x, batch_x), y, _graphs(xp, y, batch_y))
+    batch_x, batch_y = graph_numbers(xp, x, batch_x), graph_numbers(xp, y, batch_y)
+    return xp, Neighbors(x, wanted, batch_x, y, batch_y)
 
 
 def _within(xp: Namespace, search: Neighbors, r: float, capacity: Size) -> Neighbors:

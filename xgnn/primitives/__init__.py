@@ -7,6 +7,7 @@ from xgnn.primitives.fit import Fit
 from xgnn.primitives.fold import Fold
 from xgnn.primitives.group import Expand, Group
 from xgnn.primitives.match import Match
+from xgnn.primitives.narrow import Narrow
 from xgnn.primitives.points import Farthest, Neighbors
 from xgnn.primitives.product import ProductPattern, ProductRows, ProductValues
 from xgnn.primitives.softmax import Softmax, SoftmaxGradient
@@ -28,6 +29,7 @@ PRIMITIVES: tuple[type[Primitive], ...] = (
     Farthest,
     Match,
     Fit,
+    Narrow,
 )
 
 __all__ = [
@@ -43,6 +45,7 @@ __all__ = [
     "Fused",
     "Group",
     "Match",
+    "Narrow",
     "Neighbors",
     "Primitive",
     "ProductPattern",

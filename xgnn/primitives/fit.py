@@ -14,7 +14,7 @@ SUBJECTS = ("edges", "nodes", "voxels")  # Subject in xgnn/kernels/fit.cu
 class _Room(Bounds):
     def error(self, at: int) -> Exception:
         if self.name == "voxels":  # only whether they fit is known
-            return ValueError("the grid has more voxels than an index can number")
+            return ValueError("size is not positive, or gives more voxels than an index can number")
         needed, capacity = int(self.values[at]), int(self.high) - 1
         return ValueError(f"{needed} {self.name} do not fit a capacity of {capacity}")
 

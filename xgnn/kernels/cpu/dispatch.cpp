@@ -4,6 +4,10 @@
 #include "../table.h"
 #include "host.h"
 
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+
 namespace xgnn {
 
 using CpuKernel = void(const Call&, Host&);
@@ -44,7 +48,10 @@ const std::vector<Level>& levels() {
 #if defined(XGNN_ONE_LEVEL)
     levels.push_back({"generic", generic::find});
 #elif defined(__x86_64__)
-    const bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+    unsigned unused, features = 0;  // clang's __builtin_cpu_supports does not know F16C
+    __get_cpuid(1, &unused, &unused, &features, &unused);
+    const bool has_avx2 =
+        __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && (features & bit_F16C);
     if (has_avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
         __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq")) {
       levels.push_back({"avx512", avx512::find});

@@ -27,9 +27,14 @@ def plus(out: Array, bias: Array) -> Array:
 
 def with_root(out: Array, root: Any, target: Array) -> Array:
     """out + root(target), where either of the last two may be None."""
-    if root is None or target is None:
-        return out
-    return ops.linear(target, root.weight, out) if is_matrix(root) else out + root(target)
+    return out if root is None or target is None else out + root(target)
+
+
+def _into_root(out: Array, root: Any, target: Array) -> Array:
+    """`with_root` as one product, for an `out` that has a linear map's dtype under autocast."""
+    if target is not None and root is not None and is_matrix(root):
+        return ops.linear(target, root.weight, out)
+    return with_root(out, root, target)
 
 
 def project(
@@ -47,17 +52,17 @@ def project(
     """
     xp, _ = namespace(x=x)
     if not is_plain(lin):
-        return with_root(lin(propagate(dense(x))), root, target)
+        return _into_root(lin(propagate(dense(x))), root, target)
     check_width(xp, xp.shape(x), lin.weight)
     bias, width = lin.bias if bias is None else bias, lin.spec.out_channels
     if not xp.is_sparse(x) and lin.spec.in_channels <= width:
         x = xp.as_input_of(x, lin.weight)
-        return with_root(ops.linear(propagate(x), lin.weight, bias), root, target)
+        return _into_root(ops.linear(propagate(x), lin.weight, bias), root, target)
     if target is x and is_matrix(root) and root.spec.in_channels == lin.spec.in_channels:
         # One product, so that the gradient of x is one too, and not the sum of two.
         sent, own = xp.split(ops.linear(x, ops.concat([lin.weight, root.weight], 0)), width)
         return plus(propagate(sent) + own, bias)
-    return with_root(plus(propagate(ops.linear(x, lin.weight)), bias), root, target)
+    return _into_root(plus(propagate(ops.linear(x, lin.weight)), bias), root, target)
 
 
 def convolve(
@@ -73,7 +78,7 @@ def convolve(
         return project(lin, x, propagate, root=root, target=target)
     like = lin.weight if is_plain(lin) else x
     x = dense(xp.as_input_of(densified(xp, x, like), like), as_pair(layer.in_channels)[0])
-    return with_root(lin(propagate(x)), root, target)
+    return _into_root(lin(propagate(x)), root, target)
 
 
 def on_edges(lin: Any, graph: Graph, target: Array, source: Array, edge: Array) -> Array:

@@ -1,0 +1,38 @@
+// Checks the graphs' numbers in a batch, and narrows them. See xgnn/primitives/narrow.py.
+#include "device.h"
+
+namespace xgnn::XGNN_TARGET {
+namespace {
+
+template <class Index>
+struct NarrowBatch {
+  const Index* batch;
+  int32_t* out;
+  Alarm alarm;
+
+  XGNN_INLINE void operator()(int64_t id) const {
+    const bool valid = batch[id] >= -1 && batch[id] < kMaxSize;
+    if (!valid) alarm.raise();
+    out[id] = valid ? batch[id] : -1;
+  }
+};
+
+}  // namespace
+
+void narrow(const Call& call, Device::Context& context) {
+  Device device(context);
+  with_type<int32_t, int64_t>(input(call, 0), "batch", [&](auto type) {
+    using Index = decltype(type);
+    const int32_t count = rows_of(input(call, 0), "batch");
+    const Index* batch = required<Index>(input(call, 0), "batch", count);
+    int32_t* out = required<int32_t>(output(call, 0), "the output", count);
+    device.each(count, NarrowBatch<Index>{batch, out, device.alarm()});
+    for (int32_t id = 0; device.alarmed() && id < count; ++id) {
+      if (out[id] == batch[id]) continue;
+      reject_index("batch %lld at position %d is outside [-1, %d)", (long long)batch[id], id,
+                   int{kMaxSize});
+    }
+  });
+}
+
+}  // namespace xgnn::XGNN_TARGET
