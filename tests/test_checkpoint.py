@@ -8,8 +8,8 @@ import pytest
 import safetensors.numpy
 import safetensors.torch
 import torch
-import torch_geometric.nn
 from numpy.testing import assert_allclose, assert_array_equal
+from support.backends import pyg
 from support.hosts import HOSTS, randomised
 from support.layer_table import ROWS
 
@@ -84,7 +84,7 @@ def test_format_version_2_opens(host):
 
 
 def test_pyg_and_safetensors_need_no_xgnn(tmp_path):
-    ours, theirs = randomised(xgnn.torch.GCNConv(5, 3)), torch_geometric.nn.GCNConv(5, 3)
+    ours, theirs = randomised(xgnn.torch.GCNConv(5, 3)), pyg().nn.GCNConv(5, 3)
     checkpoint.save(ours, tmp_path / "a")
     theirs.load_state_dict(safetensors.torch.load_file(tmp_path / "a"))
     safetensors.torch.save_file(theirs.state_dict(), tmp_path / "b")

@@ -6,10 +6,9 @@ import numpy as np
 import pytest
 import scipy.sparse
 import torch
-import torch_geometric.nn
 from jax.experimental import sparse as jax_sparse
 from numpy.testing import assert_allclose, assert_array_equal
-from support.backends import to_numpy
+from support.backends import pyg, to_numpy
 from support.hosts import HOSTS, randomised
 from support.matrices import (
     JAX_FORMATS,
@@ -21,7 +20,6 @@ from support.matrices import (
     random_pattern,
     random_values,
 )
-from torch_geometric import EdgeIndex
 
 import xgnn
 from xgnn import Graph, checkpoint, layers, ops
@@ -125,7 +123,7 @@ every_conv = pytest.mark.parametrize(
 
 
 def with_pyg(name, options, pattern):
-    oracle = randomised(getattr(torch_geometric.nn, name)(4, 3, **options)).eval()
+    oracle = randomised(getattr(pyg().nn, name)(4, 3, **options)).eval()
     x = X if pattern is SQUARE else (X, X[:6])
     return getattr(layers, name)(4, 3, **options), oracle, x, jax.tree.map(torch.tensor, x)
 
@@ -152,13 +150,13 @@ def test_matrices_match_pygs_adj_t(name, options, pattern):
 def test_edge_index_objects_match_pyg(name, options, pattern):
     spec, oracle, _, x = with_pyg(name, options, pattern)
     model = checkpoint.transfer(oracle.state_dict(), TORCH.build(spec))
-    index = EdgeIndex(torch.tensor(edge_index(pattern)), sparse_size=pattern.shape[::-1])
+    index = pyg().EdgeIndex(torch.tensor(edge_index(pattern)), sparse_size=pattern.shape[::-1])
     for form in (index, index.sort_by("col")[0]):
         torch.testing.assert_close(model(x, form), oracle(x, form))
 
 
 def test_an_edge_index_object_gives_the_sizes():
-    index = EdgeIndex(torch.tensor(edge_index(BIPARTITE)), sparse_size=(9, 6))
+    index = pyg().EdgeIndex(torch.tensor(edge_index(BIPARTITE)), sparse_size=(9, 6))
     for x in (None, (torch.tensor(X), None)):
         graph, _ = ops.as_graph(index, x)
         assert (graph.num_sources, graph.num_targets) == (9, 6)

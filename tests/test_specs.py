@@ -8,10 +8,9 @@ import jax
 import numpy as np
 import pytest
 import torch
-import torch_geometric.nn
 from flax import linen, nnx
 from numpy.testing import assert_allclose, assert_array_equal
-from support.backends import to_numpy
+from support.backends import pyg, to_numpy
 from support.hosts import HOSTS
 from support.layer_table import ROWS, SIMPLE_CONVS
 
@@ -130,7 +129,7 @@ def test_options_can_be_read_but_not_changed(host):
 def test_hooks_and_replaced_parts_are_honoured(width):
     """A layer may reorder its linear maps only while they are its own."""
     conv, inputs = xgnn.torch.SAGEConv(5, width), tensors(INPUTS)
-    oracle = checkpoint.transfer(conv, torch_geometric.nn.SAGEConv(5, width))
+    oracle = checkpoint.transfer(conv, pyg().nn.SAGEConv(5, width))
     replacement = torch.nn.Sequential(torch.nn.Linear(5, width), torch.nn.Tanh())
     biased = xgnn.torch.Linear(5, width)
     for change in (
@@ -144,7 +143,7 @@ def test_hooks_and_replaced_parts_are_honoured(width):
 
 
 def test_a_replaced_gcn_map_comes_before_the_propagation():
-    conv, oracle = xgnn.torch.GCNConv(5, 8), torch_geometric.nn.GCNConv(5, 8)
+    conv, oracle = xgnn.torch.GCNConv(5, 8), pyg().nn.GCNConv(5, 8)
     conv.lin = oracle.lin = xgnn.torch.Linear(5, 8)
     torch.testing.assert_close(conv(*tensors(INPUTS)), oracle(*tensors(INPUTS)))
 

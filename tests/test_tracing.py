@@ -10,6 +10,7 @@ import pytest
 import torch
 from flax import nnx
 from numpy.testing import assert_allclose
+from support.backends import torchscript
 from support.layer_table import SIMPLE_CONVS
 from torch.export import Dim
 
@@ -76,7 +77,7 @@ def compiled(model, inputs, backend="aot_eager"):
 
 TRACERS = {
     "compile": compiled,
-    "jit.trace": torch.jit.trace,
+    "jit.trace": lambda model, inputs: torchscript().trace(model, inputs),
     "fx": lambda model, _: torch.fx.symbolic_trace(model),
     "export": lambda model, inputs: export(model, inputs).module(),
 }
@@ -151,17 +152,21 @@ def test_fx_traces_a_subclass():
         check(torch.fx.symbolic_trace(model), model)
 
 
-def test_saved_traces_run_in_a_new_process(tmp_path):
+@pytest.mark.parametrize("tracer", ["jit.trace", "export"])
+def test_saved_traces_run_in_a_new_process(tmp_path, tracer):
     model = xgnn.torch.module(TwoLayers("GCNConv")).eval()
-    torch.jit.trace(model, EXAMPLE).save(tmp_path / "trace.pt")
-    torch.export.save(export(model, with_graph(*EXAMPLE)), tmp_path / "program.pt2")
+    if tracer == "jit.trace":
+        torchscript().trace(model, EXAMPLE).save(tmp_path / "trace.pt")
+        call = "torch.jit.load('trace.pt')(x, edge_index)"
+    else:
+        torch.export.save(export(model, with_graph(*EXAMPLE)), tmp_path / "program.pt2")
+        call = "torch.export.load('program.pt2').module()(x, graph)"
     torch.save((*OTHERS[1], model(*OTHERS[1])), tmp_path / "case.pt")
-    script = """
+    script = f"""
 import torch, xgnn.torch
 x, edge_index, expected = torch.load("case.pt")
-torch.testing.assert_close(torch.jit.load("trace.pt")(x, edge_index), expected)
 graph = xgnn.Graph.from_edge_index(edge_index, len(x))
-torch.testing.assert_close(torch.export.load("program.pt2").module()(x, graph), expected)
+torch.testing.assert_close({call}, expected)
 """
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
 

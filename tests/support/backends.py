@@ -4,6 +4,7 @@ XGNN_TEST_DEVICES chooses the devices: any of cpu, emulated, portable and cuda.
 """
 
 import contextlib
+import importlib
 import os
 from unittest import mock
 
@@ -23,6 +24,18 @@ DEVICES = os.environ.get("XGNN_TEST_DEVICES", "cpu,emulated,portable").split(","
 def unavailable(reason):
     """Skips a test, except in CI, where nothing may be missing."""
     (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def torchscript():
+    if not hasattr(torch.jit, "trace"):
+        unavailable(f"torch {torch.__version__} has no TorchScript")
+    return torch.jit
+
+
+def pyg():
+    """For the tests that also run on the newest torch. PyG does not import without TorchScript."""
+    torchscript()
+    return importlib.import_module("torch_geometric")
 
 
 class Backend:
