@@ -24,7 +24,7 @@ TESTS = [
     "test_checkpoint.py",
     "test_karate.py",
 ]
-TOOLS = pinned("pytest", "pytest-xdist", "hypothesis", "torch-geometric", "networkx")
+TOOLS = pinned("pytest", "pytest-xdist", "hypothesis", "torch-geometric", "networkx", "flatbuffers")
 VERSIONS = """
 import importlib.metadata as m, platform
 print("Python", platform.python_version())
