@@ -56,4 +56,6 @@ def test_imports_go_one_way(folder):
     barred = tuple(f"xgnn.{name}." for name in set().union(*ORDER[: place + 1]) - {folder})
     if folder in ("layers", "ops", "primitives", "kernels"):
         barred += tuple(f"{name}." for name in FRAMEWORKS)
-    assert not [(file, name) for file, name in imports(folder) if f"{name}.".startswith(barred)]
+    found = {(file, name) for file, name in imports(folder) if f"{name}.".startswith(barred)}
+    converters = {("frameworks.py", "torch"), ("frameworks.py", "jax")}  # to_torch and to_jax
+    assert found == (converters if folder == "ops" else set())
