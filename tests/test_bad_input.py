@@ -202,6 +202,7 @@ def test_arbitrary_arguments_never_crash():
         primitives.Farthest(points, rowptr, rowptr, rowptr[1:], index),
         primitives.Match(Graph.from_edge_index(torch.stack([index, col]), 5), torch.ones(27)),
         primitives.Fit(rowptr[:1], rows),
+        primitives.Narrow(index),
     ]
     assert {type(call) for call in valid} == set(PRIMITIVES)
     others = [None] * 8 + [x for call in valid for x in call.operands()]

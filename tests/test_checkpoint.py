@@ -8,6 +8,7 @@ import pytest
 import safetensors.numpy
 import safetensors.torch
 import torch
+from flax import nnx
 from numpy.testing import assert_allclose, assert_array_equal
 from support.backends import pyg
 from support.hosts import HOSTS, randomised
@@ -136,6 +137,29 @@ def test_every_mismatch_is_listed_and_nothing_changes(host):
     ]:
         assert line in str(caught.value)
     assert_same_weights(before, target)
+
+
+def test_a_near_miss_is_of_a_like_module_and_has_its_stored_name():
+    native = torch.nn.Sequential(torch.nn.Linear(3, 3), torch.nn.BatchNorm1d(3))
+    target = nnx.Sequential(
+        nnx.Linear(3, 3, rngs=nnx.Rngs(0)), xgnn.flax.BatchNorm(3, rngs=nnx.Rngs(0))
+    )
+    with pytest.raises(ValueError, match=r"(?s)1\.module\.bias \(there is 1\.bias\).*rename="):
+        checkpoint.transfer(native, target)
+    checkpoint.transfer(native, target, rename={"1": "1.module"})
+    with pytest.raises(ValueError, match=r"norms\.0\.module\.bias \(there is mlp\.1\.bias\)"):
+        checkpoint.transfer(
+            *(
+                torch.nn.ModuleDict({"mlp": m})
+                for m in (native, xgnn.torch.MLP([3, 3], plain_last=False))
+            )
+        )
+
+
+@pytest.mark.parametrize("function", [checkpoint.save, checkpoint.load])
+def test_the_model_comes_before_the_path(function):
+    with pytest.raises(TypeError, match="pass the model, and then the path"):
+        function("model.pt", torch.nn.Linear(1, 1))
 
 
 @every_host

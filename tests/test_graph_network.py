@@ -1,5 +1,7 @@
 """`GraphNetwork` against jraph's, whose functions it takes."""
 
+import collections
+
 import jax
 import jax.numpy as jnp
 import jraph
@@ -13,6 +15,7 @@ import xgnn
 from xgnn import checkpoint, layers, ops
 
 every_host = pytest.mark.parametrize("host", HOSTS, ids=repr)
+Atoms = collections.namedtuple("Atoms", ["charge", "position"])
 RNG = np.random.default_rng(0)
 
 
@@ -61,8 +64,9 @@ ATTENTION = {
             "sum",
             {},
         ),
+        (GRAPH._replace(nodes=Atoms(features(7), features(7))), (mix,) * 3, "sum", {}),
     ],
-    ids=["all", "attention", "nodes only", "dicts"],
+    ids=["all", "attention", "nodes only", "dicts", "named tuples"],
 )
 def test_matches_jraph(host, graph, functions, reduce, options):
     theirs = jraph.GraphNetwork(*functions, *[getattr(jraph, f"segment_{reduce}")] * 3, **options)
@@ -89,3 +93,23 @@ def test_networks_as_functions_and_padding_under_jit():
     )
     train = jax.jit(lambda g: xgnn.linen.module(spec).apply(variables, g, mutable=["batch_stats"]))
     assert_same_features(train(graph)[0], source(GRAPH))
+
+
+@pytest.mark.parametrize("host", HOSTS[:2], ids=repr)
+def test_a_padded_batch_gives_what_the_tuple_does(host):
+    """The norms are training, so a padded node, edge or graph would reach their statistics."""
+    edge = node = layers.MLP([12, 5, 3])
+    spec = layers.GraphNetwork(edge, node, layers.MLP([9, 5, 3]), concatenated_args=True)
+    graphs = [xgnn.data.from_jraph(graph) for graph in jraph.unbatch(GRAPH)]
+    for graph in graphs:
+        graph.u = graph.y
+    (batch,) = xgnn.data.DataLoader(graphs, 5, buckets=[(12, 12)])
+    np.testing.assert_equal(xgnn.data.to_jraph(batch), GRAPH)
+
+    source = xgnn.torch.module(spec)
+    model = checkpoint.transfer(source, host.build(spec, batch))
+    found = host.apply(spec, model, batch, training=True)
+    assert_same_features(
+        GRAPH._replace(nodes=found.x, edges=found.edge_attr, globals=found.u), source(GRAPH)
+    )
+    assert_allclose(to_numpy(found.y), batch.y)

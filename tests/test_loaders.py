@@ -80,6 +80,37 @@ def test_batches_are_pygs_and_pygs_work_as_they_are():
         assert torch.equal(model(ours), model(theirs))
 
 
+def test_a_field_that_numbers_groups_counts_on():
+    graphs = [Data(**vars(graph(3)), sub_batch=np.array([0, 0, 1]))] * 2
+    theirs = torch_geometric.data.Batch.from_data_list([to_pyg(g) for g in graphs])
+    assert_array_equal(next(iter(DataLoader(graphs, 2))).sub_batch, theirs.sub_batch)
+
+
+@pytest.mark.parametrize("framework", ["numpy", "jax"])
+@pytest.mark.parametrize(
+    "load",
+    [
+        lambda wrap, **options: DataLoader([wrap(g) for g in GRAPHS[:5]], 3, **options),
+        lambda wrap, **options: NeighborLoader(
+            wrap(BIG), [2], [5, 9], batch_size=2, seed=0, **options
+        ),
+    ],
+    ids=["batches", "samples"],
+)
+def test_features_may_be_dicts(load, framework):
+    def nested(g):
+        return Data(
+            edge_index=g.edge_index, x={"a": {0: g.x}}, edge_attr={"b": g.edge_attr}, y={"c": g.y}
+        )
+
+    loaders = (load(wrap, framework=framework) for wrap in (nested, lambda g: g))
+    for found, expected in zip(*loaders, strict=True):
+        assert found.num_nodes == expected.num_nodes
+        assert_array_equal(found.x["a"][0], expected.x)
+        assert_array_equal(found.edge_attr["b"], expected.edge_attr)
+        assert_array_equal(found.y["c"], expected.y)
+
+
 def test_heterogeneous_batches():
     graphs = [shop(3 + n, 2 + n) for n in range(5)]
     theirs = torch_geometric.data.Batch.from_data_list([to_pyg(g) for g in graphs])
@@ -269,7 +300,14 @@ def test_a_bad_index_does_not_become_padding():
     assert batch.edge_index[0].tolist() == [0, -1, -5, 2, -1, -5]
 
 
+class Pair(torch_geometric.data.Data):
+    def __inc__(self, *args, **kwargs):
+        return 7
+
+
 MISUSES = [
+    (lambda: DataLoader([Pair(x=torch.ones(2, 1))]), "Pair has its own __inc__"),
+    (lambda: BIG.to(torch.float16), "device has type dtype"),
     (lambda: DataLoader([Data(edge_index=BIG.edge_index.T)]), r"shape \[900, 2\]"),
     (lambda: DataLoader([Data(**vars(BIG), node_mask=BIG.y > 0)], pad=True), "a field node_mask"),
     (lambda: NeighborLoader(Data(x=BIG.x), [2]), "no edge_index"),

@@ -250,3 +250,22 @@ def test_bad_inputs(host, name):
     ]:
         with pytest.raises(error, match=message):
             host.call(spec, model, *inputs)
+
+
+def test_a_step_of_pygs_that_would_never_run_is_reported():
+    with pytest.warns(UserWarning, match="Mine.message is never called by xgnn's SAGEConv"):
+        type("Mine", (xgnn.torch.SAGEConv,), {"message": lambda self, x_j: x_j})
+
+
+def test_pygs_to_hetero_is_refused():
+    class Net(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.conv = xgnn.torch.SAGEConv(3, 3)
+
+        def forward(self, x, edge_index):
+            return self.conv(x, edge_index)
+
+    to_hetero = pyg().nn.to_hetero
+    with pytest.raises(TypeError, match="would not take xgnn's SAGEConv for a convolution"):
+        to_hetero(Net(), (["a", "b"], [("a", "to", "b"), ("b", "to", "a")]))

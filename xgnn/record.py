@@ -60,6 +60,8 @@ class Data:
         if isinstance(self.edge_index, dict):
             raise AttributeError("a heterogeneous graph has a number of nodes for each type")
         for rows in (self.x, self.pos, self.batch):
+            while isinstance(rows, dict):
+                rows = next(iter(rows.values()), None)
             if rows is not None:
                 return rows.shape[0]  # type: ignore[no-any-return]
         return int(self.edge_index.max()) + 1 if self.num_edges else 0
@@ -89,7 +91,12 @@ class Data:
 
     def to(self, device: Any, non_blocking: bool = False) -> "Data":
         """The graph with its numbers as torch tensors on `device`. JAX has `jax.device_put`."""
+        import torch
+
         from xgnn.ops.frameworks import to_torch
+
+        if isinstance(device, torch.dtype | torch.Tensor):  # torch would cast the indices too
+            raise TypeError(f"device has type {type(device).__name__}; cast each field by itself")
 
         def moved(value: Any) -> Any:
             if type(value) is dict:

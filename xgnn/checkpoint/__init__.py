@@ -17,6 +17,13 @@ Location = str | os.PathLike[str]
 Inputs = Sequence[Any] | None
 
 
+def _check_order(model: Any) -> None:
+    if isinstance(model, str | os.PathLike):
+        raise TypeError(
+            f"model is the path {os.fspath(model)!r}; pass the model, and then the path"
+        )
+
+
 def save(
     model: Any,
     path: Location,
@@ -34,6 +41,7 @@ def save(
         format: "safetensors", "torch", "orbax", "msgpack" or "npz", whatever the extension.
         inputs: the arguments of a call, through which a bound Linen module shows its layers' types.
     """
+    _check_order(model)
     check_choice("format", format, files.FORMATS)
     files.write(fitting.snapshot(model, optimizer, inputs), path, format)
 
@@ -61,6 +69,8 @@ def load(
 ) -> Any:
     """Gives `model` the weights in a file of any format, with their dtypes, and returns it.
 
+    The model keeps its mode, so call `eval()` before it predicts.
+
     Args:
         model: a torch or NNX module, which is updated; or a state dict, Linen variables or a bound
             Linen module, which come back new.
@@ -79,6 +89,7 @@ def load(
         ValueError: if the file is damaged or does not fit. All that does not fit is listed, and
             nothing is changed.
     """
+    _check_order(model)
     return fitting.fit(files.read(path), os.fspath(path), model, optimizer, rename, inputs)
 
 

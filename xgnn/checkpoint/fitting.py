@@ -5,7 +5,7 @@ import dataclasses
 import difflib
 import sys
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -111,20 +111,36 @@ def _dtype_problem(name: str, old: Any, new: Any) -> Iterator[str]:
             yield f"{name}: dtype {new.dtype}, which JAX keeps only with jax_enable_x64"
 
 
-def _mismatches(arrays: dict[str, Any], weights: Weights) -> Iterator[str]:
+def _nearest(name: str, arrays: dict[str, Any], extra: list[str]) -> list[str]:
+    """The stored name that was likeliest meant: in a module with as many arrays, if one has."""
+
+    def siblings(name: str, names: Iterable[str]) -> int:
+        path = name.rpartition(".")[0]
+        return sum(n.rpartition(".")[0] == path and not n.endswith(layouts.COUNTER) for n in names)
+
+    near = difflib.get_close_matches(name, extra, 20)
+    return sorted(near, key=lambda other: siblings(other, extra) != siblings(name, arrays))[:1]
+
+
+def _mismatches(arrays: dict[str, Any], weights: Weights, as_stored: Any) -> Iterator[str]:
+    """`as_stored` has the names in the file, which are those that `rename` takes."""
     extra, missing = [name for name in weights if name not in arrays], 0
     for name, old in arrays.items():
         if name not in weights:
             missing += 1
-            near = difflib.get_close_matches(name, extra, 1) if missing <= 100 else []  # it is slow
-            yield f"missing: {name}" + (f" (there is {near[0]})" if near else "")
+            near = _nearest(name, arrays, extra) if missing <= 100 else []  # it is slow
+            yield f"missing: {name}" + (
+                f" (there is {as_stored.get(near[0], near[0])})" if near else ""
+            )
         elif models.is_waiting(old):
             continue
         elif tuple(old.shape) != weights[name].shape:
             yield f"{name}: shape {list(weights[name].shape)}, but the model has {list(old.shape)}"
         else:
             yield from _dtype_problem(name, old, weights[name])
-    yield from (f"not in the model: {name}" for name in extra)
+    yield from (f"not in the model: {as_stored.get(name, name)}" for name in extra)
+    if missing and extra:
+        yield "If only the names differ, pass rename={the start of a stored name: the model's}"
 
 
 def _hints(translation: _Translation, weights: Weights) -> Iterator[str]:
@@ -234,7 +250,9 @@ def fit(
     weights = translate.counters() | weights
     # Widths are tried on a copy, so that a mismatch leaves them unknown.
     trial = _resolved(copy.deepcopy(model), weights) if models.waiting(model) else model
-    problems += [*_mismatches(models.slots_of(trial).arrays, weights), *_unshaped(trial, weights)]
+    as_stored = {translate.pairing(name): name for name in stored.weights}
+    problems += _mismatches(models.slots_of(trial).arrays, weights, as_stored)
+    problems += _unshaped(trial, weights)
     if optimizer is not None and not problems:
         moments, problems = _moments_for(optimizer, stored, translate, origin)
     if problems:

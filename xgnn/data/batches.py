@@ -42,6 +42,10 @@ def _joined(kind: Kind, name: str, values: list[Any], starts: Mapping[Kind, Any]
             np.where(x < 0, x, x + (s[:, None] if len(s) > 1 else s[0]))
             for x, s in zip(arrays, shifts, strict=True)
         ]
+    elif "batch" in name and all(x.dtype.kind == "i" for x in arrays):
+        # As in PyG, it numbers groups, and each graph's come after those before it.
+        shifts = np.cumsum([0, *(x.max(initial=-1) + 1 for x in arrays[:-1])])
+        arrays = [np.where(x < 0, x, x + s) for x, s in zip(arrays, shifts.tolist(), strict=True)]
     try:
         return np.concatenate(arrays, -1 if is_index(name) else 0)
     except ValueError:

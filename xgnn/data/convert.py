@@ -96,7 +96,7 @@ def from_jraph(graph: Any) -> Data:
 
 
 def to_jraph(data: Data) -> Any:
-    """Converts to a `GraphsTuple`, without padded nodes and edges.
+    """Converts to a `GraphsTuple`, without padded nodes, edges and graphs.
 
     `x` becomes `nodes`, and `edge_attr`, or else `edge_weight`, `edges`. `y` becomes `globals` if
     it has a row for each graph. Other fields are left out.
@@ -113,14 +113,15 @@ def to_jraph(data: Data) -> Any:
     order = np.argsort(batch[index[1]], kind="stable")
     edges = data.edge_attr if data.edge_attr is not None else data.edge_weight
     is_global = all(np.shape(leaf)[:1] == (count,) for leaf in tree.leaves(data.y))
+    graphs = as_numpy(vars(data).get("graph_mask", slice(None)))
     return jraph.GraphsTuple(
         nodes=tree.map(lambda x: as_numpy(x)[:nodes], data.x),
         edges=tree.map(lambda x: as_numpy(x)[real][order], edges),
         senders=index[0, order],
         receivers=index[1, order],
-        globals=as_numpy(data.y) if is_global else None,
-        n_node=np.bincount(batch[:nodes], minlength=count),
-        n_edge=np.bincount(batch[index[1]], minlength=count),
+        globals=tree.map(lambda y: as_numpy(y)[graphs], data.y) if is_global else None,
+        n_node=np.bincount(batch[:nodes], minlength=count)[graphs],
+        n_edge=np.bincount(batch[index[1]], minlength=count)[graphs],
     )
 
 

@@ -1,6 +1,7 @@
 """A graph's fields by what they belong to, so that loaders treat one type as they do several."""
 
 import sys
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -70,15 +71,42 @@ def node_counts(stores: Stores) -> dict[Kind, int]:
                 counts[end] = max(counts.get(end, 0), int(np.max(index, initial=-1)) + 1)
     for kind, store in stores.items():
         if isinstance(kind, str):
-            stated = [
-                store.get("num_nodes"),
-                *(rows_of(store.get(n)) for n in ("x", "pos", "batch")),
-            ]
+            names = [n for field in ("x", "pos", "batch") for n in store if field_of(n) == field]
+            stated = [store.get("num_nodes"), *(rows_of(store[name]) for name in names)]
             count = next((int(x) for x in stated if x is not None), counts.get(kind, 0))
             if count < counts.get(kind, 0):
                 raise IndexError(f"an edge has the end {counts[kind] - 1}, among {count} nodes")
             counts[kind] = count
     return counts
+
+
+class Member(str):
+    """The name of one array in a field that is a dict of them, such as x['charge']."""
+
+    path: tuple[Any, ...]
+
+    @classmethod
+    def at(cls, *path: Any) -> "Member":
+        name = cls(path[0] + "".join(f"[{key!r}]" for key in path[1:]))
+        name.path = path
+        return name
+
+
+def field_of(name: str) -> str:
+    return name.path[0] if isinstance(name, Member) else name
+
+
+def _holds_arrays(value: Any) -> bool:
+    members = value.values() if type(value) is dict else ()
+    return bool(members) and all(is_numeric(x) or _holds_arrays(x) for x in members)
+
+
+def _members(value: Any, *path: Any) -> Iterator[tuple[str, Any]]:
+    if not _holds_arrays(value):
+        yield Member.at(*path) if path[1:] else path[0], value
+        return
+    for key, member in value.items():
+        yield from _members(member, *path, key)
 
 
 def typed(data: Data) -> Stores:
@@ -88,7 +116,7 @@ def typed(data: Data) -> Stores:
     else:
         stores = {NODE: {}, EDGE: {}}
         for name, value in vars(data).items():
-            stores[EDGE if name.startswith("edge_") else NODE][name] = value
+            stores[EDGE if name.startswith("edge_") else NODE].update(_members(value, name))
     for store in (store for kind, store in stores.items() if isinstance(kind, tuple)):
         index = store["edge_index"] = np.asarray(store.get("edge_index", _NO_EDGES))
         if index.ndim != 2 or len(index) != 2:
@@ -101,7 +129,12 @@ def merged(stores: Stores) -> Data:
     fields: dict[str, Any] = {}
     for kind, store in stores.items():
         for name, value in store.items():
-            if kind in (None, NODE, EDGE):
+            if isinstance(name, Member):
+                owner = fields
+                for key in name.path[:-1]:
+                    owner = owner.setdefault(key, {})
+                owner[name.path[-1]] = value
+            elif kind in (None, NODE, EDGE):
                 fields[name] = value
             else:
                 fields.setdefault(name, {})[kind] = value
@@ -114,7 +147,7 @@ def padded(array: Any, length: int, name: str, axis: int = 0) -> Any:
     shape[axis] = length - shape[axis]
     if not shape[axis]:
         return array
-    fill = -1 if array.dtype.kind == "i" and name not in ("y", "edge_label") else 0
+    fill = -1 if array.dtype.kind == "i" and field_of(name) not in ("y", "edge_label") else 0
     return np.concatenate([array, np.full(shape, fill, array.dtype)], axis)
 
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from xgnn.data.batches import Field, Sizes, joined, length_of, sizes_of, with_padding
 from xgnn.data.epochs import Loader
-from xgnn.data.fields import EDGE, NODE, as_data, merged, typed
+from xgnn.data.fields import EDGE, NODE, Stores, as_data, field_of, merged, typed
 from xgnn.record import Data
 
 _QUANTILES = (0.6, 0.95, 1.0)  # of sampled batches; the fourth bucket is the worst case
@@ -80,12 +80,23 @@ class DataLoader(Loader):
             [tuple(bucket) for bucket in self._buckets.tolist()] if self.pad and len(self) else []
         )
 
+    def _graph(self, place: int) -> Stores:
+        graph = self.dataset[place]
+        for cls in type(graph).__mro__:
+            rules = sorted(vars(cls).keys() & {"__inc__", "__cat_dim__"})
+            if rules and not cls.__module__.startswith("torch_geometric.data."):
+                raise TypeError(
+                    f"{cls.__name__} has its own {rules[0]}, which this loader does not follow; "
+                    "use PyG's DataLoader, whose batches the layers take as they are"
+                )
+        return typed(as_data(graph))
+
     def _measure(self) -> None:
         """Finds each graph's sizes, and what each field has a row for."""
         sizes: list[Sizes] = []
         lengths: dict[Field, list[int]] = {}
         for place in range(len(self.dataset)):
-            stores = typed(as_data(self.dataset[place]))
+            stores = self._graph(place)
             sizes.append(sizes_of(stores))
             for kind, store in stores.items():
                 for name, value in store.items():
@@ -95,7 +106,7 @@ class DataLoader(Loader):
         self._sizes: Any = np.array(list(columns.values())).T
         self._rows: dict[Field, Any] = {}
         for (kind, name), found in lengths.items():
-            is_of_graph = name == "y" and set(found) == {1}
+            is_of_graph = field_of(name) == "y" and set(found) == {1}
             owners: list[Any] = [kind, EDGE] if kind == NODE else [kind]
             matching = (k for k in owners if columns.get(k) == found and not is_of_graph)
             self._rows[kind, name] = next(matching, max(found))
@@ -127,9 +138,7 @@ class DataLoader(Loader):
         return np.max([self._sizes[share].sum(0) for share in shares], 0)
 
     def _batch(self, shares: list[NDArray[Any]], rng: np.random.Generator) -> Data:
-        batch = joined(
-            [typed(as_data(self.dataset[place])) for place in shares[self.rank].tolist()]
-        )
+        batch = joined([self._graph(place) for place in shares[self.rank].tolist()])
         if not self.pad:
             return merged(batch)
         # A data set may draw a graph afresh each time, with other sizes.

@@ -941,6 +941,9 @@ class GraphNetwork(SpecModule):
     Each function is a spec, a native module, a plain function, or None to change nothing. Nodes and
     edges past the sums of n_node and n_edge are padding, as is an edge with an end of -1.
 
+    It also takes a `Data`, such as a loader's padded batch, and returns one. Its `x`, `edge_attr`
+    and `u` are then the nodes, the edges and the globals.
+
     Args:
         update_edge_fn: takes the edges, their senders', their receivers' and their globals.
         update_node_fn: takes the nodes, the aggregates of their sent and their received edges, and
@@ -969,7 +972,7 @@ class GraphNetwork(SpecModule):
         concatenated_args: bool = False,
         rngs: nnx.Rngs | None = None,
     ) -> None: ...
-    def __call__(self, graph: GraphsTuple, *, deterministic: bool | None = None) -> GraphsTuple: ...
+    def __call__(self, graph: Any, *, deterministic: bool | None = None) -> Any: ...
 
 class GraphNorm(SpecModule):
     """x' = weight c / sqrt(E[c^2] + eps) + bias, with c = x - mean_scale E[x], over each graph.

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from xgnn.graph import Array, Size
+from xgnn.graph import Array, Graph, Size
 from xgnn.ops.checks import as_index
 from xgnn.ops.frameworks import framework_of
 from xgnn.primitives.bounds import Bounds
@@ -27,6 +27,8 @@ def is_scipy(value: Any) -> bool:
 
 def is_sparse_tensor(value: Any) -> bool:
     """Whether it is like torch_sparse's `SparseTensor`."""
+    if isinstance(value, Graph):  # torch 2.11 cannot compile hasattr on a named tuple's class
+        return False
     return hasattr(type(value), "coo") and hasattr(type(value), "sparse_sizes")
 
 

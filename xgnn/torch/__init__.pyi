@@ -906,6 +906,9 @@ class GraphNetwork(SpecModule):
     Each function is a spec, a native module, a plain function, or None to change nothing. Nodes and
     edges past the sums of n_node and n_edge are padding, as is an edge with an end of -1.
 
+    It also takes a `Data`, such as a loader's padded batch, and returns one. Its `x`, `edge_attr`
+    and `u` are then the nodes, the edges and the globals.
+
     Args:
         update_edge_fn: takes the edges, their senders', their receivers' and their globals.
         update_node_fn: takes the nodes, the aggregates of their sent and their received edges, and
@@ -933,8 +936,8 @@ class GraphNetwork(SpecModule):
         attention_reduce_fn: Any = None,
         concatenated_args: bool = False,
     ) -> None: ...
-    def forward(self, graph: GraphsTuple) -> GraphsTuple: ...
-    def __call__(self, graph: GraphsTuple) -> GraphsTuple: ...
+    def forward(self, graph: Any) -> Any: ...
+    def __call__(self, graph: Any) -> Any: ...
 
 class GraphNorm(SpecModule):
     """x' = weight c / sqrt(E[c^2] + eps) + bias, with c = x - mean_scale E[x], over each graph.

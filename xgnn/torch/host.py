@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+import warnings
 from collections.abc import Callable
 from typing import Any, ClassVar
 
@@ -72,6 +73,15 @@ class SpecModule(nn.Module):
     runs_a_spec: ClassVar[bool] = True
     spec: Layer
 
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if (steps := [name for name in _PYG_STEPS if name in vars(cls)]) and _takes_edges(cls):
+            warnings.warn(
+                f"{cls.__name__}.{steps[0]} is never called by xgnn's {cls.spec_type.__name__}. "
+                "For steps of your own, subclass xgnn.layers.MessagePassing",
+                stacklevel=2,
+            )
+
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         self._build(self.spec_type(*args, **kwargs))
 
@@ -127,8 +137,14 @@ class SpecModule(nn.Module):
     # fx cannot trace through a spec, whose checks branch and which reads `training`. So it records
     # one call of the module, before any hook runs; the hooks run when the traced model does.
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        tracer = _fx_tracer(args, kwargs)
+        if tracer is not None and _is_pygs(tracer) and _takes_edges(type(self)):
+            raise TypeError(
+                f"PyG's to_hetero would not take xgnn's {type(self).__name__} for a convolution; "
+                "use HeteroConv, or xgnn.torch.to_hetero on a spec"
+            )
         # A subclass's own forward is traced as any module's is.
-        if is_generated(self) and (tracer := _fx_tracer(args, kwargs)) is not None:
+        if tracer is not None and is_generated(self):
             return tracer.create_proxy("call_module", tracer.path_of_module(self), args, kwargs)
         return super().__call__(*args, **kwargs)
 
@@ -187,6 +203,16 @@ class SpecModule(nn.Module):
 
 
 _TWIN = "traced_layer"
+_PYG_STEPS = ("message", "aggregate", "message_and_aggregate", "update", "edge_update")
+
+
+def _takes_edges(cls: type[SpecModule]) -> bool:
+    spec_type = getattr(cls, "spec_type", None)
+    return spec_type is not None and "edge_index" in forward_signature(spec_type).parameters
+
+
+def _is_pygs(tracer: Any) -> bool:
+    return type(tracer).__module__ == "torch_geometric.nn.fx"
 
 
 def _fx_tracer(args: Any, kwargs: Any) -> Any:

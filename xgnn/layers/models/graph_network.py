@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 from xgnn import ops
 from xgnn.graph import Array, Graph
 from xgnn.layers.inputs import without_padding
-from xgnn.ops.build import from_ends, from_index, from_offsets
+from xgnn.ops.build import from_ends, from_index, from_offsets, named_index
 from xgnn.ops.checks import as_index
 from xgnn.ops.frameworks import namespace
 from xgnn.ops.reductions import reduction_named
 from xgnn.primitives.contract import fill_padding
 from xgnn.primitives.portable import offsets_of
+from xgnn.record import Data
 from xgnn.spec import Layer
 
 
@@ -31,8 +32,9 @@ class GraphsTuple(NamedTuple):
 def _each(function: Callable[[Array], Array], features: Any) -> Any:
     if isinstance(features, dict):
         return {key: _each(function, value) for key, value in features.items()}
-    if type(features) in (tuple, list):
-        return type(features)([_each(function, value) for value in features])
+    if isinstance(features, tuple | list):
+        members = [_each(function, value) for value in features]
+        return type(features)(*members) if hasattr(features, "_fields") else type(features)(members)
     return None if features is None else function(features)
 
 
@@ -40,9 +42,58 @@ def _leaves(features: Any) -> list[Array]:
     """In the order in which JAX lists them."""
     if isinstance(features, dict):
         features = [features[key] for key in sorted(features)]
-    if type(features) in (tuple, list):
+    if isinstance(features, tuple | list):
         return [leaf for member in features for leaf in _leaves(member)]
     return [] if features is None else [features]
+
+
+class _Structure(NamedTuple):
+    links: Graph
+    of_node: Graph  # the nodes, by graph
+    of_edge: Graph
+    real_graphs: Array = None  # negative for a padded one
+
+
+def _count(name: str, nodes: Any) -> Any:
+    if nodes is None:
+        raise ValueError(f"graph.{name} is None; for no features, give an array [nodes, 0]")
+    return _leaves(nodes)[0].shape[0]
+
+
+def _of_tuple(graph: GraphsTuple) -> _Structure:
+    xp, like = namespace(senders=graph.senders)
+    senders = as_index(xp, "senders", graph.senders, like)
+    receivers = as_index(xp, "receivers", graph.receivers, like)
+    count = _count("nodes", graph.nodes)
+
+    def runs(name: str, size: Any) -> Graph:
+        counts = as_index(xp, name, getattr(graph, name), like)
+        return from_offsets(xp, offsets_of(xp, counts), size)
+
+    of_node, of_edge = runs("n_node", count), runs("n_edge", senders.shape[0]).by_target.index
+    links = from_ends(xp, senders, xp.where(of_edge < 0, -1, receivers), count, count)
+    of_edge = xp.where(links.by_target.index < 0, -1, of_edge)
+    return _Structure(links, of_node, from_index(xp, of_edge, of_node.num_targets, "n_edge"))
+
+
+def _of_data(data: Data) -> _Structure:
+    count = _count("x", data.x)
+    links, _ = ops.as_graph(data.edge_index, _leaves(data.x)[0])
+    targets, graphs = links.by_target.index, getattr(data, "num_graphs", None)
+    xp, _ = namespace(edge_index=targets)
+    batch = data.batch
+    if batch is None:
+        batch, graphs = xp.full(targets, (count,), 0, "int32"), 1
+    of_node = named_index(xp, "batch", batch, graphs, "num_graphs")
+    if xp.differ(batch.shape[0], count):
+        raise ValueError(f"batch has {batch.shape[0]} entries, but x has {count} nodes")
+    owners = xp.concatenate([of_node.by_target.index, xp.full(targets, (1,), -1, "int32")])
+    of_edge = xp.take(owners, xp.where(targets < 0, count, targets))
+    of_edges = from_index(xp, of_edge, of_node.num_targets, "num_graphs")
+    mask = getattr(data, "graph_mask", None)
+    return _Structure(
+        links, of_node, of_edges, None if mask is None else xp.cast(mask, "int32") - 1
+    )
 
 
 class GraphNetwork(Layer):
@@ -52,6 +103,9 @@ class GraphNetwork(Layer):
 
     Each function is a spec, a native module, a plain function, or None to change nothing. Nodes and
     edges past the sums of n_node and n_edge are padding, as is an edge with an end of -1.
+
+    It also takes a `Data`, such as a loader's padded batch, and returns one. Its `x`, `edge_attr`
+    and `u` are then the nodes, the edges and the globals.
 
     Args:
         update_edge_fn: takes the edges, their senders', their receivers' and their globals.
@@ -94,31 +148,28 @@ class GraphNetwork(Layer):
         )
         return {f"{name}_fn": getattr(self, f"{name}_fn") for name in names}
 
-    def _call(self, function: Any, groups: Graph | None, *inputs: Any) -> Any:
+    def _call(self, function: Any, index: Array, *inputs: Any) -> Any:
         if not self.concatenated_args:
             return function(*inputs)
-        index = None if groups is None else groups.by_target.index
         return without_padding(function, ops.concat(_leaves(inputs)), index)
 
-    def forward(self, m: Any, graph: GraphsTuple) -> GraphsTuple:
+    def forward(self, m: Any, graph: Any) -> Any:
+        if isinstance(graph, Data):
+            features = graph.x, graph.edge_attr, getattr(graph, "u", None)
+            x, edge_attr, u = self._updated(m, _of_data(graph), *features)
+            return Data(**{**vars(graph), "x": x, "edge_attr": edge_attr, "u": u})
         if not hasattr(graph, "n_node"):
-            raise TypeError(f"graph has type {type(graph).__name__}; expected a GraphsTuple")
-        nodes, edges, globals_ = graph.nodes, graph.edges, graph.globals
-        xp, like = namespace(senders=graph.senders)
-        senders = as_index(xp, "senders", graph.senders, like)
-        receivers = as_index(xp, "receivers", graph.receivers, like)
-        if nodes is None:
-            raise ValueError("graph.nodes is None; for no features, give an array [nodes, 0]")
-        count = _leaves(nodes)[0].shape[0]
+            raise TypeError(
+                f"graph has type {type(graph).__name__}; expected a GraphsTuple or xgnn's Data"
+            )
+        features = graph.nodes, graph.edges, graph.globals
+        nodes, edges, globals_ = self._updated(m, _of_tuple(graph), *features)
+        return graph._replace(nodes=nodes, edges=edges, globals=globals_)
 
-        def runs(name: str, size: Any) -> Graph:
-            counts = as_index(xp, name, getattr(graph, name), like)
-            return from_offsets(xp, offsets_of(xp, counts), size)
-
-        of_node, of_edge = runs("n_node", count), runs("n_edge", senders.shape[0]).by_target.index
-        links = from_ends(xp, senders, xp.where(of_edge < 0, -1, receivers), count, count)
-        of_edge = xp.where(links.by_target.index < 0, -1, of_edge)
-        of_edge = from_index(xp, of_edge, of_node.num_targets, "n_edge")
+    def _updated(self, m: Any, structure: _Structure, nodes: Any, edges: Any, globals_: Any) -> Any:
+        links, of_node, of_edge, real_graphs = structure
+        real_edges, real_nodes = links.by_target.index, of_node.by_target.index
+        xp, _ = namespace(senders=real_edges)
 
         def reduced(groups: Graph, features: Any, reduce: str) -> Any:
             return _each(lambda x: ops.aggregate(groups, x, reduce), features)
@@ -131,9 +182,9 @@ class GraphNetwork(Layer):
             edges = _each(lambda x: fill_padding(xp, links, x, 0), edges)
             context = spread(reverse, nodes), spread(links, nodes), spread(of_edge, globals_)
             if m.update_edge_fn is not None:
-                edges = self._call(m.update_edge_fn, links, edges, *context)
+                edges = self._call(m.update_edge_fn, real_edges, edges, *context)
             if m.attention_logit_fn is not None:
-                scores = self._call(m.attention_logit_fn, links, edges, *context)
+                scores = self._call(m.attention_logit_fn, real_edges, edges, *context)
                 edges = m.attention_reduce_fn(
                     edges, _each(lambda x: ops.edge_softmax(links, x), scores)
                 )
@@ -141,10 +192,10 @@ class GraphNetwork(Layer):
             reduce = self.aggregate_edges_for_nodes_fn
             messages = reduced(reverse, edges, reduce), reduced(links, edges, reduce)
             nodes = self._call(
-                m.update_node_fn, of_node, nodes, *messages, spread(of_node, globals_)
+                m.update_node_fn, real_nodes, nodes, *messages, spread(of_node, globals_)
             )
         if m.update_global_fn is not None:
             of_nodes = reduced(of_node, nodes, self.aggregate_nodes_for_globals_fn)
             of_edges = reduced(of_edge, edges, self.aggregate_edges_for_globals_fn)
-            globals_ = self._call(m.update_global_fn, None, of_nodes, of_edges, globals_)
-        return graph._replace(nodes=nodes, edges=edges, globals=globals_)
+            globals_ = self._call(m.update_global_fn, real_graphs, of_nodes, of_edges, globals_)
+        return nodes, edges, globals_
