@@ -7,8 +7,9 @@ CONFIGURE_XGNN := $(CONFIGURE) -S . -DXGNN_CUDA=OFF -DPython_EXECUTABLE=$(BIN)/p
 	-Dnanobind_DIR=$$($(BIN)/python -m nanobind --cmake_dir)
 # Both frameworks call the same kernels, and torch spends no time on compiling.
 KERNEL_TESTS := tests/test_{bad_input,operators,properties,attention,cpu_kernels}.py \
-	tests/test_{sparse_product,points,coarsening}.py -m 'not slow' \
-	-k 'not (jax and not corrupt and not raise) and not flax and not linen and not dataloader and not symbol_leaks'
+	tests/test_{sparse_product,points,coarsening}.py -m 'not slow'
+CHOSEN := not (jax and not corrupt and not raise) and not flax and not linen and not dataloader and not symbol_leaks
+CPU_TESTS := $(KERNEL_TESTS) tests/test_numerics.py -k '$(CHOSEN) and not emulated'
 
 # Leak checks would report Python.
 SANITIZED := $(abspath build/sanitize)
@@ -19,14 +20,14 @@ sanitize: setup
 	$(CMAKE) --build $(SANITIZED) --target xgnn_kernels xgnn_emulated
 	XGNN_BUILD=$(SANITIZED) XGNN_TEST_DEVICES=cpu,emulated \
 	ASAN_OPTIONS=detect_leaks=0:alloc_dealloc_mismatch=0:allocator_may_return_null=1 \
-	LD_PRELOAD="$(PRELOADED)" $(PYTEST) $(KERNEL_TESTS)
+	LD_PRELOAD="$(PRELOADED)" $(PYTEST) $(KERNEL_TESTS) -k '$(CHOSEN)'
 
 CLANG ?= clang++
 clang-check: setup
 	$(CONFIGURE_XGNN) -B build/clang -DCMAKE_CXX_COMPILER=$(CLANG)
 	$(CMAKE) --build build/clang
 	XGNN_TEST_DEVICES=cpu LD_PRELOAD=$(abspath build/clang/xgnn/kernels/libxgnn_kernels.so) \
-	$(PYTEST) $(KERNEL_TESTS) tests/test_numerics.py
+	$(PYTEST) $(CPU_TESTS)
 
 # The defaults suit Debian's g++-aarch64-linux-gnu and qemu-user.
 ARM_CXX ?= aarch64-linux-gnu-g++
@@ -37,4 +38,4 @@ arm-check: setup
 		-DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64
 	$(CMAKE) --build build/arm/client && $(CMAKE) --build build/arm/server
 	XGNN_TEST_DEVICES=cpu XGNN_QEMU="$(QEMU) $(abspath build/arm/server/server)" \
-	LD_PRELOAD=$(abspath build/arm/client/libclient.so) $(PYTEST) $(KERNEL_TESTS) tests/test_numerics.py
+	LD_PRELOAD=$(abspath build/arm/client/libclient.so) $(PYTEST) $(CPU_TESTS)

@@ -5,7 +5,8 @@ import dataclasses
 import difflib
 import sys
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -112,14 +113,19 @@ def _dtype_problem(name: str, old: Any, new: Any) -> Iterator[str]:
 
 
 def _nearest(name: str, arrays: dict[str, Any], extra: list[str]) -> list[str]:
-    """The stored name that was likeliest meant: in a module with as many arrays, if one has."""
+    """The name likeliest meant. One in a module with as many arrays may be less alike."""
 
-    def siblings(name: str, names: Iterable[str]) -> int:
-        path = name.rpartition(".")[0]
-        return sum(n.rpartition(".")[0] == path and not n.endswith(layouts.COUNTER) for n in names)
+    def path(name: str) -> str:
+        return name.rpartition(".")[0]
 
-    near = difflib.get_close_matches(name, extra, 20)
-    return sorted(near, key=lambda other: siblings(other, extra) != siblings(name, arrays))[:1]
+    own, stored = (
+        Counter(path(n) for n in names if not n.endswith(layouts.COUNTER))
+        for names in (arrays, extra)
+    )
+    alike = [other for other in extra if stored[path(other)] == own[path(name)]]
+    return difflib.get_close_matches(name, alike, 1, 0.5) or difflib.get_close_matches(
+        name, extra, 1
+    )
 
 
 def _mismatches(arrays: dict[str, Any], weights: Weights, as_stored: Any) -> Iterator[str]:

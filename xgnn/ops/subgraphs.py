@@ -72,7 +72,7 @@ def _read_with(
     name: str, nodes: Any, edge_index: Any, edge_attr: Array, num_nodes: Size
 ) -> tuple[Namespace, Array, Graph, Array, Any]:
     """The same as `read_edges`, after the nodes, which count towards a size that is not given."""
-    xp, like = namespace(edge_index=holds_tensors(edge_index), **{name: nodes})
+    xp, like = namespace(edge_index=holds_tensors(edge_index), edge_attr=edge_attr, **{name: nodes})
     nodes = _nodes(xp, name, nodes, like)
     if xp.dtype_name(nodes) == "bool":
         num_nodes = nodes.shape[0] if num_nodes is None else num_nodes
