@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from xgnn.data.layout import plain
 from xgnn.data.numerals import NUMBER
-from xgnn.data.table import Column, Location, Table, check_switch
+from xgnn.data.table import Column, Location, Table, check_switch, is_named
 from xgnn.primitives.bounds import check_size
 from xgnn.record import Data
 
@@ -85,10 +85,6 @@ def as_names(ids: NDArray[Any]) -> NDArray[Any]:
     return np.array([str(value) for value in ids.tolist()], object)
 
 
-def is_named(ids: NDArray[Any]) -> bool:
-    return ids.size > 0 and isinstance(ids.flat[0], str)
-
-
 def numbered(ids: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
     """Each id's rank among the distinct ones, and those in order."""
     import pandas
@@ -141,10 +137,7 @@ def read_edge_list(
     if header is None and table.header is None and _starts_with_a_header(table, names):
         table = Table(path, _is_header, delimiter, True, decimal, encoding, comments)
     *columns, third = _columns(table, source, target, weight)
-    ends = [table.ids(column, names) for column in columns]
-    if any(map(is_named, ends)):
-        ends = [table.ids(column, True) for column in columns]
-    ids, data = np.stack(ends), Data()
+    ids, data = table.ends(columns, names), Data()
     if header is None:
         _check_counts(table, ids)
     if third is not None:
@@ -153,14 +146,16 @@ def read_edge_list(
     if ids.dtype == object and relabel is False:
         raise ValueError(f"{table.path} has ids that cannot be indices, so relabel cannot be False")
     if ids.dtype != object and not relabel and ids.min() < 0:
-        column = columns[int(ends[0].min() >= 0)]
+        column = columns[int(ids[0].min() >= 0)]
         raise table.fault(table.ids(column) < 0, "which is negative; pass relabel=True", column)
+    count = 0 if ids.dtype == object else int(ids.max()) + 1
     if relabel is None:
-        relabel = ids.dtype == object or ids.max() >= max(1_000_000, 20 * len(table))
+        relabel = ids.dtype == object or count > max(1_000_000, 20 * len(table))
     if relabel:
         ids, data.node_ids = numbered(ids)
-    check_size("nodes", int(ids.max()) + 1)
-    data.edge_index, data.num_nodes = ids, int(ids.max()) + 1
+        count = len(data.node_ids)
+    check_size("nodes", count)
+    data.edge_index, data.num_nodes = ids, count
     return data
 
 

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from xgnn.data.edge_list import as_names, is_named, numbered
+from xgnn.data.edge_list import as_names, numbered
 from xgnn.data.fields import rows_of
 from xgnn.data.layout import plain
 from xgnn.data.numerals import NUMBER, as_floats
-from xgnn.data.table import Column, Location, Table
+from xgnn.data.table import Column, Location, Table, is_named
 from xgnn.record import Data
 
 _IDS = {"id", "node", "nodeid", "vertex", "vertexid", "nid"}

@@ -6,7 +6,6 @@ import itertools
 import numbers
 import os
 import re
-import warnings
 from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,6 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from xgnn.data.frames import any_frame, numeric_columns
 from xgnn.data.layout import WHITESPACE, Layout, Line, fields_of, find_layout, plain
 from xgnn.data.numerals import NUMBER, as_floats, as_whole, decimal_mark
 from xgnn.data.text import read_text
@@ -46,6 +46,10 @@ def check_switch(name: str, value: Any) -> None:
     """pandas' `header=0` and `names=[...]` mean something else, so truth is not enough."""
     if value is not None and not isinstance(value, bool):
         raise ValueError(f"{name} is {value!r}; expected True or False")
+
+
+def is_named(ids: NDArray[Any]) -> bool:
+    return ids.size > 0 and isinstance(ids.flat[0], str)
 
 
 class Table:
@@ -96,7 +100,10 @@ class Table:
             and not _PLAIN_FRACTION.search(self._content, 0, 1 << 16)
         )
         self._doubtful = comments is None and bool(notes)
-        self._frame, self._unparsed = self._parsed(None), None
+        columns = numeric_columns(self._content, layout)
+        if columns is None:
+            columns = [values.to_numpy() for _, values in self._parsed(None).items()]
+        self._columns, self._unparsed = columns, None
         self._texts: dict[int, NDArray[Any]] = {}
         for column in range(self.width, layout.widest):
             if (found := self.texts(column) != "").any():
@@ -105,10 +112,11 @@ class Table:
 
     def _blank_comments(self, content: bytes, comments: bool | None) -> list[Line]:
         """Lines keep their numbers. The body is searched only if it can hold a comment."""
-        head = content[: content.rfind(b"\n", 0, 1 << 16) + 1]
-        body, self._content = content[len(head) :], content
+        self._content = content
         if comments is False or not any(mark in content for mark in (b"#", b"%", b"/")):
             return []
+        head = content[: content.rfind(b"\n", 0, 1 << 16) + 1]
+        body = content[len(head) :]
         pieces = [
             _AFTER_NUMBERS.sub(rb"\1", _COMMENT.sub(b"", piece))
             if any(mark in piece for mark in (b"#", b"%", b"//"))
@@ -126,21 +134,8 @@ class Table:
         if delimiter != WHITESPACE and any(b"\n" + x in self._content for x in (mark, b'""')):
             empty = rb'^[ "' + re.escape(mark) + rb"]+$"  # as a spreadsheet saves an empty row
             self._content = re.sub(empty, b"", self._content, flags=re.MULTILINE)
-        stream = io.BytesIO(self._content)
-        for _ in range(self.layout.first_line - 1):
-            stream.readline()
         try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore", pandas.errors.DtypeWarning)
-                return pandas.read_csv(
-                    stream,
-                    sep=r"\s+" if delimiter == WHITESPACE else delimiter,
-                    names=range(max(self.layout.widest, 1)),
-                    dtype=dtype,
-                    index_col=False,
-                    na_filter=False,
-                    skipinitialspace=True,
-                )
+            return any_frame(self._content, self.layout, dtype)
         except pandas.errors.ParserError as error:
             found = re.search(r"(?:line|row) (\d+)", str(error))
             is_quote = "string" in str(error)
@@ -151,7 +146,7 @@ class Table:
             raise ValueError(f"{self.path}, line {line}: {cause}") from None
 
     def __len__(self) -> int:
-        return len(self._frame)
+        return len(self._columns[0])
 
     @functools.cached_property
     def _has_no_break_spaces(self) -> bool:
@@ -225,7 +220,7 @@ class Table:
 
     def numbers(self, column: int, advice: str = "") -> NDArray[Any]:
         """Integers, or else finite floats. True and False are 1 and 0."""
-        values = self._frame[column].to_numpy()
+        values = self._columns[column]
         if values.dtype.kind in "biu":
             return np.asarray(values, np.int64 if values.dtype == bool else None)
         if values.dtype.kind != "f" or self.decimal == "," or self._points_may_group:
@@ -238,7 +233,7 @@ class Table:
         """Whole numbers, however they are written; or else names."""
         import pandas
 
-        values = self._frame[column].to_numpy()
+        values = self._columns[column]
         if not as_names and values.dtype.kind == "i":
             return np.asarray(values)
         if not as_names and values.dtype.kind == "f" and (abs(values) < 1e11).all():
@@ -269,6 +264,15 @@ class Table:
             raise self.fault(codes == whole.index(None), cause, column)
         fits = max(map(abs, whole), default=0) < 2**63
         return np.asarray(np.array(whole, "int64" if fits else "object")[codes])
+
+    def ends(self, columns: list[int], as_names: bool | None) -> NDArray[Any]:
+        """The ids of two columns, one above the other. If one has names, both do."""
+        if columns == [0, 1] and not as_names and isinstance(self._columns, np.ndarray):
+            return np.ascontiguousarray(self._columns[:2])  # mostly with no copy
+        found = [self.ids(column, as_names) for column in columns]
+        if any(map(is_named, found)):
+            found = [self.ids(column, True) for column in columns]
+        return np.stack(found)
 
     def _check_comments(self) -> None:
         """A name may start as a comment does, as a hashtag would."""

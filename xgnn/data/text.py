@@ -8,8 +8,10 @@ import lzma
 import os
 import unicodedata
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+READ_BYTES = 1 << 24
 _PACKERS = {b"\x1f\x8b": gzip, b"\xfd7zXZ": lzma} | {b"BZh%d1A" % n: bz2 for n in range(1, 10)}
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",
@@ -37,17 +39,32 @@ def most_bytes() -> int:
     return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") // 4
 
 
+def _whole(file: io.BufferedReader, size: int) -> bytes:
+    """Most of a large read is page faults, which threads share."""
+    starts = range(0, size, READ_BYTES)
+    if len(starts) > 1:
+        content = io.BytesIO(bytes(size))  # neither this nor `getvalue` makes a copy
+        with content.getbuffer() as view, ThreadPoolExecutor(4) as threads:
+            counts = threads.map(
+                lambda at: os.preadv(file.fileno(), [view[at : at + READ_BYTES]], at), starts
+            )
+            is_whole = sum(counts) == size
+        if is_whole:
+            return content.getvalue()
+    return file.read()
+
+
 def _unpacked(path: Path) -> bytes:
     with path.open("rb") as file:
         start = file.peek(8)
         packer = next((module for mark, module in _PACKERS.items() if start.startswith(mark)), None)
         size = os.fstat(file.fileno()).st_size
         if packer is None and size <= most_bytes():
-            return file.read()
+            return _whole(file, size)
         content = io.BytesIO()
         try:
             with file if packer is None else packer.open(file) as stream:
-                while size <= most_bytes() and (piece := stream.read(1 << 24)):
+                while size <= most_bytes() and (piece := stream.read(READ_BYTES)):
                     size = content.tell() + content.write(piece)
         except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
             raise ValueError(f"{path} is truncated or damaged: {error}") from None
