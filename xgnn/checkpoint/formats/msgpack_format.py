@@ -6,6 +6,7 @@ packs (shape, dtype's name, bytes), and a large one is a dict of flat pieces.
 
 import json
 import math
+import struct
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -63,7 +64,7 @@ def read(path: Path) -> Checkpoint:
     return trees.from_own_tree(tree, metadata)
 
 
-def _packed(value: Any) -> Iterator[bytes]:
+def _packed(value: Any) -> Iterator[bytes | memoryview]:
     if isinstance(value, np.ndarray) and value.nbytes > _PIECE_BYTES:
         pieces = np.array_split(value.reshape(-1), math.ceil(value.nbytes / _PIECE_BYTES))
         value = {
@@ -77,8 +78,11 @@ def _packed(value: Any) -> Iterator[bytes]:
             yield msgpack.packb(str(key))
             yield from _packed(member)
     elif isinstance(value, np.ndarray):
-        packed = msgpack.packb((value.shape, value.dtype.name, value.tobytes()))
-        yield msgpack.packb(msgpack.ExtType(_ARRAY, packed))
+        # The headers of an extension and of bytes, with 32-bit lengths. `packb` would copy thrice.
+        header = msgpack.packb((value.shape, value.dtype.name, None))[:-1]
+        header += struct.pack(">BI", 0xC6, value.nbytes)
+        yield struct.pack(">BIb", 0xC9, len(header) + value.nbytes, _ARRAY) + header
+        yield np.ascontiguousarray(value).reshape(-1).view(np.uint8).data
     else:
         yield msgpack.packb(value)
 

@@ -6,7 +6,9 @@ keep such things beside their weights. Here each of those becomes an `Opaque`, a
 
 import math
 import mmap
+import struct
 import zipfile
+import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -130,7 +132,8 @@ class TorchFile:
         self._arrays: dict[Tensor, NDArray[Any]] = {}
         self._path = path
         with path.open("rb") as file:
-            self.root = self._read_zip() if file.read(2) == b"PK" else self._read_oldest(file)
+            self._content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        self.root = self._read_zip() if self._content[:2] == b"PK" else self._read_oldest()
 
     def _read_zip(self) -> Any:
         self._archive = archive = zipfile.ZipFile(self._path)
@@ -155,9 +158,22 @@ class TorchFile:
                 file._expected_crc = None  # type: ignore[attr-defined]
             return file.read()
 
-    def _read_oldest(self, file: Any) -> Any:
+    def _storage(self, name: str) -> bytes | memoryview:
+        """torch compresses nothing, so a view of the file saves a copy."""
+        member = self._archive.getinfo(self._folder + name)
+        if member.compress_type != zipfile.ZIP_STORED:
+            return self._member(name)
+        self._archive.open(member).close()  # checks its header, which ends with two lengths
+        lengths = struct.unpack_from("<HH", self._content, member.header_offset + 26)
+        start = member.header_offset + 30 + sum(lengths)
+        view = memoryview(self._content)[start : start + member.file_size]
+        if len(view) != member.file_size or (member.CRC and member.CRC != zlib.crc32(view)):
+            raise Refusal(f"it is damaged: {name} does not match its checksum")
+        return view
+
+    def _read_oldest(self) -> Any:
         """Five pickles, and then each storage after its length."""
-        content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        content = self._content
         unpicklers = [_Unpickler(content) for _ in range(5)]
         _magic, _version, _system, root, keys = (unpickler.load() for unpickler in unpicklers)
         start = content.tell()
@@ -172,7 +188,7 @@ class TorchFile:
     def array(self, tensor: Tensor) -> NDArray[Any]:
         if tensor not in self._arrays:
             if tensor.key not in self._storages:
-                self._storages[tensor.key] = self._member(f"data/{tensor.key}")
+                self._storages[tensor.key] = self._storage(f"data/{tensor.key}")
             storage, dtype = self._storages[tensor.key], np.dtype(tensor.dtype)
             count = math.prod(tensor.shape)
             if dtype.hasobject or count > max(len(storage) // dtype.itemsize, _MOST_REPEATED):
