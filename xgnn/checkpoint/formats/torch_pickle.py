@@ -167,7 +167,7 @@ class TorchFile:
         lengths = struct.unpack_from("<HH", self._content, member.header_offset + 26)
         start = member.header_offset + 30 + sum(lengths)
         view = memoryview(self._content)[start : start + member.file_size]
-        if len(view) != member.file_size or (member.CRC and member.CRC != zlib.crc32(view)):
+        if len(view) != member.file_size or (member.CRC and zlib.crc32(view) != member.CRC):
             raise Refusal(f"it is damaged: {name} does not match its checksum")
         return view
 
