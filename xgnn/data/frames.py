@@ -70,7 +70,7 @@ def numeric_columns(content: bytes, layout: Layout) -> Sequence[NDArray[Any]] | 
     cuts = {content.find(b"\n", at) + 1 for at in range(start, len(content), PIECE_BYTES)}
     spans = [*itertools.pairwise(sorted(at for at in {start, *cuts, len(content)} if at >= start))]
     codes = np.frombuffer(content, np.uint8)  # NumPy counts several times as fast as bytes does
-    lines = sum(np.count_nonzero(codes[a:b] == ord("\n")) for a, b in spans)
+    lines = sum(int(np.count_nonzero(codes[a:b] == ord("\n"))) for a, b in spans)
     lines += not content.endswith(b"\n")
     if 2 * lines * layout.widest > len(content) + 1:  # too few bytes for so many numbers
         return None
