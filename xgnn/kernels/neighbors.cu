@@ -22,6 +22,12 @@ struct Rank {
   }
 };
 
+// Field by field: nvcc chooses between whole structs by address, which puts them in local memory.
+template <class T>
+XGNN_INLINE Rank<T> chosen(bool first, Rank<T> a, Rank<T> b) {
+  return {first ? a.distance : b.distance, first ? a.id : b.id};
+}
+
 // One thread owns a query, and keeps its best points so far in order.
 template <class T>
 struct Search {
@@ -97,9 +103,9 @@ struct Search {
         size /= 2;
         const Rank<T> left = reach(state, begin, size), right = reach(state, begin + size, size);
         const bool turn = right.distance < left.distance;
-        here = turn ? right : left;
+        here = chosen(turn, right, left);
         begin += turn ? size : 0;
-        pending |= (turn ? left : right) < state.worst ? size : 0;
+        pending |= chosen(turn, left, right) < state.worst ? size : 0;
         continue;
       }
       if (here < state.worst) scan(state, begin);

@@ -48,7 +48,7 @@ __global__ void __launch_bounds__(kBlockThreads)
 }
 
 template <class Body>
-__global__ void __launch_bounds__(kBlockThreads) each_kernel(const Body body, int64_t count) {
+__global__ void __launch_bounds__(kBlockThreads, 1) each_kernel(const Body body, int64_t count) {
   const int64_t i = int64_t{blockIdx.x} * blockDim.x + threadIdx.x;
   if (i < count) body(i);
 }
