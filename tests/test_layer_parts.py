@@ -424,8 +424,9 @@ def test_a_wrong_width_is_named(row):
     named = row.named()
     if not any(x.dtype.kind == "f" for x in jax.tree.leaves(named["x"])):
         named["x"] = X
-    named["x"] = jax.tree.map(lambda x: np.tile(x, 3), named["x"])
-    with pytest.raises(ValueError, match=r"x has shape \[\d+, \d+\], but the layer takes \d+"):
+    name = "attn" if "attn" in named else "x"
+    named[name] = jax.tree.map(lambda x: np.tile(x, 3), named[name])
+    with pytest.raises(ValueError, match=name + r" has shape \[\d+, \d+\], but the layer takes \d"):
         xgnn.torch.module(row.spec)(**named)
 
 

@@ -150,13 +150,19 @@ _OWN = [
 ]
 
 
+def _fits_other_graphs(row):
+    """Not so with a weight for each node."""
+    return row.args[:1] != (given.NODES,) or "None" not in repr(row.named().get("x", 0))
+
+
 def _is_chosen(row):
-    if "None" in repr(row.named().get("x", 0)) and row.args[:1] == (given.NODES,):
-        return False  # it has a weight for each node, so no other graph fits it
+    if not _fits_other_graphs(row):
+        return False
     rows = [other for other in layer_table.ROWS if other.name == row.name]
     if row.name == "RGCNConv":  # these take different routes
         return rows.index(row) in (0, 1, 4)
-    return bool(os.environ.get("XGNN_TEST_EVERY_ROW")) or row is rows[0]
+    first = next(filter(_fits_other_graphs, rows))
+    return bool(os.environ.get("XGNN_TEST_EVERY_ROW")) or row is first
 
 
 def _for_any_graph(row):

@@ -67,9 +67,9 @@ def format_of(path: Path) -> str:
 def _reading(path: str | os.PathLike[str], passed: type[Exception] = ImportError) -> Iterator[None]:
     try:
         yield
-    except (ImportError, passed):
-        raise
     except Exception as error:  # a damaged file makes these libraries raise nearly anything
+        if isinstance(error, (ImportError, passed)) and not isinstance(error, Refusal):
+            raise
         detail = f"{type(error).__name__}: {str(error)[:300]}"
         cause = error if isinstance(error, Refusal) else f"it is truncated or damaged ({detail})"
         message = f"{os.fspath(path)} is not a checkpoint that xgnn can read: {cause}"

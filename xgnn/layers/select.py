@@ -173,7 +173,7 @@ class TopKPooling(Layer):
         batch_size: Size = None,
         capacity: Any = None,
     ) -> Any:
-        x = dense(single(self, x))
+        x = dense(single(self, x), self.in_channels if attn is None else -1)
         edges = read_edges(edge_index, edge_attr, x.shape[0], x=x)
         return _pooled(m, x, edges, x if attn is None else attn, batch, batch_size, capacity)
 
