@@ -12,6 +12,7 @@ import pytest
 import torch
 from numpy.testing import assert_allclose
 from support import elsewhere
+from support.backends import slow_among
 from torch.export import Dim
 
 import xgnn
@@ -46,6 +47,7 @@ def alone():
     process.close()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["onnx", "program", "script"])
 def test_scatter_without_xgnn(alone, tmp_path, kind):
     model, path = Scatters().eval(), tmp_path / "saved.pt2"
@@ -98,9 +100,7 @@ def test_the_switch_reaches_past_jaxs_caches_and_ends():
     assert is_native() and not switches.portable
 
 
-@pytest.mark.parametrize(
-    "compiler", ["aot_eager", pytest.param("inductor", marks=pytest.mark.slow)]
-)
+@pytest.mark.parametrize("compiler", slow_among(["aot_eager", "inductor"], "inductor"))
 def test_compiled_force_training(monkeypatch, compiler):
     monkeypatch.syspath_prepend(Path(__file__).parents[1] / "examples")
     import forces

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from jax import P
 from numpy.testing import assert_allclose
+from support.backends import slow_among
 from support.cases import CASES, DISTINCT, cases, random_edges
 from support.derivatives import Surface, batch_axes, shuffled_copies
 
@@ -32,7 +33,7 @@ TRANSFORMS = {
 }
 
 
-@pytest.mark.parametrize("name", TRANSFORMS)
+@pytest.mark.parametrize("name", slow_among(TRANSFORMS, "reverse of forward", "third order"))
 @pytest.mark.parametrize("case", DISTINCT, ids=repr)
 def test_derivatives(jax_backend, case, name):
     order, transform = TRANSFORMS[name]
@@ -97,7 +98,7 @@ def test_vmap_over_indices(jax_backend, case):
         assert_allclose(gradient, total, 1e-10, 1e-10)
 
 
-@pytest.mark.parametrize("sharded", ["graph", "last input"])
+@pytest.mark.parametrize("sharded", slow_among(["graph", "last input"], "last input"))
 @pytest.mark.parametrize("case", DISTINCT, ids=repr)
 def test_shard_map(jax_backend, case, sharded):
     """The other operands are replicated, so their gradients need a sum over the devices."""

@@ -169,7 +169,7 @@ def test_segments(torch_backend, reduce):
         check(out, first(wanted))
 
 
-@pytest.mark.parametrize("indptr", map(np.array, OFFSETS), ids=lambda x: str(x.shape))
+@pytest.mark.parametrize("indptr", [np.array(x) for x in OFFSETS], ids=lambda x: str(x.shape))
 def test_gathers(torch_backend, indptr):
     dim, length = indptr.ndim - 1, indptr.max()
     src, start = normal(resized(SHAPE, dim, indptr.shape[-1] - 1)), normal(resized(SHAPE, dim, 7))

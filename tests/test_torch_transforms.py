@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 from numpy.testing import assert_allclose
-from support.backends import to_numpy
+from support.backends import slow_among, to_numpy
 from support.cases import CASES, DISTINCT, cases, random_edges
 from support.derivatives import Surface, batch_axes, shuffled_copies
 from support.layer_table import SIMPLE_CONVS
@@ -65,7 +65,7 @@ TRANSFORMS = {
 }
 
 
-@pytest.mark.parametrize("name", TRANSFORMS)
+@pytest.mark.parametrize("name", slow_among(TRANSFORMS, "compile of grad", "compile of jvp"))
 @pytest.mark.parametrize("case", DISTINCT, ids=repr)
 def test_derivatives(torch_backend, case, name):
     order, transform = TRANSFORMS[name]

@@ -10,7 +10,7 @@ import pytest
 import torch
 from flax import nnx
 from numpy.testing import assert_allclose
-from support.backends import torchscript
+from support.backends import slow_among, torchscript
 from support.layer_table import SIMPLE_CONVS
 from torch.export import Dim
 
@@ -97,7 +97,7 @@ def check(traced, model, convert=lambda *inputs: inputs):
 
 
 @every_conv
-@pytest.mark.parametrize("tracer", TRACERS)
+@pytest.mark.parametrize("tracer", slow_among(TRACERS, "compile", "export"))
 @pytest.mark.parametrize(
     "make", [lambda c: xgnn.torch.module(TwoLayers(c)), ByHand], ids=["spec", "hand"]
 )
@@ -107,7 +107,7 @@ def test_torch_tracers(tracer, make, conv):
 
 
 @every_conv
-@pytest.mark.parametrize("tracer", ["compile", "fx", "export"])
+@pytest.mark.parametrize("tracer", slow_among(["compile", "fx", "export"], "compile"))
 def test_torch_tracers_take_a_graph(tracer, conv):
     model = xgnn.torch.module(TwoLayers(conv)).eval()
     check(TRACERS[tracer](model, with_graph(*EXAMPLE)), model, with_graph)
@@ -120,6 +120,7 @@ def test_compile_takes_plain_arguments():
     torch.testing.assert_close(out, conv(*EXAMPLE, **options))
 
 
+@pytest.mark.slow
 def test_inductor():
     model = ByHand("GCNConv").eval()
     check(compiled(model, EXAMPLE, "inductor"), model)

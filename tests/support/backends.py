@@ -26,6 +26,11 @@ def unavailable(reason):
     (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
+def slow_among(values, *slow):
+    """Parameters of a test, of which some are left to `make test-slow`."""
+    return [pytest.param(x, marks=[pytest.mark.slow] * (x in slow)) for x in values]
+
+
 def torchscript():
     if not hasattr(torch.jit, "trace"):
         unavailable(f"torch {torch.__version__} has no TorchScript")
