@@ -14,7 +14,7 @@ if importlib.metadata.version("jaxlib").startswith("0.10."):
 
 import jax
 from hypothesis import settings
-from support.backends import JAX, TORCH, unavailable
+from support.backends import JAX, TORCH, slow_among, unavailable
 
 jax.config.update("jax_enable_x64", True)
 jax.config.update("jax_num_cpu_devices", 4)
@@ -32,7 +32,10 @@ settings.load_profile("seeded")
 
 
 def _table(backends):
-    @pytest.fixture(scope="module", params=backends, ids=repr)
+    # This row compiles longest, and torch's portable row runs the same formulas.
+    slow = [row for row in JAX if row.device == "portable"]
+
+    @pytest.fixture(scope="module", params=slow_among(backends, *slow), ids=repr)
     def fixture(request):
         return request.param
 
