@@ -8,7 +8,7 @@ from xgnn.primitives.base import Output, Primitive
 from xgnn.primitives.bounds import Bounds
 from xgnn.primitives.namespace import Namespace
 
-SUBJECTS = ("edges", "nodes", "voxels")  # Subject in xgnn/kernels/fit.cu
+SUBJECTS = ("edges", "nodes", "voxels", "coordinates")  # Subject in xgnn/kernels/fit.cu
 
 
 class _Room(Bounds):
@@ -16,6 +16,11 @@ class _Room(Bounds):
         if self.name == "voxels":  # only whether they fit is known
             return ValueError("size is not positive, or gives more voxels than an index can number")
         needed, capacity = int(self.values[at]), int(self.high) - 1
+        if self.name == "coordinates":  # those out of range, for which there is no room
+            return ValueError(
+                f"edge_attr is outside [0, 1], where an open spline ends, in {needed} of its "
+                "values; scale it, as transforms.Cartesian does"
+            )
         return ValueError(f"{needed} {self.name} do not fit a capacity of {capacity}")
 
 

@@ -20,9 +20,22 @@ from xgnn.layers.options import (
     repeated,
 )
 from xgnn.ops.build import as_pair, from_ends
+from xgnn.ops.capacity import Room
 from xgnn.ops.frameworks import namespace
 from xgnn.primitives.namespace import Namespace, widen
 from xgnn.spec import Buffer, Parameter, Uniform
+
+_SLACK = 1e-5  # for the rounding in a user's own scaling
+
+
+def _in_domain(xp: Namespace, pseudo: Array, is_open: list[bool]) -> Array:
+    """The coordinates, refused if one is past an open spline's end, where it would wrap round."""
+    ended = [pseudo[:, axis] for axis, has_ends in enumerate(is_open) if has_ends]
+    if not ended:
+        return pseudo
+    outside = abs(xp.stack(ended, 1) - 0.5) > 0.5 + _SLACK
+    count = xp.cast(outside, "int32").sum().reshape(1)
+    return Room.checked(xp, count, 0, "coordinates").guarded(xp, pseudo)
 
 
 def _pieces(t: Array, degree: int) -> list[Array]:
@@ -110,8 +123,9 @@ class SplineConv(Aggregating):
         graph, pseudo = featured_edges(self, edge_index, x, edge_attr, self.dim, size)
         if as_pair(self.in_channels)[0] == -1:
             m.resolve_width(width_of(source))
-        xp, count = namespace(x=source)[0], math.prod(self._axes()[0])
-        basis, points = _basis(xp, widen(xp, pseudo), *self._axes(), self.degree)
+        xp, (sizes, is_open) = namespace(x=source)[0], self._axes()
+        pseudo, count = _in_domain(xp, widen(xp, pseudo), is_open), math.prod(sizes)
+        basis, points = _basis(xp, pseudo, sizes, is_open, self.degree)
         # Each source is mapped by every control point's matrix, and an edge sums a few of those.
         mapped = xp.einsum("ni,kio->nko", source, m.weight).reshape(-1, self.out_channels)
         sender, edge = graph.by_source.index[:, None], xp.arange(source, graph.num_edges)[:, None]
