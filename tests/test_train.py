@@ -192,6 +192,17 @@ def test_an_interrupted_run_resumes(capsys, shared_data, tmp_path, framework, ho
     assert_allclose(*losses, 2e-3)
 
 
+def test_a_fresh_run_keeps_the_state_of_an_interrupted_one(tmp_path, capsys):
+    state = tmp_path / "model.resume"
+    command = ["train", "--framework", "torch", "--epochs", "1", "--save", str(tmp_path / "model")]
+    for number in "12":
+        state.write_text(number)
+        assert main(command) == 0
+        assert f"interrupted run to {state}.{number};" in capsys.readouterr().out
+    kept = {path.name: path.read_text() for path in tmp_path.glob("model.resume*")}
+    assert kept == {"model.resume.1": "1", "model.resume.2": "2"}
+
+
 def test_abbreviated_flags_stay_unambiguous(tmp_path, capsys):
     path = str(tmp_path / "weights")
     assert main(["train", "--f", "torch", "--e", "1", "--sa", path]) == 0

@@ -1,6 +1,7 @@
 """The state of a run of `xgnn train`, which is a checkpoint with a few more arrays."""
 
 import contextlib
+import itertools
 import math
 import signal
 import threading
@@ -51,6 +52,12 @@ def restore(path: Path, task: Any) -> Progress:
     best = {name.removeprefix(_BEST): stored.weights.pop(name) for name in names}
     fitting.fit(stored, str(path), task.model, task.optimizer, None, None)
     return Progress(int(epoch), int(best_epoch), float(lowest), best or None)
+
+
+def set_aside(path: Path) -> Path:
+    """Renames the state of an earlier run, which a new run would write over."""
+    names = (Path(f"{path}.{number}") for number in itertools.count(1))
+    return path.rename(next(name for name in names if not name.exists()))
 
 
 @contextlib.contextmanager

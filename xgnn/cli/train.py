@@ -158,6 +158,11 @@ def run(arguments: argparse.Namespace) -> int:
         print(f"There is no {state} to resume from, so training starts at epoch 1")
 
     if arguments.epochs != 0:
+        if state is not None and state.exists() and done is None:
+            print(
+                f"Moved the state of an interrupted run to {progress.set_aside(state)}; "
+                f"to go on with that run, rename it to {state} and add --resume"
+            )
         fit(task, data, arguments.epochs or recipe.MODELS[arguments.model].epochs, state, done)
     print(f"Test accuracy: {accuracy(task.logits(), data, data.test_mask):.1%}")
     print(f"Kernels: {kernels_that_ran()}")
