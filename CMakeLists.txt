@@ -51,5 +51,5 @@ target_include_directories(_handlers SYSTEM PRIVATE "${jaxlib_folder}/include")
 target_compile_definitions(_handlers PRIVATE XGNN_JAXLIB_VERSION="${jaxlib_version}")
 
 if(XGNN_EMULATOR)
-  add_subdirectory(tests/emulator/behind_bindings)
+  add_subdirectory(tools/emulator/behind_bindings)
 endif()

@@ -8,7 +8,7 @@ PIP := $(BIN)/python -m pip
 # One architecture keeps the edit-and-test loop short: that of the card at hand, if there is one.
 CARDS := $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null | grep -E '^[0-9]+\.[0-9]$$' | tr -d . | sort -u)
 XGNN_CUDA_ARCHS ?= $(or $(CARDS),90)
-NATIVE_SOURCES = $(shell find xgnn xla_ffi torch_bridge tests -name '*.h' -o -name '*.cu' -o -name '*.cpp')
+NATIVE_SOURCES = $(shell find xgnn xla_ffi torch_bridge tools -name '*.h' -o -name '*.cu' -o -name '*.cpp')
 
 .PHONY: setup demo test test-slow bench lint format
 

@@ -6,10 +6,10 @@ CONFIGURE := $(CMAKE) -G Ninja --log-level=ERROR -DCMAKE_MAKE_PROGRAM=$(BIN)/nin
 CONFIGURE_XGNN := $(CONFIGURE) -S . -DXGNN_CUDA=OFF -DPython_EXECUTABLE=$(BIN)/python \
 	-Dnanobind_DIR=$$($(BIN)/python -m nanobind --cmake_dir)
 # Both frameworks call the same kernels, and torch spends no time on compiling.
-KERNEL_TESTS := tests/test_{bad_input,operators,properties,attention,cpu_kernels}.py \
-	tests/test_{sparse_product,points,coarsening}.py -m 'not slow'
+KERNEL_TESTS := tests/ops/test_{bad_input,operators,properties,attention,sparse_product,points,coarsening}.py \
+	tests/kernels/test_cpu_kernels.py -m 'not slow'
 CHOSEN := not (jax and not corrupt and not raise) and not flax and not linen and not dataloader and not symbol_leaks
-CPU_TESTS := $(KERNEL_TESTS) tests/test_numerics.py -k '$(CHOSEN) and not emulated'
+CPU_TESTS := $(KERNEL_TESTS) tests/ops/test_numerics.py -k '$(CHOSEN) and not emulated'
 
 # Leak checks would report Python.
 SANITIZED := $(abspath build/sanitize)
@@ -33,8 +33,8 @@ clang-check: setup
 ARM_CXX ?= aarch64-linux-gnu-g++
 QEMU ?= qemu-aarch64 -L /usr/aarch64-linux-gnu
 arm-check: setup
-	$(CONFIGURE) -S tests/qemu -B build/arm/client
-	$(CONFIGURE) -S tests/qemu -B build/arm/server -DCMAKE_CXX_COMPILER=$(ARM_CXX) \
+	$(CONFIGURE) -S tools/qemu -B build/arm/client
+	$(CONFIGURE) -S tools/qemu -B build/arm/server -DCMAKE_CXX_COMPILER=$(ARM_CXX) \
 		-DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64
 	$(CMAKE) --build build/arm/client && $(CMAKE) --build build/arm/server
 	XGNN_TEST_DEVICES=cpu XGNN_QEMU="$(QEMU) $(abspath build/arm/server/server)" \

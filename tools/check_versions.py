@@ -21,7 +21,7 @@ HOME = ROOT / "build" / "versions"
 TOOLS = pinned("pytest", "pytest-xdist", "hypothesis", "flatbuffers")
 FRAMEWORKS = "torch", "jax", "flax", "optax"
 
-# Each name is a pattern for the files tests/test_NAME.py. These call the libraries:
+# Each name is a pattern for the files tests/*/test_NAME.py. These call the libraries:
 LIBRARIES = [
     *["reading", "table_readings", "planetoid", "karate", "fields", "loaders"],
     *["checkpoint_formats", "distributed"],
@@ -101,7 +101,7 @@ class Environment:
         return by_name(output(self.python, "-c", LIST_VERSIONS, cwd=HOME, **self.variables))
 
     def passes(self, names: list[str], *arguments: str) -> bool:
-        files = [sorted((ROOT / "tests").glob(f"test_{name}.py")) for name in names]
+        files = [sorted((ROOT / "tests").glob(f"*/test_{name}.py")) for name in names]
         if not all(files):
             sys.exit(f"no test file is named {names[files.index([])]}; update {__file__}")
         declared = set(map(floors.name_of, floors.requirements()))

@@ -17,7 +17,7 @@ from jax.experimental import topologies
 import xgnn.linen
 from xgnn import Graph
 from xgnn.cli.doctor_checks import CHECKS, HEADS, PRECISIONS, Check, Precision
-from xgnn.primitives import PRIMITIVES
+from xgnn.core.primitives import PRIMITIVES
 from xgnn.xla_ffi.lowering import target
 
 # What the compiler would otherwise ask the card, as a GpuTargetConfigProto.

@@ -156,7 +156,7 @@ def jobs(stage: str, setup: Setup) -> list[Job]:
         case "doctor":
             return _in_each_framework(stage, "xgnn", "doctor", "--framework")
         case "capture":
-            return [_pytest(stage, setup, "-v", "tests/test_gpu_capture.py")]
+            return [_pytest(stage, setup, "-v", "tests/kernels/test_gpu_capture.py")]
         case "tests":
             return [_tests(setup)]
         case "sanitizers":

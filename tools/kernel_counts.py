@@ -20,8 +20,8 @@ import torch
 import xgnn
 from benchmarks import graphs
 from xgnn import Graph, layers, ops
+from xgnn.core.primitives import Attention
 from xgnn.ops.attention import attend
-from xgnn.primitives import Attention
 
 DATA = Path(os.environ.get("XGNN_DATA", ROOT.parent / "shared" / "data"))
 GRAPHS = ("github", "hub", "mutag")

@@ -80,7 +80,7 @@ def stub(name: str) -> str:
         '# mypy: disable-error-code="override"',
         "from collections.abc import Mapping, Sequence",
         "from typing import Any",
-        "from xgnn.graph import Graph",
+        "from xgnn.core.graph import Graph",
         *(f"from xgnn.layers import {n} as {n}" for n in shared),
         f"from xgnn.{name}.host import SpecModule, module as module, to_hetero as to_hetero",
         *host.imports,

@@ -10,9 +10,9 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.fx.experimental.symbolic_shapes import guard_or_false
 
-from xgnn.graph import Size
-from xgnn.primitives import Primitive
-from xgnn.primitives.namespace import lift
+from xgnn.core.arrays import Size
+from xgnn.core.namespace import lift
+from xgnn.core.primitives import Primitive
 from xgnn.torch_bridge import inlining, internals, library
 from xgnn.torch_bridge.eager import plain_arrays
 from xgnn.torch_bridge.eager import remembered as remembered

@@ -7,8 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from xgnn.primitives import Fused, Primitive
-from xgnn.primitives.namespace import Namespace
+from xgnn.core.namespace import Namespace
+from xgnn.core.primitives import Fused, Primitive
 from xgnn.torch_bridge import internals
 from xgnn.torch_bridge.launch import has_kernels
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.utils.weak import WeakIdKeyDictionary, WeakIdRef
 
-from xgnn.primitives import Primitive
+from xgnn.core.primitives import Primitive
 from xgnn.torch_bridge import internals
 from xgnn.torch_bridge.launch import is_capturing, stream_of
 

@@ -8,9 +8,9 @@ import math
 import torch
 from torch import Tensor
 
-from xgnn.graph import Size
+from xgnn.core.arrays import Size
+from xgnn.core.namespace import lift
 from xgnn.kernels import switches
-from xgnn.primitives.namespace import lift
 from xgnn.torch_bridge.internals import is_exporting_to_onnx
 
 

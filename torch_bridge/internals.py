@@ -1,4 +1,4 @@
-"""Every private name of torch's that xgnn uses. tests/test_torch_transforms.py checks by value.
+"""Every private name of torch's that xgnn uses. The tests of its transforms check them by value.
 
 The public routes fall short: `register_autograd` makes `torch.func.jvp` return zeros without a
 word, and a bare `autograd.Function` breaks `torch.compile` and saved traces.
@@ -20,7 +20,7 @@ from torch.autograd import forward_ad
 from torch.fx.experimental.proxy_tensor import PythonKeyTracer
 from torch.utils import _pytree
 
-from xgnn import record
+from xgnn.core import record
 
 # An autograd.Function that acts on one level of torch.func, as the dispatcher's own formulas do.
 SingleLevelFunction: Any = torch.autograd.function._SingleLevelFunction

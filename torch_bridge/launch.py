@@ -7,9 +7,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from xgnn.core.namespace import Namespace
+from xgnn.core.primitives import Primitive
 from xgnn.kernels import cuda, switches
-from xgnn.primitives import Primitive
-from xgnn.primitives.namespace import Namespace
 from xgnn.torch_bridge import _bridge, internals
 
 _LIBRARY = "libtorch_cpu.dylib" if sys.platform == "darwin" else "libtorch_cpu.so"

@@ -7,10 +7,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from xgnn.graph import Graph, Grouping
-from xgnn.primitives import PRIMITIVES, Primitive
-from xgnn.primitives.bounds import check_size
-from xgnn.primitives.namespace import Namespace
+from xgnn.core.graph import Graph, Grouping
+from xgnn.core.namespace import Namespace
+from xgnn.core.primitives import PRIMITIVES, Primitive
+from xgnn.core.primitives.bounds import check_size
 from xgnn.torch_bridge import internals
 from xgnn.torch_bridge.derivatives import autograd_kernel
 from xgnn.torch_bridge.launch import device_of, empty_outputs, launch

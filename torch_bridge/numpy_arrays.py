@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from xgnn.graph import Array, Size
-from xgnn.primitives import Primitive
+from xgnn.core.arrays import Array, Size
+from xgnn.core.primitives import Primitive
 from xgnn.torch_bridge import _bridge
 
 amax = np.amax

@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from xgnn.graph import Size
-from xgnn.primitives.bounds import Bounds
+from xgnn.core.arrays import Size
+from xgnn.core.primitives.bounds import Bounds
 from xgnn.torch_bridge import internals
 from xgnn.torch_bridge.launch import may_wait
 

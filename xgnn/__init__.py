@@ -9,9 +9,9 @@ from types import ModuleType
 
 from xgnn import kernels as kernels  # says at once if this is a source folder, with nothing built
 from xgnn import layers, ops, transforms
-from xgnn.deployment import portable
-from xgnn.graph import Graph
-from xgnn.ops.frameworks import to_jax, to_torch
+from xgnn.core.frameworks import to_jax, to_torch
+from xgnn.core.graph import Graph
+from xgnn.ops.deployment import portable
 from xgnn.spec import Layer
 
 __version__ = "0.1.0"

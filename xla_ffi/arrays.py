@@ -10,9 +10,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from xgnn.graph import Size
+from xgnn.core.arrays import Size
+from xgnn.core.primitives import Primitive
 from xgnn.kernels import switches
-from xgnn.primitives import Primitive
 from xgnn.xla_ffi import primitives
 from xgnn.xla_ffi.sparse import is_sparse as is_sparse
 from xgnn.xla_ffi.sparse import parts_of

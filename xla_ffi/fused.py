@@ -13,8 +13,8 @@ import jax
 from jax.extend import core
 from jax.interpreters import ad, batching, mlir
 
-from xgnn.primitives import Primitive
-from xgnn.primitives.namespace import Namespace
+from xgnn.core.namespace import Namespace
+from xgnn.core.primitives import Primitive
 from xgnn.xla_ffi.lowering import Signature
 
 

@@ -9,9 +9,9 @@ import jaxlib.version
 import numpy as np
 from jax.interpreters import mlir
 
+from xgnn.core.namespace import Namespace
+from xgnn.core.primitives import PRIMITIVES, Primitive
 from xgnn.kernels import cuda, switches
-from xgnn.primitives import PRIMITIVES, Primitive
-from xgnn.primitives.namespace import Namespace
 from xgnn.xla_ffi import _handlers
 
 # Part of the key of JAX's caches, so that nothing is reused across `xgnn.portable()`.

@@ -11,11 +11,11 @@ from jax import lax
 from jax.extend import core
 from jax.interpreters import ad, batching, mlir
 
-from xgnn import record
-from xgnn.graph import Graph, Grouping
+from xgnn.core import record
+from xgnn.core.graph import Graph, Grouping
+from xgnn.core.namespace import Namespace
+from xgnn.core.primitives import PRIMITIVES, Fused, Primitive
 from xgnn.kernels import switches
-from xgnn.primitives import PRIMITIVES, Fused, Primitive
-from xgnn.primitives.namespace import Namespace
 from xgnn.xla_ffi import fused, lowering
 from xgnn.xla_ffi.lowering import Signature
 

@@ -8,9 +8,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from xgnn.graph import Size
-from xgnn.primitives import Expand
-from xgnn.primitives.namespace import Namespace
+from xgnn.core.arrays import Size
+from xgnn.core.namespace import Namespace
+from xgnn.core.primitives import Expand
 
 
 def _signed(index: Array) -> Array:

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from xgnn import ops
+from xgnn.cli.reference import REDUCTIONS, Edges
+from xgnn.core.primitives.attention import ADDITIVE, DOT, DYNAMIC, Attention
 from xgnn.ops.attention import attend
-from xgnn.primitives.attention import ADDITIVE, DOT, DYNAMIC, Attention
-from xgnn.reference import REDUCTIONS, Edges
 
 
 def random_edges(sources=7, targets=5, count=24, padding=3, hub=0, seed=0):

@@ -1,4 +1,4 @@
-"""What some work on the emulator would cost a card. tests/emulator/cost.h defines the steps."""
+"""What some work on the emulator would cost a card. tools/emulator/cost.h defines the steps."""
 
 import ctypes
 from typing import NamedTuple

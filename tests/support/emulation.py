@@ -113,7 +113,7 @@ def in_torch():
 @contextlib.contextmanager
 def capturing():
     """Inside `in_torch`: the binding finds its stream being captured, and may not wait for it."""
-    from xgnn.primitives.bounds import Bounds
+    from xgnn.core.primitives.bounds import Bounds
     from xgnn.torch_bridge import launch
 
     waits = EmulatorFault("an index check waited for a stream that is being captured")

@@ -13,8 +13,8 @@ import numpy as np
 import torch
 
 from xgnn import Graph, layers, ops
+from xgnn.core.primitives.attention import ADDITIVE, DOT, DYNAMIC, Attention
 from xgnn.ops.attention import attend
-from xgnn.primitives.attention import ADDITIVE, DOT, DYNAMIC, Attention
 
 FLOATS = (torch.float32, torch.float64, torch.float16, torch.bfloat16)
 NUMBERS = (*FLOATS, torch.int32, torch.int64)

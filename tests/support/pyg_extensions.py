@@ -9,7 +9,7 @@ import torch_geometric.typing
 from scipy.interpolate import BSpline
 from torch_geometric.nn.conv import spline_conv
 
-from xgnn.reference import squared_distances
+from xgnn.cli.reference import squared_distances
 
 
 def _spline(t, k, degree):

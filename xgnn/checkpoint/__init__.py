@@ -8,7 +8,7 @@ from xgnn.checkpoint import configuration, files, fitting
 from xgnn.checkpoint.layouts import ConversionWarning
 from xgnn.checkpoint.names import Rename
 from xgnn.checkpoint.verification import Report, verify
-from xgnn.layers.options import check_choice
+from xgnn.core.options import check_choice
 
 __all__ = ["ConversionWarning", "Report", "load", "rebuild", "save", "transfer", "verify"]
 

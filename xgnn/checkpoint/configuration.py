@@ -12,8 +12,8 @@ from xgnn.checkpoint.contents import Checkpoint
 from xgnn.checkpoint.models import COLLECTIONS, as_numpy
 from xgnn.checkpoint.modules import parts_in
 from xgnn.checkpoint.names import owner_of
+from xgnn.core.frameworks import framework_of
 from xgnn.layers.hetero import Hetero
-from xgnn.ops.frameworks import framework_of
 from xgnn.spec import Buffer, Layer, Parameter
 from xgnn.spec.layer import Function, option_names
 from xgnn.spec.modules import host_of, is_generated, spec_of

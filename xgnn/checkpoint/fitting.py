@@ -17,7 +17,7 @@ from xgnn.checkpoint.layouts import ConversionWarning
 from xgnn.checkpoint.models import identity, is_instance
 from xgnn.checkpoint.names import Rename, joined, owner_of
 from xgnn.checkpoint.translation import Translation
-from xgnn.ops.frameworks import framework_of
+from xgnn.core.frameworks import framework_of
 from xgnn.spec.widths import stored_width, unknown_shapes
 
 _ALL_THE_SAME = (

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from xgnn.checkpoint.contents import Weights, in_native_order
 from xgnn.checkpoint.names import ancestors, owner_of
-from xgnn.graph import Graph, map_arrays
-from xgnn.ops.frameworks import framework_of, jax_namespace, torch_namespace
-from xgnn.record import Data
+from xgnn.core.frameworks import framework_of, jax_namespace, torch_namespace
+from xgnn.core.graph import Graph, map_arrays
+from xgnn.core.record import Data
 from xgnn.spec.hosting import adopt
 from xgnn.spec.modules import host_of, spec_of
 from xgnn.spec.widths import unknown_shapes, unresolved

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from xgnn.checkpoint.models import as_numpy, in_framework, mapped
 from xgnn.checkpoint.modules import modules_in
-from xgnn.ops.frameworks import framework_of
-from xgnn.record import Data
+from xgnn.core.frameworks import framework_of
+from xgnn.core.record import Data
 from xgnn.spec.modules import host_of, is_generated
 
 Note = Callable[[str, Any], None]

@@ -10,7 +10,7 @@ import numpy as np
 from xgnn.checkpoint.contents import SLOTS, Moments, Needs, Weights, ties_of
 from xgnn.checkpoint.models import Slots, as_numpy, as_tensor
 from xgnn.checkpoint.names import without_wrappers
-from xgnn.ops.frameworks import framework_of
+from xgnn.core.frameworks import framework_of
 
 _CLASSES = {"Adam": "adam", "AdamW": "adam", "SGD": "sgd"}
 # The keys of a group that say which weights it has and how a step runs on their device.

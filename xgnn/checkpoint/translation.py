@@ -11,7 +11,7 @@ from xgnn.checkpoint import kinds, layouts, models
 from xgnn.checkpoint.contents import COUNTER, Checkpoint, Module, Weights
 from xgnn.checkpoint.models import Slots, identity
 from xgnn.checkpoint.names import Pairing, Rename, ancestors, joined, owner_of
-from xgnn.ops.frameworks import framework_of
+from xgnn.core.frameworks import framework_of
 
 _MOMENTUM = " (as torch counts it; Flax's is 1 minus that)"
 

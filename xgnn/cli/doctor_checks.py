@@ -6,13 +6,15 @@ from typing import Any, NamedTuple
 import ml_dtypes
 import numpy as np
 
-from xgnn import layers, ops, reference
+from xgnn import layers, ops
+from xgnn.cli import reference
 from xgnn.cli.doctor_devices import Device
-from xgnn.graph import Array, Graph
+from xgnn.cli.reference import Edges, Values, slope
+from xgnn.core.arrays import Array
+from xgnn.core.graph import Graph
+from xgnn.core.primitives.attention import DOT, Attention
 from xgnn.ops.attention import attend
 from xgnn.ops.dense import lookup
-from xgnn.primitives.attention import DOT, Attention
-from xgnn.reference import Edges, Values, slope
 
 
 class Check(NamedTuple):

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from xgnn.graph import Array, Graph
-from xgnn.reference import Edges, Values
+from xgnn.cli.reference import Edges, Values
+from xgnn.core.arrays import Array
+from xgnn.core.graph import Graph
 
 Operator = Callable[..., Array]
 

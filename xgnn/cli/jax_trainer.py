@@ -9,8 +9,8 @@ from flax import nnx
 
 import xgnn.flax
 from xgnn.cli import recipe
-from xgnn.graph import Array
-from xgnn.ops.frameworks import jax_namespace
+from xgnn.core.arrays import Array
+from xgnn.core.frameworks import jax_namespace
 
 
 @nnx.jit

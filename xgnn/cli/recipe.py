@@ -4,8 +4,8 @@ import math
 from typing import Any, NamedTuple
 
 from xgnn import Graph, Layer, layers, ops
-from xgnn.graph import Array, Size
-from xgnn.primitives.namespace import Namespace
+from xgnn.core.arrays import Array, Size
+from xgnn.core.namespace import Namespace
 from xgnn.spec.hosting import adopt
 
 WEIGHT_DECAY = 5e-4

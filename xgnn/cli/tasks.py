@@ -8,9 +8,9 @@ from scipy.sparse import csr_array, eye_array
 
 from xgnn.cli import recipe
 from xgnn.cli.splits import Rows, find_split
+from xgnn.core.arrays import Array
 from xgnn.data import Data, DataLoader
 from xgnn.data.splits import MASKS
-from xgnn.graph import Array
 
 _GRAPHS_IN_A_BATCH, _MOST_DEGREES, _MOST_CLASSES = 32, 64, 10_000
 

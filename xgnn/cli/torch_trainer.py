@@ -4,8 +4,8 @@ import torch
 
 import xgnn.torch
 from xgnn.cli import recipe
-from xgnn.graph import Array
-from xgnn.ops.frameworks import torch_namespace
+from xgnn.core.arrays import Array
+from xgnn.core.frameworks import torch_namespace
 
 
 class Trainer:

@@ -17,8 +17,8 @@ from xgnn.checkpoint import files
 from xgnn.checkpoint.models import weights_of
 from xgnn.cli import progress, recipe, sources
 from xgnn.cli.tasks import GraphTask, NodeTask, Task
+from xgnn.core.arrays import Array
 from xgnn.data import Data
-from xgnn.graph import Array
 from xgnn.kernels import library
 
 _NEEDS = {"jax": ("jax", "flax", "optax"), "torch": ("torch",)}

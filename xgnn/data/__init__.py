@@ -1,6 +1,6 @@
 """Graphs as NumPy arrays, for either framework: data sets, files, other libraries, and loaders."""
 
-from xgnn.record import Data
+from xgnn.core.record import Data
 
 from .citation import planetoid
 from .convert import from_pyg, from_scipy, to_pyg, to_scipy

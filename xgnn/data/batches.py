@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from xgnn.core.arrays import Array
+from xgnn.core.record import Data
 from xgnn.data.fields import (
     as_scipy,
     concatenated,
@@ -29,8 +31,6 @@ from xgnn.data.kinds import (
     targets_of,
 )
 from xgnn.data.stores import Field, Sizes, Stores, Type, enters_a_loss
-from xgnn.graph import Array
-from xgnn.record import Data
 
 Counts = Mapping[Type, NDArray[np.int64]]  # of each type of nodes and edges, in each graph
 OF_A_BATCH = ("batch", "ptr", "num_graphs")  # the fields that joining adds

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
-from xgnn.record import Data
+from xgnn.core.record import Data
 
 from . import planetoid_format as fmt
 

@@ -1,3 +1,3 @@
 """Where pickles of earlier releases look for `Data`."""
 
-from xgnn.record import Data as Data
+from xgnn.core.record import Data as Data

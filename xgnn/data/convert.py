@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from xgnn.core.arrays import Array
+from xgnn.core.frameworks import to_torch
+from xgnn.core.record import Data, is_numeric
 from xgnn.data.batches import OF_A_BATCH
 from xgnn.data.fields import as_numpy, check_detached, dense, held, is_scipy, is_tensor
 from xgnn.data.stores import by_type, merged, of_pyg
-from xgnn.graph import Array
-from xgnn.ops.frameworks import to_torch
-from xgnn.record import Data, is_numeric
 
 # What other libraries' graphs say in their own way.
 STRUCTURE = ("edge_index", "num_nodes", *OF_A_BATCH)

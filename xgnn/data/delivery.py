@@ -8,6 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from xgnn.core.arrays import Array
+from xgnn.core.frameworks import jax_namespace, to_jax, to_torch
+from xgnn.core.record import Data, is_numeric
 from xgnn.data.fields import (
     as_numpy,
     as_scipy,
@@ -17,9 +20,6 @@ from xgnn.data.fields import (
     is_sparse,
     is_tensor,
 )
-from xgnn.graph import Array
-from xgnn.ops.frameworks import jax_namespace, to_jax, to_torch
-from xgnn.record import Data, is_numeric
 
 FRAMEWORKS = ("numpy", "torch", "jax")
 

@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from xgnn.core.primitives.bounds import MAX_SIZE
+from xgnn.core.record import Data
 from xgnn.data import stray_rows
 from xgnn.data.edge_columns import (
     SOURCES,
@@ -16,8 +18,6 @@ from xgnn.data.edge_columns import (
     is_edge_header,
 )
 from xgnn.data.table import Column, Location, Table, check_switch, find_twins, is_named
-from xgnn.primitives.bounds import MAX_SIZE
-from xgnn.record import Data
 
 
 def _check_counts(table: Table, ids: NDArray[Any]) -> None:

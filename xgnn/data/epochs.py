@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from xgnn.core.options import check_choice, check_count
+from xgnn.core.record import Data
 from xgnn.data.delivery import FRAMEWORKS, in_framework
-from xgnn.layers.options import check_choice, check_count
-from xgnn.record import Data
 
 
 class Loader:

@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from xgnn.graph import Array, Graph
-from xgnn.ops.frameworks import framework_of, to_torch
-from xgnn.record import is_numeric
+from xgnn.core.arrays import Array
+from xgnn.core.frameworks import framework_of, to_torch
+from xgnn.core.graph import Graph
+from xgnn.core.record import is_numeric
 
 
 def rows_of(value: Array) -> int | None:

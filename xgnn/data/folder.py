@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from xgnn.record import Data
+from xgnn.core.record import Data
 
 from .citation import NAMES, missing_parts, planetoid, read_raw
 from .planetoid_format import PARTS

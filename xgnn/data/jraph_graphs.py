@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from xgnn.core.arrays import Array
+from xgnn.core.record import Data
 from xgnn.data.convert import STRUCTURE, dense_values, mapped, real_edges
 from xgnn.data.fields import as_numpy, held, rows_of
-from xgnn.graph import Array
-from xgnn.record import Data
 
 Names = str | Sequence[str] | None
 _PADDING_MASKS = ("node_mask", "edge_mask", "graph_mask")

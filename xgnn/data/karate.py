@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from xgnn.record import Data
+from xgnn.core.record import Data
 
 _NUM_MEMBERS = 34
 _INSTRUCTOR, _PRESIDENT = 0, 33

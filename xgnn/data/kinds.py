@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from xgnn.core.arrays import Array
 from xgnn.data.fields import has_gradient, is_array, is_single, is_sparse, rows_of
 from xgnn.data.splits import MASKS
 from xgnn.data.stores import (
@@ -25,7 +26,6 @@ from xgnn.data.stores import (
     typed,
     types_beside,
 )
-from xgnn.graph import Array
 
 Declarations = Mapping[str, str | Mapping[Type, str | None] | None]
 KINDS = ("node", "edge", "graph", "node_index", "edge_index", "group", "adjacency")

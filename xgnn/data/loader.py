@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from xgnn.core.record import Data
 from xgnn.data.batches import joined, with_padding
 from xgnn.data.epochs import Loader
 from xgnn.data.kinds import Declarations, Kinds, Survey
 from xgnn.data.stores import Sizes, Stores, check_class, merged
-from xgnn.record import Data
 
 _QUANTILES = (0.6, 0.95, 1.0)  # of sampled batches; the fourth bucket is the worst case
 _SURVEYED = 64  # the most graphs of a lazy data set that are read only to settle a field's kind

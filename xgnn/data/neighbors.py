@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from xgnn.core.arrays import Array
+from xgnn.core.record import Data
 from xgnn.data.batches import with_rows
 from xgnn.data.epochs import Loader
 from xgnn.data.fields import as_numpy, check_detached, has_gradient, held, padded, taken
@@ -14,8 +16,6 @@ from xgnn.data.sampling import Fanouts, Sampler
 from xgnn.data.splits import MASKS
 from xgnn.data.stores import EDGE, NODE, Field, Sizes, Stores, Type, check_class, field_of, merged
 from xgnn.data.subgraphs import Fields
-from xgnn.graph import Array
-from xgnn.record import Data
 
 _PREFETCHING: dict[str, Any] = {"num_workers": 1}
 _REDRAWS = 1000

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from xgnn.core.arrays import Array
+from xgnn.core.record import Data
 from xgnn.data.convert import STRUCTURE, dense_values, real_edges
 from xgnn.data.fields import check_detached, is_single
 from xgnn.data.kinds import Declarations, Kinds, Survey
 from xgnn.data.stores import NODE, merged
-from xgnn.graph import Array
-from xgnn.record import Data
 
 Attributes = Mapping[Hashable, Any]
 # `Data` has its own meaning for these, so NetworkX's attributes of such a name get another.

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from xgnn.core.record import Data
 from xgnn.data.layout import plain
 from xgnn.data.node_ids import Ids, guess_id_column, is_called_id
 from xgnn.data.splits import PART_OF, split_name
 from xgnn.data.table import Column, Table
-from xgnn.record import Data
 
 IDS = {"id", "node", "nodeid", "vertex", "vertexid", "nid"}
 LABELS = {"label", "labels", "class", "target", "category"}

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from xgnn.core.record import Data
 from xgnn.data.edge_list import as_names, numbered
 from xgnn.data.layout import plain
 from xgnn.data.numerals import NUMBER
 from xgnn.data.splits import words_of
 from xgnn.data.stray_rows import HEADER_OPTION, is_counted
 from xgnn.data.table import Table, among, is_named, loosely
-from xgnn.record import Data
 
 Ids = NDArray[Any]  # whole numbers, or names
 _ID_WORDS = {"id", "idx", "key", "name", "uid", "node", "vertex"}

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from xgnn.core.primitives.bounds import check_size
+from xgnn.core.record import Data
 from xgnn.data import stray_rows
 from xgnn.data.edge_list import numbered
 from xgnn.data.labels import labels_in
@@ -13,8 +15,6 @@ from xgnn.data.node_columns import IDS, NodeColumns, Wishes, is_node_header, nod
 from xgnn.data.node_ids import check_first_node, ids_on_edges, nodes_of_rows
 from xgnn.data.splits import PART_OF, PARTS
 from xgnn.data.table import Column, Location, Table, check_switch
-from xgnn.primitives.bounds import check_size
-from xgnn.record import Data
 
 
 def read_node_table(

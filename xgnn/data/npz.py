@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from xgnn.core.primitives.bounds import check_size
+from xgnn.core.record import Data
 from xgnn.data import sizes
 from xgnn.data.convert import from_scipy
 from xgnn.data.splits import MASKS, mentions_a_split
 from xgnn.data.table import Location
-from xgnn.primitives.bounds import check_size
-from xgnn.record import Data
 
 _ALIASES = {"edges": "edge_index", "features": "x", "node_features": "x", "attr_matrix": "x"}
 _ALIASES |= {"labels": "y", "label": "y", "node_labels": "y", "target": "y"}

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from xgnn.unpickling import Stream, Unpickler
+from xgnn.files.unpickling import Stream, Unpickler
 
 
 class _Dtype:

@@ -19,7 +19,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from xgnn.record import Data
+from xgnn.core.record import Data
 
 from .pickles import Csr, unpickle
 from .sizes import check_memory

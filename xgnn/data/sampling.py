@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from xgnn.core.frameworks import numpy_namespace
+from xgnn.core.options import check_count
+from xgnn.core.primitives import Group
 from xgnn.data import _sampler
 from xgnn.data.stores import Sizes, Stores, Type
-from xgnn.layers.options import check_count
 from xgnn.ops.checks import as_index
-from xgnn.ops.frameworks import numpy_namespace
-from xgnn.primitives import Group
 
 Fanouts = Sequence[int] | Mapping[Any, Sequence[int]]
 

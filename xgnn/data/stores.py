@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from xgnn.core.arrays import Array
+from xgnn.core.record import Data
 from xgnn.data.fields import held, is_array
-from xgnn.graph import Array
-from xgnn.record import Data
 
 # A node type; an edge type, (source type, relation, target type); or None, for the whole graph.
 Type = str | tuple[str, str, str] | None

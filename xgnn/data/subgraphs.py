@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from xgnn.core.arrays import Array
 from xgnn.data.batches import add_mask, check_square, checked_index, with_rows
 from xgnn.data.fields import as_scipy, is_sparse, padded, sparse_like, taken
 from xgnn.data.kinds import INDICES, Rule, targets_of
 from xgnn.data.stores import NODE, Field, Sizes, Stores, Type
-from xgnn.graph import Array
 
 Ids = Mapping[Type, NDArray[np.int64]]  # the sampled nodes or edges of each type
 

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from xgnn.core.record import Data
 from xgnn.data import sizes
 from xgnn.data.batches import separated
 from xgnn.data.table import Location, Table
-from xgnn.record import Data
 
 URL = "https://www.chrsmrrs.com/graphkerneldatasets"
 

@@ -5,10 +5,10 @@ from typing import Any
 
 from flax import nnx
 
+from xgnn.core.graph import Graph
 from xgnn.flax.host import SpecModule
 from xgnn.flax.host import module as module
 from xgnn.flax.host import to_hetero as to_hetero
-from xgnn.graph import Graph
 from xgnn.layers import GraphsTuple as GraphsTuple
 from xgnn.layers import avg_pool as avg_pool
 from xgnn.layers import avg_pool_x as avg_pool_x

@@ -1,5 +1,5 @@
 // What the forward and backward passes of attention both compute for an edge: its score, its
-// message and its dropout factor. See xgnn/primitives/attention.py for the three kinds.
+// message and its dropout factor. See xgnn/core/primitives/attention.py for the three kinds.
 #pragma once
 
 #include "rows.h"

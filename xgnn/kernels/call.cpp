@@ -178,7 +178,7 @@ Graph graph_of(const Call& call) {
 }
 
 void reject_spoiled() {
-  reject_index(  // SPOILED in xgnn/primitives/bounds.py
+  reject_index(  // SPOILED in xgnn/core/primitives/bounds.py
       "the graph was built from an index or offset that is out of range, where nothing could "
       "raise, as under jax.jit on a GPU; build it eagerly to find which");
 }

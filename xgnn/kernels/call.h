@@ -39,13 +39,13 @@ Features features_of(const Array& array, const char* name, int head_axes);
 void* data_of(const Array& array, const char* name, DType dtype, int64_t rows, int64_t features);
 void require(const Array& array, const char* name);
 
-// The edges, grouped by one of their ends. See Grouping in xgnn/graph.py.
+// The edges, grouped by one of their ends. See Grouping in xgnn/core/graph.py.
 struct Grouping {
   const int32_t *index, *rowptr, *col, *perm;
   int32_t num_rows;
 };
 
-// The offsets of a grouping that a GPU built from a bad index. See xgnn/primitives/spoiled.py.
+// The offsets of a grouping that a GPU built from a bad index. See xgnn/core/primitives/spoiled.py.
 constexpr int32_t kSpoiled = -1;
 
 // The first kGraphInputs inputs of a kernel over a graph. `by_source` is all null for a scatter.

@@ -1,5 +1,5 @@
 // One slot's gradient of  T = sum over edges e of  src[s(e)] * edge[e] * dst[d(e)].
-// That is SpMM, its transpose, SDDMM, scatter or gather. See xgnn/primitives/contract.py.
+// That is SpMM, its transpose, SDDMM, scatter or gather. See xgnn/core/primitives/contract.py.
 #include "device.h"
 #include "product.h"
 

@@ -1,4 +1,4 @@
-// Farthest point sampling. A team owns one graph. See xgnn/primitives/points.py.
+// Farthest point sampling. A team owns one graph. See xgnn/core/primitives/points.py.
 #include <algorithm>
 
 #include "matrix.h"

@@ -1,4 +1,4 @@
-// Compares a size that was computed with the room for it. See xgnn/primitives/fit.py.
+// Compares a size that was computed with the room for it. See xgnn/core/primitives/fit.py.
 #include <iterator>
 
 #include "device.h"

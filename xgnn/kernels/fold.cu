@@ -1,5 +1,5 @@
 // The maximum, minimum or product of each target's messages src[s(e)] * edge[e], or the first edge
-// that attains an extreme. See xgnn/primitives/fold.py.
+// that attains an extreme. See xgnn/core/primitives/fold.py.
 #include "device.h"
 #include "product.h"
 

@@ -1,5 +1,5 @@
 // The kernels that build groupings: `group` and `group_both` from the edges' ends, and `expand`
-// from row offsets. See xgnn/primitives/group.py.
+// from row offsets. See xgnn/core/primitives/group.py.
 #include "grouping.h"
 
 #ifdef XGNN_CUDA

@@ -3,7 +3,7 @@
 //   sort_edges(device, sides)     fills each side's arrays
 //
 // A bad index raises the CPU's alarm. A GPU cannot stop, so there it spoils the groupings, as
-// xgnn/primitives/spoiled.py describes.
+// xgnn/core/primitives/spoiled.py describes.
 #pragma once
 
 #include "device.h"
@@ -17,7 +17,7 @@ constexpr bool kCanRaise = true;
 #endif
 
 constexpr int32_t kPadding = -1;
-constexpr int32_t kBadIndex = -2;  // BAD_INDEX in xgnn/primitives/spoiled.py
+constexpr int32_t kBadIndex = -2;  // BAD_INDEX in xgnn/core/primitives/spoiled.py
 
 // The caller's edges, and the arrays that group them by the end `own`. In a scatter `col` is null,
 // and the one end stands for the other too.

@@ -1,5 +1,5 @@
 // The greedy matching: that which takes the edges in order, heaviest first. See
-// xgnn/primitives/match.py.
+// xgnn/core/primitives/match.py.
 //
 // An edge that is the best free one at both of its ends belongs to it, whenever it is found (Preis
 // 1999). A few rounds over all nodes find nearly all such edges, and paths of best edges the rest.

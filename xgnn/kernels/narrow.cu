@@ -1,4 +1,4 @@
-// Checks an index against its bound, and narrows it. See xgnn/primitives/narrow.py.
+// Checks an index against its bound, and narrows it. See xgnn/core/primitives/narrow.py.
 #include "grouping.h"
 
 namespace xgnn::XGNN_TARGET {

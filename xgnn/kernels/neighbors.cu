@@ -1,4 +1,4 @@
-// The nearest points to each query, in its own graph. See xgnn/primitives/points.py.
+// The nearest points to each query, in its own graph. See xgnn/core/primitives/points.py.
 //
 // Neighbours are ordered by squared distance, summed axis by axis, and then by index. A box's
 // distances are summed in the same way, so rounding cannot put a point inside beyond either of

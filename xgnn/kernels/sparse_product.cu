@@ -1,5 +1,5 @@
 // The product of two CSR matrices, row by row (Gustavson 1978). A team owns one row of the result,
-// and has a table with a bit or a sum for each column. See xgnn/primitives/product.py.
+// and has a table with a bit or a sum for each column. See xgnn/core/primitives/product.py.
 //
 // A row that is too short to keep a team busy needs no table: one thread goes through its terms
 // again for each entry of the result. The order of each sum is that of the terms either way.
@@ -16,7 +16,7 @@ namespace {
 enum Input { kLeft = 0, kRight = 2, kCols = 4, kResult = 5 };
 
 constexpr int kMostMembers = 256;
-constexpr int kMostTables = 1024;  // MOST_TABLES in xgnn/primitives/product.py
+constexpr int kMostTables = 1024;  // MOST_TABLES in xgnn/core/primitives/product.py
 
 // The positions of two entries whose product is a term.
 struct Term {

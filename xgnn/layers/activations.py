@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from xgnn import ops
-from xgnn.graph import Array
-from xgnn.layers.options import check_choice, plain_name
-from xgnn.ops.frameworks import namespace
+from xgnn.core.arrays import Array
+from xgnn.core.frameworks import namespace
+from xgnn.core.options import check_choice, plain_name
 from xgnn.spec import Constant, Layer, Parameter
 
 

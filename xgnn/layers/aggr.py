@@ -3,17 +3,18 @@
 from typing import Any, ClassVar
 
 from xgnn import ops
-from xgnn.graph import Array, Graph, Size
+from xgnn.core.arrays import Array, Size
+from xgnn.core.frameworks import namespace
+from xgnn.core.graph import Graph
+from xgnn.core.namespace import HALF_FLOATS, Namespace, widen
+from xgnn.core.options import check_count, check_counts
+from xgnn.core.primitives.contract import fill_padding
 from xgnn.layers.inputs import dense, per_row, single
 from xgnn.layers.models.mlp import MLP
-from xgnn.layers.options import check_count, check_counts
 from xgnn.layers.recurrent import LSTMCell
 from xgnn.ops.checks import as_axis, count_of
-from xgnn.ops.frameworks import namespace
 from xgnn.ops.indexed import grouped
 from xgnn.ops.padding import with_stand_ins
-from xgnn.primitives.contract import fill_padding
-from xgnn.primitives.namespace import HALF_FLOATS, Namespace, widen
 from xgnn.spec import Constant, Layer, Parameter
 from xgnn.spec.modules import spec_of
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from xgnn import ops
-from xgnn.graph import Array
+from xgnn.core.arrays import Array
+from xgnn.core.frameworks import namespace
+from xgnn.core.options import check_choice, check_count, check_counts, check_probability
 from xgnn.layers.inputs import width_of
-from xgnn.layers.options import check_choice, check_count, check_counts, check_probability
 from xgnn.ops.dense import lookup
-from xgnn.ops.frameworks import namespace
 from xgnn.spec import Constant, Layer, Normal, Parameter, Random, Uniform, glorot
 from xgnn.spec.parts import Sampler
 

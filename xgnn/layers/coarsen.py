@@ -4,19 +4,20 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from xgnn.graph import Array, Graph, Size
+from xgnn.core.arrays import Array, Size
+from xgnn.core.frameworks import converted, fx_leaf, namespace
+from xgnn.core.graph import Graph
+from xgnn.core.namespace import Namespace
+from xgnn.core.primitives.spoiled import spoilage, voided
+from xgnn.core.record import Data
 from xgnn.ops.batches import checked_batch, graph_numbers
 from xgnn.ops.build import named_index
 from xgnn.ops.capacity import Room, kept
 from xgnn.ops.checks import as_index
-from xgnn.ops.frameworks import converted, fx_leaf, namespace
 from xgnn.ops.labels import ranks
 from xgnn.ops.messages import merge_values
 from xgnn.ops.pairs import distinct_pairs, shared_index
 from xgnn.ops.subgraphs import capacity_pair, read_edges, renumbered
-from xgnn.primitives.namespace import Namespace
-from xgnn.primitives.spoiled import spoilage, voided
-from xgnn.record import Data
 
 
 def _without_padding(xp: Namespace, cluster: Array, batch: Array, like: Array) -> Array:

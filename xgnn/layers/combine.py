@@ -4,8 +4,8 @@ import functools
 import operator
 from collections.abc import Sequence
 
-from xgnn.graph import Array
-from xgnn.ops.frameworks import namespace
+from xgnn.core.arrays import Array
+from xgnn.core.frameworks import namespace
 from xgnn.ops.reductions import safe_sqrt
 
 

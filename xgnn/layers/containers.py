@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from xgnn.graph import Array, Size
+from xgnn.core.arrays import Array, Size
 from xgnn.layers.inputs import with_batch
 from xgnn.spec import Layer
 

@@ -3,10 +3,10 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, TypeAlias
 
-from xgnn.graph import Array
+from xgnn.core.arrays import Array
+from xgnn.core.options import check_choice, set_option
 from xgnn.layers.activations import Identity
 from xgnn.layers.combine import combine
-from xgnn.layers.options import check_choice, set_option
 from xgnn.spec import Buffer, Layer, Parameter, Random, Tied
 from xgnn.spec.layer import checked_spec
 from xgnn.spec.modules import copy_of, is_generated, spec_of, takes, takes_batch_after

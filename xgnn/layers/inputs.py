@@ -3,16 +3,17 @@
 from typing import Any
 
 from xgnn import ops
-from xgnn.graph import Array, Graph, Size
+from xgnn.core.arrays import Array, Size
+from xgnn.core.frameworks import namespace
+from xgnn.core.graph import Graph
+from xgnn.core.namespace import FLOATS
 from xgnn.ops.attention import edge_features
 from xgnn.ops.batches import checked_batch
 from xgnn.ops.build import as_pair, is_index
 from xgnn.ops.checks import as_index, check_rows
 from xgnn.ops.dense import densified
-from xgnn.ops.frameworks import namespace
 from xgnn.ops.padding import with_stand_ins
 from xgnn.ops.sparse import is_sparse_tensor
-from xgnn.primitives.namespace import FLOATS
 from xgnn.spec.modules import spec_of, takes_batch_after
 
 

@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 
 from xgnn import ops
-from xgnn.graph import Array, Graph
+from xgnn.core.arrays import Array
+from xgnn.core.frameworks import namespace
+from xgnn.core.graph import Graph
+from xgnn.core.namespace import lift, widen
+from xgnn.core.options import check_choice, plain_name, set_option, total
 from xgnn.layers import aggr as simple
 from xgnn.layers.aggr import Aggregation, PaddingAware
 from xgnn.layers.basic import Dropout, Linear
 from xgnn.layers.combine import combine
 from xgnn.layers.containers import Named
-from xgnn.layers.options import check_choice, plain_name, set_option, total
-from xgnn.ops.frameworks import namespace
-from xgnn.primitives.namespace import lift, widen
 from xgnn.spec import Constant, Layer, Parameter, glorot
 from xgnn.spec.modules import spec_of
 from xgnn.spec.parts import scalar

@@ -4,14 +4,15 @@ from collections.abc import Mapping
 from typing import Any
 
 from xgnn import ops
-from xgnn.graph import Array, Graph, Size
+from xgnn.core.arrays import Array, Size
+from xgnn.core.frameworks import namespace
+from xgnn.core.graph import Graph
+from xgnn.core.namespace import Namespace, widen
+from xgnn.core.options import check_choice, check_count, check_probability, plain_name
 from xgnn.layers.activations import Identity
 from xgnn.layers.inputs import dense, single
-from xgnn.layers.options import check_choice, check_count, check_probability, plain_name
 from xgnn.ops.batches import checked_batch, members
-from xgnn.ops.frameworks import namespace
 from xgnn.ops.reductions import in_degree
-from xgnn.primitives.namespace import Namespace, widen
 from xgnn.spec import Buffer, Constant, Layer, Parameter
 from xgnn.spec.modules import copy_of
 

@@ -1,8 +1,8 @@
 """One row for each graph of a batch."""
 
-from xgnn.graph import Array, Size
+from xgnn.core.arrays import Array, Size
+from xgnn.core.frameworks import converted, fx_leaf, namespace
 from xgnn.ops.batches import members
-from xgnn.ops.frameworks import converted, fx_leaf, namespace
 from xgnn.ops.messages import reduce_named
 
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from xgnn import ops
-from xgnn.graph import Array
+from xgnn.core.arrays import Array
 from xgnn.spec import Layer, Parameter, Uniform
 
 

@@ -7,21 +7,22 @@ from dataclasses import KW_ONLY
 from typing import Any, NamedTuple
 
 from xgnn import ops
-from xgnn.graph import Array, Graph, Size
+from xgnn.core.arrays import Array, Size
+from xgnn.core.frameworks import converted, fx_leaf, namespace
+from xgnn.core.graph import Graph
+from xgnn.core.namespace import Namespace
+from xgnn.core.options import check_count, set_option
+from xgnn.core.primitives.portable import rows_at
+from xgnn.core.primitives.spoiled import spoilage, voided
 from xgnn.layers.activations import activation
 from xgnn.layers.conv.linear import GraphConv
 from xgnn.layers.inputs import dense, single, with_batch
-from xgnn.layers.options import check_count, set_option
 from xgnn.ops.batches import checked_batch, members
 from xgnn.ops.build import derived_index, is_index
 from xgnn.ops.capacity import Room, at_most, kept, most_shares, shares
 from xgnn.ops.checks import check_floats
-from xgnn.ops.frameworks import converted, fx_leaf, namespace
 from xgnn.ops.reductions import in_degree
 from xgnn.ops.subgraphs import capacity_pair, induced, new_numbers, read_edges
-from xgnn.primitives.namespace import Namespace
-from xgnn.primitives.portable import rows_at
-from xgnn.primitives.spoiled import spoilage, voided
 from xgnn.spec import Constant, Layer, Parameter, Uniform
 from xgnn.spec.modules import spec_of
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from xgnn.graph import Graph
+from xgnn.core.graph import Graph
 from xgnn.layers import GraphsTuple as GraphsTuple
 from xgnn.layers import avg_pool as avg_pool
 from xgnn.layers import avg_pool_x as avg_pool_x

@@ -2,14 +2,15 @@
 
 from typing import Any, NamedTuple
 
-from xgnn.graph import Array, Graph
+from xgnn.core.arrays import Array
+from xgnn.core.frameworks import namespace
+from xgnn.core.graph import Graph
+from xgnn.core.namespace import HALF_FLOATS, Namespace
+from xgnn.core.primitives.attention import DOT, Attention
+from xgnn.core.primitives.contract import fill_padding
 from xgnn.ops.build import derived_index
 from xgnn.ops.checks import check_rows, prepared
-from xgnn.ops.frameworks import namespace
 from xgnn.ops.messages import aggregate
-from xgnn.primitives.attention import DOT, Attention
-from xgnn.primitives.contract import fill_padding
-from xgnn.primitives.namespace import HALF_FLOATS, Namespace
 
 
 class Attended(NamedTuple):

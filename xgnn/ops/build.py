@@ -2,13 +2,14 @@
 
 from typing import Any
 
-from xgnn.graph import UNGROUPED, Array, Graph, Grouping, Size
+from xgnn.core.arrays import Array, Size
+from xgnn.core.frameworks import converted, framework_of, fx_leaf, namespace
+from xgnn.core.graph import UNGROUPED, Graph, Grouping
+from xgnn.core.namespace import Namespace
+from xgnn.core.primitives import Expand, Group, GroupBoth
 from xgnn.ops.checks import as_index, as_rows, check_rows, count_of, graph_in
-from xgnn.ops.frameworks import converted, framework_of, fx_leaf, namespace
 from xgnn.ops.shards import Shard
 from xgnn.ops.sparse import edges_of, holds_tensors
-from xgnn.primitives import Expand, Group, GroupBoth
-from xgnn.primitives.namespace import Namespace
 
 
 def from_ends(

@@ -7,14 +7,14 @@ a bound that follows from the shapes, and the rest is padding.
 import math
 from typing import Any, NamedTuple
 
-from xgnn.graph import Array, Size
+from xgnn.core.arrays import Array, Size
+from xgnn.core.namespace import Namespace
+from xgnn.core.primitives import Fit, Group
+from xgnn.core.primitives.bounds import MAX_SIZE
+from xgnn.core.primitives.fit import SUBJECTS
+from xgnn.core.primitives.portable import rows_at
+from xgnn.core.primitives.spoiled import voided
 from xgnn.ops.checks import as_rows
-from xgnn.primitives import Fit, Group
-from xgnn.primitives.bounds import MAX_SIZE
-from xgnn.primitives.fit import SUBJECTS
-from xgnn.primitives.namespace import Namespace
-from xgnn.primitives.portable import rows_at
-from xgnn.primitives.spoiled import voided
 
 
 class Room(NamedTuple):

@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
-from xgnn.graph import Array, Graph, Size, map_arrays
-from xgnn.ops.frameworks import converted, framework_of, namespace
-from xgnn.primitives.namespace import FLOATS, Namespace
+from xgnn.core.arrays import Array, Size
+from xgnn.core.frameworks import converted, framework_of, namespace
+from xgnn.core.graph import Graph, map_arrays
+from xgnn.core.namespace import FLOATS, Namespace
 
 INTEGERS = ("int32", "int64", "int8", "int16", "uint8", "uint16")
 _LARGEST_WIDENED, _BLOCKS = 1 << 20, 8

@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from typing import Any
 
-from xgnn.graph import Array, Size
+from xgnn.core.arrays import Array, Size
+from xgnn.core.frameworks import converted, fx_leaf, namespace
+from xgnn.core.namespace import Namespace, widen
+from xgnn.core.primitives.bounds import check_size
+from xgnn.core.primitives.contract import to_edges, to_targets
 from xgnn.ops.build import derived_index, from_ends, named_index
 from xgnn.ops.checks import check_floats
-from xgnn.ops.frameworks import converted, fx_leaf, namespace
 from xgnn.ops.messages import spmm
 from xgnn.ops.reductions import safe_sqrt
 from xgnn.ops.sparse import entries_of, is_sparse_tensor
-from xgnn.primitives.bounds import check_size
-from xgnn.primitives.contract import to_edges, to_targets
-from xgnn.primitives.namespace import Namespace, widen
 
 
 def _dense(x: Array) -> tuple[Namespace, Array]:

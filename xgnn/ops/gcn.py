@@ -6,15 +6,16 @@ Self-loops are a diagonal term, so the edges are never rebuilt or sorted again.
 import math
 from typing import Any, Literal
 
-from xgnn.graph import Array, Graph
+from xgnn.core.arrays import Array
+from xgnn.core.frameworks import namespace
+from xgnn.core.graph import Graph
+from xgnn.core.namespace import Namespace, lift
+from xgnn.core.primitives import Contract
+from xgnn.core.primitives.contract import fill_padding
 from xgnn.ops.checks import count_of
-from xgnn.ops.frameworks import namespace
 from xgnn.ops.messages import aggregate, gather_dst, gather_src, spmm
 from xgnn.ops.reductions import as_norm, in_degree
 from xgnn.ops.shards import Shard
-from xgnn.primitives import Contract
-from xgnn.primitives.contract import fill_padding
-from xgnn.primitives.namespace import Namespace, lift
 
 # How the diagonal is made. "complete" keeps the weight of a node's last stored loop and gives the
 # fill to nodes without one; "replace" gives the fill to all; "add" adds it to the stored loops.

@@ -6,15 +6,15 @@ take gigabytes. The utilities that return only edges work on the ids' ranks inst
 
 from typing import Any, NamedTuple
 
-from xgnn.graph import Array
+from xgnn.core.arrays import Array
+from xgnn.core.namespace import Namespace
+from xgnn.core.primitives import Narrow
+from xgnn.core.primitives.bounds import check_size
+from xgnn.core.primitives.narrow import SUBJECTS
+from xgnn.core.primitives.portable import rows_at, run_starts
 from xgnn.ops.build import derived_index
 from xgnn.ops.checks import as_rows
 from xgnn.ops.pairs import shared_index
-from xgnn.primitives import Narrow
-from xgnn.primitives.bounds import check_size
-from xgnn.primitives.namespace import Namespace
-from xgnn.primitives.narrow import SUBJECTS
-from xgnn.primitives.portable import rows_at, run_starts
 
 # Sorting an id costs about as much as the offsets of this many nodes.
 _NODES_PER_ID = 16

@@ -4,13 +4,14 @@ A padded row's cotangent is 0. That is no help where a function is not finite on
 the 0 / 0 of an edge that has no length: 0 * NaN reaches the gradient of every weight on its way.
 """
 
-from xgnn.graph import Array, Graph
+from xgnn.core.arrays import Array
+from xgnn.core.frameworks import fx_leaf, namespace
+from xgnn.core.graph import Graph
+from xgnn.core.namespace import Namespace, lift
+from xgnn.core.primitives import contract
 from xgnn.ops.build import from_offsets
 from xgnn.ops.checks import check_rows, prepared
-from xgnn.ops.frameworks import fx_leaf, namespace
 from xgnn.ops.messages import merge_values
-from xgnn.primitives import contract
-from xgnn.primitives.namespace import Namespace, lift
 
 
 @fx_leaf

@@ -1,10 +1,11 @@
 """Numbers the distinct pairs of two indices, with no array as large as their product."""
 
-from xgnn.graph import Array, Graph, Size
+from xgnn.core.arrays import Array, Size
+from xgnn.core.graph import Graph
+from xgnn.core.namespace import Namespace
+from xgnn.core.primitives.portable import run_starts
 from xgnn.ops.build import derived_index
 from xgnn.ops.messages import aggregate
-from xgnn.primitives.namespace import Namespace
-from xgnn.primitives.portable import run_starts
 
 
 def distinct_pairs(xp: Namespace, major: Array, majors: Size, minor: Array, minors: Size) -> Graph:

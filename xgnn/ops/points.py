@@ -4,19 +4,19 @@ import math
 import numbers
 from typing import Any
 
-from xgnn.graph import Array, Size
+from xgnn.core.arrays import Array, Size
+from xgnn.core.frameworks import converted, fx_leaf, namespace
+from xgnn.core.namespace import Namespace, widen
+from xgnn.core.primitives import Expand, Farthest, NeighborLists, NeighborRows, Neighbors
+from xgnn.core.primitives.bounds import MAX_SIZE
+from xgnn.core.primitives.portable import offsets_of, rows_at
+from xgnn.core.primitives.spoiled import spoilage, voided
 from xgnn.ops.batches import graph_numbers, members
 from xgnn.ops.capacity import Room, kept, most_shares, refused, room_for_rows, shares
 from xgnn.ops.checks import as_rows, check_floats, check_flow
 from xgnn.ops.dense import normalize
 from xgnn.ops.edits import uniform
-from xgnn.ops.frameworks import converted, fx_leaf, namespace
 from xgnn.ops.reductions import in_degree
-from xgnn.primitives import Expand, Farthest, NeighborLists, NeighborRows, Neighbors
-from xgnn.primitives.bounds import MAX_SIZE
-from xgnn.primitives.namespace import Namespace, widen
-from xgnn.primitives.portable import offsets_of, rows_at
-from xgnn.primitives.spoiled import spoilage, voided
 
 # Up to this many neighbours fill a table in one search. Beyond it, a first search counts them.
 _WIDEST_TABLE = 64

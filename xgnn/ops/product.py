@@ -2,19 +2,19 @@
 
 from typing import Any
 
-from xgnn.graph import Array, Size
+from xgnn.core.arrays import Array, Size
+from xgnn.core.frameworks import converted, fx_leaf, namespace
+from xgnn.core.namespace import Namespace, widen
+from xgnn.core.primitives import Group, ProductPattern, ProductRows, ProductValues
+from xgnn.core.primitives.bounds import MAX_SIZE
+from xgnn.core.primitives.fit import MESSAGES
+from xgnn.core.primitives.portable import rows_at
+from xgnn.core.primitives.product import Matrix
+from xgnn.core.primitives.spoiled import voided
 from xgnn.ops.build import from_offsets
 from xgnn.ops.capacity import Room, room_for_rows
 from xgnn.ops.checks import as_index, as_kernel_type, as_rows
-from xgnn.ops.frameworks import converted, fx_leaf, namespace
 from xgnn.ops.messages import aggregate
-from xgnn.primitives import Group, ProductPattern, ProductRows, ProductValues
-from xgnn.primitives.bounds import MAX_SIZE
-from xgnn.primitives.fit import MESSAGES
-from xgnn.primitives.namespace import Namespace, widen
-from xgnn.primitives.portable import rows_at
-from xgnn.primitives.product import Matrix
-from xgnn.primitives.spoiled import voided
 
 
 def by_rows(

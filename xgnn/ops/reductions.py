@@ -2,13 +2,14 @@
 
 import math
 
-from xgnn.graph import Array, Graph
+from xgnn.core.arrays import Array
+from xgnn.core.graph import Graph
+from xgnn.core.namespace import HALF_FLOATS, Namespace, lift, widen
+from xgnn.core.primitives import Contract, Fold, Softmax
+from xgnn.core.primitives.contract import fill_padding, to_edges, to_targets
+from xgnn.core.primitives.fold import OPERATIONS
+from xgnn.core.primitives.softmax import peak
 from xgnn.ops.checks import check_floats
-from xgnn.primitives import Contract, Fold, Softmax
-from xgnn.primitives.contract import fill_padding, to_edges, to_targets
-from xgnn.primitives.fold import OPERATIONS
-from xgnn.primitives.namespace import HALF_FLOATS, Namespace, lift, widen
-from xgnn.primitives.softmax import peak
 
 REDUCTIONS = ("sum", "mean", "max", "min", "mul", "var", "std", "logsumexp", "argmax", "argmin")
 ALIASES = {"add": "sum", "amax": "max", "amin": "min", "prod": "mul", "any": "max"}

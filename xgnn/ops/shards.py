@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
-from xgnn.graph import Array, Graph
-from xgnn.ops.frameworks import converted, namespace
-from xgnn.primitives.portable import rows_at
+from xgnn.core.arrays import Array
+from xgnn.core.frameworks import converted, namespace
+from xgnn.core.graph import Graph
+from xgnn.core.primitives.portable import rows_at
 
 _devices: ContextVar[Any] = ContextVar("devices", default=None)
 

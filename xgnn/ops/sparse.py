@@ -5,11 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from xgnn.graph import Array, Graph, Size
+from xgnn.core.arrays import Array, Size
+from xgnn.core.frameworks import framework_of
+from xgnn.core.graph import Graph
+from xgnn.core.namespace import Namespace
+from xgnn.core.primitives.bounds import Bounds
 from xgnn.ops.checks import as_index
-from xgnn.ops.frameworks import framework_of
-from xgnn.primitives.bounds import Bounds
-from xgnn.primitives.namespace import Namespace
 
 
 class Entries(NamedTuple):

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from xgnn.graph import Array
-from xgnn.primitives.namespace import FLOATS, Namespace
+from xgnn.core.arrays import Array
+from xgnn.core.namespace import FLOATS, Namespace
 
 # Each kind holds those before it.
 _KINDS = ("bool", "int", "float", "complex")

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from xgnn.graph import Array, Graph
+from xgnn.core.arrays import Array
+from xgnn.core.graph import Graph
+from xgnn.core.namespace import Namespace
+from xgnn.core.record import Data
 from xgnn.ops.sparse import native
-from xgnn.primitives.namespace import Namespace
-from xgnn.record import Data
 from xgnn.spec.layer import Function, Layer
 from xgnn.spec.modules import host_of
 from xgnn.spec.parts import Buffer, Parameter, Random, Sampler, Tied

@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from xgnn.ops.frameworks import jax_namespace
+from xgnn.core.frameworks import jax_namespace
 from xgnn.spec.buffers import all_fit, dtype_for, may_overflow, overflow
 from xgnn.spec.hosting import adopt
 from xgnn.spec.layer import Layer

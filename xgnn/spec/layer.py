@@ -2,7 +2,23 @@
 
 import dataclasses
 from collections.abc import Callable, Mapping
-from typing import Any, ClassVar, Self, dataclass_transform
+from typing import Any, ClassVar, Protocol, Self, dataclass_transform
+
+from xgnn.core.arrays import Array
+
+
+class Parts(Protocol):
+    """The `m` of `forward`: a layer's live parts and its options, each under its own name."""
+
+    training: bool
+
+    def __getattr__(self, name: str) -> Any: ...
+
+    def store_buffer(self, name: str, value: Array) -> None:
+        """Replaces the value of a `Buffer`."""
+
+    def resolve_width(self, width: int) -> None:
+        """Gives the parameters that wait for a width of -1 their shapes and first values."""
 
 
 @dataclass_transform(frozen_default=True, field_specifiers=(dataclasses.field,))
@@ -40,7 +56,7 @@ class Layer:
         """The spec once `forward` has found the width that was given as -1."""
         return dataclasses.replace(self, in_channels=width)  # type: ignore[type-var]
 
-    def forward(self, m: Any, /, *args: Any, **kwargs: Any) -> Any:
+    def forward(self, m: Parts, /, *args: Any, **kwargs: Any) -> Any:
         """The output, from the live parts `m` and the arguments of a call of the module."""
         raise NotImplementedError(f"{type(self).__name__} has no forward method")
 
@@ -50,7 +66,7 @@ class Function(Layer):
 
     function: Callable[..., Any]
 
-    def forward(self, m: Any, /, *args: Any, **kwargs: Any) -> Any:
+    def forward(self, m: Parts, /, *args: Any, **kwargs: Any) -> Any:
         return self.function(*args, **kwargs)
 
 

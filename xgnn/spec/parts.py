@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Protocol
 
-from xgnn.graph import Array
+from xgnn.core.arrays import Array
 from xgnn.spec.buffers import dtype_for
 
 

@@ -11,9 +11,9 @@ from torch import Tensor, nn
 from torch.nn.parameter import is_lazy
 
 from xgnn import layers
-from xgnn.graph import Graph
-from xgnn.ops.frameworks import find_proxy, torch_namespace
-from xgnn.record import Data
+from xgnn.core.frameworks import find_proxy, torch_namespace
+from xgnn.core.graph import Graph
+from xgnn.core.record import Data
 from xgnn.spec import Buffer, Layer, Parameter, Random
 from xgnn.spec.buffers import all_fit, dtype_for, may_overflow, overflow
 from xgnn.spec.hosting import (

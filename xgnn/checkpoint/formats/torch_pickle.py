@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 from xgnn.checkpoint.contents import Refusal, check_fits_in_memory
 from xgnn.checkpoint.formats import pickled_numpy
 from xgnn.checkpoint.formats.pickled_numpy import PickledArray
-from xgnn.unpickling import Stream, Unpickler
+from xgnn.files.unpickling import Stream, Unpickler
 
 _STORAGES = {
     "Double": "float64",

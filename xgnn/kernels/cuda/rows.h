@@ -16,7 +16,7 @@ namespace xgnn::XGNN_TARGET {
 
 constexpr int kRowThreads = 256;
 constexpr int kPiece = 16;
-constexpr int kChunk = 256;    // CHUNK in xgnn/primitives/scratch.py
+constexpr int kChunk = 256;    // CHUNK in xgnn/core/primitives/scratch.py
 constexpr int kMostRuns = 64;  // of a hub's later chunks
 
 // A whole row, or one of its later chunks. Pieces of edges come first, and then runs of chunks.

@@ -19,7 +19,7 @@ namespace xgnn::XGNN_TARGET {
 
 constexpr int kSortThreads = 512;
 constexpr int kKeysEach = 8;  // for a thread, whose loads of them are all in flight together
-// These three are in xgnn/primitives/scratch.py too.
+// These three are in xgnn/core/primitives/scratch.py too.
 constexpr int kSortTile = kSortThreads * kKeysEach;
 constexpr int kDigitBits = 8;
 constexpr int kMostSortBlocks = 256;  // each adds up the counts of all, so there are few

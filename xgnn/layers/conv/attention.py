@@ -5,16 +5,17 @@ import numbers
 from typing import Any
 
 from xgnn import ops
-from xgnn.graph import Array, Graph
+from xgnn.core.arrays import Array
+from xgnn.core.frameworks import namespace
+from xgnn.core.graph import Graph
+from xgnn.core.options import Channels, channel_pair, check_count, check_probability, set_option
+from xgnn.core.primitives.attention import ADDITIVE, DOT, DYNAMIC, Attention
 from xgnn.layers.basic import Linear, is_matrix
 from xgnn.layers.conv.projection import bias_part
 from xgnn.layers.conv.sharded import on_shards
 from xgnn.layers.inputs import edges_and_features, feature_pair
-from xgnn.layers.options import Channels, channel_pair, check_count, check_probability, set_option
 from xgnn.ops.attention import attend, per_head_dot
-from xgnn.ops.frameworks import namespace
 from xgnn.ops.reductions import reduction_named
-from xgnn.primitives.attention import ADDITIVE, DOT, DYNAMIC, Attention
 from xgnn.spec import Layer, Parameter, Random, Tied, glorot
 
 

@@ -5,19 +5,20 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from xgnn import ops
-from xgnn.graph import Array, Graph, Size
+from xgnn.core.arrays import Array, Size
+from xgnn.core.frameworks import converted, namespace
+from xgnn.core.graph import Graph
+from xgnn.core.namespace import FLOATS, Namespace, widen
+from xgnn.core.options import check_choice, check_count, check_counts, check_probability
 from xgnn.layers.activations import activation
 from xgnn.layers.basic import Dropout, Linear, is_matrix
 from xgnn.layers.conv.linear import adjacency
 from xgnn.layers.conv.projection import bias_part, plus, project
 from xgnn.layers.inputs import dense, edge_weights, single, width_of
-from xgnn.layers.options import check_choice, check_count, check_counts, check_probability
 from xgnn.ops.batches import checked_batch, members
 from xgnn.ops.checks import check_rows
 from xgnn.ops.dense import lookup
-from xgnn.ops.frameworks import converted, namespace
 from xgnn.ops.gcn import check_square, inverse_root, weighted_degree, weighted_sum
-from xgnn.primitives.namespace import FLOATS, Namespace, widen
 from xgnn.spec import Constant, Layer, Parameter, glorot
 
 

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from xgnn.graph import Array, Size
+from xgnn.core.arrays import Array, Size
+from xgnn.core.frameworks import namespace
+from xgnn.core.options import check_counts
 from xgnn.layers.conv.networks import edge_messages
 from xgnn.layers.conv.passing import Aggregating
 from xgnn.layers.inputs import dense_pair
-from xgnn.layers.options import check_counts
 from xgnn.ops.build import as_pair, from_ends
-from xgnn.ops.frameworks import namespace
 from xgnn.ops.points import nearest_pairs
 
 

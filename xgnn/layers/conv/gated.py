@@ -4,17 +4,17 @@ from dataclasses import KW_ONLY
 from typing import Any
 
 from xgnn import ops
-from xgnn.graph import Array, Size
+from xgnn.core.arrays import Array, Size
+from xgnn.core.frameworks import namespace
+from xgnn.core.options import Channels, channel_pair, check_count, check_counts, total
 from xgnn.layers.activations import activation
 from xgnn.layers.basic import Linear
 from xgnn.layers.conv.passing import Aggregating
 from xgnn.layers.conv.projection import bias_part, on_edges, plus, with_root
 from xgnn.layers.inputs import dense, dense_pair, featured_edges, single, width_of
 from xgnn.layers.norm import BatchNorm1d
-from xgnn.layers.options import Channels, channel_pair, check_count, check_counts, total
 from xgnn.layers.recurrent import GRUCell
 from xgnn.ops.build import as_pair
-from xgnn.ops.frameworks import namespace
 from xgnn.spec import Parameter, Uniform
 
 

@@ -3,7 +3,8 @@
 from typing import Any
 
 from xgnn import ops
-from xgnn.graph import Array, Size
+from xgnn.core.arrays import Array, Size
+from xgnn.core.options import Channels, channel_pair, check_choice, check_counts
 from xgnn.layers.activations import Activation
 from xgnn.layers.basic import Linear
 from xgnn.layers.containers import Chain
@@ -11,7 +12,6 @@ from xgnn.layers.conv.passing import Aggregating
 from xgnn.layers.inputs import dense_pair, edges_and_features, per_row
 from xgnn.layers.multi import aggregation
 from xgnn.layers.norm import BatchNorm1d, LayerNorm
-from xgnn.layers.options import Channels, channel_pair, check_choice, check_counts
 from xgnn.ops.build import as_pair
 from xgnn.spec import Layer
 from xgnn.spec.parts import scalar

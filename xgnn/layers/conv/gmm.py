@@ -4,12 +4,12 @@ import dataclasses
 from typing import Any, Self
 
 from xgnn import ops
-from xgnn.graph import Array
+from xgnn.core.arrays import Array
+from xgnn.core.options import Channels, channel_pair, check_counts
 from xgnn.layers.basic import Linear
 from xgnn.layers.conv.passing import Aggregating
 from xgnn.layers.conv.projection import bias_part, plus, with_root
 from xgnn.layers.inputs import dense_pair, featured_edges, width_of
-from xgnn.layers.options import Channels, channel_pair, check_counts
 from xgnn.ops.build import as_pair
 from xgnn.spec import Parameter, glorot
 

@@ -5,16 +5,17 @@ from collections.abc import Mapping
 from typing import Any
 
 from xgnn import ops
-from xgnn.graph import Array, Graph
+from xgnn.core.arrays import Array
+from xgnn.core.frameworks import namespace
+from xgnn.core.graph import Graph
+from xgnn.core.options import check_counts, set_option
+from xgnn.core.primitives.attention import DOT, Attention
 from xgnn.layers.basic import Linear
 from xgnn.layers.containers import Named
 from xgnn.layers.hetero import EdgeType, Metadata, check_types, checked_metadata, key_of
 from xgnn.layers.inputs import dense, single, width_of
-from xgnn.layers.options import check_counts, set_option
 from xgnn.ops.attention import attend
 from xgnn.ops.build import from_ends
-from xgnn.ops.frameworks import namespace
-from xgnn.primitives.attention import DOT, Attention
 from xgnn.spec import Constant, Layer, Parameter, Uniform
 
 

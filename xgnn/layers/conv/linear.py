@@ -3,14 +3,14 @@
 from typing import Any
 
 from xgnn import ops
-from xgnn.graph import Array
+from xgnn.core.arrays import Array
+from xgnn.core.frameworks import namespace
+from xgnn.core.options import Channels, channel_pair
 from xgnn.layers.basic import Linear, is_matrix
 from xgnn.layers.conv.passing import Aggregating
 from xgnn.layers.conv.projection import bias_part, convolve, plus, project
 from xgnn.layers.conv.sharded import on_shards
 from xgnn.layers.inputs import cached_graph, dense, edge_weights, feature_pair, matrix_edges, single
-from xgnn.layers.options import Channels, channel_pair
-from xgnn.ops.frameworks import namespace
 from xgnn.ops.gcn import Adjacency, Loops
 from xgnn.ops.shards import Shard
 from xgnn.ops.sparse import is_sparse_tensor

@@ -4,7 +4,11 @@ from dataclasses import KW_ONLY
 from typing import Any
 
 from xgnn import ops
-from xgnn.graph import Array, Graph, Size
+from xgnn.core.arrays import Array, Size
+from xgnn.core.frameworks import namespace
+from xgnn.core.graph import Graph
+from xgnn.core.options import Channels, channel_pair, check_counts
+from xgnn.core.primitives.attention import with_loops
 from xgnn.layers.basic import Linear
 from xgnn.layers.conv.passing import Aggregating
 from xgnn.layers.conv.projection import bias_part, plus, with_root
@@ -17,10 +21,7 @@ from xgnn.layers.inputs import (
     per_row,
     width_of,
 )
-from xgnn.layers.options import Channels, channel_pair, check_counts
 from xgnn.ops.build import as_pair
-from xgnn.ops.frameworks import namespace
-from xgnn.primitives.attention import with_loops
 from xgnn.spec.parts import scalar
 
 

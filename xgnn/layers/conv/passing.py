@@ -5,12 +5,13 @@ from dataclasses import KW_ONLY
 from typing import Any, NamedTuple
 
 from xgnn import ops
-from xgnn.graph import Array, Graph, Size
+from xgnn.core.arrays import Array, Size
+from xgnn.core.frameworks import namespace
+from xgnn.core.graph import Graph
 from xgnn.layers.inputs import dense, edge_weights, edges_and_features, per_edge
 from xgnn.layers.multi import aggregation
 from xgnn.ops.batches import checked_batch
 from xgnn.ops.build import as_pair
-from xgnn.ops.frameworks import namespace
 from xgnn.ops.padding import with_stand_ins
 from xgnn.ops.reductions import weighted
 from xgnn.spec import Layer

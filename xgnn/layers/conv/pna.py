@@ -7,14 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xgnn import ops
-from xgnn.graph import Array
+from xgnn.core.arrays import Array
+from xgnn.core.frameworks import namespace
+from xgnn.core.options import check_counts, set_option
 from xgnn.layers.activations import activation
 from xgnn.layers.basic import Linear
 from xgnn.layers.containers import Chain
 from xgnn.layers.inputs import dense, featured_edges, single
 from xgnn.layers.multi import DegreeScalerAggregation, as_histogram
-from xgnn.layers.options import check_counts, set_option
-from xgnn.ops.frameworks import namespace
 from xgnn.ops.reductions import in_degree
 from xgnn.spec import Layer
 

@@ -8,12 +8,13 @@ from collections.abc import Callable
 from typing import Any
 
 from xgnn import ops
-from xgnn.graph import Array, Graph
+from xgnn.core.arrays import Array
+from xgnn.core.frameworks import namespace
+from xgnn.core.graph import Graph
 from xgnn.layers.basic import is_matrix, is_plain
 from xgnn.layers.inputs import dense, width_of
 from xgnn.ops.build import as_pair
 from xgnn.ops.dense import check_width, densified
-from xgnn.ops.frameworks import namespace
 from xgnn.spec import Constant, Parameter
 
 

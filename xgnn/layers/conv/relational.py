@@ -3,18 +3,19 @@
 from typing import Any, NamedTuple
 
 from xgnn import ops
-from xgnn.graph import Array, Graph
+from xgnn.core.arrays import Array
+from xgnn.core.frameworks import namespace
+from xgnn.core.graph import Graph
+from xgnn.core.namespace import Namespace
+from xgnn.core.options import Channels, channel_pair, check_choice, check_counts
+from xgnn.core.primitives.portable import offsets_of, rows_at
 from xgnn.layers.conv.projection import bias_part, plus
 from xgnn.layers.inputs import dense, feature_pair
-from xgnn.layers.options import Channels, channel_pair, check_choice, check_counts
 from xgnn.ops.build import as_pair, derived_index, from_ends, from_offsets, named_index
 from xgnn.ops.checks import as_index, check_rows, prepared
 from xgnn.ops.dense import lookup
-from xgnn.ops.frameworks import namespace
 from xgnn.ops.pairs import distinct_pairs, shared_index
 from xgnn.ops.reductions import as_norm, in_degree
-from xgnn.primitives.namespace import Namespace
-from xgnn.primitives.portable import offsets_of, rows_at
 from xgnn.spec import Layer, Parameter, glorot
 
 _NO_TYPE = -(2**31)

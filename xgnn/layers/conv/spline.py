@@ -6,12 +6,10 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 from xgnn import ops
-from xgnn.graph import Array
-from xgnn.layers.basic import Linear
-from xgnn.layers.conv.passing import Aggregating
-from xgnn.layers.conv.projection import bias_part, plus, with_root
-from xgnn.layers.inputs import dense_pair, featured_edges, width_of
-from xgnn.layers.options import (
+from xgnn.core.arrays import Array
+from xgnn.core.frameworks import namespace
+from xgnn.core.namespace import Namespace, widen
+from xgnn.core.options import (
     Channels,
     channel_pair,
     check_choice,
@@ -19,11 +17,13 @@ from xgnn.layers.options import (
     check_counts,
     repeated,
 )
+from xgnn.core.primitives.spoiled import voided
+from xgnn.layers.basic import Linear
+from xgnn.layers.conv.passing import Aggregating
+from xgnn.layers.conv.projection import bias_part, plus, with_root
+from xgnn.layers.inputs import dense_pair, featured_edges, width_of
 from xgnn.ops.build import as_pair, from_ends, is_index
 from xgnn.ops.capacity import Room
-from xgnn.ops.frameworks import namespace
-from xgnn.primitives.namespace import Namespace, widen
-from xgnn.primitives.spoiled import voided
 from xgnn.spec import Buffer, Parameter, Uniform
 
 _SLACK = 1e-5  # for the rounding in a user's own scaling

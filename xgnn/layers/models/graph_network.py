@@ -6,16 +6,17 @@ from dataclasses import KW_ONLY
 from typing import Any, NamedTuple
 
 from xgnn import ops
-from xgnn.graph import Array, Graph, Size
+from xgnn.core.arrays import Array, Size
+from xgnn.core.frameworks import namespace
+from xgnn.core.graph import Graph
+from xgnn.core.primitives.contract import fill_padding
+from xgnn.core.primitives.portable import offsets_of, rows_at
+from xgnn.core.record import Data
 from xgnn.layers.inputs import per_row
 from xgnn.ops.build import derived_index, from_ends, from_index, from_offsets, named_index
 from xgnn.ops.checks import as_index
-from xgnn.ops.frameworks import namespace
 from xgnn.ops.padding import with_stand_ins
 from xgnn.ops.reductions import reduction_named
-from xgnn.primitives.contract import fill_padding
-from xgnn.primitives.portable import offsets_of, rows_at
-from xgnn.record import Data
 from xgnn.spec import Layer
 
 

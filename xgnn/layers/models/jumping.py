@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from xgnn import ops
-from xgnn.graph import Array
+from xgnn.core.arrays import Array
+from xgnn.core.frameworks import namespace
+from xgnn.core.options import check_choice, check_count, set_option
 from xgnn.layers.basic import Linear
 from xgnn.layers.combine import combine
-from xgnn.layers.options import check_choice, check_count, set_option
 from xgnn.layers.recurrent import LSTMCell
-from xgnn.ops.frameworks import namespace
 from xgnn.spec import Layer
 
 

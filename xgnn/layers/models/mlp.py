@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY
 from typing import Any
 
-from xgnn.graph import Array, Size
+from xgnn.core.arrays import Array, Size
+from xgnn.core.options import check_count, set_option
 from xgnn.layers.activations import activation
 from xgnn.layers.basic import Dropout, Linear
 from xgnn.layers.inputs import with_batch
 from xgnn.layers.norm import normalisation
-from xgnn.layers.options import check_count, set_option
 from xgnn.spec import Layer
 from xgnn.spec.modules import spec_of, takes
 

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from xgnn.core.options import set_option
 from xgnn.layers.inputs import with_batch
-from xgnn.layers.options import set_option
 from xgnn.spec import Layer
 from xgnn.spec.modules import takes_batch_after
 

@@ -6,7 +6,8 @@ from dataclasses import KW_ONLY
 from typing import Any, ClassVar
 
 from xgnn import ops
-from xgnn.graph import Array, Size
+from xgnn.core.arrays import Array, Size
+from xgnn.core.options import Channels, check_choice, check_count, check_counts
 from xgnn.layers.activations import activation
 from xgnn.layers.basic import Dropout, Linear
 from xgnn.layers.conv.attention import GATConv, GATv2Conv
@@ -15,7 +16,6 @@ from xgnn.layers.conv.networks import GINConv
 from xgnn.layers.models.jumping import JumpingKnowledge
 from xgnn.layers.models.mlp import MLP, activated
 from xgnn.layers.norm import normalisation
-from xgnn.layers.options import Channels, check_choice, check_count, check_counts
 from xgnn.ops.build import is_index
 from xgnn.ops.shards import Shard
 from xgnn.spec import Layer

@@ -5,18 +5,19 @@ from dataclasses import KW_ONLY
 from typing import Any
 
 from xgnn import ops
-from xgnn.graph import Array, Graph, Size
+from xgnn.core.arrays import Array, Size
+from xgnn.core.frameworks import namespace
+from xgnn.core.graph import Graph
+from xgnn.core.namespace import Namespace, widen
+from xgnn.core.options import check_counts, repeated
+from xgnn.core.primitives.portable import rows_at
 from xgnn.layers.activations import activation
 from xgnn.layers.conv.linear import GCNConv
 from xgnn.layers.inputs import edge_weights, single
-from xgnn.layers.options import check_counts, repeated
 from xgnn.layers.select import Selected, TopKPooling, most_kept
 from xgnn.ops.build import from_ends
 from xgnn.ops.capacity import Room
-from xgnn.ops.frameworks import namespace
 from xgnn.ops.product import by_rows, product
-from xgnn.primitives.namespace import Namespace, widen
-from xgnn.primitives.portable import rows_at
 from xgnn.spec import Layer
 
 

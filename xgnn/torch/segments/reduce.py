@@ -5,11 +5,11 @@ import functools
 import torch
 from torch import Tensor
 
+from xgnn.core.namespace import lift, widen
+from xgnn.core.primitives.spoiled import spoilage, voided
 from xgnn.ops.checks import as_kernel_type, in_kernel_type
 from xgnn.ops.messages import gather
 from xgnn.ops.reductions import in_degree, reduce_edges, reduction_named
-from xgnn.primitives.namespace import lift, widen
-from xgnn.primitives.spoiled import spoilage, voided
 from xgnn.torch.segments.layout import Layout, tensor_of, xp
 
 

@@ -1,0 +1,98 @@
+"""`xgnn doctor` passes a sound installation, and only that."""
+
+import importlib.util
+from collections import Counter
+
+import pytest
+import torch
+
+from xgnn import cli
+from xgnn.cli import doctor, doctor_devices
+from xgnn.core.primitives import PRIMITIVES
+from xgnn.kernels import cuda, library, switches
+from xgnn.torch_bridge import arrays as torch_arrays
+from xgnn.torch_bridge import library as torch_library
+
+
+@pytest.fixture
+def run(capsys):
+    def run(*arguments):
+        return cli.main(["doctor", *arguments]), capsys.readouterr().out
+
+    return run
+
+
+@pytest.fixture
+def float32_only(monkeypatch):
+    monkeypatch.setattr(doctor, "PRECISIONS", {"float32": doctor.PRECISIONS["float32"]})
+
+
+@pytest.mark.parametrize("framework", doctor_devices.FRAMEWORKS)
+def test_runs_every_primitive(run, framework):
+    before = Counter(library.runs().get("cpu"))
+    status, text = run("--framework", framework)
+    assert status == 0, text
+    assert set(Counter(library.runs()["cpu"]) - before) == {p.name for p in PRIMITIVES}
+    for fact in (torch.__version__[:4], library.cpu_level(), str(cuda.build()), "threads"):
+        assert fact in text
+    assert "on the native kernels" in text
+
+
+@pytest.mark.parametrize(
+    ("kernel", "fault", "message"),
+    [
+        ("fold", lambda x: x[-1].fill_(1), "FAILED spmm max in float32: the result at [19, 0, 0]"),
+        ("softmax", lambda x: x[0].fill_(torch.nan), "edge_softmax in float32: the result at"),
+        ("softmax_gradient", lambda x: x.mul_(1.01), "edge_softmax in float32: the slope along"),
+        ("softmax_gradient", lambda x: x[0, 0].fill_(torch.inf), "the slope along"),
+        ("expand", lambda x: 1 / 0, "FAILED segment in float32: ZeroDivisionError"),
+    ],
+    ids=["value", "nan", "gradient", "infinite-gradient", "error"],
+)
+def test_fails_on_a_planted_fault(run, float32_only, monkeypatch, kernel, fault, message):
+    launch = torch_library.launch
+
+    def faulty(xp, call, operands):
+        result = launch(xp, call, operands)
+        if call.name == kernel:
+            fault(result)
+        return result
+
+    for caller in (torch_library, torch_arrays):  # with the dispatcher, and without
+        monkeypatch.setattr(caller, "launch", faulty)
+    status, text = run("--framework", "torch")
+    assert status == 1
+    assert message in text
+
+
+def test_says_when_the_switch_chose_the_portable_form(run, monkeypatch):
+    monkeypatch.setattr(switches, "portable", True)
+    status, text = run("--framework", "torch")
+    assert status == 0, text
+    assert "fell back to the portable form: XGNN_PORTABLE is set" in text
+
+
+@pytest.mark.parametrize("required", [False, True])
+def test_says_when_a_card_fell_back(run, float32_only, emulator, monkeypatch, required):
+    monkeypatch.setattr(switches, "require_cuda", required)
+    with emulator.in_torch(), emulator.posing((90, 61)):
+        status, text = run("--framework", "torch")
+    assert status == required
+    assert "GPU 0: Emulated sm_90, sm_90: the kernels load" in text
+    assert "XGNN_CUDA_ARCHS=61" in text
+    assert ("fell back to the portable form: CUDA could not load" in text) != required
+
+
+def test_a_broken_framework_does_not_hide_the_other(run, float32_only, monkeypatch):
+    monkeypatch.setitem(doctor.FRAMEWORKS, "torch", lambda: importlib.import_module("no_such"))
+    monkeypatch.setattr(doctor, "CHECKS", doctor.CHECKS[:1])
+    status, text = run()
+    assert status == 1
+    assert "torch: FAILED to start: ModuleNotFoundError" in text
+    assert "cpu:0: 1 of 1 checks passed" in text
+
+
+def test_needs_a_framework(capsys, monkeypatch):
+    monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
+    assert cli.main(["doctor"]) == 1
+    assert "the checks need torch or jax" in capsys.readouterr().err

@@ -1,0 +1,1 @@
+"""What everything else stands on: the array protocol, `Graph`, `Data` and the primitives."""

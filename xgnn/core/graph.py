@@ -1,0 +1,100 @@
+"""The graph that the operators run on."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from xgnn.core.arrays import Array, Size
+
+
+class Grouping(NamedTuple):
+    """The edges, grouped by one of their ends: the row. All arrays are int32.
+
+    Attributes:
+        index: [E], each edge's row in the caller's order, or -1 for a padded edge.
+        rowptr: [rows + 1], where each row starts in the two arrays below. Padded edges lie outside.
+        col: [E], the other end, or None if the edges have only one.
+        perm: [E], the edge's place in the caller's order, ascending within a row. None if the
+            edges are in that order already.
+
+    A bad index that could not raise spoils `index` and `rowptr`; see primitives/spoiled.py.
+    """
+
+    index: Array
+    rowptr: Array
+    col: Array
+    perm: Array
+
+
+UNGROUPED = Grouping(None, None, None, None)
+
+
+class Graph(NamedTuple):
+    """Directed edges from sources to targets, sorted once so that every operator can reuse them.
+
+    A graph is a pytree of integer arrays in both frameworks. It keeps no Python sizes, so a model
+    that was traced or exported on one graph takes any other. Build it with `from_edge_index` or
+    `from_csr`; the two fields are private.
+    """
+
+    by_source: Grouping
+    by_target: Grouping
+
+    @staticmethod
+    def from_edge_index(edge_index: Array, num_nodes: Size | tuple[Size, Size] = None) -> Graph:
+        """Builds a graph in the framework of `edge_index`, or for either if that is NumPy.
+
+        Args:
+            edge_index: integers [2, E]. Row 0 sends and row 1 receives. -1 at either end marks a
+                padded edge.
+            num_nodes: the number of nodes, or of (sources, targets). By default, one more than
+                the largest index; under `jax.jit` it is required.
+        """
+        from xgnn.ops.build import from_edge_index
+
+        return from_edge_index(edge_index, num_nodes)
+
+    @staticmethod
+    def from_csr(rowptr: Array, col: Array, num_sources: Size = None) -> Graph:
+        """Builds a graph in which target i receives from `col[rowptr[i] : rowptr[i + 1]]`.
+
+        By default there are as many sources as targets.
+        """
+        from xgnn.ops.build import from_csr
+
+        return from_csr(rowptr, col, num_sources)
+
+    @property
+    def num_sources(self) -> Size:
+        """The number of nodes that may send."""
+        return self.by_source.rowptr.shape[0] - 1
+
+    @property
+    def num_targets(self) -> Size:
+        """The number of nodes that may receive."""
+        return self.by_target.rowptr.shape[0] - 1
+
+    @property
+    def num_edges(self) -> Size:
+        """The number of edges, padded ones included."""
+        return self.by_target.index.shape[0]
+
+    def to(self, device: Any, non_blocking: bool = False) -> Graph:
+        """The graph as torch tensors on `device`. In JAX, use `jax.device_put(graph)`."""
+        from xgnn.core.frameworks import to_torch
+
+        return map_arrays(lambda array: to_torch(array).to(device, non_blocking=non_blocking), self)
+
+    def __repr__(self) -> str:
+        try:
+            sizes = f"{self.num_sources} sources, {self.num_targets} targets"
+            return f"Graph({sizes}, {self.num_edges} edges)"
+        except (AttributeError, IndexError, TypeError):  # a pytree of something other than arrays
+            return f"Graph({self.by_source}, {self.by_target})"
+
+
+def map_arrays(function: Callable[[Array], Array], graph: Graph) -> Graph:
+    """The graph with `function` applied to each of its arrays."""
+    arrays = [None if a is None else function(a) for a in (*graph.by_source, *graph.by_target)]
+    return Graph(Grouping(*arrays[:4]), Grouping(*arrays[4:]))

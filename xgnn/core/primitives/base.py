@@ -1,0 +1,136 @@
+"""What a primitive is: its arguments as fields, and its rules as methods.
+
+A rule gets `xp`, the array functions of the framework at hand (xgnn/core/namespace.py), and
+calls other primitives with `xp.run`. So each rule is written once, and is itself differentiable.
+"""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, ClassVar, NamedTuple, Self, dataclass_transform
+
+from xgnn.core.arrays import Array, Size
+from xgnn.core.graph import Graph, Grouping
+from xgnn.core.namespace import Namespace
+from xgnn.core.primitives.bounds import Bounds, check_structure, graph_bounds
+
+GRAPH_OPERANDS = tuple(f"{side}_{name}" for side in Graph._fields for name in Grouping._fields)
+
+
+class Output(NamedTuple):
+    shape: tuple[Size, ...]
+    dtype: Any  # the framework's own, or the name of one
+
+
+@dataclass_transform(field_specifiers=(field,))
+class Primitive:
+    """One call of a kernel.
+
+    The fields are, in the kernel's order: a `graph` if it takes one, arrays, and then options,
+    which are numbers. Saved traces hold that order, so new fields go last among their kind.
+    """
+
+    name: ClassVar[str]
+    num_outputs: ClassVar[int] = 1
+    # The fields that the first output has a derivative for. It is constant in all others.
+    differentiable: ClassVar[tuple[str, ...]] = ()
+    # Whether the output is linear in each of those, so that `vjp` for one does not read it.
+    multilinear: ClassVar[bool] = False
+    # Whether its time can far outgrow its arrays, so that an eager call must stay interruptible.
+    may_run_long: ClassVar[bool] = False
+
+    takes_graph: ClassVar[bool]
+    array_fields: ClassVar[tuple[str, ...]]
+    operand_names: ClassVar[tuple[str, ...]]
+    option_types: ClassVar[dict[str, str]]
+
+    def __init_subclass__(cls) -> None:
+        types = {f.name: str(f.type) for f in fields(dataclass(eq=False)(cls))}  # type: ignore[arg-type]
+        cls.takes_graph = "graph" in types
+        cls.array_fields = tuple(name for name, kind in types.items() if kind == "Array")
+        cls.operand_names = GRAPH_OPERANDS * cls.takes_graph + cls.array_fields
+        cls.option_types = {n: kind for n, kind in types.items() if kind not in ("Array", "Graph")}
+
+    def operands(self) -> list[Array]:
+        """The arrays as a kernel takes them, with None for those left out."""
+        arrays = [getattr(self, name) for name in self.array_fields]
+        if not self.takes_graph:
+            return arrays
+        graph = self.graph  # type: ignore[attr-defined]
+        return [*graph.by_source, *graph.by_target, *arrays]
+
+    def options(self) -> list[float]:
+        return [getattr(self, name) for name in self.option_types]
+
+    @classmethod
+    def assemble(cls, values: Sequence[Any]) -> Self:
+        """The call with these operands followed by these options."""
+        if cls.takes_graph:
+            values = (Graph(Grouping(*values[:4]), Grouping(*values[4:8])), *values[8:])
+        return cls(*values)
+
+    def check_graph(self) -> None:
+        if self.takes_graph:
+            check_structure(self.graph)  # type: ignore[attr-defined]
+
+    def but(self, **changes: Any) -> Self:
+        return replace(self, **changes)  # type: ignore[type-var]
+
+    def outputs(self) -> list[Output]:
+        raise NotImplementedError
+
+    def scratch_bytes(self) -> Size:
+        """At least the scratch memory that the CUDA kernel takes; the kernel checks."""
+        raise NotImplementedError
+
+    def portable(self, xp: Namespace) -> Any:
+        """What `xp.run` returns, from plain array operations. A bad index spoils the result."""
+        raise NotImplementedError
+
+    def is_checked(self) -> bool:
+        """Whether an eager call waits to raise for a bad index, as where a user's indices enter."""
+        return False
+
+    def found_bad(self, outputs: Sequence[Array]) -> bool:
+        """For a call that `is_checked`, the kernel's verdict: one word of its concrete outputs."""
+        raise NotImplementedError
+
+    def check_bounds(self, xp: Namespace) -> None:
+        """Raises for the first bad index. It takes many small kernels, and waits for them."""
+        for bounds in self.bounds(xp):
+            bounds.check()
+
+    def bounds(self, xp: Namespace) -> list[Bounds]:
+        """The ranges of the indices, from which an error is worded where a kernel cannot raise."""
+        return graph_bounds(xp, self.graph) if self.takes_graph else []  # type: ignore[attr-defined]
+
+    def jvp(self, xp: Namespace, outputs: Sequence[Array], tangents: dict[str, Array]) -> Array:
+        """The tangent of the first output. If that is multilinear, each goes in in turn."""
+        if not self.multilinear:
+            raise NotImplementedError
+        terms = [xp.run(self.but(**{name: tangent})) for name, tangent in tangents.items()]
+        return functools.reduce(operator.add, terms)
+
+    def vjp(
+        self, xp: Namespace, outputs: Sequence[Array], cotangent: Array, names: Sequence[str]
+    ) -> dict[str, Array]:
+        """The cotangents of the named fields, from that of the first output."""
+        raise NotImplementedError
+
+    def batch(self, xp: Namespace, axes: dict[str, int], size: Size) -> tuple[Any, int] | None:
+        """The result and its batch axis, given those of the batched operands, from one call.
+
+        None makes the adapter loop over the batch.
+        """
+        return None
+
+
+class Fused(Primitive):
+    """A kernel that stands for a composition of other primitives, which is its `portable` form.
+
+    Its `vjp` is a kernel too, and has no derivative. The adapters differentiate the composition for
+    forward mode and for higher orders.
+    """
