@@ -30,7 +30,9 @@ _DTYPE_NAMES = {
     if isinstance(value, torch.dtype)
 }
 
+abs = torch.abs
 amax = torch.amax
+amin = torch.amin
 broadcast_to = torch.broadcast_to
 ceil = torch.ceil
 checked_once = remembered
@@ -39,13 +41,16 @@ cos = torch.cos
 default_float = torch.get_default_dtype
 einsum = torch.einsum
 exp = torch.exp
+expm1 = torch.expm1
 floor = torch.floor
 isfinite = torch.isfinite
 linear = F.linear
 log = torch.log
+log1p = torch.log1p
 log_softmax = torch.log_softmax
 promote_types = torch.promote_types
 sin = torch.sin
+softmax = torch.softmax
 sqrt = torch.sqrt
 stack = torch.stack
 where = torch.where
@@ -141,8 +146,21 @@ def moveaxis(x: Tensor, source: int, destination: int) -> Tensor:
     return x.movedim(source, destination).contiguous()
 
 
-def cumsum(x: Tensor) -> Tensor:
-    return x.cumsum(0, dtype=x.dtype)
+def cumsum(x: Tensor, axis: int = 0) -> Tensor:
+    return x.cumsum(axis, dtype=torch.int64 if x.dtype == torch.bool else x.dtype)
+
+
+def _beside(value: Tensor | float, other: Any) -> Tensor:
+    """A number as a tensor. `clamp` would take it as it is, but not share a tie's gradient."""
+    return value if isinstance(value, Tensor) else other.new_zeros(()) + value
+
+
+def maximum(a: Tensor | float, b: Tensor | float) -> Tensor:
+    return torch.maximum(_beside(a, b), _beside(b, a))
+
+
+def minimum(a: Tensor | float, b: Tensor | float) -> Tensor:
+    return torch.minimum(_beside(a, b), _beside(b, a))
 
 
 def stable_argsort(x: Tensor) -> Tensor:
@@ -161,8 +179,10 @@ def while_loop(condition: Callable[..., Tensor], step: Callable[..., Any], state
     return state
 
 
-def split(x: Tensor, width: int) -> Sequence[Tensor]:
-    return torch.split_with_sizes(x, [width, x.shape[-1] - width], -1)
+def split(x: Tensor, sizes: Sequence[Size], axis: int = -1) -> Sequence[Tensor]:
+    if isinstance(sizes, int):
+        sizes = [sizes, x.shape[axis] - sizes]
+    return torch.split_with_sizes(x, sizes, axis)
 
 
 def take(x: Tensor, index: Tensor) -> Tensor:

@@ -22,21 +22,27 @@ from xgnn.xla_ffi.sparse import with_values as with_values
 _xp: Any = sys.modules[__name__]
 _passed: dict[Hashable, tuple[Any, list[weakref.ref[Array]]]] = {}
 
+abs = jnp.abs
 amax = jnp.max
+amin = jnp.min
 broadcast_to = jnp.broadcast_to
 ceil = jnp.ceil
 concatenate = jnp.concatenate
 cos = jnp.cos
-cumsum = jnp.cumsum
 einsum = jnp.einsum
 exp = jnp.exp
+expm1 = jnp.expm1
 floor = jnp.floor
 isfinite = jnp.isfinite
 log = jnp.log
+log1p = jnp.log1p
 log_softmax = jax.nn.log_softmax
+maximum = jnp.maximum
+minimum = jnp.minimum
 moveaxis = jnp.moveaxis
 promote_types = jnp.promote_types
 sin = jnp.sin
+softmax = jax.nn.softmax
 sqrt = jnp.sqrt
 stable_argsort = jnp.argsort
 stack = jnp.stack
@@ -144,6 +150,10 @@ def arange(like: Array, count: Size) -> Array:
     return jnp.arange(count, dtype=np.int32)
 
 
+def cumsum(x: Array, axis: int = 0) -> Array:
+    return jnp.cumsum(x, axis)
+
+
 def nonzero(mask: Array) -> Array:
     return jnp.asarray(np.flatnonzero(mask), np.int32)
 
@@ -152,8 +162,10 @@ def while_loop(condition: Callable[..., Array], step: Callable[..., Any], state:
     return jax.lax.while_loop(lambda state: condition(*state), lambda state: step(*state), state)
 
 
-def split(x: Array, width: int) -> Sequence[Array]:
-    return jnp.split(x, [width], -1)
+def split(x: Array, sizes: Sequence[Size], axis: int = -1) -> Sequence[Array]:
+    if isinstance(sizes, int):
+        sizes = [sizes, x.shape[axis] - sizes]
+    return jax.lax.split(x, sizes, axis % x.ndim)
 
 
 def take(x: Array, index: Array) -> Array:
