@@ -7,7 +7,8 @@ import pytest
 import torch
 
 from xgnn import cli
-from xgnn.cli import doctor, doctor_devices
+from xgnn.cli.doctor import command as doctor
+from xgnn.cli.doctor import devices as doctor_devices
 from xgnn.core.primitives import PRIMITIVES
 from xgnn.kernels import cuda, library, switches
 from xgnn.torch_bridge import arrays as torch_arrays

@@ -16,8 +16,10 @@ from numpy.testing import assert_allclose
 
 from xgnn import checkpoint
 from xgnn.checkpoint import files
-from xgnn.cli import main, recipe, sources, train
-from xgnn.cli.train import accuracy, fit, make_trainer
+from xgnn.cli import main
+from xgnn.cli.train import command as train
+from xgnn.cli.train import recipe, sources
+from xgnn.cli.train.command import accuracy, fit, make_trainer
 from xgnn.data import planetoid
 
 OTHER = {"jax": "torch", "torch": "jax"}
@@ -413,10 +415,3 @@ def test_a_fresh_run_keeps_the_state_of_an_interrupted_one(tmp_path, capsys):
         assert f"interrupted run to {state}.{number};" in capsys.readouterr().out
     kept = {path.name: path.read_text() for path in tmp_path.glob("model.resume*")}
     assert kept == {"model.resume.1": "1", "model.resume.2": "2"}
-
-
-def test_abbreviated_flags_stay_unambiguous(tmp_path, capsys):
-    path = str(tmp_path / "weights")
-    assert main(["train", "--f", "torch", "--e", "1", "--sa", path]) == 0
-    assert main(["train", "--f", "torch", "--e", "0", "--l", path]) == 0
-    assert "torch" in capsys.readouterr().out

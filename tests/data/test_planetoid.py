@@ -11,9 +11,11 @@ import numpy as np
 import pytest
 import scipy.sparse
 
-from xgnn.data import citation, download, planetoid
-from xgnn.data.folder import read_folder
-from xgnn.data.planetoid_format import parse_features
+from xgnn.data import planetoid
+from xgnn.data.datasets import download
+from xgnn.data.datasets import planetoid as citation
+from xgnn.data.datasets.folder import read_folder
+from xgnn.data.datasets.planetoid_format import parse_features
 
 FIELDS = ("x", "edge_index", "y", "train_mask", "val_mask", "test_mask")
 HTML = b"\n<!DOCTYPE html><html><body>Please sign in</body></html>"
@@ -213,7 +215,7 @@ def test_wrong_arguments(tmp_path):
 
 def test_reading_imports_nothing_heavy(reference_root):
     script = (
-        "import sys, xgnn.data, xgnn.data.folder;"
+        "import sys, xgnn.data, xgnn.data.datasets.folder;"
         "xgnn.data.planetoid(sys.argv[1], 'Cora', url='file:///no-mirror');"
         "print(*{'torch', 'jax', 'scipy', 'tqdm'} & set(sys.modules))"
     )

@@ -17,7 +17,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from support.backends import optional
 
 from xgnn import data as xd
-from xgnn.data import Data, frames
+from xgnn.data import Data
+from xgnn.data.io import frames
 
 EDGES, WEIGHTS = [[0, 2, 3, 1, 2], [1, 0, 2, 3, 0]], [0.5, 1, -2.25, 4, 1e-3]
 FRAME = pandas.DataFrame({"source": EDGES[0], "target": EDGES[1], "weight": WEIGHTS})
@@ -79,7 +80,7 @@ SAVED = {
 @pytest.fixture(params=[1 << 22, 5], ids=["whole", "in pieces"])
 def write(tmp_path, request, monkeypatch):
     monkeypatch.setattr(frames, "PIECE_BYTES", request.param)
-    monkeypatch.setattr("xgnn.data.text.READ_BYTES", 4 * request.param)
+    monkeypatch.setattr("xgnn.data.io.text.READ_BYTES", 4 * request.param)
 
     def write(content, name="edges.csv"):
         (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
@@ -178,7 +179,7 @@ def test_names_that_look_the_same_are_one_node(write):
 
 def test_a_large_table_of_numbers_is_parsed_in_pieces(write, monkeypatch):
     monkeypatch.setattr(frames, "PIECE_BYTES", 64)
-    monkeypatch.setattr("xgnn.data.table.any_frame", None)
+    monkeypatch.setattr("xgnn.data.io.table.any_frame", None)
     rows = [(i, 99 - i, i if i < 70 else i + 0.5) for i in range(100)]
     text = "src,dst,w\n" + "".join(f"{a},{b},{w}\n" + "\n" * (a == 9) for a, b, w in rows)
     data = xd.read_edge_list(write(text))

@@ -10,7 +10,8 @@ import pytest
 import scipy.sparse
 
 from xgnn import data as xd
-from xgnn.data import Data, frames, numerals, sizes, table
+from xgnn.data import Data
+from xgnn.data.io import frames, numerals, sizes, table
 
 
 @pytest.fixture
@@ -330,7 +331,7 @@ def low_limits(monkeypatch):
     monkeypatch.setattr(sizes, "SMALL_TEXT", 1 << 16)
     monkeypatch.setattr(sizes, "SMALL_ARRAYS", 1 << 16)
     monkeypatch.setattr(sizes, "MOST_RATIO", 50)
-    monkeypatch.setattr("xgnn.data.text.READ_BYTES", 1 << 16)
+    monkeypatch.setattr("xgnn.data.io.text.READ_BYTES", 1 << 16)
 
 
 @pytest.mark.parametrize("packer", [gzip, bz2, lzma])

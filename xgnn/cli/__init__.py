@@ -5,7 +5,9 @@ import sys
 from collections.abc import Sequence
 
 import xgnn
-from xgnn.cli import convert, doctor, inspection, train
+from xgnn.cli import convert, inspection
+from xgnn.cli.doctor import command as doctor
+from xgnn.cli.train import command as train
 
 __all__ = ["main"]
 

@@ -1,18 +1,18 @@
 """Graphs as NumPy arrays, for either framework: data sets, files, other libraries, and loaders."""
 
 from xgnn.core.record import Data
-
-from .citation import planetoid
-from .convert import from_pyg, from_scipy, to_pyg, to_scipy
-from .edge_list import read_edge_list
-from .jraph_graphs import from_jraph, to_jraph
-from .karate import karate_club
-from .loader import DataLoader
-from .neighbors import LinkNeighborLoader, NeighborLoader
-from .networkx_graphs import from_networkx, to_networkx
-from .node_table import read_node_table
-from .npz import read_npz
-from .tu_format import tu
+from xgnn.data.converters.jraph import from_jraph, to_jraph
+from xgnn.data.converters.networkx import from_networkx, to_networkx
+from xgnn.data.converters.pyg import from_pyg, to_pyg
+from xgnn.data.converters.scipy import from_scipy, to_scipy
+from xgnn.data.datasets.karate import karate_club
+from xgnn.data.datasets.planetoid import planetoid
+from xgnn.data.datasets.tu import tu
+from xgnn.data.io.edge_list import read_edge_list
+from xgnn.data.io.node_table import read_node_table
+from xgnn.data.io.npz import read_npz
+from xgnn.data.loaders.graphs import DataLoader
+from xgnn.data.loaders.neighbors import LinkNeighborLoader, NeighborLoader
 
 __all__ = [
     "Data",

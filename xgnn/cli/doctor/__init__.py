@@ -1,0 +1,1 @@
+"""`xgnn doctor`."""

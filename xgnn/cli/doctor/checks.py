@@ -1,0 +1,171 @@
+"""The calls that `xgnn doctor` makes, and how their results are judged."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import ml_dtypes
+import numpy as np
+
+from xgnn import layers, ops
+from xgnn.cli import reference
+from xgnn.cli.doctor.devices import Device
+from xgnn.cli.reference import Edges, Values, slope
+from xgnn.core.arrays import Array
+from xgnn.core.graph import Graph
+from xgnn.core.primitives.attention import DOT, Attention
+from xgnn.ops.attention import attend
+from xgnn.ops.dense import lookup
+
+
+class Check(NamedTuple):
+    """`run(graph, *inputs)` must equal `expect(edges, *inputs)`, and so must their gradients.
+
+    Each input is spelled by its axes: sources, targets or edges, then heads, then features.
+    """
+
+    name: str
+    inputs: tuple[str, ...]
+    run: Callable[..., Array]
+    expect: Callable[..., Values]
+
+
+def _spmm(reduce: str, *inputs: str) -> Check:
+    return Check(
+        f"spmm {reduce}",
+        inputs,
+        lambda graph, *x: ops.spmm(graph, *x, reduce=reduce),  # type: ignore[misc]
+        lambda edges, *x: edges.spmm(*x, reduce=reduce),
+    )
+
+
+def _segment(graph: Graph, x: Array) -> Array:
+    return ops.segment(x[graph.by_target.perm], graph.by_target.rowptr)
+
+
+def _attention(graph: Graph, key: Array, query: Array, value: Array) -> Array:
+    return attend(Attention(graph, key, query, value, kind=DOT, slope=0.3), None, False).out
+
+
+def _expected_attention(edges: Edges, key: Values, query: Values, value: Values) -> Values:
+    return edges.attention(0.3 * edges.sddmm(key, query), edges.gather_src(value))
+
+
+def _edge_index(*ends: Array) -> Array:
+    return ops.concat([end[None] for end in ends], 0)
+
+
+def _product(graph: Graph, left: Array, right: Array) -> Array:
+    """|A|^T |B| for two matrices [sources, targets], as one dense row.
+
+    The hubs give an entry over 10,000 terms. If those cancelled, no float32 sum would pass.
+    """
+    left, right = abs(left), abs(right)
+    source, target, size = graph.by_source.index, graph.by_target.index, graph.num_targets
+    factors = _edge_index(target, source), left, _edge_index(source, target), right
+    index, values, _ = ops.spspmm(*factors, size, graph.num_sources, size, capacity=size * size)
+    return ops.scatter(values, index[0] * size * (index[0] > 0) + index[1], 0, size * size)
+
+
+def _expected_product(edges: Edges, left: Values, right: Values) -> Values:
+    shape = edges.num_sources, edges.num_targets
+    a, b = (reference.dense(edges.edge_index, abs(x), shape) for x in (left, right))
+    return np.ravel(a.T @ b)
+
+
+def _nearest(graph: Graph, x: Array) -> Array:
+    batch = graph.by_source.rowptr[1:] * 0
+    return lookup(x, layers.knn(x, x[:20] / 2, 3, batch, batch[:20])[1], "x")
+
+
+def _expected_nearest(edges: Edges, x: Values) -> Values:
+    return np.asarray(x[reference.squared_distances(x[:20] / 2, x).argsort()[:, :3].ravel()])
+
+
+def _all_in_order(graph: Graph, x: Array) -> Array:
+    return lookup(x, layers.radius(x, x[:1] / 2, 1e9, capacity=x.shape[0])[0][1, :3], "x")
+
+
+def _farthest(graph: Graph, x: Array) -> Array:
+    return lookup(x, layers.fps(x, None, 1 / 32, False, capacity=10)[0], "x")
+
+
+def _matched(graph: Graph, x: Array) -> Array:
+    index = _edge_index(graph.by_source.index, graph.by_target.index)
+    return lookup(x, layers.graclus(index, index[0] % 7, graph.num_sources), "x")
+
+
+def _expected_matched(edges: Edges, x: Values) -> Values:
+    return x[reference.greedy_matching(edges, edges.source % 7, edges.num_sources)]
+
+
+# Between them, the rows and their gradients run every primitive. A test sees to that.
+CHECKS = (
+    _spmm("mean", "shf", "eh"),
+    _spmm("max", "shf", "e"),
+    Check("sddmm", ("shf", "thf"), ops.sddmm, Edges.sddmm),
+    Check("segment", ("ehf",), _segment, Edges.aggregate),
+    Check("edge_softmax", ("eh",), ops.edge_softmax, Edges.edge_softmax),
+    Check("attention", ("shf", "thf", "shf"), _attention, _expected_attention),
+    Check("spspmm", ("e", "e"), _product, _expected_product),
+    Check("knn", ("sf",), _nearest, _expected_nearest),
+    Check("radius", ("sf",), _all_in_order, lambda edges, x: _expected_nearest(edges, x)[:3]),
+    Check("fps", ("sf",), _farthest, lambda _, x: x[reference.farthest(x, 10)]),
+    Check("graclus", ("sf",), _matched, _expected_matched),
+)
+
+
+class Precision(NamedTuple):
+    dtype: Any
+    features: int  # multiples of 16 bytes take a GPU's wide loads, and others do not
+    tolerance: float
+
+
+PRECISIONS = {
+    "float32": Precision(np.float32, 12, 1e-4),
+    "float64": Precision(np.float64, 3, 1e-6),  # the error of the oracle's differences
+    "bfloat16": Precision(ml_dtypes.bfloat16, 8, 2**-6),
+    "float16": Precision(np.float16, 5, 2**-9),
+}
+HEADS = 2
+HUB = 2300  # more edges than any scheduler's chunk
+
+
+def sample_edges() -> Edges:
+    """Unsorted edges with a hub at each end, duplicates, padding and a target that gets none."""
+    rng = np.random.default_rng(0)
+    sources, targets = 300, 20
+    source = rng.integers(sources, size=2 * HUB + 100)
+    target = rng.integers(targets - 1, size=len(source))
+    source[:HUB], target[HUB : 2 * HUB], source[-3:] = 1, 1, -1
+    return Edges(rng.permutation(np.stack([source, target]), axis=1), sources, targets)
+
+
+def mistake(check: Check, precision: Precision, edges: Edges, device: Device) -> str | None:
+    """What the device gets wrong, if anything."""
+    rng = np.random.default_rng(1)
+    sizes = {"s": edges.num_sources, "t": edges.num_targets, "e": edges.live.size}
+    sizes |= {"h": HEADS, "f": precision.features}
+
+    def sample(shape: Any) -> Values:
+        return np.asarray(rng.normal(size=shape).astype(precision.dtype), np.float64)
+
+    inputs = [sample([sizes[axis] for axis in axes]) for axes in check.inputs]
+    expected = check.expect(edges, *inputs)
+    cotangent = sample(expected.shape)
+    dtype = np.dtype(precision.dtype).name
+    result, *gradients = device.vjp(check.run, edges, inputs, cotangent, dtype)
+
+    if result.shape != expected.shape:
+        return f"the result has shape {list(result.shape)}; expected {list(expected.shape)}"
+    close = np.isclose(result, expected, precision.tolerance, precision.tolerance)
+    if not close.all():
+        at = tuple(np.argwhere(~close)[0].tolist())
+        return f"the result at {list(at)} is {result[at]:.6g}; expected {expected[at]:.6g}"
+    for i, gradient in enumerate(gradients):
+        directions = [rng.normal(size=x.shape) * (i == j) for j, x in enumerate(inputs)]
+        slopes = slope(lambda *x: check.expect(edges, *x), inputs, directions)
+        terms, wanted = gradient * directions[i], (slopes * cotangent).sum()
+        error = abs(terms.sum() - wanted)
+        if not (np.isfinite(error) and error <= precision.tolerance * np.linalg.norm(terms)):
+            return f"the slope along input {i} is {terms.sum():.6g}; expected {wanted:.6g}"
+    return None

@@ -1,0 +1,186 @@
+"""What `xgnn train` learns from a data set: the classes of its nodes, or of its graphs."""
+
+import zlib
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array, eye_array
+
+from xgnn.cli.train import recipe
+from xgnn.cli.train.splits import Rows, find_split
+from xgnn.core.arrays import Array
+from xgnn.data import Data, DataLoader
+from xgnn.data.fields.names import MASKS
+
+_GRAPHS_IN_A_BATCH, _MOST_DEGREES, _MOST_CLASSES = 32, 64, 10_000
+
+
+def _classes(y: Array) -> Array:
+    """From 0, and negative for no label. That is one negative number, except -1 beside 1 alone."""
+    names, ranks = np.unique(y, return_inverse=True)
+    if y.dtype.kind in "US":
+        return ranks - (np.char.str_len(names) == 0).sum()
+    if names.tolist() == [-1, 1] or (names < 0).sum() > 1:
+        return ranks
+    return y.astype(float).clip(-1, 2**53).astype(np.int64)
+
+
+def _labels(y: Any, count: int, what: str, given: Data) -> Data:
+    """The classes and the split. A split that is not given is drawn, the same in every run."""
+    if y is None:
+        raise ValueError(f"the data set has no labels; give a table of the {what}' with --labels")
+    y = np.asarray(y)
+    y = y[:, 0] if y.shape == (count, 1) else y
+    if y.shape != (count,) or (y.dtype.kind == "f" and (y % 1 != 0).any()):
+        raise ValueError(
+            f"the labels are {y.dtype} {list(y.shape)}; expected a class for each of {count} {what}"
+        )
+    y = _classes(y)
+    if y.max(initial=0) >= _MOST_CLASSES:
+        raise ValueError(
+            f"a label is {y.max()}; expected classes from 0, and below {_MOST_CLASSES}"
+        )
+    train, val, test = find_split(given, Rows(what, count))[0] & (y >= 0)
+    if not train.any():
+        raise ValueError(f"the data set has no training {what}")
+    return Data(y=y, train_mask=train, val_mask=val, test_mask=test)
+
+
+def _shares(y: Array, mask: Array, classes: int) -> Array:
+    """[rows, classes]: each training row's share of the loss, at its class."""
+    targets = (y[:, None] == np.arange(classes)) & mask[:, None]
+    return (targets / targets.sum()).astype(np.float32)
+
+
+def _features(x: Any) -> Array:
+    x = np.asarray(x, np.float32)
+    if not np.isfinite(x).all():
+        raise ValueError("the features hold NaN or infinity")
+    return x.reshape(len(x), -1)
+
+
+def _digest(graphs: list[Data]) -> int:
+    digest = 0
+    for array in (x for graph in graphs for x in (graph.edge_index, graph.edge_weight, graph.x)):
+        digest = digest if array is None else zlib.crc32(np.ascontiguousarray(array).data, digest)
+    return digest
+
+
+class Task:
+    """`labels` has `y` and the masks, with a row for each of `logits()`."""
+
+    labels: Data
+    summary: str
+    digest: int  # of the edges and the features
+
+    def start(self, trainer: Any) -> None:
+        self.trainer, self.model, self.optimizer = trainer, trainer.model, trainer.optimizer
+
+    def spec(self, model: str) -> recipe.Classifier:
+        raise NotImplementedError
+
+    def train(self, epoch: int) -> float:
+        raise NotImplementedError
+
+    def logits(self) -> Array:
+        raise NotImplementedError
+
+
+class NodeTask(Task):
+    """Without features, each node is its own.
+
+    Counts, which are mostly zeros, are scaled to sum to 1 for each node, as in the papers. That
+    would erase measurements such as an age, so with `standardise` those are scaled by column.
+    """
+
+    def __init__(self, data: Data, standardise: bool) -> None:
+        self.labels = _labels(data.y, data.num_nodes, "nodes", data)
+        if data.x is None:
+            x = eye_array(data.num_nodes, dtype=np.float32, format="csr")
+        elif ((x := _features(data.x)) != 0).mean() > 0.25 and standardise:
+            x = ((x - x.mean(0, float)) / np.where(np.ptp(x, 0), x.std(0, float), 1)).astype("f4")
+        else:
+            sums = np.abs(x).sum(1, keepdims=True)
+            x = x / np.where(sums == 0, 1, sums)
+            x = csr_array(x) if (x != 0).mean() < 0.05 else x
+        targets = _shares(self.labels.y, self.labels.train_mask, self.labels.num_classes)
+        self._problem = recipe.Problem(x, data.edge_index, targets, None, data.edge_weight)
+        self.digest = _digest([data])
+        is_weighted = data.edge_weight is not None
+        self.summary = (
+            f"{data.num_nodes:,} nodes, {data.num_edges:,} {'weighted ' * is_weighted}edges, "
+            f"{x.shape[1]:,} features and {self.labels.num_classes} classes"
+        )
+
+    def spec(self, model: str) -> recipe.Classifier:
+        return recipe.Classifier(model, self._problem.x.shape[1], self.labels.num_classes)
+
+    def start(self, trainer: Any) -> None:
+        super().start(trainer)
+        self._problem = trainer.adopted(self._problem)
+
+    def train(self, epoch: int) -> float:
+        return float(self.trainer.step(self._problem))
+
+    def logits(self) -> Array:
+        return self.trainer.logits(self._problem)
+
+
+class GraphTask(Task):
+    """Without features, a node's are its degree, one-hot."""
+
+    def __init__(self, graphs: list[Data], framework: str, seed: int) -> None:
+        if any(
+            graph.y is not None and np.ptp(np.unique(graph.y, return_inverse=True)[1])
+            for graph in graphs
+        ):
+            raise ValueError("a graph has several labels; expected one class for each")
+        if any(graph.y is not None and not np.size(graph.y) for graph in graphs):
+            raise ValueError("a graph has no nodes, and so no label; number the graphs from 0")
+        y = None if graphs[0].y is None else [np.ravel(graph.y)[0] for graph in graphs]
+        masks = {
+            name: [np.any(getattr(graph, name)) for graph in graphs]
+            for name in MASKS
+            if getattr(graphs[0], name) is not None
+        }
+        self.labels = _labels(y, len(graphs), "graphs", Data(**masks, num_nodes=len(graphs)))
+        self.digest = _digest(graphs)
+
+        def features(graph: Data) -> Array:
+            if graph.x is not None and graph.x.size:
+                return _features(graph.x)
+            degree = np.bincount(graph.edge_index[1], minlength=graph.num_nodes)
+            return np.eye(_MOST_DEGREES, dtype=np.float32)[degree.clip(max=_MOST_DEGREES - 1)]
+
+        pairs = zip(graphs, self.labels.y[:, None], strict=True)
+        graphs = [
+            Data(x=features(g), edge_index=g.edge_index, edge_weight=g.edge_weight, y=y)
+            for g, y in pairs
+        ]
+        seen = [graphs[place] for place in np.flatnonzero(self.labels.train_mask)]
+        self._training = DataLoader(
+            seen, _GRAPHS_IN_A_BATCH, True, pad=framework == "jax", seed=seed
+        )
+        self._all = DataLoader(graphs, _GRAPHS_IN_A_BATCH, pad=framework == "jax")
+        self._width, nodes = graphs[0].num_features, sum(graph.num_nodes for graph in graphs)
+        self.summary = (
+            f"{len(graphs):,} graphs, {nodes:,} nodes, {self._width:,} features and "
+            f"{self.labels.num_classes} classes"
+        )
+
+    def spec(self, model: str) -> recipe.Classifier:
+        return recipe.GraphClassifier(model, self._width, self.labels.num_classes)
+
+    def _adopted(self, batch: Data) -> recipe.Problem:
+        real = vars(batch).get("graph_mask", np.ones(batch.num_graphs, bool))
+        targets = _shares(batch.y, real, self.labels.num_classes)
+        problem = recipe.Problem(batch.x, batch.edge_index, targets, batch.batch, batch.edge_weight)
+        return self.trainer.adopted(problem)  # type: ignore[no-any-return]
+
+    def train(self, epoch: int) -> float:
+        self._training.set_epoch(epoch)
+        return float(np.mean([self.trainer.step(self._adopted(batch)) for batch in self._training]))
+
+    def logits(self) -> Array:
+        batches = [self.trainer.logits(self._adopted(batch)) for batch in self._all]
+        return np.vstack(batches)[: len(self.labels.y)]

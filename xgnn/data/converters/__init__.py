@@ -1,0 +1,1 @@
+"""Converts from and to other libraries' graphs."""

@@ -1,0 +1,46 @@
+"""Converts from and to PyG's graphs."""
+
+from typing import Any
+
+from xgnn.core.arrays import Array
+from xgnn.core.frameworks import to_torch
+from xgnn.core.record import Data, is_numeric
+from xgnn.data.converters.shared import mapped
+from xgnn.data.fields.stores import by_type, merged, of_pyg
+from xgnn.data.fields.values import held, is_tensor
+
+
+def from_pyg(data: Any) -> Data:
+    """Converts PyG's `Data`, `Batch` or `HeteroData`. Of the last, each field is a dict by type.
+
+    Tensors become NumPy arrays, except those that NumPy cannot stand for: sparse ones, bfloat16,
+    and those with a gradient.
+    """
+    result = merged({key: mapped(held, store) for key, store in of_pyg(data).items()})
+    if hasattr(data, "node_types") and result.edge_index is None:
+        result.edge_index = {}  # which is what marks it as heterogeneous
+    if hasattr(type(data), "num_graphs"):
+        result.num_graphs = data.num_graphs
+    return result
+
+
+def to_pyg(data: Data) -> Any:
+    """Converts to PyG's `Data`, or to `HeteroData` if the edges are a dict by type.
+
+    Tensors stay as they are, and the others share the arrays' memory where they can.
+    """
+    import torch_geometric.data
+
+    def tensor(value: Array) -> Array:
+        if type(value) is dict:
+            return {key: tensor(member) for key, member in value.items()}
+        value = value if is_tensor(value) else held(value)
+        return to_torch(value) if is_numeric(value) else value
+
+    if not isinstance(data.edge_index, dict):
+        return torch_geometric.data.Data(**mapped(tensor, vars(data)))
+    result = torch_geometric.data.HeteroData()
+    for key, store in by_type(data).items():
+        for name, value in mapped(tensor, store).items():
+            setattr(result if key is None else result[key], name, value)
+    return result

@@ -1,0 +1,35 @@
+"""Converts from and to SciPy's sparse matrices."""
+
+from typing import Any
+
+import numpy as np
+
+from xgnn.core.record import Data
+from xgnn.data.converters.shared import dense_values, real_edges
+from xgnn.data.fields.values import is_scipy
+
+
+def from_scipy(matrix: Any) -> Data:
+    """Converts a square sparse matrix, whose values become `edge_weight`.
+
+    Each stored entry [i, j] is an edge from i to j, as in PyG. A layer's `adj_t` is the transpose.
+    """
+    if not is_scipy(matrix) or matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
+        found = f"{type(matrix).__name__} of shape {list(np.shape(matrix))}"
+        raise ValueError(f"matrix is a {found}; expected a square sparse matrix")
+    entries = matrix.tocoo()
+    index = np.stack([entries.row, entries.col]).astype(np.int64)
+    return Data(edge_index=index, edge_weight=entries.data, num_nodes=matrix.shape[0])
+
+
+def to_scipy(data: Data) -> Any:
+    """Converts to a COO array [sources, targets] of `edge_weight`, or of ones. Duplicates stay."""
+    import scipy.sparse
+
+    index, real = real_edges(data)
+    values = (
+        np.ones(len(real), np.float32)
+        if data.edge_weight is None
+        else dense_values("edge_weight", data.edge_weight)
+    )
+    return scipy.sparse.coo_array((values[real], tuple(index)), (data.num_nodes,) * 2)

@@ -1,0 +1,158 @@
+"""The TU format of Morris et al. 2020, "TUDataset", read as PyG reads it."""
+
+import io
+import re
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from xgnn.core.record import Data
+from xgnn.data.fields.separation import separated
+from xgnn.data.io import sizes
+from xgnn.data.io.table import Location, Table
+
+URL = "https://www.chrsmrrs.com/graphkerneldatasets"
+
+
+def sets_in(folder: Path) -> list[str]:
+    return sorted(path.name.removesuffix("_A.txt") for path in folder.glob("[!.]*_A.txt"))
+
+
+def _table(folder: Path, name: str, part: str, rows: int | None = None) -> Table | None:
+    path = folder / f"{name}_{part}.txt"
+    if not path.exists() and part not in ("A", "graph_indicator"):
+        return None
+    table = Table(path, lambda fields: False, decimal=".")
+    if rows is not None and len(table) != rows:
+        raise ValueError(
+            f"{path} has {len(table)} rows, but the set has {rows} {part.split('_')[0]}s"
+        )
+    return table
+
+
+def _whole(table: Table, column: int, low: int = -(2**53), high: int = 2**53) -> NDArray[Any]:
+    values = table.numbers(column)
+    if (broken := values % 1 != 0).any():
+        raise table.fault(broken, "which is not a whole number", column)
+    if (outside := (values < low) | (values > high)).any():
+        raise table.fault(outside, f"which is outside [{low}, {high}]", column)
+    return values.astype(np.int64)
+
+
+def _floats(table: Table) -> NDArray[Any]:
+    return np.stack([table.numbers(column) for column in range(table.width)], 1).astype(np.float32)
+
+
+def _features(
+    folder: Path, name: str, kind: str, rows: int, attributes: bool
+) -> NDArray[Any] | None:
+    """The attributes if they are wanted, and then each column of labels as one-hot rows."""
+    labels, numbers = (
+        _table(folder, name, f"{kind}_{part}", rows) for part in ("labels", "attributes")
+    )
+    blocks = [] if numbers is None else [_floats(numbers)[:, : None if attributes else 0]]
+    for column in range(0 if labels is None else labels.width):
+        assert labels is not None
+        values = _whole(labels, column)
+        values -= values.min()
+        width = int(values.max()) + 1
+        # A few labels that lie far apart would fill the memory with columns of zeros.
+        is_sparse = width > sizes.MOST_RATIO * len(np.unique(values))
+        if 4 * rows * width > (sizes.SMALL_TEXT if is_sparse else sizes.most_bytes()):
+            cause = "too large for one-hot rows; number the labels from 0"
+            raise labels.fault(values == values.max(), cause, column)
+        blocks.append((values[:, None] == np.arange(width)).astype(np.float32))
+    return np.hstack(blocks) if blocks else None
+
+
+def read_tu(
+    folder: Path,
+    name: str,
+    use_node_attr: bool = False,
+    use_edge_attr: bool = False,
+    use_graph_attr: bool = True,
+) -> list[Data]:
+    owners, pairs = _table(folder, name, "graph_indicator"), _table(folder, name, "A")
+    assert owners is not None and pairs is not None
+    if not len(owners) or (len(pairs) and pairs.width != 2):
+        faulty = pairs if len(owners) else owners
+        raise faulty.fault(0, f"it has {faulty.width} columns; expected {1 + (faulty is pairs)}")
+    batch = _whole(owners, 0, 1, len(owners)) - 1
+    ends = [_whole(pairs, column, 1, len(batch)) - 1 for column in range(pairs.width)]
+    index = np.stack(ends) if ends else np.zeros((2, 0), np.int64)
+    if (crossing := batch[index[0]] != batch[index[1]]).any():
+        raise pairs.fault(crossing, "the edge joins two graphs")
+
+    # Self-loops go. Duplicates merge, with the sum of their features.
+    kept = index[0] != index[1]
+    keys, groups = np.unique(index[0, kept] * len(batch) + index[1, kept], return_inverse=True)
+    data = Data(edge_index=np.stack(np.divmod(keys, len(batch))), batch=batch)
+    data.x = _features(folder, name, "node", len(batch), use_node_attr)
+    if (attr := _features(folder, name, "edge", len(pairs), use_edge_attr)) is not None:
+        data.edge_attr = np.zeros((len(keys), attr.shape[1]), np.float32)
+        np.add.at(data.edge_attr, groups, attr[kept])
+    graphs, y = separated(data), None
+    targets = _table(folder, name, "graph_attributes", len(graphs)) if use_graph_attr else None
+    if targets is not None:
+        y = _floats(targets)[:, 0] if targets.width == 1 else _floats(targets)
+    elif (labels := _table(folder, name, "graph_labels", len(graphs))) is not None:
+        classes = np.stack([_whole(labels, column) for column in range(labels.width)], 1)
+        y = np.unique(classes, return_inverse=True)[1].reshape(classes.shape)
+        y = y[:, 0] if labels.width == 1 else y
+    for place, graph in enumerate(graphs if y is not None else ()):
+        graph.y = y[place : place + 1]  # type: ignore[index]
+    return graphs
+
+
+def _fetch(raw: Path, name: str, url: str) -> None:
+    from xgnn.data.datasets import download  # slow to import, and most runs download nothing
+
+    def check(content: bytes) -> None:
+        try:
+            archive = zipfile.ZipFile(io.BytesIO(content))
+        except zipfile.BadZipFile:
+            raise ValueError("it is not a zip archive") from None
+        if f"{name}_A.txt" not in [Path(path).name for path in archive.namelist()]:
+            raise ValueError(f"it holds no {name}_A.txt")
+        sizes.check_archive(archive, sizes.SMALL_TEXT)
+
+    download.download(f"{url.rstrip('/')}/{name}.zip", packed := raw / f"{name}.zip", check)
+    with zipfile.ZipFile(packed) as archive:
+        files = {Path(path).name: path for path in archive.namelist()}
+        # The edges come last, since their file says that the set is there.
+        for file in sorted(files, key=lambda file: file.endswith("_A.txt")):
+            if re.fullmatch(rf"{re.escape(name)}_\w+\.txt", file):
+                download.write_atomically(raw / file, archive.read(files[file]))
+    packed.unlink(missing_ok=True)
+
+
+def tu(
+    root: Location,
+    name: str,
+    *,
+    use_node_attr: bool = False,
+    use_edge_attr: bool = False,
+    url: str | None = None,
+) -> list[Data]:
+    """Loads the graphs of a TU data set (Morris et al. 2020), as PyG's `TUDataset` does.
+
+    Labels of nodes and edges become one-hot rows of `x` and `edge_attr`. `y` is the graph's
+    attributes, or else its class from 0. Self-loops go, and duplicate edges merge.
+
+    Args:
+        root: the files are `root/<name>/raw/<name>_*.txt`. A set that is absent is downloaded.
+        name: such as "MUTAG".
+        use_node_attr: whether `x` starts with the nodes' real-valued attributes.
+        use_edge_attr: the same for `edge_attr`.
+        url: a mirror that serves `<url>/<name>.zip`.
+    """
+    if not re.fullmatch(r"\w[\w.+-]*", name):
+        raise ValueError(f"name is {name!r}; expected that of a data set, such as 'MUTAG'")
+    home = Path(root).expanduser() / name
+    folder = next((f for f in (home / "raw", home, home.parent) if name in sets_in(f)), None)
+    if folder is None:
+        _fetch(folder := home / "raw", name, url or URL)
+    return read_tu(folder, name, use_node_attr, use_edge_attr)

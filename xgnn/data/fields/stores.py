@@ -1,0 +1,142 @@
+"""A graph's fields by type of node or edge, so that loaders treat one type as they do several."""
+
+from collections.abc import Collection, Hashable, Iterator
+from typing import Any
+
+import numpy as np
+
+from xgnn.core.arrays import Array
+from xgnn.core.record import Data
+from xgnn.data.fields.values import held, is_array
+
+# A node type; an edge type, (source type, relation, target type); or None, for the whole graph.
+Type = str | tuple[str, str, str] | None
+Stores = dict[Type, dict[str, Array]]
+Sizes = dict[Type, int]  # of each type of nodes and of edges
+Field = tuple[Type, str]
+NODE, EDGE = "", ("", "", "")  # the types of a graph that has only one of each
+OF_A_BATCH = ("batch", "ptr", "num_graphs")  # the fields that joining adds
+_NO_EDGES = np.zeros((2, 0), np.int64)
+_PLAIN_CLASSES = ("torch_geometric.data.data", "torch_geometric.data.hetero_data")
+
+
+class Member(str):
+    """The name of one array in a field that is a dict of them, such as x['charge']."""
+
+    path: tuple[Any, ...]
+
+    @classmethod
+    def at(cls, field: str, *keys: Hashable) -> "Member":
+        name = cls(field + "".join(f"[{key!r}]" for key in keys))
+        name.path = (field, *keys)
+        return name
+
+
+def field_of(name: str) -> str:
+    return name.path[0] if isinstance(name, Member) else name
+
+
+def enters_a_loss(name: str) -> bool:
+    """Whether it holds labels or a mask, where a padding of -1 would spoil the loss."""
+    return field_of(name) in ("y", "edge_label") or field_of(name).endswith("mask")
+
+
+def _holds_arrays(value: object) -> bool:
+    members = value.values() if type(value) is dict else ()
+    return any(is_array(x) or _holds_arrays(x) for x in members)
+
+
+def _members(value: Array, field: str, *keys: Hashable) -> Iterator[tuple[str, Array]]:
+    if type(value) is not dict or not _holds_arrays(value):
+        yield Member.at(field, *keys) if keys else field, value
+        return
+    for key, member in value.items():
+        yield from _members(member, field, *keys, key)
+
+
+def by_type(data: Data) -> Stores:
+    """For a heterogeneous graph. A dict whose keys are no types is a field of the whole graph."""
+    fields = vars(data)
+    nodes = {end for edge in data.edge_index for end in edge[::2]}
+    for name in ("x", "pos", "num_nodes", "batch"):
+        nodes.update(fields[name] if type(fields.get(name)) is dict else ())
+    stores: Stores = {}
+    for name, value in fields.items():
+        keys = value if type(value) is dict else ()
+        if name == "edge_index" or any(k in nodes or k in data.edge_index for k in keys):
+            for key, member in value.items():
+                stores.setdefault(key, {})[name] = member
+        else:
+            stores.setdefault(None, {})[name] = value
+    return stores
+
+
+def check_class(graph: object, methods: Collection[str], way_out: str) -> None:
+    """Refuses a PyG class that has a way of its own to batch its fields."""
+    for cls in type(graph).__mro__:
+        own = sorted(vars(cls).keys() & methods)
+        if own and cls.__module__ not in _PLAIN_CLASSES:
+            raise TypeError(
+                f"{cls.__name__} has its own {own[0]}, which this loader does not follow; {way_out}"
+            )
+
+
+def of_pyg(graph: Any) -> Stores:
+    """The fields of PyG's `Data` or `HeteroData`, as they are. With one type, all are None's."""
+    if hasattr(graph, "node_types"):
+        stores = {key: dict(graph[key]) for key in (*graph.node_types, *graph.edge_types)}
+        return stores | {None: dict(graph.to_dict().get("_global_store", {}))}
+    fields = dict(graph.to_dict())
+    counter = next((x for x in type(graph).__mro__ if "num_nodes" in vars(x)), type(graph))
+    if not counter.__module__.startswith("torch_geometric."):  # a subclass counts its own way
+        fields["num_nodes"] = graph.num_nodes
+    return {None: fields}
+
+
+def typed(graph: Any) -> Stores:
+    """xgnn's or PyG's graph. With one type, EDGE has `edge_index` and NODE every other field."""
+    if isinstance(graph, Data):
+        given = by_type(graph) if isinstance(graph.edge_index, dict) else {None: vars(graph)}
+        is_plain = not isinstance(graph.edge_index, dict)
+    elif hasattr(graph, "to_dict") and hasattr(graph, "num_nodes"):
+        given, is_plain = of_pyg(graph), not hasattr(graph, "node_types")
+    else:
+        raise TypeError(f"a graph has type {type(graph).__name__}; expected xgnn's Data or PyG's")
+    stores: Stores = {}
+    for key, fields in given.items():
+        store = stores[NODE if is_plain else key] = {}
+        for name, value in fields.items():
+            if type(value) is dict:
+                store.update(_members(held(value), name))
+            elif value is not None:
+                store[name] = held(value)
+    if is_plain:
+        stores[EDGE] = {"edge_index": stores[NODE].pop("edge_index", _NO_EDGES)}
+    for store in (store for key, store in stores.items() if isinstance(key, tuple)):
+        index = store["edge_index"] = np.asarray(store.get("edge_index", _NO_EDGES))
+        if index.ndim != 2 or len(index) != 2:
+            raise ValueError(f"edge_index has shape {list(index.shape)}; expected [2, edges]")
+    return stores
+
+
+def merged(stores: Stores) -> Data:
+    """The reverse of `typed`."""
+    fields: dict[str, Any] = {}
+    for key, store in stores.items():
+        for name, value in store.items():
+            path = list(name.path) if isinstance(name, Member) else [name]
+            if key not in (None, NODE, EDGE):
+                path.insert(1, key)
+            *outer, last = path
+            owner = fields
+            for step in outer:
+                owner = owner.setdefault(step, {})
+            owner[last] = value
+    return Data(**fields)
+
+
+def types_beside(key: Type) -> dict[str, Type]:
+    """The nodes or edges that a field under this type may have a row for."""
+    if key in (NODE, EDGE):
+        return {"node": NODE, "edge": EDGE}
+    return {} if key is None else {"edge" if isinstance(key, tuple) else "node": key}

@@ -1,0 +1,1 @@
+"""Reads users' files. docs/reading.md has the rules."""

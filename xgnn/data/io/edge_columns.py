@@ -1,0 +1,123 @@
+"""Decides which columns of a parsed table hold the edges' ends and weights."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from xgnn.data.fields.names import plain
+from xgnn.data.io.stray_rows import is_counted
+from xgnn.data.io.table import Column, Table, among
+
+
+def _spellings(words: str, number: str, letter: str) -> set[str]:
+    ends = ("", "id", "node", "nodeid", "name", "index", "idx")
+    stems = ("node", "id", "nodeid", "vertex", "v", "n", "user", "protein", "gene")
+    found = {word + end for word in words.split() for end in ends}
+    return found | {stem + number for stem in stems} | {f"node{letter}"}
+
+
+SOURCES = _spellings("source src from sender senders head start origin u", "1", "a")
+TARGETS = _spellings(
+    "target dst dest destination tgt trg to receiver receivers tail end v", "2", "b"
+)
+_WEIGHTS = {"weight", "weights", "edgeweight", "edgeweights", "w", "value", "strength", "score"}
+_SAMPLE = 100_000  # rows, which are enough to tell relations from nodes
+
+
+class EdgeColumns(NamedTuple):
+    source: int
+    target: int
+    weight: int | None
+    unread: list[int]
+
+
+def is_edge_header(fields: Sequence[str]) -> bool:
+    names = {plain(field) for field in fields} - {"u", "v", "v1", "v2", "n1", "n2", "start", "end"}
+    is_short = [plain(field) for field in fields[:2]] == ["u", "v"] and len(fields) > 2
+    numbered = any(name[-1:].isdigit() for name in names)  # these are also the names of nodes
+    return bool(names & SOURCES and names & TARGETS and not numbered) or (
+        is_short and bool(names & _WEIGHTS)
+    )
+
+
+def edge_columns(table: Table, source: Column, target: Column, weight: Column) -> EdgeColumns:
+    """By the options and the names, or else by position."""
+    first, second = table.find("source", source, SOURCES), table.find("target", target, TARGETS)
+    third = table.find("weight", weight, _WEIGHTS)
+    taken = {first, second, third, *table.counters()}
+    free = [column for column in range(table.width) if column not in taken]
+    missing = [first, second].count(None)
+    is_triple = len(_unnamed(table)) == 3
+    if is_triple and third is None and _unnamed(table)[2] in free and len(free) == missing + 1:
+        third = free.pop()
+    if missing and len(free) != missing:
+        found = (
+            f"the columns {table.header}"
+            if table.header
+            else f"{table.width} columns and no header"
+        )
+        advice = (
+            "pass source= and target=" if free[1:] else "an edge needs two; is delimiter= needed?"
+        )
+        raise table.fault(0, f"it has {found}; {advice}")
+    first, second = (free.pop(0) if end is None else end for end in (first, second))
+    if first == second:
+        raise ValueError(f"source and target are both column {first} of {table.path}")
+    if weight is None and is_triple and third is not None and not table.has_numbers(third):
+        return EdgeColumns(first, second, None, [third])  # names, such as those of relations
+    return EdgeColumns(first, second, None if weight is False else third, free)
+
+
+def _unnamed(table: Table) -> list[int]:
+    """The columns, less the row numbers, of a table with no header or with pandas' 0, 1, 2."""
+    start = int(table.header is not None and table.header[0] == "")
+    has_names = table.header is not None and not is_counted(table.header[start:])
+    return [] if has_names else list(range(start, table.width))
+
+
+def check_unnamed(table: Table) -> None:
+    """Three columns with no names are source, target and weight, unless another reading fits."""
+    if len(columns := _unnamed(table)) != 3:
+        return
+    a, b, c = columns
+    if table.header is None and _numbers_the_rows(table):
+        raise table.fault(0, "the first column may number the rows; pass source= and target=")
+    if not table.has_numbers(c) or _could_be_triples(table, columns):
+        raise table.fault(
+            0,
+            f"the columns could be head, relation and tail; pass source={a} and target={c}, "
+            f"or else source={a} and target={b}",
+        )
+
+
+def check_times(table: Table, column: int) -> None:
+    """Temporal edge lists have seconds where others have weights, and float32 would round them."""
+    values = table.parsed(column)
+    if _unnamed(table) and values.dtype.kind == "i" and values.min() > 2**24:
+        cause = f"which could be a time or a weight; pass weight={column} or weight=False"
+        raise table.fault(0, cause, column)
+
+
+def _numbers_the_rows(table: Table) -> bool:
+    if len(table) < 4 or not table.counts_rows(0) or not table.is_numeric(2):
+        return False
+    is_path = (table.parsed(1)[:-1] == table.parsed(0)[1:]).all()
+    return not is_path and not (table.parsed(2) % 1).any()
+
+
+def _could_be_triples(table: Table, columns: list[int]) -> bool:
+    """Whether the last column is more like the first, a column of nodes, than the middle one is."""
+    import pandas
+
+    if not table.is_numeric(columns[0]) or not table.is_numeric(columns[2]):
+        return False
+    rows = [table.parsed(column)[:: 1 + len(table) // _SAMPLE] for column in columns]
+    heads, relations, tails = map(pandas.unique, rows)
+    if (tails != np.floor(tails)).any() or 2 * len(relations) > len(rows[0]):
+        return False
+    shared = [int(among(heads, ids).sum()) for ids in (relations, tails)]
+    likeness = np.divide(shared, len(heads) + np.array([len(relations), len(tails)]) - shared)
+    are_few = 2 * len(relations) <= min(len(heads), len(tails)) and len(tails) > 3
+    are_alike = likeness[1] > 0.5 and len(tails) > 10
+    return bool(likeness[1] > 2 * likeness[0] and (are_few or are_alike))

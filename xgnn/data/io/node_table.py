@@ -1,0 +1,145 @@
+"""Reads the nodes' features, labels and split from tables."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from xgnn.core.primitives.bounds import check_size
+from xgnn.core.record import Data
+from xgnn.data.fields.names import PART_OF, PARTS
+from xgnn.data.io import stray_rows
+from xgnn.data.io.edge_list import numbered
+from xgnn.data.io.labels import labels_in
+from xgnn.data.io.node_columns import IDS, NodeColumns, Wishes, is_node_header, node_columns
+from xgnn.data.io.node_ids import check_first_node, ids_on_edges, nodes_of_rows
+from xgnn.data.io.table import Column, Location, Table, check_switch
+
+
+def read_node_table(
+    path: Location,
+    data: Data,
+    *,
+    id: Column = None,
+    label: Column = None,
+    features: Sequence[int | str] | None = None,
+    split: Column = None,
+    graph: Column = None,
+    classes: Sequence[int | str] | None = None,
+    isolated: bool | None = None,
+    totals: bool | None = None,
+    header: bool | None = None,
+    delimiter: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    comments: bool | None = None,
+) -> Data:
+    """Reads a text file with a node a row, and returns a copy of `data` with what it adds.
+
+    A column called label, class, target or category gives `y` and `class_names`; `split` gives the
+    masks, and `graph` gives `batch`. The other columns give `x`, after any that `data` has. The
+    options from `totals` on are those of `read_edge_list`.
+
+    Args:
+        path: the file, which may be packed with gzip, bzip2 or xz.
+        data: the graph, as from `read_edge_list`.
+        id: the name or position of the column of the ids that the edges use; False if the rows are
+            in the nodes' order.
+        label: that of the labels; False if there are none.
+        features: the columns of `x`, if not all the rest.
+        split: the column that says train, val or test; False if there is no split.
+        graph: the column of each node's graph; False if there is one graph.
+        classes: the labels that are classes, in the order in which to number them.
+        isolated: whether an id that the graph lacks adds a node. By default it does, unless the
+            two files seem to spell their ids differently.
+    """
+    table = Table(path, is_node_header, delimiter, header, decimal, encoding, comments)
+    wishes = Wishes(id, label, split, graph, features)
+    return nodes_in(table, data, wishes, classes, isolated, totals)[0]
+
+
+def nodes_in(
+    table: Table,
+    data: Data,
+    wishes: Wishes,
+    classes: Sequence[int | str] | None = None,
+    isolated: bool | None = None,
+    totals: bool | None = None,
+) -> tuple[Data, NodeColumns]:
+    """The graph as `read_node_table` gives it, and what each column was taken for."""
+    check_switch("isolated", isolated)
+    check_switch("totals", totals)
+    check_size("nodes", data.num_nodes)
+    stray_rows.drop_repeated_headers(table)
+    if not len(table):
+        raise ValueError(f"{table.path} holds no rows")
+    used = ids_on_edges(data)
+    key = table.find("id", wishes.id, IDS)
+    if key is None:
+        key = min(set(range(table.width)) - table.counters(), default=0)
+    known = used if data.node_ids is None else np.asarray(data.node_ids)
+    stray_rows.settle_node_totals(table, key, known, totals)
+    columns = node_columns(table, data, used, wishes)
+    check_first_node(table, columns.id, data, used)
+    data, nodes = nodes_of_rows(table, columns.id, data, used, isolated)
+
+    def by_node(values: NDArray[Any], fill: int, purpose: str = "") -> NDArray[Any]:
+        if purpose and len(nodes) < data.num_nodes:
+            absent = np.setdiff1d(np.arange(len(nodes) + 1), nodes)[0]
+            absent = absent if data.node_ids is None else data.node_ids[absent]
+            raise ValueError(f"{table.path} has no row for node {absent}, which needs {purpose}")
+        result = np.full((data.num_nodes, *values.shape[1:]), fill, values.dtype)
+        result[nodes] = values
+        return result
+
+    def put(field: str, values: NDArray[Any], option: str, column: int) -> None:
+        """Only a column that the caller names replaces what the graph has."""
+        held, is_named = vars(data).get(field), getattr(wishes, option) is not None
+        is_asked = is_named or (option == "label" and wishes.needs_label)
+        if not (held is None or is_asked or np.array_equal(held, values)):
+            raise ValueError(
+                f"{table.path}: {table.name(column)} would replace the graph's {field}; "
+                f"pass {option}={table.option_for(column)} for that, or {option}=False"
+            )
+        setattr(data, field, values)
+
+    if columns.features:
+        advice = "; label= or features= says which columns are not features"
+        x = np.array([table.numbers(column, advice) for column in columns.features], np.float32).T
+        x = by_node(x, 0, "features")
+        data.x = x if data.x is None else np.column_stack([data.x, x])
+    if columns.label is not None:
+        y, names = labels_in(table, columns.label, classes)
+        put("y", by_node(y, -1, "a value" * (names is None)), "label", columns.label)
+        data.class_names = names
+    elif classes is not None:
+        raise ValueError(f"classes is given, but {table.path} has no labels; pass label= too")
+    if columns.graph is not None:
+        batch = by_node(numbered(table.ids(columns.graph))[0], -1, "a graph")
+        is_guessed = wishes.graph is None and data.num_edges
+        if is_guessed and np.not_equal(*batch[data.edge_index]).any():
+            raise ValueError(
+                f"{table.path}: {table.name(columns.graph)} cannot tell graphs apart, since edges "
+                "join them; pass graph=False to have it as a feature"
+            )
+        put("batch", batch, "graph", columns.graph)
+    for part, mask in _masks(table, columns).items():
+        column = min(columns.masks) if columns.split is None else columns.split
+        put(f"{part}_mask", by_node(mask, False), "split", column)
+    return Data(**vars(data)), columns
+
+
+def _masks(table: Table, columns: NodeColumns) -> dict[str, NDArray[np.bool_]]:
+    """By part of the split: [rows], or [rows, splits] where a part has several columns."""
+    if columns.split is not None:
+        texts = table.texts(columns.split)
+        parts = np.array([text and PART_OF.get(text.lower(), "other") for text in texts])
+        if (parts == "other").any():
+            cause = "and not train, val or test; split=False has the column as a feature"
+            raise table.fault(parts == "other", cause, columns.split)
+        return {part: parts == part for part in PARTS}
+    found: dict[str, list[NDArray[np.bool_]]] = {}
+    for column, part in columns.masks.items():
+        found.setdefault(part, []).append(table.parsed(column) == 1)
+    return {part: np.stack(masks, 1) if masks[1:] else masks[0] for part, masks in found.items()}

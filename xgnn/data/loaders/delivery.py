@@ -1,0 +1,115 @@
+"""Puts a batch's fields in the framework that was asked for, and loses no value on the way."""
+
+import functools
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from xgnn.core.arrays import Array
+from xgnn.core.frameworks import jax_namespace, to_jax, to_torch
+from xgnn.core.record import Data, is_numeric
+from xgnn.data.fields.values import (
+    as_numpy,
+    as_scipy,
+    check_detached,
+    dense,
+    is_array,
+    is_sparse,
+    is_tensor,
+)
+
+FRAMEWORKS = ("numpy", "torch", "jax")
+
+
+class OnHost:
+    """A field of a JAX batch that JAX cannot hold, such as text. It reads like its list or array.
+
+    To JAX it is a pytree with no leaves, so a jitted step takes the batch and does not compile
+    again. A batch that JAX rebuilds has an empty one, which says so when it is read.
+    """
+
+    def __init__(self, name: str, value: Any = None) -> None:
+        self._name, self._value = name, value
+
+    @property
+    def value(self) -> Any:
+        if self._value is None:
+            raise TypeError(
+                f"{self._name} is no JAX array, and does not pass through jit, device_put or "
+                "tree.map; read it from the batch that the loader gave"
+            )
+        return self._value
+
+    def __len__(self) -> int:
+        return len(self.value)
+
+    def __getitem__(self, place: Any) -> Any:
+        return self.value[place]
+
+    def __iter__(self) -> Iterator[Any]:
+        yield from self.value
+
+    def __eq__(self, other: object) -> Any:
+        return self.value == other
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.array(self.value, dtype, copy=copy)
+
+    def tolist(self) -> list[Any]:
+        return list(self.value.tolist() if isinstance(self.value, np.ndarray) else self.value)
+
+    def __repr__(self) -> str:
+        return f"OnHost({self._name})"
+
+
+@functools.cache
+def _register_on_host() -> None:
+    sys.modules["jax"].tree_util.register_pytree_node(
+        OnHost, lambda field: ((), field._name), lambda name, _: OnHost(name)
+    )
+
+
+def _in_jax(name: str, value: Array) -> Array:
+    xp = jax_namespace()
+    if isinstance(value, np.generic):
+        value = np.asarray(value)
+    # A file's ids are names, which may pass JAX's 32 bits.
+    if not is_array(value) or name.startswith("node_ids"):
+        _register_on_host()
+        return value if isinstance(value, int | float) else OnHost(name, value)
+    if is_tensor(value := dense(name, value)):
+        return to_jax(value.cpu())
+    if (
+        value.dtype.kind in "fc"
+        and sys.modules["jax"].dtypes.canonicalize_dtype(value.dtype) != value.dtype
+    ):
+        return value  # NumPy keeps the digits for whoever reads them, and jit takes it as well
+    try:
+        return xp.asarray(value)
+    except IndexError as error:
+        raise ValueError(
+            f"{name} does not fit JAX: {error}; set jax_enable_x64, or leave it out with "
+            f"kinds={{{name!r}: None}}"
+        ) from None
+
+
+def _delivered(name: str, value: Array, framework: str) -> Array:
+    if type(value) is dict:
+        return {key: _delivered(name, member, framework) for key, member in value.items()}
+    if framework == "torch":
+        return to_torch(value) if is_numeric(value) else value
+    check_detached(name, value, "pass framework='torch', or ")
+    if framework == "jax":
+        return _in_jax(name, value)
+    if not is_tensor(value):
+        return value
+    return as_scipy(name, value) if is_sparse(value) else as_numpy(value)
+
+
+def in_framework(data: Data, framework: str) -> Data:
+    if "jax" in sys.modules:
+        jax_namespace()  # makes `Data` a pytree there, whatever its arrays
+    return Data(**{name: _delivered(name, x, framework) for name, x in vars(data).items()})

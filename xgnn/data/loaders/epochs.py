@@ -1,0 +1,125 @@
+"""What the loaders share: a seeded order, shares for several processes, and prefetching."""
+
+import secrets
+import sys
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from xgnn.core.options import check_choice, check_count
+from xgnn.core.record import Data
+from xgnn.data.loaders.delivery import FRAMEWORKS, in_framework
+
+
+class Loader:
+    """`DataLoader` describes the options. A subclass makes a batch from a step's items."""
+
+    def __init__(
+        self,
+        count: int,
+        batch_size: int,
+        shuffle: bool,
+        is_random: bool,
+        /,
+        *,
+        drop_last: bool = False,
+        framework: str = "numpy",
+        pad: bool | None = None,
+        seed: int | None = None,
+        rank: int = 0,
+        world_size: int = 1,
+        num_workers: int = 0,
+    ) -> None:
+        check_choice("framework", framework, FRAMEWORKS)
+        check_count("batch_size", batch_size, 1)
+        check_count("world_size", world_size, 1)
+        check_count("num_workers", num_workers)
+        if not 0 <= rank < world_size:
+            raise ValueError(f"rank is {rank}, but world_size is {world_size}")
+        self.batch_size, self.shuffle, self.drop_last = int(batch_size), shuffle, drop_last
+        self.framework, self.pad = framework, framework == "jax" if pad is None else pad
+        self.rank, self.world_size, self.num_workers = rank, world_size, num_workers
+        self.epoch, self._count, self._is_epoch_set = 0, count, False
+        # Whether a batch must be made when it is asked for, as from weights that each step changes.
+        self._is_live = False
+        if framework == "torch":
+            import torch  # noqa: F401
+        # Processes must agree on the order, and each may have seeded torch in its own way.
+        is_free = seed is None and world_size == 1 and is_random
+        self._follows_torch = is_free and "torch" in sys.modules
+        self._has_begun = False
+        self._torch_seed: int | None = None  # as it was in the last epoch
+        self._starts: dict[int, tuple[int, int]] = {}  # the seed and the epoch, by torch's draw
+        if self._follows_torch:  # for trial batches; the first epoch draws its own
+            seed = sys.modules["torch"].initial_seed()
+        self.seed = seed if seed is not None else 0 if world_size > 1 else secrets.randbits(63)
+        check_count("seed", self.seed)
+
+    def set_epoch(self, epoch: int) -> None:
+        """Sets the next epoch's number, which otherwise counts up from 0, as when a run resumes."""
+        check_count("epoch", epoch)
+        self.epoch, self._is_epoch_set = epoch, True
+
+    def _follow_torch(self) -> None:
+        """Draws a seed in the first epoch, and again if torch was seeded, as for another run.
+
+        A new seed shows in `initial_seed`. The same seed again shows in a draw that came before.
+        """
+        torch = sys.modules["torch"]
+        torch_seed, draw = torch.initial_seed(), int(torch.randint(2**63 - 1, (), device="cpu"))
+        goes_on = self._has_begun and self._torch_seed in (None, torch_seed)
+        start = self._starts.setdefault(draw, (self.seed, self.epoch) if goes_on else (draw, 0))
+        self.seed, self.epoch = start[0], self.epoch if self._is_epoch_set else start[1]
+        self._has_begun, self._torch_seed = True, torch_seed
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy goes on as this loader does, however its own process was seeded before."""
+        if self._follows_torch and not self._has_begun and "torch" in sys.modules:
+            self._follow_torch()
+        return vars(self) | {"_torch_seed": None, "_starts": {}}
+
+    def __len__(self) -> int:
+        full, rest = divmod(self._count, self.batch_size * self.world_size)
+        return full + bool(rest and not self.drop_last)
+
+    def _steps(self, epoch: int) -> Iterator[list[NDArray[Any]]]:
+        """For each step, every process's items."""
+        rng, size = np.random.default_rng([self.seed, epoch]), self.batch_size * self.world_size
+        order = rng.permutation(self._count) if self.shuffle else np.arange(self._count)
+        for step in range(len(self)):
+            items = order[step * size : (step + 1) * size]
+            yield np.array_split(
+                np.resize(items, max(len(items), self.world_size)), self.world_size
+            )
+
+    def _batch(self, shares: list[NDArray[Any]], rng: np.random.Generator) -> Data:
+        raise NotImplementedError
+
+    def __iter__(self) -> Iterator[Data]:
+        if self._follows_torch and "torch" in sys.modules:
+            self._follow_torch()
+        epoch, self.epoch, self._is_epoch_set = self.epoch, self.epoch + 1, False
+        return (in_framework(batch, self.framework) for batch in self._batches(epoch))
+
+    def _batches(self, epoch: int) -> Iterator[Data]:
+        jobs = (
+            (shares, np.random.default_rng([self.seed, epoch, step + 1, self.rank]))
+            for step, shares in enumerate(self._steps(epoch))
+        )
+        if not self.num_workers or self._is_live:
+            yield from (self._batch(*job) for job in jobs)
+            return
+        threads, ahead = ThreadPoolExecutor(self.num_workers), deque[Future[Data]]()
+        try:
+            for job in jobs:
+                ahead.append(threads.submit(self._batch, *job))
+                if len(ahead) > self.num_workers:
+                    yield ahead.popleft().result()
+            while ahead:
+                yield ahead.popleft().result()
+        finally:
+            threads.shutdown(wait=False, cancel_futures=True)

@@ -1,0 +1,155 @@
+"""Batches of whole graphs."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from xgnn.core.record import Data
+from xgnn.data.fields.kinds import Declarations, Kinds, Survey
+from xgnn.data.fields.stores import Sizes, Stores, check_class, merged
+from xgnn.data.loaders.batches import joined, with_padding
+from xgnn.data.loaders.epochs import Loader
+
+_QUANTILES = (0.6, 0.95, 1.0)  # of sampled batches; the fourth bucket is the worst case
+_SURVEYED = 64  # the most graphs of a lazy data set that are read only to settle a field's kind
+
+
+class DataLoader(Loader):
+    """Joins graphs into batches, each a `Data` with `batch`, `ptr` and `num_graphs`.
+
+    Iterating over it is one epoch. A batch depends only on the seed, the epoch and its place. A
+    padded one takes the least of at most four sizes that fits, and has `node_mask`, `edge_mask` and
+    `graph_mask`.
+
+    Args:
+        dataset: a sequence of xgnn's or PyG's graphs, heterogeneous ones too.
+        batch_size: the number of graphs in a batch.
+        shuffle: whether each epoch has a new order.
+        kinds: what fields are of, where their names and shapes do not tell, as in
+            `{"charge": "node"}`. A kind is "node", "edge", "graph", "node_index", "edge_index",
+            "group" or "adjacency"; the name of an index field, for a row for each of its entries;
+            or None, to leave the field out. With several types, it may be a dict by type.
+        buckets: the sizes to pad to, as (nodes, edges). A batch that fits none is an error. By
+            default they come from the graphs' sizes, and any batch fits.
+        framework: that of the batches' arrays: "numpy", the default, which every layer takes;
+            "torch"; or "jax".
+        pad: whether to pad to fixed shapes, with masks; by default, for JAX.
+        seed: by default it follows `torch.manual_seed` if torch is imported, and is otherwise a
+            fresh one. With several processes it is 0.
+        drop_last: whether to leave out a last batch that is not full.
+        rank: this process's place among `world_size`.
+        world_size: the number of processes. Each step takes `batch_size` graphs for each, and a
+            last step with fewer graphs than processes repeats some.
+        num_workers: the threads that make batches ahead; 0, the default, makes none ahead.
+    """
+
+    def __init__(
+        self,
+        dataset: Sequence[Any],
+        batch_size: int = 1,
+        shuffle: bool = False,
+        *,
+        kinds: Declarations | None = None,
+        buckets: Sequence[tuple[int, int]] | None = None,
+        framework: str = "numpy",
+        pad: bool | None = None,
+        seed: int | None = None,
+        drop_last: bool = False,
+        rank: int = 0,
+        world_size: int = 1,
+        num_workers: int = 0,
+    ) -> None:
+        if isinstance(dataset, Data) or hasattr(dataset, "stores"):
+            raise TypeError("dataset is one graph; pass a list of graphs, or use NeighborLoader")
+        super().__init__(
+            len(dataset),
+            batch_size,
+            shuffle,
+            shuffle,
+            framework=framework,
+            pad=pad,
+            seed=seed,
+            drop_last=drop_last,
+            rank=rank,
+            world_size=world_size,
+            num_workers=num_workers,
+        )
+        self.dataset, self.pad = dataset, self.pad or buckets is not None
+        self._kinds = Kinds(kinds)
+        if not len(dataset):
+            return
+        survey = self._surveyed()
+        self._rules, self._is_live = survey.rules(), survey.has_gradient
+        if self.pad:
+            self._types = list(survey.sizes)
+            self._sizes: Any = np.array(list(survey.sizes.values())).T
+            self._buckets = self._chosen() if buckets is None else self._checked(buckets)
+
+    @property
+    def buckets(self) -> list[tuple[int, ...]]:
+        """The sizes that batches are padded to: of each type of nodes, and then of edges."""
+        return (
+            [tuple(bucket) for bucket in self._buckets.tolist()] if self.pad and len(self) else []
+        )
+
+    def _graph(self, place: int) -> tuple[Stores, Sizes]:
+        graph = self.dataset[place]
+        way_out = "use PyG's DataLoader, whose batches the layers take as they are"
+        check_class(graph, ("__inc__", "__cat_dim__"), way_out)
+        return self._kinds.read(graph)
+
+    def _surveyed(self) -> Survey:
+        """Padding needs every graph's sizes. Without it, the first graph settles most fields."""
+        survey, count = Survey(self._kinds, joins=True, pads=self.pad), len(self.dataset)
+        reads_all = self.pad or isinstance(self.dataset, list | tuple) or count <= _SURVEYED
+        places = range(count) if reads_all else np.linspace(0, count - 1, _SURVEYED, dtype=int)
+        for place in places:
+            survey.add(*self._graph(int(place)))
+            if not self.pad and not survey.is_in_doubt:
+                break
+        return survey
+
+    def _chosen(self) -> NDArray[Any]:
+        worst = np.sort(self._sizes, 0)[-self.batch_size :].sum(0)
+        steps = itertools.chain.from_iterable(map(self._steps, range(20 if self.shuffle else 1)))
+        seen = [self._needed(shares) for shares in itertools.islice(steps, 1000)] or [worst]
+        likely = np.minimum(-(-np.quantile(seen, _QUANTILES, 0, method="higher") // 8) * 8, worst)
+        return np.unique(np.vstack([likely, worst]).astype(np.int64), axis=0)
+
+    def _checked(self, buckets: Sequence[tuple[int, int]]) -> NDArray[Any]:
+        if not len(buckets) or {np.shape(bucket) for bucket in buckets} != {(len(self._types),)}:
+            raise ValueError(
+                f"buckets is {buckets}; expected {len(self._types)} sizes in each, "
+                "such as [(nodes, edges)]"
+            )
+        found = np.array(sorted(map(tuple, buckets)))
+        fits = (self._sizes[:, None] <= found).all(2).any(1)
+        if not fits.all():
+            place = int(fits.argmin())
+            raise ValueError(
+                f"graph {place} has the sizes {self._sizes[place].tolist()}, and fits no bucket"
+            )
+        return found
+
+    def _needed(self, shares: list[NDArray[Any]]) -> Any:
+        """The most of any process, so that all run the same program."""
+        return np.max([self._sizes[share].sum(0) for share in shares], 0)
+
+    def _batch(self, shares: list[NDArray[Any]], rng: np.random.Generator) -> Data:
+        graphs = [self._graph(place) for place in shares[self.rank].tolist()]
+        batch, real = joined(graphs, self._rules)
+        if not self.pad:
+            return merged(batch)
+        # A data set may draw a graph afresh each time, with other sizes.
+        needed = np.maximum(self._needed(shares), [real[key] for key in self._types])
+        fits = (needed <= self._buckets).all(1)
+        if not fits.any():
+            raise ValueError(
+                f"the batch of graphs {shares[self.rank].tolist()} needs {needed.tolist()}, and "
+                f"fits none of {self.buckets}; pass larger buckets, or a smaller batch_size"
+            )
+        sizes = dict(zip(self._types, self._buckets[fits.argmax()].tolist(), strict=True))
+        return merged(with_padding(batch, real, sizes, self.batch_size, self._rules))

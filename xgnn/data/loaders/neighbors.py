@@ -1,0 +1,328 @@
+"""Batches that are sampled from one large graph."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from xgnn.core.arrays import Array
+from xgnn.core.record import Data
+from xgnn.data.fields.kinds import Declarations, Kinds, Rule, Survey, check_free, check_rows
+from xgnn.data.fields.names import MASKS
+from xgnn.data.fields.stores import (
+    EDGE,
+    NODE,
+    Field,
+    Sizes,
+    Stores,
+    Type,
+    check_class,
+    field_of,
+    merged,
+)
+from xgnn.data.fields.values import as_numpy, check_detached, has_gradient, held, padded, taken
+from xgnn.data.loaders.batches import with_rows
+from xgnn.data.loaders.epochs import Loader
+from xgnn.data.loaders.sampling import Fanouts, Sampler
+from xgnn.data.loaders.subgraphs import Fields
+
+_PREFETCHING: dict[str, Any] = {"num_workers": 1}
+_REDRAWS = 1000
+_PROBED_EDGES = 256  # if each of so many has its reverse, the graph is taken to be undirected
+
+
+def _read(data: Any, given: Declarations | None) -> tuple[Stores, Sizes, dict[Field, Rule]]:
+    """The fields, the sizes, and each field's rule."""
+    check_class(data, ("__cat_dim__",), "pass from_pyg(data), if each field's rows come first")
+    survey = Survey(Kinds(given), joins=False)
+    stores, sizes = survey.kinds.read(data)
+    if EDGE in sizes and getattr(data, "edge_index", None) is None:
+        raise ValueError("data has no edge_index; from_scipy makes one of an adjacency matrix")
+    for key, store in stores.items():
+        for name, owner in (("n_id", key), ("e_id", EDGE if key == NODE else key)):
+            # PyG's programs number the nodes in this way, which the loader does as well.
+            if name in store and np.array_equal(store[name], np.arange(sizes.get(owner, 0))):
+                del store[name]
+    for name in ("n_id", "e_id", "input_id", "num_sampled_nodes", "num_sampled_edges"):
+        check_free(stores, None, name)
+    survey.add(stores, sizes)
+    rules = survey.rules()
+    for (key, name), rule in rules.items():
+        # Passed whole, labels would be taken for those of the batch's first nodes.
+        is_whole = rule.kind == "graph" and rule.longest > 1 and not survey.kinds.of(key, name)
+        if is_whole and key is not None and field_of(name) in ("y", *MASKS):
+            check_rows(name, rule.longest, sizes[key], "nodes" if isinstance(key, str) else "edges")
+    return stores, sizes, rules
+
+
+def _of_type(name: str, given: Any, sampler: Sampler, only: Type) -> tuple[Any, Any]:
+    """The type that an argument names, as in ("paper", mask), and the rest of it."""
+    if only in sampler.sizes:
+        return only, as_numpy(given)
+    known = [key for key in sampler.sizes if type(key) is type(only)]
+    is_pair = isinstance(given, tuple) and len(given) == 2
+    key, value = given if is_pair else (given, None)
+    if not isinstance(key, str | tuple) or key not in known:
+        raise ValueError(f"{name} must be one of the types {known}, or a pair that starts with one")
+    return key, as_numpy(value)
+
+
+def _indices(name: str, values: Any, count: int) -> NDArray[Any]:
+    values = np.asarray(values)
+    if values.size and values.dtype.kind not in "iu":
+        raise TypeError(f"{name} has dtype {values.dtype}; expected integers")
+    if (outside := (values < 0) | (values >= count)).any():
+        raise IndexError(f"{name} has {values[outside][0]}, which is outside [0, {count})")
+    return np.asarray(values, np.int64)
+
+
+def _capacity(given: Any, bound: Sizes) -> Sizes:
+    sizes = (
+        dict(zip((NODE, EDGE), given, strict=True)) if isinstance(given, tuple | list) else given
+    )
+    if sizes is not None and (not isinstance(sizes, dict) or sizes.keys() - bound.keys()):
+        raise ValueError(f"capacity is {given}; expected (nodes, edges), or a dict by type")
+    return bound | (sizes or {})
+
+
+class NeighborLoader(Loader):
+    """For each batch of seed nodes, the subgraph that a few hops of uniform sampling reach.
+
+    A batch is a `Data` whose first `batch_size` nodes are the seeds. `n_id` and `e_id` give each
+    node's and edge's index in the whole graph, and `input_id` each seed's place in `input_nodes`.
+    A padded one always has the same shapes, and `node_mask`, `edge_mask` and `seed_mask`.
+
+    Args:
+        data: xgnn's or PyG's graph, heterogeneous too. Its features may be memory-mapped.
+        num_neighbors: how many edges to draw into each node, at each hop; -1 takes all. It may be a
+            dict by edge type.
+        input_nodes: the seeds, as indices or a mask; by default all. With several types, a node
+            type or (type, seeds).
+        batch_size: the number of seeds in a batch.
+        shuffle: whether each epoch has a new order.
+        replace: whether an edge may be drawn twice.
+        kinds: what fields are of, as in `DataLoader`.
+        capacity: the (nodes, edges) to pad to, or a dict by type. A batch past it is an error. By
+            default it is the most that the fan-outs allow.
+        num_threads: those that sample one batch. No result depends on it.
+        options: `framework`, `pad`, `seed`, `drop_last`, `rank`, `world_size` and `num_workers`,
+            as in `DataLoader`. Here `num_workers` is 1 by default.
+    """
+
+    def __init__(
+        self,
+        data: Any,
+        num_neighbors: Fanouts,
+        input_nodes: Any = None,
+        *,
+        batch_size: int = 1,
+        shuffle: bool = False,
+        replace: bool = False,
+        kinds: Declarations | None = None,
+        capacity: Any = None,
+        num_threads: int | None = None,
+        **options: Any,
+    ) -> None:
+        stores, sizes, rules = _read(data, kinds)
+        self._sampler = sampler = Sampler(stores, sizes, num_neighbors, replace, num_threads)
+        self._type, seeds = _of_type("input_nodes", input_nodes, sampler, NODE)
+        count = sampler.sizes[self._type]
+        seeds = np.arange(count) if seeds is None else np.asarray(seeds)
+        if seeds.ndim != 1 or (seeds.dtype == bool and len(seeds) != count):
+            raise ValueError(
+                f"input_nodes has shape {list(seeds.shape)}; expected indices, or a mask of {count}"
+            )
+        self._places = np.flatnonzero(seeds) if seeds.dtype == bool else np.arange(len(seeds))
+        self._seeds = self._places if seeds.dtype == bool else _indices("input_nodes", seeds, count)
+        super().__init__(len(self._seeds), batch_size, shuffle, True, **_PREFETCHING | options)
+        self.pad = self.pad or capacity is not None
+        for name in ("batch_size", *["seed_mask"] * self.pad):
+            check_free(stores, None, name)
+        self._fields = Fields(stores, sizes, rules)
+        self._is_live = any(map(has_gradient, self._fields.values.values()))
+        repeats = min(len(self._seeds) - len(np.unique(self._seeds)), batch_size)
+        self._sizes = _capacity(
+            capacity,
+            sampler.bound({self._type: batch_size}, repeats + batch_size * (batch_size > count)),
+        )
+
+    def _batch(self, shares: list[NDArray[Any]], rng: np.random.Generator) -> Data:
+        items, sampler = shares[self.rank], self._sampler
+        batch = sampler.sample({self._type: self._seeds[items]}, rng)
+        batch = self._fields.added_to(batch, self._sizes if self.pad else None)
+        size = self.batch_size if self.pad else len(items)
+        own = {"batch_size": size, "input_id": padded(self._places[items], size)}
+        batch.setdefault(None, {}).update(
+            own | ({"seed_mask": np.arange(size) < len(items)} if self.pad else {})
+        )
+        return merged(batch)
+
+
+def _with_room_for_negatives(labels: Array, count: int) -> Array:
+    """The labels of the given pairs, none of which is the 0 that a negative pair gets."""
+    if labels is None:
+        return np.broadcast_to(np.float32(1), count)
+    check_detached("edge_label", labels)
+    if labels.ndim > 1 or not (labels == 0).any():
+        return labels
+    if labels.min() < 0 or np.isin(as_numpy(labels), (0, 1)).all():
+        raise ValueError(
+            "edge_label has 0, which is also the label of the pairs that neg_sampling_ratio adds. "
+            "If 0 means that there is no link, pass only the other pairs, or no "
+            "neg_sampling_ratio; if it is a class or a rating, pass labels that are all above 0"
+        )
+    is_small = isinstance(labels, np.ndarray) and labels.dtype.kind in "iu"
+    return (labels.astype(np.int64) if is_small else labels) + 1
+
+
+class LinkNeighborLoader(Loader):
+    """For each batch of node pairs, the subgraph that is sampled round their ends.
+
+    A batch has the pairs as `edge_label_index`, in its own numbering, with `edge_label` and
+    `input_id`; and if it is padded, `edge_label_mask`. As in PyG, a pair that is an edge of `data`
+    may also carry messages. The arguments that are not listed here are those of `NeighborLoader`.
+
+    Args:
+        edge_label_index: the pairs [2, count]; by default all edges. With several types, an edge
+            type or (type, pairs).
+        edge_label: a value for each pair; by default that of `data`, if the pairs are its own.
+        neg_sampling_ratio: the number of random pairs to add for each one. None of them is an edge
+            of `data` or a given pair. Their label is 0, and the others' is 1, or their own. Classes
+            from 0 are all raised by 1. Labels that are only 0 and 1 are refused.
+    """
+
+    def __init__(
+        self,
+        data: Any,
+        num_neighbors: Fanouts,
+        edge_label_index: Any = None,
+        edge_label: Any = None,
+        *,
+        neg_sampling_ratio: float = 0.0,
+        batch_size: int = 1,
+        shuffle: bool = False,
+        replace: bool = False,
+        kinds: Declarations | None = None,
+        capacity: Any = None,
+        num_threads: int | None = None,
+        **options: Any,
+    ) -> None:
+        stores, sizes, rules = _read(data, kinds)
+        self._sampler = sampler = Sampler(stores, sizes, num_neighbors, replace, num_threads)
+        self._type, pairs = _of_type("edge_label_index", edge_label_index, sampler, EDGE)
+        self._pairs = np.asarray(sampler.edges[self._type] if pairs is None else pairs)
+        if self._pairs.ndim != 2 or len(self._pairs) != 2:
+            raise ValueError(
+                f"edge_label_index has shape {list(self._pairs.shape)}; expected [2, pairs]"
+            )
+        for end, nodes in zip(self._type[::2], self._pairs, strict=True):
+            _indices("edge_label_index", nodes, sampler.sizes[end])
+        count, self._ratio = self._pairs.shape[1], neg_sampling_ratio
+        if not 0 <= self._ratio < math.inf:
+            raise ValueError(f"neg_sampling_ratio is {self._ratio}; expected a number from 0")
+        self._of_pairs = self._own_fields(stores, rules, pairs is not None)
+        if edge_label is not None:
+            labels = held(edge_label)
+            labels = labels if hasattr(labels, "shape") else np.asarray(labels)
+            if tuple(labels.shape[:1]) != (count,):
+                raise ValueError(f"edge_label has shape {list(labels.shape)}, for {count} pairs")
+            self._of_pairs["edge_label"] = labels
+        if self._ratio:
+            labels = self._of_pairs.get("edge_label")
+            self._of_pairs["edge_label"] = _with_room_for_negatives(labels, count)
+        self._given = self._given_keys() if self._ratio and pairs is not None else None
+        super().__init__(count, batch_size, shuffle, True, **_PREFETCHING | options)
+        self.pad, self._most = (
+            self.pad or capacity is not None,
+            batch_size + math.ceil(batch_size * self._ratio),
+        )
+        for name in ("edge_label", *["edge_label_mask"] * self.pad):
+            check_free(stores, self._type, name)
+        self._fields = Fields(stores, sizes, rules)
+        values = *self._fields.values.values(), *self._of_pairs.values()
+        self._is_live = any(map(has_gradient, values))
+        ends = self._type[::2]
+        seeds = {end: min(self._most * ends.count(end), sampler.sizes[end]) for end in ends}
+        self._sizes = _capacity(capacity, sampler.bound(seeds))
+
+    def _own_fields(
+        self, stores: Stores, rules: dict[Field, Rule], are_given: bool
+    ) -> dict[str, Array]:
+        """Takes the graph's own pairs out of `stores`. Their fields stay, if these are they."""
+        home = NODE if self._type == EDGE else self._type
+        store = stores[home]
+        if "edge_label_index" not in store:
+            is_of_edges = "edge_label" in store and rules[home, "edge_label"].kind == "edge"
+            if is_of_edges and np.array_equal(self._pairs, self._sampler.edges[self._type]):
+                return {"edge_label": store.pop("edge_label")}
+            return {}
+        if not are_given:
+            raise ValueError(
+                "data has an edge_label_index, and none was passed; pass that one as "
+                "edge_label_index, or data.edge_index to take all the edges"
+            )
+        are_own = np.array_equal(store.pop("edge_label_index"), self._pairs)
+        names = [name for name in store if rules[home, name].kind == "edge_label_index"]
+        fields = {name: store.pop(name) for name in names}
+        if not are_own and (others := fields.keys() - {"edge_label"}):
+            raise ValueError(
+                f"{min(others)} has a row for each of the graph's own pairs, but others were "
+                f"passed as edge_label_index; leave it out with kinds={{{min(others)!r}: None}}"
+            )
+        return fields if are_own else {}
+
+    def _keys(self, pairs: NDArray[np.integer]) -> NDArray[np.int64]:
+        sources, targets = pairs.astype(np.int64)
+        keys: NDArray[np.int64] = sources * self._sampler.sizes[self._type[2]] + targets
+        return keys
+
+    def _given_keys(self) -> NDArray[np.int64]:
+        """A sorted number for each given pair; in an undirected graph, for its reverse too."""
+        pairs, edges = self._pairs, self._sampler.edges[self._type]
+        if self._type[0] == self._type[2] and edges.size:
+            probed = edges[:, :: -(-edges.shape[1] // _PROBED_EDGES)]
+            reverses = np.array(probed[::-1, (probed >= 0).all(0)], np.int64, order="C")
+            if self._sampler.rows[self._type].contains(*reverses).all():
+                pairs = np.hstack([pairs, pairs[::-1]])
+        return np.sort(self._keys(pairs))
+
+    def _is_positive(self, pairs: NDArray[np.int64]) -> NDArray[np.bool_]:
+        found: NDArray[np.bool_] = self._sampler.rows[self._type].contains(*pairs)
+        if self._given is not None:
+            keys = self._keys(pairs)
+            found |= self._given.searchsorted(keys) < self._given.searchsorted(keys, "right")
+        return found
+
+    def _negatives(self, count: int, rng: np.random.Generator) -> NDArray[Any]:
+        bounds = [[self._sampler.sizes[end]] for end in self._type[::2]]
+        pairs, wanted = np.empty((2, count), np.int64), np.arange(count)
+        for _ in range(_REDRAWS):
+            pairs[:, wanted] = drawn = rng.integers(bounds, size=(2, len(wanted)))
+            if not len(wanted := wanted[self._is_positive(drawn)]):
+                return pairs
+        raise ValueError("nearly every pair of nodes is an edge, so no negative one can be drawn")
+
+    def _batch(self, shares: list[NDArray[Any]], rng: np.random.Generator) -> Data:
+        items, sampler, (first, _, second) = shares[self.rank], self._sampler, self._type
+        negatives = self._negatives(math.ceil(len(items) * self._ratio), rng)
+        pairs = np.hstack([self._pairs[:, items].astype(np.int64), negatives])
+        ends = {first: pairs.ravel()} if first == second else {first: pairs[0], second: pairs[1]}
+        seeds = {key: np.unique(nodes) for key, nodes in ends.items()}
+        sizes = self._sizes if self.pad else None
+        batch = self._fields.added_to(sampler.sample(seeds, rng), sizes)
+        count = pairs.shape[1]
+        size = self._most if self.pad else count
+        index = np.stack(
+            [seeds[first].searchsorted(pairs[0]), seeds[second].searchsorted(pairs[1])]
+        )
+        store = batch[self._type]
+        store["edge_label_index"] = padded(index, size, 1)
+        for name, value in self._of_pairs.items():
+            store[name] = with_rows(name, Rule("edge_label_index"), taken(value, items), size)
+        if self.pad:
+            store["edge_label_mask"] = np.arange(size) < count
+        batch.setdefault(None, {})["input_id"] = padded(
+            items, self.batch_size if self.pad else len(items)
+        )
+        return merged(batch)

@@ -1,0 +1,130 @@
+"""Gives a sampled subgraph its share of each of the whole graph's fields."""
+
+import mmap
+import os
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from xgnn.core.arrays import Array
+from xgnn.data.fields.kinds import INDICES, Rule, targets_of
+from xgnn.data.fields.stores import NODE, Field, Sizes, Stores, Type
+from xgnn.data.fields.values import as_scipy, is_sparse, padded, sparse_like, taken
+from xgnn.data.loaders.batches import add_mask, check_square, checked_index, with_rows
+
+Ids = Mapping[Type, NDArray[np.int64]]  # the sampled nodes or edges of each type
+
+
+class _Entries:
+    """An index field, such as `face`, sorted so that a batch reads only the entries near it."""
+
+    def __init__(self, key: Type, name: str, kind: str, index: Array, sizes: Sizes) -> None:
+        targets = targets_of(kind, key)
+        bounds = [[sizes[x]] for x in targets] if len(targets) > 1 else sizes[targets[0]]
+        index = checked_index(name, kind, np.atleast_1d(index), bounds)
+        self.shape = index.shape[:-1]
+        self.index = index.reshape(int(np.prod(self.shape)), -1)
+        self.targets = targets * (len(self.index) // len(targets))
+        self.order = np.argsort(self.index[0], kind="stable")
+        self.firsts = self.index[0, self.order]
+        self.most = int(np.unique(self.firsts, return_counts=True)[1].max(initial=0))
+
+    def bound(self, sizes: Sizes) -> int:
+        return min(len(self.order), sizes[self.targets[0]] * self.most)
+
+    def within(self, ids: Ids) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """The places of the entries that lie wholly in a batch, and those in its numbering."""
+        known = {key: np.unique(ids[key], return_index=True) for key in set(self.targets)}
+        sampled = known[self.targets[0]][0]
+        starts = self.firsts.searchsorted(sampled)
+        counts = self.firsts.searchsorted(sampled, "right") - starts
+        near = np.repeat(starts - counts.cumsum() + counts, counts) + np.arange(counts.sum())
+        places = np.sort(self.order[near])
+        for target, row in zip(self.targets, self.index, strict=True):
+            places = places[np.isin(row[places], known[target][0])]
+        local = [
+            known[target][1][known[target][0].searchsorted(row[places])]
+            for target, row in zip(self.targets, self.index, strict=True)
+        ]
+        return places, np.reshape(local, (*self.shape, len(places)))
+
+
+class _Reopened:
+    """Is pickled as the way to map a file, and is a memory map again when it is loaded."""
+
+    def __init__(self, array: Array) -> None:
+        self.array = array
+
+    def __reduce__(self) -> tuple[Callable[..., Array], tuple[object, ...]]:
+        x, order = self.array, "C" if self.array.flags.c_contiguous else "F"
+        return np.memmap, (x.filename, x.dtype, "r", x.offset, x.shape, order)
+
+
+def _is_whole_file(value: object) -> bool:
+    """Whether it is a memory map, and no view of one, whose file has the same values."""
+    if not isinstance(value, np.memmap) or not isinstance(value.base, mmap.mmap):
+        return False
+    return value.mode != "c" and os.path.exists(value.filename or "")
+
+
+class Fields:
+    """The fields of the whole graph, each with its rule."""
+
+    def __init__(self, stores: Stores, sizes: Sizes, rules: Mapping[Field, Rule]) -> None:
+        self.rules = {
+            (key, name): rule
+            for (key, name), rule in rules.items()
+            if name in stores[key] and name != "edge_index"
+        }
+        self.values = {(key, name): stores[key][name] for key, name in self.rules}
+        self._entries: dict[Field, _Entries] = {}
+        self._sparse: dict[Field, Array] = {}  # in the form whose rows are quick to pick
+        for (key, name), rule in self.rules.items():
+            value = self.values[key, name]
+            if rule.kind in INDICES:
+                self._entries[key, name] = _Entries(key, name, rule.kind, value, sizes)
+            elif rule.kind == "adjacency":
+                check_square(name, value, sizes[targets_of(rule.kind, key)[0]])
+            if is_sparse(value) and rule.kind != "graph":
+                self._sparse[key, name] = as_scipy(name, value)
+
+    def __getstate__(self) -> dict[str, Any]:
+        values = {at: _Reopened(x) if _is_whole_file(x) else x for at, x in self.values.items()}
+        return vars(self) | {"values": values}
+
+    def added_to(self, batch: Stores, sizes: Sizes | None) -> Stores:
+        """What the sampler drew, with the fields; padded, if there are `sizes`."""
+        ids = {key: x["e_id" if isinstance(key, tuple) else "n_id"] for key, x in batch.items()}
+        for key, found in ids.items():
+            store, what = batch[key], "edge" if isinstance(key, tuple) else "node"
+            if sizes is not None:
+                if len(found) > sizes[key]:
+                    raise ValueError(f"{len(found)} {what}s do not fit a capacity of {sizes[key]}")
+                del store[f"num_sampled_{what}s"]
+                store.update({name: padded(x, sizes[key], -1) for name, x in store.items()})
+            if what == "node" and (key == NODE or sizes is None):
+                store["num_nodes"] = len(store["n_id"])
+        inside = {at: entries.within(ids) for at, entries in self._entries.items()}
+        for (key, name), rule in self.rules.items():
+            value = whole = self.values[key, name]
+            matrix = self._sparse.get((key, name))
+            leader = key, name if rule.kind in INDICES else rule.kind
+            owner = targets_of(rule.kind, key)[0] if rule.kind == "adjacency" else rule.owner
+            if leader in inside or owner is not None:
+                rows = inside[leader][0] if leader in inside else ids[owner]
+                if rule.kind in INDICES:
+                    value = inside[leader][1]
+                elif matrix is None:
+                    value = taken(whole, rows)
+                else:
+                    part = matrix[rows][:, rows] if rule.kind == "adjacency" else matrix[rows]
+                    value = sparse_like(part, whole)
+                if sizes is not None:
+                    size = self._entries[leader].bound(sizes) if leader in inside else sizes[owner]
+                    value = with_rows(name, rule, value, size)
+            batch.setdefault(key, {})[name] = value
+        for key, size in (sizes or {}).items():
+            add_mask(batch, key, len(ids[key]), size)
+        return batch
