@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
-from xgnn.core.arrays import Array, Size
+from xgnn.core.arrays import Array, Size, Sizes, SparseMatrix
 
 
 class Grouping(NamedTuple):
@@ -21,13 +21,14 @@ class Grouping(NamedTuple):
     A bad index that could not raise spoils `index` and `rowptr`; see primitives/spoiled.py.
     """
 
-    index: Array
+    index: Array  # type: ignore[assignment]  # it hides tuple.index
     rowptr: Array
-    col: Array
-    perm: Array
+    col: Array | None
+    perm: Array | None
 
 
-UNGROUPED = Grouping(None, None, None, None)
+# The sources' side of a scatter's graph, whose edges have only targets.
+UNGROUPED = Grouping._make([None] * 4)
 
 
 class Graph(NamedTuple):
@@ -42,7 +43,7 @@ class Graph(NamedTuple):
     by_target: Grouping
 
     @staticmethod
-    def from_edge_index(edge_index: Array, num_nodes: Size | tuple[Size, Size] = None) -> Graph:
+    def from_edge_index(edge_index: Array, num_nodes: Sizes | None = None) -> Graph:
         """Builds a graph in the framework of `edge_index`, or for either if that is NumPy.
 
         Args:
@@ -51,19 +52,15 @@ class Graph(NamedTuple):
             num_nodes: the number of nodes, or of (sources, targets). By default, one more than
                 the largest index; under `jax.jit` it is required.
         """
-        from xgnn.ops.build import from_edge_index
-
-        return from_edge_index(edge_index, num_nodes)
+        return Operators.from_edge_index(edge_index, num_nodes)
 
     @staticmethod
-    def from_csr(rowptr: Array, col: Array, num_sources: Size = None) -> Graph:
+    def from_csr(rowptr: Array, col: Array, num_sources: Size | None = None) -> Graph:
         """Builds a graph in which target i receives from `col[rowptr[i] : rowptr[i + 1]]`.
 
         By default there are as many sources as targets.
         """
-        from xgnn.ops.build import from_csr
-
-        return from_csr(rowptr, col, num_sources)
+        return Operators.from_csr(rowptr, col, num_sources)
 
     @property
     def num_sources(self) -> Size:
@@ -80,10 +77,9 @@ class Graph(NamedTuple):
         """The number of edges, padded ones included."""
         return self.by_target.index.shape[0]
 
-    def to(self, device: Any, non_blocking: bool = False) -> Graph:
+    def to(self, device: object, non_blocking: bool = False) -> Graph:
         """The graph as torch tensors on `device`. In JAX, use `jax.device_put(graph)`."""
-        from xgnn.core.frameworks import to_torch
-
+        to_torch = Operators.to_torch
         return map_arrays(lambda array: to_torch(array).to(device, non_blocking=non_blocking), self)
 
     def __repr__(self) -> str:
@@ -94,7 +90,27 @@ class Graph(NamedTuple):
             return f"Graph({self.by_source}, {self.by_target})"
 
 
+# Edges in any form that `ops.as_graph` takes: an `edge_index` is the array.
+Adj: TypeAlias = Graph | Array | SparseMatrix
+
+
+class Operators:
+    """The functions behind the methods of `Graph` and `Data`, which `xgnn.ops` puts here.
+
+    They need the adapters, which need these two classes, so they cannot be imported from here.
+    """
+
+    from_edge_index: Callable[[Array, Sizes | None], Graph]
+    from_csr: Callable[[Array, Array, Size | None], Graph]
+    to_torch: Callable[[Array], Any]
+
+
+def graph_of(arrays: Sequence[Any]) -> Graph:
+    """The graph whose groupings are the first eight of these."""
+    return Graph(Grouping(*arrays[:4]), Grouping(*arrays[4:8]))
+
+
 def map_arrays(function: Callable[[Array], Array], graph: Graph) -> Graph:
     """The graph with `function` applied to each of its arrays."""
     arrays = [None if a is None else function(a) for a in (*graph.by_source, *graph.by_target)]
-    return Graph(Grouping(*arrays[:4]), Grouping(*arrays[4:]))
+    return graph_of(arrays)

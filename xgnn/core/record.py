@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from xgnn.core.arrays import Array
+from xgnn.core.graph import Operators
 
 
 # A generated __eq__ would ask for the truth value of an array, and raise.
@@ -101,8 +102,6 @@ class Data:
         """The graph with its numbers as torch tensors on `device`. JAX has `jax.device_put`."""
         import torch
 
-        from xgnn.core.frameworks import to_torch
-
         if isinstance(device, torch.dtype | torch.Tensor):  # torch would cast the indices too
             raise TypeError(f"device has type {type(device).__name__}; cast each field by itself")
 
@@ -112,7 +111,7 @@ class Data:
             if type(value) in (list, tuple):
                 return type(value)(map(moved, value))
             if is_numeric(value) or _is_jax_array(value):
-                value = to_torch(value)
+                value = Operators.to_torch(value)
             return value.to(device, non_blocking=non_blocking) if hasattr(value, "to") else value
 
         result = copy.copy(self)

@@ -3,13 +3,13 @@
 from typing import Any
 
 from xgnn.core.arrays import Array, Size
-from xgnn.core.frameworks import converted, fx_leaf, namespace
 from xgnn.core.graph import Graph
 from xgnn.core.namespace import Namespace, lift
 from xgnn.core.primitives import Narrow
 from xgnn.core.primitives.spoiled import BAD_INDEX, spoilage, voided
 from xgnn.ops.build import from_edge_index, from_index, from_offsets, named_index
 from xgnn.ops.checks import as_index
+from xgnn.ops.frameworks import converted, fx_leaf, namespace
 from xgnn.ops.messages import gather_dst, gather_src, merge_values
 from xgnn.ops.reductions import in_degree
 

@@ -1,13 +1,13 @@
 """Makes a `Graph` from each form in which users hold their edges."""
 
-from typing import Any
+from typing import Any, TypeGuard
 
-from xgnn.core.arrays import Array, Size
-from xgnn.core.frameworks import converted, framework_of, fx_leaf, namespace
-from xgnn.core.graph import UNGROUPED, Graph, Grouping
+from xgnn.core.arrays import Array, Features, Size, Sizes
+from xgnn.core.graph import UNGROUPED, Adj, Graph, Grouping, Operators
 from xgnn.core.namespace import Namespace
 from xgnn.core.primitives import Expand, Group, GroupBoth
 from xgnn.ops.checks import as_index, as_rows, check_rows, count_of, graph_in
+from xgnn.ops.frameworks import converted, framework_of, fx_leaf, namespace, to_torch
 from xgnn.ops.shards import Shard
 from xgnn.ops.sparse import edges_of, holds_tensors
 
@@ -35,7 +35,7 @@ def from_ends(
 
 
 def from_index(
-    xp: Namespace, index: Array, size: Size, argument: str, *, derived: bool = False
+    xp: Namespace, index: Array, size: Size | None, argument: str, *, derived: bool = False
 ) -> Graph:
     """The graph of a scatter, whose edges have targets but no sources."""
     rows = as_rows(xp, argument, index, xp.extent(index, argument) if size is None else size)
@@ -48,7 +48,9 @@ def derived_index(xp: Namespace, index: Array, size: Size) -> Graph:
     return from_index(xp, index, size, "size", derived=True)
 
 
-def named_index(xp: Namespace, name: str, index: Array, size: Size, argument: str = "") -> Graph:
+def named_index(
+    xp: Namespace, name: str, index: Array, size: Size | None, argument: str = ""
+) -> Graph:
     """`from_index` for a user's argument, with errors that call it `name`."""
     index = as_index(xp, name, index, index)
     try:
@@ -64,7 +66,7 @@ def from_offsets(xp: Namespace, ptr: Array, count: Size, *, derived: bool = Fals
 
 
 @fx_leaf
-def from_edge_index(edge_index: Array, num_nodes: Any = None) -> Graph:
+def from_edge_index(edge_index: Array, num_nodes: Sizes | None = None) -> Graph:
     xp, like = namespace(edge_index=edge_index, numpy_is_enough=True)
     edge_index = as_index(xp, "edge_index", edge_index, like, ndim=2)
     if num_nodes is None:
@@ -80,7 +82,7 @@ def from_edge_index(edge_index: Array, num_nodes: Any = None) -> Graph:
 
 
 @fx_leaf
-def from_csr(rowptr: Array, col: Array, num_sources: Size = None) -> Graph:
+def from_csr(rowptr: Array, col: Array, num_sources: Size | None = None) -> Graph:
     xp, like = namespace(rowptr=rowptr, col=col, numpy_is_enough=True)
     rowptr, col = as_index(xp, "rowptr", rowptr, like), as_index(xp, "col", col, like)
     targets = rowptr.shape[0] - 1
@@ -93,14 +95,18 @@ def from_csr(rowptr: Array, col: Array, num_sources: Size = None) -> Graph:
         raise
 
 
-def is_index(edge_index: Any) -> bool:
+Operators.from_edge_index, Operators.from_csr = from_edge_index, from_csr
+Operators.to_torch = to_torch
+
+
+def is_index(edge_index: object) -> TypeGuard[Array]:
     """Whether the edges are a dense array, which a `Graph` can stand for in every layer."""
     if isinstance(edge_index, Graph) or framework_of(edge_index) is None:
         return False
     return not namespace(edge_index=edge_index)[0].is_sparse(edge_index)
 
 
-def as_pair(x: Any) -> tuple[Any, Any]:
+def as_pair(x: Features | None) -> tuple[Any, Any]:
     """The features of the sources and of the targets."""
     if not isinstance(x, (tuple, list)):
         return x, x
@@ -111,8 +117,11 @@ def as_pair(x: Any) -> tuple[Any, Any]:
 
 @fx_leaf
 def as_graph(
-    edge_index: Any, x: Any = None, edge_weight: Array = None, size: Any = None
-) -> tuple[Graph, Array]:
+    edge_index: Adj,
+    x: Features | None = None,
+    edge_weight: Array | None = None,
+    size: tuple[Size | None, Size | None] | None = None,
+) -> tuple[Graph, Array | None]:
     """The `Graph` of any form of adjacency, and its per-edge values or None.
 
     Args:

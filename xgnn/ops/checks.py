@@ -3,16 +3,16 @@
 from collections.abc import Callable
 from typing import Any
 
-from xgnn.core.arrays import Array, Size
-from xgnn.core.frameworks import converted, framework_of, namespace
+from xgnn.core.arrays import Array, ArrayT, Size
 from xgnn.core.graph import Graph, map_arrays
 from xgnn.core.namespace import FLOATS, Namespace
+from xgnn.ops.frameworks import converted, framework_of, namespace
 
 INTEGERS = ("int32", "int64", "int8", "int16", "uint8", "uint16")
 _LARGEST_WIDENED, _BLOCKS = 1 << 20, 8
 
 
-def prepared(graph: Graph, **arrays: Array) -> tuple[Any, ...]:
+def prepared(graph: Graph, **arrays: Array | None) -> tuple[Namespace, Graph, *tuple[Any, ...]]:
     """The namespace, then the graph and the arrays in its framework. An array may be None."""
     if not isinstance(graph, Graph):
         raise TypeError(
@@ -36,7 +36,7 @@ def count_of(xp: Namespace, graph: Graph, what: str) -> Size:
     return xp.shape((graph.by_source if what == "sources" else graph.by_target).rowptr)[0] - 1
 
 
-def check_rows(xp: Namespace, name: str, x: Array, graph: Graph, what: str) -> None:
+def check_rows(xp: Namespace, name: str, x: Array | None, graph: Graph, what: str) -> None:
     if x is None:
         raise TypeError(f"{name} is None; expected an array with a row for each of the {what}")
     count = count_of(xp, graph, what)
@@ -49,7 +49,7 @@ def check_floats(xp: Namespace, name: str, x: Array, purpose: str) -> None:
         raise TypeError(f"{name} has dtype {xp.dtype_name(x)}; {purpose} needs {', '.join(FLOATS)}")
 
 
-def as_kernel_type(xp: Namespace, name: str, x: Array, *, allow_bool: bool = False) -> Array:
+def as_kernel_type(xp: Namespace, name: str, x: ArrayT, *, allow_bool: bool = False) -> ArrayT:
     """`x` in a dtype that the kernels take: small integers are computed as int32."""
     dtype = xp.dtype_name(x)
     if dtype in FLOATS or dtype in ("int32", "int64"):
@@ -84,7 +84,7 @@ def in_kernel_type(
     return xp.concatenate(blocks, 1).reshape(blocks[0].shape[0], *x.shape[1:])
 
 
-def as_index(xp: Namespace, name: str, value: Any, like: Array, ndim: int = 1) -> Array:
+def as_index(xp: Namespace, name: str, value: ArrayT, like: Array, ndim: int = 1) -> ArrayT:
     index = converted(xp, name, value, like)
     if xp.dtype_name(index) not in INTEGERS:
         raise TypeError(f"{name} has dtype {xp.dtype_name(index)}; expected int32 or int64")
@@ -94,7 +94,7 @@ def as_index(xp: Namespace, name: str, value: Any, like: Array, ndim: int = 1) -
     return as_kernel_type(xp, name, index)
 
 
-def as_rows(xp: Namespace, name: str, like: Array, size: Size) -> Array:
+def as_rows(xp: Namespace, name: str, like: Array, size: Size | None) -> Array:
     """A size as the length of an empty array, which no tracer freezes."""
     if size is None or isinstance(size, (bool, float, str, tuple, list)):
         raise TypeError(f"{name} is {size!r}; expected an integer")

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from xgnn.core.arrays import Array, Size
-from xgnn.core.frameworks import converted, fx_leaf, namespace
 from xgnn.core.namespace import FLOATS, Namespace, lift, widen
 from xgnn.core.primitives import Match
 from xgnn.core.primitives.bounds import MAX_SIZE
@@ -15,6 +14,7 @@ from xgnn.ops.batches import graph_numbers
 from xgnn.ops.build import derived_index
 from xgnn.ops.capacity import Room, refused
 from xgnn.ops.checks import check_floats
+from xgnn.ops.frameworks import converted, fx_leaf, namespace
 from xgnn.ops.gcn import check_square
 from xgnn.ops.labels import ranks
 from xgnn.ops.messages import aggregate, gather_dst, gather_src

@@ -10,7 +10,6 @@ from collections.abc import Callable
 from typing import Any
 
 from xgnn.core.arrays import Array, Size
-from xgnn.core.frameworks import converted, fx_leaf, namespace
 from xgnn.core.graph import Graph
 from xgnn.core.namespace import Namespace, lift
 from xgnn.core.primitives.portable import rows_at
@@ -18,6 +17,7 @@ from xgnn.core.primitives.spoiled import spoilage, voided
 from xgnn.ops import gcn
 from xgnn.ops.build import from_edge_index
 from xgnn.ops.checks import as_index, check_flow
+from xgnn.ops.frameworks import converted, fx_leaf, namespace
 from xgnn.ops.labels import labelled
 from xgnn.ops.messages import aggregate, merge_values
 from xgnn.ops.pairs import distinct_pairs, shared_index

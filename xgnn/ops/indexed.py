@@ -6,13 +6,13 @@ Each call groups its index. To reuse a grouping, build a `Graph`.
 from typing import Any
 
 from xgnn.core.arrays import Array, Size
-from xgnn.core.frameworks import converted, fx_leaf, namespace
 from xgnn.core.graph import Graph
 from xgnn.core.namespace import Namespace
 from xgnn.core.primitives.spoiled import is_spoiled, voided
 from xgnn.ops import reductions
 from xgnn.ops.build import from_index, from_offsets
 from xgnn.ops.checks import as_axis, as_index, check_rows, graph_in, prepared
+from xgnn.ops.frameworks import converted, fx_leaf, namespace
 from xgnn.ops.messages import reduce_named
 
 

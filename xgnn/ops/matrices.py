@@ -3,10 +3,10 @@
 from typing import Any
 
 from xgnn.core.arrays import Array
-from xgnn.core.frameworks import converted, fx_leaf, namespace
 from xgnn.core.primitives.spoiled import spoilage, voided
 from xgnn.ops.build import from_edge_index
 from xgnn.ops.checks import as_index, check_rows
+from xgnn.ops.frameworks import converted, fx_leaf, namespace
 
 
 @fx_leaf

@@ -1,12 +1,12 @@
 """The operators over a `Graph`."""
 
 from xgnn.core.arrays import Array
-from xgnn.core.frameworks import fx_leaf
 from xgnn.core.graph import Graph
 from xgnn.core.namespace import Namespace, widen
 from xgnn.core.primitives import EDGE, Contract
 from xgnn.ops import reductions
 from xgnn.ops.checks import INTEGERS, as_kernel_type, check_rows, in_kernel_type, prepared
+from xgnn.ops.frameworks import fx_leaf
 
 
 def _leads(xp: Namespace, weight: Array, x: Array) -> bool:

@@ -5,7 +5,6 @@ import numbers
 from typing import Any
 
 from xgnn.core.arrays import Array, Size
-from xgnn.core.frameworks import converted, fx_leaf, namespace
 from xgnn.core.namespace import Namespace, widen
 from xgnn.core.primitives import Expand, Farthest, NeighborLists, NeighborRows, Neighbors
 from xgnn.core.primitives.bounds import MAX_SIZE
@@ -16,6 +15,7 @@ from xgnn.ops.capacity import Room, kept, most_shares, refused, room_for_rows, s
 from xgnn.ops.checks import as_rows, check_floats, check_flow
 from xgnn.ops.dense import normalize
 from xgnn.ops.edits import uniform
+from xgnn.ops.frameworks import converted, fx_leaf, namespace
 from xgnn.ops.reductions import in_degree
 
 # Up to this many neighbours fill a table in one search. Beyond it, a first search counts them.

@@ -3,7 +3,6 @@
 from typing import Any
 
 from xgnn.core.arrays import Array, Size
-from xgnn.core.frameworks import converted, fx_leaf, namespace
 from xgnn.core.namespace import Namespace, widen
 from xgnn.core.primitives import Group, ProductPattern, ProductRows, ProductValues
 from xgnn.core.primitives.bounds import MAX_SIZE
@@ -14,6 +13,7 @@ from xgnn.core.primitives.spoiled import voided
 from xgnn.ops.build import from_offsets
 from xgnn.ops.capacity import Room, room_for_rows
 from xgnn.ops.checks import as_index, as_kernel_type, as_rows
+from xgnn.ops.frameworks import converted, fx_leaf, namespace
 from xgnn.ops.messages import aggregate
 
 

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from xgnn.core.arrays import Array, Size
-from xgnn.core.frameworks import framework_of
 from xgnn.core.graph import Graph
 from xgnn.core.namespace import Namespace
 from xgnn.core.primitives.bounds import Bounds
 from xgnn.ops.checks import as_index
+from xgnn.ops.frameworks import framework_of
 
 
 class Entries(NamedTuple):

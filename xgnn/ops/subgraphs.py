@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from xgnn.core.arrays import Array, Size
-from xgnn.core.frameworks import converted, fx_leaf, namespace
 from xgnn.core.graph import Graph
 from xgnn.core.namespace import Namespace
 from xgnn.core.primitives.bounds import MAX_SIZE
@@ -15,6 +14,7 @@ from xgnn.core.primitives.spoiled import spoilage, voided
 from xgnn.ops.build import as_graph, is_index, named_index
 from xgnn.ops.capacity import Room, kept
 from xgnn.ops.checks import as_index, check_flow, check_rows, graph_in
+from xgnn.ops.frameworks import converted, fx_leaf, namespace
 from xgnn.ops.labels import Labelled, labelled
 from xgnn.ops.messages import gather_dst, gather_src, spmm
 from xgnn.ops.pairs import shared_index

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from xgnn.core.arrays import Array
-from xgnn.core.frameworks import converted, namespace
 from xgnn.core.graph import Graph
 from xgnn.core.namespace import Namespace, widen
 from xgnn.ops.build import as_graph, named_index
 from xgnn.ops.checks import check_floats
+from xgnn.ops.frameworks import converted, namespace
 from xgnn.ops.messages import gather
 from xgnn.ops.reductions import reduce_edges, safe_sqrt
 

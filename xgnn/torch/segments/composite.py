@@ -5,11 +5,11 @@ import math
 import torch
 from torch import Tensor
 
-from xgnn.core.frameworks import fx_leaf
 from xgnn.core.namespace import widen
 from xgnn.core.primitives.contract import fill_padding, to_edges, to_targets
 from xgnn.core.primitives.softmax import peak
 from xgnn.ops.checks import check_floats
+from xgnn.ops.frameworks import fx_leaf
 from xgnn.ops.reductions import safe_sqrt, softmax_edges, squared_deviations
 from xgnn.torch.segments.layout import Layout, by_index, xp
 from xgnn.torch.segments.reduce import counts, previous, values_of, written

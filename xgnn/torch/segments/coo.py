@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from xgnn.core.frameworks import fx_leaf
+from xgnn.ops.frameworks import fx_leaf
 from xgnn.torch.segments.layout import Layout, by_gather_index, by_index, last_axis
 from xgnn.torch.segments.reduce import accumulate, extremum, gathered, reduced, segment_reduction
 

@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from xgnn.core.frameworks import fx_leaf
+from xgnn.ops.frameworks import fx_leaf
 from xgnn.torch.segments.layout import by_offsets
 from xgnn.torch.segments.reduce import extremum, gathered, reduced, segment_reduction, written
 

@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from xgnn.core.frameworks import fx_leaf
+from xgnn.ops.frameworks import fx_leaf
 from xgnn.ops.reductions import reduction_named
 from xgnn.torch.segments.layout import by_index
 from xgnn.torch.segments.reduce import accumulate, extremum, reduced

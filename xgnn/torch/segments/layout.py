@@ -14,12 +14,12 @@ from torch import Tensor
 from torch.fx.experimental.symbolic_shapes import guard_or_false
 
 from xgnn.core.arrays import Size
-from xgnn.core.frameworks import converted, torch_namespace
 from xgnn.core.graph import Graph
 from xgnn.core.namespace import lift
 from xgnn.core.primitives.spoiled import spoilage, voided
 from xgnn.ops.build import derived_index, from_index, from_offsets
 from xgnn.ops.checks import INTEGERS, as_axis, as_kernel_type
+from xgnn.ops.frameworks import converted, torch_namespace
 
 xp = torch_namespace()
 
