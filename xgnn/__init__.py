@@ -10,12 +10,14 @@ from types import ModuleType
 from xgnn import kernels as kernels  # says at once if this is a source folder, with nothing built
 from xgnn import layers, ops, transforms
 from xgnn.core.frameworks import to_jax, to_torch
-from xgnn.core.graph import Graph
+from xgnn.core.graph import Graph, Grouping
+from xgnn.files.names import publish
 from xgnn.ops.deployment import portable
 from xgnn.spec import Layer
 
 __version__ = "0.1.0"
 __all__ = ["Graph", "Layer", "layers", "ops", "portable", "to_jax", "to_torch", "transforms"]
+publish(__name__, Grouping)
 
 
 def __getattr__(name: str) -> ModuleType:

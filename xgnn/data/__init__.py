@@ -13,6 +13,7 @@ from xgnn.data.io.node_table import read_node_table
 from xgnn.data.io.npz import read_npz
 from xgnn.data.loaders.graphs import DataLoader
 from xgnn.data.loaders.neighbors import LinkNeighborLoader, NeighborLoader
+from xgnn.files.names import publish
 
 __all__ = [
     "Data",
@@ -34,3 +35,4 @@ __all__ = [
     "to_scipy",
     "tu",
 ]
+publish(__name__)

@@ -1,0 +1,61 @@
+"""The names in pickles. A pickle records a class or a function as its module and its name.
+
+New pickles record a public package, so a file may move. Those of release 0.1.0 recorded the files.
+"""
+
+import importlib
+import importlib.util
+import sys
+from collections.abc import Callable
+from functools import partial
+from importlib.machinery import ModuleSpec
+from types import FunctionType
+
+# The files that the release's pickles name, by the package that they were in. The list is closed.
+_RELEASED = {
+    "xgnn": "deployment graph record",
+    "xgnn.checkpoint": "layouts verification",
+    "xgnn.data": """citation container convert edge_list fields karate loader neighbors node_table
+        npz tu_format""",
+    "xgnn.flax": "host",
+    "xgnn.layers": """activations aggr basic coarsen containers conv.attention conv.diffusion
+        conv.dynamic conv.gated conv.gen conv.gmm conv.hgt conv.linear conv.networks conv.passing
+        conv.pna conv.relational conv.spline hetero models.graph_network models.jumping models.mlp
+        models.sequential models.stacks models.unet multi norm pool recurrent select""",
+    "xgnn.linen": "host",
+    "xgnn.ops": """batches build clusters dense edits frameworks indexed matrices messages points
+        product shards subgraphs""",
+    "xgnn.spec": "layer parts",
+    "xgnn.torch": "host",
+    "xgnn.torch.scatter": ".segments.composite .segments.coo .segments.csr .segments.indexed",
+}
+# What such a file held is in the same package, or else in one of these.
+_ELSEWHERE = ("xgnn", "xgnn.layers", "xgnn.data", "xgnn.distributed")
+_RENAMED = {"_blank": "blank", "_Step": "Step", "LiveRandom": "Stream"}
+
+
+def _released(package: str, file: str, name: str) -> object:
+    if not name.startswith("__"):  # tools ask every module for such names
+        for home in (package, *_ELSEWHERE):
+            found = vars(importlib.import_module(home)).get(_RENAMED.get(name, name))
+            if callable(found):
+                return found
+    raise AttributeError(f"module {file!r} has no attribute {name!r}")
+
+
+def publish(package: str, *parts: Callable[..., object]) -> None:
+    """Makes pickles name a public package, whose last line this is, for what it exports.
+
+    `parts` are the classes that it imports only because pickles of its exports hold them.
+    """
+    scope = vars(sys.modules[package])
+    for name in [*scope["__all__"], *(part.__name__ for part in parts)]:
+        member = scope[name]
+        is_named = isinstance(member, type | FunctionType) and member.__name__ == name
+        if is_named and not hasattr(sys.modules[member.__module__], "__all__"):
+            member.__module__ = package
+    for relative in _RELEASED.get(package, "").split():
+        file = importlib.util.resolve_name(f".{relative}", package)
+        if importlib.util.find_spec(file) is None:
+            sys.modules[file] = importlib.util.module_from_spec(ModuleSpec(file, None))
+        vars(importlib.import_module(file))["__getattr__"] = partial(_released, package, file)
