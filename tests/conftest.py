@@ -1,4 +1,5 @@
 import contextlib
+import gc
 import importlib.metadata
 import os
 from pathlib import Path
@@ -16,27 +17,53 @@ import jax
 import numpy as np
 import torch
 from hypothesis import settings
-from support import mixed_devices
-from support.backends import JAX, TORCH, Jax, Torch, slow_among, unavailable
+from support import mixed_devices, pairs
+from support.backends import DEVICES, JAX, TORCH, Jax, Torch, slow_among, unavailable
 
 jax.config.update("jax_enable_x64", True)
 jax.config.update("jax_num_cpu_devices", 4)
 jax.config.update("jax_default_matmul_precision", "highest")
 # The tests' arrays are tiny, so compiling is what takes the time.
 jax.config.update("jax_disable_most_optimizations", True)
+jax.config.update("jax_traceback_in_locations_limit", 0)
 # The workers and the backends share most of their small programs. The key is the lowered program.
 jax.config.update("jax_compilation_cache_dir", str(Path(__file__).parents[1] / "build" / "xla"))
 jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
 if emulation.library is not None:
     emulation.register_xla_targets()
 
+gc.set_threshold(50_000)  # tracers make many small objects, and few cycles
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--full", action="store_true", help="leave out no case of any test")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "covering: the facts by which a test's cases are chosen")
+    config.addinivalue_line("markers", "full: runs only with --full")
+
+
+@pytest.hookimpl(tryfirst=True)  # so that -m and -k do not change the choice
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("full"):
+        left_out = pairs.left_out(items)
+        config.hook.pytest_deselected(items=list(left_out))
+        items[:] = [item for item in items if item not in left_out]
+
+
+def pytest_collection_finish():
+    """Each full collection of garbage would otherwise walk every object of both frameworks."""
+    gc.freeze()
+
+
 def pytest_runtest_setup(item):
     """A test draws the same numbers in every run, whichever tests its worker ran before."""
-    torch.manual_seed(0)
+    # torch.manual_seed takes milliseconds where it has to put off the seeding of a GPU.
+    (torch if "cuda" in DEVICES else torch.default_generator).manual_seed(0)
     if hasattr(item.module, "RNG"):
         # Another seed than the module's, so that a test does not redraw the module's constants.
         item.module.RNG.bit_generator.state = np.random.PCG64(1).state
@@ -46,35 +73,27 @@ def _table(backends):
     # This row compiles longest, and torch's portable row runs the same formulas.
     slow = [row for row in JAX if row.device == "portable"]
 
-    @pytest.fixture(scope="module", params=slow_among(backends, *slow), ids=repr)
+    @pytest.fixture(params=slow_among(backends, *slow), ids=repr)
     def fixture(request):
         return request.param
 
     return fixture
 
 
-@pytest.fixture(scope="session")
-def _switch():
-    """Activates a backend, or none. One stays active between its tests, which saves compiling."""
-    with contextlib.ExitStack() as stack:
-        current = None
-
-        def switch(wanted):
-            nonlocal current
-            if wanted is not current:
-                current = None
-                stack.close()
-                current = wanted and stack.enter_context(wanted.active())
-
-        yield switch
+@pytest.fixture(scope="module", autouse=True)
+def _few_programs():
+    """Each compiled program takes memory mappings, of which a process has a limited number."""
+    yield
+    jax.clear_caches()
 
 
 @pytest.fixture(autouse=True)
-def _active_backend(request, _switch):
-    names = {"backend", "torch_backend", "jax_backend"} & set(request.fixturenames)
-    row = request.getfixturevalue(names.pop()) if names else None
-    _switch(row)
-    with mixed_devices.refused() if repr(row) == "torch-emulated" else contextlib.nullcontext():
+def _active_backend(request):
+    with contextlib.ExitStack() as stack:
+        for name in {"backend", "torch_backend", "jax_backend"} & set(request.fixturenames):
+            row = stack.enter_context(request.getfixturevalue(name).active())
+            if repr(row) == "torch-emulated":
+                stack.enter_context(mixed_devices.refused())
         yield
 
 

@@ -16,7 +16,7 @@ from jax.experimental import topologies
 
 import xgnn.linen
 from xgnn import Graph
-from xgnn.cli.doctor_checks import CHECKS, HEADS, PRECISIONS, Check, Precision
+from xgnn.cli.doctor.checks import CHECKS, HEADS, PRECISIONS, Check, Precision
 from xgnn.core.primitives import PRIMITIVES
 from xgnn.xla_ffi.lowering import target
 

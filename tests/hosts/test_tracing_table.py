@@ -12,6 +12,7 @@ from flax import nnx
 from numpy.testing import assert_allclose
 from support import elsewhere, tracing_table
 from support.backends import to_numpy
+from support.pairs import covering
 from support.tracing_table import REFUSED, ROWS, TRACERS
 from torch.export import Dim
 
@@ -318,19 +319,30 @@ def processes():
         process.close()
 
 
+# The tracers of one group ask much the same of a layer, so they take turns.
+GROUPS = dict.fromkeys(["compile", "export", "onnx", "portable_export"], "torch, with free sizes")
+GROUPS |= dict.fromkeys(["jit", "vmap", "scan", "remat", "jax_export", "stablehlo"], "JAX")
+
+
+def _facts(row, tracer):
+    always = row.name == "GCNConv" or (row.name, tracer) in REFUSED
+    return [(row, tracer if always else GROUPS.get(tracer, tracer))]
+
+
 def _cell(row, tracer):
-    marks = [] if row.name in ("GCNConv", "global_max_pool") else [pytest.mark.slow]
+    marks = [] if row.name == "GCNConv" else [pytest.mark.slow]
     return pytest.param(row, tracer, id=f"{tracer}-{row!r}", marks=marks)
 
 
 @pytest.mark.parametrize(("row", "tracer"), [_cell(row, t) for row in ROWS for t in TRACERS])
+@covering(_facts)
 def test_cell(row, tracer, tmp_path, processes):
     refusal = REFUSED.get((row.name, tracer))
     with pytest.raises(Exception, match=refusal.error) if refusal else contextlib.nullcontext():
         globals()[tracer](row, tmp_path, processes)
 
 
-@pytest.mark.slow
+@pytest.mark.full
 @pytest.mark.parametrize("name", ["SAGEConv", "GATConv", "TopKPooling"])
 def test_inductor(name):
     compile(next(row for row in ROWS if row.name == name), None, None, "inductor")

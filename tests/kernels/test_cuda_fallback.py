@@ -8,6 +8,7 @@ import warnings
 from typing import NamedTuple
 from unittest import mock
 
+import jax
 import pytest
 from numpy.testing import assert_allclose
 from support import emulation
@@ -20,6 +21,12 @@ from xgnn.xla_ffi import lowering
 
 NO_IMAGE = "CUDA could not load the kernels (cudaErrorNoKernelImageForDevice)"
 BUILT = "This build has CUDA 13.0 kernels for sm_75 compute_75"
+
+
+@pytest.fixture(autouse=True)
+def _nothing_compiled():
+    """JAX's caches do not know which machine a program was lowered on."""
+    jax.clear_caches()
 
 
 class Machine(NamedTuple):

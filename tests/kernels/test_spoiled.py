@@ -21,12 +21,12 @@ from support.layer_table import ROWS
 
 import xgnn
 from xgnn import Graph, layers, ops
-from xgnn.core.frameworks import namespace
 from xgnn.core.primitives import Attention
 from xgnn.data import Data
 from xgnn.kernels import switches
 from xgnn.ops.attention import attend
 from xgnn.ops.dense import densified, lookup
+from xgnn.ops.frameworks import namespace
 from xgnn.torch import scatter as torch_scatter
 from xgnn.torch_bridge import arrays as torch_arrays
 from xgnn.transforms import Cartesian

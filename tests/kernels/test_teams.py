@@ -11,9 +11,9 @@ from support.backends import TORCH_GPUS, to_numpy
 
 from xgnn import Graph, layers, ops
 from xgnn.cli import reference
-from xgnn.core.frameworks import namespace
 from xgnn.core.graph import Grouping
 from xgnn.core.primitives import Farthest, Match, Neighbors, ProductRows, ProductValues
+from xgnn.ops.frameworks import namespace
 
 RNG = np.random.default_rng(0)
 

@@ -17,10 +17,11 @@ import torch_geometric.nn
 from flax import nnx
 from numpy.testing import assert_allclose, assert_array_equal
 from support import pyg_extensions
-from support.backends import ON_A_CARD, to_numpy
+from support.backends import ON_A_CARD, slow_among, to_numpy
 from support.hosts import HOSTS
 from support.layer_inputs import batched, without_batch
 from support.layer_table import BY_GRAPH, ROWS, SINGULAR
+from support.pairs import covering
 
 import xgnn
 from xgnn import checkpoint, layers, ops
@@ -29,8 +30,12 @@ from xgnn.checkpoint.models import weights_of
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 every_host = pytest.mark.parametrize("host", HOSTS, ids=repr)
 every_row = pytest.mark.parametrize("row", ROWS, ids=repr)
-TORCH, NNX, LINEN = HOSTS
+TORCH, NNX, LINEN, *_ = HOSTS
 PYG = types.SimpleNamespace(**vars(torch_geometric.nn), Embedding=torch.nn.Embedding)
+# The JAX hosts compile for each row, so they take turns.
+every_host_slowly = pytest.mark.parametrize("host", slow_among(HOSTS, *HOSTS[1:]), ids=repr)
+each_row_in_jax = covering(lambda host, row: [host, (row, host is TORCH)])
+each_class_in_jax = covering(lambda host, row: [host, row if host is TORCH else row.name])
 pyg_extensions.install()
 
 
@@ -212,6 +217,7 @@ def has_modes(row):
 
 @every_host
 @every_row
+@covering(lambda host, row: [row if host is TORCH else row.name, *((host, x) for x in row.traits)])
 def test_matches_pyg(host, row):
     """In training too, where that is not random, with the running statistics that it leaves."""
     for training in (False, True)[: 1 + (not row.random and (host is TORCH or has_modes(row)))]:
@@ -219,27 +225,24 @@ def test_matches_pyg(host, row):
         assert_same(result(host, row, weights, row.named(), training, expected[0]), expected)
 
 
-def hosts_in_turn(row):
-    """Compiling is slow, so rows take turns with the JAX hosts."""
-    return TORCH, HOSTS[1 + ROWS.index(row) % 2]
-
-
+@every_host_slowly
 @every_row
-def test_padding_changes_no_real_result(row):
+@each_row_in_jax
+def test_padded_inputs_match_pyg(host, row):
     weights, expected = expected_of(row, not row.random)
-    for host in hosts_in_turn(row):
-        found = result(host, row, weights, row.named(padded=True), not row.random, expected[0])
-        assert_same(found, expected)
+    found = result(host, row, weights, row.named(padded=True), not row.random, expected[0])
+    assert_same(found, expected)
 
 
+@every_host
 @pytest.mark.parametrize("row", SINGULAR, ids=repr)
-def test_padding_reaches_no_gradient_through_a_singular_function(row):
+@each_row_in_jax
+def test_padding_reaches_no_gradient_through_a_singular_function(host, row):
     """The function is 0 / 0 on a row of zeros, which is what a gather gives a padded edge."""
     weights = weights_of(fresh(TORCH, row))
     expected = result(TORCH, row, weights, row.named(), True, None)
     assert all(np.isfinite(gradient).all() for gradient in expected[2].values())
-    for host in (TORCH, HOSTS[1 + SINGULAR.index(row) % 2]):
-        assert_same(result(host, row, weights, row.named(padded=True), True, expected[0]), expected)
+    assert_same(result(host, row, weights, row.named(padded=True), True, expected[0]), expected)
     gradients = result(TORCH, row, weights, row.named(0, padded=True), True, None)[2]
     assert all(np.isfinite(gradient).all() for gradient in gradients.values())
 
@@ -285,21 +288,23 @@ def test_a_degree_that_cannot_be_normalised_is_refused(row):
             called(model, named)
 
 
+@every_host_slowly
 @pytest.mark.parametrize("row", [r for r in ROWS if "index" in "".join(r.given)], ids=repr)
-def test_no_edges(row):
+@each_class_in_jax
+def test_no_edges(host, row):
     """As with edges that are all padding. PyG fails on this in several layers."""
     weights, _ = expected_of(row, False)
     expected = result(TORCH, row, weights, row.named(0, padded=True), False, None)[0]
-    for host in hosts_in_turn(row):
-        out, _, gradients, _ = result(host, row, weights, row.named(0), False, expected)
-        for ours, padded in zip(out, expected, strict=True):
-            ours = ours[ours[:, -1] != -2] if "Pooling" in row.name else ours  # less its padding
-            assert_allclose(ours, padded[: len(ours)], 1e-5, 1e-5, equal_nan=False)
-        assert all(np.isfinite(gradient).all() for gradient in gradients.values())
+    out, _, gradients, _ = result(host, row, weights, row.named(0), False, expected)
+    for ours, padded in zip(out, expected, strict=True):
+        ours = ours[ours[:, -1] != -2] if "Pooling" in row.name else ours  # less its padding
+        assert_allclose(ours, padded[: len(ours)], 1e-5, 1e-5, equal_nan=False)
+    assert all(np.isfinite(gradient).all() for gradient in gradients.values())
 
 
 @every_host
 @pytest.mark.parametrize("row", [row for row in ROWS if row.random], ids=repr)
+@each_row_in_jax
 def test_training_drops_values(host, row):
     weights, expected = expected_of(row, False)
     found = result(host, row, weights, row.named(), True, expected[0])[0]
@@ -334,12 +339,15 @@ def test_on_every_device_in_jax(jax_backend, row):
     assert_same(result(NNX, row, weights, row.named(), False, expected[0]), expected)
 
 
+def frozen(row):
+    model = checkpoint.transfer(expected_of(row, False)[0], fresh(TORCH, row))
+    return model.eval().requires_grad_(False)
+
+
 @pytest.mark.filterwarnings("error::torch.jit.TracerWarning")
 @every_row
-@pytest.mark.slow
-def test_traces_freeze_no_size(row):
-    weights, expected = expected_of(row, False)
-    model = checkpoint.transfer(weights, fresh(TORCH, row)).eval().requires_grad_(False)
+def test_a_trace_freezes_no_size(row):
+    model = frozen(row)
     leaves, structure = jax.tree.flatten(row.tensors(12, padded=True))
 
     def run(*tensors):
@@ -352,11 +360,16 @@ def test_traces_freeze_no_size(row):
         for found in (leaves, jax.tree.leaves(row.tensors()))
     )
     torch.testing.assert_close(torch.jit.trace(run, example, strict=False)(*other), run(*other))
+
+
+@every_row
+@covering(lambda row: [row.name])
+@pytest.mark.slow
+def test_it_compiles_as_one_graph(row):
     torch.compiler.reset()
-    compiled = torch.compile(model, fullgraph=True, dynamic=True, backend="eager")
-    assert_allclose(
-        to_numpy(jax.tree.leaves(called(compiled, row.tensors())))[0], expected[0][0], 1e-5, 1e-5
-    )
+    compiled = torch.compile(frozen(row), fullgraph=True, dynamic=True, backend="eager")
+    found = to_numpy(jax.tree.leaves(called(compiled, row.tensors())))
+    assert_allclose(found[0], expected_of(row, False)[1][0][0], 1e-5, 1e-5)
 
 
 def initial_values(make, count):
@@ -372,33 +385,36 @@ def initialised(host, row, seed=0):
     return model
 
 
+@functools.cache
+def pygs_initial_values(row):
+    theirs = initial_values(lambda seed: weights_of(untrained_oracle(row, seed)), 20)
+    if row.name == "SAGPooling":  # PyG's has a random sign, so half its pools keep the worst nodes
+        theirs["select.weight"] = np.ones_like(theirs["select.weight"])
+    return theirs
+
+
+@every_host
 @every_row
+@covering(lambda host, row: [host, row if host is TORCH else row.name])
 @pytest.mark.slow
-def test_initial_weights_are_distributed_as_pygs(row):
+def test_initial_weights_are_distributed_as_pygs(host, row):
     """A two-sample Kolmogorov-Smirnov test, at a level that allows for the number of weights."""
-    oracle, model = untrained_oracle(row), initialised(TORCH, row)
-    assert list(model.state_dict()) == list(oracle.state_dict())
+    theirs, model = pygs_initial_values(row), initialised(host, row)
 
     def redrawn(seed):
         torch.manual_seed(seed + 100)
         model.reset_parameters()
         return copy.deepcopy(weights_of(model))
 
-    theirs = initial_values(lambda seed: weights_of(untrained_oracle(row, seed)), 20)
-    if row.name == "SAGPooling":  # PyG's has a random sign, so half its pools keep the worst nodes
-        theirs["select.weight"] = np.ones_like(theirs["select.weight"])
-    ours = initial_values(redrawn, 20)
-    jax_host = hosts_in_turn(row)[1]
-    in_jax = weights_of(variables_of(row) if jax_host is LINEN else initialised(NNX, row))
-    for found in (ours, in_jax):
-        for name, values in found.items():
-            if np.ptp(theirs[name]) == 0:
-                assert_allclose(values, theirs[name].flat[0], 1e-6, err_msg=name)
-            else:
-                assert scipy.stats.ks_2samp(values.ravel(), theirs[name].ravel()).pvalue > 1e-6, (
-                    name
-                )
-            assert values.dtype == theirs[name].dtype or values.dtype.kind == "i"
+    if host is TORCH:
+        assert list(model.state_dict()) == list(untrained_oracle(row).state_dict())
+    ours = initial_values(redrawn, 20) if host is TORCH else weights_of(model)
+    for name, values in ours.items():
+        if np.ptp(theirs[name]) == 0:
+            assert_allclose(values, theirs[name].flat[0], 1e-6, err_msg=name)
+        else:
+            assert scipy.stats.ks_2samp(values.ravel(), theirs[name].ravel()).pvalue > 1e-6, name
+        assert values.dtype == theirs[name].dtype or values.dtype.kind == "i"
 
 
 @every_row

@@ -23,7 +23,7 @@ from support.matrices import (
 import xgnn
 from xgnn import Layer, checkpoint, layers, ops
 
-TORCH, FLAX, LINEN = HOSTS
+TORCH, FLAX, LINEN, *_ = HOSTS
 PAIRS = [(TORCH, form) for form in TORCH_FORMATS]
 PAIRS += [(host, form) for host in (FLAX, LINEN) for form in JAX_FORMATS]
 every_pair = pytest.mark.parametrize(("host", "form"), PAIRS, ids=str)

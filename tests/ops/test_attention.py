@@ -17,9 +17,9 @@ from torch.utils._python_dispatch import TorchDispatchMode
 import xgnn
 from xgnn import checkpoint, layers
 from xgnn.cli.reference import Edges
-from xgnn.core.frameworks import namespace
 from xgnn.core.primitives.attention import ADDITIVE, DOT, DYNAMIC, Attention
 from xgnn.kernels import library, switches
+from xgnn.ops.frameworks import namespace
 
 NAMES = ["GATConv", "GATv2Conv", "TransformerConv"]
 FIELDS = {

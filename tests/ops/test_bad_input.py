@@ -15,12 +15,12 @@ from support.cases import random_edges
 
 from xgnn import Graph, ops
 from xgnn.core import primitives
-from xgnn.core.frameworks import namespace, torch_namespace
 from xgnn.core.graph import UNGROUPED
 from xgnn.core.primitives import EDGE, PRIMITIVES, SRC, Contract, Expand, Fold, Group, Softmax
 from xgnn.core.primitives.attention import DYNAMIC, Attention, AttentionGradient
 from xgnn.core.primitives.softmax import SoftmaxGradient
 from xgnn.kernels import switches
+from xgnn.ops.frameworks import namespace, torch_namespace
 from xgnn.torch_bridge import _bridge
 
 EDGES = random_edges()  # 7 sources, 5 targets, 27 edges

@@ -1,8 +1,5 @@
 """Subgraphs, top-k, matching and cluster pools, against PyG and their defining properties."""
 
-import dataclasses
-import pickle
-
 import jax
 import numpy as np
 import pytest
@@ -411,17 +408,6 @@ MISUSES = [
 def test_bad_input(array, misuse, message):
     with pytest.raises((TypeError, ValueError, IndexError), match=message):
         misuse(array)
-
-
-def test_data_holds_any_field():
-    data = Data(pos=X, edge_index=EDGES, name="grid", num_nodes=20)
-    assert repr(data) == "Data(edge_index=[2, 22], name='grid', num_nodes=20, pos=[12, 3])"
-    assert data.batch is None and len(dataclasses.fields(data)) == 6
-    changed = dataclasses.replace(data, x=X, edge_index=None)
-    assert vars(changed).keys() == {"pos", "name", "num_nodes", "x"}
-    xgnn.flax.GCNConv  # noqa: B018
-    assert jax.jit(lambda data: data.pos * data.num_nodes)(data)[0, 0] == X[0, 0] * 20
-    assert pickle.loads(b"cxgnn.data.container\nData\n.") is Data
 
 
 def test_the_values_of_a_scipy_matrix_join_the_framework_of_the_subset():

@@ -24,7 +24,7 @@ from support.matrices import (
 import xgnn
 from xgnn import Graph, checkpoint, layers, ops
 
-TORCH, FLAX, LINEN = HOSTS
+TORCH, FLAX, LINEN, *_ = HOSTS
 BIPARTITE, SQUARE = random_pattern((6, 9), 20), random_pattern((9, 9), 40)
 WITH_DUPLICATES = random_pattern((6, 9), 20, duplicates=5)
 X = np.random.default_rng(2).normal(size=(9, 4)).astype(np.float32)

@@ -24,7 +24,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 import xgnn
 from xgnn import Graph, checkpoint, layers, ops
 
-TORCH, FLAX, LINEN = HOSTS
+TORCH, FLAX, LINEN, *_ = HOSTS
 
 
 def example(name):

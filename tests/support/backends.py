@@ -20,6 +20,8 @@ from xgnn.kernels import switches
 
 DEVICES = os.environ.get("XGNN_TEST_DEVICES", "cpu,emulated,portable").split(",")
 ON_A_CARD = "cuda" in DEVICES or "XGNN_REHEARSAL" in os.environ  # or pretending to be
+# Part of the key of JAX's caches, since most rows are lowered differently for the same device.
+_LOWERED_FOR = jax.make_user_context("cpu")
 
 
 def unavailable(reason):
@@ -105,12 +107,10 @@ class Torch(Backend):
 
 
 class Jax(Backend):
-    framework = "jax"
+    framework = takes_turns_as = "jax"
 
     def enter(self, stack):
-        # What is compiled for a device does not say how it was lowered.
-        jax.clear_caches()
-        stack.callback(jax.clear_caches)
+        stack.enter_context(_LOWERED_FOR(self.device))
         stack.enter_context(
             jax.default_device(jax.devices("cuda" if self.device == "cuda" else "cpu")[0])
         )

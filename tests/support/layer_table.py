@@ -52,6 +52,18 @@ class Row(Make):
     def spec(self):
         return self.build(layers)
 
+    @property
+    def traits(self):
+        """What a host has to handle for this row, beyond its weights."""
+        text = repr(self)
+        found = {
+            "lazy widths": "-1" in text,
+            "running statistics": "batch_norm" in text or self.name == "BatchNorm",
+            "random numbers": self.random,
+            "typed parts": self in HETEROGENEOUS,
+        }
+        return [trait for trait, holds in found.items() if holds]
+
     def named(self, edges=given.EDGES, padded=False, *more):
         """The inputs by name, as NumPy arrays. Padding comes after the real rows."""
         sizes = given.Sizes(edges, padded, *more)
