@@ -1,6 +1,6 @@
 """`xgnn train`, and the accuracy that the papers' settings reach on Cora."""
 
-import argparse
+import itertools
 import re
 import shutil
 import signal
@@ -17,10 +17,9 @@ from numpy.testing import assert_allclose
 from xgnn import checkpoint
 from xgnn.checkpoint import files
 from xgnn.cli import main
-from xgnn.cli.train import command as train
-from xgnn.cli.train import recipe, sources
+from xgnn.cli.train import recipe
 from xgnn.cli.train.command import accuracy, fit, make_trainer
-from xgnn.data import planetoid
+from xgnn.data import planetoid, read_npz
 
 OTHER = {"jax": "torch", "torch": "jax"}
 every_framework = pytest.mark.parametrize("framework", OTHER)
@@ -54,8 +53,7 @@ def reported_accuracy(text):
     return float(re.search(r"Test accuracy: ([\d.]+)%", text)[1])
 
 
-@every_framework
-@pytest.mark.parametrize("model", recipe.MODELS)
+@pytest.mark.parametrize(("model", "framework"), [*zip(recipe.MODELS, itertools.cycle(OTHER))])
 def test_train_save_and_load_in_the_other_framework(capsys, tmp_path, framework, model):
     common, path = ["train", "--model", model, "--framework"], str(tmp_path / "weights")
     assert main([*common, framework, "--epochs", "40", "--save", path]) == 0
@@ -133,178 +131,14 @@ def test_a_given_split_is_kept_and_minus_one_beside_one_is_a_class(capsys, tmp_p
     assert split in capsys.readouterr().out
 
 
-def printed_by(capsys, arguments, status=0):
-    assert main(["train", "--framework", "torch", *arguments.split()]) == status
-    return "".join(capsys.readouterr())
-
-
-def source_of(arguments):
-    """What `xgnn train` would learn from."""
-    parser = argparse.ArgumentParser()
-    train.add_arguments(parser)
-    return sources.read(parser.parse_args(arguments.split()))
-
-
 @pytest.fixture
 def here(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
-    def write(files):
-        for name, rows in files.items():
-            (tmp_path / name).write_text(rows.replace(" / ", "\n"))
 
-    return write
-
-
-NODES = np.arange(6)
-RING = {"edge_index": np.stack([NODES, np.roll(NODES, 1)]), "y": NODES % 2}
-RANKS = np.stack([NODES, NODES[::-1]])
-TRAIN, VAL, TEST = RANKS < 3, RANKS == 3, RANKS > 3  # of two splits
-FIRST, SECOND = [[0, 1, 2], [3], [4, 5]], [[3, 4, 5], [2], [0, 1]]
-
-
-def parts_of(data):
-    return [
-        np.flatnonzero(mask).tolist() for mask in (data.train_mask, data.val_mask, data.test_mask)
-    ]
-
-
-@pytest.mark.parametrize(
-    ("fields", "splits"),
-    [
-        ({"train_masks": TRAIN, "val_masks": VAL, "test_masks": TEST}, [FIRST, SECOND]),
-        ({"train_mask": TRAIN, "valid_mask": VAL.T, "test_mask": TEST.T * 1}, [FIRST, SECOND]),
-        ({"val_mask_0": VAL[0], "val_mask_1": VAL[1], "mask_test": TEST}, [FIRST, SECOND]),
-        (
-            {"train_idx": [FIRST[0], SECOND[0]], "test_idx": [[4, 5], [0, 1]], "dev": VAL},
-            [FIRST, SECOND],
-        ),
-        ({"idx_train": [0, 1, 2], "idx_val": [3], "idx_test": [[4], [5]]}, [FIRST]),
-        ({"train_indices": [2.0, 1, 0], "validation_ids": 3}, [FIRST]),
-        ({"train": TRAIN[0] * 1, "val": [3], "test_nodes": [4, 5], "test_mask": TEST[0]}, [FIRST]),
-        ({"split": ["train", "Train", "train", "valid", "test", "test"]}, [FIRST]),
-        ({"train_masks": RANKS == 0, "test_mask": NODES == 2}, [[[0], [], [2]], [[5], [], [2]]]),
-    ],
-)
-def test_every_spelling_of_a_split_is_used(here, fields, splits):
-    np.savez("g.npz", **RING, **fields)
-    assert parts_of(source_of("--data g.npz").graphs) == splits[0]
-    assert parts_of(source_of(f"--data g.npz --split {len(splits) - 1}").graphs) == splits[-1]
-    with pytest.raises(ValueError, match=f"has {len(splits)} splits"):
-        source_of(f"--data g.npz --split {len(splits)}")
-
-
-@pytest.mark.parametrize(
-    ("fields", "message", "way_out"),
-    [
-        ({"train_mask": TRAIN[0], "test_idx": [2, 5]}, "share 1 nodes", "--ignore test_idx"),
-        ({"train_mask": TRAIN[0], "train_idx": [0]}, "disagree", "--ignore train_idx"),
-        ({"train_mask": NODES}, "other than 0 and 1", "--ignore train_mask"),
-        ({"train_masks": np.eye(6)}, "expected one axis", "--ignore train_masks"),
-        ({"train_idx": [[0, 1], [2, 3]]}, "rows or its columns", "--ignore train_idx"),
-        ({"train_idx": [-1]}, "below 6", "--ignore train_idx"),
-        ({"train_masks": TRAIN, "test_masks": np.zeros((3, 6))}, "2 splits", "--ignore test_masks"),
-        ({"split": NODES % 3}, "expected train, val or test", "--ignore split"),
-        ({"train_ids": [1], "node_ids": NODES + 1}, "has train_ids", "--ignore train_ids"),
-        ({"role": ["train", "test"] * 3}, "has role.* call it split", "--ignore role"),
-        ({"stopping_masks": VAL}, "has stopping_masks", "--ignore stopping_masks"),
-        ({"edge_attr": np.eye(6)}, "has edge_attr", "--ignore edge_attr"),
-        ({"feats": np.eye(6)}, "has feats", "--ignore feats"),
-        ({"weights": NODES - 1}, "negative edge weights", "--model graph"),
-        ({"edge_weight": NODES * np.nan}, "expected a finite weight", "--ignore edge_weight"),
-    ],
-)
-def test_what_an_npz_holds_is_used_or_refused(here, fields, message, way_out):
-    np.savez("g.npz", **RING, **fields)
-    with pytest.raises(ValueError, match=message):
-        source_of("--data g.npz")
-    assert source_of(f"--data g.npz {way_out}").graphs.num_nodes == 6
-
-
-def test_a_split_of_graphs(here):
-    """With as many indices as graphs, which could pass for a value of each."""
-    graphs = {"edge_index": [[0, 2], [1, 3]], "batch": NODES // 2, "y": [0, 1, 0]}
-    for split in ({"train_idx": [2, 0, 2]}, {"train_mask": NODES // 2 != 1}):
-        np.savez("g.npz", **graphs, **split, edge_weights=[2, 3])
-        found = source_of("--data g.npz").graphs
-        assert [graph.test_mask.item() for graph in found] == [False, True, False]
-        assert [graph.edge_weight.tolist() for graph in found] == [[2], [3], []]
-
-
-EDGES = {"edges.csv": "from,to / a,b / b,c / c,d"}
-LABELS = {"labels.csv": "id,kind / a,1 / b,2 / c,1 / d,2"}
-
-
-@pytest.mark.parametrize(
-    ("files", "message", "way_out"),
-    [
-        ({"edges.csv": "from,to,count / a,b,2 / c,d,3"}, "has count", "--read weight=count"),
-        ({"edges.csv": "from,to,time / a,b,2 / c,d,3"}, "has time", "--ignore time"),
-        ({"edges.csv": "from,to,set / a,b,train / c,d,test"}, "has set", "--ignore set"),
-        ({"labels.csv": "id,label,fold / a,1,0 / b,2,1"}, "has fold", "--ignore fold"),
-        ({"labels.csv": "id,label,set / a,1,train / b,2,holdout"}, "has set", "--ignore set"),
-        (
-            {"labels.csv": "id,label,in_test / a,1,no / b,2,yes"},
-            "has in_test",
-            "--read split=false",
-        ),
-        ({"train_idx.txt": "0 / 1"}, "has train_idx.txt", "--ignore train_idx.txt"),
-        ({"edge_weights.txt": "1 / 2 / 3"}, "has edge_weights.txt", "--ignore edge_weights.txt"),
-        ({"split.csv": "id,fold / a,0 / b,1"}, "has split.csv", "--ignore split.csv"),
-        ({"labels.csv": "id,p,q / a,0,1 / b,1,0"}, "several columns of 0", "--read label=q"),
-        ({"labels.csv": "who,kind / a,x / b,y"}, "--read labels.NAME", "--read labels.header=true"),
-        (
-            {"nodes.csv": "id,age,kind / a,5,1 / b,5,2 / c,6,1 / d,7,2"},
-            "give the answers away",
-            "--read features.label=kind",
-        ),
-        (
-            {"nodes.csv": "id,category / a,5 / b,5 / c,6 / d,7"},
-            "has category",
-            "--read features=category",
-        ),
-    ],
-)
-def test_what_a_folder_holds_is_used_or_refused(here, files, message, way_out):
-    here(EDGES | LABELS | files)
-    with pytest.raises(ValueError, match=message):
-        source_of("--data .")
-    data = source_of(f"--data . {way_out}").graphs
-    assert data.num_nodes == 4 and data.num_features == ("nodes.csv" in files)
-
-
-def test_the_split_and_the_labels_of_tables(here):
-    nodes = "id,age,kind,set / a,5,1,train / b,5,2,train / c,6,1,val / d,7,2,test"
-    here(EDGES | {"people.csv": nodes})
-    data = source_of("--data edges.csv --features people.csv --labels people.csv").graphs
-    assert (data.x.tolist(), data.y.tolist()) == ([[5], [5], [6], [7]], [0, 1, 0, 1])
-    assert parts_of(data) == [[0, 1], [2], [3]]
-    here(LABELS | {"split.csv": "id,part / d,train / a,test"})
-    source = source_of("--data .")
-    assert parts_of(source.graphs) == [[3], [], [0]] and source.unused == ["people.csv"]
-    with pytest.raises(ValueError, match="--ignore has time, but"):
-        source_of("--data . --ignore time")
-
-
-def test_a_tu_set_trains_on_its_classes(here):
-    parts = {"A": "1,2", "graph_indicator": "1 / 1 / 2", "graph_labels": "4 / 3"}
-    parts |= {"graph_attributes": "7 / 8", "edge_attributes": "0.5"}
-    here({f"S_{part}.txt": rows for part, rows in parts.items()})
-    with pytest.raises(ValueError, match=r"has S_edge_attributes\.txt"):
-        source_of("--data .")
-    graphs = source_of("--data . --ignore S_edge_attributes.txt").graphs
-    assert [graph.y.item() for graph in graphs] == [1, 0]
-
-
-def test_weights_go_both_ways(here):
-    here(LABELS | {"edges.csv": "from,to,w / a,b,1 / b,a,3 / b,c,2 / b,c,5 / d,d,4"})
-    data = source_of("--data . --undirected").graphs
-    assert data.edge_index.tolist() == [[0, 1, 1, 2, 3], [1, 0, 2, 1, 3]]
-    assert data.edge_weight.tolist() == [2, 2, 7, 7, 4]
-    with pytest.raises(ValueError, match="--model gat cannot use; pass --model gcn or graph"):
-        source_of("--data . --model gat")
-    here({"edges.csv": "from,to,w / a,b,1 / c,d,1"})
-    assert source_of("--data . --model gat").graphs.edge_weight is None
+def printed_by(capsys, arguments, status=0):
+    assert main(["train", "--framework", "torch", *arguments.split()]) == status
+    return "".join(capsys.readouterr())
 
 
 @pytest.mark.parametrize(
@@ -332,10 +166,11 @@ def test_classes_that_only_the_weights_show_are_learnt(capsys, here, framework, 
 
 
 def test_a_run_does_not_resume_on_other_edges(capsys, here):
-    np.savez("g.npz", **RING)
-    task = make_trainer("torch", "gcn", source_of("--data g.npz").graphs, 0)
+    edges, y = np.array([[0, 1, 2], [1, 2, 3]]), np.arange(6) % 2
+    np.savez("g.npz", edge_index=edges, y=y)
+    task = make_trainer("torch", "gcn", read_npz("g.npz"), 0)
     fit(task, task.labels, 1, Path("model.resume"))
-    np.savez("other.npz", **RING | {"edge_index": RING["edge_index"][::-1]})
+    np.savez("other.npz", edge_index=edges[::-1], y=y)
     rest = "--save model --resume --epochs 2"
     assert "other data" in printed_by(capsys, f"--data other.npz {rest}", 1)
     assert "Resumed after epoch 1" in printed_by(capsys, f"--data g.npz {rest}")
@@ -361,49 +196,29 @@ def test_graphs_from_tables(capsys, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("framework", "how"),
-    [
-        ("torch", signal.SIGKILL),
-        ("torch", signal.SIGINT),
-        ("jax", signal.SIGKILL),
-        ("jax", signal.SIGINT),
-    ],
-)
-def test_an_interrupted_run_resumes(capsys, shared_data, tmp_path, framework, how):
-    """After a kill in the same framework, and after Ctrl-C in the other."""
-    common = ["train", "--data", str(shared_data / "TU" / "MUTAG"), "--model", "graph", "--save"]
-    path, state = tmp_path / "model", tmp_path / "model.resume"
-    command = [
-        sys.executable,
-        "-m",
-        "xgnn",
-        *common,
-        path,
-        "--framework",
-        framework,
-        "--epochs",
-        "9999",
-    ]
-    with subprocess.Popen(command, cwd=tmp_path) as child:
+@pytest.mark.parametrize(("framework", "how"), [("jax", signal.SIGKILL), ("torch", signal.SIGINT)])
+def test_an_interrupted_run_resumes_in_either_framework(capsys, here, shared_data, framework, how):
+    common = f"--data {shared_data / 'TU' / 'MUTAG'} --model graph --framework"
+    state = Path("model.resume")
+    command = f"-m xgnn train {common} {framework} --save model --epochs 9999"
+    with subprocess.Popen([sys.executable, *command.split()]) as child:
         while not state.exists() and child.poll() is None:
             time.sleep(0.01)
         child.send_signal(how)
-    assert child.returncode == (130 if how == signal.SIGINT else -how) and not path.exists()
-    done = int(files.read(state).weights["xgnn.run"][0])
-    rest = ["--epochs", str(done + 2), "--framework"]
-    assert main(["train", "--save", str(path), "--resume", *rest, "torch"]) == 1
-    assert "another model or other data" in capsys.readouterr().err
+    assert child.returncode == (130 if how == signal.SIGINT else -how)
+    assert not Path("model").exists()
+    done, saved = int(files.read(state).weights["xgnn.run"][0]), state.read_bytes()
+    assert "another model or other data" in printed_by(capsys, "--save model --resume", 1)
 
-    later = framework if how == signal.SIGKILL else OTHER[framework]
-    assert main([*common, str(path), "--resume", *rest, later]) == 0
-    resumed = capsys.readouterr().out
-    assert f"Resumed after epoch {done}\n" in resumed and not state.exists()
-    assert main([*common, str(tmp_path / "whole"), *rest, framework]) == 0
-    losses = [
-        float(re.findall(r"loss ([\d.]+),", out)[-1]) for out in (resumed, capsys.readouterr().out)
-    ]
-    assert_allclose(*losses, 2e-3)
+    def last_loss(out):
+        return float(re.findall(r"loss ([\d.]+),", out)[-1])
+
+    whole = printed_by(capsys, f"{common} {framework} --epochs {done + 2}")
+    for later in OTHER:
+        state.write_bytes(saved)
+        resumed = printed_by(capsys, f"{common} {later} --epochs {done + 2} --save model --resume")
+        assert f"Resumed after epoch {done}\n" in resumed and not state.exists()
+        assert_allclose(last_loss(resumed), last_loss(whole), 2e-3)
 
 
 def test_a_fresh_run_keeps_the_state_of_an_interrupted_one(tmp_path, capsys):

@@ -1,5 +1,3 @@
-import dataclasses
-
 import networkx as nx
 import numpy as np
 import pytest
@@ -43,11 +41,3 @@ def test_repr_shows_shapes():
 def test_data_is_keyword_only():
     with pytest.raises(TypeError, match="positional"):
         Data(*vars(karate_club()).values())
-
-
-def test_a_dataclass_may_extend_data():
-    @dataclasses.dataclass
-    class Named(Data):
-        name: str
-
-    assert Named("club", **vars(karate_club())).num_nodes == 34

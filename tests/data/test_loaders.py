@@ -345,7 +345,8 @@ def test_a_pickled_loader_goes_on_from_its_epoch(make, seed):
     early = pickle.loads(pickle.dumps(loader))
     first, running = order(loader), iter(loader)
     next(running)
-    copy = pickle.loads(pickle.dumps(loader))
+    copy = pickle.loads(stored := pickle.dumps(loader))
+    assert b"xgnn.data." not in stored  # no private module
     assert copy.epoch == 2
     for _ in range(2):
         np.testing.assert_equal(list(map(vars, copy)), list(map(vars, loader)))

@@ -55,7 +55,7 @@ SAVED = {
     "quoted": table(quoting=1),
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
-    **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-32")},
+    **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-be", "utf-32")},
     "gzip": gzip.compress(table(sep="\t", lineterminator="\r\n").encode("utf-16")),
     "bzip2": bz2.compress(CLEAN.encode(), 1),
     "line-break-in-a-field": FRAME.assign(note=["a\nb", "", "c", 'd\n\n"e"', ""]).to_csv(
@@ -141,7 +141,8 @@ FAULTS = [
     ("a,b\nb,Zo\xeb\n".encode("cp1252"), "line 2: it is not utf-8", {"encoding": "cp1252"}),
     ('0,1\n"1,2\n2,3\n', "line 2: a quote is never closed", None),
     (gzip.compress(CLEAN.encode())[:-9], "truncated", None),
-    (CLEAN.encode("utf-16-le"), "UTF-16 with no mark", {"encoding": "utf-16-le"}),
+    (CLEAN.encode("utf-32-le"), "is not text", {"encoding": "utf-32-le"}),
+    ("a,b\nb,S\xf8ren\n".encode("mac_roman"), "line 2: it is not utf-8", {"encoding": "mac_roman"}),
     ("0,1\n#N/A,2\n2,3\n", "line 2: column 0 is '#N/A', which is a spreadsheet's error", None),
     ("0\t1\t2\n1\t2\t#DIV/0!\n", "line 2: column 2 is '#DIV/0!'.* weight=False", {"weight": False}),
     ("source,target\nx,y\n0,1\n1,2\n2,0\n", "line 2: source is 'x'", {"names": True}),
@@ -169,6 +170,15 @@ def test_a_fault_names_the_file_the_line_and_the_way_out(write, content, message
 def test_grouped_thousands(write, weights):
     rows = "".join(f"0;{i};{weight}\n" for i, weight in enumerate(weights.split(";")))
     assert xd.read_edge_list(write(rows)).edge_weight.tolist() == [1200.5, 0.25, 3000]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32"])
+@pytest.mark.parametrize("name", ["\u592a\u90ce", "\xc3\xa9\xa7\xb6\u2020", "z\x07\x1b\U0001f600"])
+def test_unicode_that_is_no_prose_is_read(write, name, encoding):
+    path = write(f"from,to\na,{name}\n".encode(encoding))
+    assert xd.read_edge_list(path).node_ids.tolist() == ["a", name]
+    if encoding != "utf-8":  # a mark outranks the option
+        assert xd.read_edge_list(path, encoding="cp1252").node_ids.tolist() == ["a", name]
 
 
 def test_names_that_look_the_same_are_one_node(write):

@@ -121,8 +121,10 @@ def test_an_edge_list_with_two_readings(write, rows, message, way_out, edges):
 
 
 @pytest.mark.parametrize("shift", range(-2, 3))
-def test_a_padded_id_is_noticed_anywhere(write, shift):
-    """Megabytes into the file, and on either side of a cut between the pieces that are scanned."""
+def test_a_padded_id_is_noticed_anywhere(write, monkeypatch, shift):
+    """On either side of a cut between the pieces that are scanned; once, megabytes in."""
+    if shift:
+        monkeypatch.setattr(numerals, "SCAN_BYTES", 1 << 8)
     rows, digits = divmod(8 * numerals.SCAN_BYTES + shift - len("7,1\n"), len("1,2\n"))
     path = write(f"7,1{'1' * digits} / " + "1,2 / " * rows + "07,2")
     assert path.read_text().index("07") == 8 * numerals.SCAN_BYTES + shift
@@ -375,6 +377,7 @@ def test_an_npz_loses_no_array(tmp_path):
         f"adj_{name}": getattr(matrix, name) for name in ("data", "indices", "indptr", "shape")
     }
     for arrays, message in [
+        (parts | {"adj_indptr": [0, 10**8, 0, 0, 0]}, "indptr does not rise"),
         (parts | edges, "several of its arrays could be edge_index"),
         (parts | {"splits": {"train": [0]}}, "splits: Object arrays"),
         ({"edges": [[0, 1], [2, 3]]}, "its rows or its columns could be the edges"),

@@ -70,7 +70,6 @@ def test_records_still_serve():
         assert_gives(transform(data), expected)
 
 
-@pytest.mark.xfail(reason="a loader has other attributes now")
 @pytest.mark.parametrize("name", members("loaders"))
 def test_loaders(name):
     loader, expected = stored(f"loaders/{name}")

@@ -3,11 +3,13 @@
 import argparse
 import dataclasses
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 from xgnn.checkpoint import files
 from xgnn.checkpoint.contents import Checkpoint
 from xgnn.checkpoint.names import renamer, without_wrappers
+
+T = TypeVar("T")
 
 
 def _rule(text: str) -> tuple[str, str]:
@@ -61,8 +63,8 @@ def _renamed(stored: Checkpoint, rules: dict[str, str | None]) -> Checkpoint:
         found = found and found.replace("_orig_mod.", "")
         return found.removeprefix("module.") if found and is_parallel else found
 
-    def changed(entries: dict[str, Any]) -> dict[str, Any]:
-        found: dict[str, Any] = {}
+    def changed(entries: dict[str, T]) -> dict[str, T]:
+        found: dict[str, T] = {}
         for name, value in entries.items():
             if (new := new_name(name)) is not None and found.setdefault(new, value) is not value:
                 raise ValueError(f"{name} and another entry would both be named {new}")

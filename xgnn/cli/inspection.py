@@ -2,7 +2,6 @@
 
 import argparse
 from pathlib import Path
-from typing import Any
 
 from xgnn.checkpoint import files
 from xgnn.checkpoint.contents import Checkpoint, ties_of, untied
@@ -12,7 +11,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE", help="a checkpoint in any format")
 
 
-def _source(value: Any) -> str:
+def _source(value: object) -> str:
     """A stored spec as the code that would make it."""
     match value:
         case {"layer": name, "options": dict(options)}:

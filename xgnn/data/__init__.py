@@ -8,11 +8,16 @@ from xgnn.data.converters.scipy import from_scipy, to_scipy
 from xgnn.data.datasets.karate import karate_club
 from xgnn.data.datasets.planetoid import planetoid
 from xgnn.data.datasets.tu import tu
+from xgnn.data.fields.kinds import Rule
+from xgnn.data.fields.stores import Member
 from xgnn.data.io.edge_list import read_edge_list
 from xgnn.data.io.node_table import read_node_table
 from xgnn.data.io.npz import read_npz
+from xgnn.data.loaders.delivery import OnHost
 from xgnn.data.loaders.graphs import DataLoader
 from xgnn.data.loaders.neighbors import LinkNeighborLoader, NeighborLoader
+from xgnn.data.loaders.sampling import Sampler
+from xgnn.data.loaders.subgraphs import Entries, Fields
 from xgnn.files.names import publish
 
 __all__ = [
@@ -35,4 +40,4 @@ __all__ = [
     "to_scipy",
     "tu",
 ]
-publish(__name__)
+publish(__name__, Entries, Fields, Member, OnHost, Rule, Sampler)

@@ -1,6 +1,6 @@
 """The calls that `xgnn doctor` makes, and how their results are judged."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import ml_dtypes
@@ -146,7 +146,7 @@ def mistake(check: Check, precision: Precision, edges: Edges, device: Device) ->
     sizes = {"s": edges.num_sources, "t": edges.num_targets, "e": edges.live.size}
     sizes |= {"h": HEADS, "f": precision.features}
 
-    def sample(shape: Any) -> Values:
+    def sample(shape: Sequence[int]) -> Values:
         return np.asarray(rng.normal(size=shape).astype(precision.dtype), np.float64)
 
     inputs = [sample([sizes[axis] for axis in axes]) for axes in check.inputs]

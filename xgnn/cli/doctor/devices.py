@@ -11,7 +11,7 @@ from xgnn.cli.reference import Edges, Values
 from xgnn.core.arrays import Array
 from xgnn.core.graph import Graph
 
-Operator = Callable[..., Array]
+Operator = Callable[..., Any]  # gives an array of the framework that it is given
 
 
 class Device(NamedTuple):
@@ -54,7 +54,7 @@ def torch_devices() -> list[Device]:
 
 
 def _jax_vjp(
-    place: Any, run: Operator, edges: Edges, inputs: list[Values], cotangent: Values, dtype: str
+    place: object, run: Operator, edges: Edges, inputs: list[Values], cotangent: Values, dtype: str
 ) -> list[Values]:
     import jax
 

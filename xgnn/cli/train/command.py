@@ -16,8 +16,8 @@ from xgnn import checkpoint
 from xgnn.checkpoint import files
 from xgnn.checkpoint.models import weights_of
 from xgnn.cli.train import progress, recipe, sources
-from xgnn.cli.train.tasks import GraphTask, NodeTask, Task
-from xgnn.core.arrays import Array
+from xgnn.cli.train.splits import Masks
+from xgnn.cli.train.tasks import Floats, GraphTask, NodeTask, Task
 from xgnn.data import Data
 from xgnn.kernels import library
 
@@ -68,11 +68,11 @@ def make_trainer(
     return task
 
 
-def accuracy(logits: Array, data: Data, mask: Array) -> float:
+def accuracy(logits: Floats, data: Data, mask: Masks) -> float:
     return float((logits.argmax(1) == data.y)[mask].mean()) if mask.any() else float("nan")
 
 
-def cross_entropy(logits: Array, data: Data, mask: Array) -> float:
+def cross_entropy(logits: Floats, data: Data, mask: Masks) -> float:
     chosen = log_softmax(logits[mask], 1)[np.arange(mask.sum()), data.y[mask]]
     return -float(chosen.mean()) if mask.any() else float("nan")
 

@@ -1,20 +1,25 @@
 """The training step in JAX."""
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import jax
 import numpy as np
 import optax
 from flax import nnx
+from jax.experimental.sparse import BCOO
+from numpy.typing import NDArray
 
 import xgnn.flax
 from xgnn.cli.train import recipe
 from xgnn.core.arrays import Array
-from xgnn.core.frameworks import jax_namespace
+
+_adam = functools.cache(optax.adam)  # with another instance, the step would compile again
 
 
 @nnx.jit
-def _step(model: Any, optimizer: Any, problem: recipe.Problem) -> Array:
+def _step(model: Any, optimizer: "nnx.Optimizer[Any]", problem: recipe.Problem) -> Any:
     def objective(model: Any) -> Array:
         layers = [getattr(model, name) for name in model.spec.recipe.decayed]
         decayed = jax.tree.leaves([nnx.state(layer, nnx.Param) for layer in layers])
@@ -26,7 +31,7 @@ def _step(model: Any, optimizer: Any, problem: recipe.Problem) -> Array:
 
 
 @nnx.jit
-def _predict(model: Any, problem: recipe.Problem) -> Array:
+def _predict(model: Callable[..., object], problem: recipe.Problem) -> object:
     return problem.logits(model)
 
 
@@ -35,20 +40,20 @@ class Trainer:
         self.device = jax.default_backend()
         self.version = jax.__version__
         self.model: Any = xgnn.flax.module(spec, rngs=nnx.Rngs(seed))
-        self.optimizer = nnx.Optimizer(
-            self.model, optax.adam(spec.recipe.learning_rate), wrt=nnx.Param
-        )
+        self.optimizer = nnx.Optimizer(self.model, _adam(spec.recipe.learning_rate), wrt=nnx.Param)
 
     def reseed(self, seed: int) -> None:
         nnx.reseed(self.model, default=seed)
 
-    def adopted(self, problem: recipe.Problem) -> recipe.Problem:
-        return problem.adopted(jax_namespace(), None)
+    def put(self, array: Any) -> object:
+        return (
+            xgnn.to_jax(array) if isinstance(array, np.ndarray) else BCOO.from_scipy_sparse(array)
+        )
 
     def step(self, problem: recipe.Problem) -> float:
         self.model.train()
         return float(_step(self.model, self.optimizer, problem))
 
-    def logits(self, problem: recipe.Problem) -> Array:
+    def logits(self, problem: recipe.Problem) -> NDArray[np.float32]:
         self.model.eval()
         return np.asarray(_predict(self.model, problem))

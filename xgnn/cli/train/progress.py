@@ -9,12 +9,12 @@ import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from xgnn.checkpoint import files, fitting
 from xgnn.checkpoint.contents import Weights
+from xgnn.cli.train.tasks import Task
 
 _RUN, _DATA, _BEST = "xgnn.run", "xgnn.data", "xgnn.best."
 
@@ -27,12 +27,12 @@ class Progress:
     best: Weights | None = None
 
 
-def _fingerprint(task: Any) -> int:
+def _fingerprint(task: Task) -> int:
     labels = task.labels.y.tobytes() + task.labels.train_mask.tobytes()
     return zlib.crc32(f"{task.summary} {task.model.spec}".encode() + labels)
 
 
-def save(path: Path, task: Any, progress: Progress) -> None:
+def save(path: Path, task: Task, progress: Progress) -> None:
     """One file, so that a kill cannot leave the parts at odds."""
     stored = fitting.snapshot(task.model, task.optimizer, None)
     numbers = progress.epoch, progress.best_epoch, progress.lowest, _fingerprint(task)
@@ -42,7 +42,7 @@ def save(path: Path, task: Any, progress: Progress) -> None:
     files.write(stored, path, "safetensors")
 
 
-def restore(path: Path, task: Any) -> Progress:
+def restore(path: Path, task: Task) -> Progress:
     stored = files.read(path)
     epoch, best_epoch, lowest, fingerprint = stored.weights.pop(_RUN, [0, 0, 0, -1])
     (digest,) = stored.weights.pop(_DATA, [task.digest])
@@ -67,7 +67,7 @@ def held_interrupts(wanted: bool) -> Iterator[threading.Event]:
     """The first Ctrl-C or SIGTERM only sets the event, so that the epoch can end and be saved."""
     asked = threading.Event()
 
-    def note(*_: Any) -> None:
+    def note(*_: object) -> None:
         if asked.is_set():
             raise KeyboardInterrupt
         asked.set()

@@ -1,21 +1,24 @@
 """The model and the settings of `xgnn train`: those of the GCN and GAT papers."""
 
 import math
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
 
 from xgnn import Graph, Layer, layers, ops
-from xgnn.core.arrays import Array, Size
-from xgnn.core.namespace import Namespace
-from xgnn.spec.hosting import adopt
+from xgnn.core.arrays import ArrayT
+from xgnn.spec import Array, Parts, Size
 
 WEIGHT_DECAY = 5e-4
 
 
 class Recipe(NamedTuple):
-    conv: Any
+    conv: Callable[..., Layer]
     hidden: int = 16
     heads: int | None = None  # of the first layer; the second has one
-    activation: Any = ops.relu
+    activation: Callable[[Array], Array] = ops.relu
     dropout: float = 0.5
     learning_rate: float = 0.01
     decayed: tuple[str, ...] = ("conv1",)
@@ -34,7 +37,7 @@ MODELS = {
 }
 
 
-def _edges(edge_index: Graph, edge_weight: Array) -> tuple[Graph] | tuple[Graph, Array]:
+def _edges(edge_index: Graph, edge_weight: Array | None) -> tuple[Graph | Array, ...]:
     """A convolution's arguments. Where it takes no weights, its next one is another thing."""
     return (edge_index,) if edge_weight is None else (edge_index, edge_weight)
 
@@ -50,35 +53,35 @@ class Classifier(Layer):
     def recipe(self) -> Recipe:
         return MODELS[self.model]
 
-    def parts(self) -> dict[str, Any]:
+    def parts(self) -> dict[str, Layer]:
         conv, hidden, heads, _, dropout, *_ = self.recipe
         options = {"dropout": dropout} if heads else {}
+        first = {"heads": heads} if heads else {}
         return {
-            "conv1": conv(
-                self.in_channels, hidden, **options | ({"heads": heads} if heads else {})
-            ),
+            "conv1": conv(self.in_channels, hidden, **first, **options),
             "conv2": conv(hidden * (heads or 1), self.classes, **options),
             "dropout": layers.Dropout(dropout),
         }
 
     def forward(
         self,
-        m: Any,
+        m: Parts,
         x: Array,
-        edge_index: Any,
-        batch: Array = None,
-        size: Size = None,
-        edge_weight: Array = None,
+        edge_index: Graph,
+        batch: Array | None = None,
+        size: Size | None = None,
+        edge_weight: Array | None = None,
     ) -> Array:
         edges = _edges(edge_index, edge_weight)
         x = self.recipe.activation(m.conv1(m.dropout(x), *edges))
-        return m.conv2(m.dropout(x), *edges)
+        logits: Array = m.conv2(m.dropout(x), *edges)
+        return logits
 
 
 class GraphClassifier(Classifier):
     """Two wider convolutions with no dropout, a sum over each graph, and a linear map."""
 
-    def parts(self) -> dict[str, Any]:
+    def parts(self) -> dict[str, Layer]:
         conv, heads = self.recipe.conv, self.recipe.heads
         options, width = {"heads": heads} if heads else {}, 64 // (heads or 1)
         return {
@@ -89,37 +92,53 @@ class GraphClassifier(Classifier):
 
     def forward(
         self,
-        m: Any,
+        m: Parts,
         x: Array,
-        edge_index: Any,
-        batch: Array = None,
-        size: Size = None,
-        edge_weight: Array = None,
+        edge_index: Graph,
+        batch: Array | None = None,
+        size: Size | None = None,
+        edge_weight: Array | None = None,
     ) -> Array:
         edges = _edges(edge_index, edge_weight)
         for conv in (m.conv1, m.conv2):
             x = self.recipe.activation(conv(x, *edges))
-        return m.lin(layers.global_add_pool(x, batch, size))
+        logits: Array = m.lin(layers.global_add_pool(x, batch, size))
+        return logits
 
 
 class Problem(NamedTuple):
     """One step's arrays."""
 
-    x: Array  # a SciPy matrix if it is mostly zeros
+    x: Array  # a sparse matrix if it is mostly zeros
     edge_index: Any
     targets: Array  # [nodes or graphs, classes]: each one's share of the loss, at its class
-    batch: Array = None
-    edge_weight: Array = None
+    batch: Array | None = None
+    edge_weight: Array | None = None
 
-    def adopted(self, xp: Namespace, like: Array) -> "Problem":
-        """In a framework, with the edges sorted."""
-        found: Problem = adopt(xp, self, like)
+    def placed(self, put: Callable[..., Any]) -> "Problem":
+        """With its arrays in a framework, and the edges sorted."""
+        found = Problem(*(None if array is None else put(array) for array in self))
         return found._replace(edge_index=Graph.from_edge_index(found.edge_index, self.x.shape[0]))
 
-    def logits(self, model: Any) -> Array:
+    def logits(self, model: Callable[..., Any]) -> Any:
         return model(self.x, self.edge_index, self.batch, self.targets.shape[0], self.edge_weight)
 
 
-def loss(logits: Array, targets: Array, decayed: list[Array]) -> Array:
+class Trainer(Protocol):
+    """A model and its optimizer, in one framework."""
+
+    device: str
+    version: str  # of the framework
+    model: Any
+    optimizer: Any
+
+    def reseed(self, seed: int) -> None: ...
+    def put(self, array: Any) -> object: ...
+    def step(self, problem: Problem) -> float: ...
+    def logits(self, problem: Problem) -> NDArray[np.float32]: ...
+
+
+def loss(logits: ArrayT, targets: Array, decayed: Iterable[ArrayT]) -> ArrayT:
     penalty = sum((weight * weight).sum() for weight in decayed)
-    return -(ops.log_softmax(logits) * targets).sum() + WEIGHT_DECAY / 2 * penalty
+    log_chances: ArrayT = ops.log_softmax(logits)
+    return -(log_chances * targets).sum() + WEIGHT_DECAY / 2 * penalty

@@ -1,6 +1,6 @@
 """Finds a data set's split among its fields, as masks or as indices, under any usual name."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,10 +16,10 @@ class Rows(NamedTuple):
 
     what: str
     size: int
-    batch: NDArray[np.integer[Any]] | None = None
+    batch: NDArray[np.integer] | None = None
 
 
-def _is_mask(name: str, values: NDArray[Any], lengths: set[int]) -> bool:
+def _is_mask(name: str, values: NDArray[np.generic], lengths: set[int]) -> bool:
     is_binary = values.dtype.kind in "biuf" and bool(np.isin(values, (0, 1)).all())
     if (found := split_name(name)) and found.is_mask and not is_binary:
         raise ValueError(f"{name} has values other than 0 and 1; expected a mask")
@@ -27,7 +27,7 @@ def _is_mask(name: str, values: NDArray[Any], lengths: set[int]) -> bool:
     return values.dtype == bool or (is_binary and (has_length or bool(found and found.is_mask)))
 
 
-def _from_masks(name: str, values: NDArray[Any], rows: Rows, lengths: set[int]) -> Masks:
+def _from_masks(name: str, values: NDArray[np.generic], rows: Rows, lengths: set[int]) -> Masks:
     """[splits, rows], from a mask, or from a row or a column of them for each split."""
     axes = [axis for axis, length in enumerate(values.shape) if length in lengths]
     if values.ndim > 2 or len(axes) != 1:
@@ -41,7 +41,9 @@ def _from_masks(name: str, values: NDArray[Any], rows: Rows, lengths: set[int]) 
     return np.stack([np.bincount(rows.batch[mask], minlength=rows.size) > 0 for mask in masks])
 
 
-def _from_indices(name: str, values: NDArray[Any], rows: Rows, axis: int | None) -> Masks:
+def _from_indices(
+    name: str, values: NDArray[np.int64 | np.float64], rows: Rows, axis: int | None
+) -> Masks:
     is_whole = values.dtype.kind in "iuf" and not (values % 1).any()
     if not is_whole or ((values < 0) | (values >= rows.size)).any():
         raise ValueError(f"{name} must hold indices of {rows.what}, below {rows.size}")
@@ -59,7 +61,9 @@ def _from_indices(name: str, values: NDArray[Any], rows: Rows, axis: int | None)
     return masks
 
 
-def _from_words(name: str, values: NDArray[Any], rows: Rows, lengths: set[int]) -> list[Masks]:
+def _from_words(
+    name: str, values: NDArray[np.generic], rows: Rows, lengths: set[int]
+) -> list[Masks]:
     words = np.char.lower(values.astype(str))
     if strange := set(words.ravel().tolist()) - {"", *PART_OF}:
         raise ValueError(

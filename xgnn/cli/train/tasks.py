@@ -1,31 +1,32 @@
 """What `xgnn train` learns from a data set: the classes of its nodes, or of its graphs."""
 
 import zlib
-from typing import Any
+from collections.abc import Iterable
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import csr_array, eye_array
 
 from xgnn.cli.train import recipe
-from xgnn.cli.train.splits import Rows, find_split
-from xgnn.core.arrays import Array
+from xgnn.cli.train.splits import Masks, Rows, find_split
 from xgnn.data import Data, DataLoader
 from xgnn.data.fields.names import MASKS
 
+Floats = NDArray[np.float32]
 _GRAPHS_IN_A_BATCH, _MOST_DEGREES, _MOST_CLASSES = 32, 64, 10_000
 
 
-def _classes(y: Array) -> Array:
+def _classes(y: np.ndarray) -> NDArray[np.int64]:
     """From 0, and negative for no label. That is one negative number, except -1 beside 1 alone."""
     names, ranks = np.unique(y, return_inverse=True)
     if y.dtype.kind in "US":
-        return ranks - (np.char.str_len(names) == 0).sum()
+        return ranks - int((np.char.str_len(names) == 0).sum())
     if names.tolist() == [-1, 1] or (names < 0).sum() > 1:
         return ranks
     return y.astype(float).clip(-1, 2**53).astype(np.int64)
 
 
-def _labels(y: Any, count: int, what: str, given: Data) -> Data:
+def _labels(y: ArrayLike | None, count: int, what: str, given: Data) -> Data:
     """The classes and the split. A split that is not given is drawn, the same in every run."""
     if y is None:
         raise ValueError(f"the data set has no labels; give a table of the {what}' with --labels")
@@ -46,13 +47,13 @@ def _labels(y: Any, count: int, what: str, given: Data) -> Data:
     return Data(y=y, train_mask=train, val_mask=val, test_mask=test)
 
 
-def _shares(y: Array, mask: Array, classes: int) -> Array:
+def _shares(y: NDArray[np.int64], mask: Masks, classes: int) -> Floats:
     """[rows, classes]: each training row's share of the loss, at its class."""
     targets = (y[:, None] == np.arange(classes)) & mask[:, None]
-    return (targets / targets.sum()).astype(np.float32)
+    return np.asarray(targets / targets.sum(), np.float32)
 
 
-def _features(x: Any) -> Array:
+def _features(x: ArrayLike) -> Floats:
     x = np.asarray(x, np.float32)
     if not np.isfinite(x).all():
         raise ValueError("the features hold NaN or infinity")
@@ -69,21 +70,27 @@ def _digest(graphs: list[Data]) -> int:
 class Task:
     """`labels` has `y` and the masks, with a row for each of `logits()`."""
 
+    classifier: type[recipe.Classifier]
     labels: Data
+    width: int  # of the features
     summary: str
     digest: int  # of the edges and the features
 
-    def start(self, trainer: Any) -> None:
+    def spec(self, model: str) -> recipe.Classifier:
+        return self.classifier(model, self.width, self.labels.num_classes)
+
+    def start(self, trainer: recipe.Trainer) -> None:
         self.trainer, self.model, self.optimizer = trainer, trainer.model, trainer.optimizer
 
-    def spec(self, model: str) -> recipe.Classifier:
+    def batches(self, epoch: int | None) -> Iterable[recipe.Problem]:
+        """Those of an epoch of training; or without one, all the rows in order."""
         raise NotImplementedError
 
     def train(self, epoch: int) -> float:
-        raise NotImplementedError
+        return float(np.mean([self.trainer.step(batch) for batch in self.batches(epoch)]))
 
-    def logits(self) -> Array:
-        raise NotImplementedError
+    def logits(self) -> Floats:
+        return np.vstack([self.trainer.logits(x) for x in self.batches(None)])[: len(self.labels.y)]
 
 
 class NodeTask(Task):
@@ -93,6 +100,8 @@ class NodeTask(Task):
     would erase measurements such as an age, so with `standardise` those are scaled by column.
     """
 
+    classifier = recipe.Classifier
+
     def __init__(self, data: Data, standardise: bool) -> None:
         self.labels = _labels(data.y, data.num_nodes, "nodes", data)
         if data.x is None:
@@ -101,33 +110,29 @@ class NodeTask(Task):
             x = ((x - x.mean(0, float)) / np.where(np.ptp(x, 0), x.std(0, float), 1)).astype("f4")
         else:
             sums = np.abs(x).sum(1, keepdims=True)
-            x = x / np.where(sums == 0, 1, sums)
+            x = x / np.where(sums == 0, np.float32(1), sums)
             x = csr_array(x) if (x != 0).mean() < 0.05 else x
         targets = _shares(self.labels.y, self.labels.train_mask, self.labels.num_classes)
         self._problem = recipe.Problem(x, data.edge_index, targets, None, data.edge_weight)
-        self.digest = _digest([data])
+        self.width, self.digest = x.shape[1], _digest([data])
         is_weighted = data.edge_weight is not None
         self.summary = (
             f"{data.num_nodes:,} nodes, {data.num_edges:,} {'weighted ' * is_weighted}edges, "
             f"{x.shape[1]:,} features and {self.labels.num_classes} classes"
         )
 
-    def spec(self, model: str) -> recipe.Classifier:
-        return recipe.Classifier(model, self._problem.x.shape[1], self.labels.num_classes)
-
-    def start(self, trainer: Any) -> None:
+    def start(self, trainer: recipe.Trainer) -> None:
         super().start(trainer)
-        self._problem = trainer.adopted(self._problem)
+        self._problem = self._problem.placed(trainer.put)
 
-    def train(self, epoch: int) -> float:
-        return float(self.trainer.step(self._problem))
-
-    def logits(self) -> Array:
-        return self.trainer.logits(self._problem)
+    def batches(self, epoch: int | None) -> Iterable[recipe.Problem]:
+        return [self._problem]
 
 
 class GraphTask(Task):
     """Without features, a node's are its degree, one-hot."""
+
+    classifier = recipe.GraphClassifier
 
     def __init__(self, graphs: list[Data], framework: str, seed: int) -> None:
         if any(
@@ -146,11 +151,11 @@ class GraphTask(Task):
         self.labels = _labels(y, len(graphs), "graphs", Data(**masks, num_nodes=len(graphs)))
         self.digest = _digest(graphs)
 
-        def features(graph: Data) -> Array:
+        def features(graph: Data) -> Floats:
             if graph.x is not None and graph.x.size:
                 return _features(graph.x)
             degree = np.bincount(graph.edge_index[1], minlength=graph.num_nodes)
-            return np.eye(_MOST_DEGREES, dtype=np.float32)[degree.clip(max=_MOST_DEGREES - 1)]
+            return np.eye(_MOST_DEGREES, dtype=np.float32).take(degree, 0, mode="clip")
 
         pairs = zip(graphs, self.labels.y[:, None], strict=True)
         graphs = [
@@ -162,25 +167,16 @@ class GraphTask(Task):
             seen, _GRAPHS_IN_A_BATCH, True, pad=framework == "jax", seed=seed
         )
         self._all = DataLoader(graphs, _GRAPHS_IN_A_BATCH, pad=framework == "jax")
-        self._width, nodes = graphs[0].num_features, sum(graph.num_nodes for graph in graphs)
+        self.width, nodes = graphs[0].num_features, sum(graph.num_nodes for graph in graphs)
         self.summary = (
-            f"{len(graphs):,} graphs, {nodes:,} nodes, {self._width:,} features and "
+            f"{len(graphs):,} graphs, {nodes:,} nodes, {self.width:,} features and "
             f"{self.labels.num_classes} classes"
         )
 
-    def spec(self, model: str) -> recipe.Classifier:
-        return recipe.GraphClassifier(model, self._width, self.labels.num_classes)
-
-    def _adopted(self, batch: Data) -> recipe.Problem:
-        real = vars(batch).get("graph_mask", np.ones(batch.num_graphs, bool))
-        targets = _shares(batch.y, real, self.labels.num_classes)
-        problem = recipe.Problem(batch.x, batch.edge_index, targets, batch.batch, batch.edge_weight)
-        return self.trainer.adopted(problem)  # type: ignore[no-any-return]
-
-    def train(self, epoch: int) -> float:
-        self._training.set_epoch(epoch)
-        return float(np.mean([self.trainer.step(self._adopted(batch)) for batch in self._training]))
-
-    def logits(self) -> Array:
-        batches = [self.trainer.logits(self._adopted(batch)) for batch in self._all]
-        return np.vstack(batches)[: len(self.labels.y)]
+    def batches(self, epoch: int | None) -> Iterable[recipe.Problem]:
+        self._training.set_epoch(epoch or 0)
+        for batch in self._all if epoch is None else self._training:
+            real = vars(batch).get("graph_mask", np.ones(batch.num_graphs, bool))
+            targets = _shares(batch.y, real, self.labels.num_classes)
+            arrays = batch.x, batch.edge_index, targets, batch.batch, batch.edge_weight
+            yield recipe.Problem(*arrays).placed(self.trainer.put)

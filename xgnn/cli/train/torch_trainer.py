@@ -1,11 +1,13 @@
 """The training step in torch."""
 
+from typing import Any
+
+import numpy as np
 import torch
+from numpy.typing import NDArray
 
 import xgnn.torch
 from xgnn.cli.train import recipe
-from xgnn.core.arrays import Array
-from xgnn.core.frameworks import torch_namespace
 
 
 class Trainer:
@@ -16,13 +18,19 @@ class Trainer:
         self.model = xgnn.torch.module(spec).to(self.device)
         self.optimizer = torch.optim.Adam(self.model.parameters(), spec.recipe.learning_rate)
         layers = map(self.model.get_submodule, spec.recipe.decayed)
-        self.decayed = [weight for layer in layers for weight in layer.parameters()]
+        self.decayed: list[torch.Tensor] = [
+            weight for layer in layers for weight in layer.parameters()
+        ]
 
     def reseed(self, seed: int) -> None:
         torch.manual_seed(seed)
 
-    def adopted(self, problem: recipe.Problem) -> recipe.Problem:
-        return problem.adopted(torch_namespace(), next(self.model.parameters()))
+    def put(self, array: Any) -> Any:
+        if isinstance(array, np.ndarray):
+            return xgnn.to_torch(array).to(self.device)
+        entries = array.tocoo()
+        index, values = self.put(np.stack(entries.coords)), self.put(entries.data)
+        return torch.sparse_coo_tensor(index, values, array.shape, check_invariants=False)
 
     def step(self, problem: recipe.Problem) -> float:
         self.optimizer.zero_grad()
@@ -31,6 +39,6 @@ class Trainer:
         self.optimizer.step()
         return float(loss.detach())
 
-    def logits(self, problem: recipe.Problem) -> Array:
+    def logits(self, problem: recipe.Problem) -> NDArray[np.float32]:
         with torch.no_grad():
-            return problem.logits(self.model.eval()).cpu().numpy()
+            return np.asarray(problem.logits(self.model.eval()).cpu())

@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from xgnn.core.arrays import Array
 from xgnn.core.record import Data
-from xgnn.data.converters.shared import STRUCTURE, dense_values, mapped, real_edges
+from xgnn.data.converters.shared import STRUCTURE, dense_values, given, real_edges
 from xgnn.data.fields.values import as_numpy, held, rows_of
 
 Names = str | Sequence[str] | None
@@ -76,7 +75,7 @@ def _default_features(data: Data, count: int) -> dict[str, Names]:
     """The fields that `to_jraph` takes when none is named. Any other is an error."""
     from jax import tree
 
-    fields = mapped(held, vars(data))
+    fields = held(given(vars(data)))
 
     def is_global(name: str) -> bool:
         return all((rows_of(x) or 1) == count for x in tree.leaves(fields[name]))
@@ -128,9 +127,9 @@ def to_jraph(data: Data, *, nodes: Names = None, edges: Names = None, globals: N
     if all(x is None for x in names.values()):
         names = _default_features(data, count)
 
-    def features(part: str, length: int, rows: NDArray[Any] | slice) -> Any:
-        def picked(name: str, value: Array) -> Array:
-            value = np.atleast_1d(dense_values(name, value))
+    def features(part: str, length: int, rows: NDArray[np.intp] | slice) -> Any:
+        def picked(name: str, leaf: object) -> object:
+            value = np.atleast_1d(dense_values(name, leaf))
             value = value[None] if part == "globals" and length == 1 != len(value) else value
             if len(value) != length:
                 raise ValueError(f"{name} has {len(value)} rows; expected {length}, as {part}")

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from xgnn.core.arrays import Array
 from xgnn.core.record import Data
 from xgnn.data.converters.shared import STRUCTURE, dense_values, real_edges
 from xgnn.data.fields.kinds import Declarations, Kinds, Survey
@@ -20,7 +19,7 @@ Attributes = Mapping[Hashable, Any]
 _RESERVED = (*STRUCTURE, "node_ids", "num_edges", "num_features")
 
 
-def _column(kind: str, name: Hashable, values: list[Any]) -> NDArray[Any]:
+def _column(kind: str, name: Hashable, values: list[object]) -> NDArray[Any]:
     try:
         array = np.array(values)
     except ValueError:
@@ -36,7 +35,9 @@ def _column(kind: str, name: Hashable, values: list[Any]) -> NDArray[Any]:
     return array.astype(np.float32) if is_narrowed else array
 
 
-def _columns(kind: str, members: Sequence[tuple[Any, Attributes]]) -> dict[Hashable, Array]:
+def _columns(
+    kind: str, members: Sequence[tuple[Hashable, Attributes]]
+) -> dict[Hashable, NDArray[Any]]:
     columns = {}
     for name in {name: None for _, attributes in members for name in attributes}:
         if lacking := [key for key, attributes in members if name not in attributes]:
@@ -45,7 +46,7 @@ def _columns(kind: str, members: Sequence[tuple[Any, Attributes]]) -> dict[Hasha
     return columns
 
 
-def _add(fields: dict[str, Array], owner: str, names: Sequence[str], value: Array) -> None:
+def _add(fields: dict[str, object], owner: str, names: Sequence[str], value: object) -> None:
     """Under the first of the names that is free."""
     free = next((name for name in names if name not in fields and name not in _RESERVED), None)
     if free is None:
@@ -75,7 +76,7 @@ def from_networkx(graph: Any) -> Data:
     if not graph.is_directed():
         edges += [(b, a, attributes) for a, b, attributes in edges if a != b]
     index = np.array([(places[a], places[b]) for a, b, _ in edges], np.int64).reshape(-1, 2).T
-    fields: dict[str, Array] = {}
+    fields: dict[str, object] = {}
     for key, values in _columns("edge", [((a, b), own) for a, b, own in edges]).items():
         name = "edge_" + str(key).removeprefix("edge_")
         if name == "edge_weight" and values.dtype.kind in "biuSU":  # the layers weigh by floats
@@ -144,7 +145,7 @@ def to_networkx(
         columns["edge"]["weight"] = columns["edge"].pop("edge_weight")
     keys = columns["node"].pop("node_ids", range(count))
     # A loader's padding is no part of the graph.
-    owners: Array = stores[NODE].get("batch", stores[NODE].get("n_id", ()))
+    owners: Any = stores[NODE].get("batch", stores[NODE].get("n_id", ()))
     is_padded = "node_mask" in stores[NODE] and len(owners) == count
     nodes = np.flatnonzero(owners >= 0).tolist() if is_padded else range(count)
     if len({keys[place] for place in nodes}) < len(nodes):

@@ -2,12 +2,11 @@
 
 from typing import Any
 
-from xgnn.core.arrays import Array
-from xgnn.core.frameworks import to_torch
 from xgnn.core.record import Data, is_numeric
-from xgnn.data.converters.shared import mapped
+from xgnn.data.converters.shared import given
 from xgnn.data.fields.stores import by_type, merged, of_pyg
-from xgnn.data.fields.values import held, is_tensor
+from xgnn.data.fields.values import held, is_tensor, map_dicts
+from xgnn.ops.frameworks import to_torch
 
 
 def from_pyg(data: Any) -> Data:
@@ -16,7 +15,7 @@ def from_pyg(data: Any) -> Data:
     Tensors become NumPy arrays, except those that NumPy cannot stand for: sparse ones, bfloat16,
     and those with a gradient.
     """
-    result = merged({key: mapped(held, store) for key, store in of_pyg(data).items()})
+    result = merged({key: held(given(store)) for key, store in of_pyg(data).items()})
     if hasattr(data, "node_types") and result.edge_index is None:
         result.edge_index = {}  # which is what marks it as heterogeneous
     if hasattr(type(data), "num_graphs"):
@@ -31,16 +30,14 @@ def to_pyg(data: Data) -> Any:
     """
     import torch_geometric.data
 
-    def tensor(value: Array) -> Array:
-        if type(value) is dict:
-            return {key: tensor(member) for key, member in value.items()}
-        value = value if is_tensor(value) else held(value)
-        return to_torch(value) if is_numeric(value) else value
+    def tensor(value: object) -> object:
+        array = value if is_tensor(value) else held(value)
+        return to_torch(array) if is_numeric(array) else array
 
     if not isinstance(data.edge_index, dict):
-        return torch_geometric.data.Data(**mapped(tensor, vars(data)))
+        return torch_geometric.data.Data(**map_dicts(tensor, given(vars(data))))
     result = torch_geometric.data.HeteroData()
     for key, store in by_type(data).items():
-        for name, value in mapped(tensor, store).items():
+        for name, value in map_dicts(tensor, given(store)).items():
             setattr(result if key is None else result[key], name, value)
     return result

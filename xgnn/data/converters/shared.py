@@ -1,11 +1,10 @@
 """What the converters share."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from xgnn.core.arrays import Array
 from xgnn.core.record import Data
 from xgnn.data.fields.stores import OF_A_BATCH
 from xgnn.data.fields.values import as_numpy, check_detached, dense
@@ -14,11 +13,11 @@ from xgnn.data.fields.values import as_numpy, check_detached, dense
 STRUCTURE = ("edge_index", "num_nodes", *OF_A_BATCH)
 
 
-def mapped(function: Callable[[Array], Array], store: Mapping[str, Array]) -> dict[str, Array]:
-    return {name: function(value) for name, value in store.items() if value is not None}
+def given(store: Mapping[str, object]) -> dict[str, object]:
+    return {name: value for name, value in store.items() if value is not None}
 
 
-def dense_values(name: str, value: Array) -> Array:
+def dense_values(name: str, value: object) -> Any:
     """As dense NumPy, for a library that has no use for a gradient."""
     check_detached(name, value)
     return as_numpy(dense(name, value))

@@ -8,12 +8,15 @@ maps to a stand-in that checks its state, and an array is only ever a numeric vi
 import re
 import struct
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from xgnn.files.unpickling import Stream, Unpickler
+
+Shape = tuple[int, ...]
+Order = Literal["C", "F"]
 
 
 class _Dtype:
@@ -24,14 +27,14 @@ class _Dtype:
             raise ValueError(f"it holds an array of dtype {code!r}; expected plain real numbers")
         self.dtype = np.dtype(code)
 
-    def __setstate__(self, state: tuple[Any, ...]) -> None:
+    def __setstate__(self, state: tuple[int, Literal["<", ">", "|"]]) -> None:
         self.dtype = self.dtype.newbyteorder(state[1])
 
 
 class _Array:
     array: NDArray[Any]
 
-    def __setstate__(self, state: tuple[Any, ...]) -> None:
+    def __setstate__(self, state: tuple[int, Shape, _Dtype, bool, bytes | str]) -> None:
         _version, shape, dtype, fortran, buffer = state
         self.array = _view(buffer, dtype, shape, "F" if fortran else "C")
 
@@ -72,13 +75,13 @@ class Csr:
         return dense
 
 
-def _view(buffer: bytes | str, dtype: _Dtype, shape: Any, order: Any) -> NDArray[Any]:
+def _view(buffer: bytes | str, dtype: _Dtype, shape: Shape, order: Order) -> NDArray[Any]:
     # Python 2's byte strings arrive as Latin-1 text.
     raw = buffer.encode("latin1") if isinstance(buffer, str) else buffer
     return np.frombuffer(raw, dtype.dtype).reshape(shape, order=order)
 
 
-def _frombuffer(buffer: bytes, dtype: _Dtype, shape: Any, order: str) -> _Array:
+def _frombuffer(buffer: bytes, dtype: _Dtype, shape: Shape, order: Order) -> _Array:
     result = _Array()
     result.array = _view(buffer, dtype, shape, order)
     return result

@@ -8,9 +8,6 @@
 A parser's ValueError is a clause about "it", the file; the caller knows which file that is.
 """
 
-# A wrong type inside a file is bad data, not a caller's TypeError.
-
-import codecs
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -22,6 +19,8 @@ from numpy.typing import NDArray
 from xgnn.core.record import Data
 from xgnn.data.datasets.pickles import Csr, unpickle
 from xgnn.data.io.sizes import check_memory
+from xgnn.data.io.text import decoded
+from xgnn.files.placeholders import placeholder
 
 PARTS = ("x", "tx", "allx", "y", "ty", "ally", "graph", "test.index")
 NUM_VALIDATION_NODES = 500
@@ -30,12 +29,6 @@ Matrix = Csr | NDArray[Any]
 
 # np.savetxt writes 2692 as 2.692000000000000000e+03.
 _NUMBER = re.compile(r"[0-9]+(\.[0-9]*)?([eE]\+?[0-9]+)?")
-
-# UTF-32 comes first, since its little-endian mark starts with UTF-16's.
-_BYTE_ORDER_MARKS = {
-    "utf-32": (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE),
-    "utf-16": (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE),
-}
 
 
 @dataclass
@@ -88,7 +81,7 @@ def parse_test_index(
     # CiteSeer's test ids skip some nodes. Only the graph can vouch for those.
     end = first + count + min(max(graph.largest_id + 1 - first - count, 0), graph.num_listed)
 
-    text = _decode(content)
+    text = decoded(content).removesuffix("\x1a")  # the end mark of DOS
     _reject_placeholder(text.encode())
     lines: dict[int, int] = {}
     for number, line in enumerate(text.splitlines(), start=1):
@@ -197,23 +190,6 @@ def _check_node_id(node: object) -> int:
     return node
 
 
-def _decode(content: bytes) -> str:
-    encoding = next(
-        (name for name, marks in _BYTE_ORDER_MARKS.items() if content.startswith(marks)),
-        # Without a mark, the zero half of the first character gives UTF-16 away.
-        {0: "utf-16-be", 1: "utf-16-le"}.get(content.find(0, 0, 2), "utf-8-sig"),
-    )
-    # A bad byte becomes a character that is no digit, and so is reported with its line.
-    # DOS tools end a file with Ctrl-Z.
-    return content.decode(encoding, errors="replace").removesuffix("\x1a")
-
-
 def _reject_placeholder(content: bytes) -> None:
-    """Name what a failed download or checkout leaves in a file's place."""
-    start = content.removeprefix(codecs.BOM_UTF8).lstrip()
-    if not start:
-        raise ValueError("it is empty")
-    if start.startswith(b"version https://git-lfs"):
-        raise ValueError("it is a Git LFS pointer, not the data (`git lfs pull` fetches that)")
-    if start.startswith(b"<"):
-        raise ValueError("it is an HTML or XML page, not the data")
+    if cause := placeholder(content) if content.strip() else "empty":
+        raise ValueError(f"it is {cause}")

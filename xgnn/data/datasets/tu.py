@@ -13,6 +13,7 @@ from xgnn.core.record import Data
 from xgnn.data.fields.separation import separated
 from xgnn.data.io import sizes
 from xgnn.data.io.table import Location, Table
+from xgnn.files.atomic import replacing
 
 URL = "https://www.chrsmrrs.com/graphkerneldatasets"
 
@@ -46,6 +47,18 @@ def _floats(table: Table) -> NDArray[Any]:
     return np.stack([table.numbers(column) for column in range(table.width)], 1).astype(np.float32)
 
 
+def _one_hot(table: Table, column: int) -> NDArray[np.float32]:
+    values = _whole(table, column)
+    values -= values.min()
+    width = int(values.max()) + 1
+    # A few labels that lie far apart would fill the memory with columns of zeros.
+    is_sparse = width > sizes.MOST_RATIO * len(np.unique(values))
+    if 4 * len(table) * width > (sizes.SMALL_TEXT if is_sparse else sizes.most_bytes()):
+        cause = "too large for one-hot rows; number the labels from 0"
+        raise table.fault(values == values.max(), cause, column)
+    return np.asarray(values[:, None] == np.arange(width), np.float32)
+
+
 def _features(
     folder: Path, name: str, kind: str, rows: int, attributes: bool
 ) -> NDArray[Any] | None:
@@ -54,17 +67,8 @@ def _features(
         _table(folder, name, f"{kind}_{part}", rows) for part in ("labels", "attributes")
     )
     blocks = [] if numbers is None else [_floats(numbers)[:, : None if attributes else 0]]
-    for column in range(0 if labels is None else labels.width):
-        assert labels is not None
-        values = _whole(labels, column)
-        values -= values.min()
-        width = int(values.max()) + 1
-        # A few labels that lie far apart would fill the memory with columns of zeros.
-        is_sparse = width > sizes.MOST_RATIO * len(np.unique(values))
-        if 4 * rows * width > (sizes.SMALL_TEXT if is_sparse else sizes.most_bytes()):
-            cause = "too large for one-hot rows; number the labels from 0"
-            raise labels.fault(values == values.max(), cause, column)
-        blocks.append((values[:, None] == np.arange(width)).astype(np.float32))
+    if labels is not None:
+        blocks += [_one_hot(labels, column) for column in range(labels.width)]
     return np.hstack(blocks) if blocks else None
 
 
@@ -94,7 +98,7 @@ def read_tu(
     if (attr := _features(folder, name, "edge", len(pairs), use_edge_attr)) is not None:
         data.edge_attr = np.zeros((len(keys), attr.shape[1]), np.float32)
         np.add.at(data.edge_attr, groups, attr[kept])
-    graphs, y = separated(data), None
+    graphs = separated(data)
     targets = _table(folder, name, "graph_attributes", len(graphs)) if use_graph_attr else None
     if targets is not None:
         y = _floats(targets)[:, 0] if targets.width == 1 else _floats(targets)
@@ -102,8 +106,10 @@ def read_tu(
         classes = np.stack([_whole(labels, column) for column in range(labels.width)], 1)
         y = np.unique(classes, return_inverse=True)[1].reshape(classes.shape)
         y = y[:, 0] if labels.width == 1 else y
-    for place, graph in enumerate(graphs if y is not None else ()):
-        graph.y = y[place : place + 1]  # type: ignore[index]
+    else:
+        return graphs
+    for graph, own in zip(graphs, y[:, None], strict=True):
+        graph.y = own
     return graphs
 
 
@@ -125,7 +131,8 @@ def _fetch(raw: Path, name: str, url: str) -> None:
         # The edges come last, since their file says that the set is there.
         for file in sorted(files, key=lambda file: file.endswith("_A.txt")):
             if re.fullmatch(rf"{re.escape(name)}_\w+\.txt", file):
-                download.write_atomically(raw / file, archive.read(files[file]))
+                with replacing(raw / file) as new:
+                    new.write_bytes(archive.read(files[file]))
     packed.unlink(missing_ok=True)
 
 

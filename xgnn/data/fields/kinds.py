@@ -8,11 +8,11 @@ import functools
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from xgnn.core.arrays import Array
 from xgnn.data.fields.names import MASKS
 from xgnn.data.fields.stores import (
     NODE,
@@ -52,7 +52,7 @@ def _words(name: str) -> frozenset[str]:
     return frozenset(word.removesuffix("s") for word in re.findall("[a-z]+", name.lower()))
 
 
-def _is_adjacency(name: str, value: Array) -> bool:
+def _is_adjacency(name: str, value: object) -> bool:
     return "adj" in name and is_sparse(value) and value.shape[0] == value.shape[-1]
 
 
@@ -64,11 +64,11 @@ def has_numbers(value: object) -> bool:
     return is_array(value) or _is_number(value)
 
 
-def length_of(value: Array, axis: int = 0) -> int:
+def length_of(value: object, axis: int = 0) -> int:
     """The rows that it adds to a batch: one, for a number."""
     if isinstance(value, list | tuple):
         return len(value)
-    return int(value.shape[axis]) if getattr(value, "ndim", 0) else 1
+    return int(shape[axis]) if (shape := getattr(value, "shape", ())) else 1
 
 
 def targets_of(kind: str, key: Type) -> tuple[Type, ...]:
@@ -78,7 +78,7 @@ def targets_of(kind: str, key: Type) -> tuple[Type, ...]:
     return tuple(dict.fromkeys(key[::2])) if isinstance(key, tuple) else (key,)
 
 
-def numbers_groups(value: Array) -> bool:
+def numbers_groups(value: NDArray[np.integer]) -> bool:
     """Whether it counts up from 0 in steps of 0 or 1, as `batch` does."""
     values = np.ravel(value)
     return not values[:1].any() and bool(np.isin(np.diff(values), (0, 1)).all())
@@ -124,7 +124,7 @@ class Kinds:
                     raise IndexError(f"an edge has the end {reached - 1}, among {nodes[key]} nodes")
         return stores, nodes | edges
 
-    def _node_count(self, key: str, store: Mapping[str, Array], reached: int, edges: Sizes) -> int:
+    def _node_count(self, key: str, store: Mapping[str, Any], reached: int, edges: Sizes) -> int:
         """As the fields say, or else as many as the edges reach."""
         if "num_nodes" in store:
             return int(store["num_nodes"])
@@ -165,7 +165,7 @@ class Rule(NamedTuple):
 class _Evidence:
     """What the graphs so far show of one field."""
 
-    first: Array
+    first: Any
     possible: set[str]  # the kinds that its name proposes, and no value has ruled out
     is_single: bool = True
     has_floats: bool = False
@@ -175,7 +175,7 @@ class _Evidence:
     columns: list[int] = field(default_factory=list)
 
 
-def _proposed(key: Type, name: str, value: Array) -> set[str]:
+def _proposed(key: Type, name: str, value: object) -> set[str]:
     """The kinds whose values change in a batch, as far as the name suggests one."""
     own = _own_name(name)
     if not has_numbers(value) or is_sparse(value) or name in ("batch", "batch_size"):
@@ -185,7 +185,7 @@ def _proposed(key: Type, name: str, value: Array) -> set[str]:
     return {"group", "from 0"} if "batch" in own else set()
 
 
-def _allows(kind: str, key: Type, value: Array, sizes: Sizes) -> bool:
+def _allows(kind: str, key: Type, value: NDArray[np.integer], sizes: Sizes) -> bool:
     if kind == "group":
         return numbers_groups(value)
     if kind == "from 0":
@@ -256,7 +256,7 @@ class Survey:
         return {at: rules.get(at) or self._plain(*at, indices) for at in self._seen}
 
     @staticmethod
-    def _is_known_index(name: str, value: Array) -> bool:
+    def _is_known_index(name: str, value: object) -> bool:
         if not isinstance(value, np.ndarray) or (value.size and value.dtype.kind not in "iu"):
             return name == "edge_index"
         own = _own_name(name)

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from xgnn.core.record import Data
 from xgnn.data.fields.values import rows_of
@@ -15,7 +16,7 @@ def separated(data: Data) -> list[Data]:
         raise ValueError("a node belongs to no graph, or an edge joins two graphs")
     count = int(batch.max()) + 1
 
-    def members(owners: Any) -> list[Any]:
+    def members(owners: NDArray[np.int64]) -> list[NDArray[np.intp]]:
         return np.split(
             np.argsort(owners, kind="stable"), np.cumsum(np.bincount(owners, minlength=count))[:-1]
         )

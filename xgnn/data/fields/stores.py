@@ -5,13 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from xgnn.core.arrays import Array
 from xgnn.core.record import Data
 from xgnn.data.fields.values import held, is_array
 
 # A node type; an edge type, (source type, relation, target type); or None, for the whole graph.
 Type = str | tuple[str, str, str] | None
-Stores = dict[Type, dict[str, Array]]
+Stores = dict[Type, dict[str, Any]]  # a user's fields may hold anything
 Sizes = dict[Type, int]  # of each type of nodes and of edges
 Field = tuple[Type, str]
 NODE, EDGE = "", ("", "", "")  # the types of a graph that has only one of each
@@ -46,7 +45,7 @@ def _holds_arrays(value: object) -> bool:
     return any(is_array(x) or _holds_arrays(x) for x in members)
 
 
-def _members(value: Array, field: str, *keys: Hashable) -> Iterator[tuple[str, Array]]:
+def _members(value: object, field: str, *keys: Hashable) -> Iterator[tuple[str, object]]:
     if type(value) is not dict or not _holds_arrays(value):
         yield Member.at(field, *keys) if keys else field, value
         return
@@ -93,8 +92,9 @@ def of_pyg(graph: Any) -> Stores:
     return {None: fields}
 
 
-def typed(graph: Any) -> Stores:
+def typed(graph: object) -> Stores:
     """xgnn's or PyG's graph. With one type, EDGE has `edge_index` and NODE every other field."""
+    given: Stores
     if isinstance(graph, Data):
         given = by_type(graph) if isinstance(graph.edge_index, dict) else {None: vars(graph)}
         is_plain = not isinstance(graph.edge_index, dict)

@@ -6,20 +6,32 @@ or has a dtype such as bfloat16 stays a tensor.
 
 import itertools
 import sys
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 import numpy as np
-from numpy.typing import NDArray
+import optree
+from numpy.typing import ArrayLike, NDArray
 
-from xgnn.core.arrays import Array
-from xgnn.core.frameworks import framework_of, to_torch
+from xgnn.core.arrays import Array, SparseMatrix
 from xgnn.core.graph import Graph
 from xgnn.core.record import is_numeric
+from xgnn.ops.frameworks import framework_of, to_torch
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 
-def rows_of(value: Array) -> int | None:
-    return value.shape[0] if getattr(value, "ndim", 0) else None
+def map_dicts(function: Callable[[Any], object], value: object) -> Any:
+    """A field may be a dict of arrays, at any depth. A list is one value."""
+    if type(value) is not dict:
+        return function(value)
+    tree: Any = value
+    return optree.tree_map(function, tree, is_leaf=lambda x: type(x) is not dict)
+
+
+def rows_of(value: object) -> int | None:
+    return shape[0] if (shape := getattr(value, "shape", ())) else None
 
 
 def is_scipy(value: object) -> bool:
@@ -27,11 +39,11 @@ def is_scipy(value: object) -> bool:
     return "scipy.sparse" in sys.modules and bool(sys.modules["scipy.sparse"].issparse(value))
 
 
-def is_tensor(value: object) -> bool:
+def is_tensor(value: object) -> TypeGuard["Tensor"]:
     return "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor)
 
 
-def is_sparse(value: Array) -> bool:
+def is_sparse(value: object) -> TypeGuard[SparseMatrix]:
     if isinstance(value, np.ndarray):
         return False
     if is_tensor(value):
@@ -39,23 +51,20 @@ def is_sparse(value: Array) -> bool:
     return is_scipy(value) or (framework_of(value) == "jax" and hasattr(value, "todense"))
 
 
-def is_array(value: object) -> bool:
+def is_array(value: object) -> TypeGuard[Array]:
     """Whether it holds numbers, dense or sparse."""
     return is_numeric(value) or framework_of(value) is not None or is_scipy(value)
 
 
-def has_gradient(value: Array) -> bool:
-    return is_tensor(value) and bool(value.requires_grad)
+def has_gradient(value: object) -> bool:
+    return is_tensor(value) and value.requires_grad
 
 
-def _numpy_lacks_dtype(tensor: Array) -> bool:
-    return str(tensor.dtype).startswith(("torch.bfloat", "torch.float8"))
+def _numpy_lacks_dtype(value: object) -> bool:
+    return is_tensor(value) and str(value.dtype).startswith(("torch.bfloat", "torch.float8"))
 
 
-def as_numpy(value: Array) -> Array:
-    """The values of either framework's dense array, or of a dict of them. Anything else stays."""
-    if type(value) is dict:
-        return {key: as_numpy(member) for key, member in value.items()}
+def _as_numpy(value: object) -> object:
     if isinstance(value, Graph):
         return np.stack([as_numpy(grouping.index) for grouping in value])
     if is_tensor(value):
@@ -63,15 +72,19 @@ def as_numpy(value: Array) -> Array:
     return np.asarray(value) if framework_of(value) else value
 
 
-def held(value: Array) -> Array:
+def as_numpy(value: object) -> Any:
+    """The values of either framework's dense array, or of a dict of them. Anything else stays."""
+    return map_dicts(_as_numpy, value)
+
+
+def _held(value: object) -> object:
+    stays = is_sparse(value) or has_gradient(value) or _numpy_lacks_dtype(value)
+    return value if stays else _as_numpy(value)
+
+
+def held(value: object) -> Any:
     """As NumPy, if that loses nothing."""
-    if isinstance(value, np.ndarray):
-        return value
-    if type(value) is dict:
-        return {key: held(member) for key, member in value.items()}
-    if is_sparse(value) or has_gradient(value) or (is_tensor(value) and _numpy_lacks_dtype(value)):
-        return value
-    return as_numpy(value)
+    return value if isinstance(value, np.ndarray) else map_dicts(_held, value)
 
 
 def check_detached(name: str, value: object, way_out: str = "") -> None:
@@ -81,7 +94,7 @@ def check_detached(name: str, value: object, way_out: str = "") -> None:
         )
 
 
-def as_scipy(name: str, matrix: Array) -> Array:
+def as_scipy(name: str, matrix: Any) -> Any:
     """Any library's sparse matrix in SciPy's CSR form, whose rows are quick to pick."""
     import scipy.sparse
 
@@ -104,7 +117,7 @@ def as_scipy(name: str, matrix: Array) -> Array:
     return scipy.sparse.csr_array((values[real], tuple(index[:, real])), tuple(matrix.shape))
 
 
-def sparse_like(matrix: Array, original: Array) -> Array:
+def sparse_like(matrix: Any, original: object) -> Any:
     """SciPy's `matrix` as a torch tensor with the layout of `original`, if that is one."""
     if not is_tensor(original):
         return matrix
@@ -115,20 +128,20 @@ def sparse_like(matrix: Array, original: Array) -> Array:
     return tensor if original.is_sparse else tensor.to_sparse(layout=original.layout)
 
 
-def dense(name: str, value: Array) -> Array:
+def dense(name: str, value: object) -> Any:
     if not is_sparse(value):
         return value
     return held(value.to_dense()) if is_tensor(value) else as_scipy(name, value).toarray()
 
 
-def is_single(numbers: Any) -> bool:
+def is_single(numbers: ArrayLike) -> bool:
     """Whether float32 holds each of these numbers exactly."""
     wide = np.asarray(numbers)
     with np.errstate(over="ignore"):
         return bool(np.array_equal(wide.astype(np.float32), wide, equal_nan=True))
 
 
-def _end_to_end(name: str, arrays: Sequence[NDArray[Any]], axis: int) -> NDArray[Any]:
+def _end_to_end(name: str, arrays: Sequence[NDArray[np.generic]], axis: int) -> NDArray[Any]:
     """An empty array has no say in the dtype, since `np.array([])` is float64 by accident."""
     if len({x.dtype for x in arrays}) == 1:
         return np.concatenate(arrays, axis)
@@ -142,7 +155,7 @@ def _end_to_end(name: str, arrays: Sequence[NDArray[Any]], axis: int) -> NDArray
     return np.concatenate(arrays, axis, dtype=dtype, casting="unsafe")
 
 
-def concatenated(name: str, values: Sequence[Array], axis: int = 0) -> Array:
+def concatenated(name: str, values: Sequence[Any], axis: int = 0) -> Any:
     """Arrays, numbers or lists, end to end. Sparse tensors stay sparse, and SciPy's do not."""
     if all(isinstance(x, list | tuple) for x in values):
         return list(itertools.chain.from_iterable(values))
@@ -168,7 +181,7 @@ def concatenated(name: str, values: Sequence[Array], axis: int = 0) -> Array:
         ) from None
 
 
-def taken(value: Array, rows: NDArray[np.integer]) -> Array:
+def taken(value: Any, rows: NDArray[np.integer]) -> Any:
     """Those rows. Of a memory map, no others are read."""
     if is_numeric(value):
         return np.asarray(value.take(rows, 0))
@@ -177,13 +190,15 @@ def taken(value: Array, rows: NDArray[np.integer]) -> Array:
     return value.iloc[rows] if hasattr(value, "iloc") else value[rows]
 
 
-def padded(array: Array, length: int, axis: int = 0, *, with_zeros: bool = False) -> Array:
+def padded(
+    array: "NDArray[np.generic] | Tensor", length: int, axis: int = 0, *, with_zeros: bool = False
+) -> Any:
     """Signed integers get -1, unless `with_zeros`, and all other values 0."""
     shape = list(array.shape)
     shape[axis] = length - shape[axis]
     if not shape[axis]:
         return array
-    if is_tensor(array):  # of floats, or NumPy would hold it
+    if not isinstance(array, np.ndarray):  # a tensor of floats, or NumPy would hold it
         return sys.modules["torch"].cat([array, array.new_zeros(shape)], axis)
     fill = -1 if array.dtype.kind == "i" and not with_zeros else 0
     return np.concatenate([array, np.full(shape, fill, array.dtype)], axis)

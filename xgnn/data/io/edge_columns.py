@@ -6,8 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from xgnn.data.fields.names import plain
+from xgnn.data.io.ids import (
+    among,
+)
 from xgnn.data.io.stray_rows import is_counted
-from xgnn.data.io.table import Column, Table, among
+from xgnn.data.io.table import Column, Table
 
 
 def _spellings(words: str, number: str, letter: str) -> set[str]:
@@ -93,7 +96,7 @@ def check_unnamed(table: Table) -> None:
 
 def check_times(table: Table, column: int) -> None:
     """Temporal edge lists have seconds where others have weights, and float32 would round them."""
-    values = table.parsed(column)
+    values = table.columns[column]
     if _unnamed(table) and values.dtype.kind == "i" and values.min() > 2**24:
         cause = f"which could be a time or a weight; pass weight={column} or weight=False"
         raise table.fault(0, cause, column)
@@ -102,8 +105,8 @@ def check_times(table: Table, column: int) -> None:
 def _numbers_the_rows(table: Table) -> bool:
     if len(table) < 4 or not table.counts_rows(0) or not table.is_numeric(2):
         return False
-    is_path = (table.parsed(1)[:-1] == table.parsed(0)[1:]).all()
-    return not is_path and not (table.parsed(2) % 1).any()
+    is_path = (table.columns[1][:-1] == table.columns[0][1:]).all()
+    return not is_path and not (table.columns[2] % 1).any()
 
 
 def _could_be_triples(table: Table, columns: list[int]) -> bool:
@@ -112,7 +115,7 @@ def _could_be_triples(table: Table, columns: list[int]) -> bool:
 
     if not table.is_numeric(columns[0]) or not table.is_numeric(columns[2]):
         return False
-    rows = [table.parsed(column)[:: 1 + len(table) // _SAMPLE] for column in columns]
+    rows = [table.columns[column][:: 1 + len(table) // _SAMPLE] for column in columns]
     heads, relations, tails = map(pandas.unique, rows)
     if (tails != np.floor(tails)).any() or 2 * len(relations) > len(rows[0]):
         return False

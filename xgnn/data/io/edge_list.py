@@ -1,9 +1,6 @@
 """Reads a graph from a list of its edges."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
 from xgnn.core.primitives.bounds import MAX_SIZE
 from xgnn.core.record import Data
@@ -17,10 +14,11 @@ from xgnn.data.io.edge_columns import (
     edge_columns,
     is_edge_header,
 )
-from xgnn.data.io.table import Column, Location, Table, check_switch, find_twins, is_named
+from xgnn.data.io.ids import Ids, ends_in, find_twins, ids_in, is_named, numbered
+from xgnn.data.io.table import Column, Location, Table, check_switch
 
 
-def _check_counts(table: Table, ids: NDArray[Any]) -> None:
+def _check_counts(table: Table, ids: Ids) -> None:
     """Many programs write the numbers of nodes and of edges above the edges."""
     count = len(table) - 1
     if table.header is not None or ids.dtype == object or count < 4:
@@ -31,7 +29,7 @@ def _check_counts(table: Table, ids: NDArray[Any]) -> None:
         )
 
 
-def _check_padding(table: Table, ends: list[int], ids: NDArray[Any]) -> None:
+def _check_padding(table: Table, ends: list[int], ids: Ids) -> None:
     """007 and 7 are one number, but may be two nodes."""
     import pandas
 
@@ -47,7 +45,7 @@ def _check_padding(table: Table, ends: list[int], ids: NDArray[Any]) -> None:
         )
 
 
-def _check_spellings(table: Table, ends: list[int], node_ids: NDArray[Any]) -> None:
+def _check_spellings(table: Table, ends: list[int], node_ids: Ids) -> None:
     """Codes of a letter or two use both cases on purpose."""
     if is_named(node_ids) and (twins := find_twins(x for x in node_ids if len(x) > 2)):
         raise table.fault(
@@ -55,18 +53,6 @@ def _check_spellings(table: Table, ends: list[int], node_ids: NDArray[Any]) -> N
             f"{twins[0]!r} and {twins[1]!r} could be one node or two; spell them alike, or pass "
             "names=True",
         )
-
-
-def as_names(ids: NDArray[Any]) -> NDArray[Any]:
-    return np.array([str(value) for value in ids.tolist()], object)
-
-
-def numbered(ids: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Each id's rank among the distinct ones, and those in order."""
-    import pandas
-
-    ranks, distinct = pandas.factorize(ids.ravel(), sort=True)
-    return ranks.reshape(ids.shape).astype(np.int64, copy=False), distinct
 
 
 def read_edge_list(
@@ -149,7 +135,7 @@ def edges_in(
         return Data(edge_index=np.zeros((2, 0), np.int64), num_nodes=0), []
     columns = _settled(table, source, target, weight, totals)
     ends = [columns.source, columns.target]
-    ids, data = table.ends(ends, names), Data()
+    ids, data = ends_in(table, ends, names), Data()
     if table.guesses_header:
         _check_counts(table, ids)
     if names is None:
@@ -162,7 +148,9 @@ def edges_in(
         raise ValueError(f"{table.path} has ids that cannot be indices, so relabel cannot be False")
     if ids.dtype != object and not relabel and ids.min() < 0:
         column = ends[int(ids[0].min() >= 0)]
-        raise table.fault(table.ids(column) < 0, "which is negative; pass relabel=True", column)
+        raise table.fault(
+            np.less(ids_in(table, column), 0), "which is negative; pass relabel=True", column
+        )
     count = 0 if ids.dtype == object else int(ids.max()) + 1
     if relabel is None:
         relabel = ids.dtype == object or count > max(1_000_000, 20 * len(table))

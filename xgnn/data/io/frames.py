@@ -17,7 +17,7 @@ PIECE_BYTES = 1 << 20
 _NARROW = 256  # columns. Each costs pandas as much in a short piece as in a long one
 
 
-def _read(stream: io.BytesIO, layout: Layout, dtype: Any, has_spaces: bool) -> Any:
+def _read(stream: io.BytesIO, layout: Layout, dtype: type[str] | None, has_spaces: bool) -> Any:
     import pandas
 
     # Before 3.1 the default parser stops at 17 digits, zeros included. From 3.1 the option warns.
@@ -42,7 +42,7 @@ def _at_first_row(content: bytes, layout: Layout) -> io.BytesIO:
     return stream
 
 
-def any_frame(content: bytes, layout: Layout, dtype: Any) -> Any:
+def any_frame(content: bytes, layout: Layout, dtype: type[str] | None) -> Any:
     import pandas
 
     with warnings.catch_warnings():

@@ -6,9 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from xgnn.data.io.edge_list import numbered
+from xgnn.data.io.ids import (
+    find_twins,
+    numbered,
+)
 from xgnn.data.io.numerals import NUMBER, as_floats, as_whole
-from xgnn.data.io.table import Table, find_twins
+from xgnn.data.io.table import Table
 
 Labels = tuple[NDArray[Any], NDArray[Any] | None]
 _UNLABELLED = ("", "NA", "NaN", "nan", "N/A", "#N/A", "null", "?", "NULL", "n/a", "<NA>")

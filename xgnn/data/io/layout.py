@@ -1,14 +1,15 @@
 """Finds the delimiter, the header and the first row of a table, from its first lines."""
 
 import csv
+import itertools
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
+from xgnn.data.io.lines import Line, is_comment
 from xgnn.data.io.numerals import NUMBER
 
 WHITESPACE = " "
-Line = tuple[int, str]  # its number, from 1, and its text
 
 
 class Layout(NamedTuple):
@@ -38,7 +39,10 @@ def _is_number(field: str) -> bool:
 
 
 def _delimiter(texts: Sequence[str]) -> str:
-    """The first that splits most of the lines, unless blanks alone make a table of numbers."""
+    """The first that splits most of the lines, unless blanks alone make a table of numbers.
+
+    `csv.Sniffer` would split at decimal commas, and so make other edges of "0 1 0,5".
+    """
     lines = [text.split() for text in texts]
     words = [word for line in lines for word in line]
     is_split = min(map(len, lines)) > 1
@@ -59,6 +63,8 @@ def find_layout(
     is_header: Callable[[Sequence[str]], bool],
 ) -> Layout:
     """`lines` are neither empty nor comments. `is_header` knows the usual names of columns."""
+    if not lines:
+        return Layout(",", None, 1, 0, 0)
     later = [text for _, text in lines[len(lines) // 2 :]]  # past any title
     delimiter = delimiter or _delimiter(later)
     rows = [(number, fields_of(text, delimiter)) for number, text in lines]
@@ -111,3 +117,14 @@ def find_layout(
     return Layout(
         delimiter, names, rows[start][0] if start < len(rows) else lines[-1][0] + 1, width, widest
     )
+
+
+def commented_header(
+    lines: Iterable[Line], layout: Layout, is_header: Callable[[Sequence[str]], bool]
+) -> list[str] | None:
+    """NumPy and SNAP put the header in the last comment above the rows."""
+    above = itertools.takewhile(lambda line: line[0] < layout.first_line, lines)
+    text = ["", *(text for _, text in above if is_comment(text))][-1]
+    names = fields_of(text.lstrip(" \t#%/"), layout.delimiter)
+    names[:1] = [names[0] or text.strip()[0]] if names else []  # a column called %
+    return names if names and len(names) == layout.width and is_header(names) else None

@@ -7,7 +7,10 @@ import numpy as np
 
 from xgnn.core.record import Data
 from xgnn.data.fields.names import PART_OF, plain, split_name
-from xgnn.data.io.node_ids import Ids, guess_id_column, is_called_id
+from xgnn.data.io.ids import (
+    Ids,
+)
+from xgnn.data.io.node_ids import guess_id_column, is_called_id
 from xgnn.data.io.table import Column, Table
 
 IDS = {"id", "node", "nodeid", "vertex", "vertexid", "nid"}
@@ -41,7 +44,7 @@ def is_node_header(fields: Sequence[str]) -> bool:
 
 
 def _is_binary(table: Table, column: int) -> bool:
-    return table.is_numeric(column) and bool(np.isin(table.parsed(column), (0, 1)).all())
+    return table.is_numeric(column) and bool(np.isin(table.columns[column], (0, 1)).all())
 
 
 def _holds_a_split(table: Table, column: int) -> bool:
@@ -58,15 +61,15 @@ def _masks(table: Table, free: Collection[int]) -> dict[int, str]:
     names = {c: name for c, name in names.items() if _is_binary(table, c)}
     if masks := {column: name.part for column, name in names.items() if name.is_mask}:
         # Beside train_mask, an is_test that marks only other rows is the rest of the split.
-        marked = np.any([table.parsed(column) for column in masks], 0)
+        marked = np.any([table.columns[column] for column in masks], 0)
         rest = {c: name.part for c, name in names.items() if name.part not in masks.values()}
-        return masks | {c: part for c, part in rest.items() if not table.parsed(c)[marked].any()}
+        return masks | {c: part for c, part in rest.items() if not table.columns[c][marked].any()}
     masks = {column: name.part for column, name in names.items() if not name.number}
     if set(masks.values()) <= {"val"}:  # as in is_valid
         return {}
     first = min(masks)
     is_bare = len(masks) == 1 and plain(table.name(first)) in PART_OF
-    if is_bare or np.sum([table.parsed(column) for column in masks], 0).max() > 1:
+    if is_bare or np.sum([table.columns[column] for column in masks], 0).max() > 1:
         raise ValueError(
             f"{table.path}: {table.name(first)} could mark a part of the split or be a feature; "
             f"pass split={table.option_for(first)} or split=False"
@@ -103,7 +106,7 @@ def _last_as_label(table: Table, free: list[int]) -> int:
 def _check_features(table: Table, columns: list[int]) -> None:
     """A second column of ids, or pandas' old index, must not be learnt from unasked."""
     for column in columns if table.header and len(table) > 2 else ():
-        values, name = table.parsed(column), table.name(column)
+        values, name = table.columns[column], table.name(column)
         is_suspect = is_called_id(name) or plain(name) in ("index", "level0")
         if is_suspect and values.dtype.kind == "i" and len(np.unique(values)) == len(values):
             raise ValueError(

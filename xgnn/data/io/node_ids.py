@@ -1,19 +1,25 @@
 """Decides whose row is whose in a table of nodes: by a column of ids, or else by position."""
 
 import re
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from xgnn.core.record import Data
 from xgnn.data.fields.names import plain, words_of
-from xgnn.data.io.edge_list import as_names, numbered
+from xgnn.data.io.ids import (
+    Ids,
+    among,
+    as_names,
+    ids_in,
+    is_named,
+    loosely,
+    numbered,
+)
 from xgnn.data.io.numerals import NUMBER
 from xgnn.data.io.stray_rows import HEADER_OPTION, is_counted
-from xgnn.data.io.table import Table, among, is_named, loosely
+from xgnn.data.io.table import Table
 
-Ids = NDArray[Any]  # whole numbers, or names
 _ID_WORDS = {"id", "idx", "key", "name", "uid", "node", "vertex"}
 _THINGS = {"user", "person", "member", "account", "customer", "author", "paper", "item", "product"}
 _THINGS |= {"protein", "gene"}
@@ -36,28 +42,28 @@ def is_called_id(name: str) -> bool:
     return is_thing or bool(_ID_WORDS.intersection(words_of(name)[-1:]))
 
 
-def _ids_in(table: Table, column: int, used: Ids) -> Ids | None:
+def _ids_like(table: Table, column: int, used: Ids) -> Ids | None:
     """The column as ids of the same kind as the edges', if it can be that."""
-    values = table.parsed(column)
+    values = table.columns[column]
     if values.dtype.kind == "b" or (values.dtype.kind == "f" and (values % 1).any()):
         return None
     try:
-        return table.ids(column, is_named(used) or None)
+        return ids_in(table, column, is_named(used) or None)
     except ValueError:
         return None
 
 
-def _distinct(values: NDArray[Any]) -> int:
+def _distinct(values: Ids) -> int:
     import pandas
 
     return len(pandas.unique(values))
 
 
 def _names_every_node(table: Table, column: int, used: Ids) -> bool:
-    start = table.parsed(column)[:_MANY]
+    start = table.columns[column][:_MANY]
     if len(table) < len(used) or _distinct(start) < len(start):
         return False
-    ids = _ids_in(table, column, used)
+    ids = _ids_like(table, column, used)
     return ids is not None and _distinct(ids) == len(ids) and bool(among(used, ids).all())
 
 
@@ -66,7 +72,7 @@ def _could_be_ids(table: Table, column: int, used: Ids) -> bool:
     if not table.is_numeric(column):
         texts = table.distinct(column)[1]
         return 4 * len(texts) >= 3 * len(table) and all(map(_CODE.fullmatch, texts[texts != ""]))
-    if (ids := _ids_in(table, column, used[:0])) is None:
+    if (ids := _ids_like(table, column, used[:0])) is None:
         return False
     count = _distinct(ids)
     if table.header is not None and is_called_id(table.header[column]):
@@ -96,7 +102,7 @@ def guess_id_column(table: Table, data: Data, used: Ids, candidates: list[int]) 
     if not fits_position and not has_index:
         first = index if index is not None else next(iter(own), None)
         choices = [*called[:1], *own[:1], first] if is_row_number else [first, *called[:1]]
-        found = ((c, None if c is None else _ids_in(table, c, used)) for c in choices)
+        found = ((c, None if c is None else _ids_like(table, c, used)) for c in choices)
         return next((c for c, ids in found if ids is not None and among(ids, used).any()), None)
     leading = {*own[:1], *called, *([] if index is None or is_row_number else [index])}
     for column in sorted({*own, *leading}):
@@ -106,7 +112,7 @@ def guess_id_column(table: Table, data: Data, used: Ids, candidates: list[int]) 
             is_doubtful = (
                 len(used) > 3
                 and _names_every_node(table, column, used)
-                and not np.array_equal(table.parsed(column), np.arange(len(table)))
+                and not np.array_equal(table.columns[column], np.arange(len(table)))
             )
         if is_doubtful:
             raise ValueError(
@@ -203,7 +209,7 @@ def nodes_of_rows(
             )
         return Data(**vars(data) | {"num_nodes": len(table)}), np.arange(len(table))
     known = data.node_ids
-    ids = table.ids(column, (known is not None and is_named(np.asarray(known))) or None)
+    ids = ids_in(table, column, (known is not None and is_named(np.asarray(known))) or None)
 
     def alike(others: Ids) -> Ids:
         return as_names(others) if is_named(ids) and not is_named(others) else others

@@ -10,7 +10,10 @@ from xgnn.core.primitives.bounds import check_size
 from xgnn.core.record import Data
 from xgnn.data.fields.names import PART_OF, PARTS
 from xgnn.data.io import stray_rows
-from xgnn.data.io.edge_list import numbered
+from xgnn.data.io.ids import (
+    ids_in,
+    numbered,
+)
 from xgnn.data.io.labels import labels_in
 from xgnn.data.io.node_columns import IDS, NodeColumns, Wishes, is_node_header, node_columns
 from xgnn.data.io.node_ids import check_first_node, ids_on_edges, nodes_of_rows
@@ -116,7 +119,7 @@ def nodes_in(
     elif classes is not None:
         raise ValueError(f"classes is given, but {table.path} has no labels; pass label= too")
     if columns.graph is not None:
-        batch = by_node(numbered(table.ids(columns.graph))[0], -1, "a graph")
+        batch = by_node(numbered(ids_in(table, columns.graph))[0], -1, "a graph")
         is_guessed = wishes.graph is None and data.num_edges
         if is_guessed and np.not_equal(*batch[data.edge_index]).any():
             raise ValueError(
@@ -141,5 +144,5 @@ def _masks(table: Table, columns: NodeColumns) -> dict[str, NDArray[np.bool_]]:
         return {part: parts == part for part in PARTS}
     found: dict[str, list[NDArray[np.bool_]]] = {}
     for column, part in columns.masks.items():
-        found.setdefault(part, []).append(table.parsed(column) == 1)
+        found.setdefault(part, []).append(table.columns[column] == 1)
     return {part: np.stack(masks, 1) if masks[1:] else masks[0] for part, masks in found.items()}

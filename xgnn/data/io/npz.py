@@ -15,13 +15,14 @@ from xgnn.data.fields.names import MASKS, mentions_a_split
 from xgnn.data.io import sizes
 from xgnn.data.io.table import Location
 
+Arrays = dict[str, np.ndarray]
 _ALIASES = {"edges": "edge_index", "features": "x", "node_features": "x", "attr_matrix": "x"}
 _ALIASES |= {"labels": "y", "label": "y", "node_labels": "y", "target": "y"}
 _OF_SCIPY = {"format", "shape", "data", "indices", "indptr", "row", "col", "coords", "offsets"}
 _OF_SCIPY |= {"_is_array"}
 
 
-def _shape(stored: NDArray[Any]) -> tuple[int, int]:
+def _shape(stored: NDArray[np.integer]) -> tuple[int, int]:
     """A sparse matrix's, checked before SciPy allocates by it."""
     if stored.shape != (2,) or stored.dtype.kind not in "iu":
         raise ValueError(f"its matrix has the shape {stored.tolist()}; expected two sizes")
@@ -31,16 +32,23 @@ def _shape(stored: NDArray[Any]) -> tuple[int, int]:
     return rows, columns
 
 
-def _csr(arrays: dict[str, Any], prefix: str) -> Any:
-    import scipy.sparse
-
-    parts = tuple(arrays.pop(f"{prefix}_{part}") for part in ("data", "indices", "indptr"))
-    matrix = scipy.sparse.csr_array(parts, _shape(arrays.pop(f"{prefix}_shape")))
-    matrix.check_format(full_check=True)
+def _valid(matrix: Any) -> Any:
+    """SciPy trusts a matrix's indices, and its own check passes any offsets that end at 0."""
+    if hasattr(matrix, "indptr"):
+        if (matrix.indptr[1:] < matrix.indptr[:-1]).any():
+            raise ValueError("its matrix's indptr does not rise")
+        matrix.check_format(full_check=True)
     return matrix
 
 
-def _add(arrays: dict[str, Any], found: dict[str, Any]) -> None:
+def _csr(arrays: Arrays, prefix: str) -> Any:
+    import scipy.sparse
+
+    parts = tuple(arrays.pop(f"{prefix}_{part}") for part in ("data", "indices", "indptr"))
+    return _valid(scipy.sparse.csr_array(parts, _shape(arrays.pop(f"{prefix}_shape"))))
+
+
+def _add(arrays: Arrays, found: Arrays) -> None:
     if twice := (arrays.keys() & found.keys()) - {"num_nodes"}:
         raise ValueError(f"several of its arrays could be {min(twice)}; keep one, under that name")
     arrays |= found | arrays
@@ -52,19 +60,17 @@ def _is_note(name: str) -> bool:
     return not (is_data or "weight" in name or mentions_a_split(name))
 
 
-def _arrays(path: Path) -> dict[str, Any]:
+def _arrays(path: Path) -> Arrays:
     import scipy.sparse
 
     with zipfile.ZipFile(path) as archive:
         sizes.check_archive(archive, sizes.SMALL_ARRAYS, quarters=3)
-    arrays: dict[str, Any] = {}
+    arrays: Arrays = {}
     with np.load(path, allow_pickle=False) as file:
         names = dict.fromkeys(file)
         if "format" in names and "shape" in names:
             _shape(file["shape"])
-            matrix = scipy.sparse.load_npz(path)
-            getattr(matrix, "check_format", bool)(True)
-            arrays |= vars(from_scipy(matrix))
+            arrays |= vars(from_scipy(_valid(scipy.sparse.load_npz(path))))
             names = {name: None for name in names if name not in _OF_SCIPY}
         for name in names:
             try:
@@ -93,7 +99,7 @@ def _arrays(path: Path) -> dict[str, Any]:
     return arrays
 
 
-def _edge_index(arrays: dict[str, Any]) -> NDArray[np.int64]:
+def _edge_index(arrays: Arrays) -> NDArray[np.int64]:
     index = arrays.get("edge_index")
     if index is None:
         raise ValueError(f"it has no edge_index, only {sorted(arrays)}")
@@ -131,7 +137,7 @@ def _count_nodes(data: Data) -> int:
     return max([data.num_nodes, *np.shape(data.y)[:1], *masks])
 
 
-def _checked(arrays: dict[str, Any]) -> Data:
+def _checked(arrays: Arrays) -> Data:
     index = arrays["edge_index"] = _edge_index(arrays)
     if "batch" in arrays and arrays["batch"].dtype.kind not in "iu":
         raise ValueError(f"batch is {arrays['batch'].dtype}; expected integers")

@@ -5,14 +5,17 @@ What can only be a header is dropped. Where a row reads either way, the error na
 
 import re
 from collections.abc import Callable, Collection, Iterable, Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from xgnn.data.fields.names import plain
+from xgnn.data.io.ids import (
+    Ids,
+    among,
+)
 from xgnn.data.io.numerals import NUMBER
-from xgnn.data.io.table import Table, among
+from xgnn.data.io.table import Table
 
 Mask = NDArray[np.bool_]
 HEADER_OPTION = "pass header=True or False"
@@ -37,7 +40,7 @@ def _rows_where(table: Table, column: int, test: Callable[[str], object]) -> Mas
     return np.array([bool(test(text)) for text in distinct], bool)[codes]
 
 
-def _cells(table: Table, columns: Iterable[int], rows: Mask) -> NDArray[Any]:
+def _cells(table: Table, columns: Iterable[int], rows: Mask) -> Ids:
     return np.stack([table.texts(column)[rows] for column in columns])
 
 
@@ -81,7 +84,7 @@ def check_later_headers(
     for row, fields in zip(np.flatnonzero(is_lone), _cells(table, columns, is_lone).T, strict=True):
         if is_header(fields) and _stand_apart(table, columns, np.arange(len(table)) == row):
             option = f"header={table.header is not None}"
-            raise table.fault(row, f"it could be another header; delete it, or pass {option}")
+            raise table.fault(int(row), f"it could be another header; delete it, or pass {option}")
 
 
 def check_titles(table: Table, ends: Sequence[int]) -> None:
@@ -124,7 +127,7 @@ def settle_counted_header(table: Table, ends: Sequence[int]) -> None:
         return
     if not is_counted(table.header or table.first_row()) or len(table) < 2:
         return
-    columns = [table.parsed(column) for column in range(table.width)]
+    columns = [table.columns[column] for column in range(table.width)]
     if all(map(table.is_numeric, ends)):
         rows = np.logical_and.reduce([columns[end] == end for end in ends])
         is_far = all((rows | (columns[end] >= _FAR)).all() for end in ends)
@@ -155,7 +158,7 @@ def _adds_up(table: Table, columns: Iterable[int], sums: Mask, terms: Mask) -> b
     """Whether the rows `sums` come to as much as the rows `terms`, wherever they have numbers."""
     is_shown, row = False, int(sums.argmax())
     for column in columns:
-        if not NUMBER.fullmatch(str(table.parsed(column)[row]).replace(" ", "")):
+        if not NUMBER.fullmatch(str(table.columns[column][row]).replace(" ", "")):
             continue
         try:
             values = table.numbers(column)
@@ -199,7 +202,7 @@ def settle_edge_totals(
         return
     rows = _foot(table, sorted({0, *ends}))
     if rows.any():
-        words = [x for x in _cells(table, ends, rows).ravel() if _SUMMARIES.fullmatch(x)]
+        words = [x for x in _cells(table, ends, rows).ravel().tolist() if _SUMMARIES.fullmatch(x)]
         rows &= not among(_cells(table, ends, ~rows), np.array(words, object)).any()
     if weight is not None:
         for word in (_TOTALS, _MARGINS):
@@ -214,7 +217,7 @@ def settle_edge_totals(
     table.drop(rows)
 
 
-def settle_node_totals(table: Table, key: int, known: NDArray[Any], totals: bool | None) -> None:
+def settle_node_totals(table: Table, key: int, known: Ids, totals: bool | None) -> None:
     """`key` is the column that would hold the ids, and `known` has the graph's."""
     if totals is False or len(table) < 2:
         return

@@ -1,13 +1,11 @@
 """A delimited text file, parsed by pandas. Each fault is reported with its line."""
 
 import functools
-import io
 import itertools
 import numbers
 import os
 import re
-import unicodedata
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,68 +14,32 @@ from numpy.typing import NDArray
 
 from xgnn.data.fields.names import plain
 from xgnn.data.io.frames import any_frame, numeric_columns
-from xgnn.data.io.layout import WHITESPACE, Layout, Line, fields_of, find_layout
-from xgnn.data.io.numerals import NUMBER, as_floats, as_whole, decimal_mark, has_leading_zero
+from xgnn.data.io.layout import WHITESPACE, commented_header, fields_of, find_layout
+from xgnn.data.io.lines import Line, is_comment, lines_of, without_comments
+from xgnn.data.io.numerals import as_floats, decimal_mark, has_leading_zero
 from xgnn.data.io.text import read_text
 
 Location = str | os.PathLike[str]
+Texts = NDArray[np.object_]
 Column = int | str | None
-_CELL_ERRORS = ("#N/A", "#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!")  # not comments
-_HASH = b"(?!%b)#" % "|".join(map(re.escape, _CELL_ERRORS)).encode()
-_COMMENT = re.compile(rb'^[ \t"]*(?:%b|%%|//).*$' % _HASH, re.MULTILINE)
-_AFTER_NUMBERS = re.compile(rb"^([-+.,;\deE \t]*\d)[ \t]+%b.*$" % _HASH, re.MULTILINE)
 _NETWORKX = re.compile(rb"[ \t,]\{\}$|\{'weight': ([^,}]*)\}$", re.MULTILINE)
-_ROW = re.compile(rb'(?:(?<![^\s,;|])"(?:[^"]|"")*+"|[^\n])*+\n?')
 _PLAIN_FRACTION = re.compile(rb"\b0\.\d|\.(?:\d\d?|\d{4,})\b")
 _NUMERAL = re.compile(r"\W*\d[\d.,'\u2019\s]*([eE][-+]?\d+)?\W*")
 _INDEX_NAME = re.compile(r"(Unnamed: \d+(\.\d+)?)?")
 _SAMPLE, _MOST_FILL = 200, 20
 
 
-def _lines(content: bytes) -> Iterator[Line]:
-    """Those that are not blank. A line break within quotes does not end one."""
-    stream, number = io.BytesIO(content), 1
-    for line in stream:
-        if line.count(b'"') % 2 and (row := _ROW.match(content, stream.tell() - len(line))):
-            line = row[0]
-            stream.seek(row.end())
-        if line.strip():
-            yield number, line.decode().rstrip("\n")
-        number += line.count(b"\n")
-
-
-def check_switch(name: str, value: Any) -> None:
+def check_switch(name: str, value: object) -> None:
     """pandas' `header=0` and `names=[...]` mean something else, so truth is not enough."""
     if value is not None and not isinstance(value, bool):
         raise ValueError(f"{name} is {value!r}; expected True or False")
 
 
-def is_named(ids: NDArray[Any]) -> bool:
-    return ids.size > 0 and isinstance(ids.flat[0], str)
-
-
-def among(values: NDArray[Any], others: NDArray[Any]) -> NDArray[np.bool_]:
-    """`np.isin`, which for names would take the product of the two sizes."""
-    import pandas
-
-    found = pandas.Series(values.ravel(), dtype=values.dtype).isin(others.ravel())
-    return np.array(found).reshape(values.shape)
-
-
-def loosely(name: object) -> str:
-    """What is left of a name if case, spaces and a final period are slips of the hand."""
-    return " ".join(unicodedata.normalize("NFKC", str(name)).casefold().split()).rstrip(".")
-
-
-def find_twins(names: Iterable[str]) -> tuple[str, str] | None:
-    """The first two of these distinct names that could be meant as one."""
-    seen: dict[str, str] = {}
-    pairs = ((seen.setdefault(loosely(name), name), name) for name in names)
-    return next((pair for pair in pairs if pair[0] != pair[1]), None)
-
-
 class Table:
-    """`header` is the columns' names or None, and `width` their number."""
+    """`header` is the columns' names or None, and `width` their number.
+
+    `columns` are as the parser left them: numbers, where it could read a whole column as such.
+    """
 
     def __init__(
         self,
@@ -100,33 +62,19 @@ class Table:
         content = read_text(self.path, encoding)
         if content[:4096].count(b"}\n"):  # NetworkX writes each edge's attributes as a dict
             content = _NETWORKX.sub(rb"\1", content)
-        self._original, notes = content, self._blank_comments(content, comments)
-        lines = list(itertools.islice(_lines(self._content), _SAMPLE))
-        layout = (
-            find_layout(lines, delimiter, header, is_header)
-            if lines
-            else Layout(",", None, 1, 0, 0)
-        )
-        self.header, self.width, self.layout = layout.header, layout.width, layout
-        # NumPy and SNAP put the header in a comment.
-        above = [text for number, text in notes if number < layout.first_line][-1:]
-        for text in above:
-            names = fields_of(text.lstrip(" \t#%/"), layout.delimiter)
-            names[:1] = [names[0] or text.strip()[0]] if names else []  # a column called %
-            if (
-                self.header is None
-                and header is None
-                and len(names) == self.width
-                and is_header(names)
-            ):
-                self.header = names
+        self._content = content if comments is False else without_comments(content)
+        lines = list(itertools.islice(lines_of(self._content), _SAMPLE))
+        self.layout = layout = find_layout(lines, delimiter, header, is_header)
+        self.header, self.width = layout.header, layout.width
+        if self.header is None and self.guesses_header and comments is not False:
+            self.header = commented_header(lines_of(content), layout, is_header)
         # Those who save with semicolons mostly mean 1234 by 1.234.
         self._points_may_group = (
             decimal is None
             and layout.delimiter == ";"
             and not _PLAIN_FRACTION.search(self._content, 0, 1 << 16)
         )
-        self._doubtful = comments is None and bool(notes)
+        self._with_comments = content if comments is None and content != self._content else b""
         self._parse()
 
     def _parse(self) -> None:
@@ -142,32 +90,15 @@ class Table:
         columns = numeric_columns(self._content, layout)
         if columns is None:
             columns = [values.to_numpy() for _, values in self._parsed(None).items()]
-        self._columns, self._unparsed = columns, None
-        self._texts: dict[int, NDArray[Any]] = {}
-        self._distinct: dict[int, tuple[NDArray[np.intp], NDArray[Any]]] = {}
+        self.columns, self._unparsed = columns, None
+        self._texts: dict[int, Texts] = {}
+        self._distinct: dict[int, tuple[NDArray[np.intp], Texts]] = {}
         for column in range(self.width, layout.widest):
             if (found := self.texts(column) != "").any():
                 advice = "; a decimal comma needs quotes" * (layout.delimiter == ",")
                 raise self.fault(found, f"it has more than {self.width} fields{advice}")
 
-    def _blank_comments(self, content: bytes, comments: bool | None) -> list[Line]:
-        """Lines keep their numbers. The body is searched only if it can hold a comment."""
-        self._content = content
-        if comments is False or not any(mark in content for mark in (b"#", b"%", b"/")):
-            return []
-        head = content[: content.rfind(b"\n", 0, 1 << 16) + 1]
-        body = content[len(head) :]
-        pieces = [
-            _AFTER_NUMBERS.sub(rb"\1", _COMMENT.sub(b"", piece))
-            if any(mark in piece for mark in (b"#", b"%", b"//"))
-            else piece
-            for piece in (head, body)
-        ]
-        self._content = b"".join(pieces)
-        notes = [line for line in _lines(head) if _COMMENT.match(line[1].encode())]
-        return notes or [(self._content.count(b"\n") + 2, "")] * (self._content != content)
-
-    def _parsed(self, dtype: Any) -> Any:
+    def _parsed(self, dtype: type[str] | None) -> Any:
         import pandas
 
         delimiter, mark = self.layout.delimiter, self.layout.delimiter.encode()
@@ -186,18 +117,20 @@ class Table:
             raise ValueError(f"{self.path}, line {line}: {cause}") from None
 
     def __len__(self) -> int:
-        return len(self._columns[0])
+        return len(self.columns[0])
 
     @functools.cached_property
     def _has_no_break_spaces(self) -> bool:
         return "\xa0".encode() in self._content
 
     def _body(self) -> Iterator[Line]:
-        return (line for line in _lines(self._content) if line[0] >= self.layout.first_line)
+        return (line for line in lines_of(self._content) if line[0] >= self.layout.first_line)
 
-    def fault(self, rows: Any, cause: str, column: int | None = None) -> ValueError:
+    def fault(
+        self, rows: int | NDArray[np.bool_], cause: str, column: int | None = None
+    ) -> ValueError:
         """The error for a row, or the first in a mask. With a column, `cause` follows its value."""
-        row = int(np.argmax(rows)) if np.ndim(rows) else rows
+        row = int(np.argmax(rows)) if np.ndim(rows) else int(rows)
         line, _ = next(itertools.islice(self._body(), row, None), (self.layout.first_line, ""))
         if column is not None:
             name, value = self.name(column), self.texts(column)[row]
@@ -229,7 +162,9 @@ class Table:
 
     def titles(self) -> list[tuple[int, list[str]]]:
         """The lines above the header that are as wide as a row, with their fields."""
-        above = itertools.takewhile(lambda x: x[0] < self.layout.first_line, _lines(self._content))
+        above = itertools.takewhile(
+            lambda x: x[0] < self.layout.first_line, lines_of(self._content)
+        )
         rows = [(number, fields_of(text, self.layout.delimiter)) for number, text in above]
         rows = [(number, fields) for number, fields in rows if any(fields)]
         rows = rows if self.layout.header is None else rows[:-1]
@@ -277,12 +212,8 @@ class Table:
     def first_row(self) -> list[str]:
         return fields_of(next(self._body())[1], self.layout.delimiter)[: self.width]
 
-    def parsed(self, column: int) -> NDArray[Any]:
-        """As the parser left it: numbers if it could read all of them."""
-        return self._columns[column]
-
     def is_numeric(self, column: int) -> bool:
-        return self._columns[column].dtype.kind in "biuf"
+        return self.columns[column].dtype.kind in "biuf"
 
     def has_numbers(self, column: int) -> bool:
         """Mostly, and however they are written. A stray word among them is a fault to report."""
@@ -292,7 +223,7 @@ class Table:
         return 2 * sum(bool(_NUMERAL.fullmatch(text)) for text in texts) >= len(texts) > 0
 
     def counts_rows(self, column: int) -> bool:
-        values = self._columns[column]
+        values = self.columns[column]
         is_start = values.dtype.kind == "i" and len(values) > 0 and values[0] in (0, 1)
         return is_start and bool((np.diff(values) == 1).all())
 
@@ -300,7 +231,7 @@ class Table:
         """The columns that pandas, R or a person adds to number the rows. A name is not enough."""
         found: set[int] = set()
         for column, name in enumerate(self.header or ()):
-            values, is_index = self._columns[column], bool(_INDEX_NAME.fullmatch(name))
+            values, is_index = self.columns[column], bool(_INDEX_NAME.fullmatch(name))
             if is_index and column == len(found):  # in front, where it may be in any order
                 is_counter = values.dtype.kind != "f" or not (values % 1).any()
             else:
@@ -314,7 +245,7 @@ class Table:
         """Whether any number has a zero in front."""
         return has_leading_zero(self._content)
 
-    def texts(self, column: int) -> NDArray[Any]:
+    def texts(self, column: int) -> Texts:
         if self._unparsed is None:
             self._unparsed = self._parsed(str)
         if column not in self._texts:
@@ -324,7 +255,7 @@ class Table:
             self._texts[column] = np.asarray(texts, object)
         return self._texts[column]
 
-    def distinct(self, column: int) -> tuple[NDArray[np.intp], NDArray[Any]]:
+    def distinct(self, column: int) -> tuple[NDArray[np.intp], Texts]:
         """Each row's place among the column's distinct texts, and those texts."""
         import pandas
 
@@ -338,14 +269,14 @@ class Table:
         if self.decimal or not (self._points_may_group or any("," in text for text in texts)):
             return self.decimal or "."
         if (mark := decimal_mark(texts)) is None:
-            rows = [[sign in text for text in texts] for sign in ",."]
+            rows = np.array([[sign in text for text in texts] for sign in ",."])
             cause = "where a mark could be for decimals or thousands; pass decimal=',' or '.'"
-            raise self.fault(rows[not any(rows[0])], cause, column)
+            raise self.fault(rows[0] if rows[0].any() else rows[1], cause, column)
         return mark
 
     def numbers(self, column: int, advice: str = "") -> NDArray[Any]:
         """Integers, or else finite floats. True and False are 1 and 0."""
-        values = self._columns[column]
+        values = self.columns[column]
         if values.dtype.kind in "biu":
             return np.asarray(values, np.int64 if values.dtype == bool else None)
         if values.dtype.kind != "f" or self.decimal == "," or self._points_may_group:
@@ -354,63 +285,17 @@ class Table:
             raise self.fault(~fine, f"which is not a finite number{advice}", column)
         return np.asarray(values)
 
-    def ids(self, column: int, as_names: bool | None = None) -> NDArray[Any]:
-        """Whole numbers, however they are written; or else names."""
-        values = self._columns[column]
-        if not as_names and values.dtype.kind == "i":
-            return np.asarray(values)
-        if not as_names and values.dtype.kind == "f" and (abs(values) < 1e11).all():
-            if (broken := values % 1 != 0).any():
-                raise self.fault(broken, "which is not a whole number", column)
-            return np.asarray(values, np.int64)
-        texts = self.texts(column)
-        codes, distinct = self.distinct(column)
-        if (missing := np.isin(distinct, ("", *_CELL_ERRORS))).any():
-            raise self.fault(missing[codes], "which is a spreadsheet's error", column)
-        if as_names:
-            self._check_comments()
-            return texts
-        is_number = np.array(
-            [bool(NUMBER.fullmatch(x)) and x[-1].isdigit() for x in distinct], bool
-        )
-        if 2 * is_number[codes].sum() < len(codes):
-            return self.ids(column, True)
-        if not is_number.all():
-            raise self.fault(
-                ~is_number[codes],
-                "among ids that are numbers. If all are names, pass names=True to read_edge_list",
-                column,
-            )
-        whole: list[Any] = [as_whole(text) for text in distinct]
-        if None in whole:
-            cause = (
-                "which is not plainly a whole number; a spreadsheet may have rounded or grouped it"
-            )
-            raise self.fault(codes == whole.index(None), cause, column)
-        fits = max(map(abs, whole), default=0) < 2**63
-        return np.asarray(np.array(whole, "int64" if fits else "object")[codes])
-
-    def ends(self, columns: list[int], as_names: bool | None) -> NDArray[Any]:
-        """The ids of two columns, one above the other. If one has names, both do."""
-        if columns == [0, 1] and not as_names and isinstance(self._columns, np.ndarray):
-            return np.ascontiguousarray(self._columns[:2])  # mostly with no copy
-        found = [self.ids(column, as_names) for column in columns]
-        if any(map(is_named, found)):
-            found = [self.ids(column, True) for column in columns]
-        return np.stack(found)
-
-    def _check_comments(self) -> None:
+    def check_comments(self) -> None:
         """A name may start as a comment does, as a hashtag would."""
-        for number, text in _lines(self._original) if self._doubtful else ():
-            is_row = len(fields_of(text, self.layout.delimiter)) == self.width
+        for number, text in lines_of(self._with_comments):
             if (
-                is_row
+                is_comment(text)
                 and re.match(r'[ \t"]*(#|%|//)[^\s#%/]', text)
-                and _COMMENT.match(text.encode())
+                and len(fields_of(text, self.layout.delimiter)) == self.width
                 and fields_of(text[1:], self.layout.delimiter) != self.header
             ):
                 raise ValueError(
                     f"{self.path}, line {number}: {text[:60]!r} could be a comment or a row; pass "
                     "comments=True or False"
                 )
-        self._doubtful = False
+        self._with_comments = b""

@@ -1,7 +1,6 @@
 """Turns a text file, however it was saved, into UTF-8 with plain line ends."""
 
 import bz2
-import codecs
 import contextlib
 import gzip
 import io
@@ -13,24 +12,15 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from xgnn.data.io import sizes
+from xgnn.files.placeholders import placeholder
 
 READ_BYTES = 1 << 24
 _PACKERS = {b"\x1f\x8b": gzip, b"\xfd7zXZ": lzma} | {b"BZh%d1A" % n: bz2 for n in range(1, 10)}
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8-sig",
-}
 _MATRIX_MARKET = "a Matrix Market file; use xgnn.data.from_scipy(scipy.io.mmread(path))"
 _OTHERS = {
     b"pk\x03\x04": "a zip archive or a spreadsheet; unpack it, or save it as CSV",
     b"\xd0\xcf\x11\xe0": "a spreadsheet; save it as CSV",
     b"par1": "a Parquet file; read it with pandas",
-    b"version https://git-lfs": "a Git LFS pointer; run `git lfs pull`",
-    b"<!doctype": "a web page; download the file itself",
-    b"<html": "a web page; download the file itself",
     b"<?xml": "XML; read it with NetworkX, and use xgnn.data.from_networkx",
     b"%%matrixmarket": _MATRIX_MARKET,
     b"%matrixmarket": _MATRIX_MARKET,
@@ -78,29 +68,42 @@ def _check_growth(path: Path, unpacked: int, file: io.BufferedReader, size: int)
     sizes.check_memory(path, unpacked)
 
 
+def decoded(content: bytes, encoding: str | None = None) -> str:
+    """`encoding` is for a file with no byte-order mark.
+
+    Only Unicode is detected. A table has too little prose to tell one code page from another.
+    """
+    import charset_normalizer
+
+    unicode = ["utf_8", "utf_16", "utf_32", *["utf_16_le", "utf_16_be"] * (b"\0" in content[:64])]
+    found = charset_normalizer.from_bytes(content, cp_isolation=unicode).best()
+    if found is not None and (found.bom or encoding is None):
+        encoding = found.encoding
+    try:
+        text = content.decode(str(encoding or "utf-8"))
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise ValueError(f"line {line}: it is not {error.encoding}") from None
+    # Files that were joined have a mark each, and macOS saves accents apart.
+    return unicodedata.normalize("NFC", text.replace("\ufeff", ""))
+
+
 def read_text(path: Path, encoding: str | None) -> bytes:
     content = _unpacked(path)
     for mark, kind in _OTHERS.items():
         if content[:64].lower().startswith(mark):
             raise ValueError(f"{path} is {kind}")
-    marked = next((name for mark, name in _MARKS.items() if content.startswith(mark)), None)
-    if marked or encoding or not content.isascii():
-        try:
-            text = content.decode(marked or str(encoding or "utf-8"))
-        except LookupError:
-            raise ValueError(f"encoding is {encoding!r}; expected one such as 'cp1252'") from None
-        except UnicodeDecodeError as error:
-            line = content.count(b"\n", 0, error.start) + 1
-            raise ValueError(
-                f"{path}, line {line}: it is not {error.encoding}; name its encoding, as in "
-                "encoding='cp1252'"
-            ) from None
-        text = text.replace("\ufeff", "")  # files that were joined have a mark each
-        content = unicodedata.normalize("NFC", text).encode()  # macOS saves accents apart
+    if cause := placeholder(content):
+        raise ValueError(f"{path} is {cause}")
+    try:
+        if encoding or not content.isascii() or b"\0" in content[:64]:
+            content = decoded(content, encoding).encode()
+    except LookupError:
+        raise ValueError(f"encoding is {encoding!r}; expected one such as 'cp1252'") from None
+    except ValueError as error:
+        raise ValueError(f"{path}, {error}; name its encoding, as in encoding='cp1252'") from None
     if b"\0" in content:
-        raise ValueError(
-            f"{path} is not text, or is UTF-16 with no mark; for that pass encoding='utf-16-le'"
-        )
+        raise ValueError(f"{path} is not text, or needs an encoding such as encoding='utf-32-le'")
     if b"\r" in content:
         content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     return content.removesuffix(b"\x1a")  # the end mark of DOS

@@ -1,11 +1,11 @@
 """Joins graphs into one with a `batch` index, and takes such a graph apart."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from xgnn.core.arrays import Array
 from xgnn.data.fields.kinds import (
     INDICES,
     Rule,
@@ -32,7 +32,7 @@ from xgnn.data.fields.values import (
 Counts = Mapping[Type, NDArray[np.int64]]  # of each type of nodes and edges, in each graph
 
 
-def checked_index(name: str, kind: str, index: Array, bounds: Array) -> NDArray[np.int64]:
+def checked_index(name: str, kind: str, index: object, bounds: ArrayLike) -> NDArray[np.int64]:
     """As int64, in which no shift overflows."""
     if not isinstance(index, np.ndarray) or (index.size and index.dtype.kind not in "iu"):
         found = getattr(index, "dtype", type(index).__name__)
@@ -49,7 +49,9 @@ def checked_index(name: str, kind: str, index: Array, bounds: Array) -> NDArray[
     return index.astype(np.int64, copy=False)
 
 
-def _renumbered(key: Type, name: str, rule: Rule, values: list[Array], counts: Counts) -> Array:
+def _renumbered(
+    key: Type, name: str, rule: Rule, values: Sequence[ArrayLike], counts: Counts
+) -> NDArray[np.int64]:
     """Each graph's numbers come after those before it. A negative one stays as it is."""
     arrays = [np.atleast_1d(x) for x in values]
     if rule.kind == "group":
@@ -69,15 +71,15 @@ def _renumbered(key: Type, name: str, rule: Rule, values: list[Array], counts: C
     return index.T if rule.kind == "group" else index
 
 
-def check_square(name: str, matrix: Array, nodes: int) -> None:
-    if tuple(getattr(matrix, "shape", ())) != (nodes, nodes) or not is_sparse(matrix):
+def check_square(name: str, matrix: object, nodes: int) -> None:
+    if (shape := list(getattr(matrix, "shape", ()))) != [nodes, nodes] or not is_sparse(matrix):
         raise ValueError(
-            f"{name} is {type(matrix).__name__} {list(np.shape(matrix))}; expected a sparse "
+            f"{name} is {type(matrix).__name__} {shape}; expected a sparse "
             f"adjacency matrix [{nodes}, {nodes}], or another kind in kinds="
         )
 
 
-def _joined(key: Type, name: str, rule: Rule, values: list[Array], counts: Counts) -> Array:
+def _joined(key: Type, name: str, rule: Rule, values: list[Any], counts: Counts) -> object:
     if rule.owner is not None:
         what = "edges" if isinstance(rule.owner, tuple) else "nodes"
         for value, count in zip(values, counts[rule.owner].tolist(), strict=True):
@@ -103,7 +105,7 @@ def _without_own_batch(stores: Stores, sizes: Sizes) -> Stores:
     for key, store in kept.items():
         for name in store.keys() & OF_A_BATCH:
             count = sizes.get(key, 0)
-            own: Array = {"batch": np.zeros(count), "ptr": [0, count], "num_graphs": 1}[name]
+            own: Any = {"batch": np.zeros(count), "ptr": [0, count], "num_graphs": 1}[name]
             if np.array_equal(store[name], own):
                 del store[name]
     return kept
@@ -134,7 +136,7 @@ def joined(
     return batch, {key: int(sizes.sum()) for key, sizes in counts.items()}
 
 
-def with_rows(name: str, rule: Rule, value: Array, length: int) -> Array:
+def with_rows(name: str, rule: Rule, value: object, length: int) -> object:
     """A field's value, padded to that length. Text and other objects stay as they are."""
     if rule.kind == "adjacency":
         raise ValueError(

@@ -8,8 +8,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from xgnn.core.arrays import Array
-from xgnn.core.frameworks import jax_namespace, to_jax, to_torch
 from xgnn.core.record import Data, is_numeric
 from xgnn.data.fields.values import (
     as_numpy,
@@ -19,7 +17,9 @@ from xgnn.data.fields.values import (
     is_array,
     is_sparse,
     is_tensor,
+    map_dicts,
 )
+from xgnn.ops.frameworks import jax_namespace, to_jax, to_torch
 
 FRAMEWORKS = ("numpy", "torch", "jax")
 
@@ -31,7 +31,7 @@ class OnHost:
     again. A batch that JAX rebuilds has an empty one, which says so when it is read.
     """
 
-    def __init__(self, name: str, value: Any = None) -> None:
+    def __init__(self, name: str, value: object = None) -> None:
         self._name, self._value = name, value
 
     @property
@@ -46,7 +46,7 @@ class OnHost:
     def __len__(self) -> int:
         return len(self.value)
 
-    def __getitem__(self, place: Any) -> Any:
+    def __getitem__(self, place: int | slice | NDArray[np.generic]) -> Any:
         return self.value[place]
 
     def __iter__(self) -> Iterator[Any]:
@@ -72,7 +72,7 @@ def _register_on_host() -> None:
     )
 
 
-def _in_jax(name: str, value: Array) -> Array:
+def _in_jax(name: str, value: object) -> object:
     xp = jax_namespace()
     if isinstance(value, np.generic):
         value = np.asarray(value)
@@ -80,15 +80,15 @@ def _in_jax(name: str, value: Array) -> Array:
     if not is_array(value) or name.startswith("node_ids"):
         _register_on_host()
         return value if isinstance(value, int | float) else OnHost(name, value)
-    if is_tensor(value := dense(name, value)):
-        return to_jax(value.cpu())
+    if is_tensor(array := dense(name, value)):
+        return to_jax(array.cpu())
     if (
-        value.dtype.kind in "fc"
-        and sys.modules["jax"].dtypes.canonicalize_dtype(value.dtype) != value.dtype
+        array.dtype.kind in "fc"
+        and sys.modules["jax"].dtypes.canonicalize_dtype(array.dtype) != array.dtype
     ):
-        return value  # NumPy keeps the digits for whoever reads them, and jit takes it as well
+        return array  # NumPy keeps the digits for whoever reads them, and jit takes it as well
     try:
-        return xp.asarray(value)
+        return xp.asarray(array)
     except IndexError as error:
         raise ValueError(
             f"{name} does not fit JAX: {error}; set jax_enable_x64, or leave it out with "
@@ -96,11 +96,9 @@ def _in_jax(name: str, value: Array) -> Array:
         ) from None
 
 
-def _delivered(name: str, value: Array, framework: str) -> Array:
-    if type(value) is dict:
-        return {key: _delivered(name, member, framework) for key, member in value.items()}
+def _delivered(name: str, framework: str, value: object) -> object:
     if framework == "torch":
-        return to_torch(value) if is_numeric(value) else value
+        return to_torch(value) if isinstance(value, np.ndarray) and is_numeric(value) else value
     check_detached(name, value, "pass framework='torch', or ")
     if framework == "jax":
         return _in_jax(name, value)
@@ -112,4 +110,5 @@ def _delivered(name: str, value: Array, framework: str) -> Array:
 def in_framework(data: Data, framework: str) -> Data:
     if "jax" in sys.modules:
         jax_namespace()  # makes `Data` a pytree there, whatever its arrays
-    return Data(**{name: _delivered(name, x, framework) for name, x in vars(data).items()})
+    fields = vars(data).items()
+    return Data(**{n: map_dicts(functools.partial(_delivered, n, framework), x) for n, x in fields})

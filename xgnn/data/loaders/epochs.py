@@ -14,9 +14,16 @@ from xgnn.core.options import check_choice, check_count
 from xgnn.core.record import Data
 from xgnn.data.loaders.delivery import FRAMEWORKS, in_framework
 
+Shares = list[NDArray[np.int64]]  # a step's items, for each process
+
 
 class Loader:
     """`DataLoader` describes the options. A subclass makes a batch from a step's items."""
+
+    # Whether a batch must be made when it is asked for, as from weights that each step changes.
+    _is_live = False
+    _is_epoch_set = _follows_torch = _has_begun = False
+    _torch_seed: int | None = None  # as it was in the last epoch
 
     def __init__(
         self,
@@ -43,16 +50,12 @@ class Loader:
         self.batch_size, self.shuffle, self.drop_last = int(batch_size), shuffle, drop_last
         self.framework, self.pad = framework, framework == "jax" if pad is None else pad
         self.rank, self.world_size, self.num_workers = rank, world_size, num_workers
-        self.epoch, self._count, self._is_epoch_set = 0, count, False
-        # Whether a batch must be made when it is asked for, as from weights that each step changes.
-        self._is_live = False
+        self.epoch, self._count = 0, count
         if framework == "torch":
             import torch  # noqa: F401
         # Processes must agree on the order, and each may have seeded torch in its own way.
         is_free = seed is None and world_size == 1 and is_random
         self._follows_torch = is_free and "torch" in sys.modules
-        self._has_begun = False
-        self._torch_seed: int | None = None  # as it was in the last epoch
         self._starts: dict[int, tuple[int, int]] = {}  # the seed and the epoch, by torch's draw
         if self._follows_torch:  # for trial batches; the first epoch draws its own
             seed = sys.modules["torch"].initial_seed()
@@ -86,7 +89,7 @@ class Loader:
         full, rest = divmod(self._count, self.batch_size * self.world_size)
         return full + bool(rest and not self.drop_last)
 
-    def _steps(self, epoch: int) -> Iterator[list[NDArray[Any]]]:
+    def _steps(self, epoch: int) -> Iterator[Shares]:
         """For each step, every process's items."""
         rng, size = np.random.default_rng([self.seed, epoch]), self.batch_size * self.world_size
         order = rng.permutation(self._count) if self.shuffle else np.arange(self._count)
@@ -96,7 +99,7 @@ class Loader:
                 np.resize(items, max(len(items), self.world_size)), self.world_size
             )
 
-    def _batch(self, shares: list[NDArray[Any]], rng: np.random.Generator) -> Data:
+    def _batch(self, shares: Shares, rng: np.random.Generator) -> Data:
         raise NotImplementedError
 
     def __iter__(self) -> Iterator[Data]:

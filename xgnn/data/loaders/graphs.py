@@ -1,7 +1,7 @@
 """Batches of whole graphs."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,10 +11,11 @@ from xgnn.core.record import Data
 from xgnn.data.fields.kinds import Declarations, Kinds, Survey
 from xgnn.data.fields.stores import Sizes, Stores, check_class, merged
 from xgnn.data.loaders.batches import joined, with_padding
-from xgnn.data.loaders.epochs import Loader
+from xgnn.data.loaders.epochs import Loader, Shares
 
 _QUANTILES = (0.6, 0.95, 1.0)  # of sampled batches; the fourth bucket is the worst case
 _SURVEYED = 64  # the most graphs of a lazy data set that are read only to settle a field's kind
+_SURVEY = ("_kinds", "_types", "_sizes", "_rules")
 
 
 class DataLoader(Loader):
@@ -46,9 +47,11 @@ class DataLoader(Loader):
         num_workers: the threads that make batches ahead; 0, the default, makes none ahead.
     """
 
+    kinds: Declarations | None = None
+
     def __init__(
         self,
-        dataset: Sequence[Any],
+        dataset: Sequence[object],
         batch_size: int = 1,
         shuffle: bool = False,
         *,
@@ -78,15 +81,19 @@ class DataLoader(Loader):
             num_workers=num_workers,
         )
         self.dataset, self.pad = dataset, self.pad or buckets is not None
-        self._kinds = Kinds(kinds)
-        if not len(dataset):
-            return
-        survey = self._surveyed()
-        self._rules, self._is_live = survey.rules(), survey.has_gradient
-        if self.pad:
-            self._types = list(survey.sizes)
-            self._sizes: Any = np.array(list(survey.sizes.values())).T
+        self.kinds = dict(kinds) if isinstance(kinds, Mapping) else kinds
+        self._survey()
+        if self.pad and len(dataset):
             self._buckets = self._chosen() if buckets is None else self._checked(buckets)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without what a survey of the graphs gives again."""
+        return {name: x for name, x in super().__getstate__().items() if name not in _SURVEY}
+
+    def __iter__(self) -> Iterator[Data]:
+        if "_rules" not in vars(self):  # as after unpickling, which reads no graph
+            self._survey()
+        return super().__iter__()
 
     @property
     def buckets(self) -> list[tuple[int, ...]]:
@@ -101,8 +108,9 @@ class DataLoader(Loader):
         check_class(graph, ("__inc__", "__cat_dim__"), way_out)
         return self._kinds.read(graph)
 
-    def _surveyed(self) -> Survey:
+    def _survey(self) -> None:
         """Padding needs every graph's sizes. Without it, the first graph settles most fields."""
+        self._kinds = Kinds(self.kinds)
         survey, count = Survey(self._kinds, joins=True, pads=self.pad), len(self.dataset)
         reads_all = self.pad or isinstance(self.dataset, list | tuple) or count <= _SURVEYED
         places = range(count) if reads_all else np.linspace(0, count - 1, _SURVEYED, dtype=int)
@@ -110,7 +118,8 @@ class DataLoader(Loader):
             survey.add(*self._graph(int(place)))
             if not self.pad and not survey.is_in_doubt:
                 break
-        return survey
+        self._types, self._sizes = list(survey.sizes), np.array(list(survey.sizes.values())).T
+        self._rules, self._is_live = survey.rules() if count else {}, survey.has_gradient
 
     def _chosen(self) -> NDArray[Any]:
         worst = np.sort(self._sizes, 0)[-self.batch_size :].sum(0)
@@ -134,11 +143,11 @@ class DataLoader(Loader):
             )
         return found
 
-    def _needed(self, shares: list[NDArray[Any]]) -> Any:
+    def _needed(self, shares: Shares) -> Any:
         """The most of any process, so that all run the same program."""
         return np.max([self._sizes[share].sum(0) for share in shares], 0)
 
-    def _batch(self, shares: list[NDArray[Any]], rng: np.random.Generator) -> Data:
+    def _batch(self, shares: Shares, rng: np.random.Generator) -> Data:
         graphs = [self._graph(place) for place in shares[self.rank].tolist()]
         batch, real = joined(graphs, self._rules)
         if not self.pad:

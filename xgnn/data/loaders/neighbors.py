@@ -4,9 +4,8 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from xgnn.core.arrays import Array
 from xgnn.core.record import Data
 from xgnn.data.fields.kinds import Declarations, Kinds, Rule, Survey, check_free, check_rows
 from xgnn.data.fields.names import MASKS
@@ -23,16 +22,18 @@ from xgnn.data.fields.stores import (
 )
 from xgnn.data.fields.values import as_numpy, check_detached, has_gradient, held, padded, taken
 from xgnn.data.loaders.batches import with_rows
-from xgnn.data.loaders.epochs import Loader
+from xgnn.data.loaders.epochs import Loader, Shares
 from xgnn.data.loaders.sampling import Fanouts, Sampler
 from xgnn.data.loaders.subgraphs import Fields
 
+Capacity = tuple[int, int] | list[int] | dict[Any, int] | None
+Selection = ArrayLike | Type | tuple[Type, ArrayLike | None]  # of nodes or pairs, with any type
 _PREFETCHING: dict[str, Any] = {"num_workers": 1}
 _REDRAWS = 1000
 _PROBED_EDGES = 256  # if each of so many has its reverse, the graph is taken to be undirected
 
 
-def _read(data: Any, given: Declarations | None) -> tuple[Stores, Sizes, dict[Field, Rule]]:
+def _read(data: object, given: Declarations | None) -> tuple[Stores, Sizes, dict[Field, Rule]]:
     """The fields, the sizes, and each field's rule."""
     check_class(data, ("__cat_dim__",), "pass from_pyg(data), if each field's rows come first")
     survey = Survey(Kinds(given), joins=False)
@@ -56,19 +57,18 @@ def _read(data: Any, given: Declarations | None) -> tuple[Stores, Sizes, dict[Fi
     return stores, sizes, rules
 
 
-def _of_type(name: str, given: Any, sampler: Sampler, only: Type) -> tuple[Any, Any]:
+def _of_type(name: str, given: object, sampler: Sampler, only: Type) -> tuple[Any, Any]:
     """The type that an argument names, as in ("paper", mask), and the rest of it."""
     if only in sampler.sizes:
         return only, as_numpy(given)
     known = [key for key in sampler.sizes if type(key) is type(only)]
-    is_pair = isinstance(given, tuple) and len(given) == 2
-    key, value = given if is_pair else (given, None)
+    key, value = given if isinstance(given, tuple) and len(given) == 2 else (given, None)
     if not isinstance(key, str | tuple) or key not in known:
         raise ValueError(f"{name} must be one of the types {known}, or a pair that starts with one")
     return key, as_numpy(value)
 
 
-def _indices(name: str, values: Any, count: int) -> NDArray[Any]:
+def _indices(name: str, values: ArrayLike, count: int) -> NDArray[Any]:
     values = np.asarray(values)
     if values.size and values.dtype.kind not in "iu":
         raise TypeError(f"{name} has dtype {values.dtype}; expected integers")
@@ -77,8 +77,8 @@ def _indices(name: str, values: Any, count: int) -> NDArray[Any]:
     return np.asarray(values, np.int64)
 
 
-def _capacity(given: Any, bound: Sizes) -> Sizes:
-    sizes = (
+def _capacity(given: Capacity, bound: Sizes) -> Sizes:
+    sizes: Sizes | None = (
         dict(zip((NODE, EDGE), given, strict=True)) if isinstance(given, tuple | list) else given
     )
     if sizes is not None and (not isinstance(sizes, dict) or sizes.keys() - bound.keys()):
@@ -112,15 +112,15 @@ class NeighborLoader(Loader):
 
     def __init__(
         self,
-        data: Any,
+        data: object,
         num_neighbors: Fanouts,
-        input_nodes: Any = None,
+        input_nodes: Selection = None,
         *,
         batch_size: int = 1,
         shuffle: bool = False,
         replace: bool = False,
         kinds: Declarations | None = None,
-        capacity: Any = None,
+        capacity: Capacity = None,
         num_threads: int | None = None,
         **options: Any,
     ) -> None:
@@ -147,7 +147,7 @@ class NeighborLoader(Loader):
             sampler.bound({self._type: batch_size}, repeats + batch_size * (batch_size > count)),
         )
 
-    def _batch(self, shares: list[NDArray[Any]], rng: np.random.Generator) -> Data:
+    def _batch(self, shares: Shares, rng: np.random.Generator) -> Data:
         items, sampler = shares[self.rank], self._sampler
         batch = sampler.sample({self._type: self._seeds[items]}, rng)
         batch = self._fields.added_to(batch, self._sizes if self.pad else None)
@@ -159,7 +159,7 @@ class NeighborLoader(Loader):
         return merged(batch)
 
 
-def _with_room_for_negatives(labels: Array, count: int) -> Array:
+def _with_room_for_negatives(labels: Any, count: int) -> object:
     """The labels of the given pairs, none of which is the 0 that a negative pair gets."""
     if labels is None:
         return np.broadcast_to(np.float32(1), count)
@@ -194,17 +194,17 @@ class LinkNeighborLoader(Loader):
 
     def __init__(
         self,
-        data: Any,
+        data: object,
         num_neighbors: Fanouts,
-        edge_label_index: Any = None,
-        edge_label: Any = None,
+        edge_label_index: Selection = None,
+        edge_label: ArrayLike | None = None,
         *,
         neg_sampling_ratio: float = 0.0,
         batch_size: int = 1,
         shuffle: bool = False,
         replace: bool = False,
         kinds: Declarations | None = None,
-        capacity: Any = None,
+        capacity: Capacity = None,
         num_threads: int | None = None,
         **options: Any,
     ) -> None:
@@ -248,7 +248,7 @@ class LinkNeighborLoader(Loader):
 
     def _own_fields(
         self, stores: Stores, rules: dict[Field, Rule], are_given: bool
-    ) -> dict[str, Array]:
+    ) -> dict[str, object]:
         """Takes the graph's own pairs out of `stores`. Their fields stay, if these are they."""
         home = NODE if self._type == EDGE else self._type
         store = stores[home]
@@ -303,7 +303,7 @@ class LinkNeighborLoader(Loader):
                 return pairs
         raise ValueError("nearly every pair of nodes is an edge, so no negative one can be drawn")
 
-    def _batch(self, shares: list[NDArray[Any]], rng: np.random.Generator) -> Data:
+    def _batch(self, shares: Shares, rng: np.random.Generator) -> Data:
         items, sampler, (first, _, second) = shares[self.rank], self._sampler, self._type
         negatives = self._negatives(math.ceil(len(items) * self._ratio), rng)
         pairs = np.hstack([self._pairs[:, items].astype(np.int64), negatives])

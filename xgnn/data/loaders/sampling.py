@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from xgnn.core.frameworks import numpy_namespace
 from xgnn.core.options import check_count
 from xgnn.core.primitives import Group
 from xgnn.data._sampler import Numbering, Rows
 from xgnn.data.fields.stores import Sizes, Stores, Type
 from xgnn.ops.checks import as_index
+from xgnn.ops.frameworks import numpy_namespace
 
 Fanouts = Sequence[int] | Mapping[Any, Sequence[int]]
 
 
-def _fanouts(given: Fanouts, keys: Sequence[Any]) -> dict[Any, list[int]]:
+def _fanouts(given: Fanouts, keys: Sequence[Type]) -> dict[Any, list[int]]:
     table = given if isinstance(given, Mapping) else dict.fromkeys(keys, given)
     if (
         set(table) != set(keys)
@@ -58,7 +58,7 @@ class Sampler:
         self._sort()
 
     def _sort(self) -> None:
-        xp = numpy_namespace()
+        xp: Any = numpy_namespace()  # whose arrays are NumPy's
         self.rows: dict[Any, Rows] = {}
         self._most: Sizes = {}
         for key, index in self.edges.items():
@@ -73,7 +73,7 @@ class Sampler:
         """Without the native parts, which the copy builds for itself."""
         return {name: x for name, x in vars(self).items() if name not in ("rows", "_own")}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __setstate__(self, state: dict[str, object]) -> None:
         vars(self).update(state)
         self._sort()
 
@@ -105,7 +105,7 @@ class Sampler:
                 sizes[end] = min(sizes[end] + count, self.sizes[end] + repeats)
         return sizes
 
-    def sample(self, seeds: Mapping[Type, NDArray[Any]], rng: np.random.Generator) -> Stores:
+    def sample(self, seeds: Mapping[Type, NDArray[np.int64]], rng: np.random.Generator) -> Stores:
         """`n_id`, `edge_index` and `e_id` for each type, and how many each hop added."""
         numberings = self._numberings()
         for key, numbering in numberings.items():

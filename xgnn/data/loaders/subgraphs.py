@@ -6,9 +6,8 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from xgnn.core.arrays import Array
 from xgnn.data.fields.kinds import INDICES, Rule, targets_of
 from xgnn.data.fields.stores import NODE, Field, Sizes, Stores, Type
 from xgnn.data.fields.values import as_scipy, is_sparse, padded, sparse_like, taken
@@ -17,10 +16,10 @@ from xgnn.data.loaders.batches import add_mask, check_square, checked_index, wit
 Ids = Mapping[Type, NDArray[np.int64]]  # the sampled nodes or edges of each type
 
 
-class _Entries:
+class Entries:
     """An index field, such as `face`, sorted so that a batch reads only the entries near it."""
 
-    def __init__(self, key: Type, name: str, kind: str, index: Array, sizes: Sizes) -> None:
+    def __init__(self, key: Type, name: str, kind: str, index: ArrayLike, sizes: Sizes) -> None:
         targets = targets_of(kind, key)
         bounds = [[sizes[x]] for x in targets] if len(targets) > 1 else sizes[targets[0]]
         index = checked_index(name, kind, np.atleast_1d(index), bounds)
@@ -54,10 +53,10 @@ class _Entries:
 class _Reopened:
     """Is pickled as the way to map a file, and is a memory map again when it is loaded."""
 
-    def __init__(self, array: Array) -> None:
+    def __init__(self, array: np.memmap) -> None:
         self.array = array
 
-    def __reduce__(self) -> tuple[Callable[..., Array], tuple[object, ...]]:
+    def __reduce__(self) -> tuple[Callable[..., object], tuple[object, ...]]:
         x, order = self.array, "C" if self.array.flags.c_contiguous else "F"
         return np.memmap, (x.filename, x.dtype, "r", x.offset, x.shape, order)
 
@@ -79,12 +78,12 @@ class Fields:
             if name in stores[key] and name != "edge_index"
         }
         self.values = {(key, name): stores[key][name] for key, name in self.rules}
-        self._entries: dict[Field, _Entries] = {}
-        self._sparse: dict[Field, Array] = {}  # in the form whose rows are quick to pick
+        self._entries: dict[Field, Entries] = {}
+        self._sparse: dict[Field, Any] = {}  # in the form whose rows are quick to pick
         for (key, name), rule in self.rules.items():
             value = self.values[key, name]
             if rule.kind in INDICES:
-                self._entries[key, name] = _Entries(key, name, rule.kind, value, sizes)
+                self._entries[key, name] = Entries(key, name, rule.kind, value, sizes)
             elif rule.kind == "adjacency":
                 check_square(name, value, sizes[targets_of(rule.kind, key)[0]])
             if is_sparse(value) and rule.kind != "graph":

@@ -1,0 +1,87 @@
+"""Ids as files have them: whole numbers, however they are written, or else names."""
+
+import unicodedata
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from xgnn.data.io.lines import CELL_ERRORS
+from xgnn.data.io.numerals import NUMBER, as_whole
+from xgnn.data.io.table import Table
+
+Ids = NDArray[np.int64 | np.object_]  # names are objects, and so are numbers past 63 bits
+
+
+def is_named(ids: Ids) -> bool:
+    return ids.size > 0 and isinstance(ids.flat[0], str)
+
+
+def as_names(ids: Ids) -> Ids:
+    return np.array([str(value) for value in ids.tolist()], object)
+
+
+def among(values: Ids, others: Ids) -> NDArray[np.bool_]:
+    """`np.isin`, which for names would take the product of the two sizes."""
+    import pandas
+
+    found = pandas.Series(values.ravel(), dtype=values.dtype).isin(others.ravel())
+    return np.array(found).reshape(values.shape)
+
+
+def numbered(ids: Ids) -> tuple[NDArray[np.int64], Ids]:
+    """Each id's rank among the distinct ones, and those in order."""
+    import pandas
+
+    ranks, distinct = pandas.factorize(ids.ravel(), sort=True)
+    return ranks.reshape(ids.shape).astype(np.int64, copy=False), distinct
+
+
+def loosely(name: object) -> str:
+    """What is left of a name if case, spaces and a final period are slips of the hand."""
+    return " ".join(unicodedata.normalize("NFKC", str(name)).casefold().split()).rstrip(".")
+
+
+def find_twins(names: Iterable[str]) -> tuple[str, str] | None:
+    """The first two of these distinct names that could be meant as one."""
+    seen: dict[str, str] = {}
+    pairs = ((seen.setdefault(loosely(name), name), name) for name in names)
+    return next((pair for pair in pairs if pair[0] != pair[1]), None)
+
+
+def ids_in(table: Table, column: int, are_names: bool | None = None) -> Ids:
+    """Unless `are_names`, they are numbers if half of them look so."""
+    values = table.columns[column]
+    if not are_names and values.dtype.kind == "i":
+        return values
+    if not are_names and values.dtype.kind == "f" and (abs(values) < 1e11).all():
+        if (broken := values % 1 != 0).any():
+            raise table.fault(broken, "which is not a whole number", column)
+        return values.astype(np.int64)
+    codes, distinct = table.distinct(column)
+    if (missing := np.isin(distinct, ("", *CELL_ERRORS))).any():
+        raise table.fault(missing[codes], "which is a spreadsheet's error", column)
+    spellings = () if are_names else distinct
+    is_number = np.array([bool(NUMBER.fullmatch(x)) and x[-1].isdigit() for x in spellings], bool)
+    if are_names or 2 * is_number[codes].sum() < len(codes):
+        table.check_comments()
+        return table.texts(column)
+    if not is_number.all():
+        cause = "among ids that are numbers. If all are names, pass names=True to read_edge_list"
+        raise table.fault(~is_number[codes], cause, column)
+    whole = [as_whole(text) for text in distinct]
+    if None in whole:
+        cause = "which is not plainly a whole number; a spreadsheet may have rounded or grouped it"
+        raise table.fault(codes == whole.index(None), cause, column)
+    fits = all(abs(number) < 2**63 for number in filter(None, whole))
+    return np.array(whole, "int64" if fits else "object")[codes]
+
+
+def ends_in(table: Table, columns: list[int], are_names: bool | None) -> Ids:
+    """The ids of two columns, one above the other. If one has names, both do."""
+    if columns == [0, 1] and not are_names and isinstance(table.columns, np.ndarray):
+        return np.ascontiguousarray(table.columns[:2])  # mostly with no copy
+    found = [ids_in(table, column, are_names) for column in columns]
+    if any(map(is_named, found)):
+        found = [ids_in(table, column, True) for column in columns]
+    return np.stack(found)
