@@ -35,6 +35,7 @@ function(xgnn_add_module name folder source)
 endfunction()
 
 xgnn_add_module(_library kernels xgnn/kernels/library.cpp)
+xgnn_add_module(_numpy kernels xgnn/kernels/numpy.cpp)
 xgnn_add_module(_sampler data xgnn/data/sampler.cpp)
 target_compile_options(_sampler PRIVATE -O2)
 xgnn_add_module(_bridge torch_bridge torch_bridge/bridge.cpp)

@@ -1,1 +1,1 @@
-"""The primitives as torch custom ops. Only `_bridge` and `numpy_arrays` work without torch."""
+"""The primitives as torch custom ops."""

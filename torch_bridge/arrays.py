@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -16,6 +16,7 @@ from xgnn.core.primitives import Primitive
 from xgnn.torch_bridge import inlining, internals, library
 from xgnn.torch_bridge.eager import plain_arrays
 from xgnn.torch_bridge.eager import remembered as remembered
+from xgnn.torch_bridge.exchange import all_sum as all_sum
 from xgnn.torch_bridge.exchange import all_to_all as all_to_all
 from xgnn.torch_bridge.launch import dtype_of, has_cpu_kernels, launch, may_wait
 from xgnn.torch_bridge.sparse import is_sparse as is_sparse
@@ -24,6 +25,7 @@ from xgnn.torch_bridge.sparse import sparse_parts as sparse_parts
 from xgnn.torch_bridge.sparse import with_values as with_values
 
 _xp: Any = sys.modules[__name__]
+State = TypeVar("State", bound=tuple[object, ...])
 _DTYPE_NAMES = {
     value: str(value).removeprefix("torch.")
     for value in vars(torch).values()
@@ -77,7 +79,7 @@ def can_read(x: Tensor) -> bool:
     return not (internals.is_intercepted() or x.is_meta) and may_wait(x.device)
 
 
-def asarray(value: Any, like: Tensor | None = None) -> Tensor:
+def asarray(value: object, like: Tensor | None = None) -> Tensor:
     if type(value) is Tensor:
         return value
     if isinstance(value, Tensor):
@@ -109,7 +111,8 @@ def rows(like: Tensor, count: Size) -> Tensor:
 def extent(index: Tensor, argument: str) -> Size:
     if inlining.is_on():
         return inlining.extent(index)
-    return torch.ops.xgnn.extent.default(index).shape[0]
+    size: Size = torch.ops.xgnn.extent.default(index).shape[0]
+    return size
 
 
 def has_fixed_shapes(mask: Tensor) -> bool:
@@ -124,7 +127,7 @@ def dtype_name(x: Tensor) -> str:
     return _DTYPE_NAMES[x.dtype]
 
 
-def cast(x: Tensor, dtype: Any) -> Tensor:
+def cast(x: Tensor, dtype: torch.dtype | str) -> Tensor:
     dtype = dtype_of(dtype)
     return x if x.dtype == dtype else x.to(dtype)
 
@@ -133,7 +136,7 @@ def stop_gradient(x: Tensor) -> Tensor:
     return x.detach()
 
 
-def full(like: Tensor, shape: Sequence[Size], value: float, dtype: Any) -> Tensor:
+def full(like: Tensor, shape: Sequence[Size], value: float, dtype: torch.dtype | str) -> Tensor:
     value = int(value) if isinstance(value, bool) else value  # a traced bool matches no operator
     return like.new_full(tuple(shape), value, dtype=dtype_of(dtype))
 
@@ -171,7 +174,7 @@ def nonzero(mask: Tensor) -> Tensor:
     return mask.nonzero()[:, 0]
 
 
-def while_loop(condition: Callable[..., Tensor], step: Callable[..., Any], state: Any) -> Any:
+def while_loop(condition: Callable[..., Tensor], step: Callable[..., State], state: State) -> State:
     if inlining.is_on():
         inlining.refuse_loop()
     while condition(*state):
@@ -198,8 +201,10 @@ def scatter(values: Tensor, index: Tensor, count: Size, operation: str) -> Tenso
     return out.scatter_reduce(0, index, values, name, include_self=operation in ("sum", "mul"))
 
 
-def pullback(function: Callable[..., Tensor], *primals: Tensor) -> Callable[[Tensor], Any]:
-    pull: Callable[[Tensor], Any] = torch.func.vjp(function, *primals)[1]
+def pullback(
+    function: Callable[..., Tensor], *primals: Tensor
+) -> Callable[[Tensor], Sequence[Tensor]]:
+    pull: Callable[[Tensor], Sequence[Tensor]] = torch.func.vjp(function, *primals)[1]
     return pull
 
 
@@ -210,7 +215,7 @@ def as_input_of(x: Tensor, weight: Tensor) -> Tensor:
     return x
 
 
-def uniform(like: Tensor, key: Any) -> Tensor:
+def uniform(like: Tensor, key: torch.Generator | None) -> Tensor:
     if key is None:
         return torch.rand_like(like, dtype=torch.float32)
     return torch.rand(like.shape, generator=key, dtype=torch.float32, device=like.device)

@@ -1,5 +1,5 @@
 // The kernels as Python functions over DLPack. Nothing here links to libtorch, so one build serves
-// every torch version, and NumPy arrays work too.
+// every torch version.
 #include <dlfcn.h>
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
@@ -11,16 +11,14 @@
 #include <atomic>
 #include <stdexcept>
 
+#include "python_arguments.h"
 #include "python_threads.h"
 #include "tensors.h"
 
-namespace nb = nanobind;
-using namespace nb::literals;
+using namespace nanobind::literals;
 
 namespace xgnn {
 namespace {
-
-using Options = std::vector<double>;
 
 // torch's own threads, through two functions of its stable C interface. A second OpenMP runtime
 // would ignore torch.set_num_threads and hang DataLoader workers.
@@ -68,75 +66,6 @@ class TorchThreads final : public PythonThreads {
   uint32_t count_ = 1;
 };
 
-DType dtype_of(nb::dlpack::dtype dtype) {
-  using Code = nb::dlpack::dtype_code;
-  auto is = [&](Code code, int bits) {
-    return dtype.code == static_cast<uint8_t>(code) && dtype.bits == bits && dtype.lanes == 1;
-  };
-  if (is(Code::Float, 32)) return DType::kFloat32;
-  if (is(Code::Int, 32)) return DType::kInt32;
-  if (is(Code::Int, 64)) return DType::kInt64;
-  if (is(Code::Float, 64)) return DType::kFloat64;
-  if (is(Code::Float, 16)) return DType::kFloat16;
-  if (is(Code::Bfloat, 16)) return DType::kBFloat16;
-  return is(Code::UInt, 8) ? DType::kUInt8 : DType::kOther;
-}
-
-// The arrays of a call, checked to lie on one device. Each is a torch tensor, anything else that
-// speaks DLPack, or None for an input that is left out.
-class Arguments {
- public:
-  Arguments(const nb::list& inputs, const nb::list& outputs, const Options& options,
-            int device_type, int device)
-      : device_type_(device_type), device_(device) {
-    arrays_.reserve(inputs.size() + outputs.size());
-    for (const nb::handle x : inputs) arrays_.push_back(x.is_none() ? Array{} : read<nb::ro>(x));
-    for (const nb::handle x : outputs) arrays_.push_back(read<>(x));
-    call = {arrays_.data(),
-            static_cast<int>(inputs.size()),
-            arrays_.data() + inputs.size(),
-            static_cast<int>(outputs.size()),
-            options.data(),
-            static_cast<int>(options.size())};
-  }
-
-  Call call;
-
- private:
-  template <class... Access>
-  Array read(nb::handle value) {
-    if (DLTensor x; TorchTensors::is_tensor(value)) {
-      if (TorchTensors::read(value, x)) {
-        return on_device({x.data, x.shape, x.ndim, dtype_of(x.dtype)}, x.device.device_type,
-                         x.device.device_id);
-      }
-    } else if (nb::ndarray<Access..., nb::c_contig> array;
-               // With conversions allowed, a strided output would be copied, and the result lost.
-               nb::try_cast(value, array, false) && array.is_valid()) {
-      borrowed_.emplace_back(array);
-      return on_device({const_cast<void*>(array.data()), array.shape_ptr(),
-                        static_cast<int>(array.ndim()), dtype_of(array.dtype())},
-                       array.device_type(), array.device_id());
-    }
-    throw nb::type_error(
-        (name() + " is no dense array, or is an output that is read-only").c_str());
-  }
-
-  Array on_device(const Array& array, int type, int device) const {
-    if (type == nb::device::cuda_host::value) type = nb::device::cpu::value;  // pinned memory
-    if (type != device_type_ || (type != nb::device::cpu::value && device != device_)) {
-      throw std::invalid_argument(name() + " is not on the device that runs the kernel");
-    }
-    return array;
-  }
-
-  std::string name() const { return "array " + std::to_string(arrays_.size()); }
-
-  int device_type_, device_;
-  std::vector<Array> arrays_;
-  std::vector<nb::ndarray<nb::ro>> borrowed_;
-};
-
 // The first of the tensors, if a kernel can take them all as they lie, on one device; or else None.
 nb::object first_if_ready(const nb::list& tensors) {
   nb::handle first;
@@ -164,22 +93,18 @@ NB_MODULE(_bridge, module) {
       "run_on_cpu",
       [](std::string_view kernel, const nb::list& inputs, const nb::list& outputs,
          const Options& options, bool torch_threads) {
-        const Arguments arguments(inputs, outputs, options, nb::device::cpu::value, 0);
+        const Arguments<TorchTensors> arguments(inputs, outputs, options, nb::device::cpu::value,
+                                                0);
         TorchThreads threads(torch_threads);
-        try {
-          const nb::gil_scoped_release release;
-          run_on_cpu(kernel, arguments.call, threads);
-        } catch (const std::runtime_error&) {
-          if (threads.interruption) throw std::move(*threads.interruption);
-          throw;
-        }
+        threads.run_unlocked(kernel, arguments.call);
       },
       "kernel"_a, "inputs"_a, "outputs"_a, "options"_a, "torch_threads"_a);
   module.def(
       "run_on_cuda",
       [](std::string_view kernel, const nb::list& inputs, const nb::list& outputs,
          const Options& options, int device, uintptr_t stream) {
-        const Arguments arguments(inputs, outputs, options, nb::device::cuda::value, device);
+        const Arguments<TorchTensors> arguments(inputs, outputs, options, nb::device::cuda::value,
+                                                device);
         const nb::gil_scoped_release release;
         run_on_cuda(kernel, arguments.call, device, reinterpret_cast<void*>(stream));
       },

@@ -2,20 +2,37 @@
 
 import contextlib
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 import torch
 from torch import Tensor
 
+from xgnn.core.arrays import Array
 from xgnn.core.namespace import Namespace
 from xgnn.core.primitives import Fused, Primitive
 from xgnn.torch_bridge import internals
+from xgnn.torch_bridge.internals import Kernel, KeySet
 from xgnn.torch_bridge.launch import has_kernels
+
+
+class Context(Protocol):
+    """torch's `ctx`, whose own annotations lack most of this."""
+
+    needs_input_grad: tuple[bool, ...]
+    saved_tensors: tuple[Tensor, ...]
+    options: tuple[float, ...]
+    wanted: list[str]  # the fields that need a gradient
+    is_stale: Callable[[], bool]  # whether a saved output has been changed in place
+
+    def set_materialize_grads(self, value: bool, /) -> None: ...
+    def mark_non_differentiable(self, *outputs: Tensor) -> None: ...
+    def save_for_forward(self, *tensors: Tensor | None) -> None: ...
+    def save_for_backward(self, *tensors: Tensor | None) -> None: ...
 
 
 def _composed_vjp(
     xp: Namespace, call: Primitive, cotangent: Tensor, names: Sequence[str]
-) -> dict[str, Tensor]:
+) -> dict[str, Array]:
     """The gradients of a fused primitive through its composition, so that they have their own."""
     differentiable = torch.is_grad_enabled()
     with torch.enable_grad():
@@ -45,17 +62,17 @@ def _saved_outputs(outputs: Sequence[Tensor]) -> tuple[list[Tensor], Callable[[]
     return [x.data for x in outputs], lambda: internals.version(counter) != version
 
 
-def _function(xp: Namespace, primitive: type[Primitive], below: Callable[..., Any]) -> Any:
+def _function(xp: Namespace, primitive: type[Primitive], below: Kernel) -> Any:
     """The autograd node. Its first argument is the dispatcher's key set."""
     count = len(primitive.operand_names)
     positions = {name: primitive.operand_names.index(name) for name in primitive.differentiable}
 
-    def forward(keyset: Any, *values: Any) -> Any:
+    def forward(keyset: KeySet, *values: object) -> Any:
         nested = internals.transforms_active()
         with internals.outer_levels_recording() if nested else contextlib.nullcontext():
             return below(keyset, values)
 
-    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
+    def setup_context(ctx: Context, inputs: tuple[Any, ...], output: Any) -> None:
         outputs = output if primitive.num_outputs > 1 else (output,)
         operands, ctx.options = list(inputs[1 : 1 + count]), inputs[1 + count :]
         ctx.set_materialize_grads(False)
@@ -69,11 +86,13 @@ def _function(xp: Namespace, primitive: type[Primitive], below: Callable[..., An
             operands[positions[ctx.wanted[0]]] = None  # its own gradient does not read it
         ctx.save_for_backward(*operands, *kept)
 
-    def restore(ctx: Any) -> tuple[Primitive, Sequence[Tensor]]:
+    def restore(ctx: Context) -> tuple[Primitive, Sequence[Tensor]]:
         saved = ctx.saved_tensors
         return primitive.assemble((*saved[:count], *ctx.options)), saved[count:]
 
-    def backward(ctx: Any, cotangent: Tensor | None, *_: Any) -> tuple[Tensor | None, ...]:
+    def backward(
+        ctx: Context, cotangent: Tensor | None, *_: Tensor | None
+    ) -> tuple[Array | None, ...]:
         call, outputs = restore(ctx)
         if cotangent is None or not ctx.wanted:
             gradients = {}
@@ -86,33 +105,30 @@ def _function(xp: Namespace, primitive: type[Primitive], below: Callable[..., An
             gradients = call.vjp(xp, outputs, cotangent, ctx.wanted)
         return None, *map(gradients.get, primitive.operand_names), *[None] * len(ctx.options)
 
-    def jvp(ctx: Any, _: None, *given: Tensor | None) -> Tensor | None:
+    def jvp(ctx: Context, _: None, *given: Tensor | None) -> Array | None:
         call, outputs = restore(ctx)
         if outputs and not outputs[0].is_floating_point():
             return None
-        tangents = {name: given[at] for name, at in positions.items() if given[at] is not None}
+        tangents = {name: x for name, at in positions.items() if (x := given[at]) is not None}
         if not tangents:
             return None
         # Outer levels must see this tangent being computed, but this level must not see its own.
         primals = {n: internals.primal(getattr(call, n)) for n in call.array_fields}
         with internals.forward_mode_recording():
-            tangent: Tensor = call.but(**primals).jvp(xp, outputs, tangents)
-        return tangent
+            return call.but(**primals).jvp(xp, outputs, tangents)
 
     methods = {f.__name__: staticmethod(f) for f in (forward, setup_context, backward, jvp)}  # type: ignore[arg-type]
     return type(f"Xgnn{primitive.__name__}", (internals.SingleLevelFunction,), methods)
 
 
-def autograd_kernel(
-    xp: Namespace, primitive: type[Primitive], below: Callable[..., Any]
-) -> Callable[..., Any]:
+def autograd_kernel(xp: Namespace, primitive: type[Primitive], below: Kernel) -> Kernel:
     """What the op does under the dispatcher's Autograd key. `below(keyset, values)` runs it."""
     function = _function(xp, primitive, below)
     arrays = slice(
         len(primitive.operand_names) - len(primitive.array_fields), len(primitive.operand_names)
     )
 
-    def kernel(keyset: Any, *values: Any) -> Any:
+    def kernel(keyset: KeySet, *values: Any) -> Any:
         floats = [x for x in values[arrays] if x is not None and x.is_floating_point()]
         nested = bool(floats) and internals.transforms_active()
         forward_mode = keyset is not None and internals.has_tangent(floats)

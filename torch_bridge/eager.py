@@ -1,7 +1,7 @@
 """Shortcuts that are sound only while nothing watches torch's ops."""
 
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any
+from typing import TypeVar
 
 import torch
 from torch import Tensor
@@ -11,11 +11,13 @@ from xgnn.core.primitives import Primitive
 from xgnn.torch_bridge import internals
 from xgnn.torch_bridge.launch import is_capturing, stream_of
 
+T = TypeVar("T")
+
 _ORDINARY = {Tensor, torch.nn.Parameter, type(None)}
 _remembered = WeakIdKeyDictionary()
 
 
-def plain_arrays(call: Primitive, operands: list[Any]) -> list[Tensor]:
+def plain_arrays(call: Primitive, operands: list[Tensor | None]) -> list[Tensor]:
     """The arrays beside its graph, if the dispatcher has only autograd to offer; or else none.
 
     A trip through the dispatcher takes longer than a small kernel on a GPU, and 0.2 ms after a CPU
@@ -27,7 +29,7 @@ def plain_arrays(call: Primitive, operands: list[Any]) -> list[Tensor]:
     return arrays if all(map(internals.is_plain, arrays)) else []
 
 
-def remembered(sources: Sequence[Any], label: Hashable, compute: Callable[[], Any]) -> Any:
+def remembered(sources: Sequence[Tensor | None], label: Hashable, compute: Callable[[], T]) -> T:
     if not internals.is_unwatched() or torch.is_inference_mode_enabled():
         return compute()
     tensors = [x for x in sources if x is not None]
@@ -43,4 +45,5 @@ def remembered(sources: Sequence[Any], label: Hashable, compute: Callable[[], An
     entry = entries.get(label)
     if entry is None or entry[0] != state:
         entry = entries[label] = state, compute()
-    return entry[1]
+    result: T = entry[1]
+    return result

@@ -4,6 +4,7 @@ These use only operations that ONNX has with the same meaning.
 """
 
 import math
+from typing import cast
 
 import torch
 from torch import Tensor
@@ -23,8 +24,8 @@ def is_on() -> bool:
 def extent(index: Tensor) -> Size:
     size = torch.cat([index.reshape(-1).long(), index.new_full((1,), -1).long()]).amax(0) + 1
     if torch.jit.is_tracing():
-        return size
-    count = size.item()
+        return cast(Size, size)  # that tracer's sizes are tensors
+    count = cast(Size, size.item())
     torch._check(count >= 0)
     return count
 

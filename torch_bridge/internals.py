@@ -10,7 +10,7 @@ import inspect
 import operator
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, TypeAlias, TypeVar, cast
 
 import torch
 from torch import Tensor
@@ -21,6 +21,12 @@ from torch.fx.experimental.proxy_tensor import PythonKeyTracer
 from torch.utils import _pytree
 
 from xgnn.core import record
+
+Function = TypeVar("Function", bound=Callable[..., object])
+# It takes an op's operands and options, and gives a tensor or a tuple of them.
+Kernel: TypeAlias = Callable[..., Any]
+# The dispatcher's keys for a call, or None if the call never entered the dispatcher.
+KeySet: TypeAlias = "torch._C.DispatchKeySet | None"
 
 # An autograd.Function that acts on one level of torch.func, as the dispatcher's own formulas do.
 SingleLevelFunction: Any = torch.autograd.function._SingleLevelFunction
@@ -34,7 +40,7 @@ _Key = torch._C.DispatchKey
 _thread_keys, _keys_of = torch._C._dispatch_tls_local_include_set, torch._C._dispatch_keys
 
 
-def _bits(*keys: Any) -> int:
+def _bits(*keys: torch._C.DispatchKey) -> int:
     return functools.reduce(operator.or_, [torch._C.DispatchKeySet(key).raw_repr() for key in keys])
 
 
@@ -118,13 +124,15 @@ def primal(x: Tensor | None) -> Tensor | None:
     return None if x is None else torch._unpack_dual(x, 0).primal
 
 
-def forward_mode_recording() -> Any:
+def forward_mode_recording() -> contextlib.AbstractContextManager[None]:
     return forward_ad._set_fwd_grad_enabled(True)
 
 
-def below_autograd(op: Any, kernel: Callable[..., Any], keyset: Any, values: Sequence[Any]) -> Any:
+def below_autograd(
+    op: torch._ops.OpOverload, kernel: Kernel, keyset: KeySet, values: Sequence[object]
+) -> Any:
     """Redispatches, or calls `kernel` if the dispatcher has nothing else left to do."""
-    if keyset is None:  # the call never entered the dispatcher
+    if keyset is None:
         return kernel(*values)
     rest = keyset & torch._C._after_autograd_keyset
     with torch._C._AutoDispatchBelowAutograd():
@@ -150,9 +158,8 @@ def outside_transforms(x: Tensor) -> contextlib.AbstractContextManager[object]:
     return contextlib.nullcontext()
 
 
-def hidden_from_dynamo(function: Callable[..., Any]) -> Callable[..., Any]:
-    hidden: Callable[..., Any] = torch._disable_dynamo(function)
-    return hidden
+def hidden_from_dynamo(function: Function) -> Function:
+    return cast(Function, torch._disable_dynamo(function))
 
 
 def unrecorded_shape(x: Tensor) -> tuple[int, ...]:

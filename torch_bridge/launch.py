@@ -2,11 +2,12 @@
 
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor
 
+from xgnn.core.arrays import DType
 from xgnn.core.namespace import Namespace
 from xgnn.core.primitives import Primitive
 from xgnn.kernels import cuda, switches
@@ -17,8 +18,8 @@ _bridge.find_torch_threads(str(Path(torch.__file__).parent / "lib" / _LIBRARY))
 _bridge.find_torch_tensors(Tensor)
 
 
-def dtype_of(dtype: Any) -> torch.dtype:
-    found: torch.dtype = getattr(torch, dtype) if isinstance(dtype, str) else dtype
+def dtype_of(dtype: DType) -> torch.dtype:
+    found: torch.dtype = getattr(torch, dtype) if isinstance(dtype, str) else dtype  # type: ignore[assignment]
     return found
 
 
@@ -81,7 +82,7 @@ def _check_every_index(xp: Namespace, call: Primitive, device: torch.device) -> 
         return
     for bounds in call.bounds(xp):  # each replay checks
         message = f"xgnn: {bounds.name} is out of range"
-        internals.assert_on_device(~bounds.violations().any(), message)
+        internals.assert_on_device(cast(Tensor, ~bounds.violations().any()), message)
 
 
 def launch(xp: Namespace, call: Primitive, operands: list[Tensor | None]) -> Any:

@@ -1,8 +1,7 @@
 """Registers each primitive as an op in `torch.ops.xgnn`."""
 
 import functools
-from collections.abc import Callable
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 from torch import Tensor
@@ -17,14 +16,14 @@ from xgnn.torch_bridge.launch import device_of, empty_outputs, launch
 
 _library = torch.library.Library("xgnn", "DEF")
 # Each op's kernel for the Autograd key. Eager calls enter it directly, with no key set.
-with_autograd: dict[str, Callable[..., Any]] = {}
+with_autograd: dict[str, internals.Kernel] = {}
 
 
 def _schema(primitive: type[Primitive]) -> str:
     arguments = [f"Tensor? {name}" for name in primitive.operand_names]
     # With its default, an option can be added to an op that saved traces call without it.
     for name, kind in primitive.option_types.items():
-        arguments.append(f"{kind} {name}={getattr(primitive, name)}")
+        arguments.append(f"{kind.__name__} {name}={getattr(primitive, name)}")
     results = ", ".join(["Tensor"] * primitive.num_outputs)
     return f"{primitive.name}({', '.join(arguments)}) -> ({results})"
 
@@ -37,7 +36,7 @@ def _register(xp: Namespace, primitive: type[Primitive]) -> None:
     def real(*values: Any) -> Any:
         return launch(xp, primitive.assemble(values), list(values[: len(primitive.operand_names)]))
 
-    def fake(*values: Any) -> Any:
+    def fake(*values: object) -> Any:
         call = primitive.assemble(values)
         outputs = empty_outputs(call, device_of(call, call.operands()))
         return tuple(outputs) if several else outputs[0]
@@ -74,7 +73,7 @@ def _register_extent() -> None:
     def fake(index: Tensor) -> Tensor:
         return index.new_empty((torch.library.get_ctx().new_dynamic_size(), 0))
 
-    def batched(*_: Any) -> Any:
+    def batched(*_: object) -> NoReturn:
         raise ValueError("under vmap over indices, give the size (dim_size or num_nodes)")
 
     _library.define("extent(Tensor index) -> Tensor", tags=torch.Tag.pt2_compliant_tag)

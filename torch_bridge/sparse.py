@@ -76,7 +76,7 @@ class _CscValues(torch.autograd.Function):
         return sparse(rows, cols, gradient, ctx.shape), None, None
 
 
-def is_sparse(value: Any) -> bool:
+def is_sparse(value: object) -> bool:
     return isinstance(value, Tensor) and value.layout != torch.strided
 
 
@@ -105,10 +105,10 @@ def sparse_parts(matrix: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         return rows.clone(), cols.clone(), values.clone()
 
 
-def check_duplicates_kept(matrix: Tensor, values: Tensor) -> None:
-    """Refuses an adjacency whose edges `sparse_parts` had to merge."""
+def check_duplicates_kept(matrix: Tensor, count: Size) -> None:
+    """Refuses an adjacency whose edges `sparse_parts` had to merge, so that `count` are left."""
     is_coo = matrix.layout == torch.sparse_coo
-    if is_coo and _needs_grad(matrix) and len(internals.stored_entries(matrix)[1]) != len(values):
+    if is_coo and _needs_grad(matrix) and len(internals.stored_entries(matrix)[1]) != count:
         raise ValueError(
             "torch has no gradient for each of a COO tensor's duplicate entries; "
             "coalesce() it, or pass edge_index and edge_weight"

@@ -3,14 +3,16 @@
 import sys
 import weakref
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.typing import DTypeLike
+from numpy.typing import NDArray
 
-from xgnn.core.arrays import Size
+from xgnn.core.arrays import Size, SparseMatrix
 from xgnn.core.primitives import Primitive
 from xgnn.kernels import switches
 from xgnn.xla_ffi import primitives
@@ -19,8 +21,11 @@ from xgnn.xla_ffi.sparse import parts_of
 from xgnn.xla_ffi.sparse import sparse as sparse
 from xgnn.xla_ffi.sparse import with_values as with_values
 
+T = TypeVar("T")
+State = TypeVar("State", bound=tuple[object, ...])
+
 _xp: Any = sys.modules[__name__]
-_passed: dict[Hashable, tuple[Any, list[weakref.ref[Array]]]] = {}
+_passed: dict[Hashable, tuple[Any, list[object]]] = {}
 
 abs = jnp.abs
 amax = jnp.max
@@ -54,16 +59,17 @@ def run(call: Primitive) -> Any:
     return primitives.bind(_xp, call)
 
 
-def remembered(sources: Sequence[Any], label: Hashable, compute: Callable[[], Any]) -> Any:
+def remembered(sources: Sequence[Array | None], label: Hashable, compute: Callable[[], T]) -> T:
     return compute()  # under jit, XLA merges equal calls
 
 
-def checked_once(sources: Sequence[Any], label: Hashable, check: Callable[[], Any]) -> Any:
+def checked_once(sources: Sequence[Array | None], label: Hashable, check: Callable[[], T]) -> T:
     if not all(isinstance(x, Array) for x in sources) or not primitives.is_concrete(sources):
         return check()
     key = (*map(id, sources), label)  # an array never changes, and its entry dies with it
     if key in _passed:
-        return _passed[key][0]
+        result: T = _passed[key][0]
+        return result
     result = check()
     if primitives.is_concrete(result):
         _passed[key] = result, [weakref.ref(x, lambda _: _passed.pop(key, None)) for x in sources]
@@ -80,7 +86,7 @@ def can_read(x: Array) -> bool:
     return primitives.is_concrete(x)
 
 
-def asarray(value: Any, like: Array | None = None) -> Array:
+def asarray(value: object, like: Array | None = None) -> Array:
     if isinstance(value, Array):
         return value
     value = np.asarray(value)
@@ -107,7 +113,7 @@ def differ(a: Size, b: Size) -> bool:
     return bool(a != b)
 
 
-def rows(like: Array, count: Size) -> Any:
+def rows(like: Array, count: Size) -> Array | NDArray[np.int32]:
     if jax.export.is_symbolic_dim(count):
         return jnp.zeros((count, 0), np.int32)
     if isinstance(count, jax.core.Tracer):
@@ -126,7 +132,7 @@ def has_fixed_shapes(mask: Array) -> bool:
     return isinstance(mask, jax.core.Tracer)
 
 
-def default_int() -> Any:
+def default_int() -> DTypeLike:
     return jnp.result_type(int)
 
 
@@ -134,15 +140,15 @@ def dtype_name(x: Array) -> str:
     return x.dtype.name
 
 
-def default_float() -> Any:
+def default_float() -> DTypeLike:
     return jnp.result_type(float)
 
 
-def cast(x: Array, dtype: Any) -> Array:
+def cast(x: Array, dtype: DTypeLike) -> Array:
     return x if x.dtype == dtype and not getattr(x, "weak_type", False) else x.astype(dtype)
 
 
-def full(like: Array, shape: Sequence[Size], value: float, dtype: Any) -> Array:
+def full(like: Array, shape: Sequence[Size], value: float, dtype: DTypeLike) -> Array:
     return jnp.full(shape, value, dtype)
 
 
@@ -158,7 +164,7 @@ def nonzero(mask: Array) -> Array:
     return jnp.asarray(np.flatnonzero(mask), np.int32)
 
 
-def while_loop(condition: Callable[..., Array], step: Callable[..., Any], state: Any) -> Any:
+def while_loop(condition: Callable[..., Array], step: Callable[..., State], state: State) -> State:
     return jax.lax.while_loop(lambda state: condition(*state), lambda state: step(*state), state)
 
 
@@ -181,7 +187,7 @@ def scatter(values: Array, index: Array, count: Size, operation: str) -> Array:
     return jnp.where(filled.reshape(-1, *[1] * (values.ndim - 1)), result, 0)
 
 
-def all_to_all(x: Array, count: int, devices: Any) -> Array:
+def _mesh_axis(count: int, devices: Hashable) -> Hashable:
     axis = "parts" if devices is None else devices
     try:
         size = jax.lax.axis_size(axis)
@@ -191,12 +197,21 @@ def all_to_all(x: Array, count: int, devices: Any) -> Array:
         ) from None
     if size != count:
         raise ValueError(f"the graph is in {count} parts, but the axis {axis!r} has {size} devices")
-    received: Array = jax.lax.all_to_all(x, axis, 0, 0, tiled=True)
+    return axis
+
+
+def all_to_all(x: Array, count: int, devices: Hashable) -> Array:
+    received: Array = jax.lax.all_to_all(x, _mesh_axis(count, devices), 0, 0, tiled=True)
     return received
 
 
-def pullback(function: Callable[..., Array], *primals: Array) -> Callable[[Array], Any]:
-    pull: Callable[[Array], Any] = jax.vjp(function, *primals)[1]
+def all_sum(x: Array, count: int, devices: Hashable) -> Array:
+    total: Array = jax.lax.psum(x, _mesh_axis(count, devices))
+    return total
+
+
+def pullback(function: Callable[..., Array], *primals: Array) -> Callable[[Array], Sequence[Array]]:
+    pull: Callable[[Array], Sequence[Array]] = jax.vjp(function, *primals)[1]
     return pull
 
 
@@ -209,13 +224,13 @@ def linear(x: Array, weight: Array, bias: Array | None) -> Array:
     return product if bias is None else product + bias
 
 
-def uniform(like: Array, key: Any) -> Array:
+def uniform(like: Array, key: Array | None) -> Array:
     if key is None:
         raise ValueError("JAX has no global generator; pass key=jax.random.key(seed)")
     return jax.random.uniform(key, like.shape, jnp.float32)
 
 
-def sparse_parts(matrix: Any) -> tuple[Array, Array, Array]:
+def sparse_parts(matrix: SparseMatrix) -> tuple[Array, Array, Array]:
     return parts_of(_xp, matrix)
 
 

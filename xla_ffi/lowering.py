@@ -2,17 +2,21 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias, cast
 
 import jax
 import jaxlib.version
 import numpy as np
+from jax.extend.mlir import ir
 from jax.interpreters import mlir
+from jax.interpreters.mlir import LoweringRuleContext as Context
 
 from xgnn.core.namespace import Namespace
 from xgnn.core.primitives import PRIMITIVES, Primitive
 from xgnn.kernels import cuda, switches
 from xgnn.xla_ffi import _handlers
+
+Value: TypeAlias = "ir.Value[ir.Type]"
 
 # Part of the key of JAX's caches, so that nothing is reused across `xgnn.portable()`.
 portable_context = jax.make_user_context(False)
@@ -26,7 +30,7 @@ class Signature(NamedTuple):
     options: tuple[float, ...]
 
     @staticmethod
-    def split(call: Primitive) -> tuple["Signature", list[Any]]:
+    def split(call: Primitive) -> tuple["Signature", list[jax.Array]]:
         operands = call.operands()
         present = tuple(x is not None for x in operands)
         signature = Signature(type(call), present, tuple(call.options()))
@@ -38,7 +42,7 @@ class Signature(NamedTuple):
             n for n, there in zip(self.primitive.operand_names, self.present, strict=True) if there
         ]
 
-    def call(self, operands: Sequence[Any]) -> Primitive:
+    def call(self, operands: Sequence[object]) -> Primitive:
         given = iter(operands)
         arrays = [next(given) if there else None for there in self.present]
         return self.primitive.assemble((*arrays, *self.options))
@@ -73,14 +77,17 @@ def register_targets() -> None:
         jax.ffi.register_ffi_target(target(primitive.name, "cuda"), _handlers.cuda, platform="CUDA")
 
 
-def _custom_call(ctx: Any, operands: Sequence[Any], signature: Signature, platform: str) -> Any:
+def _custom_call(
+    ctx: Context, operands: Sequence[Value], signature: Signature, platform: str
+) -> Any:
     name = signature.primitive.name
     # jaxlib 0.11.2 crashes on an empty constant that a custom call in shard_map takes from outside.
+    avals = cast(Sequence[jax.core.ShapedArray], ctx.avals_in)
     operands = [
         mlir.ir_constant(np.zeros(aval.shape, aval.dtype))
         if all(type(size) is int for size in aval.shape) and aval.size == 0
         else operand
-        for aval, operand in zip(ctx.avals_in, operands, strict=True)
+        for aval, operand in zip(avals, operands, strict=True)
     ]
     return jax.ffi.ffi_lowering(target(name, platform))(
         ctx,
@@ -99,21 +106,21 @@ def local_gpus() -> list[int]:
         return []
 
 
-def portable(xp: Namespace, ctx: Any, *operands: Any, signature: Signature) -> Any:
-    def function(*arrays: Any) -> Any:
+def portable(xp: Namespace, ctx: Context, *operands: Value, signature: Signature) -> Any:
+    def function(*arrays: jax.Array) -> Any:
         results = signature.call(arrays).portable(xp)
         return results if signature.primitive.num_outputs > 1 else [results]
 
     return mlir.lower_fun(function, multiple_results=True)(ctx, *operands)
 
 
-def on_cpu(xp: Namespace, ctx: Any, *operands: Any, signature: Signature) -> Any:
+def on_cpu(xp: Namespace, ctx: Context, *operands: Value, signature: Signature) -> Any:
     if switches.portable:
         return portable(xp, ctx, *operands, signature=signature)
     return _custom_call(ctx, operands, signature, "cpu")
 
 
-def on_cuda(xp: Namespace, ctx: Any, *operands: Any, signature: Signature) -> Any:
+def on_cuda(xp: Namespace, ctx: Context, *operands: Value, signature: Signature) -> Any:
     gpus = local_gpus() or ([] if cuda.build().runtime else [0])
     if switches.portable or not all(cuda.usable(gpu) for gpu in gpus):
         return portable(xp, ctx, *operands, signature=signature)

@@ -2,14 +2,16 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, cast
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import lax
+from jax import Array, lax
+from jax.core import ShapedArray
 from jax.extend import core
 from jax.interpreters import ad, batching, mlir
+from numpy.typing import DTypeLike
 
 from xgnn.core import record
 from xgnn.core.graph import Graph, Grouping
@@ -22,12 +24,12 @@ from xgnn.xla_ffi.lowering import Signature
 _registered: dict[type[Primitive], core.Primitive] = {}
 
 
-def _varying_axes(x: Any) -> frozenset[str]:
+def _varying_axes(x: Array) -> frozenset[str]:
     aval = jax.typeof(x)
     return frozenset(aval.mat.varying if hasattr(aval, "mat") else aval.vma)
 
 
-def _vary_together(operands: list[Any]) -> list[Any]:
+def _vary_together(operands: Sequence[Array]) -> list[Array]:
     """In `shard_map`, the cast's transpose is what sums a replicated operand's gradient."""
     axes = [_varying_axes(x) for x in operands]
     union = frozenset().union(*axes)
@@ -37,11 +39,11 @@ def _vary_together(operands: list[Any]) -> list[Any]:
     ]
 
 
-def is_concrete(values: Any) -> bool:
+def is_concrete(values: object) -> bool:
     return not any(isinstance(x, jax.core.Tracer) for x in jax.tree.leaves(values))
 
 
-def _check_indices(xp: Namespace, call: Primitive, operands: list[Any]) -> None:
+def _check_indices(xp: Namespace, call: Primitive, operands: Sequence[Array]) -> None:
     """Raises at once for concrete indices. In a trace, the CPU kernels raise by themselves."""
     if is_concrete(operands):
         with jax.ensure_compile_time_eval():
@@ -72,13 +74,13 @@ def bind(xp: Namespace, call: Primitive) -> Any:
     return tuple(results) if call.num_outputs > 1 else results[0]
 
 
-def _abstract_eval(*avals: Any, signature: Signature) -> list[Any]:
+def _abstract_eval(*avals: ShapedArray, signature: Signature) -> list[ShapedArray]:
     signature.call(avals).check_graph()
     like = avals[0]  # for the mesh, and the axes of it that the operands vary over
     return [
         like.update(
             shape=shape,
-            dtype=np.dtype(dtype),
+            dtype=np.dtype(cast(DTypeLike, dtype)),
             weak_type=False,
             sharding=like.sharding.update(spec=jax.P(*[None] * len(shape))),
         )
@@ -87,19 +89,19 @@ def _abstract_eval(*avals: Any, signature: Signature) -> list[Any]:
 
 
 @functools.partial(jax.jit, keep_unused=True)
-def _last_in_line(*operands: jax.Array) -> jax.Array:
+def _last_in_line(*operands: Array) -> Array:
     """Is ready once the operands are, and all that was queued on their device before it."""
     return jnp.zeros((), bool)
 
 
 def _eager(primitive: core.Primitive) -> Callable[..., Any]:
-    def apply(*operands: Any, signature: Signature) -> Any:
+    def apply(*operands: Array, signature: Signature) -> Any:
         return primitive.bind(*operands, signature=signature)
 
     apply.__name__ = primitive.name
     compiled = jax.jit(apply, static_argnames="signature")
 
-    def impl(*operands: Any, signature: Signature) -> Any:
+    def impl(*operands: Array, signature: Signature) -> Any:
         with jax.disable_jit(False):  # or this would call itself
             if signature.primitive.may_run_long:
                 # Only an idle device runs a CPU kernel on this thread, which Ctrl-C reaches.
@@ -109,11 +111,13 @@ def _eager(primitive: core.Primitive) -> Callable[..., Any]:
     return impl
 
 
-def _zero_tangent(x: Any) -> Any:
+def _zero_tangent(x: Array) -> Any:
     return ad.Zero(jax.typeof(x).to_tangent_aval())
 
 
-def _jvp(xp: Namespace, primals: Sequence[Any], given: Sequence[Any], signature: Signature) -> Any:
+def _jvp(
+    xp: Namespace, primals: Sequence[Array], given: Sequence[Array | ad.Zero], signature: Signature
+) -> Any:
     call = signature.call(primals)
     if not call.differentiable:
         raise NotImplementedError(f"xgnn_{call.name} has no derivative")
@@ -122,7 +126,7 @@ def _jvp(xp: Namespace, primals: Sequence[Any], given: Sequence[Any], signature:
     tangents = {
         name: tangent
         for name, tangent in zip(signature.names, given, strict=True)
-        if name in call.differentiable and type(tangent) is not ad.Zero
+        if name in call.differentiable and not isinstance(tangent, ad.Zero)
     }
     if tangents and jnp.issubdtype(outputs[0].dtype, jnp.floating):
         rule = functools.partial(fused.jvp, call) if isinstance(call, Fused) else call.jvp
@@ -130,33 +134,38 @@ def _jvp(xp: Namespace, primals: Sequence[Any], given: Sequence[Any], signature:
     return outputs, results
 
 
-def _transpose(xp: Namespace, cotangents: Any, *operands: Any, signature: Signature) -> Any:
+def _transpose(
+    xp: Namespace,
+    cotangents: Sequence[Array | ad.Zero],
+    *operands: Array | ad.UndefinedPrimal,
+    signature: Signature,
+) -> Any:
     wanted = [
         n for n, x in zip(signature.names, operands, strict=True) if ad.is_undefined_primal(x)
     ]
-    if type(cotangents[0]) is ad.Zero:
+    if isinstance(cotangent := cotangents[0], ad.Zero):
         return [None] * len(operands)
     call = signature.call([None if ad.is_undefined_primal(x) else x for x in operands])
     if len(wanted) != 1 or wanted[0] not in call.differentiable:
         raise NotImplementedError(f"xgnn_{call.name} is not linear in {' and '.join(wanted)}")
-    gradients = call.vjp(xp, (), cotangents[0], wanted)
+    gradients = call.vjp(xp, (), cotangent, wanted)
     return [gradients.get(name) for name in signature.names]
 
 
 def _batch_on_each_device(
     mesh_axes: str | tuple[str, ...],
-    operands: Sequence[jax.Array],
+    operands: Sequence[Array],
     axes: Sequence[int | None],
     signature: Signature,
-) -> list[jax.Array]:
+) -> list[Array]:
     """For a batch that is sharded over explicit axes of a mesh: each device runs its members."""
 
-    def member(*arrays: jax.Array) -> Any:
+    def member(*arrays: Array) -> Any:
         primitive = _registered[signature.primitive]
         return primitive.bind(*arrays, signature=signature)
 
-    def members(*arrays: jax.Array) -> Any:
-        return jax.vmap(member, tuple(axes))(*_vary_together(list(arrays)))
+    def members(*arrays: Array) -> Any:
+        return jax.vmap(member, tuple(axes))(*_vary_together(arrays))
 
     specs = tuple(jax.P() if axis is None else jax.P(*[None] * axis, mesh_axes) for axis in axes)
     meshes = [jax.typeof(x).sharding.mesh for x in operands]
@@ -175,7 +184,13 @@ def _batch_on_each_device(
     return list(spread(*placed))
 
 
-def _batch(xp: Namespace, batch: Any, operands: Any, axes: Any, signature: Signature) -> Any:
+def _batch(
+    xp: Namespace,
+    batch: Any,
+    operands: Sequence[Array],
+    axes: Sequence[int | None],
+    signature: Signature,
+) -> Any:
     primitive, count = _registered[signature.primitive], signature.primitive.num_outputs
     named = {n: axis for n, axis in zip(signature.names, axes, strict=True) if axis is not None}
     if not named:
@@ -186,7 +201,7 @@ def _batch(xp: Namespace, batch: Any, operands: Any, axes: Any, signature: Signa
     if folded := signature.call(operands).batch(xp, named, batch.size):
         return folded[0] if count > 1 else [folded[0]], [folded[1]] * count
 
-    def one(members: list[Any]) -> Any:
+    def one(members: list[Array | None]) -> Any:
         arrays = [x if m is None else m for x, m in zip(operands, members, strict=True)]
         return primitive.bind(*arrays, signature=signature)
 

@@ -2,13 +2,13 @@
 
 import sys
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from xgnn.core.arrays import Size
+from xgnn.core.arrays import Size, SparseMatrix
 from xgnn.core.namespace import Namespace
 from xgnn.core.primitives import Expand
 
@@ -18,12 +18,12 @@ def _signed(index: Array) -> Array:
     return index if index.dtype.name in ("int32", "int64") else index.astype(int)
 
 
-def is_sparse(value: Any) -> bool:
+def is_sparse(value: object) -> bool:
     formats = sys.modules.get("jax.experimental.sparse")
     return formats is not None and isinstance(value, formats.JAXSparse)
 
 
-def parts_of(xp: Namespace, matrix: Any) -> tuple[Array, Array, Array]:
+def parts_of(xp: Namespace, matrix: SparseMatrix) -> tuple[Array, Array, Array]:
     from jax.experimental import sparse as formats
 
     if not isinstance(matrix, formats.BCOO | formats.BCSR):
@@ -37,17 +37,17 @@ def parts_of(xp: Namespace, matrix: Any) -> tuple[Array, Array, Array]:
     if isinstance(matrix, formats.BCOO):
         row, col = indices[:, 0], indices[:, 1]
     else:
-        row, col = xp.run(Expand(_signed(matrix.indptr), indices))[0], indices
+        row, col = cast(Array, xp.run(Expand(_signed(matrix.indptr), indices))[0]), indices
     # These formats mark their padding with an index past the end.
     return jnp.where((row >= matrix.shape[0]) | (col >= matrix.shape[1]), -1, row), col, matrix.data
 
 
-def sparse(rows: Array, cols: Array, values: Array, shape: Sequence[Size]) -> Any:
+def sparse(rows: Array, cols: Array, values: Array, shape: Sequence[Size]) -> SparseMatrix:
     from jax.experimental.sparse import BCOO
 
     return BCOO((values, jnp.stack([rows, cols], 1)), shape=shape)
 
 
-def with_values(matrix: Any, values: Array) -> Any:
+def with_values(matrix: SparseMatrix, values: Array) -> Any:
     (_, *indices), structure = jax.tree.flatten(matrix)
     return jax.tree.unflatten(structure, [values, *indices])

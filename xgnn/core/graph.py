@@ -1,7 +1,5 @@
 """The graph that the operators run on."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
@@ -43,7 +41,7 @@ class Graph(NamedTuple):
     by_target: Grouping
 
     @staticmethod
-    def from_edge_index(edge_index: Array, num_nodes: Sizes | None = None) -> Graph:
+    def from_edge_index(edge_index: Array, num_nodes: Sizes | None = None) -> "Graph":
         """Builds a graph in the framework of `edge_index`, or for either if that is NumPy.
 
         Args:
@@ -55,7 +53,7 @@ class Graph(NamedTuple):
         return Operators.from_edge_index(edge_index, num_nodes)
 
     @staticmethod
-    def from_csr(rowptr: Array, col: Array, num_sources: Size | None = None) -> Graph:
+    def from_csr(rowptr: Array, col: Array, num_sources: Size | None = None) -> "Graph":
         """Builds a graph in which target i receives from `col[rowptr[i] : rowptr[i + 1]]`.
 
         By default there are as many sources as targets.
@@ -77,7 +75,7 @@ class Graph(NamedTuple):
         """The number of edges, padded ones included."""
         return self.by_target.index.shape[0]
 
-    def to(self, device: object, non_blocking: bool = False) -> Graph:
+    def to(self, device: object, non_blocking: bool = False) -> "Graph":
         """The graph as torch tensors on `device`. In JAX, use `jax.device_put(graph)`."""
         to_torch = Operators.to_torch
         return map_arrays(lambda array: to_torch(array).to(device, non_blocking=non_blocking), self)

@@ -112,6 +112,9 @@ class Namespace(Protocol):
     def all_to_all(self, x: ArrayT, count: int, devices: object, /) -> ArrayT:
         """Sends the nth of `count` blocks of rows to the nth device, and gives those received."""
 
+    def all_sum(self, x: ArrayT, count: int, devices: object, /) -> ArrayT:
+        """The sum of `x` over the `count` devices, on each of them."""
+
     def pullback(
         self, function: Callable[..., ArrayT], /, *primals: ArrayT
     ) -> Callable[[ArrayT], Sequence[ArrayT]]:

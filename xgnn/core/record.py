@@ -2,17 +2,15 @@
 
 import copy
 import sys
-from dataclasses import InitVar, dataclass, fields
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
+import optree
 
-from xgnn.core.arrays import Array
 from xgnn.core.graph import Operators
 
 
-# A generated __eq__ would ask for the truth value of an array, and raise.
-@dataclass(init=False, kw_only=True, eq=False, repr=False)
 class Data:
     """A graph, or a batch of them, as arrays under PyG's names.
 
@@ -34,26 +32,17 @@ class Data:
         node_ids: `[N]`, the id that each node had in its file, if that is not its index.
     """
 
-    x: Array = None
-    edge_index: Array = None
-    y: Array = None
-    train_mask: Array = None
-    val_mask: Array = None
-    test_mask: Array = None
-    # Only the six above are dataclass fields. Through this, `dataclasses.replace` keeps the others.
-    _held: InitVar[Any] = property(vars)  # noqa: RUF009
+    def __init__(self, **values: object) -> None:
+        vars(self).update({name: value for name, value in values.items() if value is not None})
 
-    if not TYPE_CHECKING:
-        edge_attr = edge_weight = pos = batch = node_ids = None
-
-    def __init__(self, *, _held: Any = None, **values: Any) -> None:
-        held = {**(_held or {}), **values}
-        vars(self).update({name: value for name, value in held.items() if value is not None})
-
-    if TYPE_CHECKING:
+    if TYPE_CHECKING:  # a field may hold either framework's array, NumPy's, a dict, or None
 
         def __getattr__(self, name: str) -> Any: ...
-        def __setattr__(self, name: str, value: Any) -> None: ...
+        def __setattr__(self, name: str, value: object) -> None: ...
+
+    else:
+        x = edge_index = y = train_mask = val_mask = test_mask = None
+        edge_attr = edge_weight = pos = batch = node_ids = None
 
     @property
     def num_nodes(self) -> int:
@@ -98,7 +87,7 @@ class Data:
     def num_classes(self, count: int) -> None:
         vars(self)["num_classes"] = count
 
-    def to(self, device: Any, non_blocking: bool = False) -> "Data":
+    def to(self, device: object, non_blocking: bool = False) -> "Data":
         """The graph with its numbers as torch tensors on `device`. JAX has `jax.device_put`."""
         import torch
 
@@ -106,16 +95,13 @@ class Data:
             raise TypeError(f"device has type {type(device).__name__}; cast each field by itself")
 
         def moved(value: Any) -> Any:
-            if type(value) is dict:
-                return {key: moved(member) for key, member in value.items()}
-            if type(value) in (list, tuple):
-                return type(value)(map(moved, value))
             if is_numeric(value) or _is_jax_array(value):
                 value = Operators.to_torch(value)
             return value.to(device, non_blocking=non_blocking) if hasattr(value, "to") else value
 
+        fields: Any = dict(vars(self))
         result = copy.copy(self)
-        vars(result).update(moved(dict(vars(self))))
+        vars(result).update(optree.tree_map(moved, fields, is_leaf=_is_whole))
         return result
 
     def __repr__(self) -> str:
@@ -130,31 +116,39 @@ def is_numeric(value: object) -> bool:
     return value.dtype.kind not in "OSTUMm" and not issubclass(value.dtype.type, np.void)
 
 
+def _is_whole(value: object) -> bool:
+    """Only plain containers are looked into. A `Graph` or a user's class has its own `to`."""
+    return type(value) not in (dict, list, tuple)
+
+
 def _is_jax_array(value: object) -> bool:
     return "jax" in sys.modules and isinstance(value, sys.modules["jax"].Array)
 
 
-def _shown(value: Any) -> str:
+def _shown(value: object) -> str:
     if isinstance(value, dict):
         return f"{{{', '.join(f'{key!r}: {_shown(member)}' for key, member in value.items())}}}"
     return str(list(value.shape)) if hasattr(value, "shape") else repr(value)
 
 
-_FIRST = tuple(field.name for field in fields(Data))
+# Each field's name, with its value if that is no array.
+Static: TypeAlias = tuple[tuple[str, float | str | None], ...]
+
+_FIRST = ("x", "edge_index", "y", "train_mask", "val_mask", "test_mask")
 
 
-def _in_order(data: Data) -> list[tuple[str, Any]]:
+def _in_order(data: Data) -> list[tuple[str, object]]:
     names = [*_FIRST, *sorted(name for name in vars(data) if name not in _FIRST)]
     return [(name, vars(data)[name]) for name in names if vars(data).get(name) is not None]
 
 
-def flatten(data: Data) -> tuple[list[Any], tuple[Any, ...]]:
-    """The arrays; and the names of everything, with the values that are static or else None."""
+def flatten(data: Data) -> tuple[list[object], Static]:
+    """The arrays, and everything else."""
     static = [(n, x if isinstance(x, int | float | str) else None) for n, x in _in_order(data)]
     return [vars(data)[name] for name, value in static if value is None], tuple(static)
 
 
-def unflatten(static: Any, arrays: Any) -> Data:
-    data, arrays = Data(), iter(arrays)
-    vars(data).update({name: next(arrays) if value is None else value for name, value in static})
+def unflatten(static: Static, arrays: Iterable[object]) -> Data:
+    data, given = Data(), iter(arrays)
+    vars(data).update({name: next(given) if value is None else value for name, value in static})
     return data

@@ -1,9 +1,10 @@
-// What both bindings' thread pools share: Ctrl-C stops a long kernel.
+// What the bindings' thread pools share: Ctrl-C stops a long kernel.
 #pragma once
 
 #include <nanobind/nanobind.h>
 
 #include <memory>
+#include <stdexcept>
 
 #include "kernels.h"
 
@@ -24,6 +25,17 @@ class PythonThreads : public Threads {
     const nanobind::gil_scoped_acquire gil;
     if (PyErr_CheckSignals()) interruption = std::make_unique<nanobind::python_error>();
     return interruption != nullptr;
+  }
+
+  // Runs a kernel without Python's lock, and raises what a signal handler raised meanwhile.
+  void run_unlocked(std::string_view kernel, const Call& call) {
+    try {
+      const nanobind::gil_scoped_release release;
+      run_on_cpu(kernel, call, *this);
+    } catch (const std::runtime_error&) {
+      if (interruption) throw std::move(*interruption);
+      throw;
+    }
   }
 
   // What a signal handler raised, for the binding to raise once the kernel has stopped.

@@ -1,8 +1,8 @@
 """A batch of graphs as one array of nodes with a `batch` index, and as dense arrays."""
 
-from typing import Any
+from typing import cast
 
-from xgnn.core.arrays import Array, Size
+from xgnn.core.arrays import Array, ArrayT, Size
 from xgnn.core.graph import Graph
 from xgnn.core.namespace import Namespace, lift
 from xgnn.core.primitives import Narrow
@@ -14,26 +14,28 @@ from xgnn.ops.messages import gather_dst, gather_src, merge_values
 from xgnn.ops.reductions import in_degree
 
 
-def checked_batch(xp: Namespace, x: Array, batch: Array) -> Array:
+def checked_batch(xp: Namespace, x: Array, batch: ArrayT) -> ArrayT:
     batch = as_index(xp, "batch", batch, x)
     if xp.differ(xp.shape(batch)[0], xp.shape(x)[0]):
         raise ValueError(f"batch has {xp.shape(batch)[0]} entries, but x has {xp.shape(x)[0]} rows")
     return batch
 
 
-def graph_numbers(xp: Namespace, x: Array, batch: Array) -> Array:
+def graph_numbers(xp: Namespace, x: Array, batch: Array | None) -> Array | None:
     """`batch` as int32, with its values checked too, for a caller that does not need `members`."""
     return None if batch is None else xp.run(Narrow(checked_batch(xp, x, batch)))
 
 
-def members(xp: Namespace, x: Array, batch: Array, size: Size, argument: str) -> Graph:
+def members(
+    xp: Namespace, x: Array, batch: Array | None, size: Size | None, argument: str
+) -> Graph:
     """The grouping of the rows of `x` by graph. Without `batch` they are all of one."""
     if batch is None:
         return from_offsets(xp, xp.arange(x, 2) * x.shape[0], x.shape[0], derived=True)
     return named_index(xp, "batch", checked_batch(xp, x, batch), size, argument)
 
 
-def _ranks(xp: Namespace, graphs: Graph, limit: Size) -> tuple[Array, Size]:
+def _ranks(xp: Namespace, graphs: Graph, limit: Size | None) -> tuple[Array, Size]:
     """Each node's place in its graph, or -1 if it is padded or past the limit; and the limit."""
     index, rowptr, _, perm = graphs.by_target
     place = xp.arange(index, index.shape[0])
@@ -49,12 +51,12 @@ def _cells(xp: Namespace, cell: Array, count: Size) -> Graph:
 
 @fx_leaf
 def to_dense_batch(
-    x: Array,
-    batch: Array = None,
-    fill_value: Any = 0.0,
-    max_num_nodes: Size = None,
-    batch_size: Size = None,
-) -> tuple[Array, Array]:
+    x: ArrayT,
+    batch: Array | None = None,
+    fill_value: Array | float = 0.0,
+    max_num_nodes: Size | None = None,
+    batch_size: Size | None = None,
+) -> tuple[ArrayT, ArrayT]:
     """`x` [nodes, ...] as [graphs, max_num_nodes, ...], and the mask of the rows that are nodes.
 
     `batch` gives each node's graph, in any order, or -1. As in PyG, a graph's nodes past a given
@@ -77,17 +79,18 @@ def to_dense_batch(
         xp.where(lift(mask, x.ndim), merge_values(xp, cells, "x", x), fill_value), x.dtype
     )
     shape = graphs.num_targets, limit
-    return voided(xp, spoiled, dense, -1).reshape(*shape, *x.shape[1:]), mask.reshape(*shape)
+    dense = voided(xp, spoiled, dense, -1).reshape(*shape, *x.shape[1:])
+    return cast(ArrayT, dense), cast(ArrayT, mask.reshape(*shape))
 
 
 @fx_leaf
 def to_dense_adj(
-    edge_index: Array,
-    batch: Array = None,
-    edge_attr: Array = None,
-    max_num_nodes: Size = None,
-    batch_size: Size = None,
-) -> Array:
+    edge_index: ArrayT,
+    batch: Array | None = None,
+    edge_attr: Array | None = None,
+    max_num_nodes: Size | None = None,
+    batch_size: Size | None = None,
+) -> ArrayT:
     """The matrices [graphs, max_num_nodes, max_num_nodes, ...], with a row for each source.
 
     An entry sums its edges' `edge_attr`, or counts them. `batch` and the sizes are as in
@@ -96,8 +99,8 @@ def to_dense_adj(
     xp, like = namespace(edge_index=edge_index, batch=batch, edge_attr=edge_attr)
     edge_index = as_index(xp, "edge_index", edge_index, like, ndim=2)
     if batch is None:
-        traced = max_num_nodes is not None and xp.has_fixed_shapes(edge_index)
-        count = max_num_nodes if traced else xp.extent(edge_index, "max_num_nodes")
+        count = max_num_nodes if xp.has_fixed_shapes(edge_index) else None
+        count = xp.extent(edge_index, "max_num_nodes") if count is None else count
         batch = xp.full(edge_index, (count,), 0, "int32")
         batch_size = 1 if batch_size is None else batch_size
         max_num_nodes = count if max_num_nodes is None else max_num_nodes
@@ -123,4 +126,4 @@ def to_dense_adj(
     else:
         dense = merge_values(xp, cells, "edge_attr", converted(xp, "edge_attr", edge_attr, like))
     dense = voided(xp, spoilage(xp, cells), dense, -1)
-    return dense.reshape(graphs.num_targets, limit, limit, *dense.shape[1:])
+    return cast(ArrayT, dense.reshape(graphs.num_targets, limit, limit, *dense.shape[1:]))

@@ -1,6 +1,6 @@
 """Makes a `Graph` from each form in which users hold their edges."""
 
-from typing import Any, TypeGuard
+from typing import Any, TypeGuard, cast
 
 from xgnn.core.arrays import Array, Features, Size, Sizes
 from xgnn.core.graph import UNGROUPED, Adj, Graph, Grouping, Operators
@@ -28,10 +28,10 @@ def from_ends(
     """
     dtype = xp.promote_types(source.dtype, target.dtype)
     source, target = xp.cast(source, dtype), xp.cast(target, dtype)
-    sources = as_rows(xp, "the number of sources", source, sources)
-    targets = as_rows(xp, "the number of targets", source, targets)
+    senders = as_rows(xp, "the number of sources", source, sources)
+    receivers = as_rows(xp, "the number of targets", source, targets)
     inherited = None if origin is None else origin.by_target.rowptr
-    return GroupBoth(source, sources, target, targets, inherited, derived).build(xp)
+    return GroupBoth(source, senders, target, receivers, inherited, derived).build(xp)
 
 
 def from_index(
@@ -137,8 +137,9 @@ def as_graph(
     """
     if isinstance(edge_index, Shard):
         raise TypeError(
-            "this layer takes no Shard. If it looks only one hop far, and not at its sources' "
-            "degrees, use shard.own(layer(shard.exchange(x), shard.graph))"
+            "this layer takes no Shard; a forward written with xgnn.spec.convolution does. If it "
+            "looks only one hop far, and not at its sources' degrees, you can also use "
+            "shard.own(layer(shard.exchange(x), shard.graph))"
         )
     x_source, x_target = as_pair(x)
     if size is not None and (not isinstance(size, (tuple, list)) or len(size) != 2):
@@ -150,7 +151,7 @@ def as_graph(
         edge_weight=edge_weight,
         numpy_is_enough=True,
     )
-    sizes = [None, None] if size is None else list(size)
+    sizes: list[Size | None] = [None, None] if size is None else list(size)
     if isinstance(edge_index, Graph):
         graph = graph_in(xp, edge_index, like)
     elif (entries := edges_of(xp, edge_index, like)) is not None:
@@ -168,15 +169,15 @@ def as_graph(
         # As in PyG, a side that nothing describes is as large as the other.
         sources = sizes[1] if sizes[0] is None else sizes[0]
         targets = sizes[0] if sizes[1] is None else sizes[1]
-        index = as_index(xp, "edge_index", edge_index, like, ndim=2)
+        index = as_index(xp, "edge_index", cast(Array, edge_index), like, ndim=2)
         graph = from_edge_index(index, None if sources is None else (sources, targets))
 
     for side, (features, what) in enumerate(((x_source, "sources"), (x_target, "targets"))):
         if features is not None:
             check_rows(xp, "x", features, graph, what)
-        if size is not None and isinstance(size[side], int):
+        if size is not None and isinstance(given := size[side], int):
             count = count_of(xp, graph, what)
-            if xp.differ(size[side], count):
+            if xp.differ(given, count):
                 raise ValueError(f"size is {size}, but the graph has {count} {what}")
     if edge_weight is not None:
         edge_weight = converted(xp, "edge_weight", edge_weight, like)

@@ -7,7 +7,7 @@ a bound that follows from the shapes, and the rest is padding.
 import math
 from typing import Any, NamedTuple
 
-from xgnn.core.arrays import Array, Size
+from xgnn.core.arrays import Array, DType, OptionalT, Size
 from xgnn.core.namespace import Namespace
 from xgnn.core.primitives import Fit, Group
 from xgnn.core.primitives.bounds import MAX_SIZE
@@ -17,54 +17,57 @@ from xgnn.core.primitives.spoiled import voided
 from xgnn.ops.checks import as_rows
 
 
+def _overflows(xp: Namespace, needed: Array, capacity: Size, subject: str) -> Array:
+    room = as_rows(xp, "capacity", needed, capacity)
+    return xp.run(Fit(xp.cast(needed, "int32"), room, SUBJECTS.index(subject)))[0] > 0
+
+
 class Room(NamedTuple):
     """How a result fared in the capacity that was asked for. Both are None if none was."""
 
-    needed: Array = None
-    over: Array = None
+    needed: Array | None = None
+    over: Array | None = None
 
     @staticmethod
-    def checked(xp: Namespace, needed: Array, capacity: Size, subject: str) -> "Room":
+    def checked(xp: Namespace, needed: Array, capacity: Size | None, subject: str) -> "Room":
         """Raises if the size `needed` [1] does not fit, wherever anything can raise."""
         if capacity is None:
             return Room()
-        room = as_rows(xp, "capacity", needed, capacity)
-        over = xp.run(Fit(xp.cast(needed, "int32"), room, SUBJECTS.index(subject)))
-        return Room(needed[0], over[0] > 0)
+        return Room(needed[0], _overflows(xp, needed, capacity, subject))
 
     def beside(self, xp: Namespace, edges: "Room") -> "Room":
         """That of the nodes together with that of the edges."""
-        if self.needed is None:
+        if self.needed is None or edges.needed is None or self.over is None:
             return self
         return Room(xp.stack([self.needed, edges.needed], 0), self.over | edges.over)
 
-    def guarded(self, xp: Namespace, x: Array) -> Array:
+    def guarded(self, xp: Namespace, x: OptionalT) -> OptionalT:
         """`x` if the result fits. Otherwise floats are all NaN, and integers all `BAD_INDEX`."""
         return voided(xp, self.over, x)
 
-    def after(self, *results: Any) -> Any:
+    def after(self, *results: Array | None) -> Any:
         """The results, followed by the size needed if a capacity was given."""
         if self.needed is not None:
             return (*results, self.needed)
         return results if len(results) > 1 else results[0]
 
 
-def refused(xp: Namespace, is_bad: Array, subject: str) -> Array:
+def refused(xp: Namespace, is_bad: Array, subject: str) -> Array | None:
     """Raises if any value is bad, wherever anything can raise. Elsewhere, the flag for `voided`."""
     if xp.raises_at_once(is_bad) and not is_bad.any():  # where looking waits for no device
         return None
-    return Room.checked(xp, xp.cast(is_bad, "int32").sum().reshape(1), 0, subject).over
+    return _overflows(xp, xp.cast(is_bad, "int32").sum().reshape(1), 0, subject)
 
 
-def room_for_rows(xp: Namespace, rowptr: Array, capacity: Size) -> tuple[Array, Size, Room]:
+def room_for_rows(xp: Namespace, rowptr: Array, capacity: Size | None) -> tuple[Array, Size, Room]:
     """For a result with these offsets: the offsets to fill, its length, and how it fared."""
     # A flag, since XLA takes minutes over a capacity of billions.
-    past_limit = Room.checked(xp, rowptr[-1:] > MAX_SIZE, 0, "limit").over
+    past_limit = _overflows(xp, rowptr[-1:] > MAX_SIZE, 0, "limit")
     needed = xp.where(past_limit, MAX_SIZE + 1, rowptr[-1:])  # so that a trace checks it first
     if capacity is None:
         return rowptr, xp.extent(needed - 1, "capacity"), Room()
-    room = Room.checked(xp, needed, capacity, "edges")
-    return xp.where(room.over, 0, rowptr), capacity, room
+    over = _overflows(xp, needed, capacity, "edges")
+    return xp.where(over, 0, rowptr), capacity, Room(needed[0], over)
 
 
 class Kept(NamedTuple):
@@ -74,25 +77,26 @@ class Kept(NamedTuple):
     padded: bool  # whether a position may be -1
     room: Room
 
-    def rows(self, xp: Namespace, x: Array, fill: int = 0) -> Array:
+    def rows(self, xp: Namespace, x: OptionalT, fill: int = 0) -> OptionalT:
         if x is None:
-            return None
+            return x
         rows = rows_at(xp, x, self.positions, fill) if self.padded else xp.take(x, self.positions)
         return self.room.guarded(xp, rows)
 
-    def edges(self, xp: Namespace, source: Array, target: Array, dtype: Any) -> Array:
+    def edges(self, xp: Namespace, source: Array, target: Array, dtype: DType) -> Array:
         return xp.cast(xp.stack([self.rows(xp, source, -1), self.rows(xp, target, -1)], 0), dtype)
 
 
-def kept(xp: Namespace, keep: Array, capacity: Size, subject: str, bound: Size = None) -> Kept:
+def kept(
+    xp: Namespace, keep: Array, capacity: Size | None, subject: str, bound: Size | None = None
+) -> Kept:
     """The rows where `keep` holds, first. `bound` is the most there can be; by default, all."""
     if capacity is None and not xp.has_fixed_shapes(keep):
         return Kept(xp.nonzero(keep), False, Room())
     _, rowptr, _, perm = xp.run(Group(xp.cast(keep, "int32") - 1, xp.rows(keep, 1), derived=True))
     needed = rowptr[1:]
     room = Room.checked(xp, needed, capacity, subject)
-    if capacity is None and bound is None:
-        bound = keep.shape[0]
+    bound = keep.shape[0] if bound is None else bound
     place = xp.arange(keep, bound if capacity is None else capacity)
     return Kept(rows_at(xp, perm, xp.where(place < needed, place, -1), -1), True, room)
 

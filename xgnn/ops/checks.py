@@ -1,7 +1,7 @@
 """Checks of the operators' arguments. None of them records a size in a trace."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 from xgnn.core.arrays import Array, ArrayT, Size
 from xgnn.core.graph import Graph, map_arrays
@@ -12,7 +12,7 @@ INTEGERS = ("int32", "int64", "int8", "int16", "uint8", "uint16")
 _LARGEST_WIDENED, _BLOCKS = 1 << 20, 8
 
 
-def prepared(graph: Graph, **arrays: Array | None) -> tuple[Namespace, Graph, *tuple[Any, ...]]:
+def prepared(graph: Graph, **arrays: Any) -> tuple[Namespace, Graph, *tuple[Any, ...]]:
     """The namespace, then the graph and the arrays in its framework. An array may be None."""
     if not isinstance(graph, Graph):
         raise TypeError(
@@ -62,11 +62,11 @@ def as_kernel_type(xp: Namespace, name: str, x: ArrayT, *, allow_bool: bool = Fa
 def in_kernel_type(
     xp: Namespace,
     name: str,
-    x: Array,
+    x: ArrayT,
     function: Callable[[Array], Array],
     *,
     allow_bool: bool = False,
-) -> Array:
+) -> ArrayT:
     """`function(as_kernel_type(x))`, for a function that treats each feature by itself.
 
     A large array of small integers goes through in blocks of features, so that its wider copy never
@@ -74,14 +74,14 @@ def in_kernel_type(
     """
     is_large = x.dtype.itemsize < 4 and x.ndim > 1 and xp.known_size(x) > _LARGEST_WIDENED
     if not is_large or xp.dtype_name(x) in FLOATS:
-        return function(as_kernel_type(xp, name, x, allow_bool=allow_bool))
+        return cast(ArrayT, function(as_kernel_type(xp, name, x, allow_bool=allow_bool)))
     features = x.reshape(x.shape[0], -1)
     step = -(-features.shape[1] // _BLOCKS)
     blocks = [
         function(as_kernel_type(xp, name, features[:, start : start + step], allow_bool=allow_bool))
         for start in range(0, features.shape[1], step)
     ]
-    return xp.concatenate(blocks, 1).reshape(blocks[0].shape[0], *x.shape[1:])
+    return cast(ArrayT, xp.concatenate(blocks, 1).reshape(blocks[0].shape[0], *x.shape[1:]))
 
 
 def as_index(xp: Namespace, name: str, value: ArrayT, like: Array, ndim: int = 1) -> ArrayT:

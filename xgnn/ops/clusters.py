@@ -1,11 +1,13 @@
 """Assigns nodes to clusters, named as in PyG."""
 
 import math
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 
-from xgnn.core.arrays import Array, Size
+from xgnn.core.arrays import Array, ArrayT, Size
+from xgnn.core.graph import Adj
 from xgnn.core.namespace import FLOATS, Namespace, lift, widen
 from xgnn.core.primitives import Match
 from xgnn.core.primitives.bounds import MAX_SIZE
@@ -22,9 +24,12 @@ from xgnn.ops.points import as_points, refuse_lost
 from xgnn.ops.reductions import as_norm, in_degree, weighted
 from xgnn.ops.subgraphs import read_edges
 
+# One number for all axes, or one for each.
+Lengths: TypeAlias = float | Sequence[float] | Array
+
 
 @fx_leaf
-def normalized_cut(edge_index: Any, edge_attr: Array, num_nodes: Size = None) -> Array:
+def normalized_cut(edge_index: Adj, edge_attr: ArrayT, num_nodes: Size | None = None) -> ArrayT:
     """For each edge, `edge_attr` times (1 / deg(source) + 1 / deg(target)), by in-degrees."""
     xp, graph, weight, _ = read_edges(edge_index, edge_attr, num_nodes)
     if weight is None:
@@ -32,7 +37,9 @@ def normalized_cut(edge_index: Any, edge_attr: Array, num_nodes: Size = None) ->
     check_floats(xp, "edge_attr", weight, "normalized_cut")
     inverse = 1 / as_norm(xp, in_degree(graph), weight)
     scale = gather_src(graph, inverse) + gather_dst(graph, inverse)
-    return xp.cast(weighted(xp, graph, lift(scale, weight.ndim), weight), weight.dtype)
+    return cast(
+        ArrayT, xp.cast(weighted(xp, graph, lift(scale, weight.ndim), weight), weight.dtype)
+    )
 
 
 def _as_weights(xp: Namespace, weight: Array) -> Array:
@@ -43,7 +50,7 @@ def _as_weights(xp: Namespace, weight: Array) -> Array:
 
 
 @fx_leaf
-def graclus(edge_index: Any, weight: Array = None, num_nodes: Size = None) -> Array:
+def graclus(edge_index: Adj, weight: Array | None = None, num_nodes: Size | None = None) -> Any:
     """Pairs neighbours greedily, heaviest edge first, until no edge joins two single nodes.
 
     Dhillon, Guan and Kulis 2007, "Weighted Graph Cuts without Eigenvectors". Returns each node's
@@ -61,14 +68,14 @@ def graclus(edge_index: Any, weight: Array = None, num_nodes: Size = None) -> Ar
     return voided(xp, spoilage(xp, graph), voided(xp, has_nan, cluster))
 
 
-def _per_axis(xp: Namespace, name: str, value: Any, pos: Array) -> Array:
+def _per_axis(xp: Namespace, name: str, value: Lengths, pos: Array) -> Array:
     """As in PyG, a list that is too short repeats its last value."""
     axes = xp.shape(pos)[1]
     if hasattr(value, "shape") and not isinstance(value, np.generic):
         given = xp.cast(converted(xp, name, value, pos), pos.dtype).reshape(-1)
         values = [given[i] for i in range(xp.shape(given)[0])]
     else:
-        numbers = list(value) if isinstance(value, (tuple, list)) else [value]
+        numbers: list[Any] = list(value) if isinstance(value, (tuple, list)) else [value]
         if name == "size" and not all([number > 0 for number in numbers]):  # noqa: C419
             raise ValueError(f"size is {value}; expected positive lengths")
         values = [xp.full(pos, (), number, pos.dtype) for number in numbers]
@@ -84,8 +91,12 @@ def _highest(xp: Namespace, x: Array, live: Array) -> Array:
 
 @fx_leaf
 def voxel_grid(
-    pos: Array, size: Any, batch: Array = None, start: Any = None, end: Any = None
-) -> Array:
+    pos: ArrayT,
+    size: Lengths,
+    batch: Array | None = None,
+    start: Lengths | None = None,
+    end: Lengths | None = None,
+) -> ArrayT:
     """The number of each point's cell, in a grid of cells of that `size` from `start` to `end`.
 
     Those three are numbers, or one for each axis. By default each graph's grid starts at its own
@@ -94,8 +105,8 @@ def voxel_grid(
     """
     xp, like = namespace(pos=pos, batch=batch)
     pos, dtype = as_points(xp, "pos", pos, like), xp.default_int()
-    graph = xp.full(pos, pos.shape[:1], 0, dtype)
-    graph = graph if batch is None else xp.cast(graph_numbers(xp, pos, batch), dtype)
+    numbers = graph_numbers(xp, pos, batch)
+    graph = xp.full(pos, pos.shape[:1], 0, dtype) if numbers is None else xp.cast(numbers, dtype)
     lost = refuse_lost(xp, (pos * 0, graph))  # no distance is taken here
     live = (graph >= 0) & xp.isfinite((pos * 0).sum(1))
     size = _per_axis(xp, "size", size, pos)
@@ -111,7 +122,7 @@ def voxel_grid(
     if xp.raises_at_once(has_nan) and has_nan:
         raise ValueError("start or end holds NaN; expected coordinates, as of the real points only")
     last = xp.broadcast_to(xp.where(high > low, xp.floor((high - low) / size), 0), pos.shape)
-    place = xp.floor(xp.where(live[:, None], (pos - low) / size, 0))
+    place: Array = xp.floor(xp.where(live[:, None], (pos - low) / size, 0))
     place = xp.where(place > last, last, xp.where(place < 0, 0, place))
     last = _highest(xp, last, live)
     last = xp.where(last > 0, last, 0)
@@ -127,4 +138,4 @@ def voxel_grid(
     cell = room.guarded(xp, xp.where(live, cell, -1))
     for flag in (lost, has_nan, spoilage(xp, graph)):
         cell = voided(xp, flag, cell)
-    return cell
+    return cast(ArrayT, cell)

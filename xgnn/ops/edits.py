@@ -6,10 +6,10 @@ ends, with zeros for its values.
 
 import enum
 import numbers
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias, TypeVar, cast
 
-from xgnn.core.arrays import Array, Size
+from xgnn.core.arrays import Array, ArrayT, DType, Size, Sizes
 from xgnn.core.graph import Graph
 from xgnn.core.namespace import Namespace, lift
 from xgnn.core.primitives.portable import rows_at
@@ -29,13 +29,21 @@ class Absent(enum.Enum):
     ABSENT = "absent"
 
 
-def _each(function: Callable[[Array], Array], attr: Any) -> Any:
+EdgeValues: TypeAlias = Array | Sequence[Array] | Absent | None
+Values = TypeVar("Values", bound=EdgeValues)
+# The values of new self-loops: a number, an array, or the name of a reduction.
+Fill: TypeAlias = float | Array | str | None
+
+
+def _each(function: Callable[[Array], Array], attr: Values) -> Values:
     if attr is None or attr is Absent.ABSENT:
         return attr
-    return [function(x) for x in attr] if isinstance(attr, (tuple, list)) else function(attr)
+    if isinstance(attr, (tuple, list)):
+        return cast(Values, [function(x) for x in attr])
+    return cast(Values, function(cast(Array, attr)))
 
 
-def _read(edge_index: Array, attr: Any = None) -> tuple[Namespace, Array, Any]:
+def _read(edge_index: ArrayT, attr: Values) -> tuple[Namespace, ArrayT, Values]:
     xp, like = namespace(edge_index=edge_index)
     edge_index = as_index(xp, "edge_index", edge_index, like, ndim=2)
 
@@ -50,52 +58,58 @@ def _read(edge_index: Array, attr: Any = None) -> tuple[Namespace, Array, Any]:
     return xp, edge_index, _each(checked, attr)
 
 
-def _is_live(edge_index: Array) -> Array:
-    return (edge_index[0] != -1) & (edge_index[1] != -1)
-
-
-def _kept(xp: Namespace, keep: Array, edge_index: Array, attr: Any) -> tuple[Array, Any]:
+def _kept(xp: Namespace, keep: Array, edge_index: ArrayT, attr: Values) -> tuple[ArrayT, Values]:
     if not xp.has_fixed_shapes(keep):
         return edge_index[:, keep], _each(lambda x: x[keep], attr)
     zeroed = _each(lambda x: xp.cast(xp.where(lift(keep, x.ndim), x, 0), x.dtype), attr)
     return xp.where(keep, edge_index, -1), zeroed
 
 
-def _both_ways(xp: Namespace, edge_index: Array, attr: Any) -> tuple[Array, Any]:
+def _without_loops(xp: Namespace, edge_index: ArrayT, attr: Values) -> tuple[ArrayT, Values]:
+    source: Array = edge_index[0]
+    return _kept(xp, (source != edge_index[1]) | (source == -1), edge_index, attr)
+
+
+def _both_ways(xp: Namespace, edge_index: ArrayT, attr: Values) -> tuple[ArrayT, Values]:
     flipped = xp.stack([edge_index[1], edge_index[0]], 0)
     return xp.concatenate([edge_index, flipped], 1), _each(lambda x: xp.concatenate([x, x]), attr)
 
 
-def _with_loops(xp: Namespace, edge_index: Array, count: Size) -> Array:
+def _with_loops(xp: Namespace, edge_index: ArrayT, count: Size) -> ArrayT:
     nodes = xp.cast(xp.arange(edge_index, count), edge_index.dtype)
     return xp.concatenate([edge_index, xp.stack([nodes, nodes], 0)], 1)
 
 
-def _fill(xp: Namespace, graph: Graph, attr: Array, fill: Any, count: Size) -> Array:
+def _fill(xp: Namespace, graph: Graph, attr: ArrayT, fill: Fill, count: Size) -> ArrayT:
     """The values of `count` new self-loops."""
     shape = (count, *attr.shape[1:])
     if isinstance(fill, str):
         return aggregate(graph, attr, fill)[:count]
     if fill is None or isinstance(fill, numbers.Real):
-        return xp.full(attr, shape, 1 if fill is None else fill, attr.dtype)  # type: ignore[arg-type]
-    return xp.broadcast_to(xp.cast(converted(xp, "fill_value", fill, attr), attr.dtype), shape)
+        return xp.full(attr, shape, 1 if fill is None else cast(float, fill), attr.dtype)
+    return xp.broadcast_to(
+        xp.cast(converted(xp, "fill_value", cast(ArrayT, fill), attr), attr.dtype), shape
+    )
 
 
 @fx_leaf
-def remove_self_loops(edge_index: Array, edge_attr: Array = None) -> tuple[Array, Array]:
+def remove_self_loops(
+    edge_index: ArrayT, edge_attr: ArrayT | None = None
+) -> tuple[ArrayT, ArrayT | None]:
     """The edges, and their values or None, without those from a node to itself.
 
     Under `jax.jit` a removed edge stays as padding: -1 at both ends, with zeros for its values.
     """
-    xp, edge_index, edge_attr = _read(edge_index, edge_attr)
-    keep = (edge_index[0] != edge_index[1]) | ~_is_live(edge_index)
-    return _kept(xp, keep, edge_index, edge_attr)
+    return _without_loops(*_read(edge_index, edge_attr))
 
 
 @fx_leaf
 def add_self_loops(
-    edge_index: Array, edge_attr: Array = None, fill_value: Any = None, num_nodes: Any = None
-) -> tuple[Array, Array]:
+    edge_index: ArrayT,
+    edge_attr: ArrayT | None = None,
+    fill_value: Fill = None,
+    num_nodes: Sizes | None = None,
+) -> tuple[ArrayT, ArrayT | None]:
     """The edges followed by a self-loop for each node, and their values or None.
 
     Args:
@@ -117,16 +131,21 @@ def add_self_loops(
 
 @fx_leaf
 def add_remaining_self_loops(
-    edge_index: Array, edge_attr: Array = None, fill_value: Any = None, num_nodes: Size = None
-) -> tuple[Array, Array]:
+    edge_index: ArrayT,
+    edge_attr: ArrayT | None = None,
+    fill_value: Fill = None,
+    num_nodes: Size | None = None,
+) -> tuple[ArrayT, ArrayT | None]:
     """As `add_self_loops`, but a stored loop moves to the end with its values instead."""
     xp, edge_index, edge_attr = _read(edge_index, edge_attr)
     graph = from_edge_index(edge_index, num_nodes)
     gcn.check_square(xp, graph, "add_remaining_self_loops")
-    edge_index, others = remove_self_loops(edge_index, edge_attr)
-    if edge_attr is not None:
+    edge_index, others = _without_loops(xp, edge_index, edge_attr)
+    if edge_attr is not None and others is not None:
         fill = _fill(xp, graph, edge_attr, fill_value, graph.num_targets)
-        others = xp.concatenate([others, gcn.loop_weights(xp, graph, edge_attr, fill)])
+        others = xp.concatenate(
+            [others, cast(ArrayT, gcn.loop_weights(xp, graph, edge_attr, fill))]
+        )
     # A self-loop that is out of range has been removed with the others.
     edge_index = _with_loops(xp, edge_index, graph.num_targets)
     return voided(xp, spoilage(xp, graph), edge_index), others
@@ -134,14 +153,14 @@ def add_remaining_self_loops(
 
 @fx_leaf
 def gcn_norm(
-    edge_index: Array,
-    edge_weight: Array = None,
-    num_nodes: Size = None,
+    edge_index: ArrayT,
+    edge_weight: ArrayT | None = None,
+    num_nodes: Size | None = None,
     improved: bool = False,
     add_self_loops: bool = True,
     flow: str = "source_to_target",
-    dtype: Any = None,
-) -> tuple[Array, Array]:
+    dtype: DType = None,
+) -> tuple[ArrayT, ArrayT]:
     """The edges and the weights of D^-1/2 (A + I) D^-1/2, as `GCNConv` uses them.
 
     D sums the weights at the targets, or with `flow="target_to_source"` at the sources. `dtype` is
@@ -159,19 +178,19 @@ def gcn_norm(
     graph, like = from_edge_index(ends, num_nodes), xp.full(edge_index, (), 0, dtype)
     fill = 2 if improved and weight is not None else 1
     loops: gcn.Loops = "complete" if add_self_loops else "none"
-    weight, diagonal = gcn.gcn_weights(xp, graph, weight, loops, fill, like)
+    scaled, diagonal = gcn.gcn_weights(xp, graph, weight, loops, fill, like)
     if add_self_loops:
-        edge_index, weight = remove_self_loops(edge_index, weight)
+        edge_index, scaled = _without_loops(xp, edge_index, scaled)
         edge_index = _with_loops(xp, edge_index, graph.num_targets)
-        weight = xp.concatenate([weight, diagonal])
-    return voided(xp, spoilage(xp, graph), edge_index), xp.cast(weight, dtype)
+        scaled = xp.concatenate([scaled, diagonal])
+    return voided(xp, spoilage(xp, graph), edge_index), cast(ArrayT, xp.cast(scaled, dtype))
 
 
 @fx_leaf
 def coalesce(
     edge_index: Array,
-    edge_attr: Any = Absent.ABSENT,
-    num_nodes: Size = None,
+    edge_attr: EdgeValues = Absent.ABSENT,
+    num_nodes: Size | None = None,
     reduce: str = "sum",
     is_sorted: bool = False,
     sort_by_row: bool = True,
@@ -202,27 +221,31 @@ def coalesce(
 
 @fx_leaf
 def to_undirected(
-    edge_index: Array, edge_attr: Any = Absent.ABSENT, num_nodes: Size = None, reduce: str = "add"
+    edge_index: Array,
+    edge_attr: EdgeValues | int = Absent.ABSENT,
+    num_nodes: Size | None = None,
+    reduce: str = "add",
 ) -> Any:
     """Adds the reverse of each edge, and then does as `coalesce`."""
     if isinstance(edge_attr, int):  # PyG still takes to_undirected(edge_index, num_nodes)
-        edge_attr, num_nodes = Absent.ABSENT, edge_attr
+        return to_undirected(edge_index, num_nodes=edge_attr, reduce=reduce)
     return coalesce(*_both_ways(*_read(edge_index, edge_attr)), num_nodes, reduce)
 
 
-def uniform(xp: Namespace, like: Array, key: Any) -> Array:
-    return key.uniform(like) if hasattr(key, "uniform") else xp.uniform(like, key)
+def uniform(xp: Namespace, like: ArrayT, key: object) -> ArrayT:
+    drawn: ArrayT = key.uniform(like) if hasattr(key, "uniform") else xp.uniform(like, key)
+    return drawn
 
 
 @fx_leaf
 def dropout_edge(
-    edge_index: Array,
+    edge_index: ArrayT,
     p: float = 0.5,
     force_undirected: bool = False,
     training: bool = True,
     *,
-    key: Any = None,
-) -> tuple[Array, Array]:
+    key: object = None,
+) -> tuple[ArrayT, ArrayT]:
     """Removes each edge with probability `p`. Returns the rest, and the mask of those kept.
 
     With `force_undirected`, only edges whose source is not above their target are drawn, and each
@@ -234,11 +257,11 @@ def dropout_edge(
     """
     if not 0 <= p <= 1:
         raise ValueError(f"p is {p!r}; expected a probability between 0 and 1")
-    xp, edge_index, _ = _read(edge_index)
+    xp, edge_index, _ = _read(edge_index, None)
     source = edge_index[0]
     if not training or p == 0:
         return edge_index, xp.full(source, source.shape, True, "bool")
-    keep = uniform(xp, source, key) >= p
+    keep = cast(ArrayT, uniform(xp, source, key) >= p)
     if not force_undirected:
         return _kept(xp, keep, edge_index, None)[0], keep
     positions = xp.cast(xp.arange(source, source.shape[0]), xp.default_int())
@@ -249,15 +272,15 @@ def dropout_edge(
 
 @fx_leaf
 def dropout_adj(
-    edge_index: Array,
-    edge_attr: Array = None,
+    edge_index: ArrayT,
+    edge_attr: ArrayT | None = None,
     p: float = 0.5,
     force_undirected: bool = False,
-    num_nodes: Size = None,
+    num_nodes: Size | None = None,
     training: bool = True,
     *,
-    key: Any = None,
-) -> tuple[Array, Array]:
+    key: object = None,
+) -> tuple[ArrayT, ArrayT | None]:
     """As `dropout_edge`, but the second result is the kept edges' values, or None."""
     xp, edge_index, edge_attr = _read(edge_index, edge_attr)
     rest, which = dropout_edge(edge_index, p, force_undirected, training, key=key)

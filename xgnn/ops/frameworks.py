@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, cast, overload
 
 import numpy as np
 
+from xgnn.core import numpy_arrays
 from xgnn.core.arrays import Array, ArrayT
 from xgnn.core.graph import Graph, map_arrays
 from xgnn.core.namespace import Namespace
@@ -39,8 +40,6 @@ def jax_namespace() -> Namespace:
 
 
 def numpy_namespace() -> Namespace:
-    from xgnn.torch_bridge import numpy_arrays
-
     return cast(Namespace, numpy_arrays)
 
 
@@ -144,6 +143,20 @@ def to_torch(value: Array | Graph) -> Any:
         bits = to_torch(value.view(f"i{value.itemsize}"))  # torch does not know JAX's dtypes
         return bits.view(getattr(torch, value.dtype.name))
     return converted(torch_namespace(), "value", value, None)
+
+
+def to_numpy(value: object) -> Any:
+    """A copy or view of either framework's dense array, or a graph's `edge_index`. The rest stays.
+
+    A float dtype that NumPy lacks becomes float32 if it is torch's.
+    """
+    if isinstance(value, Graph):
+        return np.stack([to_numpy(grouping.index) for grouping in value])
+    if framework_of(value) != "torch":
+        return np.asarray(value) if framework_of(value) else value
+    tensor = cast("Tensor", value)
+    is_lacking = str(tensor.dtype).startswith(("torch.bfloat", "torch.float8"))
+    return (tensor.float() if is_lacking else tensor).numpy(force=True)
 
 
 def _shared_with_jax(tensor: "Tensor") -> Any:

@@ -3,22 +3,27 @@
 Each call groups its index. To reuse a grouping, build a `Graph`.
 """
 
-from typing import Any
+from typing import Any, cast
 
-from xgnn.core.arrays import Array, Size
+from xgnn.core.arrays import Array, ArrayT, DType, Size
 from xgnn.core.graph import Graph
 from xgnn.core.namespace import Namespace
 from xgnn.core.primitives.spoiled import is_spoiled, voided
 from xgnn.ops import reductions
 from xgnn.ops.build import from_index, from_offsets
-from xgnn.ops.checks import as_axis, as_index, check_rows, graph_in, prepared
+from xgnn.ops.checks import as_axis, as_index, check_floats, check_rows, graph_in, prepared
 from xgnn.ops.frameworks import converted, fx_leaf, namespace
 from xgnn.ops.messages import reduce_named
 
 
 def grouped(
-    src: Array, dim: int, index: Array, ptr: Array, size: Size, argument: str
-) -> tuple[Namespace, Graph, Array]:
+    src: ArrayT,
+    dim: int,
+    index: Array | Graph | None,
+    ptr: Array | None,
+    size: Size | None,
+    argument: str,
+) -> tuple[Namespace, Graph, ArrayT]:
     """The graph of `ptr` or else `index`, which may be one already; and `src` with `dim` first."""
     xp, like = namespace(src=src, index=index, ptr=ptr)
     src = converted(xp, "src", src, like)
@@ -28,7 +33,7 @@ def grouped(
     elif isinstance(index, Graph):
         graph = graph_in(xp, index, like)
     else:
-        index = as_index(xp, "index", index, like)
+        index = as_index(xp, "index", cast(Array, index), like)
         if xp.differ(xp.shape(index)[0], xp.shape(src)[axis]):
             raise ValueError(
                 f"index has {xp.shape(index)[0]} entries, but src has shape {list(xp.shape(src))}, "
@@ -43,8 +48,8 @@ def grouped(
 
 @fx_leaf
 def scatter(
-    src: Array, index: Array, dim: int = 0, dim_size: Size = None, reduce: str = "sum"
-) -> Array:
+    src: ArrayT, index: Array, dim: int = 0, dim_size: Size | None = None, reduce: str = "sum"
+) -> ArrayT:
     """Reduces the slices of `src` along `dim` that have the same `index`.
 
     Args:
@@ -61,7 +66,7 @@ def scatter(
 
 
 @fx_leaf
-def segment(src: Array, ptr: Array, reduce: str = "sum") -> Array:
+def segment(src: ArrayT, ptr: Array, reduce: str = "sum") -> ArrayT:
     """Reduces each run of rows `src[ptr[i] : ptr[i + 1]]`, with `reduce` as in `aggregate`."""
     xp, graph, src = grouped(src, 0, None, ptr, None, "ptr")
     return reduce_named(xp, graph, "src", src, reduce)
@@ -69,22 +74,33 @@ def segment(src: Array, ptr: Array, reduce: str = "sum") -> Array:
 
 @fx_leaf
 def softmax(
-    src: Array, index: Array = None, ptr: Array = None, num_nodes: Size = None, dim: int = 0
-) -> Array:
+    src: ArrayT,
+    index: Array | None = None,
+    ptr: Array | None = None,
+    num_nodes: Size | None = None,
+    dim: int | None = None,
+) -> ArrayT:
     """The softmax of `src` along `dim`, within each group.
 
     The groups are the runs between the offsets `ptr`, or else the slices with the same `index`,
-    of which there are `num_nodes`. Under `jax.jit`, `index` needs `num_nodes`.
+    of which there are `num_nodes`. Under `jax.jit`, `index` needs `num_nodes`. With groups, `dim`
+    is 0 by default. Without them it is required, and the whole axis is one group.
     """
     if index is None and ptr is None:
-        raise ValueError("softmax needs index or ptr")
+        if dim is None:
+            raise ValueError("softmax needs index or ptr, or a dim for a dense softmax")
+        xp, like = namespace(src=src)
+        src = converted(xp, "src", src, like)
+        check_floats(xp, "src", src, "softmax")
+        return xp.softmax(src, as_axis("src", src, dim))
+    dim = dim or 0
     xp, graph, src = grouped(src, dim, index, ptr, num_nodes, "num_nodes")
     result = reductions.softmax_edges(xp, graph, "src", src)
     return xp.moveaxis(result, 0, dim) if dim else result
 
 
 @fx_leaf
-def degree(index: Array | Graph, num_nodes: Size = None, dtype: Any = None) -> Array:
+def degree(index: Array | Graph, num_nodes: Size | None = None, dtype: DType = None) -> Any:
     """How often each node occurs in `index`; or, for a `Graph`, each target's number of edges.
 
     `dtype` defaults to the framework's float. Under `jax.jit`, an index needs `num_nodes`.

@@ -6,7 +6,7 @@ take gigabytes. The utilities that return only edges work on the ids' ranks inst
 
 from typing import Any, NamedTuple
 
-from xgnn.core.arrays import Array
+from xgnn.core.arrays import Array, Sizes
 from xgnn.core.namespace import Namespace
 from xgnn.core.primitives import Narrow
 from xgnn.core.primitives.bounds import check_size
@@ -24,10 +24,10 @@ _FEW_NODES = 1 << 16
 class Labelled(NamedTuple):
     """Edges and nodes under labels that are in the order of their ids."""
 
-    edge_index: Array
+    edge_index: Any  # in the form in which it was given
     nodes: Array
     num_nodes: Any
-    ids: Array = None  # of each label; None if the labels are the ids themselves
+    ids: Array | None = None  # of each label; None if the labels are the ids themselves
 
     def restored(self, xp: Namespace, labels: Array) -> Array:
         if self.ids is None:
@@ -44,7 +44,9 @@ def ranks(xp: Namespace, ids: Array) -> Array:
     return xp.where(ids < 0, ids, xp.scatter(rank, order, ids.shape[0], "sum"))
 
 
-def labelled(xp: Namespace, edge_index: Array, num_nodes: Any, nodes: Array = None) -> Labelled:
+def labelled(
+    xp: Namespace, edge_index: Array, num_nodes: Sizes | None, nodes: Array | None = None
+) -> Labelled:
     """`num_nodes` is as in `Graph.from_edge_index`. A trace whose sizes are free keeps the ids."""
     listed = edge_index[0, :0] if nodes is None else nodes
     if num_nodes is None:
@@ -52,7 +54,7 @@ def labelled(xp: Namespace, edge_index: Array, num_nodes: Any, nodes: Array = No
             edge_index if nodes is None else xp.concatenate([edge_index.reshape(-1), nodes])
         )
         num_nodes = xp.extent(everything, "num_nodes")
-    bounds = [*num_nodes] if isinstance(num_nodes, (tuple, list)) else [num_nodes] * 2
+    bounds: list[Any] = [*num_nodes] if isinstance(num_nodes, (tuple, list)) else [num_nodes] * 2
     edges = edge_index.shape[1]
     count = 2 * edges + listed.shape[0]
     is_known = xp.can_read(edge_index) or xp.has_fixed_shapes(edge_index)  # not in torch's traces
@@ -63,7 +65,7 @@ def labelled(xp: Namespace, edge_index: Array, num_nodes: Any, nodes: Array = No
         ]
     is_known = is_known and [type(size) for size in (*bounds, count)] == [int] * 3
     if not is_known or max(bounds) <= _NODES_PER_ID * count + _FEW_NODES:
-        return Labelled(edge_index, nodes, num_nodes)
+        return Labelled(edge_index, listed, num_nodes)
 
     check_size("nodes", max(bounds))
     ends = xp.where((edge_index[0] == -1) | (edge_index[1] == -1), -1, edge_index)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from xgnn.core.arrays import Array
+from xgnn.core.arrays import Array, Sizes
 from xgnn.core.primitives.spoiled import spoilage, voided
 from xgnn.ops.build import from_edge_index
 from xgnn.ops.checks import as_index, check_rows
@@ -10,7 +10,9 @@ from xgnn.ops.frameworks import converted, fx_leaf, namespace
 
 
 @fx_leaf
-def to_adj_t(edge_index: Array, edge_attr: Array = None, num_nodes: Any = None) -> Any:
+def to_adj_t(
+    edge_index: Array, edge_attr: Array | None = None, num_nodes: Sizes | None = None
+) -> Any:
     """The matrix [targets, sources] with one entry for each edge: a torch COO tensor, or a BCOO.
 
     Duplicates stay apart and zeros stay stored, so the values may be relation types. Coalescing the

@@ -1,6 +1,8 @@
 """The operators over a `Graph`."""
 
-from xgnn.core.arrays import Array
+from typing import cast
+
+from xgnn.core.arrays import Array, ArrayT
 from xgnn.core.graph import Graph
 from xgnn.core.namespace import Namespace, widen
 from xgnn.core.primitives import EDGE, Contract
@@ -28,7 +30,7 @@ def _as_weight(xp: Namespace, weight: Array, x: Array) -> Array:
 
 
 @fx_leaf
-def spmm(graph: Graph, x: Array, weight: Array = None, reduce: str = "sum") -> Array:
+def spmm(graph: Graph, x: ArrayT, weight: Array | None = None, reduce: str = "sum") -> ArrayT:
     """For each target i, reduces `weight[e] * x[j]` over the edges e from j to i.
 
     Sum, mean, max, min and their args never store those products, in either direction.
@@ -65,12 +67,12 @@ def spmm(graph: Graph, x: Array, weight: Array = None, reduce: str = "sum") -> A
         return result if reduce.startswith("arg") else xp.cast(result, x.dtype)
 
     if weight is not None and weight.ndim > 1:  # a block of features would need its own weights
-        return reduced(as_kernel_type(xp, "x", x))
+        return cast(ArrayT, reduced(as_kernel_type(xp, "x", x)))
     return in_kernel_type(xp, "x", x, reduced)
 
 
 @fx_leaf
-def sddmm(graph: Graph, source: Array, target: Array) -> Array:
+def sddmm(graph: Graph, source: ArrayT, target: ArrayT) -> ArrayT:
     """For each edge from j to i, the dot product of `source[j]` and `target[i]` over the last axis.
 
     Args:
@@ -93,10 +95,10 @@ def sddmm(graph: Graph, source: Array, target: Array) -> Array:
     source = as_kernel_type(xp, "source", xp.cast(source, dtype))
     target = xp.cast(target, source.dtype)
     dots = xp.run(Contract(graph, src=source, dst=target, out=EDGE, edge_axes=source.ndim - 2))
-    return xp.cast(dots, dtype)
+    return cast(ArrayT, xp.cast(dots, dtype))
 
 
-def gather(xp: Namespace, graph: Graph, x: Array, slot: str) -> Array:
+def gather(xp: Namespace, graph: Graph, x: ArrayT, slot: str) -> ArrayT:
     def rows(values: Array) -> Array:
         src, dst = (values, None) if slot == "src" else (None, values)
         call = Contract(graph, src=src, dst=dst, out=EDGE, edge_axes=values.ndim - 1)
@@ -106,7 +108,7 @@ def gather(xp: Namespace, graph: Graph, x: Array, slot: str) -> Array:
 
 
 @fx_leaf
-def gather_src(graph: Graph, x: Array) -> Array:
+def gather_src(graph: Graph, x: ArrayT) -> ArrayT:
     """The row of `x` [sources, ...] at each edge's source: [edges, ...]."""
     xp, graph, x = prepared(graph, x=x)
     check_rows(xp, "x", x, graph, "sources")
@@ -114,14 +116,14 @@ def gather_src(graph: Graph, x: Array) -> Array:
 
 
 @fx_leaf
-def gather_dst(graph: Graph, x: Array) -> Array:
+def gather_dst(graph: Graph, x: ArrayT) -> ArrayT:
     """The row of `x` [targets, ...] at each edge's target: [edges, ...]."""
     xp, graph, x = prepared(graph, x=x)
     check_rows(xp, "x", x, graph, "targets")
     return gather(xp, graph, x, "dst")
 
 
-def reduce_named(xp: Namespace, graph: Graph, name: str, x: Array, reduce: str) -> Array:
+def reduce_named(xp: Namespace, graph: Graph, name: str, x: ArrayT, reduce: str) -> ArrayT:
     """`aggregate`, with errors that call the values `name`."""
     reduce = reductions.reduction_named(reduce)
     reductions.check_reducible(xp, name, x, reduce)
@@ -133,18 +135,18 @@ def reduce_named(xp: Namespace, graph: Graph, name: str, x: Array, reduce: str) 
     return in_kernel_type(xp, name, x, reduced)
 
 
-def merge_values(xp: Namespace, graph: Graph, name: str, x: Array, reduce: str = "sum") -> Array:
+def merge_values(xp: Namespace, graph: Graph, name: str, x: ArrayT, reduce: str = "sum") -> ArrayT:
     """The same for PyG's utilities, where flags stay flags and a mean of integers is a float."""
     check_rows(xp, name, x, graph, "edges")
     if xp.dtype_name(x) == "bool":
-        return merge_values(xp, graph, name, xp.cast(x, "int32"), reduce) > 0
+        return cast(ArrayT, merge_values(xp, graph, name, xp.cast(x, "int32"), reduce) > 0)
     if reduce == "mean" and xp.dtype_name(x) in INTEGERS:
         x = xp.cast(x, xp.default_float())
     return reduce_named(xp, graph, name, x, reduce)
 
 
 @fx_leaf
-def aggregate(graph: Graph, messages: Array, reduce: str = "sum") -> Array:
+def aggregate(graph: Graph, messages: ArrayT, reduce: str = "sum") -> ArrayT:
     """Reduces per-edge `messages` [edges, ...] at their targets: [targets, ...].
 
     `reduce` is "sum" (or "add"), "mean", "max" ("amax"), "min" ("amin"), "mul" ("prod"), "var" or
@@ -157,7 +159,7 @@ def aggregate(graph: Graph, messages: Array, reduce: str = "sum") -> Array:
 
 
 @fx_leaf
-def edge_softmax(graph: Graph, scores: Array) -> Array:
+def edge_softmax(graph: Graph, scores: ArrayT) -> ArrayT:
     """The softmax of `scores` [edges, ...] over each target's edges."""
     xp, graph, scores = prepared(graph, scores=scores)
     check_rows(xp, "scores", scores, graph, "edges")

@@ -3,9 +3,14 @@
 from xgnn.core.arrays import Array, Size
 from xgnn.core.graph import Graph
 from xgnn.core.namespace import Namespace
+from xgnn.core.primitives import Group
 from xgnn.core.primitives.portable import run_starts
 from xgnn.ops.build import derived_index
 from xgnn.ops.messages import aggregate
+
+
+def _order(xp: Namespace, index: Array, size: Size) -> Array:
+    return xp.run(Group(index, xp.rows(index, size), derived=True))[3]
 
 
 def distinct_pairs(xp: Namespace, major: Array, majors: Size, minor: Array, minors: Size) -> Graph:
@@ -15,8 +20,8 @@ def distinct_pairs(xp: Namespace, major: Array, majors: Size, minor: Array, mino
     the last ones are empty. The grouping is spoiled if `major` is from a spoiled one.
     """
     count = major.shape[0]
-    by_minor = derived_index(xp, minor, minors).by_target.perm
-    by_major = derived_index(xp, xp.take(major, by_minor), majors).by_target.perm
+    by_minor = _order(xp, minor, minors)
+    by_major = _order(xp, xp.take(major, by_minor), majors)
     order = xp.take(by_minor, by_major)
     major, minor = xp.take(major, order), xp.take(minor, order)
     number = xp.cumsum(xp.cast(run_starts(xp, major) | run_starts(xp, minor), "int32")) - 1

@@ -4,7 +4,7 @@ import math
 import numbers
 from typing import Any
 
-from xgnn.core.arrays import Array, Size
+from xgnn.core.arrays import Array, ArrayT, Size
 from xgnn.core.namespace import Namespace, widen
 from xgnn.core.primitives import Expand, Farthest, NeighborLists, NeighborRows, Neighbors
 from xgnn.core.primitives.bounds import MAX_SIZE
@@ -25,7 +25,7 @@ _WIDEST_TABLE = 64
 _USUAL_NEIGHBOURS = 32
 
 
-def as_points(xp: Namespace, name: str, x: Array, like: Array) -> Array:
+def as_points(xp: Namespace, name: str, x: ArrayT, like: Array) -> ArrayT:
     """[points, axes], in at least float32, and with no gradient."""
     x = converted(xp, name, x, like)
     check_floats(xp, name, x, "a position")
@@ -34,7 +34,7 @@ def as_points(xp: Namespace, name: str, x: Array, like: Array) -> Array:
     return widen(xp, xp.stop_gradient(x if x.ndim == 2 else x[:, None]))
 
 
-def refuse_lost(xp: Namespace, *clouds: tuple[Array, Array]) -> Array:
+def refuse_lost(xp: Namespace, *clouds: tuple[Array | None, Array | None]) -> Array | None:
     """`refused` for points whose squared distances would not be finite, unless they are padding.
 
     A cloud is (points, batch).
@@ -55,7 +55,7 @@ def _directions(xp: Namespace, x: Array) -> Array:
 
 
 def _search(
-    x: Array, y: Array, batch_x: Array, batch_y: Array, cosine: bool = False
+    x: Array, y: Array | None, batch_x: Array | None, batch_y: Array | None, cosine: bool = False
 ) -> tuple[Namespace, Neighbors]:
     """A search that wants no neighbours yet."""
     xp, like = namespace(x=x, y=y, batch=batch_x, batch_y=batch_y)
@@ -70,7 +70,8 @@ def _search(
         x, y = xp.cast(x, dtype), xp.cast(y, dtype)
     if cosine:
         x, y = _directions(xp, x), None if y is None else _directions(xp, y)
-    batch_x, batch_y = graph_numbers(xp, x, batch_x), graph_numbers(xp, y, batch_y)
+    batch_x = graph_numbers(xp, x, batch_x)
+    batch_y = None if y is None else graph_numbers(xp, y, batch_y)
     return xp, Neighbors(x, xp.rows(x, 0), batch_x, y, batch_y)
 
 
@@ -90,7 +91,7 @@ def _in_table(xp: Namespace, search: Neighbors, most: Size) -> tuple[Array, Arra
 
 
 def _in_lists(
-    xp: Namespace, search: Neighbors, most: int, capacity: Size
+    xp: Namespace, search: Neighbors, most: int, capacity: Size | None
 ) -> tuple[Array, Array, Room]:
     """The query and the neighbour of each pair, with no array that is longer than the result."""
     table = xp.rows(search.x, _USUAL_NEIGHBOURS if search.radius >= 0 else 0)
@@ -105,7 +106,7 @@ def _in_lists(
 
 
 def _edges(
-    xp: Namespace, search: Neighbors, name: str, most: Size | None, flow: str, capacity: Size
+    xp: Namespace, search: Neighbors, name: str, most: Size | None, flow: str, capacity: Size | None
 ) -> Any:
     """`most`, the argument called `name`, limits each query's neighbours unless it is None."""
     check_flow(flow)
@@ -131,7 +132,7 @@ def _edges(
 
 
 def nearest_pairs(
-    x: Array, y: Array, k: int, batch_x: Array, batch_y: Array
+    x: Array, y: Array | None, k: int, batch_x: Array | None, batch_y: Array | None
 ) -> tuple[Array, Array]:
     """Each query and its k nearest, or -1 for those it lacks. Without `y`, the queries are `x`."""
     xp, search = _search(x, y, batch_x, batch_y)
@@ -144,13 +145,13 @@ def knn(
     x: Array,
     y: Array,
     k: int,
-    batch_x: Array = None,
-    batch_y: Array = None,
+    batch_x: Array | None = None,
+    batch_y: Array | None = None,
     cosine: bool = False,
     num_workers: int = 1,
-    batch_size: Size = None,
+    batch_size: Size | None = None,
     *,
-    capacity: Size = None,
+    capacity: Size | None = None,
 ) -> Any:
     """[2, pairs]: the index of each point of `y`, over those of its k nearest in `x`.
 
@@ -172,14 +173,14 @@ def knn(
 def knn_graph(
     x: Array,
     k: int,
-    batch: Array = None,
+    batch: Array | None = None,
     loop: bool = False,
     flow: str = "source_to_target",
     cosine: bool = False,
     num_workers: int = 1,
-    batch_size: Size = None,
+    batch_size: Size | None = None,
     *,
-    capacity: Size = None,
+    capacity: Size | None = None,
 ) -> Any:
     """The edges to each point from its k nearest, which with `loop` include itself.
 
@@ -195,13 +196,13 @@ def radius(
     x: Array,
     y: Array,
     r: float,
-    batch_x: Array = None,
-    batch_y: Array = None,
+    batch_x: Array | None = None,
+    batch_y: Array | None = None,
     max_num_neighbors: int | None = None,
     num_workers: int = 1,
-    batch_size: Size = None,
+    batch_size: Size | None = None,
     *,
-    capacity: Size = None,
+    capacity: Size | None = None,
 ) -> Any:
     """As `knn`, but with every point nearer than `r`, or the nearest `max_num_neighbors`."""
     xp, search = _search(x, y, batch_x, batch_y)
@@ -213,14 +214,14 @@ def radius(
 def radius_graph(
     x: Array,
     r: float,
-    batch: Array = None,
+    batch: Array | None = None,
     loop: bool = False,
     max_num_neighbors: int | None = None,
     flow: str = "source_to_target",
     num_workers: int = 1,
-    batch_size: Size = None,
+    batch_size: Size | None = None,
     *,
-    capacity: Size = None,
+    capacity: Size | None = None,
 ) -> Any:
     """As `knn_graph`, from every point nearer than `r`, or the nearest `max_num_neighbors`."""
     xp, search = _search(x, None, batch, None)
@@ -228,7 +229,9 @@ def radius_graph(
     return _edges(xp, search, "max_num_neighbors", max_num_neighbors, flow, capacity)
 
 
-def _checked_ratio(xp: Namespace, ratio: float | Array, sizes: Array) -> tuple[Array, Array]:
+def _checked_ratio(
+    xp: Namespace, ratio: float | Array, sizes: Array
+) -> tuple[float | Array, Array | None]:
     """The share to take of each graph, and the flag of `refused`."""
     if isinstance(ratio, numbers.Real):
         if not 0 < float(ratio) <= 1:
@@ -247,13 +250,13 @@ def _checked_ratio(xp: Namespace, ratio: float | Array, sizes: Array) -> tuple[A
 @fx_leaf
 def fps(
     x: Array,
-    batch: Array = None,
+    batch: Array | None = None,
     ratio: float | Array = 0.5,
     random_start: bool = True,
-    batch_size: Size = None,
+    batch_size: Size | None = None,
     *,
-    key: Any = None,
-    capacity: Size = None,
+    key: object = None,
+    capacity: Size | None = None,
 ) -> Any:
     """The indices of ceil(ratio * n) of each graph's n points, each the farthest from those before.
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from xgnn.core.arrays import Array, Size
+from xgnn.core.arrays import Array, DType, OptionalT, Size
 from xgnn.core.namespace import Namespace, widen
 from xgnn.core.primitives import Group, ProductPattern, ProductRows, ProductValues
 from xgnn.core.primitives.bounds import MAX_SIZE
@@ -21,16 +21,16 @@ def by_rows(
     xp: Namespace,
     row: Array,
     col: Array,
-    values: Array,
+    values: OptionalT,
     height: Size,
     width: Size,
     *,
     derived: bool = False,
-) -> tuple[Matrix, Array]:
+) -> tuple[Matrix, OptionalT]:
     """Entries in any order as a CSR matrix, and its values or None."""
     sizes = as_rows(xp, "a size", row, height), as_rows(xp, "a size", row, width)
     _, rowptr, col, perm = xp.run(Group(row, sizes[0], col, sizes[1], True, derived))
-    return Matrix(rowptr, col, width), None if values is None else xp.take(values, perm)
+    return Matrix(rowptr, col, width), values if values is None else xp.take(values, perm)
 
 
 def _is_surely_too_large(xp: Namespace, a: Matrix, b: Matrix) -> bool:
@@ -51,27 +51,34 @@ def _is_surely_too_large(xp: Namespace, a: Matrix, b: Matrix) -> bool:
 
 def product(
     xp: Namespace,
-    left: tuple[Matrix, Array],
-    right: tuple[Matrix, Array],
-    index_dtype: Any,
-    capacity: Size,
-) -> tuple[Array, Array, Room]:
+    left: tuple[Matrix, Array | None],
+    right: tuple[Matrix, Array | None],
+    index_dtype: DType,
+    capacity: Size | None,
+) -> tuple[Array, Array | None, Room]:
     """The result's index, its values if the factors have some, and how it fared."""
-    (a, values), (b, _) = left, right
+    (a, a_values), (b, b_values) = left, right
     factors = a.rowptr, a.col, b.rowptr, b.col, xp.rows(b.col, b.width)
     if xp.can_read(a.rowptr) and _is_surely_too_large(xp, a, b):
         raise ValueError(MESSAGES["limit"])
     rowptr, capacity, room = room_for_rows(xp, xp.run(ProductRows(*factors)), capacity)
     carrier = xp.full(rowptr, (capacity, 0), 0, index_dtype)
     index, col = xp.run(ProductPattern(*factors, rowptr, carrier))
-    if values is not None:
-        values = xp.run(ProductValues.of(xp, left, right, Matrix(rowptr, col, b.width)))
+    values = None
+    if a_values is not None and b_values is not None:
+        pattern = Matrix(rowptr, col, b.width)
+        values = xp.run(ProductValues.of(xp, (a, a_values), (b, b_values), pattern))
     return room.guarded(xp, index), room.guarded(xp, values), room
 
 
 def _factor(
-    xp: Namespace, name: str, index: Array, values: Array, dtype: Any, shape: tuple[Size, Size]
-) -> tuple[Matrix, Array]:
+    xp: Namespace,
+    name: str,
+    index: Array,
+    values: Array | None,
+    dtype: DType,
+    shape: tuple[Size, Size],
+) -> tuple[Matrix, Array | None]:
     count = xp.shape(index)[1]
     if values is not None and (values.ndim != 1 or xp.differ(xp.shape(values)[0], count)):
         raise ValueError(
@@ -90,15 +97,15 @@ def _factor(
 @fx_leaf
 def spspmm(
     indexA: Array,
-    valueA: Array,
+    valueA: Array | None,
     indexB: Array,
-    valueB: Array,
+    valueB: Array | None,
     m: Size,
     k: Size,
     n: Size,
     coalesced: bool = False,
     *,
-    capacity: Size = None,
+    capacity: Size | None = None,
 ) -> Any:
     """The index and the values of A [m, k] times B [k, n], as in torch_sparse.
 

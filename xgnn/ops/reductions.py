@@ -1,8 +1,9 @@
 """Each reduction of per-edge values to their targets, in terms of the primitives."""
 
 import math
+from typing import cast
 
-from xgnn.core.arrays import Array
+from xgnn.core.arrays import Array, ArrayT
 from xgnn.core.graph import Graph
 from xgnn.core.namespace import HALF_FLOATS, Namespace, lift, widen
 from xgnn.core.primitives import Contract, Fold, Softmax
@@ -35,26 +36,29 @@ def as_norm(xp: Namespace, counts: Array, x: Array) -> Array:
     return xp.cast(counts, "float32" if xp.dtype_name(x) in HALF_FLOATS else x.dtype)
 
 
-def reduce_products(xp: Namespace, graph: Graph, src: Array, edge: Array, reduce: str) -> Array:
+def reduce_products(
+    xp: Namespace, graph: Graph, src: ArrayT | None, edge: ArrayT | None, reduce: str
+) -> ArrayT:
     """A reduction that is one call of a kernel."""
     edge_axes = 0 if edge is None else edge.ndim - 1
     if reduce in OPERATIONS:
         if reduce.startswith("arg"):
             src, edge = (None if x is None else xp.stop_gradient(x) for x in (src, edge))
-        return xp.run(Fold(graph, src, edge, OPERATIONS.index(reduce), edge_axes))
-    norm = None
+        return cast(ArrayT, xp.run(Fold(graph, src, edge, OPERATIONS.index(reduce), edge_axes)))
+    total = Contract(graph, src=src, edge=edge, edge_axes=edge_axes)
     if reduce == "mean":
         counts = in_degree(graph)
-        norm = as_norm(xp, counts + (counts == 0), edge if src is None else src)
-    return xp.run(Contract(graph, src=src, edge=edge, dst_norm=norm, edge_axes=edge_axes))
+        total = total.but(dst_norm=as_norm(xp, counts + (counts == 0), total.full_operand()))
+    return cast(ArrayT, xp.run(total))
 
 
-def safe_sqrt(xp: Namespace, x: Array) -> Array:
+def safe_sqrt(xp: Namespace, x: ArrayT) -> ArrayT:
     """With gradient 0 at 0."""
-    return xp.where(x == 0, 0, xp.sqrt(xp.where(x == 0, 1, x)))
+    is_zero = cast(Array, x) == 0
+    return xp.where(is_zero, 0, xp.sqrt(xp.where(is_zero, 1, x)))
 
 
-def squared_deviations(xp: Namespace, graph: Graph, x: Array) -> Array:
+def squared_deviations(xp: Namespace, graph: Graph, x: ArrayT) -> ArrayT:
     mean = reduce_products(xp, graph, None, x, "mean")
     deviation = fill_padding(xp, graph, x, 0) - to_edges(xp, graph, mean)
     return deviation * deviation
@@ -73,21 +77,21 @@ def check_reducible(xp: Namespace, name: str, x: Array, reduce: str) -> None:
         check_floats(xp, name, x, f"reduce={reduce!r}")
 
 
-def reduce_edges(xp: Namespace, graph: Graph, x: Array, reduce: str) -> Array:
+def reduce_edges(xp: Namespace, graph: Graph, x: ArrayT, reduce: str) -> ArrayT:
     if reduce in FUSED or reduce == "mul":
         return reduce_products(xp, graph, None, x, reduce)
     wide = widen(xp, x)
     if reduce == "logsumexp":
-        return xp.cast(_logsumexp(xp, graph, wide), x.dtype)
+        return cast(ArrayT, xp.cast(_logsumexp(xp, graph, wide), x.dtype))
     variance = reduce_products(xp, graph, None, squared_deviations(xp, graph, wide), "mean")
     return xp.cast(variance if reduce == "var" else safe_sqrt(xp, variance), x.dtype)
 
 
-def weighted(xp: Namespace, graph: Graph, x: Array, weight: Array) -> Array:
+def weighted(xp: Namespace, graph: Graph, x: ArrayT, weight: Array) -> ArrayT:
     """Per-edge values times their weights, where a padded weight may be anything."""
     return x * lift(fill_padding(xp, graph, weight, 0), x.ndim)
 
 
-def softmax_edges(xp: Namespace, graph: Graph, name: str, scores: Array) -> Array:
+def softmax_edges(xp: Namespace, graph: Graph, name: str, scores: ArrayT) -> ArrayT:
     check_floats(xp, name, scores, "softmax")
-    return xp.cast(xp.run(Softmax(graph, widen(xp, scores))), scores.dtype)
+    return cast(ArrayT, xp.cast(xp.run(Softmax(graph, widen(xp, scores))), scores.dtype))

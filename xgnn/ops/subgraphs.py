@@ -1,12 +1,13 @@
 """The edges among some of the nodes, named as in PyG. docs/pooling.md explains `capacity`."""
 
 import numbers
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from xgnn.core.arrays import Array, Size
-from xgnn.core.graph import Graph
+from xgnn.core.arrays import Array, DType, Mask, Size
+from xgnn.core.graph import Adj, Graph
 from xgnn.core.namespace import Namespace
 from xgnn.core.primitives.bounds import MAX_SIZE
 from xgnn.core.primitives.portable import rows_at
@@ -21,12 +22,15 @@ from xgnn.ops.pairs import shared_index
 from xgnn.ops.reductions import in_degree
 from xgnn.ops.sparse import holds_tensors
 
+# A node's index, several of them, or a mask.
+Nodes: TypeAlias = int | Sequence[int] | Array
+
 _MOST_UNROLLED_HOPS = 1000
 
 
 def read_edges(
-    edge_index: Any, edge_attr: Array, num_nodes: Size, **others: Any
-) -> tuple[Namespace, Graph, Array, Any]:
+    edge_index: Adj, edge_attr: Array | None, num_nodes: Size | None, **others: Any
+) -> tuple[Namespace, Graph, Array | None, DType]:
     """The graph of any form of edges, their values or None, and the dtype for new edges."""
     xp, like = namespace(edge_index=holds_tensors(edge_index), edge_attr=edge_attr, **others)
     if isinstance(edge_index, np.ndarray):
@@ -42,14 +46,14 @@ def read_edges(
     return xp, graph, edge_attr, dtype
 
 
-def _nodes(xp: Namespace, name: str, nodes: Any, like: Array) -> Array:
+def _nodes(xp: Namespace, name: str, nodes: Nodes, like: Array) -> Array:
     """Indices or a mask, from a number or a list too."""
     if isinstance(nodes, (numbers.Integral, list, tuple, range)):
         nodes = np.asarray(nodes) if np.asarray(nodes).size else np.zeros(0, np.int64)
     return converted(xp, name, nodes, like).reshape(-1)
 
 
-def new_numbers(xp: Namespace, chosen: Graph, labels: Array = None) -> Array:
+def new_numbers(xp: Namespace, chosen: Graph, labels: Array | None = None) -> Array:
     """For each node, its label or else its last place in the index that `chosen` groups; or -1."""
     places = xp.arange(chosen.by_target.index, chosen.num_edges)
     return shared_index(chosen, places if labels is None else labels)
@@ -62,8 +66,13 @@ def renumbered(xp: Namespace, graph: Graph, numbers: Array) -> tuple[Array, Arra
 
 
 def induced(
-    xp: Namespace, graph: Graph, attr: Array, numbers: Array, dtype: Any, capacity: Size
-) -> tuple[Array, Array, Array, Room]:
+    xp: Namespace,
+    graph: Graph,
+    attr: Array | None,
+    numbers: Array,
+    dtype: DType,
+    capacity: Size | None,
+) -> tuple[Array, Array | None, Array, Room]:
     """The edges between nodes that have numbers, their values, their mask, and how they fared."""
     source, target = renumbered(xp, graph, numbers)
     edges, spoiled = kept(xp, source >= 0, capacity, "edges"), spoilage(xp, graph, numbers)
@@ -79,10 +88,11 @@ def _numbered(xp: Namespace, mask: Array, relabel: bool) -> Array:
 
 
 def _read_with(
-    name: str, nodes: Any, edge_index: Any, edge_attr: Array, num_nodes: Size
-) -> tuple[Namespace, Labelled, Graph, Array, Any]:
+    name: str, nodes: Nodes, edge_index: Adj, edge_attr: Array | None, num_nodes: Size | None
+) -> tuple[Namespace, Labelled, Graph, Array | None, DType]:
     """The same as `read_edges`, after the nodes, which count towards a size that is not given."""
-    xp, like = namespace(edge_index=holds_tensors(edge_index), edge_attr=edge_attr, **{name: nodes})
+    named: dict[str, Any] = {name: nodes}
+    xp, like = namespace(edge_index=holds_tensors(edge_index), edge_attr=edge_attr, **named)
     nodes = _nodes(xp, name, nodes, like)
     labels = Labelled(edge_index, nodes, num_nodes)
     if xp.dtype_name(nodes) == "bool":
@@ -100,13 +110,13 @@ def _read_with(
 
 @fx_leaf
 def filter_adj(
-    edge_index: Any,
-    edge_attr: Array,
+    edge_index: Adj,
+    edge_attr: Array | None,
     node_index: Array,
-    cluster_index: Array = None,
-    num_nodes: Size = None,
+    cluster_index: Array | None = None,
+    num_nodes: Size | None = None,
     *,
-    capacity: Size = None,
+    capacity: Size | None = None,
 ) -> Any:
     """The edges among the nodes in `node_index`, and their values or None.
 
@@ -128,14 +138,14 @@ def filter_adj(
 
 @fx_leaf
 def subgraph(
-    subset: Any,
-    edge_index: Any,
-    edge_attr: Array = None,
+    subset: Nodes,
+    edge_index: Adj,
+    edge_attr: Array | None = None,
     relabel_nodes: bool = False,
-    num_nodes: Size = None,
+    num_nodes: Size | None = None,
     *,
     return_edge_mask: bool = False,
-    capacity: Size = None,
+    capacity: Size | None = None,
 ) -> Any:
     """The edges among the nodes of `subset`, which is indices or a mask; and their values or None.
 
@@ -156,7 +166,7 @@ def subgraph(
     return room.after(edge_index, attr, *[mask] * return_edge_mask)
 
 
-def capacity_pair(capacity: Any) -> tuple[Size, Size]:
+def capacity_pair(capacity: object) -> tuple[Size | None, Size | None]:
     if capacity is None:
         return None, None
     if not isinstance(capacity, (tuple, list)) or [c is None for c in capacity] != [False] * 2:
@@ -164,7 +174,7 @@ def capacity_pair(capacity: Any) -> tuple[Size, Size]:
     return capacity[0], capacity[1]
 
 
-def _reach(xp: Namespace, graph: Graph, seeds: Array, num_hops: int) -> tuple[Array, Array]:
+def _reach(xp: Namespace, graph: Graph, seeds: Mask, num_hops: int) -> tuple[Array, Array]:
     """The masks of the nodes within `num_hops - 1` and `num_hops` of the seeds' mask."""
 
     def hop(number: Array, inner: Array, reached: Array) -> tuple[Array, Array, Array]:
@@ -173,7 +183,7 @@ def _reach(xp: Namespace, graph: Graph, seeds: Array, num_hops: int) -> tuple[Ar
     def goes_on(number: Array, inner: Array, reached: Array) -> Array:
         return (number < min(int(num_hops), MAX_SIZE)) & (inner != reached).any()
 
-    state = 0, seeds & ~seeds, seeds
+    state: tuple[Any, Array, Array] = 0, seeds & ~seeds, seeds
     if xp.can_read(seeds) and xp.can_read(in_degree(graph)):
         while goes_on(*state):
             state = hop(*state)
@@ -192,15 +202,15 @@ def _reach(xp: Namespace, graph: Graph, seeds: Array, num_hops: int) -> tuple[Ar
 
 @fx_leaf
 def k_hop_subgraph(
-    node_idx: Any,
+    node_idx: Nodes,
     num_hops: int,
-    edge_index: Any,
+    edge_index: Adj,
     relabel_nodes: bool = False,
-    num_nodes: Size = None,
+    num_nodes: Size | None = None,
     flow: str = "source_to_target",
     directed: bool = False,
     *,
-    capacity: Any = None,
+    capacity: tuple[Size, Size] | None = None,
 ) -> Any:
     """The part of the graph whose messages reach the nodes `node_idx` within `num_hops` layers.
 

@@ -1,5 +1,6 @@
 """torch_scatter's functions, with its signatures and results. See docs/torch-scatter.md."""
 
+from xgnn.files.names import publish
 from xgnn.torch.segments.composite import (
     scatter_log_softmax,
     scatter_logsumexp,
@@ -61,3 +62,4 @@ __all__ = [
     "segment_sum_coo",
     "segment_sum_csr",
 ]
+publish(__name__)

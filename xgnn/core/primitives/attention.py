@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import field
 
 from xgnn.core.arrays import Array, Size
 from xgnn.core.graph import Graph
@@ -55,12 +56,12 @@ class Attention(Fused):
     differentiable = INPUTS
 
     graph: Graph
-    key: Array = None
-    query: Array = None
-    value: Array = None
-    edge: Array = None
-    att: Array = None
-    seed: Array = None
+    key: Array
+    query: Array | None = None
+    value: Array | None = None
+    edge: Array | None = None
+    att: Array | None = None
+    seed: Array | None = None
     kind: int = ADDITIVE
     slope: float = 0.0
     dropout: float = 0.0
@@ -83,7 +84,7 @@ class Attention(Fused):
         edge = None if self.edge is None else fill_padding(xp, graph, self.edge, 0)
         if self.kind == DOT:
             scores = xp.run(Contract(graph, src=self.key, dst=self.query, out=EDGE, edge_axes=1))
-            if edge is not None:
+            if edge is not None and self.query is not None:
                 scores = scores + (to_edges(xp, graph, self.query) * edge).sum(-1)
             scores = scores * self.slope
         else:
@@ -124,15 +125,15 @@ class AttentionGradient(Primitive):
     num_outputs = len(INPUTS)
 
     graph: Graph
-    key: Array = None
-    query: Array = None
-    value: Array = None
-    edge: Array = None
-    att: Array = None
-    seed: Array = None
-    out: Array = None
-    statistics: Array = None
-    cotangent: Array = None
+    key: Array
+    query: Array | None = None
+    value: Array | None = None
+    edge: Array | None = None
+    att: Array | None = None
+    seed: Array | None = None
+    out: Array = field(kw_only=True)
+    statistics: Array = field(kw_only=True)
+    cotangent: Array = field(kw_only=True)
     kind: int = ADDITIVE
     slope: float = 0.0
     dropout: float = 0.0
@@ -166,7 +167,7 @@ class AttentionGradient(Primitive):
         pull = xp.pullback(attend, *[getattr(self, name) for name in names])
         found = dict(zip(names, pull(self.cotangent), strict=True))
         if "att" in found:  # the first target takes all of it
-            is_first = xp.arange(self.query, self.graph.num_targets)[:, None, None] == 0
+            is_first = xp.arange(self.key, self.graph.num_targets)[:, None, None] == 0
             found["att"] = xp.where(is_first, found["att"], 0)
         return tuple(found.get(name, xp.full(self.key, (0,), 0, self.key.dtype)) for name in INPUTS)
 

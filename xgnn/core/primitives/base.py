@@ -6,14 +6,12 @@ calls other primitives with `xp.run`. So each rule is written once, and is itsel
 
 from __future__ import annotations
 
-import functools
-import operator
-from collections.abc import Sequence
-from dataclasses import dataclass, field, fields, replace
-from typing import Any, ClassVar, NamedTuple, Self, dataclass_transform
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any, ClassVar, NamedTuple, Self, dataclass_transform, get_type_hints
 
-from xgnn.core.arrays import Array, Size
-from xgnn.core.graph import Graph, Grouping
+from xgnn.core.arrays import Array, DType, Size
+from xgnn.core.graph import Graph, Grouping, graph_of
 from xgnn.core.namespace import Namespace
 from xgnn.core.primitives.bounds import Bounds, check_structure, graph_bounds
 
@@ -22,15 +20,16 @@ GRAPH_OPERANDS = tuple(f"{side}_{name}" for side in Graph._fields for name in Gr
 
 class Output(NamedTuple):
     shape: tuple[Size, ...]
-    dtype: Any  # the framework's own, or the name of one
+    dtype: DType
 
 
 @dataclass_transform(field_specifiers=(field,))
 class Primitive:
     """One call of a kernel.
 
-    The fields are, in the kernel's order: a `graph` if it takes one, arrays, and then options,
-    which are numbers. Saved traces hold that order, so new fields go last among their kind.
+    A field's type is its kind: `graph: Graph`, an `Array` or `Array | None`, or an option, which is
+    a `bool`, `int` or `float`. The kernel takes the kinds in that order. Saved traces hold the
+    order too, so a new field goes last among its kind.
     """
 
     name: ClassVar[str]
@@ -45,39 +44,41 @@ class Primitive:
     takes_graph: ClassVar[bool]
     array_fields: ClassVar[tuple[str, ...]]
     operand_names: ClassVar[tuple[str, ...]]
-    option_types: ClassVar[dict[str, str]]
+    option_types: ClassVar[dict[str, type]]
 
     def __init_subclass__(cls) -> None:
-        types = {f.name: str(f.type) for f in fields(dataclass(eq=False)(cls))}  # type: ignore[arg-type]
-        cls.takes_graph = "graph" in types
-        cls.array_fields = tuple(name for name, kind in types.items() if kind == "Array")
+        hints = get_type_hints(dataclass(eq=False)(cls))
+        types = {f.name: hints[f.name] for f in fields(cls)}  # type: ignore[arg-type]
+        cls.takes_graph = types.get("graph") is Graph
+        cls.array_fields = tuple(n for n, kind in types.items() if kind in (Array, Array | None))
         cls.operand_names = GRAPH_OPERANDS * cls.takes_graph + cls.array_fields
-        cls.option_types = {n: kind for n, kind in types.items() if kind not in ("Array", "Graph")}
+        cls.option_types = {n: kind for n, kind in types.items() if kind in (bool, int, float)}
+        known = {*["graph"] * cls.takes_graph, *cls.array_fields, *cls.option_types}
+        if unknown := {name: kind for name, kind in types.items() if name not in known}:
+            raise TypeError(f"{cls.__name__} has fields that no kernel can take: {unknown}")
 
-    def operands(self) -> list[Array]:
+    def operands(self) -> list[Any]:
         """The arrays as a kernel takes them, with None for those left out."""
         arrays = [getattr(self, name) for name in self.array_fields]
-        if not self.takes_graph:
-            return arrays
-        graph = self.graph  # type: ignore[attr-defined]
-        return [*graph.by_source, *graph.by_target, *arrays]
+        graph = getattr(self, "graph", None)
+        return arrays if graph is None else [*graph.by_source, *graph.by_target, *arrays]
 
     def options(self) -> list[float]:
         return [getattr(self, name) for name in self.option_types]
 
     @classmethod
-    def assemble(cls, values: Sequence[Any]) -> Self:
-        """The call with these operands followed by these options."""
-        if cls.takes_graph:
-            values = (Graph(Grouping(*values[:4]), Grouping(*values[4:8])), *values[8:])
-        return cls(*values)
+    def assemble(cls, values: Sequence[object]) -> Self:
+        """The call with these operands followed by these options. Those left out have defaults."""
+        graph = {"graph": graph_of(values)} if cls.takes_graph else {}
+        rest = values[len(GRAPH_OPERANDS) * cls.takes_graph :]
+        return cls(**graph, **dict(zip((*cls.array_fields, *cls.option_types), rest, strict=False)))
 
     def check_graph(self) -> None:
         if self.takes_graph:
-            check_structure(self.graph)  # type: ignore[attr-defined]
+            check_structure(graph_of(self.operands()))
 
-    def but(self, **changes: Any) -> Self:
-        return replace(self, **changes)  # type: ignore[type-var]
+    def but(self, **changes: Array | float | None) -> Self:
+        return type(self)(**{**vars(self), **changes})
 
     def outputs(self) -> list[Output]:
         raise NotImplementedError
@@ -105,14 +106,16 @@ class Primitive:
 
     def bounds(self, xp: Namespace) -> list[Bounds]:
         """The ranges of the indices, from which an error is worded where a kernel cannot raise."""
-        return graph_bounds(xp, self.graph) if self.takes_graph else []  # type: ignore[attr-defined]
+        return graph_bounds(xp, graph_of(self.operands())) if self.takes_graph else []
 
-    def jvp(self, xp: Namespace, outputs: Sequence[Array], tangents: dict[str, Array]) -> Array:
+    def jvp(self, xp: Namespace, outputs: Sequence[Array], tangents: Mapping[str, Array]) -> Array:
         """The tangent of the first output. If that is multilinear, each goes in in turn."""
         if not self.multilinear:
             raise NotImplementedError
-        terms = [xp.run(self.but(**{name: tangent})) for name, tangent in tangents.items()]
-        return functools.reduce(operator.add, terms)
+        terms: list[Array] = [
+            xp.run(self.but(**{name: tangent})) for name, tangent in tangents.items()
+        ]
+        return sum(terms[1:], terms[0])
 
     def vjp(
         self, xp: Namespace, outputs: Sequence[Array], cotangent: Array, names: Sequence[str]
@@ -120,7 +123,7 @@ class Primitive:
         """The cotangents of the named fields, from that of the first output."""
         raise NotImplementedError
 
-    def batch(self, xp: Namespace, axes: dict[str, int], size: Size) -> tuple[Any, int] | None:
+    def batch(self, xp: Namespace, axes: dict[str, int], size: Size) -> tuple[Array, int] | None:
         """The result and its batch axis, given those of the batched operands, from one call.
 
         None makes the adapter loop over the batch.

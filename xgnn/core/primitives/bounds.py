@@ -1,8 +1,8 @@
 """Index checks for the devices whose kernels cannot raise: CUDA, and the portable form."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from xgnn.core.arrays import Array, Size
+from xgnn.core.arrays import Array, Mask, Size
 from xgnn.core.graph import Graph, Grouping
 from xgnn.core.namespace import Namespace
 
@@ -20,9 +20,9 @@ class Bounds(NamedTuple):
     values: Array
     low: Array | int
     high: Size
-    exempt: Array = None
+    exempt: Mask | None = None
 
-    def violations(self) -> Array:
+    def violations(self) -> Mask:
         outside = (self.values < self.low) | (self.values >= self.high)
         return outside if self.exempt is None else outside & ~self.exempt
 
@@ -33,7 +33,7 @@ class Bounds(NamedTuple):
             raise self.error(int((violations * 1).argmax()))
 
     def error(self, at: int) -> Exception:
-        low: Any = self.low[at] if getattr(self.low, "ndim", 0) else self.low  # type: ignore[index]
+        low = self.low if isinstance(self.low, int) or not self.low.ndim else self.low[at]
         return IndexError(
             f"{self.name} {int(self.values[at])} at position {at} is outside "
             f"[{int(low)}, {int(self.high)})"
@@ -87,6 +87,6 @@ def graph_bounds(xp: Namespace, graph: Graph) -> list[Bounds]:
         bounds.append(Bounds(f"{side}.index", own.index, -1, own.rowptr.shape[0] - 1))
         if own.perm is not None:
             bounds.append(Bounds(f"{side}.perm", own.perm, 0, graph.num_edges))
-        if other.rowptr is not None:
+        if other.rowptr is not None and own.col is not None:
             bounds.append(Bounds(f"{side}.col", own.col, -1, other.rowptr.shape[0] - 1))
     return bounds

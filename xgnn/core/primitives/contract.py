@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import cast
 
-from xgnn.core.arrays import Array, Size
+from xgnn.core.arrays import Array, ArrayT, Size
 from xgnn.core.graph import Graph
 from xgnn.core.namespace import Namespace, lift, widen, with_batch_at
 from xgnn.core.primitives import scratch
@@ -41,15 +41,15 @@ class Contract(Primitive):
     multilinear = True
 
     graph: Graph
-    src: Array = None
-    edge: Array = None
-    dst: Array = None
-    src_norm: Array = None
-    dst_norm: Array = None
-    gate_src: Array = None
-    gate_edge: Array = None
-    best: Array = None
-    ties: Array = None
+    src: Array | None = None
+    edge: Array | None = None
+    dst: Array | None = None
+    src_norm: Array | None = None
+    dst_norm: Array | None = None
+    gate_src: Array | None = None
+    gate_edge: Array | None = None
+    best: Array | None = None
+    ties: Array | None = None
     out: int = DST
     edge_axes: int = 0
     loops: bool = False
@@ -81,9 +81,11 @@ class Contract(Primitive):
         filled = {SLOTS[self.out]: cotangent}
         return {n: xp.run(self.but(**filled, **{n: None}, out=SLOTS.index(n))) for n in names}
 
-    def batch(self, xp: Namespace, axes: dict[str, int], size: Size) -> tuple[Any, int] | None:
+    def batch(self, xp: Namespace, axes: dict[str, int], size: Size) -> tuple[Array, int] | None:
         full, per_edge = ("src", "dst", "gate_src", "best", "ties"), ("edge", "gate_edge")
-        return batch_messages(xp, self, axes, size, full, per_edge, self.out == EDGE)
+        return batch_messages(
+            xp, self, self.edge_axes, axes, size, full, per_edge, self.out == EDGE
+        )
 
     def portable(self, xp: Namespace) -> Array:
         full = self.full_operand()
@@ -99,7 +101,7 @@ class Contract(Primitive):
         ends = [(edges.target, self.dst_norm), (edges.source, self.src_norm)]
         (near, near_norm), (far, far_norm) = ends[::-1] if self.out == SRC else ends
 
-        def divided(values: Array, norm: Array, index: Array = None) -> Array:
+        def divided(values: Array, norm: Array | None, index: Array | None = None) -> Array:
             if norm is None:
                 return values
             return values / lift(norm if index is None else edges.gather(norm, index), values.ndim)
@@ -115,22 +117,24 @@ class Contract(Primitive):
         return edges.result(divided(total, near_norm), full.dtype)
 
 
-def to_targets(xp: Namespace, graph: Graph, per_edge: Array) -> Array:
-    return xp.run(Contract(graph, edge=per_edge, edge_axes=per_edge.ndim - 1))
+def to_targets(xp: Namespace, graph: Graph, per_edge: ArrayT) -> ArrayT:
+    return cast(ArrayT, xp.run(Contract(graph, edge=per_edge, edge_axes=per_edge.ndim - 1)))
 
 
-def to_edges(xp: Namespace, graph: Graph, per_target: Array) -> Array:
-    return xp.run(Contract(graph, dst=per_target, out=EDGE, edge_axes=per_target.ndim - 1))
+def to_edges(xp: Namespace, graph: Graph, per_target: ArrayT) -> ArrayT:
+    call = Contract(graph, dst=per_target, out=EDGE, edge_axes=per_target.ndim - 1)
+    return cast(ArrayT, xp.run(call))
 
 
-def fill_padding(xp: Namespace, graph: Graph, per_edge: Array, value: float) -> Array:
+def fill_padding(xp: Namespace, graph: Graph, per_edge: ArrayT, value: float) -> ArrayT:
     """Keeps whatever padded edges hold out of elementwise steps and their derivatives."""
     return xp.where(lift(graph.by_target.index, per_edge.ndim) == -1, value, per_edge)
 
 
 def batch_messages(
     xp: Namespace,
-    call: Any,
+    call: Primitive,
+    edge_axes: int,
     axes: dict[str, int],
     size: Size,
     full: tuple[str, ...],
@@ -148,5 +152,5 @@ def batch_messages(
         for name in (full if shared else full + per_edge)
         if getattr(call, name) is not None
     }
-    result = xp.run(call.but(**changes, edge_axes=call.edge_axes + (not shared)))
+    result = xp.run(call.but(**changes, edge_axes=edge_axes + (not shared)))
     return result, place % result.ndim

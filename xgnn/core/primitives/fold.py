@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 from xgnn.core.arrays import Array, Size
 from xgnn.core.graph import Graph
@@ -36,15 +35,15 @@ class Fold(Primitive):
     differentiable = ("src", "edge")
 
     graph: Graph
-    src: Array = None
-    edge: Array = None
+    src: Array | None = None
+    edge: Array | None = None
     operation: int = MAX
     edge_axes: int = 0
 
     def full_operand(self) -> Array:
-        if self.src is None and self.edge is None:
+        if (full := self.edge if self.src is None else self.src) is None:
             raise ValueError("fold needs src, edge or both")
-        return self.edge if self.src is None else self.src
+        return full
 
     def outputs(self) -> list[Output]:
         full = self.full_operand()
@@ -68,7 +67,7 @@ class Fold(Primitive):
         )
         return gate.but(src=wide.src, edge=wide.edge, ties=xp.run(gate))
 
-    def jvp(self, xp: Namespace, outputs: Sequence[Array], tangents: dict[str, Array]) -> Array:
+    def jvp(self, xp: Namespace, outputs: Sequence[Array], tangents: Mapping[str, Array]) -> Array:
         tangents = {name: widen(xp, tangent) for name, tangent in tangents.items()}
         if self.operation == MUL:
             terms = self.product_of_others(xp) * tangents["edge"]
@@ -97,7 +96,7 @@ class Fold(Primitive):
         """
         if self.src is not None:
             raise NotImplementedError("a product is differentiable only as one of edge values")
-        x = fill_padding(xp, self.graph, widen(xp, self.edge), 1)
+        x = fill_padding(xp, self.graph, widen(xp, self.full_operand()), 1)
         is_zero = x == 0
         zero, rest = xp.where(is_zero, x, 0), xp.where(is_zero, 1, x)
 
@@ -129,8 +128,8 @@ class Fold(Primitive):
         others = to_edges(xp, self.graph, to_targets(xp, self.graph, logs)) - logs
         return product(kept * signs) / (kept * signs) * xp.exp(others)
 
-    def batch(self, xp: Namespace, axes: dict[str, int], size: Size) -> tuple[Any, int] | None:
-        return batch_messages(xp, self, axes, size, ("src",), ("edge",), False)
+    def batch(self, xp: Namespace, axes: dict[str, int], size: Size) -> tuple[Array, int] | None:
+        return batch_messages(xp, self, self.edge_axes, axes, size, ("src",), ("edge",), False)
 
     def portable(self, xp: Namespace) -> Array:
         full, count = self.full_operand(), self.graph.num_targets

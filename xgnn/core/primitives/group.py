@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from xgnn.core.arrays import Array, Size
-from xgnn.core.graph import Graph, Grouping
+from xgnn.core.graph import Graph, graph_of
 from xgnn.core.namespace import Namespace
 from xgnn.core.primitives import scratch
 from xgnn.core.primitives.base import Output, Primitive
@@ -28,7 +28,7 @@ class _Groups(Primitive):
         return int(outputs[1][0]) < 0
 
 
-def _spoiled(xp: Namespace, when: Array, index: Array, rowptr: Array) -> tuple[Array, Array]:
+def _spoiled(xp: Namespace, when: Array | None, index: Array, rowptr: Array) -> tuple[Array, Array]:
     return voided(xp, when, xp.cast(index, "int32")), voided(xp, when, xp.cast(rowptr, "int32"), -1)
 
 
@@ -44,8 +44,8 @@ class Group(_Groups):
 
     index: Array
     rows: Array
-    other: Array = None
-    cols: Array = None
+    other: Array | None = None
+    cols: Array | None = None
     by_source: bool = False  # only for naming the ends in an error
     derived: bool = False
 
@@ -61,7 +61,7 @@ class Group(_Groups):
         return scratch.for_sort(self.index.shape[0], [self.rows.shape[0]], self.other is not None)
 
     def bounds(self, xp: Namespace) -> list[Bounds]:
-        if self.other is None:
+        if self.other is None or self.cols is None:
             return [Bounds("index", self.index, 0, self.rows.shape[0], self.index == -1)]
         padded = (self.index == -1) | (self.other == -1)
         own, other = ("source", "target") if self.by_source else ("target", "source")
@@ -70,10 +70,10 @@ class Group(_Groups):
             Bounds(other, self.other, 0, self.cols.shape[0], padded),
         ]
 
-    def portable(self, xp: Namespace) -> tuple[Array, ...]:
+    def portable(self, xp: Namespace) -> tuple[Array, Array, Array, Array]:
         count = self.rows.shape[0]
         live, padded = within(self.index, count), self.index == -1
-        if self.other is not None:
+        if self.other is not None and self.cols is not None:
             live = live & within(self.other, self.cols.shape[0])
             padded = padded | (self.other == -1)
         key = xp.cast(xp.where(live, self.index, count), "int32")
@@ -99,7 +99,7 @@ class GroupBoth(_Groups):
     sources: Array
     target: Array
     targets: Array
-    origin: Array = None
+    origin: Array | None = None
     derived: bool = False
 
     def sides(self) -> tuple[Group, Group]:
@@ -109,8 +109,7 @@ class GroupBoth(_Groups):
         )
 
     def build(self, xp: Namespace) -> Graph:
-        arrays = xp.run(self)
-        return Graph(Grouping(*arrays[:4]), Grouping(*arrays[4:]))
+        return graph_of(xp.run(self))
 
     def outputs(self) -> list[Output]:
         return [output for side in self.sides() for output in side.outputs()]
@@ -157,7 +156,7 @@ class Expand(_Groups):
     def bounds(self, xp: Namespace) -> list[Bounds]:
         return [offset_bounds(xp, "offset", self.ptr, self.edges.shape[0])]
 
-    def portable(self, xp: Namespace) -> tuple[Array, ...]:
+    def portable(self, xp: Namespace) -> tuple[Array, Array]:
         count = self.edges.shape[0]
         rowptr = xp.where(self.ptr < 0, 0, xp.where(self.ptr > count, count, self.ptr))
         starts = xp.scatter(xp.full(rowptr, rowptr.shape, 1, "int32"), rowptr, count + 1, "sum")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 from xgnn.core.arrays import Array, Size
 from xgnn.core.graph import Graph
@@ -26,7 +25,7 @@ class Match(Primitive):
     name = "match"
 
     graph: Graph
-    weight: Array = None
+    weight: Array | None = None
 
     def outputs(self) -> list[Output]:
         return [Output((self.graph.num_targets,), "int32")]
@@ -45,7 +44,7 @@ class Match(Primitive):
         def highest(values: Array, among: Array) -> Array:
             return xp.scatter(values, xp.where(among, own, count), count + 1, "max")[:-1]
 
-        def step(cluster: Array) -> tuple[Any, ...]:
+        def step(cluster: Array) -> tuple[Array]:
             best = (rows_at(xp, cluster, own) < 0) & (rows_at(xp, cluster, other) < 0)
             for key in (xp.concatenate([weight, weight]), salt):
                 best = best & (key == rows_at(xp, highest(key, best), own))

@@ -36,7 +36,7 @@ class Narrow(Primitive):
         return True
 
     def found_bad(self, outputs: Sequence[Array]) -> bool:
-        return len(outputs[0]) > 0 and int(outputs[0][0]) == BAD_INDEX
+        return outputs[0].shape[0] > 0 and int(outputs[0][0]) == BAD_INDEX
 
     def bounds(self, xp: Namespace) -> list[Bounds]:
         return [Bounds(SUBJECTS[self.subject % len(SUBJECTS)], self.batch_index, -1, self.bound)]

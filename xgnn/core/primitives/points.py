@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from typing import Any, Self
+from dataclasses import field
 
 from xgnn.core.arrays import Array, Size
 from xgnn.core.graph import UNGROUPED, Graph, Grouping
@@ -26,7 +25,7 @@ def _squared_distance(xp: Namespace, a: Array, b: Array) -> Array:
     return xp.cast(total, a.dtype)
 
 
-def _graphs(xp: Namespace, points: Array, batch: Array) -> Array:
+def _graphs(xp: Namespace, points: Array, batch: Array | None) -> Array:
     """-1 for padding, and for a point that is not finite."""
     return xp.where(xp.isfinite((points * 0).sum(1)), 0 if batch is None else batch, -1)
 
@@ -43,9 +42,9 @@ class _Search(Primitive):
 
     x: Array
     wanted: Array
-    batch_x: Array = None
-    y: Array = None
-    batch_y: Array = None
+    batch_x: Array | None = None
+    y: Array | None = None
+    batch_y: Array | None = None
     radius: float = -1.0
     loop: bool = True
 
@@ -135,13 +134,8 @@ class NeighborLists(_Search):
 
     name = "neighbor_lists"
 
-    rowptr: Array = None
-    short_lists: Array = None
-
-    @classmethod
-    def assemble(cls, values: Sequence[Any]) -> Self:
-        """By name, since the inherited options come before `rowptr` among the fields."""
-        return cls(**dict(zip((*cls.operand_names, *cls.option_types), values, strict=False)))
+    rowptr: Array = field(kw_only=True)
+    short_lists: Array = field(kw_only=True)
 
     def outputs(self) -> list[Output]:
         check_size("edges", self.wanted.shape[0])
@@ -188,7 +182,7 @@ class Farthest(Primitive):
         turn = xp.arange(x, capacity) - rows_at(xp, picks, owner)
         turn = xp.where(owner < 0, -1, turn)
 
-        def step(number: Array, last: Array, nearest: Array, out: Array) -> tuple[Any, ...]:
+        def step(number: Array, last: Array, nearest: Array, out: Array) -> tuple[Array, ...]:
             out = xp.where(turn == number, rows_at(xp, last, owner), out)
             centre = rows_at(xp, last, run)
             distance = _squared_distance(xp, x, rows_at(xp, x, centre))
@@ -197,7 +191,7 @@ class Farthest(Primitive):
             last = Fold(runs, edge=nearest, operation=ARGMAX).portable(xp)
             return number + 1, xp.cast(last, "int32"), nearest, out
 
-        start = (
+        start: tuple[Array, ...] = (
             xp.full(x, (), 0, "int32"),
             rowptr[:-1] + self.first,
             xp.full(x, x.shape[:1], math.inf, x.dtype),

@@ -3,19 +3,19 @@
 Padding goes to a spare row, since JAX wraps -1 round even when it is asked to drop it.
 """
 
-from typing import Any
+from typing import cast
 
-from xgnn.core.arrays import Array, Size
+from xgnn.core.arrays import Array, ArrayT, DType, Mask, Size
 from xgnn.core.graph import Graph
 from xgnn.core.namespace import Namespace, lift, widen
 from xgnn.core.primitives.spoiled import BAD_INDEX, is_spoiled, void_value, voided
 
 
-def within(index: Array, count: Size) -> Array:
+def within(index: Array, count: Size) -> Mask:
     return (index >= 0) & (index < count)
 
 
-def rows_at(xp: Namespace, x: Array, index: Array, fill: float = 0) -> Array:
+def rows_at(xp: Namespace, x: ArrayT, index: Array, fill: float = 0) -> ArrayT:
     """The rows of `x` at indices in range. -1 gives a row of `fill`, and `BAD_INDEX` a void one."""
     void = void_value(xp, x, BAD_INDEX)
     spare = [xp.full(x, (1, *x.shape[1:]), value, x.dtype) for value in (void, fill)]
@@ -55,19 +55,19 @@ class Edges:
         """Each edge's row of `x`, widened. Other edges get ones."""
         return widen(self.xp, rows_at(self.xp, x, self.xp.where(self.live, index, -1), 1))
 
-    def product(self, src: Array, edge: Array, dst: Array, ndim: int) -> Array:
+    def product(self, src: Array | None, edge: Array | None, dst: Array | None, ndim: int) -> Array:
         """src[s(e)] * edge[e] * dst[d(e)], over the operands that are there."""
-        product = 1 if edge is None else lift(widen(self.xp, edge), ndim)
+        product: Array | int = 1 if edge is None else lift(widen(self.xp, edge), ndim)
         for x, index in ((src, self.source), (dst, self.target)):
             if x is not None:
                 product = product * self.gather(x, index)
-        return product
+        return cast(Array, product)  # with no operand it is 1, which the callers broadcast
 
     def scatter(self, values: Array, index: Array, count: Size, operation: str) -> Array:
         rows = self.xp.where(self.live, index, count)
         return self.xp.scatter(values, rows, count + 1, operation)[:-1]
 
-    def result(self, values: Array, dtype: Any) -> Array:
+    def result(self, values: Array, dtype: DType) -> Array:
         """A primitive's output: NaN or -1 if the graph is spoiled."""
         return voided(self.xp, is_spoiled(self.graph), self.xp.cast(values, dtype), -1)
 

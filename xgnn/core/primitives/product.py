@@ -38,7 +38,7 @@ class Matrix(NamedTuple):
         row = Expand(self.rowptr, self.col).portable(xp)[0]
         return xp.where((row >= 0) & within(self.col, self.width), row * self.width + self.col, -1)
 
-    def dense(self, xp: Namespace, values: Array = None) -> Array:
+    def dense(self, xp: Namespace, values: Array | None = None) -> Array:
         cells, count = self.cells(xp), self.height * self.width
         values = xp.full(cells, cells.shape, 1, "float32") if values is None else values
         flat = xp.scatter(values, xp.where(cells < 0, count, cells), count + 1, "sum")[:-1]
@@ -51,10 +51,7 @@ class Matrix(NamedTuple):
         return Matrix(rowptr, col, self.height), xp.take(values, perm)
 
 
-class ProductRows(Primitive):
-    """The result's `rowptr`."""
-
-    name = "product_rows"
+class _Product(Primitive):
     may_run_long = True
 
     left_rowptr: Array
@@ -66,9 +63,6 @@ class ProductRows(Primitive):
     def factors(self) -> tuple[Matrix, Matrix]:
         right = Matrix(self.right_rowptr, self.right_col, self.cols.shape[0])
         return Matrix(self.left_rowptr, self.left_col, right.height), right
-
-    def outputs(self) -> list[Output]:
-        return [Output((self.left_rowptr.shape[0],), "int32")]
 
     def table_bytes(self) -> Size:
         """Three levels of bits for the columns."""
@@ -89,11 +83,20 @@ class ProductRows(Primitive):
         left, right = self.factors()
         return left.dense(xp) @ right.dense(xp) > 0
 
+
+class ProductRows(_Product):
+    """The result's `rowptr`."""
+
+    name = "product_rows"
+
+    def outputs(self) -> list[Output]:
+        return [Output((self.left_rowptr.shape[0],), "int32")]
+
     def portable(self, xp: Namespace) -> Array:
         return offsets_of(xp, xp.cast(xp.cast(self.is_stored(xp), "int32").sum(1), "int32"))
 
 
-class ProductPattern(ProductRows):
+class ProductPattern(_Product):
     """The sorted rows and columns [2, len(room)], in the dtype of `room`; and its `col`."""
 
     name = "product_pattern"
@@ -113,7 +116,7 @@ class ProductPattern(ProductRows):
         return xp.cast(index, self.room.dtype), xp.cast(index[1], "int32")
 
 
-class ProductValues(ProductRows):
+class ProductValues(_Product):
     """The product's values at the entries of any pattern, `rowptr` and `col`."""
 
     name = "product_values"

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import cast
 
-from xgnn.core.arrays import Array, Size
+from xgnn.core.arrays import Array, ArrayT, Size
 from xgnn.core.graph import Graph
 from xgnn.core.namespace import Namespace, with_batch_at
 from xgnn.core.primitives import scratch
@@ -15,10 +15,10 @@ from xgnn.core.primitives.contract import fill_padding, to_edges, to_targets
 from xgnn.core.primitives.fold import MAX, Fold
 
 
-def peak(xp: Namespace, graph: Graph, scores: Array) -> Array:
+def peak(xp: Namespace, graph: Graph, scores: ArrayT) -> ArrayT:
     """A constant to subtract from each target's scores before `exp`: their maximum, or else 0."""
     best = xp.run(Fold(graph, None, xp.stop_gradient(scores), MAX, scores.ndim - 1))
-    return xp.where(best == -math.inf, 0, best)
+    return cast(ArrayT, xp.where(best == -math.inf, 0, best))
 
 
 def _scratch(graph: Graph, per_edge: Array, statistics: int) -> Size:
@@ -28,7 +28,9 @@ def _scratch(graph: Graph, per_edge: Array, statistics: int) -> Size:
     return scratch.for_rows(graph.num_edges, values, per_edge) + kept
 
 
-def _batch(xp: Namespace, call: Primitive, axes: dict[str, int], size: Size) -> Any:
+def _batch(
+    xp: Namespace, call: Primitive, axes: dict[str, int], size: Size
+) -> tuple[Array, int] | None:
     if not axes.keys() <= set(call.array_fields):
         return None
     folded = {
@@ -64,7 +66,7 @@ class Softmax(Fused):
     ) -> dict[str, Array]:
         return {"scores": xp.run(SoftmaxGradient(self.graph, outputs[0], cotangent))}
 
-    def batch(self, xp: Namespace, axes: dict[str, int], size: Size) -> Any:
+    def batch(self, xp: Namespace, axes: dict[str, int], size: Size) -> tuple[Array, int] | None:
         return _batch(xp, self, axes, size)
 
 
@@ -88,5 +90,5 @@ class SoftmaxGradient(Primitive):
         mean = to_edges(xp, graph, to_targets(xp, graph, self.weights * self.cotangent))
         return fill_padding(xp, graph, self.weights * (self.cotangent - mean), 0)
 
-    def batch(self, xp: Namespace, axes: dict[str, int], size: Size) -> Any:
+    def batch(self, xp: Namespace, axes: dict[str, int], size: Size) -> tuple[Array, int] | None:
         return _batch(xp, self, axes, size)

@@ -8,7 +8,7 @@ not padding, so that a graph built from them is spoiled in turn.
 
 import math
 
-from xgnn.core.arrays import Array
+from xgnn.core.arrays import Array, OptionalT
 from xgnn.core.graph import Graph
 from xgnn.core.namespace import FLOATS, Namespace
 
@@ -30,7 +30,7 @@ def void_value(xp: Namespace, like: Array, integer: int) -> float:
     return math.nan if dtype in FLOATS else integer if dtype.startswith("int") else 0
 
 
-def voided(xp: Namespace, when: Array, x: Array, integer: int = BAD_INDEX) -> Array:
+def voided(xp: Namespace, when: Array | None, x: OptionalT, integer: int = BAD_INDEX) -> OptionalT:
     """`x`, or `void_value` throughout if the flag `when` is set. Either array may be None."""
     if when is None or x is None:
         return x
@@ -39,16 +39,16 @@ def voided(xp: Namespace, when: Array, x: Array, integer: int = BAD_INDEX) -> Ar
     return xp.where(when, xp.full(x, (), void_value(xp, x, integer), x.dtype), x)
 
 
-def spoilage(xp: Namespace, *sources: Graph | Array) -> Array:
+def spoilage(xp: Namespace, *sources: Graph | Array | None) -> Array | None:
     """For `voided`: whether any of these graphs is spoiled, or any of these indices is bad.
 
     None if that would have raised by now, which saves the CPU a pass over each result.
     """
     found = None
     for source in sources:
-        is_graph = isinstance(source, Graph)
-        if source is None or xp.raises_at_once(source.by_target.rowptr if is_graph else source):
+        array = source.by_target.rowptr if isinstance(source, Graph) else source
+        if array is None or xp.raises_at_once(array):
             continue
-        flag = is_spoiled(source) if is_graph else any_set(xp, source == BAD_INDEX)
+        flag = is_spoiled(source) if isinstance(source, Graph) else any_set(xp, array == BAD_INDEX)
         found = flag if found is None else found | flag
     return found

@@ -17,8 +17,7 @@ from xgnn.torch.segments.reduce import counts, previous, values_of, written
 
 def _floats(layout: Layout, src: Tensor, purpose: str) -> Tensor:
     check_floats(xp, "src", src, purpose)
-    values: Tensor = widen(xp, values_of(layout, src))
-    return values
+    return widen(xp, values_of(layout, src))
 
 
 def _centred(layout: Layout, scores: Tensor) -> tuple[Tensor, Tensor, Tensor]:

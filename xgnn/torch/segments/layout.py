@@ -7,7 +7,7 @@ one-dimensional, or broadcast from one, is sorted once and not once for each fea
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple, cast
 
 import torch
 from torch import Tensor
@@ -64,24 +64,22 @@ def _around(shape: Sequence[Size], axes: tuple[int, ...], dim: int) -> tuple[Siz
     return outer, math.prod([shape[axis] for axis in axes if axis > dim])
 
 
-def tensor_of(name: str, value: Any) -> Tensor:
+def tensor_of(name: str, value: object) -> Tensor:
     if not isinstance(value, Tensor):
         raise TypeError(f"{name} has type {type(value).__name__}; expected a torch tensor")
-    tensor: Tensor = converted(xp, name, value, None)
-    return tensor
+    return converted(xp, name, value, None)
 
 
-def _integers(name: str, value: Any, src: Tensor, lowest: int) -> Tensor:
+def _integers(name: str, value: object, src: Tensor, lowest: int) -> Tensor:
     index = tensor_of(name, value)
     if xp.dtype_name(index) not in INTEGERS:
         raise TypeError(f"{name} has dtype {xp.dtype_name(index)}; expected int32 or int64")
     if not lowest <= index.ndim <= src.ndim:
         raise ValueError(f"{name} has {index.ndim} axes; expected {lowest} to src's {src.ndim}")
-    wide: Tensor = as_kernel_type(xp, name, index)
-    return wide
+    return as_kernel_type(xp, name, index)
 
 
-def last_axis(name: str, index: Any, src: Tensor) -> int:
+def last_axis(name: str, index: object, src: Tensor) -> int:
     """The `dim` of the segment and gather functions."""
     return _integers(name, index, tensor_of("src", src), 1).ndim - 1
 
@@ -98,7 +96,7 @@ def _is_constant(index: Tensor, src: Tensor, axis: int) -> bool:
 
 
 def _narrowed(
-    name: str, index: Tensor, src: Tensor, dim: int, length: Size
+    name: str, index: Tensor, src: Tensor, dim: int, length: Size | None
 ) -> tuple[Tensor, tuple[int, ...]]:
     """The index with just the axes along which it may vary, at their full sizes; and those axes.
 
@@ -127,21 +125,21 @@ def _resized(src: Tensor, dim: int, length: Size) -> tuple[Size, ...]:
 
 
 def _grouped(
-    index: Tensor, axes: tuple[int, ...], shape: tuple[Size, ...], dim: int, size: Size
+    index: Tensor, axes: tuple[int, ...], shape: tuple[Size, ...], dim: int, size: Size | None
 ) -> Layout:
     # The index is grouped as it is first, so that an error names the caller's value and bound.
     graph = from_index(xp, index.flatten(), size, "dim_size")
     size = graph.num_targets
     if len(axes) > 1:
         outer, inner = _around(shape, axes, dim)
-        checked = graph.by_target.index.reshape(outer, shape[dim], inner)
+        checked = cast(Tensor, graph.by_target.index).reshape(outer, shape[dim], inner)
         rows = lift(xp.arange(index, outer), 3) * size + checked
         rows = torch.where(checked < 0, checked, rows * inner + xp.arange(index, inner))
         graph = derived_index(xp, rows.flatten(), outer * size * inner)
     return Layout(graph, dim, axes, shape, size)
 
 
-def check_out(out: Tensor, src: Tensor, dim: int, length: Size = None) -> None:
+def check_out(out: Tensor, src: Tensor, dim: int, length: Size | None = None) -> None:
     """`out` must be like `src`, but for its size along `dim`, which is `length` if given."""
     found, wanted = xp.shape(tensor_of("out", out)), list(xp.shape(src))
     if out.dtype != src.dtype:
@@ -153,7 +151,9 @@ def check_out(out: Tensor, src: Tensor, dim: int, length: Size = None) -> None:
         raise ValueError(f"out has shape {list(found)}; expected {wanted}")
 
 
-def by_index(src: Tensor, index: Tensor, dim: int, out: Tensor | None, dim_size: Size) -> Layout:
+def by_index(
+    src: Tensor, index: Tensor, dim: int, out: Tensor | None, dim_size: Size | None
+) -> Layout:
     """The layout for reducing `src`. As in torch_scatter, `out` overrides `dim_size`."""
     dim = as_axis("src", tensor_of("src", src), dim)
     if out is not None:
@@ -181,16 +181,15 @@ def _index_of_offsets(indptr: Tensor, length: Size) -> Tensor:
     bad = ((rows < 0) | (rows > length)).any(1) | (rows.diff(dim=1) < 0).any(1)
     first = bad.int().argmax(0, keepdim=True)
     checked = from_offsets(xp, rows[first][0], length)
-    rows = rows.index_copy(0, first, checked.by_target.rowptr[None].long())[1:]
+    rows = rows.index_copy(0, first, cast(Tensor, checked.by_target.rowptr)[None].long())[1:]
 
     # Laid end to end, each row gains a last segment that holds what lies outside its offsets.
     starts = torch.arange(indptr.shape[0] + 1, device=indptr.device) * length
     offsets = torch.cat([(rows + starts[:-1, None]).flatten(), starts[-1:]])
     segments = from_offsets(xp, offsets, indptr.shape[0] * length, derived=True)
-    segment = segments.by_target.index % width
+    segment = cast(Tensor, segments.by_target.index) % width
     index = torch.where(segment == width - 1, -1, segment).reshape(indptr.shape[0], length)
-    found: Tensor = voided(xp, spoilage(xp, checked), index)
-    return found
+    return voided(xp, spoilage(xp, checked), index)
 
 
 def by_offsets(src: Tensor, indptr: Tensor, out: Tensor | None, *, gather: bool = False) -> Layout:

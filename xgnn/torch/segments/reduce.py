@@ -1,6 +1,7 @@
 """The reductions and the gather over a `Layout`, and how each combines with `out`."""
 
 import functools
+from typing import cast
 
 import torch
 from torch import Tensor
@@ -14,19 +15,16 @@ from xgnn.torch.segments.layout import Layout, tensor_of, xp
 
 
 def values_of(layout: Layout, src: Tensor) -> Tensor:
-    values: Tensor = as_kernel_type(xp, "src", layout.flat(tensor_of("src", src)), allow_bool=True)
-    return values
+    return as_kernel_type(xp, "src", layout.flat(tensor_of("src", src)), allow_bool=True)
 
 
 def previous(layout: Layout, out: Tensor) -> Tensor:
     """A copy of what `out` holds, which the backward pass can read after `out` is written."""
-    values: Tensor = widen(xp, values_of(layout, out))
-    return values.clone()
+    return widen(xp, values_of(layout, out)).clone()
 
 
 def counts(layout: Layout, ndim: int) -> Tensor:
-    count: Tensor = lift(in_degree(layout.graph), ndim)
-    return count
+    return lift(cast(Tensor, in_degree(layout.graph)), ndim)
 
 
 def written(result: Tensor, src: Tensor, out: Tensor | None) -> Tensor:
@@ -89,5 +87,5 @@ def gathered(layout: Layout, src: Tensor, out: Tensor | None) -> Tensor:
     result = gather(xp, layout.graph, values_of(layout, src), "dst")
     if out is not None:
         outside = lift(layout.graph.by_target.index, result.ndim) == -1
-        result = torch.where(outside, values_of(layout, out), result)
+        result = xp.where(outside, values_of(layout, out), result)
     return written(layout.elements(result), src, out)

@@ -1,13 +1,16 @@
 """As much of a `Namespace` for NumPy arrays as it takes to prepare data, on the calling thread."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from xgnn.core.arrays import Array, Size
+from xgnn.core.arrays import Size
 from xgnn.core.primitives import Primitive
-from xgnn.torch_bridge import _bridge
+from xgnn.kernels import _numpy
+
+Array: TypeAlias = np.ndarray
 
 amax = np.amax
 concatenate = np.concatenate
@@ -21,17 +24,17 @@ def run(call: Primitive) -> Any:
     inputs = [
         None if x is None else np.require(x, requirements=["C", "A"]) for x in call.operands()
     ]
-    outputs = [np.empty(output.shape, output.dtype) for output in call.outputs()]
-    _bridge.run_on_cpu(call.name, inputs, outputs, call.options(), False)
+    outputs = [np.empty(*output) for output in call.outputs()]
+    _numpy.run(call.name, inputs, outputs, call.options())
     return tuple(outputs) if call.num_outputs > 1 else outputs[0]
 
 
-def asarray(value: Any, like: Array = None) -> Array:
+def asarray(value: object, like: Array | None = None) -> Array:
     array = np.asarray(value)
     return array.astype(array.dtype.newbyteorder("="), copy=False)
 
 
-def is_sparse(value: Any) -> bool:
+def is_sparse(value: object) -> bool:
     return False
 
 
@@ -51,7 +54,7 @@ def dtype_name(x: Array) -> str:
     return str(x.dtype)
 
 
-def cast(x: Array, dtype: Any) -> Array:
+def cast(x: Array, dtype: DTypeLike) -> Array:
     return x.astype(dtype, copy=False)
 
 
@@ -59,5 +62,5 @@ def stop_gradient(x: Array) -> Array:
     return x
 
 
-def full(like: Array, shape: Sequence[Size], value: float, dtype: Any) -> Array:
+def full(like: Array, shape: Sequence[Size], value: float, dtype: DTypeLike) -> Array:
     return np.full(shape, value, dtype)

@@ -1,0 +1,153 @@
+"""Gives each node to a device, and finds the rows that the devices must exchange."""
+
+from collections.abc import Sequence
+from typing import TypeAlias
+
+import numpy as np
+import scipy.sparse
+from numpy.typing import NDArray
+
+from xgnn.core.arrays import Array
+from xgnn.core.graph import Graph, Grouping
+from xgnn.core.options import check_choice, check_count
+from xgnn.ops.frameworks import to_numpy
+from xgnn.ops.shards import Shard
+
+Index: TypeAlias = NDArray[np.int64]
+
+
+def _by_metis(index: Index, num_nodes: int, parts: int) -> Index:
+    try:
+        import pymetis
+    except ImportError as error:
+        raise ImportError('method="metis" needs pymetis; run: pip install pymetis') from error
+    index = index[:, (index[0] != index[1]) & (index >= 0).all(0)]
+    ones = np.ones(2 * index.shape[1], bool)
+    matrix = scipy.sparse.csr_array(
+        (ones, tuple(np.hstack([index, index[::-1]]))), (num_nodes,) * 2
+    )
+    adjacency = pymetis.CSRAdjacency(matrix.indptr, matrix.indices)
+    return np.asarray(pymetis.part_graph(parts, adjacency, options=pymetis.Options(seed=0))[1])
+
+
+def _table(groups: Index, count: int) -> tuple[Index, Index]:
+    """Each group's members as a row, padded with -1; and each member's place in its row."""
+    sizes, order = np.bincount(groups, minlength=count), np.argsort(groups, kind="stable")
+    places = np.empty(len(groups), np.int64)
+    places[order] = np.arange(len(groups)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    table = np.full((count, max(sizes.max(), 1)), -1)
+    table[groups, places] = np.arange(len(groups))
+    return table, places
+
+
+def _rows(values: np.ndarray, index: Index, fill: int = 0) -> np.ndarray:
+    rows = np.full((*index.shape, *values.shape[1:]), fill, values.dtype)
+    rows[index >= 0] = values[index[index >= 0]]
+    return rows
+
+
+class Partition:
+    """Gives each node, with the edges into it, to one of `parts` devices.
+
+    All parts are padded to the same shapes. The same arguments give the same partition in every
+    process.
+
+    Args:
+        edge_index: the whole graph's, [2, edges].
+        num_nodes: the number of its nodes.
+        parts: the number of devices.
+        method: "contiguous", for equal runs of indices; "metis", which cuts few edges (Karypis and
+            Kumar 1998); or each node's part.
+
+    Attributes:
+        owners: each node's part.
+        boundary: the rows that all devices together receive in one exchange, less padding.
+    """
+
+    def __init__(
+        self,
+        edge_index: Array | Graph,
+        num_nodes: int,
+        parts: int,
+        method: str | Array | Sequence[int] = "contiguous",
+    ) -> None:
+        check_count("parts", parts, 1)
+        index = to_numpy(Graph.from_edge_index(to_numpy(edge_index), num_nodes)).astype(np.int64)
+        if isinstance(method, str):
+            check_choice("method", method, ("contiguous", "metis"))
+            even = np.arange(num_nodes) * parts // max(num_nodes, 1)
+            method = _by_metis(index, num_nodes, parts) if method == "metis" and parts > 1 else even
+        self.parts, self.owners = parts, (owners := np.asarray(to_numpy(method)))
+        if (
+            owners.shape != (num_nodes,)
+            or owners.dtype.kind not in "iu"
+            or ((owners < 0) | (owners >= parts)).any()
+        ):
+            raise ValueError(f"method must give each of {num_nodes} nodes a part in [0, {parts})")
+        owners = owners.astype(np.int64)
+        self._nodes, self._places = _table(owners, parts)
+        live, self._num_edges = np.flatnonzero(index[0] >= 0), index.shape[1]
+        source, target = index[:, live]
+        by_part = _table(owners[target], parts)[0]
+        self._edges = _rows(live, by_part, -1)
+
+        # A node is sent once to each other device that one of its edges reaches.
+        crosses = owners[source] != owners[target]
+        keys, which = np.unique(
+            source[crosses] * parts + owners[target[crosses]], return_inverse=True
+        )
+        nodes, receivers = np.divmod(keys, parts)
+        table, slots = _table(owners[nodes] * parts + receivers, parts * parts)
+        self._sent = _rows(self._places[nodes], table, -1).reshape(parts, parts, -1)
+        self.boundary, own, width = len(keys), self._nodes.shape[1], table.shape[1]
+        local = self._places[source]
+        local[crosses] = (own + owners[nodes] * width + slots)[which]
+        self._index = np.stack(
+            [_rows(end, by_part, -1) for end in (local, self._places[target])], 1
+        )
+        self._size = own + parts * width
+
+    def shard(self, part: int | None = None) -> Shard:
+        """One part's `Shard`, as NumPy arrays; or all, along a first axis for `shard_map`."""
+        if part is not None:
+            self._check(part)
+            graph = Graph.from_edge_index(self._index[part], self._size)
+            return Shard(
+                graph, self._sent[part].astype(np.int32), self._nodes[part].astype(np.int32)
+            )
+        graphs, sent, nodes = zip(*map(self.shard, range(self.parts)), strict=True)
+        sides = (
+            Grouping(*map(np.stack, zip(*side, strict=True))) for side in zip(*graphs, strict=True)
+        )
+        return Shard(Graph(*sides), np.stack(sent), np.stack(nodes))
+
+    def _check(self, part: int) -> None:
+        if not 0 <= part < self.parts:
+            raise IndexError(f"part is {part}, which is outside [0, {self.parts})")
+
+    def _split(self, values: Array, index: Index, count: int, part: int | None) -> np.ndarray:
+        self._check(part or 0)
+        if len(rows := np.asarray(to_numpy(values))) != count:
+            raise ValueError(f"the values have {len(rows)} rows; expected {count}")
+        return _rows(rows, index if part is None else index[part])
+
+    def split(self, values: Array, part: int | None = None) -> np.ndarray:
+        """The rows of one part's nodes, padded with zeros; or of all, as [parts, nodes, ...]."""
+        return self._split(values, self._nodes, len(self.owners), part)
+
+    def split_edges(self, values: Array, part: int | None = None) -> np.ndarray:
+        """The rows of one part's edges, padded with zeros; or of all, as [parts, edges, ...]."""
+        return self._split(values, self._edges, self._num_edges, part)
+
+    def join(self, values: Array | Sequence[Array]) -> np.ndarray:
+        """Undoes `split`: from [parts, nodes, ...], or a list of parts, to the graph's order."""
+        parts = (
+            list(map(to_numpy, values)) if isinstance(values, list | tuple) else to_numpy(values)
+        )
+        rows = np.asarray(parts)
+        if rows.shape[:2] != self._nodes.shape:
+            raise ValueError(
+                f"the values have shape {list(rows.shape)}; expected one that starts with "
+                f"{list(self._nodes.shape)}, for the parts and their nodes"
+            )
+        return np.asarray(rows[self.owners, self._places])

@@ -1,0 +1,103 @@
+"""Edge features from the nodes' positions."""
+
+import copy
+from dataclasses import dataclass
+from typing import TypeVar
+
+from xgnn.core.arrays import Array
+from xgnn.core.graph import Graph
+from xgnn.core.namespace import Namespace, widen
+from xgnn.ops.build import as_graph, named_index
+from xgnn.ops.checks import check_floats
+from xgnn.ops.frameworks import converted, namespace
+from xgnn.ops.messages import gather
+from xgnn.ops.reductions import reduce_edges, safe_sqrt
+
+Record = TypeVar("Record")
+
+
+@dataclass(frozen=True)
+class _EdgeFeatures:
+    norm: bool = True
+    max_value: float | None = None
+    cat: bool = True
+    interval: tuple[float, float] = (0.0, 1.0)
+
+    def _measure(self, xp: Namespace, offsets: Array) -> Array:
+        raise NotImplementedError
+
+    def _share(self, relative: Array) -> Array:
+        """The place in the interval, from 0 to 1, of a feature divided by the largest."""
+        raise NotImplementedError
+
+    def _largest(self, xp: Namespace, features: Array, graph: Graph, data: object) -> Array | float:
+        """For each edge, that of its own graph, so that the others in a batch change nothing."""
+        if self.max_value is not None:
+            return self.max_value
+        values, batch = abs(xp.stop_gradient(features)), getattr(data, "batch", None)
+        if batch is None:
+            values = values.reshape(-1)
+            largest = xp.amax(xp.concatenate([values, xp.full(values, (1,), 0, values.dtype)]), 0)
+        else:
+            # Under jit only shapes are known, and a graph is taken to have a node.
+            count = getattr(data, "num_graphs", graph.num_targets)
+            graphs = named_index(xp, "batch", converted(xp, "batch", batch, values), count)
+            of_nodes = xp.amax(reduce_edges(xp, graph, values, "max"), 1)[:, None]
+            of_graphs = reduce_edges(xp, graphs, of_nodes, "max")
+            largest = gather(xp, graph, gather(xp, graphs, of_graphs, "dst"), "dst")
+        return xp.where(largest == 0, 1, largest)
+
+    def __call__(self, data: Record) -> Record:
+        pos, edges, old = (getattr(data, name, None) for name in ("pos", "edge_index", "edge_attr"))
+        if pos is None or edges is None:
+            raise ValueError(f"{type(self).__name__} needs data with both pos and edge_index")
+        xp, like = namespace(pos=pos, edge_index=edges, edge_attr=old, numpy_is_enough=True)
+        pos = converted(xp, "pos", pos, like)
+        check_floats(xp, "pos", pos, type(self).__name__)
+        graph, wide = as_graph(edges, pos)[0], widen(xp, pos if pos.ndim > 1 else pos[:, None])
+        offsets = gather(xp, graph, wide, "src") - gather(xp, graph, wide, "dst")
+        features = self._measure(xp, offsets)
+        if self.norm:
+            low, high = self.interval
+            share = self._share(features / self._largest(xp, features, graph, data))
+            features = xp.where(graph.by_target.index[:, None] == -1, 0, low + (high - low) * share)
+        features = xp.cast(features, pos.dtype)
+        if old is not None and self.cat:
+            old = converted(xp, "edge_attr", old, like)
+            # Half precision would round whole numbers from a few hundred on.
+            dtype = old.dtype if "float" in xp.dtype_name(old) else wide.dtype
+            columns = old if old.ndim > 1 else old[:, None], features
+            features = xp.concatenate([xp.cast(column, dtype) for column in columns], 1)
+        data = copy.copy(data)
+        data.edge_attr = features  # type: ignore[attr-defined]
+        return data
+
+
+class Cartesian(_EdgeFeatures):
+    """pos[source] - pos[target], as [edges, axes].
+
+    Called with a record that has `pos` and `edge_index`, of NumPy arrays or a framework's. Returns
+    a shallow copy with a new `edge_attr`, in which padded edges get zeros.
+
+    Args:
+        norm: whether to map [-max_value, max_value] to `interval`.
+        max_value: by default, the largest magnitude over the edges of each graph.
+        cat: whether to append to an `edge_attr` that is there; otherwise it is replaced.
+        interval: the range of the result, with `norm`.
+    """
+
+    def _measure(self, xp: Namespace, offsets: Array) -> Array:
+        return offsets
+
+    def _share(self, relative: Array) -> Array:
+        return (relative + 1) / 2
+
+
+class Distance(_EdgeFeatures):
+    """The length of each edge, as [edges, 1]. As in `Cartesian`, but `norm` maps [0, max_value]."""
+
+    def _measure(self, xp: Namespace, offsets: Array) -> Array:
+        return safe_sqrt(xp, (offsets * offsets).sum(1))[:, None]
+
+    def _share(self, relative: Array) -> Array:
+        return relative
