@@ -1,7 +1,7 @@
 """Graph neural networks for JAX and PyTorch, on one set of native kernels.
 
-Importing xgnn imports neither framework. `xgnn.torch`, `xgnn.flax` and `xgnn.linen` each load
-theirs when first used.
+Importing xgnn imports neither framework. A host, such as `xgnn.torch` or `xgnn.flax`, loads its own
+when it is first used.
 """
 
 import importlib
@@ -14,6 +14,7 @@ from xgnn.core.graph import Graph, Grouping
 from xgnn.files.names import publish
 from xgnn.ops.deployment import portable
 from xgnn.spec import Layer
+from xgnn.spec.hosts import host_names
 
 __version__ = "0.1.0"
 __all__ = ["Graph", "Layer", "layers", "ops", "portable", "to_jax", "to_torch", "transforms"]
@@ -21,6 +22,6 @@ publish(__name__, Grouping)
 
 
 def __getattr__(name: str) -> ModuleType:
-    if name in ("checkpoint", "data", "distributed", "flax", "linen", "torch"):
+    if name in ("checkpoint", "data", "distributed", *host_names()):
         return importlib.import_module(f"xgnn.{name}")
     raise AttributeError(f"module 'xgnn' has no attribute {name!r}")

@@ -1,4 +1,4 @@
-"""Moves weights and optimizer state among PyG, torch, NNX and Linen. See docs/checkpoints.md."""
+"""Moves weights and optimizer state among PyG and the hosts. See docs/checkpoints.md."""
 
 import os
 from collections.abc import Sequence
@@ -9,15 +9,17 @@ from xgnn.checkpoint.layouts import ConversionWarning
 from xgnn.checkpoint.names import Rename
 from xgnn.checkpoint.verification import Report, verify
 from xgnn.core.options import check_choice
+from xgnn.files.names import publish
+from xgnn.spec.hosts import host_names
 
 __all__ = ["ConversionWarning", "Report", "load", "rebuild", "save", "transfer", "verify"]
 
 Model = TypeVar("Model")
 Location = str | os.PathLike[str]
-Inputs = Sequence[Any] | None
+Inputs = Sequence[object] | None
 
 
-def _check_order(model: Any) -> None:
+def _check_order(model: object) -> None:
     if isinstance(model, str | os.PathLike):
         raise TypeError(
             f"model is the path {os.fspath(model)!r}; pass the model, and then the path"
@@ -25,9 +27,9 @@ def _check_order(model: Any) -> None:
 
 
 def save(
-    model: Any,
+    model: object,
     path: Location,
-    optimizer: Any = None,
+    optimizer: object = None,
     *,
     format: str | None = None,
     inputs: Inputs = None,
@@ -35,7 +37,8 @@ def save(
     """Writes a checkpoint. What is already at `path` is replaced only by a complete new one.
 
     Args:
-        model: a torch module or state dict, an NNX module, or Linen variables or a bound module.
+        model: a torch module or state dict, an NNX module, Linen variables or a bound module, or
+            an Equinox module, alone or as the pair (module, state).
         path: the file, or the folder for Orbax. Missing folders above it are made.
         optimizer: one of `torch.optim`, an `nnx.Optimizer`, or from optax the pair
             (transformation, state) or the state alone.
@@ -60,12 +63,17 @@ def load(
 ) -> Model: ...
 @overload
 def load(
-    model: Any, path: Location, optimizer: Any, *, rename: Rename = None, inputs: Inputs = None
+    model: object,
+    path: Location,
+    optimizer: object,
+    *,
+    rename: Rename = None,
+    inputs: Inputs = None,
 ) -> Any: ...
 def load(
-    model: Any,
+    model: object,
     path: Location,
-    optimizer: Any = None,
+    optimizer: object = None,
     *,
     rename: Rename = None,
     inputs: Inputs = None,
@@ -75,8 +83,8 @@ def load(
     The model keeps its mode, so call `eval()` before it predicts.
 
     Args:
-        model: a torch or NNX module, which is updated; or a state dict, Linen variables or a bound
-            Linen module, which come back new.
+        model: a torch or NNX module, which is updated; or any other model that `save` takes,
+            which comes back new.
         path: a safetensors, torch, msgpack or npz file, or an Orbax folder. The format is told from
             the content, and no code in it is run.
         optimizer: one of `torch.optim` or an `nnx.Optimizer`, which is updated; or from optax the
@@ -98,7 +106,7 @@ def load(
 
 @overload
 def transfer(
-    source: Any,
+    source: object,
     target: Model,
     optimizers: None = None,
     *,
@@ -107,17 +115,17 @@ def transfer(
 ) -> Model: ...
 @overload
 def transfer(
-    source: Any,
-    target: Any,
-    optimizers: tuple[Any, Any],
+    source: object,
+    target: object,
+    optimizers: tuple[object, object],
     *,
     rename: Rename = None,
     inputs: Inputs = None,
 ) -> Any: ...
 def transfer(
-    source: Any,
-    target: Any,
-    optimizers: tuple[Any, Any] | None = None,
+    source: object,
+    target: object,
+    optimizers: tuple[object, object] | None = None,
     *,
     rename: Rename = None,
     inputs: Inputs = None,
@@ -141,18 +149,21 @@ def transfer(
     return fitting.fit(stored, "the source", target, second, rename, inputs)
 
 
-def rebuild(path: Location, host: str, *, rngs: Any = None) -> Any:
+def rebuild(path: Location, host: str, *, rngs: object = None) -> Any:
     """Makes the built-in layer or model that a checkpoint describes, with its weights.
 
     Args:
         path: a checkpoint that xgnn saved from a module made only of built-in layers.
-        host: "torch", "flax" or "linen".
+        host: "torch", "flax", "linen" or "equinox".
         rngs: an NNX module's `nnx.Rngs`, for dropout. By default the seed is 0.
 
     Returns:
         The module. Linen's is bound, and its `unbind()` gives the variables.
     """
-    check_choice("host", host, ("torch", "flax", "linen"))
+    check_choice("host", host, host_names())
     stored, origin = files.read(path), os.fspath(path)
     model = configuration.blank_model(stored, origin, host, rngs)
     return fitting.fit(stored, origin, model, None, None, None)
+
+
+publish(__name__)

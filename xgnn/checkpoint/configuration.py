@@ -1,6 +1,6 @@
 """A built-in spec as JSON. Names in a file are looked up in fixed tables, and never imported."""
 
-import importlib
+import dataclasses
 import math
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -9,14 +9,14 @@ import numpy as np
 
 from xgnn import layers, ops
 from xgnn.checkpoint.contents import Checkpoint
-from xgnn.checkpoint.models import COLLECTIONS, as_numpy
-from xgnn.checkpoint.modules import parts_in
 from xgnn.checkpoint.names import owner_of
-from xgnn.core.frameworks import framework_of
 from xgnn.layers.hetero import Hetero
+from xgnn.ops.frameworks import framework_of
 from xgnn.spec import Buffer, Layer, Parameter
+from xgnn.spec.arrays import as_numpy
+from xgnn.spec.hosts import host_named, host_of
 from xgnn.spec.layer import Function, option_names
-from xgnn.spec.modules import host_of, is_generated, spec_of
+from xgnn.spec.modules import is_generated, parts_in, spec_of
 from xgnn.spec.widths import unknown_shapes
 
 _PUBLIC = {name: getattr(library, name) for library in (ops, layers) for name in library.__all__}
@@ -32,13 +32,13 @@ class _NotData(Exception):
     """Something that only its user's code can make."""
 
 
-def _name(value: Any) -> str:
+def _name(value: object) -> str:
     if id(value) not in _NAMES:
         raise _NotData
     return _NAMES[id(value)]
 
 
-def _encoded(value: Any, seen: set[int]) -> Any:
+def _encoded(value: object, seen: set[int]) -> Any:
     if value is None or type(value) in (bool, int, float, str):
         return value
     if isinstance(value, np.generic):
@@ -61,7 +61,7 @@ def _encoded(value: Any, seen: set[int]) -> Any:
     return {"class" if isinstance(value, type) else "function": _name(value)}
 
 
-def _is_as_built(path: str, spec: Layer, members: Mapping[str, Any]) -> bool:
+def _is_as_built(path: str, spec: Layer, members: Mapping[str, object]) -> bool:
     """Whether each part is still what the spec made it, but for a width that it has found."""
     for name, part in parts_in(spec, path):
         part = Function(part) if callable(part) and not host_of(part) else spec_of(part)
@@ -78,7 +78,7 @@ def _is_as_built(path: str, spec: Layer, members: Mapping[str, Any]) -> bool:
     return True
 
 
-def of(members: Mapping[str, Any]) -> Any:
+def of(members: Mapping[str, object]) -> Any:
     """The JSON for a model with these modules by path; or None, if it takes a user's code."""
     root = members.get("")
     if not (isinstance(root, Layer) or is_generated(root)):
@@ -90,13 +90,13 @@ def of(members: Mapping[str, Any]) -> Any:
     return encoded if _is_as_built("", spec_of(root), members) else None
 
 
-def _known(table: Mapping[str, Any], name: Any) -> Any:
+def _known(table: Mapping[str, object], name: str) -> Any:
     if name not in table:
         raise ValueError(f"it names {str(name)[:100]!r}, which this xgnn does not have")
     return table[name]
 
 
-def decoded(value: Any) -> Any:
+def decoded(value: object) -> Any:
     match value:
         case {"layer": name, "options": dict(options)}:
             options = {key: decoded(option) for key, option in options.items()}
@@ -129,7 +129,7 @@ def _arrays_in(spec: Layer, path: str = "") -> Iterator[tuple[str, Parameter | B
             yield from _arrays_in(part, name)
 
 
-def blank_model(stored: Checkpoint, origin: str, host: str, rngs: Any) -> Any:
+def blank_model(stored: Checkpoint, origin: str, host: str, rngs: object) -> Any:
     """A model for the checkpoint's weights. It is made only if it is no larger than they are."""
     if stored.spec is None:
         raise ValueError(
@@ -145,23 +145,12 @@ def blank_model(stored: Checkpoint, origin: str, host: str, rngs: Any) -> Any:
                 raise ValueError(f"the weights have no {name} of shape {list(part.shape)}")
     except (ValueError, TypeError, AttributeError, RecursionError, MemoryError) as error:
         raise ValueError(f"the model that {origin} describes cannot be made: {error}") from None
-    library = importlib.import_module(f"xgnn.{host}")
-    if host == "torch":
-        return library.module(spec)
-    from flax import nnx, traverse_util
-
-    if host == "flax":
-        return library.module(spec, rngs=nnx.Rngs(0) if rngs is None else rngs)
-    import jax.numpy as jnp
-
-    from xgnn.spec.jax_host import filled
-
-    variables = {}
-    waiting = {owner_of(name) for name in stored.unshaped}  # Linen holds nothing for those
-    for name, part in arrays.items():
-        if owner_of(name) in waiting:
-            continue
-        shape = stored.weights[name].shape if -1 in part.shape else part.shape
-        place = COLLECTIONS[isinstance(part, Buffer)], *name.split(".")
-        variables[place] = filled(part) if isinstance(part, Buffer) else jnp.zeros(shape, float)
-    return library.module(spec).bind(traverse_util.unflatten_dict(variables))
+    waiting = set(map(owner_of, stored.unshaped))
+    shaped = {
+        name: dataclasses.replace(part, shape=stored.weights[name].shape)
+        if -1 in part.shape
+        else part
+        for name, part in arrays.items()
+        if owner_of(name) not in waiting
+    }
+    return host_named(host).build(spec, shaped, rngs)

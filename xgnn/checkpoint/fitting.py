@@ -6,32 +6,38 @@ import difflib
 import sys
 import warnings
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 import numpy as np
 
 from xgnn.checkpoint import configuration, models, modules, optax_rules, optax_state, torch_state
 from xgnn.checkpoint.contents import COUNTER, Checkpoint, Moments, Weights, is_float
 from xgnn.checkpoint.layouts import ConversionWarning
-from xgnn.checkpoint.models import identity, is_instance
-from xgnn.checkpoint.names import Rename, joined, owner_of
+from xgnn.checkpoint.names import Rename, owner_of
 from xgnn.checkpoint.translation import Translation
-from xgnn.core.frameworks import framework_of
+from xgnn.core.arrays import Array
+from xgnn.ops.frameworks import framework_of
+from xgnn.spec.arrays import identity, is_abstract, is_instance, is_waiting
+from xgnn.spec.slots import Slots, joined
 from xgnn.spec.widths import stored_width, unknown_shapes
 
+if TYPE_CHECKING:
+    from torch.optim import Optimizer
+
+_VARIABLES = "linen"  # the host that a file records for a dict with "params" or "batch_stats"
 _ALL_THE_SAME = (
     "To take another layer's weights on purpose, go through a dict of them, which has no types: "
     "transfer(load(model.state_dict(), path), model)"
 )
 
 
-def _in_torch(optimizer: Any) -> bool:
+def _in_torch(optimizer: object) -> "TypeGuard[Optimizer]":
     return is_instance(optimizer, "torch.optim", "Optimizer")
 
 
 def snapshot(
-    model: Any, optimizer: Any, inputs: Sequence[Any] | None, with_spec: bool = True
+    model: object, optimizer: object, inputs: Sequence[object] | None, with_spec: bool = True
 ) -> Checkpoint:
     """Its arrays may share the model's memory."""
     weights, slots = models.weights_of(model), models.slots_of(model)
@@ -41,24 +47,25 @@ def snapshot(
     elif optimizer is not None:
         moments = optax_state.moments_of(optimizer, weights)
     spec = configuration.of(members) if with_spec else None
-    aliases = modules.aliases_in(model, members)
-    types = modules.described(members)
-    stored = Checkpoint(weights, slots.host, types, slots.buffers, aliases, spec, moments)
-    lazy = [*slots.arrays, *(modules.lazy_in(members) if slots.host == "linen" else ())]
+    aliases, types = modules.aliases_in(model, members, slots.arrays), modules.described(members)
+    host = models.host_of_model(model)
+    origin = host.name if host else None if slots.buffers is None else _VARIABLES
+    stored = Checkpoint(weights, origin, types, slots.buffers, aliases, spec, moments)
+    lazy = dict.fromkeys([*slots.arrays, *modules.lazy_in(members)])
     stored.unshaped = [name for name in lazy if name not in weights]
     return stored
 
 
-def _dtype_problem(name: str, old: Any, new: Any) -> Iterator[str]:
+def _dtype_problem(name: str, old: Array, new: np.ndarray) -> Iterator[str]:
     if is_float(old.dtype) != is_float(new.dtype):
         yield f"{name}: dtype {new.dtype}, but the model has {old.dtype}"
-    elif framework_of(old) == "jax" or models.is_abstract(old):
+    elif framework_of(old) == "jax" or is_abstract(old):
         kept = sys.modules["jax"].dtypes.canonicalize_dtype(new.dtype)
         if kept != new.dtype and (is_float(kept) or (new.astype(kept) != new).any()):
             yield f"{name}: dtype {new.dtype}, which JAX keeps only with jax_enable_x64"
 
 
-def _with_flags(arrays: dict[str, Any], weights: Weights) -> Weights:
+def _with_flags(arrays: dict[str, Array], weights: Weights) -> Weights:
     """Zeros and ones are taken for a bool array. xgnn 0.1 kept a bool Buffer as floats in JAX."""
     flags = [
         n for n, x in arrays.items() if n in weights and "bool" in str(getattr(x, "dtype", ""))
@@ -68,7 +75,7 @@ def _with_flags(arrays: dict[str, Any], weights: Weights) -> Weights:
     }
 
 
-def _nearest(name: str, arrays: dict[str, Any], extra: list[str]) -> list[str]:
+def _nearest(name: str, arrays: Collection[str], extra: list[str]) -> list[str]:
     """The name likeliest meant. One in a module with as many arrays may be less alike."""
     own, stored = (
         Counter(owner_of(n) for n in names if not n.endswith(COUNTER)) for names in (arrays, extra)
@@ -79,7 +86,9 @@ def _nearest(name: str, arrays: dict[str, Any], extra: list[str]) -> list[str]:
     )
 
 
-def _mismatches(arrays: dict[str, Any], weights: Weights, as_stored: Any) -> Iterator[str]:
+def _mismatches(
+    arrays: dict[str, Array], weights: Weights, as_stored: Mapping[str | None, str]
+) -> Iterator[str]:
     """`as_stored` has the names in the file, which are those that `rename` takes."""
     extra, missing = [name for name in weights if name not in arrays], 0
     for name, old in arrays.items():
@@ -89,7 +98,7 @@ def _mismatches(arrays: dict[str, Any], weights: Weights, as_stored: Any) -> Ite
             yield f"missing: {name}" + (
                 f" (there is {as_stored.get(near[0], near[0])})" if near else ""
             )
-        elif models.is_waiting(old):
+        elif is_waiting(old):
             continue
         elif tuple(old.shape) != weights[name].shape:
             yield f"{name}: shape {list(weights[name].shape)}, but the model has {list(old.shape)}"
@@ -116,26 +125,33 @@ def _hints(translation: Translation, weights: Weights) -> Iterator[str]:
             return
 
 
-def _resolved(model: Any, weights: Weights) -> Any:
+def _resolved(
+    model: object, slots: Slots, weights: Weights, *, on_a_copy: bool
+) -> tuple[object, Slots]:
     """The model, after each layer that waits for a width has taken it from the weights."""
-    for prefix, layer in models.waiting(model):
-        if (width := stored_width(layer.spec, weights, prefix)) is not None:
-            layer.resolve_width(width)
-    return model
+    found = {
+        path: width
+        for path, spec in models.waiting(model, slots).items()
+        if (width := stored_width(spec, weights, path and f"{path}.")) is not None
+    }
+    if not found or not (host := models.host_of_model(model)):
+        return model, slots
+    model = host.with_widths(copy.deepcopy(model) if on_a_copy else model, found)
+    return model, models.slots_of(model)
 
 
-def _unshaped(model: Any, weights: Weights) -> Iterator[str]:
-    for prefix, layer in models.waiting(model):
-        for name, shape in unknown_shapes(layer.spec).items():
-            if (array := weights.get(prefix + name)) is not None:
-                yield f"{prefix}{name}: shape {list(array.shape)}, but the model has {list(shape)}"
+def _unshaped(model: object, slots: Slots, weights: Weights) -> Iterator[str]:
+    for path, spec in models.waiting(model, slots).items():
+        for inner, shape in unknown_shapes(spec).items():
+            if (array := weights.get(name := joined(path, inner))) is not None:
+                yield f"{name}: shape {list(array.shape)}, but the model has {list(shape)}"
 
 
 def _without_unused(
-    arrays: dict[str, Any], weights: Weights, unshaped: set[str]
-) -> tuple[dict[str, Any], Weights]:
+    arrays: dict[str, Array], weights: Weights, unshaped: set[str]
+) -> tuple[dict[str, Array], Weights]:
     """Both sides without the lazy layers that ran in neither. Linen holds nothing for those."""
-    lazy = {owner_of(name) for name, array in arrays.items() if models.is_waiting(array)}
+    lazy = {owner_of(name) for name, array in arrays.items() if is_waiting(array)}
     absent = set(map(owner_of, unshaped)) - set(map(owner_of, arrays))
     return (
         {n: x for n, x in arrays.items() if n not in unshaped or owner_of(n) not in lazy},
@@ -143,12 +159,12 @@ def _without_unused(
     )
 
 
-def _is_damped(groups: Sequence[Mapping[str, Any]] | None) -> bool:
+def _is_damped(groups: Sequence[Mapping[str, object]] | None) -> bool:
     return any(group.get("dampening") and group.get("momentum") for group in groups or ())
 
 
 def _moments_for(
-    optimizer: Any, stored: Checkpoint, translate: Translation, origin: str
+    optimizer: object, stored: Checkpoint, translate: Translation, origin: str
 ) -> tuple[Moments, list[str]]:
     """The stored state under the target's names, with zeros where it has none; and the problems."""
     target = translate.target
@@ -168,7 +184,7 @@ def _moments_for(
             f"{origin} without the optimizer"
         )
 
-    def filled(values: Mapping[str, Any], dtype: Any = None) -> Weights:
+    def filled(values: Weights, dtype: type | None = None) -> Weights:
         """With zeros under every other weight's name, so that whole modules are converted."""
         found = {id(x): values[n] for n, x in stored.weights.items() if n in values}
         for x in stored.weights.values():
@@ -230,10 +246,10 @@ def _moments_for(
 def fit(
     stored: Checkpoint,
     origin: str,
-    model: Any,
-    optimizer: Any,
+    model: object,
+    optimizer: object,
     rename: Rename,
-    inputs: Sequence[Any] | None,
+    inputs: Sequence[object] | None,
 ) -> Any:
     slots, types = models.slots_of(model), modules.described(modules.modules_in(model, inputs))
     translate = Translation(stored, slots, types, rename)
@@ -247,12 +263,12 @@ def fit(
             "Give the model the stored settings until it has loaded",
         ]
     # Widths are tried on a copy, so that a mismatch leaves them unknown.
-    trial = _resolved(copy.deepcopy(model), weights) if models.waiting(model) else model
+    trial, tried = _resolved(model, slots, weights, on_a_copy=True)
     as_stored = {translate.pairing(name): name for name in stored.weights}
-    arrays, weights = _without_unused(models.slots_of(trial).arrays, weights, translate.unshaped())
+    arrays, weights = _without_unused(tried.arrays, weights, translate.unshaped())
     weights = _with_flags(arrays, weights)
     problems += _mismatches(arrays, weights, as_stored)
-    problems += _unshaped(trial, weights)
+    problems += _unshaped(trial, tried, weights)
     if optimizer is not None and not problems:
         moments, problems = _moments_for(optimizer, stored, translate, origin)
     if problems:
@@ -263,7 +279,7 @@ def fit(
         lines = [f"the model's settings differ from those of {origin}:", *differences]
         warnings.warn("\n  ".join(lines), ConversionWarning, 3)
 
-    slots = models.slots_of(_resolved(model, weights))
+    slots = _resolved(model, slots, weights, on_a_copy=False)[1]
     model = slots.replace(weights)
     if _in_torch(optimizer):
         torch_state.restore(optimizer, slots, moments)

@@ -1,4 +1,7 @@
-"""How each type of module lays out its weights: in torch and in Flax. See also older_pyg.py.
+"""The layouts that a checkpoint may hold a native layer in: torch's and Flax's.
+
+A file is converted without the library that wrote it, so they are no host's business. A host shows
+its layers in one of them. See also older_pyg.py.
 
 Each function takes one module's arrays by their inner names. A shape never decides a type.
 """
@@ -12,7 +15,8 @@ import numpy as np
 
 from xgnn.checkpoint import older_pyg
 from xgnn.checkpoint.contents import COUNTER, Checkpoint, Module, NoPlace, Weights, untied
-from xgnn.checkpoint.names import joined, owner_of
+from xgnn.checkpoint.names import owner_of
+from xgnn.spec.slots import joined
 
 
 class ConversionWarning(UserWarning):
@@ -163,7 +167,7 @@ def converted(
     }, problems
 
 
-def with_aliases(arrays: Mapping[str, Any], aliases: Mapping[str, str]) -> dict[str, Any]:
+def with_aliases(arrays: Weights, aliases: Mapping[str, str]) -> Weights:
     """With each tied weight under all of its names, as torch has it."""
     arrays = dict(arrays)
     for alias, first in sorted(aliases.items(), key=lambda pair: -pair[0].count(".")):

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 
 from xgnn.checkpoint.contents import Module
+from xgnn.spec.slots import joined
 
 Rename = Mapping[str, str | None] | Callable[[str], str | None] | None
 Rules = dict[str, str | None]  # from the start of a name to its new start
@@ -11,10 +12,6 @@ Rules = dict[str, str | None]  # from the start of a name to its new start
 # What DistributedDataParallel, torch.compile and a Lightning module put before every name.
 _WRAPPERS = re.compile(r"((module|_orig_mod|model)\.)*")
 _COLLECTION = re.compile(r"(params|batch_stats)\.")
-
-
-def joined(*names: str) -> str:
-    return ".".join(filter(None, names))
 
 
 def owner_of(name: str) -> str:

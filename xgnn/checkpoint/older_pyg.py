@@ -8,7 +8,6 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from xgnn.checkpoint.contents import COUNTER, NoPlace, Weights, is_float
 
@@ -45,9 +44,9 @@ def _transposed(name: str, new: str) -> Callable[[Weights, Target], Weights]:
     return convert
 
 
-def _numbered(old: Weights, pattern: str) -> list[NDArray[Any]]:
+def _numbered(old: Weights, pattern: str) -> list[np.ndarray]:
     """Takes out the arrays whose names are the pattern with 0, 1, 2 and so on."""
-    found: list[NDArray[Any]] = []
+    found: list[np.ndarray] = []
     while pattern.format(len(found)) in old:
         found.append(old.pop(pattern.format(len(found))))
     return found

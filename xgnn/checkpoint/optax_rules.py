@@ -8,6 +8,7 @@ import functools
 import inspect
 import itertools
 from collections.abc import Iterator, Mapping
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -33,7 +34,7 @@ _NEUTRAL = {
 }
 
 
-def _closure(function: Any) -> dict[str, Any]:
+def _closure(function: FunctionType) -> dict[str, Any]:
     variables = {}
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
         try:
@@ -43,7 +44,7 @@ def _closure(function: Any) -> dict[str, Any]:
     return variables
 
 
-def _chains(value: Any, injected: Mapping[str, Any], outer: frozenset[int]) -> set[Chain]:
+def _chains(value: object, injected: Mapping[str, object], outer: frozenset[int]) -> set[Chain]:
     """The steps that an update goes through, by the names of optax's functions that made them.
 
     A transformation is a closure over the ones that it wraps. A sequence of them runs in order,
@@ -87,7 +88,7 @@ def _name(chain: Chain) -> str:
 
 
 def of_transformation(
-    transformation: object, injected: Mapping[str, Any], keeps_moments: bool
+    transformation: object, injected: Mapping[str, object], keeps_moments: bool
 ) -> str:
     chains = {
         chain for chain in _chains(transformation, injected, frozenset()) if set(chain) - _SCALES

@@ -13,7 +13,9 @@ import numpy as np
 
 from xgnn.checkpoint import optax_rules
 from xgnn.checkpoint.contents import STATE_ALONE, Moments, Needs
-from xgnn.checkpoint.models import COLLECTIONS, is_abstract, is_instance, like
+from xgnn.spec.arrays import is_abstract, is_instance, like
+from xgnn.spec.hosts import host_of
+from xgnn.spec.slots import COLLECTIONS, Slots
 
 Path = tuple[str, ...]
 _FIELDS = {"mu": "exp_avg", "nu": "exp_avg_sq", "trace": "momentum_buffer"}
@@ -65,11 +67,11 @@ def moments_in(leaves: Iterable[tuple[Path, Any]], names: Collection[str]) -> Mo
     return moments
 
 
-def _is_variable(value: Any) -> bool:
+def _is_variable(value: object) -> bool:
     return is_instance(value, "flax.nnx", "Variable")
 
 
-def _is_state(value: Any) -> bool:
+def _is_state(value: object) -> bool:
     is_optaxs = isinstance(value, tuple | OrderedDict) or type(value).__module__.startswith("optax")
     return is_optaxs and not hasattr(value, "init")
 
@@ -89,15 +91,26 @@ def _parts(optimizer: Any) -> tuple[Any, Any]:
     return transformation, state
 
 
-def _flattened(optimizer: Any) -> tuple[list[tuple[Path, Any]], Any]:
-    """NNX's variables are leaves."""
+def _named(node: object) -> Slots | None:
+    """The arrays of a module that is in the state, where the module is the tree of parameters."""
+    host = host_of(node)
+    return host.moments(node) if host else None
+
+
+def _is_whole(node: object) -> bool:
+    return _is_variable(node) or _named(node) is not None
+
+
+def _flattened(optimizer: object) -> tuple[list[tuple[Path, Any]], Any]:
+    """A module is a dict of its arrays by name. NNX's variables are leaves."""
     state, trees = _parts(optimizer)[1], sys.modules["jax"].tree_util
+    state = trees.tree_map(lambda x: s.arrays if (s := _named(x)) else x, state, is_leaf=_is_whole)
     leaves, structure = trees.tree_flatten_with_path(state, _is_variable)
     spelled = [(tuple(trees.keystr([k], simple=True) for k in keys), x) for keys, x in leaves]
     return spelled, structure
 
 
-def _rule(optimizer: Any, slots: Collection[str]) -> str | None:
+def _rule(optimizer: object, slots: Collection[str]) -> str | None:
     transformation, state = _parts(optimizer)
     if transformation is None:
         return optax_rules.of_state(state)
@@ -110,7 +123,7 @@ def _value(leaf: Any) -> Any:
     return leaf.get_value() if _is_variable(leaf) else leaf
 
 
-def moments_of(optimizer: Any, names: Collection[str]) -> Moments:
+def moments_of(optimizer: object, names: Collection[str]) -> Moments:
     moments = moments_in([(path, _value(leaf)) for path, leaf in _flattened(optimizer)[0]], names)
     if strays := [name for slot in moments.slots.values() for name in slot if name not in names]:
         raise ValueError(f"the optimizer has a state for {strays[0]!r}, which is not in the model")
@@ -121,7 +134,7 @@ def moments_of(optimizer: Any, names: Collection[str]) -> Moments:
     return moments
 
 
-def needs(optimizer: Any, names: Collection[str]) -> Needs:
+def needs(optimizer: object, names: Collection[str]) -> Needs:
     leaves = _flattened(optimizer)[0]
     roles = [_role(path, names) for path, _ in leaves]
     for (path, leaf), (slot, _) in zip(leaves, roles, strict=True):
@@ -136,7 +149,7 @@ def needs(optimizer: Any, names: Collection[str]) -> Needs:
     return Needs(rule or kind, rule is not None, slots, trained)
 
 
-def lost_counts(optimizer: Any, moments: Moments) -> Iterator[str]:
+def lost_counts(optimizer: object, moments: Moments) -> Iterator[str]:
     """optax has one count of steps, where torch has one for each weight, or for SGD none."""
     leaves = _flattened(optimizer)[0]
     # The count beside the settings of `inject_hyperparams` drives nothing.
@@ -154,7 +167,7 @@ def lost_counts(optimizer: Any, moments: Moments) -> Iterator[str]:
         )
 
 
-def restored(optimizer: Any, moments: Moments, names: Collection[str]) -> Any:
+def restored(optimizer: object, moments: Moments, names: Collection[str]) -> Any:
     """A new optax state; or None, after changing an `nnx.Optimizer` in place."""
     (leaves, structure), values = _flattened(optimizer), []
     for path, leaf in leaves:
@@ -168,4 +181,11 @@ def restored(optimizer: Any, moments: Moments, names: Collection[str]) -> Any:
         if _is_variable(leaf):
             leaf.set_value(value)
         values.append(leaf if _is_variable(leaf) else value)
-    return None if is_instance(optimizer, "flax.nnx", "Optimizer") else structure.unflatten(values)
+    if is_instance(optimizer, "flax.nnx", "Optimizer"):
+        return None
+    return sys.modules["jax"].tree.map(
+        lambda old, new: slots.replace(new) if (slots := _named(old)) else new,
+        _parts(optimizer)[1],
+        structure.unflatten(values),
+        is_leaf=_is_whole,
+    )

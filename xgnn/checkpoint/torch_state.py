@@ -3,14 +3,18 @@
 import contextlib
 from collections import OrderedDict
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from xgnn.checkpoint.contents import SLOTS, Moments, Needs, Weights, ties_of
-from xgnn.checkpoint.models import Slots, as_numpy, as_tensor
 from xgnn.checkpoint.names import without_wrappers
-from xgnn.core.frameworks import framework_of
+from xgnn.ops.frameworks import framework_of
+from xgnn.spec.arrays import as_numpy, as_tensor
+from xgnn.spec.slots import Slots
+
+if TYPE_CHECKING:
+    from torch.optim import Optimizer
 
 _CLASSES = {"Adam": "adam", "AdamW": "adam", "SGD": "sgd"}
 # The keys of a group that say which weights it has and how a step runs on their device.
@@ -31,12 +35,12 @@ def _encoded(value: object) -> Any:
     if isinstance(value, list | tuple):
         members = [_encoded(member) for member in value]
         return members if isinstance(value, list) else {"tuple": members}
-    if type(value) in (dict, OrderedDict):
-        return {"dict": [[_encoded(key), _encoded(x)] for key, x in cast(Any, value).items()]}
+    if type(value) is dict or type(value) is OrderedDict:
+        return {"dict": [[_encoded(key), _encoded(x)] for key, x in value.items()]}
     return {"object": None}
 
 
-def _decoded(value: Any) -> Any:
+def _decoded(value: object) -> Any:
     match value:
         case list():
             return [_decoded(member) for member in value]
@@ -51,7 +55,7 @@ def _decoded(value: Any) -> Any:
     return value
 
 
-def _settings(group: Mapping[str, Any]) -> dict[str, Any]:
+def _settings(group: Mapping[str, object]) -> dict[str, Any]:
     """A stored group's entries, without those that are not data."""
     settings = {}
     for key, value in group.items():
@@ -60,7 +64,7 @@ def _settings(group: Mapping[str, Any]) -> dict[str, Any]:
     return settings
 
 
-def _kind(group: Mapping[str, Any]) -> str | None:
+def _kind(group: Mapping[str, object]) -> str | None:
     """Others have the same slots, as RAdam, Muon and LARS do, but not the same settings."""
     if "amsgrad" in group:
         return "adam"
@@ -68,7 +72,7 @@ def _kind(group: Mapping[str, Any]) -> str | None:
 
 
 def moments_in(
-    state: Mapping[Any, Mapping[str, Any]],
+    state: Mapping[int, Mapping[str, np.ndarray]],
     groups: Sequence[Mapping[str, Any]],
     names: Sequence[Sequence[str]],
     weights: Weights,
@@ -115,14 +119,14 @@ def moments_in(
     return moments
 
 
-def _algorithm(optimizer: Any) -> str:
+def _algorithm(optimizer: "Optimizer") -> str:
     for cls in type(optimizer).__mro__:
         if cls.__module__.startswith("torch.optim") and cls.__name__ in _CLASSES:
             return str(cls.__name__)
     raise TypeError(f"the optimizer is {type(optimizer).__name__}; expected Adam, AdamW or SGD")
 
 
-def _names(optimizer: Any, slots: Slots) -> list[list[str]]:
+def _names(optimizer: "Optimizer", slots: Slots) -> list[list[str]]:
     known = {id(tensor): name for name, tensor in reversed(slots.arrays.items())}
     groups = [[known.get(id(p)) for p in group["params"]] for group in optimizer.param_groups]
     if strays := sum(group.count(None) for group in groups):
@@ -130,7 +134,7 @@ def _names(optimizer: Any, slots: Slots) -> list[list[str]]:
     return groups  # type: ignore[return-value]
 
 
-def moments_of(optimizer: Any, slots: Slots, weights: Weights) -> Moments:
+def moments_of(optimizer: "Optimizer", slots: Slots, weights: Weights) -> Moments:
     algorithm, stored = _algorithm(optimizer), optimizer.state_dict()
     state = {
         key: {slot: as_numpy(value) for slot, value in entry.items() if value is not None}
@@ -141,7 +145,7 @@ def moments_of(optimizer: Any, slots: Slots, weights: Weights) -> Moments:
     return moments
 
 
-def _entry(moments: Moments, name: str, convert: Callable[[Any], Any]) -> dict[str, Any]:
+def _entry(moments: Moments, name: str, convert: Callable[[np.ndarray], object]) -> dict[str, Any]:
     step = moments.lagging.get(name, moments.step)
     entry = {
         slot: convert(values[name]) for slot, values in moments.slots.items() if name in values
@@ -168,7 +172,7 @@ def state_dict(moments: Moments) -> dict[str, Any]:
     return {"state": {i: entry for i, entry in state.items() if entry}, "param_groups": numbered}
 
 
-def needs(optimizer: Any, slots: Slots) -> Needs:
+def needs(optimizer: "Optimizer", slots: Slots) -> Needs:
     kind, groups = _CLASSES[_algorithm(optimizer)], optimizer.param_groups
     if kind == "adam":
         kept = set(SLOTS[kind][: 2 + any(group["amsgrad"] for group in groups)])
@@ -178,7 +182,7 @@ def needs(optimizer: Any, slots: Slots) -> Needs:
 
 
 def _twins(
-    optimizer: Any, slots: Slots, moments: Moments
+    optimizer: "Optimizer", slots: Slots, moments: Moments
 ) -> list[tuple[dict[str, Any], dict[str, Any]]]:
     """Each of the optimizer's groups with the stored one, if they pair off by their weights."""
     groups, names = moments.groups or [], _names(optimizer, slots)
@@ -191,7 +195,7 @@ def _twins(
     return [(own, groups[i]) for own, (i,) in zip(optimizer.param_groups, shared, strict=True)]
 
 
-def lost_settings(optimizer: Any, slots: Slots, moments: Moments) -> list[str]:
+def lost_settings(optimizer: "Optimizer", slots: Slots, moments: Moments) -> list[str]:
     """A line for each stored key that is not data, unless the optimizer has a value of its own."""
     return [
         f"optimizer: a parameter group had an object at {key!r}, which a checkpoint cannot hold; "
@@ -201,7 +205,7 @@ def lost_settings(optimizer: Any, slots: Slots, moments: Moments) -> list[str]:
     ]
 
 
-def restore(optimizer: Any, slots: Slots, moments: Moments) -> None:
+def restore(optimizer: "Optimizer", slots: Slots, moments: Moments) -> None:
     """`load_state_dict` gives each value its parameter's dtype and device."""
     stored, names = optimizer.state_dict(), _names(optimizer, slots)
     stored["state"] = {

@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from xgnn.checkpoint import kinds, layouts, models
+from xgnn.checkpoint import kinds, layouts
 from xgnn.checkpoint.contents import COUNTER, Checkpoint, Module, Weights
-from xgnn.checkpoint.models import Slots, identity
-from xgnn.checkpoint.names import Pairing, Rename, ancestors, joined, owner_of
-from xgnn.core.frameworks import framework_of
+from xgnn.checkpoint.names import Pairing, Rename, ancestors, owner_of
+from xgnn.ops.frameworks import framework_of
+from xgnn.spec.arrays import as_numpy, identity, is_abstract, is_waiting
+from xgnn.spec.slots import Slots, joined
 
 _MOMENTUM = " (as torch counts it; Flax's is 1 minus that)"
 
@@ -44,7 +45,7 @@ class Translation:
             if new is not None and renamed.setdefault(new, array) is not array:
                 problems.append(f"{new}: {name} and another entry would both have this name")
         shapes = {
-            name: None if models.is_waiting(x) else tuple(x.shape)
+            name: None if is_waiting(x) else tuple(x.shape)
             for name, x in self.target.arrays.items()
         }
         renamed, refused = layouts.converted(renamed, self.converted, shapes, moments)
@@ -54,7 +55,7 @@ class Translation:
         """A norm keeps its own count of batches if none is stored, as from Flax or an old torch."""
         found = {n: x for n, x in self.target.arrays.items() if n.rpartition(".")[2] == COUNTER}
         return {
-            name: np.zeros(x.shape, x.dtype) if models.is_abstract(x) else models.as_numpy(x)
+            name: np.zeros(x.shape, x.dtype) if is_abstract(x) else as_numpy(x)
             for name, x in found.items()
         }
 
@@ -109,7 +110,7 @@ def _agree(name: str, a: Any, b: Any) -> bool:
     return math.isclose(a, b, rel_tol=0.01)
 
 
-def _with_ties(arrays: dict[str, Any], weights: Weights, problems: list[str]) -> Weights:
+def _with_ties(arrays: Mapping[str, object], weights: Weights, problems: list[str]) -> Weights:
     """torch lists a tied weight under each of its names, and Flax under one."""
     used = {id(weights[name]) for name in arrays if name in weights}
     found = {name: x for name, x in weights.items() if name in arrays or id(x) not in used}

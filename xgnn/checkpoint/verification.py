@@ -1,41 +1,30 @@
 """Shows that two models compute the same, or where they part."""
 
 import math
+import sys
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import optree
 from numpy.typing import NDArray
 
 from xgnn.checkpoint import modules
 from xgnn.checkpoint.contents import Module
-from xgnn.checkpoint.models import names_of
+from xgnn.checkpoint.models import host_of_model, unchecked_slots
 from xgnn.checkpoint.names import Pairing, Rename, owner_of
 from xgnn.checkpoint.precision import full_precision
-from xgnn.checkpoint.recording import recorded
-from xgnn.spec.modules import host_of
+from xgnn.core.record import Data
+from xgnn.ops.frameworks import framework_of
+from xgnn.spec.arrays import as_numpy
+from xgnn.spec.hosts import expected_models
 
 # The built-in layers whose parts get the same inputs in every library. Others reorder their steps.
 _CONTAINERS = {
-    f"gnn.{name}"
-    for name in [
-        "MLP",
-        "GCN",
-        "GraphSAGE",
-        "GAT",
-        "GIN",
-        "GraphUNet",
-        "Sequential",
-        "HeteroConv",
-        "Hetero",
-        "Named",
-        "PerEdgeType",
-        "PerNodeType",
-        "GraphNetwork",
-        "MessagePassing",
-    ]
+    *("MLP", "GCN", "GraphSAGE", "GAT", "GIN", "GraphUNet", "Sequential", "GraphNetwork"),
+    *("HeteroConv", "Hetero", "Named", "PerEdgeType", "PerNodeType", "MessagePassing"),
 }
 
 
@@ -70,13 +59,44 @@ class Report:
         return f"The models differ by up to {self.difference:.3g}. They first part {where}."
 
 
+def _arrays_in(output: Any) -> Iterator[np.ndarray]:
+    """Copies, since a later layer may change a tensor in place. A traced value has none."""
+    for leaf in optree.tree_iter(output, lambda x: isinstance(x, Mapping | Data)):
+        if isinstance(leaf, Mapping | Data):  # whose order may differ between the models
+            members = vars(leaf) if isinstance(leaf, Data) else leaf
+            yield from _arrays_in([members[key] for key in sorted(members, key=str)])
+        elif framework_of(leaf) == "jax" and isinstance(leaf, sys.modules["jax"].core.Tracer):
+            continue
+        elif framework_of(leaf) or isinstance(leaf, np.ndarray):
+            densify = getattr(leaf, "to_dense", getattr(leaf, "todense", None))
+            yield np.array(as_numpy(densify() if densify else leaf))
+
+
+class _Run:
+    """A model's outputs; and each layer's path and outputs, in the order in which they end."""
+
+    def __init__(
+        self, name: str, model: object, args: Sequence[object], kwargs: Mapping[str, object]
+    ) -> None:
+        if (host := host_of_model(model)) is None:
+            raise TypeError(f"{name} has type {type(model).__name__}; expected {expected_models()}")
+        self.channels_last = host.channels_last
+        self.calls: list[tuple[str, list[np.ndarray]]] = []
+        self.outputs = list(_arrays_in(host.run(model, args, kwargs, self._note)))
+        if not self.outputs:
+            raise ValueError(f"{name} returned no array, so there is nothing to compare")
+
+    def _note(self, path: str, output: object) -> None:
+        self.calls.append((path, list(_arrays_in(output))))
+
+
 def _typical(sizes: NDArray[np.float64], axis: int | None) -> NDArray[np.float64]:
     """The median of those that are not 0. Unlike the mean, a mask of -1e9 does not move it."""
     median = np.ma.median(np.ma.masked_equal(sizes, 0), axis, keepdims=True)  # type: ignore[no-untyped-call]
     return np.asarray(np.ma.filled(median, 0))
 
 
-def _absolute_tolerance(x: NDArray[Any], y: NDArray[Any], rtol: float) -> NDArray[np.float64]:
+def _absolute_tolerance(x: np.ndarray, y: np.ndarray, rtol: float) -> NDArray[np.float64]:
     """A sum is rounded by a share of its terms, however small it comes out.
 
     The other outputs stand in for those terms: all of them, and for a hub those in its own row.
@@ -87,7 +107,7 @@ def _absolute_tolerance(x: NDArray[Any], y: NDArray[Any], rtol: float) -> NDArra
 
 
 def _compare(
-    a: Sequence[NDArray[Any]], b: Sequence[NDArray[Any]], atol: float | None, rtol: float
+    a: Sequence[np.ndarray], b: Sequence[np.ndarray], atol: float | None, rtol: float
 ) -> tuple[bool, float]:
     if [x.shape for x in a] != [y.shape for y in b]:
         return False, math.inf
@@ -109,20 +129,20 @@ def _is_inside_a_layer(path: str, types: Mapping[str, Module]) -> bool:
     while path:
         path = owner_of(path)
         kind = types[path].kind if path in types else ""
-        if kind.startswith("gnn.") and kind not in _CONTAINERS:
+        if kind.startswith("gnn.") and kind.removeprefix("gnn.") not in _CONTAINERS:
             return True
     return False
 
 
 def verify(
-    a: Any,
-    b: Any,
+    a: object,
+    b: object,
     /,
-    *inputs: Any,
+    *inputs: object,
     atol: float | None = None,
     rtol: float = 1e-5,
     rename: Rename = None,
-    **kwargs: Any,
+    **kwargs: object,
 ) -> Report:
     """Runs two models on the same inputs, in evaluation mode, and compares their outputs.
 
@@ -131,7 +151,8 @@ def verify(
     TF32 is off while they run, since its rounding is far above the tolerances.
 
     Args:
-        a: a torch module, an NNX module, or a bound Linen module.
+        a: a torch, NNX or Equinox module, or a bound Linen module. An Equinox module with state is
+            the pair (module, state).
         b: another, of any of those kinds.
         *inputs: the arguments of both. Their arrays may be NumPy's, torch's or JAX's.
         atol: the absolute tolerance, as in `numpy.isclose`. By default it follows the outputs. It
@@ -145,25 +166,20 @@ def verify(
         A `Report`, which is true if the outputs agree.
     """
     with full_precision():
-        out_a, calls_a = recorded("a", a, inputs, kwargs)
-        out_b, calls_b = recorded("b", b, inputs, kwargs)
-    if not out_a or not out_b:
-        raise ValueError(
-            f"{'b' if out_a else 'a'} returned no array, so there is nothing to compare"
-        )
-    agrees, difference = _compare(out_a, out_b, atol, rtol)
+        run_a, run_b = _Run("a", a, inputs, kwargs), _Run("b", b, inputs, kwargs)
+    agrees, difference = _compare(run_a.outputs, run_b.outputs, atol, rtol)
     if agrees:
         return Report(True, difference)
 
     types_a, types_b = (
         modules.described(modules.modules_in(m, None if kwargs else inputs)) for m in (a, b)
     )
-    names_b = [*names_of(b), *(f"{path}.out" for path, _ in calls_b if path)]  # some have no weight
-    pairing, later = Pairing(names_of(a), types_a, names_b, types_b, rename), defaultdict(list)
-    for path, outputs in calls_b:
+    names_a, names_b = (list(unchecked_slots(model).arrays) for model in (a, b))
+    names_b += [f"{path}.out" for path, _ in run_b.calls if path]  # some layers have no weight
+    pairing, later = Pairing(names_a, types_a, names_b, types_b, rename), defaultdict(list)
+    for path, outputs in run_b.calls:
         later[path].append(outputs)
-    channels_move = (host_of(a) == "torch.nn") != (host_of(b) == "torch.nn")
-    for path, outputs in calls_a:
+    for path, outputs in run_a.calls:
         twin = pairing(path)
         if not path or twin is None or not later[twin]:
             continue
@@ -173,8 +189,8 @@ def verify(
         if len(outputs) != len(others):  # Flax's recurrent cells return their state twice
             outputs, others = outputs[:1], others[:1]
         found = [_compare(outputs, others, atol, rtol)]
-        if channels_move and all(x.ndim > 2 for x in outputs):
-            ends = (1, -1) if host_of(a) == "torch.nn" else (-1, 1)
+        if run_a.channels_last != run_b.channels_last and all(x.ndim > 2 for x in outputs):
+            ends = (-1, 1) if run_a.channels_last else (1, -1)
             found.append(_compare([np.moveaxis(x, *ends) for x in outputs], others, atol, rtol))
         if outputs and others and not any(same for same, _ in found):
             return Report(False, difference, path, min(gap for _, gap in found))

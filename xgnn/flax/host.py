@@ -1,205 +1,72 @@
-"""Turns a spec into a `flax.nnx.Module`."""
+"""The Host protocol for `flax.nnx`."""
 
-import inspect
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 import jax
+import numpy as np
 from flax import nnx
 
-from xgnn import layers
-from xgnn.spec import Buffer, Layer, Parameter, Random, Tied
-from xgnn.spec.hosting import build_parts, class_members, fresh_arrays, frozen_option
-from xgnn.spec.jax_host import Draws, Live, LiveRandom, filled, in_mode
-from xgnn.spec.layer import checked_spec, option_names
-from xgnn.spec.modules import is_generated
-from xgnn.spec.widths import unresolved
+from xgnn.flax.modules import module
+from xgnn.spec import Buffer, Layer, Parameter
+from xgnn.spec.arrays import is_abstract, like
+from xgnn.spec.hosts import Host, Note
+from xgnn.spec.jax_host import in_jax, watching
+from xgnn.spec.slots import Slots, joined
 
 
-def _no_stream() -> Any:
-    raise ValueError(
-        "dropout needs random numbers: make the module with nnx.Rngs(seed) or with "
-        "nnx.Rngs(params=..., dropout=...), or call model.eval()"
-    )
+def _start_streams(model: nnx.Module) -> None:
+    """Gives a seed to each random stream that `nnx.eval_shape` left without one."""
+    for seed, (_, variable) in enumerate(nnx.iter_graph(model)):
+        if isinstance(variable, nnx.RngState) and is_abstract(old := variable.get_value()):
+            if isinstance(variable, nnx.RngKey):
+                variable.set_value(jax.random.split(jax.random.key(seed), old.shape))
+            else:
+                variable.set_value(jax.numpy.zeros(old.shape, old.dtype))
 
 
-class Stream(nnx.Module):
-    """The dropout stream of a `Random` part."""
-
-    def __init__(self, rngs: nnx.Rngs | None) -> None:
-        available = rngs is not None and ("dropout" in rngs or "default" in rngs)
-        self.rngs = nnx.data(rngs["dropout"].fork() if rngs is not None and available else None)
-
-
-class UnknownWidth:
-    """Stands in for a parameter until the first call, and refuses to pass for an array."""
-
-    def __init__(self, spec: Layer) -> None:
-        self.spec = spec
-
-    def __array__(self, *_: Any, **__: Any) -> Any:
-        raise unresolved(self.spec, "making an optimizer or tracing it")
-
-    __jax_array__ = property(__array__)  # JAX only asks whether it is there
-
-    def __repr__(self) -> str:
-        return "UnknownWidth(call the model once, eagerly, before making an optimizer or tracing)"
-
-
-def _live(part: Any, training: bool | None) -> Any:
-    if isinstance(part, nnx.Variable):
-        return part.get_value()
-    if isinstance(part, Stream):
-        return LiveRandom(_no_stream if part.rngs is None else part.rngs)
-    if isinstance(part, nnx.List):
-        return [_live(member, training) for member in part]
-    # A user's replacement or subclass is called as it is.
-    return _view(part, training) if is_generated(part) else part
-
-
-def _view(module: "SpecModule", training: bool | None) -> Live:
-    parts: dict[str, Any] = {}
-    for name, keys in module.part_layout:
-        part = getattr(module, name)
-        if keys is None:
-            parts[name] = _live(part, training)
-        else:  # NNX sorts a dict's keys, and a spec may depend on their order
-            parts[name] = {key: _live(part[key], training) for key in keys}
-
-    def resolve(width: int) -> Live:
-        module.resolve_width(width)
-        return _view(module, training)
-
-    def store(name: str, value: jax.Array) -> None:
-        getattr(module, name)[...] = value
-
-    is_training = not module.deterministic if training is None else training
-    return Live(module.spec, parts, is_training, resolve, store, module)
-
-
-class SpecModule(nnx.Module):
-    """Its parts are its attributes, and so are the spec's options where no part has their name.
-
-    It starts in training mode, and follows `train()`, `eval()` and `nnx.view`, unless a call says
-    `deterministic`.
-    """
-
-    spec_type: ClassVar[type[Layer]]
-    runs_a_spec: ClassVar[bool] = True
-
-    def __init__(self, *args: Any, rngs: nnx.Rngs | None = None, **kwargs: Any) -> None:
-        spec = kwargs["_spec"] if "_spec" in kwargs else self.spec_type(*args, **kwargs)
-        if rngs is not None and not isinstance(rngs, nnx.Rngs):
-            raise TypeError(f"rngs has type {type(rngs).__name__}; expected nnx.Rngs")
-
-        def make(path: tuple[str, ...], part: Any) -> Any:
-            if isinstance(part, Random):
-                return Stream(rngs)
-            if isinstance(part, Buffer):
-                return nnx.BatchStat(filled(part))
-            if not isinstance(part, Parameter):
-                return module(part, rngs=rngs) if isinstance(part, Layer) else part
-            if rngs is None:
-                raise TypeError(f"{type(spec).__name__} has parameters; pass rngs=nnx.Rngs(seed)")
-            if -1 in part.shape:
-                self.later_rngs = nnx.data(rngs.params.fork())
-                return nnx.Param(UnknownWidth(spec))
-            return nnx.Param(part.sample(Draws(lambda: rngs.params())))
-
-        parts = build_parts(spec, "flax.nnx", make)
-        # A tied part is stored once, under its first name, as it is in Linen.
-        self.ties = tuple((n, p.name) for n, p in spec.all_parts().items() if isinstance(p, Tied))
-        self.part_layout = tuple(
-            (n, tuple(p) if isinstance(p, dict) else None) for n, p in parts.items()
-        )
-        self.deterministic = False
-        for name, part in parts.items():
-            if hasattr(type(self), name) or name in vars(self):
-                raise ValueError(f"part {name!r} of {type(spec).__name__} has a name that NNX uses")
-            if isinstance(part, list | dict):
-                part = nnx.List(part) if isinstance(part, list) else nnx.Dict(part)
-            if name not in dict(self.ties):
-                setattr(self, name, nnx.data(part))
-        self.spec: Layer = spec
-
-    def __call__(self, *args: Any, deterministic: bool | None = None, **kwargs: Any) -> Any:
-        with in_mode(deterministic) as mode:
-            return _view(self, None if mode is None else not mode)(*args, **kwargs)
-
-    def reset_parameters(self, rngs: nnx.Rngs) -> None:
-        """Draws every parameter afresh and resets the buffers, but not those of native modules."""
-        draws = Draws(lambda: rngs.params())
-        for _, layer in nnx.iter_graph(self):
-            if isinstance(layer, SpecModule):
-                for name, value in fresh_arrays(layer.spec, draws, filled):
-                    getattr(layer, name)[...] = value
-
-    def resolve_width(self, width: int) -> None:
-        if isinstance(jax.numpy.zeros(()) + 0, jax.core.Tracer):
-            raise unresolved(self.spec, "tracing it")
-        self.spec = self.spec.with_width(width)
-        for name, part in self.spec.all_parts().items():
-            if isinstance(part, Parameter):
-                setattr(self, name, nnx.Param(part.sample(Draws(self.later_rngs))))
-        del self.later_rngs
-
-    def set_view(self, deterministic: bool | None = None, **others: Any) -> dict[str, Any]:
-        if deterministic is not None:
-            self.deterministic = deterministic
-        return others
-
-    def __getattr__(self, name: str) -> Any:
-        if name in (ties := dict(vars(self).get("ties", ()))):
-            return getattr(self, ties[name])
-        if "spec" in vars(self) and name in option_names(self.spec_type):
-            return getattr(self.spec, name)
-        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
-
-    def _check_settable(self, name: str) -> None:
-        is_option = "spec" in vars(self) and name in option_names(self.spec_type)
-        if is_option and name not in dict(self.part_layout):
-            raise frozen_option(self.spec, name)
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        self._check_settable(name)
-        super().__setattr__(name, value)
-
-    def __reduce_ex__(self, protocol: Any) -> Any:
-        if type(self) is not module_class(self.spec_type):  # a user's subclass has a name
-            return super().__reduce_ex__(protocol)
-        return _blank, (self.spec_type,), self.__getstate__()  # type: ignore[no-untyped-call]
-
-
-_classes: dict[type[Layer], type[SpecModule]] = {}
-
-
-def module_class(spec_type: type[Layer]) -> type[SpecModule]:
-    """The module class whose constructor takes the spec's options and `rngs`."""
-    if spec_type in _classes:
-        return _classes[spec_type]
-    signature = inspect.signature(spec_type)
-    rngs = inspect.Parameter("rngs", inspect.Parameter.KEYWORD_ONLY, default=None)
-    members = {
-        **class_members(spec_type, "xgnn.flax"),
-        "spec_type": spec_type,
-        "__signature__": signature.replace(parameters=[*signature.parameters.values(), rngs]),
+class Nnx(Host[nnx.Module]):
+    name = "flax"
+    kinds: ClassVar = {
+        **{name: name for name in ("Linear", "Conv", "GRUCell", "Sequential")},
+        **{name: name for name in ("LayerNorm", "GroupNorm", "RMSNorm", "BatchNorm")},
+        "Embed": "Embedding",
     }
-    return _classes.setdefault(spec_type, type(spec_type.__name__, (SpecModule,), members))
+    spellings: ClassVar = {"eps": "epsilon", "stride": "strides", "dilation": "kernel_dilation"}
+    momentum_is_decay = channels_last = True
+
+    def build(self, spec: Layer, arrays: Mapping[str, Parameter | Buffer], rngs: Any) -> nnx.Module:
+        return module(spec, rngs=nnx.Rngs(0) if rngs is None else rngs)
+
+    def slots(self, model: nnx.Module) -> Slots:
+        saved = nnx.Not(nnx.Any(nnx.RngState, nnx.Intermediate))
+        state = dict(nnx.to_flat_state(nnx.state(model, saved)))
+        paths = {joined(*path): path for path in state}
+        found = {name: state[path] for name, path in paths.items()}
+        arrays = {n: x.get_value() if isinstance(x, nnx.Variable) else x for n, x in found.items()}
+
+        def replace(weights: Mapping[str, np.ndarray]) -> nnx.Module:
+            new = {path: like(arrays[n], weights[n]) for n, path in paths.items() if n in weights}
+            nnx.update(model, nnx.from_flat_state(new))
+            _start_streams(model)
+            return model
+
+        return Slots(arrays, replace, [n for n, x in found.items() if not isinstance(x, nnx.Param)])
+
+    def modules(self, model: nnx.Module, inputs: Sequence[object] | None = None) -> dict[str, Any]:
+        return {joined(*path): x for path, x in nnx.iter_graph(model) if isinstance(x, nnx.Module)}
+
+    def aliases(self, model: nnx.Module) -> dict[str, str]:
+        shared = nnx.find_duplicates(model)
+        return {joined(*other): joined(*first) for first, *others in shared for other in others}
+
+    def run(
+        self, model: Any, args: Sequence[object], kwargs: Mapping[str, object], note: Note
+    ) -> object:
+        model = nnx.clone(model)
+        model.eval()
+        with watching(self.modules(model), note):
+            return model(*in_jax(args), **in_jax(kwargs))
 
 
-def _blank(spec_type: type[Layer]) -> SpecModule:
-    return object.__new__(module_class(spec_type))
-
-
-def module(spec: Layer, *, rngs: nnx.Rngs | None = None) -> SpecModule:
-    """A freshly initialised `flax.nnx.Module` for any spec, a whole model too."""
-    return module_class(type(checked_spec(spec)))(_spec=spec, rngs=rngs)
-
-
-def to_hetero(
-    module: Any, metadata: Any, aggr: str = "sum", *, rngs: nnx.Rngs | None = None
-) -> SpecModule:
-    """A new module for `xgnn.layers.to_hetero` of a generated module or a spec."""
-    return _module(layers.to_hetero(module, metadata, aggr), rngs=rngs)
-
-
-_module = module  # PyG's name for the argument above hides it
+HOST = Nnx()

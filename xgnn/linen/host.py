@@ -1,161 +1,107 @@
-"""Turns a spec into a `flax.linen.Module`."""
+"""The Host protocol for `flax.linen`, whose model is a module that is bound to its variables."""
 
-import dataclasses
-import functools
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
 import jax
-from flax import linen
-from flax.core import Scope
+from flax import linen, traverse_util
+from flax.linen.module import InterceptorContext
 
-from xgnn import layers
-from xgnn.spec import Buffer, Layer, Parameter, Random
-from xgnn.spec.hosting import build_parts, class_members
-from xgnn.spec.jax_host import Draws, Live, LiveRandom, filled, in_mode
-from xgnn.spec.layer import checked_spec, option_names
-from xgnn.spec.modules import is_generated
-from xgnn.spec.widths import stored_width, unknown_shapes
-
-_BUFFERS = "batch_stats"
+from xgnn.linen.modules import module
+from xgnn.spec import Buffer, Layer, Parameter
+from xgnn.spec.hosts import Host, Note
+from xgnn.spec.jax_host import filled, in_jax, observed
+from xgnn.spec.modules import is_generated, parts_in, spec_of
+from xgnn.spec.slots import COLLECTIONS, Slots, dict_slots, joined
 
 
-def _initial(key: jax.Array, parameter: Parameter) -> Any:
-    return parameter.sample(Draws(lambda: key))
+def _below(part: object, path: str) -> Iterator[tuple[str, object]]:
+    """A native module by its path; or a spec, and each layer in it."""
+    if not (isinstance(part, Layer) or is_generated(part)):
+        yield path, part
+        return
+    yield path, spec_of(part)
+    for name, inner in parts_in(spec_of(part), path):
+        if isinstance(inner, Layer | linen.Module):
+            yield from _below(inner, name)
 
 
-def _adopted(part: Any, owner: linen.Module) -> bool:
-    """Whether Linen bound it as an option of `owner`, or as an option of such an option."""
-    return isinstance(part, linen.Module) and (part.parent is owner or _adopted(part.parent, owner))
+def _after_each_method(
+    told: Callable[[InterceptorContext, object], None],
+) -> Any:
+    def intercept(
+        method: Callable[..., object],
+        args: Sequence[object],
+        kwargs: Mapping[str, object],
+        context: InterceptorContext,
+    ) -> object:
+        told(context, out := method(*args, **kwargs))
+        return out
+
+    return linen.intercept_methods(intercept)
 
 
-def _live(
-    owner: linen.Module, spec: Layer, scope: Scope, training: bool, seen: dict[int, Any]
-) -> Live:
-    """Declares every part, called or not, so that all hosts hold the same parameters.
-
-    `seen` has the live form of each module by its id, since one that is used twice is tied.
-    """
-    if unknown_shapes(spec):
-        width = stored_width(spec, scope.variables().get("params", {}))
-        spec = spec if width is None else spec.with_width(width)
-    waits = bool(unknown_shapes(spec))
-
-    def make(path: tuple[str, ...], part: Any) -> Any:
-        if isinstance(part, Parameter | Buffer) and waits:
-            return None
-        if isinstance(part, Parameter):
-            return scope.param(path[0], functools.partial(_initial, parameter=part))
-        if isinstance(part, Buffer):
-            return scope.variable(_BUFFERS, path[0], filled, part).value
-        if isinstance(part, Random):
-            return LiveRandom(lambda: scope.make_rng("dropout"))
-        if isinstance(part, linen.Module) and part.scope is not None and not _adopted(part, owner):
-            return part
-        if id(part) in seen:
-            return seen[id(part)]
-        # Any other module goes under its part's name, and not under that of the option.
-        inner = functools.reduce(lambda outer, name: outer.push(name, reuse=True), path, scope)
-        if isinstance(part, Layer):
-            return _live(owner, part, inner, training, seen)
-        if is_generated(part):
-            return seen.setdefault(id(part), _live(owner, part.spec, inner, training, seen))
-        return seen.setdefault(id(part), part.clone(parent=inner, name=None))
-
-    def resolve(width: int) -> Live:
-        return _live(owner, spec.with_width(width), scope, training, seen)
-
-    def store(name: str, value: jax.Array) -> None:
-        if owner.is_initializing():
-            return
-        if not scope.is_mutable_collection(_BUFFERS):
-            raise ValueError(
-                f"{type(spec).__name__} updates its statistics in training; apply the model with "
-                f"mutable=[{_BUFFERS!r}], or with deterministic=True"
-            )
-        scope.put_variable(_BUFFERS, name, value)
-
-    return Live(spec, build_parts(spec, "flax.linen", make), training, resolve, store, scope.path)
-
-
-class SpecModule(linen.Module):
-    """A call takes the spec's arguments and `deterministic`.
-
-    If that is not given, the module trains when it is applied with a "dropout" key, or with
-    "batch_stats" mutable.
-    """
-
-    runs_a_spec: ClassVar[bool] = True
-
-    def _spec(self) -> Layer:
-        raise NotImplementedError
-
-    @linen.compact
-    def __call__(self, *args: Any, deterministic: bool | None = None, **kwargs: Any) -> Any:
-        assert self.scope is not None  # a compact method runs only when bound
-        with in_mode(deterministic) as mode:
-            if mode is None:
-                # `mutable=True` asks for everything back, and says nothing about the mode.
-                asked = self.scope.mutable is not True and self.is_mutable_collection(_BUFFERS)
-                mode = not (self.has_rng("dropout") or (asked and not self.is_initializing()))
-            return _live(self, self._spec(), self.scope, not mode, {})(*args, **kwargs)
-
-
-class Module(SpecModule):
-    """The module of one spec."""
-
-    runs_only_a_spec: ClassVar[bool] = True
-    spec: Layer
-
-    @linen.nowrap
-    def _spec(self) -> Layer:
-        return self.spec
-
-
-class OptionsModule(SpecModule):
-    """A module whose fields are a spec's options."""
-
-    spec_type: ClassVar[type[Layer]]
-
-    def __post_init__(self) -> None:
-        self._spec()  # bad options raise here, as in the other hosts
-        super().__post_init__()
-
-    @property
-    def spec(self) -> Layer:
-        return self._spec()
-
-    @linen.nowrap
-    def _spec(self) -> Layer:
-        return self.spec_type(
-            **{name: getattr(self, name) for name in option_names(self.spec_type)}
-        )
-
-
-@functools.cache
-def module_class(spec_type: type[Layer]) -> type[SpecModule]:
-    """The module class whose constructor takes the spec's options."""
-    fields = sorted(dataclasses.fields(spec_type), key=lambda field: bool(field.kw_only))  # type: ignore[arg-type]
-    members = {
-        **class_members(spec_type, "xgnn.linen"),
-        "__annotations__": {field.name: field.type for field in fields},
-        **{f.name: f.default for f in fields if f.default is not dataclasses.MISSING},
-        "__hash__": lambda self: hash(spec_type),  # an option may be a list
+class Linen(Host[linen.Module]):
+    name = "linen"
+    kinds: ClassVar = {
+        **{name: name for name in ("Conv", "GRUCell", "Sequential")},
+        **{name: name for name in ("LayerNorm", "GroupNorm", "RMSNorm", "BatchNorm")},
+        **{"Dense": "Linear", "Embed": "Embedding"},
     }
-    cls: type[OptionsModule] = type(spec_type.__name__, (OptionsModule,), members)
-    cls.spec_type = spec_type
-    return cls
+    spellings: ClassVar = {"eps": "epsilon", "stride": "strides", "dilation": "kernel_dilation"}
+    momentum_is_decay = channels_last = True
+
+    def accepts(self, model: object) -> bool:
+        return isinstance(model, linen.Module) and model.scope is not None
+
+    def copy_of(self, module: linen.Module) -> linen.Module:
+        return module  # it holds no weights
+
+    def build(
+        self, spec: Layer, arrays: Mapping[str, Parameter | Buffer], rngs: object
+    ) -> linen.Module:
+        variables = {
+            (COLLECTIONS[isinstance(part, Buffer)], *name.split(".")): (
+                filled(part) if isinstance(part, Buffer) else jax.numpy.zeros(part.shape, float)
+            )
+            for name, part in arrays.items()
+        }
+        return module(spec).bind(traverse_util.unflatten_dict(variables))
+
+    def slots(self, model: linen.Module) -> Slots:
+        unbound, variables = model.unbind()
+        slots = dict_slots(variables)
+        return slots._replace(replace=lambda weights: unbound.bind(slots.replace(weights)))
+
+    def modules(
+        self, model: linen.Module, inputs: Sequence[object] | None = None
+    ) -> dict[str, Any]:
+        """A native module makes its layers as it runs, so it is run on shapes alone."""
+        found = dict(_below(model, ""))
+
+        def note(context: InterceptorContext, out: object) -> None:
+            if (layer := context.module).scope is not None:
+                found.update(_below(spec_of(layer) or layer, joined(*layer.path)))
+
+        if inputs is not None:
+            (unbound, variables), given = model.unbind(), in_jax(tuple(inputs))
+            keys = {"dropout": jax.random.key(0)}
+            with _after_each_method(note):
+                jax.eval_shape(
+                    lambda v: unbound.apply(v, *given, rngs=keys, mutable=True), variables
+                )
+        return found
+
+    def run(
+        self, model: linen.Module, args: Sequence[object], kwargs: Mapping[str, Any], note: Note
+    ) -> object:
+        def native(context: InterceptorContext, out: object) -> None:
+            if context.method_name == "__call__" and not is_generated(context.module):
+                note(joined(*context.module.path), out)
+
+        unbound, variables = model.unbind()
+        with _after_each_method(native), observed(lambda path, out: note(joined(*path), out)):
+            return unbound.apply(variables, *in_jax(args), **in_jax(kwargs))
 
 
-def module(spec: Layer, *, name: str | None = None) -> linen.Module:
-    """A `flax.linen.Module` for any spec, a whole model too."""
-    return Module(checked_spec(spec), name=name)
-
-
-def to_hetero(
-    module: Any, metadata: Any, aggr: str = "sum", *, name: str | None = None
-) -> linen.Module:
-    """A new module for `xgnn.layers.to_hetero` of a generated module or a spec."""
-    return _module(layers.to_hetero(module, metadata, aggr), name=name)
-
-
-_module = module  # PyG's name for the argument above hides it
+HOST = Linen()

@@ -5,6 +5,8 @@ import numpy as np
 from xgnn.core.arrays import Array
 from xgnn.core.namespace import FLOATS, Namespace
 
+COUNTER = "num_batches_tracked"  # a norm's count of batches, which a stored state may lack
+
 # Each kind holds those before it.
 _KINDS = ("bool", "int", "float", "complex")
 _INTEGERS = {

@@ -1,43 +1,42 @@
 """What the hosts share in turning a spec into a module."""
 
 import inspect
+import sys
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
-
-import numpy as np
+from types import ModuleType
+from typing import Any, ClassVar, SupportsIndex, TypeVar
 
 from xgnn.core.arrays import Array
-from xgnn.core.graph import Graph
-from xgnn.core.namespace import Namespace
-from xgnn.core.record import Data
-from xgnn.ops.sparse import native
-from xgnn.spec.layer import Function, Layer
-from xgnn.spec.modules import host_of
+from xgnn.spec.arrays import adopt as adopt
+from xgnn.spec.hosts import host_of, library_of
+from xgnn.spec.layer import Function, Layer, option_names
+from xgnn.spec.modules import is_generated, room_for_batch
 from xgnn.spec.parts import Buffer, Parameter, Random, Sampler, Tied
+
+Module = TypeVar("Module")
+Path = tuple[str, ...]
 
 _RESERVED = ("spec", "training", "deterministic", "resolve_width", "store_buffer")
 
 
-_BASES = ("Aggregation", "MessagePassing")
+def build_parts(spec: Layer, host: str, make: Callable[[Path, object], object]) -> dict[str, Any]:
+    """The spec's parts with each leaf replaced by `make(path, leaf)`.
 
+    A leaf is a `Parameter`, a `Buffer`, `Random()`, a spec or a module of the host.
+    """
 
-def build_parts(
-    spec: Layer, host: str, make: Callable[[tuple[str, ...], Any], Any]
-) -> dict[str, Any]:
-    """The spec's parts with each leaf replaced by `make(path, leaf)`."""
-
-    def build(path: tuple[str, ...], part: Any) -> Any:
+    def build(path: Path, part: object) -> object:
         where = f"part {'.'.join(map(str, path))!r} of {type(spec).__name__}"
         if not isinstance(path[-1], str) or not path[-1] or "." in path[-1]:
             raise ValueError(f"{where} needs a name that is a string without dots")
         if len(path) == 1 and path[0] in _RESERVED:
             raise ValueError(f"{where} has a reserved name")
-        if host_of(part) not in (None, host):
+        if (owner := host_of(part)) and owner.name != host:
             raise TypeError(
-                f"{where} is a {host_of(part)} module, but the layer is made for {host}; "
-                "a spec such as xgnn.layers.MLP serves every host"
+                f"{where} is a {library_of(owner.name)} module, but the layer is made for "
+                f"{library_of(host)}; a spec such as xgnn.layers.MLP serves every host"
             )
-        if isinstance(part, Layer) or host_of(part):
+        if isinstance(part, Layer) or owner:
             return make(path, part)
         if isinstance(part, type):
             raise TypeError(f"{where} is the class {part.__name__}; expected an instance")
@@ -62,10 +61,16 @@ def build_parts(
             )
         return None
 
-    built: dict[str, Any] = {}
+    built: dict[str, object] = {}
     for name, part in spec.all_parts().items():
         built[name] = build((name,), part)
     return built
+
+
+def name_in_use(spec: Layer, name: str, host: str) -> ValueError:
+    return ValueError(
+        f"part {name!r} of {type(spec).__name__} has a name that {library_of(host)} uses"
+    )
 
 
 def fresh_arrays(
@@ -79,40 +84,6 @@ def fresh_arrays(
             yield name, filled(part)
 
 
-def class_members(spec_type: type[Layer], package: str) -> dict[str, Any]:
-    """What a generated class has in every host, the spec's static methods included."""
-    declared = inspect.getmembers_static(spec_type, lambda x: isinstance(x, staticmethod))
-    return {
-        **{name: method for name, method in declared if not name.startswith("_")},
-        "runs_only_a_spec": True,
-        "__doc__": spec_type.__doc__,
-        "__module__": package,
-    }
-
-
-def exported(library: Any, module_class: Callable[[Any], Any]) -> dict[str, Any]:
-    """The library's public names, with each spec class turned into a host's module class.
-
-    The bases of users' specs are left out, since a subclass of a module is no spec.
-    """
-    names = [name for name in library.__all__ if name not in _BASES]
-    found = {name: getattr(library, name) for name in names}
-    specs = {n: x for n, x in found.items() if isinstance(x, type) and issubclass(x, Layer)}
-    return found | {name: module_class(spec_type) for name, spec_type in specs.items()}
-
-
-def missing_name(package: str, name: str) -> AttributeError:
-    hint = f"; subclass xgnn.layers.{name}, and use {package}.module" if name in _BASES else ""
-    return AttributeError(f"module {package!r} has no attribute {name!r}{hint}")
-
-
-def frozen_option(spec: Layer, name: str) -> AttributeError:
-    return AttributeError(
-        f"{name} is an option of {type(spec).__name__}, fixed when the module is made; "
-        "make a new module and use xgnn.checkpoint.transfer"
-    )
-
-
 def forward_signature(spec_type: type[Layer]) -> inspect.Signature:
     """The signature of a generated module's call: the spec's, without `m`."""
     signature = inspect.signature(spec_type.forward)
@@ -120,16 +91,79 @@ def forward_signature(spec_type: type[Layer]) -> inspect.Signature:
     return signature.replace(parameters=[own, *rest])
 
 
-def adopt(xp: Namespace, value: Any, like: Any) -> Any:
-    """A module's argument, with NumPy arrays and SciPy matrices in the host's framework."""
-    if isinstance(value, np.ndarray):
-        return xp.asarray(value, like)
-    if type(value) in (tuple, list):
-        return type(value)([adopt(xp, member, like) for member in value])
-    if isinstance(value, tuple) and hasattr(value, "_fields") and not isinstance(value, Graph):
-        return type(value)(*[adopt(xp, member, like) for member in value])
-    if isinstance(value, Data):
-        return Data(**adopt(xp, dict(vars(value)), like))
-    if type(value) is dict:
-        return {key: adopt(xp, member, like) for key, member in value.items()}
-    return native(xp, value, like)
+def with_keywords(signature: inspect.Signature, source: Callable[..., object]) -> inspect.Signature:
+    """The signature, with the keyword-only arguments of `source` too."""
+    more = [p for p in inspect.signature(source).parameters.values() if p.kind is p.KEYWORD_ONLY]
+    parameters = sorted([*signature.parameters.values(), *more], key=lambda p: p.kind)
+    return signature.replace(parameters=parameters)
+
+
+def generated_class(
+    spec_type: type[Layer], host: str, base: type[Module], **members: object
+) -> type[Module]:
+    """A subclass of `base` with the spec's name, its docstring and its static methods."""
+    room_for_batch(spec_type)
+    declared = inspect.getmembers_static(spec_type, lambda x: isinstance(x, staticmethod))
+    members |= {name: method for name, method in declared if not name.startswith("_")}
+    members.update(runs_only_a_spec=True, __doc__=spec_type.__doc__, __module__=f"xgnn.{host}")
+    cls: Any = type(spec_type.__name__, (base,), members)
+    cls.spec_type, cls._option_names = spec_type, tuple(option_names(spec_type))
+    return cls  # type: ignore[no-any-return]
+
+
+class MutableModule:
+    """For a library whose modules can be changed: it keeps the options fixed, and pickles."""
+
+    runs_a_spec: ClassVar[bool] = True
+    spec_type: ClassVar[type[Layer]]
+    _option_names: ClassVar[tuple[str, ...]]
+    spec: Layer
+
+    def __setattr__(self, name: str, value: object) -> None:
+        is_option = "spec" in self.__dict__ and name in self._option_names
+        if is_option and name not in self.spec.all_parts():
+            raise AttributeError(
+                f"{name} is an option of {self.spec_type.__name__}, fixed when the module is made; "
+                "make a new module and use xgnn.checkpoint.transfer"
+            )
+        super().__setattr__(name, value)
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[object, ...]:
+        if not is_generated(self):  # a user's subclass can be found by its name
+            return super().__reduce_ex__(protocol)
+        return sys.modules[self.__module__].blank, (self.spec_type,), self.__getstate__()
+
+
+def _to_hetero(layers: ModuleType, make: Callable[..., object]) -> Callable[..., object]:
+    def to_hetero(module: object, metadata: object, aggr: str = "sum", **options: object) -> object:
+        """A new module for `xgnn.layers.to_hetero` of a generated module or a spec."""
+        return make(layers.to_hetero(module, metadata, aggr), **options)
+
+    signature = with_keywords(inspect.signature(layers.to_hetero), make)
+    returned = inspect.signature(make).return_annotation
+    vars(to_hetero)["__signature__"] = signature.replace(return_annotation=returned)
+    to_hetero.__qualname__ = "to_hetero"
+    return to_hetero
+
+
+def add_layers(
+    package: str, layers: ModuleType, module_class: Callable[[type[Layer]], type]
+) -> list[str]:
+    """Gives a host's package the public names of `layers`, with a module class for each spec.
+
+    The package has `module` already. The bases of users' specs are left out, since a subclass of a
+    module is no spec.
+    """
+    scope, bases = vars(sys.modules[package]), ("Aggregation", "MessagePassing")
+
+    def missing(name: str) -> object:
+        hint = f"; subclass xgnn.layers.{name}, and use {package}.module" if name in bases else ""
+        raise AttributeError(f"module {package!r} has no attribute {name!r}{hint}")
+
+    names = [name for name in layers.__all__ if name not in bases]
+    for name in names:
+        found = getattr(layers, name)
+        is_spec = isinstance(found, type) and issubclass(found, Layer)
+        scope[name] = module_class(found) if is_spec else found
+    scope.update(to_hetero=_to_hetero(layers, scope["module"]), __getattr__=missing)
+    return names

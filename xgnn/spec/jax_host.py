@@ -1,7 +1,8 @@
-"""What NNX and Linen share: JAX's random numbers, and the `m` that a spec's `forward` gets."""
+"""What the hosts on JAX share: its random numbers, and the `m` that a spec's `forward` gets."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+import functools
+from collections.abc import Callable, Iterator, Mapping
 from contextvars import ContextVar
 from typing import Any
 
@@ -9,10 +10,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from xgnn.core.frameworks import jax_namespace
+from xgnn.ops.frameworks import jax_namespace
+from xgnn.spec.arrays import Tree, adopt, in_framework
 from xgnn.spec.buffers import all_fit, dtype_for, may_overflow, overflow
-from xgnn.spec.hosting import adopt
+from xgnn.spec.hosts import Note
 from xgnn.spec.layer import Layer
+from xgnn.spec.modules import is_generated
 from xgnn.spec.parts import Buffer
 
 _xp = jax_namespace()
@@ -31,17 +34,42 @@ def in_mode(deterministic: bool | None) -> Iterator[bool | None]:
         _deterministic.reset(token)
 
 
-# Told of each layer that returns: its NNX module or its Linen path, and its result.
-_observer: ContextVar[Callable[[Any, Any], None] | None] = ContextVar("observer", default=None)
+def in_jax(arguments: Tree) -> Tree:
+    return in_framework("jax", _xp, arguments, None)
+
+
+# Told of each live layer that returns: the `origin` that its host gave it, and its result.
+_observer: ContextVar[Callable[..., None] | None] = ContextVar("observer", default=None)
 
 
 @contextlib.contextmanager
-def observed(observer: Callable[[Any, Any], None]) -> Iterator[None]:
+def observed(observer: Callable[..., None]) -> Iterator[None]:
     token = _observer.set(observer)
     try:
         yield
     finally:
         _observer.reset(token)
+
+
+def _watch(module: object, path: str, note: Note) -> None:
+    cls: Any = type(module)
+
+    @functools.wraps(cls.__call__)
+    def call(self: object, *args: object, **kwargs: object) -> object:
+        note(path, out := super(watched, self).__call__(*args, **kwargs))
+        return out
+
+    watched: Any = type(cls.__name__, (cls,), {"__call__": call})
+    object.__setattr__(module, "__class__", watched)
+
+
+def watching(modules: Mapping[str, object], note: Note) -> contextlib.AbstractContextManager[None]:
+    """For a library without hooks. Each native module gets a subclass, so pass a copy's."""
+    paths = {id(module): path for path, module in modules.items() if is_generated(module)}
+    for path, module in modules.items():
+        if callable(module) and not is_generated(module):
+            _watch(module, path, note)
+    return observed(lambda x, out: note(paths[id(x)], out) if id(x) in paths else None)
 
 
 class Draws:
@@ -68,13 +96,17 @@ class LiveRandom:
         return self._draws.uniform(like.shape)
 
 
-def filled(buffer: Buffer) -> jax.Array:
+def first_value(buffer: Buffer) -> np.ndarray:
     """Without `jax_enable_x64` an int64 buffer is int32, as every integer in JAX then is."""
     declared, value = dtype_for(buffer.value, buffer.dtype) or "float32", np.asarray(buffer.value)
     dtype = jax.dtypes.canonicalize_dtype(declared)
     if dtype != declared and ("int" not in declared or (value.astype(dtype) != value).any()):
         raise ValueError(f"{buffer} needs {declared}, which JAX has only with jax_enable_x64")
-    return jnp.full(buffer.shape, value, dtype)
+    return np.full(buffer.shape, value, dtype)
+
+
+def filled(buffer: Buffer) -> jax.Array:
+    return jnp.asarray(first_value(buffer))
 
 
 def _as_stored(name: str, value: jax.Array, buffer: jax.Array) -> jax.Array:
@@ -98,11 +130,11 @@ class Live:
     def __init__(
         self,
         spec: Layer,
-        parts: dict[str, Any],
+        parts: Mapping[str, object],
         training: bool,
         resolve: Callable[[int], "Live"],
         store: Callable[[str, jax.Array], None],
-        origin: Any,
+        origin: object,
     ) -> None:
         vars(self).update(parts, spec=spec, training=training)
         vars(self).update(_resolve=resolve, _store=store, _origin=origin)
@@ -120,9 +152,9 @@ class Live:
     def is_untouched(self) -> bool:
         return True
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        options = {name: adopt(_xp, value, None) for name, value in kwargs.items()}
-        out = vars(self)["spec"].forward(self, *adopt(_xp, args, None), **options)
+    def __call__(self, *args: object, **kwargs: object) -> Any:
+        args, kwargs = adopt(_xp, (args, kwargs), None)
+        out = vars(self)["spec"].forward(self, *args, **kwargs)
         if (observer := _observer.get()) is not None:
             observer(self._origin, out)
         return out

@@ -3,10 +3,13 @@
 import copy
 import inspect
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from xgnn.spec.layer import Layer, option_names
+from xgnn.spec.hosts import Host
+from xgnn.spec.hosts import host_of as host_of
+from xgnn.spec.layer import Layer
+from xgnn.spec.slots import joined
 
 
 def spec_of(part: Any) -> Any:
@@ -16,71 +19,84 @@ def spec_of(part: Any) -> Any:
     return part.spec if hasattr(type(part), "runs_a_spec") else None
 
 
-def is_generated(part: Any) -> bool:
+def is_generated(part: object) -> bool:
     """Whether it is a module that only runs its spec, which a user's subclass may not."""
     return "runs_only_a_spec" in vars(type(part))
 
 
-def host_of(part: Any) -> str | None:
-    """The library whose module it is, if it is one."""
-    for name in ("torch.nn", "flax.nnx", "flax.linen"):
-        if name in sys.modules and isinstance(part, sys.modules[name].Module):
-            return name
-    return None
+def is_untouched(part: Any) -> bool:
+    """Whether calling a live part only runs its spec, so that its owner may use its parts."""
+    return hasattr(type(part), "is_untouched") and part.is_untouched()
 
 
-def takes(part: Any, name: str) -> bool:
-    """Whether a spec, a torch module or a function has an argument of that name."""
+def takes(part: object, name: str) -> bool:
+    """Whether a spec, a module or a function has an argument of that name."""
     try:
-        return name in inspect.signature(getattr(spec_of(part) or part, "forward", part)).parameters
+        return name in inspect.signature(_call_of(spec_of(part) or part)).parameters
     except (TypeError, ValueError):  # no function, or a built-in one
         return False
 
 
-def takes_batch_after(part: Any, count: int) -> bool:
+def _call_of(part: Any) -> Any:
+    is_module = hasattr(type(part), "runs_a_spec") and not hasattr(part, "forward")
+    return part.__call__ if is_module else getattr(part, "forward", part)
+
+
+def _room(function: Callable[..., object]) -> int:
+    """The most arguments that the keywords `batch` and `batch_size` may follow; or -1."""
+    signature = inspect.signature(function)
+    for count in range(len(signature.parameters) + 2):
+        try:
+            signature.bind_partial(*[None] * count, batch=None, batch_size=None)
+        except TypeError:
+            return count - 1
+    return sys.maxsize
+
+
+def room_for_batch(spec_type: type[Layer]) -> int:
+    """`_room` after `m`. The class keeps it, where `torch.compile` reads it as a constant."""
+    if "_room_for_batch" not in vars(spec_type):
+        type.__setattr__(spec_type, "_room_for_batch", _room(spec_type.forward) - 2)
+    room: int = vars(spec_type)["_room_for_batch"]
+    return room
+
+
+def takes_batch_after(part: object, count: int) -> bool:
     """Whether the keywords `batch` and `batch_size` may follow so many arguments of a part.
 
     Those may include a batch already, and a subclass's own `forward` may take none.
     """
     spec = spec_of(part)
-    if spec is None or not spec.takes_batch:
+    if spec is None or not spec.takes_batch or count > room_for_batch(type(spec)):
         return False
-    calls = [(spec.forward, 1 + count)]  # after `m`
-    if host_of(part):
-        calls.append((getattr(part, "forward", part), count))
-    try:
-        for function, given in calls:
-            inspect.signature(function).bind_partial(*[None] * given, batch=None, batch_size=None)
-    except TypeError:
-        return False
-    return True
+    return part is spec or is_untouched(part) or count <= _room(_call_of(part))
 
 
-def copy_of(part: Any) -> Any:
-    """A part or an option that shares no weights. A spec has none yet, nor has a Linen module."""
+def with_modules(part: object, change: Callable[[Host[Any], Any], object]) -> Any:
+    """A copy of a part or an option, with generated modules as specs and native ones changed."""
     if isinstance(part, Layer) or is_generated(part):
-        spec = spec_of(part)
-        copied = copy.copy(spec)
-        vars(copied).update(
-            {name: copy_of(getattr(spec, name)) for name in option_names(type(spec))}
-        )
+        copied = copy.copy(spec_of(part))
+        vars(copied).update(with_modules(vars(copied), change))
         return copied
-    if type(part) in (list, tuple):
-        return type(part)(map(copy_of, part))
-    if isinstance(part, Mapping) and not host_of(part):
-        return {key: copy_of(member) for key, member in part.items()}
-    if host_of(part) not in ("torch.nn", "flax.nnx"):
-        return part
-    copied = copy.deepcopy(part)
-    if host_of(part) == "torch.nn":
-        reset(copied)
-    return copied
+    if host := host_of(part):
+        return change(host, part)
+    if isinstance(part, Mapping):
+        return {key: with_modules(member, change) for key, member in part.items()}
+    if type(part) is list or type(part) is tuple:
+        return type(part)(with_modules(member, change) for member in part)
+    return part
 
 
-def reset(module: Any) -> None:
-    """Resets a torch module as it says, or else its children."""
-    if hasattr(module, "reset_parameters"):
-        module.reset_parameters()
-    else:
-        for child in module.children():
-            reset(child)
+def copy_of(part: object) -> Any:
+    """A part or an option that shares no weights."""
+    return with_modules(part, lambda host, module: host.copy_of(module))
+
+
+def parts_in(spec: Layer, path: str) -> Iterator[tuple[str, Any]]:
+    """The spec's own parts by path, with the members of its lists and dicts."""
+    for name, part in spec.all_parts().items():
+        if host_of(part) or not isinstance(part, list | tuple | Mapping):
+            yield joined(path, name), part
+        else:
+            members = part.items() if isinstance(part, Mapping) else enumerate(part)
+            yield from ((joined(path, name, key), member) for key, member in members)

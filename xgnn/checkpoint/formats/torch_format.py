@@ -20,7 +20,7 @@ from xgnn.checkpoint.contents import (
 from xgnn.checkpoint.formats.pickled_numpy import PickledArray
 from xgnn.checkpoint.formats.torch_pickle import Entries, Opaque, TorchFile, is_lazy, is_tensor
 from xgnn.checkpoint.layouts import in_torch_layout
-from xgnn.checkpoint.models import as_tensor
+from xgnn.spec.arrays import as_tensor
 
 _MODELS = ("state_dict", "model_state_dict", "model", "model_state", "net", "module", "weights")
 _BY_NAME = "optimizer_state_by_name"  # not for `load_state_dict`, which goes by position

@@ -19,7 +19,7 @@ from xgnn.checkpoint.contents import (
     version_of,
 )
 from xgnn.checkpoint.formats import checksums
-from xgnn.checkpoint.models import COLLECTIONS
+from xgnn.spec.slots import COLLECTIONS
 
 Path = tuple[str, ...]
 _OPTIMIZER = "xgnn_optimizer"

@@ -1,0 +1,177 @@
+"""Turns a spec into a `flax.nnx.Module`."""
+
+import functools
+import inspect
+from typing import Any, NoReturn
+
+import jax
+from flax import nnx
+
+from xgnn.spec import Buffer, Layer, Parameter, Random, Tied
+from xgnn.spec.hosting import (
+    MutableModule,
+    Path,
+    build_parts,
+    fresh_arrays,
+    generated_class,
+    name_in_use,
+    with_keywords,
+)
+from xgnn.spec.jax_host import Draws, Live, LiveRandom, filled, in_mode
+from xgnn.spec.layer import checked_spec
+from xgnn.spec.modules import is_generated
+from xgnn.spec.widths import Unshaped, unresolved
+
+
+def _no_stream() -> NoReturn:
+    raise ValueError(
+        "dropout needs random numbers: make the module with nnx.Rngs(seed) or with "
+        "nnx.Rngs(params=..., dropout=...), or call model.eval()"
+    )
+
+
+class Stream(nnx.Module):
+    """The dropout stream of a `Random` part."""
+
+    def __init__(self, rngs: nnx.Rngs | None) -> None:
+        available = rngs is not None and ("dropout" in rngs or "default" in rngs)
+        self.rngs = nnx.data(rngs["dropout"].fork() if rngs is not None and available else None)
+
+
+class UnknownWidth(Unshaped):
+    """Stands in for a parameter until the first call, and refuses to pass for an array."""
+
+    def __init__(self, spec: Layer) -> None:
+        self.spec = spec
+
+    def __array__(self, *_: object, **__: object) -> NoReturn:
+        raise unresolved(self.spec, "making an optimizer or tracing it")
+
+    __jax_array__ = property(__array__)  # JAX only asks whether it is there
+
+    def __repr__(self) -> str:
+        return "UnknownWidth(call the model once, eagerly, before making an optimizer or tracing)"
+
+
+def _live(part: Any, training: bool | None) -> object:
+    if isinstance(part, nnx.Variable):
+        return part.get_value()
+    if isinstance(part, Stream):
+        return LiveRandom(_no_stream if part.rngs is None else part.rngs)
+    if isinstance(part, nnx.List):
+        return [_live(member, training) for member in part]
+    # A user's replacement or subclass is called as it is.
+    return _view(part, training) if is_generated(part) else part
+
+
+def _view(module: "SpecModule", training: bool | None) -> Live:
+    parts: dict[str, Any] = {}
+    for name, keys in module.part_layout:
+        part = getattr(module, name)
+        if keys is None:
+            parts[name] = _live(part, training)
+        else:  # NNX sorts a dict's keys, and a spec may depend on their order
+            parts[name] = {key: _live(part[key], training) for key in keys}
+
+    def resolve(width: int) -> Live:
+        module.resolve_width(width)
+        return _view(module, training)
+
+    def store(name: str, value: jax.Array) -> None:
+        getattr(module, name)[...] = value
+
+    is_training = not module.deterministic if training is None else training
+    return Live(module.spec, parts, is_training, resolve, store, module)
+
+
+class SpecModule(MutableModule, nnx.Module):
+    """Its parts are its attributes, and so are the spec's options where no part has their name.
+
+    It starts in training mode, and follows `train()`, `eval()` and `nnx.view`, unless a call says
+    `deterministic`.
+    """
+
+    def __init__(self, *args: object, rngs: nnx.Rngs | None = None, **kwargs: Any) -> None:
+        spec = kwargs["_spec"] if "_spec" in kwargs else self.spec_type(*args, **kwargs)
+        if rngs is not None and not isinstance(rngs, nnx.Rngs):
+            raise TypeError(f"rngs has type {type(rngs).__name__}; expected nnx.Rngs")
+
+        def make(path: Path, part: object) -> object:
+            if isinstance(part, Random):
+                return Stream(rngs)
+            if isinstance(part, Buffer):
+                return nnx.BatchStat(filled(part))
+            if not isinstance(part, Parameter):
+                return module(part, rngs=rngs) if isinstance(part, Layer) else part
+            if rngs is None:
+                raise TypeError(f"{type(spec).__name__} has parameters; pass rngs=nnx.Rngs(seed)")
+            if -1 in part.shape:
+                self.later_rngs = nnx.data(rngs.params.fork())
+                return nnx.Param(UnknownWidth(spec))
+            return nnx.Param(part.sample(Draws(lambda: rngs.params())))
+
+        parts = build_parts(spec, "flax", make)
+        # A tied part is stored once, under its first name, as it is in Linen.
+        self.ties = tuple((n, p.name) for n, p in spec.all_parts().items() if isinstance(p, Tied))
+        self.part_layout = tuple(
+            (n, tuple(p) if isinstance(p, dict) else None) for n, p in parts.items()
+        )
+        self.deterministic = False
+        for name, part in parts.items():
+            if hasattr(type(self), name) or name in vars(self):
+                raise name_in_use(spec, name, "flax")
+            if isinstance(part, list | dict):
+                part = nnx.List(part) if isinstance(part, list) else nnx.Dict(part)
+            if name not in dict(self.ties):
+                setattr(self, name, nnx.data(part))
+        self.spec = spec
+
+    def __call__(self, *args: object, deterministic: bool | None = None, **kwargs: object) -> Any:
+        with in_mode(deterministic) as mode:
+            return _view(self, None if mode is None else not mode)(*args, **kwargs)
+
+    def reset_parameters(self, rngs: nnx.Rngs) -> None:
+        """Draws every parameter afresh and resets the buffers, but not those of native modules."""
+        draws = Draws(lambda: rngs.params())
+        for _, layer in nnx.iter_graph(self):
+            if isinstance(layer, SpecModule):
+                for name, value in fresh_arrays(layer.spec, draws, filled):
+                    getattr(layer, name)[...] = value
+
+    def resolve_width(self, width: int) -> None:
+        if isinstance(jax.numpy.zeros(()) + 0, jax.core.Tracer):
+            raise unresolved(self.spec, "tracing it")
+        self.spec = self.spec.with_width(width)
+        for name, part in self.spec.all_parts().items():
+            if isinstance(part, Parameter):
+                setattr(self, name, nnx.Param(part.sample(Draws(self.later_rngs))))
+        del self.later_rngs
+
+    def set_view(self, deterministic: bool | None = None, **others: object) -> dict[str, object]:
+        if deterministic is not None:
+            self.deterministic = deterministic
+        return others
+
+    def __getattr__(self, name: str) -> Any:
+        if name in (ties := dict(vars(self).get("ties", ()))):
+            return getattr(self, ties[name])
+        if "spec" in vars(self) and name in self._option_names:
+            return getattr(self.spec, name)
+        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+
+
+@functools.cache
+def module_class(spec_type: type[Layer]) -> type[SpecModule]:
+    """The module class whose constructor takes the spec's options and `rngs`."""
+    signature = with_keywords(inspect.signature(spec_type), module)
+    return generated_class(spec_type, "flax", SpecModule, __signature__=signature)
+
+
+def blank(spec_type: type[Layer]) -> SpecModule:
+    """A module with nothing in it yet. A pickle calls this, and then fills the module."""
+    return object.__new__(module_class(spec_type))
+
+
+def module(spec: Layer, *, rngs: nnx.Rngs | None = None) -> SpecModule:
+    """A freshly initialised `flax.nnx.Module` for any spec, a whole model too."""
+    return module_class(type(checked_spec(spec)))(_spec=spec, rngs=rngs)

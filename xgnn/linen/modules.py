@@ -1,0 +1,147 @@
+"""Turns a spec into a `flax.linen.Module`."""
+
+import dataclasses
+import functools
+from typing import Any, ClassVar
+
+import jax
+from flax import linen
+from flax.core import Scope
+
+from xgnn.spec import Buffer, Layer, Parameter, Random
+from xgnn.spec.hosting import Path, build_parts, generated_class
+from xgnn.spec.jax_host import Draws, Live, LiveRandom, filled, in_mode
+from xgnn.spec.layer import checked_spec, option_names
+from xgnn.spec.modules import is_generated, spec_of
+from xgnn.spec.widths import stored_width, unknown_shapes
+
+_BUFFERS = "batch_stats"
+
+
+def _initial(key: jax.Array, parameter: Parameter) -> Any:
+    return parameter.sample(Draws(lambda: key))
+
+
+def _adopted(part: object, owner: linen.Module) -> bool:
+    """Whether Linen bound it as an option of `owner`, or as an option of such an option."""
+    return isinstance(part, linen.Module) and (part.parent is owner or _adopted(part.parent, owner))
+
+
+def _live(
+    owner: linen.Module, spec: Layer, scope: Scope, training: bool, seen: dict[int, object]
+) -> Live:
+    """Declares every part, called or not, so that all hosts hold the same parameters.
+
+    `seen` has the live form of each module by its id, since one that is used twice is tied.
+    """
+    if unknown_shapes(spec):
+        width = stored_width(spec, scope.variables().get("params", {}))
+        spec = spec if width is None else spec.with_width(width)
+    waits = bool(unknown_shapes(spec))
+
+    def make(path: Path, part: Any) -> object:
+        if isinstance(part, Parameter | Buffer) and waits:
+            return None
+        if isinstance(part, Parameter):
+            return scope.param(path[0], functools.partial(_initial, parameter=part))
+        if isinstance(part, Buffer):
+            return scope.variable(_BUFFERS, path[0], filled, part).value
+        if isinstance(part, Random):
+            return LiveRandom(lambda: scope.make_rng("dropout"))
+        if isinstance(part, linen.Module) and part.scope is not None and not _adopted(part, owner):
+            return part
+        if id(part) in seen:
+            return seen[id(part)]
+        # Any other module goes under its part's name, and not under that of the option.
+        inner = functools.reduce(lambda outer, name: outer.push(name, reuse=True), path, scope)
+        if isinstance(part, Layer):
+            return _live(owner, part, inner, training, seen)
+        if is_generated(part):
+            return seen.setdefault(id(part), _live(owner, spec_of(part), inner, training, seen))
+        return seen.setdefault(id(part), part.clone(parent=inner, name=None))
+
+    def resolve(width: int) -> Live:
+        return _live(owner, spec.with_width(width), scope, training, seen)
+
+    def store(name: str, value: jax.Array) -> None:
+        if owner.is_initializing():
+            return
+        if not scope.is_mutable_collection(_BUFFERS):
+            raise ValueError(
+                f"{type(spec).__name__} updates its statistics in training; apply the model with "
+                f"mutable=[{_BUFFERS!r}], or with deterministic=True"
+            )
+        scope.put_variable(_BUFFERS, name, value)
+
+    return Live(spec, build_parts(spec, "linen", make), training, resolve, store, scope.path)
+
+
+class SpecModule(linen.Module):
+    """A call takes the spec's arguments and `deterministic`.
+
+    If that is not given, the module trains when it is applied with a "dropout" key, or with
+    "batch_stats" mutable.
+    """
+
+    runs_a_spec: ClassVar[bool] = True
+
+    def _spec(self) -> Layer:
+        raise NotImplementedError
+
+    @linen.compact
+    def __call__(self, *args: object, deterministic: bool | None = None, **kwargs: object) -> Any:
+        assert self.scope is not None  # a compact method runs only when bound
+        with in_mode(deterministic) as mode:
+            if mode is None:
+                # `mutable=True` asks for everything back, and says nothing about the mode.
+                asked = self.scope.mutable is not True and self.is_mutable_collection(_BUFFERS)
+                mode = not (self.has_rng("dropout") or (asked and not self.is_initializing()))
+            return _live(self, self._spec(), self.scope, not mode, {})(*args, **kwargs)
+
+
+class Module(SpecModule):
+    """The module of one spec, which `module` makes."""
+
+    runs_only_a_spec: ClassVar[bool] = True
+    spec: Layer
+
+    @linen.nowrap
+    def _spec(self) -> Layer:
+        return self.spec
+
+
+class OptionsModule(SpecModule):
+    """A module whose fields are a spec's options."""
+
+    spec_type: ClassVar[type[Layer]]
+
+    def __post_init__(self) -> None:
+        self._spec()  # bad options raise here, as in the other hosts
+        super().__post_init__()
+
+    @property
+    def spec(self) -> Layer:
+        return self._spec()
+
+    @linen.nowrap
+    def _spec(self) -> Layer:
+        return self.spec_type(
+            **{name: getattr(self, name) for name in option_names(self.spec_type)}
+        )
+
+
+@functools.cache
+def module_class(spec_type: type[Layer]) -> type[SpecModule]:
+    """The module class whose constructor takes the spec's options."""
+    fields = sorted(dataclasses.fields(spec_type), key=lambda field: bool(field.kw_only))  # type: ignore[arg-type]
+    members: dict[str, object] = {
+        "__annotations__": {field.name: field.type for field in fields},
+        **{f.name: f.default for f in fields if f.default is not dataclasses.MISSING},
+        "__hash__": lambda self: hash(spec_type),  # an option may be a list
+    }
+    return generated_class(spec_type, "linen", OptionsModule, **members)
+
+
+def module(spec: Layer, *, name: str | None = None) -> linen.Module:
+    """A `flax.linen.Module` for any spec, a whole model too."""
+    return Module(checked_spec(spec), name=name)

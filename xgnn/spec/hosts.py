@@ -1,0 +1,122 @@
+"""The Host protocol: all that xgnn knows about a library of modules, and how a host is found.
+
+A host is one folder of the package, which holds:
+
+    host.toml     `module`, the library's base class; and `model`, its models in words, for errors
+    host.py       `HOST`, which implements the protocol
+    __init__.py   the layers, from `xgnn.spec.hosting.add_layers`
+
+`host.toml` is read without the library, so a host is imported only when one of its modules is met.
+"""
+
+import copy
+import functools
+import importlib
+import sys
+import tomllib
+from abc import abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, ClassVar, Protocol, TypeAlias, TypeVar
+
+from xgnn.spec.layer import Layer
+from xgnn.spec.parts import Buffer, Parameter
+from xgnn.spec.slots import Slots
+
+Model = TypeVar("Model")
+# Told of each module that returns: its path, and its result.
+Note: TypeAlias = Callable[[str, object], None]
+
+
+class Host(Protocol[Model]):
+    """A path is the names that lead from a model to a module or an array, joined by dots."""
+
+    name: ClassVar[str]  # the folder's
+    # The library's own layers that checkpoints convert: from a class's name to its kind, as
+    # docs/checkpoint-format.md lists them.
+    kinds: ClassVar[Mapping[str, str]] = {}
+    # For a layer's settings that torch calls otherwise: from torch's name to the library's.
+    spellings: ClassVar[Mapping[str, str]] = {}
+    # Whether a norm's momentum is the share of the old statistics, and not that of the batch.
+    momentum_is_decay: ClassVar[bool] = False
+    # Whether a convolution over a window has its channels on the last axis.
+    channels_last: ClassVar[bool] = False
+
+    @abstractmethod
+    def build(self, spec: Layer, arrays: Mapping[str, Parameter | Buffer], rngs: object) -> Model:
+        """A model to load into. `arrays` has those that a checkpoint will fill, by path."""
+
+    @abstractmethod
+    def slots(self, model: Model) -> Slots:
+        """The model's arrays, in a layout of docs/checkpoint-format.md."""
+
+    @abstractmethod
+    def modules(self, model: Model, inputs: Sequence[object] | None = None) -> dict[str, Any]:
+        """Each module by its path, or its spec where the library keeps no module for one."""
+
+    @abstractmethod
+    def run(
+        self, model: Model, args: Sequence[object], kwargs: Mapping[str, object], note: Note
+    ) -> object:
+        """The model's output in evaluation mode. The model keeps its weights and its mode."""
+
+    def accepts(self, model: object) -> bool:
+        """Whether a module of the library, or a tuple that starts with one, is a whole model."""
+        return not isinstance(model, tuple)
+
+    def copy_of(self, module: Model) -> Model:
+        """A module like it that shares no weights."""
+        return copy.deepcopy(module)
+
+    def kind(self, cls: type) -> str | None:
+        """The kind of a class that the library defines, if checkpoints know it."""
+        is_own = cls.__module__.startswith(library_of(self.name))
+        return self.kinds.get(cls.__name__) if is_own else None
+
+    def aliases(self, model: Model) -> dict[str, str]:
+        """For each tied path that `slots` leaves out, the path that it is tied to."""
+        return {}
+
+    def moments(self, tree: Model) -> Slots | None:
+        """The arrays of a module inside an optimizer's state, if the library puts modules there."""
+        return None
+
+    def with_widths(self, model: Model, widths: Mapping[str, int]) -> Model:
+        """The model, once the layers at these paths have the widths that they were waiting for."""
+        modules = self.modules(model)
+        for module, width in {modules[path]: width for path, width in widths.items()}.items():
+            module.resolve_width(width)
+        return model
+
+
+@functools.cache
+def _declared() -> dict[str, dict[str, str]]:
+    folders = sys.modules["xgnn"].__path__
+    found = sorted(path for folder in folders for path in Path(folder).glob("*/host.toml"))
+    return {path.parent.name: tomllib.loads(path.read_text()) for path in found}
+
+
+def host_names() -> tuple[str, ...]:
+    return tuple(_declared())
+
+
+def host_named(name: str) -> Host[Any]:
+    host: Host[Any] = importlib.import_module(f"xgnn.{name}.host").HOST
+    return host
+
+
+def library_of(name: str) -> str:
+    return _declared()[name]["module"].rpartition(".")[0]
+
+
+def expected_models() -> str:
+    return ", or ".join(entry["model"] for entry in _declared().values())
+
+
+def host_of(part: object) -> Host[Any] | None:
+    """The host of the library whose module it is, if it is one."""
+    for name, entry in _declared().items():
+        library, _, base = entry["module"].rpartition(".")
+        if isinstance(part, getattr(sys.modules.get(library), base, ())):
+            return host_named(name)
+    return None
