@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import numpy as np
 import optree
 import torch
 from torch import Tensor, nn
@@ -247,7 +248,7 @@ def _is_foreign(value: object) -> bool:
     if isinstance(value, (tuple, list)) or type(value) is dict:
         members = value.values() if isinstance(value, dict) else value
         return any([_is_foreign(member) for member in members])  # noqa: C419
-    return type(value).__module__.startswith(("numpy", "scipy"))
+    return isinstance(value, np.ndarray) or type(value).__module__.startswith("scipy")
 
 
 def _forward_method(spec_type: type[Layer]) -> Callable[..., Any]:
