@@ -9,6 +9,7 @@ from support.cases import CASES, DISTINCT, cases, random_edges
 from support.derivatives import Surface, batch_axes, shuffled_copies
 from support.layer_table import SIMPLE_CONVS
 from support.matrices import TORCH_FORMATS, random_pattern, random_values
+from support.pairs import covering
 from torch import func
 from torch.autograd import forward_ad, functional, gradcheck, gradgradcheck
 from torch.multiprocessing.reductions import StorageWeakRef
@@ -68,6 +69,20 @@ TRANSFORMS = {
 }
 
 
+COMPILED = ("spmm-mean-weighted", "spmm-max-weighted", "edge_softmax", "attention-dynamic-loops")
+
+
+def derivative_facts(case, name, torch_backend):
+    """Compiling takes seconds, so it meets one operator for each primitive that has a rule."""
+    if name.startswith("compile"):
+        return [("compiled", case.name), (name, torch_backend)] if case.name in COMPILED else []
+    return [(case.name, name), (case.name, torch_backend), (name, torch_backend)]
+
+
+each_once = covering(lambda case, torch_backend: [case.name, torch_backend])
+
+
+@covering(derivative_facts)
 @pytest.mark.parametrize("name", slow_among(TRANSFORMS, "compile of grad", "compile of jvp"))
 @pytest.mark.parametrize("case", DISTINCT, ids=repr)
 def test_derivatives(torch_backend, case, name):
@@ -76,6 +91,7 @@ def test_derivatives(torch_backend, case, name):
     surface.check(transform(surface.function)(surface.origin), order)
 
 
+@each_once
 @pytest.mark.parametrize("case", DISTINCT, ids=repr)
 def test_gradcheck(torch_backend, case):
     edges = random_edges(count=14)
@@ -102,6 +118,7 @@ class Calls(TorchDispatchMode):
         return result
 
 
+@each_once
 @pytest.mark.parametrize(
     "case",
     cases("spmm-max-weighted", "scatter-sum", "segment-mean", "edge_softmax", "attention-dot"),

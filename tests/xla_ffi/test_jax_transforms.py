@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 from support.backends import slow_among
 from support.cases import CASES, DISTINCT, cases, random_edges
 from support.derivatives import Surface, batch_axes, shuffled_copies
+from support.pairs import covering
 
 from xgnn import Graph, ops
 
@@ -33,6 +34,21 @@ TRANSFORMS = {
 }
 
 
+def family(case):
+    """The operators of one family go through the same rules of the adapter."""
+    if "attention" in case.name or "softmax" in case.name:
+        return "fused"
+    return "fold" if any(word in case.name for word in ("max", "min", "mul")) else "linear"
+
+
+def derivative_facts(case, name, jax_backend):
+    """Each transform of each family; and the first two derivatives of each operator."""
+    order = TRANSFORMS[name][0]
+    own = [(case.name, order)] if order in (1, 2) else []
+    return [(family(case), name), (family(case), jax_backend), *own]
+
+
+@covering(derivative_facts)
 @pytest.mark.parametrize("name", slow_among(TRANSFORMS, "reverse of forward", "third order"))
 @pytest.mark.parametrize("case", DISTINCT, ids=repr)
 def test_derivatives(jax_backend, case, name):
@@ -41,6 +57,7 @@ def test_derivatives(jax_backend, case, name):
     surface.check(jax.jit(transform(surface.function))(surface.origin), order)
 
 
+@covering(lambda case, jax_backend: [case.name, jax_backend])
 @pytest.mark.parametrize("case", cases("spmm-max-weighted", "edge_softmax"), ids=repr)
 def test_without_jit(jax_backend, case):
     surface = Surface(case, jax_backend)
@@ -49,6 +66,8 @@ def test_without_jit(jax_backend, case):
         surface.check(jax.jvp(surface.function, [surface.origin], [jnp.ones(2)])[0], 0)
 
 
+# The batching rules are the primitives' own, and torch's test runs them for every case.
+@covering(lambda case, jax_backend: [case.name, jax_backend] if case in DISTINCT else [])
 @pytest.mark.parametrize("case", CASES, ids=repr)
 def test_vmap_over_values(jax_backend, case):
     edges = random_edges()
@@ -81,6 +100,7 @@ def gradients_of(operator):
     return jax.grad(loss)
 
 
+@covering(lambda case, jax_backend: [family(case), jax_backend])
 @pytest.mark.parametrize("case", DISTINCT, ids=repr)
 def test_vmap_over_indices(jax_backend, case):
     graphs = shuffled_copies(random_edges())
@@ -98,6 +118,7 @@ def test_vmap_over_indices(jax_backend, case):
         assert_allclose(gradient, total, 1e-10, 1e-10)
 
 
+@covering(lambda case, sharded, jax_backend: [(family(case), sharded), (sharded, jax_backend)])
 @pytest.mark.parametrize("sharded", slow_among(["graph", "last input"], "last input"))
 @pytest.mark.parametrize("case", DISTINCT, ids=repr)
 def test_shard_map(jax_backend, case, sharded):
