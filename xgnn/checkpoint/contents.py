@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 
 # Tied weights are one array object under several names.
@@ -94,7 +95,7 @@ class Checkpoint:
         return self.optimizer(lambda name: self.is_buffer(name) or is_buffer(name))
 
 
-def is_float(dtype: Any) -> bool:
+def is_float(dtype: object) -> bool:
     return "float" in str(dtype)
 
 
@@ -115,7 +116,7 @@ def untied(arrays: Weights) -> Weights:
     return {name: array for name, array in arrays.items() if name not in ties}
 
 
-def in_native_order(array: NDArray[Any]) -> NDArray[Any]:
+def in_native_order(array: NDArray[np.generic]) -> NDArray[Any]:
     """A dtype's name, which is all that torch and msgpack are told, leaves out the byte order."""
     return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder())
 
@@ -154,7 +155,7 @@ def version_of(metadata: Mapping[str, str]) -> int | None:
 
 
 def unflattened(arrays: Weights, metadata: Mapping[str, str]) -> Checkpoint:
-    def entry(key: str, kind: type, default: Any = None) -> Any:
+    def entry(key: str, kind: type, default: object = None) -> Any:
         value = json.loads(metadata.get(f"xgnn.{key}", "null"))
         if value is not None and not isinstance(value, kind):
             raise Refusal(f"its xgnn.{key} is damaged")

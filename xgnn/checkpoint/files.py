@@ -1,19 +1,18 @@
 """Tells a file's format from its content, and writes any format atomically."""
 
 import contextlib
-import ctypes
 import errno
 import importlib
 import importlib.util
 import os
-import shutil
-import uuid
 import zipfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from types import ModuleType
 
 from xgnn.checkpoint.contents import Checkpoint, Moments, Refusal
+from xgnn.files.atomic import replacing
+from xgnn.files.placeholders import placeholder
 
 # Each has a module in formats/ with `read(path)` and `write(checkpoint, path)`, and extensions.
 FORMATS = {
@@ -27,15 +26,12 @@ FORMATS = {
 _DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EIO)
 _LEGACY_TORCH = b"\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19"  # its magic number, pickled
 _OTHERS = {
-    b"version https://git-lfs": "it is a Git LFS pointer; run `git lfs pull`",
-    b"<!doctype html": "it is a web page; download the file itself",
-    b"<html": "it is a web page; download the file itself",
-    b"\x1f\x8b": "it is compressed with gzip; unpack it first",
-    b"\x89hdf": "it is in another format, HDF5",
+    b"\x1f\x8b": "compressed with gzip; unpack it first",
+    b"\x89HDF": "in another format, HDF5",
 }
 
 
-def _module(format: str) -> Any:
+def _module(format: str) -> ModuleType:
     return importlib.import_module(f"xgnn.checkpoint.formats.{format}_format")
 
 
@@ -64,9 +60,8 @@ def format_of(path: Path) -> str:
         if all(name.endswith(".npy") for name in names):
             return "npz"
         raise Refusal("it is a zip archive, but not torch's or NumPy's; unpack it first")
-    for mark, cause in _OTHERS.items():
-        if start.lstrip().lower().startswith(mark):
-            raise Refusal(cause)
+    if other := placeholder(start) or _OTHERS.get(start[:2]) or _OTHERS.get(start[:4]):
+        raise Refusal(f"it is {other}")
     if 0x80 < start[0] <= 0x8F or start[0] in (0xDE, 0xDF):  # a map that is not empty
         return "msgpack"
     raise Refusal("it is truncated, damaged or in another format")
@@ -101,27 +96,6 @@ def read(path: str | os.PathLike[str]) -> Checkpoint:
     return checkpoint
 
 
-def _synchronise(path: Path) -> None:
-    for member in [*(path.rglob("*") if path.is_dir() else ()), path]:
-        descriptor = os.open(member, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
-
-
-def _exchange(new: Path, old: Path) -> None:
-    """Swaps two folders, in one step on Linux. Elsewhere the old one is NAME.old for a moment."""
-    here, swap = -100, 2  # AT_FDCWD and RENAME_EXCHANGE
-    rename = getattr(ctypes.CDLL(None), "renameat2", None)
-    if rename is None or rename(here, bytes(new), here, bytes(old), swap):
-        aside = old.rename(old.with_name(f"{old.name}.old"))
-        try:
-            new.rename(old)
-        finally:
-            aside.rename(new if old.exists() else old)
-
-
 def _write_failure(name: str, error: BaseException) -> OSError:
     """torch hides the system's error behind its own, and safetensors and Orbax only quote it."""
     cause: BaseException | None = error
@@ -154,22 +128,11 @@ def format_to_write(path: str | os.PathLike[str], format: str | None = None) -> 
 
 
 def write(checkpoint: Checkpoint, path: str | os.PathLike[str], format: str | None) -> None:
-    name, destination = os.fspath(path), Path(path).resolve()  # so that a link stays one
-    format = format_to_write(path, format)
-    writer = _module(format).write
-    destination.parent.mkdir(parents=True, exist_ok=True)
-    workshop = destination.with_name(f".xgnn-{uuid.uuid4().hex}.partial")
-    partial = workshop if format != "orbax" else workshop / "checkpoint"
+    writer = _module(format_to_write(path, format)).write
     try:
-        workshop.touch() if partial is workshop else workshop.mkdir()
-        mode = (destination if destination.exists() else workshop).stat().st_mode
-        writer(checkpoint, partial)
-        partial.chmod(mode)  # safetensors makes its files private
-        _synchronise(partial)
-        _exchange(partial, destination) if destination.is_dir() else partial.replace(destination)
+        with replacing(Path(path)) as new:
+            writer(checkpoint, new)
     except (ImportError, Refusal):
         raise
     except Exception as error:  # each library has its own for a full disk
-        raise _write_failure(name, error) from error
-    finally:
-        shutil.rmtree(workshop, True) if workshop.is_dir() else workshop.unlink(missing_ok=True)
+        raise _write_failure(os.fspath(path), error) from error

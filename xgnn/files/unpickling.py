@@ -24,10 +24,10 @@ class Stream(io.BytesIO):
         return line
 
 
-def _measured(load_tuple: Callable[[Any], None]) -> Callable[[Any], None]:
+def _measured(load_tuple: Callable[..., None]) -> Callable[..., None]:
     """Hashing a deep tuple overflows the C stack, and one that repeats itself takes for ever."""
 
-    def load(unpickler: Any) -> None:
+    def load(unpickler: "Unpickler") -> None:
         load_tuple(unpickler)
         made, known = unpickler.stack[-1], vars(unpickler).setdefault("tuples", {})
         inner = [known.get(id(item), (1, 0)) for item in made if isinstance(item, tuple)]
@@ -45,6 +45,7 @@ class Unpickler(pickle._Unpickler):
     """A subclass's `find_class` gives a stand-in for each name that it accepts."""
 
     deepest_tuple: ClassVar[int]
+    stack: list[Any]
 
     dispatch = pickle._Unpickler.dispatch.copy()
     # A bytearray is allocated before it is read, so a damaged length would exhaust memory too.
@@ -52,7 +53,7 @@ class Unpickler(pickle._Unpickler):
     for _opcode in pickle.TUPLE + pickle.TUPLE1 + pickle.TUPLE2 + pickle.TUPLE3:
         dispatch[_opcode] = _measured(dispatch[_opcode])
 
-    def find_class(self, module: str, name: str) -> Any:
+    def find_class(self, module: str, name: str) -> object:
         raise NotImplementedError
 
     def get_extension(self, code: int) -> None:

@@ -4,7 +4,6 @@ import json
 import zlib
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +14,7 @@ _OF_ARRAYS, _OF_THE_REST = "xgnn.crc32", "xgnn.metadata_crc32"
 
 
 def _of_arrays(arrays: Weights) -> dict[str, list[int]]:
-    def of(array: NDArray[Any]) -> list[int]:
+    def of(array: NDArray[np.generic]) -> list[int]:
         content = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
         return [array.nbytes, zlib.crc32(content.data)]
 

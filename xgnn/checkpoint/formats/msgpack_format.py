@@ -6,10 +6,8 @@ packs (shape, dtype's name, bytes), and a large one is a dict of flat pieces.
 
 import json
 import math
-import struct
-from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import BinaryIO
 
 import ml_dtypes  # noqa: F401  (gives NumPy the names of its dtypes)
 import msgpack
@@ -20,32 +18,24 @@ from xgnn.checkpoint.formats import trees
 
 _ARRAY, _SCALAR = 1, 3
 _IN_PIECES = "__msgpack_chunked_array__"
-_PIECE_BYTES = 1 << 24
-_BYTES_HEADERS = {0xC4: 2, 0xC5: 3, 0xC6: 5}  # their lengths
+_PIECE_BYTES = 1 << 20  # msgpack copies a piece several times, which is cheap inside the cache
 
 
-def _array(code: int, packed: bytes) -> Any:
+def _array(code: int, packed: bytes) -> object:
     if code not in (_ARRAY, _SCALAR):
         return msgpack.ExtType(code, packed)
-    header = msgpack.Unpacker()
-    header.feed(packed[:1024])
-    header.read_array_header()
-    shape, dtype = header.unpack(), np.dtype(header.unpack())
-    start = header.tell() + _BYTES_HEADERS[packed[header.tell()]]
-    if len(packed) - start != math.prod(shape) * dtype.itemsize:
-        raise Refusal(f"it is damaged: an array of shape {shape} has {len(packed) - start} bytes")
-    return np.frombuffer(packed, dtype, offset=start).reshape(shape)
+    shape, dtype, content = msgpack.unpackb(packed)
+    return np.frombuffer(content, dtype).reshape(shape)
 
 
-def _joined(entries: dict[Any, Any]) -> Any:
+def _joined(entries: trees.Tree) -> object:
     if _IN_PIECES not in entries:
         return entries
     pieces, shape = entries["chunks"], entries["shape"]
-    whole = np.empty(sum(piece.size for piece in pieces.values()), pieces["0"].dtype)
-    start = 0
-    for place in range(len(pieces)):
-        piece = pieces.pop(str(place))
-        whole[start : (start := start + piece.size)] = piece
+    whole = np.empty(end := sum(piece.size for piece in pieces.values()), pieces["0"].dtype)
+    while pieces:  # each is freed as it is copied, the newest first, so that the heap can shrink
+        piece = pieces.pop(str(len(pieces) - 1))
+        whole[end - piece.size : end], end = piece, end - piece.size
     return whole.reshape([shape[str(axis)] for axis in range(len(shape))])
 
 
@@ -61,37 +51,35 @@ def read(path: Path) -> Checkpoint:
     if not isinstance(tree.get("xgnn"), dict) or "metadata" not in tree["xgnn"]:
         return trees.foreign(tree)
     metadata = json.loads(tree["xgnn"].pop("metadata").tobytes())
-    return trees.from_own_tree(tree, metadata)
+    return trees.from_own_arrays(trees.flat(tree), metadata)
 
 
-def _packed(value: Any) -> Iterator[bytes | memoryview]:
+def _pack(value: object, packer: msgpack.Packer, file: BinaryIO) -> None:
+    """One packer serves every array, since fresh memory costs more than a copy."""
     if isinstance(value, np.ndarray) and value.nbytes > _PIECE_BYTES:
         pieces = np.array_split(value.reshape(-1), math.ceil(value.nbytes / _PIECE_BYTES))
-        value = {
-            _IN_PIECES: True,
-            "shape": dict(enumerate(value.shape)),
-            "chunks": dict(enumerate(pieces)),
-        }
-    if isinstance(value, Mapping):
-        yield msgpack.Packer().pack_map_header(len(value))
+        shape, chunks = dict(enumerate(value.shape)), dict(enumerate(pieces))
+        value = {_IN_PIECES: True, "shape": shape, "chunks": chunks}
+    if isinstance(value, np.ndarray):
+        content = value.ravel().view(np.uint8).data
+        packer.pack((value.shape, value.dtype.name, content))
+        value = msgpack.ExtType(_ARRAY, packer.bytes())
+        packer.reset()
+    if isinstance(value, dict):
+        file.write(msgpack.Packer().pack_map_header(len(value)))
         for key, member in value.items():
-            yield msgpack.packb(str(key))
-            yield from _packed(member)
-    elif isinstance(value, np.ndarray):
-        # The headers of an extension and of bytes, with 32-bit lengths. `packb` would copy thrice.
-        header = msgpack.packb((value.shape, value.dtype.name, None))[:-1]
-        header += struct.pack(">BI", 0xC6, value.nbytes)
-        yield struct.pack(">BIb", 0xC9, len(header) + value.nbytes, _ARRAY) + header
-        yield np.ascontiguousarray(value).reshape(-1).view(np.uint8).data
+            file.write(msgpack.packb(str(key)))
+            _pack(member, packer, file)
     else:
-        yield msgpack.packb(value)
+        packer.pack(value)
+        file.write(packer.getbuffer())
+        packer.reset()
 
 
 def write(checkpoint: Checkpoint, path: Path) -> None:
-    tree, metadata = trees.own_tree(checkpoint)
-    shared = tree.setdefault("xgnn", {})  # an NNX model may have a layer of that name
-    if not isinstance(shared, dict) or "metadata" in shared:
+    arrays, metadata = trees.own_arrays(checkpoint)
+    if any(keys == ("xgnn",) or keys[:2] == trees.METADATA for keys in arrays):
         raise Refusal("msgpack keeps the metadata at xgnn.metadata; rename the model's xgnn")
-    shared["metadata"] = trees.as_bytes(metadata)
+    tree = trees.nested(arrays | {trees.METADATA: trees.as_bytes(metadata)})
     with path.open("wb") as file:
-        file.writelines(_packed(tree))
+        _pack(tree, msgpack.Packer(autoreset=False), file)

@@ -4,7 +4,7 @@ import inspect
 import json
 import math
 from pathlib import Path
-from typing import Any
+from types import ModuleType
 
 import numpy as np
 
@@ -15,7 +15,7 @@ _CHUNK_BYTES = 1 << 24
 _COPIES = "deepcopy_host_arrays"
 
 
-def _libraries() -> tuple[Any, Any]:
+def _libraries() -> tuple[ModuleType, ModuleType]:
     try:
         import jax
         import orbax.checkpoint
@@ -37,17 +37,18 @@ def _items(folder: Path) -> dict[str, Path]:
     raise Refusal("it is a folder, and holds no Orbax checkpoint")
 
 
-def _restored(folder: Path) -> Any:
+def _restored(folder: Path) -> trees.Tree:
     jax, orbax = _libraries()
     with orbax.PyTreeCheckpointer() as checkpointer:
         layout = checkpointer.metadata(folder).item_metadata.tree
         arrays = [x for x in jax.tree.leaves(layout) if getattr(x, "shape", None) is not None]
         check_fits_in_memory(sum(math.prod(x.shape) * x.dtype.itemsize for x in arrays))
 
-        def how(leaf: Any) -> Any:  # as NumPy, since the devices that saved it may be absent
+        def how(leaf: object) -> object:  # as NumPy, since the devices that saved it may be absent
             return orbax.RestoreArgs(np.ndarray if hasattr(leaf, "shape") else None)
 
-        return checkpointer.restore(folder, restore_args=jax.tree.map(how, layout))
+        tree: trees.Tree = checkpointer.restore(folder, restore_args=jax.tree.map(how, layout))
+    return tree
 
 
 def read(path: Path) -> Checkpoint:
@@ -60,24 +61,21 @@ def read(path: Path) -> Checkpoint:
     if "xgnn" not in notes:
         return trees.foreign(_restored(folder))
     version_of(notes["xgnn"])
-    tree = _restored(folder) if notes["xgnn_arrays"] else {}
-    for path_in_tree, shape, dtype in notes["xgnn_empty"]:
-        level = tree
-        for key in path_in_tree[:-1]:
-            level = level.setdefault(key, {})
-        level[path_in_tree[-1]] = np.zeros(0, dtype).reshape(shape)
-    return trees.from_own_tree(tree, notes["xgnn"])
+    empty = {
+        tuple(keys): np.zeros(0, dtype).reshape(shape) for keys, shape, dtype in notes["xgnn_empty"]
+    }
+    arrays = trees.flat(_restored(folder)) if notes["xgnn_arrays"] else {}
+    return trees.from_own_arrays(arrays | empty, notes["xgnn"])
 
 
 def write(checkpoint: Checkpoint, path: Path) -> None:
     jax, orbax = _libraries()
-    tree, metadata = trees.own_tree(checkpoint)
-    flat = {tuple(k.key for k in keys): x for keys, x in jax.tree.leaves_with_path(tree)}
+    flat, metadata = trees.own_arrays(checkpoint)
     # Orbax takes neither an empty array nor an empty tree.
     stored = trees.nested({keys: x for keys, x in flat.items() if x.size})
     empty = [(keys, x.shape, x.dtype.name) for keys, x in flat.items() if not x.size]
     notes = {"xgnn": metadata, "xgnn_arrays": bool(stored), "xgnn_empty": empty}
-    stored = stored or {"xgnn": {"metadata": trees.as_bytes(metadata)}}
+    stored = stored or trees.nested({trees.METADATA: trees.as_bytes(metadata)})
     how = jax.tree.map(lambda _: orbax.SaveArgs(chunk_byte_size=_CHUNK_BYTES), stored)
     # Orbax first copies every array, to save them in the background. Since 0.12.5 it need not.
     handler = orbax.type_handlers.NumpyHandler

@@ -3,9 +3,11 @@
 import dataclasses
 import json
 from collections import OrderedDict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+
+import optree
 
 from xgnn.checkpoint import torch_state
 from xgnn.checkpoint.contents import (
@@ -17,31 +19,31 @@ from xgnn.checkpoint.contents import (
     unflattened,
     untied,
 )
-from xgnn.checkpoint.formats.pickled_numpy import PickledArray
 from xgnn.checkpoint.formats.torch_pickle import Entries, Opaque, TorchFile, is_lazy, is_tensor
 from xgnn.checkpoint.layouts import in_torch_layout
+from xgnn.files.pickled_numpy import PickledArray
 from xgnn.spec.arrays import as_tensor
 
 _MODELS = ("state_dict", "model_state_dict", "model", "model_state", "net", "module", "weights")
 _BY_NAME = "optimizer_state_by_name"  # not for `load_state_dict`, which goes by position
 
 
-def _holds_weights(value: Any) -> bool:
+def _holds_weights(value: object) -> bool:
     if not isinstance(value, dict) or not value or _is_optimizer(value):
         return False
     return all(isinstance(k, str) for k in value) and any(map(is_tensor, value.values()))
 
 
-def _is_optimizer(value: Any) -> bool:
+def _is_optimizer(value: object) -> bool:
     return isinstance(value, dict) and {"state", "param_groups"} <= value.keys()
 
 
-def _is_module(value: Any) -> bool:
+def _is_module(value: object) -> bool:
     state = value.attributes if isinstance(value, Opaque) else None
     return isinstance(state, dict) and "_modules" in state
 
 
-def _refuse_module(path: Path, value: Any, key: str | None) -> None:
+def _refuse_module(path: Path, value: object, key: str | None) -> None:
     if _is_module(value):
         where = "" if key is None else f"[{key!r}]"
         raise Refusal(
@@ -51,7 +53,7 @@ def _refuse_module(path: Path, value: Any, key: str | None) -> None:
         )
 
 
-def _state_dict(path: Path, root: Any) -> tuple[dict[str, Any], list[str]]:
+def _state_dict(path: Path, root: object) -> tuple[dict[str, Any], list[str]]:
     """The weights, and the paths of the other entries."""
     _refuse_module(path, root, None)
     if not isinstance(root, dict) or (isinstance(root, Opaque) and not root):
@@ -73,12 +75,11 @@ def _state_dict(path: Path, root: Any) -> tuple[dict[str, Any], list[str]]:
     return root, []
 
 
-def _optimizers(root: dict[Any, Any]) -> Iterator[dict[str, Any]]:
-    for value in root.values():
-        yield from filter(_is_optimizer, value if isinstance(value, list) else [value])
+def _optimizers(entry: object) -> list[Any]:
+    return list(filter(_is_optimizer, entry if isinstance(entry, list) else [entry]))
 
 
-def _names_in_order(groups: list[dict[str, Any]], parameters: list[str]) -> list[list[str]]:
+def _names_in_order(groups: list[dict[str, list[str]]], parameters: list[str]) -> list[list[str]]:
     """torch numbers its parameters, in the order of `model.parameters()` unless told otherwise."""
     if all("param_names" in group for group in groups):
         return [group["param_names"] for group in groups]
@@ -104,24 +105,23 @@ def read(path: Path) -> Checkpoint:
     notes = json.loads(notes.get("_xgnn", "{}")) if isinstance(notes, dict) else {}
     checkpoint = unflattened(weights, notes)
     checkpoint.unshaped += lazy
-    states = list(_optimizers(file.root))
+    states = [state for entry in file.root.values() for state in _optimizers(entry)]
     checkpoint.host, own = "torch", checkpoint.optimizer
-    taken = [str(key) for key, value in file.root.items() if any(_optimizers({key: value}))]
+    taken = [str(key) for key, value in file.root.items() if _optimizers(value)]
     checkpoint.ignored = [key for key in others if key not in taken]
 
     def loaded(value: Any) -> Any:
-        if isinstance(value, PickledArray) and value.holds_numbers():
+        value = dict(value) if type(value) is Entries else value  # optree knows no subclass
+        if type(value) in (list, tuple, dict):
+            return optree.tree_map(loaded, value)
+        if isinstance(value, PickledArray) and value.holds():
             return value.array()
-        if type(value) in (list, tuple):
-            return type(value)(map(loaded, value))
-        if type(value) in (dict, Entries):
-            return {key: loaded(member) for key, member in value.items()}
         return file.array(value) if is_tensor(value) else value
 
     def moments(is_buffer: Callable[[str], bool]) -> Moments:
         if len(states) > 1:
             raise ValueError(f"there are {len(states)} optimizers; load them with torch")
-        groups, state = loaded(states[0]["param_groups"]), loaded(states[0]["state"])
+        groups, state = loaded([states[0]["param_groups"], states[0]["state"]])
         trained = {*lazy, *(name for name in untied(weights) if not is_buffer(name))}
         names = _names_in_order(groups, [name for name in entries if name in trained])
         found = torch_state.moments_in(state, groups, names, weights)
@@ -143,14 +143,12 @@ def write(checkpoint: Checkpoint, path: Path) -> None:
     from torch.utils.serialization import config
 
     checkpoint = in_torch_layout(checkpoint)
-    tensors: dict[int, Any] = {}
-    for array in checkpoint.weights.values():
-        tensors.setdefault(id(array), as_tensor(array))
+    tensors = {id(array): as_tensor(array) for array in untied(checkpoint.weights).values()}
     state = OrderedDict((name, tensors[id(array)]) for name, array in checkpoint.weights.items())
     # An attribute, as torch's own `_metadata` is, so that `load_state_dict` finds no extra key.
     metadata = {k: v for k, v in flattened(checkpoint)[1].items() if TIED_PREFIX not in k}
     state._xgnn = json.dumps(metadata)  # type: ignore[attr-defined]
-    root: Any = state
+    root: object = state
     if (moments := checkpoint.moments()) is not None:
         key = _BY_NAME if moments.groups is None else "optimizer_state_dict"
         root = {"model_state_dict": state, key: torch_state.state_dict(moments)}

@@ -19,8 +19,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xgnn.checkpoint.contents import Refusal, check_fits_in_memory
-from xgnn.checkpoint.formats import pickled_numpy
-from xgnn.checkpoint.formats.pickled_numpy import PickledArray
+from xgnn.files import pickled_numpy
+from xgnn.files.pickled_numpy import PickledArray
 from xgnn.files.unpickling import Stream, Unpickler
 
 _STORAGES = {
@@ -40,15 +40,17 @@ _STORAGES = {
 }
 _DTYPES = {f"{kind}Storage": dtype for kind, dtype in _STORAGES.items()}
 _DTYPES |= {name: name for name in ("uint16", "uint32", "uint64", "float8_e4m3fn", "float8_e5m2")}
+Sizes = tuple[int, ...]
+Storage = tuple[str, str, int]  # its key, its dtype, and where a view of it starts
 _MOST_REPEATED = 1 << 26  # the elements of a tensor that is larger than its storage
 
 
 class Entries(dict[Any, Any]):
     """A dict that keeps the attributes it was pickled with."""
 
-    attributes: Any = None
+    attributes: object = None
 
-    def __setstate__(self, state: Any) -> None:
+    def __setstate__(self, state: object) -> None:
         self.attributes = state
 
 
@@ -58,12 +60,12 @@ class Opaque(Entries):
     name: ClassVar[str] = "an object"
     __hash__ = object.__hash__  # type: ignore[assignment]
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None: ...
+    def __init__(self, *args: object, **kwargs: object) -> None: ...
 
-    def __call__(self, *args: Any) -> "Opaque":
+    def __call__(self, *args: object) -> "Opaque":
         return Opaque()
 
-    def append(self, item: Any) -> None: ...
+    def append(self, item: object) -> None: ...
 
     extend = add = append
 
@@ -75,11 +77,11 @@ class Tensor:
     key: str
     dtype: str
     offset: int
-    shape: tuple[int, ...]
-    strides: tuple[int, ...]
+    shape: Sizes
+    strides: Sizes
 
 
-def _tensor(storage: Any, offset: int, shape: Any, strides: Any, *rest: Any) -> Tensor:
+def _tensor(storage: Storage, offset: int, shape: Sizes, strides: Sizes, *rest: object) -> Tensor:
     flags = rest[2] if len(rest) > 2 and isinstance(rest[2], dict) else {}
     if any(flags.values()):
         raise Refusal("it holds a lazily negated or conjugated tensor; save a clone of that")
@@ -87,7 +89,9 @@ def _tensor(storage: Any, offset: int, shape: Any, strides: Any, *rest: Any) -> 
     return Tensor(key, dtype, start + offset, tuple(shape), tuple(strides))
 
 
-def _typed_tensor(storage: Any, offset: int, shape: Any, strides: Any, *rest: Any) -> Tensor:
+def _typed_tensor(
+    storage: Storage, offset: int, shape: Sizes, strides: Sizes, *rest: str
+) -> Tensor:
     return _tensor((storage[0], rest[2], 0), offset, shape, strides)
 
 
@@ -99,7 +103,7 @@ class TensorInNumpy:
     is_bfloat: bool
 
 
-def _tensor_in_numpy(values: PickledArray, dtype: Any, *rest: Any) -> TensorInNumpy:
+def _tensor_in_numpy(values: PickledArray, dtype: object, *rest: object) -> TensorInNumpy:
     return TensorInNumpy(values, getattr(dtype, "name", None) == "torch.bfloat16")
 
 
@@ -112,7 +116,7 @@ def is_lazy(value: object) -> bool:
     return isinstance(value, Opaque) and value.name == "torch.nn.parameter.UninitializedParameter"
 
 
-_STAND_INS: dict[str, Callable[..., Any]] = {
+_STAND_INS: dict[str, Callable[..., object]] = {
     "collections.OrderedDict": lambda items=(): Entries(items),
     "torch._utils._rebuild_tensor": _tensor,
     "torch._utils._rebuild_tensor_v2": _tensor,
@@ -131,18 +135,18 @@ _STAND_INS: dict[str, Callable[..., Any]] = {
 class _Unpickler(Unpickler):
     deepest_tuple = 32
 
-    def __init__(self, stream: Any) -> None:
+    def __init__(self, stream: Stream | mmap.mmap) -> None:
         super().__init__(stream, errors="replace", encoding="utf-8")
         self.item_sizes: dict[str, int] = {}
 
-    def find_class(self, module: str, name: str) -> Any:
+    def find_class(self, module: str, name: str) -> object:
         if module in ("torch", "torch.cuda", "torch.storage") and name in _DTYPES:
             return _DTYPES[name]
         if (qualified := f"{module}.{name}") in _STAND_INS:
             return lambda *args: _STAND_INS[qualified](*args)  # a pickle may set its attributes
         return type("Opaque", (Opaque,), {"name": qualified[:100]})
 
-    def persistent_load(self, pid: Any) -> Any:
+    def persistent_load(self, pid: Any) -> object:
         if pid[0] == "module":  # the oldest format keeps a class's source beside it
             return pid[1]
         _, dtype, key, _device, _length, *view = pid
@@ -156,7 +160,7 @@ class TorchFile:
     """`root` is the saved object, with a `Tensor` for each tensor, and `array` reads one."""
 
     def __init__(self, path: Path) -> None:
-        self._storages: dict[str, Any] = {}
+        self._storages: dict[str, bytes | memoryview] = {}
         self._arrays: dict[Tensor | TensorInNumpy, NDArray[Any]] = {}
         self._path = path
         with path.open("rb") as file:

@@ -1,10 +1,11 @@
 """Nested dicts of arrays, as Flax's formats hold them."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
+import optree
 from numpy.typing import NDArray
 
 from xgnn.checkpoint import optax_state
@@ -22,7 +23,10 @@ from xgnn.checkpoint.formats import checksums
 from xgnn.spec.slots import COLLECTIONS
 
 Path = tuple[str, ...]
+Tree = dict[str, Any]  # as a file has it
+METADATA = ("xgnn", "metadata")
 _OPTIMIZER = "xgnn_optimizer"
+_BOXES = ("value", "raw_value")
 _OPTIMIZERS = ("opt_state", "optimizer", "optimizer_state")
 _HOLDERS = ("model", "state", "train_state", "variables", "target", "model_state")
 
@@ -32,22 +36,30 @@ def as_bytes(metadata: Mapping[str, str]) -> NDArray[np.uint8]:
     return np.frombuffer(json.dumps(metadata).encode(), np.uint8)
 
 
-def leaves(tree: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
-    """Without NNX's boxes and random streams, and without what is None."""
-    if isinstance(tree, list | tuple):
-        tree = dict(enumerate(tree))
-    if not isinstance(tree, Mapping):
-        if tree is not None:
-            yield path, tree
-    elif tree.keys() != {"key", "count"}:
-        for key, value in tree.items():
-            is_box = len(tree) == 1 and key in ("value", "raw_value") and hasattr(value, "shape")
-            yield from leaves(value, path if is_box and path else (*path, str(key)))
+def flat(tree: Any, is_leaf: Callable[[object], bool] | None = None) -> dict[Path, Any]:
+    with optree.dict_insertion_ordered(True, namespace=__name__):
+        paths, values, _ = optree.tree_flatten_with_path(tree, is_leaf, namespace=__name__)
+    return {tuple(map(str, path)): value for path, value in zip(paths, values, strict=True)}
 
 
-def nested(flat: Mapping[Path, Any]) -> dict[str, Any]:
-    tree: dict[str, Any] = {}
-    for (*outer, last), value in flat.items():
+def _leaves(tree: object) -> Iterator[tuple[Path, Any]]:
+    """Without NNX's random streams, and without the boxes around its arrays."""
+
+    def is_stream(node: object) -> bool:
+        return isinstance(node, dict) and node.keys() == {"key", "count"}
+
+    def is_box(node: object) -> bool:
+        inside = [*node.items()] if isinstance(node, dict) and node is not tree else []
+        return len(inside) == 1 and inside[0][0] in _BOXES and hasattr(inside[0][1], "shape")
+
+    for path, leaf in flat(tree, lambda node: is_stream(node) or is_box(node)).items():
+        if not is_stream(leaf):
+            yield path, next(iter(leaf.values())) if is_box(leaf) else leaf
+
+
+def nested(leaves: Mapping[Path, object]) -> Tree:
+    tree: Tree = {}
+    for (*outer, last), value in leaves.items():
         level = tree
         for key in outer:
             level = level.setdefault(key, {})
@@ -55,44 +67,38 @@ def nested(flat: Mapping[Path, Any]) -> dict[str, Any]:
     return tree
 
 
-def own_tree(checkpoint: Checkpoint) -> tuple[dict[str, Any], dict[str, str]]:
-    """Linen's variables, or for an NNX model its pure dict; and the metadata."""
-    (arrays, metadata), flat = flattened(checkpoint), {}
+def own_arrays(checkpoint: Checkpoint) -> tuple[dict[Path, NDArray[Any]], dict[str, str]]:
+    """By their paths in Linen's variables, or in an NNX model's pure dict; and the metadata."""
+    (arrays, metadata), found = flattened(checkpoint), {}
     arrays = untied(arrays)
     for name, array in arrays.items():
         if name.startswith(OPTIMIZER_PREFIX):
-            flat[_OPTIMIZER, *name.removeprefix(OPTIMIZER_PREFIX).split(".")] = array
+            found[_OPTIMIZER, *name.removeprefix(OPTIMIZER_PREFIX).split(".")] = array
         elif checkpoint.host == "flax":
-            flat[*name.split("."),] = array
+            found[*name.split("."),] = array
         else:
-            flat[COLLECTIONS[checkpoint.is_buffer(name)], *name.split(".")] = array
-    return nested(flat), checksums.added(arrays, metadata)
+            found[COLLECTIONS[checkpoint.is_buffer(name)], *name.split(".")] = array
+    return found, checksums.added(arrays, metadata)
 
 
-def from_own_tree(tree: Mapping[str, Any], metadata: Mapping[str, str]) -> Checkpoint:
-    def plain(tree: Any, prefix: str) -> Iterator[tuple[str, Any]]:
-        for key, value in tree.items():
-            if isinstance(value, Mapping):
-                yield from plain(value, f"{prefix}{key}.")
-            else:
-                yield f"{prefix}{key}", np.asarray(value)
-
-    tree = dict(tree)
-    arrays = dict(plain(tree.pop(_OPTIMIZER, {}), OPTIMIZER_PREFIX))
-    for collection in [tree] if metadata.get("xgnn.host") == '"flax"' else tree.values():
-        arrays |= plain(collection, "")
+def from_own_arrays(found: Mapping[Path, object], metadata: Mapping[str, str]) -> Checkpoint:
+    arrays, has_collections = {}, metadata.get("xgnn.host") != '"flax"'
+    for path, array in found.items():
+        prefix = OPTIMIZER_PREFIX if path[0] == _OPTIMIZER else ""
+        keys = path[1:] if prefix or has_collections else path
+        arrays[prefix + ".".join(keys)] = np.asarray(array)
     version_of(metadata)
     checksums.check(arrays, metadata)
     ties = {k.removeprefix(TIED_PREFIX): v for k, v in metadata.items() if TIED_PREFIX in k}
     return unflattened(arrays | {name: arrays[first] for name, first in ties.items()}, metadata)
 
 
-def _is_note(value: Any) -> bool:
+def _is_note(value: object) -> bool:
     """Whether it is such a thing as a step count or a configuration, and holds no weights."""
-    return all(np.ndim(leaf) == 0 for _, leaf in leaves(value))
+    return all(np.ndim(leaf) == 0 for _, leaf in _leaves(value))
 
 
-def foreign(tree: Mapping[str, Any]) -> Checkpoint:
+def foreign(tree: Tree) -> Checkpoint:
     """Linen's variables or params, NNX's state, or a training state that holds one of those."""
     tree, state, ignored = dict(tree), None, []
     while True:
@@ -105,21 +111,21 @@ def foreign(tree: Mapping[str, Any]) -> Checkpoint:
         ignored += [key for key in tree if key not in held]
         tree = dict(tree[held[0]])
 
-    flat, buffers = dict(leaves(tree)), None
+    found, buffers = dict(_leaves(tree)), None
     if isinstance(tree.get("params"), Mapping):
         is_variables = "step" not in tree and state is None
         kept = [
             key for key in tree if key in COLLECTIONS or (is_variables and not _is_note(tree[key]))
         ]
         ignored += [key for key in tree if key not in kept]
-        flat, buffers = {}, []
-        for path, value in leaves({key: tree[key] for key in kept}):
+        found, buffers = {}, []
+        for path, value in _leaves({key: tree[key] for key in kept}):
             collection = None
             while path[0] in COLLECTIONS and len(path) > 1:
                 collection, path = path[0], path[1:]
-            flat[path] = value
+            found[path] = value
             buffers += [".".join(path)] * (collection != "params")
-    weights = {".".join(path): np.asarray(value) for path, value in flat.items()}
+    weights = {".".join(path): np.asarray(value) for path, value in found.items()}
     for name, array in weights.items():
         if array.dtype.kind in "OSU":
             raise Refusal(f"its entry {name!r} is not an array of numbers")
@@ -127,5 +133,5 @@ def foreign(tree: Mapping[str, Any]) -> Checkpoint:
         raise Refusal("it holds no arrays")
     checkpoint = Checkpoint(weights, buffers=buffers, ignored=ignored)
     if state is not None:
-        checkpoint.optimizer = lambda _: optax_state.moments_in(leaves(state), weights)
+        checkpoint.optimizer = lambda _: optax_state.moments_in(_leaves(state), weights)
     return checkpoint
