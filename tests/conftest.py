@@ -7,10 +7,12 @@ from pathlib import Path
 import pytest
 from support import emulation  # before xgnn
 
+JAX_DEFAULTS = bool(os.environ.get("XGNN_TEST_JAX_DEFAULTS"))  # as users run it
+
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")  # spinning threads would starve other workers
 # This code generator compiles in half the time. XLA stops at a flag that it does not know.
-if importlib.metadata.version("jaxlib").startswith("0.10."):
+if importlib.metadata.version("jaxlib").startswith("0.10.") and not JAX_DEFAULTS:
     os.environ.setdefault("XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false")
 
 import jax
@@ -20,12 +22,13 @@ from hypothesis import settings
 from support import mixed_devices, pairs
 from support.backends import DEVICES, JAX, TORCH, Jax, Torch, slow_among, unavailable
 
-jax.config.update("jax_enable_x64", True)
-jax.config.update("jax_num_cpu_devices", 4)
-jax.config.update("jax_default_matmul_precision", "highest")
-# The tests' arrays are tiny, so compiling is what takes the time.
-jax.config.update("jax_disable_most_optimizations", True)
-jax.config.update("jax_traceback_in_locations_limit", 0)
+if not JAX_DEFAULTS:
+    jax.config.update("jax_enable_x64", True)
+    jax.config.update("jax_num_cpu_devices", 4)
+    jax.config.update("jax_default_matmul_precision", "highest")
+    # The tests' arrays are tiny, so compiling is what takes the time.
+    jax.config.update("jax_disable_most_optimizations", True)
+    jax.config.update("jax_traceback_in_locations_limit", 0)
 # The workers and the backends share most of their small programs. The key is the lowered program.
 jax.config.update("jax_compilation_cache_dir", str(Path(__file__).parents[1] / "build" / "xla"))
 jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
@@ -43,16 +46,21 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "covering: the facts by which a test's cases are chosen")
-    config.addinivalue_line("markers", "full: runs only with --full")
+    for line in [
+        "covering: the facts by which a test's cases are chosen",
+        "full: runs only with --full",
+        "jax_defaults: runs only in `make test-jax-defaults`, which configures nothing in JAX",
+    ]:
+        config.addinivalue_line("markers", line)
 
 
 @pytest.hookimpl(tryfirst=True)  # so that -m and -k do not change the choice
 def pytest_collection_modifyitems(config, items):
+    left_out = {x for x in items if bool(x.get_closest_marker("jax_defaults")) != JAX_DEFAULTS}
     if not config.getoption("full"):
-        left_out = pairs.left_out(items)
-        config.hook.pytest_deselected(items=list(left_out))
-        items[:] = [item for item in items if item not in left_out]
+        left_out |= pairs.left_out([item for item in items if item not in left_out])
+    config.hook.pytest_deselected(items=list(left_out))
+    items[:] = [item for item in items if item not in left_out]
 
 
 def pytest_collection_finish():
@@ -70,8 +78,8 @@ def pytest_runtest_setup(item):
 
 
 def _table(backends):
-    # This row compiles longest, and torch's portable row runs the same formulas.
-    slow = [row for row in JAX if row.device == "portable"]
+    # These compile for each case, and torch's rows run the same kernels and formulas.
+    slow = [row for row in JAX if row.device in ("emulated", "portable")]
 
     @pytest.fixture(params=slow_among(backends, *slow), ids=repr)
     def fixture(request):

@@ -12,7 +12,7 @@ import pytest
 import torch
 from numpy.testing import assert_allclose
 from support import elsewhere
-from support.backends import slow_among
+from support.pairs import full_among
 from torch.export import Dim
 
 import xgnn
@@ -100,7 +100,8 @@ def test_the_switch_reaches_past_jaxs_caches_and_ends():
     assert is_native() and not switches.portable
 
 
-@pytest.mark.parametrize("compiler", slow_among(["aot_eager", "inductor"], "inductor"))
+@pytest.mark.parametrize("compiler", full_among(["aot_eager", "inductor"], "inductor"))
+@pytest.mark.slow
 def test_compiled_force_training(monkeypatch, compiler):
     monkeypatch.syspath_prepend(Path(__file__).parents[2] / "examples")
     import forces
@@ -114,7 +115,7 @@ def test_compiled_force_training(monkeypatch, compiler):
         assert_allclose(found, forces.train_in_torch(twin, data, 5), 1e-4)
 
 
-@pytest.mark.slow
+@pytest.mark.full
 @pytest.mark.skipif(not importlib.util.find_spec("tvm"), reason="optional: pip install apache-tvm")
 def test_tvm(tmp_path):
     script = Path(__file__).parents[2] / "examples" / "with_tvm.py"

@@ -12,6 +12,7 @@ from flax import nnx
 from numpy.testing import assert_allclose
 from support.backends import slow_among, torchscript
 from support.layer_table import SIMPLE_CONVS
+from support.pairs import covering
 from torch.export import Dim
 
 import xgnn
@@ -96,11 +97,17 @@ def check(traced, model, convert=lambda *inputs: inputs):
         torch.testing.assert_close(*gradients)
 
 
+def with_each_conv(tracer, conv):
+    """The slow tracers meet each layer in the table of tracers."""
+    return tracer if tracer in ("compile", "export") else (tracer, conv)
+
+
 @every_conv
 @pytest.mark.parametrize("tracer", slow_among(TRACERS, "compile", "export"))
 @pytest.mark.parametrize(
     "make", [lambda c: xgnn.torch.module(TwoLayers(c)), ByHand], ids=["spec", "hand"]
 )
+@covering(lambda tracer, make, conv: [(make, with_each_conv(tracer, conv))])
 def test_torch_tracers(tracer, make, conv):
     model = make(conv).eval()
     check(TRACERS[tracer](model, EXAMPLE), model)
@@ -108,6 +115,7 @@ def test_torch_tracers(tracer, make, conv):
 
 @every_conv
 @pytest.mark.parametrize("tracer", slow_among(["compile", "fx", "export"], "compile"))
+@covering(lambda tracer, conv: [with_each_conv(tracer, conv)])
 def test_torch_tracers_take_a_graph(tracer, conv):
     model = xgnn.torch.module(TwoLayers(conv)).eval()
     check(TRACERS[tracer](model, with_graph(*EXAMPLE)), model, with_graph)
@@ -154,6 +162,7 @@ def test_fx_traces_a_subclass():
 
 
 @pytest.mark.parametrize("tracer", ["jit.trace", "export"])
+@pytest.mark.full  # so do the cells of the table of tracers, in a process that they share
 def test_saved_traces_run_in_a_new_process(tmp_path, tracer):
     model = xgnn.torch.module(TwoLayers("GCNConv")).eval()
     if tracer == "jit.trace":
@@ -172,6 +181,7 @@ torch.testing.assert_close({call}, expected)
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
 
 
+@pytest.mark.slow
 def test_the_first_use_may_be_inside_compile(tmp_path):
     script = """
 import torch
@@ -195,6 +205,7 @@ def jax_model(conv):
 
 @every_conv
 @pytest.mark.parametrize("takes_graph", [False, True], ids=["edge_index", "Graph"])
+@covering(lambda takes_graph: [takes_graph])
 def test_jax_export(conv, takes_graph):
     model = jax_model(conv)
     nodes, edges = jax.export.symbolic_shape("nodes, edges")

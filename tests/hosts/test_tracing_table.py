@@ -319,18 +319,22 @@ def processes():
         process.close()
 
 
-# The tracers of one group ask much the same of a layer, so they take turns.
-GROUPS = dict.fromkeys(["compile", "export", "onnx", "portable_export"], "torch, with free sizes")
-GROUPS |= dict.fromkeys(["jit", "vmap", "scan", "remat", "jax_export", "stablehlo"], "JAX")
+EXPORTERS = "export", "onnx", "portable_export", "jax_export", "stablehlo"
+TRANSFORMS = "jit", "vmap", "scan", "remat"
 
 
 def _facts(row, tracer):
-    always = row.name == "GCNConv" or (row.name, tracer) in REFUSED
-    return [(row, tracer if always else GROUPS.get(tracer, tracer))]
+    """Each row meets one of JAX's transforms, and every second row one of the exporters."""
+    if row.name == "GCNConv" or (row.name, tracer) in REFUSED:
+        return [(row, tracer)]
+    if tracer in EXPORTERS:
+        return [(ROWS.index(row) // 2, EXPORTERS)]
+    return [(row, TRANSFORMS if tracer in TRANSFORMS else tracer)]
 
 
 def _cell(row, tracer):
-    marks = [] if row.name == "GCNConv" else [pytest.mark.slow]
+    is_quick = tracer in ("trace", "fx") or (row.name == "GCNConv" and tracer != "onnx")
+    marks = [] if is_quick else [pytest.mark.slow]
     return pytest.param(row, tracer, id=f"{tracer}-{row!r}", marks=marks)
 
 

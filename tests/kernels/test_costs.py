@@ -11,6 +11,7 @@ import pytest
 import torch
 from numpy.testing import assert_array_equal
 from support.backends import Jax, Torch, to_numpy
+from support.pairs import covering
 
 from xgnn import Graph, layers, ops
 from xgnn.core.primitives.points import Neighbors
@@ -64,6 +65,7 @@ LONG = {
 
 @pytest.mark.parametrize("call", LONG.values(), ids=LONG)
 @pytest.mark.parametrize("host", [Torch("cpu"), Jax("cpu")], ids=repr)
+@covering(lambda host, call: [host, call])
 def test_a_signal_stops_a_long_kernel(host, call, impatient):
     with pytest.raises(Interrupted):
         to_numpy(call(host.array))

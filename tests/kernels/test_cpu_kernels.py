@@ -14,6 +14,7 @@ from numpy.testing import assert_allclose
 from support import emulation
 from support.backends import DEVICES, Jax, Torch, unavailable
 from support.cases import cases, random_edges
+from support.pairs import covering
 
 from xgnn import Graph, ops
 from xgnn.cli.reference import Edges
@@ -78,7 +79,10 @@ def test_no_symbol_leaks_from_a_higher_level():
         listing = subprocess.run(["nm", "-C", *objects], capture_output=True, text=True, check=True)
         return {line[19:] for line in listing.stdout.splitlines() if line[16:19] == " W "}
 
-    for level in ("avx2", "avx512"):
+    levels = {"avx2", "avx512"}
+    if os.environ.get("XGNN_QUICK_LEVELS") == "ON":  # unoptimised code inlines nothing
+        levels &= {library.cpu_levels()[0]}
+    for level in levels:
         assert weak(level)
         assert {name for name in weak(level) if f"xgnn::{level}::" not in name} <= weak("sse2")
 
@@ -113,6 +117,7 @@ scales = pytest.mark.parametrize("scale", [1, 1e-40], ids=["normal", "subnormal"
 
 @scales
 @pytest.mark.parametrize("case", REPEATABLE + cases("aggregate-std", "aggregate-mul"), ids=repr)
+@covering(lambda case, scale: [case, scale])
 def test_bitwise_equal_for_any_number_of_threads(set_threads, case, scale):
     edges = random_edges(900, 700, count=60_000, hub=5000)
     inputs, cotangent = problem(case, edges, scale)
@@ -126,6 +131,7 @@ def test_bitwise_equal_for_any_number_of_threads(set_threads, case, scale):
 @scales
 @pytest.mark.parametrize("device", [device for device in DEVICES if device != "portable"])
 @pytest.mark.parametrize("case", REPEATABLE, ids=repr)
+@covering(lambda case, device, scale: [case, (device, scale)])
 def test_bitwise_equal_between_frameworks_and_paddings(case, device, scale):
     edges = random_edges(
         90,

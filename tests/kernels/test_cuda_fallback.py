@@ -191,6 +191,7 @@ def test_importing_touches_no_gpu():
     assert b"libcuda.so" in asking
 
 
+@pytest.mark.slow
 def test_importing_the_frameworks_asks_about_no_gpu():
     script = """if True:
         from xgnn.kernels import cuda

@@ -234,6 +234,15 @@ def test_padded_inputs_match_pyg(host, row):
     assert_same(found, expected)
 
 
+@pytest.mark.jax_defaults
+@pytest.mark.parametrize("host", HOSTS[1:], ids=repr)
+@every_row
+@covering(lambda host, row: [host, ROWS.index(row) // 8])
+def test_as_users_run_jax(host, row):
+    """With XLA's optimisations, and without 64-bit types."""
+    test_padded_inputs_match_pyg(host, row)
+
+
 @every_host
 @pytest.mark.parametrize("row", SINGULAR, ids=repr)
 @each_row_in_jax
@@ -363,8 +372,7 @@ def test_a_trace_freezes_no_size(row):
 
 
 @every_row
-@covering(lambda row: [row.name])
-@pytest.mark.slow
+@pytest.mark.full  # the table of tracers compiles a row of each class
 def test_it_compiles_as_one_graph(row):
     torch.compiler.reset()
     compiled = torch.compile(frozen(row), fullgraph=True, dynamic=True, backend="eager")

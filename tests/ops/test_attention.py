@@ -12,6 +12,7 @@ from support.backends import Torch, to_numpy
 from support.cases import ATTENTION, random_edges
 from support.hosts import HOSTS, randomised
 from support.layer_table import ROWS
+from support.pairs import covering
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import xgnn
@@ -106,6 +107,7 @@ def test_extreme_scores_stay_finite(backend):
 @pytest.mark.parametrize(
     "row", [r for r in ROWS if r.name in NAMES and "-1" not in repr(r)], ids=repr
 )
+@covering(lambda host, row: [host, row if host is HOSTS[0] else row.name])
 def test_returned_weights_match_pyg(host, row):
     inputs = row.inputs()
     oracle = randomised(row.build(torch_geometric.nn)).eval()
@@ -132,6 +134,7 @@ def test_under_jit_replaced_loops_are_listed_as_padding():
 
 @pytest.mark.parametrize("host", HOSTS, ids=repr)
 @pytest.mark.parametrize("name", NAMES)
+@covering(lambda host, name: [host, (name, host is HOSTS[0])])
 def test_attention_dropout_follows_the_mode(host, name):
     spec, inputs = getattr(layers, name)(5, 3, heads=2, dropout=0.5), ROWS[0].inputs()
     model = host.build(spec, *inputs)

@@ -10,8 +10,9 @@ import torch_geometric.nn
 import torch_geometric.utils
 from flax import nnx
 from numpy.testing import assert_allclose, assert_array_equal
-from support.backends import Jax, Torch, to_numpy
+from support.backends import Jax, Torch, slow_among, to_numpy
 from support.cases import random_edges
+from support.pairs import covering
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch_geometric.nn.pool.connect.filter_edges import filter_adj
 from torch_geometric.nn.pool.select.topk import topk
@@ -29,6 +30,8 @@ BATCH = np.repeat([0, 1, 3], [5, 1, 6])
 CLUSTER = np.array([7, 7, 2, 9, 2, 30, 10**9, 40, 40, 41, 10**9, 40])
 SUBSET = np.array([9, 2, 3, 7, 0, 11, 5])
 SCORES = np.array([1.0, 3, 3, 0, 2, -5, 4, 4, 4, 1, -0.0, 0])
+ON_THE_CPU = Torch("cpu"), Jax("cpu")
+on_the_cpu = pytest.mark.parametrize("host", slow_among(ON_THE_CPU, ON_THE_CPU[1]), ids=repr)
 
 
 class PYG:
@@ -108,6 +111,16 @@ CALLS = {
 calls = pytest.mark.parametrize("name", CALLS)
 
 
+def function_of(name):
+    """Without the variant, and with the pools as one: they differ only in their reduction."""
+    return name.split("-")[0].removeprefix("max_").removeprefix("avg_")
+
+
+@covering
+def each_function_in_jax(backend, name):
+    return [backend, (backend, name) if backend.framework == "torch" else function_of(name)]
+
+
 def listed(results):
     return to_numpy(list(results) if isinstance(results, tuple | list) else [results])
 
@@ -161,7 +174,8 @@ with_capacity = pytest.mark.parametrize(
 
 
 @with_capacity
-@pytest.mark.parametrize("host", [Torch("cpu"), Jax("cpu")], ids=repr)
+@on_the_cpu
+@covering(lambda host, name: [(host, name if host.framework == "torch" else function_of(name))])
 def test_a_capacity_pads_and_never_cuts(host, name):
     call, arrays, needed = sized(name)
     *full, size = listed(host.call(lambda *x: call(needed, *x), *arrays))
@@ -181,6 +195,8 @@ def test_a_capacity_pads_and_never_cuts(host, name):
 
 @with_capacity
 @pytest.mark.parametrize("device", ["emulated", "portable"])
+@covering(lambda device, name: [device, function_of(name)])
+@pytest.mark.slow
 def test_where_nothing_can_raise_floats_are_nan(name, device):
     call, arrays, needed = sized(name)
     less = needed - (np.arange(needed.size) == needed.size - 1).reshape(needed.shape)
@@ -192,6 +208,7 @@ def test_where_nothing_can_raise_floats_are_nan(name, device):
 
 
 @calls
+@each_function_in_jax
 def test_empty_graphs(backend, name):
     call, arrays, _ = CALLS[name]
     no_edges = [x[:, :0] if x is EDGES else x[:0] if x is ATTR else x for x in arrays]
@@ -319,7 +336,7 @@ BY_ID = {
 
 
 @pytest.mark.parametrize(("call", "with_ids"), BY_ID.values(), ids=BY_ID)
-@pytest.mark.parametrize("host", [Torch("cpu"), Jax("cpu")], ids=repr)
+@on_the_cpu
 def test_huge_ids_make_no_array_of_all_nodes(host, call, with_ids, monkeypatch):
     step, padded = 10**8, np.append(EDGES, [[-1], [7]], 1)
     attr = np.append(ATTR, ATTR[:1], 0)
@@ -335,7 +352,7 @@ def test_huge_ids_make_no_array_of_all_nodes(host, call, with_ids, monkeypatch):
 
 
 @pytest.mark.parametrize("directed", [False, True])
-@pytest.mark.parametrize("host", [Torch("cpu"), Jax("cpu")], ids=repr)
+@on_the_cpu
 def test_hops_end_when_nothing_changes(host, directed):
     expected = listed(PYG.k_hop_subgraph(3, 30, torch.tensor(EDGES), directed=directed))
 

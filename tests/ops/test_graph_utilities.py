@@ -8,6 +8,7 @@ import torch
 import torch_geometric
 from numpy.testing import assert_allclose, assert_array_equal
 from support.backends import to_numpy
+from support.pairs import covering
 from torch_geometric.nn.conv.gcn_conv import gcn_norm
 
 import xgnn.flax
@@ -84,6 +85,7 @@ def assert_equal_trees(found, expected):
 
 @pytest.mark.parametrize("array", [torch.tensor, jnp.asarray], ids=["torch", "jax"])
 @pytest.mark.parametrize(("name", "arrays", "options"), EDITS + DENSE, ids=ids)
+@covering(lambda array, name, options: [(name, id(options)) if array is torch.tensor else name])
 def test_eager_results_are_pygs(array, name, arrays, options):
     inferred = {key: value for key, value in options.items() if key not in REQUIRED_BY_JIT}
     for given in (options, inferred)[: 1 + (array is torch.tensor)]:

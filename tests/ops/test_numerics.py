@@ -7,7 +7,9 @@ import numpy as np
 import pytest
 from numpy import inf, nan
 from numpy.testing import assert_allclose, assert_array_equal
+from support.backends import TORCH
 from support.cases import CASES, DIFFERENTIABLE, random_edges
+from support.pairs import covering
 
 from xgnn import Graph, ops
 from xgnn.cli.reference import Edges
@@ -55,6 +57,11 @@ def test_ties(backend):
 
 @pytest.mark.parametrize("reduce", [name for name in EMPTY if not name.startswith("arg")])
 @pytest.mark.parametrize("place", [0, 1, 2])
+@covering(
+    lambda backend, reduce, place: (
+        [(backend, reduce, place)] if backend in TORCH else [backend, reduce]
+    )
+)
 def test_nan_stays_in_its_segment(backend, reduce, place):
     values, index = np.array([1.0, 2, 3, 4, 5]), [0, 0, 0, 1, 1]
     clean = (
@@ -233,6 +240,11 @@ def test_dense_functions_follow_torch(backend):
 
 @pytest.mark.parametrize("case", CASES, ids=repr)
 @pytest.mark.parametrize("sizes", [(0, 0, (2, 3)), (3, 2, (2, 3)), (3, 2, (2, 0))], ids=str)
+@covering(
+    lambda backend, case, sizes: (
+        [(backend, case, sizes)] if backend in TORCH else [case, (backend, sizes)]
+    )
+)
 def test_nothing_to_compute(backend, case, sizes):
     """No nodes; no edges; no features."""
     sources, targets, features = sizes

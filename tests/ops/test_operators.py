@@ -1,10 +1,13 @@
 """Every operator against the dense float64 oracle, on every framework and device."""
 
+import jax
 import ml_dtypes
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from support.backends import Jax
 from support.cases import ATTENTION, CASES, DIFFERENTIABLE, cases, random_edges
+from support.pairs import covering
 
 from xgnn import Graph, ops
 from xgnn.cli.reference import Edges, slope
@@ -17,8 +20,15 @@ def as_dtype(name):
     return ml_dtypes.bfloat16 if name == "bfloat16" else np.dtype(name)
 
 
+@covering
+def all_in_torch(backend, case, dtype):
+    """A case takes torch milliseconds, and each dtype has a kernel of its own."""
+    return [(backend, case, dtype)] if backend.framework == "torch" else [case, (backend, dtype)]
+
+
 @pytest.mark.parametrize("dtype", TOLERANCE)
 @pytest.mark.parametrize("case", CASES, ids=repr)
+@all_in_torch
 def test_values(backend, case, dtype):
     edges = random_edges()
     inputs = [x.astype(as_dtype(dtype)) for x in case.sample(edges, (2, 9))]
@@ -31,6 +41,7 @@ def test_values(backend, case, dtype):
 
 @pytest.mark.parametrize("dtype", ["int32", "int64"])
 @pytest.mark.parametrize("case", [case for case in CASES if case.takes_integers], ids=repr)
+@all_in_torch
 def test_integer_values(backend, case, dtype):
     edges = random_edges()
     inputs = [(50 * x).astype(dtype) for x in case.sample(edges, (2, 5))]
@@ -70,10 +81,24 @@ def test_gradients(backend, case):
 @pytest.mark.parametrize(
     "case", cases("spmm-mean-weighted", "spmm-max-weighted", "sddmm", "edge_softmax"), ids=repr
 )
+@all_in_torch
 def test_half_gradients(backend, case, dtype):
     edges = random_edges()
     inputs = [x.astype(as_dtype(dtype)) for x in case.sample(edges)]
     check_gradients(backend, case, edges, inputs, 3 * TOLERANCE[dtype])
+
+
+@pytest.mark.jax_defaults
+@pytest.mark.parametrize("case", CASES, ids=repr)
+def test_as_users_run_jax(case):
+    """With XLA's optimisations, and without 64-bit types."""
+    assert not jax.config.jax_enable_x64 and not jax.config.read("jax_disable_most_optimizations")
+    backend, edges = Jax("cpu"), random_edges()
+    inputs = [x.astype(np.float32) for x in case.sample(edges, (2, 9))]
+    expected = case.expect(edges, *[x.astype(np.float64) for x in inputs])
+    assert_allclose(backend.run(case.on(backend, edges), *inputs), expected, 2.5e-5, 5e-6)
+    if case.differentiable:
+        check_gradients(backend, case, edges, inputs, TOLERANCE["float32"])
 
 
 KERNEL_PATHS = cases(

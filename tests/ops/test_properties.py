@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from support.cases import CASES
+from support.cases import CASES, each_kind_in_jax
 
 from xgnn.cli.reference import Edges
 
@@ -31,6 +31,7 @@ def graphs(draw):
 
 
 @pytest.mark.parametrize("case", CASES, ids=repr)
+@each_kind_in_jax
 def test_against_the_oracle(backend, case):
     # An infinite message times a weight is infinite or NaN as the weight happens to underflow.
     attends = case.reduce == "attention"

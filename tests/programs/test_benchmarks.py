@@ -113,7 +113,7 @@ def test_xgnn_agrees_with_the_references_and_in_both_frameworks(tmp_path):
     assert "Skipped cora" in report
 
 
-@pytest.mark.slow
+@pytest.mark.full
 def test_the_product_and_the_searches_agree_with_scipy(tmp_path):
     flags = "--work spspmm knn radius --contender xgnn-torch xgnn-jax scipy scipy-unsorted"
     status, rows, report = benchmark(tmp_path, flags)
@@ -143,7 +143,7 @@ def test_one_wrong_neighbour_or_entry_disagrees(monkeypatch, tmp_path):
         assert work.error(work.digest(result, problem), expected) > TOLERANCE
 
 
-@pytest.mark.slow
+@pytest.mark.full
 def test_the_step_on_csr_features_agrees_with_pyg(tmp_path, shared_data):
     (tmp_path / "cora.npz").symlink_to(shared_data / "cora.npz")
     flags = "--work features-csr --contender xgnn-torch pyg --graph cora"

@@ -59,6 +59,7 @@ def test_every_example_has_a_test():
     assert not [name for name in examples if name not in tests]
 
 
+@pytest.mark.slow
 def test_the_demo(tmp_path):
     script = ROOT / "examples" / "jax_to_torch.py"
     done = subprocess.run([sys.executable, script], cwd=tmp_path, capture_output=True, text=True)
@@ -77,11 +78,16 @@ def test_force_training_is_equal_in_both_frameworks():
     assert in_torch[-1] < in_torch[0] / 5
 
 
-@pytest.mark.parametrize("framework", ["torch", "jax"])
-@pytest.mark.slow
-def test_aifb(shared_data, framework):
+@pytest.mark.parametrize(
+    ("framework", "seeds", "least"),
+    [
+        pytest.param("torch", 1, 0.85, marks=pytest.mark.slow),
+        pytest.param("torch", 5, 0.91, marks=pytest.mark.full),
+        pytest.param("jax", 5, 0.91, marks=[pytest.mark.full, pytest.mark.jax_defaults]),
+    ],
+)
+def test_aifb(shared_data, framework, seeds, least):
     script = example("aifb.py")
-    with jax.enable_x64(False):
-        scores = script["accuracies"](shared_data / "aifb.npz", script[f"in_{framework}"])
+    scores = script["accuracies"](shared_data / "aifb.npz", script[f"in_{framework}"], seeds)
     print(f"AIFB in {framework}: {np.mean(scores):.2%}, from {scores}")
-    assert np.mean(scores) >= 0.91
+    assert np.mean(scores) >= least

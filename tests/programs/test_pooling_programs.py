@@ -18,7 +18,7 @@ import xgnn
 from xgnn import layers, ops
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
-frameworks = pytest.mark.parametrize("framework", ["torch", "jax"])
+FULL, SLOW, JAX_DEFAULTS = pytest.mark.full, pytest.mark.slow, pytest.mark.jax_defaults
 OPTIONS = 1433, 32, 7, 3, [2000 / 2708, 0.5]
 
 
@@ -32,12 +32,12 @@ def cora(shared_data):
     return xgnn.data.planetoid(shared_data / "Planetoid", "Cora")
 
 
-@frameworks
-@pytest.mark.slow
+@pytest.mark.parametrize(
+    "framework", [pytest.param("torch", marks=FULL), pytest.param("jax", marks=JAX_DEFAULTS)]
+)
 def test_the_unet_learns(unet, cora, framework):
     """A short run. The example's five full ones are in docs/pooling.md."""
-    with jax.enable_x64(False):
-        assert unet["accuracy"](cora, unet[f"in_{framework}"], seed=0, epochs=40) > 0.7
+    assert unet["accuracy"](cora, unet[f"in_{framework}"], seed=0, epochs=40) > 0.7
 
 
 def test_the_unet_gives_pygs_outputs_on_cora(cora):
@@ -106,16 +106,20 @@ for name, expected in cases.items():
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
 
 
-@frameworks
-@pytest.mark.slow
-def test_digits(framework):
+@pytest.mark.parametrize(
+    ("framework", "epochs", "least"),
+    [
+        pytest.param("torch", 2, 0.5, marks=SLOW),
+        pytest.param("torch", None, 0.93, marks=FULL),
+        pytest.param("jax", None, 0.93, marks=[FULL, JAX_DEFAULTS]),
+    ],
+)
+def test_digits(framework, epochs, least):
     script = runpy.run_path(str(EXAMPLES / "digits.py"))
-    with (
-        jax.enable_x64(False),
-        mock.patch.object(layers, "max_pool", wraps=layers.max_pool) as pool,
-    ):
+    script["accuracy"].__globals__["EPOCHS"] = epochs or script["EPOCHS"]
+    with mock.patch.object(layers, "max_pool", wraps=layers.max_pool) as pool:
         score = script["accuracy"](script[f"in_{framework}"])
     print(f"Digits in {framework}: {score:.1%}")
-    assert score >= 0.93
+    assert score >= least
     if framework == "jax":
         assert pool.call_count == 2  # it was traced once to train, and once to predict

@@ -18,6 +18,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from support.backends import to_numpy
 from support.hosts import HOSTS, randomised
 from support.matrices import Pattern, assert_all_close, differentiated
+from support.pairs import covering, full_among
 from torch import fx, nn
 from torch.fx.experimental.proxy_tensor import make_fx
 
@@ -157,6 +158,7 @@ def with_type(value, dtype=float):
 
 @every_form
 @pytest.mark.parametrize("value", [1.5, -0.5, np.nan, np.inf, 2**32 + 1])
+@covering(lambda host, form, value: [(host, form), (host is TORCH, value)])
 def test_a_stored_type_is_never_truncated(host, form, value):
     matrix = stored(host, form, with_type(value, type(value)))
     with pytest.raises(ValueError, match=rf"stores {value}\S* at .* whole number in \[0, 7\)"):
@@ -204,7 +206,7 @@ def test_to_adj_t_refuses_bad_input(arguments, error, message):
         ops.to_adj_t(torch.tensor(EDGES), *arguments)
 
 
-@pytest.mark.parametrize("framework", RGCN.FRAMEWORKS)
+@pytest.mark.parametrize("framework", full_among(RGCN.FRAMEWORKS, "jax"))
 @pytest.mark.slow
 def test_rgcn_on_a_part_of_aifb(shared_data, framework):
     with jax.enable_x64(False):

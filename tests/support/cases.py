@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from support.pairs import covering
 from xgnn import ops
 from xgnn.cli.reference import REDUCTIONS, Edges
 from xgnn.core.primitives.attention import ADDITIVE, DOT, DYNAMIC, Attention
@@ -159,6 +160,12 @@ CASES = [
     ),
 ]
 DIFFERENTIABLE = [case for case in CASES if case.differentiable]
+
+
+@covering
+def each_kind_in_jax(backend, case):
+    """Every case on torch's rows. JAX compiles for each case, and runs the same kernels."""
+    return [backend, (backend, case) if backend.framework == "torch" else case.name.split("-")[0]]
 
 
 def cases(*names):

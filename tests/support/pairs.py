@@ -17,11 +17,6 @@ def covering(facts):
     return pytest.mark.covering.with_args(facts)
 
 
-def turn(value, otherwise=repr):
-    """Values that take turns count as one in a pair: the JAX backends do, since each compiles."""
-    return getattr(value, "takes_turns_as", None) or otherwise(value)
-
-
 def full_among(values, *costly):
     """Parameters of a test, of which some run only with `--full`."""
     return [pytest.param(x, marks=[pytest.mark.full] * (x in costly)) for x in values]
@@ -34,6 +29,11 @@ def _axes(item):
     return axes + [[name] for name in item.callspec.params if not any(name in x for x in axes)]
 
 
+def _turn(value):
+    """Values that take turns count as one in a pair: the JAX backends do, since each compiles."""
+    return getattr(value, "takes_turns_as", None) or id(value)
+
+
 def _facts(item):
     if not hasattr(item, "callspec"):
         return {item}
@@ -44,7 +44,7 @@ def _facts(item):
     # By identity, since a parameter may be an array or a dict.
     axes = [[(name, given[name]) for name in axis] for axis in _axes(item)]
     singles = [tuple((name, id(x)) for name, x in axis) for axis in axes]
-    grouped = [tuple((name, turn(x, id)) for name, x in axis) for axis in axes]
+    grouped = [tuple((name, _turn(x)) for name, x in axis) for axis in axes]
     return {*singles, *itertools.combinations(grouped, 2)}
 
 

@@ -310,13 +310,14 @@ def test_allocating_or_synchronising_does_not_compile(name):
 
 
 @pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
+@pytest.mark.full
 def test_cases_are_real_cuda(tmp_path):
     source = tmp_path / "all.cu"
     source.write_text("".join(f'#include "{path}"\n' for path in EMULATOR.glob("faults/*.cu")))
     succeed("nvcc", "-std=c++20", "-arch=sm_75", "-cubin", source, "-o", tmp_path / "all.cubin")
 
 
-@pytest.mark.slow
+@pytest.mark.full
 def test_sanitizer_build():
     runtime = succeed(COMPILER, "-print-file-name=libasan.so").strip()
     if not is_gcc_on_x86() or not Path(runtime).is_absolute():
