@@ -8,9 +8,22 @@ PIP := $(BIN)/python -m pip
 # One architecture keeps the edit-and-test loop short: that of the card at hand, if there is one.
 CARDS := $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null | grep -E '^[0-9]+\.[0-9]$$' | tr -d . | sort -u)
 XGNN_CUDA_ARCHS ?= $(or $(CARDS),90)
+XGNN_QUICK_LEVELS ?= OFF
+export XGNN_QUICK_LEVELS
+# Each worker and subprocess would otherwise compile the same Python again.
+unexport PYTHONDONTWRITEBYTECODE
+unexport MAKEFLAGS  # the builds count the cores themselves
+# With ccache, a build in another clone reuses this one's objects.
+ifneq ($(shell command -v ccache),)
+export CMAKE_CXX_COMPILER_LAUNCHER := ccache
+export CMAKE_CUDA_COMPILER_LAUNCHER := ccache
+export CCACHE_BASEDIR := $(CURDIR)
+export CCACHE_NOHASHDIR := 1
+endif
+JAX_DEFAULTS_TESTS = $(shell grep -rl --include='test_*.py' mark.jax_defaults tests)
 NATIVE_SOURCES = $(shell find xgnn xla_ffi torch_bridge tools -name '*.h' -o -name '*.cu' -o -name '*.cpp')
 
-.PHONY: setup demo test test-slow bench lint format
+.PHONY: setup demo test test-slow test-jax-defaults test-full faults bench lint format
 
 $(VENV)/.installed: requirements-dev.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
@@ -20,7 +33,8 @@ $(VENV)/.installed: requirements-dev.txt
 setup: $(VENV)/.installed
 	@echo "Building xgnn; the first time takes a few minutes"
 	@PATH="$(BIN):$$PATH" XGNN_CUDA_ARCHS="$(XGNN_CUDA_ARCHS)" $(PIP) install --quiet --no-deps \
-		--no-build-isolation --editable . -Cbuild-dir=build/dev -Ccmake.define.XGNN_EMULATOR=ON
+		--no-build-isolation --editable . -Cbuild-dir=build/dev -Ccmake.define.XGNN_EMULATOR=ON \
+		-Ccmake.define.XGNN_QUICK_LEVELS=$(XGNN_QUICK_LEVELS)
 	@$(BIN)/python -c "from xgnn.kernels import cuda; print('Built with', cuda.build())"
 
 demo: setup
@@ -32,18 +46,31 @@ test: setup
 test-slow: setup
 	PATH="$(BIN):$$PATH" $(PYTEST) -m slow $(ARGS)
 
+test-jax-defaults: setup
+	XGNN_TEST_JAX_DEFAULTS=1 $(BIN)/python -m pytest -q $(JAX_DEFAULTS_TESTS) $(ARGS)
+
+test-full: setup
+	PATH="$(BIN):$$PATH" $(PYTEST) --full $(ARGS)
+	XGNN_TEST_JAX_DEFAULTS=1 $(PYTEST) --full $(JAX_DEFAULTS_TESTS) $(ARGS)
+
+faults: setup
+	PATH="$(BIN):$$PATH" $(BIN)/python tools/plant_faults.py $(ARGS)
+
 bench: setup
 	$(PIP) install --quiet -c requirements-dev.txt -r benchmarks/requirements.txt
 	$(PIP) install --quiet --no-deps -r benchmarks/requirements-no-deps.txt
 	$(BIN)/python -m benchmarks $(ARGS)
 
-# mypy sees the three source folders as one package through a tree of links.
+# mypy and import-linter see the three source folders as one package through a tree of links.
+# -S keeps the editable install from finding them elsewhere.
 lint: $(VENV)/.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	rm -rf build/typed && mkdir -p build/typed/xgnn
 	ln -s $(abspath $(wildcard xgnn/*) xla_ffi torch_bridge) build/typed/xgnn
 	cd build/typed && $(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../mypy xgnn
+	cd build/typed && PYTHONPATH=$$($(BIN)/python -c 'import site; print(site.getsitepackages()[0])') \
+		$(BIN)/python -S $(BIN)/lint-imports ../../.importlinter --no-logo --no-cache
 	$(BIN)/clang-format --dry-run --Werror $(NATIVE_SOURCES)
 
 include tools/builds.mk tools/cuda.mk tools/packages.mk

@@ -8,19 +8,21 @@ CONFIGURE_XGNN := $(CONFIGURE) -S . -DXGNN_CUDA=OFF -DPython_EXECUTABLE=$(BIN)/p
 # Both frameworks call the same kernels, and torch spends no time on compiling.
 KERNEL_TESTS := tests/ops/test_{bad_input,operators,properties,attention,sparse_product,points,coarsening}.py \
 	tests/kernels/test_cpu_kernels.py -m 'not slow'
-CHOSEN := not (jax and not corrupt and not raise) and not flax and not linen and not dataloader and not symbol_leaks
+CHOSEN := not (jax and not corrupt and not raise) and not flax and not linen and not equinox and not dataloader and not symbol_leaks
 CPU_TESTS := $(KERNEL_TESTS) tests/ops/test_numerics.py -k '$(CHOSEN) and not emulated'
 
 # Leak checks would report Python.
 SANITIZED := $(abspath build/sanitize)
+SANITIZED_DEVICES ?= cpu,emulated
+EMULATED = $(findstring emulated,$(SANITIZED_DEVICES))
 PRELOADED = $(foreach name,libasan.so libstdc++.so,$(shell $(CXX) -print-file-name=$(name))) \
-	$(SANITIZED)/libxgnn_emulated.so $(SANITIZED)/xgnn/kernels/libxgnn_kernels.so
+	$(if $(EMULATED),$(SANITIZED)/libxgnn_emulated.so) $(SANITIZED)/xgnn/kernels/libxgnn_kernels.so
 sanitize: setup
 	$(CONFIGURE_XGNN) -B $(SANITIZED) -DCMAKE_CXX_FLAGS=-O0 -DXGNN_SANITIZE=ON -DXGNN_EMULATOR=ON
-	$(CMAKE) --build $(SANITIZED) --target xgnn_kernels xgnn_emulated
-	XGNN_BUILD=$(SANITIZED) XGNN_TEST_DEVICES=cpu,emulated \
+	$(CMAKE) --build $(SANITIZED) --target xgnn_kernels $(if $(EMULATED),xgnn_emulated)
+	XGNN_BUILD=$(SANITIZED) XGNN_TEST_DEVICES=$(SANITIZED_DEVICES) \
 	ASAN_OPTIONS=detect_leaks=0:alloc_dealloc_mismatch=0:allocator_may_return_null=1 \
-	LD_PRELOAD="$(PRELOADED)" $(PYTEST) $(KERNEL_TESTS) -k '$(CHOSEN)'
+	LD_PRELOAD="$(PRELOADED)" $(PYTEST) $(KERNEL_TESTS) -k '$(CHOSEN)' $(ARGS)
 
 CLANG ?= clang++
 clang-check: setup

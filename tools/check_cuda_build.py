@@ -10,6 +10,7 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -46,16 +47,16 @@ class Kernel(NamedTuple):
     local_bytes: int  # spilled registers, and arrays that did not fit in registers
 
 
-def run(*command: str | Path) -> str:
+def run(*command: str | Path, cwd: str | None = None) -> str:
     if not shutil.which(command[0]):
         sys.exit(f"{command[0]} was not found; `make cuda-check` installs the tools from PyPI")
-    done = subprocess.run(command, capture_output=True, text=True)
+    done = subprocess.run(command, cwd=cwd, capture_output=True, text=True)
     if done.returncode:
         sys.exit(f"{done.stdout}{done.stderr}{command[0]} failed with status {done.returncode}")
     return done.stdout
 
 
-def build(source: Path, folder: Path, architectures: str, jobs: int) -> Path:
+def build(source: Path, folder: Path, architectures: str, jobs: int) -> None:
     settings = {
         "CMAKE_BUILD_TYPE": "Release",
         "Python_EXECUTABLE": sys.executable,
@@ -68,7 +69,6 @@ def build(source: Path, folder: Path, architectures: str, jobs: int) -> Path:
         "cmake", "-GNinja", "-S", source, "-B", folder, *[f"-D{k}={v}" for k, v in settings.items()]
     )
     run("cmake", "--build", folder, "--target", "xgnn_kernels", "--parallel", str(jobs))
-    return folder / "xgnn" / "kernels" / "libxgnn_kernels.so"
 
 
 def default_architectures(folder: Path) -> set[int]:
@@ -125,6 +125,18 @@ def too_few_loads(kernel: Kernel, listing: str, wanted: int) -> list[str]:
     return [f"{name} has {found} in flight; expected {wanted}"] if found < wanted else []
 
 
+def disassembled(library: Path, architecture: int, symbols: list[str]) -> dict[str, str]:
+    """Whole cubins are listed, since `--function` starts the disassembler for each symbol."""
+    functions = []
+    with tempfile.TemporaryDirectory() as folder:
+        run("cuobjdump", "--extract-elf", f".sm_{architecture}.", library.resolve(), cwd=folder)
+        for cubin in Path(folder).iterdir():
+            contents = cubin.read_bytes()
+            if any(symbol.encode() in contents for symbol in symbols):
+                functions += run("cuobjdump", "--dump-sass", cubin).split("Function : ")[1:]
+    return {listing.split(maxsplit=1)[0]: listing for listing in functions}
+
+
 def narrow_loads(library: Path, kernels: list[Kernel]) -> list[str]:
     problems, hot = [], {}
     for pattern, wanted in HOT_KERNELS.items():
@@ -137,9 +149,7 @@ def narrow_loads(library: Path, kernels: list[Kernel]) -> list[str]:
             print(f"sm_{architecture}: loads are unchecked, since nvdisasm 13 cannot read it")
             continue
         own = [kernel for kernel in hot if kernel.architecture == architecture]
-        chosen = ["-arch", f"sm_{architecture}", "--function", ",".join(k.symbol for k in own)]
-        functions = run("cuobjdump", "--dump-sass", *chosen, library).split("Function : ")[1:]
-        listings = {listing.split(maxsplit=1)[0]: listing for listing in functions}
+        listings = disassembled(library, architecture, [kernel.symbol for kernel in own])
         for kernel in own:
             problems += too_few_loads(kernel, listings[kernel.symbol], hot[kernel])
     return problems
@@ -158,6 +168,7 @@ def main() -> int:
     add = parser.add_argument
     add("--source", type=Path, default=ROOT, help="default: this checkout")
     add("--build", type=Path, default=ROOT / "build" / "cuda-check", help="the build folder")
+    add("--built", action="store_true", help="inspect the build folder as it is")
     add("--archs", default="", help="such as 80,90; default: all that this nvcc builds")
     add("--jobs", type=int, default=os.cpu_count(), help="default: one for each core")
     arguments = parser.parse_args()
@@ -165,8 +176,10 @@ def main() -> int:
     tools = [sysconfig.get_path("scripts"), f"{sysconfig.get_path('purelib')}/nvidia/cu13/bin"]
     os.environ["PATH"] = os.pathsep.join([tools[0], os.environ["PATH"], tools[1]])
 
-    print(f"Building the CUDA kernels in {arguments.build}", flush=True)
-    library = build(arguments.source, arguments.build, arguments.archs, arguments.jobs)
+    if not arguments.built:
+        print(f"Building the CUDA kernels in {arguments.build}", flush=True)
+        build(arguments.source, arguments.build, arguments.archs, arguments.jobs)
+    library = arguments.build / "xgnn" / "kernels" / "libxgnn_kernels.so"
     expected = set(map(int, re.findall(r"\d+", arguments.archs)))
     kernels = kernels_in(library)
     for architecture in sorted({kernel.architecture for kernel in kernels}):

@@ -19,18 +19,15 @@ from environments import ROOT, output, package, pinned
 
 HOME = ROOT / "build" / "versions"
 TOOLS = pinned("pytest", "pytest-xdist", "hypothesis", "flatbuffers")
-FRAMEWORKS = "torch", "jax", "flax", "optax"
+FRAMEWORKS = "torch", "jax", "flax", "optax", "equinox"
 
-# Each name is a pattern for the files tests/*/test_NAME.py. These call the libraries:
-LIBRARIES = [
-    *["reading", "table_readings", "planetoid", "karate", "fields", "loaders"],
-    *["checkpoint_formats", "distributed"],
-]
+# Patterns for folders and files in tests. These call the libraries:
+LIBRARIES = ["data", "files", "distributed", "checkpoint/*format*"]
 # These call NumPy's, SciPy's and torch's arrays, or train:
-PROGRAMS = ["checkpoint*", "train", "doctor", "graph_utilities", "sparse_product", "numerics"]
+PROGRAMS = ["checkpoint", "cli", "core", "ops/*utilities*", "ops/*product*", "ops/*numerics*"]
 BINDINGS = [
-    *["torch_eager", "torch_transforms", "jax_transforms", "tracing", "interchange", "bad_input"],
-    *["numerics", "specs", "checkpoint", "karate"],
+    *["torch_bridge", "xla_ffi", "spec", "hosts/test_tracing.py", "checkpoint/test_checkpoint.py"],
+    *["ops/*interchange*", "ops/*bad_input*", "ops/*numerics*", "data/*karate*"],
 ]
 LIST_VERSIONS = (
     "from importlib.metadata import distributions, version; "
@@ -101,9 +98,9 @@ class Environment:
         return by_name(output(self.python, "-c", LIST_VERSIONS, cwd=HOME, **self.variables))
 
     def passes(self, names: list[str], *arguments: str) -> bool:
-        files = [sorted((ROOT / "tests").glob(f"*/test_{name}.py")) for name in names]
+        files = [sorted((ROOT / "tests").glob(name)) for name in names]
         if not all(files):
-            sys.exit(f"no test file is named {names[files.index([])]}; update {__file__}")
+            sys.exit(f"nothing in tests is named {names[files.index([])]}; update {__file__}")
         declared = set(map(floors.name_of, floors.requirements()))
         held = sorted(pair for pair in self.versions().items() if pair[0] in declared)
         print("Testing with", ", ".join(map(" ".join, held)), flush=True)
@@ -135,8 +132,8 @@ def oldest(*arguments: str) -> bool:
         sys.exit(f"no environment could hold the lower bound of {unmet}; raise it")
     no_jax = "-p", "without_jax", "-k", "not jax"
     results = [
-        both.passes([*LIBRARIES, *PROGRAMS, *BINDINGS, "graph_network"], *arguments),
-        torch_alone.passes([*LIBRARIES, *PROGRAMS, "torch_eager"], *no_jax, *arguments),
+        both.passes([*LIBRARIES, *PROGRAMS, *BINDINGS, "layers/*graph_network*"], *arguments),
+        torch_alone.passes([*LIBRARIES, *PROGRAMS, "torch_bridge/*eager*"], *no_jax, *arguments),
     ]
     return all(results)
 
@@ -149,7 +146,7 @@ def libraries(*arguments: str) -> bool:
 
 
 def newest(base: str, *arguments: str) -> bool:
-    wanted = floors.requirements(["jax", "torch", "networkx", "pyg"]) + TOOLS
+    wanted = floors.requirements(["jax", "equinox", "torch", "networkx", "pyg"]) + TOOLS
     wheel = package("*-abi3-*.whl")
     environment = Environment.holding("newest", base, wanted, wheel, how="highest")
     return environment.passes(BINDINGS, "-m", "", *arguments)

@@ -5,8 +5,9 @@ $(VENV)/.cuda-tools: tools/requirements-cuda.txt $(VENV)/.installed
 	$(PIP) install --quiet -r tools/requirements-cuda.txt
 	touch $@
 
+# Where `make setup` has built every architecture, nothing is compiled again.
 cuda-check: $(VENV)/.cuda-tools xla-check
-	$(BIN)/python tools/check_cuda_build.py $(ARGS)
+	$(BIN)/python tools/check_cuda_build.py $(or $(ARGS),$(if $(XGNN_CUDA_ARCHS),,--built --build build/dev))
 
 # The plugin must match jaxlib. It is kept out of $(VENV), where JAX would load it in every test.
 JAXLIB := $(shell sed -n 's/^jaxlib==//p' requirements-dev.txt)

@@ -113,7 +113,7 @@ def _pytest(name: str, setup: Setup, *arguments: str) -> Job:
 def _tests(setup: Setup) -> Job:
     chosen = f"(torch-{setup.device} or jax-{setup.device})"
     chosen += f" and ({setup.narrowing})" if setup.narrowing else ""
-    arguments = ["-k", chosen, "-m", "not slow", "--continue-on-collection-errors"]
+    arguments = ["--full", "-k", chosen, "-m", "not slow", "--continue-on-collection-errors"]
     if find_spec("xdist"):  # with one worker too, so that a crash loses one test and not the rest
         # Each worker holds both frameworks on the card, which takes up to about 2 GiB.
         workers = max(min(CORES * 3 // 4, setup.free_memory // 2048 - 3), 1)

@@ -24,8 +24,8 @@ class Instruction(NamedTuple):
     @property
     def target(self) -> int | None:
         """Where it may jump to."""
-        found = re.search(r"0x([0-9a-f]+)\s*$", self.operands)
-        return int(found[1], 16) if found and self.operation.startswith("BRA") else None
+        found = self.operation.startswith("BRA") and re.search(r"0x(\w+)\s*$", self.operands)
+        return int(found[1], 16) if found else None
 
 
 def instructions(listing: str) -> list[Instruction]:
@@ -34,10 +34,11 @@ def instructions(listing: str) -> list[Instruction]:
 
 def gather_loops(code: list[Instruction]) -> Iterator[list[Instruction]]:
     """The loops over edges: those with no barrier that load indices, and 128-bit rows."""
-    for last in code:
+    places = {instruction.address: at for at, instruction in enumerate(code)}
+    for end, last in enumerate(code, 1):
         if last.target is None:
             continue
-        body = [i for i in code if last.target <= i.address <= last.address]
+        body = code[places[last.target] : end]
         loads = {i.is_wide_load for i in body if i.operation.startswith("LDG")}
         if loads == {False, True} and not any(
             i.operation.startswith(("BAR", "EXIT")) for i in body

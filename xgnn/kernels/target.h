@@ -12,7 +12,7 @@
 #include <cuda_runtime.h>
 #define XGNN_INLINE __device__ __forceinline__
 #define XGNN_INLINE_LAMBDA
-#elif defined(__SANITIZE_ADDRESS__)  // sanitizing the inlined kernels takes many minutes
+#elif defined(XGNN_QUICK_BUILD)  // forced inlining is most of the time that a build takes
 #define XGNN_INLINE inline
 #define XGNN_INLINE_LAMBDA
 #else
