@@ -1,12 +1,18 @@
-"""The layer specs. `xgnn.torch`, `xgnn.flax` and `xgnn.linen` have a module class for each."""
+"""The layer specs. Each host, such as `xgnn.torch`, has a module class for each.
 
+The packages inside also export the bases and the blocks that these are written with.
+"""
+
+from xgnn.files.names import publish
 from xgnn.layers.aggr import (
     Aggregation,
     AttentionalAggregation,
+    DegreeScalerAggregation,
     MaxAggregation,
     MeanAggregation,
     MinAggregation,
     MulAggregation,
+    MultiAggregation,
     PowerMeanAggregation,
     Set2Set,
     SoftmaxAggregation,
@@ -14,34 +20,79 @@ from xgnn.layers.aggr import (
     SumAggregation,
     VarAggregation,
 )
-from xgnn.layers.basic import Dropout, Embedding, Linear
-from xgnn.layers.coarsen import avg_pool, avg_pool_x, max_pool, max_pool_x
-from xgnn.layers.conv.attention import GATConv, GATv2Conv, TransformerConv
-from xgnn.layers.conv.diffusion import APPNP, ARMAConv, ChebConv, GCN2Conv, LGConv, SGConv, TAGConv
-from xgnn.layers.conv.dynamic import DynamicEdgeConv
-from xgnn.layers.conv.gated import CGConv, GatedGraphConv, ResGatedGraphConv
-from xgnn.layers.conv.gen import GENConv
-from xgnn.layers.conv.gmm import GMMConv
-from xgnn.layers.conv.hgt import HGTConv
-from xgnn.layers.conv.linear import GCNConv, GraphConv, SAGEConv
-from xgnn.layers.conv.networks import EdgeConv, GINConv, GINEConv, NNConv, PointNetConv
-from xgnn.layers.conv.passing import MessagePassing
-from xgnn.layers.conv.pna import PNAConv
-from xgnn.layers.conv.relational import FastRGCNConv, RGCNConv
-from xgnn.layers.conv.spline import SplineConv
-from xgnn.layers.hetero import HeteroConv, to_hetero
-from xgnn.layers.models.graph_network import GraphNetwork, GraphsTuple
-from xgnn.layers.models.jumping import JumpingKnowledge
-from xgnn.layers.models.mlp import MLP
-from xgnn.layers.models.sequential import Sequential
-from xgnn.layers.models.stacks import GAT, GCN, GIN, GraphSAGE
-from xgnn.layers.models.unet import GraphUNet
-from xgnn.layers.multi import DegreeScalerAggregation, MultiAggregation
-from xgnn.layers.norm import BatchNorm, GraphNorm, InstanceNorm, LayerNorm, PairNorm
-from xgnn.layers.pool import global_add_pool, global_max_pool, global_mean_pool
-from xgnn.layers.select import SAGPooling, TopKPooling, topk
+from xgnn.layers.conv import (
+    APPNP,
+    ARMAConv,
+    CGConv,
+    ChebConv,
+    DynamicEdgeConv,
+    EdgeConv,
+    FastRGCNConv,
+    GATConv,
+    GatedGraphConv,
+    GATv2Conv,
+    GCN2Conv,
+    GCNConv,
+    GENConv,
+    GINConv,
+    GINEConv,
+    GMMConv,
+    GraphConv,
+    HeteroConv,
+    HGTConv,
+    LGConv,
+    MessageNorm,
+    MessagePassing,
+    NNConv,
+    PerEdgeType,
+    PNAConv,
+    PointNetConv,
+    ResGatedGraphConv,
+    RGCNConv,
+    SAGEConv,
+    SGConv,
+    SplineConv,
+    TAGConv,
+    TransformerConv,
+)
+from xgnn.layers.dense import (
+    ELU,
+    MLP,
+    Activation,
+    Chain,
+    Dropout,
+    Embedding,
+    GRUCell,
+    Identity,
+    LeakyReLU,
+    Linear,
+    LSTMCell,
+    Named,
+    PReLU,
+    SelfAttention,
+)
+from xgnn.layers.models import (
+    GAT,
+    GCN,
+    GIN,
+    GraphNetwork,
+    GraphSAGE,
+    GraphsTuple,
+    GraphUNet,
+    Hetero,
+    JumpingKnowledge,
+    PerNodeType,
+    Sequential,
+    Step,
+    to_hetero,
+)
+from xgnn.layers.norm import BatchNorm, BatchNorm1d, GraphNorm, InstanceNorm, LayerNorm, PairNorm
+from xgnn.layers.pool import SAGPooling, SelectTopK, TopKPooling
 from xgnn.ops.clusters import graclus, voxel_grid
+from xgnn.ops.coarsen import avg_pool, avg_pool_x, max_pool, max_pool_x
 from xgnn.ops.points import fps, knn, knn_graph, radius, radius_graph
+from xgnn.ops.pools import global_add_pool, global_max_pool, global_mean_pool
+from xgnn.ops.selection import topk
 
 __all__ = [
     "APPNP",
@@ -126,3 +177,7 @@ __all__ = [
     "topk",
     "voxel_grid",
 ]
+# The parts of those layers, which their pickles hold.
+_DENSE = Activation, Chain, ELU, GRUCell, Identity, LeakyReLU, LSTMCell, Named, PReLU, SelfAttention
+_OTHERS = BatchNorm1d, Hetero, MessageNorm, PerEdgeType, PerNodeType, SelectTopK, Step
+publish(__name__, *_DENSE, *_OTHERS)

@@ -1,62 +1,30 @@
-"""What the attention layers do between their linear maps and their output."""
+"""Attention over each target's edges, fused so that nothing is stored for an edge."""
 
-from typing import Any, NamedTuple
+import math
+from typing import Literal, NamedTuple
 
 from xgnn.core.arrays import Array
-from xgnn.core.frameworks import namespace
 from xgnn.core.graph import Graph
 from xgnn.core.namespace import HALF_FLOATS, Namespace
-from xgnn.core.primitives.attention import DOT, Attention
-from xgnn.core.primitives.contract import fill_padding
-from xgnn.ops.build import derived_index
-from xgnn.ops.checks import check_rows, prepared
-from xgnn.ops.messages import aggregate
+from xgnn.core.options import check_choice, check_probability
+from xgnn.core.primitives.attention import ADDITIVE, DOT, DYNAMIC, Attention
+from xgnn.ops.checks import check_floats, check_rows, count_of, prepared
+from xgnn.ops.dense import LiveRandom
+from xgnn.ops.frameworks import namespace
+
+_KINDS = {"dot": DOT, "additive": ADDITIVE, "dynamic": DYNAMIC}
 
 
 class Attended(NamedTuple):
-    out: Array  # [targets, heads, width]
-    weights: tuple[Array, Array] | None  # edge_index, and [edges, heads]
+    """The result of `attention`.
 
-
-def per_head_dot(att: Array) -> Array:
-    """For `att` [1, heads, width], the weight of the linear map from features to each head's dot.
-
-    A matrix product makes no temporary of the features' size, in either direction.
+    Attributes:
+        out: [targets, heads, width].
+        weights: if they were asked for, an `edge_index` and the weights [edges, heads].
     """
-    xp, _ = namespace(att=att)
-    heads = xp.arange(att, att.shape[1])
-    return xp.where((heads[:, None] == heads)[..., None], att, 0).reshape(att.shape[1], -1)
 
-
-def edge_features(graph: Graph, edge_attr: Array, width: int, fill: Any, dtype: Any) -> Array:
-    """`edge_attr` as [edges, features], followed by a row for each target's self-loop.
-
-    A `width` of -1 takes any. `fill` is None for no loops, a number, a row of numbers, or a
-    reduction of the target's edges. Without a `dtype`, they keep theirs.
-    """
-    xp, graph, edge_attr = prepared(graph, edge_attr=edge_attr)
-    check_rows(xp, "edge_attr", edge_attr, graph, "edges")
-    found = (*xp.shape(edge_attr), 1)[1]
-    width = found if width == -1 else width
-    if edge_attr.ndim > 2 or xp.differ(found, width):
-        raise ValueError(
-            f"edge_attr has shape {list(xp.shape(edge_attr))}, "
-            f"but the layer takes {width} edge features"
-        )
-    dtype = edge_attr.dtype if dtype is None else dtype
-    edge_attr = xp.cast(edge_attr[:, None] if edge_attr.ndim == 1 else edge_attr, dtype)
-    edge_attr = fill_padding(xp, graph, edge_attr, 0)  # they reach the gradient of a linear map
-    if fill is None:
-        return edge_attr
-    source, target, count = graph.by_source.index, graph.by_target.index, graph.num_targets
-    if isinstance(fill, str):
-        others = derived_index(xp, xp.where(source == target, -1, target), count)
-        loops = aggregate(others, edge_attr, fill)
-    elif isinstance(fill, tuple):
-        loops = xp.concatenate([xp.full(source, (count, 1), value, dtype) for value in fill], 1)
-    else:
-        loops = xp.full(source, (count, width), fill, dtype)
-    return xp.concatenate([edge_attr, loops])
+    out: Array
+    weights: tuple[Array, Array] | None
 
 
 def _listed(xp: Namespace, call: Attention, graph: Graph, weights: Array) -> tuple[Array, Array]:
@@ -71,7 +39,7 @@ def _listed(xp: Namespace, call: Attention, graph: Graph, weights: Array) -> tup
     return xp.cast(xp.moveaxis(ends, 1, 0), xp.default_int()), weights
 
 
-def attend(call: Attention, random: Any, with_weights: bool) -> Attended:
+def attend(call: Attention, random: LiveRandom | None, with_weights: bool) -> Attended:
     """Runs `call` in at least float32. `random` is the live part, or None for no dropout."""
     xp, _ = namespace(key=call.key)
     seed = None
@@ -88,3 +56,76 @@ def attend(call: Attention, random: Any, with_weights: bool) -> Attended:
     out, graph, weights, kept = call.composition(xp)
     shown = weights if call.kind == DOT else kept  # as PyG's layers do
     return Attended(xp.cast(out, dtype), _listed(xp, call, graph, xp.cast(shown, dtype)))
+
+
+def _check_operands(xp: Namespace, call: Attention, score: str) -> None:
+    needed = {DOT: ("query", "value"), ADDITIVE: ("value",), DYNAMIC: ("query", "att")}[call.kind]
+    for name in ("key", *needed):
+        if getattr(call, name) is None:
+            raise TypeError(f"{name} is None, but score={score!r} needs it")
+    unused = "value" if call.kind == DYNAMIC else "att"
+    if getattr(call, unused) is not None:
+        raise TypeError(f"{unused} was given, but score={score!r} takes none")
+    sent = "key" if call.kind == DYNAMIC else "value"
+    check_floats(xp, sent, getattr(call, sent), "attention")
+    shape = xp.shape(getattr(call, sent))
+    if len(shape) != 3:
+        raise ValueError(f"{sent} has shape {list(shape)}; expected [sources, heads, width]")
+    check_rows(xp, sent, getattr(call, sent), call.graph, "sources")
+    targets, edges = count_of(xp, call.graph, "targets"), count_of(xp, call.graph, "edges")
+    rows = {"key": shape[0], "query": targets, "edge": edges + targets * call.loops, "att": 1}
+    for name, count in rows.items():
+        if getattr(call, name) is None:
+            continue
+        found = xp.shape(getattr(call, name))
+        expected = count, *(shape[1:2] if call.kind == ADDITIVE else shape[1:])
+        pairs = zip(found, expected, strict=False)
+        if len(found) != len(expected) or any([xp.differ(a, b) for a, b in pairs]):  # noqa: C419
+            raise ValueError(f"{name} has shape {list(found)}; expected {list(expected)}")
+
+
+def attention(
+    graph: Graph,
+    query: Array | None,
+    key: Array,
+    value: Array | None = None,
+    edge: Array | None = None,
+    *,
+    score: Literal["dot", "additive", "dynamic"] = "dot",
+    att: Array | None = None,
+    negative_slope: float = 0.2,
+    self_loops: bool = False,
+    dropout: float = 0.0,
+    random: LiveRandom | None = None,
+    return_weights: bool = False,
+) -> Attended:
+    """For each target i and each head, the sum over its sources j of softmax_j(score) * message.
+
+    With q = query[i] and k = key[j] + edge[e], where `edge` is optional:
+
+        score       is                        the message is       query, key and edge are
+        "dot"       <q, k> / sqrt(width)      value[j] + edge[e]   [rows, heads, width]
+        "additive"  leaky_relu(q + k)         value[j]             [rows, heads]; query may be None
+        "dynamic"   <att, leaky_relu(q + k)>  key[j]               [rows, heads, width]
+
+    Args:
+        graph: the edges.
+        query, key, edge: a row for each target, for each source and for each edge.
+        value: [sources, heads, width].
+        score: that of a transformer, of GAT or of GATv2.
+        att: [1, heads, width].
+        negative_slope: that of the leaky ReLU.
+        self_loops: whether a loop for each target replaces any stored ones. `edge` then has rows
+            for those loops too, after the edges'.
+        dropout, random: the probability that a weight is dropped, if a `Random` part is given.
+        return_weights: whether to take a slower route, which stores the weights and returns them.
+    """
+    check_choice("score", score, _KINDS)
+    check_probability("dropout", dropout)
+    xp, graph, *arrays = prepared(graph, key=key, query=query, value=value, edge=edge, att=att)
+    kind, slope = _KINDS[score], float(negative_slope)
+    call = Attention(graph, *arrays, None, kind, slope, float(dropout), bool(self_loops))
+    _check_operands(xp, call, score)
+    if kind == DOT:
+        call.slope = 1 / math.sqrt(max(xp.shape(key)[2], 1))
+    return attend(call, random, return_weights)

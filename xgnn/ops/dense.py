@@ -1,23 +1,24 @@
 """The dense functions that a layer spec needs, with torch's conventions in both frameworks."""
 
-from collections.abc import Sequence
-from typing import Any
+from typing import Protocol
 
-from xgnn.core.arrays import Array, Size
-from xgnn.core.frameworks import converted, fx_leaf, namespace
-from xgnn.core.namespace import Namespace, widen
+from xgnn.core.arrays import Array, ArrayT, Size, SparseMatrix
+from xgnn.core.namespace import FLOATS, Namespace, widen
 from xgnn.core.primitives.bounds import check_size
 from xgnn.core.primitives.contract import to_edges, to_targets
+from xgnn.ops.arrays import one
 from xgnn.ops.build import derived_index, from_ends, named_index
 from xgnn.ops.checks import check_floats
+from xgnn.ops.frameworks import converted, fx_leaf, namespace
 from xgnn.ops.messages import spmm
 from xgnn.ops.reductions import safe_sqrt
 from xgnn.ops.sparse import entries_of, is_sparse_tensor
 
 
-def _dense(x: Array) -> tuple[Namespace, Array]:
-    xp, like = namespace(x=x)
-    return xp, converted(xp, "x", x, like)
+class LiveRandom(Protocol):
+    """A `Random` part, as `forward` gets it."""
+
+    def uniform(self, like: Array) -> Array: ...
 
 
 def check_width(xp: Namespace, shape: tuple[Size, ...], weight: Array) -> None:
@@ -30,7 +31,7 @@ def check_width(xp: Namespace, shape: tuple[Size, ...], weight: Array) -> None:
 
 
 @fx_leaf
-def linear(x: Any, weight: Array, bias: Array = None) -> Array:
+def linear(x: Array | SparseMatrix, weight: ArrayT, bias: Array | None = None) -> ArrayT:
     """`x @ weight.T + bias`, for `weight` [out, in].
 
     `x` is [..., in], or a sparse matrix [nodes, in], which is never made dense.
@@ -50,15 +51,19 @@ def linear(x: Any, weight: Array, bias: Array = None) -> Array:
     return product if bias is None else product + bias
 
 
-def lookup(table: Array, index: Array, name: str) -> Array:
-    """The rows of `table` at `index`, of any shape. -1 gives zeros, and any other stray raises."""
+@fx_leaf
+def lookup(table: ArrayT, index: Array, name: str = "index") -> ArrayT:
+    """The rows of `table` at `index`, of any shape. -1 gives zeros.
+
+    Any other index outside the table is an error, which calls the index `name`.
+    """
     xp, like = namespace(table=table, **{name: index})
     index = converted(xp, name, index, like)
     rows = named_index(xp, name, index.reshape(-1), table.shape[0])
     return to_edges(xp, rows, table).reshape(*index.shape, *table.shape[1:])
 
 
-def densified(xp: Namespace, x: Any, like: Array) -> Array:
+def densified(xp: Namespace, x: Array | SparseMatrix, like: Array) -> Array:
     """A sparse matrix as a dense one of the dtype of `like`, for what has no sparse form."""
     entries = entries_of(xp, x, like)
     if entries is None:
@@ -73,112 +78,161 @@ def densified(xp: Namespace, x: Any, like: Array) -> Array:
     return to_targets(xp, cells, values).reshape(height, width)
 
 
+def is_sparse(x: Array | SparseMatrix) -> bool:
+    """Whether `x` is a sparse matrix of torch's or JAX's."""
+    return namespace(x=x)[0].is_sparse(x)
+
+
 @fx_leaf
-def relu(x: Array) -> Array:
+def dense_features(
+    x: ArrayT, width: int = -1, name: str = "x", like: Array | None = None
+) -> ArrayT:
+    """`x` as dense floats, checked against a width unless that is -1. Errors call it `name`.
+
+    With a weight as `like`, they come in the dtype in which `linear` would multiply them by it.
+    """
+    xp, _ = namespace(**{name: x})
+    x = densified(xp, x, x if like is None else like)
+    if width != -1 and xp.differ(xp.shape(x)[-1], width):
+        raise ValueError(
+            f"{name} has shape {list(xp.shape(x))}, but the layer takes {width} input channels"
+        )
+    if like is None and xp.dtype_name(x) in FLOATS:
+        return x
+    return xp.as_input_of(x, xp.full(x, (), 0, xp.default_float()) if like is None else like)
+
+
+def dropout(x: ArrayT, p: float, random: LiveRandom) -> ArrayT:
+    """Zeroes each value with probability p, and scales the rest by 1 / (1 - p).
+
+    `random` is a layer's `Random` part. A sparse matrix keeps its format and its pattern.
+    """
+    xp, _ = namespace(x=x)
+    values = xp.sparse_parts(x)[2] if xp.is_sparse(x) else x
+    scale = 1 / (1 - p) if p < 1 else 0.0
+    kept = xp.where(random.uniform(values) >= p, values * scale, 0)
+    return xp.with_values(x, kept) if xp.is_sparse(x) else kept
+
+
+@fx_leaf
+def relu(x: ArrayT) -> ArrayT:
     """max(x, 0), with gradient 0 at 0."""
-    xp, x = _dense(x)
+    xp, x = one(x)
     return xp.activation("relu", x)
 
 
 @fx_leaf
-def leaky_relu(x: Array, negative_slope: float = 0.01) -> Array:
+def leaky_relu(x: ArrayT, negative_slope: Array | float = 0.01) -> ArrayT:
     """x where it is positive, and `negative_slope * x` elsewhere, which includes 0."""
-    xp, x = _dense(x)
+    xp, x = one(x)
     return xp.where(x > 0, x, negative_slope * x)
 
 
 @fx_leaf
-def elu(x: Array) -> Array:
+def elu(x: ArrayT) -> ArrayT:
     """x where it is positive, and exp(x) - 1 elsewhere."""
-    xp, x = _dense(x)
+    xp, x = one(x)
     return xp.activation("elu", x)
 
 
 @fx_leaf
-def sigmoid(x: Array) -> Array:
+def sigmoid(x: ArrayT) -> ArrayT:
     """1 / (1 + exp(-x))."""
-    xp, x = _dense(x)
+    xp, x = one(x)
     return xp.activation("sigmoid", x)
 
 
 @fx_leaf
-def tanh(x: Array) -> Array:
+def tanh(x: ArrayT) -> ArrayT:
     """The hyperbolic tangent."""
-    xp, x = _dense(x)
+    xp, x = one(x)
     return xp.activation("tanh", x)
 
 
 @fx_leaf
-def gelu(x: Array) -> Array:
+def gelu(x: ArrayT) -> ArrayT:
     """x times the normal distribution function of x, without the tanh approximation."""
-    xp, x = _dense(x)
+    xp, x = one(x)
     return xp.activation("gelu", x)
 
 
 @fx_leaf
-def silu(x: Array) -> Array:
+def silu(x: ArrayT) -> ArrayT:
     """x * sigmoid(x)."""
-    xp, x = _dense(x)
+    xp, x = one(x)
     return xp.activation("silu", x)
 
 
 @fx_leaf
-def softplus(x: Array) -> Array:
+def relu6(x: ArrayT) -> ArrayT:
+    """min(max(x, 0), 6)."""
+    xp, x = one(x)
+    return xp.activation("relu6", x)
+
+
+@fx_leaf
+def selu(x: ArrayT) -> ArrayT:
+    """The scaled `elu` of Klambauer et al. 2017."""
+    xp, x = one(x)
+    return xp.activation("selu", x)
+
+
+@fx_leaf
+def mish(x: ArrayT) -> ArrayT:
+    """x * tanh(softplus(x))."""
+    xp, x = one(x)
+    return xp.activation("mish", x)
+
+
+@fx_leaf
+def softplus(x: ArrayT) -> ArrayT:
     """log(1 + exp(x))."""
-    xp, x = _dense(x)
+    xp, x = one(x)
     return xp.activation("softplus", x)
 
 
 @fx_leaf
-def exp(x: Array) -> Array:
+def exp(x: ArrayT) -> ArrayT:
     """The exponential."""
-    xp, x = _dense(x)
+    xp, x = one(x)
     return xp.exp(x)
 
 
 @fx_leaf
-def sin(x: Array) -> Array:
+def sin(x: ArrayT) -> ArrayT:
     """The sine."""
-    xp, x = _dense(x)
+    xp, x = one(x)
     return xp.sin(x)
 
 
 @fx_leaf
-def cos(x: Array) -> Array:
+def cos(x: ArrayT) -> ArrayT:
     """The cosine."""
-    xp, x = _dense(x)
+    xp, x = one(x)
     return xp.cos(x)
 
 
 @fx_leaf
-def norm(x: Array) -> Array:
+def norm(x: ArrayT) -> ArrayT:
     """The Euclidean norm along the last axis. A zero vector has gradient 0, at every order."""
-    xp, x = _dense(x)
+    xp, x = one(x)
     check_floats(xp, "x", x, "a norm")
     wide = widen(xp, x)
     return xp.cast(safe_sqrt(xp, (wide * wide).sum(-1)), x.dtype)
 
 
 @fx_leaf
-def log_softmax(x: Array, dim: int = -1) -> Array:
+def log_softmax(x: ArrayT, dim: int = -1) -> ArrayT:
     """The logarithm of the softmax along `dim`."""
-    xp, x = _dense(x)
+    xp, x = one(x)
     return xp.log_softmax(x, dim)
 
 
 @fx_leaf
-def normalize(x: Array, eps: float = 1e-12) -> Array:
+def normalize(x: ArrayT, eps: float = 1e-12) -> ArrayT:
     """`x` over the larger of `eps` and its Euclidean norm along the last axis."""
-    xp, x = _dense(x)
+    xp, x = one(x)
     check_floats(xp, "x", x, "a norm")
     wide = widen(xp, x)
     length = norm(wide)[..., None]
     return xp.cast(wide / xp.where(length < eps, eps, length), x.dtype)
-
-
-@fx_leaf
-def concat(arrays: Sequence[Array], dim: int = -1) -> Array:
-    """The arrays joined along `dim`, by default the features."""
-    named = {f"arrays[{i}]": x for i, x in enumerate(arrays)}
-    xp, like = namespace(**named)
-    return xp.concatenate([converted(xp, name, x, like) for name, x in named.items()], dim)

@@ -1,18 +1,20 @@
-"""Propagation with the symmetric normalisation of Kipf and Welling.
+"""A graph as a matrix: the normalised adjacency of Kipf and Welling, and the Laplacians.
 
 Self-loops are a diagonal term, so the edges are never rebuilt or sorted again.
 """
 
 import math
-from typing import Any, Literal
+from collections.abc import Callable
+from typing import Literal
 
 from xgnn.core.arrays import Array
-from xgnn.core.frameworks import namespace
 from xgnn.core.graph import Graph
-from xgnn.core.namespace import Namespace, lift
+from xgnn.core.namespace import FLOATS, Namespace, lift, widen
+from xgnn.core.options import check_choice
 from xgnn.core.primitives import Contract
 from xgnn.core.primitives.contract import fill_padding
-from xgnn.ops.checks import count_of
+from xgnn.ops.checks import count_of, prepared
+from xgnn.ops.frameworks import fx_leaf, namespace
 from xgnn.ops.messages import aggregate, gather_dst, gather_src, spmm
 from xgnn.ops.reductions import as_norm, in_degree
 from xgnn.ops.shards import Shard
@@ -55,7 +57,7 @@ def inverse_root(xp: Namespace, degree: Array) -> Array:
 
 
 def weighted_degree(
-    xp: Namespace, graph: Graph, weight: Array, diagonal: Array = 0, *, signed: bool = False
+    xp: Namespace, graph: Graph, weight: Array, diagonal: Array | float = 0, *, signed: bool = False
 ) -> Array:
     """The sum of each target's weights, to divide by. Unless it is `signed`, its root is taken.
 
@@ -79,7 +81,7 @@ def weighted_degree(
     return degree * xp.cast(xp.where(is_bad, math.nan, 1), degree.dtype)
 
 
-def loop_weights(xp: Namespace, graph: Graph, weight: Array, fill: Any) -> Array:
+def loop_weights(xp: Namespace, graph: Graph, weight: Array, fill: Array | float) -> Array:
     """For each node, the values of its last stored self-loop, or else the fill."""
     is_loop = graph.by_source.index == graph.by_target.index
     number = xp.where(is_loop, xp.arange(weight, graph.num_edges) + 1, 0)
@@ -92,18 +94,18 @@ def loop_weights(xp: Namespace, graph: Graph, weight: Array, fill: Any) -> Array
 def gcn_weights(
     xp: Namespace,
     graph: Graph,
-    weight: Array,
+    weight: Array | None,
     loops: Loops,
     fill: float,
     like: Array,
     shard: Shard | None = None,
-) -> tuple[Array, Array]:
+) -> tuple[Array, Array | None]:
     """The entries of D^-1/2 A D^-1/2: those of the edges, and the diagonal or None."""
     check_square(xp, graph, "the GCN normalisation")
     is_weighted = weight is not None
     weight = weight if is_weighted else xp.full(like, (graph.num_edges,), 1, like.dtype)
     weight = fill_padding(xp, graph, as_norm(xp, weight, like), 0)
-    diagonal: Array = 0 if loops == "none" else fill
+    diagonal: Array | float = 0 if loops == "none" else fill
     if loops in ("complete", "replace"):
         is_loop = graph.by_source.index == graph.by_target.index
         if loops == "complete":
@@ -118,49 +120,104 @@ def gcn_weights(
     return weight, None if loops == "none" else diagonal * scale * scale
 
 
-def weighted_sum(graph: Graph, x: Array, weight: Array, diagonal: Array) -> Array:
-    """The product with a matrix that has these weights on the edges, and this diagonal or none."""
-    out = spmm(graph, x, weight)
-    out = out if diagonal is None else out + lift(diagonal, x.ndim) * x
-    return namespace(x=x)[0].cast(out, x.dtype)
+@fx_leaf
+def laplacian(
+    graph: Graph, weight: Array | None = None, normalization: str | None = None, *, like: Array
+) -> tuple[Array, Array]:
+    """The entries of a Laplacian on the edges, and its diagonal, to multiply the features `like`.
+
+    `normalization` is None for D - A, "sym" for I - D^-1/2 A D^-1/2, or "rw" for I - D^-1 A. A
+    holds the weights but no self-loops, and D sums it at the sources.
+    """
+    check_choice("normalization", normalization, ("sym", "rw", None))
+    xp, device = namespace(like=like, graph=graph)
+    zero = xp.full(
+        device, (), 0, like.dtype if xp.dtype_name(like) in FLOATS else xp.default_float()
+    )
+    xp, graph, weight, _ = prepared(graph, weight=weight, like=zero)
+    check_square(xp, graph, "a Laplacian")
+    dtype = widen(xp, zero).dtype
+    is_loop = graph.by_source.index == graph.by_target.index  # or padded
+    entries = xp.cast(xp.where(is_loop, 0, 1 if weight is None else xp.cast(weight, dtype)), dtype)
+    reverse = Graph(graph.by_target, graph.by_source)
+    if normalization is None or weight is None:
+        degree = aggregate(reverse, entries)
+    else:
+        degree = weighted_degree(xp, reverse, entries, signed=normalization == "rw")
+    if normalization is None:
+        return -entries, degree
+    ones = xp.full(degree, degree.shape, 1, dtype)
+    if normalization == "rw":
+        inverse = xp.where(degree == 0, 0, 1 / xp.where(degree == 0, 1, degree))
+        return -entries * gather_src(graph, inverse), ones
+    scale = inverse_root(xp, degree)
+    return -gather_src(graph, scale) * entries * gather_dst(graph, scale), ones
 
 
 class Adjacency:
-    """Multiplies by A or, with `normalize`, by D^-1/2 A D^-1/2, where D holds the row sums of A.
+    """Called with x, it gives A x; or, if it is normalised, D^-1/2 A D^-1/2 x.
 
-    A holds the weights and the self-loops. It lives for one call of a layer, which may apply it
-    many times. With `cached`, normalised weights may come from an earlier call.
+    A holds the weights and the self-loops, and D its row sums. It lives for one call of a layer,
+    which may apply it many times. `Edges.adjacency` makes one.
     """
 
     def __init__(
-        self, graph: Graph, weight: Array, normalize: bool, loops: Loops, fill: float, cached: bool
+        self,
+        graph: Graph,
+        weight: Array | None,
+        normalize: bool,
+        loops: Loops,
+        fill: float,
+        cached: bool,
+        shard: Shard | None,
     ) -> None:
-        self.graph, self.weight, self.normalize = graph, weight, normalize
-        self.loops, self.fill, self.cached = loops, fill, cached
-        self.found: tuple[Array, Array] | None = None
-        self.shard: Shard | None = None  # if `graph` is a shard's
+        self._graph = graph if shard is None else shard.graph
+        self._weight, self._normalize, self._loops, self._fill = weight, normalize, loops, fill
+        self._cached, self._shard = cached, shard
+        self._found: tuple[Array, Array | None] | None = None
 
-    def entries(self, like: Array) -> tuple[Array, Array]:
+    def _entries(self, xp: Namespace, like: Array) -> tuple[Array | None, Array | None]:
         """Those of the edges, or None for ones; and the diagonal, or None."""
-        if not self.normalize:
-            return self.weight, None
-        if self.found is None:
-            xp, graph = namespace(like=like)[0], self.graph
+        if not self._normalize:
+            return self._weight, None
+        graph, weight, options = self._graph, self._weight, (self._loops, self._fill)
 
-            def compute() -> tuple[Array, Array]:
-                return gcn_weights(xp, graph, self.weight, self.loops, self.fill, like, self.shard)
+        def compute() -> tuple[Array, Array | None]:
+            return gcn_weights(xp, graph, weight, *options, like, self._shard)
 
-            if self.cached:
-                sources = graph.by_target.col, graph.by_target.rowptr, graph.by_target.perm
-                label = "GCN weights", self.loops, self.fill, like.dtype
-                self.found = xp.remembered((*sources, self.weight), label, compute)
-            else:
-                self.found = compute()
-        return self.found
+        if self._found is None and self._cached:
+            sources = graph.by_target.col, graph.by_target.rowptr, graph.by_target.perm, weight
+            self._found = xp.remembered(sources, ("GCN weights", *options, like.dtype), compute)
+        elif self._found is None:
+            self._found = compute()
+        return self._found
 
-    def __call__(self, x: Array) -> Array:
-        if self.normalize and self.weight is None and self.loops != "add" and self.fill == 1:
-            xp, _ = namespace(x=x)
-            check_square(xp, self.graph, "the GCN normalisation")
-            return _unweighted(xp, self.graph, x, self.loops != "none", self.shard)
-        return weighted_sum(self.graph, x, *self.entries(x))
+    def __call__(self, x: Array, drop: Callable[[Array], Array] | None = None) -> Array:
+        """The product with `x` [nodes, ...]. `drop` first maps the entries, as dropout does."""
+        xp, graph, shard = namespace(x=x)[0], self._graph, self._shard
+        x = x if shard is None else shard.exchange(x)
+        is_plain = self._weight is None and self._loops != "add" and self._fill == 1
+        if self._normalize and is_plain and drop is None:
+            check_square(xp, graph, "the GCN normalisation")
+            out = _unweighted(xp, graph, x, self._loops != "none", shard)
+        else:
+            weight, diagonal = self._entries(xp, x)
+            if drop is not None:
+                diagonal = None if diagonal is None else drop(diagonal)
+                weight = drop(
+                    xp.full(x, (graph.num_edges,), 1, x.dtype) if weight is None else weight
+                )
+            out = spmm(graph, x, weight)
+            out = xp.cast(out if diagonal is None else out + lift(diagonal, x.ndim) * x, x.dtype)
+        return out if shard is None else shard.own(out)
+
+    def remembered(self, label: str, x: Array, compute: Callable[[], Array]) -> Array:
+        """`compute()`, which depends only on this matrix, `label` and `x`.
+
+        With a layer's `cached`, eager torch keeps it if `x` needs no gradient.
+        """
+        if not self._cached:
+            return compute()
+        sources = *self._graph.by_target[1:], self._weight, x
+        options = label, self._normalize, self._loops, self._fill
+        return namespace(x=x)[0].remembered(sources, options, compute)

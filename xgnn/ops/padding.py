@@ -4,18 +4,18 @@ A padded row's cotangent is 0. That is no help where a function is not finite on
 the 0 / 0 of an edge that has no length: 0 * NaN reaches the gradient of every weight on its way.
 """
 
-from xgnn.core.arrays import Array
-from xgnn.core.frameworks import fx_leaf, namespace
+from xgnn.core.arrays import Array, ArrayT
 from xgnn.core.graph import Graph
 from xgnn.core.namespace import Namespace, lift
 from xgnn.core.primitives import contract
 from xgnn.ops.build import from_offsets
 from xgnn.ops.checks import check_rows, prepared
+from xgnn.ops.frameworks import fx_leaf, namespace
 from xgnn.ops.messages import merge_values
 
 
 @fx_leaf
-def fill_padding(graph: Graph, x: Array, value: float) -> Array:
+def fill_padding(graph: Graph, x: ArrayT, value: float) -> ArrayT:
     """`x` [edges, ...], with `value` in the rows of padded edges.
 
     A gather gives those rows zeros. Fill them before a step that is not finite at 0, such as a
@@ -35,12 +35,14 @@ def _last_real(xp: Namespace, is_padded: Array) -> tuple[Graph, Array]:
     return from_offsets(xp, offsets, count, derived=True), end > 0
 
 
-def with_stand_ins(x: Array, index: Array, spare: float = 0.5) -> Array:
-    """`x`, with a constant copy of one real row wherever `index` is -1.
+@fx_leaf
+def with_stand_ins(x: ArrayT, index: Array | Graph, spare: float = 0.5) -> ArrayT:
+    """`x`, with a constant copy of one real row wherever `index` is -1, or an edge is padded.
 
     A function that is finite on the real rows is then finite on all. If no row is real, all hold
     `spare`.
     """
+    index = index.by_target.index if isinstance(index, Graph) else index
     xp, like = namespace(x=x, index=index)
     index = xp.asarray(index, like)
     is_padded = index == -1

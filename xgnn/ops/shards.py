@@ -3,14 +3,14 @@
 import contextlib
 from collections.abc import Iterator
 from contextvars import ContextVar
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from xgnn.core.arrays import Array
-from xgnn.core.frameworks import converted, namespace
-from xgnn.core.graph import Graph
+from xgnn.core.graph import Graph, Grouping
 from xgnn.core.primitives.portable import rows_at
+from xgnn.ops.frameworks import converted, namespace
 
-_devices: ContextVar[Any] = ContextVar("devices", default=None)
+_devices: ContextVar[object] = ContextVar("devices", default=None)
 
 
 class Shard(NamedTuple):
@@ -27,20 +27,31 @@ class Shard(NamedTuple):
     sent: Array
     nodes: Array
 
-    def exchange(self, x: Array) -> Array:
-        """`x` [own nodes, ...], followed by the rows of the boundary. Every device must call it."""
-        xp, like = namespace(x=x)
+    def check_rows(self, x: Array | None) -> None:
+        """Raises unless this is one device's shard, and `x` has a row for each of its own nodes."""
         if self.sent.ndim != 2:
             raise ValueError("this holds the shards of several devices; take shard.local()")
+        if x is None:
+            return
+        xp, _ = namespace(x=x)
         if xp.differ(xp.shape(x)[0], self.nodes.shape[0]):
             found = f"x has {xp.shape(x)[0]} rows, but the shard has {self.nodes.shape[0]} nodes"
             raise ValueError(f"{found}; use partition.split(x)")
+
+    def exchange(self, x: Array) -> Array:
+        """`x` [own nodes, ...], followed by the rows of the boundary. Every device must call it."""
+        xp, like = namespace(x=x)
+        self.check_rows(x)
         sent = rows_at(xp, converted(xp, "x", x, like), xp.asarray(self.sent, like).reshape(-1))
         return xp.concatenate([x, xp.all_to_all(sent, self.sent.shape[0], _devices.get())])
 
     def own(self, x: Array) -> Array:
         """The reverse: the rows of the device's own nodes."""
         return x[: self.nodes.shape[0]]
+
+    def total(self, x: Array) -> Array:
+        """The sum of `x` over all devices. Every device must call it."""
+        return namespace(x=x)[0].all_sum(x, self.sent.shape[0], _devices.get())
 
     def local(self) -> "Shard":
         """Inside `shard_map`, the one shard that a device's block holds."""
@@ -49,7 +60,7 @@ class Shard(NamedTuple):
 
 
 @contextlib.contextmanager
-def over(devices: Any) -> Iterator[None]:
+def over(devices: object) -> Iterator[None]:
     """Names the devices that exchange boundaries: a torch process group, or an axis of a mesh.
 
     By default they are torch's default group, or the axis "parts".
@@ -59,3 +70,10 @@ def over(devices: Any) -> Iterator[None]:
         yield
     finally:
         _devices.reset(token)
+
+
+def into_own(shard: Shard) -> Graph:
+    """The shard's edges as a bipartite graph, whose targets are only the device's own nodes."""
+    index, rowptr, col, perm = shard.graph.by_target
+    by_target = Grouping(index, rowptr[: shard.nodes.shape[0] + 1], col, perm)
+    return Graph(shard.graph.by_source, by_target)

@@ -1,10 +1,19 @@
 """The base of every layer spec."""
 
 import dataclasses
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, ClassVar, Protocol, Self, dataclass_transform
 
 from xgnn.core.arrays import Array
+
+
+class Part(Array, Protocol):
+    """A live part: an array, a callable, or a list or dict of those. Only `parts` knows which."""
+
+    def __call__(self, *args: object, **kwargs: object) -> Array: ...
+    def __getattr__(self, name: str) -> "Part": ...
+    def __iter__(self) -> Iterator["Part"]: ...
+    def __len__(self) -> int: ...
 
 
 class Parts(Protocol):
@@ -12,7 +21,7 @@ class Parts(Protocol):
 
     training: bool
 
-    def __getattr__(self, name: str) -> Any: ...
+    def __getattr__(self, name: str) -> Part: ...
 
     def store_buffer(self, name: str, value: Array) -> None:
         """Replaces the value of a `Buffer`."""
@@ -23,7 +32,7 @@ class Parts(Protocol):
 
 @dataclass_transform(frozen_default=True, field_specifiers=(dataclasses.field,))
 class Layer:
-    """A layer or a whole model, written once for torch, Flax NNX and Flax Linen.
+    """A layer or a whole model, written once for every host.
 
     A subclass is a frozen dataclass of options. `parts` declares what the layer holds, and
     `forward(m, ...)` computes with `m`, which holds the live parts under the same names, and
@@ -34,13 +43,15 @@ class Layer:
     takes_batch: ClassVar[bool] = False
     # Whether `forward` only passes arrays among its parts, so that `to_hetero` may type each part.
     composite: ClassVar[bool] = False
+    # Whether it keeps padded rows out of its gradients by itself, and so needs no stand-ins there.
+    is_finite_on_padding: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
         dataclasses.dataclass(frozen=True)(cls)
         # Hosts hash a spec as static data, and an option may be a list.
         cls.__hash__ = lambda self: hash(type(self))  # type: ignore[method-assign]
 
-    def parts(self) -> Mapping[str, Any]:
+    def parts(self) -> Mapping[str, object]:
         """Each part by name.
 
         A part is a `Parameter`, a `Buffer`, a spec, a module of the host, a function, a list or
@@ -48,7 +59,7 @@ class Layer:
         """
         return {}
 
-    def all_parts(self) -> Mapping[str, Any]:
+    def all_parts(self) -> Mapping[str, object]:
         """`parts`, with any that a base class adds."""
         return self.parts()
 
@@ -64,13 +75,13 @@ class Layer:
 class Function(Layer):
     """A plain function as a part."""
 
-    function: Callable[..., Any]
+    function: Callable[..., object]
 
-    def forward(self, m: Parts, /, *args: Any, **kwargs: Any) -> Any:
+    def forward(self, m: Parts, /, *args: object, **kwargs: object) -> object:
         return self.function(*args, **kwargs)
 
 
-def checked_spec(spec: Any) -> Layer:
+def checked_spec(spec: object) -> Layer:
     if not isinstance(spec, Layer):
         raise TypeError(f"spec is {spec!r}; expected an instance of a subclass of xgnn.Layer")
     return spec

@@ -17,6 +17,8 @@ class Sampler(Protocol):
 
 
 class Initialiser(Protocol):
+    """What a `Parameter` draws its first value from."""
+
     def sample(self, host: Sampler, shape: tuple[int, ...]) -> Array: ...
 
 
@@ -73,11 +75,14 @@ class Buffer:
     It starts full of `value`, which may be a tuple along the last axis. Unless `dtype` names one,
     it is bool, int32 or the parameters' float in every host, as the value is. A value that the
     dtype would truncate is refused, so start at 0.0 and not at 0 to store floats.
+
+    `constant=True` promises that it is never stored to, so Equinox needs no state for it.
     """
 
     shape: tuple[int, ...]
     value: float | tuple[float, ...]
     dtype: str | None = None
+    constant: bool = False
 
     def __post_init__(self) -> None:
         dtype_for(self.value, self.dtype)
@@ -85,7 +90,9 @@ class Buffer:
 
 def scalar(value: float, trained: bool) -> Parameter | Buffer:
     """A constant that an option may turn into a parameter."""
-    return Parameter((1,), Constant(value)) if trained else Buffer((1,), float(value))
+    return (
+        Parameter((1,), Constant(value)) if trained else Buffer((1,), float(value), constant=True)
+    )
 
 
 @dataclass(frozen=True)

@@ -1,23 +1,18 @@
 """The graph network block, with jraph's arguments."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias, cast
+
+import optree
 
 from xgnn import ops
-from xgnn.core.arrays import Array, Size
-from xgnn.core.frameworks import namespace
-from xgnn.core.graph import Graph
-from xgnn.core.primitives.contract import fill_padding
-from xgnn.core.primitives.portable import offsets_of, rows_at
-from xgnn.core.record import Data
-from xgnn.layers.inputs import per_row
-from xgnn.ops.build import derived_index, from_ends, from_index, from_offsets, named_index
-from xgnn.ops.checks import as_index
-from xgnn.ops.padding import with_stand_ins
-from xgnn.ops.reductions import reduction_named
-from xgnn.spec import Layer
+from xgnn.spec import Array, Data, Graph, Layer, Part, Parts, Size, per_row
+from xgnn.spec.options import Network, check_reduction
+
+# An array, None, or dicts, lists and tuples of those.
+Tree: TypeAlias = Array | Mapping[str, "Tree"] | Sequence["Tree"] | None
 
 
 class GraphsTuple(NamedTuple):
@@ -32,69 +27,58 @@ class GraphsTuple(NamedTuple):
     n_edge: Array
 
 
-def _each(function: Callable[[Array], Array], features: Any) -> Any:
-    if isinstance(features, dict):
-        return {key: _each(function, value) for key, value in features.items()}
-    if isinstance(features, tuple | list):
-        members = [_each(function, value) for value in features]
-        return type(features)(*members) if hasattr(features, "_fields") else type(features)(members)
-    return None if features is None else function(features)
+def _each(function: Callable[[Array], Array], features: Tree) -> Tree:
+    return cast(Tree, optree.tree_map(function, cast(Any, features)))
 
 
-def _leaves(features: Any) -> list[Array]:
+def _leaves(features: Tree) -> list[Array]:
     """In the order in which JAX lists them."""
-    if isinstance(features, dict):
-        features = [features[key] for key in sorted(features)]
-    if isinstance(features, tuple | list):
-        return [leaf for member in features for leaf in _leaves(member)]
-    return [] if features is None else [features]
+    return optree.tree_leaves(cast(Any, features))
 
 
 class _Structure(NamedTuple):
     links: Graph
     of_node: Graph  # the nodes, by graph
     of_edge: Graph
-    real_graphs: Array = None  # a mask
+    real_graphs: Array | None = None  # a mask
 
 
-def _count(name: str, nodes: Any) -> Any:
+def _first(name: str, nodes: Tree) -> Array:
     if nodes is None:
         raise ValueError(f"graph.{name} is None; for no features, give an array [nodes, 0]")
-    return _leaves(nodes)[0].shape[0]
+    return _leaves(nodes)[0]
 
 
 def _of_tuple(graph: GraphsTuple) -> _Structure:
-    xp, like = namespace(senders=graph.senders)
-    senders = as_index(xp, "senders", graph.senders, like)
-    receivers = as_index(xp, "receivers", graph.receivers, like)
-    count = _count("nodes", graph.nodes)
-
-    def runs(name: str, size: Any) -> Graph:
-        counts = as_index(xp, name, getattr(graph, name), like)
-        return from_offsets(xp, offsets_of(xp, counts), size)
-
-    of_node, counted = runs("n_node", count), runs("n_edge", senders.shape[0])
-    of_edge = counted.by_target.index
-    links = from_ends(xp, senders, xp.where(of_edge < 0, -1, receivers), count, count, counted)
-    of_edge = xp.where(links.by_target.index < 0, links.by_target.index, of_edge)
-    return _Structure(links, of_node, from_index(xp, of_edge, of_node.num_targets, "n_edge"))
+    senders, receivers, n_node, n_edge = [
+        ops.index_array(getattr(graph, name), name)
+        for name in ("senders", "receivers", "n_node", "n_edge")
+    ]
+    count = _first("nodes", graph.nodes).shape[0]
+    of_node, of_edge = (
+        ops.group_runs(n_node, count),
+        ops.targets(ops.group_runs(n_edge, senders.shape[0])),
+    )
+    links = Graph.from_edge_index(
+        ops.stack([senders, ops.where(of_edge < 0, of_edge, receivers)]), count
+    )
+    of_edge = ops.where(ops.targets(links) < 0, ops.targets(links), of_edge)
+    return _Structure(
+        links, of_node, ops.group_rows(of_edge, of_edge, dim_size=of_node.num_targets)[0]
+    )
 
 
 def _of_data(data: Data) -> _Structure:
-    count = _count("x", data.x)
-    links, _ = ops.as_graph(data.edge_index, _leaves(data.x)[0])
-    targets, graphs = links.by_target.index, getattr(data, "num_graphs", None)
-    xp, _ = namespace(edge_index=targets)
-    batch = data.batch
-    if batch is None:
-        batch, graphs = xp.full(targets, (count,), 0, "int32"), 1
-    of_node = named_index(xp, "batch", batch, graphs, "num_graphs")
-    if xp.differ(batch.shape[0], count):
-        raise ValueError(f"batch has {batch.shape[0]} entries, but x has {count} nodes")
-    of_edge = rows_at(xp, of_node.by_target.index, targets, -1)
-    of_edges = derived_index(xp, of_edge, of_node.num_targets)
+    x = _first("x", data.x)
+    links, _ = ops.as_graph(data.edge_index, x)
+    of_node = ops.Members(x, data.batch, getattr(data, "num_graphs", None), "num_graphs").graphs()
     mask = getattr(data, "graph_mask", None)
-    return _Structure(links, of_node, of_edges, None if mask is None else xp.cast(mask, "bool"))
+    return _Structure(
+        links,
+        of_node,
+        ops.group_edges(links, of_node),
+        None if mask is None else ops.astype(mask, "bool"),
+    )
 
 
 class GraphNetwork(Layer):
@@ -122,45 +106,39 @@ class GraphNetwork(Layer):
             array, as an `MLP` does.
     """
 
-    update_edge_fn: Any
-    update_node_fn: Any
-    update_global_fn: Any = None
+    update_edge_fn: Network | None
+    update_node_fn: Network | None
+    update_global_fn: Network | None = None
     aggregate_edges_for_nodes_fn: str = "sum"
     aggregate_nodes_for_globals_fn: str = "sum"
     aggregate_edges_for_globals_fn: str = "sum"
     _: KW_ONLY
-    attention_logit_fn: Any = None
-    attention_reduce_fn: Any = None
+    attention_logit_fn: Network | None = None
+    attention_reduce_fn: Network | None = None
     concatenated_args: bool = False
 
     def __post_init__(self) -> None:
         for name in ("edges_for_nodes", "nodes_for_globals", "edges_for_globals"):
-            reduction_named(getattr(self, f"aggregate_{name}_fn"), f"aggregate_{name}_fn")
+            check_reduction(f"aggregate_{name}_fn", getattr(self, f"aggregate_{name}_fn"))
         if (self.attention_logit_fn is None) != (self.attention_reduce_fn is None):
             raise ValueError("attention_logit_fn and attention_reduce_fn must be given together")
 
-    def parts(self) -> dict[str, Any]:
-        names = (
-            "update_edge",
-            "update_node",
-            "update_global",
-            "attention_logit",
-            "attention_reduce",
-        )
+    def parts(self) -> dict[str, object]:
+        names = "update_edge", "update_node", "update_global", "attention_logit", "attention_reduce"
         return {f"{name}_fn": getattr(self, f"{name}_fn") for name in names}
 
-    def _call(self, function: Any, batch: Array, batch_size: Size, *inputs: Any) -> Any:
+    def _call(self, function: Part, batch: Array, batch_size: Size, *inputs: Tree) -> Tree:
         """`batch` gives the graph of each row of the inputs, or -1."""
         if self.concatenated_args:
             return per_row(function, ops.concat(_leaves(inputs)), batch, batch_size)
         # Spare values differ, so that an edge has a length even if all are padded.
         filled = [
-            _each(functools.partial(with_stand_ins, index=batch, spare=1 / place), features)
+            _each(functools.partial(ops.with_stand_ins, index=batch, spare=1 / place), features)
             for place, features in enumerate(inputs, 1)
         ]
         return function(*filled)
 
-    def forward(self, m: Any, graph: Any) -> Any:
+    def forward(self, m: Parts, graph: GraphsTuple | Data) -> Any:
         if isinstance(graph, Data):
             features = graph.x, graph.edge_attr, getattr(graph, "u", None)
             x, edge_attr, u = self._updated(m, _of_data(graph), *features)
@@ -173,21 +151,21 @@ class GraphNetwork(Layer):
         nodes, edges, globals_ = self._updated(m, _of_tuple(graph), *features)
         return graph._replace(nodes=nodes, edges=edges, globals=globals_)
 
-    def _updated(self, m: Any, structure: _Structure, nodes: Any, edges: Any, globals_: Any) -> Any:
+    def _updated(
+        self, m: Parts, structure: _Structure, nodes: Tree, edges: Tree, globals_: Tree
+    ) -> tuple[Tree, Tree, Tree]:
         links, of_node, of_edge, real_graphs = structure
-        xp, like = namespace(senders=links)
-        count = of_node.num_targets
-        edge_batch, node_batch = (of_edge.by_target.index, count), (of_node.by_target.index, count)
+        count, reverse = of_node.num_targets, ops.reverse(links)
+        edge_batch, node_batch = (ops.targets(of_edge), count), (ops.targets(of_node), count)
 
-        def reduced(groups: Graph, features: Any, reduce: str) -> Any:
+        def reduced(groups: Graph, features: Tree, reduce: str) -> Tree:
             return _each(lambda x: ops.aggregate(groups, x, reduce), features)
 
-        def spread(groups: Graph, features: Any) -> Any:
+        def spread(groups: Graph, features: Tree) -> Tree:
             return _each(lambda x: ops.gather_dst(groups, x), features)
 
-        reverse = Graph(links.by_target, links.by_source)
         if m.update_edge_fn is not None or m.attention_logit_fn is not None:
-            edges = _each(lambda x: fill_padding(xp, links, x, 0), edges)
+            edges = _each(lambda x: ops.fill_padding(links, x, 0), edges)
             context = spread(reverse, nodes), spread(links, nodes), spread(of_edge, globals_)
             if m.update_edge_fn is not None:
                 edges = self._call(m.update_edge_fn, *edge_batch, edges, *context)
@@ -205,7 +183,7 @@ class GraphNetwork(Layer):
         if m.update_global_fn is not None:
             of_nodes = reduced(of_node, nodes, self.aggregate_nodes_for_globals_fn)
             of_edges = reduced(of_edge, edges, self.aggregate_edges_for_globals_fn)
-            own = xp.arange(like, count)
-            own = own if real_graphs is None else xp.where(real_graphs, own, -1)
+            own = ops.arange(count, like=ops.targets(links))
+            own = own if real_graphs is None else ops.where(real_graphs, own, -1)
             globals_ = self._call(m.update_global_fn, own, count, of_nodes, of_edges, globals_)
         return nodes, edges, globals_

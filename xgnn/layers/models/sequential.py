@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from xgnn.core.options import set_option
-from xgnn.layers.inputs import with_batch
-from xgnn.spec import Layer
-from xgnn.spec.modules import takes_batch_after
+from xgnn.spec import Array, Layer, Part, Parts, Shard, batch_for, takes_batch_after, with_batch
+from xgnn.spec.options import set_option
 
 
-class _Step(NamedTuple):
+class Step(NamedTuple):
+    """The name of a part of a `Sequential`, and those of the values that it takes and gives."""
+
     name: str
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
@@ -22,7 +22,7 @@ def _names(text: str) -> tuple[str, ...]:
     return names
 
 
-def _with_named_batch(step: Any, inputs: Sequence[str], values: Mapping[str, Any]) -> Any:
+def _with_named_batch(step: Part, inputs: Sequence[str], values: Mapping[str, object]) -> Array:
     """A convolution or a model takes its batch only as a keyword."""
     named = {name: values[name] for name in inputs if name in ("batch", "batch_size")}
     others = [values[name] for name in inputs if name not in named]
@@ -64,24 +64,27 @@ class Sequential(Layer):
             if unknown := [value for value in inputs if value not in known]:
                 raise ValueError(f"step {name} takes {unknown[0]}, which nothing before it gives")
             known.update(outputs)
-            steps.append(_Step(name, inputs, outputs))
+            steps.append(Step(name, inputs, outputs))
         set_option(self, "takes_batch", "batch" not in arguments)
         set_option(self, "_plan", (arguments, tuple(steps)))
 
-    def _entries(self) -> Mapping[str, Any]:
+    def _entries(self) -> Mapping[str, object]:
         if isinstance(self.modules, Mapping):
             return self.modules
         return {f"module_{place}": entry for place, entry in enumerate(self.modules)}
 
-    def parts(self) -> dict[str, Any]:
+    def parts(self) -> dict[str, object]:
         return {n: e[0] if isinstance(e, tuple | list) else e for n, e in self._entries().items()}
 
-    def forward(self, m: Any, *args: Any, **kwargs: Any) -> Any:
+    def forward(self, m: Parts, *args: Any, **kwargs: Any) -> Any:
         arguments, steps = self._plan  # type: ignore[attr-defined]
         down = [kwargs.pop(n, None) if self.takes_batch else None for n in ("batch", "batch_size")]
         if len(args) > len(arguments) or sorted(kwargs) != sorted(arguments[len(args) :]):
             raise TypeError(f"this Sequential takes exactly the arguments {self.input_args}")
         values = dict(zip(arguments, args, strict=False)) | kwargs
+        if self.takes_batch:
+            for edges in [value for value in values.values() if isinstance(value, Shard)]:
+                down[0] = batch_for(edges, down[0])
         for name, inputs, outputs in steps:
             step, given = getattr(m, name), [values[value] for value in inputs]
             if "batch" in inputs:  # the step is given that one, such as a pool's

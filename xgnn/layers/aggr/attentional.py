@@ -1,0 +1,38 @@
+"""The attention-weighted sum of Graph Matching Networks."""
+
+from xgnn import ops
+from xgnn.layers.aggr.base import Aggregation
+from xgnn.layers.dense import MLP
+from xgnn.spec import Array, Graph, Parts, per_row, spec_of
+from xgnn.spec.options import Network
+
+
+def _name_for(network: Network | None, prefix: str = "") -> str:
+    """PyG keeps an `MLP` under a name of its own."""
+    return prefix + ("mlp" if isinstance(spec_of(network), MLP) else "nn")
+
+
+class AttentionalAggregation(Aggregation):
+    """sum_i softmax_i(gate_nn(x_i)) nn(x_i), over each group.
+
+    Li et al. 2019, "Graph Matching Networks for Learning the Similarity of Graph Structured
+    Objects". Called as any `Aggregation` is.
+
+    Args:
+        gate_nn: gives each row one score, or one for each feature of `nn`'s output.
+        nn: maps each row, if it is given.
+    """
+
+    gate_nn: Network
+    nn: Network | None = None
+
+    is_finite_on_padding = True
+
+    def parts(self) -> dict[str, object]:
+        return {_name_for(self.gate_nn, "gate_"): self.gate_nn, _name_for(self.nn): self.nn}
+
+    def reduce(self, m: Parts, groups: Graph, x: Array) -> Array:
+        x, batch = ops.fill_padding(groups, x, 0), (ops.targets(groups), groups.num_targets)
+        scores = per_row(getattr(m, _name_for(self.gate_nn, "gate_")), x, *batch)
+        x = x if self.nn is None else per_row(getattr(m, _name_for(self.nn)), x, *batch)
+        return ops.aggregate(groups, ops.edge_softmax(groups, scores) * x)

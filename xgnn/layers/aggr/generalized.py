@@ -1,0 +1,86 @@
+"""The two aggregations of DeeperGCN, which range from the mean to the maximum."""
+
+from xgnn import ops
+from xgnn.layers.aggr.base import Aggregation
+from xgnn.spec import Array, Constant, Graph, Parameter, Parts
+from xgnn.spec.options import check_count
+
+
+def _learnt(name: str, value: float, learn: bool, channels: int) -> dict[str, object]:
+    check_count("channels", channels, 1)
+    if channels != 1 and not learn:
+        raise ValueError(f"channels is {channels}, which needs learn=True")
+    return {name: Parameter((channels,), Constant(value))} if learn else {}
+
+
+def _wide(groups: Graph, x: Array, channels: int, padding: float) -> Array:
+    x = ops.dense_features(x, channels if channels > 1 else -1)
+    return ops.fill_padding(groups, ops.widen(x), padding)
+
+
+class SoftmaxAggregation(Aggregation):
+    """sum_i softmax_i(t x_i) x_i, for each feature over each group.
+
+    Li et al. 2020, "DeeperGCN: All You Need to Train Deeper GCNs". Called as any `Aggregation` is.
+
+    Args:
+        t: the inverse temperature, or its first value.
+        learn: whether t is trained.
+        semi_grad: whether the softmax has no gradient.
+        channels: the number of values of t: 1, or the width of x.
+    """
+
+    t: float = 1.0
+    learn: bool = False
+    semi_grad: bool = False
+    channels: int = 1
+
+    is_finite_on_padding = True
+
+    def __post_init__(self) -> None:
+        self.parts()
+        if self.learn and self.semi_grad:
+            raise ValueError("learn=True needs the gradient that semi_grad=True leaves out")
+
+    def parts(self) -> dict[str, object]:
+        return _learnt("t", self.t, self.learn, self.channels)
+
+    def reduce(self, m: Parts, groups: Graph, x: Array) -> Array:
+        wide = _wide(groups, x, self.channels, 0)
+        weights = ops.edge_softmax(groups, wide * m.t)
+        weights = ops.stop_gradient(weights) if self.semi_grad else weights
+        return ops.rounded_like(ops.aggregate(groups, wide * weights), x)
+
+
+class PowerMeanAggregation(Aggregation):
+    """E[x^p]^(1/p), for each feature over each group.
+
+    Li et al. 2020, "DeeperGCN: All You Need to Train Deeper GCNs". Called as any `Aggregation` is.
+
+    Args:
+        p: the power, or its first value.
+        learn: whether p is trained.
+        channels: the number of values of p: 1, or the width of x.
+        clamp_min, clamp_max: the range that a base is brought into, unless p is a constant 1.
+    """
+
+    p: float = 1.0
+    learn: bool = False
+    channels: int = 1
+    clamp_min: float | None = 1e-4
+    clamp_max: float | None = 100.0
+
+    is_finite_on_padding = True
+
+    def __post_init__(self) -> None:
+        self.parts()
+
+    def parts(self) -> dict[str, object]:
+        return _learnt("p", self.p, self.learn, self.channels)
+
+    def reduce(self, m: Parts, groups: Graph, x: Array) -> Array:
+        if self.p == 1 and not self.learn:
+            return ops.aggregate(groups, x, "mean")
+        wide, limits = _wide(groups, x, self.channels, 1), (self.clamp_min, self.clamp_max)
+        mean = ops.aggregate(groups, ops.clip(wide, *limits) ** m.p, "mean")
+        return ops.rounded_like(ops.clip(mean, *limits) ** (1 / m.p), x)

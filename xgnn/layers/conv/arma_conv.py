@@ -1,0 +1,70 @@
+"""The ARMA filter."""
+
+from xgnn import ops
+from xgnn.layers.dense import Dropout, activation
+from xgnn.spec import Array, Constant, Edges, Layer, Parameter, Parts, convolution, glorot
+from xgnn.spec.options import Act, check_count, check_counts
+
+
+class ARMAConv(Layer):
+    """The mean over stacks of H_T, where H_{t+1} = act(S H_t W_t + dropout(X) V_t + b_t), H_0 = X.
+
+    Bianchi et al. 2021, "Graph Neural Networks with Convolutional ARMA Filters".
+
+    S is D^-1/2 A D^-1/2, with no self-loops. Called as `GCNConv` is.
+
+    Args:
+        in_channels: the width of the input.
+        out_channels: the width of the output.
+        num_stacks: the number of parallel stacks.
+        num_layers: T.
+        shared_weights: whether all steps but the first share W, and all share V and b.
+        act: a name, a function, a module or None.
+        dropout: the probability that training drops a value of X in the second term.
+        bias: whether to add b.
+    """
+
+    in_channels: int
+    out_channels: int
+    num_stacks: int = 1
+    num_layers: int = 1
+    shared_weights: bool = False
+    act: Act = "relu"
+    dropout: float = 0.0
+    bias: bool = True
+
+    def __post_init__(self) -> None:
+        check_count("in_channels", self.in_channels, -1)
+        check_counts(self, "out_channels", "num_stacks", "num_layers")
+        self.parts()
+
+    def parts(self) -> dict[str, object]:
+        steps, stacks = 1 if self.shared_weights else self.num_layers, self.num_stacks
+        first, out = (stacks, self.in_channels, self.out_channels), self.out_channels
+        return {
+            "weight": Parameter((max(1, steps - 1), stacks, out, out), glorot(out, out)),
+            "init_weight": Parameter(first, glorot(self.in_channels, out)),
+            "root_weight": Parameter((steps, *first), glorot(self.in_channels, out)),
+            "bias": Parameter((steps, stacks, 1, out), Constant(0)) if self.bias else None,
+            "act": activation(self.act),
+            "drop": Dropout(self.dropout),
+        }
+
+    @convolution("edge_weight", features="sparse", pairs=False)
+    def forward(self, m: Parts, x: Array, edges: Edges) -> Array:
+        matrix = edges.adjacency(add_self_loops=False)
+        if self.in_channels == -1:
+            m.resolve_width(ops.width(x))
+
+        def stacked(x: Array, weight: Array) -> Array:
+            rows = ops.moveaxis(weight, 2, 1).reshape(self.num_stacks * self.out_channels, -1)
+            return ops.linear(x, rows).reshape(x.shape[0], self.num_stacks, self.out_channels)
+
+        out = stacked(x, m.init_weight)
+        for step in range(self.num_layers):
+            own = 0 if self.shared_weights else step
+            if step > 0:
+                out = ops.einsum("nki,kio->nko", out, m.weight[max(own - 1, 0)])
+            out = matrix(out) + stacked(m.drop(x), m.root_weight[own])
+            out = m.act(out if m.bias is None else out + m.bias[own, :, 0])
+        return out.mean(1)

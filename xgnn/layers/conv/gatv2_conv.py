@@ -1,0 +1,59 @@
+"""GATv2."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from xgnn.layers.conv.heads import GraphAttention
+from xgnn.layers.dense import Linear
+from xgnn.spec import Array, Edges, Pair, Parts, Tied, convolution
+from xgnn.spec.options import Channels, channel_pair
+
+
+class GATv2Conv(GraphAttention):
+    """x'_i = sum_j a_ij W_l x_j + b, with, for each head and over the sources j of i,
+
+        a_ij = softmax_j <att, leaky_relu(W_l x_j + W_r x_i + W_e e_ji)>.
+
+    Brody, Alon and Yahav 2022, "How Attentive are Graph Attention Networks?". Called as `GATConv`
+    is, and the options that are not listed here are the same.
+
+    Args:
+        share_weights: whether W_r is W_l.
+        bias: whether to add b, and to give W_l and W_r biases.
+    """
+
+    in_channels: Channels
+    out_channels: int
+    heads: int = 1
+    concat: bool = True
+    negative_slope: float = 0.2
+    dropout: float = 0.0
+    add_self_loops: bool = True
+    edge_dim: int | None = None
+    fill_value: str | float | Sequence[float] | Array = "mean"
+    bias: bool = True
+    share_weights: bool = False
+    residual: bool = False
+
+    def parts(self) -> dict[str, object]:
+        inner = self.heads * self.out_channels
+        left, right = [
+            Linear(n, inner, self.bias, "glorot") for n in channel_pair(self.in_channels)
+        ]
+        return {
+            "att": self.attention_vector(),
+            "lin_l": left,
+            "lin_r": Tied("lin_l") if self.share_weights else right,
+        }
+
+    @convolution("edge_attr", features="sparse")
+    def forward(
+        self, m: Parts, x: Pair, edges: Edges, return_attention_weights: bool | None = None
+    ) -> Any:
+        key = self.split_heads(m.lin_l(x.source))
+        is_key = self.share_weights and x.source is x.target
+        query = key if is_key else self.split_heads(m.lin_r(x.target))
+        edge = self.edge_features(edges, like=m.att)
+        edge = None if edge is None else self.split_heads(m.lin_edge(edge))
+        operands = {"query": query, "key": key, "edge": edge, "att": m.att}
+        return self.attend(m, edges, return_attention_weights, score="dynamic", **operands)

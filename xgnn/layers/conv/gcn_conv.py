@@ -1,0 +1,49 @@
+"""The graph convolutional network."""
+
+from xgnn.layers.conv.products import map_then_propagate
+from xgnn.layers.dense import Linear, bias_part
+from xgnn.spec import Array, Edges, Layer, Parts, convolution
+
+
+class GCNConv(Layer):
+    """X' = D^-1/2 (A + I) D^-1/2 X W^T + b, where D holds the row sums of A + I.
+
+    Kipf and Welling 2017, "Semi-Supervised Classification with Graph Convolutional Networks".
+
+    Called with x [nodes, in_channels], the edges, and optionally edge_weight [edges]. Returns
+    [nodes, out_channels].
+
+    Args:
+        in_channels: the width of the input, or -1 to take it from the first one.
+        out_channels: the width of the output.
+        improved: gives the added self-loops weight 2. As in PyG, only where edges have weights.
+        cached: whether eager torch keeps the sorted edges and their normalisation, for as long as
+            it is given the same tensors.
+        add_self_loops: whether to add I; by default, as `normalize`.
+        normalize: whether to multiply by D^-1/2.
+        bias: whether to add b.
+    """
+
+    in_channels: int
+    out_channels: int
+    improved: bool = False
+    cached: bool = False
+    add_self_loops: bool | None = None
+    normalize: bool = True
+    bias: bool = True
+
+    def __post_init__(self) -> None:
+        self.parts()
+        if self.add_self_loops and not self.normalize:
+            raise ValueError("add_self_loops=True needs normalize=True")
+
+    def parts(self) -> dict[str, object]:
+        return {
+            "bias": bias_part(self.out_channels, self.bias),
+            "lin": Linear(self.in_channels, self.out_channels, False, "glorot"),
+        }
+
+    @convolution("edge_weight", features="sparse", pairs=False)
+    def forward(self, m: Parts, x: Array, edges: Edges) -> Array:
+        matrix = edges.adjacency(self.normalize, self.add_self_loops is not False, self.improved)
+        return map_then_propagate(m.lin, matrix, x, m.bias)

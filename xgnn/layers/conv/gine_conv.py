@@ -1,0 +1,56 @@
+"""The graph isomorphism network with edge features."""
+
+from dataclasses import KW_ONLY
+from typing import Any
+
+from xgnn import ops
+from xgnn.layers.conv.aggregating import Aggregating
+from xgnn.layers.dense import Linear
+from xgnn.spec import Array, Edges, Pair, Parts, convolution, scalar
+from xgnn.spec.options import Aggr, Network
+
+
+def _input_width(nn: Any) -> int:
+    while not hasattr(nn, "in_channels") and not hasattr(nn, "in_features"):
+        steps = getattr(nn, "layers", nn)  # a Sequential of Flax's, or of torch's
+        if not hasattr(steps, "__getitem__"):
+            raise ValueError(
+                "edge_dim needs an nn that has in_channels or in_features, as MLP does"
+            )
+        nn = steps[0]
+    width: int = nn.in_features if hasattr(nn, "in_features") else nn.in_channels
+    if width == -1:
+        raise ValueError("edge_dim needs an nn whose input width is known, and not -1")
+    return width
+
+
+class GINEConv(Aggregating):
+    """x'_i = nn((1 + eps) x_i + sum_j relu(x_j + e_ji)), over the sources j of i.
+
+    Hu et al. 2020, "Strategies for Pre-training Graph Neural Networks". Called as `GINConv` is,
+    with edge_attr e [edges, features] after the edges, and has its options. With an `edge_dim`,
+    e_ji goes through a linear map to the width of x_j.
+    """
+
+    takes_batch = True
+
+    nn: Network
+    eps: float = 0.0
+    train_eps: bool = False
+    edge_dim: int | None = None
+    _: KW_ONLY
+    aggr: Aggr = "add"
+
+    def parts(self) -> dict[str, object]:
+        lin = None if self.edge_dim is None else Linear(self.edge_dim, _input_width(self.nn))
+        return {"eps": scalar(self.eps, self.train_eps), "nn": self.nn, "lin": lin}
+
+    @convolution("edge_attr", "size", "batch", needs_target=False)
+    def forward(self, m: Parts, x: Pair, edges: Edges) -> Array:
+        edge = edges.features(ops.width(x.source) if self.edge_dim is None else self.edge_dim)
+        edge = edge if m.lin is None else m.lin(edge)
+        x_j = ops.gather_src(edges.graph, ops.dense_features(x.source, ops.width(edge)))
+        out = self.aggregate(m, edges, ops.relu(x_j + edge))
+        if x.target is not None:
+            out = out + (1 + m.eps) * ops.dense_features(x.target, ops.width(out), "the targets' x")
+        return edges.per_target(m.nn, out)

@@ -1,0 +1,107 @@
+"""The heterogeneous graph transformer."""
+
+from collections.abc import Mapping
+
+from xgnn import ops
+from xgnn.layers.conv.types import EdgeType, Metadata, check_types, checked_metadata, key_of
+from xgnn.layers.dense import Linear, Named
+from xgnn.spec import Adj, Array, Constant, Graph, Layer, Parameter, Parts, Uniform, single
+from xgnn.spec.options import check_counts, set_option
+
+
+def _attended(query: Array, incoming: list[tuple[Graph, Array, Array]]) -> Array:
+    """One softmax over the edges of all types, each of which has its own copy of its sources."""
+    if not incoming:
+        return ops.zeros_like(query)
+    graph = ops.join_sources([graph for graph, _, _ in incoming])
+    key = ops.concat([key for _, key, _ in incoming], 0)
+    return ops.attention(graph, query, key, ops.concat([value for _, _, value in incoming], 0)).out
+
+
+class HGTConv(Layer):
+    """x'_i = g A gelu(sum_j a_ij V x_j W_v) + (1 - g) x_i, where for each head
+
+        a_ij = softmax_j p <Q x_i, K x_j W_k> / sqrt(out_channels / heads).
+
+    A, g, K, Q and V belong to a node type, and W_k, W_v and p to an edge type. x_i is mixed in only
+    if it has the output's width. Hu et al. 2020, "Heterogeneous Graph Transformer".
+
+    Called with a dict of x [nodes, in_channels] by node type, and a dict of the edges by (source
+    type, relation, target type). Returns a dict of [nodes, out_channels] for the target types.
+
+    Args:
+        in_channels: the width of the input, or a dict of them by node type.
+        out_channels: the width of the output, which `heads` divides.
+        metadata: the node types and the edge types.
+        heads: the number of heads.
+    """
+
+    in_channels: int | Mapping[str, int]
+    out_channels: int
+    metadata: Metadata
+    heads: int = 1
+
+    def __post_init__(self) -> None:
+        check_counts(self, "out_channels", "heads")
+        if self.out_channels % self.heads:
+            raise ValueError(f"out_channels is {self.out_channels}, which heads does not divide")
+        set_option(self, "metadata", checked_metadata(self.metadata))
+        if isinstance(self.in_channels, Mapping) and set(self.in_channels) != set(self.metadata[0]):
+            raise ValueError(f"in_channels needs a width for each of {self.metadata[0]}")
+        self.parts()
+
+    def parts(self) -> dict[str, object]:
+        (nodes, edges), out, given = self.metadata, self.out_channels, self.in_channels
+        widths = given if isinstance(given, Mapping) else dict.fromkeys(nodes, given)
+        width = out // self.heads
+        matrices = Parameter((self.heads * len(edges), width, width), Uniform(width**-0.5))
+        return {
+            "kqv_lin": Named({"lins": {key_of(t): Linear(widths[t], 3 * out) for t in nodes}}),
+            "out_lin": Named({"lins": {key_of(t): Linear(out, out) for t in nodes}}),
+            "k_rel": Named({"weight": matrices}),
+            "v_rel": Named({"weight": matrices}),
+            "skip": Named({key_of(t): Parameter((1,), Constant(1)) for t in sorted(nodes)}),
+            "p_rel": Named(
+                {key_of(t): Parameter((1, self.heads), Constant(1)) for t in sorted(edges)}
+            ),
+        }
+
+    def forward(
+        self, m: Parts, x_dict: Mapping[str, Array], edge_index_dict: Mapping[EdgeType, Adj]
+    ) -> dict[str, Array]:
+        nodes, edges = self.metadata
+        check_types("x_dict", x_dict, nodes)
+        check_types("edge_index_dict", edge_index_dict, edges)
+        shape = 3, self.heads, self.out_channels // self.heads
+        kqv = {
+            t: m.kqv_lin.lins[key_of(t)](single(self, x)).reshape(x.shape[0], *shape)
+            for t, x in x_dict.items()
+        }
+        incoming: dict[str, list[tuple[Graph, Array, Array]]] = {
+            t[2]: [] for t in edges if t[2] in x_dict
+        }
+        for number, edge_type in enumerate(edges):
+            if edge_type not in edge_index_dict:
+                continue
+            source, _, target = edge_type
+            if source not in x_dict or target not in x_dict:
+                raise ValueError(f"there are edges of type {edge_type}, but x_dict lacks one end")
+            graph, _ = ops.as_graph(edge_index_dict[edge_type], (kqv[source], kqv[target]))
+            own, prior = slice(number, None, len(edges)), getattr(m.p_rel, key_of(edge_type))
+            key = ops.einsum(
+                "nhi,hio->nho", kqv[source][:, 0], m.k_rel.weight[own] * prior[0, :, None, None]
+            )
+            value = ops.einsum("nhi,hio->nho", kqv[source][:, 2], m.v_rel.weight[own])
+            incoming[target].append((graph, key, value))
+
+        outputs = {}
+        for target, messages in incoming.items():
+            x, out = x_dict[target], _attended(kqv[target][:, 1], messages)
+            out = m.out_lin.lins[key_of(target)](
+                ops.gelu(out.reshape(x.shape[0], self.out_channels))
+            )
+            if ops.width(x) == self.out_channels:
+                gate = ops.sigmoid(getattr(m.skip, key_of(target)))
+                out = gate * out + (1 - gate) * ops.dense_features(x)
+            outputs[target] = out
+        return outputs

@@ -1,0 +1,16 @@
+"""The convolution of LightGCN."""
+
+from xgnn.spec import Array, Edges, Layer, Parts, convolution
+
+
+class LGConv(Layer):
+    """X' = S X, with no self-loops; without `normalize`, A X.
+
+    He et al. 2020, "LightGCN". S is D^-1/2 A D^-1/2. Called as `GCNConv` is.
+    """
+
+    normalize: bool = True
+
+    @convolution("edge_weight", pairs=False)
+    def forward(self, m: Parts, x: Array, edges: Edges) -> Array:
+        return edges.adjacency(self.normalize, add_self_loops=False)(x)

@@ -1,0 +1,103 @@
+"""Principal neighbourhood aggregation."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from xgnn import ops
+from xgnn.layers.aggr import DegreeScalerAggregation, aggregate_with, as_histogram
+from xgnn.layers.dense import Chain, Linear, activation
+from xgnn.spec import Array, Data, Edges, Layer, Parts, convolution
+from xgnn.spec.options import Act, Network, Options, check_counts, set_option
+
+
+class PNAConv(Layer):
+    """x'_i = W [post([x_i, scalers x aggregators_j pre([x_i, x_j, W_e e_ji])]) for each tower] + b.
+
+    Corso et al. 2020, "Principal Neighbourhood Aggregation for Graph Nets".
+
+    Called with x [nodes, in_channels], the edges, and, if it has an `edge_dim`, edge_attr [edges,
+    edge_dim]. Returns [nodes, out_channels].
+
+    Args:
+        in_channels: the width of the input.
+        out_channels: the width of the output.
+        aggregators, scalers, deg, train_norm: those of `DegreeScalerAggregation`.
+            `PNAConv.get_degree_histogram(loader)` counts `deg`.
+        edge_dim: the width of the edge features.
+        towers: the number of parallel copies.
+        pre_layers, post_layers: the depths of the two networks in each.
+        divide_input: whether the towers share out the input's channels.
+        act, act_kwargs: the activation inside those networks.
+    """
+
+    in_channels: int
+    out_channels: int
+    aggregators: Sequence[str | Network]
+    scalers: Sequence[str]
+    deg: Array | Sequence[float]
+    edge_dim: int | None = None
+    towers: int = 1
+    pre_layers: int = 1
+    post_layers: int = 1
+    divide_input: bool = False
+    act: Act = "relu"
+    act_kwargs: Options = None
+    train_norm: bool = False
+
+    def __post_init__(self) -> None:
+        check_counts(self, "in_channels", "out_channels", "towers", "pre_layers", "post_layers")
+        for name in ("out_channels", "in_channels")[: 1 + self.divide_input]:
+            if getattr(self, name) % self.towers:
+                raise ValueError(f"{name} is {getattr(self, name)}, which towers does not divide")
+        set_option(self, "deg", as_histogram(self.deg))
+        self.parts()
+
+    @staticmethod
+    def get_degree_histogram(loader: Iterable[Data]) -> NDArray[np.int64]:
+        """The `deg` of some graphs or batches, ours or PyG's. Padding is not counted."""
+        histogram = np.zeros(1, np.int64)
+        for data in loader:
+            graph, _ = ops.as_graph(data.edge_index, size=(data.num_nodes, data.num_nodes))
+            targets = np.array(ops.targets(graph).tolist(), np.int64)
+            degrees = np.bincount(targets[targets >= 0], minlength=data.num_nodes)
+            if getattr(data, "batch", None) is not None:
+                degrees = degrees[np.array(data.batch.tolist()) >= 0]
+            counts = np.bincount(degrees, minlength=len(histogram))
+            counts[: len(histogram)] += histogram
+            histogram = counts
+        return histogram
+
+    def _network(self, first: int, width: int, depth: int) -> Chain:
+        more = [activation(self.act, self.act_kwargs), Linear(width, width)] * (depth - 1)
+        return Chain([Linear(first, width), *more])
+
+    def parts(self) -> dict[str, object]:
+        width = self.in_channels // self.towers if self.divide_input else self.in_channels
+        aggr = DegreeScalerAggregation(self.aggregators, self.scalers, self.deg, self.train_norm)
+        pre = self._network((3 if self.edge_dim else 2) * width, width, self.pre_layers)
+        joined, out = width + aggr.out_width(width), self.out_channels // self.towers
+        return {
+            "aggr_module": aggr,
+            "edge_encoder": Linear(self.edge_dim, width) if self.edge_dim else None,
+            "pre_nns": [pre] * self.towers,
+            "post_nns": [self._network(joined, out, self.post_layers)] * self.towers,
+            "lin": Linear(self.out_channels, self.out_channels),
+        }
+
+    @convolution("edge_attr", pairs=False, width="in_channels")
+    def forward(self, m: Parts, x: Array, edges: Edges) -> Array:
+        graph, edge = edges.graph, edges.features_if(self.edge_dim)
+        shares = self.towers if self.divide_input else 1
+        x = x.reshape(x.shape[0], shares, self.in_channels // shares)
+        ends = ops.concat([ops.gather_dst(graph, x), ops.gather_src(graph, edges.as_sources(x))])
+        encoded = [] if edge is None else [m.edge_encoder(edge)]
+        messages = [
+            pre(ops.concat([ends[:, i % shares], *encoded])) for i, pre in enumerate(m.pre_nns)
+        ]
+        out = aggregate_with(m.aggr_module, edges, ops.stack(messages, 1))
+        towers = [
+            post(ops.concat([x[:, i % shares], out[:, i]])) for i, post in enumerate(m.post_nns)
+        ]
+        return m.lin(ops.concat(towers))

@@ -1,0 +1,124 @@
+"""Linear maps around a propagation, in the cheapest order.
+
+On a CPU a fresh [nodes, features] array costs about as much as the product that fills it, so the
+order also makes few of them. A map that a user replaced or hooked is called as the formula says.
+"""
+
+from collections.abc import Callable
+
+from xgnn import ops
+from xgnn.layers.dense import is_matrix, is_plain, plus
+from xgnn.spec import Array, Graph, Part
+
+
+def with_root(out: Array, root: Part | None, target: Array | None) -> Array:
+    """out + root(target), where either of the last two may be None."""
+    return out if root is None or target is None else out + root(target)
+
+
+def _into_root(out: Array, root: Part | None, target: Array | None) -> Array:
+    """`with_root` as one product, for an `out` that has a linear map's dtype under autocast."""
+    if target is not None and root is not None and is_matrix(root):
+        return ops.linear(target, root.weight, out)
+    return with_root(out, root, target)
+
+
+def _cheapest(
+    lin: Part,
+    propagate: Callable[[Array], Array],
+    x: Array,
+    bias: Array | None,
+    root: Part | None,
+    target: Array | None,
+) -> Array:
+    """`propagate` runs on the narrower side of a plain `lin`.
+
+    At equal widths it runs first: an input that needs no gradient then saves a backward pass.
+    """
+    weight: Array = lin.weight
+    width, given = ops.static_shape(weight)
+    if not ops.is_sparse(x) and given <= width:
+        x = ops.dense_features(x, given, like=weight)
+        return _into_root(ops.linear(propagate(x), weight, bias), root, target)
+    if target is x and root is not None and is_matrix(root) and ops.width(root.weight) == given:
+        # One product, so that the gradient of x is one too, and not the sum of two.
+        both = ops.linear(x, ops.concat([weight, root.weight], 0))
+        sent, own = ops.split(both, [width, ops.width(both) - width])
+        return plus(propagate(sent) + own, bias)
+    return _into_root(plus(propagate(ops.linear(x, weight)), bias), root, target)
+
+
+def map_then_propagate(
+    lin: Part, propagate: Callable[[Array], Array], x: Array, bias: Array | None
+) -> Array:
+    """propagate(lin(x)) + bias, for a linear `propagate`."""
+    if is_matrix(lin):
+        return _cheapest(lin, propagate, x, bias, None, None)
+    return plus(propagate(lin(x)), bias)
+
+
+def propagate_then_map(
+    lin: Part,
+    propagate: Callable[[Array], Array],
+    x: Array,
+    root: Part | None = None,
+    target: Array | None = None,
+    *,
+    is_linear: bool = True,
+    width: int = -1,
+) -> Array:
+    """lin(propagate(x)) + root(target). If `propagate` is not linear, `x` must have this width."""
+    if is_linear and is_plain(lin):
+        return _cheapest(lin, propagate, x, lin.bias, root, target)
+    x = ops.dense_features(
+        x, -1 if is_linear else width, like=lin.weight if is_plain(lin) else None
+    )
+    return _into_root(lin(propagate(x)), root, target)
+
+
+def on_edges(
+    lin: Part, graph: Graph, target: Array | None, source: Array | None, edge: Array | None
+) -> Array:
+    """lin([x_i, x_j, e_ji]) of those that are not None, with the nodes mapped before the gather."""
+    gathers: list[Callable[[Graph, Array], Array]] = [
+        ops.gather_dst,
+        ops.gather_src,
+        lambda graph, x: x,
+    ]
+    pieces = [(f, x) for f, x in zip(gathers, (target, source, edge), strict=True) if x is not None]
+    if len(pieces) == 1:
+        return pieces[0][0](graph, lin(pieces[0][1]))
+    widths = [ops.width(x) for _, x in pieces]
+    if not is_plain(lin) or sum(widths) != ops.width(lin.weight):
+        return lin(ops.concat([gather(graph, x) for gather, x in pieces]))
+    (gather, x), start = pieces[0], widths[0]
+    out = gather(graph, ops.linear(x, lin.weight[:, :start], lin.bias))
+    for (gather, x), width in zip(pieces[1:], widths[1:], strict=True):
+        out = out + gather(graph, ops.linear(x, lin.weight[:, start : start + width]))
+        start += width
+    return out
+
+
+def polynomial(
+    lins: Part, matrix: Callable[[Array], Array], x: Array, chebyshev: bool = False
+) -> Array:
+    """sum_k lins[k](T_k x), where T_k is the k-th power or Chebyshev polynomial of the matrix."""
+
+    def step(degree: int, latest: Array, earlier: Array | None) -> Array:
+        out = 2 * matrix(latest) if chebyshev and degree > 0 else matrix(latest)
+        return out - earlier if chebyshev and earlier is not None else out
+
+    earlier = None
+    if all([is_matrix(lin) for lin in lins]):  # noqa: C419
+        width, given = ops.static_shape(lins[0].weight)
+        if ops.is_sparse(x) or width < given:
+            out = lins[-1](x)  # Clenshaw's recurrence, which runs at the narrower width
+            for degree in reversed(range(len(lins) - 1)):
+                out, earlier = lins[degree](x) + step(degree, out, earlier), out
+            return out
+    x = ops.dense_features(x)
+    out = lins[0](x)
+    for degree in range(len(lins) - 1):
+        x, earlier = step(degree, x, earlier), x
+        out = out + lins[degree + 1](x)
+    return out

@@ -1,0 +1,56 @@
+"""The residual gated convolution."""
+
+from dataclasses import KW_ONLY
+
+from xgnn.layers.conv.aggregating import Aggregating
+from xgnn.layers.conv.products import on_edges, with_root
+from xgnn.layers.dense import Linear, activation, bias_part, plus
+from xgnn.spec import Array, Edges, Pair, Parts, convolution
+from xgnn.spec.options import Act, Aggr, Channels, channel_pair, joined_width
+
+
+class ResGatedGraphConv(Aggregating):
+    """x'_i = W_skip x_i + sum_j act(W_k x_i + W_q x_j) W_v x_j + b, over the sources j of i.
+
+    Bresson and Laurent 2017, "Residual Gated Graph ConvNets".
+
+    Called with x [nodes, in_channels] or a pair for sources and targets, the edges, and, if it has
+    an `edge_dim`, edge_attr [edges, edge_dim]. Returns [targets, out_channels].
+
+    Args:
+        in_channels: the width of the input, or of the sources and the targets.
+        out_channels: the width of the output.
+        act: a name, a function or a module.
+        edge_dim: the width of the edge features, which join the input of W_k, W_q and W_v.
+        root_weight: whether to add W_skip x_i.
+        bias: whether to add b.
+    """
+
+    in_channels: Channels
+    out_channels: int
+    act: Act = "sigmoid"
+    edge_dim: int | None = None
+    root_weight: bool = True
+    bias: bool = True
+    _: KW_ONLY
+    aggr: Aggr = "add"
+
+    def parts(self) -> dict[str, object]:
+        (source, target), out = channel_pair(self.in_channels), self.out_channels
+        return {
+            "bias": bias_part(out, self.bias),
+            "act": activation(self.act),
+            "lin_key": Linear(joined_width(target, self.edge_dim or 0), out),
+            "lin_query": Linear(joined_width(source, self.edge_dim or 0), out),
+            "lin_value": Linear(joined_width(source, self.edge_dim or 0), out),
+            "lin_skip": Linear(target, out, False) if self.root_weight else None,
+        }
+
+    @convolution("edge_attr", width="in_channels")
+    def forward(self, m: Parts, x: Pair, edges: Edges) -> Array:
+        edge = edges.features_if(self.edge_dim)
+        key = on_edges(m.lin_key, edges.graph, x.target, None, edge)
+        query = on_edges(m.lin_query, edges.graph, None, x.source, edge)
+        value = on_edges(m.lin_value, edges.graph, None, x.source, edge)
+        out = self.aggregate(m, edges, m.act(key + query) * value)
+        return plus(with_root(out, m.lin_skip, x.target), m.bias)

@@ -1,0 +1,52 @@
+"""GraphSAGE's convolution."""
+
+from xgnn import ops
+from xgnn.layers.conv.aggregating import Aggregating
+from xgnn.layers.dense import Linear
+from xgnn.spec import Array, Edges, Pair, Parts, convolution
+from xgnn.spec.options import Aggr, Channels, channel_pair
+
+
+class SAGEConv(Aggregating):
+    """x'_i = W_l aggr_j x_j + b + W_r x_i, over the sources j of i.
+
+    Hamilton, Ying and Leskovec 2017, "Inductive Representation Learning on Large Graphs".
+
+    Called with x [nodes, in_channels] or a pair for sources and targets, the edges, and optionally
+    size (sources, targets). As in PyG, a sparse matrix's values weigh the x_j of a "mean", "sum",
+    "max" or "min", but those of a `SparseTensor` do not. Returns [targets, out_channels].
+
+    Args:
+        in_channels: the width of the input, or of the sources and the targets.
+        out_channels: the width of the output.
+        aggr: a name such as "max", a list of them, or an aggregation.
+        normalize: whether to scale each output to unit length.
+        root_weight: whether to add W_r x_i.
+        project: whether x_j first goes through a linear map and a ReLU.
+        bias: whether to add b.
+    """
+
+    in_channels: Channels
+    out_channels: int
+    aggr: Aggr = "mean"
+    normalize: bool = False
+    root_weight: bool = True
+    project: bool = False
+    bias: bool = True
+
+    def parts(self) -> dict[str, object]:
+        source, target = channel_pair(self.in_channels)
+        if self.project and source == -1:
+            raise ValueError("project=True needs the width of the input, and not -1")
+        return {
+            "lin": Linear(source, source) if self.project else None,
+            "lin_l": Linear(self.aggregated_width(source), self.out_channels, self.bias),
+            "lin_r": Linear(target, self.out_channels, False) if self.root_weight else None,
+        }
+
+    @convolution("size", features="sparse", needs_target=False)
+    def forward(self, m: Parts, x: Pair, edges: Edges) -> Array:
+        if self.project:
+            x = Pair(ops.relu(m.lin(x.source)), x.target)
+        out = self.mapped(m, edges, x, m.lin_l, m.lin_r)
+        return ops.normalize(out) if self.normalize else out

@@ -1,0 +1,44 @@
+"""The simple graph convolution."""
+
+from xgnn import ops
+from xgnn.layers.conv.products import propagate_then_map
+from xgnn.layers.dense import Linear
+from xgnn.spec import Array, Edges, Layer, Parts, convolution
+from xgnn.spec.options import check_count
+
+
+class SGConv(Layer):
+    """X' = S^K X W^T + b.
+
+    Wu et al. 2019, "Simplifying Graph Convolutional Networks". S is the matrix of `GCNConv`, whose
+    call and options this shares. `cached` keeps S^K X too, if X needs no gradient.
+    """
+
+    in_channels: int
+    out_channels: int
+    K: int = 1
+    cached: bool = False
+    add_self_loops: bool = True
+    bias: bool = True
+
+    def __post_init__(self) -> None:
+        self.parts()
+        check_count("K", self.K)
+
+    def parts(self) -> dict[str, object]:
+        return {"lin": Linear(self.in_channels, self.out_channels, self.bias)}
+
+    @convolution("edge_weight", features="sparse", pairs=False)
+    def forward(self, m: Parts, x: Array, edges: Edges) -> Array:
+        matrix = edges.adjacency(add_self_loops=self.add_self_loops)
+
+        def power(x: Array) -> Array:
+            for _ in range(self.K):
+                x = matrix(x)
+            return x
+
+        if self.cached and not ops.is_sparse(x):
+            return m.lin(
+                matrix.remembered(f"power {self.K}", x, lambda: power(ops.dense_features(x)))
+            )
+        return propagate_then_map(m.lin, power, x)

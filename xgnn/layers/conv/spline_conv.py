@@ -1,0 +1,86 @@
+"""The convolution of SplineCNN."""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+from typing import Self
+
+from xgnn import ops
+from xgnn.layers.conv.aggregating import Aggregating
+from xgnn.layers.conv.products import with_root
+from xgnn.layers.dense import Linear, bias_part, plus
+from xgnn.spec import Array, Buffer, Edges, Pair, Parameter, Parts, Uniform, convolution
+from xgnn.spec.options import (
+    Aggr,
+    Channels,
+    channel_pair,
+    check_choice,
+    check_count,
+    check_counts,
+    repeated,
+)
+
+
+class SplineConv(Aggregating):
+    """x'_i = W x_i + aggr_j x_j h(e_ji) + b, where the matrix h is a B-spline in e_ji.
+
+    Fey et al. 2018, "SplineCNN: Fast Geometric Deep Learning with Continuous B-Spline Kernels".
+
+    Called with x [nodes, in_channels] or a pair for sources and targets, the edges, edge_attr
+    [edges, dim] within [0, 1], and optionally size (sources, targets). Returns [targets,
+    out_channels].
+
+    Args:
+        in_channels: the width of the input, or of the sources and the targets.
+        out_channels: the width of the output.
+        dim: the number of pseudo-coordinates of an edge.
+        kernel_size: the number of control points along each of them.
+        is_open_spline: for each, whether its ends are apart; otherwise it wraps round.
+        degree: 1, 2 or 3.
+        aggr: a name, a list or an aggregation.
+        root_weight: whether to add W x_i.
+        bias: whether to add b.
+    """
+
+    in_channels: Channels
+    out_channels: int
+    dim: int
+    kernel_size: int | Sequence[int]
+    is_open_spline: bool | Sequence[bool] = True
+    degree: int = 1
+    aggr: Aggr = "mean"
+    root_weight: bool = True
+    bias: bool = True
+
+    def _axes(self) -> tuple[list[int], list[bool]]:
+        is_open = repeated("is_open_spline", self.is_open_spline, self.dim)
+        return repeated("kernel_size", self.kernel_size, self.dim), is_open
+
+    def parts(self) -> dict[str, object]:
+        check_counts(self, "out_channels", "dim")
+        check_choice("degree", self.degree, (1, 2, 3))
+        (source, target), (sizes, is_open) = channel_pair(self.in_channels), self._axes()
+        for size in sizes:
+            check_count("kernel_size", size, 1)
+        shape = math.prod(sizes), source, self.out_channels
+        return {
+            "weight": Parameter(shape, Uniform(1 / math.sqrt(max(shape[0] * source, 1)))),
+            "bias": bias_part(self.out_channels, self.bias),
+            # Only for PyG's checkpoints, which hold these two options.
+            "kernel_size": Buffer((self.dim,), tuple(sizes), "int64", constant=True),
+            "is_open_spline": Buffer((self.dim,), tuple(map(int, is_open)), "uint8", constant=True),
+            "lin": Linear(target, self.out_channels, False) if self.root_weight else None,
+        }
+
+    def with_width(self, width: int) -> Self:
+        return dataclasses.replace(self, in_channels=(width, channel_pair(self.in_channels)[1]))
+
+    @convolution("edge_attr", "size", needs_target=False, width="in_channels")
+    def forward(self, m: Parts, x: Pair, edges: Edges) -> Array:
+        pseudo = edges.features(self.dim)
+        if channel_pair(self.in_channels)[0] == -1:
+            m.resolve_width(ops.width(x.source))
+        messages = ops.spline_messages(
+            edges.graph, x.source, pseudo, m.weight, *self._axes(), self.degree, origin=edges.origin
+        )
+        return plus(with_root(self.aggregate(m, edges, messages), m.lin, x.target), m.bias)

@@ -1,0 +1,78 @@
+"""The graph transformer of UniMP."""
+
+from typing import Any
+
+from xgnn import ops
+from xgnn.layers.conv.heads import MultiHead
+from xgnn.layers.dense import Linear
+from xgnn.spec import Edges, Pair, Parts, Random, convolution
+from xgnn.spec.options import Channels, channel_pair
+
+
+class TransformerConv(MultiHead):
+    """x'_i = W_skip x_i + m_i, where m_i = sum_j a_ij (W_v x_j + W_e e_ji) and, for each head,
+
+        a_ij = softmax_j <W_q x_i, W_k x_j + W_e e_ji> / sqrt(out_channels).
+
+    Shi et al. 2021, "Masked Label Prediction: Unified Message Passing Model for Semi-Supervised
+    Classification". Called as `GATConv` is.
+
+    Args:
+        in_channels: the width of the input, or of the sources and the targets.
+        out_channels: the width of each head.
+        heads: the number of heads.
+        concat: whether the heads are joined; otherwise they are averaged.
+        beta: whether a learnt gate g mixes the two terms, as g W_skip x_i + (1 - g) m_i.
+        dropout: the probability that training drops an a_ij.
+        edge_dim: the width of the edge features, which are then required.
+        bias: whether the maps of the nodes have biases.
+        root_weight: whether to add W_skip x_i.
+    """
+
+    in_channels: Channels
+    out_channels: int
+    heads: int = 1
+    concat: bool = True
+    beta: bool = False
+    dropout: float = 0.0
+    edge_dim: int | None = None
+    bias: bool = True
+    root_weight: bool = True
+
+    def parts(self) -> dict[str, object]:
+        (source, target), inner = channel_pair(self.in_channels), self.heads * self.out_channels
+        out, gated = self.out_width(), self.beta and self.root_weight
+        return {
+            "lin_key": Linear(source, inner, self.bias),
+            "lin_query": Linear(target, inner, self.bias),
+            "lin_value": Linear(source, inner, self.bias),
+            "lin_edge": Linear(self.edge_dim, inner, False) if self.edge_dim else None,
+            "lin_skip": Linear(target, out, self.bias),  # PyG holds it even when unused
+            "lin_beta": Linear(3 * out, 1, False) if gated else None,
+            "random": Random() if self.dropout else None,
+        }
+
+    @convolution("edge_attr", features="sparse")
+    def forward(
+        self, m: Parts, x: Pair, edges: Edges, return_attention_weights: bool | None = None
+    ) -> Any:
+        key = self.split_heads(m.lin_key(x.source))
+        edge = edges.features_if(self.edge_dim, key.dtype)
+        out, weights = ops.attention(
+            edges.graph,
+            self.split_heads(m.lin_query(x.target)),
+            key,
+            self.split_heads(m.lin_value(x.source)),
+            None if edge is None else self.split_heads(m.lin_edge(edge)),
+            dropout=self.dropout,
+            random=m.random if m.training else None,
+            return_weights=bool(return_attention_weights),
+        )
+        out = self.join_heads(out)
+        if m.lin_beta is not None:
+            skip = m.lin_skip(x.target)
+            gate = ops.sigmoid(m.lin_beta(ops.concat([out, skip, out - skip])))
+            out = gate * skip + (1 - gate) * out
+        elif self.root_weight:
+            out = out + m.lin_skip(x.target)
+        return (out, weights) if return_attention_weights else out

@@ -1,0 +1,49 @@
+"""A table of trained rows."""
+
+from dataclasses import dataclass
+
+from xgnn import ops
+from xgnn.spec import Array, Layer, Normal, Parameter, Parts, Sampler
+from xgnn.spec.options import check_counts
+
+
+@dataclass(frozen=True)
+class _NormalButOneRow:
+    row: int
+
+    def sample(self, host: Sampler, shape: tuple[int, ...]) -> Array:
+        values = host.normal(shape)
+        return ops.concat(
+            [values[: self.row], host.full((1, shape[1]), 0), values[self.row + 1 :]], 0
+        )
+
+
+class Embedding(Layer):
+    """A trained row for each id, as `torch.nn.Embedding`: from ids [...] to [..., embedding_dim].
+
+    An id of -1 is padding and gives zeros. The row at `padding_idx` starts as zeros, and gets no
+    gradient.
+    """
+
+    num_embeddings: int
+    embedding_dim: int
+    padding_idx: int | None = None
+
+    def __post_init__(self) -> None:
+        check_counts(self, "num_embeddings", "embedding_dim")
+        if not -self.num_embeddings <= (self.padding_idx or 0) < self.num_embeddings:
+            raise ValueError(
+                f"padding_idx is {self.padding_idx}, but there are {self.num_embeddings} rows"
+            )
+
+    def parts(self) -> dict[str, object]:
+        count, row = self.num_embeddings, self.padding_idx
+        init = Normal() if row is None else _NormalButOneRow(row % count)
+        return {"weight": Parameter((count, self.embedding_dim), init)}
+
+    def forward(self, m: Parts, input: Array) -> Array:
+        out: Array = ops.lookup(m.weight, input, "input")
+        if self.padding_idx is None:
+            return out
+        fixed = input == self.padding_idx % self.num_embeddings
+        return ops.where(fixed[..., None], ops.stop_gradient(out), out)

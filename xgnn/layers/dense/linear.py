@@ -1,0 +1,73 @@
+"""The linear map."""
+
+import math
+
+from xgnn import ops
+from xgnn.spec import Array, Constant, Layer, Parameter, Part, Parts, Uniform, glorot, spec_of
+from xgnn.spec.options import check_choice, check_count
+
+
+class Linear(Layer):
+    """x' = x W^T + b, as PyG's `Linear`.
+
+    Args:
+        in_channels: the width of the input, [..., in_channels] or a sparse matrix; or -1, to take
+            it from the first input.
+        out_channels: the width of the output.
+        bias: whether to add b.
+        weight_initializer: "glorot"; or "uniform", "kaiming_uniform" or None, which are all
+            uniform within 1 / sqrt(in_channels).
+        bias_initializer: "zeros"; or None, for that same uniform.
+    """
+
+    in_channels: int
+    out_channels: int
+    bias: bool = True
+    weight_initializer: str | None = None
+    bias_initializer: str | None = None
+
+    def __post_init__(self) -> None:
+        check_count("in_channels", self.in_channels, -1)
+        check_count("out_channels", self.out_channels)
+        weights = "glorot", "uniform", "kaiming_uniform", None
+        check_choice("weight_initializer", self.weight_initializer, weights)
+        check_choice("bias_initializer", self.bias_initializer, ("zeros", None))
+
+    def parts(self) -> dict[str, object]:
+        uniform = Uniform(1 / math.sqrt(max(self.in_channels, 1)))
+        scaled = glorot(self.in_channels, self.out_channels)
+        weight = scaled if self.weight_initializer == "glorot" else uniform
+        bias = Constant(0) if self.bias_initializer == "zeros" else uniform
+        return {
+            "weight": Parameter((self.out_channels, self.in_channels), weight),
+            "bias": Parameter((self.out_channels,), bias) if self.bias else None,
+        }
+
+    def forward(self, m: Parts, x: Array) -> Array:
+        if self.in_channels == -1:
+            m.resolve_width(ops.width(x))
+        return ops.linear(x, m.weight, m.bias)
+
+
+def is_plain(lin: Part) -> bool:
+    """Whether a live `Linear` has its weights, and nobody replaced or hooked it.
+
+    Only then may its owner use `lin.weight` in place of calling it.
+    """
+    untouched = hasattr(type(lin), "is_untouched") and bool(lin.is_untouched())
+    return untouched and type(spec := spec_of(lin)) is Linear and spec.in_channels != -1
+
+
+def is_matrix(lin: Part) -> bool:
+    """Whether it `is_plain`, and has no bias."""
+    return is_plain(lin) and lin.bias is None
+
+
+def bias_part(width: int, wanted: bool) -> Parameter | None:
+    """A bias that starts at 0, if one is wanted."""
+    return Parameter((width,), Constant(0)) if wanted else None
+
+
+def plus(out: Array, bias: Array | None) -> Array:
+    """`out`, with a bias added in its dtype if there is one."""
+    return out if bias is None else out + ops.astype(bias, out.dtype)

@@ -1,0 +1,169 @@
+"""The multi-layer perceptron, and the `norm` option that the models share with it."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY
+from typing import Any, TypeVar, cast
+
+from xgnn.layers.dense.activations import Identity, activation
+from xgnn.layers.dense.dropout import Dropout
+from xgnn.layers.dense.linear import Linear
+from xgnn.layers.norm import BatchNorm, GraphNorm, InstanceNorm, LayerNorm, PairNorm
+from xgnn.spec import (
+    Array,
+    Batch,
+    Layer,
+    Part,
+    Parts,
+    Shard,
+    Size,
+    copy_of,
+    spec_of,
+    takes,
+    with_batch,
+)
+from xgnn.spec.options import (
+    Act,
+    Network,
+    Options,
+    check_choice,
+    check_count,
+    plain_name,
+    set_option,
+)
+
+T = TypeVar("T")
+
+_NORMS: dict[str, Callable[..., Layer]] = {
+    "batch": BatchNorm,
+    "layer": LayerNorm,
+    "graph": GraphNorm,
+    "instance": InstanceNorm,
+    "pair": PairNorm,
+}
+
+
+def normalisation(norm: str | Network | None, channels: int, norm_kwargs: Options) -> Network:
+    """A new part for a `norm` option: a name, None, or a layer to copy."""
+    if not isinstance(norm, str):
+        if norm_kwargs and norm is not None:
+            raise TypeError("norm_kwargs needs a norm that is given by its name")
+        return Identity() if norm is None else copy_of(norm)
+    name = plain_name(norm, "norm")
+    check_choice("norm", name, _NORMS)
+    return _NORMS[name](*[channels] * (name != "pair"), **norm_kwargs or {})
+
+
+def activated(
+    act: Part, norm: Part, act_first: bool, x: Array, batch: Batch, batch_size: Size | None
+) -> Array:
+    """`x` through a live activation and a live norm, in the order of `act_first`."""
+    x = act(x) if act_first else x
+    if isinstance(batch, Shard) and spec_of(norm) is None:
+        raise ValueError("a native norm would see only one device's nodes; use one of xgnn's")
+    if batch is not None and spec_of(norm) is None and takes(norm, "batch"):  # one of PyG's
+        x = norm(x, batch, batch_size)
+    else:
+        x = with_batch(norm, x, batch, batch_size)
+    return x if act_first else act(x)
+
+
+class MLP(Layer):
+    """Linear maps, each followed by a norm, an activation and dropout.
+
+    Called with x [..., in_channels], and optionally `batch` and `batch_size` for the norms, which
+    need x [rows, in_channels]. With a bool for `return_emb` it returns the output and, for True,
+    the last hidden features.
+
+    Args:
+        channel_list: every width, from the input's to the output's. Or else:
+        in_channels, hidden_channels, out_channels, num_layers: the same, with equal hidden widths.
+        dropout: one probability for the hidden layers, or one for each layer.
+        act, act_kwargs: a name with its options, a function, a module or None.
+        act_first: whether the activation comes before the norm.
+        norm, norm_kwargs: a name such as "layer_norm" with its options, a layer to copy, or None.
+        plain_last: whether the last map has no norm and no activation.
+        bias: whether the maps have biases; or that, for each.
+    """
+
+    takes_batch = True
+    composite = True
+    is_finite_on_padding = True
+
+    channel_list: Sequence[int] | int | None = None
+    _: KW_ONLY
+    in_channels: int | None = None
+    hidden_channels: int | None = None
+    out_channels: int | None = None
+    num_layers: int | None = None
+    dropout: float | Sequence[float] = 0.0
+    act: Act = "relu"
+    act_first: bool = False
+    act_kwargs: Options = None
+    norm: str | Network | None = "batch_norm"
+    norm_kwargs: Options = None
+    plain_last: bool = True
+    bias: bool | Sequence[bool] = True
+
+    def __post_init__(self) -> None:
+        given = self.channel_list
+        widths: Sequence[object]
+        if isinstance(given, list | tuple):
+            widths = given
+        else:
+            check_count("num_layers", self.num_layers, 1)
+            hidden = [self.hidden_channels] * ((self.num_layers or 1) - 1)
+            for width in hidden:
+                check_count("hidden_channels", width)
+            widths = [self.in_channels if given is None else given, *hidden, self.out_channels]
+        if len(widths) < 2:
+            raise ValueError(f"channel_list is {widths}; expected at least two widths")
+        found = {
+            "in_channels": widths[0],
+            "out_channels": widths[-1],
+            "num_layers": len(widths) - 1,
+        }
+        for name, value in found.items():
+            if getattr(self, name) not in (None, value):
+                raise ValueError(f"{name} is {getattr(self, name)}, but channel_list is {widths}")
+            set_option(self, name, value)
+        set_option(self, "channel_list", tuple(widths))
+        self.parts()
+
+    def _each(self, name: str, last: T | Sequence[T]) -> list[T]:
+        value, count = getattr(self, name), self.num_layers or 0
+        if not isinstance(value, list | tuple):
+            return [value] * (count - 1) + [last]
+        if len(value) != count:
+            raise ValueError(f"{name} has {len(value)} entries, but there are {count} layers")
+        return list(value)
+
+    def parts(self) -> dict[str, object]:
+        widths = cast(tuple[int, ...], self.channel_list)
+        maps = zip(itertools.pairwise(widths), self._each("bias", self.bias), strict=True)
+        normalised = widths[1:-1] if self.plain_last else widths[1:]
+        rates = self._each("dropout", 0.0 if self.plain_last else self.dropout)
+        return {
+            "act": activation(self.act, self.act_kwargs),
+            "lins": [Linear(*pair, bias) for pair, bias in maps],
+            "norms": [normalisation(self.norm, width, self.norm_kwargs) for width in normalised],
+            "dropouts": [Dropout(p) for p in rates],
+        }
+
+    def forward(
+        self,
+        m: Parts,
+        x: Array,
+        batch: Batch = None,
+        batch_size: Size | None = None,
+        return_emb: bool | None = None,
+    ) -> Any:
+        embedding = None
+        for index, lin in enumerate(m.lins):
+            x = lin(x)
+            if index < len(m.norms):
+                x = activated(m.act, m.norms[index], self.act_first, x, batch, batch_size)
+            x = m.dropouts[index](x)
+            if return_emb and index == len(m.lins) - 2:
+                embedding = x
+        return x if return_emb is None else (x, embedding)

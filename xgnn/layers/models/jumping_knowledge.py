@@ -1,0 +1,57 @@
+"""Jumping knowledge."""
+
+from collections.abc import Callable, Sequence
+from typing import cast
+
+from xgnn import ops
+from xgnn.layers.dense import Linear, LSTMCell, combine
+from xgnn.spec import Array, Layer, Parts
+from xgnn.spec.options import check_choice, check_count, set_option
+
+
+class JumpingKnowledge(Layer):
+    """Combines the outputs of a network's layers, a list of [nodes, channels].
+
+    Xu et al. 2018, "Representation Learning on Graphs with Jumping Knowledge Networks".
+
+    Args:
+        mode: "cat"; "max"; or "lstm", a mean weighted by the scores of a bidirectional LSTM.
+        channels, num_layers: the width and the number of those outputs, which "lstm" needs.
+    """
+
+    mode: str
+    channels: int | None = None
+    num_layers: int | None = None
+
+    def __post_init__(self) -> None:
+        set_option(self, "mode", str(self.mode).lower())
+        check_choice("mode", self.mode, ("cat", "max", "lstm"))
+        if self.mode == "lstm":
+            check_count("channels", self.channels, 1)
+            check_count("num_layers", self.num_layers, 1)
+
+    def _hidden(self) -> int:
+        return (self.num_layers or 0) * (self.channels or 0) // 2
+
+    def parts(self) -> dict[str, object]:
+        if self.mode != "lstm":
+            return {}
+        lstm = LSTMCell(self.channels or 0, self._hidden(), bidirectional=True)
+        return {"lstm": lstm, "att": Linear(2 * self._hidden(), 1)}
+
+    def forward(self, m: Parts, xs: Sequence[Array]) -> Array:
+        if not isinstance(xs, (tuple, list)) or not xs:
+            raise TypeError(f"xs has type {type(xs).__name__}; expected a list of arrays")
+        if self.mode != "lstm":
+            return combine(xs, self.mode)
+        lstm = cast(Callable[..., tuple[Array, Array]], m.lstm)
+        zeros = ops.zeros_like(xs[0], shape=(xs[0].shape[0], self._hidden()))
+
+        def outputs(inputs: Sequence[Array], reverse: bool) -> list[Array]:
+            states = [(zeros, zeros)]
+            for x in inputs:
+                states.append(lstm(x, states[-1], reverse))
+            return [output for output, _ in states[1:]]
+
+        both = [ops.stack(outputs(xs, False), 1), ops.stack(outputs(xs[::-1], True)[::-1], 1)]
+        return (ops.stack(xs, 1) * ops.softmax(m.att(ops.concat(both)), dim=1)).sum(1)

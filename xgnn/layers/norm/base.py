@@ -1,0 +1,57 @@
+"""What the norms share: float32 inside, no padding in a statistic, and an affine map at the end."""
+
+from xgnn import ops
+from xgnn.spec import Array, Batch, Buffer, Constant, Layer, Parameter, Parts, Size, single
+from xgnn.spec.options import check_count, check_probability
+
+
+class Norm(Layer):
+    """The base of the norms. A subclass writes `normalised`, and holds `affine_parts`."""
+
+    takes_batch = True
+
+    def __post_init__(self) -> None:
+        check_count("in_channels", getattr(self, "in_channels", 0))
+        if (momentum := getattr(self, "momentum", None)) is not None:
+            check_probability("momentum", momentum)
+        if getattr(self, "device", None) is not None:
+            raise NotImplementedError("device is not supported; move the module with .to(device)")
+
+    def normalised(self, m: Parts, x: Array, members: ops.Members) -> Array:
+        """The output before the affine map, from `x` in at least float32 with zeros for padding."""
+        raise NotImplementedError(f"{type(self).__name__} has no normalised method")
+
+    def forward(
+        self, m: Parts, x: Array, batch: Batch = None, batch_size: Size | None = None
+    ) -> Array:
+        any_shape = batch is None and getattr(self, "mode", None) == "node"
+        rows = ops.dense_features(
+            x if any_shape else single(self, x), getattr(self, "in_channels", -1)
+        )
+        members = ops.Members(rows, batch, batch_size)
+        out = self.normalised(m, ops.widen(members.masked(rows)), members)
+        return ops.rounded_like(out if m.weight is None else out * m.weight + m.bias, x)
+
+
+def affine_parts(channels: int, wanted: bool = True) -> dict[str, object]:
+    """A norm's weight and bias."""
+    return {
+        "weight": Parameter((channels,), Constant(1)) if wanted else None,
+        "bias": Parameter((channels,), Constant(0)) if wanted else None,
+    }
+
+
+def running_parts(channels: int, wanted: bool) -> dict[str, object]:
+    """A norm's running statistics, under torch's names."""
+    return {
+        "running_mean": Buffer((channels,), 0.0) if wanted else None,
+        "running_var": Buffer((channels,), 1.0) if wanted else None,
+        "num_batches_tracked": Buffer((), 0, "int64") if wanted else None,
+    }
+
+
+def track(m: Parts, rate: Array | float, valid: Array, mean: Array, variance: Array) -> None:
+    """Moves the running statistics towards those of a batch, if the flag `valid` is set."""
+    for name, new in (("running_mean", mean), ("running_var", variance)):
+        old = getattr(m, name)
+        m.store_buffer(name, ops.where(valid, old + rate * (new - old), old))

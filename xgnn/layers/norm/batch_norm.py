@@ -1,0 +1,85 @@
+"""Batch normalization."""
+
+from xgnn import ops
+from xgnn.layers.norm.base import Norm, affine_parts, running_parts, track
+from xgnn.spec import Array, Batch, Parts, Size
+
+
+class BatchNorm1d(Norm):
+    """`BatchNorm`, with its weights under the names that `torch.nn.BatchNorm1d` gives them."""
+
+    in_channels: int
+    eps: float = 1e-5
+    momentum: float | None = 0.1
+    affine: bool = True
+    track_running_stats: bool = True
+    allow_single_element: bool = False
+
+    def parts(self) -> dict[str, object]:
+        width = self.in_channels
+        return affine_parts(width, self.affine) | running_parts(width, self.track_running_stats)
+
+    def normalised(self, m: Parts, x: Array, members: ops.Members) -> Array:
+        if self.track_running_stats and not m.training:
+            return (x - m.running_mean) / ops.sqrt(m.running_var + self.eps)
+        rows = ops.static_shape(x)[0]
+        if type(rows) is int and rows == 1 and not self.allow_single_element:
+            raise ValueError("BatchNorm needs more than one row in training, but x has one")
+
+        count = ops.astype(members.count(), x.dtype)
+        enough = count > 1
+        divisor = ops.where(enough, count, 1)
+        mean = members.total(x) / divisor
+        centred = x - mean
+        deviations = members.masked(centred)
+        squares = members.total(deviations * deviations)
+        variance = squares / divisor
+        if self.allow_single_element:
+            centred = ops.where(enough, centred, x - m.running_mean)
+            variance = ops.where(enough, variance, m.running_var)
+        if self.track_running_stats:
+            m.store_buffer("num_batches_tracked", m.num_batches_tracked + enough)
+            rate = 1 / m.num_batches_tracked if self.momentum is None else self.momentum
+            track(m, rate, enough, mean, squares / (count - 1))
+        return centred / ops.sqrt(variance + self.eps)
+
+
+class BatchNorm(Norm):
+    """x' = weight (x - E[x]) / sqrt(Var[x] + eps) + bias, for each channel over all nodes.
+
+    Ioffe and Szegedy 2015, "Batch Normalization".
+
+    Called with x [nodes, in_channels], and optionally batch [nodes], in which -1 marks padded
+    nodes. Those are in no statistic.
+
+    Args:
+        in_channels: the width of the input.
+        eps: what is added to the variance.
+        momentum: a batch's share in the running statistics; None averages all batches.
+        affine: whether there are a weight and a bias.
+        track_running_stats: whether evaluation uses running statistics, not those of its input.
+        allow_single_element: whether one node in training uses the running statistics too.
+        device: not supported.
+    """
+
+    in_channels: int
+    eps: float = 1e-5
+    momentum: float | None = 0.1
+    affine: bool = True
+    track_running_stats: bool = True
+    allow_single_element: bool = False
+    device: None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.allow_single_element and not self.track_running_stats:
+            raise ValueError("allow_single_element=True needs track_running_stats=True")
+
+    def parts(self) -> dict[str, object]:
+        options = self.affine, self.track_running_stats, self.allow_single_element
+        return {"module": BatchNorm1d(self.in_channels, self.eps, self.momentum, *options)}
+
+    def forward(
+        self, m: Parts, x: Array, batch: Batch = None, batch_size: Size | None = None
+    ) -> Array:
+        return m.module(x, batch)

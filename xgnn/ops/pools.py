@@ -1,0 +1,39 @@
+"""One row for each graph of a batch."""
+
+from xgnn.core.arrays import Array, Size
+from xgnn.ops.batches import members
+from xgnn.ops.frameworks import converted, fx_leaf, namespace
+from xgnn.ops.messages import reduce_named
+
+
+def _pool(x: Array, batch: Array, size: Size, reduce: str) -> Array:
+    xp, like = namespace(x=x, batch=batch)
+    x = converted(xp, "x", x, like)
+    axis = max(x.ndim - 2, 0)
+    rows = xp.moveaxis(x, axis, 0) if axis else x
+    out = reduce_named(xp, members(xp, rows, batch, size, "size"), "x", rows, reduce)
+    if not axis:
+        return out
+    return out[0] if batch is None else xp.moveaxis(out, 0, axis)
+
+
+@fx_leaf
+def global_add_pool(x: Array, batch: Array, size: Size = None) -> Array:
+    """The sum of `x` [nodes, features] over each graph: [graphs, features].
+
+    `batch` gives each node's graph, or -1 for padding; None means one graph. `size` is the number
+    of graphs, which `jax.jit` requires.
+    """
+    return _pool(x, batch, size, "sum")
+
+
+@fx_leaf
+def global_mean_pool(x: Array, batch: Array, size: Size = None) -> Array:
+    """The mean over each graph, or 0 for an empty one. See `global_add_pool`."""
+    return _pool(x, batch, size, "mean")
+
+
+@fx_leaf
+def global_max_pool(x: Array, batch: Array, size: Size = None) -> Array:
+    """The maximum over each graph, or 0 for an empty one. See `global_add_pool`."""
+    return _pool(x, batch, size, "max")

@@ -1,0 +1,223 @@
+"""Keeps each graph's best nodes. docs/pooling.md explains `capacity`."""
+
+import math
+import numbers
+from typing import Any, NamedTuple
+
+from xgnn.core.arrays import Array, Size
+from xgnn.core.graph import Adj, Graph
+from xgnn.core.namespace import Namespace, widen
+from xgnn.core.primitives.portable import rows_at
+from xgnn.core.primitives.spoiled import spoilage, voided
+from xgnn.ops.batches import members
+from xgnn.ops.build import derived_index, from_ends, is_index
+from xgnn.ops.capacity import Room, at_most, kept, most_shares, shares
+from xgnn.ops.checks import check_floats
+from xgnn.ops.frameworks import converted, fx_leaf, namespace
+from xgnn.ops.messages import aggregate, gather_dst
+from xgnn.ops.product import by_rows, product
+from xgnn.ops.reductions import in_degree
+from xgnn.ops.subgraphs import capacity_pair, induced, new_numbers, read_edges
+
+
+def _check_rule(ratio: float | None, min_score: float | None) -> None:
+    if min_score is None and (not isinstance(ratio, numbers.Real) or not float(ratio) > 0):
+        raise ValueError(f"ratio is {ratio!r}; expected a positive number, or else a min_score")
+    if min_score is None and ratio > 1 and ratio % 1:
+        raise ValueError(f"ratio is {ratio!r}; expected a share up to 1.0, or a number of nodes")
+
+
+def _is_share(ratio: float) -> bool:
+    """1.0 is all of a graph's nodes, and 1 is one of them."""
+    return ratio < 1 or (ratio == 1 and not isinstance(ratio, numbers.Integral))
+
+
+def most_selected(nodes: Size, graphs: Size, ratio: float) -> Size:
+    """A `capacity` that `topk` never overflows, for so many nodes in so many graphs."""
+    return (
+        most_shares(nodes, graphs, ratio)
+        if _is_share(ratio)
+        else at_most(int(ratio) * graphs, nodes)
+    )
+
+
+def _best(
+    xp: Namespace, score: Array, graphs: Graph, ratio: float, capacity: Size | None
+) -> tuple[Array, Room]:
+    """A NaN ranks first, so that it stays in sight."""
+    order = xp.stable_argsort(xp.where(score != score, -math.inf, -score))
+    ranked = derived_index(xp, xp.take(graphs.by_target.index, order), graphs.num_targets)
+    owner, rowptr, _, perm = ranked.by_target
+    sizes = in_degree(ranked)
+    quota = shares(xp, sizes, ratio) if _is_share(ratio) else sizes * 0 + min(int(ratio), 10**9)
+    keep = xp.arange(score, score.shape[0]) < rows_at(xp, rowptr[:-1] + quota, xp.take(owner, perm))
+    best = kept(
+        xp, keep, capacity, "nodes", most_selected(score.shape[0], graphs.num_targets, ratio)
+    )
+    return best.rows(xp, xp.take(order, perm), -1), best.room
+
+
+def _chosen(
+    xp: Namespace,
+    score: Array,
+    graphs: Graph,
+    ratio: float | None,
+    least: float | None,
+    tol: float,
+    capacity: Size | None,
+) -> tuple[Array, Room]:
+    score = xp.stop_gradient(score)
+    if least is None:
+        perm, room = _best(xp, score, graphs, ratio, capacity)
+    else:
+        highest = gather_dst(graphs, aggregate(graphs, score, "max"))
+        fails = (score <= least) & (score <= highest - tol) & (score < highest)
+        above = kept(xp, ~fails & (graphs.by_target.index >= 0), capacity, "nodes")
+        perm, room = above.room.guarded(xp, above.positions), above.room
+    return voided(xp, spoilage(xp, graphs), xp.cast(perm, xp.default_int())), room
+
+
+@fx_leaf
+def topk(
+    x: Array,
+    ratio: float | None,
+    batch: Array | None,
+    min_score: float | None = None,
+    tol: float = 1e-7,
+    *,
+    batch_size: Size | None = None,
+    capacity: Size | None = None,
+) -> Any:
+    """The indices of the highest scores `x` [nodes] in each graph.
+
+    A graph of n nodes keeps ceil(ratio * n), or `ratio` of them if that is an integer or above 1.
+    They come graph by graph, best first, and ties go to the lower index. With a `min_score`, a
+    graph instead keeps those above it or within `tol` of its best, in the order of the nodes.
+
+    Under `jax.jit`, a `batch` needs `batch_size`. A `capacity` pads the result to that many nodes,
+    and adds the number needed as a last result.
+    """
+    _check_rule(ratio, min_score)
+    xp, like = namespace(x=x, batch=batch)
+    score = converted(xp, "x", x, like).reshape(-1)
+    check_floats(xp, "x", score, "a score")
+    graphs = members(xp, score, batch, batch_size, "batch_size")
+    perm, room = _chosen(xp, score, graphs, ratio, min_score, tol, capacity)
+    return room.after(perm)
+
+
+def _squared(
+    xp: Namespace, graph: Graph, weight: Array, numbers: Array, count: Size, capacity: Size | None
+) -> tuple[Graph, Array, Room]:
+    """(A + I)^2 among the `count` nodes that have numbers, without A's diagonal or its own.
+
+    Only those rows of the left factor and those columns of the right one are multiplied.
+    """
+    nodes, size = xp.arange(weight, graph.num_targets), graph.num_targets
+    source, target = graph.by_source.index, graph.by_target.index
+    source = xp.concatenate([xp.where(source == target, -1, source), nodes])
+    target = xp.concatenate([target, nodes])
+    values = widen(xp, xp.concatenate([weight, xp.full(weight, nodes.shape, 1, weight.dtype)]))
+    left = by_rows(xp, rows_at(xp, numbers, source, -1), target, values, count, size, derived=True)
+    right = by_rows(xp, source, rows_at(xp, numbers, target, -1), values, size, count, derived=True)
+    index, values, room = product(xp, left, right, "int32", capacity)
+    source = xp.where(index[0] == index[1], -1, index[0])
+    squared = from_ends(xp, source, index[1], count, count, graph, derived=True)
+    return squared, xp.cast(values, weight.dtype), room
+
+
+class Selection(NamedTuple):
+    """The nodes that `select` kept.
+
+    Attributes:
+        perm: their indices, padded with -1 up to a capacity.
+        score: their scores.
+        batch: their graphs.
+        numbers: the place in `perm` of each node that there was, or -1.
+    """
+
+    perm: Array
+    score: Array
+    batch: Array
+    numbers: Array
+    room: Room
+
+    @staticmethod
+    def check_rule(ratio: float | None, min_score: float | None) -> None:
+        """Raises unless `select` takes these."""
+        _check_rule(ratio, min_score)
+
+    @staticmethod
+    def capacities(capacity: tuple[Size, Size] | None) -> tuple[Size | None, Size | None]:
+        """A pool's `capacity`, checked: that for the nodes, and that for the edges."""
+        return capacity_pair(capacity)
+
+    def features(self, x: Array) -> Array:
+        """The kept rows of `x` [nodes, features], each times its score."""
+        return rows_at(namespace(x=x)[0], x, self.perm) * self.score[:, None]
+
+    def restored(self, x: Array) -> Array:
+        """The kept nodes' rows `x` back in their old places, with zeros for the others."""
+        return rows_at(namespace(x=x)[0], x, self.numbers)
+
+    def guarded(self, x: Array) -> Array:
+        """`x`; or NaN throughout, if a capacity overflowed where nothing could raise."""
+        return self.room.guarded(namespace(x=x)[0], x)
+
+    def pooled(
+        self,
+        x: Array,
+        edge_index: Adj,
+        edge_attr: Array | None,
+        capacity: Size | None,
+        graph: Adj | None = None,
+    ) -> tuple[Array, ...]:
+        """What `TopKPooling` returns, for the new features `x` and the old edges.
+
+        `capacity` is that for the edges. `graph` is `sorted_once(edge_index)`, if that is at hand.
+        """
+        given = edge_index if graph is None else graph
+        xp, graph, attr, dtype = read_edges(given, edge_attr, self.numbers.shape[0], x=x)
+        if is_index(edge_index) and xp.dtype_name(edge_index) == "int32":
+            dtype = "int32"
+        edge_index, attr, _, room = induced(xp, graph, attr, self.numbers, dtype, capacity)
+        room = self.room.beside(xp, room)
+        results = x, edge_index, attr, self.batch, self.perm, self.score
+        return room.after(*[room.guarded(xp, result) for result in results])
+
+    def two_hop(
+        self, graph: Graph, weight: Array, capacity: Size | None = None
+    ) -> tuple[Graph, Array, Array, "Selection"]:
+        """The edges of (A + I)^2 among the kept nodes, with neither matrix's diagonal.
+
+        Returns them, their weights, the capacity that they needed, and the selection whose
+        `guarded` follows that capacity.
+        """
+        xp, count = namespace(weight=weight)[0], self.perm.shape[0]
+        graph, weight, room = _squared(xp, graph, weight, self.numbers, count, capacity)
+        needed = room.needed
+        if needed is None:
+            needed = xp.cast((graph.by_target.index * 0 + 1).sum(), "int32")
+        return graph, weight, needed, Selection(*self[:4], room)
+
+
+def select(
+    graphs: Graph,
+    score: Array,
+    ratio: float | None,
+    min_score: float | None = None,
+    *,
+    rank: Array | None = None,
+    capacity: Size | None = None,
+) -> Selection:
+    """`topk` for a pooling layer, over nodes that are grouped as in `Members.graphs`.
+
+    The nodes are chosen by `rank`, if that tells apart scores which round to the same value.
+    """
+    _check_rule(ratio, min_score)
+    xp, rank = namespace(score=score)[0], score if rank is None else rank
+    perm, room = _chosen(xp, rank, graphs, ratio, min_score, 1e-7, capacity)
+    numbers = new_numbers(xp, derived_index(xp, perm, score.shape[0]))
+    score = rows_at(xp, voided(xp, spoilage(xp, graphs), score), perm)
+    batch = xp.cast(rows_at(xp, graphs.by_target.index, perm, -1), perm.dtype)
+    return Selection(perm, room.guarded(xp, score), batch, numbers, room)

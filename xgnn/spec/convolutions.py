@@ -1,0 +1,187 @@
+"""Resolves a convolution's inputs before its `forward`: sparse forms, pairs, caches and shards."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal, TypeVar
+
+from xgnn import ops
+from xgnn.core.arrays import Array, Features, Size
+from xgnn.core.graph import Adj, Graph
+from xgnn.core.options import check_choice
+from xgnn.ops.build import is_index
+from xgnn.ops.checks import graph_in
+from xgnn.ops.frameworks import namespace
+from xgnn.ops.members import Batch
+from xgnn.ops.relational import are_ids
+from xgnn.ops.shards import Shard, into_own
+from xgnn.ops.sparse import is_sparse_tensor
+from xgnn.spec.batches import batch_for
+from xgnn.spec.edges import Edges, Form, one_each
+from xgnn.spec.layer import Layer
+from xgnn.spec.nodes import Pair, check_matrix, check_single
+from xgnn.spec.options import channel_pair
+from xgnn.spec.signatures import written_out
+
+R = TypeVar("R")
+_Sizes = tuple[Size | None, Size | None]
+
+_ARGUMENTS = {
+    "edge_weight": Array | None,
+    "edge_attr": Array | None,
+    "size": _Sizes | None,
+    "batch": Batch,
+    "batch_size": Size | None,
+}
+
+
+@dataclass(frozen=True)
+class _Reader:
+    takes_weight: bool
+    takes_batch: bool
+    features: str
+    pairs: bool
+    needs_target: bool
+    width: str | None
+
+    def _nodes(self, x: Features, widths: tuple[int, int]) -> Pair:
+        pair = Pair.of(x)
+        if self.features == "any":
+            return pair.dense()
+        if self.features == "ids":
+            for side in pair:
+                if not are_ids(side):
+                    check_matrix(side)
+            return pair
+        pair = pair.checked(self.needs_target)
+        return pair.dense(widths) if self.features == "dense" else pair
+
+    def __call__(
+        self,
+        layer: Layer,
+        x: Features,
+        edge_index: Adj | Shard,
+        edge_weight: Array | None = None,
+        edge_attr: Array | None = None,
+        size: _Sizes | None = None,
+        batch: Batch = None,
+        batch_size: Size | None = None,
+    ) -> Edges:
+        if not self.pairs or isinstance(edge_index, Shard):
+            check_single(layer, x)
+        widths = (-1, -1) if self.width is None else channel_pair(getattr(layer, self.width))
+        pair, shard = self._nodes(x, widths), None
+        if isinstance(edge_index, Shard):
+            shard, pair = _on_shard(edge_index, pair, self.pairs, self.features == "ids")
+            edge_index = into_own(shard)
+        elif self.features == "ids" and pair.source is None:
+            size = widths[0], widths[1] if pair.target is None else None
+        given = edge_index
+        if getattr(layer, "cached", False) and is_index(edge_index):
+            edge_index = _kept_graph(edge_index, pair)
+        counted = (None, pair.target) if shard is not None and not self.pairs else pair
+        graph, values = ops.as_graph(edge_index, counted, edge_weight, size)
+
+        stored = None if edge_weight is not None else values
+        edges = Edges(layer, graph, pair, None, edge_attr, batch, batch_size, stored)
+        edges.weight = one_each(values) if self.takes_weight else None
+        edges.batch = batch_for(shard, batch) if self.takes_batch else None
+        edges.form, edges.shard = _form(given, values), shard
+        attr, ends = stored if edge_attr is None else edge_attr, graph.by_target.index
+        edges.origin = () if attr is None else (attr, given if is_index(given) else ends)
+        return edges
+
+
+def _form(edge_index: Adj, values: Array | None) -> Form:
+    if is_sparse_tensor(edge_index):
+        return "SparseTensor"
+    is_matrix = values is not None and namespace(values=values)[0].is_sparse(edge_index)
+    return "matrix" if is_matrix else "index"
+
+
+def _kept_graph(edge_index: Array, x: Pair) -> Graph:
+    """The `Graph` of an earlier call with this very `edge_index`, where one may be kept."""
+    xp, _ = namespace(edge_index=edge_index, x=x.source)
+    label = "graph", *[None if side is None else xp.shape(side)[0] for side in x]
+    return xp.remembered([edge_index], label, lambda: ops.as_graph(edge_index, x)[0])
+
+
+def _on_shard(shard: Shard, x: Pair, exchange: bool, ids: bool) -> tuple[Shard, Pair]:
+    """A device's part is a bipartite graph: its own nodes receive, from those and the boundary."""
+    own = shard.nodes if x.source is None and ids else x.source
+    xp, like = namespace(x=own, nodes=shard.nodes)
+    shard = Shard(graph_in(xp, shard.graph, like), shard.sent, shard.nodes)
+    shard.check_rows(own)
+    if not exchange or own is None:
+        return shard, x
+    own = ops.dense_features(own) if xp.is_sparse(own) else own
+    return shard, Pair(shard.exchange(own), own)
+
+
+def _signature(
+    formula: Callable[..., object], takes: list[str], nodes: str, pairs: bool
+) -> inspect.Signature:
+    """That of `formula`, with PyG's arguments in place of `edges`."""
+    signature, make = inspect.signature(formula), inspect.Parameter
+    parameters = []
+    for parameter in signature.parameters.values():
+        if parameter.name == "edges":
+            parameters.append(
+                make("edge_index", make.POSITIONAL_OR_KEYWORD, annotation=Adj | Shard)
+            )
+            for name in takes:
+                kind = make.KEYWORD_ONLY if name.startswith("batch") else make.POSITIONAL_OR_KEYWORD
+                parameters.append(make(name, kind, default=None, annotation=_ARGUMENTS[name]))
+        elif parameter.name == nodes and pairs:
+            parameters.append(parameter.replace(annotation=Features))
+        else:
+            parameters.append(parameter)
+    return signature.replace(parameters=sorted(parameters, key=lambda parameter: parameter.kind))
+
+
+def convolution(
+    *arguments: Literal["edge_weight", "edge_attr", "size", "batch"],
+    features: Literal["dense", "sparse", "ids", "any"] = "dense",
+    pairs: bool = True,
+    needs_target: bool = True,
+    width: str | None = None,
+    nodes: str = "x",
+) -> Callable[[Callable[..., R]], Callable[..., R]]:
+    """Turns `forward(self, m, x, edges)` into the call of a PyG convolution.
+
+    The layer is called with `edge_index` in any form, a `Shard` included, and then `arguments`.
+    `forward` gets those as one `Edges`, and `x` checked. Its other arguments pass through.
+
+    Args:
+        arguments: those that the layer takes after `edge_index`, in their order. "batch" stands for
+            the keywords `batch` and `batch_size`, and needs `takes_batch = True` on the class.
+        features: what `forward` gets as `x`: "dense" floats [nodes, features]; those or a "sparse"
+            matrix; those, "ids" [nodes] of one-hot rows, or None for the ids up to `width`; or
+            dense floats of "any" shape, or None.
+        pairs: whether `x` may be a pair. `forward` then always gets a `Pair`. Otherwise it gets one
+            array, and reaches the sources through `edges.adjacency` or `edges.as_sources`.
+        needs_target: whether `(x_source, None)` is refused, for "dense" and "sparse" features.
+        width: the option that gives the width of dense features, or a pair of them.
+        nodes: the name of `x`.
+
+    If the layer has an option `cached`, eager torch keeps the sorted edges from call to call.
+    """
+    for name in arguments:
+        check_choice("an argument", name, ("edge_weight", "edge_attr", "size", "batch"))
+    check_choice("features", features, ("dense", "sparse", "ids", "any"))
+    takes = [*arguments, *["batch_size"] * ("batch" in arguments)]
+    read = _Reader("edge_weight" in takes, "batch" in takes, features, pairs, needs_target, width)
+
+    def decorate(formula: Callable[..., R]) -> Callable[..., R]:
+        own, live, *names = inspect.signature(formula).parameters
+        if nodes not in names or "edges" not in names:
+            raise TypeError(f"{formula.__qualname__} needs the arguments {nodes} and edges")
+        taken = "".join(f", {name}={name}" for name in takes)
+        given = {name: name for name in names} | {nodes: "edges.x" if pairs else "edges.x.target"}
+        passed = ", ".join(f"{name}={value}" for name, value in given.items())
+        body = f"edges = _read({own}, {nodes}, edge_index{taken}); "
+        body += f"return _formula({own}, {live}, {passed})"
+        signature = _signature(formula, takes, nodes, pairs)
+        return written_out(formula, signature, body, _read=read, _formula=formula)
+
+    return decorate

@@ -1,0 +1,180 @@
+"""The edges of one call of a convolution, whatever form they came in."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from xgnn import ops
+from xgnn.core.arrays import Array, DType, Size
+from xgnn.core.graph import Graph
+from xgnn.core.primitives.contract import fill_padding
+from xgnn.ops.build import derived_index
+from xgnn.ops.checks import as_index, check_rows, prepared
+from xgnn.ops.frameworks import namespace
+from xgnn.ops.gcn import Adjacency, Loops
+from xgnn.ops.members import Batch
+from xgnn.ops.shards import Shard
+from xgnn.spec.batches import per_row
+from xgnn.spec.layer import Layer
+from xgnn.spec.modules import spec_of
+from xgnn.spec.nodes import Pair
+
+Form: TypeAlias = Literal["index", "matrix", "SparseTensor"]
+# A number, a number for each feature, or a reduction of the features of the node's other edges.
+Fill: TypeAlias = float | tuple[float, ...] | str
+
+# What becomes of stored self-loops depends on the form of the edges, as it does in PyG.
+_LOOPS: dict[str, Loops] = {"index": "complete", "matrix": "add", "SparseTensor": "replace"}
+
+
+def one_each(weight: Array | None) -> Array | None:
+    if weight is not None and weight.ndim == 2 and ops.static_shape(weight)[1] == 1:
+        return weight[:, 0]
+    if weight is not None and weight.ndim != 1:
+        raise ValueError(f"edge_weight has shape {list(weight.shape)}; expected one for each edge")
+    return weight
+
+
+def _features(graph: Graph, attr: Array, width: int, dtype: DType, fill: Fill | None) -> Array:
+    xp, graph, attr = prepared(graph, edge_attr=attr)
+    check_rows(xp, "edge_attr", attr, graph, "edges")
+    found = (*xp.shape(attr), 1)[1]
+    width = found if width == -1 else width
+    if attr.ndim > 2 or xp.differ(found, width):
+        raise ValueError(
+            f"edge_attr has shape {list(xp.shape(attr))}, but the layer takes {width} edge features"
+        )
+    dtype = attr.dtype if dtype is None else dtype
+    attr = xp.cast(attr[:, None] if attr.ndim == 1 else attr, dtype)
+    attr = fill_padding(xp, graph, attr, 0)  # they reach the gradient of a linear map
+    if fill is None:
+        return attr
+    source, target, count = graph.by_source.index, graph.by_target.index, graph.num_targets
+    if isinstance(fill, str):
+        others = derived_index(xp, xp.where(source == target, -1, target), count)
+        loops = ops.aggregate(others, attr, fill)
+    elif isinstance(fill, tuple):
+        loops = xp.concatenate([xp.full(source, (count, 1), value, dtype) for value in fill], 1)
+    else:
+        loops = xp.full(source, (count, width), fill, dtype)
+    return xp.concatenate([attr, loops])
+
+
+@dataclass(eq=False)
+class Edges:
+    """What a `convolution` gets in place of `edge_index` and the arguments that go with it.
+
+    Attributes:
+        layer: the layer that was called.
+        graph: the edges, sorted.
+        x: the features of the sources and of the targets.
+        weight: [edges], the call's `edge_weight` or the values of its sparse matrix; or None.
+        attr: the call's `edge_attr`, or None. In `MessagePassing.message`, `features()`.
+        batch, batch_size: those of the targets.
+        stored: the values of a sparse matrix as they are, or None.
+        form: "index" for an `edge_index` or a `Graph`, "matrix" or "SparseTensor".
+        shard: the `Shard`, if the edges are one device's part of a graph.
+        origin: the call's own arrays, which fix the edges and their features.
+    """
+
+    layer: Layer
+    graph: Graph
+    x: Pair
+    weight: Array | None = None
+    attr: Array | None = None
+    batch: Batch = None
+    batch_size: Size | None = None
+    stored: Array | None = None
+    form: Form = "index"
+    shard: Shard | None = None
+    origin: tuple[Array, ...] = ()
+
+    @property
+    def x_j(self) -> Array:
+        """The sources' features, gathered each time that they are read.
+
+        A padded edge's row repeats a real edge's, so its message is finite if the real ones are.
+        """
+        # Not the spare value of x_i, so that an edge has a length even if all are padded.
+        return ops.with_stand_ins(ops.gather_src(self.graph, self.x.source), self.graph, 1)
+
+    @property
+    def x_i(self) -> Array:
+        """The same for the targets."""
+        return ops.with_stand_ins(ops.gather_dst(self.graph, self.x.target), self.graph)
+
+    @property
+    def matrix_weight(self) -> Array | None:
+        """For a layer with no `edge_weight`, the values that weigh an SpMM in PyG, or None."""
+        return one_each(self.stored) if self.form == "matrix" else None
+
+    def as_sources(self, x: Array) -> Array:
+        """A row for each source, from other values of the nodes. A `Shard` fetches its boundary."""
+        return x if self.shard is None else self.shard.exchange(x)
+
+    def features(self, width: int = -1) -> Array:
+        """`edge_attr` or else a sparse matrix's values, [edges, width], with zeros for padding.
+
+        They come in the dtype of the sources' features. A width of -1 takes any.
+        """
+        found = self.any_features(width)
+        if found is None:
+            name = type(self.layer).__name__
+            raise ValueError(f"edge_attr is missing; this {name} needs edge features")
+        return found
+
+    def any_features(
+        self, width: int | None = -1, dtype: DType = None, loops: Fill | None = None
+    ) -> Array | None:
+        """`features`, or None if the call has none. With a width of None, it must have none.
+
+        With `loops`, a row for each target's self-loop follows: that number, those numbers, or that
+        reduction of the node's other edges.
+        """
+        if width is None and self.attr is not None:
+            reason = "has no edge_dim" if hasattr(self.layer, "edge_dim") else "takes none"
+            raise ValueError(f"edge_attr was given, but this {type(self.layer).__name__} {reason}")
+        attr = self.stored if self.attr is None else self.attr
+        if width is None or attr is None:
+            return None
+        if dtype is None and self.x.source is not None:
+            dtype = self.x.source.dtype
+        return _features(self.graph, attr, width, dtype, loops)
+
+    def features_if(self, width: int | None, dtype: DType = None) -> Array | None:
+        """For an option like `edge_dim`: a width needs such features, and None refuses any."""
+        found = self.any_features(width, dtype)
+        return self.features() if found is None and width is not None else found
+
+    def adjacency(
+        self, normalize: bool = True, add_self_loops: bool = True, improved: bool = False
+    ) -> Adjacency:
+        """The matrix of `GCNConv` with these options, as a function of the nodes' features."""
+        loops = _LOOPS[self.form]
+        fill = 2 if improved and (self.weight is not None or loops == "replace") else 1
+        cached = getattr(self.layer, "cached", False) and self.shard is None
+        loops = loops if add_self_loops else "none"
+        return Adjacency(self.graph, self.weight, normalize, loops, fill, cached, self.shard)
+
+    def per_target(self, part: Callable[..., Array], values: Array) -> Array:
+        """`part(values)` for a row for each target. See `per_row`."""
+        return per_row(part, values, self.batch, self.batch_size)
+
+    def per_edge(self, part: Callable[..., Array], values: Array) -> Array:
+        """The same for a row for each edge, where those of padded edges are finite."""
+        graph, index = self.graph, self.graph.by_target.index
+        if isinstance(self.batch, Shard):
+            return per_row(part, values, Shard(self.batch.graph, self.batch.sent, index), 1)
+        xp, like = namespace(x=values, batch=self.batch)
+        if self.batch is None:
+            batch = xp.remembered([index], "one graph", lambda: -xp.cast(index < 0, "int32"))
+            return per_row(part, values, batch, 1)
+        batch = as_index(xp, "batch", self.batch, like)
+        check_rows(xp, "batch", batch, graph, "targets")
+        return per_row(part, values, ops.gather_dst(graph, batch + 1) - 1, self.batch_size)
+
+    def apply(self, part: Callable[..., Array], values: Array) -> Array:
+        """`part(values)`, with padded edges left out of its gradients and its norms."""
+        values = ops.with_stand_ins(values, self.graph)
+        takes_batch = getattr(spec_of(part), "takes_batch", False)
+        return self.per_edge(part, values) if takes_batch else part(values)

@@ -1,0 +1,68 @@
+"""The node features of a call: one array, or one for the sources and one for the targets."""
+
+from typing import NamedTuple
+
+from xgnn.core.arrays import Array, Features
+from xgnn.ops.build import as_pair
+from xgnn.ops.dense import dense_features
+from xgnn.spec.layer import Layer
+
+
+def check_matrix(x: object) -> None:
+    if not hasattr(x, "ndim") or not hasattr(x, "shape"):
+        raise TypeError(f"x has type {type(x).__name__}; expected an array")
+    if x.ndim != 2:
+        raise ValueError(
+            f"x has shape {list(x.shape)}; expected [nodes, features]. "
+            "For a batch of signals on one graph, use vmap"
+        )
+
+
+def check_single(layer: Layer, x: object) -> None:
+    if isinstance(x, (tuple, list)):
+        raise TypeError(
+            f"x is a pair, but {type(layer).__name__} takes no bipartite graph; use SAGEConv"
+        )
+
+
+def single(layer: Layer, x: Array) -> Array:
+    """`x`, checked to be one array [nodes, features] and not a pair."""
+    check_single(layer, x)
+    check_matrix(x)
+    return x
+
+
+class Pair(NamedTuple):
+    """The features of the sources and of the targets. Of one set of nodes, they are one array.
+
+    `target` is None if the call gave `(x_source, None)`.
+    """
+
+    source: Array
+    target: Array
+
+    @staticmethod
+    def of(x: Features | None) -> "Pair":
+        """From one array, or from a tuple or a list of two. Nothing else is checked."""
+        source, target = as_pair(x)
+        return Pair(source, target)  # type: ignore[arg-type]
+
+    def checked(self, needs_target: bool = True) -> "Pair":
+        """The same, if each side is [nodes, features]."""
+        if needs_target and self.target is None:
+            raise ValueError(
+                "x is (x_source, None), but this layer needs the targets' features too"
+            )
+        check_matrix(self.source)
+        if self.target is not None:
+            check_matrix(self.target)
+        return self
+
+    def dense(self, widths: tuple[int, int] = (-1, -1)) -> "Pair":
+        """Each side that is there as `ops.dense_features` of that width."""
+        source, target = self
+        is_one = source is target and widths[0] == widths[1]
+        source = source if source is None else dense_features(source, widths[0])
+        if is_one:
+            return Pair(source, source)
+        return Pair(source, target if target is None else dense_features(target, widths[1]))
