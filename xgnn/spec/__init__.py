@@ -11,7 +11,7 @@ from xgnn.spec.batches import batch_for, per_row, with_batch
 from xgnn.spec.convolutions import convolution
 from xgnn.spec.edges import Edges
 from xgnn.spec.layer import Function, Layer, Part, Parts
-from xgnn.spec.modules import copy_of, is_generated, spec_of, takes, takes_batch_after
+from xgnn.spec.modules import copy_of, is_generated, is_untouched, spec_of, takes, takes_batch_after
 from xgnn.spec.nodes import Pair, single
 from xgnn.spec.parts import (
     Buffer,
@@ -51,6 +51,7 @@ __all__ = [
     "copy_of",
     "glorot",
     "is_generated",
+    "is_untouched",
     "per_row",
     "scalar",
     "single",

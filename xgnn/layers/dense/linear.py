@@ -3,7 +3,18 @@
 import math
 
 from xgnn import ops
-from xgnn.spec import Array, Constant, Layer, Parameter, Part, Parts, Uniform, glorot, spec_of
+from xgnn.spec import (
+    Array,
+    Constant,
+    Layer,
+    Parameter,
+    Part,
+    Parts,
+    Uniform,
+    glorot,
+    is_untouched,
+    spec_of,
+)
 from xgnn.spec.options import check_choice, check_count
 
 
@@ -54,8 +65,7 @@ def is_plain(lin: Part) -> bool:
 
     Only then may its owner use `lin.weight` in place of calling it.
     """
-    untouched = hasattr(type(lin), "is_untouched") and bool(lin.is_untouched())
-    return untouched and type(spec := spec_of(lin)) is Linear and spec.in_channels != -1
+    return is_untouched(lin) and type(spec := spec_of(lin)) is Linear and spec.in_channels != -1
 
 
 def is_matrix(lin: Part) -> bool:
