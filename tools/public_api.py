@@ -1,9 +1,8 @@
-"""Writes the API reference in docs/api from the docstrings, and the snapshot of public signatures.
+"""Writes the API reference in docs/api from the docstrings.
 
 Run it after changing a public name, signature or docstring. A test fails until then.
 """
 
-import argparse
 import importlib
 import inspect
 import re
@@ -12,12 +11,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from xgnn import Layer, cli, layers
+from xgnn import Layer, layers
 from xgnn.spec.hosting import forward_signature
+from xgnn.spec.hosts import host_names
 
 ROOT = Path(__file__).resolve().parents[1]
-SNAPSHOT = ROOT / "tests" / "files" / "public-api.txt"
-HOSTS = ["xgnn.torch", "xgnn.flax", "xgnn.linen"]
+HOSTS = [f"xgnn.{name}" for name in host_names()]
 PAGES = {
     "xgnn": ["xgnn"],
     "layers": ["xgnn.layers"],
@@ -93,26 +92,6 @@ def _entries(module_name: str) -> Iterator[tuple[str, Any]]:
             yield from ((f"{name}.{key}", value) for key, value in _methods(member).items())
 
 
-def _flags() -> Iterator[str]:
-    for name, command in cli.COMMANDS.items():
-        parser = argparse.ArgumentParser(add_help=False)
-        command.add_arguments(parser)
-        for action in parser._actions:
-            for flag in action.option_strings or [action.dest.upper()]:
-                yield from (f"xgnn {name} {flag} {x}".strip() for x in action.choices or [""])
-
-
-def snapshot() -> list[str]:
-    lines = list(_flags())
-    for module in (module for modules in PAGES.values() for module in modules):
-        for name, member in _entries(module):
-            lines += _calls(f"{module}.{name}", member)
-    for host in HOSTS:
-        lacking = set(layers.__all__) - set(importlib.import_module(host).__all__)
-        lines.append(f"{host} has all of xgnn.layers but {sorted(lacking)}")
-    return sorted(lines)
-
-
 def _escaped(text: str) -> str:
     return re.sub(r"(`[^`]*`)|([*<])", lambda found: found[1] or f"\\{found[2]}", text)
 
@@ -161,6 +140,6 @@ def pages() -> dict[Path, str]:
 
 
 if __name__ == "__main__":
-    for path, text in {**pages(), SNAPSHOT: "\n".join(snapshot()) + "\n"}.items():
+    for path, text in pages().items():
         path.parent.mkdir(exist_ok=True)
         path.write_text(text)

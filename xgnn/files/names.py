@@ -29,17 +29,16 @@ _RELEASED = {
     "xgnn.torch": "host",
     "xgnn.torch.scatter": ".segments.composite .segments.coo .segments.csr .segments.indexed",
 }
-# What such a file held is in the same package, or else in one of these.
-_ELSEWHERE = ("xgnn", "xgnn.layers", "xgnn.data", "xgnn.distributed")
+# What such a file held is now in the same package, in `xgnn` or in `xgnn.layers`, but for these.
+_MOVED = {"Data": "xgnn.data", "Shard": "xgnn.distributed", "over": "xgnn.distributed"}
 _RENAMED = {"_blank": "blank", "_Step": "Step", "LiveRandom": "Stream"}
 
 
 def _released(package: str, file: str, name: str) -> object:
-    if not name.startswith("__"):  # tools ask every module for such names
-        for home in (package, *_ELSEWHERE):
-            found = vars(importlib.import_module(home)).get(_RENAMED.get(name, name))
-            if callable(found):
-                return found
+    for home in (_MOVED.get(name, package), "xgnn", "xgnn.layers"):
+        found = vars(importlib.import_module(home)).get(_RENAMED.get(name, name))
+        if callable(found) and not name.startswith("__"):
+            return found
     raise AttributeError(f"module {file!r} has no attribute {name!r}")
 
 
