@@ -8,7 +8,6 @@ import torch
 
 from xgnn import cli
 from xgnn.cli.doctor import command as doctor
-from xgnn.cli.doctor import devices as doctor_devices
 from xgnn.core.primitives import PRIMITIVES
 from xgnn.kernels import cuda, library, switches
 from xgnn.torch_bridge import arrays as torch_arrays
@@ -28,8 +27,17 @@ def float32_only(monkeypatch):
     monkeypatch.setattr(doctor, "PRECISIONS", {"float32": doctor.PRECISIONS["float32"]})
 
 
-@pytest.mark.parametrize("framework", doctor_devices.FRAMEWORKS)
-def test_runs_every_primitive(run, framework):
+@pytest.mark.parametrize(
+    ("framework", "dtypes"),
+    [
+        ("torch", doctor.PRECISIONS),
+        pytest.param("jax", ["float32"], marks=pytest.mark.slow),  # each check compiles
+        pytest.param("jax", doctor.PRECISIONS, marks=pytest.mark.full),
+    ],
+    ids=["torch", "jax-float32", "jax"],
+)
+def test_runs_every_primitive(run, monkeypatch, framework, dtypes):
+    monkeypatch.setattr(doctor, "PRECISIONS", {name: doctor.PRECISIONS[name] for name in dtypes})
     before = Counter(library.runs().get("cpu"))
     status, text = run("--framework", framework)
     assert status == 0, text
@@ -66,7 +74,7 @@ def test_fails_on_a_planted_fault(run, float32_only, monkeypatch, kernel, fault,
     assert message in text
 
 
-def test_says_when_the_switch_chose_the_portable_form(run, monkeypatch):
+def test_says_when_the_switch_chose_the_portable_form(run, float32_only, monkeypatch):
     monkeypatch.setattr(switches, "portable", True)
     status, text = run("--framework", "torch")
     assert status == 0, text
@@ -84,13 +92,13 @@ def test_says_when_a_card_fell_back(run, float32_only, emulator, monkeypatch, re
     assert ("fell back to the portable form: CUDA could not load" in text) != required
 
 
-def test_a_broken_framework_does_not_hide_the_other(run, float32_only, monkeypatch):
+def test_a_broken_framework_does_not_hide_the_other(run, monkeypatch):
     monkeypatch.setitem(doctor.FRAMEWORKS, "torch", lambda: importlib.import_module("no_such"))
     monkeypatch.setattr(doctor, "CHECKS", doctor.CHECKS[:1])
     status, text = run()
     assert status == 1
     assert "torch: FAILED to start: ModuleNotFoundError" in text
-    assert "cpu:0: 1 of 1 checks passed" in text
+    assert "cpu:0: 4 of 4 checks passed" in text
 
 
 def test_needs_a_framework(capsys, monkeypatch):

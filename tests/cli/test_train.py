@@ -22,7 +22,6 @@ from xgnn.cli.train.command import accuracy, fit, make_trainer
 from xgnn.data import planetoid, read_npz
 
 OTHER = {"jax": "torch", "torch": "jax"}
-every_framework = pytest.mark.parametrize("framework", OTHER)
 
 
 @pytest.fixture(autouse=True)
@@ -31,8 +30,14 @@ def _as_users_run_jax():
         yield
 
 
-@every_framework
-@pytest.mark.parametrize(("model", "lowest"), [("gcn", 0.81), ("gat", 0.82)])
+@pytest.mark.parametrize(
+    ("framework", "model", "lowest"),
+    [
+        ("torch", "gcn", 0.81),
+        pytest.param("jax", "gcn", 0.81, marks=pytest.mark.full),
+        *[pytest.param(framework, "gat", 0.82, marks=pytest.mark.full) for framework in OTHER],
+    ],
+)
 @pytest.mark.slow
 def test_cora(shared_data, framework, model, lowest):
     data = planetoid(shared_data / "Planetoid", "Cora")

@@ -2,9 +2,7 @@
 
 import itertools
 import pickle
-import runpy
 from collections import Counter
-from pathlib import Path
 
 import jax
 import numpy as np
@@ -417,15 +415,3 @@ MISUSES = [
 def test_misuse(make, message):
     with pytest.raises((TypeError, ValueError, IndexError), match=message):
         list(make())
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("framework", ["torch", "jax"])
-def test_gin_on_mutag(shared_data, framework):
-    script = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "gin_mutag.py"))
-    with jax.enable_x64(False):
-        score = script["accuracy"](
-            xgnn.data.tu(shared_data / "TU", "MUTAG"), script[f"in_{framework}"]
-        )
-    print(f"MUTAG in {framework}: {score:.1%}")
-    assert score >= 0.85

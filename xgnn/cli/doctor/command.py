@@ -13,7 +13,7 @@ from xgnn.cli.doctor.checks import CHECKS, PRECISIONS, mistake, sample_edges
 from xgnn.cli.doctor.devices import FRAMEWORKS, Device
 from xgnn.kernels import cuda, library, switches
 
-_PACKAGES = ("numpy", "torch", "jax", "jaxlib", "flax")
+_PACKAGES = ("numpy", "torch", "jax", "jaxlib", "flax", "equinox")
 _SWITCHES = ("XGNN_PORTABLE", "XGNN_REQUIRE_CUDA", "XGNN_CHECK_INDICES", "XGNN_CPU_LEVEL")
 
 

@@ -13,14 +13,13 @@ from numpy.typing import NDArray
 
 import xgnn.flax
 from xgnn.cli.train import recipe
-from xgnn.core.arrays import Array
 
 _adam = functools.cache(optax.adam)  # with another instance, the step would compile again
 
 
 @nnx.jit
 def _step(model: Any, optimizer: "nnx.Optimizer[Any]", problem: recipe.Problem) -> Any:
-    def objective(model: Any) -> Array:
+    def objective(model: Any) -> object:
         layers = [getattr(model, name) for name in model.spec.recipe.decayed]
         decayed = jax.tree.leaves([nnx.state(layer, nnx.Param) for layer in layers])
         return recipe.loss(problem.logits(model), problem.targets, decayed)

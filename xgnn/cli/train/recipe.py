@@ -117,7 +117,7 @@ class Problem(NamedTuple):
 
     def placed(self, put: Callable[..., Any]) -> "Problem":
         """With its arrays in a framework, and the edges sorted."""
-        found = Problem(*(None if array is None else put(array) for array in self))
+        found = self._replace(**{k: put(x) for k, x in self._asdict().items() if x is not None})
         return found._replace(edge_index=Graph.from_edge_index(found.edge_index, self.x.shape[0]))
 
     def logits(self, model: Callable[..., Any]) -> Any:

@@ -110,7 +110,7 @@ class NodeTask(Task):
             x = ((x - x.mean(0, float)) / np.where(np.ptp(x, 0), x.std(0, float), 1)).astype("f4")
         else:
             sums = np.abs(x).sum(1, keepdims=True)
-            x = x / np.where(sums == 0, np.float32(1), sums)
+            x = np.divide(x, np.where(sums == 0, 1, sums), dtype=np.float32)
             x = csr_array(x) if (x != 0).mean() < 0.05 else x
         targets = _shares(self.labels.y, self.labels.train_mask, self.labels.num_classes)
         self._problem = recipe.Problem(x, data.edge_index, targets, None, data.edge_weight)

@@ -14,9 +14,8 @@ import optree
 from numpy.typing import ArrayLike, NDArray
 
 from xgnn.core.arrays import Array, SparseMatrix
-from xgnn.core.graph import Graph
 from xgnn.core.record import is_numeric
-from xgnn.ops.frameworks import framework_of, to_torch
+from xgnn.ops.frameworks import framework_of, to_numpy, to_torch
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -64,22 +63,14 @@ def _numpy_lacks_dtype(value: object) -> bool:
     return is_tensor(value) and str(value.dtype).startswith(("torch.bfloat", "torch.float8"))
 
 
-def _as_numpy(value: object) -> object:
-    if isinstance(value, Graph):
-        return np.stack([as_numpy(grouping.index) for grouping in value])
-    if is_tensor(value):
-        return (value.float() if _numpy_lacks_dtype(value) else value).numpy(force=True)
-    return np.asarray(value) if framework_of(value) else value
-
-
 def as_numpy(value: object) -> Any:
     """The values of either framework's dense array, or of a dict of them. Anything else stays."""
-    return map_dicts(_as_numpy, value)
+    return map_dicts(to_numpy, value)
 
 
 def _held(value: object) -> object:
     stays = is_sparse(value) or has_gradient(value) or _numpy_lacks_dtype(value)
-    return value if stays else _as_numpy(value)
+    return value if stays else to_numpy(value)
 
 
 def held(value: object) -> Any:

@@ -202,7 +202,7 @@ def settle_edge_totals(
         return
     rows = _foot(table, sorted({0, *ends}))
     if rows.any():
-        words = [x for x in _cells(table, ends, rows).ravel().tolist() if _SUMMARIES.fullmatch(x)]
+        words = [x for x in map(str, _cells(table, ends, rows).flat) if _SUMMARIES.fullmatch(x)]
         rows &= not among(_cells(table, ends, ~rows), np.array(words, object)).any()
     if weight is not None:
         for word in (_TOTALS, _MARGINS):

@@ -135,7 +135,7 @@ class DataLoader(Loader):
                 "such as [(nodes, edges)]"
             )
         found = np.array(sorted(map(tuple, buckets)))
-        fits = (self._sizes[:, None] <= found).all(2).any(1)
+        fits = np.any(np.all(self._sizes[:, None] <= found, 2), 1)
         if not fits.all():
             place = int(fits.argmin())
             raise ValueError(

@@ -62,7 +62,7 @@ class Sampler:
         self.rows: dict[Any, Rows] = {}
         self._most: Sizes = {}
         for key, index in self.edges.items():
-            source, target = as_index(xp, "edge_index", index, None, ndim=2)
+            source, target = as_index(xp, "edge_index", index, index, ndim=2)
             sources, targets = (xp.rows(None, self.sizes[end]) for end in key[::2])
             _, rowptr, col, perm = xp.run(Group(target, targets, source, sources, False))
             self.rows[key] = Rows(rowptr, col, perm, len(sources))
