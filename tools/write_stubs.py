@@ -3,100 +3,140 @@
 Run it after changing a layer's options, arguments or docstring. A test fails until then.
 """
 
-import dataclasses
+import importlib
 import inspect
-import re
 import subprocess
 import sys
 import textwrap
+import types
+import typing
 from pathlib import Path
-from typing import Any, NamedTuple
 
-from xgnn import Layer, layers
-from xgnn.spec.hosting import exported, forward_signature
+from xgnn import layers
+from xgnn.core import arrays, graph
+from xgnn.spec.hosting import forward_signature, with_keywords
+from xgnn.spec.hosts import host_names
 
 ROOT = Path(__file__).resolve().parents[1]
+# The unions that read better by their names, the widest first.
+ALIASES = [(graph, "Adj"), (arrays, "Features"), (arrays, "Sizes")]
 
 
-class Host(NamedTuple):
-    imports: tuple[str, ...]
-    more_options: tuple[str, ...]
-    calls: tuple[str, ...]
-    more_inputs: tuple[str, ...] = ()
+class Stub:
+    """The lines of one host's file, and the imports that its annotations need."""
+
+    def __init__(self, host: str) -> None:
+        self.package = importlib.import_module(f"xgnn.{host}")
+        self.base = importlib.import_module(f"xgnn.{host}.modules").SpecModule
+        self.imports: set[str] = set()
+
+    def imported(self, module: str, name: str) -> str:
+        if module.startswith(("xgnn", "typing", "collections")):
+            self.imports.add(f"from {module} import {name}")
+        elif module != "builtins":
+            self.imports.add(f"import {module}")
+            return f"{module}.{name}"
+        return name
+
+    def union(self, members: list[object]) -> str:
+        words = []
+        for module, name in ALIASES:
+            parts = typing.get_args(getattr(module, name))
+            if all(part in members for part in parts):
+                words.append(self.imported(module.__name__, name))
+                members = [member for member in members if member not in parts]
+        return " | ".join([*words, *map(self.spelled, members)])
+
+    def spelled(self, annotation: object) -> str:
+        origin, arguments = typing.get_origin(annotation), list(typing.get_args(annotation))
+        if annotation in (None, types.NoneType, ...):
+            return "..." if annotation is ... else "None"
+        if annotation is inspect.Parameter.empty or annotation in (object, typing.Any):
+            return self.imported("typing", "Any") if annotation is not object else "object"
+        if isinstance(annotation, list):
+            return f"[{', '.join(map(self.spelled, annotation))}]"
+        if isinstance(annotation, typing.TypeVar):
+            return self.imported(annotation.__module__, annotation.__name__)
+        if origin in (typing.Union, types.UnionType):
+            return self.union(arguments)
+        if origin is not None:
+            inner = map(repr if origin is typing.Literal else self.spelled, arguments)
+            return f"{self.spelled(origin)}[{', '.join(inner)}]"
+        return self.imported(*home_of(annotation))
+
+    def function(self, name: str, signature: inspect.Signature, returned: str = "") -> str:
+        class Text(str):
+            __repr__ = str.__str__
+
+        def spelled(p: inspect.Parameter) -> inspect.Parameter:
+            is_plain = p.default is p.empty or isinstance(p.default, int | float | str | None)
+            annotation = p.empty if p.name == "self" else Text(self.spelled(p.annotation))
+            return p.replace(annotation=annotation, default=p.default if is_plain else Text("..."))
+
+        arguments = inspect.Signature([spelled(p) for p in signature.parameters.values()])
+        returned = returned or self.spelled(signature.return_annotation)
+        return f"def {name}{arguments} -> {returned}: ..."
+
+    def layer(self, cls: type) -> str:
+        spec_type = cls.spec_type
+        made = with_keywords(inspect.signature(spec_type.__init__), self.package.module)
+        if "parent" in (own := inspect.signature(cls).parameters):  # Linen adds it to every class
+            parent = own["parent"].replace(kind=inspect.Parameter.KEYWORD_ONLY, annotation=object)
+            made = made.replace(parameters=[*made.parameters.values(), parent])
+        call = with_keywords(forward_signature(spec_type), self.base.__call__)
+        # With a state, the output is a pair.
+        returned = self.spelled(typing.Any) if "state" in call.parameters else ""
+        lines = [f'"""{inspect.getdoc(spec_type)}\n"""', "", self.function("__init__", made)]
+        for name in ["forward"] * ("forward" in vars(cls)) + ["__call__"]:
+            lines.append(self.function(name, call, returned))
+        for name, member in vars(cls).items():
+            if isinstance(member, staticmethod):
+                lines += ["@staticmethod", self.function(name, inspect.signature(member))]
+        return f"class {cls.__name__}(SpecModule):\n" + textwrap.indent("\n".join(lines), "    ")
+
+    def member(self, name: str) -> str:
+        found = getattr(self.package, name)
+        if inspect.isclass(found) and issubclass(found, self.base):
+            return self.layer(found)
+        if name == "to_hetero":
+            return self.function(name, inspect.signature(found))
+        if inspect.ismodule(found):
+            self.imports.add(f"from {self.package.__name__} import {name} as {name}")
+        elif name in layers.__all__:
+            self.imports.add(f"from xgnn.layers import {name} as {name}")
+        elif name == found.__name__:
+            self.imports.add(f"from {self.base.__module__} import {name} as {name}")
+        else:
+            return f"{name} = {self.imported(found.__globals__['__name__'], found.__name__)}"
+        return ""
 
 
-_TARGETS = "from xgnn.xla_ffi.lowering import targets\ncustom_calls = targets"
-_MODE = ("deterministic: bool | None = None",)
-HOSTS = {
-    "torch": Host(("from xgnn.torch import scatter as scatter",), (), ("forward", "__call__")),
-    "flax": Host(
-        ("from flax import nnx", _TARGETS), ("rngs: nnx.Rngs | None = None",), ("__call__",), _MODE
-    ),
-    "linen": Host(
-        (_TARGETS,), ("parent: Any = ...", "name: str | None = None"), ("__call__",), _MODE
-    ),
-}
+def home_of(cls: type) -> tuple[str, str]:
+    """The shortest path that has it, since a library may define it in a private module."""
+    steps, name = cls.__module__.split("."), cls.__name__.rpartition(".")[2]
+    paths = (".".join(steps[:count]) for count in range(1, len(steps) + 1))
+    return next(path for path in paths if vars(sys.modules[path]).get(name) is cls), name
 
 
-def _spelled(annotation: Any) -> str:
-    text = inspect.formatannotation(annotation)
-    return re.sub(r"\b(?:[a-z_]+\.)+(?=[A-Z])", "", text).replace("NoneType", "None")
-
-
-def _arguments(parameters: list[inspect.Parameter], more: tuple[str, ...]) -> str:
-    written, stars = ["self"], {"VAR_POSITIONAL": "*", "VAR_KEYWORD": "**"}
-    for p in parameters:
-        if p.kind is p.KEYWORD_ONLY and "*" not in written:
-            written.append("*")
-        default = "" if p.default is p.empty else f" = {p.default!r}"
-        written.append(f"{stars.get(p.kind.name, '')}{p.name}: {_spelled(p.annotation)}{default}")
-    rest = [written.pop()] if written[-1].startswith("**") else []
-    opened = any(argument.startswith("*") for argument in written)
-    return ", ".join([*written, *["*"] * (bool(more) and not opened), *more, *rest])
-
-
-def _class(spec_type: type[Layer], host: Host) -> str:
-    options = list(inspect.signature(spec_type).parameters.values())
-    call = forward_signature(spec_type)
-    inputs = _arguments(list(call.parameters.values())[1:], host.more_inputs)
-    lines = [f'"""{inspect.getdoc(spec_type)}\n"""', ""]
-    lines += [f"def __init__({_arguments(options, host.more_options)}) -> None: ..."]
-    lines += [
-        f"def {name}({inputs}) -> {_spelled(call.return_annotation)}: ..." for name in host.calls
-    ]
-    for name, member in vars(spec_type).items():
-        if isinstance(member, staticmethod) and not name.startswith("_"):
-            taken = ", ".join(f"{p}: Any" for p in inspect.signature(member).parameters)
-            lines += ["@staticmethod", f"def {name}({taken}) -> Any: ..."]
-    return f"class {spec_type.__name__}(SpecModule):\n" + textwrap.indent("\n".join(lines), "    ")
-
-
-def stub(name: str) -> str:
-    host, members = HOSTS[name], exported(layers, lambda spec_type: spec_type)
-    specs = [x for x in members.values() if dataclasses.is_dataclass(x)]
-    shared = [n for n, x in members.items() if x not in specs and n != "to_hetero"]
-    lines = [
+def stub(host: str) -> str:
+    writer = Stub(host)
+    members = [writer.member(name) for name in sorted(writer.package.__all__)]
+    writer.imported(writer.base.__module__, "SpecModule")
+    head = [
         "# Written by tools/write_stubs.py. Do not edit.",
         '# mypy: disable-error-code="override"',
-        "from collections.abc import Mapping, Sequence",
-        "from typing import Any",
-        "from xgnn.core.graph import Graph",
-        *(f"from xgnn.layers import {n} as {n}" for n in shared),
-        f"from xgnn.{name}.host import SpecModule, module as module, to_hetero as to_hetero",
-        *host.imports,
-        *(_class(spec_type, host) for spec_type in specs),
     ]
-    text = "\n".join(lines)
+    text = "\n".join([*head, *sorted(writer.imports), *filter(None, members)])
     for command in (["check", "--fix-only", "--select", "I"], ["format"]):
-        ruff = [sys.executable, "-m", "ruff", *command, "--stdin-filename", str(path_of(name))]
+        ruff = [sys.executable, "-m", "ruff", *command, "--stdin-filename", str(path_of(host))]
         text = subprocess.run(ruff, input=text, capture_output=True, text=True, check=True).stdout
     return text
 
 
-def path_of(name: str) -> Path:
-    return ROOT / "xgnn" / name / "__init__.pyi"
+def path_of(host: str) -> Path:
+    return ROOT / "xgnn" / host / "__init__.pyi"
 
 
 if __name__ == "__main__":
-    for name in HOSTS:
-        path_of(name).write_text(stub(name))
+    for host in host_names():
+        path_of(host).write_text(stub(host))

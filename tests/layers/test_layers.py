@@ -14,7 +14,6 @@ import pytest
 import scipy.stats
 import torch
 import torch_geometric.nn
-from flax import nnx
 from numpy.testing import assert_allclose, assert_array_equal
 from support import pyg_extensions
 from support.backends import ON_A_CARD, slow_among, to_numpy
@@ -112,37 +111,19 @@ def in_torch(model, named, training, like=None, call=called, place="cpu"):
 def in_jax(host, spec, model, named, training, like):
     """The same, under `jit`."""
     floats, joined = split(named)
-    if host is NNX:
-        model.train() if training else model.eval()
-        definition, params, rest = nnx.split(model, nnx.Param, ...)
-
-        def run(params, rest, named):
-            merged = nnx.merge(definition, params, rest, copy=True)
-            return called(merged, named), nnx.to_pure_dict(nnx.state(merged, nnx.BatchStat))
-    else:
-        params, rest = model.get("params", {}), {k: v for k, v in model.items() if k != "params"}
-        mode = (
-            {"mutable": ["batch_stats"], "rngs": {"dropout": jax.random.key(0)}} if training else {}
-        )
-
-        def run(params, rest, named):
-            apply = functools.partial(
-                xgnn.linen.module(spec).apply, {"params": params, **rest}, **mode
-            )
-            return called(apply, named) if training else (called(apply, named), rest)
+    params, rest, bind = host.pure(spec, model, training)
 
     def objective(params, floats, rest, indices):
         indices = iter(indices)
-        out, buffers = run(
-            params, rest, joined(floats, lambda x: x if is_float(x) else next(indices))
-        )
-        return score(out, like, jax.numpy.sin), (out, buffers)
+        call, buffers = bind(params, rest)
+        out = called(call, joined(floats, lambda x: x if is_float(x) else next(indices)))
+        return score(out, like, jax.numpy.sin), (out, buffers())
 
     indices = [x for x in jax.tree.leaves(named) if isinstance(x, np.ndarray) and not is_float(x)]
     gradient = jax.jit(jax.grad(objective, (0, 1), has_aux=True))
     (of_params, of_inputs), (out, buffers) = gradient(params, floats, rest, indices)
-    of_params = weights_of(nnx.to_pure_dict(of_params) if host is NNX else {"params": of_params})
-    return to_numpy(jax.tree.leaves(out)), weights_of(buffers), of_params, to_numpy(of_inputs)
+    buffers, of_params = host.named(buffers), host.named(of_params)
+    return to_numpy(jax.tree.leaves(out)), buffers, of_params, to_numpy(of_inputs)
 
 
 def fresh(host, row, seed=0):
@@ -387,6 +368,10 @@ def initial_values(make, count):
 
 def initialised(host, row, seed=0):
     model = fresh(host, row, seed)
+    if host.name == "equinox":
+        named = row.named()  # as in `called`
+        given = [named.pop(name) for name in ("x_dict", "edge_index_dict") if "x_dict" in row.given]
+        return host.with_widths(model, *given, **named)
     if host is not LINEN and "-1" in repr(row):
         model.eval()
         called(model, row.named())
@@ -427,7 +412,7 @@ def test_initial_weights_are_distributed_as_pygs(host, row):
 
 @every_row
 def test_modules_copy_pickle_and_print(row):
-    for host in (TORCH, NNX):
+    for host in (TORCH, NNX, *HOSTS[3:]):
         waiting = fresh(host, row)
         assert type(row.spec).__name__ in repr(waiting)
         model = checkpoint.transfer(expected_of(row, False)[0], copy.deepcopy(waiting))
@@ -447,11 +432,11 @@ def test_modules_copy_pickle_and_print(row):
 
 @every_row
 def test_checkpoints_go_round(row, tmp_path):
-    """PyG, torch, NNX, Linen, torch, with each format in turn; and from the configuration alone."""
+    """PyG, each host, and torch, with each format in turn; and from the configuration alone."""
     weights, expected = expected_of(row, False)
     torch.save(oracle_of(row).state_dict(), path := tmp_path / "pyg.pt")
     formats = itertools.cycle(np.roll(["safetensors", "msgpack", "npz", "torch"], ROWS.index(row)))
-    for host in (TORCH, NNX, LINEN, TORCH):
+    for host in (*HOSTS, TORCH):
         if host is LINEN:
             model = checkpoint.load(xgnn.linen.module(row.spec).bind(variables_of(row)), path)
         else:

@@ -31,7 +31,7 @@ from xgnn.data import Data
 from xgnn.kernels import library
 
 every_host = pytest.mark.parametrize("host", HOSTS, ids=repr)
-TORCH, NNX, LINEN = HOSTS
+TORCH, NNX, LINEN, *_ = HOSTS
 X, EDGES = INPUTS = ROWS[0].inputs()
 TENSORS = torch.tensor(X), torch.tensor(EDGES)
 ATTR, TYPES = (make(Sizes(30, False)) for make in (layer_inputs.edges(2), layer_inputs.edge_types))
@@ -282,10 +282,8 @@ def test_native_networks_in_each_host():
 
 @every_host
 def test_generated_modules_are_parts_under_the_same_names(host):
-    options = {"rngs": nnx.Rngs(0)} if host is NNX else {}
-
     def made(name, *args, **named):
-        return host.layer(name)(*args, **named, **options)
+        return host.layer(name)(*args, **named, **host.options())
 
     def network(make):
         conv = make("GINConv", make("MLP", [5, 4, 4]), aggr=make("SoftmaxAggregation", learn=True))
@@ -521,7 +519,7 @@ def test_the_stubs_are_current_and_type_check(tmp_path):
     root = Path(__file__).parents[2]
     found = importlib.util.spec_from_file_location("write_stubs", root / "tools" / "write_stubs.py")
     found.loader.exec_module(tool := importlib.util.module_from_spec(found))
-    for name in tool.HOSTS:
+    for name in tool.host_names():
         assert tool.path_of(name).read_text() == tool.stub(name), "run tools/write_stubs.py"
 
     (tmp_path / "use.py").write_text(

@@ -108,7 +108,7 @@ def test_linen_layers_nest_in_a_users_module():
     assert not Model().apply(variables, *INPUTS, True, rngs={"dropout": key}).all()
 
 
-@pytest.mark.parametrize("host", HOSTS[:2], ids=repr)
+@pytest.mark.parametrize("host", HOSTS[:2] + HOSTS[3:], ids=repr)
 @pytest.mark.parametrize("clone", [copy.deepcopy, lambda m: pickle.loads(pickle.dumps(m))])
 def test_modules_copy_and_pickle(host, clone):
     model = host.build(NETWORK)
@@ -181,7 +181,16 @@ def test_order_ties_and_options_survive_nnx_jit():
 
 @pytest.mark.parametrize(
     "name",
-    ["", ".ops", ".layers", ".spec", ".transforms", ".torch", ".torch.scatter", ".flax", ".linen"],
+    [
+        "",
+        ".ops",
+        ".layers",
+        ".spec",
+        ".transforms",
+        ".torch",
+        ".torch.scatter",
+        *(f".{h}" for h in HOSTS[1:]),
+    ],
 )
 def test_every_public_name_has_a_docstring(name):
     package = importlib.import_module(f"xgnn{name}")
@@ -211,6 +220,11 @@ def remembered(host, buffer, x, compiled=False):
             return xgnn.linen.module(spec).apply(variables, x, mutable=["batch_stats"])[1]
 
         model = (jax.jit(step) if compiled else step)(model, x)
+    elif host.name == "equinox":
+        import equinox as eqx
+
+        call = eqx.filter_jit(model) if compiled else model
+        model = model, call(x, state=eqx.nn.State(model))[1]
     elif host.name == "flax":
         (nnx.jit(type(model).__call__) if compiled else type(model).__call__)(model, x)
     else:

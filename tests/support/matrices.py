@@ -7,12 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 import scipy.sparse
 import torch
-from flax import nnx
 from jax.experimental.sparse import BCOO, BCSR
 
-import xgnn
 from support.backends import to_numpy
-from xgnn.checkpoint.models import weights_of
 
 
 class Pattern(NamedTuple):
@@ -100,21 +97,17 @@ def differentiated(host, spec, model, arguments, values):
         found = torch.autograd.grad(out.sin().sum(), wanted, materialize_grads=True)
         return to_numpy([out, *found])
 
-    if host.name == "flax":
-        model.eval()
-        structure, weights, rest = nnx.split(model, nnx.Param, ...)
+    weights, rest, bind = host.pure(spec, model)
 
-        def apply(weights, *inputs):
-            return nnx.merge(structure, weights, rest)(*inputs)
-    else:
-        weights, apply = model, xgnn.linen.module(spec).apply
+    def apply(weights, *inputs):
+        return bind(weights, rest)[0](*inputs)
 
     def loss(values, weights):
         out = jax.jit(apply)(weights, *arguments(values))
         return jnp.sin(out).sum(), out
 
     (of_values, named), out = jax.jit(jax.grad(loss, (0, 1), has_aux=True))(values, weights)
-    named = weights_of(nnx.to_pure_dict(named) if host.name == "flax" else named)
+    named = host.named(named)
     return to_numpy([out, *jax.tree.leaves(of_values), *[named[key] for key in sorted(named)]])
 
 

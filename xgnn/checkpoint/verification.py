@@ -188,7 +188,8 @@ def verify(
             continue
         if len(outputs) != len(others):  # Flax's recurrent cells return their state twice
             outputs, others = outputs[:1], others[:1]
-        found = [_compare(outputs, others, atol, rtol)]
+        # A layer for one example has no axis for the batch.
+        found = [_compare(*([x.squeeze() for x in xs] for xs in (outputs, others)), atol, rtol)]
         if run_a.channels_last != run_b.channels_last and all(x.ndim > 2 for x in outputs):
             ends = (-1, 1) if run_a.channels_last else (1, -1)
             found.append(_compare([np.moveaxis(x, *ends) for x in outputs], others, atol, rtol))

@@ -1,0 +1,275 @@
+"""Turns a spec into an `equinox.Module`."""
+
+import functools
+import inspect
+from collections import OrderedDict
+from collections.abc import Callable, Mapping
+from contextvars import ContextVar
+from typing import Any, ClassVar, SupportsIndex
+
+import equinox as eqx
+import jax
+
+from xgnn.equinox.calls import Call, NativePart, keys_from
+from xgnn.equinox.trees import FixedArray, Tree, UnknownWidth, changed, each, first_state, nodes
+from xgnn.spec import Buffer, Layer, Parameter, Random, Tied
+from xgnn.spec.hosting import Path, build_parts, generated_class, name_in_use, with_keywords
+from xgnn.spec.jax_host import Draws, Live, LiveRandom, filled, in_jax
+from xgnn.spec.layer import Function, checked_spec
+from xgnn.spec.modules import is_generated, with_modules
+from xgnn.spec.widths import unresolved
+
+# While `with_widths` runs a model: the width that each layer has found, by its stand-in.
+_found: ContextVar[dict[UnknownWidth | None, int] | None] = ContextVar("found", default=None)
+
+
+def _outline(native: eqx.Module) -> eqx.Module:
+    """With no values, so that models made alike have one tree structure."""
+    shape = jax.ShapeDtypeStruct
+    native = each(eqx.nn.StateIndex, lambda _: shape((), bool), native)
+    found: eqx.Module = jax.tree.map(
+        lambda x: shape(x.shape, x.dtype) if eqx.is_array(x) else x, native
+    )
+    return found
+
+
+def _check_has_weights(part: object, where: str) -> None:
+    if isinstance(part, Function) and nodes(jax.Array, inspect.unwrap(part.function)):
+        raise TypeError(
+            f"{where} is a function around a module, whose weights would not be trained; pass the "
+            "module itself, or wrap it in eqx.filter_vmap"
+        )
+    if nodes(jax.ShapeDtypeStruct, part):
+        raise TypeError(
+            f"{where} is a native module without weights, as in the spec of an Equinox module; "
+            "make the spec anew, from xgnn.layers"
+        )
+
+
+class SpecModule(eqx.nn.StatefulLayer):
+    """Its parts are its fields, and the spec's options are attributes where no part has their name.
+
+    It starts in training mode, and follows `eqx.nn.inference_mode`, unless a call says `inference`.
+    """
+
+    runs_a_spec: ClassVar[bool] = True
+    spec_type: ClassVar[type[Layer]]
+    _option_names: ClassVar[tuple[str, ...]]
+    _part_names: ClassVar[tuple[str, ...]] = ()
+
+    spec: Layer = eqx.field(static=True)
+    # A pytree holds nothing twice, so a tied part is only under the second path of its pair.
+    _ties: tuple[tuple[Path, Path], ...] = eqx.field(static=True, repr=False)
+    _streams: tuple[str, ...] = eqx.field(static=True, repr=False)  # the `Random` parts
+    inference: bool
+
+    def __init__(self, *args: object, key: jax.Array | None = None, **kwargs: Any) -> None:
+        spec = kwargs["_spec"] if "_spec" in kwargs else self.spec_type(*args, **kwargs)
+        title, declared = type(spec).__name__, spec.all_parts().items()
+        next_key = keys_from(key, f"{title} has parameters; pass key=jax.random.key(seed)")
+        ties: dict[Path, Path] = {
+            (name,): (part.name,) for name, part in declared if isinstance(part, Tied)
+        }
+        streams = tuple(name for name, part in declared if isinstance(part, Random))
+        places: dict[int, Path] = {}
+
+        def make(path: Path, part: object) -> object:
+            if isinstance(part, Parameter):
+                return UnknownWidth() if -1 in part.shape else part.sample(Draws(next_key))
+            if isinstance(part, Buffer):
+                return FixedArray(part) if part.constant else eqx.nn.StateIndex(filled(part))
+            _check_has_weights(part, f"part {'.'.join(path)!r} of {title}")
+            if isinstance(part, Layer):
+                return module(part, key=None if key is None else next_key())
+            if nodes(jax.Array, part) and (first := places.setdefault(id(part), path)) != path:
+                ties[path] = first
+                return None
+            return part
+
+        parts = build_parts(spec, "equinox", make)
+        names = tuple(name for name in parts if (name,) not in ties and name not in streams)
+        for name in parts:
+            if hasattr(SpecModule, name) or name in SpecModule.__annotations__:
+                raise name_in_use(spec, name, "equinox")
+        object.__setattr__(self, "__class__", _with_fields(_declared(type(self)), names))
+        self.spec = with_modules(spec, lambda _, native: _outline(native))
+        self._ties = tuple(tie for name in parts for tie in ties.items() if tie[0][0] == name)
+        self._streams, self.inference = streams, False
+        for name in names:  # JAX sorts a dict's keys, and a spec may depend on their order
+            setattr(self, name, OrderedDict(x) if isinstance(x := parts[name], dict) else x)
+
+    def is_stateful(self) -> bool:
+        return bool(nodes(eqx.nn.StateIndex, self))
+
+    def __call__(
+        self,
+        *args: object,
+        state: eqx.nn.State | None = None,
+        key: jax.Array | None = None,
+        inference: bool | None = None,
+        **kwargs: object,
+    ) -> Any:
+        """Returns (output, state) if it is given a state, which may also be the last argument."""
+        if state is None and args and isinstance(args[-1], eqx.nn.State):
+            args, state = args[:-1], args[-1]
+        if isinstance(state, eqx.nn.State):
+            call = Call(key, state, inference)
+            return _view(self, call)(*args, **kwargs), call.state
+        if state is not None:
+            raise TypeError(f"state has type {type(state).__name__}; expected an eqx.nn.State")
+        call = Call(key, None, inference)
+        if self.is_stateful():  # in inference it may go by a state that it still holds
+            call.state = first_state(self)
+            if call.state is None or not (self.inference if inference is None else inference):
+                raise _needs_state(self)
+        out = _view(self, call)(*args, **kwargs)
+        if call.has_stored:
+            raise _needs_state(self)
+        return out
+
+    def __getattr__(self, name: str) -> Any:
+        if tie := dict(vars(self).get("_ties", ())).get((name,)):
+            return _at(self, tie)
+        if "spec" in vars(self) and name in self._option_names:
+            return getattr(self.spec, name)
+        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[object, ...]:
+        named = self.spec_type if is_generated(self) else _declared(type(self))
+        return blank, (named, self._part_names), vars(self)
+
+
+def _needs_state(module: SpecModule) -> ValueError:
+    return ValueError(
+        f"{type(module).__name__} has buffers that may change. Make the model with "
+        "eqx.nn.make_with_state, and call it as `out, state = model(..., state=state)`. For a "
+        "Buffer of your own that never changes, declare constant=True instead"
+    )
+
+
+@functools.cache
+def _with_fields(cls: type[SpecModule], names: tuple[str, ...]) -> type[SpecModule]:
+    """Equinox fixes a class's fields, and a layer's parts depend on its options."""
+    kept = ("__module__", "__qualname__", "__doc__", "runs_only_a_spec")
+    members = {name: vars(cls)[name] for name in kept if name in vars(cls)}
+    members.update(__annotations__=dict.fromkeys(names, object), _part_names=names)
+    return type(cls.__name__, (cls,), members)
+
+
+def _declared(cls: type[SpecModule]) -> type[SpecModule]:
+    """The class that `_with_fields` was given."""
+    return cls.__mro__[1] if "_part_names" in vars(cls) else cls
+
+
+def _at(parts: object, path: Path) -> object:
+    """The part, or the member of a list or dict of parts."""
+    part = parts[path[0]] if isinstance(parts, dict) else getattr(parts, path[0])
+    return part if len(path) == 1 else part[int(path[1]) if isinstance(part, list) else path[1]]
+
+
+def _live(part: object, call: Call) -> object:
+    if isinstance(part, eqx.nn.StateIndex):
+        return call.read(part)
+    if isinstance(part, FixedArray):
+        return part.array()
+    if isinstance(part, list):
+        return [_live(member, call) for member in part]
+    if isinstance(part, dict):
+        return {key: _live(member, call) for key, member in part.items()}
+    if isinstance(part, SpecModule) and is_generated(part):
+        return _view(part, call)
+    return NativePart(part, call) if isinstance(part, eqx.Module) else part
+
+
+def _view(module: SpecModule, call: Call) -> Live:
+    parts: dict[str, Any] = {n: _live(getattr(module, n), call) for n in module._part_names}
+    parts |= dict.fromkeys(module._streams, LiveRandom(call.next_key))
+    for (name, *member), first in module._ties:  # in the order of the parts
+        holder, place = (parts[name], member[0]) if member else (parts, name)
+        holder[int(place) if isinstance(holder, list) else place] = _at(parts, first)
+
+    def resolve(width: int) -> Live:
+        if (unknown := stand_in(module)) is None:
+            return _view(changed(module, spec=module.spec.with_width(width)), call)
+        if (found := _found.get()) is None:
+            raise unresolved(module.spec, "calling it", unknown)
+        width = found.setdefault(unknown, width)
+        return _view(_with_width(module, width, lambda: jax.random.key(0)), call)
+
+    def store(name: str, value: jax.Array) -> None:
+        if not isinstance(index := getattr(module, name), eqx.nn.StateIndex):
+            raise TypeError(f"buffer {name!r} of {type(module).__name__} has constant=True")
+        call.write(index, value)
+
+    inference = module.inference if call.inference is None else call.inference
+    # Plain `jax.jit` traces the flag. As with Equinox's layers, only one that reads it then fails.
+    return Live(module.spec, parts, inference ^ True, resolve, store, module)
+
+
+def stand_in(module: object) -> UnknownWidth | None:
+    """What one of the module's own parameters is, if it waits for a width."""
+    own = vars(module).values() if isinstance(module, SpecModule) else ()
+    return next((part for part in own if isinstance(part, UnknownWidth)), None)
+
+
+def _with_width(module: SpecModule, width: int, next_key: Callable[[], jax.Array]) -> SpecModule:
+    spec = module.spec.with_width(width)
+    parameters = {n: part for n, part in spec.all_parts().items() if isinstance(part, Parameter)}
+    drawn = {name: part.sample(Draws(next_key)) for name, part in parameters.items()}
+    return changed(module, spec=spec, **drawn)
+
+
+def resolved(
+    tree: Tree, widths: Mapping[UnknownWidth | None, int], next_key: Callable[[], jax.Array]
+) -> Tree:
+    """The tree, with a width for each layer whose stand-in has one in `widths`."""
+
+    def visit(module: SpecModule) -> SpecModule:
+        module = changed(module, **resolved(dict(vars(module)), widths, next_key))
+        width = widths.get(stand_in(module))
+        return module if width is None else _with_width(module, width, next_key)
+
+    return each(SpecModule, visit, tree)
+
+
+def with_widths(model: Tree, /, *inputs: object, key: jax.Array, **kwargs: object) -> Tree:
+    """The model, with parameters for each layer that was given a width of -1.
+
+    A module cannot change when it is called, so this calls it once, in inference mode.
+
+    Args:
+        model: a generated module, or one of your own that holds some.
+        *inputs: the arguments of a call.
+        key: for the new parameters.
+        **kwargs: further arguments of the call, with `state` if the model has one.
+    """
+    state: Any = kwargs.pop("state", None)
+    token = _found.set(found := {})
+    try:
+        Call(key, state or first_state(model), True).run(model, in_jax(inputs), in_jax(kwargs))
+    finally:
+        _found.reset(token)
+    return resolved(model, found, keys_from(key, "with_widths needs key=jax.random.key(seed)"))
+
+
+@functools.cache
+def module_class(spec_type: type[Layer]) -> type[SpecModule]:
+    """The module class whose constructor takes the spec's options and `key`."""
+
+    def __init__(self: SpecModule, *args: object, **kwargs: Any) -> None:
+        SpecModule.__init__(self, *args, **kwargs)
+
+    # Equinox reads a class's signature from its `__init__`.
+    vars(__init__)["__signature__"] = with_keywords(inspect.signature(spec_type.__init__), module)
+    return generated_class(spec_type, "equinox", SpecModule, __init__=__init__)
+
+
+def blank(named: type[Layer] | type[SpecModule], parts: tuple[str, ...]) -> SpecModule:
+    """A module with nothing in it yet. A pickle calls this, and then fills the module."""
+    cls = module_class(named) if issubclass(named, Layer) else named
+    return object.__new__(_with_fields(cls, parts))
+
+
+def module(spec: Layer, *, key: jax.Array | None = None) -> SpecModule:
+    """A freshly initialised `equinox.Module` for any spec, a whole model too."""
+    return module_class(type(checked_spec(spec)))(_spec=spec, key=key)

@@ -1,0 +1,77 @@
+"""What a generated module holds beside arrays and layers, and edits of such trees."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+
+from xgnn.spec import Buffer
+from xgnn.spec.buffers import dtype_for
+from xgnn.spec.jax_host import first_value
+from xgnn.spec.widths import Unshaped
+
+Tree = TypeVar("Tree")
+Node = TypeVar("Node")
+
+
+class FixedArray(eqx.Module):
+    """A constant `Buffer`, as Python numbers.
+
+    Equinox's filters keep those from gradients and from weight decay, and it still serialises them.
+    """
+
+    values: tuple[float, ...]
+    shape: tuple[int, ...] = eqx.field(static=True)
+    dtype: str | None = eqx.field(static=True)  # None for the parameters' float
+
+    def __init__(self, buffer: Buffer) -> None:
+        first = first_value(buffer)
+        self.values, self.shape = tuple(first.ravel().tolist()), first.shape
+        self.dtype = dtype_for(buffer.value, buffer.dtype) and first.dtype.name
+
+    def array(self, floats: jax.typing.DTypeLike | None = None) -> jax.Array:
+        if not (self.dtype or floats) and len(self.values) == 1:
+            return jnp.full(self.shape, self.values[0])  # weakly typed, so it widens no features
+        return jnp.asarray(self.values, self.dtype or floats or "float32").reshape(self.shape)
+
+
+class UnknownWidth(Unshaped):
+    """Stands in for a parameter until `with_widths` or a checkpoint gives its shape."""
+
+    remedy = "use model = xgnn.equinox.with_widths(model, *inputs, key=key)"
+
+    def __repr__(self) -> str:
+        return "UnknownWidth()"
+
+
+def changed(module: Tree, /, **fields: object) -> Tree:
+    """A module like it, with other values in some fields, static ones too."""
+    copied = object.__new__(type(module))
+    vars(copied).update(vars(module), **fields)
+    return copied
+
+
+def each(kind: type[Node], change: Callable[[Node], object], tree: Tree) -> Tree:
+    """The tree with each outermost node of a type changed."""
+    found: Tree = jax.tree.map(
+        lambda x: change(x) if isinstance(x, kind) else x,
+        tree,
+        is_leaf=lambda x: isinstance(x, kind),
+    )
+    return found
+
+
+def nodes(kind: type[Node], tree: object) -> list[Node]:
+    """The outermost nodes of a type."""
+    return [x for x in jax.tree.leaves(tree, lambda x: isinstance(x, kind)) if isinstance(x, kind)]
+
+
+def first_state(model: object) -> eqx.nn.State | None:
+    """The state that a model holds itself, unless `make_with_state` has taken it out."""
+    indices: list[eqx.nn.StateIndex[Any]] = nodes(eqx.nn.StateIndex, model)
+    is_whole = not any(
+        isinstance(index.init, eqx.Module) and not jax.tree.leaves(index.init) for index in indices
+    )
+    return eqx.nn.State(model) if is_whole else None
