@@ -14,15 +14,15 @@ from xgnn.core.arrays import Size
 from xgnn.core.namespace import lift
 from xgnn.core.primitives import Primitive
 from xgnn.torch_bridge import inlining, internals, library
-from xgnn.torch_bridge.eager import plain_arrays
-from xgnn.torch_bridge.eager import remembered as remembered
-from xgnn.torch_bridge.exchange import all_sum as all_sum
-from xgnn.torch_bridge.exchange import all_to_all as all_to_all
+from xgnn.torch_bridge.eager import plain_arrays, remembered as remembered
+from xgnn.torch_bridge.exchange import all_sum as all_sum, all_to_all as all_to_all
 from xgnn.torch_bridge.launch import dtype_of, has_cpu_kernels, launch, may_wait
-from xgnn.torch_bridge.sparse import is_sparse as is_sparse
-from xgnn.torch_bridge.sparse import sparse as sparse
-from xgnn.torch_bridge.sparse import sparse_parts as sparse_parts
-from xgnn.torch_bridge.sparse import with_values as with_values
+from xgnn.torch_bridge.sparse import (
+    is_sparse as is_sparse,
+    sparse as sparse,
+    sparse_parts as sparse_parts,
+    with_values as with_values,
+)
 
 _xp: Any = sys.modules[__name__]
 State = TypeVar("State", bound=tuple[object, ...])
@@ -32,26 +32,21 @@ _DTYPE_NAMES = {
     if isinstance(value, torch.dtype)
 }
 
-abs = torch.abs
 amax = torch.amax
 amin = torch.amin
 broadcast_to = torch.broadcast_to
 ceil = torch.ceil
 checked_once = remembered
 concatenate = torch.cat
-cos = torch.cos
 default_float = torch.get_default_dtype
 einsum = torch.einsum
 exp = torch.exp
-expm1 = torch.expm1
 floor = torch.floor
 isfinite = torch.isfinite
 linear = F.linear
 log = torch.log
-log1p = torch.log1p
 log_softmax = torch.log_softmax
 promote_types = torch.promote_types
-sin = torch.sin
 softmax = torch.softmax
 sqrt = torch.sqrt
 stack = torch.stack
@@ -183,8 +178,6 @@ def while_loop(condition: Callable[..., Tensor], step: Callable[..., State], sta
 
 
 def split(x: Tensor, sizes: Sequence[Size], axis: int = -1) -> Sequence[Tensor]:
-    if isinstance(sizes, int):
-        sizes = [sizes, x.shape[axis] - sizes]
     return torch.split_with_sizes(x, sizes, axis)
 
 
@@ -221,8 +214,8 @@ def uniform(like: Tensor, key: torch.Generator | None) -> Tensor:
     return torch.rand(like.shape, generator=key, dtype=torch.float32, device=like.device)
 
 
-def activation(name: str, x: Tensor) -> Tensor:
-    result: Tensor = getattr(F, name)(x)
+def elementwise(name: str, x: Tensor) -> Tensor:
+    result: Tensor = getattr(F if hasattr(F, name) else torch, name)(x)
     return result
 
 

@@ -7,12 +7,16 @@ when it is first used.
 import importlib
 from types import ModuleType
 
-from xgnn import kernels as kernels  # says at once if this is a source folder, with nothing built
-from xgnn import layers, ops, transforms
-from xgnn.core.frameworks import to_jax, to_torch
+from xgnn import (
+    kernels as kernels,  # says at once if this is a source folder, with nothing built
+    layers,
+    ops,
+    transforms,
+)
 from xgnn.core.graph import Graph, Grouping
 from xgnn.files.names import publish
 from xgnn.ops.deployment import portable
+from xgnn.ops.frameworks import to_jax, to_torch
 from xgnn.spec import Layer
 from xgnn.spec.hosts import host_names
 

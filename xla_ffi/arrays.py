@@ -16,10 +16,12 @@ from xgnn.core.arrays import Size, SparseMatrix
 from xgnn.core.primitives import Primitive
 from xgnn.kernels import switches
 from xgnn.xla_ffi import primitives
-from xgnn.xla_ffi.sparse import is_sparse as is_sparse
-from xgnn.xla_ffi.sparse import parts_of
-from xgnn.xla_ffi.sparse import sparse as sparse
-from xgnn.xla_ffi.sparse import with_values as with_values
+from xgnn.xla_ffi.sparse import (
+    is_sparse as is_sparse,
+    parts_of,
+    sparse as sparse,
+    with_values as with_values,
+)
 
 T = TypeVar("T")
 State = TypeVar("State", bound=tuple[object, ...])
@@ -27,26 +29,21 @@ State = TypeVar("State", bound=tuple[object, ...])
 _xp: Any = sys.modules[__name__]
 _passed: dict[Hashable, tuple[Any, list[object]]] = {}
 
-abs = jnp.abs
 amax = jnp.max
 amin = jnp.min
 broadcast_to = jnp.broadcast_to
 ceil = jnp.ceil
 concatenate = jnp.concatenate
-cos = jnp.cos
 einsum = jnp.einsum
 exp = jnp.exp
-expm1 = jnp.expm1
 floor = jnp.floor
 isfinite = jnp.isfinite
 log = jnp.log
-log1p = jnp.log1p
 log_softmax = jax.nn.log_softmax
 maximum = jnp.maximum
 minimum = jnp.minimum
 moveaxis = jnp.moveaxis
 promote_types = jnp.promote_types
-sin = jnp.sin
 softmax = jax.nn.softmax
 sqrt = jnp.sqrt
 stable_argsort = jnp.argsort
@@ -169,8 +166,6 @@ def while_loop(condition: Callable[..., Array], step: Callable[..., State], stat
 
 
 def split(x: Array, sizes: Sequence[Size], axis: int = -1) -> Sequence[Array]:
-    if isinstance(sizes, int):
-        sizes = [sizes, x.shape[axis] - sizes]
     return jax.lax.split(x, sizes, axis % x.ndim)
 
 
@@ -234,10 +229,10 @@ def sparse_parts(matrix: SparseMatrix) -> tuple[Array, Array, Array]:
     return parts_of(_xp, matrix)
 
 
-def activation(name: str, x: Array) -> Array:
+def elementwise(name: str, x: Array) -> Array:
     if name == "gelu":
         return jax.nn.gelu(x, approximate=False)
-    result: Array = getattr(jax.nn, name)(x)
+    result: Array = getattr(jax.nn if hasattr(jax.nn, name) else jnp, name)(x)
     return result
 
 

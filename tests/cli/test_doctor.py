@@ -10,8 +10,7 @@ from xgnn import cli
 from xgnn.cli.doctor import command as doctor
 from xgnn.core.primitives import PRIMITIVES
 from xgnn.kernels import cuda, library, switches
-from xgnn.torch_bridge import arrays as torch_arrays
-from xgnn.torch_bridge import library as torch_library
+from xgnn.torch_bridge import arrays as torch_arrays, library as torch_library
 
 
 @pytest.fixture

@@ -5,8 +5,7 @@ import argparse
 import numpy as np
 import pytest
 
-from xgnn.cli.train import command as train
-from xgnn.cli.train import sources
+from xgnn.cli.train import command as train, sources
 
 
 def source_of(arguments):

@@ -12,8 +12,7 @@ import pytest
 import scipy.sparse
 
 from xgnn.data import planetoid
-from xgnn.data.datasets import download
-from xgnn.data.datasets import planetoid as citation
+from xgnn.data.datasets import download, planetoid as citation
 from xgnn.data.datasets.folder import read_folder
 from xgnn.data.datasets.planetoid_format import parse_features
 

@@ -19,8 +19,7 @@ from support.launches import LAUNCHES, star
 from xgnn import Graph, ops
 from xgnn.core.primitives import Contract
 from xgnn.kernels import cuda, library, switches
-from xgnn.torch_bridge import arrays as torch_arrays
-from xgnn.torch_bridge import launch as binding
+from xgnn.torch_bridge import arrays as torch_arrays, launch as binding
 
 TORCH, JAX = Torch("emulated"), Jax("emulated")
 launches = pytest.mark.parametrize("launch", LAUNCHES, ids=repr)

@@ -8,8 +8,7 @@ import os
 import types
 from typing import Any
 
-from support import layer_inputs as given
-from support import layer_table
+from support import layer_inputs as given, layer_table
 from support.layer_table import ATTR, Own, Row
 from xgnn import Layer, layers, ops
 from xgnn.data import Data

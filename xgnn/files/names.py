@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable
 from functools import partial
 from importlib.machinery import ModuleSpec
-from types import FunctionType
+from types import FunctionType, ModuleType
 
 # The files that the release's pickles name, by the package that they were in. The list is closed.
 _RELEASED = {
@@ -30,7 +30,9 @@ _RELEASED = {
     "xgnn.torch.scatter": ".segments.composite .segments.coo .segments.csr .segments.indexed",
 }
 # What such a file held is now in the same package, in `xgnn` or in `xgnn.layers`, but for these.
-_MOVED = {"Data": "xgnn.data", "Shard": "xgnn.distributed", "over": "xgnn.distributed"}
+_MOVED = {"Data": "xgnn.data", "Graph": "xgnn"} | dict.fromkeys(
+    ["Shard", "over"], "xgnn.distributed"
+)
 _RENAMED = {"_blank": "blank", "_Step": "Step", "LiveRandom": "Stream"}
 
 
@@ -45,13 +47,18 @@ def _released(package: str, file: str, name: str) -> object:
 def publish(package: str, *parts: Callable[..., object]) -> None:
     """Makes pickles name a public package, whose last line this is, for what it exports.
 
-    `parts` are the classes that it imports only because pickles of its exports hold them.
+    Unless it has an `__all__`, it gets one: all that it imports but `parts`, which are the classes
+    that it imports only because pickles of its exports hold them.
     """
     scope = vars(sys.modules[package])
+    hidden = {"publish", *(part.__name__ for part in parts)}
+    names = [n for n, x in scope.items() if n[0] != "_" and not isinstance(x, ModuleType)]
+    scope.setdefault("__all__", sorted(set(names) - hidden))
     for name in [*scope["__all__"], *(part.__name__ for part in parts)]:
         member = scope[name]
         is_named = isinstance(member, type | FunctionType) and member.__name__ == name
-        if is_named and not hasattr(sys.modules[member.__module__], "__all__"):
+        is_own = is_named and _MOVED.get(name, package) == package
+        if is_own and not hasattr(sys.modules[member.__module__], "__all__"):
             member.__module__ = package
     for relative in _RELEASED.get(package, "").split():
         file = importlib.util.resolve_name(f".{relative}", package)

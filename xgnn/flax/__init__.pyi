@@ -6,25 +6,25 @@ from typing import Any
 from flax import nnx
 
 from xgnn.core.graph import Graph
-from xgnn.flax.host import SpecModule
-from xgnn.flax.host import module as module
-from xgnn.flax.host import to_hetero as to_hetero
-from xgnn.layers import GraphsTuple as GraphsTuple
-from xgnn.layers import avg_pool as avg_pool
-from xgnn.layers import avg_pool_x as avg_pool_x
-from xgnn.layers import fps as fps
-from xgnn.layers import global_add_pool as global_add_pool
-from xgnn.layers import global_max_pool as global_max_pool
-from xgnn.layers import global_mean_pool as global_mean_pool
-from xgnn.layers import graclus as graclus
-from xgnn.layers import knn as knn
-from xgnn.layers import knn_graph as knn_graph
-from xgnn.layers import max_pool as max_pool
-from xgnn.layers import max_pool_x as max_pool_x
-from xgnn.layers import radius as radius
-from xgnn.layers import radius_graph as radius_graph
-from xgnn.layers import topk as topk
-from xgnn.layers import voxel_grid as voxel_grid
+from xgnn.flax.host import SpecModule, module as module, to_hetero as to_hetero
+from xgnn.layers import (
+    GraphsTuple as GraphsTuple,
+    avg_pool as avg_pool,
+    avg_pool_x as avg_pool_x,
+    fps as fps,
+    global_add_pool as global_add_pool,
+    global_max_pool as global_max_pool,
+    global_mean_pool as global_mean_pool,
+    graclus as graclus,
+    knn as knn,
+    knn_graph as knn_graph,
+    max_pool as max_pool,
+    max_pool_x as max_pool_x,
+    radius as radius,
+    radius_graph as radius_graph,
+    topk as topk,
+    voxel_grid as voxel_grid,
+)
 from xgnn.xla_ffi.lowering import targets
 
 custom_calls = targets

@@ -1,9 +1,10 @@
 """What torch and JAX spell differently, under the array API's names where it has them."""
 
 from collections.abc import Sequence
+from typing import cast
 
 from xgnn.core import namespace as shared
-from xgnn.core.arrays import Array, ArrayT, DType, Size
+from xgnn.core.arrays import Array, ArrayT, DType, Operand, Size
 from xgnn.core.namespace import FLOATS, Namespace
 from xgnn.ops.checks import as_axis
 from xgnn.ops.frameworks import converted, fx_leaf, namespace
@@ -23,7 +24,7 @@ def _several(arrays: Sequence[ArrayT]) -> tuple[Namespace, list[ArrayT]]:
     return xp, [converted(xp, name, x, like) for name, x in named.items()]
 
 
-def _operand(xp: Namespace, name: str, x: Array | float, like: Array | None) -> Array | float:
+def _operand(xp: Namespace, name: str, x: Array | float, like: Array | None) -> Operand:
     return x if isinstance(x, (int, float)) else converted(xp, name, x, like)
 
 
@@ -92,7 +93,8 @@ def where(condition: ArrayT, x1: Array | float, x2: Array | float) -> ArrayT:
     condition = converted(xp, "condition", condition, like)
     if xp.dtype_name(condition) != "bool":
         raise TypeError(f"condition has dtype {xp.dtype_name(condition)}; expected bool")
-    return xp.where(condition, _operand(xp, "x1", x1, like), _operand(xp, "x2", x2, like))
+    out: ArrayT = xp.where(condition, _operand(xp, "x1", x1, like), _operand(xp, "x2", x2, like))
+    return out
 
 
 @fx_leaf
@@ -112,50 +114,8 @@ def minimum(x1: ArrayT | float, x2: ArrayT | float) -> ArrayT:
 @fx_leaf
 def clip(x: ArrayT, min: Array | float | None = None, max: Array | float | None = None) -> ArrayT:
     """`x` within the bounds that are given. A value at a bound keeps its whole gradient."""
-    x = x if min is None else where(x < min, min, x)
-    return x if max is None else where(x > max, max, x)
-
-
-@fx_leaf
-def log(x: ArrayT) -> ArrayT:
-    """The natural logarithm."""
-    xp, x = one(x)
-    return xp.log(x)
-
-
-@fx_leaf
-def log1p(x: ArrayT) -> ArrayT:
-    """log(1 + x), with all its digits near 0."""
-    xp, x = one(x)
-    return xp.log1p(x)
-
-
-@fx_leaf
-def expm1(x: ArrayT) -> ArrayT:
-    """exp(x) - 1, with all its digits near 0."""
-    xp, x = one(x)
-    return xp.expm1(x)
-
-
-@fx_leaf
-def sqrt(x: ArrayT) -> ArrayT:
-    """The square root. Its gradient at 0 is infinite; that of `norm` is not."""
-    xp, x = one(x)
-    return xp.sqrt(x)
-
-
-@fx_leaf
-def floor(x: ArrayT) -> ArrayT:
-    """The largest whole number that is not above `x`."""
-    xp, x = one(x)
-    return xp.floor(x)
-
-
-@fx_leaf
-def isfinite(x: ArrayT) -> ArrayT:
-    """Where `x` is neither infinite nor NaN."""
-    xp, x = one(x)
-    return xp.isfinite(x)
+    x = x if min is None else where(cast(ArrayT, x < min), min, x)
+    return x if max is None else where(cast(ArrayT, x > max), max, x)
 
 
 def _along(x: ArrayT, axis: int | None, keepdims: bool, largest: bool) -> ArrayT:

@@ -122,10 +122,12 @@ def attention(
     """
     check_choice("score", score, _KINDS)
     check_probability("dropout", dropout)
-    xp, graph, *arrays = prepared(graph, key=key, query=query, value=value, edge=edge, att=att)
-    kind, slope = _KINDS[score], float(negative_slope)
-    call = Attention(graph, *arrays, None, kind, slope, float(dropout), bool(self_loops))
+    xp, graph, key, query, value, edge, att = prepared(
+        graph, key=key, query=query, value=value, edge=edge, att=att
+    )
+    options = _KINDS[score], float(negative_slope), float(dropout), bool(self_loops)
+    call = Attention(graph, key, query, value, edge, att, None, *options)
     _check_operands(xp, call, score)
-    if kind == DOT:
+    if call.kind == DOT:
         call.slope = 1 / math.sqrt(max(xp.shape(key)[2], 1))
     return attend(call, random, return_weights)

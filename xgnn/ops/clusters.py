@@ -37,9 +37,8 @@ def normalized_cut(edge_index: Adj, edge_attr: ArrayT, num_nodes: Size | None = 
     check_floats(xp, "edge_attr", weight, "normalized_cut")
     inverse = 1 / as_norm(xp, in_degree(graph), weight)
     scale = gather_src(graph, inverse) + gather_dst(graph, inverse)
-    return cast(
-        ArrayT, xp.cast(weighted(xp, graph, lift(scale, weight.ndim), weight), weight.dtype)
-    )
+    cut = weighted(xp, graph, lift(scale, weight.ndim), weight)
+    return cast(ArrayT, xp.cast(cut, weight.dtype))
 
 
 def _as_weights(xp: Namespace, weight: Array) -> Array:

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 from xgnn.core.arrays import Array, Size
 from xgnn.core.graph import Graph
@@ -19,14 +19,16 @@ from xgnn.ops.messages import merge_values
 from xgnn.ops.pairs import distinct_pairs, shared_index
 from xgnn.ops.subgraphs import capacity_pair, read_edges, renumbered
 
+Transform: TypeAlias = Callable[[Any], object] | None
 
-def _without_padding(xp: Namespace, cluster: Array, batch: Array, like: Array) -> Array:
+
+def _without_padding(xp: Namespace, cluster: Array, batch: Array | None, like: Array) -> Array:
     cluster = as_index(xp, "cluster", cluster, like)
     graphs = graph_numbers(xp, cluster, batch)
     return cluster if graphs is None else xp.where(graphs < 0, graphs, cluster)
 
 
-def _clusters(xp: Namespace, cluster: Array, capacity: Size) -> tuple[Graph, Room]:
+def _clusters(xp: Namespace, cluster: Array, capacity: Size | None) -> tuple[Graph, Room]:
     """The nodes, grouped by their clusters' ranks."""
     rank = ranks(xp, cluster)  # a negative cluster other than -1 stays, for the grouping to refuse
     count = xp.amax(xp.concatenate([rank, xp.full(rank, (1,), -1, rank.dtype)]), 0) + 1
@@ -35,7 +37,9 @@ def _clusters(xp: Namespace, cluster: Array, capacity: Size) -> tuple[Graph, Roo
     return named_index(xp, "cluster", rank, used.positions.shape[0]), used.room
 
 
-def _merged(xp: Namespace, clusters: Graph, name: str, x: Array, reduce: str) -> Array:
+def _merged(
+    xp: Namespace, clusters: Graph, name: str, x: Array | None, reduce: str
+) -> Array | None:
     if x is None:
         return None
     x, count = converted(xp, name, x, clusters.by_target.index), clusters.by_target.index
@@ -45,7 +49,7 @@ def _merged(xp: Namespace, clusters: Graph, name: str, x: Array, reduce: str) ->
     return merge_values(xp, clusters, name, x, reduce)
 
 
-def _graphs(xp: Namespace, clusters: Graph, batch: Array) -> Array:
+def _graphs(xp: Namespace, clusters: Graph, batch: Array | None) -> Array:
     """Each new node's graph, or -1 for padding. Without `batch` that is needed only for padding."""
     nodes = clusters.by_target.index
     return shared_index(clusters, nodes * 0 if batch is None else checked_batch(xp, nodes, batch))
@@ -55,10 +59,10 @@ def _pool_x(
     reduce: str,
     cluster: Array,
     x: Array,
-    batch: Array,
-    batch_size: Size,
-    size: Size,
-    capacity: Size,
+    batch: Array | None,
+    batch_size: Size | None,
+    size: Size | None,
+    capacity: Size | None,
 ) -> Any:
     xp, like = namespace(cluster=cluster, x=x, batch=batch)
     cluster = _without_padding(xp, cluster, batch, like)
@@ -77,11 +81,11 @@ def _pool_x(
 def max_pool_x(
     cluster: Array,
     x: Array,
-    batch: Array,
-    batch_size: Size = None,
-    size: Size = None,
+    batch: Array | None,
+    batch_size: Size | None = None,
+    size: Size | None = None,
     *,
-    capacity: Size = None,
+    capacity: Size | None = None,
 ) -> Any:
     """The maximum of `x` over each cluster, and the new `batch`.
 
@@ -99,17 +103,17 @@ def max_pool_x(
 def avg_pool_x(
     cluster: Array,
     x: Array,
-    batch: Array,
-    batch_size: Size = None,
-    size: Size = None,
+    batch: Array | None,
+    batch_size: Size | None = None,
+    size: Size | None = None,
     *,
-    capacity: Size = None,
+    capacity: Size | None = None,
 ) -> Any:
     """As `max_pool_x`, with the mean."""
     return _pool_x("mean", cluster, x, batch, batch_size, size, capacity)
 
 
-def _edges(data: Any, clusters: Graph, capacity: Size) -> tuple[Array, Array, Room]:
+def _edges(data: Data, clusters: Graph, capacity: Size | None) -> tuple[Array, Array | None, Room]:
     """One edge for each pair of different clusters that edges join, with their values summed."""
     nodes, count = clusters.by_target.index, clusters.num_targets
     attr = getattr(data, "edge_attr", None)
@@ -125,7 +129,7 @@ def _edges(data: Any, clusters: Graph, capacity: Size) -> tuple[Array, Array, Ro
     return edge_index, voided(xp, spoiled, edges.rows(xp, attr), -1), edges.room
 
 
-def _pool(reduce: str, cluster: Array, data: Any, transform: Any, capacity: Any) -> Any:
+def _pool(reduce: str, cluster: Array, data: Any, transform: Transform, capacity: object) -> Any:
     if getattr(data, "edge_index", None) is None:
         raise ValueError("data has no edge_index; to pool features alone, use the _x function")
     x, pos, batch = (getattr(data, name, None) for name in ("x", "pos", "batch"))
@@ -153,9 +157,9 @@ def _pool(reduce: str, cluster: Array, data: Any, transform: Any, capacity: Any)
 def max_pool(
     cluster: Array,
     data: Any,
-    transform: Callable[[Any], Any] | None = None,
+    transform: Transform = None,
     *,
-    capacity: Any = None,
+    capacity: tuple[Size, Size] | None = None,
 ) -> Any:
     """The graph of the clusters, after `transform`.
 
@@ -174,9 +178,9 @@ def max_pool(
 def avg_pool(
     cluster: Array,
     data: Any,
-    transform: Callable[[Any], Any] | None = None,
+    transform: Transform = None,
     *,
-    capacity: Any = None,
+    capacity: tuple[Size, Size] | None = None,
 ) -> Any:
     """As `max_pool`, with the mean of `x`."""
     return _pool("mean", cluster, data, transform, capacity)

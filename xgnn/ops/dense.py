@@ -1,6 +1,6 @@
 """The dense functions that a layer spec needs, with torch's conventions in both frameworks."""
 
-from typing import Protocol
+from typing import Protocol, cast
 
 from xgnn.core.arrays import Array, ArrayT, Size, SparseMatrix
 from xgnn.core.namespace import FLOATS, Namespace, widen
@@ -40,11 +40,11 @@ def linear(x: Array | SparseMatrix, weight: ArrayT, bias: Array | None = None) -
     weight = converted(xp, "weight", weight, like)
     bias = None if bias is None else converted(xp, "bias", bias, like)
     entries = entries_of(xp, x, like)
-    x = converted(xp, "x", x, like) if entries is None else x
-    shape = entries.shape if entries and is_sparse_tensor(x) else xp.shape(x)
-    check_width(xp, shape, weight)
     if entries is None:
-        return xp.linear(x, weight, bias)
+        dense = converted(xp, "x", cast(ArrayT, x), like)
+        check_width(xp, xp.shape(dense), weight)
+        return xp.linear(dense, weight, bias)
+    check_width(xp, entries.shape if is_sparse_tensor(x) else xp.shape(cast(Array, x)), weight)
     graph = from_ends(xp, entries.cols, entries.rows, entries.shape[1], entries.shape[0])
     values = None if entries.values is None else xp.cast(entries.values, weight.dtype)
     product = spmm(graph, weight.T, values)
@@ -63,7 +63,7 @@ def lookup(table: ArrayT, index: Array, name: str = "index") -> ArrayT:
     return to_edges(xp, rows, table).reshape(*index.shape, *table.shape[1:])
 
 
-def densified(xp: Namespace, x: Array | SparseMatrix, like: Array) -> Array:
+def densified(xp: Namespace, x: ArrayT, like: Array) -> ArrayT:
     """A sparse matrix as a dense one of the dtype of `like`, for what has no sparse form."""
     entries = entries_of(xp, x, like)
     if entries is None:
@@ -74,7 +74,7 @@ def densified(xp: Namespace, x: Array | SparseMatrix, like: Array) -> Array:
     graph = from_ends(xp, entries.cols, entries.rows, width, height)
     rows, cols = graph.by_target.index, graph.by_source.index
     cells = derived_index(xp, xp.where(rows < 0, rows, rows * width + cols), height * width)
-    values = xp.cast(entries.values, like.dtype)
+    values = xp.cast(cast(ArrayT, entries.values), like.dtype)
     return to_targets(xp, cells, values).reshape(height, width)
 
 
@@ -111,105 +111,7 @@ def dropout(x: ArrayT, p: float, random: LiveRandom) -> ArrayT:
     values = xp.sparse_parts(x)[2] if xp.is_sparse(x) else x
     scale = 1 / (1 - p) if p < 1 else 0.0
     kept = xp.where(random.uniform(values) >= p, values * scale, 0)
-    return xp.with_values(x, kept) if xp.is_sparse(x) else kept
-
-
-@fx_leaf
-def relu(x: ArrayT) -> ArrayT:
-    """max(x, 0), with gradient 0 at 0."""
-    xp, x = one(x)
-    return xp.activation("relu", x)
-
-
-@fx_leaf
-def leaky_relu(x: ArrayT, negative_slope: Array | float = 0.01) -> ArrayT:
-    """x where it is positive, and `negative_slope * x` elsewhere, which includes 0."""
-    xp, x = one(x)
-    return xp.where(x > 0, x, negative_slope * x)
-
-
-@fx_leaf
-def elu(x: ArrayT) -> ArrayT:
-    """x where it is positive, and exp(x) - 1 elsewhere."""
-    xp, x = one(x)
-    return xp.activation("elu", x)
-
-
-@fx_leaf
-def sigmoid(x: ArrayT) -> ArrayT:
-    """1 / (1 + exp(-x))."""
-    xp, x = one(x)
-    return xp.activation("sigmoid", x)
-
-
-@fx_leaf
-def tanh(x: ArrayT) -> ArrayT:
-    """The hyperbolic tangent."""
-    xp, x = one(x)
-    return xp.activation("tanh", x)
-
-
-@fx_leaf
-def gelu(x: ArrayT) -> ArrayT:
-    """x times the normal distribution function of x, without the tanh approximation."""
-    xp, x = one(x)
-    return xp.activation("gelu", x)
-
-
-@fx_leaf
-def silu(x: ArrayT) -> ArrayT:
-    """x * sigmoid(x)."""
-    xp, x = one(x)
-    return xp.activation("silu", x)
-
-
-@fx_leaf
-def relu6(x: ArrayT) -> ArrayT:
-    """min(max(x, 0), 6)."""
-    xp, x = one(x)
-    return xp.activation("relu6", x)
-
-
-@fx_leaf
-def selu(x: ArrayT) -> ArrayT:
-    """The scaled `elu` of Klambauer et al. 2017."""
-    xp, x = one(x)
-    return xp.activation("selu", x)
-
-
-@fx_leaf
-def mish(x: ArrayT) -> ArrayT:
-    """x * tanh(softplus(x))."""
-    xp, x = one(x)
-    return xp.activation("mish", x)
-
-
-@fx_leaf
-def softplus(x: ArrayT) -> ArrayT:
-    """log(1 + exp(x))."""
-    xp, x = one(x)
-    return xp.activation("softplus", x)
-
-
-@fx_leaf
-def exp(x: ArrayT) -> ArrayT:
-    """The exponential."""
-    xp, x = one(x)
-    return xp.exp(x)
-
-
-@fx_leaf
-def sin(x: ArrayT) -> ArrayT:
-    """The sine."""
-    xp, x = one(x)
-    return xp.sin(x)
-
-
-@fx_leaf
-def cos(x: ArrayT) -> ArrayT:
-    """The cosine."""
-    xp, x = one(x)
-    return xp.cos(x)
+    return cast(ArrayT, xp.with_values(x, kept) if xp.is_sparse(x) else kept)
 
 
 @fx_leaf

@@ -87,9 +87,8 @@ def _fill(xp: Namespace, graph: Graph, attr: ArrayT, fill: Fill, count: Size) ->
         return aggregate(graph, attr, fill)[:count]
     if fill is None or isinstance(fill, numbers.Real):
         return xp.full(attr, shape, 1 if fill is None else cast(float, fill), attr.dtype)
-    return xp.broadcast_to(
-        xp.cast(converted(xp, "fill_value", cast(ArrayT, fill), attr), attr.dtype), shape
-    )
+    values = converted(xp, "fill_value", cast(ArrayT, fill), attr)
+    return xp.broadcast_to(xp.cast(values, attr.dtype), shape)
 
 
 @fx_leaf
@@ -143,9 +142,8 @@ def add_remaining_self_loops(
     edge_index, others = _without_loops(xp, edge_index, edge_attr)
     if edge_attr is not None and others is not None:
         fill = _fill(xp, graph, edge_attr, fill_value, graph.num_targets)
-        others = xp.concatenate(
-            [others, cast(ArrayT, gcn.loop_weights(xp, graph, edge_attr, fill))]
-        )
+        loops = cast(ArrayT, gcn.loop_weights(xp, graph, edge_attr, fill))
+        others = xp.concatenate([others, loops])
     # A self-loop that is out of range has been removed with the others.
     edge_index = _with_loops(xp, edge_index, graph.num_targets)
     return voided(xp, spoilage(xp, graph), edge_index), others
@@ -179,7 +177,7 @@ def gcn_norm(
     fill = 2 if improved and weight is not None else 1
     loops: gcn.Loops = "complete" if add_self_loops else "none"
     scaled, diagonal = gcn.gcn_weights(xp, graph, weight, loops, fill, like)
-    if add_self_loops:
+    if diagonal is not None:
         edge_index, scaled = _without_loops(xp, edge_index, scaled)
         edge_index = _with_loops(xp, edge_index, graph.num_targets)
         scaled = xp.concatenate([scaled, diagonal])

@@ -57,7 +57,7 @@ def framework_of(value: object) -> str | None:
     return "jax" if sparse is not None and isinstance(value, sparse.JAXSparse) else None
 
 
-def namespace(*, numpy_is_enough: bool = False, **values: object) -> tuple[Namespace, Array]:
+def namespace(*, numpy_is_enough: object = False, **values: object) -> tuple[Namespace, Array]:
     """The one framework of the named values, and an array that is on their device."""
     found = {framework_of(value): name for name, value in values.items()}
     if "torch" in found and "jax" in found:

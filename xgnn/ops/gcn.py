@@ -103,7 +103,7 @@ def gcn_weights(
     """The entries of D^-1/2 A D^-1/2: those of the edges, and the diagonal or None."""
     check_square(xp, graph, "the GCN normalisation")
     is_weighted = weight is not None
-    weight = weight if is_weighted else xp.full(like, (graph.num_edges,), 1, like.dtype)
+    weight = xp.full(like, (graph.num_edges,), 1, like.dtype) if weight is None else weight
     weight = fill_padding(xp, graph, as_norm(xp, weight, like), 0)
     diagonal: Array | float = 0 if loops == "none" else fill
     if loops in ("complete", "replace"):
@@ -131,9 +131,8 @@ def laplacian(
     """
     check_choice("normalization", normalization, ("sym", "rw", None))
     xp, device = namespace(like=like, graph=graph)
-    zero = xp.full(
-        device, (), 0, like.dtype if xp.dtype_name(like) in FLOATS else xp.default_float()
-    )
+    dtype = like.dtype if xp.dtype_name(like) in FLOATS else xp.default_float()
+    zero = xp.full(device, (), 0, dtype)
     xp, graph, weight, _ = prepared(graph, weight=weight, like=zero)
     check_square(xp, graph, "a Laplacian")
     dtype = widen(xp, zero).dtype
@@ -204,9 +203,8 @@ class Adjacency:
             weight, diagonal = self._entries(xp, x)
             if drop is not None:
                 diagonal = None if diagonal is None else drop(diagonal)
-                weight = drop(
-                    xp.full(x, (graph.num_edges,), 1, x.dtype) if weight is None else weight
-                )
+                weight = xp.full(x, (graph.num_edges,), 1, x.dtype) if weight is None else weight
+                weight = drop(weight)
             out = spmm(graph, x, weight)
             out = xp.cast(out if diagonal is None else out + lift(diagonal, x.ndim) * x, x.dtype)
         return out if shard is None else shard.own(out)

@@ -1,12 +1,12 @@
 """One row for each graph of a batch."""
 
-from xgnn.core.arrays import Array, Size
+from xgnn.core.arrays import Array, ArrayT, Size
 from xgnn.ops.batches import members
 from xgnn.ops.frameworks import converted, fx_leaf, namespace
 from xgnn.ops.messages import reduce_named
 
 
-def _pool(x: Array, batch: Array, size: Size, reduce: str) -> Array:
+def _pool(x: ArrayT, batch: Array | None, size: Size | None, reduce: str) -> ArrayT:
     xp, like = namespace(x=x, batch=batch)
     x = converted(xp, "x", x, like)
     axis = max(x.ndim - 2, 0)
@@ -18,7 +18,7 @@ def _pool(x: Array, batch: Array, size: Size, reduce: str) -> Array:
 
 
 @fx_leaf
-def global_add_pool(x: Array, batch: Array, size: Size = None) -> Array:
+def global_add_pool(x: ArrayT, batch: Array | None, size: Size | None = None) -> ArrayT:
     """The sum of `x` [nodes, features] over each graph: [graphs, features].
 
     `batch` gives each node's graph, or -1 for padding; None means one graph. `size` is the number
@@ -28,12 +28,12 @@ def global_add_pool(x: Array, batch: Array, size: Size = None) -> Array:
 
 
 @fx_leaf
-def global_mean_pool(x: Array, batch: Array, size: Size = None) -> Array:
+def global_mean_pool(x: ArrayT, batch: Array | None, size: Size | None = None) -> ArrayT:
     """The mean over each graph, or 0 for an empty one. See `global_add_pool`."""
     return _pool(x, batch, size, "mean")
 
 
 @fx_leaf
-def global_max_pool(x: Array, batch: Array, size: Size = None) -> Array:
+def global_max_pool(x: ArrayT, batch: Array | None, size: Size | None = None) -> ArrayT:
     """The maximum over each graph, or 0 for an empty one. See `global_add_pool`."""
     return _pool(x, batch, size, "max")

@@ -69,7 +69,7 @@ def are_ids(x: Array | None) -> bool:
 
 def matmul_rows(x: Array | None, weight: Array) -> Array:
     """x @ weight [in, out], where x may be sparse, ids of one-hot rows, or None for all ids."""
-    if are_ids(x):
+    if x is None or are_ids(x):
         return weight if x is None else lookup(weight, x, "x")
     return linear(x, weight.T)
 

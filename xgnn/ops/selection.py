@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from xgnn.core.arrays import Array, Size
 from xgnn.core.graph import Adj, Graph
@@ -34,11 +34,9 @@ def _is_share(ratio: float) -> bool:
 
 def most_selected(nodes: Size, graphs: Size, ratio: float) -> Size:
     """A `capacity` that `topk` never overflows, for so many nodes in so many graphs."""
-    return (
-        most_shares(nodes, graphs, ratio)
-        if _is_share(ratio)
-        else at_most(int(ratio) * graphs, nodes)
-    )
+    if _is_share(ratio):
+        return most_shares(nodes, graphs, ratio)
+    return at_most(int(ratio) * graphs, nodes)
 
 
 def _best(
@@ -47,13 +45,12 @@ def _best(
     """A NaN ranks first, so that it stays in sight."""
     order = xp.stable_argsort(xp.where(score != score, -math.inf, -score))
     ranked = derived_index(xp, xp.take(graphs.by_target.index, order), graphs.num_targets)
-    owner, rowptr, _, perm = ranked.by_target
-    sizes = in_degree(ranked)
+    owner, rowptr = ranked.by_target[:2]
+    sizes, perm = in_degree(ranked), cast(Array, ranked.by_target.perm)
     quota = shares(xp, sizes, ratio) if _is_share(ratio) else sizes * 0 + min(int(ratio), 10**9)
     keep = xp.arange(score, score.shape[0]) < rows_at(xp, rowptr[:-1] + quota, xp.take(owner, perm))
-    best = kept(
-        xp, keep, capacity, "nodes", most_selected(score.shape[0], graphs.num_targets, ratio)
-    )
+    bound = most_selected(score.shape[0], graphs.num_targets, ratio)
+    best = kept(xp, keep, capacity, "nodes", bound)
     return best.rows(xp, xp.take(order, perm), -1), best.room
 
 
@@ -68,7 +65,7 @@ def _chosen(
 ) -> tuple[Array, Room]:
     score = xp.stop_gradient(score)
     if least is None:
-        perm, room = _best(xp, score, graphs, ratio, capacity)
+        perm, room = _best(xp, score, graphs, cast(float, ratio), capacity)
     else:
         highest = gather_dst(graphs, aggregate(graphs, score, "max"))
         fails = (score <= least) & (score <= highest - tol) & (score < highest)
@@ -120,10 +117,10 @@ def _squared(
     values = widen(xp, xp.concatenate([weight, xp.full(weight, nodes.shape, 1, weight.dtype)]))
     left = by_rows(xp, rows_at(xp, numbers, source, -1), target, values, count, size, derived=True)
     right = by_rows(xp, source, rows_at(xp, numbers, target, -1), values, size, count, derived=True)
-    index, values, room = product(xp, left, right, "int32", capacity)
+    index, products, room = product(xp, left, right, "int32", capacity)
     source = xp.where(index[0] == index[1], -1, index[0])
     squared = from_ends(xp, source, index[1], count, count, graph, derived=True)
-    return squared, xp.cast(values, weight.dtype), room
+    return squared, xp.cast(cast(Array, products), weight.dtype), room
 
 
 class Selection(NamedTuple):
@@ -171,7 +168,7 @@ class Selection(NamedTuple):
         edge_attr: Array | None,
         capacity: Size | None,
         graph: Adj | None = None,
-    ) -> tuple[Array, ...]:
+    ) -> Any:
         """What `TopKPooling` returns, for the new features `x` and the old edges.
 
         `capacity` is that for the edges. `graph` is `sorted_once(edge_index)`, if that is at hand.

@@ -6,7 +6,7 @@ from contextvars import ContextVar
 from typing import NamedTuple
 
 from xgnn.core.arrays import Array
-from xgnn.core.graph import Graph, Grouping
+from xgnn.core.graph import Graph, Grouping, map_arrays
 from xgnn.core.primitives.portable import rows_at
 from xgnn.ops.frameworks import converted, namespace
 
@@ -55,8 +55,7 @@ class Shard(NamedTuple):
 
     def local(self) -> "Shard":
         """Inside `shard_map`, the one shard that a device's block holds."""
-        groupings = (type(grouping)(*(x[0] for x in grouping)) for grouping in self.graph)
-        return Shard(Graph(*groupings), self.sent[0], self.nodes[0])
+        return Shard(map_arrays(lambda x: x[0], self.graph), self.sent[0], self.nodes[0])
 
 
 @contextlib.contextmanager

@@ -58,7 +58,7 @@ def _check_offsets(matrix: "sparray") -> None:
 
 
 def _scipy_entries(
-    xp: Namespace, matrix: "sparray", like: Array
+    xp: Namespace, matrix: "sparray", like: Array | None
 ) -> tuple[Array, Array, Array, tuple[Size, Size]]:
     if matrix.ndim != 2:
         raise ValueError(f"a sparse matrix has shape {list(matrix.shape)}; expected 2 sparse axes")
@@ -95,6 +95,6 @@ def edges_of(xp: Namespace, matrix: object, like: Array) -> Entries | None:
     return entries
 
 
-def native(xp: Namespace, value: object, like: Array) -> Any:
+def native(xp: Namespace, value: object, like: Array | None) -> Any:
     """A SciPy matrix as one of the framework's; anything else as it is."""
     return xp.sparse(*_scipy_entries(xp, value, like)) if is_scipy(value) else value

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from xgnn.core.arrays import Array
+from xgnn.core.arrays import Array, Operand
 from xgnn.core.graph import Graph
 from xgnn.core.namespace import Namespace, widen
 from xgnn.core.primitives.spoiled import voided
@@ -33,7 +33,7 @@ def _in_domain(
     label = "coordinates", pseudo.dtype, *is_open
     room: Room = xp.checked_once(given, label, lambda: Room.checked(xp, count, 0, "coordinates"))
     # Using `room.over` keeps `jax.jit` from dropping the check that raises.
-    return voided(xp, room.over | (count[0] > 0), wide)
+    return voided(xp, (count[0] > 0) | room.over, wide)
 
 
 def _pieces(t: Array, degree: int) -> list[Array]:
@@ -49,7 +49,9 @@ def _basis(
     xp: Namespace, pseudo: Array, sizes: Sequence[int], is_open: Sequence[bool], degree: int
 ) -> tuple[Array, Array]:
     """For each edge, the (degree + 1)^dim products of splines, and their control points."""
-    values, points, stride = [1], [0], 1
+    values: list[Operand] = [1]
+    points: list[Operand] = [0]
+    stride = 1
     for axis, size in enumerate(sizes):
         position = pseudo[:, axis] * (size - degree * is_open[axis])
         knot = xp.floor(xp.stop_gradient(position))
@@ -97,7 +99,7 @@ def spline_messages(
     pseudo = _in_domain(xp, pseudo, is_open_spline, origin or [pseudo])
     basis, points = _basis(xp, pseudo, kernel_size, is_open_spline, degree)
     # Each source is mapped by every control point's matrix, and an edge sums a few of those.
-    mapped = xp.einsum("ni,kio->nko", x, weight).reshape(-1, xp.shape(weight)[2])
+    mapped: Array = xp.einsum("ni,kio->nko", x, weight).reshape(-1, xp.shape(weight)[2])
     sender, edge = graph.by_source.index[:, None], xp.arange(x, graph.num_edges)[:, None]
     rows = xp.where(sender < 0, -1, sender * count + points).reshape(-1)
     edge = xp.broadcast_to(edge, points.shape).reshape(-1)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from xgnn.core.arrays import Array, Size
+from xgnn.core.arrays import Array, Features, Size
 from xgnn.core.graph import Adj, Graph
 from xgnn.core.primitives.attention import with_loops
 from xgnn.core.primitives.portable import offsets_of, rows_at
@@ -28,7 +28,7 @@ def reverse(graph: Graph) -> Graph:
     return Graph(graph.by_target, graph.by_source)
 
 
-def sorted_once(edge_index: Adj, x: Array | Sequence[Array | None]) -> Adj:
+def sorted_once(edge_index: Adj, x: Features) -> Adj:
     """A `Graph` in place of an `edge_index`, for several layers to share.
 
     A sparse matrix stays as it is, since it holds values too.
@@ -56,9 +56,8 @@ def join_sources(graphs: Sequence[Graph]) -> Graph:
         shifted.append(xp.where(sources(graph) < 0, sources(graph), sources(graph) + count))
         count = count + graph.num_sources
     target = xp.concatenate([targets(graph) for graph in graphs])
-    return from_ends(
-        xp, xp.concatenate(shifted), target, count, graphs[0].num_targets, derived=True
-    )
+    source = xp.concatenate(shifted)
+    return from_ends(xp, source, target, count, graphs[0].num_targets, derived=True)
 
 
 @fx_leaf

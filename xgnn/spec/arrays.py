@@ -55,7 +55,7 @@ def as_numpy(array: Any) -> np.ndarray:
     name = str(array.dtype).removeprefix("torch.")
     if name in _EXTENDED:
         bits = array.detach().view(getattr(sys.modules["torch"], _EXTENDED[name]))
-        return as_numpy(bits).view(getattr(ml_dtypes, name))
+        return np.asarray(as_numpy(bits).view(getattr(ml_dtypes, name)))
     return np.asarray(array.numpy(force=True))
 
 
@@ -66,7 +66,7 @@ def as_tensor(array: np.ndarray, old: "Tensor | None" = None) -> "Tensor":
     """
     import torch
 
-    if old is not None and (array.dtype, old.dtype) == (np.int32, torch.int64):
+    if old is not None and array.dtype == np.int32 and old.dtype == torch.int64:
         array = array.astype(np.int64)  # a counter that JAX narrowed
     array, name = np.require(array, requirements=["C", "A"]), array.dtype.name
     with warnings.catch_warnings():

@@ -35,8 +35,9 @@ def one_each(weight: Array | None) -> Array | None:
     return weight
 
 
-def _features(graph: Graph, attr: Array, width: int, dtype: DType, fill: Fill | None) -> Array:
-    xp, graph, attr = prepared(graph, edge_attr=attr)
+def _features(graph: Graph, given: Array, width: int, dtype: DType, fill: Fill | None) -> Array:
+    attr: Array
+    xp, graph, attr = prepared(graph, edge_attr=given)
     check_rows(xp, "edge_attr", attr, graph, "edges")
     found = (*xp.shape(attr), 1)[1]
     width = found if width == -1 else width

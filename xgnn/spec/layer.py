@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, ClassVar, Protocol, Self, dataclass_transform
 
 from xgnn.core.arrays import Array
+from xgnn.ops.dense import LiveRandom
 
 
-class Part(Array, Protocol):
+class Part(Array, LiveRandom, Protocol):
     """A live part: an array, a callable, or a list or dict of those. Only `parts` knows which."""
 
     def __call__(self, *args: object, **kwargs: object) -> Array: ...

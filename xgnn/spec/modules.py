@@ -6,8 +6,7 @@ import sys
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from xgnn.spec.hosts import Host
-from xgnn.spec.hosts import host_of as host_of
+from xgnn.spec.hosts import Host, host_of as host_of
 from xgnn.spec.layer import Layer
 from xgnn.spec.slots import joined
 

@@ -44,8 +44,7 @@ class Pair(NamedTuple):
     @staticmethod
     def of(x: Features | None) -> "Pair":
         """From one array, or from a tuple or a list of two. Nothing else is checked."""
-        source, target = as_pair(x)
-        return Pair(source, target)  # type: ignore[arg-type]
+        return Pair(*as_pair(x))
 
     def checked(self, needs_target: bool = True) -> "Pair":
         """The same, if each side is [nodes, features]."""

@@ -90,9 +90,9 @@ class Buffer:
 
 def scalar(value: float, trained: bool) -> Parameter | Buffer:
     """A constant that an option may turn into a parameter."""
-    return (
-        Parameter((1,), Constant(value)) if trained else Buffer((1,), float(value), constant=True)
-    )
+    if trained:
+        return Parameter((1,), Constant(value))
+    return Buffer((1,), float(value), constant=True)
 
 
 @dataclass(frozen=True)

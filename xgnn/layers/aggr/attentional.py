@@ -1,5 +1,3 @@
-"""The attention-weighted sum of Graph Matching Networks."""
-
 from xgnn import ops
 from xgnn.layers.aggr.base import Aggregation
 from xgnn.layers.dense import MLP

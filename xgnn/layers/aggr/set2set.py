@@ -1,5 +1,3 @@
-"""Set2Set."""
-
 from collections.abc import Callable
 from typing import cast
 

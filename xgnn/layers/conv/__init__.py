@@ -1,98 +1,48 @@
 """The convolutions, and the bases and the products that they are written with."""
 
-from xgnn.layers.conv.aggregating import Aggregating
-from xgnn.layers.conv.appnp import APPNP
-from xgnn.layers.conv.arma_conv import ARMAConv
-from xgnn.layers.conv.cg_conv import CGConv
-from xgnn.layers.conv.cheb_conv import ChebConv
-from xgnn.layers.conv.edge_conv import DynamicEdgeConv, EdgeConv
-from xgnn.layers.conv.gat_conv import GATConv
-from xgnn.layers.conv.gated_graph_conv import GatedGraphConv
-from xgnn.layers.conv.gatv2_conv import GATv2Conv
-from xgnn.layers.conv.gcn2_conv import GCN2Conv
-from xgnn.layers.conv.gcn_conv import GCNConv
-from xgnn.layers.conv.gen_conv import GENConv, MessageNorm
-from xgnn.layers.conv.gin_conv import GINConv
-from xgnn.layers.conv.gine_conv import GINEConv
-from xgnn.layers.conv.gmm_conv import GMMConv
-from xgnn.layers.conv.graph_conv import GraphConv
-from xgnn.layers.conv.heads import GraphAttention, MultiHead
-from xgnn.layers.conv.hetero_conv import HeteroConv, PerEdgeType
-from xgnn.layers.conv.hgt_conv import HGTConv
-from xgnn.layers.conv.lg_conv import LGConv
-from xgnn.layers.conv.message_passing import MessagePassing
-from xgnn.layers.conv.nn_conv import NNConv
-from xgnn.layers.conv.pna_conv import PNAConv
-from xgnn.layers.conv.point_net_conv import PointNetConv
+from xgnn.layers.conv.aggregating import Aggregating as Aggregating
+from xgnn.layers.conv.appnp import APPNP as APPNP
+from xgnn.layers.conv.arma_conv import ARMAConv as ARMAConv
+from xgnn.layers.conv.cg_conv import CGConv as CGConv
+from xgnn.layers.conv.cheb_conv import ChebConv as ChebConv
+from xgnn.layers.conv.edge_conv import DynamicEdgeConv as DynamicEdgeConv, EdgeConv as EdgeConv
+from xgnn.layers.conv.gat_conv import GATConv as GATConv
+from xgnn.layers.conv.gated_graph_conv import GatedGraphConv as GatedGraphConv
+from xgnn.layers.conv.gatv2_conv import GATv2Conv as GATv2Conv
+from xgnn.layers.conv.gcn2_conv import GCN2Conv as GCN2Conv
+from xgnn.layers.conv.gcn_conv import GCNConv as GCNConv
+from xgnn.layers.conv.gen_conv import GENConv as GENConv, MessageNorm as MessageNorm
+from xgnn.layers.conv.gin_conv import GINConv as GINConv
+from xgnn.layers.conv.gine_conv import GINEConv as GINEConv
+from xgnn.layers.conv.gmm_conv import GMMConv as GMMConv
+from xgnn.layers.conv.graph_conv import GraphConv as GraphConv
+from xgnn.layers.conv.heads import GraphAttention as GraphAttention, MultiHead as MultiHead
+from xgnn.layers.conv.hetero_conv import HeteroConv as HeteroConv, PerEdgeType as PerEdgeType
+from xgnn.layers.conv.hgt_conv import HGTConv as HGTConv
+from xgnn.layers.conv.lg_conv import LGConv as LGConv
+from xgnn.layers.conv.message_passing import MessagePassing as MessagePassing
+from xgnn.layers.conv.nn_conv import NNConv as NNConv
+from xgnn.layers.conv.pna_conv import PNAConv as PNAConv
+from xgnn.layers.conv.point_net_conv import PointNetConv as PointNetConv
 from xgnn.layers.conv.products import (
-    map_then_propagate,
-    on_edges,
-    polynomial,
-    propagate_then_map,
-    with_root,
+    map_then_propagate as map_then_propagate,
+    on_edges as on_edges,
+    polynomial as polynomial,
+    propagate_then_map as propagate_then_map,
+    with_root as with_root,
 )
-from xgnn.layers.conv.res_gated_graph_conv import ResGatedGraphConv
-from xgnn.layers.conv.rgcn_conv import FastRGCNConv, RGCNConv
-from xgnn.layers.conv.sage_conv import SAGEConv
-from xgnn.layers.conv.sg_conv import SGConv
-from xgnn.layers.conv.spline_conv import SplineConv
-from xgnn.layers.conv.tag_conv import TAGConv
-from xgnn.layers.conv.transformer_conv import TransformerConv
+from xgnn.layers.conv.res_gated_graph_conv import ResGatedGraphConv as ResGatedGraphConv
+from xgnn.layers.conv.rgcn_conv import FastRGCNConv as FastRGCNConv, RGCNConv as RGCNConv
+from xgnn.layers.conv.sage_conv import SAGEConv as SAGEConv
+from xgnn.layers.conv.sg_conv import SGConv as SGConv
+from xgnn.layers.conv.spline_conv import SplineConv as SplineConv
+from xgnn.layers.conv.tag_conv import TAGConv as TAGConv
+from xgnn.layers.conv.transformer_conv import TransformerConv as TransformerConv
 from xgnn.layers.conv.types import (
-    EdgeType,
-    Metadata,
-    check_types,
-    checked_edge_type,
-    checked_metadata,
-    key_of,
+    EdgeType as EdgeType,
+    Metadata as Metadata,
+    check_types as check_types,
+    checked_edge_type as checked_edge_type,
+    checked_metadata as checked_metadata,
+    key_of as key_of,
 )
-
-__all__ = [
-    "APPNP",
-    "ARMAConv",
-    "Aggregating",
-    "CGConv",
-    "ChebConv",
-    "DynamicEdgeConv",
-    "EdgeConv",
-    "EdgeType",
-    "FastRGCNConv",
-    "GATConv",
-    "GATv2Conv",
-    "GCN2Conv",
-    "GCNConv",
-    "GENConv",
-    "GINConv",
-    "GINEConv",
-    "GMMConv",
-    "GatedGraphConv",
-    "GraphAttention",
-    "GraphConv",
-    "HGTConv",
-    "HeteroConv",
-    "LGConv",
-    "MessageNorm",
-    "MessagePassing",
-    "Metadata",
-    "MultiHead",
-    "NNConv",
-    "PNAConv",
-    "PerEdgeType",
-    "PointNetConv",
-    "RGCNConv",
-    "ResGatedGraphConv",
-    "SAGEConv",
-    "SGConv",
-    "SplineConv",
-    "TAGConv",
-    "TransformerConv",
-    "check_types",
-    "checked_edge_type",
-    "checked_metadata",
-    "key_of",
-    "map_then_propagate",
-    "on_edges",
-    "polynomial",
-    "propagate_then_map",
-    "with_root",
-]

@@ -1,5 +1,3 @@
-"""Personalized propagation of neural predictions."""
-
 from xgnn.layers.dense import Dropout
 from xgnn.spec import Array, Edges, Layer, Parts, convolution
 from xgnn.spec.options import check_count, check_probability

@@ -1,5 +1,3 @@
-"""The ARMA filter."""
-
 from xgnn import ops
 from xgnn.layers.dense import Dropout, activation
 from xgnn.spec import Array, Constant, Edges, Layer, Parameter, Parts, convolution, glorot

@@ -1,5 +1,3 @@
-"""The crystal graph convolution."""
-
 from xgnn import ops
 from xgnn.layers.conv.aggregating import Aggregating
 from xgnn.layers.conv.products import on_edges

@@ -1,5 +1,3 @@
-"""The Chebyshev spectral convolution."""
-
 from xgnn import ops
 from xgnn.layers.conv.products import polynomial
 from xgnn.layers.dense import Linear, bias_part, plus

@@ -1,5 +1,3 @@
-"""The convolutions of the dynamic graph CNN."""
-
 from xgnn import ops
 from xgnn.layers.conv.aggregating import Aggregating
 from xgnn.spec import Array, Edges, Features, Pair, Part, Parts, Size, convolution
@@ -8,11 +6,9 @@ from xgnn.spec.options import Aggr, Network, check_counts
 
 def _messages(nn: Part, edges: Edges) -> Array:
     """nn([x_i, x_j - x_i]) for each edge from j to i."""
-    source, target = edges.x
-    x_i = ops.gather_dst(
-        edges.graph, ops.dense_features(target, ops.width(source), "the targets' x")
-    )
-    return edges.per_edge(nn, ops.concat([x_i, ops.gather_src(edges.graph, source) - x_i]))
+    target = ops.dense_features(edges.x.target, ops.width(edges.x.source), "the targets' x")
+    x_i, x_j = ops.gather_dst(edges.graph, target), ops.gather_src(edges.graph, edges.x.source)
+    return edges.per_edge(nn, ops.concat([x_i, x_j - x_i]))
 
 
 class EdgeConv(Aggregating):
@@ -66,14 +62,12 @@ class DynamicEdgeConv(Aggregating):
         *,
         batch_size: Size | None = None,
     ) -> Array:
-        (source, target), batches = Pair.of(x).checked().dense(), Pair.of(batch)
+        pair, batches = Pair.of(x).checked().dense(), Pair.of(batch)
         if isinstance(x, (tuple, list)) or batches.source is not batches.target:
-            graph = ops.nearest_graph(source, target, self.k, *batches)
+            graph = ops.nearest_graph(*pair, self.k, *batches)
         else:
-            graph = ops.nearest_graph(source, None, self.k, batches.source)
-        edges = Edges(
-            self, graph, Pair(source, target), batch=batches.target, batch_size=batch_size
-        )
+            graph = ops.nearest_graph(pair.source, None, self.k, batches.source)
+        edges = Edges(self, graph, pair, batch=batches.target, batch_size=batch_size)
         out = self.aggregate(m, edges, _messages(m.nn, edges))
         # A node that is not finite has no neighbours, which must not hide it.
-        return out + ops.astype(ops.stop_gradient(target * 0).sum(1), out.dtype)[:, None]
+        return out + ops.astype(ops.stop_gradient(pair.target * 0).sum(1), out.dtype)[:, None]

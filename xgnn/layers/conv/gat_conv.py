@@ -1,5 +1,3 @@
-"""The graph attention network."""
-
 from collections.abc import Sequence
 from typing import Any
 
@@ -90,8 +88,5 @@ def _ends(m: Parts, x: Pair) -> tuple[Array, Array, Array | None]:
     if m.lin is not None and x.source is x.target:
         key, query = ops.split(ops.linear(value, ops.concat([src, dst], 0)), 2)
         return value, key, query
-    return (
-        value,
-        ops.linear(value, src),
-        None if x.target is None else ops.linear(lin_dst(x.target), dst),
-    )
+    query = None if x.target is None else ops.linear(lin_dst(x.target), dst)
+    return value, ops.linear(value, src), query

@@ -1,5 +1,3 @@
-"""The gated graph network."""
-
 from xgnn import ops
 from xgnn.layers.conv.aggregating import Aggregating
 from xgnn.layers.dense import GRUCell

@@ -1,5 +1,3 @@
-"""GATv2."""
-
 from collections.abc import Sequence
 from typing import Any
 
@@ -36,10 +34,8 @@ class GATv2Conv(GraphAttention):
     residual: bool = False
 
     def parts(self) -> dict[str, object]:
-        inner = self.heads * self.out_channels
-        left, right = [
-            Linear(n, inner, self.bias, "glorot") for n in channel_pair(self.in_channels)
-        ]
+        widths, inner = channel_pair(self.in_channels), self.heads * self.out_channels
+        left, right = [Linear(width, inner, self.bias, "glorot") for width in widths]
         return {
             "att": self.attention_vector(),
             "lin_l": left,

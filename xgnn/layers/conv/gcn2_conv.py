@@ -1,5 +1,3 @@
-"""The convolution of GCNII."""
-
 import math
 
 from xgnn import ops

@@ -1,5 +1,3 @@
-"""The graph convolutional network."""
-
 from xgnn.layers.conv.products import map_then_propagate
 from xgnn.layers.dense import Linear, bias_part
 from xgnn.spec import Array, Edges, Layer, Parts, convolution

@@ -1,5 +1,3 @@
-"""The convolution of DeeperGCN."""
-
 from xgnn import ops
 from xgnn.layers.aggr import aggregation
 from xgnn.layers.conv.aggregating import Aggregating
@@ -75,11 +73,8 @@ class GENConv(Aggregating):
 
     def _mlp(self) -> Chain:
         check_choice("norm", self.norm, ("batch", "layer", "instance", None))
-        width, hidden, steps = (
-            self.out_channels,
-            self.out_channels * self.expansion,
-            list[Layer | None](),
-        )
+        width, hidden = self.out_channels, self.out_channels * self.expansion
+        steps: list[Layer | None] = []
         # PyG's "instance" treats each node as an instance, so it is a layer norm without weights.
         by_node = LayerNorm(hidden, affine=self.norm == "layer", mode="node")
         norms = [BatchNorm1d(hidden) if self.norm == "batch" else by_node] * bool(self.norm)
@@ -107,9 +102,8 @@ class GENConv(Aggregating):
 
     @convolution("edge_attr", "size", "batch", needs_target=False, width="in_channels")
     def forward(self, m: Parts, x: Pair, edges: Edges) -> Array:
-        edge = edges.any_features(
-            self.edge_dim if edges.attr is None else self.edge_dim or self.out_channels
-        )
+        width = self.edge_dim if edges.attr is None else self.edge_dim or self.out_channels
+        edge = edges.any_features(width)
         source = x.source if m.lin_src is None else m.lin_src(x.source)
         messages = ops.gather_src(edges.graph, source)
         if edge is not None:

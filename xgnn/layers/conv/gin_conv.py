@@ -1,5 +1,3 @@
-"""The graph isomorphism network."""
-
 from dataclasses import KW_ONLY
 
 from xgnn import ops

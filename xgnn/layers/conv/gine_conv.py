@@ -1,5 +1,3 @@
-"""The graph isomorphism network with edge features."""
-
 from dataclasses import KW_ONLY
 from typing import Any
 

@@ -1,5 +1,3 @@
-"""The convolution of MoNet."""
-
 import dataclasses
 from typing import Self
 
@@ -45,10 +43,9 @@ class GMMConv(Aggregating):
         check_counts(self, "out_channels", "dim", "kernel_size")
         (source, target), out = channel_pair(self.in_channels), self.out_channels
         shape = (source, out) * self.separate_gaussians + (self.kernel_size, self.dim)
+        g = source, out * self.kernel_size
         return {
-            "g": Parameter(
-                (source, out * self.kernel_size), glorot(source, out * self.kernel_size)
-            ),
+            "g": Parameter(g, glorot(*g)),
             "mu": Parameter(shape, glorot(self.kernel_size, self.dim)),
             "sigma": Parameter(shape, glorot(self.kernel_size, self.dim)),
             "bias": bias_part(out, self.bias),

@@ -1,5 +1,3 @@
-"""The convolution of the k-GNNs."""
-
 from xgnn.layers.conv.aggregating import Aggregating
 from xgnn.layers.dense import Linear
 from xgnn.spec import Array, Edges, Pair, Parts, convolution

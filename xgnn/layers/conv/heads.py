@@ -79,9 +79,8 @@ class GraphAttention(MultiHead):
 
     def edge_features(self, edges: Edges, like: Array) -> Array | None:
         """Those of the call, if it has any, followed by those of the self-loops."""
-        return edges.any_features(
-            self.edge_dim, like.dtype, self.fill_value if self.add_self_loops else None
-        )
+        loops = self.fill_value if self.add_self_loops else None
+        return edges.any_features(self.edge_dim, like.dtype, loops)
 
     def attend(self, m: Parts, edges: Edges, return_weights: bool | None, **operands: Any) -> Any:
         """The layer's output, from the operands of `ops.attention`."""

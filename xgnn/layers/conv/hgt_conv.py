@@ -1,5 +1,3 @@
-"""The heterogeneous graph transformer."""
-
 from collections.abc import Mapping
 
 from xgnn import ops
@@ -8,8 +6,10 @@ from xgnn.layers.dense import Linear, Named
 from xgnn.spec import Adj, Array, Constant, Graph, Layer, Parameter, Parts, Uniform, single
 from xgnn.spec.options import check_counts, set_option
 
+_Incoming = list[tuple[Graph, Array, Array]]  # the edges of each type, their keys and their values
 
-def _attended(query: Array, incoming: list[tuple[Graph, Array, Array]]) -> Array:
+
+def _attended(query: Array, incoming: _Incoming) -> Array:
     """One softmax over the edges of all types, each of which has its own copy of its sources."""
     if not incoming:
         return ops.zeros_like(query)
@@ -55,15 +55,14 @@ class HGTConv(Layer):
         widths = given if isinstance(given, Mapping) else dict.fromkeys(nodes, given)
         width = out // self.heads
         matrices = Parameter((self.heads * len(edges), width, width), Uniform(width**-0.5))
+        prior = Parameter((1, self.heads), Constant(1))
         return {
             "kqv_lin": Named({"lins": {key_of(t): Linear(widths[t], 3 * out) for t in nodes}}),
             "out_lin": Named({"lins": {key_of(t): Linear(out, out) for t in nodes}}),
             "k_rel": Named({"weight": matrices}),
             "v_rel": Named({"weight": matrices}),
             "skip": Named({key_of(t): Parameter((1,), Constant(1)) for t in sorted(nodes)}),
-            "p_rel": Named(
-                {key_of(t): Parameter((1, self.heads), Constant(1)) for t in sorted(edges)}
-            ),
+            "p_rel": Named({key_of(t): prior for t in sorted(edges)}),
         }
 
     def forward(
@@ -77,9 +76,7 @@ class HGTConv(Layer):
             t: m.kqv_lin.lins[key_of(t)](single(self, x)).reshape(x.shape[0], *shape)
             for t, x in x_dict.items()
         }
-        incoming: dict[str, list[tuple[Graph, Array, Array]]] = {
-            t[2]: [] for t in edges if t[2] in x_dict
-        }
+        incoming: dict[str, _Incoming] = {t[2]: [] for t in edges if t[2] in x_dict}
         for number, edge_type in enumerate(edges):
             if edge_type not in edge_index_dict:
                 continue
@@ -88,18 +85,16 @@ class HGTConv(Layer):
                 raise ValueError(f"there are edges of type {edge_type}, but x_dict lacks one end")
             graph, _ = ops.as_graph(edge_index_dict[edge_type], (kqv[source], kqv[target]))
             own, prior = slice(number, None, len(edges)), getattr(m.p_rel, key_of(edge_type))
-            key = ops.einsum(
-                "nhi,hio->nho", kqv[source][:, 0], m.k_rel.weight[own] * prior[0, :, None, None]
-            )
+            scaled = m.k_rel.weight[own] * prior[0, :, None, None]
+            key = ops.einsum("nhi,hio->nho", kqv[source][:, 0], scaled)
             value = ops.einsum("nhi,hio->nho", kqv[source][:, 2], m.v_rel.weight[own])
             incoming[target].append((graph, key, value))
 
         outputs = {}
         for target, messages in incoming.items():
             x, out = x_dict[target], _attended(kqv[target][:, 1], messages)
-            out = m.out_lin.lins[key_of(target)](
-                ops.gelu(out.reshape(x.shape[0], self.out_channels))
-            )
+            out = ops.gelu(out.reshape(x.shape[0], self.out_channels))
+            out = m.out_lin.lins[key_of(target)](out)
             if ops.width(x) == self.out_channels:
                 gate = ops.sigmoid(getattr(m.skip, key_of(target)))
                 out = gate * out + (1 - gate) * ops.dense_features(x)

@@ -1,5 +1,3 @@
-"""The convolution of LightGCN."""
-
 from xgnn.spec import Array, Edges, Layer, Parts, convolution
 
 

@@ -1,5 +1,3 @@
-"""The base of a layer that is written as a message and an update."""
-
 from xgnn import ops
 from xgnn.layers.conv.aggregating import Aggregating
 from xgnn.spec import Array, Edges, Pair, Parts, convolution

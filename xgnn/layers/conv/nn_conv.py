@@ -1,5 +1,3 @@
-"""The edge-conditioned convolution."""
-
 from xgnn import ops
 from xgnn.layers.conv.aggregating import Aggregating
 from xgnn.layers.conv.products import with_root

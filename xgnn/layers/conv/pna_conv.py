@@ -1,5 +1,3 @@
-"""Principal neighbourhood aggregation."""
-
 from collections.abc import Iterable, Sequence
 
 import numpy as np

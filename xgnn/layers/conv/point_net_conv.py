@@ -1,5 +1,3 @@
-"""The set abstraction of PointNet++."""
-
 from dataclasses import KW_ONLY
 
 from xgnn import ops

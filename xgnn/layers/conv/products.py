@@ -70,9 +70,8 @@ def propagate_then_map(
     """lin(propagate(x)) + root(target). If `propagate` is not linear, `x` must have this width."""
     if is_linear and is_plain(lin):
         return _cheapest(lin, propagate, x, lin.bias, root, target)
-    x = ops.dense_features(
-        x, -1 if is_linear else width, like=lin.weight if is_plain(lin) else None
-    )
+    like = lin.weight if is_plain(lin) else None
+    x = ops.dense_features(x, -1 if is_linear else width, like=like)
     return _into_root(lin(propagate(x)), root, target)
 
 
@@ -80,11 +79,8 @@ def on_edges(
     lin: Part, graph: Graph, target: Array | None, source: Array | None, edge: Array | None
 ) -> Array:
     """lin([x_i, x_j, e_ji]) of those that are not None, with the nodes mapped before the gather."""
-    gathers: list[Callable[[Graph, Array], Array]] = [
-        ops.gather_dst,
-        ops.gather_src,
-        lambda graph, x: x,
-    ]
+    gathers: list[Callable[[Graph, Array], Array]]
+    gathers = [ops.gather_dst, ops.gather_src, lambda graph, x: x]
     pieces = [(f, x) for f, x in zip(gathers, (target, source, edge), strict=True) if x is not None]
     if len(pieces) == 1:
         return pieces[0][0](graph, lin(pieces[0][1]))

@@ -1,5 +1,3 @@
-"""The residual gated convolution."""
-
 from dataclasses import KW_ONLY
 
 from xgnn.layers.conv.aggregating import Aggregating

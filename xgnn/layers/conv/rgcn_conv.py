@@ -1,5 +1,3 @@
-"""The relational convolution."""
-
 from xgnn import ops
 from xgnn.layers.dense import bias_part, plus
 from xgnn.spec import Array, Edges, Layer, Pair, Parameter, Parts, convolution, glorot

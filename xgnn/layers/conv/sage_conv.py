@@ -1,5 +1,3 @@
-"""GraphSAGE's convolution."""
-
 from xgnn import ops
 from xgnn.layers.conv.aggregating import Aggregating
 from xgnn.layers.dense import Linear

@@ -1,5 +1,3 @@
-"""The simple graph convolution."""
-
 from xgnn import ops
 from xgnn.layers.conv.products import propagate_then_map
 from xgnn.layers.dense import Linear
@@ -38,7 +36,6 @@ class SGConv(Layer):
             return x
 
         if self.cached and not ops.is_sparse(x):
-            return m.lin(
-                matrix.remembered(f"power {self.K}", x, lambda: power(ops.dense_features(x)))
-            )
+            kept = matrix.remembered(f"power {self.K}", x, lambda: power(ops.dense_features(x)))
+            return m.lin(kept)
         return propagate_then_map(m.lin, power, x)

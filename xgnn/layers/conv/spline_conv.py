@@ -1,5 +1,3 @@
-"""The convolution of SplineCNN."""
-
 import dataclasses
 import math
 from collections.abc import Sequence

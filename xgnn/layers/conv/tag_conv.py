@@ -1,5 +1,3 @@
-"""The topology adaptive convolution."""
-
 from xgnn.layers.conv.products import polynomial
 from xgnn.layers.dense import Linear, bias_part, plus
 from xgnn.spec import Array, Edges, Layer, Parts, convolution

@@ -1,5 +1,3 @@
-"""The graph transformer of UniMP."""
-
 from typing import Any
 
 from xgnn import ops

@@ -55,7 +55,7 @@ class PReLU(Layer):
         return ops.leaky_relu(x, m.weight)
 
 
-_WITH_OPTIONS = {"leakyrelu": LeakyReLU, "elu": ELU, "prelu": PReLU, "identity": Identity}
+_WITH_OPTIONS = {kind.__name__.lower(): kind for kind in (LeakyReLU, ELU, PReLU, Identity)}
 _PLAIN = ("relu", "relu6", "gelu", "selu", "silu", "swish", "mish", "sigmoid", "softplus", "tanh")
 
 

@@ -1,5 +1,3 @@
-"""Dropout."""
-
 from xgnn import ops
 from xgnn.spec import Array, Layer, Parts, Random
 from xgnn.spec.options import check_probability

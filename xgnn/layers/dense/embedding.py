@@ -12,10 +12,8 @@ class _NormalButOneRow:
     row: int
 
     def sample(self, host: Sampler, shape: tuple[int, ...]) -> Array:
-        values = host.normal(shape)
-        return ops.concat(
-            [values[: self.row], host.full((1, shape[1]), 0), values[self.row + 1 :]], 0
-        )
+        values, zeros = host.normal(shape), host.full((1, shape[1]), 0)
+        return ops.concat([values[: self.row], zeros, values[self.row + 1 :]], 0)
 
 
 class Embedding(Layer):

@@ -30,9 +30,7 @@ def combine(arrays: Sequence[Array], mode: str | None) -> Array:
         peak = ops.where(ops.isfinite(peak), peak, 0)
         return ops.log(ops.exp(stacked - peak).sum(0)) + peak
     variance = ((stacked - stacked.mean(0)) ** 2).sum(0) / (len(arrays) - 1)
+    if mode == "var":
+        return variance
     is_zero = variance == 0  # where the root's gradient would be infinite
-    return (
-        variance
-        if mode == "var"
-        else ops.where(is_zero, 0, ops.sqrt(ops.where(is_zero, 1, variance)))
-    )
+    return ops.where(is_zero, 0, ops.sqrt(ops.where(is_zero, 1, variance)))

@@ -118,12 +118,8 @@ class MLP(Layer):
             widths = [self.in_channels if given is None else given, *hidden, self.out_channels]
         if len(widths) < 2:
             raise ValueError(f"channel_list is {widths}; expected at least two widths")
-        found = {
-            "in_channels": widths[0],
-            "out_channels": widths[-1],
-            "num_layers": len(widths) - 1,
-        }
-        for name, value in found.items():
+        found = widths[0], widths[-1], len(widths) - 1
+        for name, value in zip(("in_channels", "out_channels", "num_layers"), found, strict=True):
             if getattr(self, name) not in (None, value):
                 raise ValueError(f"{name} is {getattr(self, name)}, but channel_list is {widths}")
             set_option(self, name, value)

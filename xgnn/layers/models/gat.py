@@ -1,5 +1,3 @@
-"""The graph attention network."""
-
 from collections.abc import Sequence
 from dataclasses import KW_ONLY
 
@@ -35,10 +33,8 @@ class GAT(Stack):
 
     def conv(self, width: Channels, out: int, is_output: bool) -> Layer:
         check_counts(self, "heads")
-        options = self.conv_options() | {
-            "concat": self.concat and not is_output,
-            "dropout": self.dropout,
-        }
+        options = self.conv_options()
+        options.update(concat=self.concat and not is_output, dropout=self.dropout)
         if options["concat"] and out % self.heads:
             raise ValueError(f"hidden_channels is {out}, which heads={self.heads} does not divide")
         out = out // self.heads if options["concat"] else out

@@ -1,5 +1,3 @@
-"""The graph network block, with jraph's arguments."""
-
 import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY
@@ -55,17 +53,13 @@ def _of_tuple(graph: GraphsTuple) -> _Structure:
         for name in ("senders", "receivers", "n_node", "n_edge")
     ]
     count = _first("nodes", graph.nodes).shape[0]
-    of_node, of_edge = (
-        ops.group_runs(n_node, count),
-        ops.targets(ops.group_runs(n_edge, senders.shape[0])),
-    )
-    links = Graph.from_edge_index(
-        ops.stack([senders, ops.where(of_edge < 0, of_edge, receivers)]), count
-    )
+    of_node = ops.group_runs(n_node, count)
+    of_edge = ops.targets(ops.group_runs(n_edge, senders.shape[0]))
+    receivers = ops.where(of_edge < 0, of_edge, receivers)
+    links = Graph.from_edge_index(ops.stack([senders, receivers]), count)
     of_edge = ops.where(ops.targets(links) < 0, ops.targets(links), of_edge)
-    return _Structure(
-        links, of_node, ops.group_rows(of_edge, of_edge, dim_size=of_node.num_targets)[0]
-    )
+    by_graph, _ = ops.group_rows(of_edge, of_edge, dim_size=of_node.num_targets)
+    return _Structure(links, of_node, by_graph)
 
 
 def _of_data(data: Data) -> _Structure:
@@ -73,12 +67,8 @@ def _of_data(data: Data) -> _Structure:
     links, _ = ops.as_graph(data.edge_index, x)
     of_node = ops.Members(x, data.batch, getattr(data, "num_graphs", None), "num_graphs").graphs()
     mask = getattr(data, "graph_mask", None)
-    return _Structure(
-        links,
-        of_node,
-        ops.group_edges(links, of_node),
-        None if mask is None else ops.astype(mask, "bool"),
-    )
+    real_graphs = None if mask is None else ops.astype(mask, "bool")
+    return _Structure(links, of_node, ops.group_edges(links, of_node), real_graphs)
 
 
 class GraphNetwork(Layer):
@@ -171,15 +161,13 @@ class GraphNetwork(Layer):
                 edges = self._call(m.update_edge_fn, *edge_batch, edges, *context)
             if m.attention_logit_fn is not None:
                 scores = self._call(m.attention_logit_fn, *edge_batch, edges, *context)
-                edges = m.attention_reduce_fn(
-                    edges, _each(lambda x: ops.edge_softmax(links, x), scores)
-                )
+                weights = _each(lambda x: ops.edge_softmax(links, x), scores)
+                edges = m.attention_reduce_fn(edges, weights)
         if m.update_node_fn is not None:
             reduce = self.aggregate_edges_for_nodes_fn
             messages = reduced(reverse, edges, reduce), reduced(links, edges, reduce)
-            nodes = self._call(
-                m.update_node_fn, *node_batch, nodes, *messages, spread(of_node, globals_)
-            )
+            inputs = nodes, *messages, spread(of_node, globals_)
+            nodes = self._call(m.update_node_fn, *node_batch, *inputs)
         if m.update_global_fn is not None:
             of_nodes = reduced(of_node, nodes, self.aggregate_nodes_for_globals_fn)
             of_edges = reduced(of_edge, edges, self.aggregate_edges_for_globals_fn)

@@ -1,5 +1,3 @@
-"""GraphSAGE."""
-
 from dataclasses import KW_ONLY
 
 from xgnn.layers.conv import SAGEConv

@@ -1,5 +1,3 @@
-"""The Graph U-Net."""
-
 from collections.abc import Sequence
 from dataclasses import KW_ONLY
 from typing import Any, cast

@@ -78,7 +78,7 @@ def _takes_edges(part: object) -> bool:
     return takes(part, "edge_index")
 
 
-def _typed(part: object, metadata: Metadata, aggr: str) -> object:
+def _typed(part: Any, metadata: Metadata, aggr: str) -> object:
     if part is None or isinstance(part, Tied | Identity):
         return part
     if isinstance(part, list | tuple):

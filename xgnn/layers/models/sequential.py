@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from xgnn.spec import Array, Layer, Part, Parts, Shard, batch_for, takes_batch_after, with_batch
+from xgnn.spec import Layer, Part, Parts, Shard, batch_for, takes_batch_after, with_batch
 from xgnn.spec.options import set_option
 
 
@@ -22,7 +22,7 @@ def _names(text: str) -> tuple[str, ...]:
     return names
 
 
-def _with_named_batch(step: Part, inputs: Sequence[str], values: Mapping[str, object]) -> Array:
+def _with_named_batch(step: Part, inputs: Sequence[str], values: Mapping[str, object]) -> Any:
     """A convolution or a model takes its batch only as a keyword."""
     named = {name: values[name] for name in inputs if name in ("batch", "batch_size")}
     others = [values[name] for name in inputs if name not in named]
@@ -91,7 +91,5 @@ class Sequential(Layer):
                 out = _with_named_batch(step, inputs, values)
             else:
                 out = with_batch(step, given[0], *down, *given[1:])
-            values |= (
-                {outputs[0]: out} if len(outputs) == 1 else dict(zip(outputs, out, strict=True))
-            )
+            values.update(zip(outputs, [out] if len(outputs) == 1 else out, strict=True))
         return out

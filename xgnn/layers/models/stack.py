@@ -113,9 +113,8 @@ class Stack(Layer):
         for index, conv in enumerate(m.convs):
             x = conv(x, edge_index, **inputs)
             if index < len(m.norms):
-                x = m.dropout(
-                    activated(m.act, m.norms[index], self.act_first, x, batch, batch_size)
-                )
+                x = activated(m.act, m.norms[index], self.act_first, x, batch, batch_size)
+                x = m.dropout(x)
                 outputs.append(x)
         x = x if m.jk is None else m.jk(outputs)
         return x if m.lin is None else m.lin(x)

@@ -25,9 +25,8 @@ class Norm(Layer):
         self, m: Parts, x: Array, batch: Batch = None, batch_size: Size | None = None
     ) -> Array:
         any_shape = batch is None and getattr(self, "mode", None) == "node"
-        rows = ops.dense_features(
-            x if any_shape else single(self, x), getattr(self, "in_channels", -1)
-        )
+        width = getattr(self, "in_channels", -1)
+        rows = ops.dense_features(x if any_shape else single(self, x), width)
         members = ops.Members(rows, batch, batch_size)
         out = self.normalised(m, ops.widen(members.masked(rows)), members)
         return ops.rounded_like(out if m.weight is None else out * m.weight + m.bias, x)

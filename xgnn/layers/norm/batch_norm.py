@@ -1,5 +1,3 @@
-"""Batch normalization."""
-
 from xgnn import ops
 from xgnn.layers.norm.base import Norm, affine_parts, running_parts, track
 from xgnn.spec import Array, Batch, Parts, Size

@@ -1,5 +1,3 @@
-"""Instance normalization."""
-
 from xgnn import ops
 from xgnn.layers.norm.base import Norm, affine_parts, running_parts, track
 from xgnn.spec import Array, Parts

@@ -1,5 +1,3 @@
-"""Layer normalization."""
-
 from xgnn import ops
 from xgnn.layers.norm.base import Norm, affine_parts
 from xgnn.spec import Array, Parts

@@ -1,6 +1,8 @@
 """Pools: one row for each graph, or a smaller graph. docs/pooling.md explains `capacity`."""
 
-from xgnn.layers.pool.sag_pooling import SAGPooling
-from xgnn.layers.pool.topk_pooling import Selecting, SelectTopK, TopKPooling
-
-__all__ = ["SAGPooling", "SelectTopK", "Selecting", "TopKPooling"]
+from xgnn.layers.pool.sag_pooling import SAGPooling as SAGPooling
+from xgnn.layers.pool.topk_pooling import (
+    Selecting as Selecting,
+    SelectTopK as SelectTopK,
+    TopKPooling as TopKPooling,
+)

@@ -1,5 +1,3 @@
-"""Self-attention graph pooling."""
-
 from collections.abc import Callable
 from dataclasses import KW_ONLY
 
@@ -44,6 +42,5 @@ class SAGPooling(Selecting):
     def scores(
         self, m: Parts, attn: Array, edges: Adj, batch: Array | None, batch_size: Size | None
     ) -> Array:
-        return with_batch(
-            m.gnn, attn[:, None] if attn.ndim == 1 else attn, batch, batch_size, edges
-        )
+        attn = attn[:, None] if attn.ndim == 1 else attn
+        return with_batch(m.gnn, attn, batch, batch_size, edges)

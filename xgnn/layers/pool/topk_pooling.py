@@ -1,5 +1,3 @@
-"""The pool of the Graph U-Net."""
-
 import math
 from typing import Any, cast
 
@@ -39,9 +37,8 @@ class SelectTopK(Layer):
         x = ops.dense_features(x[:, None] if x.ndim == 1 else x, self.in_channels, "attn")
         graphs, raw = ops.Members(x, batch, batch_size).graphs(), (x * m.weight).sum(-1)
         if self.min_score is not None:
-            return ops.select(
-                graphs, ops.edge_softmax(graphs, raw), None, self.min_score, capacity=capacity
-            )
+            score = ops.edge_softmax(graphs, raw)
+            return ops.select(graphs, score, None, self.min_score, capacity=capacity)
         raw = raw / ops.norm(m.weight)
         # These two keep the order, but round all high scores to 1.
         rank = raw if self.act in ("tanh", "sigmoid") else None
@@ -72,9 +69,8 @@ class Selecting(Layer):
         batch_size: Size | None = None,
         capacity: tuple[Size, Size] | None = None,
     ) -> Any:
-        x = ops.dense_features(
-            single(self, x), getattr(self, "in_channels", -1) if attn is None else -1
-        )
+        width = getattr(self, "in_channels", -1) if attn is None else -1
+        x = ops.dense_features(single(self, x), width)
         most_nodes, most_edges = ops.Selection.capacities(capacity)
         # A native convolution would not know a `Graph`.
         edges = ops.sorted_once(edge_index, x) if spec_of(getattr(m, "gnn", None)) else edge_index
@@ -112,6 +108,5 @@ class TopKPooling(Selecting):
     nonlinearity: Act = "tanh"
 
     def parts(self) -> dict[str, object]:
-        return {
-            "select": SelectTopK(self.in_channels, self.ratio, self.min_score, self.nonlinearity)
-        }
+        select = SelectTopK(self.in_channels, self.ratio, self.min_score, self.nonlinearity)
+        return {"select": select}
