@@ -7,6 +7,7 @@ import importlib
 import inspect
 import re
 import textwrap
+import typing
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -17,11 +18,24 @@ from xgnn.spec.hosts import host_names
 
 ROOT = Path(__file__).resolve().parents[1]
 HOSTS = [f"xgnn.{name}" for name in host_names()]
+KINDS = {
+    "conv": "Convolutions",
+    "aggr": "Aggregations",
+    "norm": "Norms",
+    "pool": "Pools",
+    "dense": "Dense layers",
+    "models": "Models",
+}
+BLOCKS = [f"xgnn.layers.{package}" for package in KINDS]
+BASES = [Layer, layers.MessagePassing, layers.Aggregation, layers.norm.Norm, layers.models.Stack]
+BASES += [layers.conv.Aggregating, layers.conv.MultiHead, layers.conv.GraphAttention]
+BASES += [layers.pool.Selecting]
 PAGES = {
     "xgnn": ["xgnn"],
     "layers": ["xgnn.layers"],
     "hosts": HOSTS,
-    "spec": ["xgnn.spec"],
+    "spec": ["xgnn.spec", "xgnn.spec.options"],
+    "blocks": BLOCKS,
     "ops": ["xgnn.ops", "xgnn.transforms"],
     "scatter": ["xgnn.torch.scatter"],
     "checkpoint": ["xgnn.checkpoint"],
@@ -51,8 +65,8 @@ def _is_spec(member: Any) -> bool:
 
 
 def _methods(owner: type) -> dict[str, Any]:
-    """A built-in spec's own methods are no promise, but those that users override are."""
-    if _is_spec(owner) and owner not in (Layer, layers.MessagePassing, layers.Aggregation):
+    """A built-in spec's own methods are no promise, but those of a base to subclass are."""
+    if _is_spec(owner) and owner not in BASES:
         return {
             name: x
             for name, x in vars(owner).items()
@@ -81,11 +95,13 @@ def _calls(name: str, member: Any) -> list[str]:
 
 
 def _entries(module_name: str) -> Iterator[tuple[str, Any]]:
-    """Each public name and method, less the layers that a host only repeats."""
+    """Each public name and method, less the layers that another package only repeats."""
     module = importlib.import_module(module_name)
-    for name in module.__all__:
+    names = getattr(module, "__all__", None) or [name for name in vars(module) if name[0] != "_"]
+    repeated = {*layers.__all__} - {"to_hetero"} if module_name in HOSTS else {*layers.__all__}
+    for name in sorted(names):
         member = getattr(module, name)
-        if module_name in HOSTS and name in layers.__all__ and name != "to_hetero":
+        if module_name in HOSTS + BLOCKS and name in repeated:
             continue
         yield name, member
         if isinstance(member, type):
@@ -110,6 +126,11 @@ def _markdown(docstring: str) -> Iterator[str]:
 
 
 def _section(name: str, member: Any, depth: int) -> list[str]:
+    if typing.get_origin(member) or member is int:  # an alias of a type
+        meaning = re.sub(r"\b(?:\w+\.)+", "", inspect.formatannotation(member)).replace(
+            "NoneType", "None"
+        )
+        return [f"{'#' * depth} `{name}`", f"```text\n{textwrap.fill(meaning, 96)}\n```"]
     docstring = inspect.getdoc(getattr(member, "__func__", member))
     if not docstring and "." not in name:
         raise ValueError(f"{name} is public, and has no docstring")
@@ -118,20 +139,23 @@ def _section(name: str, member: Any, depth: int) -> list[str]:
     return [heading, "\n".join(["```text", *calls, "```"]), *_markdown(docstring or "")]
 
 
+def _kind_of(name: str) -> str:
+    found = (title for package, title in KINDS.items() if hasattr(getattr(layers, package), name))
+    return next(found, "Functions") if name[0].isupper() else "Functions"
+
+
 def page(modules: list[str]) -> str:
     blocks = ["<!-- Written by tools/public_api.py from the docstrings. Do not edit. -->"]
     for module in map(importlib.import_module, modules):
         blocks += [f"# `{module.__name__}`", *_markdown(module.__doc__)]
-        # The layers come by file, since a file's docstring says what its layers share.
-        files: dict[str, list[str]] = {}
+        # The layers come by their packages, and the functions after those.
+        groups: dict[str, list[str]] = {}
         for name, member in _entries(module.__name__):
             if not inspect.ismodule(member):
-                file = getattr(module, name.split(".")[0]).__module__ if module is layers else ""
-                files.setdefault(file, []).extend(_section(name, member, 3 if file else 2))
-        for file, sections in sorted(files.items()):
-            if file:
-                blocks += [f"## `{file}`", *_markdown(importlib.import_module(file).__doc__)]
-            blocks += sections
+                title = _kind_of(name.split(".")[0]) if module is layers else ""
+                groups.setdefault(title, []).extend(_section(name, member, 3 if title else 2))
+        for title in sorted(groups, key=["", *KINDS.values(), "Functions"].index):
+            blocks += [f"## {title}" * bool(title), *groups[title]]
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 

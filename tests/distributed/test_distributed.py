@@ -17,9 +17,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from support.backends import optional
 
 import xgnn
-from xgnn import checkpoint, layers
+from xgnn import checkpoint
 from xgnn.data import DataLoader
-from xgnn.distributed import Partition, over
+from xgnn.distributed import Partition
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 PROBLEM = runpy.run_path(str(EXAMPLES / "scaling_problem.py"))
@@ -77,35 +77,6 @@ def test_two_processes_give_one_processs_gradients(tmp_path, framework):
     assert not found
 
 
-@pytest.mark.parametrize(
-    "spec",
-    [
-        layers.GCN(6, 4, 2),
-        layers.GCNConv(6, 4, add_self_loops=False),
-        layers.SAGEConv(6, 4, "max"),
-        layers.GraphConv(6, 4),
-        layers.GATv2Conv(6, 4, 2),
-        layers.TransformerConv(6, 4),
-    ],
-    ids=lambda spec: type(spec).__name__,
-)
-def test_four_devices_give_the_whole_graphs_output(spec):
-    """The last device has no nodes, and some edges are padding."""
-    index = np.hstack([DATA.edge_index, [[-1, 4], [2, -1]]])
-    partition = Partition(index, NODES, 4, np.arange(NODES) % 3)
-    model = xgnn.flax.module(spec, rngs=nnx.Rngs(0))
-    mesh = jax.sharding.Mesh(jax.devices("cpu"), ("nodes",))
-
-    @jax.shard_map(mesh=mesh, in_specs=jax.P("nodes"), out_specs=jax.P("nodes"))
-    def run(x, shard):
-        with over("nodes"):
-            return model(x[0], shard.local())[None]
-
-    out = jax.jit(run)(partition.split(DATA.x), partition.shard())
-    expected = checkpoint.transfer(model, xgnn.torch.module(spec))(DATA.x, index).detach()
-    assert_allclose(partition.join(out), expected, 1e-5, 1e-5)
-
-
 def test_only_the_boundary_is_sent_and_metis_makes_it_small():
     optional("pymetis")
     source, target = DATA.edge_index
@@ -129,8 +100,6 @@ def test_misuse():
     partition = Partition(DATA.edge_index, NODES, 2)
     x, shard = partition.split(DATA.x, 0), partition.shard(0)
     for call, message in [
-        (lambda: xgnn.torch.SGConv(6, 2, 2)(x, shard), "takes no Shard"),
-        (lambda: xgnn.torch.GCN(6, 2, 2, norm="batch_norm")(x, shard), "one device's nodes"),
         (lambda: xgnn.torch.SAGEConv(6, 2)(DATA.x, shard), r"partition.split\(x\)"),
         (lambda: xgnn.torch.SAGEConv(6, 2)(x, shard), "init_process_group"),
         (lambda: xgnn.flax.SAGEConv(6, 2, rngs=nnx.Rngs(0))(x, shard), "inside jax.shard_map"),

@@ -16,7 +16,12 @@ from xgnn.layers.conv.gin_conv import GINConv as GINConv
 from xgnn.layers.conv.gine_conv import GINEConv as GINEConv
 from xgnn.layers.conv.gmm_conv import GMMConv as GMMConv
 from xgnn.layers.conv.graph_conv import GraphConv as GraphConv
-from xgnn.layers.conv.heads import GraphAttention as GraphAttention, MultiHead as MultiHead
+from xgnn.layers.conv.heads import (
+    GraphAttention as GraphAttention,
+    MultiHead as MultiHead,
+    head_dots as head_dots,
+    mapped_dots as mapped_dots,
+)
 from xgnn.layers.conv.hetero_conv import HeteroConv as HeteroConv, PerEdgeType as PerEdgeType
 from xgnn.layers.conv.hgt_conv import HGTConv as HGTConv
 from xgnn.layers.conv.lg_conv import LGConv as LGConv

@@ -2,9 +2,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from xgnn import ops
-from xgnn.layers.conv.heads import GraphAttention
-from xgnn.layers.dense import Linear, is_matrix
-from xgnn.spec import Array, Edges, Pair, Part, Parts, convolution
+from xgnn.layers.conv.heads import GraphAttention, head_dots, mapped_dots
+from xgnn.layers.dense import Linear
+from xgnn.spec import Array, Edges, Pair, Parts, convolution
 from xgnn.spec.options import Channels, channel_pair
 
 
@@ -60,31 +60,15 @@ class GATConv(GraphAttention):
     ) -> Any:
         value, key, query = _ends(m, x)
         edge = self.edge_features(edges, like=m.att_src)
-        edge = None if edge is None else _scores(m.att_edge, m.lin_edge, edge)
+        edge = None if edge is None else mapped_dots(m.att_edge, m.lin_edge, edge)
         operands = {"query": query, "key": key, "value": self.split_heads(value), "edge": edge}
         return self.attend(m, edges, return_attention_weights, score="additive", **operands)
-
-
-def _dots(att: Array) -> Array:
-    """For `att` [1, heads, width], the weight of the linear map from features to each head's dot.
-
-    A matrix product makes no temporary of the features' size, in either direction.
-    """
-    heads = ops.arange(att.shape[1], like=att)
-    return ops.where((heads[:, None] == heads)[..., None], att, 0).reshape(att.shape[1], -1)
-
-
-def _scores(att: Array, lin: Part, edge: Array) -> Array:
-    """<att, lin(edge)>. The two maps are joined first, so that an edge never gets every feature."""
-    if is_matrix(lin):
-        return ops.linear(edge, _dots(att) @ lin.weight)
-    return ops.linear(lin(edge), _dots(att))
 
 
 def _ends(m: Parts, x: Pair) -> tuple[Array, Array, Array | None]:
     """W x_j, <att_src, W x_j> and <att_dst, W x_i>."""
     lin_src, lin_dst = (m.lin_src, m.lin_dst) if m.lin is None else (m.lin, m.lin)
-    value, src, dst = lin_src(x.source), _dots(m.att_src), _dots(m.att_dst)
+    value, src, dst = lin_src(x.source), head_dots(m.att_src), head_dots(m.att_dst)
     if m.lin is not None and x.source is x.target:
         key, query = ops.split(ops.linear(value, ops.concat([src, dst], 0)), 2)
         return value, key, query

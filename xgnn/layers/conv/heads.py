@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from xgnn import ops
 from xgnn.layers.conv.products import with_root
-from xgnn.layers.dense import Linear, bias_part
-from xgnn.spec import Array, Edges, Layer, Parameter, Parts, Random, glorot
+from xgnn.layers.dense import Linear, bias_part, is_matrix
+from xgnn.spec import Array, Edges, Layer, Parameter, Part, Parts, Random, glorot
 from xgnn.spec.options import (
     channel_pair,
     check_count,
@@ -15,6 +15,22 @@ from xgnn.spec.options import (
     check_reduction,
     set_option,
 )
+
+
+def head_dots(att: Array) -> Array:
+    """For `att` [1, heads, width], the weight of the linear map from features to each head's dot.
+
+    A matrix product makes no temporary of the features' size, in either direction.
+    """
+    heads = ops.arange(att.shape[1], like=att)
+    return ops.where((heads[:, None] == heads)[..., None], att, 0).reshape(att.shape[1], -1)
+
+
+def mapped_dots(att: Array, lin: Part, x: Array) -> Array:
+    """<att, lin(x)> for each head. The maps are joined first, so no row gets every feature."""
+    if is_matrix(lin):
+        return ops.linear(x, head_dots(att) @ lin.weight)
+    return ops.linear(lin(x), head_dots(att))
 
 
 class MultiHead(Layer):
