@@ -10,7 +10,7 @@ import numpy as np
 from xgnn import layers, ops
 from xgnn.checkpoint.contents import Checkpoint
 from xgnn.checkpoint.names import owner_of
-from xgnn.layers.hetero import Hetero
+from xgnn.layers.models import Hetero
 from xgnn.ops.frameworks import framework_of
 from xgnn.spec import Buffer, Layer, Parameter
 from xgnn.spec.arrays import as_numpy

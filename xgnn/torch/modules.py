@@ -30,6 +30,7 @@ from xgnn.spec.hosting import (
 )
 from xgnn.spec.layer import checked_spec
 from xgnn.spec.modules import is_generated
+from xgnn.spec.signatures import written_out
 from xgnn.spec.widths import stored_width, unknown_shapes, unresolved
 from xgnn.torch_bridge.internals import has_hooks, is_recording, symbolic_tracer
 
@@ -252,27 +253,14 @@ def _is_foreign(value: object) -> bool:
 
 
 def _forward_method(spec_type: type[Layer]) -> Callable[..., Any]:
-    """`_run` under the spec's own argument names.
-
-    fx and `torch.export` read those from the code object, and `torch.compile` counts recompilations
-    by it, so a wrapper will not do. The function is written out, as `dataclasses` does.
-    """
-    signature = forward_signature(spec_type)
-    bare, passed, scope = [], [], {"__name__": __name__}
-    for parameter in signature.parameters.values():
-        name, kind = parameter.name, parameter.kind
-        default = parameter.default if parameter.default is parameter.empty else None
-        bare.append(inspect.Parameter(name, kind, default=default))
-        stars = {kind.VAR_POSITIONAL: "*", kind.VAR_KEYWORD: "**", kind.KEYWORD_ONLY: f"{name}="}
-        passed.append(stars.get(kind, "") + name)
-    source = (
-        f"def forward{inspect.Signature(bare)}: return {passed[0]}._run({', '.join(passed[1:])})"
+    """`_run` under the spec's own argument names. fx would write annotations into its pickles."""
+    bare = [p.replace(annotation=p.empty) for p in forward_signature(spec_type).parameters.values()]
+    own, *passed = (
+        f"{p.name}={p.name}" if p.kind is p.KEYWORD_ONLY else str(p.replace(default=p.empty))
+        for p in bare
     )
-    exec(compile(source, f"<{spec_type.__qualname__}.forward>", "exec"), scope)
-    forward: Any = scope["forward"]
-    for attribute in ("__defaults__", "__kwdefaults__", "__doc__"):
-        setattr(forward, attribute, getattr(inspect.unwrap(spec_type.forward), attribute))
-    return forward  # type: ignore[no-any-return]
+    body = f"return {own}._run({', '.join(passed)})"
+    return written_out(spec_type.forward, inspect.Signature(bare), body)
 
 
 @functools.cache
