@@ -7,7 +7,7 @@ one-dimensional, or broadcast from one, is sorted once and not once for each fea
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple, cast
+from typing import NamedTuple, TypeAlias, cast
 
 import torch
 from torch import Tensor
@@ -15,20 +15,25 @@ from torch.fx.experimental.symbolic_shapes import guard_or_false
 
 from xgnn.core.arrays import Size
 from xgnn.core.graph import Graph
-from xgnn.core.namespace import lift
+from xgnn.core.namespace import lift, widen
 from xgnn.core.primitives.spoiled import spoilage, voided
 from xgnn.ops.build import derived_index, from_index, from_offsets
-from xgnn.ops.checks import INTEGERS, as_axis, as_kernel_type
+from xgnn.ops.checks import INTEGERS, as_axis, as_kernel_type, check_floats
 from xgnn.ops.frameworks import converted, torch_namespace
+from xgnn.ops.reductions import in_degree
 
 xp = torch_namespace()
+Out: TypeAlias = Tensor | None
 
 
 class Layout(NamedTuple):
+    src: Tensor
+    out: Out  # where the result goes
+    start: Out  # `out` again, if its values take part in the reduction
     graph: Graph
     dim: int
     axes: tuple[int, ...]  # those that are flattened, in order, `dim` among them
-    shape: tuple[Size, ...]  # of the elements
+    length: Size  # the number of elements along `dim`
     size: Size  # the number of segments along `dim`
 
     def flat(self, x: Tensor) -> Tensor:
@@ -36,23 +41,41 @@ class Layout(NamedTuple):
         front = tuple(range(len(self.axes)))
         return x.movedim(self.axes, front).flatten(0, front[-1])
 
+    def values(self, x: Tensor) -> Tensor:
+        return as_kernel_type(xp, "src", self.flat(x), allow_bool=True)
+
+    def floats(self, purpose: str) -> Tensor:
+        """`src`, wide enough for several passes to round only once, at their end."""
+        check_floats(xp, "src", self.src, purpose)
+        return widen(xp, self.values(self.src))
+
+    def previous(self) -> Tensor:
+        """A copy of `start`, which the backward pass can read after `out` is written."""
+        return widen(xp, self.values(cast(Tensor, self.start))).clone()
+
+    def counts(self, ndim: int) -> Tensor:
+        return lift(cast(Tensor, in_degree(self.graph)), ndim)
+
+    def written(self, result: Tensor) -> Tensor:
+        return result.to(self.src.dtype) if self.out is None else self.out.copy_(result)
+
     def elements(self, per_edge: Tensor) -> Tensor:
-        return self._restored(per_edge, self.shape[self.dim])
+        return self._restored(per_edge, self.length)
 
     def segments(self, per_target: Tensor) -> Tensor:
         return self._restored(per_target, self.size)
 
     def _restored(self, x: Tensor, length: Size) -> Tensor:
         if len(self.axes) > 1:
-            sizes = [length if axis == self.dim else self.shape[axis] for axis in self.axes]
+            sizes = [length if axis == self.dim else self.src.shape[axis] for axis in self.axes]
             x = x.reshape([*sizes, *x.shape[1:]])
         return x.movedim(tuple(range(len(self.axes))), self.axes).contiguous()
 
     def positions(self, edges: Tensor) -> Tensor:
         """Where along `dim` each target's chosen edge lies, with -1 as one past the end."""
-        length, position = self.shape[self.dim], edges
+        length, position = self.length, edges
         if len(self.axes) > 1:
-            outer, inner = _around(self.shape, self.axes, self.dim)
+            outer, inner = _around(self.src.shape, self.axes, self.dim)
             blocks = edges.reshape([outer, self.size, inner, *edges.shape[1:]])
             starts = lift(xp.arange(edges, outer), blocks.ndim) * length
             position = (blocks // inner - starts).flatten(0, 2)
@@ -64,24 +87,20 @@ def _around(shape: Sequence[Size], axes: tuple[int, ...], dim: int) -> tuple[Siz
     return outer, math.prod([shape[axis] for axis in axes if axis > dim])
 
 
-def tensor_of(name: str, value: object) -> Tensor:
+def _tensor(name: str, value: object) -> Tensor:
     if not isinstance(value, Tensor):
         raise TypeError(f"{name} has type {type(value).__name__}; expected a torch tensor")
     return converted(xp, name, value, None)
 
 
 def _integers(name: str, value: object, src: Tensor, lowest: int) -> Tensor:
-    index = tensor_of(name, value)
+    _tensor("src", src)
+    index = _tensor(name, value)
     if xp.dtype_name(index) not in INTEGERS:
         raise TypeError(f"{name} has dtype {xp.dtype_name(index)}; expected int32 or int64")
     if not lowest <= index.ndim <= src.ndim:
         raise ValueError(f"{name} has {index.ndim} axes; expected {lowest} to src's {src.ndim}")
     return as_kernel_type(xp, name, index)
-
-
-def last_axis(name: str, index: object, src: Tensor) -> int:
-    """The `dim` of the segment and gather functions."""
-    return _integers(name, index, tensor_of("src", src), 1).ndim - 1
 
 
 def _is_constant(index: Tensor, src: Tensor, axis: int) -> bool:
@@ -120,28 +139,28 @@ def _narrowed(
     return index.expand([length if a == dim else src.shape[a] for a in axes]), tuple(axes)
 
 
-def _resized(src: Tensor, dim: int, length: Size) -> tuple[Size, ...]:
-    return (*src.shape[:dim], length, *src.shape[dim + 1 :])
-
-
 def _grouped(
-    index: Tensor, axes: tuple[int, ...], shape: tuple[Size, ...], dim: int, size: Size | None
-) -> Layout:
+    index: Tensor, axes: tuple[int, ...], dim: int, size: Size | None
+) -> tuple[Graph, Size]:
+    """The graph of a narrowed index, and its number of segments along `dim`."""
     # The index is grouped as it is first, so that an error names the caller's value and bound.
     graph = from_index(xp, index.flatten(), size, "dim_size")
     size = graph.num_targets
     if len(axes) > 1:
-        outer, inner = _around(shape, axes, dim)
-        checked = cast(Tensor, graph.by_target.index).reshape(outer, shape[dim], inner)
+        place = axes.index(dim)
+        outer, inner = _around(index.shape, tuple(range(len(axes))), place)
+        checked = cast(Tensor, graph.by_target.index).reshape(outer, index.shape[place], inner)
         rows = lift(xp.arange(index, outer), 3) * size + checked
         rows = torch.where(checked < 0, checked, rows * inner + xp.arange(index, inner))
         graph = derived_index(xp, rows.flatten(), outer * size * inner)
-    return Layout(graph, dim, axes, shape, size)
+    return graph, size
 
 
-def check_out(out: Tensor, src: Tensor, dim: int, length: Size | None = None) -> None:
+def _check_out(out: Out, src: Tensor, dim: int, length: Size | None = None) -> None:
     """`out` must be like `src`, but for its size along `dim`, which is `length` if given."""
-    found, wanted = xp.shape(tensor_of("out", out)), list(xp.shape(src))
+    if out is None:
+        return
+    found, wanted = xp.shape(_tensor("out", out)), list(xp.shape(src))
     if out.dtype != src.dtype:
         raise TypeError(f"out has dtype {out.dtype}; expected src's {src.dtype}")
     if out.ndim != src.ndim:
@@ -151,25 +170,28 @@ def check_out(out: Tensor, src: Tensor, dim: int, length: Size | None = None) ->
         raise ValueError(f"out has shape {list(found)}; expected {wanted}")
 
 
-def by_index(
-    src: Tensor, index: Tensor, dim: int, out: Tensor | None, dim_size: Size | None
-) -> Layout:
+def by_index(src: Tensor, index: Tensor, dim: int, out: Out, dim_size: Size | None) -> Layout:
     """The layout for reducing `src`. As in torch_scatter, `out` overrides `dim_size`."""
-    dim = as_axis("src", tensor_of("src", src), dim)
-    if out is not None:
-        check_out(out, src, dim)
-        dim_size = out.shape[dim]
-    index, axes = _narrowed("index", _integers("index", index, src, 0), src, dim, src.shape[dim])
-    return _grouped(index, axes, tuple(src.shape), dim, dim_size)
+    index, dim = _integers("index", index, src, 0), as_axis("src", src, dim)
+    _check_out(out, src, dim)
+    index, axes = _narrowed("index", index, src, dim, src.shape[dim])
+    graph, size = _grouped(index, axes, dim, dim_size if out is None else out.shape[dim])
+    return Layout(src, out, out, graph, dim, axes, src.shape[dim], size)
 
 
-def by_gather_index(src: Tensor, index: Tensor, out: Tensor | None) -> Layout:
+def by_last_axis(src: Tensor, index: Tensor, out: Out, dim_size: Size | None) -> Layout:
+    index = _integers("index", index, src, 1)
+    return by_index(src, index, index.ndim - 1, out, dim_size)
+
+
+def by_gather_index(src: Tensor, index: Tensor, out: Out) -> Layout:
     """The layout in which `src` holds the segments."""
-    dim = last_axis("index", index, src)
-    if out is not None:
-        check_out(out, src, dim, xp.shape(index)[dim])
-    index, axes = _narrowed("index", _integers("index", index, src, 1), src, dim, None)
-    return _grouped(index, axes, _resized(src, dim, index.shape[-1]), dim, src.shape[dim])
+    index = _integers("index", index, src, 1)
+    dim = index.ndim - 1
+    _check_out(out, src, dim, xp.shape(index)[dim])
+    index, axes = _narrowed("index", index, src, dim, None)
+    graph, size = _grouped(index, axes, dim, src.shape[dim])
+    return Layout(src, out, None, graph, dim, axes, index.shape[-1], size)
 
 
 def _index_of_offsets(indptr: Tensor, length: Size) -> Tensor:
@@ -192,15 +214,14 @@ def _index_of_offsets(indptr: Tensor, length: Size) -> Tensor:
     return voided(xp, spoilage(xp, checked), index)
 
 
-def by_offsets(src: Tensor, indptr: Tensor, out: Tensor | None, *, gather: bool = False) -> Layout:
+def by_offsets(src: Tensor, indptr: Tensor, out: Out, *, gather: bool = False) -> Layout:
     """The layout for reducing `src`, or with `gather` the one in which it holds the segments."""
-    dim = last_axis("indptr", indptr, src)
     indptr = _integers("indptr", indptr, src, 1)
+    dim = indptr.ndim - 1
     if guard_or_false(xp.shape(indptr)[dim] == 0):  # torch_scatter reads that as no segments
         indptr = indptr.new_zeros((*indptr.shape[:-1], 1))
     count = xp.shape(indptr)[dim] - 1
-    if out is not None:
-        check_out(out, src, dim, None if gather else count)
+    _check_out(out, src, dim, None if gather else count)
     length = src.shape[dim]
     if gather:
         if xp.differ(xp.shape(src)[dim], count):
@@ -210,7 +231,10 @@ def by_offsets(src: Tensor, indptr: Tensor, out: Tensor | None, *, gather: bool 
             )
         length = xp.extent(indptr - 1, "out") if out is None else out.shape[dim]
     indptr, axes = _narrowed("indptr", indptr, src, dim, None)
-    shape, size = _resized(src, dim, length), indptr.shape[-1] - 1
+    size = indptr.shape[-1] - 1
     if len(axes) == 1:
-        return Layout(from_offsets(xp, indptr, length), dim, axes, shape, size)
-    return _grouped(_index_of_offsets(indptr.flatten(0, -2), length), axes, shape, dim, size)
+        graph = from_offsets(xp, indptr, length)
+    else:
+        index = _index_of_offsets(indptr.flatten(0, -2), length)
+        graph = _grouped(index.reshape(*indptr.shape[:-1], length), axes, dim, size)[0]
+    return Layout(src, out, None, graph, dim, axes, length, size)
