@@ -16,12 +16,11 @@ SCREEN = 50  # lines
 
 def is_exported(module, name):
     """The packages inside `xgnn.layers` export all that they import."""
-    package = importlib.import_module(
-        module if module in PUBLIC else ".".join(module.split(".")[:3])
-    )
     if module in PUBLIC:
-        return name in package.__all__
-    return module.startswith("xgnn.layers.") and name[0] != "_" and name in vars(package)
+        return name in importlib.import_module(module).__all__
+    if not module.startswith("xgnn.layers."):
+        return False
+    return name[0] != "_" and name in vars(getattr(layers, module.split(".")[2]))
 
 
 def private_names(source):

@@ -1,12 +1,16 @@
 # Written by tools/write_stubs.py. Do not edit.
 # mypy: disable-error-code="override"
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from flax import nnx
+import flax.nnx
+import numpy
 
-from xgnn.core.graph import Graph
-from xgnn.flax.host import SpecModule, module as module, to_hetero as to_hetero
+from xgnn import Graph, Layer
+from xgnn.core.arrays import Features
+from xgnn.core.graph import Adj
+from xgnn.core.record import Data
+from xgnn.flax.modules import SpecModule, module as module
 from xgnn.layers import (
     GraphsTuple as GraphsTuple,
     avg_pool as avg_pool,
@@ -25,9 +29,9 @@ from xgnn.layers import (
     topk as topk,
     voxel_grid as voxel_grid,
 )
+from xgnn.ops.shards import Shard
+from xgnn.spec import Array
 from xgnn.xla_ffi.lowering import targets
-
-custom_calls = targets
 
 class APPNP(SpecModule):
     """Repeats X' = (1 - alpha) S X' + alpha X, K times from X' = X.
@@ -46,202 +50,16 @@ class APPNP(SpecModule):
         add_self_loops: bool = True,
         normalize: bool = True,
         *,
-        rngs: nnx.Rngs | None = None,
-    ) -> None: ...
-    def __call__(
-        self, x: Any, edge_index: Any, edge_weight: Any = None, *, deterministic: bool | None = None
-    ) -> Any: ...
-
-class GAT(SpecModule):
-    """A stack of `GATConv`, or with `v2` of `GATv2Conv`.
-
-    Veličković et al. 2018, "Graph Attention Networks".
-
-    Its call and its options are those of `GCN`, with edge_attr in place of edge_weight. Each
-    convolution gets the keyword-only options. The heads share out `hidden_channels`, those that
-    give `out_channels` are averaged, and `dropout` applies to the attention weights too.
-    """
-
-    def __init__(
-        self,
-        in_channels: int | tuple[int, int],
-        hidden_channels: int,
-        num_layers: int,
-        out_channels: int | None = None,
-        dropout: float = 0.0,
-        act: Any = "relu",
-        act_first: bool = False,
-        act_kwargs: Mapping[str, Any] | None = None,
-        norm: Any = None,
-        norm_kwargs: Mapping[str, Any] | None = None,
-        jk: str | None = None,
-        *,
-        v2: bool = False,
-        heads: int = 1,
-        concat: bool = True,
-        negative_slope: float = 0.2,
-        add_self_loops: bool = True,
-        edge_dim: int | None = None,
-        fill_value: Any = "mean",
-        bias: bool = True,
-        share_weights: bool = False,
-        residual: bool = False,
-        rngs: nnx.Rngs | None = None,
+        rngs: flax.nnx.Rngs | None = None,
     ) -> None: ...
     def __call__(
         self,
-        x: Any,
-        edge_index: Any,
-        edge_weight: Any = None,
-        edge_attr: Any = None,
-        batch: Any = None,
-        batch_size: Any = None,
-        num_sampled_nodes_per_hop: None = None,
-        num_sampled_edges_per_hop: None = None,
+        x: Array,
+        edge_index: Adj | Shard,
+        edge_weight: Array | None = None,
         *,
         deterministic: bool | None = None,
-    ) -> Any: ...
-
-class GCN(SpecModule):
-    """A stack of `GCNConv`, each of which gets the keyword-only options.
-
-    Kipf and Welling 2017, "Semi-Supervised Classification with Graph Convolutional Networks".
-
-    Called with x [nodes, in_channels], the edges, and optionally edge_weight [edges], and batch and
-    batch_size for the norms. Returns [nodes, out_channels].
-
-    Args:
-        in_channels: the width of the input, or -1.
-        hidden_channels: the width between layers.
-        num_layers: the number of convolutions.
-        out_channels: the width of the output; by default `hidden_channels`.
-        dropout: the probability that training drops a hidden feature.
-        act, act_first, act_kwargs, norm, norm_kwargs: as in `MLP`.
-        jk: a `JumpingKnowledge` mode, or "last"; a linear map then gives the output.
-    """
-
-    def __init__(
-        self,
-        in_channels: int | tuple[int, int],
-        hidden_channels: int,
-        num_layers: int,
-        out_channels: int | None = None,
-        dropout: float = 0.0,
-        act: Any = "relu",
-        act_first: bool = False,
-        act_kwargs: Mapping[str, Any] | None = None,
-        norm: Any = None,
-        norm_kwargs: Mapping[str, Any] | None = None,
-        jk: str | None = None,
-        *,
-        improved: bool = False,
-        cached: bool = False,
-        add_self_loops: bool | None = None,
-        normalize: bool = True,
-        bias: bool = True,
-        rngs: nnx.Rngs | None = None,
-    ) -> None: ...
-    def __call__(
-        self,
-        x: Any,
-        edge_index: Any,
-        edge_weight: Any = None,
-        edge_attr: Any = None,
-        batch: Any = None,
-        batch_size: Any = None,
-        num_sampled_nodes_per_hop: None = None,
-        num_sampled_edges_per_hop: None = None,
-        *,
-        deterministic: bool | None = None,
-    ) -> Any: ...
-
-class GIN(SpecModule):
-    """A stack of `GINConv`, each with an `MLP` of two layers.
-
-    Xu et al. 2019, "How Powerful are Graph Neural Networks?".
-
-    Its call and its options are those of `GCN`, without edge_weight. Each convolution gets the
-    keyword-only options.
-    """
-
-    def __init__(
-        self,
-        in_channels: int | tuple[int, int],
-        hidden_channels: int,
-        num_layers: int,
-        out_channels: int | None = None,
-        dropout: float = 0.0,
-        act: Any = "relu",
-        act_first: bool = False,
-        act_kwargs: Mapping[str, Any] | None = None,
-        norm: Any = None,
-        norm_kwargs: Mapping[str, Any] | None = None,
-        jk: str | None = None,
-        *,
-        eps: float = 0.0,
-        train_eps: bool = False,
-        aggr: Any = "add",
-        rngs: nnx.Rngs | None = None,
-    ) -> None: ...
-    def __call__(
-        self,
-        x: Any,
-        edge_index: Any,
-        edge_weight: Any = None,
-        edge_attr: Any = None,
-        batch: Any = None,
-        batch_size: Any = None,
-        num_sampled_nodes_per_hop: None = None,
-        num_sampled_edges_per_hop: None = None,
-        *,
-        deterministic: bool | None = None,
-    ) -> Any: ...
-
-class MLP(SpecModule):
-    """Linear maps, each followed by a norm, an activation and dropout.
-
-    Called with x [..., in_channels], and optionally `batch` and `batch_size` for the norms, which
-    need x [rows, in_channels]. With a bool for `return_emb` it returns the output and, for True,
-    the last hidden features.
-
-    Args:
-        channel_list: every width, from the input's to the output's. Or else:
-        in_channels, hidden_channels, out_channels, num_layers: the same, with equal hidden widths.
-        dropout: one probability for the hidden layers, or one for each layer.
-        act, act_kwargs: a name with its options, a function, a module or None.
-        act_first: whether the activation comes before the norm.
-        norm, norm_kwargs: a name such as "layer_norm" with its options, a layer to copy, or None.
-        plain_last: whether the last map has no norm and no activation.
-        bias: whether the maps have biases; or that, for each.
-    """
-
-    def __init__(
-        self,
-        channel_list: Sequence[int] | int | None = None,
-        *,
-        in_channels: int | None = None,
-        hidden_channels: int | None = None,
-        out_channels: int | None = None,
-        num_layers: int | None = None,
-        dropout: float | Sequence[float] = 0.0,
-        act: Any = "relu",
-        act_first: bool = False,
-        act_kwargs: Mapping[str, Any] | None = None,
-        norm: Any = "batch_norm",
-        norm_kwargs: Mapping[str, Any] | None = None,
-        plain_last: bool = True,
-        bias: bool | Sequence[bool] = True,
-        rngs: nnx.Rngs | None = None,
-    ) -> None: ...
-    def __call__(
-        self,
-        x: Any,
-        batch: Any = None,
-        batch_size: Any = None,
-        return_emb: bool | None = None,
-        *,
-        deterministic: bool | None = None,
-    ) -> Any: ...
+    ) -> Array: ...
 
 class ARMAConv(SpecModule):
     """The mean over stacks of H_T, where H_{t+1} = act(S H_t W_t + dropout(X) V_t + b_t), H_0 = X.
@@ -268,15 +86,20 @@ class ARMAConv(SpecModule):
         num_stacks: int = 1,
         num_layers: int = 1,
         shared_weights: bool = False,
-        act: Any = "relu",
+        act: str | Layer | Callable[..., object] | None = "relu",
         dropout: float = 0.0,
         bias: bool = True,
         *,
-        rngs: nnx.Rngs | None = None,
+        rngs: flax.nnx.Rngs | None = None,
     ) -> None: ...
     def __call__(
-        self, x: Any, edge_index: Any, edge_weight: Any = None, *, deterministic: bool | None = None
-    ) -> Any: ...
+        self,
+        x: Array,
+        edge_index: Adj | Shard,
+        edge_weight: Array | None = None,
+        *,
+        deterministic: bool | None = None,
+    ) -> Array: ...
 
 class AttentionalAggregation(SpecModule):
     """sum_i softmax_i(gate_nn(x_i)) nn(x_i), over each group.
@@ -289,17 +112,23 @@ class AttentionalAggregation(SpecModule):
         nn: maps each row, if it is given.
     """
 
-    def __init__(self, gate_nn: Any, nn: Any = None, *, rngs: nnx.Rngs | None = None) -> None: ...
+    def __init__(
+        self,
+        gate_nn: Layer | Callable[..., object],
+        nn: Layer | Callable[..., object] | None = None,
+        *,
+        rngs: flax.nnx.Rngs | None = None,
+    ) -> None: ...
     def __call__(
         self,
-        x: Any,
-        index: Any | Graph = None,
-        ptr: Any = None,
-        dim_size: Any = None,
+        x: Array,
+        index: Array | Graph | None = None,
+        ptr: Array | None = None,
+        dim_size: int | None = None,
         dim: int = -2,
         *,
         deterministic: bool | None = None,
-    ) -> Any: ...
+    ) -> Array: ...
 
 class BatchNorm(SpecModule):
     """x' = weight (x - E[x]) / sqrt(Var[x] + eps) + bias, for each channel over all nodes.
@@ -329,16 +158,16 @@ class BatchNorm(SpecModule):
         allow_single_element: bool = False,
         device: None = None,
         *,
-        rngs: nnx.Rngs | None = None,
+        rngs: flax.nnx.Rngs | None = None,
     ) -> None: ...
     def __call__(
         self,
-        x: Any,
-        batch: Any = None,
-        batch_size: Any = None,
+        x: Array,
+        batch: Array | Shard | None = None,
+        batch_size: int | None = None,
         *,
         deterministic: bool | None = None,
-    ) -> Any: ...
+    ) -> Array: ...
 
 class CGConv(SpecModule):
     """x'_i = x_i + aggr_j sigmoid(W_f z + b_f) softplus(W_s z + b_s), with z = [x_i, x_j, e_ji].
@@ -361,23 +190,26 @@ class CGConv(SpecModule):
         self,
         channels: int | tuple[int, int],
         dim: int = 0,
-        aggr: Any = "add",
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "add",
         batch_norm: bool = False,
         bias: bool = True,
         *,
         aggr_kwargs: Mapping[str, Any] | None = None,
-        rngs: nnx.Rngs | None = None,
+        rngs: flax.nnx.Rngs | None = None,
     ) -> None: ...
     def __call__(
         self,
-        x: Any,
-        edge_index: Any,
-        edge_attr: Any = None,
+        x: Features,
+        edge_index: Adj | Shard,
+        edge_attr: Array | None = None,
         *,
-        batch: Any = None,
-        batch_size: Any = None,
+        batch: Array | Shard | None = None,
+        batch_size: int | None = None,
         deterministic: bool | None = None,
-    ) -> Any: ...
+    ) -> Array: ...
 
 class ChebConv(SpecModule):
     """X' = sum_{k<K} T_k(2 L / lambda_max - I) X W_k^T + b, for Chebyshev polynomials T_k.
@@ -406,19 +238,19 @@ class ChebConv(SpecModule):
         normalization: str | None = "sym",
         bias: bool = True,
         *,
-        rngs: nnx.Rngs | None = None,
+        rngs: flax.nnx.Rngs | None = None,
     ) -> None: ...
     def __call__(
         self,
-        x: Any,
-        edge_index: Any,
-        edge_weight: Any = None,
-        batch: Any = None,
-        lambda_max: Any = None,
+        x: Array,
+        edge_index: Adj | Shard,
+        edge_weight: Array | None = None,
+        batch: Array | Shard | None = None,
+        lambda_max: Array | float | None = None,
         *,
-        batch_size: Any = None,
+        batch_size: int | None = None,
         deterministic: bool | None = None,
-    ) -> Any: ...
+    ) -> Array: ...
 
 class DegreeScalerAggregation(SpecModule):
     """Aggregations, each multiplied by each of some functions of the group's size d.
@@ -437,24 +269,24 @@ class DegreeScalerAggregation(SpecModule):
 
     def __init__(
         self,
-        aggr: Any,
+        aggr: str | Layer | Callable[..., object] | Sequence[str | Layer | Callable[..., object]],
         scaler: str | Sequence[str],
-        deg: Any,
+        deg: Array | Sequence[float],
         train_norm: bool = False,
         aggr_kwargs: Any = None,
         *,
-        rngs: nnx.Rngs | None = None,
+        rngs: flax.nnx.Rngs | None = None,
     ) -> None: ...
     def __call__(
         self,
-        x: Any,
-        index: Any | Graph = None,
-        ptr: Any = None,
-        dim_size: Any = None,
+        x: Array,
+        index: Array | Graph | None = None,
+        ptr: Array | None = None,
+        dim_size: int | None = None,
         dim: int = -2,
         *,
         deterministic: bool | None = None,
-    ) -> Any: ...
+    ) -> Array: ...
 
 class Dropout(SpecModule):
     """In training, zeroes each value with probability p and scales the rest by 1 / (1 - p).
@@ -462,8 +294,8 @@ class Dropout(SpecModule):
     Srivastava et al. 2014. A sparse matrix keeps its format and its pattern.
     """
 
-    def __init__(self, p: float = 0.5, *, rngs: nnx.Rngs | None = None) -> None: ...
-    def __call__(self, x: Any, *, deterministic: bool | None = None) -> Any: ...
+    def __init__(self, p: float = 0.5, *, rngs: flax.nnx.Rngs | None = None) -> None: ...
+    def __call__(self, x: Array, *, deterministic: bool | None = None) -> Array: ...
 
 class DynamicEdgeConv(SpecModule):
     """`EdgeConv` over each node's k nearest in the space of the features, itself among them.
@@ -477,22 +309,25 @@ class DynamicEdgeConv(SpecModule):
 
     def __init__(
         self,
-        nn: Any,
+        nn: Layer | Callable[..., object],
         k: int,
-        aggr: Any = "max",
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "max",
         num_workers: int = 1,
         *,
         aggr_kwargs: Mapping[str, Any] | None = None,
-        rngs: nnx.Rngs | None = None,
+        rngs: flax.nnx.Rngs | None = None,
     ) -> None: ...
     def __call__(
         self,
-        x: Any,
-        batch: Any = None,
+        x: Features,
+        batch: Features | None = None,
         *,
-        batch_size: Any = None,
+        batch_size: int | None = None,
         deterministic: bool | None = None,
-    ) -> Any: ...
+    ) -> Array: ...
 
 class EdgeConv(SpecModule):
     """x'_i = aggr_j nn([x_i, x_j - x_i]), over the sources j of i.
@@ -505,21 +340,24 @@ class EdgeConv(SpecModule):
 
     def __init__(
         self,
-        nn: Any,
-        aggr: Any = "max",
+        nn: Layer | Callable[..., object],
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "max",
         *,
         aggr_kwargs: Mapping[str, Any] | None = None,
-        rngs: nnx.Rngs | None = None,
+        rngs: flax.nnx.Rngs | None = None,
     ) -> None: ...
     def __call__(
         self,
-        x: Any,
-        edge_index: Any,
+        x: Features,
+        edge_index: Adj | Shard,
         *,
-        batch: Any = None,
-        batch_size: Any = None,
+        batch: Array | Shard | None = None,
+        batch_size: int | None = None,
         deterministic: bool | None = None,
-    ) -> Any: ...
+    ) -> Array: ...
 
 class Embedding(SpecModule):
     """A trained row for each id, as `torch.nn.Embedding`: from ids [...] to [..., embedding_dim].
@@ -534,9 +372,9 @@ class Embedding(SpecModule):
         embedding_dim: int,
         padding_idx: int | None = None,
         *,
-        rngs: nnx.Rngs | None = None,
+        rngs: flax.nnx.Rngs | None = None,
     ) -> None: ...
-    def __call__(self, input: Any, *, deterministic: bool | None = None) -> Any: ...
+    def __call__(self, input: Array, *, deterministic: bool | None = None) -> Array: ...
 
 class FastRGCNConv(SpecModule):
     """The same as `RGCNConv`. In PyG the two trade time against memory; here neither has to."""
@@ -553,10 +391,65 @@ class FastRGCNConv(SpecModule):
         is_sorted: bool = False,
         bias: bool = True,
         *,
-        rngs: nnx.Rngs | None = None,
+        rngs: flax.nnx.Rngs | None = None,
     ) -> None: ...
     def __call__(
-        self, x: Any, edge_index: Any, edge_type: Any = None, *, deterministic: bool | None = None
+        self,
+        x: Features,
+        edge_index: Adj | Shard,
+        edge_type: Array | None = None,
+        *,
+        deterministic: bool | None = None,
+    ) -> Array: ...
+
+class GAT(SpecModule):
+    """A stack of `GATConv`, or with `v2` of `GATv2Conv`.
+
+    Veličković et al. 2018, "Graph Attention Networks".
+
+    Its call and its options are those of `GCN`, with edge_attr in place of edge_weight. Each
+    convolution gets the keyword-only options. The heads share out `hidden_channels`, those that
+    give `out_channels` are averaged, and `dropout` applies to the attention weights too.
+    """
+
+    def __init__(
+        self,
+        in_channels: int | tuple[int, int],
+        hidden_channels: int,
+        num_layers: int,
+        out_channels: int | None = None,
+        dropout: float = 0.0,
+        act: str | Layer | Callable[..., object] | None = "relu",
+        act_first: bool = False,
+        act_kwargs: Mapping[str, Any] | None = None,
+        norm: str | Layer | Callable[..., object] | None = None,
+        norm_kwargs: Mapping[str, Any] | None = None,
+        jk: str | None = None,
+        *,
+        v2: bool = False,
+        heads: int = 1,
+        concat: bool = True,
+        negative_slope: float = 0.2,
+        add_self_loops: bool = True,
+        edge_dim: int | None = None,
+        fill_value: str | float | Sequence[float] | Array = "mean",
+        bias: bool = True,
+        share_weights: bool = False,
+        residual: bool = False,
+        rngs: flax.nnx.Rngs | None = None,
+    ) -> None: ...
+    def __call__(
+        self,
+        x: Any,
+        edge_index: Any,
+        edge_weight: Array | None = None,
+        edge_attr: Array | None = None,
+        batch: Array | Shard | None = None,
+        batch_size: int | None = None,
+        num_sampled_nodes_per_hop: None = None,
+        num_sampled_edges_per_hop: None = None,
+        *,
+        deterministic: bool | None = None,
     ) -> Any: ...
 
 class GATConv(SpecModule):
@@ -596,18 +489,18 @@ class GATConv(SpecModule):
         dropout: float = 0.0,
         add_self_loops: bool = True,
         edge_dim: int | None = None,
-        fill_value: Any = "mean",
+        fill_value: str | float | Sequence[float] | Array = "mean",
         bias: bool = True,
         residual: bool = False,
         *,
-        rngs: nnx.Rngs | None = None,
+        rngs: flax.nnx.Rngs | None = None,
     ) -> None: ...
     def __call__(
         self,
-        x: Any,
-        edge_index: Any,
-        edge_attr: Any = None,
-        size: Any = None,
+        x: Features,
+        edge_index: Adj | Shard,
+        edge_attr: Array | None = None,
+        size: tuple[int | None, int | None] | None = None,
         return_attention_weights: bool | None = None,
         *,
         deterministic: bool | None = None,
@@ -636,19 +529,72 @@ class GATv2Conv(SpecModule):
         dropout: float = 0.0,
         add_self_loops: bool = True,
         edge_dim: int | None = None,
-        fill_value: Any = "mean",
+        fill_value: str | float | Sequence[float] | Array = "mean",
         bias: bool = True,
         share_weights: bool = False,
         residual: bool = False,
         *,
-        rngs: nnx.Rngs | None = None,
+        rngs: flax.nnx.Rngs | None = None,
+    ) -> None: ...
+    def __call__(
+        self,
+        x: Features,
+        edge_index: Adj | Shard,
+        edge_attr: Array | None = None,
+        return_attention_weights: bool | None = None,
+        *,
+        deterministic: bool | None = None,
+    ) -> Any: ...
+
+class GCN(SpecModule):
+    """A stack of `GCNConv`, each of which gets the keyword-only options.
+
+    Kipf and Welling 2017, "Semi-Supervised Classification with Graph Convolutional Networks".
+
+    Called with x [nodes, in_channels], the edges, and optionally edge_weight [edges], and batch and
+    batch_size for the norms. Returns [nodes, out_channels].
+
+    Args:
+        in_channels: the width of the input, or -1.
+        hidden_channels: the width between layers.
+        num_layers: the number of convolutions.
+        out_channels: the width of the output; by default `hidden_channels`.
+        dropout: the probability that training drops a hidden feature.
+        act, act_first, act_kwargs, norm, norm_kwargs: as in `MLP`.
+        jk: a `JumpingKnowledge` mode, or "last"; a linear map then gives the output.
+    """
+
+    def __init__(
+        self,
+        in_channels: int | tuple[int, int],
+        hidden_channels: int,
+        num_layers: int,
+        out_channels: int | None = None,
+        dropout: float = 0.0,
+        act: str | Layer | Callable[..., object] | None = "relu",
+        act_first: bool = False,
+        act_kwargs: Mapping[str, Any] | None = None,
+        norm: str | Layer | Callable[..., object] | None = None,
+        norm_kwargs: Mapping[str, Any] | None = None,
+        jk: str | None = None,
+        *,
+        improved: bool = False,
+        cached: bool = False,
+        add_self_loops: bool | None = None,
+        normalize: bool = True,
+        bias: bool = True,
+        rngs: flax.nnx.Rngs | None = None,
     ) -> None: ...
     def __call__(
         self,
         x: Any,
         edge_index: Any,
-        edge_attr: Any = None,
-        return_attention_weights: bool | None = None,
+        edge_weight: Array | None = None,
+        edge_attr: Array | None = None,
+        batch: Array | Shard | None = None,
+        batch_size: int | None = None,
+        num_sampled_nodes_per_hop: None = None,
+        num_sampled_edges_per_hop: None = None,
         *,
         deterministic: bool | None = None,
     ) -> Any: ...
@@ -679,17 +625,17 @@ class GCN2Conv(SpecModule):
         add_self_loops: bool = True,
         normalize: bool = True,
         *,
-        rngs: nnx.Rngs | None = None,
+        rngs: flax.nnx.Rngs | None = None,
     ) -> None: ...
     def __call__(
         self,
-        x: Any,
-        x_0: Any,
-        edge_index: Any,
-        edge_weight: Any = None,
+        x: Array,
+        x_0: Array,
+        edge_index: Adj | Shard,
+        edge_weight: Array | None = None,
         *,
         deterministic: bool | None = None,
-    ) -> Any: ...
+    ) -> Array: ...
 
 class GCNConv(SpecModule):
     """X' = D^-1/2 (A + I) D^-1/2 X W^T + b, where D holds the row sums of A + I.
@@ -720,11 +666,16 @@ class GCNConv(SpecModule):
         normalize: bool = True,
         bias: bool = True,
         *,
-        rngs: nnx.Rngs | None = None,
+        rngs: flax.nnx.Rngs | None = None,
     ) -> None: ...
     def __call__(
-        self, x: Any, edge_index: Any, edge_weight: Any = None, *, deterministic: bool | None = None
-    ) -> Any: ...
+        self,
+        x: Array,
+        edge_index: Adj | Shard,
+        edge_weight: Array | None = None,
+        *,
+        deterministic: bool | None = None,
+    ) -> Array: ...
 
 class GENConv(SpecModule):
     """x'_i = MLP(x_i + aggr_j (relu(x_j + e_ji) + eps)), over the sources j of i.
@@ -755,7 +706,10 @@ class GENConv(SpecModule):
         self,
         in_channels: int | tuple[int, int],
         out_channels: int,
-        aggr: Any = "softmax",
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "softmax",
         t: float = 1.0,
         learn_t: bool = False,
         p: float = 1.0,
@@ -770,17 +724,62 @@ class GENConv(SpecModule):
         edge_dim: int | None = None,
         *,
         aggr_kwargs: Mapping[str, Any] | None = None,
-        rngs: nnx.Rngs | None = None,
+        rngs: flax.nnx.Rngs | None = None,
+    ) -> None: ...
+    def __call__(
+        self,
+        x: Features,
+        edge_index: Adj | Shard,
+        edge_attr: Array | None = None,
+        size: tuple[int | None, int | None] | None = None,
+        *,
+        batch: Array | Shard | None = None,
+        batch_size: int | None = None,
+        deterministic: bool | None = None,
+    ) -> Array: ...
+
+class GIN(SpecModule):
+    """A stack of `GINConv`, each with an `MLP` of two layers.
+
+    Xu et al. 2019, "How Powerful are Graph Neural Networks?".
+
+    Its call and its options are those of `GCN`, without edge_weight. Each convolution gets the
+    keyword-only options.
+    """
+
+    def __init__(
+        self,
+        in_channels: int | tuple[int, int],
+        hidden_channels: int,
+        num_layers: int,
+        out_channels: int | None = None,
+        dropout: float = 0.0,
+        act: str | Layer | Callable[..., object] | None = "relu",
+        act_first: bool = False,
+        act_kwargs: Mapping[str, Any] | None = None,
+        norm: str | Layer | Callable[..., object] | None = None,
+        norm_kwargs: Mapping[str, Any] | None = None,
+        jk: str | None = None,
+        *,
+        eps: float = 0.0,
+        train_eps: bool = False,
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "add",
+        rngs: flax.nnx.Rngs | None = None,
     ) -> None: ...
     def __call__(
         self,
         x: Any,
         edge_index: Any,
-        edge_attr: Any = None,
-        size: Any = None,
+        edge_weight: Array | None = None,
+        edge_attr: Array | None = None,
+        batch: Array | Shard | None = None,
+        batch_size: int | None = None,
+        num_sampled_nodes_per_hop: None = None,
+        num_sampled_edges_per_hop: None = None,
         *,
-        batch: Any = None,
-        batch_size: Any = None,
         deterministic: bool | None = None,
     ) -> Any: ...
 
@@ -802,24 +801,27 @@ class GINConv(SpecModule):
 
     def __init__(
         self,
-        nn: Any,
+        nn: Layer | Callable[..., object],
         eps: float = 0.0,
         train_eps: bool = False,
         *,
         aggr_kwargs: Mapping[str, Any] | None = None,
-        aggr: Any = "add",
-        rngs: nnx.Rngs | None = None,
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "add",
+        rngs: flax.nnx.Rngs | None = None,
     ) -> None: ...
     def __call__(
         self,
-        x: Any,
-        edge_index: Any,
-        size: Any = None,
+        x: Features,
+        edge_index: Adj | Shard,
+        size: tuple[int | None, int | None] | None = None,
         *,
-        batch: Any = None,
-        batch_size: Any = None,
+        batch: Array | Shard | None = None,
+        batch_size: int | None = None,
         deterministic: bool | None = None,
-    ) -> Any: ...
+    ) -> Array: ...
 
 class GINEConv(SpecModule):
     """x'_i = nn((1 + eps) x_i + sum_j relu(x_j + e_ji)), over the sources j of i.
@@ -831,26 +833,29 @@ class GINEConv(SpecModule):
 
     def __init__(
         self,
-        nn: Any,
+        nn: Layer | Callable[..., object],
         eps: float = 0.0,
         train_eps: bool = False,
         edge_dim: int | None = None,
         *,
         aggr_kwargs: Mapping[str, Any] | None = None,
-        aggr: Any = "add",
-        rngs: nnx.Rngs | None = None,
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "add",
+        rngs: flax.nnx.Rngs | None = None,
     ) -> None: ...
     def __call__(
         self,
-        x: Any,
-        edge_index: Any,
-        edge_attr: Any = None,
-        size: Any = None,
+        x: Features,
+        edge_index: Adj | Shard,
+        edge_attr: Array | None = None,
+        size: tuple[int | None, int | None] | None = None,
         *,
-        batch: Any = None,
-        batch_size: Any = None,
+        batch: Array | Shard | None = None,
+        batch_size: int | None = None,
         deterministic: bool | None = None,
-    ) -> Any: ...
+    ) -> Array: ...
 
 class GMMConv(SpecModule):
     """x'_i = W x_i + aggr_j sum_k w_k(e_ji) x_j G_k + b, with Gaussians
@@ -880,22 +885,25 @@ class GMMConv(SpecModule):
         dim: int,
         kernel_size: int,
         separate_gaussians: bool = False,
-        aggr: Any = "mean",
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "mean",
         root_weight: bool = True,
         bias: bool = True,
         *,
         aggr_kwargs: Mapping[str, Any] | None = None,
-        rngs: nnx.Rngs | None = None,
+        rngs: flax.nnx.Rngs | None = None,
     ) -> None: ...
     def __call__(
         self,
-        x: Any,
-        edge_index: Any,
-        edge_attr: Any = None,
-        size: Any = None,
+        x: Features,
+        edge_index: Adj | Shard,
+        edge_attr: Array | None = None,
+        size: tuple[int | None, int | None] | None = None,
         *,
         deterministic: bool | None = None,
-    ) -> Any: ...
+    ) -> Array: ...
 
 class GatedGraphConv(SpecModule):
     """Repeats h_i = GRU(aggr_j e_ji h_j W_l, h_i) for each layer l, from h = x filled with zeros.
@@ -910,15 +918,23 @@ class GatedGraphConv(SpecModule):
         self,
         out_channels: int,
         num_layers: int,
-        aggr: Any = "add",
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "add",
         bias: bool = True,
         *,
         aggr_kwargs: Mapping[str, Any] | None = None,
-        rngs: nnx.Rngs | None = None,
+        rngs: flax.nnx.Rngs | None = None,
     ) -> None: ...
     def __call__(
-        self, x: Any, edge_index: Any, edge_weight: Any = None, *, deterministic: bool | None = None
-    ) -> Any: ...
+        self,
+        x: Array,
+        edge_index: Adj | Shard,
+        edge_weight: Array | None = None,
+        *,
+        deterministic: bool | None = None,
+    ) -> Array: ...
 
 class GraphConv(SpecModule):
     """x'_i = W_rel aggr_j e_ji x_j + b + W_root x_i, over the sources j of i.
@@ -939,21 +955,24 @@ class GraphConv(SpecModule):
         self,
         in_channels: int | tuple[int, int],
         out_channels: int,
-        aggr: Any = "add",
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "add",
         bias: bool = True,
         *,
         aggr_kwargs: Mapping[str, Any] | None = None,
-        rngs: nnx.Rngs | None = None,
+        rngs: flax.nnx.Rngs | None = None,
     ) -> None: ...
     def __call__(
         self,
-        x: Any,
-        edge_index: Any,
-        edge_weight: Any = None,
-        size: Any = None,
+        x: Features,
+        edge_index: Adj | Shard,
+        edge_weight: Array | None = None,
+        size: tuple[int | None, int | None] | None = None,
         *,
         deterministic: bool | None = None,
-    ) -> Any: ...
+    ) -> Array: ...
 
 class GraphNetwork(SpecModule):
     """Updates the edges, then the nodes, then the globals of a `GraphsTuple`, ours or jraph's.
@@ -982,19 +1001,19 @@ class GraphNetwork(SpecModule):
 
     def __init__(
         self,
-        update_edge_fn: Any,
-        update_node_fn: Any,
-        update_global_fn: Any = None,
+        update_edge_fn: Layer | Callable[..., object] | None,
+        update_node_fn: Layer | Callable[..., object] | None,
+        update_global_fn: Layer | Callable[..., object] | None = None,
         aggregate_edges_for_nodes_fn: str = "sum",
         aggregate_nodes_for_globals_fn: str = "sum",
         aggregate_edges_for_globals_fn: str = "sum",
         *,
-        attention_logit_fn: Any = None,
-        attention_reduce_fn: Any = None,
+        attention_logit_fn: Layer | Callable[..., object] | None = None,
+        attention_reduce_fn: Layer | Callable[..., object] | None = None,
         concatenated_args: bool = False,
-        rngs: nnx.Rngs | None = None,
+        rngs: flax.nnx.Rngs | None = None,
     ) -> None: ...
-    def __call__(self, graph: Any, *, deterministic: bool | None = None) -> Any: ...
+    def __call__(self, graph: GraphsTuple | Data, *, deterministic: bool | None = None) -> Any: ...
 
 class GraphNorm(SpecModule):
     """x' = weight c / sqrt(E[c^2] + eps) + bias, with c = x - mean_scale E[x], over each graph.
@@ -1009,16 +1028,16 @@ class GraphNorm(SpecModule):
         eps: float = 1e-05,
         device: None = None,
         *,
-        rngs: nnx.Rngs | None = None,
+        rngs: flax.nnx.Rngs | None = None,
     ) -> None: ...
     def __call__(
         self,
-        x: Any,
-        batch: Any = None,
-        batch_size: Any = None,
+        x: Array,
+        batch: Array | Shard | None = None,
+        batch_size: int | None = None,
         *,
         deterministic: bool | None = None,
-    ) -> Any: ...
+    ) -> Array: ...
 
 class GraphSAGE(SpecModule):
     """A stack of `SAGEConv`.
@@ -1036,29 +1055,32 @@ class GraphSAGE(SpecModule):
         num_layers: int,
         out_channels: int | None = None,
         dropout: float = 0.0,
-        act: Any = "relu",
+        act: str | Layer | Callable[..., object] | None = "relu",
         act_first: bool = False,
         act_kwargs: Mapping[str, Any] | None = None,
-        norm: Any = None,
+        norm: str | Layer | Callable[..., object] | None = None,
         norm_kwargs: Mapping[str, Any] | None = None,
         jk: str | None = None,
         *,
-        aggr: Any = "mean",
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "mean",
         aggr_kwargs: Mapping[str, Any] | None = None,
         normalize: bool = False,
         root_weight: bool = True,
         project: bool = False,
         bias: bool = True,
-        rngs: nnx.Rngs | None = None,
+        rngs: flax.nnx.Rngs | None = None,
     ) -> None: ...
     def __call__(
         self,
         x: Any,
         edge_index: Any,
-        edge_weight: Any = None,
-        edge_attr: Any = None,
-        batch: Any = None,
-        batch_size: Any = None,
+        edge_weight: Array | None = None,
+        edge_attr: Array | None = None,
+        batch: Array | Shard | None = None,
+        batch_size: int | None = None,
         num_sampled_nodes_per_hop: None = None,
         num_sampled_edges_per_hop: None = None,
         *,
@@ -1094,19 +1116,19 @@ class GraphUNet(SpecModule):
         depth: int,
         pool_ratios: float | Sequence[float] = 0.5,
         sum_res: bool = True,
-        act: Any = "relu",
+        act: str | Layer | Callable[..., object] | None = "relu",
         *,
         capacity: int | Sequence[int] | None = None,
-        rngs: nnx.Rngs | None = None,
+        rngs: flax.nnx.Rngs | None = None,
     ) -> None: ...
     def __call__(
         self,
-        x: Any,
-        edge_index: Any,
-        batch: Any = None,
-        edge_weight: Any = None,
+        x: Array,
+        edge_index: Adj,
+        batch: Array | None = None,
+        edge_weight: Array | None = None,
         *,
-        batch_size: Any = None,
+        batch_size: int | None = None,
         return_needed: bool = False,
         deterministic: bool | None = None,
     ) -> Any: ...
@@ -1136,15 +1158,15 @@ class HGTConv(SpecModule):
         metadata: tuple[Sequence[str], Sequence[tuple[str, str, str]]],
         heads: int = 1,
         *,
-        rngs: nnx.Rngs | None = None,
+        rngs: flax.nnx.Rngs | None = None,
     ) -> None: ...
     def __call__(
         self,
-        x_dict: Mapping[str, Any],
-        edge_index_dict: Mapping[tuple[str, str, str], Any],
+        x_dict: Mapping[str, Array],
+        edge_index_dict: Mapping[tuple[str, str, str], Adj],
         *,
         deterministic: bool | None = None,
-    ) -> dict[str, Any]: ...
+    ) -> dict[str, Array]: ...
 
 class HeteroConv(SpecModule):
     """A convolution for each edge type, with their results combined at each target type.
@@ -1159,14 +1181,14 @@ class HeteroConv(SpecModule):
 
     def __init__(
         self,
-        convs: Mapping[tuple[str, str, str], Any],
+        convs: Mapping[tuple[str, str, str], Layer | Callable[..., object]],
         aggr: str | None = "sum",
         *,
-        rngs: nnx.Rngs | None = None,
+        rngs: flax.nnx.Rngs | None = None,
     ) -> None: ...
     def __call__(
-        self, *args_dict: Any, deterministic: bool | None = None, **kwargs_dict: Any
-    ) -> dict[str, Any]: ...
+        self, *args_dict: object, deterministic: bool | None = None, **kwargs_dict: object
+    ) -> dict[str, Array]: ...
 
 class InstanceNorm(SpecModule):
     """x' = weight (x - E[x]) / sqrt(Var[x] + eps) + bias, for each channel over each graph.
@@ -1184,16 +1206,16 @@ class InstanceNorm(SpecModule):
         track_running_stats: bool = False,
         device: None = None,
         *,
-        rngs: nnx.Rngs | None = None,
+        rngs: flax.nnx.Rngs | None = None,
     ) -> None: ...
     def __call__(
         self,
-        x: Any,
-        batch: Any = None,
-        batch_size: Any = None,
+        x: Array,
+        batch: Array | Shard | None = None,
+        batch_size: int | None = None,
         *,
         deterministic: bool | None = None,
-    ) -> Any: ...
+    ) -> Array: ...
 
 class JumpingKnowledge(SpecModule):
     """Combines the outputs of a network's layers, a list of [nodes, channels].
@@ -1211,9 +1233,9 @@ class JumpingKnowledge(SpecModule):
         channels: int | None = None,
         num_layers: int | None = None,
         *,
-        rngs: nnx.Rngs | None = None,
+        rngs: flax.nnx.Rngs | None = None,
     ) -> None: ...
-    def __call__(self, xs: Sequence[Any], *, deterministic: bool | None = None) -> Any: ...
+    def __call__(self, xs: Sequence[Array], *, deterministic: bool | None = None) -> Array: ...
 
 class LGConv(SpecModule):
     """X' = S X, with no self-loops; without `normalize`, A X.
@@ -1221,10 +1243,15 @@ class LGConv(SpecModule):
     He et al. 2020, "LightGCN". S is D^-1/2 A D^-1/2. Called as `GCNConv` is.
     """
 
-    def __init__(self, normalize: bool = True, *, rngs: nnx.Rngs | None = None) -> None: ...
+    def __init__(self, normalize: bool = True, *, rngs: flax.nnx.Rngs | None = None) -> None: ...
     def __call__(
-        self, x: Any, edge_index: Any, edge_weight: Any = None, *, deterministic: bool | None = None
-    ) -> Any: ...
+        self,
+        x: Array,
+        edge_index: Adj | Shard,
+        edge_weight: Array | None = None,
+        *,
+        deterministic: bool | None = None,
+    ) -> Array: ...
 
 class LayerNorm(SpecModule):
     """x' = weight (x - E[x]) / sqrt(Var[x] + eps) + bias, over all channels.
@@ -1250,16 +1277,16 @@ class LayerNorm(SpecModule):
         mode: str = "graph",
         device: None = None,
         *,
-        rngs: nnx.Rngs | None = None,
+        rngs: flax.nnx.Rngs | None = None,
     ) -> None: ...
     def __call__(
         self,
-        x: Any,
-        batch: Any = None,
-        batch_size: Any = None,
+        x: Array,
+        batch: Array | Shard | None = None,
+        batch_size: int | None = None,
         *,
         deterministic: bool | None = None,
-    ) -> Any: ...
+    ) -> Array: ...
 
 class Linear(SpecModule):
     """x' = x W^T + b, as PyG's `Linear`.
@@ -1282,69 +1309,115 @@ class Linear(SpecModule):
         weight_initializer: str | None = None,
         bias_initializer: str | None = None,
         *,
-        rngs: nnx.Rngs | None = None,
+        rngs: flax.nnx.Rngs | None = None,
     ) -> None: ...
-    def __call__(self, x: Any, *, deterministic: bool | None = None) -> Any: ...
+    def __call__(self, x: Array, *, deterministic: bool | None = None) -> Array: ...
+
+class MLP(SpecModule):
+    """Linear maps, each followed by a norm, an activation and dropout.
+
+    Called with x [..., in_channels], and optionally `batch` and `batch_size` for the norms, which
+    need x [rows, in_channels]. With a bool for `return_emb` it returns the output and, for True,
+    the last hidden features.
+
+    Args:
+        channel_list: every width, from the input's to the output's. Or else:
+        in_channels, hidden_channels, out_channels, num_layers: the same, with equal hidden widths.
+        dropout: one probability for the hidden layers, or one for each layer.
+        act, act_kwargs: a name with its options, a function, a module or None.
+        act_first: whether the activation comes before the norm.
+        norm, norm_kwargs: a name such as "layer_norm" with its options, a layer to copy, or None.
+        plain_last: whether the last map has no norm and no activation.
+        bias: whether the maps have biases; or that, for each.
+    """
+
+    def __init__(
+        self,
+        channel_list: Sequence[int] | int | None = None,
+        *,
+        in_channels: int | None = None,
+        hidden_channels: int | None = None,
+        out_channels: int | None = None,
+        num_layers: int | None = None,
+        dropout: float | Sequence[float] = 0.0,
+        act: str | Layer | Callable[..., object] | None = "relu",
+        act_first: bool = False,
+        act_kwargs: Mapping[str, Any] | None = None,
+        norm: str | Layer | Callable[..., object] | None = "batch_norm",
+        norm_kwargs: Mapping[str, Any] | None = None,
+        plain_last: bool = True,
+        bias: bool | Sequence[bool] = True,
+        rngs: flax.nnx.Rngs | None = None,
+    ) -> None: ...
+    def __call__(
+        self,
+        x: Array,
+        batch: Array | Shard | None = None,
+        batch_size: int | None = None,
+        return_emb: bool | None = None,
+        *,
+        deterministic: bool | None = None,
+    ) -> Any: ...
 
 class MaxAggregation(SpecModule):
     """The maximum of each group, or 0. Called as any `Aggregation` is."""
 
-    def __init__(self, *, rngs: nnx.Rngs | None = None) -> None: ...
+    def __init__(self, *, rngs: flax.nnx.Rngs | None = None) -> None: ...
     def __call__(
         self,
-        x: Any,
-        index: Any | Graph = None,
-        ptr: Any = None,
-        dim_size: Any = None,
+        x: Array,
+        index: Array | Graph | None = None,
+        ptr: Array | None = None,
+        dim_size: int | None = None,
         dim: int = -2,
         *,
         deterministic: bool | None = None,
-    ) -> Any: ...
+    ) -> Array: ...
 
 class MeanAggregation(SpecModule):
     """The mean of each group, or 0. Called as any `Aggregation` is."""
 
-    def __init__(self, *, rngs: nnx.Rngs | None = None) -> None: ...
+    def __init__(self, *, rngs: flax.nnx.Rngs | None = None) -> None: ...
     def __call__(
         self,
-        x: Any,
-        index: Any | Graph = None,
-        ptr: Any = None,
-        dim_size: Any = None,
+        x: Array,
+        index: Array | Graph | None = None,
+        ptr: Array | None = None,
+        dim_size: int | None = None,
         dim: int = -2,
         *,
         deterministic: bool | None = None,
-    ) -> Any: ...
+    ) -> Array: ...
 
 class MinAggregation(SpecModule):
     """The minimum of each group, or 0. Called as any `Aggregation` is."""
 
-    def __init__(self, *, rngs: nnx.Rngs | None = None) -> None: ...
+    def __init__(self, *, rngs: flax.nnx.Rngs | None = None) -> None: ...
     def __call__(
         self,
-        x: Any,
-        index: Any | Graph = None,
-        ptr: Any = None,
-        dim_size: Any = None,
+        x: Array,
+        index: Array | Graph | None = None,
+        ptr: Array | None = None,
+        dim_size: int | None = None,
         dim: int = -2,
         *,
         deterministic: bool | None = None,
-    ) -> Any: ...
+    ) -> Array: ...
 
 class MulAggregation(SpecModule):
     """The product of each group, or 1. Called as any `Aggregation` is."""
 
-    def __init__(self, *, rngs: nnx.Rngs | None = None) -> None: ...
+    def __init__(self, *, rngs: flax.nnx.Rngs | None = None) -> None: ...
     def __call__(
         self,
-        x: Any,
-        index: Any | Graph = None,
-        ptr: Any = None,
-        dim_size: Any = None,
+        x: Array,
+        index: Array | Graph | None = None,
+        ptr: Array | None = None,
+        dim_size: int | None = None,
         dim: int = -2,
         *,
         deterministic: bool | None = None,
-    ) -> Any: ...
+    ) -> Array: ...
 
 class MultiAggregation(SpecModule):
     """Several aggregations, combined.
@@ -1363,23 +1436,23 @@ class MultiAggregation(SpecModule):
 
     def __init__(
         self,
-        aggrs: Sequence[Any],
+        aggrs: Sequence[str | Layer | Callable[..., object]],
         aggrs_kwargs: Sequence[Mapping[str, Any]] | None = None,
         mode: str | None = "cat",
         mode_kwargs: Mapping[str, Any] | None = None,
         *,
-        rngs: nnx.Rngs | None = None,
+        rngs: flax.nnx.Rngs | None = None,
     ) -> None: ...
     def __call__(
         self,
-        x: Any,
-        index: Any | Graph = None,
-        ptr: Any = None,
-        dim_size: Any = None,
+        x: Array,
+        index: Array | Graph | None = None,
+        ptr: Array | None = None,
+        dim_size: int | None = None,
         dim: int = -2,
         *,
         deterministic: bool | None = None,
-    ) -> Any: ...
+    ) -> Array: ...
 
 class NNConv(SpecModule):
     """x'_i = W x_i + aggr_j x_j nn(e_ji) + b, where nn(e_ji) is read as a matrix [in, out].
@@ -1403,25 +1476,28 @@ class NNConv(SpecModule):
         self,
         in_channels: int | tuple[int, int],
         out_channels: int,
-        nn: Any,
-        aggr: Any = "add",
+        nn: Layer | Callable[..., object],
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "add",
         root_weight: bool = True,
         bias: bool = True,
         *,
         aggr_kwargs: Mapping[str, Any] | None = None,
-        rngs: nnx.Rngs | None = None,
+        rngs: flax.nnx.Rngs | None = None,
     ) -> None: ...
     def __call__(
         self,
-        x: Any,
-        edge_index: Any,
-        edge_attr: Any = None,
-        size: Any = None,
+        x: Features,
+        edge_index: Adj | Shard,
+        edge_attr: Array | None = None,
+        size: tuple[int | None, int | None] | None = None,
         *,
-        batch: Any = None,
-        batch_size: Any = None,
+        batch: Array | Shard | None = None,
+        batch_size: int | None = None,
         deterministic: bool | None = None,
-    ) -> Any: ...
+    ) -> Array: ...
 
 class PNAConv(SpecModule):
     """x'_i = W [post([x_i, scalers x aggregators_j pre([x_i, x_j, W_e e_ji])]) for each tower] + b.
@@ -1447,25 +1523,32 @@ class PNAConv(SpecModule):
         self,
         in_channels: int,
         out_channels: int,
-        aggregators: Sequence[Any],
+        aggregators: Sequence[str | Layer | Callable[..., object]],
         scalers: Sequence[str],
-        deg: Any,
+        deg: Array | Sequence[float],
         edge_dim: int | None = None,
         towers: int = 1,
         pre_layers: int = 1,
         post_layers: int = 1,
         divide_input: bool = False,
-        act: Any = "relu",
+        act: str | Layer | Callable[..., object] | None = "relu",
         act_kwargs: Mapping[str, Any] | None = None,
         train_norm: bool = False,
         *,
-        rngs: nnx.Rngs | None = None,
+        rngs: flax.nnx.Rngs | None = None,
     ) -> None: ...
     def __call__(
-        self, x: Any, edge_index: Any, edge_attr: Any = None, *, deterministic: bool | None = None
-    ) -> Any: ...
+        self,
+        x: Array,
+        edge_index: Adj | Shard,
+        edge_attr: Array | None = None,
+        *,
+        deterministic: bool | None = None,
+    ) -> Array: ...
     @staticmethod
-    def get_degree_histogram(loader: Any) -> Any: ...
+    def get_degree_histogram(
+        loader: Iterable[Data],
+    ) -> numpy.ndarray[tuple[Any, ...], numpy.dtype[numpy.int64]]: ...
 
 class PairNorm(SpecModule):
     """x' = scale c / sqrt(eps + E[|c|^2]), with c = x - E[x], over each graph.
@@ -1480,16 +1563,16 @@ class PairNorm(SpecModule):
         scale_individually: bool = False,
         eps: float = 1e-05,
         *,
-        rngs: nnx.Rngs | None = None,
+        rngs: flax.nnx.Rngs | None = None,
     ) -> None: ...
     def __call__(
         self,
-        x: Any,
-        batch: Any = None,
-        batch_size: Any = None,
+        x: Array,
+        batch: Array | Shard | None = None,
+        batch_size: int | None = None,
         *,
         deterministic: bool | None = None,
-    ) -> Any: ...
+    ) -> Array: ...
 
 class PointNetConv(SpecModule):
     """x'_i = global_nn(max_j local_nn([x_j, pos_j - pos_i])), over the sources j of i.
@@ -1507,24 +1590,27 @@ class PointNetConv(SpecModule):
 
     def __init__(
         self,
-        local_nn: Any = None,
-        global_nn: Any = None,
+        local_nn: Layer | Callable[..., object] | None = None,
+        global_nn: Layer | Callable[..., object] | None = None,
         add_self_loops: bool = True,
         *,
         aggr_kwargs: Mapping[str, Any] | None = None,
-        aggr: Any = "max",
-        rngs: nnx.Rngs | None = None,
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "max",
+        rngs: flax.nnx.Rngs | None = None,
     ) -> None: ...
     def __call__(
         self,
-        x: Any,
-        pos: Any,
-        edge_index: Any,
+        x: Features | None,
+        pos: Features,
+        edge_index: Adj | Shard,
         *,
-        batch: Any = None,
-        batch_size: Any = None,
+        batch: Array | Shard | None = None,
+        batch_size: int | None = None,
         deterministic: bool | None = None,
-    ) -> Any: ...
+    ) -> Array: ...
 
 class PowerMeanAggregation(SpecModule):
     """E[x^p]^(1/p), for each feature over each group.
@@ -1546,18 +1632,18 @@ class PowerMeanAggregation(SpecModule):
         clamp_min: float | None = 0.0001,
         clamp_max: float | None = 100.0,
         *,
-        rngs: nnx.Rngs | None = None,
+        rngs: flax.nnx.Rngs | None = None,
     ) -> None: ...
     def __call__(
         self,
-        x: Any,
-        index: Any | Graph = None,
-        ptr: Any = None,
-        dim_size: Any = None,
+        x: Array,
+        index: Array | Graph | None = None,
+        ptr: Array | None = None,
+        dim_size: int | None = None,
         dim: int = -2,
         *,
         deterministic: bool | None = None,
-    ) -> Any: ...
+    ) -> Array: ...
 
 class RGCNConv(SpecModule):
     """x'_i = x_i W_root + sum_r (aggr_j x_j) W_r + b, over the sources j of i in each relation r.
@@ -1594,11 +1680,16 @@ class RGCNConv(SpecModule):
         is_sorted: bool = False,
         bias: bool = True,
         *,
-        rngs: nnx.Rngs | None = None,
+        rngs: flax.nnx.Rngs | None = None,
     ) -> None: ...
     def __call__(
-        self, x: Any, edge_index: Any, edge_type: Any = None, *, deterministic: bool | None = None
-    ) -> Any: ...
+        self,
+        x: Features,
+        edge_index: Adj | Shard,
+        edge_type: Array | None = None,
+        *,
+        deterministic: bool | None = None,
+    ) -> Array: ...
 
 class ResGatedGraphConv(SpecModule):
     """x'_i = W_skip x_i + sum_j act(W_k x_i + W_q x_j) W_v x_j + b, over the sources j of i.
@@ -1621,18 +1712,26 @@ class ResGatedGraphConv(SpecModule):
         self,
         in_channels: int | tuple[int, int],
         out_channels: int,
-        act: Any = "sigmoid",
+        act: str | Layer | Callable[..., object] | None = "sigmoid",
         edge_dim: int | None = None,
         root_weight: bool = True,
         bias: bool = True,
         *,
         aggr_kwargs: Mapping[str, Any] | None = None,
-        aggr: Any = "add",
-        rngs: nnx.Rngs | None = None,
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "add",
+        rngs: flax.nnx.Rngs | None = None,
     ) -> None: ...
     def __call__(
-        self, x: Any, edge_index: Any, edge_attr: Any = None, *, deterministic: bool | None = None
-    ) -> Any: ...
+        self,
+        x: Features,
+        edge_index: Adj | Shard,
+        edge_attr: Array | None = None,
+        *,
+        deterministic: bool | None = None,
+    ) -> Array: ...
 
 class SAGEConv(SpecModule):
     """x'_i = W_l aggr_j x_j + b + W_r x_i, over the sources j of i.
@@ -1657,18 +1756,26 @@ class SAGEConv(SpecModule):
         self,
         in_channels: int | tuple[int, int],
         out_channels: int,
-        aggr: Any = "mean",
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "mean",
         normalize: bool = False,
         root_weight: bool = True,
         project: bool = False,
         bias: bool = True,
         *,
         aggr_kwargs: Mapping[str, Any] | None = None,
-        rngs: nnx.Rngs | None = None,
+        rngs: flax.nnx.Rngs | None = None,
     ) -> None: ...
     def __call__(
-        self, x: Any, edge_index: Any, size: Any = None, *, deterministic: bool | None = None
-    ) -> Any: ...
+        self,
+        x: Features,
+        edge_index: Adj | Shard,
+        size: tuple[int | None, int | None] | None = None,
+        *,
+        deterministic: bool | None = None,
+    ) -> Array: ...
 
 class SAGPooling(SpecModule):
     """As `TopKPooling`, but the scores come from a convolution to one channel.
@@ -1687,24 +1794,24 @@ class SAGPooling(SpecModule):
         self,
         in_channels: int,
         ratio: float = 0.5,
-        GNN: Any = None,
+        GNN: Callable[..., Layer | Callable[..., object]] | None = None,
         min_score: float | None = None,
         multiplier: float = 1.0,
-        nonlinearity: Any = "tanh",
+        nonlinearity: str | Layer | Callable[..., object] | None = "tanh",
         *,
         gnn_kwargs: Mapping[str, Any] | None = None,
-        rngs: nnx.Rngs | None = None,
+        rngs: flax.nnx.Rngs | None = None,
     ) -> None: ...
     def __call__(
         self,
-        x: Any,
-        edge_index: Any,
-        edge_attr: Any = None,
-        batch: Any = None,
-        attn: Any = None,
+        x: Array,
+        edge_index: Adj,
+        edge_attr: Array | None = None,
+        batch: Array | None = None,
+        attn: Array | None = None,
         *,
-        batch_size: Any = None,
-        capacity: Any = None,
+        batch_size: int | None = None,
+        capacity: tuple[int, int] | None = None,
         deterministic: bool | None = None,
     ) -> Any: ...
 
@@ -1724,11 +1831,16 @@ class SGConv(SpecModule):
         add_self_loops: bool = True,
         bias: bool = True,
         *,
-        rngs: nnx.Rngs | None = None,
+        rngs: flax.nnx.Rngs | None = None,
     ) -> None: ...
     def __call__(
-        self, x: Any, edge_index: Any, edge_weight: Any = None, *, deterministic: bool | None = None
-    ) -> Any: ...
+        self,
+        x: Array,
+        edge_index: Adj | Shard,
+        edge_weight: Array | None = None,
+        *,
+        deterministic: bool | None = None,
+    ) -> Array: ...
 
 class Sequential(SpecModule):
     """Runs layers and functions in turn, on named values. It returns those of the last step.
@@ -1748,7 +1860,7 @@ class Sequential(SpecModule):
         input_args: str,
         modules: Sequence[Any] | Mapping[str, Any],
         *,
-        rngs: nnx.Rngs | None = None,
+        rngs: flax.nnx.Rngs | None = None,
     ) -> None: ...
     def __call__(self, *args: Any, deterministic: bool | None = None, **kwargs: Any) -> Any: ...
 
@@ -1760,18 +1872,18 @@ class Set2Set(SpecModule):
     """
 
     def __init__(
-        self, in_channels: int, processing_steps: int, *, rngs: nnx.Rngs | None = None
+        self, in_channels: int, processing_steps: int, *, rngs: flax.nnx.Rngs | None = None
     ) -> None: ...
     def __call__(
         self,
-        x: Any,
-        index: Any | Graph = None,
-        ptr: Any = None,
-        dim_size: Any = None,
+        x: Array,
+        index: Array | Graph | None = None,
+        ptr: Array | None = None,
+        dim_size: int | None = None,
         dim: int = -2,
         *,
         deterministic: bool | None = None,
-    ) -> Any: ...
+    ) -> Array: ...
 
 class SoftmaxAggregation(SpecModule):
     """sum_i softmax_i(t x_i) x_i, for each feature over each group.
@@ -1792,18 +1904,18 @@ class SoftmaxAggregation(SpecModule):
         semi_grad: bool = False,
         channels: int = 1,
         *,
-        rngs: nnx.Rngs | None = None,
+        rngs: flax.nnx.Rngs | None = None,
     ) -> None: ...
     def __call__(
         self,
-        x: Any,
-        index: Any | Graph = None,
-        ptr: Any = None,
-        dim_size: Any = None,
+        x: Array,
+        index: Array | Graph | None = None,
+        ptr: Array | None = None,
+        dim_size: int | None = None,
         dim: int = -2,
         *,
         deterministic: bool | None = None,
-    ) -> Any: ...
+    ) -> Array: ...
 
 class SplineConv(SpecModule):
     """x'_i = W x_i + aggr_j x_j h(e_ji) + b, where the matrix h is a B-spline in e_ji.
@@ -1834,52 +1946,55 @@ class SplineConv(SpecModule):
         kernel_size: int | Sequence[int],
         is_open_spline: bool | Sequence[bool] = True,
         degree: int = 1,
-        aggr: Any = "mean",
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "mean",
         root_weight: bool = True,
         bias: bool = True,
         *,
         aggr_kwargs: Mapping[str, Any] | None = None,
-        rngs: nnx.Rngs | None = None,
+        rngs: flax.nnx.Rngs | None = None,
     ) -> None: ...
     def __call__(
         self,
-        x: Any,
-        edge_index: Any,
-        edge_attr: Any = None,
-        size: Any = None,
+        x: Features,
+        edge_index: Adj | Shard,
+        edge_attr: Array | None = None,
+        size: tuple[int | None, int | None] | None = None,
         *,
         deterministic: bool | None = None,
-    ) -> Any: ...
+    ) -> Array: ...
 
 class StdAggregation(SpecModule):
     """The square root of `VarAggregation`. As in PyG, it is 0 for a variance up to 1e-5."""
 
-    def __init__(self, semi_grad: bool = False, *, rngs: nnx.Rngs | None = None) -> None: ...
+    def __init__(self, semi_grad: bool = False, *, rngs: flax.nnx.Rngs | None = None) -> None: ...
     def __call__(
         self,
-        x: Any,
-        index: Any | Graph = None,
-        ptr: Any = None,
-        dim_size: Any = None,
+        x: Array,
+        index: Array | Graph | None = None,
+        ptr: Array | None = None,
+        dim_size: int | None = None,
         dim: int = -2,
         *,
         deterministic: bool | None = None,
-    ) -> Any: ...
+    ) -> Array: ...
 
 class SumAggregation(SpecModule):
     """The sum of each group. Called as any `Aggregation` is."""
 
-    def __init__(self, *, rngs: nnx.Rngs | None = None) -> None: ...
+    def __init__(self, *, rngs: flax.nnx.Rngs | None = None) -> None: ...
     def __call__(
         self,
-        x: Any,
-        index: Any | Graph = None,
-        ptr: Any = None,
-        dim_size: Any = None,
+        x: Array,
+        index: Array | Graph | None = None,
+        ptr: Array | None = None,
+        dim_size: int | None = None,
         dim: int = -2,
         *,
         deterministic: bool | None = None,
-    ) -> Any: ...
+    ) -> Array: ...
 
 class TAGConv(SpecModule):
     """X' = sum_{k=0..K} S^k X W_k^T + b, with no self-loops; without `normalize`, A for S.
@@ -1896,11 +2011,16 @@ class TAGConv(SpecModule):
         bias: bool = True,
         normalize: bool = True,
         *,
-        rngs: nnx.Rngs | None = None,
+        rngs: flax.nnx.Rngs | None = None,
     ) -> None: ...
     def __call__(
-        self, x: Any, edge_index: Any, edge_weight: Any = None, *, deterministic: bool | None = None
-    ) -> Any: ...
+        self,
+        x: Array,
+        edge_index: Adj | Shard,
+        edge_weight: Array | None = None,
+        *,
+        deterministic: bool | None = None,
+    ) -> Array: ...
 
 class TopKPooling(SpecModule):
     """Keeps the nodes with the highest y = nonlinearity(x p / |p|), as x y, and their edges.
@@ -1927,20 +2047,20 @@ class TopKPooling(SpecModule):
         ratio: float = 0.5,
         min_score: float | None = None,
         multiplier: float = 1.0,
-        nonlinearity: Any = "tanh",
+        nonlinearity: str | Layer | Callable[..., object] | None = "tanh",
         *,
-        rngs: nnx.Rngs | None = None,
+        rngs: flax.nnx.Rngs | None = None,
     ) -> None: ...
     def __call__(
         self,
-        x: Any,
-        edge_index: Any,
-        edge_attr: Any = None,
-        batch: Any = None,
-        attn: Any = None,
+        x: Array,
+        edge_index: Adj,
+        edge_attr: Array | None = None,
+        batch: Array | None = None,
+        attn: Array | None = None,
         *,
-        batch_size: Any = None,
-        capacity: Any = None,
+        batch_size: int | None = None,
+        capacity: tuple[int, int] | None = None,
         deterministic: bool | None = None,
     ) -> Any: ...
 
@@ -1976,13 +2096,13 @@ class TransformerConv(SpecModule):
         bias: bool = True,
         root_weight: bool = True,
         *,
-        rngs: nnx.Rngs | None = None,
+        rngs: flax.nnx.Rngs | None = None,
     ) -> None: ...
     def __call__(
         self,
-        x: Any,
-        edge_index: Any,
-        edge_attr: Any = None,
+        x: Features,
+        edge_index: Adj | Shard,
+        edge_attr: Array | None = None,
         return_attention_weights: bool | None = None,
         *,
         deterministic: bool | None = None,
@@ -1994,14 +2114,24 @@ class VarAggregation(SpecModule):
     With `semi_grad`, the first term has no gradient.
     """
 
-    def __init__(self, semi_grad: bool = False, *, rngs: nnx.Rngs | None = None) -> None: ...
+    def __init__(self, semi_grad: bool = False, *, rngs: flax.nnx.Rngs | None = None) -> None: ...
     def __call__(
         self,
-        x: Any,
-        index: Any | Graph = None,
-        ptr: Any = None,
-        dim_size: Any = None,
+        x: Array,
+        index: Array | Graph | None = None,
+        ptr: Array | None = None,
+        dim_size: int | None = None,
         dim: int = -2,
         *,
         deterministic: bool | None = None,
-    ) -> Any: ...
+    ) -> Array: ...
+
+custom_calls = targets
+
+def to_hetero(
+    module: Layer | Callable[..., object],
+    metadata: tuple[Sequence[str], Sequence[tuple[str, str, str]]],
+    aggr: str = "sum",
+    *,
+    rngs: flax.nnx.Rngs | None = None,
+) -> SpecModule: ...

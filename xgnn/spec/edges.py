@@ -163,16 +163,17 @@ class Edges:
 
     def per_edge(self, part: Callable[..., Array], values: Array) -> Array:
         """The same for a row for each edge, where those of padded edges are finite."""
-        graph, index = self.graph, self.graph.by_target.index
-        if isinstance(self.batch, Shard):
-            return per_row(part, values, Shard(self.batch.graph, self.batch.sent, index), 1)
-        xp, like = namespace(x=values, batch=self.batch)
-        if self.batch is None:
+        given, index = self.batch, self.graph.by_target.index
+        nodes = given.nodes if isinstance(given, Shard) else given
+        xp, like = namespace(x=values, batch=nodes)
+        if nodes is None:
             batch = xp.remembered([index], "one graph", lambda: -xp.cast(index < 0, "int32"))
             return per_row(part, values, batch, 1)
-        batch = as_index(xp, "batch", self.batch, like)
-        check_rows(xp, "batch", batch, graph, "targets")
-        return per_row(part, values, ops.gather_dst(graph, batch + 1) - 1, self.batch_size)
+        nodes = as_index(xp, "batch", nodes, like)
+        check_rows(xp, "batch", nodes, self.graph, "targets")
+        batch = ops.gather_dst(self.graph, nodes + 1) - 1  # a padded node may have a self-loop
+        rows = Shard(given.graph, given.sent, batch) if isinstance(given, Shard) else batch
+        return per_row(part, values, rows, self.batch_size)
 
     def apply(self, part: Callable[..., Array], values: Array) -> Array:
         """`part(values)`, with padded edges left out of its gradients and its norms."""
