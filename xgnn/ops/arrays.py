@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import cast
 
 from xgnn.core import namespace as shared
-from xgnn.core.arrays import Array, ArrayT, DType, Operand, Size
+from xgnn.core.arrays import Array, ArrayT, DType, Size
 from xgnn.core.namespace import FLOATS, Namespace
 from xgnn.ops.checks import as_axis
 from xgnn.ops.frameworks import converted, fx_leaf, namespace
@@ -24,7 +24,7 @@ def _several(arrays: Sequence[ArrayT]) -> tuple[Namespace, list[ArrayT]]:
     return xp, [converted(xp, name, x, like) for name, x in named.items()]
 
 
-def _operand(xp: Namespace, name: str, x: Array | float, like: Array | None) -> Operand:
+def _operand(xp: Namespace, name: str, x: ArrayT | float, like: Array | None) -> ArrayT | float:
     return x if isinstance(x, (int, float)) else converted(xp, name, x, like)
 
 
@@ -93,8 +93,8 @@ def where(condition: ArrayT, x1: Array | float, x2: Array | float) -> ArrayT:
     condition = converted(xp, "condition", condition, like)
     if xp.dtype_name(condition) != "bool":
         raise TypeError(f"condition has dtype {xp.dtype_name(condition)}; expected bool")
-    out: ArrayT = xp.where(condition, _operand(xp, "x1", x1, like), _operand(xp, "x2", x2, like))
-    return out
+    x1, x2 = _operand(xp, "x1", x1, like), _operand(xp, "x2", x2, like)
+    return cast(ArrayT, xp.where(condition, x1, x2))
 
 
 @fx_leaf

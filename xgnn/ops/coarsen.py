@@ -19,7 +19,7 @@ from xgnn.ops.messages import merge_values
 from xgnn.ops.pairs import distinct_pairs, shared_index
 from xgnn.ops.subgraphs import capacity_pair, read_edges, renumbered
 
-Transform: TypeAlias = Callable[[Any], object] | None
+Transform: TypeAlias = Callable[[Any], Any] | None
 
 
 def _without_padding(xp: Namespace, cluster: Array, batch: Array | None, like: Array) -> Array:
@@ -68,8 +68,8 @@ def _pool_x(
     cluster = _without_padding(xp, cluster, batch, like)
     if size is None:
         clusters, room = _clusters(xp, cluster, capacity)
-        x = room.guarded(xp, _merged(xp, clusters, "x", x, reduce))
-        return room.after(x, _graphs(xp, clusters, batch))
+        pooled = room.guarded(xp, _merged(xp, clusters, "x", x, reduce))
+        return room.after(pooled, _graphs(xp, clusters, batch))
     if capacity is not None:
         raise ValueError("size and capacity cannot both be given")
     if batch_size is None:

@@ -35,9 +35,8 @@ def one_each(weight: Array | None) -> Array | None:
     return weight
 
 
-def _features(graph: Graph, given: Array, width: int, dtype: DType, fill: Fill | None) -> Array:
-    attr: Array
-    xp, graph, attr = prepared(graph, edge_attr=given)
+def _features(graph: Graph, attr: Array, width: int, dtype: DType, fill: Fill | None) -> Array:
+    xp, graph, attr = prepared(graph, edge_attr=attr)
     check_rows(xp, "edge_attr", attr, graph, "edges")
     found = (*xp.shape(attr), 1)[1]
     width = found if width == -1 else width
@@ -46,19 +45,19 @@ def _features(graph: Graph, given: Array, width: int, dtype: DType, fill: Fill |
             f"edge_attr has shape {list(xp.shape(attr))}, but the layer takes {width} edge features"
         )
     dtype = attr.dtype if dtype is None else dtype
-    attr = xp.cast(attr[:, None] if attr.ndim == 1 else attr, dtype)
-    attr = fill_padding(xp, graph, attr, 0)  # they reach the gradient of a linear map
+    rows: Array = xp.cast(attr[:, None] if attr.ndim == 1 else attr, dtype)
+    rows = fill_padding(xp, graph, rows, 0)  # they reach the gradient of a linear map
     if fill is None:
-        return attr
+        return rows
     source, target, count = graph.by_source.index, graph.by_target.index, graph.num_targets
     if isinstance(fill, str):
         others = derived_index(xp, xp.where(source == target, -1, target), count)
-        loops = ops.aggregate(others, attr, fill)
+        loops = ops.aggregate(others, rows, fill)
     elif isinstance(fill, tuple):
         loops = xp.concatenate([xp.full(source, (count, 1), value, dtype) for value in fill], 1)
     else:
         loops = xp.full(source, (count, width), fill, dtype)
-    return xp.concatenate([attr, loops])
+    return xp.concatenate([rows, loops])
 
 
 @dataclass(eq=False)

@@ -52,5 +52,5 @@ class JumpingKnowledge(Layer):
             return [output for output, _ in states[1:]]
 
         both = [ops.stack(outputs(xs, False), 1), ops.stack(outputs(xs[::-1], True)[::-1], 1)]
-        weights: Array = ops.softmax(m.att(ops.concat(both)), dim=1)
-        return (weights * ops.stack(xs, 1)).sum(1)
+        stacked: Array = ops.stack(xs, 1)
+        return (stacked * ops.softmax(m.att(ops.concat(both)), dim=1)).sum(1)
