@@ -252,7 +252,7 @@ def test_a_cut_or_newer_file_is_refused(tmp_path, format):
         file.write_bytes(content)
         with pytest.raises(ValueError, match=r"model is not a checkpoint.*(truncated|damaged)"):
             checkpoint.load(weights, path)
-    with mock.patch("xgnn.checkpoint.contents.NEWEST_VERSION", 3):
+    with mock.patch("xgnn.checkpoint.formats.flat.NEWEST_VERSION", 3):
         checkpoint.save(weights, path, optax.sgd(0.1).init(weights), format=format)
     with pytest.raises(ValueError, match=r"version '3'.*upgrade xgnn"):
         checkpoint.load(weights, path)

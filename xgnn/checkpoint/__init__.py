@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, TypeVar, overload
 
 from xgnn.checkpoint import configuration, files, fitting
-from xgnn.checkpoint.layouts import ConversionWarning
+from xgnn.checkpoint.fitting import ConversionWarning
 from xgnn.checkpoint.names import Rename
 from xgnn.checkpoint.verification import Report, verify
 from xgnn.core.options import check_choice
@@ -145,7 +145,7 @@ def transfer(
     if optimizers is not None and (type(optimizers) not in (tuple, list) or len(optimizers) != 2):
         raise TypeError("optimizers must be a pair: the source's, and the target's")
     first, second = optimizers or (None, None)
-    stored = fitting.snapshot(source, first, inputs, with_spec=False)
+    stored = fitting.snapshot(source, first, inputs)
     return fitting.fit(stored, "the source", target, second, rename, inputs)
 
 

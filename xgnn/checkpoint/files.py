@@ -6,11 +6,11 @@ import importlib
 import importlib.util
 import os
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
 
-from xgnn.checkpoint.contents import Checkpoint, Moments, Refusal
+from xgnn.checkpoint.contents import Checkpoint, Refusal, check_fits_in_memory
 from xgnn.files.atomic import replacing
 from xgnn.files.placeholders import placeholder
 
@@ -48,6 +48,7 @@ def format_of(path: Path) -> str:
         start = file.read(64)
     if not start:
         raise Refusal("it is empty")
+    check_fits_in_memory(path.stat().st_size)
     if start[8:9] == b"{" and start[6:8] == b"\0\0":  # after the length of the header
         return "safetensors"
     if start.startswith(b"\x80") and _LEGACY_TORCH in start:
@@ -55,6 +56,7 @@ def format_of(path: Path) -> str:
     if start.startswith(b"PK"):
         with zipfile.ZipFile(path) as archive:
             names = archive.namelist()
+            check_fits_in_memory(sum(member.file_size for member in archive.infolist()))
         if any(name.endswith("/data.pkl") for name in names):
             return "torch"
         if all(name.endswith(".npy") for name in names):
@@ -86,13 +88,8 @@ def read(path: str | os.PathLike[str]) -> Checkpoint:
         location.open("rb").close()  # for Python's own errors about a missing or private file
     with _reading(path):
         checkpoint: Checkpoint = _module(format_of(location)).read(location)
-    if callable(read_moments := checkpoint.optimizer):
-
-        def guarded(is_buffer: Callable[[str], bool]) -> Moments:
-            with _reading(path, ValueError):  # that says which state has no conversion
-                return read_moments(is_buffer)
-
-        checkpoint.optimizer = guarded
+    if callable(checkpoint.optimizer):  # its ValueError says which state has no conversion
+        checkpoint.optimizer = _reading(path, ValueError)(checkpoint.optimizer)
     return checkpoint
 
 

@@ -1,29 +1,26 @@
 """Takes a checkpoint from a model, and fits one to a model: all of it, or nothing."""
 
-import copy
-import dataclasses
 import difflib
 import sys
 import warnings
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeGuard
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
-from xgnn.checkpoint import configuration, models, modules, optax_rules, optax_state, torch_state
-from xgnn.checkpoint.contents import COUNTER, Checkpoint, Moments, Weights, is_float
-from xgnn.checkpoint.layouts import ConversionWarning
+from xgnn.checkpoint import configuration, kinds, models, optimizers
+from xgnn.checkpoint.contents import Checkpoint, Shapes, Weights, is_float
 from xgnn.checkpoint.names import Rename, owner_of
 from xgnn.checkpoint.translation import Translation
 from xgnn.core.arrays import Array
 from xgnn.ops.frameworks import framework_of
-from xgnn.spec.arrays import identity, is_abstract, is_instance, is_waiting
-from xgnn.spec.slots import Slots, joined
-from xgnn.spec.widths import stored_width, unknown_shapes
-
-if TYPE_CHECKING:
-    from torch.optim import Optimizer
+from xgnn.spec import Buffer, Parameter, Tied
+from xgnn.spec.arrays import as_numpy, is_abstract, is_waiting
+from xgnn.spec.buffers import COUNTER
+from xgnn.spec.modules import parts_in, spec_of
+from xgnn.spec.slots import joined
+from xgnn.spec.widths import Unshaped, stored_width, unknown_shapes
 
 _VARIABLES = "linen"  # the host that a file records for a dict with "params" or "batch_stats"
 _ALL_THE_SAME = (
@@ -32,47 +29,59 @@ _ALL_THE_SAME = (
 )
 
 
-def _in_torch(optimizer: object) -> "TypeGuard[Optimizer]":
-    return is_instance(optimizer, "torch.optim", "Optimizer")
+class ConversionWarning(UserWarning):
+    """The weights fit, but the model was given other settings than they were saved with."""
 
 
-def snapshot(
-    model: object, optimizer: object, inputs: Sequence[object] | None, with_spec: bool = True
-) -> Checkpoint:
+def snapshot(model: object, optimizer: object, inputs: Sequence[object] | None) -> Checkpoint:
     """Its arrays may share the model's memory."""
     weights, slots = models.weights_of(model), models.slots_of(model)
-    members, moments = modules.modules_in(model, inputs), None
-    if _in_torch(optimizer):
-        moments = torch_state.moments_of(optimizer, slots, weights)
-    elif optimizer is not None:
-        moments = optax_state.moments_of(optimizer, weights)
-    spec = configuration.of(members) if with_spec else None
-    aliases, types = modules.aliases_in(model, members, slots.arrays), modules.described(members)
-    host = models.host_of_model(model)
+    host, modules = models.host_of_model(model), models.modules_in(model, inputs)
     origin = host.name if host else None if slots.buffers is None else _VARIABLES
-    stored = Checkpoint(weights, origin, types, slots.buffers, aliases, spec, moments)
-    lazy = dict.fromkeys([*slots.arrays, *modules.lazy_in(members)])
-    stored.unshaped = [name for name in lazy if name not in weights]
+    aliases, names = host.aliases(model) if host else {}, dict.fromkeys(slots.arrays)
+    for path, module in modules.items():  # a spec also knows the parts that its host does not list
+        if spec := spec_of(module):
+            waits = unknown_shapes(spec)
+            for name, part in parts_in(spec, path):
+                if isinstance(part, Tied) and name not in modules and name not in slots.arrays:
+                    aliases[name] = joined(path, part.name)
+                elif isinstance(part, Parameter | Buffer) and waits:
+                    names[name] = None
+    stored = Checkpoint(weights, origin, kinds.described(modules), slots.buffers, aliases)
+    stored.spec, stored.unshaped = configuration.of(modules), [n for n in names if n not in weights]
+    if optimizer is not None:
+        stored.optimizer = optimizers.state_of(optimizer, slots).moments(weights)
     return stored
 
 
+def _completed(translate: Translation, weights: Weights) -> tuple[dict[str, Array], Weights]:
+    """The model's arrays that must be filled, and the weights with what a source may lack."""
+    own, weights = translate.target.arrays, dict(weights)
+    for name, old in own.items():
+        if name.rpartition(".")[2] == COUNTER and name not in weights:
+            # A norm keeps its own count of batches if none is stored, as from Flax or an old torch.
+            weights[name] = np.zeros(old.shape, old.dtype) if is_abstract(old) else as_numpy(old)
+        is_flag = name in weights and "bool" in str(getattr(old, "dtype", ""))
+        if is_flag and np.isin(weights[name], (0, 1)).all():
+            weights[name] = weights[name].astype(bool)  # xgnn 0.1 stored those as floats from JAX
+    # Lazy layers that ran on neither side are left out. Linen holds nothing for those.
+    unshaped = set(filter(None, map(translate.paired, translate.stored.unshaped)))
+    lazy = {owner_of(name) for name, array in own.items() if is_waiting(array)}
+    absent = set(map(owner_of, unshaped)) - set(map(owner_of, own))
+    return (
+        {n: x for n, x in own.items() if n not in unshaped or owner_of(n) not in lazy},
+        {n: x for n, x in weights.items() if owner_of(n) not in absent},
+    )
+
+
 def _dtype_problem(name: str, old: Array, new: np.ndarray) -> Iterator[str]:
-    if is_float(old.dtype) != is_float(new.dtype):
-        yield f"{name}: dtype {new.dtype}, but the model has {old.dtype}"
-    elif framework_of(old) == "jax" or is_abstract(old):
+    held = getattr(old, "dtype", "float32")  # a parameter that waits for a width may have none
+    if is_float(held) != is_float(new.dtype):
+        yield f"{name}: dtype {new.dtype}, but the model has {held}"
+    elif framework_of(old) == "jax" or is_abstract(old) or isinstance(old, Unshaped):
         kept = sys.modules["jax"].dtypes.canonicalize_dtype(new.dtype)
         if kept != new.dtype and (is_float(kept) or (new.astype(kept) != new).any()):
             yield f"{name}: dtype {new.dtype}, which JAX keeps only with jax_enable_x64"
-
-
-def _with_flags(arrays: dict[str, Array], weights: Weights) -> Weights:
-    """Zeros and ones are taken for a bool array. xgnn 0.1 kept a bool Buffer as floats in JAX."""
-    flags = [
-        n for n, x in arrays.items() if n in weights and "bool" in str(getattr(x, "dtype", ""))
-    ]
-    return weights | {
-        n: weights[n].astype(bool) for n in flags if np.isin(weights[n], (0, 1)).all()
-    }
 
 
 def _nearest(name: str, arrays: Collection[str], extra: list[str]) -> list[str]:
@@ -81,166 +90,39 @@ def _nearest(name: str, arrays: Collection[str], extra: list[str]) -> list[str]:
         Counter(owner_of(n) for n in names if not n.endswith(COUNTER)) for names in (arrays, extra)
     )
     alike = [other for other in extra if stored[owner_of(other)] == own[owner_of(name)]]
-    return difflib.get_close_matches(name, alike, 1, 0.5) or difflib.get_close_matches(
-        name, extra, 1
-    )
+    closest = difflib.get_close_matches
+    return closest(name, alike, 1, 0.5) or closest(name, extra, 1)
 
 
 def _mismatches(
-    arrays: dict[str, Array], weights: Weights, as_stored: Mapping[str | None, str]
+    translate: Translation, arrays: dict[str, Array], shapes: Shapes, weights: Weights
 ) -> Iterator[str]:
-    """`as_stored` has the names in the file, which are those that `rename` takes."""
-    extra, missing = [name for name in weights if name not in arrays], 0
-    for name, old in arrays.items():
-        if name not in weights:
-            missing += 1
-            near = _nearest(name, arrays, extra) if missing <= 100 else []  # it is slow
-            yield f"missing: {name}" + (
-                f" (there is {as_stored.get(near[0], near[0])})" if near else ""
-            )
-        elif is_waiting(old):
-            continue
-        elif tuple(old.shape) != weights[name].shape:
-            yield f"{name}: shape {list(weights[name].shape)}, but the model has {list(old.shape)}"
+    as_stored = {translate.paired(name): name for name in translate.stored.weights}  # for `rename`
+    extra, missing = (
+        [n for n in weights if n not in arrays],
+        [n for n in arrays if n not in weights],
+    )
+    for count, name in enumerate(missing):
+        near = _nearest(name, arrays, extra) if count < 100 else []  # it is slow
+        yield f"missing: {name}" + "".join(f" (there is {as_stored.get(n, n)})" for n in near)
+    for name in filter(weights.__contains__, arrays):
+        if (shape := shapes[name]) is not None and shape != weights[name].shape:
+            yield f"{name}: shape {list(weights[name].shape)}, but the model has {list(shape)}"
         else:
-            yield from _dtype_problem(name, old, weights[name])
+            yield from _dtype_problem(name, arrays[name], weights[name])
     yield from (f"not in the model: {as_stored.get(name, name)}" for name in extra)
     if missing and extra:
         yield "If only the names differ, pass rename={the start of a stored name: the model's}"
-
-
-def _hints(translation: Translation, weights: Weights) -> Iterator[str]:
-    for name in translation.target.arrays:
-        path, _, last = name.rpartition(".")
-        other = joined(path, {"kernel": "weight", "weight": "kernel"}.get(last, last))
-        if name not in weights and other in weights:
-            sides = translation.stored_types.get(path), translation.types.get(path)
-            if all(sides):
-                yield f"{path or 'it'} is a {sides[0].kind}, but a {sides[1].kind} in the model"  # type: ignore[union-attr]
-            elif not any(sides):
+    for path, _, last in (name.rpartition(".") for name in missing):
+        if joined(path, {"kernel": "weight", "weight": "kernel"}.get(last, last)) in weights:
+            was, here = translate.stored_types.get(path), translate.types.get(path)
+            if was and here:
+                yield f"{path or 'it'} is a {was.kind}, but a {here.kind} in the model"
+            elif not (was or here):
                 yield (
                     "Layouts are converted by the type of each module, which a dict does not show. "
                     "Pass the module; for Linen, module.bind(variables) with inputs=(...)"
                 )
-            return
-
-
-def _resolved(
-    model: object, slots: Slots, weights: Weights, *, on_a_copy: bool
-) -> tuple[object, Slots]:
-    """The model, after each layer that waits for a width has taken it from the weights."""
-    found = {
-        path: width
-        for path, spec in models.waiting(model, slots).items()
-        if (width := stored_width(spec, weights, path and f"{path}.")) is not None
-    }
-    if not found or not (host := models.host_of_model(model)):
-        return model, slots
-    model = host.with_widths(copy.deepcopy(model) if on_a_copy else model, found)
-    return model, models.slots_of(model)
-
-
-def _unshaped(model: object, slots: Slots, weights: Weights) -> Iterator[str]:
-    for path, spec in models.waiting(model, slots).items():
-        for inner, shape in unknown_shapes(spec).items():
-            if (array := weights.get(name := joined(path, inner))) is not None:
-                yield f"{name}: shape {list(array.shape)}, but the model has {list(shape)}"
-
-
-def _without_unused(
-    arrays: dict[str, Array], weights: Weights, unshaped: set[str]
-) -> tuple[dict[str, Array], Weights]:
-    """Both sides without the lazy layers that ran in neither. Linen holds nothing for those."""
-    lazy = {owner_of(name) for name, array in arrays.items() if is_waiting(array)}
-    absent = set(map(owner_of, unshaped)) - set(map(owner_of, arrays))
-    return (
-        {n: x for n, x in arrays.items() if n not in unshaped or owner_of(n) not in lazy},
-        {n: x for n, x in weights.items() if owner_of(n) not in absent},
-    )
-
-
-def _is_damped(groups: Sequence[Mapping[str, object]] | None) -> bool:
-    return any(group.get("dampening") and group.get("momentum") for group in groups or ())
-
-
-def _moments_for(
-    optimizer: object, stored: Checkpoint, translate: Translation, origin: str
-) -> tuple[Moments, list[str]]:
-    """The stored state under the target's names, with zeros where it has none; and the problems."""
-    target = translate.target
-    if _in_torch(optimizer):
-        needs = torch_state.needs(optimizer, target)
-    else:
-        needs = optax_state.needs(optimizer, target.arrays)
-    moments = stored.moments(lambda name: translate.pairing(name) in (target.buffers or ()))
-    if moments is None:
-        raise ValueError(f"{origin} holds no optimizer state; load it without an optimizer")
-    if reason := optax_rules.mismatch(moments, needs):
-        raise ValueError(f"{origin} {reason}")
-    sides = moments.groups, optimizer.param_groups if _in_torch(optimizer) else None
-    if None in sides and any(map(_is_damped, sides)):
-        raise ValueError(
-            "torch's SGD has dampening, which scales its momentum, and optax's has none; load "
-            f"{origin} without the optimizer"
-        )
-
-    def filled(values: Weights, dtype: type | None = None) -> Weights:
-        """With zeros under every other weight's name, so that whole modules are converted."""
-        found = {id(x): values[n] for n, x in stored.weights.items() if n in values}
-        for x in stored.weights.values():
-            found.setdefault(id(x), np.broadcast_to(np.zeros((), dtype or x.dtype), x.shape))
-        return translate({n: found[id(x)] for n, x in stored.weights.items()}, True)[0]
-
-    def numbered(numbers: Mapping[str, int]) -> dict[str, int]:
-        """A number for each weight goes where that weight goes. The rest get 0."""
-        weights = stored.weights
-        shaped = {
-            n: np.broadcast_to(numbers[n], x.shape) for n, x in weights.items() if n in numbers
-        }
-        return {name: int(x.flat[0]) for name, x in filled(shaped, int).items() if x.size}
-
-    problems = [
-        f"optimizer: {slot} of {name} has shape {list(x.shape)}, unlike its weight"
-        if name in stored.weights
-        else f"optimizer: {slot} of {name} has no stored weight"
-        for slot, values in moments.slots.items()
-        for name, x in values.items()
-        if name not in stored.weights or x.shape != stored.weights[name].shape
-    ]
-    if problems:
-        return moments, problems
-    arrays = {slot: filled(moments.slots.get(slot, {})) for slot in needs.slots}
-    kept = {identity(target.arrays[name]) for name in needs.trained if name in target.arrays}
-    for name, old in target.arrays.items():
-        if identity(old) not in kept and any(name in v and v[name].any() for v in arrays.values()):
-            problems.append(f"optimizer: {name} has a state, but this optimizer does not train it")
-    strays = [name for name in needs.trained if name not in target.arrays]
-    problems += [f"optimizer: {name} is not in the model" for name in strays]
-    lagging, groups = {}, None
-    if "exp_avg" in arrays and (step := moments.step):  # a weight without a state took no step
-        steps = numbered(dict.fromkeys(moments.slots.get("exp_avg", ()), step) | moments.lagging)
-        lagging = {name: taken for name, taken in steps.items() if taken < step}
-    if moments.groups is not None:
-        places = numbered({n: i for i, g in enumerate(moments.groups, 1) for n in g["params"]})
-        groups = [
-            group | {"params": [name for name in places if places[name] == place]}
-            for place, group in enumerate(moments.groups, 1)
-        ]
-    moments = dataclasses.replace(moments, slots=arrays, lagging=lagging, groups=groups)
-    if _in_torch(optimizer):
-        problems += torch_state.lost_settings(optimizer, target, moments)
-        order = {name: place for place, name in enumerate(target.arrays)}
-        if stored.numbers_its_parameters and needs.trained != sorted(
-            needs.trained, key=order.__getitem__
-        ):
-            problems.append(
-                "optimizer: the stored state has no names, and this optimizer does not list its "
-                "parameters as model.parameters() does, so two orders fit. Use load_state_dict, "
-                "which takes the optimizer's, or make the optimizer from model.parameters()"
-            )
-    else:
-        problems += optax_state.lost_counts(optimizer, moments)
-    return moments, problems
 
 
 def fit(
@@ -251,39 +133,32 @@ def fit(
     rename: Rename,
     inputs: Sequence[object] | None,
 ) -> Any:
-    slots, types = models.slots_of(model), modules.described(modules.modules_in(model, inputs))
+    slots, types = models.slots_of(model), kinds.described(models.modules_in(model, inputs))
     translate = Translation(stored, slots, types, rename)
     weights, problems = translate(stored.weights)
-    weights = translate.counters() | weights
+    arrays, weights = _completed(translate, weights)
     if other_layers := list(translate.other_layers()):
         problems = [*other_layers, _ALL_THE_SAME, *problems]
-    if settings := list(translate.differences(fatal=True)):
-        problems += [
-            *settings,
-            "Give the model the stored settings until it has loaded",
-        ]
-    # Widths are tried on a copy, so that a mismatch leaves them unknown.
-    trial, tried = _resolved(model, slots, weights, on_a_copy=True)
-    as_stored = {translate.pairing(name): name for name in stored.weights}
-    arrays, weights = _without_unused(tried.arrays, weights, translate.unshaped())
-    weights = _with_flags(arrays, weights)
-    problems += _mismatches(arrays, weights, as_stored)
-    problems += _unshaped(trial, tried, weights)
-    if optimizer is not None and not problems:
-        moments, problems = _moments_for(optimizer, stored, translate, origin)
+    if settings := translate.other_settings(fatal=True):
+        problems += [*settings, "Give the model the stored settings until it has loaded"]
+    widths, shapes = {}, dict(translate.shapes)
+    for path, spec in models.waiting(model, slots).items():  # they wait until all is known to fit
+        if (width := stored_width(spec, weights, path and f"{path}.")) is not None:
+            widths[path], spec = width, spec.with_width(width)
+        shapes |= {n: tuple(p.shape) for n, p in parts_in(spec, path) if isinstance(p, Parameter)}
+    problems += _mismatches(translate, arrays, shapes, weights)
+    state = None if optimizer is None or problems else optimizers.state_of(optimizer, slots)
+    if state:
+        moments, problems = optimizers.moments_for(state, translate, origin)
     if problems:
         lines = [f"the weights of {origin} do not fit the model:", *problems]
-        raise ValueError("\n  ".join(dict.fromkeys([*lines, *_hints(translate, weights)])))
-
-    if differences := list(translate.differences(fatal=False)):
-        lines = [f"the model's settings differ from those of {origin}:", *differences]
+        raise ValueError("\n  ".join(dict.fromkeys(lines)))
+    if settings := translate.other_settings(fatal=False):
+        lines = [f"the model's settings differ from those of {origin}:", *settings]
         warnings.warn("\n  ".join(lines), ConversionWarning, 3)
 
-    slots = _resolved(model, slots, weights, on_a_copy=False)[1]
+    if widths and (host := models.host_of_model(model)):
+        slots = host.slots(host.with_widths(model, widths))
     model = slots.replace(weights)
-    if _in_torch(optimizer):
-        torch_state.restore(optimizer, slots, moments)
-    elif optimizer is not None:
-        state = optax_state.restored(optimizer, moments, slots.arrays)
-        return model if state is None else (model, state)
-    return model
+    new_state = state.restore(moments) if state else None
+    return model if new_state is None else (model, new_state)

@@ -1,7 +1,7 @@
 """Reads and checks the arrays of a model: a host's, or a dict of them."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -23,19 +23,22 @@ def host_of_model(model: object) -> Host[Any] | None:
     return host if host and host.accepts(model) else None
 
 
-def unchecked_slots(model: object) -> Slots:
-    if host := host_of_model(model):
-        return host.slots(model)
-    if isinstance(model, Mapping):
-        return dict_slots(model)
-    raise TypeError(
-        f"the model has type {type(model).__name__}; expected {expected_models()}; or a dict of "
-        "arrays, such as a state dict or the variables that a Linen module's init returns"
-    )
+def modules_in(model: object, inputs: Sequence[object] | None = None) -> dict[str, object]:
+    """Each module, or its spec, by its path. A dict of arrays has none."""
+    host = host_of_model(model)
+    return host.modules(model, inputs) if host else {}
 
 
 def slots_of(model: object) -> Slots:
-    slots = unchecked_slots(model)
+    if host := host_of_model(model):
+        slots = host.slots(model)
+    elif isinstance(model, Mapping):
+        slots = dict_slots(model)
+    else:
+        raise TypeError(
+            f"the model has type {type(model).__name__}; expected {expected_models()}; or a dict "
+            "of arrays, such as a state dict or the variables that a Linen module's init returns"
+        )
     for name, array in slots.arrays.items():
         if is_waiting(array) or is_abstract(array):
             continue
@@ -56,7 +59,7 @@ def slots_of(model: object) -> Slots:
 def waiting(model: object, slots: Slots) -> dict[str, Layer]:
     """The specs of the layers whose parameters have no shape yet, by path."""
     lazy = [owner_of(name) for name, array in slots.arrays.items() if is_waiting(array)]
-    modules = host.modules(model) if lazy and (host := host_of_model(model)) else {}
+    modules = modules_in(model) if lazy else {}
     specs = {path: spec_of(modules.get(path)) for path in lazy}
     return {path: spec for path, spec in specs.items() if spec and unknown_shapes(spec)}
 

@@ -1,17 +1,22 @@
 """Pairs the names of one model's weights with another's."""
 
+import dataclasses
+import os
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
+from typing import TypeVar
 
-from xgnn.checkpoint.contents import Module
+from xgnn.checkpoint.contents import Checkpoint, Module
 from xgnn.spec.slots import joined
 
+T = TypeVar("T")
 Rename = Mapping[str, str | None] | Callable[[str], str | None] | None
 Rules = dict[str, str | None]  # from the start of a name to its new start
 
 # What DistributedDataParallel, torch.compile and a Lightning module put before every name.
 _WRAPPERS = re.compile(r"((module|_orig_mod|model)\.)*")
-_COLLECTION = re.compile(r"(params|batch_stats)\.")
+_COLLECTION = re.compile(r"^(params|batch_stats)\.")
+_STEP = re.compile(r"(^|_)(layers_|nns_)(?=\d)")
 
 
 def owner_of(name: str) -> str:
@@ -30,15 +35,16 @@ def ancestors(name: str) -> Iterator[str]:
         name = owner_of(name)
 
 
+def holders(name: str) -> Iterator[tuple[str, str]]:
+    """The path of each module around a weight, the model's too, with the weight's name there."""
+    for path in (*ancestors(owner_of(name)), ""):
+        yield path, name[len(path) :].removeprefix(".")
+
+
 def _lead(names: Collection[str]) -> str:
     """The wrappers that all the names start with."""
-    found = [re.findall(r"\w+\.", _WRAPPERS.match(name)[0]) for name in names]  # type: ignore[index]
-    lead = ""
-    for members in zip(*found, strict=False):
-        if len(set(members)) > 1:
-            break
-        lead += members[0]
-    return lead
+    shared = os.path.commonprefix(list(names))  # noqa: RUF071  (they are no paths)
+    return shared.removesuffix(_WRAPPERS.sub("", shared, 1))
 
 
 def _rules_of(function: Callable[[str], str | None], names: Collection[str]) -> Rules:
@@ -87,71 +93,91 @@ def renamer(rename: Rename, names: Collection[str]) -> Callable[[str], str | Non
     return renamed
 
 
-class Pairing:
-    """Spells a source's paths as the target does, where they differ only by habit.
+def with_names(stored: Checkpoint, new_name: Callable[[str], str | None]) -> Checkpoint:
+    """The checkpoint under other names, and without the entries that get None."""
 
-    Those habits are wrappers, Linen's `convs_0` for `convs.0`, the `layers` in Flax's Sequential,
-    the `nns.0` for `module_0` in PyG 1's, and the brackets round an edge type since PyG 2.4.
-    """
+    def changed(entries: dict[str, T]) -> dict[str, T]:
+        found: dict[str, T] = {}
+        for name, value in entries.items():
+            if (new := new_name(name)) is not None and found.setdefault(new, value) is not value:
+                raise ValueError(f"{name} and another entry would both be named {new}")
+        return found
 
-    def __init__(
-        self,
-        source: Collection[str],
-        source_modules: Mapping[str, Module],
-        target: Collection[str],
-        target_modules: Mapping[str, Module],
-        rename: Rename,
-    ) -> None:
-        self.renamed = renamer(rename, source)
-        self._pygs = {_loose(p) for p, m in target_modules.items() if m.kind == "gnn.Sequential"}
-        self._paths = {path for name in target for path in ancestors(name)}
-        names = [name for name in map(self.renamed, source) if name]
-        old, new = _lead(names), _lead(target)
-        spellings: list[Callable[[str], str]] = [
-            lambda name: name,
-            lambda name: joined(new[:-1], f"{name}.".removeprefix(old)[:-1]),
-            lambda name: _COLLECTION.sub("", name, 1) if _COLLECTION.match(name) else name,
-        ]
+    def listed(names: list[str]) -> list[str]:
+        return list(changed(dict.fromkeys(names)))
 
-        def choose(spelling: Callable[[str], str]) -> int:
-            """Adopts a spelling, and counts the weights whose module it finds."""
-            self._spelling = spelling
-            own = [self.renamed(p) for p, m in source_modules.items() if m.kind == "Sequential"]
-            other = [p for p, module in target_modules.items() if module.kind == "Sequential"]
-            self._sequences = {
-                _loose(p) for p in [*(spelling(p) for p in own if p is not None), *other]
-            }
-            self._by_key: dict[str, str | None] = {}
-            for path in self._paths:
-                self._by_key[self._key(path)] = None if self._key(path) in self._by_key else path
-            spelled = [self._spelled(name) for name in names]
-            owners = {owner_of(name) for name in target}
-            return sum((n in target) + (owner_of(n) in owners) for n in spelled)
-
-        choose(max(spellings, key=choose))
-
-    def _key(self, path: str) -> str:
-        key = _loose(path)
-        for found in reversed(list(re.finditer(r"(^|_)layers_(?=\d)", key))):
-            if key[: found.start()] in self._sequences:
-                key = key[: found.start()] + found[1] + key[found.end() :]
-        for found in reversed(list(re.finditer(r"(^|_)nns_(?=\d)", key))):
-            if key[: found.start()] in self._pygs:
-                key = f"{key[: found.start()]}{found[1]}module_{key[found.end() :]}"
-        return key
-
-    def _spelled(self, name: str) -> str:
-        name = self._spelling(name)
-        for path in ancestors(name):
-            found = path if path in self._paths else self._by_key.get(self._key(path))
-            if found is not None:
-                return found + name[len(path) :]
-        return name
-
-    def __call__(self, name: str) -> str | None:
-        renamed = self.renamed(name)
-        return None if renamed is None else self._spelled(renamed)
+    if moments := stored.moments():
+        moments = dataclasses.replace(
+            moments,
+            slots={slot: changed(values) for slot, values in moments.slots.items()},
+            lagging=changed(moments.lagging),
+            groups=moments.groups and [g | {"params": listed(g["params"])} for g in moments.groups],
+        )
+    return dataclasses.replace(
+        stored,
+        weights=changed(stored.weights),
+        modules={new: m for p, m in stored.modules.items() if (new := new_name(p)) is not None},
+        buffers=stored.buffers and listed(stored.buffers),
+        aliases={k: first for k, v in changed(stored.aliases).items() if (first := new_name(v))},
+        unshaped=listed(stored.unshaped),
+        optimizer=moments,
+    )
 
 
 def _loose(path: str) -> str:
     return re.sub(r"[._<>]+", "_", path.replace("_orig_mod", "")).strip("_")
+
+
+def pairing(
+    renamed: Callable[[str], str | None],
+    source: tuple[Collection[str], Mapping[str, Module]],
+    target: tuple[Collection[str], Mapping[str, Module]],
+) -> Callable[[str], str | None]:
+    """Spells a source's renamed paths as the target does, where they differ only by habit.
+
+    Those habits are wrappers, Linen's `convs_0` for `convs.0`, the `layers` in Flax's Sequential,
+    the `nns.0` for `module_0` in PyG 1's, and the brackets round an edge type since PyG 2.4. Each
+    side is the names of its weights, and its modules.
+    """
+    (stored, stored_types), (wanted, types) = source, target
+    paths, owners = {p for name in wanted for p in ancestors(name)}, set(map(owner_of, wanted))
+
+    def pair_with(unwrapped: Callable[[str], str]) -> Callable[[str], str | None]:
+        own = (renamed(path) for path, m in stored_types.items() if m.kind == "Sequential")
+        sequences = [unwrapped(path) for path in own if path is not None]
+        sequences += [path for path, module in types.items() if module.kind == "Sequential"]
+        # From a container's path, and what it puts before a step's number, to the plain spelling.
+        steps = {(_loose(path), "layers_"): "" for path in sequences}
+        steps |= {
+            (_loose(p), "nns_"): "module_" for p in types if types[p].kind == "gnn.Sequential"
+        }
+
+        def key(path: str) -> str:
+            return _STEP.sub(
+                lambda m: m[1] + steps.get((m.string[: m.start()], m[2]), m[2]), _loose(path)
+            )
+
+        by_key: dict[str, str | None] = {}  # None where two paths have one key
+        for path in paths:
+            by_key[key(path)] = None if key(path) in by_key else path
+
+        def pair(old: str) -> str | None:
+            if (name := renamed(old)) is None:
+                return None
+            for path in ancestors(name := unwrapped(name)):
+                if found := path if path in paths else by_key.get(key(path)):
+                    return found + name[len(path) :]
+            return name
+
+        return pair
+
+    def matches(pair: Callable[[str], str | None]) -> int:
+        return sum((n in wanted) + (owner_of(n) in owners) for n in filter(None, map(pair, stored)))
+
+    old, new = _lead([name for name in map(renamed, stored) if name]), _lead(wanted)
+    ways: list[Callable[[str], str]] = [
+        lambda name: name,
+        lambda name: joined(new[:-1], f"{name}.".removeprefix(old)[:-1]),
+        lambda name: _COLLECTION.sub("", name),
+    ]
+    return max(map(pair_with, ways), key=matches)

@@ -1,196 +1,179 @@
 """The layouts of PyG's earlier releases, as today's layers hold the same weights.
 
-Each function takes one module's arrays by their inner names. Where the earlier layer had another
-formula, it says so and converts nothing.
+Where the earlier layer had another formula, its conversion says so and converts nothing.
 """
 
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from xgnn.checkpoint.contents import COUNTER, NoPlace, Weights, is_float
-
-
-class Target(NamedTuple):
-    """The module that is to take the arrays."""
-
-    shapes: Mapping[str, tuple[int, ...] | None]  # by inner name; None for a lazy weight
-    settings: Mapping[str, Any]
-    takes_moments: bool  # the arrays are an optimizer's, and not the weights
+from xgnn.checkpoint.contents import Shapes, is_float
+from xgnn.spec.buffers import COUNTER
 
 
-def _moved(old: Weights, target: Target, **moves: str) -> Weights:
-    """With each name that the target lacks under its present start, if that is free."""
-    for name in [name for name in old if name not in target.shapes]:
-        start, dot, rest = name.partition(".")
-        if start in moves and moves[start] + dot + rest not in old:
-            old[moves[start] + dot + rest] = old.pop(name)
-    return old
+class NoPlace(ValueError):
+    """A value that the target's layer cannot hold."""
 
 
-def _is_older(name: str, old: Weights, target: Target) -> bool:
-    return name in old and name not in target.shapes
+@dataclass
+class Held(dict[str, NDArray[Any]]):
+    """One module's arrays by their inner names, which a conversion changes to suit the target."""
+
+    shapes: Shapes  # the target's
+    settings: Mapping[str, Any]  # the target's
+    are_moments: bool  # the arrays are an optimizer's, and not the weights
+
+    def is_older(self, name: str) -> bool:
+        return name in self and name not in self.shapes
+
+    def move(self, **moves: str) -> None:
+        """Puts each name that the target lacks under its present start, if that is free."""
+        for name in list(filter(self.is_older, self)):
+            start, dot, rest = name.partition(".")
+            if start in moves and moves[start] + dot + rest not in self:
+                self[moves[start] + dot + rest] = self.pop(name)
+
+    def transpose(self, name: str, new: str) -> None:
+        """PyG 1 multiplied by a matrix [in, out], where today's layer has a linear map."""
+        if self.is_older(name) and new not in self:
+            self[new] = self.pop(name).T
+
+    def numbered(self, pattern: str) -> list[NDArray[Any]]:
+        """Takes out the arrays whose names are the pattern with 0, 1, 2 and so on."""
+        found: list[NDArray[Any]] = []
+        while pattern.format(len(found)) in self:
+            found.append(self.pop(pattern.format(len(found))))
+        return found
 
 
-def _transposed(name: str, new: str) -> Callable[[Weights, Target], Weights]:
-    """PyG 1 multiplied by a matrix [in, out], where today's layer has a linear map."""
-
-    def convert(old: Weights, target: Target) -> Weights:
-        if _is_older(name, old, target) and new not in old:
-            old[new] = old.pop(name).T
-        return old
-
-    return convert
-
-
-def _numbered(old: Weights, pattern: str) -> list[np.ndarray]:
-    """Takes out the arrays whose names are the pattern with 0, 1, 2 and so on."""
-    found: list[np.ndarray] = []
-    while pattern.format(len(found)) in old:
-        found.append(old.pop(pattern.format(len(found))))
-    return found
-
-
-def _arma(old: Weights, target: Target) -> Weights:
-    if "ws.0" in old:
-        first, *later = _numbered(old, "ws.{}")
+def _arma(held: Held) -> None:
+    if "ws.0" in held:
+        first, *later = held.numbered("ws.{}")
         stacks, _, width = first.shape
         unused = np.zeros((stacks, width, width), first.dtype)  # by a single layer
-        old |= {"init_weight": first, "weight": np.stack(later or [unused])}
-        old["root_weight"] = np.stack(_numbered(old, "vs.{}"))
-        if biases := _numbered(old, "bias.{}"):
-            old["bias"] = np.stack(biases)
+        held |= {"init_weight": first, "weight": np.stack(later or [unused])}
+        held["root_weight"] = np.stack(held.numbered("vs.{}"))
+        if biases := held.numbered("bias.{}"):
+            held["bias"] = np.stack(biases)
     # With a width of -1, PyG gives a single or shared layer a second slice, and never reads it.
-    has_one = target.settings.get("num_layers") == 1 or target.settings.get("shared_weights")
-    if has_one and len(old.get("bias", ())) == 1 and len(old["root_weight"]) == 2:
-        old["root_weight"] = old["root_weight"][:1]
-    return old
+    has_one = held.settings.get("num_layers") == 1 or held.settings.get("shared_weights")
+    if has_one and len(held.get("bias", ())) == 1 and len(held["root_weight"]) == 2:
+        held["root_weight"] = held["root_weight"][:1]
 
 
-def _batch_norm(old: Weights, target: Target) -> Weights:
-    names = ("weight", "bias", "running_mean", "running_var", COUNTER)
-    return _moved(old, target, **{name: f"module.{name}" for name in names})
-
-
-def _cg(old: Weights, target: Target) -> Weights:
+def _cg(held: Held) -> None:
     """The norm was there even with `batch_norm=False`, and then counted no batch."""
-    if _is_older(f"bn.{COUNTER}", old, target) and old[f"bn.{COUNTER}"] == 0:
-        return {name: x for name, x in old.items() if not name.startswith("bn.")}
-    return old
+    if held.is_older(f"bn.{COUNTER}") and held[f"bn.{COUNTER}"] == 0:
+        for name in [name for name in held if name.startswith("bn.")]:
+            del held[name]
 
 
-def _cheb(old: Weights, target: Target) -> Weights:
-    if _is_older("weight", old, target) and old["weight"].ndim == 3:
-        old |= {f"lins.{k}.weight": x.T for k, x in enumerate(old.pop("weight"))}
-    return old
+def _cheb(held: Held) -> None:
+    if held.is_older("weight") and held["weight"].ndim == 3:
+        held |= {f"lins.{k}.weight": x.T for k, x in enumerate(held.pop("weight"))}
 
 
-def _gat(old: Weights, target: Target) -> Weights:
-    old = _transposed("weight", "lin.weight")(old, target)
-    if _is_older("att", old, target) and "lin.weight" in old:
-        old["att_dst"], old["att_src"] = np.split(old.pop("att"), 2, -1)
-    old = _moved(old, target, lin_l="lin_src", lin_r="lin_dst", att_l="att_src", att_r="att_dst")
-    old = _moved(old, target, att_j="att_src", att_i="att_dst")
-    source = old.get("lin_src.weight")
-    if "lin.weight" in target.shapes and "lin.weight" not in old and source is not None:
-        if not np.array_equal(source, old.pop("lin_dst.weight", source), equal_nan=True):
+def _gat(held: Held) -> None:
+    held.transpose("weight", "lin.weight")
+    if held.is_older("att") and "lin.weight" in held:
+        held["att_dst"], held["att_src"] = np.split(held.pop("att"), 2, -1)
+    held.move(lin_l="lin_src", lin_r="lin_dst", att_l="att_src", att_r="att_dst")
+    held.move(att_j="att_src", att_i="att_dst")
+    if "lin.weight" in held.shapes and "lin.weight" not in held and "lin_src.weight" in held:
+        held["lin.weight"] = source = held.pop("lin_src.weight")
+        if not np.array_equal(source, held.pop("lin_dst.weight", source), equal_nan=True):
             raise NoPlace("lin_src and lin_dst differ; make the GATConv with a pair of in_channels")
-        old["lin.weight"] = old.pop("lin_src.weight")
-    return old
 
 
-def _graph(old: Weights, target: Target) -> Weights:
-    if _is_older("weight", old, target) and "lin.weight" in old:
-        if target.settings.get("aggr") not in ("sum", "mean"):
+def _graph(held: Held) -> None:
+    if held.is_older("weight") and "lin.weight" in held:
+        if held.settings.get("aggr") not in ("sum", "mean"):
             raise NoPlace(
                 "this GraphConv of PyG 1.5 or older applied its weight before it aggregated, which "
                 "today's layer equals only with aggr='add' or 'mean'"
             )
-        old["lin_rel.weight"], old["lin_root.weight"] = old.pop("weight").T, old.pop("lin.weight")
-        if "lin.bias" in old:
-            old["lin_rel.bias"] = old.pop("lin.bias")
-    return _moved(old, target, lin_l="lin_rel", lin_r="lin_root")
+        held["lin_root.weight"] = held.pop("lin.weight")
+        held.transpose("weight", "lin_rel.weight")
+        held.move(lin="lin_rel")
+    held.move(lin_l="lin_rel", lin_r="lin_root")
 
 
-def _layer_norm(old: Weights, target: Target) -> Weights:
+def _layer_norm(held: Held) -> None:
     """PyG 1 had one weight and one bias for all the channels."""
-    return {
-        name: np.broadcast_to(x, target.shapes.get(name) or (1,)) if x.shape == (1,) else x
-        for name, x in old.items()
-    }
+    for name in [name for name, x in held.items() if x.shape == (1,)]:
+        held[name] = np.broadcast_to(held[name], held.shapes.get(name) or (1,))
 
 
-def _rgcn(old: Weights, target: Target) -> Weights:
-    if "basis" in old and target.settings.get("aggr") != "sum":
+def _rgcn(held: Held) -> None:
+    if "basis" in held and held.settings.get("aggr") != "sum":
         raise NoPlace(
             "this RGCNConv of PyG 1.5 or older summed its messages; make it with aggr='add'. If "
             "its edge_norm gave each relation's mean, rename basis to weight and att to comp"
         )
-    return _moved(old, target, basis="weight", att="comp")
+    held.move(basis="weight", att="comp")
 
 
-def _sag(old: Weights, target: Target) -> Weights:
+def _sag(held: Held) -> None:
     """Older releases take the scores as they are, and newer ones multiply them by a weight."""
-    if "select.weight" in target.shapes and "select.weight" not in old:
-        dtype = next((x.dtype for x in old.values() if is_float(x.dtype)), np.float32)
-        old["select.weight"] = np.full((1, 1), 0 if target.takes_moments else 1, dtype)
-    return old
+    if "select.weight" in held.shapes and "select.weight" not in held:
+        dtype = next((x.dtype for x in held.values() if is_float(x.dtype)), np.float32)
+        held["select.weight"] = np.full((1, 1), 0 if held.are_moments else 1, dtype)
 
 
-def _sage(old: Weights, target: Target) -> Weights:
-    if _is_older("weight", old, target):
-        shape = target.shapes.get("lin_l.weight")
-        if shape is None or len(old["weight"]) != 2 * shape[1]:
+def _sage(held: Held) -> None:
+    if held.is_older("weight"):
+        shape = held.shapes.get("lin_l.weight")
+        if shape is None or len(held["weight"]) != 2 * shape[1]:
             raise NoPlace(
                 "a SAGEConv of PyG 1.4 or older is today's layer only if it had concat=True, and "
                 "then needs in_channels to be given. Any other took the mean over self-loops too: "
                 "add those to the edges, make it with root_weight=False, and load its weight, "
                 "transposed, and its bias into lin_l"
             )
-        old["lin_r.weight"], old["lin_l.weight"] = np.split(old.pop("weight").T, 2, 1)
-        old = _moved(old, target, bias="lin_l.bias")
-    return _moved(old, target, lin_rel="lin_l", lin_root="lin_r")
+        held["lin_r.weight"], held["lin_l.weight"] = np.split(held.pop("weight").T, 2, 1)
+        held.move(bias="lin_l.bias")
+    held.move(lin_rel="lin_l", lin_root="lin_r")
 
 
-def _tag(old: Weights, target: Target) -> Weights:
-    if _is_older("lin.weight", old, target):  # one map of all the hops, side by side
-        hops = np.split(old.pop("lin.weight"), target.settings["K"] + 1, 1)
-        old |= {f"lins.{k}.weight": x for k, x in enumerate(hops)}
-        if "lin.bias" in old:
-            old["bias"] = old.pop("lin.bias")
-    if _is_older("lins.0.bias", old, target) and "bias" not in old:
+def _tag(held: Held) -> None:
+    if held.is_older("lin.weight"):  # one map of all the hops, side by side
+        hops = np.split(held.pop("lin.weight"), held.settings["K"] + 1, 1)
+        held |= {f"lins.{k}.weight": x for k, x in enumerate(hops)}
+        held.move(lin="lins.0")
+    if held.is_older("lins.0.bias") and "bias" not in held:
         # Biases that are added have equal gradients, and so equal moments.
-        first, *others = _numbered(old, "lins.{}.bias")
-        old["bias"] = first if target.takes_moments else sum(others, first)
-    return old
+        first, *others = held.numbered("lins.{}.bias")
+        held["bias"] = first if held.are_moments else sum(others, first)
 
 
-def _transformer(old: Weights, target: Target) -> Weights:
+def _transformer(held: Held) -> None:
     """Without `edge_dim`, PyG 1.6 held a `Linear(1, 1)` that it never called."""
-    if _is_older("lin_edge.bias", old, target) and old["lin_edge.weight"].shape == (1, 1):
-        del old["lin_edge.weight"], old["lin_edge.bias"]
-    return old
+    if held.is_older("lin_edge.bias") and held["lin_edge.weight"].shape == (1, 1):
+        del held["lin_edge.weight"], held["lin_edge.bias"]
 
 
-CONVERSIONS: dict[str, Callable[[Weights, Target], Weights]] = {
+_OF_A_NORM = ("weight", "bias", "running_mean", "running_var", COUNTER)
+CONVERSIONS: dict[str, Callable[[Held], None]] = {
     "gnn.ARMAConv": _arma,
-    "gnn.BatchNorm": _batch_norm,
+    "gnn.BatchNorm": lambda held: held.move(**{name: f"module.{name}" for name in _OF_A_NORM}),
     "gnn.CGConv": _cg,
     "gnn.ChebConv": _cheb,
     "gnn.FastRGCNConv": _rgcn,
     "gnn.GATConv": _gat,
-    "gnn.GCNConv": _transposed("weight", "lin.weight"),
-    "gnn.GENConv": lambda old, target: _moved(old, target, t="aggr_module.t", p="aggr_module.p"),
-    "gnn.GMMConv": _transposed("root", "root.weight"),
+    "gnn.GCNConv": lambda held: held.transpose("weight", "lin.weight"),
+    "gnn.GENConv": lambda held: held.move(t="aggr_module.t", p="aggr_module.p"),
+    "gnn.GMMConv": lambda held: held.transpose("root", "root.weight"),
     "gnn.GraphConv": _graph,
     "gnn.LayerNorm": _layer_norm,
-    "gnn.NNConv": _transposed("root", "lin.weight"),
+    "gnn.NNConv": lambda held: held.transpose("root", "lin.weight"),
     "gnn.RGCNConv": _rgcn,
     "gnn.SAGEConv": _sage,
     "gnn.SAGPooling": _sag,
-    "gnn.SplineConv": _transposed("root", "lin.weight"),
+    "gnn.SplineConv": lambda held: held.transpose("root", "lin.weight"),
     "gnn.TAGConv": _tag,
-    "gnn.TopKPooling": lambda old, target: _moved(old, target, weight="select.weight"),
+    "gnn.TopKPooling": lambda held: held.move(weight="select.weight"),
     "gnn.TransformerConv": _transformer,
 }

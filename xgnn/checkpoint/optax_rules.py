@@ -4,6 +4,7 @@ Adamax, RAdam, NAdam, Yogi and LAMB all keep a `ScaleByAdamState`, and LARS keep
 `TraceState`. What tells them apart is the steps that their transformations are made of.
 """
 
+import contextlib
 import functools
 import inspect
 import itertools
@@ -13,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from xgnn.checkpoint.contents import STATE_ALONE, Moments, Needs
+from xgnn.checkpoint.contents import STATE_ALONE, Moments
 
 Chain = tuple[str, ...]
 
@@ -37,10 +38,8 @@ _NEUTRAL = {
 def _closure(function: FunctionType) -> dict[str, Any]:
     variables = {}
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-        try:
+        with contextlib.suppress(ValueError):  # it was never assigned
             variables[name] = cell.cell_contents
-        except ValueError:  # it was never assigned
-            continue
     return variables
 
 
@@ -90,12 +89,9 @@ def _name(chain: Chain) -> str:
 def of_transformation(
     transformation: object, injected: Mapping[str, object], keeps_moments: bool
 ) -> str:
-    chains = {
-        chain for chain in _chains(transformation, injected, frozenset()) if set(chain) - _SCALES
-    }
-    if not chains:
-        return _OWN if keeps_moments else "sgd"
-    return " and ".join(sorted(set(map(_name, chains))))
+    chains = _chains(transformation, injected, frozenset())
+    names = sorted({_name(chain) for chain in chains if set(chain) - _SCALES})
+    return " and ".join(names) or (_OWN if keeps_moments else "sgd")
 
 
 def _holders(state: object, is_last: bool = False) -> Iterator[tuple[Any, bool]]:
@@ -145,37 +141,31 @@ def _looks_like_adamaxs(moments: Moments) -> bool:
     return bool((mean - second / 2).var() >= 0.8 * (mean - second).var())
 
 
-def mismatch(stored: Moments, needs: Needs) -> str | None:
-    """Why the optimizer cannot go on from the stored state, if it cannot.
+def mismatch(stored: Moments, rule: str | None, slots: set[str]) -> str | None:
+    """Why an optimizer with this rule and these slots cannot go on from the state, if it cannot.
 
     Where one side does not show its rule, its fields and its values are all that there is to go by.
     """
-    fields = "adam" if "exp_avg" in needs.slots else "sgd"
-    is_other = stored.kind != (needs.kind if stored.shows_its_rule else fields)
-    if is_other or (stored.slots and stored.slots.keys() != needs.slots):
-        hint = "" if needs.shows_its_rule else _IF_UNSEEN
+    fields = "adam" if "exp_avg" in slots else "sgd"
+    is_other = stored.kind != ((stored.shows_its_rule and rule) or fields)
+    if is_other or (stored.slots and stored.slots.keys() != slots):
         return (
             f"has the state of {stored.kind}, with {sorted(stored.slots)}; but the optimizer is "
-            f"{needs.kind}, with {sorted(needs.slots)}{hint}"
+            f"{rule or fields}, with {sorted(slots)}{'' if rule else _IF_UNSEEN}"
         )
-    if stored.shows_its_rule or not needs.shows_its_rule or fields != "adam":
+    if stored.shows_its_rule or not rule or fields != "adam":
         return None
     if stored.algorithm == STATE_ALONE:
         return (
             "has an optax state without its transformation, so it may be Adam's, Adamax's, RAdam's "
-            f"or another's; but the optimizer is {needs.kind}. Pass the source's as the pair "
+            f"or another's; but the optimizer is {rule}. Pass the source's as the pair "
             "(transformation, state); from a file, first load it into an optax state alone"
         )
-    if needs.kind == "adamax":
-        fits, values = _could_be_adamaxs(stored), "cannot be Adamax's"
-    else:
-        fits, values = not _looks_like_adamaxs(stored), "look like Adamax's"
+    if _could_be_adamaxs(stored) if rule == "adamax" else not _looks_like_adamaxs(stored):
+        return None
+    values = "cannot be" if rule == "adamax" else "look like"
     return (
-        None
-        if fits
-        else (
-            f"does not record its optimizer, and its moments {values}; but the optimizer is "
-            f"{needs.kind}. If they are {needs.kind}'s, load them into an optax state alone, and "
-            "transfer the pair (transformation, state)"
-        )
+        f"does not record its optimizer, and its moments {values} Adamax's; but the optimizer is "
+        f"{rule}. If they are {rule}'s, load them into an optax state alone, and transfer the "
+        "pair (transformation, state)"
     )

@@ -1,21 +1,20 @@
 """The state of `torch.optim`'s Adam, AdamW and SGD."""
 
 import contextlib
+import itertools
 from collections import OrderedDict
-from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
-from xgnn.checkpoint.contents import SLOTS, Moments, Needs, Weights, ties_of
+from xgnn.checkpoint.contents import Checkpoint, Moments, Weights, ties_of
 from xgnn.checkpoint.names import without_wrappers
 from xgnn.ops.frameworks import framework_of
 from xgnn.spec.arrays import as_numpy, as_tensor
 from xgnn.spec.slots import Slots
 
-if TYPE_CHECKING:
-    from torch.optim import Optimizer
-
+_SLOTS = {"adam": ("exp_avg", "exp_avg_sq", "max_exp_avg_sq"), "sgd": ("momentum_buffer",)}
 _CLASSES = {"Adam": "adam", "AdamW": "adam", "SGD": "sgd"}
 # The keys of a group that say which weights it has and how a step runs on their device.
 _LOCAL = ("params", "param_names", "foreach", "fused", "capturable", "differentiable")
@@ -23,14 +22,10 @@ _LOCAL = ("params", "param_names", "foreach", "fused", "capturable", "differenti
 
 def _encoded(value: object) -> Any:
     """A group's value as JSON. Of an object that only code could make, that keeps no more."""
-    if value is None or isinstance(value, str):
-        return value
     if framework_of(value) or isinstance(value, np.ndarray | np.generic):
         array = as_numpy(value)
-        return (
-            array.item() if not array.ndim else {"array": array.tolist(), "dtype": array.dtype.name}
-        )
-    if isinstance(value, int | float):
+        return {"array": array.tolist(), "dtype": array.dtype.name} if array.ndim else array.item()
+    if value is None or isinstance(value, str | int | float):
         return value
     if isinstance(value, list | tuple):
         members = [_encoded(member) for member in value]
@@ -64,162 +59,135 @@ def _settings(group: Mapping[str, object]) -> dict[str, Any]:
     return settings
 
 
-def _kind(group: Mapping[str, object]) -> str | None:
-    """Others have the same slots, as RAdam, Muon and LARS do, but not the same settings."""
-    if "amsgrad" in group:
-        return "adam"
-    return "sgd" if "dampening" in group and "eps" not in group else None
-
-
 def moments_in(
-    state: Mapping[int, Mapping[str, np.ndarray]],
+    state: Mapping[int, Mapping[str, object]],
     groups: Sequence[Mapping[str, Any]],
     names: Sequence[Sequence[str]],
     weights: Weights,
 ) -> Moments:
-    """From the two halves of a `state_dict` with NumPy arrays, and the names in each group."""
+    """From the two halves of a `state_dict`, and the names in each group."""
     stored = {slot for entry in state.values() for slot in entry} - {"step"}
-    if groups[0].keys() == {"params", "param_names"}:  # optax's, which has no settings
-        kind: str | None = "sgd" if "momentum_buffer" in stored else "adam"
-    else:
-        kind = _kind(groups[0])
-    if kind is None or stored - set(SLOTS[kind]):
-        settings = sorted(groups[0].keys() - {"params", "param_names"})
+    settings = groups[0].keys() - {"params", "param_names"}  # optax's state has none
+    # Others have the same slots, as RAdam, Muon and LARS do, but not the same settings.
+    is_sgd = "dampening" in settings and "eps" not in settings
+    kind = "sgd" if is_sgd or "momentum_buffer" in stored else "adam"
+    if (settings and not is_sgd and "amsgrad" not in settings) or stored - set(_SLOTS[kind]):
         raise ValueError(
-            f"the optimizer keeps {sorted(stored)} and has the settings {settings}; expected Adam, "
-            "AdamW or SGD"
+            f"the optimizer keeps {sorted(stored)} and has the settings {sorted(settings)}; "
+            "expected Adam, AdamW or SGD"
         )
-    bare = {without_wrappers(name): name for name in weights}
-    names = [[n if n in weights else bare.get(without_wrappers(n), n) for n in g] for g in names]
-    moments, steps = Moments(kind, {}, None), {}
-    for group, members in zip(groups, names, strict=True):
-        for key, name in zip(group["params"], members, strict=True):
-            entry = state.get(key, {})
-            steps[name] = int(entry.get("step", 0))
-            for slot in SLOTS[kind]:
-                if entry.get(slot) is not None:
-                    moments.slots.setdefault(slot, {})[name] = entry[slot]
+    bare, entries, described = {without_wrappers(name): name for name in weights}, {}, []
+    for group, given in zip(groups, names, strict=True):
+        members = [n if n in weights else bare.get(without_wrappers(n), n) for n in given]
+        entries |= {n: state.get(key, {}) for n, key in zip(members, group["params"], strict=True)}
+        kept = {k: list(x) if k == "betas" else x for k, x in group.items() if k != "param_names"}
+        described.append({key: _encoded(x) for key, x in kept.items()} | {"params": members})
+    moments, steps = Moments(kind, {}, None, groups=described), {}
+    for name, entry in entries.items():
+        steps[name] = int(as_numpy(entry.get("step", 0)))
+        for slot in _SLOTS[kind]:
+            if entry.get(slot) is not None:
+                moments.slots.setdefault(slot, {})[name] = as_numpy(entry[slot])
     tables: list[dict[str, Any]] = [*moments.slots.values(), steps]
-    for name, first in ties_of(weights).items():
-        for values in tables:
-            if first in values:
-                values[name] = values[first]
+    for values in tables:
+        values |= {
+            name: values[first] for name, first in ties_of(weights).items() if first in values
+        }
     if kind == "adam":
         moments.step = max(steps.values(), default=0)
         moments.lagging = {name: step for name, step in steps.items() if step < moments.step}
-    moments.groups = [
-        {
-            key: _encoded(list(value) if key == "betas" and type(value) is tuple else value)
-            for key, value in group.items()
-            if key != "param_names"
-        }
-        | {"params": list(members)}
-        for group, members in zip(groups, names, strict=True)
-    ]
     return moments
 
 
-def _algorithm(optimizer: "Optimizer") -> str:
-    for cls in type(optimizer).__mro__:
-        if cls.__module__.startswith("torch.optim") and cls.__name__ in _CLASSES:
-            return str(cls.__name__)
-    raise TypeError(f"the optimizer is {type(optimizer).__name__}; expected Adam, AdamW or SGD")
+def _entries(
+    moments: Moments, names: Sequence[str], convert: Callable[[np.ndarray], object]
+) -> dict[int, dict[str, object]]:
+    """The "state" of a `state_dict` that numbers these weights. One that took no step has none."""
+    entries = {}
+    for place, name in enumerate(names):
+        entry = {slot: convert(x[name]) for slot, x in moments.slots.items() if name in x}
+        if "exp_avg" in entry:
+            step = moments.lagging.get(name, moments.step)
+            entry = {"step": as_tensor(np.array(step, np.float32))} | entry if step else {}
+        if entry:
+            entries[place] = entry
+    return entries
 
 
-def _names(optimizer: "Optimizer", slots: Slots) -> list[list[str]]:
-    known = {id(tensor): name for name, tensor in reversed(slots.arrays.items())}
-    groups = [[known.get(id(p)) for p in group["params"]] for group in optimizer.param_groups]
-    if strays := sum(group.count(None) for group in groups):
-        raise ValueError(f"{strays} of the optimizer's parameters are not the model's")
-    return groups  # type: ignore[return-value]
-
-
-def moments_of(optimizer: "Optimizer", slots: Slots, weights: Weights) -> Moments:
-    algorithm, stored = _algorithm(optimizer), optimizer.state_dict()
-    state = {
-        key: {slot: as_numpy(value) for slot, value in entry.items() if value is not None}
-        for key, entry in stored["state"].items()
-    }
-    moments = moments_in(state, stored["param_groups"], _names(optimizer, slots), weights)
-    moments.algorithm = algorithm
-    return moments
-
-
-def _entry(moments: Moments, name: str, convert: Callable[[np.ndarray], object]) -> dict[str, Any]:
-    step = moments.lagging.get(name, moments.step)
-    entry = {
-        slot: convert(values[name]) for slot, values in moments.slots.items() if name in values
-    }
-    if "exp_avg" not in entry:
-        return entry
-    return {"step": as_tensor(np.array(step, np.float32))} | entry if step else {}
-
-
-def state_dict(moments: Moments) -> dict[str, Any]:
+def state_dict(moments: Moments) -> dict[str, object]:
     """As `Optimizer.state_dict()`. Without torch's groups it has names, but no settings."""
-    groups = moments.groups
-    state: dict[int, Any] = {}
-    numbered: list[dict[str, Any]] = []
-    if groups is None:
-        groups = [{"params": list({name: 0 for slot in moments.slots.values() for name in slot})}]
-    for group in groups:
-        first = sum(len(earlier["params"]) for earlier in numbered)
-        places = list(range(first, first + len(group["params"])))
-        state |= {
-            i: _entry(moments, n, as_tensor) for i, n in zip(places, group["params"], strict=True)
-        }
-        numbered.append(_settings(group) | {"params": places, "param_names": group["params"]})
-    return {"state": {i: entry for i, entry in state.items() if entry}, "param_groups": numbered}
-
-
-def needs(optimizer: "Optimizer", slots: Slots) -> Needs:
-    kind, groups = _CLASSES[_algorithm(optimizer)], optimizer.param_groups
-    if kind == "adam":
-        kept = set(SLOTS[kind][: 2 + any(group["amsgrad"] for group in groups)])
-    else:
-        kept = set(SLOTS[kind][: any(group["momentum"] for group in groups)])
-    return Needs(kind, True, kept, [name for group in _names(optimizer, slots) for name in group])
-
-
-def _twins(
-    optimizer: "Optimizer", slots: Slots, moments: Moments
-) -> list[tuple[dict[str, Any], dict[str, Any]]]:
-    """Each of the optimizer's groups with the stored one, if they pair off by their weights."""
-    groups, names = moments.groups or [], _names(optimizer, slots)
-    places = {name: place for place, group in enumerate(groups) for name in group["params"]}
-    shared = [sorted({places[name] for name in members if name in places}) for members in names]
-    if moments.algorithm not in (None, _algorithm(optimizer)):
-        return []
-    if sorted(shared) != [[place] for place in range(len(groups))]:
-        return []
-    return [(own, groups[i]) for own, (i,) in zip(optimizer.param_groups, shared, strict=True)]
-
-
-def lost_settings(optimizer: "Optimizer", slots: Slots, moments: Moments) -> list[str]:
-    """A line for each stored key that is not data, unless the optimizer has a value of its own."""
-    return [
-        f"optimizer: a parameter group had an object at {key!r}, which a checkpoint cannot hold; "
-        "give this optimizer's groups that key first"
-        for own, saved in _twins(optimizer, slots, moments)
-        for key in sorted(saved.keys() - _settings(saved).keys() - own.keys())
+    groups = moments.groups or [{"params": list({n: 0 for x in moments.slots.values() for n in x})}]
+    places, names = itertools.count(), [name for group in groups for name in group["params"]]
+    numbered = [
+        _settings(g) | {"params": [next(places) for _ in g["params"]], "param_names": g["params"]}
+        for g in groups
     ]
+    return {"state": _entries(moments, names, as_tensor), "param_groups": numbered}
 
 
-def restore(optimizer: "Optimizer", slots: Slots, moments: Moments) -> None:
-    """`load_state_dict` gives each value its parameter's dtype and device."""
-    stored, names = optimizer.state_dict(), _names(optimizer, slots)
-    stored["state"] = {
-        key: entry
-        for group, members in zip(stored["param_groups"], names, strict=True)
-        for key, name in zip(group["params"], members, strict=True)
-        if (entry := _entry(moments, name, lambda x: as_tensor(np.array(x, order="C"))))
-    }
-    # As in torch, every key comes too, since a scheduler may have changed or added it.
-    twins = _twins(optimizer, slots, moments)
-    for group, (_, saved) in zip(stored["param_groups"], twins, strict=False):
-        for key, value in _settings(saved).items():
-            if key not in _LOCAL and (value is not None or key not in optimizer.defaults):
-                # A compiled step reads a rate that is a tensor, and schedulers write into it.
-                is_scalar = framework_of(group.get(key)) and isinstance(value, int | float)
-                group[key] = group[key].new_tensor(value) if is_scalar else value
-    optimizer.load_state_dict(stored)
+class TorchState:
+    """It has `slots` for the `trained` weights, and follows `rule`."""
+
+    def __init__(self, optimizer: Any, model: Slots) -> None:
+        classes = [c.__name__ for c in type(optimizer).__mro__ if c.__module__.startswith("torch.")]
+        self._algorithm = next(filter(_CLASSES.__contains__, classes), None)
+        if self._algorithm is None:
+            raise TypeError(
+                f"the optimizer is {type(optimizer).__name__}; expected Adam, AdamW or SGD"
+            )
+        self._optimizer, self._model, self.groups = optimizer, model, optimizer.param_groups
+        known = {id(tensor): name for name, tensor in reversed(model.arrays.items())}
+        if strays := sum(id(p) not in known for group in self.groups for p in group["params"]):
+            raise ValueError(f"{strays} of the optimizer's parameters are not the model's")
+        self._names = [[known[id(p)] for p in group["params"]] for group in self.groups]
+        self.rule, self.trained = _CLASSES[self._algorithm], list(itertools.chain(*self._names))
+        # The last slot is kept only if a group asks for it.
+        asked = any(
+            group["amsgrad" if self.rule == "adam" else "momentum"] for group in self.groups
+        )
+        self.slots = set(_SLOTS[self.rule][: None if asked else -1])
+
+    def moments(self, weights: Weights) -> Moments:
+        own = self._optimizer.state_dict()
+        moments = moments_in(own["state"], own["param_groups"], self._names, weights)
+        moments.algorithm = self._algorithm
+        return moments
+
+    def _twins(self, moments: Moments) -> list[dict[str, Any]]:
+        """The stored group for each of the optimizer's, if they pair off by their weights."""
+        groups = moments.groups or []
+        places = {name: place for place, group in enumerate(groups) for name in group["params"]}
+        shared = [
+            sorted({places[name] for name in names if name in places}) for names in self._names
+        ]
+        pair_off = sorted(shared) == [[place] for place in range(len(groups))]
+        is_alike = pair_off and moments.algorithm in (None, self._algorithm)
+        return [groups[place] for (place,) in shared] if is_alike else []
+
+    def problems(self, moments: Moments, stored: Checkpoint) -> Iterator[str]:
+        for own, saved in zip(self.groups, self._twins(moments), strict=False):
+            for key in sorted(saved.keys() - _settings(saved).keys() - own.keys()):
+                yield (
+                    f"a parameter group had an object at {key!r}, which a checkpoint cannot hold; "
+                    "give this optimizer's groups that key first"
+                )
+        in_order = list(filter(set(self.trained).__contains__, self._model.arrays))
+        if stored.numbers_its_parameters and self.trained != in_order:
+            yield (
+                "the stored state has no names, and this optimizer does not list its parameters "
+                "as model.parameters() does, so two orders fit. Use load_state_dict, which takes "
+                "the optimizer's, or make the optimizer from model.parameters()"
+            )
+
+    def restore(self, moments: Moments) -> None:
+        """`load_state_dict` gives each value its parameter's dtype and device."""
+        new = self._optimizer.state_dict()
+        new["state"] = _entries(moments, self.trained, lambda x: as_tensor(np.array(x, order="C")))
+        # As in torch, every key comes too, since a scheduler may have changed or added it.
+        for group, saved in zip(new["param_groups"], self._twins(moments), strict=False):
+            for key, value in _settings(saved).items():
+                if key not in _LOCAL and (value is not None or key not in self._optimizer.defaults):
+                    # A compiled step reads a rate that is a tensor, and schedulers write into it.
+                    is_scalar = framework_of(group.get(key)) and isinstance(value, int | float)
+                    group[key] = group[key].new_tensor(value) if is_scalar else value
+        self._optimizer.load_state_dict(new)

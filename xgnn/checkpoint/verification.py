@@ -1,5 +1,6 @@
 """Shows that two models compute the same, or where they part."""
 
+import contextlib
 import math
 import sys
 from collections import defaultdict
@@ -11,11 +12,10 @@ import numpy as np
 import optree
 from numpy.typing import NDArray
 
-from xgnn.checkpoint import modules
 from xgnn.checkpoint.contents import Module
-from xgnn.checkpoint.models import host_of_model, unchecked_slots
-from xgnn.checkpoint.names import Pairing, Rename, owner_of
-from xgnn.checkpoint.precision import full_precision
+from xgnn.checkpoint.kinds import described
+from xgnn.checkpoint.models import host_of_model
+from xgnn.checkpoint.names import Rename, holders, pairing, renamer
 from xgnn.core.record import Data
 from xgnn.ops.frameworks import framework_of
 from xgnn.spec.arrays import as_numpy
@@ -72,6 +72,25 @@ def _arrays_in(output: Any) -> Iterator[np.ndarray]:
             yield np.array(as_numpy(densify() if densify else leaf))
 
 
+@contextlib.contextmanager
+def _full_precision() -> Iterator[None]:
+    """A GPU's TF32 keeps 10 bits of each factor. torch's settings hold for the whole process."""
+    with contextlib.ExitStack() as stack:
+        if "jax" in sys.modules:
+            stack.enter_context(sys.modules["jax"].default_matmul_precision("highest"))
+        if "torch" in sys.modules:
+            backends = sys.modules["torch"].backends
+            cudnn, mkldnn = backends.cudnn, backends.mkldnn
+            operations = [backends.cuda.matmul, cudnn.conv, cudnn.rnn]
+            operations += [mkldnn.matmul, mkldnn.conv, mkldnn.rnn]
+            # Parents come first. A setting that inherits is then left alone, and so still inherits.
+            for setting in (backends, cudnn, *operations):
+                if setting.fp32_precision != "ieee":
+                    stack.callback(setattr, setting, "fp32_precision", setting.fp32_precision)
+                    setting.fp32_precision = "ieee"
+        yield
+
+
 class _Run:
     """A model's outputs; and each layer's path and outputs, in the order in which they end."""
 
@@ -80,9 +99,9 @@ class _Run:
     ) -> None:
         if (host := host_of_model(model)) is None:
             raise TypeError(f"{name} has type {type(model).__name__}; expected {expected_models()}")
-        self.channels_last = host.channels_last
-        self.calls: list[tuple[str, list[np.ndarray]]] = []
-        self.outputs = list(_arrays_in(host.run(model, args, kwargs, self._note)))
+        self.host, self.calls = host, list[tuple[str, list[np.ndarray]]]()
+        with _full_precision():
+            self.outputs = list(_arrays_in(host.run(model, args, kwargs, self._note)))
         if not self.outputs:
             raise ValueError(f"{name} returned no array, so there is nothing to compare")
 
@@ -126,12 +145,8 @@ def _compare(
 
 
 def _is_inside_a_layer(path: str, types: Mapping[str, Module]) -> bool:
-    while path:
-        path = owner_of(path)
-        kind = types[path].kind if path in types else ""
-        if kind.startswith("gnn.") and kind.removeprefix("gnn.") not in _CONTAINERS:
-            return True
-    return False
+    kinds = [types[outer].kind for outer, _ in holders(path) if outer in types]
+    return any(k.startswith("gnn.") and k.removeprefix("gnn.") not in _CONTAINERS for k in kinds)
 
 
 def verify(
@@ -165,22 +180,24 @@ def verify(
     Returns:
         A `Report`, which is true if the outputs agree.
     """
-    with full_precision():
-        run_a, run_b = _Run("a", a, inputs, kwargs), _Run("b", b, inputs, kwargs)
+    run_a, run_b = _Run("a", a, inputs, kwargs), _Run("b", b, inputs, kwargs)
     agrees, difference = _compare(run_a.outputs, run_b.outputs, atol, rtol)
     if agrees:
         return Report(True, difference)
 
+    given = None if kwargs else inputs
     types_a, types_b = (
-        modules.described(modules.modules_in(m, None if kwargs else inputs)) for m in (a, b)
+        described(run_a.host.modules(a, given)),
+        described(run_b.host.modules(b, given)),
     )
-    names_a, names_b = (list(unchecked_slots(model).arrays) for model in (a, b))
+    names_a, names_b = run_a.host.slots(a).arrays, list(run_b.host.slots(b).arrays)
     names_b += [f"{path}.out" for path, _ in run_b.calls if path]  # some layers have no weight
-    pairing, later = Pairing(names_a, types_a, names_b, types_b, rename), defaultdict(list)
+    paired = pairing(renamer(rename, names_a), (names_a, types_a), (names_b, types_b))
+    later = defaultdict(list)
     for path, outputs in run_b.calls:
         later[path].append(outputs)
     for path, outputs in run_a.calls:
-        twin = pairing(path)
+        twin = paired(path)
         if not path or twin is None or not later[twin]:
             continue
         others = later[twin].pop(0)
@@ -190,8 +207,10 @@ def verify(
             outputs, others = outputs[:1], others[:1]
         # A layer for one example has no axis for the batch.
         found = [_compare(*([x.squeeze() for x in xs] for xs in (outputs, others)), atol, rtol)]
-        if run_a.channels_last != run_b.channels_last and all(x.ndim > 2 for x in outputs):
-            ends = (-1, 1) if run_a.channels_last else (1, -1)
+        if run_a.host.channels_last != run_b.host.channels_last and all(
+            x.ndim > 2 for x in outputs
+        ):
+            ends = (-1, 1) if run_a.host.channels_last else (1, -1)
             found.append(_compare([np.moveaxis(x, *ends) for x in outputs], others, atol, rtol))
         if outputs and others and not any(same for same, _ in found):
             return Report(False, difference, path, min(gap for _, gap in found))

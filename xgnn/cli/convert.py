@@ -1,15 +1,12 @@
 """Write a checkpoint in another format."""
 
 import argparse
-import dataclasses
+import functools
 from pathlib import Path
-from typing import TypeVar
 
 from xgnn.checkpoint import files
 from xgnn.checkpoint.contents import Checkpoint
-from xgnn.checkpoint.names import renamer, without_wrappers
-
-T = TypeVar("T")
+from xgnn.checkpoint.names import renamer, with_names, without_wrappers
 
 
 def _rule(text: str) -> tuple[str, str]:
@@ -24,21 +21,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("source", metavar="SRC", help="a checkpoint in any format")
     add("destination", metavar="DST", help="the file to write, or the folder for Orbax")
     add("--format", choices=files.FORMATS, help="default: by the extension of DST; none is Orbax")
-    add(
-        "--rename",
-        type=_rule,
-        action="append",
-        default=[],
-        metavar="OLD=NEW",
-        help="change the start of names",
-    )
-    add(
-        "--drop",
-        action="append",
-        default=[],
-        metavar="NAME",
-        help="leave out the names that start so",
-    )
+    repeated = functools.partial(add, action="append", default=[])
+    repeated("--rename", type=_rule, metavar="OLD=NEW", help="change the start of names")
+    repeated("--drop", metavar="NAME", help="leave out the names that start so")
     add("--weights-only", action="store_true", help="leave out the optimizer's state")
 
 
@@ -63,34 +48,8 @@ def _renamed(stored: Checkpoint, rules: dict[str, str | None]) -> Checkpoint:
         found = found and found.replace("_orig_mod.", "")
         return found.removeprefix("module.") if found and is_parallel else found
 
-    def changed(entries: dict[str, T]) -> dict[str, T]:
-        found: dict[str, T] = {}
-        for name, value in entries.items():
-            if (new := new_name(name)) is not None and found.setdefault(new, value) is not value:
-                raise ValueError(f"{name} and another entry would both be named {new}")
-        return found
-
-    if (moments := stored.moments()) is not None:
-        groups = moments.groups and [
-            group | {"params": list(changed(dict.fromkeys(group["params"])))}
-            for group in moments.groups
-        ]
-        slots = {slot: changed(values) for slot, values in moments.slots.items()}
-        moments = dataclasses.replace(
-            moments, slots=slots, lagging=changed(moments.lagging), groups=groups
-        )
-    return dataclasses.replace(
-        stored,
-        weights=changed(stored.weights),
-        modules={
-            new: m for path, m in stored.modules.items() if (new := new_name(path)) is not None
-        },
-        buffers=stored.buffers and list(changed(dict.fromkeys(stored.buffers))),
-        aliases={k: first for k, v in changed(stored.aliases).items() if (first := new_name(v))},
-        unshaped=list(changed(dict.fromkeys(stored.unshaped))),
-        spec=None if rules else stored.spec,
-        optimizer=moments,
-    )
+    stored.spec = None if rules else stored.spec
+    return with_names(stored, new_name)
 
 
 def run(arguments: argparse.Namespace) -> int:

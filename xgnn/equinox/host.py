@@ -86,11 +86,8 @@ def _of_all_rows(note: Note) -> Note:
 
 class Equinox(Host[Model]):
     name = "equinox"
-    kinds: ClassVar = {
-        **{name: name for name in ("Linear", "Embedding", "Conv", "GRUCell", "Sequential")},
-        **{name: name for name in ("LayerNorm", "GroupNorm", "RMSNorm", "BatchNorm")},
-        "ConvTranspose": "other.ConvTranspose",  # torch's has the same names, in another layout
-    }
+    # torch's ConvTranspose has the same names, in another layout.
+    kinds: ClassVar = {"ConvTranspose": "other.ConvTranspose"}
     spellings: ClassVar = {"num_groups": "groups"}
     momentum_is_decay = True
 

@@ -27,11 +27,7 @@ def _start_streams(model: nnx.Module) -> None:
 
 class Nnx(Host[nnx.Module]):
     name = "flax"
-    kinds: ClassVar = {
-        **{name: name for name in ("Linear", "Conv", "GRUCell", "Sequential")},
-        **{name: name for name in ("LayerNorm", "GroupNorm", "RMSNorm", "BatchNorm")},
-        "Embed": "Embedding",
-    }
+    kinds: ClassVar = {"Embed": "Embedding"}
     spellings: ClassVar = {"eps": "epsilon", "stride": "strides", "dilation": "kernel_dilation"}
     momentum_is_decay = channels_last = True
 

@@ -43,11 +43,7 @@ def _after_each_method(
 
 class Linen(Host[linen.Module]):
     name = "linen"
-    kinds: ClassVar = {
-        **{name: name for name in ("Conv", "GRUCell", "Sequential")},
-        **{name: name for name in ("LayerNorm", "GroupNorm", "RMSNorm", "BatchNorm")},
-        **{"Dense": "Linear", "Embed": "Embedding"},
-    }
+    kinds: ClassVar = {"Dense": "Linear", "Embed": "Embedding"}
     spellings: ClassVar = {"eps": "epsilon", "stride": "strides", "dilation": "kernel_dilation"}
     momentum_is_decay = channels_last = True
 

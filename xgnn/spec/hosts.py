@@ -23,6 +23,10 @@ from xgnn.spec.layer import Layer
 from xgnn.spec.parts import Buffer, Parameter
 from xgnn.spec.slots import Slots
 
+# The kinds of native layer that checkpoints convert.
+KINDS = {"Linear", "Embedding", "Conv", "GRUCell", "Sequential"}
+KINDS |= {"LayerNorm", "GroupNorm", "RMSNorm", "BatchNorm"}
+
 Model = TypeVar("Model")
 # Told of each module that returns: its path, and its result.
 Note: TypeAlias = Callable[[str, object], None]
@@ -32,8 +36,7 @@ class Host(Protocol[Model]):
     """A path is the names that lead from a model to a module or an array, joined by dots."""
 
     name: ClassVar[str]  # the folder's
-    # The library's own layers that checkpoints convert: from a class's name to its kind, as
-    # docs/checkpoint-format.md lists them.
+    # From the name of one of the library's classes to its kind, where that name is none of `KINDS`.
     kinds: ClassVar[Mapping[str, str]] = {}
     # For a layer's settings that torch calls otherwise: from torch's name to the library's.
     spellings: ClassVar[Mapping[str, str]] = {}
@@ -70,8 +73,8 @@ class Host(Protocol[Model]):
 
     def kind(self, cls: type) -> str | None:
         """The kind of a class that the library defines, if checkpoints know it."""
-        is_own = cls.__module__.startswith(library_of(self.name))
-        return self.kinds.get(cls.__name__) if is_own else None
+        kind = cls.__name__ if cls.__name__ in KINDS else self.kinds.get(cls.__name__)
+        return kind if cls.__module__.startswith(library_of(self.name)) else None
 
     def aliases(self, model: Model) -> dict[str, str]:
         """For each tied path that `slots` leaves out, the path that it is tied to."""

@@ -24,11 +24,7 @@ def _unwrapped(model: nn.Module) -> nn.Module:
 
 class Torch(Host[nn.Module]):
     name = "torch"
-    kinds: ClassVar = {
-        **{name: name for name in ("Linear", "Embedding", "GRUCell", "Sequential")},
-        **{name: name for name in ("LayerNorm", "GroupNorm", "RMSNorm")},
-        **{"_BatchNorm": "BatchNorm", "Conv1d": "Conv", "Conv2d": "Conv", "Conv3d": "Conv"},
-    }
+    kinds: ClassVar = {"_BatchNorm": "BatchNorm"} | {f"Conv{n}d": "Conv" for n in (1, 2, 3)}
 
     def kind(self, cls: type) -> str | None:
         is_pygs = cls.__module__.startswith("torch_geometric.nn")

@@ -13,7 +13,7 @@ import ml_dtypes  # noqa: F401  (gives NumPy the names of its dtypes)
 import msgpack
 import numpy as np
 
-from xgnn.checkpoint.contents import Checkpoint, Refusal, check_fits_in_memory
+from xgnn.checkpoint.contents import Checkpoint, Refusal
 from xgnn.checkpoint.formats import trees
 
 _ARRAY, _SCALAR = 1, 3
@@ -41,7 +41,6 @@ def _joined(entries: trees.Tree) -> object:
 
 def read(path: Path) -> Checkpoint:
     size = path.stat().st_size
-    check_fits_in_memory(size)
     hooks = {"ext_hook": _array, "object_hook": _joined, "strict_map_key": False}
     with path.open("rb") as file:
         unpacker = msgpack.Unpacker(file, max_buffer_size=max(size, 1024), **hooks)

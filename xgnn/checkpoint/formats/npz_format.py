@@ -7,15 +7,10 @@ from pathlib import Path
 import ml_dtypes
 import numpy as np
 
-from xgnn.checkpoint.contents import (
-    Checkpoint,
-    Refusal,
-    check_fits_in_memory,
-    flattened,
-    in_native_order,
-    unflattened,
-)
+from xgnn.checkpoint.contents import Checkpoint, Refusal
 from xgnn.checkpoint.formats import trees
+from xgnn.checkpoint.formats.flat import flattened, unflattened
+from xgnn.spec.arrays import as_numpy
 
 _METADATA = "xgnn.metadata"
 _USER_DEFINED = 2
@@ -24,7 +19,6 @@ _USER_DEFINED = 2
 def read(path: Path) -> Checkpoint:
     arrays = {}
     with zipfile.ZipFile(path) as archive:
-        check_fits_in_memory(sum(member.file_size for member in archive.infolist()))
         if any(b"PK\1\2" in member.comment for member in archive.infolist()):
             raise Refusal("it is damaged: a comment runs over the list of its arrays")
         for member in archive.namelist():
@@ -32,7 +26,7 @@ def read(path: Path) -> Checkpoint:
                 if b"'|O'" in file.read(128):
                     raise Refusal(f"{member} holds pickled objects; save each array by its name")
                 file.seek(0)
-                array = in_native_order(np.lib.format.read_array(file, allow_pickle=False))
+                array = as_numpy(np.lib.format.read_array(file, allow_pickle=False))
                 if file.read(1):  # zipfile compares the checksum only at the member's end
                     raise Refusal(f"it is damaged: {member} is longer than its header says")
             # NumPy has no name for bfloat16, and stores it as two plain bytes.

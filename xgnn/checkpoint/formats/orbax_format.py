@@ -4,24 +4,21 @@ import inspect
 import json
 import math
 from pathlib import Path
-from types import ModuleType
 
 import numpy as np
 
-from xgnn.checkpoint.contents import Checkpoint, Refusal, check_fits_in_memory, version_of
+from xgnn.checkpoint.contents import Checkpoint, Refusal, check_fits_in_memory
 from xgnn.checkpoint.formats import trees
+from xgnn.checkpoint.formats.flat import version_of
+
+try:
+    import jax
+    import orbax.checkpoint as orbax
+except ImportError as error:
+    raise ImportError("Orbax checkpoints need: pip install orbax-checkpoint") from error
 
 _CHUNK_BYTES = 1 << 24
 _COPIES = "deepcopy_host_arrays"
-
-
-def _libraries() -> tuple[ModuleType, ModuleType]:
-    try:
-        import jax
-        import orbax.checkpoint
-    except ImportError as error:
-        raise ImportError("Orbax checkpoints need: pip install orbax-checkpoint") from error
-    return jax, orbax.checkpoint
 
 
 def _items(folder: Path) -> dict[str, Path]:
@@ -38,7 +35,6 @@ def _items(folder: Path) -> dict[str, Path]:
 
 
 def _restored(folder: Path) -> trees.Tree:
-    jax, orbax = _libraries()
     with orbax.PyTreeCheckpointer() as checkpointer:
         layout = checkpointer.metadata(folder).item_metadata.tree
         arrays = [x for x in jax.tree.leaves(layout) if getattr(x, "shape", None) is not None]
@@ -69,7 +65,6 @@ def read(path: Path) -> Checkpoint:
 
 
 def write(checkpoint: Checkpoint, path: Path) -> None:
-    jax, orbax = _libraries()
     flat, metadata = trees.own_arrays(checkpoint)
     # Orbax takes neither an empty array nor an empty tree.
     stored = trees.nested({keys: x for keys, x in flat.items() if x.size})

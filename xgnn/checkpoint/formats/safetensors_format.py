@@ -8,16 +8,8 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from xgnn.checkpoint.contents import (
-    Checkpoint,
-    Refusal,
-    Weights,
-    check_fits_in_memory,
-    flattened,
-    unflattened,
-    version_of,
-)
-from xgnn.checkpoint.formats import checksums
+from xgnn.checkpoint.contents import Checkpoint, Refusal, Weights
+from xgnn.checkpoint.formats.flat import flattened, unflattened, with_checksums
 
 _KINDS = {"F": "float", "I": "int", "U": "uint"}
 _DTYPES = {
@@ -41,16 +33,11 @@ def _mapped(path: Path, file: Any) -> Weights:
 
 
 def read(path: Path) -> Checkpoint:
-    check_fits_in_memory(path.stat().st_size)
     with safetensors.safe_open(path, "numpy") as file:
-        metadata = file.metadata() or {}
-        version_of(metadata)
-        arrays = _mapped(path, file)
-    checksums.check(arrays, metadata, sizes_are_safe=True)
-    return unflattened(arrays, metadata)
+        return unflattened(_mapped(path, file), file.metadata() or {})
 
 
 def write(checkpoint: Checkpoint, path: Path) -> None:
     arrays, metadata = flattened(checkpoint)
     dense = {name: np.require(array, requirements="C") for name, array in arrays.items()}
-    safetensors.numpy.save_file(dense, path, checksums.added(dense, metadata))
+    safetensors.numpy.save_file(dense, path, with_checksums(dense, metadata))

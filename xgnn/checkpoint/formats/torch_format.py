@@ -10,15 +10,8 @@ from typing import Any
 import optree
 
 from xgnn.checkpoint import torch_state
-from xgnn.checkpoint.contents import (
-    TIED_PREFIX,
-    Checkpoint,
-    Moments,
-    Refusal,
-    flattened,
-    unflattened,
-    untied,
-)
+from xgnn.checkpoint.contents import Checkpoint, Moments, Refusal, untied
+from xgnn.checkpoint.formats.flat import TIED_PREFIX, flattened, unflattened
 from xgnn.checkpoint.formats.torch_pickle import Entries, Opaque, TorchFile, is_lazy, is_tensor
 from xgnn.checkpoint.layouts import in_torch_layout
 from xgnn.files.pickled_numpy import PickledArray
@@ -38,13 +31,13 @@ def _is_optimizer(value: object) -> bool:
     return isinstance(value, dict) and {"state", "param_groups"} <= value.keys()
 
 
-def _is_module(value: object) -> bool:
-    state = value.attributes if isinstance(value, Opaque) else None
-    return isinstance(state, dict) and "_modules" in state
+def _name_of(value: object) -> str:
+    return value.name if isinstance(value, Opaque) else type(value).__name__
 
 
 def _refuse_module(path: Path, value: object, key: str | None) -> None:
-    if _is_module(value):
+    state = value.attributes if isinstance(value, Opaque) else None
+    if isinstance(state, dict) and "_modules" in state:
         where = "" if key is None else f"[{key!r}]"
         raise Refusal(
             "it is a whole pickled module, and loading that would run code. If you trust it, save "
@@ -57,8 +50,7 @@ def _state_dict(path: Path, root: object) -> tuple[dict[str, Any], list[str]]:
     """The weights, and the paths of the other entries."""
     _refuse_module(path, root, None)
     if not isinstance(root, dict) or (isinstance(root, Opaque) and not root):
-        kind = root.name if isinstance(root, Opaque) else type(root).__name__
-        raise Refusal(f"it holds a {kind}; expected a state dict, or a dict that has one")
+        raise Refusal(f"it holds a {_name_of(root)}; expected a state dict, or a dict that has one")
     for key in _MODELS:
         _refuse_module(path, root.get(key), key)
         if isinstance(root.get(key), dict) and root[key]:
@@ -98,8 +90,7 @@ def read(path: Path) -> Checkpoint:
     lazy = [str(name) for name, value in entries.items() if is_lazy(value)]
     for name, value in entries.items():
         if not is_tensor(value) and not is_lazy(value):
-            kind = value.name if isinstance(value, Opaque) else type(value).__name__
-            raise Refusal(f"its entry {name!r} comes from {kind}; expected a dense tensor")
+            raise Refusal(f"its entry {name!r} is from {_name_of(value)}; expected a dense tensor")
     weights = {str(name): file.array(x) for name, x in entries.items() if is_tensor(x)}
     notes = entries.attributes if isinstance(entries, Entries) else None
     notes = json.loads(notes.get("_xgnn", "{}")) if isinstance(notes, dict) else {}

@@ -18,26 +18,15 @@ import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
-from xgnn.checkpoint.contents import Refusal, check_fits_in_memory
+from xgnn.checkpoint.contents import Refusal
 from xgnn.files import pickled_numpy
 from xgnn.files.pickled_numpy import PickledArray
 from xgnn.files.unpickling import Stream, Unpickler
 
-_STORAGES = {
-    "Double": "float64",
-    "Float": "float32",
-    "Half": "float16",
-    "BFloat16": "bfloat16",
-    "Long": "int64",
-    "Int": "int32",
-    "Short": "int16",
-    "Char": "int8",
-    "Byte": "uint8",
-    "Bool": "bool",
-    "ComplexFloat": "complex64",
-    "ComplexDouble": "complex128",
-    "Untyped": "uint8",
-}
+_FLOATS = {"Double": "float64", "Float": "float32", "Half": "float16", "BFloat16": "bfloat16"}
+_INTEGERS = {"Long": "int64", "Int": "int32", "Short": "int16", "Char": "int8", "Byte": "uint8"}
+_COMPLEX = {"ComplexFloat": "complex64", "ComplexDouble": "complex128"}
+_STORAGES = _FLOATS | _INTEGERS | _COMPLEX | {"Bool": "bool", "Untyped": "uint8"}
 _DTYPES = {f"{kind}Storage": dtype for kind, dtype in _STORAGES.items()}
 _DTYPES |= {name: name for name in ("uint16", "uint32", "uint64", "float8_e4m3fn", "float8_e5m2")}
 Sizes = tuple[int, ...]
@@ -95,16 +84,13 @@ def _typed_tensor(
     return _tensor((storage[0], rest[2], 0), offset, shape, strides)
 
 
-@dataclass(frozen=True, slots=True)
 class TensorInNumpy:
     """A tensor that was saved as a NumPy array, which for bfloat16 is float32."""
 
-    values: PickledArray
-    is_bfloat: bool
-
-
-def _tensor_in_numpy(values: PickledArray, dtype: object, *rest: object) -> TensorInNumpy:
-    return TensorInNumpy(values, getattr(dtype, "name", None) == "torch.bfloat16")
+    def __init__(self, values: PickledArray, dtype: object, *rest: object) -> None:
+        self.array = values.array()
+        if getattr(dtype, "name", None) == "torch.bfloat16":
+            self.array = self.array.astype(ml_dtypes.bfloat16)
 
 
 def is_tensor(value: object) -> TypeGuard[Tensor | TensorInNumpy]:
@@ -126,8 +112,8 @@ _STAND_INS: dict[str, Callable[..., object]] = {
     "torch._tensor._rebuild_from_type_v2": lambda rebuild, kind, args, state: rebuild(*args),
     # A tensor on XLA is saved as a copy on the CPU, which in older releases was NumPy's.
     "torch._utils._rebuild_device_tensor_from_cpu_tensor": lambda data, *_: data,
-    "torch._utils._rebuild_device_tensor_from_numpy": _tensor_in_numpy,
-    "torch._utils._rebuild_xla_tensor": _tensor_in_numpy,
+    "torch._utils._rebuild_device_tensor_from_numpy": TensorInNumpy,
+    "torch._utils._rebuild_xla_tensor": TensorInNumpy,
     **pickled_numpy.STAND_INS,
 }
 
@@ -161,7 +147,7 @@ class TorchFile:
 
     def __init__(self, path: Path) -> None:
         self._storages: dict[str, bytes | memoryview] = {}
-        self._arrays: dict[Tensor | TensorInNumpy, NDArray[Any]] = {}
+        self._arrays: dict[Tensor, NDArray[Any]] = {}
         self._path = path
         with path.open("rb") as file:
             self._content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
@@ -169,11 +155,9 @@ class TorchFile:
 
     def _read_zip(self) -> Any:
         self._archive = archive = zipfile.ZipFile(self._path)
-        check_fits_in_memory(sum(member.file_size for member in archive.infolist()))
         names = archive.namelist()
-        self._folder = min((n for n in names if n.endswith("/data.pkl")), key=len)[
-            : -len("data.pkl")
-        ]
+        outermost = min((name for name in names if name.endswith("/data.pkl")), key=len)
+        self._folder = outermost.removesuffix("data.pkl")
         if f"{self._folder}constants.pkl" in names:
             raise Refusal(
                 "it is a TorchScript program. If you trust it, save its weights with\n  "
@@ -219,9 +203,7 @@ class TorchFile:
 
     def array(self, tensor: Tensor | TensorInNumpy) -> NDArray[Any]:
         if isinstance(tensor, TensorInNumpy):
-            array = tensor.values.array()
-            array = array.astype(ml_dtypes.bfloat16) if tensor.is_bfloat else array
-            return self._arrays.setdefault(tensor, array)
+            return np.asarray(tensor.array)
         if tensor not in self._arrays:
             if tensor.key not in self._storages:
                 self._storages[tensor.key] = self._storage(f"data/{tensor.key}")

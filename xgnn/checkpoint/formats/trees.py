@@ -9,17 +9,8 @@ import optree
 from numpy.typing import NDArray
 
 from xgnn.checkpoint import optax_state
-from xgnn.checkpoint.contents import (
-    OPTIMIZER_PREFIX,
-    TIED_PREFIX,
-    Checkpoint,
-    Refusal,
-    flattened,
-    unflattened,
-    untied,
-    version_of,
-)
-from xgnn.checkpoint.formats import checksums
+from xgnn.checkpoint.contents import Checkpoint, Refusal, untied
+from xgnn.checkpoint.formats.flat import OPTIMIZER_PREFIX, flattened, unflattened, with_checksums
 from xgnn.spec.slots import COLLECTIONS
 
 Path = tuple[str, ...]
@@ -78,7 +69,7 @@ def own_arrays(checkpoint: Checkpoint) -> tuple[dict[Path, NDArray[Any]], dict[s
             found[*name.split("."),] = array
         else:
             found[COLLECTIONS[checkpoint.is_buffer(name)], *name.split(".")] = array
-    return found, checksums.added(arrays, metadata)
+    return found, with_checksums(arrays, metadata)
 
 
 def from_own_arrays(found: Mapping[Path, object], metadata: Mapping[str, str]) -> Checkpoint:
@@ -87,10 +78,7 @@ def from_own_arrays(found: Mapping[Path, object], metadata: Mapping[str, str]) -
         prefix = OPTIMIZER_PREFIX if path[0] == _OPTIMIZER else ""
         keys = path[1:] if prefix or has_collections else path
         arrays[prefix + ".".join(keys)] = np.asarray(array)
-    version_of(metadata)
-    checksums.check(arrays, metadata)
-    ties = {k.removeprefix(TIED_PREFIX): v for k, v in metadata.items() if TIED_PREFIX in k}
-    return unflattened(arrays | {name: arrays[first] for name, first in ties.items()}, metadata)
+    return unflattened(arrays, metadata, is_tree=True)
 
 
 def _is_note(value: object) -> bool:
