@@ -50,7 +50,10 @@ def _indices(norm: Any, mean: jax.Array, variance: jax.Array, count: jax.Array) 
     # Weakly typed, as Equinox makes it. Otherwise the norm's output would be widened.
     count = jnp.full(count.shape, int(count.max()) or (_MANY_BATCHES if has_moved else 0))
     if norm.mode == "ema":
-        values = {"ema_first_time_index": count == 0, "ema_state_index": (mean, variance)}
+        values = {
+            "ema_first_time_index": (count == 0).astype(bool),
+            "ema_state_index": (mean, variance),
+        }
     else:
         hidden = tuple(x * _bias_of_average(norm, count).astype(x.dtype) for x in (mean, variance))
         values = {"batch_counter": count, "batch_state_index": hidden}

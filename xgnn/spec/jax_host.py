@@ -136,6 +136,8 @@ class Live:
         store: Callable[[str, jax.Array], None],
         origin: object,
     ) -> None:
+        # Weights that a library restored may be NumPy's.
+        parts = {n: jnp.asarray(x) if isinstance(x, np.ndarray) else x for n, x in parts.items()}
         vars(self).update(parts, spec=spec, training=training)
         vars(self).update(_resolve=resolve, _store=store, _origin=origin)
 
