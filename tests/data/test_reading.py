@@ -6,11 +6,11 @@ import gzip
 import numpy as np
 import pandas
 import pytest
+import xopen
 from numpy.testing import assert_array_equal
 
 from xgnn import data as xd
 from xgnn.data import Data
-from xgnn.data.io import frames
 
 EDGES, WEIGHTS = [[0, 2, 3, 1, 2], [1, 0, 2, 3, 0]], [0.5, 1, -2.25, 4, 1e-3]
 FRAME = pandas.DataFrame({"source": EDGES[0], "target": EDGES[1], "weight": WEIGHTS})
@@ -53,6 +53,7 @@ SAVED = {
     "line-break-in-a-field": FRAME.assign(note=["a\nb", "", "c", 'd\n\n"e"', ""]).to_csv(
         index=False
     ),
+    "empty-rows-of-tabs": table(sep="\t").replace("\n", "\n\t\t\n"),
     "two-row-header": "Node,Edge,\n" + CLEAN,
     **{f"decimal-comma {d!r}": table(sep=d, decimal=",") for d in ";\t ,"},
     "decimal-comma-no-header": table(sep=" ", decimal=",", header=False),
@@ -69,11 +70,8 @@ SAVED = {
 }
 
 
-@pytest.fixture(params=[1 << 22, 5], ids=["whole", "in pieces"])
-def write(tmp_path, request, monkeypatch):
-    monkeypatch.setattr(frames, "PIECE_BYTES", request.param)
-    monkeypatch.setattr("xgnn.data.io.text.READ_BYTES", 4 * request.param)
-
+@pytest.fixture
+def write(tmp_path):
     def write(content, name="edges.csv"):
         (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
         return tmp_path / name
@@ -179,14 +177,27 @@ def test_names_that_look_the_same_are_one_node(write):
     assert data.edge_index.tolist() == [[0, 3, 1], [3, 1, 2]]
 
 
-def test_a_large_table_of_numbers_is_parsed_in_pieces(write, monkeypatch):
-    monkeypatch.setattr(frames, "PIECE_BYTES", 64)
-    monkeypatch.setattr("xgnn.data.io.table.any_frame", None)
-    rows = [(i, 99 - i, i if i < 70 else i + 0.5) for i in range(100)]
-    text = "src,dst,w\n" + "".join(f"{a},{b},{w}\n" + "\n" * (a == 9) for a, b, w in rows)
-    data = xd.read_edge_list(write(text))
-    assert [*zip(*data.edge_index.tolist(), data.edge_weight.tolist(), strict=True)] == rows
+@pytest.mark.parametrize("header", ["", "src,dst,w\n", "Title\nsrc,dst,w\n"])
+def test_a_large_table(write, header):
+    """Large enough that pandas parses it in pieces, of which only the last has fractions."""
+    rows = np.arange(10**6, 10**6 + 750_000).reshape(-1, 3)
+    text = header + "".join(map("{},{},{}\n".format, *rows.T.tolist()))
+    data = xd.read_edge_list(write(text + "\n7,8,0.5\n"), relabel=False)
+    assert_array_equal(data.edge_index.T, [*rows[:, :2].tolist(), [7, 8]])
+    assert_array_equal(data.edge_weight, np.append(rows[:, 2], 0.5))
     data.edge_index[0, 0] = 1  # it is the caller's to change
+    line = text.count("\n") + 1
+    for last, cause in [("1,2,3,4", "it has more than 3 fields"), ('"1,2,3', "a quote is never")]:
+        with pytest.raises(ValueError, match=f"line {line}: {cause}"):
+            xd.read_edge_list(write(text + last))
+
+
+def test_packing_is_known_by_the_content(write):
+    for content, name in [(CLEAN, "edges.csv.gz"), (bz2.compress(CLEAN.encode()), "edges.xz")]:
+        assert xd.read_edge_list(write(content, name)).edge_index.tolist() == EDGES
+    with xopen.xopen(path := write(""), "w", format="zst", threads=0) as file:
+        file.write(CLEAN)
+    assert xd.read_edge_list(path).edge_index.tolist() == EDGES
 
 
 def test_options(write):

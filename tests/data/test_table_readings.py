@@ -11,7 +11,7 @@ import scipy.sparse
 
 from xgnn import data as xd
 from xgnn.data import Data
-from xgnn.data.io import frames, numerals, sizes, table
+from xgnn.data.io import numerals, sizes, table
 
 
 @pytest.fixture
@@ -274,10 +274,8 @@ def test_minus_one_can_be_named_as_a_class(write):
         xd.read_node_table(path, PATH, classes=[-1, 0])
 
 
-@pytest.mark.parametrize("piece", [1 << 20, 8])
 @pytest.mark.parametrize("mark", ".,")
-def test_small_decimals_keep_their_digits(write, monkeypatch, mark, piece):
-    monkeypatch.setattr(frames, "PIECE_BYTES", piece)
+def test_small_decimals_keep_their_digits(write, mark):
     texts = ["0.00000000000000012345678", "0.000000000000000000001234", "0.25", "1.5"]
     rows = [f"{i};0;{text.replace('.', mark)}" for i, text in enumerate(texts)]
     expected = np.float32([float(text) for text in texts]).tolist()

@@ -12,9 +12,6 @@ from xgnn.cli.doctor.devices import Device
 from xgnn.cli.reference import Edges, Values, slope
 from xgnn.core.arrays import Array
 from xgnn.core.graph import Graph
-from xgnn.core.primitives.attention import DOT, Attention
-from xgnn.ops.attention import attend
-from xgnn.ops.dense import lookup
 
 
 class Check(NamedTuple):
@@ -43,15 +40,11 @@ def _segment(graph: Graph, x: Array) -> Array:
 
 
 def _attention(graph: Graph, key: Array, query: Array, value: Array) -> Array:
-    return attend(Attention(graph, key, query, value, kind=DOT, slope=0.3), None, False).out
+    return ops.attention(graph, query, key, value).out
 
 
 def _expected_attention(edges: Edges, key: Values, query: Values, value: Values) -> Values:
-    return edges.attention(0.3 * edges.sddmm(key, query), edges.gather_src(value))
-
-
-def _edge_index(*ends: Array) -> Array:
-    return ops.concat([end[None] for end in ends], 0)
+    return edges.attention(edges.sddmm(key, query) / key.shape[2] ** 0.5, edges.gather_src(value))
 
 
 def _product(graph: Graph, left: Array, right: Array) -> Array:
@@ -60,8 +53,8 @@ def _product(graph: Graph, left: Array, right: Array) -> Array:
     The hubs give an entry over 10,000 terms. If those cancelled, no float32 sum would pass.
     """
     left, right = abs(left), abs(right)
-    source, target, size = graph.by_source.index, graph.by_target.index, graph.num_targets
-    factors = _edge_index(target, source), left, _edge_index(source, target), right
+    source, target, size = ops.sources(graph), ops.targets(graph), graph.num_targets
+    factors = ops.stack([target, source]), left, ops.stack([source, target]), right
     index, values, _ = ops.spspmm(*factors, size, graph.num_sources, size, capacity=size * size)
     return ops.scatter(values, index[0] * size * (index[0] > 0) + index[1], 0, size * size)
 
@@ -74,7 +67,7 @@ def _expected_product(edges: Edges, left: Values, right: Values) -> Values:
 
 def _nearest(graph: Graph, x: Array) -> Array:
     batch = graph.by_source.rowptr[1:] * 0
-    return lookup(x, layers.knn(x, x[:20] / 2, 3, batch, batch[:20])[1], "x")
+    return ops.lookup(x, layers.knn(x, x[:20] / 2, 3, batch, batch[:20])[1])
 
 
 def _expected_nearest(edges: Edges, x: Values) -> Values:
@@ -82,16 +75,16 @@ def _expected_nearest(edges: Edges, x: Values) -> Values:
 
 
 def _all_in_order(graph: Graph, x: Array) -> Array:
-    return lookup(x, layers.radius(x, x[:1] / 2, 1e9, capacity=x.shape[0])[0][1, :3], "x")
+    return ops.lookup(x, layers.radius(x, x[:1] / 2, 1e9, capacity=x.shape[0])[0][1, :3])
 
 
 def _farthest(graph: Graph, x: Array) -> Array:
-    return lookup(x, layers.fps(x, None, 1 / 32, False, capacity=10)[0], "x")
+    return ops.lookup(x, layers.fps(x, None, 1 / 32, False, capacity=10)[0])
 
 
 def _matched(graph: Graph, x: Array) -> Array:
-    index = _edge_index(graph.by_source.index, graph.by_target.index)
-    return lookup(x, layers.graclus(index, index[0] % 7, graph.num_sources), "x")
+    index = ops.stack([ops.sources(graph), ops.targets(graph)])
+    return ops.lookup(x, layers.graclus(index, index[0] % 7, graph.num_sources))
 
 
 def _expected_matched(edges: Edges, x: Values) -> Values:

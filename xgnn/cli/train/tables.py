@@ -150,10 +150,10 @@ class Tables:
         if file != "features":
             options["features"] = []
         wishes = Wishes(needs_label=needs_label)._replace(
-            **{name: options[name] for name in _OF_COLUMNS if name in options}
+            **{name: options[name] for name in Wishes._fields if name in options}
         )
         with self._opened(file, path, is_node_header) as table:
-            added, columns = nodes_in(table, data, wishes, *map(options.get, _OF_ROWS))
+            added, columns = nodes_in(table, data, wishes)
         is_settled = "split" in options or file == "split" or fields_of_split(added)
         for column in columns.unread:
             if is_settled:

@@ -1,55 +1,49 @@
-"""Fetch one file so that it ends up whole and valid, or not at all."""
+"""Fetches one file.
 
-import http.client
-import urllib.error
-import urllib.request
-from collections.abc import Callable
+pooch takes no file:// mirror, sets no limit on a reply, and saves what only its owner can read.
+"""
+
+import contextlib
+from collections.abc import Iterator
 from pathlib import Path
-
-from tqdm import tqdm
-
-from xgnn.files.atomic import replacing
 
 TIMEOUT_SECONDS = 30.0
 MAX_BYTES = 256 << 20  # the reply is held in memory until it has been checked
 
 
-def download(url: str, path: Path, check: Callable[[bytes], object]) -> None:
-    """Save `url` as `path`, unless `check` raises a ValueError for what arrives."""
+@contextlib.contextmanager
+def downloaded(url: str, folder: Path, by_hand: str) -> Iterator[bytes]:
+    """Gives the reply, for a block that checks and saves it. Any failure is an OSError."""
+    # These are slow to import, and most runs download nothing.
+    from http.client import HTTPException, IncompleteRead
+    from urllib.error import HTTPError
+    from urllib.request import urlopen
+
+    from tqdm import tqdm
+
+    name, content = url.rpartition("/")[2], bytearray()
     try:
-        with replacing(path) as new:
-            check(content := _fetch(url, path.name))
-            new.write_bytes(content)
-    except (OSError, ValueError, http.client.HTTPException) as error:
+        with urlopen(url, timeout=TIMEOUT_SECONDS) as reply:
+            total = getattr(reply, "length", None)
+            with tqdm(desc=name, total=total, unit="B", unit_scale=True) as bar:
+                while chunk := reply.read(1 << 16):
+                    content += chunk
+                    bar.update(len(chunk))
+                    if len(content) > MAX_BYTES:
+                        raise OSError(f"the reply is larger than the limit of {MAX_BYTES} bytes")
+        if len(content) < (total or 0):  # read in pieces, an early close passes for the end
+            raise IncompleteRead(b"")
+        yield bytes(content)
+    except (OSError, ValueError, HTTPException) as error:
+        cause = (
+            "the reply is truncated"
+            if isinstance(error, IncompleteRead)
+            else getattr(error, "reason", error)
+        )
+        if isinstance(error, HTTPError):
+            error.close()
+            cause = f"the server answered {error.code} {error.reason}"
         raise OSError(
-            f"could not download {path.name} from {url} into {path.parent}: {_cause(error)}. "
-            f"Try again, or fetch the file by hand and save it as {path}"
+            f"could not download {name} from {url} into {folder}: {cause}. "
+            f"Try again, or fetch the file by hand and {by_hand}"
         ) from error
-
-
-def _fetch(url: str, label: str) -> bytes:
-    content = bytearray()
-    with urllib.request.urlopen(url, timeout=TIMEOUT_SECONDS) as reply:
-        total = getattr(reply, "length", None)
-        with tqdm(desc=label, total=total, unit="B", unit_scale=True) as bar:
-            while chunk := reply.read(1 << 16):
-                content += chunk
-                bar.update(len(chunk))
-                if len(content) > MAX_BYTES:
-                    raise OSError(f"the reply is larger than the limit of {MAX_BYTES} bytes")
-    # http.client takes an early close for the end of the body when it is read in pieces.
-    if len(content) < (total or 0):
-        raise http.client.IncompleteRead(b"")
-    return bytes(content)
-
-
-def _cause(error: Exception) -> str:
-    if isinstance(error, urllib.error.HTTPError):
-        error.close()
-        return f"the server answered {error.code} {error.reason}"
-    reason = error.reason if isinstance(error, urllib.error.URLError) else error
-    if isinstance(reason, TimeoutError):
-        return f"timed out after {TIMEOUT_SECONDS:g} s without data"
-    if isinstance(reason, http.client.IncompleteRead):
-        return "the reply is truncated"
-    return str(reason)

@@ -9,6 +9,8 @@ from typing import TypeVar
 
 from xgnn.core.record import Data
 from xgnn.data.datasets import planetoid_format as fmt
+from xgnn.data.datasets.download import downloaded
+from xgnn.files.atomic import replacing
 
 NAMES = {"cora": "Cora", "citeseer": "CiteSeer", "pubmed": "PubMed"}
 DEFAULT_URL = "https://github.com/kimiyoung/planetoid/raw/master/data"
@@ -39,11 +41,11 @@ def planetoid(root: str | os.PathLike[str], name: str, *, url: str | None = None
         raise NotADirectoryError(f"root is {parent}, a file; expected a folder to hold {name}/raw")
 
     key = name.lower()
-    folders = [parent / name]
-    if missing_parts(parent / name / "raw", key) and parent.is_dir():
-        found = sorted(p for p in parent.iterdir() if p.name.lower() == key and p.is_dir())
-        folders = sorted(found, key=lambda folder: folder.name != name) or folders
-    folder = min(folders, key=lambda folder: len(missing_parts(folder / "raw", key)))
+    # Of folders that differ in case, the fullest; and of those, the one that is spelled as asked.
+    found = sorted(p for p in parent.glob("*/") if p.name.lower() == key)
+    folder = min(
+        found or [parent / name], key=lambda p: (len(missing_parts(p / "raw", key)), p.name != name)
+    )
     return read_raw(folder / "raw", key, url)
 
 
@@ -69,10 +71,12 @@ def read_raw(raw: Path, key: str, url: str | None) -> Data:
     def load(part: str, parse: Callable[[bytes], T]) -> T:
         path = raw / f"{stem}.{part}"
         if part in missing:
-            # urllib, ssl and tqdm are slow to import, and most runs download nothing.
-            from xgnn.data.datasets.download import download
-
-            download(f"{base}/{path.name}", path, check=parse)
+            with (
+                downloaded(f"{base}/{path.name}", raw, f"save it as {path}") as content,
+                replacing(path) as new,
+            ):
+                parse(content)
+                new.write_bytes(content)
         with _explained(f"cannot read {path}", "Replace the file, or delete it to download it"):
             return parse(path.read_bytes())
 

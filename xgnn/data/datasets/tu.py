@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xgnn.core.record import Data
+from xgnn.data.datasets.download import downloaded
 from xgnn.data.fields.separation import separated
 from xgnn.data.io import sizes
 from xgnn.data.io.table import Location, Table
@@ -22,15 +23,17 @@ def sets_in(folder: Path) -> list[str]:
     return sorted(path.name.removesuffix("_A.txt") for path in folder.glob("[!.]*_A.txt"))
 
 
-def _table(folder: Path, name: str, part: str, rows: int | None = None) -> Table | None:
+def _read(path: Path) -> Table:
+    return Table(path, lambda fields: False, decimal=".")
+
+
+def _table(folder: Path, name: str, part: str, rows: int) -> Table | None:
     path = folder / f"{name}_{part}.txt"
-    if not path.exists() and part not in ("A", "graph_indicator"):
+    if not path.exists():
         return None
-    table = Table(path, lambda fields: False, decimal=".")
-    if rows is not None and len(table) != rows:
-        raise ValueError(
-            f"{path} has {len(table)} rows, but the set has {rows} {part.split('_')[0]}s"
-        )
+    if len(table := _read(path)) != rows:
+        kind = part.split("_")[0]
+        raise ValueError(f"{path} has {len(table)} rows, but the set has {rows} {kind}s")
     return table
 
 
@@ -79,8 +82,7 @@ def read_tu(
     use_edge_attr: bool = False,
     use_graph_attr: bool = True,
 ) -> list[Data]:
-    owners, pairs = _table(folder, name, "graph_indicator"), _table(folder, name, "A")
-    assert owners is not None and pairs is not None
+    owners, pairs = (_read(folder / f"{name}_{part}.txt") for part in ("graph_indicator", "A"))
     if not len(owners) or (len(pairs) and pairs.width != 2):
         faulty = pairs if len(owners) else owners
         raise faulty.fault(0, f"it has {faulty.width} columns; expected {1 + (faulty is pairs)}")
@@ -113,27 +115,19 @@ def read_tu(
     return graphs
 
 
-def _fetch(raw: Path, name: str, url: str) -> None:
-    from xgnn.data.datasets import download  # slow to import, and most runs download nothing
-
-    def check(content: bytes) -> None:
-        try:
-            archive = zipfile.ZipFile(io.BytesIO(content))
-        except zipfile.BadZipFile:
-            raise ValueError("it is not a zip archive") from None
-        if f"{name}_A.txt" not in [Path(path).name for path in archive.namelist()]:
-            raise ValueError(f"it holds no {name}_A.txt")
-        sizes.check_archive(archive, sizes.SMALL_TEXT)
-
-    download.download(f"{url.rstrip('/')}/{name}.zip", packed := raw / f"{name}.zip", check)
-    with zipfile.ZipFile(packed) as archive:
-        files = {Path(path).name: path for path in archive.namelist()}
-        # The edges come last, since their file says that the set is there.
-        for file in sorted(files, key=lambda file: file.endswith("_A.txt")):
-            if re.fullmatch(rf"{re.escape(name)}_\w+\.txt", file):
-                with replacing(raw / file) as new:
-                    new.write_bytes(archive.read(files[file]))
-    packed.unlink(missing_ok=True)
+def _unpack(content: bytes, raw: Path, name: str) -> None:
+    if not zipfile.is_zipfile(stream := io.BytesIO(content)):
+        raise ValueError("it is not a zip archive")
+    archive = zipfile.ZipFile(stream)
+    files = {Path(path).name: path for path in archive.namelist()}
+    if f"{name}_A.txt" not in files:
+        raise ValueError(f"it holds no {name}_A.txt")
+    sizes.check_archive(archive, sizes.SMALL_TEXT)
+    # The edges come last, since their file says that the set is there.
+    for file in sorted(files, key=lambda file: file.endswith("_A.txt")):
+        if re.fullmatch(rf"{re.escape(name)}_\w+\.txt", file):
+            with replacing(raw / file) as new:
+                new.write_bytes(archive.read(files[file]))
 
 
 def tu(
@@ -161,5 +155,7 @@ def tu(
     home = Path(root).expanduser() / name
     folder = next((f for f in (home / "raw", home, home.parent) if name in sets_in(f)), None)
     if folder is None:
-        _fetch(folder := home / "raw", name, url or URL)
+        folder, address = home / "raw", f"{(url or URL).rstrip('/')}/{name}.zip"
+        with downloaded(address, folder, "put the files that it holds there") as content:
+            _unpack(content, folder, name)
     return read_tu(folder, name, use_node_attr, use_edge_attr)

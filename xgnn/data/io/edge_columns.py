@@ -1,15 +1,12 @@
 """Decides which columns of a parsed table hold the edges' ends and weights."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from xgnn.data.fields.names import plain
-from xgnn.data.io.ids import (
-    among,
-)
-from xgnn.data.io.stray_rows import is_counted
+from xgnn.data.io.ids import among, unique
+from xgnn.data.io.layout import is_counted
 from xgnn.data.io.table import Column, Table
 
 
@@ -28,31 +25,25 @@ _WEIGHTS = {"weight", "weights", "edgeweight", "edgeweights", "w", "value", "str
 _SAMPLE = 100_000  # rows, which are enough to tell relations from nodes
 
 
-class EdgeColumns(NamedTuple):
-    source: int
-    target: int
-    weight: int | None
-    unread: list[int]
-
-
 def is_edge_header(fields: Sequence[str]) -> bool:
-    names = {plain(field) for field in fields} - {"u", "v", "v1", "v2", "n1", "n2", "start", "end"}
-    is_short = [plain(field) for field in fields[:2]] == ["u", "v"] and len(fields) > 2
-    numbered = any(name[-1:].isdigit() for name in names)  # these are also the names of nodes
-    return bool(names & SOURCES and names & TARGETS and not numbered) or (
-        is_short and bool(names & _WEIGHTS)
-    )
+    """Names such as u, end and node1 may also be those of nodes, so they do not show a header."""
+    names = [plain(field) for field in fields]
+    if names[:2] == ["u", "v"] and _WEIGHTS.intersection(names):
+        return True
+    sure = set(names) - {"u", "v", "v1", "v2", "n1", "n2", "start", "end"}
+    return bool(sure & SOURCES and sure & TARGETS) and not any(x[-1:].isdigit() for x in sure)
 
 
-def edge_columns(table: Table, source: Column, target: Column, weight: Column) -> EdgeColumns:
-    """By the options and the names, or else by position."""
+def edge_columns(
+    table: Table, source: Column, target: Column, weight: Column
+) -> tuple[list[int], int | None, list[int]]:
+    """The two ends, any weights, and those left unread: by options and names, or by position."""
     first, second = table.find("source", source, SOURCES), table.find("target", target, TARGETS)
     third = table.find("weight", weight, _WEIGHTS)
     taken = {first, second, third, *table.counters()}
     free = [column for column in range(table.width) if column not in taken]
-    missing = [first, second].count(None)
-    is_triple = len(_unnamed(table)) == 3
-    if is_triple and third is None and _unnamed(table)[2] in free and len(free) == missing + 1:
+    missing, triple = [first, second].count(None), _unnamed_triple(table)
+    if triple and third is None and triple[2] in free and len(free) == missing + 1:
         third = free.pop()
     if missing and len(free) != missing:
         found = (
@@ -67,26 +58,29 @@ def edge_columns(table: Table, source: Column, target: Column, weight: Column) -
     first, second = (free.pop(0) if end is None else end for end in (first, second))
     if first == second:
         raise ValueError(f"source and target are both column {first} of {table.path}")
-    if weight is None and is_triple and third is not None and not table.has_numbers(third):
-        return EdgeColumns(first, second, None, [third])  # names, such as those of relations
-    return EdgeColumns(first, second, None if weight is False else third, free)
+    if weight is None and triple and third is not None and not table.has_numbers(third):
+        return [first, second], None, [third]  # names, such as those of relations
+    return [first, second], None if weight is False else third, free
 
 
-def _unnamed(table: Table) -> list[int]:
-    """The columns, less the row numbers, of a table with no header or with pandas' 0, 1, 2."""
+def _unnamed_triple(table: Table) -> list[int]:
+    """The three columns, less row numbers, of a table with no header or with pandas' 0, 1, 2."""
     start = int(table.header is not None and table.header[0] == "")
-    has_names = table.header is not None and not is_counted(table.header[start:])
-    return [] if has_names else list(range(start, table.width))
+    is_unnamed = table.header is None or is_counted(table.header[start:])
+    return list(range(start, table.width)) if is_unnamed and table.width == start + 3 else []
 
 
-def check_unnamed(table: Table) -> None:
+def check_triple(table: Table) -> None:
     """Three columns with no names are source, target and weight, unless another reading fits."""
-    if len(columns := _unnamed(table)) != 3:
+    if not (triple := _unnamed_triple(table)):
         return
-    a, b, c = columns
-    if table.header is None and _numbers_the_rows(table):
-        raise table.fault(0, "the first column may number the rows; pass source= and target=")
-    if not table.has_numbers(c) or _could_be_triples(table, columns):
+    a, b, c = triple
+    first, middle, last = table.columns[a : c + 1]
+    if table.header is None and len(table) > 3 and table.counts_rows(a) and table.is_numeric(c):
+        is_path = (middle[:-1] == first[1:]).all()
+        if not is_path and not (last % 1).any():
+            raise table.fault(0, "the first column may number the rows; pass source= and target=")
+    if not table.has_numbers(c) or _could_be_relations(table, triple):
         raise table.fault(
             0,
             f"the columns could be head, relation and tail; pass source={a} and target={c}, "
@@ -97,26 +91,17 @@ def check_unnamed(table: Table) -> None:
 def check_times(table: Table, column: int) -> None:
     """Temporal edge lists have seconds where others have weights, and float32 would round them."""
     values = table.columns[column]
-    if _unnamed(table) and values.dtype.kind == "i" and values.min() > 2**24:
+    if _unnamed_triple(table) and values.dtype.kind == "i" and values.min() > 2**24:
         cause = f"which could be a time or a weight; pass weight={column} or weight=False"
         raise table.fault(0, cause, column)
 
 
-def _numbers_the_rows(table: Table) -> bool:
-    if len(table) < 4 or not table.counts_rows(0) or not table.is_numeric(2):
-        return False
-    is_path = (table.columns[1][:-1] == table.columns[0][1:]).all()
-    return not is_path and not (table.columns[2] % 1).any()
-
-
-def _could_be_triples(table: Table, columns: list[int]) -> bool:
+def _could_be_relations(table: Table, triple: list[int]) -> bool:
     """Whether the last column is more like the first, a column of nodes, than the middle one is."""
-    import pandas
-
-    if not table.is_numeric(columns[0]) or not table.is_numeric(columns[2]):
+    if not table.is_numeric(triple[0]) or not table.is_numeric(triple[2]):
         return False
-    rows = [table.columns[column][:: 1 + len(table) // _SAMPLE] for column in columns]
-    heads, relations, tails = map(pandas.unique, rows)
+    rows = [table.columns[column][:: 1 + len(table) // _SAMPLE] for column in triple]
+    heads, relations, tails = map(unique, rows)
     if (tails != np.floor(tails)).any() or 2 * len(relations) > len(rows[0]):
         return False
     shared = [int(among(heads, ids).sum()) for ids in (relations, tails)]

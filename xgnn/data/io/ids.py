@@ -1,14 +1,14 @@
 """Ids as files have them: whole numbers, however they are written, or else names."""
 
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Hashable, Iterable
 
 import numpy as np
 from numpy.typing import NDArray
 
-from xgnn.data.io.lines import CELL_ERRORS
-from xgnn.data.io.numerals import NUMBER, as_whole
-from xgnn.data.io.table import Table
+from xgnn.data.io.layout import CELL_ERRORS
+from xgnn.data.io.numerals import as_whole, is_number
+from xgnn.data.io.table import Mask, Table
 
 Ids = NDArray[np.int64 | np.object_]  # names are objects, and so are numbers past 63 bits
 
@@ -21,12 +21,19 @@ def as_names(ids: Ids) -> Ids:
     return np.array([str(value) for value in ids.tolist()], object)
 
 
-def among(values: Ids, others: Ids) -> NDArray[np.bool_]:
+def among(values: Ids, others: Ids) -> Mask:
     """`np.isin`, which for names would take the product of the two sizes."""
     import pandas
 
     found = pandas.Series(values.ravel(), dtype=values.dtype).isin(others.ravel())
     return np.array(found).reshape(values.shape)
+
+
+def unique(ids: Ids) -> Ids:
+    """In their order. `np.unique` sorts, and is much slower."""
+    import pandas
+
+    return np.asarray(pandas.unique(ids))
 
 
 def numbered(ids: Ids) -> tuple[NDArray[np.int64], Ids]:
@@ -42,10 +49,12 @@ def loosely(name: object) -> str:
     return " ".join(unicodedata.normalize("NFKC", str(name)).casefold().split()).rstrip(".")
 
 
-def find_twins(names: Iterable[str]) -> tuple[str, str] | None:
+def find_twins(
+    names: Iterable[str], meaning: Callable[[str], Hashable] = loosely
+) -> tuple[str, str] | None:
     """The first two of these distinct names that could be meant as one."""
-    seen: dict[str, str] = {}
-    pairs = ((seen.setdefault(loosely(name), name), name) for name in names)
+    seen: dict[Hashable, str] = {}
+    pairs = ((seen.setdefault(meaning(name), name), name) for name in names)
     return next((pair for pair in pairs if pair[0] != pair[1]), None)
 
 
@@ -61,27 +70,16 @@ def ids_in(table: Table, column: int, are_names: bool | None = None) -> Ids:
     codes, distinct = table.distinct(column)
     if (missing := np.isin(distinct, ("", *CELL_ERRORS))).any():
         raise table.fault(missing[codes], "which is a spreadsheet's error", column)
-    spellings = () if are_names else distinct
-    is_number = np.array([bool(NUMBER.fullmatch(x)) and x[-1].isdigit() for x in spellings], bool)
-    if are_names or 2 * is_number[codes].sum() < len(codes):
+    are_numbers = np.array([not are_names and is_number(x) and x[-1].isdigit() for x in distinct])
+    if 2 * are_numbers[codes].sum() < len(codes):
         table.check_comments()
         return table.texts(column)
-    if not is_number.all():
+    if not are_numbers.all():
         cause = "among ids that are numbers. If all are names, pass names=True to read_edge_list"
-        raise table.fault(~is_number[codes], cause, column)
+        raise table.fault(~are_numbers[codes], cause, column)
     whole = [as_whole(text) for text in distinct]
     if None in whole:
         cause = "which is not plainly a whole number; a spreadsheet may have rounded or grouped it"
         raise table.fault(codes == whole.index(None), cause, column)
     fits = all(abs(number) < 2**63 for number in filter(None, whole))
     return np.array(whole, "int64" if fits else "object")[codes]
-
-
-def ends_in(table: Table, columns: list[int], are_names: bool | None) -> Ids:
-    """The ids of two columns, one above the other. If one has names, both do."""
-    if columns == [0, 1] and not are_names and isinstance(table.columns, np.ndarray):
-        return np.ascontiguousarray(table.columns[:2])  # mostly with no copy
-    found = [ids_in(table, column, are_names) for column in columns]
-    if any(map(is_named, found)):
-        found = [ids_in(table, column, True) for column in columns]
-    return np.stack(found)

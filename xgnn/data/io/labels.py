@@ -6,11 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from xgnn.data.io.ids import (
-    find_twins,
-    numbered,
-)
-from xgnn.data.io.numerals import NUMBER, as_floats, as_whole
+from xgnn.data.io.ids import find_twins, numbered
+from xgnn.data.io.numerals import as_floats, as_whole, is_number
 from xgnn.data.io.table import Table
 
 Labels = tuple[NDArray[Any], NDArray[Any] | None]
@@ -21,31 +18,26 @@ _OPTION = "pass classes= with the list of classes"
 
 def labels_in(table: Table, column: int, classes: Sequence[int | str] | None) -> Labels:
     """Classes from 0, with -1 for none, and their names; or else real numbers, and None."""
-    import pandas
-
     if classes is not None:
         return _listed(table, column, classes)
-    texts = table.texts(column)
+    codes, texts = table.distinct(column)
     given = ~np.isin(texts, _UNLABELLED)
-    codes, spellings = pandas.factorize(texts[given])
-    values = spellings
-    if all(map(NUMBER.fullmatch, spellings)):
-        values = as_floats(spellings, table.mark_in(column))
-        if not np.isfinite(values).all() or (values % 1).any():
-            return table.numbers(column).astype(np.float32), None
-        if (abs(values) >= 2**53).any():  # as floats, two classes could become one
-            values = spellings
-        else:
-            values = values.astype(np.int64)
-            # -1 is a class beside 1 alone, or beside other negative ones.
-            if set(values.tolist()) != {-1, 1} and values.min(initial=0) == -1:
-                given[given] = is_class = values[codes] != -1
-                codes = codes[is_class]
-    else:
+    values = texts[given]
+    if not all(map(is_number, values)):
         _check_names(table, column, values.tolist())
-    labels = np.full(len(table), -1)
-    labels[given], names = numbered(values[codes])
-    return labels, names
+    elif (
+        not np.isfinite(numbers := as_floats(values, table.mark_in(column))).all()
+        or (numbers % 1).any()
+    ):
+        return table.numbers(column).astype(np.float32), None
+    elif (abs(numbers) < 2**53).all():  # or else, as floats, two classes could become one
+        # -1 is a class beside 1 alone, or beside other negative ones.
+        means_none = set(numbers) != {-1, 1} and numbers.min(initial=0) == -1
+        given[given] = is_class = (numbers != -1) | (not means_none)
+        values = numbers[is_class].astype(np.int64)
+    labels = np.full(len(texts), -1)
+    labels[given], names = numbered(values)
+    return labels[codes], names
 
 
 def _check_names(table: Table, column: int, names: list[str]) -> None:
@@ -53,7 +45,7 @@ def _check_names(table: Table, column: int, names: list[str]) -> None:
     if twins := find_twins(names):
         cause = f"which could be the class {twins[0]!r} or another; spell them alike, or {_OPTION}"
         raise table.fault(texts == twins[1], cause, column)
-    words = [name for name in names if not NUMBER.fullmatch(name)]
+    words = [name for name in names if not is_number(name)]
     doubtful = None
     if len(words) == 1 < len(names) and words[0].lower() in _PLACEHOLDERS:
         doubtful = words[0]
@@ -71,7 +63,7 @@ def _listed(table: Table, column: int, classes: Sequence[int | str]) -> Labels:
     codes, texts = table.distinct(column)
     found = np.full(len(texts), -1)
     for code, text in enumerate(texts):
-        name = text if text in ranks or not NUMBER.fullmatch(text) else str(as_whole(text))
+        name = text if text in ranks or not is_number(text) else str(as_whole(text))
         if name in ranks:
             found[code] = ranks[name]
         elif name not in (*_UNLABELLED, "-1") and name.lower() not in _PLACEHOLDERS:

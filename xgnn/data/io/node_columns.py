@@ -7,9 +7,7 @@ import numpy as np
 
 from xgnn.core.record import Data
 from xgnn.data.fields.names import PART_OF, plain, split_name
-from xgnn.data.io.ids import (
-    Ids,
-)
+from xgnn.data.io.ids import Ids, unique
 from xgnn.data.io.node_ids import guess_id_column, is_called_id
 from xgnn.data.io.table import Column, Table
 
@@ -26,6 +24,9 @@ class Wishes(NamedTuple):
     split: Column = None
     graph: Column = None
     features: Sequence[int | str] | None = None
+    classes: Sequence[int | str] | None = None
+    isolated: bool | None = None
+    totals: bool | None = None
     needs_label: bool = False  # whether, failing a usual name, the last column holds the labels
 
 
@@ -72,7 +73,7 @@ def _masks(table: Table, free: Collection[int]) -> dict[int, str]:
     if is_bare or np.sum([table.columns[column] for column in masks], 0).max() > 1:
         raise ValueError(
             f"{table.path}: {table.name(first)} could mark a part of the split or be a feature; "
-            f"pass split={table.option_for(first)} or split=False"
+            f"pass split={table.option_for(first)!r} or split=False"
         )
     return masks
 
@@ -108,7 +109,7 @@ def _check_features(table: Table, columns: list[int]) -> None:
     for column in columns if table.header and len(table) > 2 else ():
         values, name = table.columns[column], table.name(column)
         is_suspect = is_called_id(name) or plain(name) in ("index", "level0")
-        if is_suspect and values.dtype.kind == "i" and len(np.unique(values)) == len(values):
+        if is_suspect and values.dtype.kind == "i" and len(unique(values)) == len(values):
             raise ValueError(
                 f"{table.path}: {name} could be a feature, or only tell the rows apart; "
                 "pass features= with the columns that are features"
@@ -118,11 +119,10 @@ def _check_features(table: Table, columns: list[int]) -> None:
 def node_columns(table: Table, data: Data, used: Ids, wishes: Wishes) -> NodeColumns:
     """A column that an option names takes no other meaning from what it is called."""
     wanted = [wishes.features] if isinstance(wishes.features, str | int) else wishes.features
-    found = [table.find("features", name, ()) for name in (() if wanted is None else wanted)]
+    found = [table.find("features", name) for name in (() if wanted is None else wanted)]
     features = [column for column in found if column is not None]
-    taken: set[int | None] = set(features)
-    for argument in ("id", "label", "split", "graph"):
-        taken.add(table.find(argument, getattr(wishes, argument), ()))
+    taken = {table.find(x, getattr(wishes, x)) for x in ("id", "label", "split", "graph")}
+    taken.update(features)
 
     def free() -> list[int]:
         return [column for column in range(table.width) if column not in taken]

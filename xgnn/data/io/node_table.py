@@ -10,14 +10,11 @@ from xgnn.core.primitives.bounds import check_size
 from xgnn.core.record import Data
 from xgnn.data.fields.names import PART_OF, PARTS
 from xgnn.data.io import stray_rows
-from xgnn.data.io.ids import (
-    ids_in,
-    numbered,
-)
+from xgnn.data.io.ids import ids_in, numbered
 from xgnn.data.io.labels import labels_in
 from xgnn.data.io.node_columns import IDS, NodeColumns, Wishes, is_node_header, node_columns
 from xgnn.data.io.node_ids import check_first_node, ids_on_edges, nodes_of_rows
-from xgnn.data.io.table import Column, Location, Table, check_switch
+from xgnn.data.io.table import Column, Location, Mask, Table, check_switches
 
 
 def read_node_table(
@@ -45,7 +42,7 @@ def read_node_table(
     options from `totals` on are those of `read_edge_list`.
 
     Args:
-        path: the file, which may be packed with gzip, bzip2 or xz.
+        path: the file, which may be packed with gzip, bzip2, xz or Zstandard.
         data: the graph, as from `read_edge_list`.
         id: the name or position of the column of the ids that the edges use; False if the rows are
             in the nodes' order.
@@ -58,21 +55,13 @@ def read_node_table(
             two files seem to spell their ids differently.
     """
     table = Table(path, is_node_header, delimiter, header, decimal, encoding, comments)
-    wishes = Wishes(id, label, split, graph, features)
-    return nodes_in(table, data, wishes, classes, isolated, totals)[0]
+    wishes = Wishes(id, label, split, graph, features, classes, isolated, totals)
+    return nodes_in(table, data, wishes)[0]
 
 
-def nodes_in(
-    table: Table,
-    data: Data,
-    wishes: Wishes,
-    classes: Sequence[int | str] | None = None,
-    isolated: bool | None = None,
-    totals: bool | None = None,
-) -> tuple[Data, NodeColumns]:
+def nodes_in(table: Table, data: Data, wishes: Wishes) -> tuple[Data, NodeColumns]:
     """The graph as `read_node_table` gives it, and what each column was taken for."""
-    check_switch("isolated", isolated)
-    check_switch("totals", totals)
+    check_switches(isolated=wishes.isolated, totals=wishes.totals)
     check_size("nodes", data.num_nodes)
     stray_rows.drop_repeated_headers(table)
     if not len(table):
@@ -82,10 +71,10 @@ def nodes_in(
     if key is None:
         key = min(set(range(table.width)) - table.counters(), default=0)
     known = used if data.node_ids is None else np.asarray(data.node_ids)
-    stray_rows.settle_node_totals(table, key, known, totals)
+    stray_rows.settle_node_totals(table, key, known, wishes.totals)
     columns = node_columns(table, data, used, wishes)
     check_first_node(table, columns.id, data, used)
-    data, nodes = nodes_of_rows(table, columns.id, data, used, isolated)
+    data, nodes = nodes_of_rows(table, columns.id, data, used, wishes.isolated)
 
     def by_node(values: NDArray[Any], fill: int, purpose: str = "") -> NDArray[Any]:
         if purpose and len(nodes) < data.num_nodes:
@@ -103,7 +92,7 @@ def nodes_in(
         if not (held is None or is_asked or np.array_equal(held, values)):
             raise ValueError(
                 f"{table.path}: {table.name(column)} would replace the graph's {field}; "
-                f"pass {option}={table.option_for(column)} for that, or {option}=False"
+                f"pass {option}={table.option_for(column)!r} for that, or {option}=False"
             )
         setattr(data, field, values)
 
@@ -113,10 +102,10 @@ def nodes_in(
         x = by_node(x, 0, "features")
         data.x = x if data.x is None else np.column_stack([data.x, x])
     if columns.label is not None:
-        y, names = labels_in(table, columns.label, classes)
+        y, names = labels_in(table, columns.label, wishes.classes)
         put("y", by_node(y, -1, "a value" * (names is None)), "label", columns.label)
         data.class_names = names
-    elif classes is not None:
+    elif wishes.classes is not None:
         raise ValueError(f"classes is given, but {table.path} has no labels; pass label= too")
     if columns.graph is not None:
         batch = by_node(numbered(ids_in(table, columns.graph))[0], -1, "a graph")
@@ -133,7 +122,7 @@ def nodes_in(
     return Data(**vars(data)), columns
 
 
-def _masks(table: Table, columns: NodeColumns) -> dict[str, NDArray[np.bool_]]:
+def _masks(table: Table, columns: NodeColumns) -> dict[str, Mask]:
     """By part of the split: [rows], or [rows, splits] where a part has several columns."""
     if columns.split is not None:
         texts = table.texts(columns.split)
@@ -142,7 +131,7 @@ def _masks(table: Table, columns: NodeColumns) -> dict[str, NDArray[np.bool_]]:
             cause = "and not train, val or test; split=False has the column as a feature"
             raise table.fault(parts == "other", cause, columns.split)
         return {part: parts == part for part in PARTS}
-    found: dict[str, list[NDArray[np.bool_]]] = {}
+    found: dict[str, list[Mask]] = {}
     for column, part in columns.masks.items():
         found.setdefault(part, []).append(table.columns[column] == 1)
     return {part: np.stack(masks, 1) if masks[1:] else masks[0] for part, masks in found.items()}

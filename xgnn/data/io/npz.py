@@ -115,14 +115,6 @@ def _edge_index(arrays: Arrays) -> NDArray[np.int64]:
     return np.asarray(index, np.int64)
 
 
-def _narrowed(name: str, array: NDArray[np.float64]) -> NDArray[np.float32]:
-    try:
-        with np.errstate(over="raise"):
-            return array.astype(np.float32)
-    except FloatingPointError:
-        raise ValueError(f"{name} has a value that is too large for float32; scale it") from None
-
-
 def _count_nodes(data: Data) -> int:
     arrays = vars(data)
     if "num_nodes" in arrays:
@@ -145,7 +137,9 @@ def _checked(arrays: Arrays) -> Data:
         if getattr(array, "ndim", 1) == 0:
             arrays[name] = array.item()
         elif name in ("x", "edge_attr", "edge_weight", "pos") and array.dtype == np.float64:
-            arrays[name] = _narrowed(name, array)
+            if (abs(array[np.isfinite(array)]) > np.finfo(np.float32).max).any():
+                raise ValueError(f"{name} has a value that is too large for float32; scale it")
+            arrays[name] = array.astype(np.float32)
     if lone := [name for name in ("x", "pos", "batch") if np.isscalar(arrays.get(name))]:
         raise ValueError(f"{lone[0]} is one value; expected a row for each node")
     data = Data(**arrays)

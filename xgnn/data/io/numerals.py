@@ -1,19 +1,25 @@
-"""Numbers as people and spreadsheets write them: with decimal commas, and thousands grouped."""
+"""Numbers as people and spreadsheets write them: with decimal commas, and thousands grouped.
+
+pandas and Babel drop a thousands mark wherever it stands, and so read 0.125 as 125.
+"""
 
 import decimal
 import itertools
 import re
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 SCAN_BYTES = 1 << 18  # which fit the cache
-NUMBER = re.compile(r"[-+−]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE)  # noqa: RUF001
+_NUMBER = re.compile(r"[-+\u2212]?(\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE)
 _DIGITS = re.compile(r"[\W\d]*\d([eE][-+]?\d+)?")
 _EITHER = re.compile(r"[-+\u2212]?[1-9]\d{0,2}[.,]\d{3}")  # thousands, or units and a fraction
 _SPACES = " \u202f'\u2019"  # which only ever group thousands
+
+
+def is_number(text: str) -> bool:
+    return bool(_NUMBER.fullmatch(text))
 
 
 def _grouped(marks: str) -> str:
@@ -35,23 +41,19 @@ def decimal_mark(texts: Iterable[str]) -> str | None:
     return None if any(map(_EITHER.fullmatch, marked)) else "."
 
 
-def as_floats(texts: Iterable[str], mark: str) -> NDArray[Any]:
+def as_floats(texts: Iterable[str], mark: str) -> NDArray[np.float64]:
     """With NaN for what is no number."""
-    groups = ("." if mark == "," else ",") + _SPACES
+    groups, signs = ".,".replace(mark, "") + _SPACES, {mark: ".", "\u2212": "-"}
     is_grouped = re.compile(rf"{_grouped(groups)}(?:[{mark}]\d*)?").fullmatch
-    signs = {mark: ".", "\u2212": "-"}
-    grouped = str.maketrans(dict.fromkeys(groups, "") | signs)
-    other = str.maketrans(dict.fromkeys(groups, "?") | signs)
-    plain = [text.translate(grouped if is_grouped(text) else other) for text in texts]
-    return np.fromiter(map(_float, plain), float, len(plain))
+    grouped, other = (str.maketrans(dict.fromkeys(groups + "_", x) | signs) for x in ("", "?"))
 
+    def number(text: str) -> float:
+        try:  # `pandas.to_numeric` loses digits before pandas 3.1
+            return float(text.translate(grouped if is_grouped(text) else other))
+        except ValueError:
+            return np.nan
 
-def _float(text: str) -> float:
-    """Python's, since `pandas.to_numeric` loses digits before pandas 3.1."""
-    try:
-        return np.nan if "_" in text else float(text)
-    except ValueError:
-        return np.nan
+    return np.fromiter(map(number, texts), float)
 
 
 def as_whole(text: str) -> int | None:

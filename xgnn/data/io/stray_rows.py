@@ -7,25 +7,20 @@ import re
 from collections.abc import Callable, Collection, Iterable, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from xgnn.data.fields.names import plain
-from xgnn.data.io.ids import (
-    Ids,
-    among,
-)
-from xgnn.data.io.numerals import NUMBER
-from xgnn.data.io.table import Table
+from xgnn.data.io.ids import Ids, among, as_names
+from xgnn.data.io.layout import IsHeader, is_counted
+from xgnn.data.io.numerals import is_number
+from xgnn.data.io.table import Mask, Table
 
-Mask = NDArray[np.bool_]
 HEADER_OPTION = "pass header=True or False"
-_TOTALS_OPTION = "pass totals=True or False"
 _TOTALS = re.compile(r"\W*(grand|sub)?\W?totals?\W*", re.IGNORECASE)
 _MARGINS = re.compile(r"\W*(all|sum)\W*|.+ total", re.IGNORECASE)  # as pivot tables call theirs
 # These may well name a node, so they count only at the foot of a table.
 _SUMMARIES = re.compile(
     r"\W*(sum|all|mean|average|avg|median|count|overall|summe|gesamt\w*|somme|suma|totale|totaal"
-    r"|итого|合计|合計|总计)\W*|totals?\b.*|.*\b(sub)?totals?\W*",
+    r"|итого|合计|合計|总计|grandtotals?)\W*|totals?\b.*|.*\b(sub)?totals?\W*",
     re.IGNORECASE,
 )
 _FOOT = 4  # rows
@@ -40,6 +35,12 @@ def _rows_where(table: Table, column: int, test: Callable[[str], object]) -> Mas
     return np.array([bool(test(text)) for text in distinct], bool)[codes]
 
 
+def _only(table: Table, row: int) -> Mask:
+    rows = np.zeros(len(table), bool)
+    rows[row] = True
+    return rows
+
+
 def _cells(table: Table, columns: Iterable[int], rows: Mask) -> Ids:
     return np.stack([table.texts(column)[rows] for column in columns])
 
@@ -49,11 +50,6 @@ def _stand_apart(table: Table, columns: Sequence[int], rows: Mask) -> bool:
     return not among(_cells(table, columns, ~rows), _cells(table, columns, rows)).any()
 
 
-def is_counted(fields: Sequence[str]) -> bool:
-    """Whether they are 0, 1, 2..., as pandas calls columns that have no names."""
-    return list(fields) == [str(place) for place in range(len(fields))]
-
-
 def drop_repeated_headers(table: Table) -> None:
     """Files that were joined end to end have a header each."""
     texts = [column for column in range(table.width) if not table.is_numeric(column)]
@@ -61,10 +57,10 @@ def drop_repeated_headers(table: Table) -> None:
         return
     names = [name.casefold() for name in table.header]
     rows = _rows_where(table, texts[0], lambda text: text.casefold() == names[texts[0]])
-    for column, name in enumerate(names if rows.any() else ()):
-        rows[rows] = [text.casefold() == name for text in table.texts(column)[rows]]
     if not rows.any():
         return
+    for column, name in enumerate(names):
+        rows[rows] = [text.casefold() == name for text in table.texts(column)[rows]]
     # Only an edge between two names can be the same as its table's header.
     if table.width > 2 or _stand_apart(table, texts, rows):
         table.drop(rows)
@@ -72,83 +68,80 @@ def drop_repeated_headers(table: Table) -> None:
         raise table.fault(rows, "it could repeat the header; delete it, or pass header=True")
 
 
-def check_later_headers(
-    table: Table, columns: Sequence[int], is_header: Callable[[Sequence[str]], bool]
-) -> None:
-    """Below a second header with other names, the columns may be in another order."""
-    if not table.guesses_header or any(map(table.is_numeric, columns)):
-        return
-    # A name that is on several rows is a node's.
-    codes = [table.distinct(column)[0] for column in columns]
-    is_lone = np.logical_and.reduce([np.bincount(own)[own] == 1 for own in codes])
-    for row, fields in zip(np.flatnonzero(is_lone), _cells(table, columns, is_lone).T, strict=True):
-        if is_header(fields) and _stand_apart(table, columns, np.arange(len(table)) == row):
-            option = f"header={table.header is not None}"
-            raise table.fault(int(row), f"it could be another header; delete it, or pass {option}")
-
-
-def check_titles(table: Table, ends: Sequence[int]) -> None:
-    """What stands above a header is skipped, which must not happen to edges."""
-    for line, fields in table.titles():
-        names = np.array([fields[end] for end in ends], object)
-        if any(among(table.texts(end), names).any() for end in ends):
-            raise ValueError(
-                f"{table.path}, line {line}: it could be a title or an edge above the header; "
-                "delete it, or move the header to the top"
-            )
-
-
-def starts_with_a_header(table: Table, ends: Sequence[int], usual: Collection[str]) -> bool:
-    """Where every column holds names, only their values can tell a header from an edge."""
-    if table.header is not None or not table.guesses_header or len(table) < 2:
-        return False
-    if any(map(table.is_numeric, ends)):
+def take_header_of_names(table: Table, ends: Sequence[int], usual: Collection[str]) -> bool:
+    """Where both ends are names, only the other rows can tell a header from an edge."""
+    if (
+        table.header
+        or not table.guesses_header
+        or len(table) < 2
+        or any(map(table.is_numeric, ends))
+    ):
         return False
     fields = table.first_row()
-    if any(map(NUMBER.fullmatch, fields)) and not is_counted(fields):
+    if any(map(is_number, fields)) and not is_counted(fields):
         return False
     # In files that were joined, the header comes again.
-    copies = np.logical_and.reduce([table.texts(end) == fields[end] for end in ends])
+    copies = np.all([table.texts(end) == fields[end] for end in ends], 0)
     if copies.all() or not _stand_apart(table, ends, copies):
         return False
     first, second = (fields[end] for end in ends)
-    stem = plain(first).rstrip("0123456789")
-    later = table.texts(ends[0])[~copies][:8]
-    is_like_nodes = any(plain(x).rstrip("0123456789") == stem for x in later)
-    if is_like_nodes or plain(first) not in usual or plain(second) not in usual:
-        cause = f"{first!r} and {second!r} could be a header or an edge; {HEADER_OPTION}"
-        raise table.fault(0, cause)
+    stems = [plain(x).rstrip("0123456789") for x in (first, *table.texts(ends[0])[~copies][:8])]
+    if stems[0] in stems[1:] or plain(first) not in usual or plain(second) not in usual:
+        raise table.fault(
+            0, f"{first!r} and {second!r} could be a header or an edge; {HEADER_OPTION}"
+        )
+    table.header = fields
+    table.drop(_only(table, 0))
+    drop_repeated_headers(table)
     return True
 
 
 def settle_counted_header(table: Table, ends: Sequence[int]) -> None:
     """The header 0,1 is also the usual first edge, so it takes the other rows to raise a doubt."""
-    if table.header is None and not table.guesses_header:
+    if len(table) < 2 or not is_counted(table.header or table.first_row()):
         return
-    if not is_counted(table.header or table.first_row()) or len(table) < 2:
-        return
-    columns = [table.columns[column] for column in range(table.width)]
-    if all(map(table.is_numeric, ends)):
-        rows = np.logical_and.reduce([columns[end] == end for end in ends])
-        is_far = all((rows | (columns[end] >= _FAR)).all() for end in ends)
-        if is_far and rows.any() and not rows.all():
-            if table.header is None:
-                raise table.fault(0, f"it could be pandas' header or an edge; {HEADER_OPTION}")
-            table.drop(rows)
-    if table.header is None and len(table) > 3:
-        # Above numbers that are all written with a fraction, as 3.0 is, a bare one stands out.
-        for column, values in enumerate(columns):
-            if values.dtype.kind != "i" and not any(map(str.isdigit, table.texts(column)[1:])):
-                raise table.fault(0, f"it could be pandas' header or an edge; {HEADER_OPTION}")
+    ids = np.stack([table.columns[end] for end in ends], 1)
+    rows = (ids == ends).all(1)
+    is_far = ids.dtype != object and 0 < rows.sum() < len(rows) and (ids[~rows] >= _FAR).all()
+    if table.header is not None:
+        return table.drop(rows & is_far)
+    # Above numbers that are all written with a fraction, as 3.0 is, a bare one stands out.
+    others = (
+        i for i in range(table.width) if table.columns[i].dtype.kind != "i" and len(table) > 3
+    )
+    if table.guesses_header and (
+        is_far or any(not any(map(str.isdigit, table.texts(i)[1:])) for i in others)
+    ):
+        raise table.fault(0, f"it could be pandas' header or an edge; {HEADER_OPTION}")
 
 
-def _foot(table: Table, columns: Sequence[int]) -> Mask:
+def check_other_headers(table: Table, ends: Sequence[int], is_header: IsHeader) -> None:
+    """Edges above a header would be lost. Below a second one, the columns may be in any order."""
+    for line, fields in table.layout.titles:
+        if len(fields) == table.width and all(fields):
+            names = np.array([fields[end] for end in ends], object)
+            if any(among(table.texts(end), names).any() for end in ends):
+                raise ValueError(
+                    f"{table.path}, line {line}: it could be a title or an edge above the header; "
+                    "delete it, or move the header to the top"
+                )
+    if table.guesses_header and not any(map(table.is_numeric, ends)):
+        # A name that is on several rows is a node's.
+        is_lone = np.all([np.bincount(x)[x] == 1 for x, _ in map(table.distinct, ends)], 0)
+        for row, names in zip(np.flatnonzero(is_lone), _cells(table, ends, is_lone).T, strict=True):
+            if is_header(list(names)) and _stand_apart(table, ends, rows := _only(table, int(row))):
+                option = f"header={table.header is not None}"
+                raise table.fault(rows, f"it could be another header; delete it, or pass {option}")
+
+
+def _foot(table: Table, columns: Iterable[int]) -> Mask:
     """The last rows, as far up as each starts with a word such as Total or Mean."""
     rows = np.zeros(len(table), bool)
-    texts = [table.texts(column) for column in columns if not table.is_numeric(column)]
-    for row in range(len(table) - 1, max(len(table) - 1 - _FOOT, 0), -1):
-        first = next((cells[row] for cells in texts if cells[row]), "")
-        if not (_SUMMARIES.fullmatch(first) or _TOTALS.fullmatch(first)):
+    texts = [
+        table.texts(column) for column in sorted({0, *columns}) if not table.is_numeric(column)
+    ]
+    for row in range(len(table) - 1, 0, -1)[:_FOOT]:
+        if not _SUMMARIES.fullmatch(next((cells[row] for cells in texts if cells[row]), "")):
             break
         rows[row] = True
     return rows
@@ -158,40 +151,24 @@ def _adds_up(table: Table, columns: Iterable[int], sums: Mask, terms: Mask) -> b
     """Whether the rows `sums` come to as much as the rows `terms`, wherever they have numbers."""
     is_shown, row = False, int(sums.argmax())
     for column in columns:
-        if not NUMBER.fullmatch(str(table.columns[column][row]).replace(" ", "")):
+        if not is_number(str(table.columns[column][row]).replace(" ", "")):
             continue
         try:
             values = table.numbers(column)
         except ValueError:  # it is reported when the column is read
             continue
-        stated, found = (values.sum(dtype=float, where=rows) for rows in (sums, terms))
-        if not np.isclose(stated, found, 1e-6, 0):
+        if not np.isclose(
+            values[sums].sum(dtype=float), values.sum(dtype=float, where=terms), 1e-6, 0
+        ):
             return False
         is_shown = is_shown or int(np.count_nonzero(values[terms])) > 2
     return is_shown
 
 
-def _ends_with_sums(table: Table) -> bool:
-    counters = table.counters()
-    columns = (column for column in range(table.width) if column not in counters)
-    return _adds_up(table, columns, last := _last_row(table), ~last)
-
-
-def _last_row(table: Table) -> Mask:
-    rows = np.zeros(len(table), bool)
-    rows[-1] = True
-    return rows
-
-
-def _margins(
-    table: Table, ends: Sequence[int], weight: int, word: re.Pattern[str], foot: Mask
-) -> Mask:
-    """The rows with such a word, if they hold the sums by source, by target or of all edges."""
-    source, target = (_rows_where(table, end, word.fullmatch) for end in ends)
-    named: Mask = source | target
-    groups = source & ~target & ~foot, target & ~source & ~foot, source & target
-    are_sums = any(x.any() and _adds_up(table, [weight], x, ~named & ~foot) for x in groups)
-    return named & are_sums
+def _last_of_sums(table: Table) -> Mask:
+    """The last row if it holds the columns' sums, whatever it is called; or else none."""
+    last, columns = _only(table, -1), set(range(table.width)) - table.counters()
+    return last & _adds_up(table, columns, last, ~last)
 
 
 def settle_edge_totals(
@@ -200,20 +177,23 @@ def settle_edge_totals(
     """A node may be called Total, so the word alone is not enough."""
     if totals is False or len(table) < 2:
         return
-    rows = _foot(table, sorted({0, *ends}))
-    if rows.any():
+    if (rows := _foot(table, ends)).any():
         words = [x for x in map(str, _cells(table, ends, rows).flat) if _SUMMARIES.fullmatch(x)]
         rows &= not among(_cells(table, ends, ~rows), np.array(words, object)).any()
-    if weight is not None:
-        for word in (_TOTALS, _MARGINS):
-            rows |= _margins(table, ends, weight, word, rows)
-    named = np.logical_or.reduce([_rows_where(table, end, _TOTALS.fullmatch) for end in ends])
-    if named.any() and not named.all() and _stand_apart(table, ends, named):
-        rows |= named
-    if not rows.any() and _ends_with_sums(table) and _stand_apart(table, ends, _last_row(table)):
-        rows = _last_row(table)
+    for word in (_TOTALS, _MARGINS):
+        source, target = (_rows_where(table, end, word.fullmatch) for end in ends)
+        if (named := source | target).all() or not named.any():
+            continue
+        # A pivot table has the sums by source, by target or of all edges.
+        groups = source & ~target & ~rows, target & ~source & ~rows, source & target
+        are_sums = weight is not None and any(
+            x.any() and _adds_up(table, [weight], x, ~named & ~rows) for x in groups
+        )
+        rows |= named & (are_sums or (word is _TOTALS and _stand_apart(table, ends, named)))
+    if not rows.any() and (rows := _last_of_sums(table)).any():
+        rows &= _stand_apart(table, ends, rows)
     if rows.any() and not totals:
-        raise table.fault(rows, f"it could be a row of totals or an edge; {_TOTALS_OPTION}")
+        raise table.fault(rows, "it could be a row of totals or an edge; pass totals=True or False")
     table.drop(rows)
 
 
@@ -221,12 +201,11 @@ def settle_node_totals(table: Table, key: int, known: Ids, totals: bool | None) 
     """`key` is the column that would hold the ids, and `known` has the graph's."""
     if totals is False or len(table) < 2:
         return
-    rows = _foot(table, sorted({0, key})) | _rows_where(table, key, _TOTALS.fullmatch)
-    rows[-1] |= _ends_with_sums(table)
+    rows = _foot(table, [key]) | _rows_where(table, key, _TOTALS.fullmatch) | _last_of_sums(table)
     if rows.any() and (not table.is_numeric(key) or len(table) <= len(known)):
-        rows[rows] = ~among(table.texts(key)[rows], known.astype(str).astype(object))
+        rows[rows] = ~among(table.texts(key)[rows], as_names(known))
     if rows.any() and not totals:
-        cause = f"it could be a row of totals or a node; {_TOTALS_OPTION}"
+        cause = "it could be a row of totals or a node; pass totals=True or False"
         if not table.is_numeric(key) and table.texts(key)[rows.argmax()]:
             raise table.fault(rows, f"which is on no edge, so {cause}", key)
         raise table.fault(rows, cause)

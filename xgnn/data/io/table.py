@@ -1,11 +1,13 @@
 """A delimited text file, parsed by pandas. Each fault is reported with its line."""
 
 import functools
+import io
 import itertools
 import numbers
 import os
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+import warnings
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,26 +15,28 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xgnn.data.fields.names import plain
-from xgnn.data.io.frames import any_frame, numeric_columns
-from xgnn.data.io.layout import WHITESPACE, commented_header, fields_of, find_layout
-from xgnn.data.io.lines import Line, is_comment, lines_of, without_comments
-from xgnn.data.io.numerals import as_floats, decimal_mark, has_leading_zero
-from xgnn.data.io.text import read_text
+from xgnn.data.io import layout, text
+from xgnn.data.io.layout import BLANKS, IsHeader, Line, fields_of, lines_of
+from xgnn.data.io.numerals import as_floats, decimal_mark
 
 Location = str | os.PathLike[str]
 Texts = NDArray[np.object_]
+Mask = NDArray[np.bool_]
 Column = int | str | None
 _NETWORKX = re.compile(rb"[ \t,]\{\}$|\{'weight': ([^,}]*)\}$", re.MULTILINE)
 _PLAIN_FRACTION = re.compile(rb"\b0\.\d|\.(?:\d\d?|\d{4,})\b")
 _NUMERAL = re.compile(r"\W*\d[\d.,'\u2019\s]*([eE][-+]?\d+)?\W*")
 _INDEX_NAME = re.compile(r"(Unnamed: \d+(\.\d+)?)?")
 _SAMPLE, _MOST_FILL = 200, 20
+_NARROW = 256  # columns. Each costs pandas as much in a short piece of the file as in a long one
+LARGE_BYTES = 1 << 20
 
 
-def check_switch(name: str, value: object) -> None:
+def check_switches(**options: object) -> None:
     """pandas' `header=0` and `names=[...]` mean something else, so truth is not enough."""
-    if value is not None and not isinstance(value, bool):
-        raise ValueError(f"{name} is {value!r}; expected True or False")
+    for name, value in options.items():
+        if not isinstance(value, bool | None):
+            raise ValueError(f"{name} is {value!r}; expected True or False")
 
 
 class Table:
@@ -44,7 +48,7 @@ class Table:
     def __init__(
         self,
         path: Location,
-        is_header: Callable[[Sequence[str]], bool],
+        is_header: IsHeader,
         delimiter: str | None = None,
         header: bool | None = None,
         decimal: str | None = None,
@@ -55,62 +59,89 @@ class Table:
             raise ValueError(f"decimal is {decimal!r}; expected '.' or ','")
         if delimiter is not None and not re.fullmatch(r'[^\w"\r\n\x80-\U0010ffff]', str(delimiter)):
             raise ValueError(f"delimiter is {delimiter!r}; expected one character, such as ';'")
-        check_switch("header", header)
-        check_switch("comments", comments)
-        self.path, self.decimal = Path(path).expanduser(), decimal
-        self.guesses_header = header is None
-        content = read_text(self.path, encoding)
-        if content[:4096].count(b"}\n"):  # NetworkX writes each edge's attributes as a dict
-            content = _NETWORKX.sub(rb"\1", content)
-        self._content = content if comments is False else without_comments(content)
-        lines = list(itertools.islice(lines_of(self._content), _SAMPLE))
-        self.layout = layout = find_layout(lines, delimiter, header, is_header)
-        self.header, self.width = layout.header, layout.width
-        if self.header is None and self.guesses_header and comments is not False:
-            self.header = commented_header(lines_of(content), layout, is_header)
-        # Those who save with semicolons mostly mean 1234 by 1.234.
-        self._points_may_group = (
-            decimal is None
-            and layout.delimiter == ";"
-            and not _PLAIN_FRACTION.search(self._content, 0, 1 << 16)
+        check_switches(header=header, comments=comments)
+        self.path, self.decimal, self.guesses_header = (
+            Path(path).expanduser(),
+            decimal,
+            header is None,
         )
-        self._with_comments = content if comments is None and content != self._content else b""
+        whole = text.as_text(self.path, saved := text.unpacked(self.path), encoding)
+        if b"}\n" in whole[:4096]:  # NetworkX writes each edge's attributes as a dict
+            whole = _NETWORKX.sub(rb"\1", whole)
+        self.content = whole if comments is False else layout.without_comments(whole)
+        self._commented = whole if comments is None and whole != self.content else b""
+        lines = list(itertools.islice(lines_of(self.content), _SAMPLE))
+        self.delimiter = delimiter or layout.find_delimiter(lines)
+        rows = [(number, fields_of(line, self.delimiter)) for number, line in lines]
+        self.layout = layout.find_layout(rows, header, is_header)
+        self.header, self.width = self.layout.header, self.layout.width
+        if self.header is None and self.guesses_header:
+            # NumPy and SNAP put the header in the last comment above the rows.
+            above = itertools.takewhile(lambda x: x[0] < self.layout.first_line, lines_of(whole))
+            for _, line in [x for x in above if comments is not False and _is_comment(x[1])][-1:]:
+                names = fields_of(line.lstrip(" \t#%/"), self.delimiter) or [""]
+                names[0] = names[0] or line.strip()[0]  # a column called %
+                self.header = names if len(names) == self.width and is_header(names) else None
+        # Those who save with semicolons mostly mean 1234 by 1.234.
+        has_fractions = _PLAIN_FRACTION.search(self.content, 0, 1 << 16)
+        self._points_may_group = self.delimiter == ";" and not (decimal or has_fractions)
+        self._saved = saved if LARGE_BYTES < len(saved) == self.path.stat().st_size else None
         self._parse()
 
     def _parse(self) -> None:
-        layout = self.layout
         # The parser fills every row up to the widest, so one long line could cost far more than
         # the file's size. A cell that is really there takes a byte.
-        rows = sum(1 for _ in self._body()) if layout.widest > _MOST_FILL else 0
-        if rows * layout.widest > _MOST_FILL * len(self._content):
+        widest = self.layout.widest
+        if widest > _MOST_FILL and sum(1 for _ in self._body()) * widest > _MOST_FILL * len(
+            self.content
+        ):
             raise ValueError(
-                f"{self.path} has a line of {layout.widest:,} fields, and most have far fewer; "
+                f"{self.path} has a line of {widest:,} fields, and most have far fewer; "
                 "expected as many in each"
             )
-        columns = numeric_columns(self._content, layout)
-        if columns is None:
-            columns = [values.to_numpy() for _, values in self._parsed(None).items()]
-        self.columns, self._unparsed = columns, None
-        self._texts: dict[int, Texts] = {}
-        self._distinct: dict[int, tuple[NDArray[np.intp], Texts]] = {}
-        for column in range(self.width, layout.widest):
+        self.columns: list[NDArray[Any]] = [
+            values.to_numpy() for _, values in self._frame(None).items()
+        ]
+        self._unparsed, self._distinct = None, dict[int, tuple[NDArray[np.intp], Texts]]()
+        if self.delimiter != BLANKS and not any(map(self.is_numeric, range(self.width))):
+            # A spreadsheet saves an empty row as its delimiters.
+            empty = rb'^ *(?:""|(?:"")?(?:%b *(?:"")?)+)$' % re.escape(self.delimiter.encode())
+            self.content, count = re.subn(empty, b"", self.content, flags=re.MULTILINE)
+            if count:
+                return self._parse()
+        for column in range(self.width, widest):
             if (found := self.texts(column) != "").any():
-                advice = "; a decimal comma needs quotes" * (layout.delimiter == ",")
+                advice = "; a decimal comma needs quotes" * (self.delimiter == ",")
                 raise self.fault(found, f"it has more than {self.width} fields{advice}")
 
-    def _parsed(self, dtype: type[str] | None) -> Any:
+    def _frame(self, dtype: type[str] | None) -> Any:
         import pandas
 
-        delimiter, mark = self.layout.delimiter, self.layout.delimiter.encode()
-        if delimiter != WHITESPACE and any(b"\n" + x in self._content for x in (mark, b'""')):
-            empty = rb'^[ "' + re.escape(mark) + rb"]+$"  # as a spreadsheet saves an empty row
-            self._content = re.sub(empty, b"", self._content, flags=re.MULTILINE)
+        stream, skipped = io.BytesIO(self.content), self.layout.first_line - 1
+        for _ in range(skipped):
+            stream.readline()
+        # From 3.1 pandas parses on several threads, but only a file that it opens itself. And it
+        # reads every digit, where it stopped at 17 unless `float_precision` was given.
+        opens = self.content is self._saved and skipped < 2
+        is_exact = tuple(map(int, pandas.__version__.split(".")[:2])) >= (3, 1)
         try:
-            return any_frame(self._content, self.layout, dtype)
+            with warnings.catch_warnings(action="ignore", category=pandas.errors.DtypeWarning):
+                return pandas.read_csv(
+                    self.path.absolute() if opens else stream,
+                    skiprows=skipped * opens,
+                    compression=None,
+                    sep=r"\s+" if self.delimiter == BLANKS else self.delimiter,
+                    names=range(max(self.layout.widest, 1)),
+                    dtype=dtype,
+                    index_col=False,
+                    na_filter=False,
+                    skipinitialspace=b" " in self.content,  # which is slower
+                    low_memory=self.layout.widest <= _NARROW,
+                    **({} if is_exact else {"float_precision": "round_trip"}),
+                )
         except pandas.errors.ParserError as error:
-            found = re.search(r"(?:line|row) (\d+)", str(error))
-            is_quote = "string" in str(error)
-            line = self.layout.first_line - 1 + (int(found[1]) + is_quote if found else 1)
+            found, is_quote = re.search(r"(?:line|row) (\d+)", str(error)), "string" in str(error)
+            line = skipped * (not opens) + (int(found[1]) + is_quote if found else 1)
             cause = (
                 "a quote is never closed" if is_quote else f"it has more than {self.width} fields"
             )
@@ -119,18 +150,25 @@ class Table:
     def __len__(self) -> int:
         return len(self.columns[0])
 
-    @functools.cached_property
-    def _has_no_break_spaces(self) -> bool:
-        return "\xa0".encode() in self._content
-
     def _body(self) -> Iterator[Line]:
-        return (line for line in lines_of(self._content) if line[0] >= self.layout.first_line)
+        return (line for line in lines_of(self.content) if line[0] >= self.layout.first_line)
 
-    def fault(
-        self, rows: int | NDArray[np.bool_], cause: str, column: int | None = None
-    ) -> ValueError:
+    def first_row(self) -> list[str]:
+        return fields_of(next(self._body())[1], self.delimiter)[: self.width]
+
+    def drop(self, rows: Mask) -> None:
+        """Parses the table again without these rows, whose words made text of their columns."""
+        if rows.any():
+            lines = self.content.split(b"\n")
+            for number, line in itertools.compress(self._body(), rows):
+                count = line.count("\n") + 1
+                lines[number - 1 : number - 1 + count] = [b""] * count
+            self.content = b"\n".join(lines)
+            self._parse()
+
+    def fault(self, rows: int | Mask, cause: str, column: int | None = None) -> ValueError:
         """The error for a row, or the first in a mask. With a column, `cause` follows its value."""
-        row = int(np.argmax(rows)) if np.ndim(rows) else int(rows)
+        row = int(np.argmax(rows) if np.ndim(rows) else rows)
         line, _ = next(itertools.islice(self._body(), row, None), (self.layout.first_line, ""))
         if column is not None:
             name, value = self.name(column), self.texts(column)[row]
@@ -140,35 +178,9 @@ class Table:
     def name(self, column: int) -> str:
         return (self.header and self.header[column]) or f"column {column}"
 
-    def option_for(self, column: int) -> str:
-        """The column as a message tells the user to pass it."""
-        return repr((self.header and self.header[column]) or column)
-
-    def drop(self, rows: NDArray[np.bool_]) -> None:
-        """Parses the table again without these rows, whose words made text of their columns."""
-        if not rows.any():
-            return
-        lines = self._content.split(b"\n")
-        for number, text in itertools.compress(self._body(), rows):
-            count = text.count("\n") + 1
-            lines[number - 1 : number - 1 + count] = [b""] * count
-        self._content = b"\n".join(lines)
-        self._parse()
-
-    def take_header(self) -> None:
-        """Makes the first row the header."""
-        self.header = self.first_row()
-        self.drop(np.arange(len(self)) == 0)
-
-    def titles(self) -> list[tuple[int, list[str]]]:
-        """The lines above the header that are as wide as a row, with their fields."""
-        above = itertools.takewhile(
-            lambda x: x[0] < self.layout.first_line, lines_of(self._content)
-        )
-        rows = [(number, fields_of(text, self.layout.delimiter)) for number, text in above]
-        rows = [(number, fields) for number, fields in rows if any(fields)]
-        rows = rows if self.layout.header is None else rows[:-1]
-        return [row for row in rows if len(row[1]) == self.width and all(row[1])]
+    def option_for(self, column: int) -> str | int:
+        """The column as the user would pass it."""
+        return (self.header and self.header[column]) or column
 
     @functools.cached_property
     def _by_name(self) -> dict[str, list[int]]:
@@ -181,7 +193,7 @@ class Table:
         self,
         argument: str,
         given: Column,
-        usual: Collection[str],
+        usual: Collection[str] = (),
         within: Collection[int] | None = None,
     ) -> int | None:
         """The column that the user names, or else the one `within` that has a usual name."""
@@ -193,24 +205,18 @@ class Table:
             if not -self.width <= given < self.width:
                 raise ValueError(f"{argument} is {given}, but {self.path} has {self.width} columns")
             return int(given) % self.width
-        wanted = usual if given is None else [plain(given) or given]
-        found = [i for name in wanted for i in self._by_name.get(name, ())] if self.header else []
+        names, wanted = self.header or [], usual if given is None else [plain(given) or given]
+        found = [i for name in wanted for i in self._by_name.get(name, ())] if names else []
         if given is None:  # a sign makes a measurement of a name, as in "Target %"
-            found = [
-                i for i in found if "%" not in self.name(i) and (within is None or i in within)
-            ]
-        found = [i for i in found if self.header and self.header[i] == given] or found
+            found = [i for i in found if "%" not in names[i] and (within is None or i in within)]
+        found = [i for i in found if names[i] == given] or found
         if len(found) > 1 or (given is not None and not found):
             problem = "several could be" if found else f"none is {given!r},"
-            columns = f"the columns {self.header}" if self.header else "no header"
             raise ValueError(
-                f"{self.path} has {columns}; {problem} the {argument}. "
-                f"Pass {argument}= with a name or a position"
+                f"{self.path} has {f'the columns {names}' if names else 'no header'}; {problem} "
+                f"the {argument}. Pass {argument}= with a name or a position"
             )
         return found[0] if found else None
-
-    def first_row(self) -> list[str]:
-        return fields_of(next(self._body())[1], self.layout.delimiter)[: self.width]
 
     def is_numeric(self, column: int) -> bool:
         return self.columns[column].dtype.kind in "biuf"
@@ -241,37 +247,33 @@ class Table:
                 found.add(column)
         return found
 
-    def pads_numbers(self) -> bool:
-        """Whether any number has a zero in front."""
-        return has_leading_zero(self._content)
-
-    def texts(self, column: int) -> Texts:
-        if self._unparsed is None:
-            self._unparsed = self._parsed(str)
-        if column not in self._texts:
-            texts = self._unparsed[column].fillna("").str.strip()
-            if self._has_no_break_spaces:
-                texts = texts.str.replace("\xa0", " ")
-            self._texts[column] = np.asarray(texts, object)
-        return self._texts[column]
-
     def distinct(self, column: int) -> tuple[NDArray[np.intp], Texts]:
         """Each row's place among the column's distinct texts, and those texts."""
         import pandas
 
+        if self._unparsed is None:
+            self._unparsed = self._frame(str)
         if column not in self._distinct:
-            self._distinct[column] = pandas.factorize(self.texts(column))
+            codes, found = pandas.factorize(self._unparsed[column].fillna(""))
+            cleaned = np.array([x.strip().replace("\xa0", " ") for x in found.tolist()], object)
+            places, texts = pandas.factorize(cleaned)
+            self._distinct[column] = places[codes], texts
         return self._distinct[column]
+
+    def texts(self, column: int) -> Texts:
+        codes, texts = self.distinct(column)
+        return texts[codes]
 
     def mark_in(self, column: int) -> str:
         """The column's decimal mark."""
-        texts = self.texts(column)
-        if self.decimal or not (self._points_may_group or any("," in text for text in texts)):
+        codes, texts = self.distinct(column)
+        has_comma = np.array(["," in text for text in texts], bool)
+        if self.decimal or not (self._points_may_group or has_comma.any()):
             return self.decimal or "."
         if (mark := decimal_mark(texts)) is None:
-            rows = np.array([[sign in text for text in texts] for sign in ",."])
+            marked = has_comma if has_comma.any() else np.array(["." in text for text in texts])
             cause = "where a mark could be for decimals or thousands; pass decimal=',' or '.'"
-            raise self.fault(rows[0] if rows[0].any() else rows[1], cause, column)
+            raise self.fault(marked[codes], cause, column)
         return mark
 
     def numbers(self, column: int, advice: str = "") -> NDArray[Any]:
@@ -280,22 +282,27 @@ class Table:
         if values.dtype.kind in "biu":
             return np.asarray(values, np.int64 if values.dtype == bool else None)
         if values.dtype.kind != "f" or self.decimal == "," or self._points_may_group:
-            values = as_floats(self.texts(column), self.mark_in(column))
+            codes, texts = self.distinct(column)
+            values = as_floats(texts, self.mark_in(column))[codes]
         if not (fine := abs(values) <= np.finfo(np.float32).max).all():
             raise self.fault(~fine, f"which is not a finite number{advice}", column)
         return np.asarray(values)
 
     def check_comments(self) -> None:
         """A name may start as a comment does, as a hashtag would."""
-        for number, text in lines_of(self._with_comments):
+        for number, line in lines_of(self._commented):
             if (
-                is_comment(text)
-                and re.match(r'[ \t"]*(#|%|//)[^\s#%/]', text)
-                and len(fields_of(text, self.layout.delimiter)) == self.width
-                and fields_of(text[1:], self.layout.delimiter) != self.header
+                re.match(r'[ \t"]*(#|%|//)[^\s#%/]', line)
+                and _is_comment(line)
+                and len(fields_of(line, self.delimiter)) == self.width
+                and fields_of(line[1:], self.delimiter) != self.header
             ):
                 raise ValueError(
-                    f"{self.path}, line {number}: {text[:60]!r} could be a comment or a row; pass "
+                    f"{self.path}, line {number}: {line[:60]!r} could be a comment or a row; pass "
                     "comments=True or False"
                 )
-        self._with_comments = b""
+        self._commented = b""
+
+
+def _is_comment(line: str) -> bool:
+    return bool(layout.COMMENT.match(line.encode()))
