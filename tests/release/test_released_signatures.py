@@ -4,6 +4,8 @@ griffe compares the two sources. The hosts' classes are made at run time, so it 
 """
 
 import argparse
+import inspect
+import pkgutil
 import re
 import shutil
 
@@ -11,7 +13,7 @@ import griffe
 import pytest
 from release.source import ROOT, released
 
-from xgnn import cli
+from xgnn import cli, ops
 
 HOSTS = ["torch", "flax", "linen"]
 PACKAGES = ["checkpoint", "data", "distributed", "layers", "ops", "spec", "transforms"]
@@ -53,7 +55,7 @@ def is_promised(breakage):
     if breakage.kind is griffe.BreakageKind.CLASS_REMOVED_BASE:
         return False
     bases = {base.name for base in owner.mro()} if owner.is_class else set()
-    if owner.name in EXTENDED or not bases & {"Layer", "SpecModule"}:
+    if (owner.name in EXTENDED and not member.inherited) or not bases & {"Layer", "SpecModule"}:
         return True
     called = CALLS if "SpecModule" in bases else ["__init__"]
     return member.name in called or "staticmethod" in member.labels
@@ -79,8 +81,24 @@ def unexplained(found, changelog):
     return {(kind, *names) for kind, *names in found if not any(map(set(names).issubset, quoted))}
 
 
+def as_it_runs(top):
+    """With the real signatures of the functions that a factory or a decorator makes."""
+    made = [name for name in ops.__all__ if top["ops"][name].is_attribute]
+    for path in [*(f"ops.{name}" for name in made), "layers.MessagePassing.forward"]:
+        source, signature = top[path], inspect.signature(pkgutil.resolve_name(f"xgnn.{path}"))
+        function = griffe.Function(source.name)
+        for p in signature.parameters.values():
+            kind = griffe.ParameterKind[p.kind.name.lower()]
+            default = None if p.default is p.empty else repr(p.default)
+            function.parameters.add(griffe.Parameter(p.name, kind=kind, default=default))
+        top.set_member(path, function)
+    return top
+
+
 def test_every_break_has_its_upgrade_step(release):
-    left = unexplained(breaks(release, loaded(ROOT)), (ROOT / "CHANGELOG.md").read_text())
+    left = unexplained(
+        breaks(release, as_it_runs(loaded(ROOT))), (ROOT / "CHANGELOG.md").read_text()
+    )
     assert not left, "undo these, or name each in one entry of CHANGELOG.md, in backticks"
 
 

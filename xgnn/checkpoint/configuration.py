@@ -1,5 +1,6 @@
 """A built-in spec as JSON. Names in a file are looked up in fixed tables, and never imported."""
 
+import contextlib
 import dataclasses
 import math
 from collections.abc import Iterator, Mapping
@@ -52,7 +53,7 @@ def _encoded(value: object, seen: set[int]) -> Any:
         name = _name(type(value))
         options = {key: _encoded(getattr(value, key), seen) for key in option_names(type(value))}
         return {"layer": name, "options": options}
-    if type(value) in (list, tuple):
+    if type(value) is list or type(value) is tuple:
         return {type(value).__name__: [_encoded(member, seen) for member in value]}
     if isinstance(value, Mapping):
         return {"dict": [[_encoded(k, seen), _encoded(v, seen)] for k, v in value.items()]}
@@ -61,33 +62,31 @@ def _encoded(value: object, seen: set[int]) -> Any:
     return {"class" if isinstance(value, type) else "function": _name(value)}
 
 
+def _only_spec(module: object) -> Layer | None:
+    """The spec of a module that runs nothing else."""
+    return spec_of(module) if isinstance(module, Layer) or is_generated(module) else None
+
+
 def _is_as_built(path: str, spec: Layer, members: Mapping[str, object]) -> bool:
     """Whether each part is still what the spec made it, but for a width that it has found."""
     for name, part in parts_in(spec, path):
         part = Function(part) if callable(part) and not host_of(part) else spec_of(part)
-        held = members.get(name)
-        if part is None or (held is None and isinstance(part, Function)):
+        if part is None or (name not in members and isinstance(part, Function)):
             continue
-        if not (isinstance(held, Layer) or is_generated(held)) or type(spec_of(held)) is not type(
-            part
-        ):
+        if (held := _only_spec(members.get(name))) is None or type(held) is not type(part):
             return False
-        same = unknown_shapes(part) or repr(part) == repr(spec_of(held))
-        if not same or not _is_as_built(name, spec_of(held), members):
+        is_same = unknown_shapes(part) or repr(part) == repr(held)
+        if not is_same or not _is_as_built(name, held, members):
             return False
     return True
 
 
 def of(members: Mapping[str, object]) -> Any:
     """The JSON for a model with these modules by path; or None, if it takes a user's code."""
-    root = members.get("")
-    if not (isinstance(root, Layer) or is_generated(root)):
-        return None
-    try:
-        encoded = _encoded(spec_of(root), set())
-    except _NotData:
-        return None
-    return encoded if _is_as_built("", spec_of(root), members) else None
+    with contextlib.suppress(_NotData):
+        if (root := _only_spec(members.get(""))) and _is_as_built("", root, members):
+            return _encoded(root, set())
+    return None
 
 
 def _known(table: Mapping[str, object], name: str) -> Any:
@@ -138,19 +137,16 @@ def blank_model(stored: Checkpoint, origin: str, host: str, rngs: object) -> Any
         )
     try:
         spec, room = decoded(stored.spec), sum(x.size for x in stored.weights.values())
-        arrays = {name: part for name, part in _arrays_in(spec) if name not in stored.unshaped}
-        for name, part in arrays.items():
+        waiting, arrays = set(map(owner_of, stored.unshaped)), {}
+        for name, part in _arrays_in(spec):
+            if name in stored.unshaped:
+                continue
             room -= math.prod(abs(length) for length in part.shape)
             if name not in stored.weights or room < 0:
                 raise ValueError(f"the weights have no {name} of shape {list(part.shape)}")
+            if owner_of(name) not in waiting:
+                shape = stored.weights[name].shape if -1 in part.shape else part.shape
+                arrays[name] = dataclasses.replace(part, shape=shape)
     except (ValueError, TypeError, AttributeError, RecursionError, MemoryError) as error:
         raise ValueError(f"the model that {origin} describes cannot be made: {error}") from None
-    waiting = set(map(owner_of, stored.unshaped))
-    shaped = {
-        name: dataclasses.replace(part, shape=stored.weights[name].shape)
-        if -1 in part.shape
-        else part
-        for name, part in arrays.items()
-        if owner_of(name) not in waiting
-    }
-    return host_named(host).build(spec, shaped, rngs)
+    return host_named(host).build(spec, arrays, rngs)

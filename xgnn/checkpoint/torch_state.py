@@ -76,7 +76,8 @@ def moments_in(
             f"the optimizer keeps {sorted(stored)} and has the settings {sorted(settings)}; "
             "expected Adam, AdamW or SGD"
         )
-    bare, entries, described = {without_wrappers(name): name for name in weights}, {}, []
+    bare, described = {without_wrappers(name): name for name in weights}, []
+    entries: dict[str, Mapping[str, object]] = {}
     for group, given in zip(groups, names, strict=True):
         members = [n if n in weights else bare.get(without_wrappers(n), n) for n in given]
         entries |= {n: state.get(key, {}) for n, key in zip(members, group["params"], strict=True)}

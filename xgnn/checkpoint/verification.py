@@ -206,7 +206,9 @@ def verify(
         if len(outputs) != len(others):  # Flax's recurrent cells return their state twice
             outputs, others = outputs[:1], others[:1]
         # A layer for one example has no axis for the batch.
-        found = [_compare(*([x.squeeze() for x in xs] for xs in (outputs, others)), atol, rtol)]
+        found = [
+            _compare([x.squeeze() for x in outputs], [x.squeeze() for x in others], atol, rtol)
+        ]
         if run_a.host.channels_last != run_b.host.channels_last and all(
             x.ndim > 2 for x in outputs
         ):

@@ -20,7 +20,7 @@ from xgnn.spec.slots import Slots, joined
 Model: TypeAlias = eqx.Module | tuple[eqx.Module, eqx.nn.State]
 
 
-def _name(path: jax.tree_util.KeyPath) -> str:
+def _name(path: tuple[object, ...]) -> str:
     return jax.tree_util.keystr(path, simple=True, separator=".")
 
 
@@ -59,7 +59,7 @@ def _slots(tree: object, *, with_buffers: bool) -> Slots:
 
     def replace(weights: Mapping[str, np.ndarray]) -> object:
         new = (like(x, weights[n]) if n in arrays and n in weights else x for n, x in named)
-        return view.taken(structure.unflatten(new))
+        return view.taken(jax.tree.unflatten(structure, new))
 
     return Slots(arrays, replace, None)
 
@@ -73,7 +73,9 @@ def _of_all_rows(note: Note) -> Note:
             return arrays
 
         @passed.def_vmap
-        def _(size: int, batched: list[list[bool]], arrays: list[jax.Array]) -> object:
+        def _(
+            size: int, batched: list[list[bool]], arrays: list[jax.Array]
+        ) -> tuple[object, object]:
             noted(path, arrays)
             return arrays, batched[0]
 

@@ -13,8 +13,8 @@ import jax
 from xgnn.equinox.calls import Call, NativePart, keys_from
 from xgnn.equinox.trees import FixedArray, Tree, UnknownWidth, changed, each, first_state, nodes
 from xgnn.spec import Buffer, Layer, Parameter, Random, Tied
-from xgnn.spec.hosting import Path, build_parts, generated_class, name_in_use, with_keywords
-from xgnn.spec.jax_host import Draws, Live, LiveRandom, filled, in_jax
+from xgnn.spec.hosting import Path, build_parts, generated_class, with_keywords
+from xgnn.spec.jax_host import Draws, Live, LiveRandom, filled, in_jax, setting
 from xgnn.spec.layer import Function, checked_spec
 from xgnn.spec.modules import is_generated, with_modules
 from xgnn.spec.widths import unresolved
@@ -25,7 +25,7 @@ _found: ContextVar[dict[UnknownWidth | None, int] | None] = ContextVar("found", 
 
 def _outline(native: eqx.Module) -> eqx.Module:
     """With no values, so that models made alike have one tree structure."""
-    shape = jax.ShapeDtypeStruct
+    shape: Callable[..., object] = jax.ShapeDtypeStruct
     native = each(eqx.nn.StateIndex, lambda _: shape((), bool), native)
     found: eqx.Module = jax.tree.map(
         lambda x: shape(x.shape, x.dtype) if eqx.is_array(x) else x, native
@@ -86,11 +86,8 @@ class SpecModule(eqx.nn.StatefulLayer):
                 return None
             return part
 
-        parts = build_parts(spec, "equinox", make)
+        parts = build_parts(spec, "equinox", make, [*dir(SpecModule), *SpecModule.__annotations__])
         names = tuple(name for name in parts if (name,) not in ties and name not in streams)
-        for name in parts:
-            if hasattr(SpecModule, name) or name in SpecModule.__annotations__:
-                raise name_in_use(spec, name, "equinox")
         object.__setattr__(self, "__class__", _with_fields(_declared(type(self)), names))
         self.spec = with_modules(spec, lambda _, native: _outline(native))
         self._ties = tuple(tie for name in parts for tie in ties.items() if tie[0][0] == name)
@@ -110,8 +107,8 @@ class SpecModule(eqx.nn.StatefulLayer):
         **kwargs: object,
     ) -> Any:
         """Returns (output, state) if it is given a state, which may also be the last argument."""
-        if state is None and args and isinstance(args[-1], eqx.nn.State):
-            args, state = args[:-1], args[-1]
+        if state is None and args and isinstance(last := args[-1], eqx.nn.State):
+            args, state = args[:-1], last
         if isinstance(state, eqx.nn.State):
             call = Call(key, state, inference)
             return _view(self, call)(*args, **kwargs), call.state
@@ -185,7 +182,8 @@ def _view(module: SpecModule, call: Call) -> Live:
     parts: dict[str, Any] = {n: _live(getattr(module, n), call) for n in module._part_names}
     parts |= dict.fromkeys(module._streams, LiveRandom(call.next_key))
     for (name, *member), first in module._ties:  # in the order of the parts
-        holder, place = (parts[name], member[0]) if member else (parts, name)
+        holder: Any = parts[name] if member else parts
+        place = member[0] if member else name
         holder[int(place) if isinstance(holder, list) else place] = _at(parts, first)
 
     def resolve(width: int) -> Live:
@@ -244,11 +242,9 @@ def with_widths(model: Tree, /, *inputs: object, key: jax.Array, **kwargs: objec
         **kwargs: further arguments of the call, with `state` if the model has one.
     """
     state: Any = kwargs.pop("state", None)
-    token = _found.set(found := {})
-    try:
+    found: dict[UnknownWidth | None, int] = {}
+    with setting(_found, found):
         Call(key, state or first_state(model), True).run(model, in_jax(inputs), in_jax(kwargs))
-    finally:
-        _found.reset(token)
     return resolved(model, found, keys_from(key, "with_widths needs key=jax.random.key(seed)"))
 
 
@@ -266,10 +262,10 @@ def module_class(spec_type: type[Layer]) -> type[SpecModule]:
 
 def blank(named: type[Layer] | type[SpecModule], parts: tuple[str, ...]) -> SpecModule:
     """A module with nothing in it yet. A pickle calls this, and then fills the module."""
-    cls = module_class(named) if issubclass(named, Layer) else named
+    cls = module_class(named) if issubclass(named, Layer) else named  # type: ignore[arg-type]
     return object.__new__(_with_fields(cls, parts))
 
 
 def module(spec: Layer, *, key: jax.Array | None = None) -> SpecModule:
     """A freshly initialised `equinox.Module` for any spec, a whole model too."""
-    return module_class(type(checked_spec(spec)))(_spec=spec, key=key)
+    return module_class(type(checked_spec(spec)))(_spec=spec, key=key)  # type: ignore[arg-type]

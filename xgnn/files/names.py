@@ -30,9 +30,8 @@ _RELEASED = {
     "xgnn.torch.scatter": ".segments.composite .segments.coo .segments.csr .segments.indexed",
 }
 # What such a file held is now in the same package, in `xgnn` or in `xgnn.layers`, but for these.
-_MOVED = {"Data": "xgnn.data", "Graph": "xgnn"} | dict.fromkeys(
-    ["Shard", "over"], "xgnn.distributed"
-)
+_MOVED = {"Data": "xgnn.data", "Graph": "xgnn"}
+_MOVED |= {"Shard": "xgnn.distributed", "over": "xgnn.distributed"}
 _RENAMED = {"_blank": "blank", "_Step": "Step", "LiveRandom": "Stream"}
 
 
@@ -47,12 +46,14 @@ def _released(package: str, file: str, name: str) -> object:
 def publish(package: str, *parts: Callable[..., object]) -> None:
     """Makes pickles name a public package, whose last line this is, for what it exports.
 
-    Unless it has an `__all__`, it gets one: all that it imports but `parts`, which are the classes
-    that it imports only because pickles of its exports hold them.
+    Unless it has an `__all__`, it gets one: what it defines, or for a folder all that it imports
+    but `parts`, which are the classes that it imports only for the pickles of its exports.
     """
     scope = vars(sys.modules[package])
     hidden = {"publish", *(part.__name__ for part in parts)}
     names = [n for n, x in scope.items() if n[0] != "_" and not isinstance(x, ModuleType)]
+    if "__path__" not in scope:
+        names = [name for name in names if getattr(scope[name], "__module__", None) == package]
     scope.setdefault("__all__", sorted(set(names) - hidden))
     for name in [*scope["__all__"], *(part.__name__ for part in parts)]:
         member = scope[name]

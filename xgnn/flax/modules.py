@@ -14,10 +14,9 @@ from xgnn.spec.hosting import (
     build_parts,
     fresh_arrays,
     generated_class,
-    name_in_use,
     with_keywords,
 )
-from xgnn.spec.jax_host import Draws, Live, LiveRandom, filled, in_mode
+from xgnn.spec.jax_host import Draws, Live, LiveRandom, call_mode, filled, setting
 from xgnn.spec.layer import checked_spec
 from xgnn.spec.modules import is_generated
 from xgnn.spec.widths import Unshaped, unresolved
@@ -110,7 +109,7 @@ class SpecModule(MutableModule, nnx.Module):
                 return nnx.Param(UnknownWidth(spec))
             return nnx.Param(part.sample(Draws(lambda: rngs.params())))
 
-        parts = build_parts(spec, "flax", make)
+        parts = build_parts(spec, "flax", make, [*dir(self), "ties", "part_layout", "later_rngs"])
         # A tied part is stored once, under its first name, as it is in Linen.
         self.ties = tuple((n, p.name) for n, p in spec.all_parts().items() if isinstance(p, Tied))
         self.part_layout = tuple(
@@ -118,8 +117,6 @@ class SpecModule(MutableModule, nnx.Module):
         )
         self.deterministic = False
         for name, part in parts.items():
-            if hasattr(type(self), name) or name in vars(self):
-                raise name_in_use(spec, name, "flax")
             if isinstance(part, list | dict):
                 part = nnx.List(part) if isinstance(part, list) else nnx.Dict(part)
             if name not in dict(self.ties):
@@ -127,7 +124,7 @@ class SpecModule(MutableModule, nnx.Module):
         self.spec = spec
 
     def __call__(self, *args: object, deterministic: bool | None = None, **kwargs: object) -> Any:
-        with in_mode(deterministic) as mode:
+        with setting(call_mode, deterministic) as mode:
             return _view(self, None if mode is None else not mode)(*args, **kwargs)
 
     def reset_parameters(self, rngs: nnx.Rngs) -> None:
@@ -169,9 +166,9 @@ def module_class(spec_type: type[Layer]) -> type[SpecModule]:
 
 def blank(spec_type: type[Layer]) -> SpecModule:
     """A module with nothing in it yet. A pickle calls this, and then fills the module."""
-    return object.__new__(module_class(spec_type))
+    return object.__new__(module_class(spec_type))  # type: ignore[arg-type]
 
 
 def module(spec: Layer, *, rngs: nnx.Rngs | None = None) -> SpecModule:
     """A freshly initialised `flax.nnx.Module` for any spec, a whole model too."""
-    return module_class(type(checked_spec(spec)))(_spec=spec, rngs=rngs)
+    return module_class(type(checked_spec(spec)))(_spec=spec, rngs=rngs)  # type: ignore[arg-type]

@@ -5,12 +5,12 @@ from typing import Any, ClassVar
 
 import jax
 from flax import linen, traverse_util
-from flax.linen.module import InterceptorContext
+from flax.linen.module import Args, Interceptor, InterceptorContext, Kwargs
 
 from xgnn.linen.modules import module
 from xgnn.spec import Buffer, Layer, Parameter
 from xgnn.spec.hosts import Host, Note
-from xgnn.spec.jax_host import filled, in_jax, observed
+from xgnn.spec.jax_host import filled, in_jax, observer, setting
 from xgnn.spec.modules import is_generated, parts_in, spec_of
 from xgnn.spec.slots import COLLECTIONS, Slots, dict_slots, joined
 
@@ -26,19 +26,14 @@ def _below(part: object, path: str) -> Iterator[tuple[str, object]]:
             yield from _below(inner, name)
 
 
-def _after_each_method(
-    told: Callable[[InterceptorContext, object], None],
-) -> Any:
+def _after_each_method(told: Callable[[InterceptorContext, object], None]) -> Interceptor:
     def intercept(
-        method: Callable[..., object],
-        args: Sequence[object],
-        kwargs: Mapping[str, object],
-        context: InterceptorContext,
+        method: Callable[..., object], args: Args, kwargs: Kwargs, context: InterceptorContext
     ) -> object:
         told(context, out := method(*args, **kwargs))
         return out
 
-    return linen.intercept_methods(intercept)
+    return intercept
 
 
 class Linen(Host[linen.Module]):
@@ -82,7 +77,7 @@ class Linen(Host[linen.Module]):
         if inputs is not None:
             (unbound, variables), given = model.unbind(), in_jax(tuple(inputs))
             keys = {"dropout": jax.random.key(0)}
-            with _after_each_method(note):
+            with linen.intercept_methods(_after_each_method(note)):
                 jax.eval_shape(
                     lambda v: unbound.apply(v, *given, rngs=keys, mutable=True), variables
                 )
@@ -96,7 +91,8 @@ class Linen(Host[linen.Module]):
                 note(joined(*context.module.path), out)
 
         unbound, variables = model.unbind()
-        with _after_each_method(native), observed(lambda path, out: note(joined(*path), out)):
+        generated = setting(observer, lambda path, out: note(joined(*path), out))
+        with linen.intercept_methods(_after_each_method(native)), generated:
             return unbound.apply(variables, *in_jax(args), **in_jax(kwargs))
 
 

@@ -10,7 +10,7 @@ from flax.core import Scope
 
 from xgnn.spec import Buffer, Layer, Parameter, Random
 from xgnn.spec.hosting import Path, build_parts, generated_class
-from xgnn.spec.jax_host import Draws, Live, LiveRandom, filled, in_mode
+from xgnn.spec.jax_host import Draws, Live, LiveRandom, call_mode, filled, setting
 from xgnn.spec.layer import checked_spec, option_names
 from xgnn.spec.modules import is_generated, spec_of
 from xgnn.spec.widths import stored_width, unknown_shapes
@@ -85,18 +85,15 @@ class SpecModule(linen.Module):
 
     runs_a_spec: ClassVar[bool] = True
 
-    def _spec(self) -> Layer:
-        raise NotImplementedError
-
     @linen.compact
     def __call__(self, *args: object, deterministic: bool | None = None, **kwargs: object) -> Any:
         assert self.scope is not None  # a compact method runs only when bound
-        with in_mode(deterministic) as mode:
+        with setting(call_mode, deterministic) as mode:
             if mode is None:
                 # `mutable=True` asks for everything back, and says nothing about the mode.
                 asked = self.scope.mutable is not True and self.is_mutable_collection(_BUFFERS)
                 mode = not (self.has_rng("dropout") or (asked and not self.is_initializing()))
-            return _live(self, self._spec(), self.scope, not mode, {})(*args, **kwargs)
+            return _live(self, spec_of(self), self.scope, not mode, {})(*args, **kwargs)
 
 
 class Module(SpecModule):
@@ -105,10 +102,6 @@ class Module(SpecModule):
     runs_only_a_spec: ClassVar[bool] = True
     spec: Layer
 
-    @linen.nowrap
-    def _spec(self) -> Layer:
-        return self.spec
-
 
 class OptionsModule(SpecModule):
     """A module whose fields are a spec's options."""
@@ -116,18 +109,13 @@ class OptionsModule(SpecModule):
     spec_type: ClassVar[type[Layer]]
 
     def __post_init__(self) -> None:
-        self._spec()  # bad options raise here, as in the other hosts
+        spec_of(self)  # bad options raise here, as in the other hosts
         super().__post_init__()
 
     @property
     def spec(self) -> Layer:
-        return self._spec()
-
-    @linen.nowrap
-    def _spec(self) -> Layer:
-        return self.spec_type(
-            **{name: getattr(self, name) for name in option_names(self.spec_type)}
-        )
+        options = {name: getattr(self, name) for name in option_names(self.spec_type)}
+        return self.spec_type(**options)
 
 
 @functools.cache

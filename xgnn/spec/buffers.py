@@ -1,8 +1,11 @@
 """Which values a buffer's dtype can hold. Floats may be rounded, and nothing else may change."""
 
+from collections.abc import Callable
+from typing import cast
+
 import numpy as np
 
-from xgnn.core.arrays import Array
+from xgnn.core.arrays import Array, ArrayT
 from xgnn.core.namespace import FLOATS, Namespace
 
 COUNTER = "num_batches_tracked"  # a norm's count of batches, which a stored state may lack
@@ -35,34 +38,31 @@ def dtype_for(value: float | tuple[float, ...], dtype: str | None) -> str | None
     return dtype
 
 
-def may_overflow(name: str, given: str, held: str) -> bool:
-    """Whether values of dtype `given` must be looked at before they go into the buffer `name`.
+def check_storable(
+    xp: Namespace, name: str, value: ArrayT, held: str, check_later: Callable[[ArrayT, str], None]
+) -> None:
+    """Refuses a value that the buffer `name`, of dtype `held`, would truncate or wrap round.
 
-    Raises:
-        TypeError: if they are of a kind that it does not hold, such as floats for integers.
+    For a traced value, `check_later` is given whether it fits, and the message if it does not.
     """
+    given = xp.dtype_name(value)
     if _rank(given) > _rank(held):
         raise TypeError(
             f"the value for buffer {name!r} has dtype {given}, which its {held} would truncate; "
             f"declare the Buffer with dtype={given!r}, or start it at a value of that kind"
         )
     if given not in _INTEGERS or held not in _INTEGERS:
-        return False
+        return
     (least, most), (lowest, highest) = _INTEGERS[given], _INTEGERS[held]
-    return least < lowest or most > highest
-
-
-def all_fit(xp: Namespace, value: Array, held: str) -> Array:
-    """Whether the integer dtype `held` has each of these integers."""
+    if lowest <= least and most <= highest:
+        return
     stored = xp.cast(value, held)
-    fits = xp.cast(stored, value.dtype) == value
-    signed = [x for x in (value, stored) if xp.dtype_name(x).startswith("int")]
-    # Between a signed and an unsigned dtype, a number that wraps round may wrap back.
-    return (fits & (signed[0] >= 0) if len(signed) == 1 else fits).all()
-
-
-def overflow(name: str, held: str) -> str:
-    return (
-        f"the value for buffer {name!r} is outside the range of its {held}; declare the Buffer "
-        "with a wider dtype"
-    )
+    fits = cast(Array, xp.cast(stored, value.dtype)) == value
+    if (least < 0) != (lowest < 0):  # one is unsigned, so a number that wraps round may wrap back
+        fits = fits & (cast(Array, value if least < 0 else stored) >= 0)
+    message = f"the value for buffer {name!r} is outside the range of its {held}; "
+    message += "declare the Buffer with a wider dtype"
+    if not xp.can_read(fits):
+        check_later(cast(ArrayT, fits.all()), message)
+    elif not fits.all():
+        raise ValueError(message)

@@ -2,12 +2,11 @@
 
 import inspect
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from types import ModuleType
 from typing import Any, ClassVar, SupportsIndex, TypeVar
 
 from xgnn.core.arrays import Array
-from xgnn.spec.arrays import adopt as adopt
 from xgnn.spec.hosts import host_of, library_of
 from xgnn.spec.layer import Function, Layer, option_names
 from xgnn.spec.modules import is_generated, room_for_batch
@@ -19,10 +18,13 @@ Path = tuple[str, ...]
 _RESERVED = ("spec", "training", "deterministic", "resolve_width", "store_buffer")
 
 
-def build_parts(spec: Layer, host: str, make: Callable[[Path, object], object]) -> dict[str, Any]:
+def build_parts(
+    spec: Layer, host: str, make: Callable[[Path, object], object], taken: Collection[str] = ()
+) -> dict[str, Any]:
     """The spec's parts with each leaf replaced by `make(path, leaf)`.
 
-    A leaf is a `Parameter`, a `Buffer`, `Random()`, a spec or a module of the host.
+    A leaf is a `Parameter`, a `Buffer`, `Random()`, a spec or a module of the host. `taken` has
+    the names that the host's module uses itself.
     """
 
     def build(path: Path, part: object) -> object:
@@ -31,6 +33,8 @@ def build_parts(spec: Layer, host: str, make: Callable[[Path, object], object]) 
             raise ValueError(f"{where} needs a name that is a string without dots")
         if len(path) == 1 and path[0] in _RESERVED:
             raise ValueError(f"{where} has a reserved name")
+        if len(path) == 1 and path[0] in taken:
+            raise ValueError(f"{where} has a name that {library_of(host)} uses")
         if (owner := host_of(part)) and owner.name != host:
             raise TypeError(
                 f"{where} is a {library_of(owner.name)} module, but the layer is made for "
@@ -65,12 +69,6 @@ def build_parts(spec: Layer, host: str, make: Callable[[Path, object], object]) 
     for name, part in spec.all_parts().items():
         built[name] = build((name,), part)
     return built
-
-
-def name_in_use(spec: Layer, name: str, host: str) -> ValueError:
-    return ValueError(
-        f"part {name!r} of {type(spec).__name__} has a name that {library_of(host)} uses"
-    )
 
 
 def fresh_arrays(

@@ -4,7 +4,8 @@ import contextlib
 import functools
 from collections.abc import Callable, Iterator, Mapping
 from contextvars import ContextVar
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -12,43 +13,33 @@ import numpy as np
 
 from xgnn.ops.frameworks import jax_namespace
 from xgnn.spec.arrays import Tree, adopt, in_framework
-from xgnn.spec.buffers import all_fit, dtype_for, may_overflow, overflow
+from xgnn.spec.buffers import check_storable, dtype_for
 from xgnn.spec.hosts import Note
 from xgnn.spec.layer import Layer
 from xgnn.spec.modules import is_generated
 from xgnn.spec.parts import Buffer
 
+T = TypeVar("T")
 _xp = jax_namespace()
 
 # The mode that a call has set for all generated modules inside it, through native ones too.
-_deterministic: ContextVar[bool | None] = ContextVar("deterministic", default=None)
+call_mode: ContextVar[bool | None] = ContextVar("deterministic", default=None)
+# Told of each live layer that returns: the `origin` that its host gave it, and its result.
+observer: ContextVar[Callable[..., None] | None] = ContextVar("observer", default=None)
 
 
 @contextlib.contextmanager
-def in_mode(deterministic: bool | None) -> Iterator[bool | None]:
-    """Sets that mode, or with None leaves it, and gives it."""
-    token = _deterministic.set(_deterministic.get() if deterministic is None else deterministic)
+def setting(variable: ContextVar[T | None], value: T | None) -> Iterator[T | None]:
+    """Sets the variable for a block, or with None leaves it, and gives its value."""
+    token = variable.set(variable.get() if value is None else value)
     try:
-        yield _deterministic.get()
+        yield variable.get()
     finally:
-        _deterministic.reset(token)
+        variable.reset(token)
 
 
 def in_jax(arguments: Tree) -> Tree:
     return in_framework("jax", _xp, arguments, None)
-
-
-# Told of each live layer that returns: the `origin` that its host gave it, and its result.
-_observer: ContextVar[Callable[..., None] | None] = ContextVar("observer", default=None)
-
-
-@contextlib.contextmanager
-def observed(observer: Callable[..., None]) -> Iterator[None]:
-    token = _observer.set(observer)
-    try:
-        yield
-    finally:
-        _observer.reset(token)
 
 
 def _watch(module: object, path: str, note: Note) -> None:
@@ -63,20 +54,22 @@ def _watch(module: object, path: str, note: Note) -> None:
     object.__setattr__(module, "__class__", watched)
 
 
-def watching(modules: Mapping[str, object], note: Note) -> contextlib.AbstractContextManager[None]:
+def watching(
+    modules: Mapping[str, object], note: Note
+) -> contextlib.AbstractContextManager[object]:
     """For a library without hooks. Each native module gets a subclass, so pass a copy's."""
     paths = {id(module): path for path, module in modules.items() if is_generated(module)}
     for path, module in modules.items():
         if callable(module) and not is_generated(module):
             _watch(module, path, note)
-    return observed(lambda x, out: note(paths[id(x)], out) if id(x) in paths else None)
+    return setting(observer, lambda x, out: note(paths[id(x)], out) if id(x) in paths else None)
 
 
+@dataclass
 class Draws:
     """A `Sampler` that takes a new key for each draw."""
 
-    def __init__(self, next_key: Callable[[], jax.Array]) -> None:
-        self.next_key = next_key
+    next_key: Callable[[], jax.Array]
 
     def uniform(self, shape: tuple[int, ...]) -> jax.Array:
         return jax.random.uniform(self.next_key(), shape, jnp.float32)
@@ -88,12 +81,12 @@ class Draws:
         return jnp.full(shape, value, jnp.float32)
 
 
+@dataclass
 class LiveRandom:
-    def __init__(self, next_key: Callable[[], jax.Array]) -> None:
-        self._draws = Draws(next_key)
+    next_key: Callable[[], jax.Array]
 
     def uniform(self, like: jax.Array) -> jax.Array:
-        return self._draws.uniform(like.shape)
+        return Draws(self.next_key).uniform(like.shape)
 
 
 def first_value(buffer: Buffer) -> np.ndarray:
@@ -109,17 +102,12 @@ def filled(buffer: Buffer) -> jax.Array:
     return jnp.asarray(first_value(buffer))
 
 
-def _as_stored(name: str, value: jax.Array, buffer: jax.Array) -> jax.Array:
-    value = jax.lax.stop_gradient(jnp.asarray(value))
-
+def _check_later(fits: jax.Array, message: str) -> None:
     def check(fits: jax.Array) -> None:
         if not fits.all():
-            raise ValueError(overflow(name, buffer.dtype.name))
+            raise ValueError(message)
 
-    if may_overflow(name, value.dtype.name, buffer.dtype.name):
-        fits = all_fit(_xp, value, buffer.dtype.name)
-        jax.debug.callback(check, fits) if isinstance(fits, jax.core.Tracer) else check(fits)
-    return jnp.broadcast_to(value.astype(buffer.dtype), buffer.shape)
+    jax.debug.callback(check, fits)
 
 
 class Live:
@@ -148,7 +136,9 @@ class Live:
         vars(self).update(vars(self._resolve(width)))
 
     def store_buffer(self, name: str, value: jax.Array) -> None:
-        vars(self)[name] = _as_stored(name, value, vars(self)[name])
+        value, old = jax.lax.stop_gradient(jnp.asarray(value)), vars(self)[name]
+        check_storable(_xp, name, value, old.dtype.name, _check_later)
+        vars(self)[name] = jnp.broadcast_to(value.astype(old.dtype), old.shape)
         self._store(name, vars(self)[name])
 
     def is_untouched(self) -> bool:
@@ -157,6 +147,6 @@ class Live:
     def __call__(self, *args: object, **kwargs: object) -> Any:
         args, kwargs = adopt(_xp, (args, kwargs), None)
         out = vars(self)["spec"].forward(self, *args, **kwargs)
-        if (observer := _observer.get()) is not None:
-            observer(self._origin, out)
+        if (tell := observer.get()) is not None:
+            tell(self._origin, out)
         return out

@@ -5,7 +5,7 @@ import functools
 import inspect
 import warnings
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import optree
@@ -13,12 +13,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parameter import is_lazy
 
+from xgnn.core.arrays import Array
 from xgnn.core.graph import Graph
 from xgnn.core.record import Data
 from xgnn.ops.frameworks import find_proxy, torch_namespace
 from xgnn.spec import Buffer, Layer, Parameter, Random
 from xgnn.spec.arrays import adopt
-from xgnn.spec.buffers import COUNTER, all_fit, dtype_for, may_overflow, overflow
+from xgnn.spec.buffers import COUNTER, check_storable, dtype_for
 from xgnn.spec.hosting import (
     MutableModule,
     Path,
@@ -26,12 +27,11 @@ from xgnn.spec.hosting import (
     forward_signature,
     fresh_arrays,
     generated_class,
-    name_in_use,
 )
 from xgnn.spec.layer import checked_spec
 from xgnn.spec.modules import is_generated
 from xgnn.spec.signatures import written_out
-from xgnn.spec.widths import stored_width, unknown_shapes, unresolved
+from xgnn.spec.widths import stored_width, unresolved
 from xgnn.torch_bridge.internals import has_hooks, is_recording, symbolic_tracer
 
 _xp = torch_namespace()
@@ -74,8 +74,9 @@ def reset(module: Any) -> None:
 
 def _make(path: Path, part: object) -> object:
     if isinstance(part, Parameter):
-        unknown = -1 in part.shape
-        return nn.UninitializedParameter() if unknown else nn.Parameter(part.sample(Draws()))
+        if -1 in part.shape:
+            return nn.UninitializedParameter()
+        return nn.Parameter(cast(Tensor, part.sample(Draws())))
     if isinstance(part, Buffer):
         return nn.Buffer(_filled(part))
     if isinstance(part, Random):
@@ -100,9 +101,7 @@ class SpecModule(MutableModule, nn.Module):
 
     def _build(self, spec: Layer) -> None:
         super().__init__()
-        for name, part in build_parts(spec, "torch", _make).items():
-            if hasattr(self, name):
-                raise name_in_use(spec, name, "torch")
+        for name, part in build_parts(spec, "torch", _make, dir(self)).items():
             if isinstance(part, list | dict):
                 part = nn.ModuleList(part) if isinstance(part, list) else nn.ModuleDict(part)
             setattr(self, name, part)
@@ -119,26 +118,21 @@ class SpecModule(MutableModule, nn.Module):
         for name, value in fresh_arrays(self.spec, Draws(), _filled):
             getattr(self, name).detach().copy_(value)
 
-    def store_buffer(self, name: str, value: Tensor) -> None:
+    def store_buffer(self, name: str, value: Array) -> None:
         buffer = getattr(self, name)
-        value = value.detach() if isinstance(value, Tensor) else torch.as_tensor(value)
-        held = _xp.dtype_name(buffer)
-        if may_overflow(name, _xp.dtype_name(value), held):
-            fits = all_fit(_xp, value, held)
-            if not _xp.can_read(fits):
-                torch._assert_async(fits, overflow(name, held))
-            elif not fits:
-                raise ValueError(overflow(name, held))
-        buffer.copy_(value)
+        new = value.detach() if isinstance(value, Tensor) else torch.as_tensor(value)
+        check_storable(_xp, name, new, _xp.dtype_name(buffer), torch._assert_async)
+        buffer.copy_(new)
 
     def resolve_width(self, width: int) -> None:
         """The parameters take their shapes in place, since an optimizer may hold them already."""
         if is_recording():
             raise unresolved(self.spec, "tracing or transforming it")
-        waiting, self.spec = unknown_shapes(self.spec), self.spec.with_width(width)
+        self.spec = self.spec.with_width(width)
         with torch.inference_mode(False):
-            for name in waiting:
-                getattr(self, name).materialize(self.spec.all_parts()[name].shape)
+            for name, part in self.spec.all_parts().items():
+                if isinstance(part, Parameter) and is_lazy(getattr(self, name)):
+                    getattr(self, name).materialize(part.shape)
             self._reset_own()
 
     def _save_to_state_dict(
@@ -272,7 +266,7 @@ def module_class(spec_type: type[Layer]) -> type[SpecModule]:
 
 def blank(spec_type: type[Layer]) -> SpecModule:
     """A module with nothing in it yet. A pickle calls this, and then fills the module."""
-    return object.__new__(module_class(spec_type))
+    return object.__new__(module_class(spec_type))  # type: ignore[arg-type]
 
 
 def module(spec: Layer) -> nn.Module:

@@ -12,34 +12,6 @@ from xgnn.ops.reductions import reduction_named, safe_sqrt, softmax_edges, squar
 from xgnn.torch.segments.layout import Out, by_gather_index, by_index, by_last_axis, by_offsets, xp
 from xgnn.torch.segments.reduce import centred, extremum, gathered, reduced, safe_log
 
-__all__ = [
-    "gather_coo",
-    "gather_csr",
-    "scatter",
-    "scatter_add",
-    "scatter_log_softmax",
-    "scatter_logsumexp",
-    "scatter_max",
-    "scatter_mean",
-    "scatter_min",
-    "scatter_mul",
-    "scatter_softmax",
-    "scatter_std",
-    "scatter_sum",
-    "segment_add_coo",
-    "segment_add_csr",
-    "segment_coo",
-    "segment_csr",
-    "segment_max_coo",
-    "segment_max_csr",
-    "segment_mean_coo",
-    "segment_mean_csr",
-    "segment_min_coo",
-    "segment_min_csr",
-    "segment_sum_coo",
-    "segment_sum_csr",
-]
-
 _OF_SEGMENTS = ("sum", "mean", "min", "max")
 
 

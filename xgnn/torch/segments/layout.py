@@ -1,12 +1,10 @@
 """Turns an index of any shape, along any axis, into a graph over the rows of a reshaped `src`.
 
-The axes along which the index may vary are flattened into the edges, as [outer, length, inner]
-around `dim`. The others stay feature axes, which the kernels vectorise. So an index that is
+The axes along which the index may vary are flattened into the edges, as [batch, length] with
+`dim` last. The others stay feature axes, which the kernels vectorise. So an index that is
 one-dimensional, or broadcast from one, is sorted once and not once for each feature.
 """
 
-import math
-from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias, cast
 
 import torch
@@ -31,8 +29,7 @@ class Layout(NamedTuple):
     out: Out  # where the result goes
     start: Out  # `out` again, if its values take part in the reduction
     graph: Graph
-    dim: int
-    axes: tuple[int, ...]  # those that are flattened, in order, `dim` among them
+    axes: tuple[int, ...]  # those that are flattened, with `dim` last
     length: Size  # the number of elements along `dim`
     size: Size  # the number of segments along `dim`
 
@@ -66,25 +63,13 @@ class Layout(NamedTuple):
         return self._restored(per_target, self.size)
 
     def _restored(self, x: Tensor, length: Size) -> Tensor:
-        if len(self.axes) > 1:
-            sizes = [length if axis == self.dim else self.src.shape[axis] for axis in self.axes]
-            x = x.reshape([*sizes, *x.shape[1:]])
+        x = x.reshape([*[self.src.shape[axis] for axis in self.axes[:-1]], length, *x.shape[1:]])
         return x.movedim(tuple(range(len(self.axes))), self.axes).contiguous()
 
     def positions(self, edges: Tensor) -> Tensor:
         """Where along `dim` each target's chosen edge lies, with -1 as one past the end."""
-        length, position = self.length, edges
-        if len(self.axes) > 1:
-            outer, inner = _around(self.src.shape, self.axes, self.dim)
-            blocks = edges.reshape([outer, self.size, inner, *edges.shape[1:]])
-            starts = lift(xp.arange(edges, outer), blocks.ndim) * length
-            position = (blocks // inner - starts).flatten(0, 2)
-        return self.segments(torch.where(edges < 0, length, position))
-
-
-def _around(shape: Sequence[Size], axes: tuple[int, ...], dim: int) -> tuple[Size, Size]:
-    outer = math.prod([shape[axis] for axis in axes if axis < dim])
-    return outer, math.prod([shape[axis] for axis in axes if axis > dim])
+        place = edges % edges.new_ones(()).mul(self.length).clamp(min=1)  # traces keep the length
+        return self.segments(torch.where(edges < 0, self.length, place))
 
 
 def _tensor(name: str, value: object) -> Tensor:
@@ -130,29 +115,26 @@ def _narrowed(
                 f"{name} has shape {list(given)}, which does not broadcast to src's "
                 f"{list(wanted)} along axis {axis}"
             )
-    axes = [dim]
+    batch = []
     if index.ndim != 1:
         index = lift(index, dim + 1)
-        axes = [a for a in range(index.ndim) if a == dim or not _is_constant(index, src, a)]
-        index = index[tuple([slice(None) if a in axes else 0 for a in range(index.ndim)])]
-    length = -1 if length is None else length
-    return index.expand([length if a == dim else src.shape[a] for a in axes]), tuple(axes)
+        others = [a for a in range(index.ndim) if a != dim]
+        batch = [a for a in others if not _is_constant(index, src, a)]
+        index = index.movedim(dim, -1)[tuple([slice(None) if a in batch else 0 for a in others])]
+    sizes = [*[src.shape[a] for a in batch], -1 if length is None else length]
+    return index.expand(sizes), (*batch, dim)
 
 
-def _grouped(
-    index: Tensor, axes: tuple[int, ...], dim: int, size: Size | None
-) -> tuple[Graph, Size]:
+def _grouped(index: Tensor, size: Size | None) -> tuple[Graph, Size]:
     """The graph of a narrowed index, and its number of segments along `dim`."""
     # The index is grouped as it is first, so that an error names the caller's value and bound.
     graph = from_index(xp, index.flatten(), size, "dim_size")
     size = graph.num_targets
-    if len(axes) > 1:
-        place = axes.index(dim)
-        outer, inner = _around(index.shape, tuple(range(len(axes))), place)
-        checked = cast(Tensor, graph.by_target.index).reshape(outer, index.shape[place], inner)
-        rows = lift(xp.arange(index, outer), 3) * size + checked
-        rows = torch.where(checked < 0, checked, rows * inner + xp.arange(index, inner))
-        graph = derived_index(xp, rows.flatten(), outer * size * inner)
+    if index.ndim > 1:
+        checked = cast(Tensor, graph.by_target.index).reshape(index.shape).flatten(0, -2)
+        rows = checked + xp.arange(index, checked.shape[0])[:, None] * size
+        rows = torch.where(checked < 0, checked, rows)
+        graph = derived_index(xp, rows.flatten(), checked.shape[0] * size)
     return graph, size
 
 
@@ -175,8 +157,8 @@ def by_index(src: Tensor, index: Tensor, dim: int, out: Out, dim_size: Size | No
     index, dim = _integers("index", index, src, 0), as_axis("src", src, dim)
     _check_out(out, src, dim)
     index, axes = _narrowed("index", index, src, dim, src.shape[dim])
-    graph, size = _grouped(index, axes, dim, dim_size if out is None else out.shape[dim])
-    return Layout(src, out, out, graph, dim, axes, src.shape[dim], size)
+    graph, size = _grouped(index, dim_size if out is None else out.shape[dim])
+    return Layout(src, out, out, graph, axes, src.shape[dim], size)
 
 
 def by_last_axis(src: Tensor, index: Tensor, out: Out, dim_size: Size | None) -> Layout:
@@ -190,8 +172,8 @@ def by_gather_index(src: Tensor, index: Tensor, out: Out) -> Layout:
     dim = index.ndim - 1
     _check_out(out, src, dim, xp.shape(index)[dim])
     index, axes = _narrowed("index", index, src, dim, None)
-    graph, size = _grouped(index, axes, dim, src.shape[dim])
-    return Layout(src, out, None, graph, dim, axes, index.shape[-1], size)
+    graph, size = _grouped(index, src.shape[dim])
+    return Layout(src, out, None, graph, axes, index.shape[-1], size)
 
 
 def _index_of_offsets(indptr: Tensor, length: Size) -> Tensor:
@@ -235,6 +217,5 @@ def by_offsets(src: Tensor, indptr: Tensor, out: Out, *, gather: bool = False) -
     if len(axes) == 1:
         graph = from_offsets(xp, indptr, length)
     else:
-        index = _index_of_offsets(indptr.flatten(0, -2), length)
-        graph = _grouped(index.reshape(*indptr.shape[:-1], length), axes, dim, size)[0]
-    return Layout(src, out, None, graph, dim, axes, length, size)
+        graph = _grouped(_index_of_offsets(indptr.flatten(0, -2), length), size)[0]
+    return Layout(src, out, None, graph, axes, length, size)
