@@ -14,6 +14,7 @@ import pytest
 from release.source import ROOT, released
 
 from xgnn import cli, ops
+from xgnn.torch import scatter
 
 HOSTS = ["torch", "flax", "linen"]
 PACKAGES = ["checkpoint", "data", "distributed", "layers", "ops", "spec", "transforms"]
@@ -83,8 +84,9 @@ def unexplained(found, changelog):
 
 def as_it_runs(top):
     """With the real signatures of the functions that a factory or a decorator makes."""
-    made = [name for name in ops.__all__ if top["ops"][name].is_attribute]
-    for path in [*(f"ops.{name}" for name in made), "layers.MessagePassing.forward"]:
+    paths = [f"ops.{name}" for name in ops.__all__]
+    paths += [f"torch.scatter.{name}" for name in scatter.__all__]
+    for path in [*(p for p in paths if top[p].is_attribute), "layers.MessagePassing.forward"]:
         source, signature = top[path], inspect.signature(pkgutil.resolve_name(f"xgnn.{path}"))
         function = griffe.Function(source.name)
         for p in signature.parameters.values():

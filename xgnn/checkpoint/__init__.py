@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from typing import Any, TypeVar, overload
+from typing import Any, TypedDict, TypeVar, Unpack, overload
 
 from xgnn.checkpoint import configuration, files, fitting
 from xgnn.checkpoint.fitting import ConversionWarning
@@ -17,6 +17,11 @@ __all__ = ["ConversionWarning", "Report", "load", "rebuild", "save", "transfer",
 Model = TypeVar("Model")
 Location = str | os.PathLike[str]
 Inputs = Sequence[object] | None
+
+
+class _More(TypedDict, total=False):
+    rename: Rename
+    inputs: Inputs
 
 
 def _check_order(model: object) -> None:
@@ -53,23 +58,9 @@ def save(
 
 
 @overload
-def load(
-    model: Model,
-    path: Location,
-    optimizer: None = None,
-    *,
-    rename: Rename = None,
-    inputs: Inputs = None,
-) -> Model: ...
+def load(model: Model, path: Location, optimizer: None = None, **more: Unpack[_More]) -> Model: ...
 @overload
-def load(
-    model: object,
-    path: Location,
-    optimizer: object,
-    *,
-    rename: Rename = None,
-    inputs: Inputs = None,
-) -> Any: ...
+def load(model: object, path: Location, optimizer: object, **more: Unpack[_More]) -> Any: ...
 def load(
     model: object,
     path: Location,
@@ -106,21 +97,11 @@ def load(
 
 @overload
 def transfer(
-    source: object,
-    target: Model,
-    optimizers: None = None,
-    *,
-    rename: Rename = None,
-    inputs: Inputs = None,
+    source: object, target: Model, optimizers: None = None, **more: Unpack[_More]
 ) -> Model: ...
 @overload
 def transfer(
-    source: object,
-    target: object,
-    optimizers: tuple[object, object],
-    *,
-    rename: Rename = None,
-    inputs: Inputs = None,
+    source: object, target: object, optimizers: tuple[object, object], **more: Unpack[_More]
 ) -> Any: ...
 def transfer(
     source: object,

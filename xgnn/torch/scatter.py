@@ -1,6 +1,10 @@
 """torch_scatter's functions, with its signatures and results. See docs/torch-scatter.md."""
 
+import functools
+import inspect
 import math
+from collections.abc import Callable
+from typing import ParamSpec, TypeVar
 
 import torch
 from torch import Tensor
@@ -9,9 +13,12 @@ from xgnn.core.primitives.contract import fill_padding, to_edges, to_targets
 from xgnn.files.names import publish
 from xgnn.ops.frameworks import fx_leaf
 from xgnn.ops.reductions import reduction_named, safe_sqrt, softmax_edges, squared_deviations
-from xgnn.torch.segments.layout import Out, by_gather_index, by_index, by_last_axis, by_offsets, xp
+from xgnn.torch.segments import layout as layouts
+from xgnn.torch.segments.layout import Layout, Out, by_index, by_last_axis, by_offsets, xp
 from xgnn.torch.segments.reduce import centred, extremum, gathered, reduced, safe_log
 
+P = ParamSpec("P")
+R = TypeVar("R")
 _OF_SEGMENTS = ("sum", "mean", "min", "max")
 
 
@@ -34,50 +41,10 @@ def scatter(
         out: a tensor whose values take part in the reduction. It is written and returned.
         dim_size: without `out`, the result's length along `dim`. By default, one more than the
             largest index.
-        reduce: "sum" (or "add"), "mul", "mean", "min" or "max".
+        reduce: "sum" (or "add"), "mul", "mean", "min" or "max". A mean of integers rounds down.
     """
     reduce = reduction_named(reduce, known=("sum", "mul", "mean", "min", "max"))
     return reduced(by_index(src, index, dim, out, dim_size), reduce, "floor")
-
-
-@fx_leaf
-def scatter_sum(
-    src: Tensor, index: Tensor, dim: int = -1, out: Out = None, dim_size: int | None = None
-) -> Tensor:
-    """`out` plus each segment's sum, with arguments as in `scatter`."""
-    return reduced(by_index(src, index, dim, out, dim_size), "sum")
-
-
-@fx_leaf
-def scatter_mul(
-    src: Tensor, index: Tensor, dim: int = -1, out: Out = None, dim_size: int | None = None
-) -> Tensor:
-    """`out` times each segment's product."""
-    return reduced(by_index(src, index, dim, out, dim_size), "mul")
-
-
-@fx_leaf
-def scatter_mean(
-    src: Tensor, index: Tensor, dim: int = -1, out: Out = None, dim_size: int | None = None
-) -> Tensor:
-    """`out` plus each segment's sum, over the segment's size. Integers round down."""
-    return reduced(by_index(src, index, dim, out, dim_size), "mean", "floor")
-
-
-@fx_leaf
-def scatter_min(
-    src: Tensor, index: Tensor, dim: int = -1, out: Out = None, dim_size: int | None = None
-) -> tuple[Tensor, Tensor]:
-    """Each segment's minimum and its position, which is `src.size(dim)` if no element wins."""
-    return extremum(by_index(src, index, dim, out, dim_size), "min")
-
-
-@fx_leaf
-def scatter_max(
-    src: Tensor, index: Tensor, dim: int = -1, out: Out = None, dim_size: int | None = None
-) -> tuple[Tensor, Tensor]:
-    """Each segment's maximum and its position, which is `src.size(dim)` if no element wins."""
-    return extremum(by_index(src, index, dim, out, dim_size), "max")
 
 
 @fx_leaf
@@ -153,48 +120,16 @@ def segment_coo(
 ) -> Tensor:
     """`scatter` along axis `index.dim() - 1`, by "sum" (or "add"), "mean", "min" or "max".
 
-    Unlike torch_scatter's, the index may be unsorted.
+    Unlike torch_scatter's, the index may be unsorted. A mean of integers rounds towards zero.
     """
     reduce = reduction_named(reduce, known=_OF_SEGMENTS)
     return reduced(by_last_axis(src, index, out, dim_size), reduce)
 
 
 @fx_leaf
-def segment_sum_coo(
-    src: Tensor, index: Tensor, out: Out = None, dim_size: int | None = None
-) -> Tensor:
-    """`out` plus each segment's sum."""
-    return reduced(by_last_axis(src, index, out, dim_size), "sum")
-
-
-@fx_leaf
-def segment_mean_coo(
-    src: Tensor, index: Tensor, out: Out = None, dim_size: int | None = None
-) -> Tensor:
-    """`out` plus each segment's sum, over the segment's size. Integers round towards zero."""
-    return reduced(by_last_axis(src, index, out, dim_size), "mean")
-
-
-@fx_leaf
-def segment_min_coo(
-    src: Tensor, index: Tensor, out: Out = None, dim_size: int | None = None
-) -> tuple[Tensor, Tensor]:
-    """Each segment's minimum and its position, as in `scatter_min`."""
-    return extremum(by_last_axis(src, index, out, dim_size), "min")
-
-
-@fx_leaf
-def segment_max_coo(
-    src: Tensor, index: Tensor, out: Out = None, dim_size: int | None = None
-) -> tuple[Tensor, Tensor]:
-    """Each segment's maximum and its position, as in `scatter_max`."""
-    return extremum(by_last_axis(src, index, out, dim_size), "max")
-
-
-@fx_leaf
 def gather_coo(src: Tensor, index: Tensor, out: Out = None) -> Tensor:
     """The slices of `src` at `index`, along axis `index.dim() - 1`."""
-    return gathered(by_gather_index(src, index, out))
+    return gathered(layouts.by_gather_index(src, index, out))
 
 
 @fx_leaf
@@ -202,42 +137,49 @@ def segment_csr(src: Tensor, indptr: Tensor, out: Out = None, reduce: str = "sum
     """Reduces each run `indptr[..., i] : indptr[..., i + 1]` along axis `indptr.dim() - 1`.
 
     The other axes of `indptr` are broadcast to the leading ones of `src`. `reduce` is "sum" (or
-    "add"), "mean", "min" or "max". As in torch_scatter, `out` is overwritten.
+    "add"), "mean", "min" or "max". As in torch_scatter, `out` is overwritten, and a mean of
+    integers rounds towards zero.
     """
     return reduced(by_offsets(src, indptr, out), reduction_named(reduce, known=_OF_SEGMENTS))
 
 
 @fx_leaf
-def segment_sum_csr(src: Tensor, indptr: Tensor, out: Out = None) -> Tensor:
-    """Each run's sum."""
-    return reduced(by_offsets(src, indptr, out), "sum")
-
-
-@fx_leaf
-def segment_mean_csr(src: Tensor, indptr: Tensor, out: Out = None) -> Tensor:
-    """Each run's mean. Integers round towards zero."""
-    return reduced(by_offsets(src, indptr, out), "mean")
-
-
-@fx_leaf
-def segment_min_csr(src: Tensor, indptr: Tensor, out: Out = None) -> tuple[Tensor, Tensor]:
-    """Each run's minimum and its position, which is `src.size(dim)` for an empty run."""
-    return extremum(by_offsets(src, indptr, out), "min")
-
-
-@fx_leaf
-def segment_max_csr(src: Tensor, indptr: Tensor, out: Out = None) -> tuple[Tensor, Tensor]:
-    """Each run's maximum and its position, which is `src.size(dim)` for an empty run."""
-    return extremum(by_offsets(src, indptr, out), "max")
-
-
-@fx_leaf
 def gather_csr(src: Tensor, indptr: Tensor, out: Out = None) -> Tensor:
     """Each slice of `src` along axis `indptr.dim() - 1`, repeated over its run."""
-    return gathered(by_offsets(src, indptr, out, gather=True))
+    return gathered(layouts.by_gather_offsets(src, indptr, out))
 
 
-scatter_add = scatter_sum
-segment_add_coo = segment_sum_coo
-segment_add_csr = segment_sum_csr
+def _named(
+    name: str, layout: Callable[P, Layout], finish: Callable[[Layout, str], R]
+) -> Callable[P, R]:
+    """The function that has its reduction in its name, and takes the arguments of `layout`."""
+    reduce = name.split("_")[1]
+
+    def function(*args: P.args, **kwargs: P.kwargs) -> R:
+        return finish(layout(*args, **kwargs), reduce)
+
+    function.__name__ = function.__qualname__ = name
+    function.__doc__ = f'`{name.replace(f"_{reduce}", "")}` with reduce="{reduce}".'
+    if finish is extremum:
+        function.__doc__ += " It also returns each position, or `src.size(dim)` if no element wins."
+    returned = inspect.signature(finish).return_annotation
+    vars(function)["__signature__"] = inspect.signature(layout).replace(return_annotation=returned)
+    return fx_leaf(function)
+
+
+scatter_add = scatter_sum = _named("scatter_sum", by_index, reduced)
+scatter_mul = _named("scatter_mul", by_index, reduced)
+scatter_mean = _named("scatter_mean", by_index, functools.partial(reduced, rounding="floor"))
+scatter_min = _named("scatter_min", by_index, extremum)
+scatter_max = _named("scatter_max", by_index, extremum)
+
+segment_add_coo = segment_sum_coo = _named("segment_sum_coo", by_last_axis, reduced)
+segment_mean_coo = _named("segment_mean_coo", by_last_axis, reduced)
+segment_min_coo = _named("segment_min_coo", by_last_axis, extremum)
+segment_max_coo = _named("segment_max_coo", by_last_axis, extremum)
+
+segment_add_csr = segment_sum_csr = _named("segment_sum_csr", by_offsets, reduced)
+segment_mean_csr = _named("segment_mean_csr", by_offsets, reduced)
+segment_min_csr = _named("segment_min_csr", by_offsets, extremum)
+segment_max_csr = _named("segment_max_csr", by_offsets, extremum)
 publish(__name__)

@@ -16,19 +16,16 @@ VERSION_KEY = "xgnn.format_version"
 TIED_PREFIX = "xgnn.tied."  # followed by a name; the value is the first name of the same weight
 OPTIMIZER_PREFIX = "xgnn.optimizer."  # followed by a slot, a dot, and the weight's name
 _OF_ARRAYS, _OF_THE_REST = "xgnn.crc32", "xgnn.metadata_crc32"
+# The fields of a checkpoint that are stored as JSON, each under "xgnn." and its name.
+_FIELDS = {"host": str, "modules": dict, "buffers": list, "aliases": dict, "spec": dict}
+_FIELDS |= {"unshaped": list}
 
 
 def flattened(checkpoint: Checkpoint) -> tuple[Weights, dict[str, str]]:
     """All the arrays, and the rest as text. The version is the oldest that reads it rightly."""
     arrays, moments = dict(checkpoint.weights), checkpoint.moments()
-    described = {
-        "host": checkpoint.host,
-        "modules": checkpoint.modules,
-        "buffers": checkpoint.buffers,
-        "aliases": checkpoint.aliases,
-        "spec": checkpoint.spec,
-        "unshaped": checkpoint.unshaped or None,
-    }
+    described = {key: getattr(checkpoint, key) for key in _FIELDS}
+    described["unshaped"] = checkpoint.unshaped or None
     if moments is not None:
         for slot, values in moments.slots.items():
             arrays |= {f"{OPTIMIZER_PREFIX}{slot}.{name}": x for name, x in values.items()}
@@ -93,13 +90,6 @@ def unflattened(arrays: Weights, metadata: Mapping[str, str], is_tree: bool = Fa
     A tree stores a tied weight once. The other containers store each name, and damage cannot change
     their arrays' sizes unnoticed. So there, an array was added, removed or resized on purpose.
     """
-
-    def entry(key: str, kind: type, default: object = None) -> Any:
-        value = json.loads(metadata.get(f"xgnn.{key}", "null"))
-        if value is not None and not isinstance(value, kind):
-            raise Refusal(f"its xgnn.{key} is damaged")
-        return default if value is None else value
-
     version, arrays = version_of(metadata), dict(arrays)
     if _OF_ARRAYS in metadata:
         _check_sums(arrays, metadata, is_tree)
@@ -107,20 +97,17 @@ def unflattened(arrays: Weights, metadata: Mapping[str, str], is_tree: bool = Fa
         name = key.removeprefix(TIED_PREFIX)
         if name != key and (is_tree or (first in arrays and name in arrays)):
             arrays[name] = arrays[first]
-    moments = None
-    if (described := entry("optimizer", dict)) is not None:
-        moments = Moments(slots={}, injected=entry("injected", dict, {}), **described)
+    found: dict[str, Any] = {}
+    for key, kind in (_FIELDS | {"optimizer": dict, "injected": dict}).items():
+        if (value := json.loads(metadata.get(f"xgnn.{key}", "null"))) is not None:
+            if not isinstance(value, kind):
+                raise Refusal(f"its xgnn.{key} is damaged")
+            found[key] = value
+    injected, modules = found.pop("injected", {}), found.get("modules", {}).items()
+    found["modules"] = {path: Module(str(module[0]), dict(module[1])) for path, module in modules}
+    if "optimizer" in found:
+        found["optimizer"] = moments = Moments(slots={}, injected=injected, **found["optimizer"])
         for key in [key for key in arrays if key.startswith(OPTIMIZER_PREFIX)]:
             slot, _, name = key.removeprefix(OPTIMIZER_PREFIX).partition(".")
             moments.slots.setdefault(slot, {})[name] = arrays.pop(key)
-    return Checkpoint(
-        arrays,
-        entry("host", str),
-        {path: Module(str(m[0]), dict(m[1])) for path, m in entry("modules", dict, {}).items()},
-        entry("buffers", list),
-        entry("aliases", dict, {}),
-        entry("spec", dict),
-        moments,
-        version,
-        unshaped=entry("unshaped", list, []),
-    )
+    return Checkpoint(arrays, version=version, **found)

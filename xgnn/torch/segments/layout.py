@@ -152,7 +152,9 @@ def _check_out(out: Out, src: Tensor, dim: int, length: Size | None = None) -> N
         raise ValueError(f"out has shape {list(found)}; expected {wanted}")
 
 
-def by_index(src: Tensor, index: Tensor, dim: int, out: Out, dim_size: Size | None) -> Layout:
+def by_index(
+    src: Tensor, index: Tensor, dim: int = -1, out: Out = None, dim_size: Size | None = None
+) -> Layout:
     """The layout for reducing `src`. As in torch_scatter, `out` overrides `dim_size`."""
     index, dim = _integers("index", index, src, 0), as_axis("src", src, dim)
     _check_out(out, src, dim)
@@ -161,7 +163,9 @@ def by_index(src: Tensor, index: Tensor, dim: int, out: Out, dim_size: Size | No
     return Layout(src, out, out, graph, axes, src.shape[dim], size)
 
 
-def by_last_axis(src: Tensor, index: Tensor, out: Out, dim_size: Size | None) -> Layout:
+def by_last_axis(
+    src: Tensor, index: Tensor, out: Out = None, dim_size: Size | None = None
+) -> Layout:
     index = _integers("index", index, src, 1)
     return by_index(src, index, index.ndim - 1, out, dim_size)
 
@@ -196,26 +200,39 @@ def _index_of_offsets(indptr: Tensor, length: Size) -> Tensor:
     return voided(xp, spoilage(xp, checked), index)
 
 
-def by_offsets(src: Tensor, indptr: Tensor, out: Out, *, gather: bool = False) -> Layout:
-    """The layout for reducing `src`, or with `gather` the one in which it holds the segments."""
+def _offsets(indptr: Tensor, src: Tensor) -> tuple[Tensor, int, Size]:
+    """The checked offsets, their `dim`, and their number of segments."""
     indptr = _integers("indptr", indptr, src, 1)
-    dim = indptr.ndim - 1
-    if guard_or_false(xp.shape(indptr)[dim] == 0):  # torch_scatter reads that as no segments
+    if guard_or_false(xp.shape(indptr)[-1] == 0):  # torch_scatter reads that as no segments
         indptr = indptr.new_zeros((*indptr.shape[:-1], 1))
-    count = xp.shape(indptr)[dim] - 1
-    _check_out(out, src, dim, None if gather else count)
-    length = src.shape[dim]
-    if gather:
-        if xp.differ(xp.shape(src)[dim], count):
-            raise ValueError(
-                f"indptr has {count} segments, but src has shape {list(xp.shape(src))}, "
-                f"with {xp.shape(src)[dim]} along axis {dim}"
-            )
-        length = xp.extent(indptr - 1, "out") if out is None else out.shape[dim]
-    indptr, axes = _narrowed("indptr", indptr, src, dim, None)
+    return indptr, indptr.ndim - 1, xp.shape(indptr)[-1] - 1
+
+
+def _in_runs(src: Tensor, indptr: Tensor, out: Out, length: Size) -> Layout:
+    indptr, axes = _narrowed("indptr", indptr, src, indptr.ndim - 1, None)
     size = indptr.shape[-1] - 1
     if len(axes) == 1:
         graph = from_offsets(xp, indptr, length)
     else:
         graph = _grouped(_index_of_offsets(indptr.flatten(0, -2), length), size)[0]
     return Layout(src, out, None, graph, axes, length, size)
+
+
+def by_offsets(src: Tensor, indptr: Tensor, out: Out = None) -> Layout:
+    """The layout for reducing `src`."""
+    indptr, dim, count = _offsets(indptr, src)
+    _check_out(out, src, dim, count)
+    return _in_runs(src, indptr, out, src.shape[dim])
+
+
+def by_gather_offsets(src: Tensor, indptr: Tensor, out: Out) -> Layout:
+    """The layout in which `src` holds the segments."""
+    indptr, dim, count = _offsets(indptr, src)
+    _check_out(out, src, dim)
+    if xp.differ(xp.shape(src)[dim], count):
+        raise ValueError(
+            f"indptr has {count} segments, but src has shape {list(xp.shape(src))}, "
+            f"with {xp.shape(src)[dim]} along axis {dim}"
+        )
+    length = xp.extent(indptr - 1, "out") if out is None else out.shape[dim]
+    return _in_runs(src, indptr, out, length)
