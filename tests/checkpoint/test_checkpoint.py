@@ -139,6 +139,17 @@ def test_every_mismatch_is_listed_and_nothing_changes(host):
     assert_same_weights(before, target)
 
 
+@pytest.mark.parametrize("host", [host for host in HOSTS if host.name != "linen"], ids=repr)
+def test_a_mismatch_leaves_a_width_unknown(host):
+    target = host.build(layers.SAGEConv(-1, 2))
+    with pytest.raises(
+        ValueError, match=r"lin_l.weight: shape \[3, 5\], but the model has \[2, 5\]"
+    ):
+        checkpoint.transfer(xgnn.torch.SAGEConv(5, 3), target)
+    target = checkpoint.transfer(xgnn.torch.SAGEConv(7, 2), target)
+    assert weights_of(target)["lin_r.weight"].shape == (2, 7)
+
+
 def test_a_near_miss_is_of_a_like_module_and_has_its_stored_name():
     native = torch.nn.Sequential(torch.nn.Linear(3, 3), torch.nn.BatchNorm1d(3))
     target = nnx.Sequential(

@@ -217,6 +217,11 @@ def test_a_subclass_has_fields_and_a_call_of_its_own():
     assert_allclose(run(model, X, **batch), 2 * run(gnn.GraphNorm(5), X, **batch), 1e-6)
 
 
+def test_numpy_weights_serve():
+    conv = gnn.GCNConv(5, 3, key=KEY)
+    assert_array_equal(jax.device_get(conv)(*INPUTS), conv(*INPUTS))
+
+
 def test_a_tied_part_is_held_once():
     conv = gnn.GATv2Conv(5, 3, share_weights=True, key=KEY)
     assert conv.lin_r is conv.lin_l and not any("lin_r" in name for name in weights_of(conv))

@@ -5,11 +5,13 @@ import io
 import pickle
 import typing
 
+import jax
 import numpy as np
 import torch
 from flax import nnx
 from release import own_layers
 from release.archive import FILES, needs_jax, stored
+from support.backends import optional
 from support.layer_table import ROWS
 
 import xgnn
@@ -57,6 +59,13 @@ def test_annotations_are_found_in_the_public_packages():
 def test_every_layer():
     specs = [row.spec for row in ROWS] + [own_layers.every_part(5)]
     assert not private_names([xgnn.torch.module(spec) for spec in specs])
+
+
+def test_every_layer_in_equinox():
+    eqx, key = optional("equinox"), jax.random.key(0)
+    specs = [*{row.name: row.spec for row in ROWS}.values(), xgnn.layers.Linear(-1, 2)]
+    make = eqx.nn.make_with_state(xgnn.equinox.module)
+    assert not private_names([eqx.filter_eval_shape(make, spec, key=key) for spec in specs])
 
 
 @needs_jax

@@ -36,7 +36,9 @@ def moments_for(
             f"{origin} without the optimizer"
         )
     if misfits := [
-        f"optimizer: {slot} of {name}, of shape {list(x.shape)}, has no stored weight like it"
+        f"optimizer: {slot} of {name} has shape {list(x.shape)}, unlike its weight"
+        if name in weights
+        else f"optimizer: {slot} of {name} has no stored weight"
         for slot, values in moments.slots.items()
         for name, x in values.items()
         if name not in weights or x.shape != weights[name].shape

@@ -53,7 +53,7 @@ def publish(package: str, *parts: Callable[..., object]) -> None:
     hidden = {"publish", *(part.__name__ for part in parts)}
     names = [n for n, x in scope.items() if n[0] != "_" and not isinstance(x, ModuleType)]
     if "__path__" not in scope:
-        names = [name for name in names if getattr(scope[name], "__module__", None) == package]
+        names = [n for n in names if callable(scope[n]) and scope[n].__module__ == package]
     scope.setdefault("__all__", sorted(set(names) - hidden))
     for name in [*scope["__all__"], *(part.__name__ for part in parts)]:
         member = scope[name]

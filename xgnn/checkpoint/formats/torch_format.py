@@ -90,7 +90,9 @@ def read(path: Path) -> Checkpoint:
     lazy = [str(name) for name, value in entries.items() if is_lazy(value)]
     for name, value in entries.items():
         if not is_tensor(value) and not is_lazy(value):
-            raise Refusal(f"its entry {name!r} is from {_name_of(value)}; expected a dense tensor")
+            raise Refusal(
+                f"its entry {name!r} comes from {_name_of(value)}; expected a dense tensor"
+            )
     weights = {str(name): file.array(x) for name, x in entries.items() if is_tensor(x)}
     notes = entries.attributes if isinstance(entries, Entries) else None
     notes = json.loads(notes.get("_xgnn", "{}")) if isinstance(notes, dict) else {}
