@@ -4,6 +4,7 @@ griffe compares the two sources. The hosts' classes are made at run time, so it 
 """
 
 import argparse
+import ast
 import inspect
 import pkgutil
 import re
@@ -13,8 +14,7 @@ import griffe
 import pytest
 from release.source import ROOT, released
 
-from xgnn import cli, ops
-from xgnn.torch import scatter
+from xgnn import cli
 
 HOSTS = ["torch", "flax", "linen"]
 PACKAGES = ["checkpoint", "data", "distributed", "layers", "ops", "spec", "transforms"]
@@ -82,16 +82,22 @@ def unexplained(found, changelog):
     return {(kind, *names) for kind, *names in found if not any(map(set(names).issubset, quoted))}
 
 
-def as_it_runs(top):
+def as_it_runs(top, release):
     """With the real signatures of the functions that a factory or a decorator makes."""
-    paths = [f"ops.{name}" for name in ops.__all__]
-    paths += [f"torch.scatter.{name}" for name in scatter.__all__]
-    for path in [*(p for p in paths if top[p].is_attribute), "layers.MessagePassing.forward"]:
+    old = [m for package in ("ops", "torch.scatter") for m in release[package].members.values()]
+    new = [
+        top[m.parent.path.removeprefix("xgnn.")].members.get(m.name)
+        for m in old
+        if m.public and m.is_function
+    ]
+    made = [m.path.removeprefix("xgnn.") for m in new if m and m.is_attribute]
+    for path in [*made, "layers.MessagePassing.forward"]:
         source, signature = top[path], inspect.signature(pkgutil.resolve_name(f"xgnn.{path}"))
-        function = griffe.Function(source.name)
+        function = griffe.Function(source.name, returns=str(signature.return_annotation))
         for p in signature.parameters.values():
             kind = griffe.ParameterKind[p.kind.name.lower()]
-            default = None if p.default is p.empty else repr(p.default)
+            node = None if p.default is p.empty else ast.parse(repr(p.default), mode="eval").body
+            default = griffe.get_expression(node, source.parent, parse_strings=False)
             function.parameters.add(griffe.Parameter(p.name, kind=kind, default=default))
         top.set_member(path, function)
     return top
@@ -99,7 +105,7 @@ def as_it_runs(top):
 
 def test_every_break_has_its_upgrade_step(release):
     left = unexplained(
-        breaks(release, as_it_runs(loaded(ROOT))), (ROOT / "CHANGELOG.md").read_text()
+        breaks(release, as_it_runs(loaded(ROOT), release)), (ROOT / "CHANGELOG.md").read_text()
     )
     assert not left, "undo these, or name each in one entry of CHANGELOG.md, in backticks"
 
