@@ -189,6 +189,15 @@ def test_a_planetoid_folder_may_hold_other_files(capsys, shared_data, tmp_path):
     assert "2,708 nodes" in capsys.readouterr().out
 
 
+@pytest.mark.parametrize(
+    ("batch", "message"),
+    [([0, 0, 0, 1], "a graph has several labels"), ([0, 0, 2, 2], "a graph has no nodes")],
+)
+def test_each_graph_needs_one_label(capsys, here, batch, message):
+    np.savez("g.npz", edge_index=[[0], [1]], batch=batch, y=[0, 0, 1, 1])
+    assert message in printed_by(capsys, "--data g.npz", 1)
+
+
 def test_graphs_from_tables(capsys, tmp_path):
     """Paths of three nodes, and triangles."""
     edges = [(3 * g + a, 3 * g + (a + 1) % 3) for g in range(40) for a in range(2 + g % 2)]

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from xgnn.cli.train import command as train, sources
+from xgnn.data.fields.separation import separated
 
 
 def source_of(arguments):
@@ -58,8 +59,8 @@ def parts_of(data):
 )
 def test_every_spelling_of_a_split_is_used(here, fields, splits):
     np.savez("g.npz", **RING, **fields)
-    assert parts_of(source_of("--data g.npz").graphs) == splits[0]
-    assert parts_of(source_of(f"--data g.npz --split {len(splits) - 1}").graphs) == splits[-1]
+    assert parts_of(source_of("--data g.npz").data) == splits[0]
+    assert parts_of(source_of(f"--data g.npz --split {len(splits) - 1}").data) == splits[-1]
     with pytest.raises(ValueError, match=f"has {len(splits)} splits"):
         source_of(f"--data g.npz --split {len(splits)}")
 
@@ -88,7 +89,7 @@ def test_what_an_npz_holds_is_used_or_refused(here, fields, message, way_out):
     np.savez("g.npz", **RING, **fields)
     with pytest.raises(ValueError, match=message):
         source_of("--data g.npz")
-    assert source_of(f"--data g.npz {way_out}").graphs.num_nodes == 6
+    assert source_of(f"--data g.npz {way_out}").data.num_nodes == 6
 
 
 def test_a_split_of_graphs(here):
@@ -96,9 +97,9 @@ def test_a_split_of_graphs(here):
     graphs = {"edge_index": [[0, 2], [1, 3]], "batch": NODES // 2, "y": [0, 1, 0]}
     for split in ({"train_idx": [2, 0, 2]}, {"train_mask": NODES // 2 != 1}):
         np.savez("g.npz", **graphs, **split, edge_weights=[2, 3])
-        found = source_of("--data g.npz").graphs
-        assert [graph.test_mask.item() for graph in found] == [False, True, False]
-        assert [graph.edge_weight.tolist() for graph in found] == [[2], [3], []]
+        data = source_of("--data g.npz").data
+        assert data.test_mask.tolist() == [False, True, False]
+        assert [graph.edge_weight.tolist() for graph in separated(data)] == [[2], [3], []]
 
 
 EDGES = {"edges.csv": "from,to / a,b / b,c / c,d"}
@@ -139,19 +140,19 @@ def test_what_a_folder_holds_is_used_or_refused(here, files, message, way_out):
     here(EDGES | LABELS | files)
     with pytest.raises(ValueError, match=message):
         source_of("--data .")
-    data = source_of(f"--data . {way_out}").graphs
+    data = source_of(f"--data . {way_out}").data
     assert data.num_nodes == 4 and data.num_features == ("nodes.csv" in files)
 
 
 def test_the_split_and_the_labels_of_tables(here):
     nodes = "id,age,kind,set / a,5,1,train / b,5,2,train / c,6,1,val / d,7,2,test"
     here(EDGES | {"people.csv": nodes})
-    data = source_of("--data edges.csv --features people.csv --labels people.csv").graphs
+    data = source_of("--data edges.csv --features people.csv --labels people.csv").data
     assert (data.x.tolist(), data.y.tolist()) == ([[5], [5], [6], [7]], [0, 1, 0, 1])
     assert parts_of(data) == [[0, 1], [2], [3]]
     here(LABELS | {"split.csv": "id,part / d,train / a,test"})
     source = source_of("--data .")
-    assert parts_of(source.graphs) == [[3], [], [0]] and source.unused == ["people.csv"]
+    assert parts_of(source.data) == [[3], [], [0]] and source.unused == ["people.csv"]
     with pytest.raises(ValueError, match="--ignore has time, but"):
         source_of("--data . --ignore time")
 
@@ -162,16 +163,15 @@ def test_a_tu_set_trains_on_its_classes(here):
     here({f"S_{part}.txt": rows for part, rows in parts.items()})
     with pytest.raises(ValueError, match=r"has S_edge_attributes\.txt"):
         source_of("--data .")
-    graphs = source_of("--data . --ignore S_edge_attributes.txt").graphs
-    assert [graph.y.item() for graph in graphs] == [1, 0]
+    assert source_of("--data . --ignore S_edge_attributes.txt").data.y.tolist() == [1, 0]
 
 
 def test_weights_go_both_ways(here):
     here(LABELS | {"edges.csv": "from,to,w / a,b,1 / b,a,3 / b,c,2 / b,c,5 / d,d,4"})
-    data = source_of("--data . --undirected").graphs
+    data = source_of("--data . --undirected").data
     assert data.edge_index.tolist() == [[0, 1, 1, 2, 3], [1, 0, 2, 1, 3]]
     assert data.edge_weight.tolist() == [2, 2, 7, 7, 4]
     with pytest.raises(ValueError, match="--model gat cannot use; pass --model gcn or graph"):
         source_of("--data . --model gat")
     here({"edges.csv": "from,to,w / a,b,1 / c,d,1"})
-    assert source_of("--data . --model gat").graphs.edge_weight is None
+    assert source_of("--data . --model gat").data.edge_weight is None

@@ -53,16 +53,15 @@ def _missing(framework: str) -> list[str]:
 
 
 def make_trainer(
-    framework: str, model: str, data: Data | list[Data], seed: int, standardise: bool = False
+    framework: str, model: str, data: Data, seed: int, standardise: bool = False
 ) -> Task:
     if missing := _missing(framework):
         raise ImportError(
             f"--framework {framework} needs {', '.join(missing)}; "
             f"run: pip install {' '.join(missing)}"
         )
-    task = (
-        NodeTask(data, standardise) if isinstance(data, Data) else GraphTask(data, framework, seed)
-    )
+    pads = framework == "jax"
+    task = NodeTask(data, standardise) if data.batch is None else GraphTask(data, pads, seed)
     trainers = importlib.import_module(f"xgnn.cli.train.{framework}_trainer")
     task.start(trainers.Trainer(task.spec(model), seed))
     return task
@@ -144,8 +143,8 @@ def run(arguments: argparse.Namespace) -> int:
         _check_writable(arguments.save)
     elif arguments.resume:
         raise ValueError("--resume needs the --save FILE of the run to go on with")
-    graphs, is_built_in, splits, unused = sources.read(arguments)
-    task = make_trainer(framework, arguments.model, graphs, arguments.seed, not is_built_in)
+    given, is_built_in, splits, unused = sources.read(arguments)
+    task = make_trainer(framework, arguments.model, given, arguments.seed, not is_built_in)
     print(f"Data: {arguments.data or 'the karate club'}, with {task.summary}")
     trainer, data, done = task.trainer, task.labels, None
     train, val, test = (int(x.sum()) for x in (data.train_mask, data.val_mask, data.test_mask))

@@ -1,7 +1,6 @@
 """The training step in JAX."""
 
 import functools
-from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -15,6 +14,7 @@ import xgnn.flax
 from xgnn.cli.train import recipe
 
 _adam = functools.cache(optax.adam)  # with another instance, the step would compile again
+_predict = nnx.jit(lambda model, problem: model(problem))
 
 
 @nnx.jit
@@ -22,16 +22,11 @@ def _step(model: Any, optimizer: "nnx.Optimizer[Any]", problem: recipe.Problem) 
     def objective(model: Any) -> object:
         layers = [getattr(model, name) for name in model.spec.recipe.decayed]
         decayed = jax.tree.leaves([nnx.state(layer, nnx.Param) for layer in layers])
-        return recipe.loss(problem.logits(model), problem.targets, decayed)
+        return recipe.loss(model(problem), problem.targets, decayed)
 
     loss, gradients = nnx.value_and_grad(objective)(model)
     optimizer.update(model, gradients)
     return loss
-
-
-@nnx.jit
-def _predict(model: Callable[..., object], problem: recipe.Problem) -> object:
-    return problem.logits(model)
 
 
 class Trainer:
@@ -45,9 +40,8 @@ class Trainer:
         nnx.reseed(self.model, default=seed)
 
     def put(self, array: Any) -> object:
-        return (
-            xgnn.to_jax(array) if isinstance(array, np.ndarray) else BCOO.from_scipy_sparse(array)
-        )
+        is_dense = isinstance(array, np.ndarray)
+        return xgnn.to_jax(array) if is_dense else BCOO.from_scipy_sparse(array)
 
     def step(self, problem: recipe.Problem) -> float:
         self.model.train()

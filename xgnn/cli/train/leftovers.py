@@ -32,9 +32,7 @@ class Leftovers:
     def without_ignored(self, data: Data) -> Data:
         needed = ("edge_index", "num_nodes")
         kept = {n: x for n, x in vars(data).items() if n in needed or not self.is_ignored(n)}
-        return (
-            data if len(kept) == len(vars(data)) else Data(**kept | {"num_nodes": data.num_nodes})
-        )
+        return Data(**kept | {"num_nodes": data.num_nodes})
 
     def check_all_were_found(self) -> None:
         if absent := self._ignored - set(self.names):

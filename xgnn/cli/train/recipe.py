@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from xgnn import Graph, Layer, layers, ops
 from xgnn.core.arrays import ArrayT
-from xgnn.spec import Array, Parts, Size
+from xgnn.spec import Array, Parts
 
 WEIGHT_DECAY = 5e-4
 
@@ -37,9 +37,24 @@ MODELS = {
 }
 
 
-def _edges(edge_index: Graph, edge_weight: Array | None) -> tuple[Graph | Array, ...]:
-    """A convolution's arguments. Where it takes no weights, its next one is another thing."""
-    return (edge_index,) if edge_weight is None else (edge_index, edge_weight)
+class Problem(NamedTuple):
+    """One step's arrays."""
+
+    x: Array  # a sparse matrix if it is mostly zeros
+    edge_index: Any
+    targets: Array  # [nodes or graphs, classes]: each one's share of the loss, at its class
+    batch: Array | None = None
+    edge_weight: Array | None = None
+
+    def placed(self, put: Callable[..., Any]) -> "Problem":
+        """With its arrays in a framework, and the edges sorted."""
+        found = self._replace(**{k: put(x) for k, x in self._asdict().items() if x is not None})
+        return found._replace(edge_index=Graph.from_edge_index(found.edge_index, self.x.shape[0]))
+
+    @property
+    def edges(self) -> tuple[Graph | Array, ...]:
+        """A convolution's arguments. Where it takes no weights, its next one is another thing."""
+        return (self.edge_index,) + (() if self.edge_weight is None else (self.edge_weight,))
 
 
 class Classifier(Layer):
@@ -63,18 +78,9 @@ class Classifier(Layer):
             "dropout": layers.Dropout(dropout),
         }
 
-    def forward(
-        self,
-        m: Parts,
-        x: Array,
-        edge_index: Graph,
-        batch: Array | None = None,
-        size: Size | None = None,
-        edge_weight: Array | None = None,
-    ) -> Array:
-        edges = _edges(edge_index, edge_weight)
-        x = self.recipe.activation(m.conv1(m.dropout(x), *edges))
-        logits: Array = m.conv2(m.dropout(x), *edges)
+    def forward(self, m: Parts, problem: Problem) -> Array:
+        x = self.recipe.activation(m.conv1(m.dropout(problem.x), *problem.edges))
+        logits: Array = m.conv2(m.dropout(x), *problem.edges)
         return logits
 
 
@@ -90,38 +96,12 @@ class GraphClassifier(Classifier):
             "lin": layers.Linear(64, self.classes),
         }
 
-    def forward(
-        self,
-        m: Parts,
-        x: Array,
-        edge_index: Graph,
-        batch: Array | None = None,
-        size: Size | None = None,
-        edge_weight: Array | None = None,
-    ) -> Array:
-        edges = _edges(edge_index, edge_weight)
+    def forward(self, m: Parts, problem: Problem) -> Array:
+        x = problem.x
         for conv in (m.conv1, m.conv2):
-            x = self.recipe.activation(conv(x, *edges))
-        logits: Array = m.lin(layers.global_add_pool(x, batch, size))
+            x = self.recipe.activation(conv(x, *problem.edges))
+        logits: Array = m.lin(layers.global_add_pool(x, problem.batch, problem.targets.shape[0]))
         return logits
-
-
-class Problem(NamedTuple):
-    """One step's arrays."""
-
-    x: Array  # a sparse matrix if it is mostly zeros
-    edge_index: Any
-    targets: Array  # [nodes or graphs, classes]: each one's share of the loss, at its class
-    batch: Array | None = None
-    edge_weight: Array | None = None
-
-    def placed(self, put: Callable[..., Any]) -> "Problem":
-        """With its arrays in a framework, and the edges sorted."""
-        found = self._replace(**{k: put(x) for k, x in self._asdict().items() if x is not None})
-        return found._replace(edge_index=Graph.from_edge_index(found.edge_index, self.x.shape[0]))
-
-    def logits(self, model: Callable[..., Any]) -> Any:
-        return model(self.x, self.edge_index, self.batch, self.targets.shape[0], self.edge_weight)
 
 
 class Trainer(Protocol):

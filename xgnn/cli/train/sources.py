@@ -8,22 +8,27 @@ import numpy as np
 
 from xgnn.cli.train import recipe
 from xgnn.cli.train.leftovers import Leftovers
-from xgnn.cli.train.splits import Rows, fields_of_split, find_split
+from xgnn.cli.train.splits import fields_of_split, find_split
 from xgnn.cli.train.tables import Tables, option
 from xgnn.data import Data, karate_club, read_npz
 from xgnn.data.datasets.folder import planetoid_in, read_folder
 from xgnn.data.datasets.tu import read_tu, sets_in
-from xgnn.data.fields.names import PARTS, could_be_a_split, mentions_a_split
-from xgnn.data.fields.separation import separated
+from xgnn.data.fields.names import MASKS, could_be_a_split, mentions_a_split
 
 _WEIGHTS = ("edge_weight", "edge_weights", "weight", "weights", "edge_value", "edge_values")
 _LEARNT = ("edge_index", "num_nodes", "x", "y", "batch", "edge_weight")
 _DESCRIPTIONS = ("node_ids", "class_names")
-_DATA_SUFFIXES = {".csv", ".tsv", ".txt", ".npy", ".npz", ".json", ".gz", ".bz2", ".xz"}
+_STEMS = {
+    "data": ("edges", "edge_list", "edgelist"),
+    "features": ("features", "nodes", "node_features"),
+    "labels": ("labels", "node_labels", "targets"),
+    "split": ("split", "splits"),
+}
+_DATA_SUFFIXES = {".csv", ".tsv", ".txt", ".npy", ".npz", ".json", ".gz", ".bz2", ".xz", ".zst"}
 
 
 class Source(NamedTuple):
-    graphs: Data | list[Data]
+    data: Data  # with a `batch`, its graphs are classified, and the masks have a row for each
     is_built_in: bool  # whether its features came with a standard data set
     splits: int  # how many it has of its own
     unused: list[str]
@@ -60,68 +65,65 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-class _Files(NamedTuple):
-    graph: Path | None
-    features: Path | None
-    labels: Path | None
-    split: Path | None = None
+def _stem(path: Path) -> str:
+    return path.name.lower().split(".")[0]
 
 
-def _file_in(folder: Path, leftovers: Leftovers, *stems: str) -> Path | None:
-    found = [
-        p for p in sorted(folder.glob("*")) if p.is_file() and p.name.lower().split(".")[0] in stems
-    ]
-    found = [path for path in found if not leftovers.is_ignored(path.name)]
-    if found[1:]:
-        raise ValueError(f"{folder} holds both {found[0].name} and {found[1].name}; name the files")
-    return found[0] if found else None
-
-
-def _account_for(folder: Path, others: list[Path], leftovers: Leftovers) -> None:
-    """The entries of a data set's folder that are not read."""
-    for path in others:
-        if path.suffix.lower() not in _DATA_SUFFIXES and not path.is_dir():
-            continue
-        if mentions_a_split(path.name) or path.name.lower().split(".")[0] in _WEIGHTS:
-            way_out = "put a split or weights in a column of the nodes' or the edges' table"
-            leftovers.refuse(path.name, folder, way_out)
-        elif path.is_file():
-            leftovers.mention(path.name)
-
-
-def _in_folder(folder: Path, given: _Files, leftovers: Leftovers) -> _Files:
-    if (edges := _file_in(folder, leftovers, "edges", "edge_list", "edgelist")) is None:
-        return given
-    files = _Files(
-        edges,
-        given.features or _file_in(folder, leftovers, "features", "nodes", "node_features"),
-        given.labels or _file_in(folder, leftovers, "labels", "node_labels", "targets"),
-        _file_in(folder, leftovers, "split", "splits"),
-    )
-    read = {path.resolve() for path in files if path}
-    others = [path for path in sorted(folder.glob("[!.]*")) if path.resolve() not in read]
-    _account_for(folder, others, leftovers)
+def _in_folder(folder: Path, given: dict[str, Path], leftovers: Leftovers) -> dict[str, Path]:
+    """A folder's files by what they hold, with those that were `given`; or none, with no edges."""
+    entries = [path for path in sorted(folder.glob("[!.]*")) if not leftovers.is_ignored(path.name)]
+    files = {role: path for role, path in given.items() if role != "data"}
+    for role in [role for role in _STEMS if role not in files]:
+        found = [path for path in entries if path.is_file() and _stem(path) in _STEMS[role]]
+        if found[1:]:
+            raise ValueError(
+                f"{folder} holds both {found[0].name} and {found[1].name}; name the files"
+            )
+        if found:
+            files[role] = found[0]
+        elif role == "data":
+            return {}
+    read = {path.resolve() for path in files.values()}
+    for path in entries:
+        if path.resolve() not in read and (path.suffix.lower() in _DATA_SUFFIXES or path.is_dir()):
+            if mentions_a_split(path.name) or _stem(path) in _WEIGHTS:
+                way_out = "put a split or weights in a column of the nodes' or the edges' table"
+                leftovers.refuse(path.name, folder, way_out)
+            elif path.is_file():
+                leftovers.mention(path.name)
     return files
 
 
-def _tu_set(folder: Path, name: str, leftovers: Leftovers) -> list[Data]:
+def _tu_set(folder: Path, name: str, leftovers: Leftovers) -> Data:
     parts = {p.stem.removeprefix(f"{name}_"): p for p in sorted(folder.glob(f"{name}_*.txt"))}
-    read = {"A", "graph_indicator", "node_labels", "node_attributes", "graph_labels"}
-    has_classes = "graph_labels" in parts
-    if not has_classes:
-        read.add("graph_attributes")
+    targets = "graph_labels" if "graph_labels" in parts else "graph_attributes"
     for part, path in parts.items():
         if part == "edge_attributes" or mentions_a_split(part):
             leftovers.refuse(path.name, folder)
-        elif part not in read:  # the sets' published results leave out the edges' labels too
-            leftovers.mention(path.name)
-    graphs = read_tu(folder, name, use_node_attr=True, use_graph_attr=not has_classes)
-    return [leftovers.without_ignored(graph) for graph in graphs]
+        elif part not in ("A", "graph_indicator", "node_labels", "node_attributes", targets):
+            leftovers.mention(path.name)  # the published results leave out edge labels too
+    data = read_tu(folder / name, True, False, use_graph_attr=targets == "graph_attributes")
+    # As many labels as nodes are taken to be the nodes'.
+    y = data.y[data.batch] if np.shape(data.y) == data.batch.shape else data.y
+    return Data(x=data.x, edge_index=data.edge_index, y=y, batch=data.batch)
 
 
-def _is_npz(path: Path) -> bool:
+def _graph(files: dict[str, Path], tables: Tables, leftovers: Leftovers) -> Data:
+    """What `--data` names. The tables that a folder holds are added to `files`."""
+    if (path := files.get("data")) is None:
+        return karate_club()
+    if path.is_dir() and not (planetoid_in(path) or planetoid_in(path / "raw")):
+        for folder in (path / "raw", path):
+            if names := sets_in(folder):
+                if names[1:] or len(files) > 1:
+                    raise ValueError(f"{folder} must hold one TU set, and that takes no tables")
+                return _tu_set(folder, names[0], leftovers)
+        files |= _in_folder(path, files, leftovers)
+    if not (path := files["data"]).is_file():
+        return read_folder(path)
     with path.open("rb") as file:
-        return b".npy" in (start := file.read(256)) and start.startswith(b"PK")
+        is_npz = (start := file.read(256)).startswith(b"PK") and b".npy" in start
+    return read_npz(path) if is_npz else tables.edges(path)
 
 
 def _with_weights(data: Data, model: str, where: object) -> Data:
@@ -179,63 +181,21 @@ def _both_ways(data: Data) -> Data:
     return merged
 
 
-def _split(data: Data, number: int | None) -> tuple[Data | list[Data], int]:
-    """The graph or its graphs, with only what is learnt from and one split; and how many it had."""
-    learnt = Data(**{name: getattr(data, name) for name in _LEARNT})
-    rows = Rows("nodes", data.num_nodes)
-    if data.batch is not None:
-        if not 0 <= data.batch.min(initial=0) <= data.batch.max(initial=0) < data.num_nodes:
-            raise ValueError("batch must hold each node's graph, numbered from 0")
-        rows = Rows("graphs", int(data.batch.max()) + 1, data.batch)
-    split, count = find_split(data, rows, number)
-    graphs = [learnt] if data.batch is None else separated(learnt)
-    for part, mask in zip(PARTS, split, strict=True):
-        for graph, own in zip(graphs, np.split(mask, len(graphs)), strict=True):
-            setattr(graph, f"{part}_mask", own)
-    return learnt if data.batch is None else graphs, count
-
-
-def _graph(files: _Files, tables: Tables, leftovers: Leftovers) -> Data:
-    if (path := files.graph) is None or not path.is_file():
-        data = karate_club() if path is None else read_folder(path)
-    else:
-        data = read_npz(path) if _is_npz(path) else tables.edges(path)
-    data = tables.nodes(leftovers.without_ignored(data), files.features, files.labels)
-    data = data if files.split is None else tables.split(data, files.split)
-    return leftovers.without_ignored(data)
-
-
 def read(arguments: argparse.Namespace) -> Source:
     leftovers = Leftovers(arguments.ignore)
     tables = Tables(arguments.read, leftovers)
-    named = arguments.data, arguments.features, arguments.labels
-    path, features, labels = (None if name is None else Path(name).expanduser() for name in named)
-    files = _Files(path, features, labels)
-    if (
-        path is not None
-        and path.is_dir()
-        and not (planetoid_in(path) or planetoid_in(path / "raw"))
-    ):
-        for folder in (path / "raw", path):
-            if names := sets_in(folder):
-                if names[1:] or features or labels or arguments.read or arguments.split:
-                    raise ValueError(
-                        f"{folder} must hold one TU set, and that takes no tables, no --read and "
-                        "no --split"
-                    )
-                graphs = _tu_set(folder, names[0], leftovers)
-                leftovers.check_all_were_found()
-                graphs = list(map(_both_ways, graphs)) if arguments.undirected else graphs
-                return Source(graphs, True, 0, leftovers.names)
-        files = _in_folder(path, files, leftovers)
-
-    data = _graph(files, tables, leftovers)
+    named = {role: vars(arguments).get(role) for role in ("data", "features", "labels")}
+    files = {role: Path(name).expanduser() for role, name in named.items() if name is not None}
+    data = leftovers.without_ignored(_graph(files, tables, leftovers))
+    data = leftovers.without_ignored(tables.nodes(data, files))
     tables.check_all_applied()
     leftovers.check_all_were_found()
-    data = _with_weights(data, arguments.model, files.graph)
-    _account_for_fields(data, files.graph, leftovers)
+    data = _with_weights(data, arguments.model, where := files.get("data"))
+    _account_for_fields(data, where, leftovers)
     if data.y is None:
         raise ValueError("the data set has no labels; give a table of the nodes' with --labels")
-    found, splits = _split(_both_ways(data) if arguments.undirected else data, arguments.split)
-    is_built_in = files.features is None and (files.graph is None or not files.graph.is_file())
-    return Source(found, is_built_in, splits, leftovers.names)
+    data = _both_ways(data) if arguments.undirected else data
+    masks, splits = find_split(data, arguments.split)
+    learnt = {name: getattr(data, name) for name in _LEARNT} | dict(zip(MASKS, masks, strict=True))
+    is_built_in = "features" not in files and (where is None or not where.is_file())
+    return Source(Data(**learnt), is_built_in, splits, leftovers.names)

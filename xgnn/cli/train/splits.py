@@ -6,44 +6,43 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xgnn.data import Data
-from xgnn.data.fields.names import PART_OF, PARTS, split_name
+from xgnn.data.fields.names import PARTS, parts_of, split_name
 
 Masks = NDArray[np.bool_]
 
 
-class Rows(NamedTuple):
-    """What is split: the nodes, or the graphs, which `batch` then gives for each node."""
+class _Rows(NamedTuple):
+    """What is split: the nodes, or the graphs."""
 
     what: str
     size: int
-    batch: NDArray[np.integer] | None = None
+    owners: NDArray[np.integer]  # each node's row
 
 
-def _is_mask(name: str, values: NDArray[np.generic], lengths: set[int]) -> bool:
+def _is_mask(name: str, values: NDArray[np.generic], rows: _Rows) -> bool:
     is_binary = values.dtype.kind in "biuf" and bool(np.isin(values, (0, 1)).all())
-    if (found := split_name(name)) and found.is_mask and not is_binary:
+    is_called = bool((found := split_name(name)) and found.is_mask)
+    if is_called and not is_binary:
         raise ValueError(f"{name} has values other than 0 and 1; expected a mask")
-    has_length = any(length in values.shape and length > 2 for length in lengths)
-    return values.dtype == bool or (is_binary and (has_length or bool(found and found.is_mask)))
+    has_length = any(size in values.shape and size > 2 for size in (rows.size, len(rows.owners)))
+    return values.dtype == bool or is_called or (is_binary and has_length)
 
 
-def _from_masks(name: str, values: NDArray[np.generic], rows: Rows, lengths: set[int]) -> Masks:
+def _from_masks(name: str, values: NDArray[np.generic], rows: _Rows) -> Masks:
     """[splits, rows], from a mask, or from a row or a column of them for each split."""
-    axes = [axis for axis, length in enumerate(values.shape) if length in lengths]
+    axes = [axis for axis, size in enumerate(values.shape) if size in (rows.size, len(rows.owners))]
     if values.ndim > 2 or len(axes) != 1:
         raise ValueError(
             f"{name} has shape {list(values.shape)}; expected one axis with a value for each of "
             f"{rows.size} {rows.what}, and at most one other for the splits"
         )
     masks = np.atleast_2d(np.moveaxis(values, axes[0], -1) == 1)
-    if rows.batch is None or masks.shape[1] == rows.size:
+    if masks.shape[1] == rows.size:
         return masks
-    return np.stack([np.bincount(rows.batch[mask], minlength=rows.size) > 0 for mask in masks])
+    return np.stack([np.bincount(rows.owners[mask], minlength=rows.size) > 0 for mask in masks])
 
 
-def _from_indices(
-    name: str, values: NDArray[np.int64 | np.float64], rows: Rows, axis: int | None
-) -> Masks:
+def _from_indices(name: str, values: np.ndarray, rows: _Rows, axis: int | None) -> Masks:
     is_whole = values.dtype.kind in "iuf" and not (values % 1).any()
     if not is_whole or ((values < 0) | (values >= rows.size)).any():
         raise ValueError(f"{name} must hold indices of {rows.what}, below {rows.size}")
@@ -61,17 +60,14 @@ def _from_indices(
     return masks
 
 
-def _from_words(
-    name: str, values: NDArray[np.generic], rows: Rows, lengths: set[int]
-) -> list[Masks]:
-    words = np.char.lower(values.astype(str))
-    if strange := set(words.ravel().tolist()) - {"", *PART_OF}:
+def _from_words(name: str, values: NDArray[np.generic], rows: _Rows) -> dict[str, Masks]:
+    parts = parts_of(values)
+    if (strange := parts == "other").any():
         raise ValueError(
-            f"{name} holds {min(strange)!r}; expected train, val or test. "
+            f"{name} holds {str(values[strange][0])!r}; expected train, val or test. "
             f"--ignore {name} leaves it out"
         )
-    parts = [[word for word in PART_OF if PART_OF[word] == part] for part in PARTS]
-    return [_from_masks(name, np.isin(words, part), rows, lengths) for part in parts]
+    return {part: _from_masks(name, parts == part, rows) for part in PARTS}
 
 
 def fields_of_split(data: Data) -> list[str]:
@@ -80,12 +76,11 @@ def fields_of_split(data: Data) -> list[str]:
     return [n for n in names if data.node_ids is None or not n.lower().endswith(("ids", "nodes"))]
 
 
-def _stated(data: Data, rows: Rows) -> dict[str, tuple[str, Masks]]:
+def _stated(data: Data, rows: _Rows) -> dict[str, tuple[str, Masks]]:
     """For each part that `data` has, its field's name and its masks, [splits, rows]."""
-    lengths = {rows.size, data.num_nodes}
     arrays = {name: np.asarray(vars(data)[name]) for name in fields_of_split(data)}
     named = {name: meaning for name in arrays if (meaning := split_name(name))}
-    indices = [name for name in named if not _is_mask(name, arrays[name], lengths)]
+    indices = [name for name in named if not _is_mask(name, arrays[name], rows)]
     # The parts differ in size, but not in the number of splits.
     shapes = [arrays[name].shape for name in indices if np.squeeze(arrays[name]).ndim == 2]
     axes = [axis for axis in (0, 1) if len({shape[axis] for shape in shapes}) == 1]
@@ -94,11 +89,11 @@ def _stated(data: Data, rows: Rows) -> dict[str, tuple[str, Masks]]:
     series: dict[tuple[str, str], list[Masks]] = {}  # train_mask_0 and train_mask_1 are one
     for name in sorted(arrays, key=lambda name: (len(name), name)):
         if name not in named:
-            found = dict(zip(PARTS, _from_words(name, arrays[name], rows, lengths), strict=True))
+            found = _from_words(name, arrays[name], rows)
         elif name in indices:
             found = {named[name].part: _from_indices(name, arrays[name], rows, axis)}
         else:
-            found = {named[name].part: _from_masks(name, arrays[name], rows, lengths)}
+            found = {named[name].part: _from_masks(name, arrays[name], rows)}
         for part, masks in found.items():
             series.setdefault((part, name.rstrip("0123456789_")), []).append(masks)
     stated: dict[str, tuple[str, Masks]] = {}
@@ -109,12 +104,18 @@ def _stated(data: Data, rows: Rows) -> dict[str, tuple[str, Masks]]:
     return stated
 
 
-def find_split(data: Data, rows: Rows, number: int | None = None) -> tuple[Masks, int]:
-    """The masks of split `number`, [3, rows], and how many splits `data` has.
+def find_split(data: Data, number: int | None = None) -> tuple[Masks, int]:
+    """The masks of split `number`, [3, nodes or graphs], and how many splits `data` has.
 
     A training or a test set that is not given is what the others leave. With none of the three,
     the split is drawn, the same in every run.
     """
+    owners = np.arange(data.num_nodes) if data.batch is None else data.batch
+    if not 0 <= owners.min(initial=0) <= owners.max(initial=0) < max(len(owners), 1):
+        raise ValueError("batch must hold each node's graph, numbered from 0")
+    rows = _Rows(
+        "nodes" if data.batch is None else "graphs", int(owners.max(initial=-1)) + 1, owners
+    )
     stated = _stated(data, rows)
     count = max((len(masks) for _, masks in stated.values()), default=0)
     if number is not None and number >= count:

@@ -2,9 +2,9 @@
 
 import argparse
 import contextlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from xgnn.cli.train.leftovers import Leftovers
 from xgnn.cli.train.splits import fields_of_split
@@ -19,8 +19,7 @@ from xgnn.data.io.table import Table
 Value = bool | int | str | list[bool | int | str]
 _OF_TEXT = ("header", "delimiter", "decimal", "encoding", "comments")
 _OF_EDGES = ("source", "target", "weight", "relabel", "names", "totals")
-_OF_COLUMNS = ("id", "label", "features", "split", "graph")
-_OF_ROWS = ("classes", "isolated", "totals")
+_OF_NODES = ("id", "label", "features", "split", "graph", "classes", "isolated", "totals")
 _FILES = ("edges", "features", "labels", "split")
 
 
@@ -43,22 +42,13 @@ def _value(text: str) -> bool | int | str:
     return int(text) if text.removeprefix("-").isdecimal() else words.get(text.lower(), text)
 
 
-class _Added(NamedTuple):
-    """The graph with a node table's columns, and their names."""
-
-    data: Data
-    label: str  # empty if there is none
-    features: list[str]
-    has_split: bool
-
-
 class Tables:
     """An option is for every file that it fits, or for one, as in labels.header=true."""
 
     def __init__(self, options: Iterable[tuple[str, Value]], leftovers: Leftovers) -> None:
         self._options, self._leftovers = dict(options), leftovers
         self._unused = set(self._options)
-        known = dict.fromkeys(_OF_EDGES + _OF_COLUMNS + _OF_ROWS + _OF_TEXT)
+        known = dict.fromkeys(_OF_EDGES + _OF_NODES + _OF_TEXT)
         for name in self._options:
             file, _, bare = name.rpartition(".")
             if bare not in known or file not in ("", *_FILES):
@@ -79,9 +69,8 @@ class Tables:
         return {key.rpartition(".")[2]: self._options[key] for key in keys}
 
     @contextlib.contextmanager
-    def _opened(
-        self, file: str, path: Path, is_header: Callable[[Sequence[str]], bool]
-    ) -> Iterator[Table]:
+    def _opened(self, file: str, path: Path) -> Iterator[Table]:
+        is_header = is_edge_header if file == "edges" else is_node_header
         try:
             yield Table(path, is_header, **self._take(file, _OF_TEXT))
         except ValueError as error:
@@ -91,11 +80,11 @@ class Tables:
 
     def edges(self, path: Path) -> Data:
         options = self._take("edges", _OF_EDGES)
-        with self._opened("edges", path, is_edge_header) as table:
+        with self._opened("edges", path) as table:
             data, unread = edges_in(table, **options)
         for column in unread:
             if data.edge_weight is None and "weight" not in options and table.has_numbers(column):
-                choice = (table.header and table.header[column]) or column
+                choice = table.option_for(column)
                 way_out = f"pass --read weight={choice} if it holds the weights"
                 self._leftovers.refuse(str(choice), path, way_out)
             else:
@@ -109,57 +98,47 @@ class Tables:
         else:
             self._leftovers.mention(table.name(column))
 
-    def nodes(self, data: Data, features: Path | None, labels: Path | None) -> Data:
-        if features is not None and (labels is None or features.samefile(labels)):
-            return self._added("features", features, data, needs_label=labels is not None).data
-        if labels is None:
-            return data
-        if features is None:
-            return self._added("labels", labels, data, needs_label=True).data
-        first = self._added("features", features, data, labels_follow=True)
-        second = self._added("labels", labels, first.data, needs_label=True)
-        if second.label in first.features and not second.label.isdigit():
-            raise ValueError(
-                f"{features} has the labels' column {second.label} too, which would give the "
-                f"answers away; pass --read features.label={second.label}"
-            )
-        if first.label not in ("", second.label) and "features.label" not in self._options:
-            way_out = "name it in --read features= if it is a feature"
-            self._leftovers.refuse(first.label, features, way_out)
-        return second.data
-
-    def split(self, data: Data, path: Path) -> Data:
-        added = self._added("split", path, data, labels_follow=True)
-        if not added.has_split:
-            self._leftovers.refuse(path.name, path.parent, "give it a column of train, val or test")
-        return added.data
+    def nodes(self, data: Data, files: Mapping[str, Path]) -> Data:
+        """The graph with its tables of features, of labels and of the split, where it has them."""
+        features, labels = files.get("features"), files.get("labels")
+        if features and labels and not features.samefile(labels):
+            data, other, names = self._added("features", features, data, has_labels=False)
+            data, label, _ = self._added("labels", labels, data, has_labels=True)
+            if label in names and not label.isdigit():
+                raise ValueError(
+                    f"{features} has the labels' column {label} too, which would give the "
+                    f"answers away; pass --read features.label={label}"
+                )
+            if other not in ("", label) and "features.label" not in self._options:
+                way_out = "name it in --read features= if it is a feature"
+                self._leftovers.refuse(other, features, way_out)
+        elif path := features or labels:
+            file = "features" if features else "labels"
+            data = self._added(file, path, data, has_labels=True if labels else None)[0]
+        if "split" in files:
+            data = self._added("split", files["split"], data, has_labels=False)[0]
+        return data
 
     def _added(
-        self,
-        file: str,
-        path: Path,
-        data: Data,
-        needs_label: bool = False,
-        labels_follow: bool = False,
-    ) -> _Added:
-        """With `labels_follow`, another table has the labels, and the options about them."""
-        names = [name for name in _OF_COLUMNS + _OF_ROWS if name != "features" or file == name]
-        options = self._take(file, names)
-        if labels_follow:
+        self, file: str, path: Path, data: Data, has_labels: bool | None
+    ) -> tuple[Data, str, list[str]]:
+        """The graph with a table's columns; the name of any with labels; and the features' names.
+
+        If `has_labels` is False, the options about labels are for another table.
+        """
+        options = self._take(file, [x for x in _OF_NODES if x != "features" or file == x])
+        if has_labels is False:
             options |= {"label": self._options.get(f"{file}.label"), "classes": None}
         if file != "features":
             options["features"] = []
-        wishes = Wishes(needs_label=needs_label)._replace(
-            **{name: options[name] for name in Wishes._fields if name in options}
-        )
-        with self._opened(file, path, is_node_header) as table:
-            added, columns = nodes_in(table, data, wishes)
-        is_settled = "split" in options or file == "split" or fields_of_split(added)
+        with self._opened(file, path) as table:
+            data, columns = nodes_in(table, data, Wishes(**options, needs_label=bool(has_labels)))
+        if file == "split" and columns.split is None and not columns.masks:
+            self._leftovers.refuse(path.name, path.parent, "give it a column of train, val or test")
         for column in columns.unread:
-            if is_settled:
+            if "split" in options or file == "split" or fields_of_split(data):
                 self._leftovers.mention(table.name(column))
             else:
                 self._leave_unread(table, column, "write a split as train, val and test")
         label = "" if columns.label is None else table.name(columns.label)
-        features = [table.header[column] for column in columns.features if table.header]
-        return _Added(added, label, features, columns.split is not None or bool(columns.masks))
+        return data, label, [table.header[column] for column in columns.features if table.header]

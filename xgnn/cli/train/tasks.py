@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import csr_array, eye_array
 
 from xgnn.cli.train import recipe
-from xgnn.cli.train.splits import Masks, Rows, find_split
+from xgnn.cli.train.splits import Masks, find_split
 from xgnn.data import Data, DataLoader
-from xgnn.data.fields.names import MASKS
+from xgnn.data.fields.separation import separated
 
 Floats = NDArray[np.float32]
 _GRAPHS_IN_A_BATCH, _MOST_DEGREES, _MOST_CLASSES = 32, 64, 10_000
@@ -26,22 +26,27 @@ def _classes(y: np.ndarray) -> NDArray[np.int64]:
     return y.astype(float).clip(-1, 2**53).astype(np.int64)
 
 
-def _labels(y: ArrayLike | None, count: int, what: str, given: Data) -> Data:
-    """The classes and the split. A split that is not given is drawn, the same in every run."""
-    if y is None:
-        raise ValueError(f"the data set has no labels; give a table of the {what}' with --labels")
-    y = np.asarray(y)
-    y = y[:, 0] if y.shape == (count, 1) else y
-    if y.shape != (count,) or (y.dtype.kind == "f" and (y % 1 != 0).any()):
+def _labels(data: Data, what: str) -> Data:
+    """The classes and the split, of the nodes or of the graphs."""
+    split, y = find_split(data)[0], np.asarray(data.y)
+    y, count = y[:, 0] if y.shape[1:] == (1,) else y, split.shape[1]
+    if y.shape not in ((count,), (data.num_nodes,)) or (y.dtype.kind == "f" and (y % 1).any()):
         raise ValueError(
             f"the labels are {y.dtype} {list(y.shape)}; expected a class for each of {count} {what}"
         )
     y = _classes(y)
+    if data.batch is not None and len(y) == data.num_nodes:  # each node has its graph's label
+        firsts = np.unique(data.batch, return_index=True)[1]
+        if len(firsts) < count:
+            raise ValueError("a graph has no nodes, and so no label; number the graphs from 0")
+        if (y != y[firsts][data.batch]).any():
+            raise ValueError("a graph has several labels; expected one class for each")
+        y = y[firsts]
     if y.max(initial=0) >= _MOST_CLASSES:
         raise ValueError(
             f"a label is {y.max()}; expected classes from 0, and below {_MOST_CLASSES}"
         )
-    train, val, test = find_split(given, Rows(what, count))[0] & (y >= 0)
+    train, val, test = split & (y >= 0)
     if not train.any():
         raise ValueError(f"the data set has no training {what}")
     return Data(y=y, train_mask=train, val_mask=val, test_mask=test)
@@ -60,21 +65,19 @@ def _features(x: ArrayLike) -> Floats:
     return x.reshape(len(x), -1)
 
 
-def _digest(graphs: list[Data]) -> int:
-    digest = 0
-    for array in (x for graph in graphs for x in (graph.edge_index, graph.edge_weight, graph.x)):
-        digest = digest if array is None else zlib.crc32(np.ascontiguousarray(array).data, digest)
-    return digest
-
-
 class Task:
     """`labels` has `y` and the masks, with a row for each of `logits()`."""
 
     classifier: type[recipe.Classifier]
-    labels: Data
+    what: str  # is classified
     width: int  # of the features
     summary: str
-    digest: int  # of the edges and the features
+
+    def __init__(self, data: Data) -> None:
+        self.labels, self.digest = _labels(data, self.what), 0
+        for array in (data.edge_index, data.edge_weight, data.x, data.batch):
+            if array is not None:
+                self.digest = zlib.crc32(np.ascontiguousarray(array).data, self.digest)
 
     def spec(self, model: str) -> recipe.Classifier:
         return self.classifier(model, self.width, self.labels.num_classes)
@@ -100,10 +103,10 @@ class NodeTask(Task):
     would erase measurements such as an age, so with `standardise` those are scaled by column.
     """
 
-    classifier = recipe.Classifier
+    classifier, what = recipe.Classifier, "nodes"
 
     def __init__(self, data: Data, standardise: bool) -> None:
-        self.labels = _labels(data.y, data.num_nodes, "nodes", data)
+        super().__init__(data)
         if data.x is None:
             x = eye_array(data.num_nodes, dtype=np.float32, format="csr")
         elif ((x := _features(data.x)) != 0).mean() > 0.25 and standardise:
@@ -114,8 +117,7 @@ class NodeTask(Task):
             x = csr_array(x) if (x != 0).mean() < 0.05 else x
         targets = _shares(self.labels.y, self.labels.train_mask, self.labels.num_classes)
         self._problem = recipe.Problem(x, data.edge_index, targets, None, data.edge_weight)
-        self.width, self.digest = x.shape[1], _digest([data])
-        is_weighted = data.edge_weight is not None
+        self.width, is_weighted = x.shape[1], data.edge_weight is not None
         self.summary = (
             f"{data.num_nodes:,} nodes, {data.num_edges:,} {'weighted ' * is_weighted}edges, "
             f"{x.shape[1]:,} features and {self.labels.num_classes} classes"
@@ -132,44 +134,21 @@ class NodeTask(Task):
 class GraphTask(Task):
     """Without features, a node's are its degree, one-hot."""
 
-    classifier = recipe.GraphClassifier
+    classifier, what = recipe.GraphClassifier, "graphs"
 
-    def __init__(self, graphs: list[Data], framework: str, seed: int) -> None:
-        if any(
-            graph.y is not None and np.ptp(np.unique(graph.y, return_inverse=True)[1])
-            for graph in graphs
-        ):
-            raise ValueError("a graph has several labels; expected one class for each")
-        if any(graph.y is not None and not np.size(graph.y) for graph in graphs):
-            raise ValueError("a graph has no nodes, and so no label; number the graphs from 0")
-        y = None if graphs[0].y is None else [np.ravel(graph.y)[0] for graph in graphs]
-        masks = {
-            name: [np.any(getattr(graph, name)) for graph in graphs]
-            for name in MASKS
-            if getattr(graphs[0], name) is not None
-        }
-        self.labels = _labels(y, len(graphs), "graphs", Data(**masks, num_nodes=len(graphs)))
-        self.digest = _digest(graphs)
-
-        def features(graph: Data) -> Floats:
-            if graph.x is not None and graph.x.size:
-                return _features(graph.x)
-            degree = np.bincount(graph.edge_index[1], minlength=graph.num_nodes)
-            return np.eye(_MOST_DEGREES, dtype=np.float32).take(degree, 0, mode="clip")
-
-        pairs = zip(graphs, self.labels.y[:, None], strict=True)
-        graphs = [
-            Data(x=features(g), edge_index=g.edge_index, edge_weight=g.edge_weight, y=y)
-            for g, y in pairs
-        ]
+    def __init__(self, data: Data, pad: bool, seed: int) -> None:
+        super().__init__(data)
+        if data.x is not None and data.x.size:
+            x = _features(data.x)
+        else:
+            degree = np.bincount(data.edge_index[1], minlength=data.num_nodes)
+            x = np.eye(_MOST_DEGREES, dtype=np.float32).take(degree, 0, mode="clip")
+        graphs = separated(Data(**vars(data) | {"x": x, "y": self.labels.y}))
         seen = [graphs[place] for place in np.flatnonzero(self.labels.train_mask)]
-        self._training = DataLoader(
-            seen, _GRAPHS_IN_A_BATCH, True, pad=framework == "jax", seed=seed
-        )
-        self._all = DataLoader(graphs, _GRAPHS_IN_A_BATCH, pad=framework == "jax")
-        self.width, nodes = graphs[0].num_features, sum(graph.num_nodes for graph in graphs)
+        self._training = DataLoader(seen, _GRAPHS_IN_A_BATCH, True, pad=pad, seed=seed)
+        self._all, self.width = DataLoader(graphs, _GRAPHS_IN_A_BATCH, pad=pad), x.shape[1]
         self.summary = (
-            f"{len(graphs):,} graphs, {nodes:,} nodes, {self.width:,} features and "
+            f"{len(graphs):,} graphs, {data.num_nodes:,} nodes, {self.width:,} features and "
             f"{self.labels.num_classes} classes"
         )
 

@@ -18,9 +18,7 @@ class Trainer:
         self.model = xgnn.torch.module(spec).to(self.device)
         self.optimizer = torch.optim.Adam(self.model.parameters(), spec.recipe.learning_rate)
         layers = map(self.model.get_submodule, spec.recipe.decayed)
-        self.decayed: list[torch.Tensor] = [
-            weight for layer in layers for weight in layer.parameters()
-        ]
+        self.decayed: list[torch.Tensor] = [x for layer in layers for x in layer.parameters()]
 
     def reseed(self, seed: int) -> None:
         torch.manual_seed(seed)
@@ -34,11 +32,11 @@ class Trainer:
 
     def step(self, problem: recipe.Problem) -> float:
         self.optimizer.zero_grad()
-        loss = recipe.loss(problem.logits(self.model.train()), problem.targets, self.decayed)
+        loss = recipe.loss(self.model.train()(problem), problem.targets, self.decayed)
         loss.backward()
         self.optimizer.step()
         return float(loss.detach())
 
     def logits(self, problem: recipe.Problem) -> NDArray[np.float32]:
         with torch.no_grad():
-            return np.asarray(problem.logits(self.model.eval()).cpu())
+            return np.asarray(self.model.eval()(problem).cpu())

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from xgnn.core.record import Data
 from xgnn.data.converters.shared import STRUCTURE, dense_values, real_edges
-from xgnn.data.fields.kinds import Declarations, Kinds, Survey
+from xgnn.data.fields.kinds import Declarations, Survey
 from xgnn.data.fields.stores import NODE, merged
 from xgnn.data.fields.values import check_detached, is_single
 
@@ -128,8 +128,7 @@ def to_networkx(
     import networkx
 
     index, real = real_edges(data)
-    survey = Survey(Kinds(kinds), joins=False)
-    stores, sizes = survey.kinds.read(data)
+    stores, sizes = (survey := Survey(kinds)).read(data)
     survey.add(stores, sizes)
     rules, count = survey.rules(), sizes[NODE]
     columns: dict[str, dict[str, Any]] = {"node": {}, "edge": {}}

@@ -23,18 +23,16 @@ def sets_in(folder: Path) -> list[str]:
     return sorted(path.name.removesuffix("_A.txt") for path in folder.glob("[!.]*_A.txt"))
 
 
-def _read(path: Path) -> Table:
-    return Table(path, lambda fields: False, decimal=".")
-
-
-def _table(folder: Path, name: str, part: str, rows: int) -> Table | None:
-    path = folder / f"{name}_{part}.txt"
-    if not path.exists():
-        return None
-    if len(table := _read(path)) != rows:
+def _table(stem: Path, part: str, rows: int | None = None) -> Table:
+    table = Table(f"{stem}_{part}.txt", lambda fields: False, decimal=".")
+    if rows not in (None, len(table)):
         kind = part.split("_")[0]
-        raise ValueError(f"{path} has {len(table)} rows, but the set has {rows} {kind}s")
+        raise ValueError(f"{table.path} has {len(table)} rows, but the set has {rows} {kind}s")
     return table
+
+
+def _optional(stem: Path, part: str, rows: int) -> Table | None:
+    return _table(stem, part, rows) if Path(f"{stem}_{part}.txt").exists() else None
 
 
 def _whole(table: Table, column: int, low: int = -(2**53), high: int = 2**53) -> NDArray[Any]:
@@ -62,27 +60,18 @@ def _one_hot(table: Table, column: int) -> NDArray[np.float32]:
     return np.asarray(values[:, None] == np.arange(width), np.float32)
 
 
-def _features(
-    folder: Path, name: str, kind: str, rows: int, attributes: bool
-) -> NDArray[Any] | None:
+def _features(stem: Path, kind: str, rows: int, attributes: bool) -> NDArray[Any] | None:
     """The attributes if they are wanted, and then each column of labels as one-hot rows."""
-    labels, numbers = (
-        _table(folder, name, f"{kind}_{part}", rows) for part in ("labels", "attributes")
-    )
+    labels, numbers = (_optional(stem, f"{kind}_{x}", rows) for x in ("labels", "attributes"))
     blocks = [] if numbers is None else [_floats(numbers)[:, : None if attributes else 0]]
     if labels is not None:
         blocks += [_one_hot(labels, column) for column in range(labels.width)]
     return np.hstack(blocks) if blocks else None
 
 
-def read_tu(
-    folder: Path,
-    name: str,
-    use_node_attr: bool = False,
-    use_edge_attr: bool = False,
-    use_graph_attr: bool = True,
-) -> list[Data]:
-    owners, pairs = (_read(folder / f"{name}_{part}.txt") for part in ("graph_indicator", "A"))
+def read_tu(stem: Path, use_node_attr: bool, use_edge_attr: bool, use_graph_attr: bool) -> Data:
+    """The graphs of the files `stem`_*.txt, as one with a `batch`."""
+    owners, pairs = _table(stem, "graph_indicator"), _table(stem, "A")
     if not len(owners) or (len(pairs) and pairs.width != 2):
         faulty = pairs if len(owners) else owners
         raise faulty.fault(0, f"it has {faulty.width} columns; expected {1 + (faulty is pairs)}")
@@ -96,23 +85,19 @@ def read_tu(
     kept = index[0] != index[1]
     keys, groups = np.unique(index[0, kept] * len(batch) + index[1, kept], return_inverse=True)
     data = Data(edge_index=np.stack(np.divmod(keys, len(batch))), batch=batch)
-    data.x = _features(folder, name, "node", len(batch), use_node_attr)
-    if (attr := _features(folder, name, "edge", len(pairs), use_edge_attr)) is not None:
+    data.x = _features(stem, "node", len(batch), use_node_attr)
+    if (attr := _features(stem, "edge", len(pairs), use_edge_attr)) is not None:
         data.edge_attr = np.zeros((len(keys), attr.shape[1]), np.float32)
         np.add.at(data.edge_attr, groups, attr[kept])
-    graphs = separated(data)
-    targets = _table(folder, name, "graph_attributes", len(graphs)) if use_graph_attr else None
-    if targets is not None:
-        y = _floats(targets)[:, 0] if targets.width == 1 else _floats(targets)
-    elif (labels := _table(folder, name, "graph_labels", len(graphs))) is not None:
+    count = int(batch.max()) + 1
+    if use_graph_attr and (targets := _optional(stem, "graph_attributes", count)):
+        data.y = _floats(targets)
+    elif labels := _optional(stem, "graph_labels", count):
         classes = np.stack([_whole(labels, column) for column in range(labels.width)], 1)
-        y = np.unique(classes, return_inverse=True)[1].reshape(classes.shape)
-        y = y[:, 0] if labels.width == 1 else y
-    else:
-        return graphs
-    for graph, own in zip(graphs, y[:, None], strict=True):
-        graph.y = own
-    return graphs
+        data.y = np.unique(classes, return_inverse=True)[1].reshape(classes.shape)
+    if np.shape(data.y) == (count, 1):
+        data.y = data.y[:, 0]
+    return data
 
 
 def _unpack(content: bytes, raw: Path, name: str) -> None:
@@ -158,4 +143,4 @@ def tu(
         folder, address = home / "raw", f"{(url or URL).rstrip('/')}/{name}.zip"
         with downloaded(address, folder, "put the files that it holds there") as content:
             _unpack(content, folder, name)
-    return read_tu(folder, name, use_node_attr, use_edge_attr)
+    return separated(read_tu(folder / name, use_node_attr, use_edge_attr, use_graph_attr=True))

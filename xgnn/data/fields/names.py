@@ -4,6 +4,9 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 PARTS = ("train", "val", "test")
 MASKS = tuple(f"{part}_mask" for part in PARTS)
 PART_OF = {"train": "train", "training": "train", "test": "test", "testing": "test"}
@@ -36,6 +39,12 @@ def split_name(name: str) -> SplitName | None:
         return None
     before, word, after, number = found.groups("")
     return SplitName(PART_OF[word], before or after, number)
+
+
+def parts_of(words: NDArray[np.generic]) -> NDArray[np.str_]:
+    """For each word, one of PARTS; "" if it is empty; or else "other"."""
+    parts = [word and PART_OF.get(word.lower(), "other") for word in map(str, words.flat)]
+    return np.array(parts, str).reshape(words.shape)
 
 
 def mentions_a_split(name: str) -> bool:

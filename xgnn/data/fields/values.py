@@ -59,18 +59,14 @@ def has_gradient(value: object) -> bool:
     return is_tensor(value) and value.requires_grad
 
 
-def _numpy_lacks_dtype(value: object) -> bool:
-    return is_tensor(value) and str(value.dtype).startswith(("torch.bfloat", "torch.float8"))
-
-
 def as_numpy(value: object) -> Any:
     """The values of either framework's dense array, or of a dict of them. Anything else stays."""
     return map_dicts(to_numpy, value)
 
 
 def _held(value: object) -> object:
-    stays = is_sparse(value) or has_gradient(value) or _numpy_lacks_dtype(value)
-    return value if stays else to_numpy(value)
+    lacks_dtype = is_tensor(value) and str(value.dtype).startswith(("torch.bfloat", "torch.float8"))
+    return value if is_sparse(value) or has_gradient(value) or lacks_dtype else to_numpy(value)
 
 
 def held(value: object) -> Any:

@@ -5,42 +5,15 @@ import numpy as np
 from xgnn.core.primitives.bounds import MAX_SIZE
 from xgnn.core.record import Data
 from xgnn.data.io import edge_columns as columns, stray_rows
-from xgnn.data.io.ids import Ids, find_twins, ids_in, is_named, numbered
+from xgnn.data.io.ids import find_twins, ids_in, is_named, numbered
 from xgnn.data.io.numerals import has_leading_zero
 from xgnn.data.io.table import Column, Location, Table, check_switches
 
 
-def _ids(table: Table, ends: list[int], are_names: bool | None) -> Ids:
-    """[2, edges]. If one end has names, both do."""
-    found = [ids_in(table, end, are_names) for end in ends]
-    ids = np.stack(
-        [ids_in(table, end, True) for end in ends] if any(map(is_named, found)) else found
-    )
-    if ids.dtype == object:
-        return ids
-    # Many programs write the numbers of nodes and of edges above the edges.
-    may_count = table.guesses_header and table.header is None and len(table) > 4
-    if (
-        may_count
-        and table.first_row()[-1] == str(len(table) - 1)
-        and ids[0, 0] - ids[:, 1:].max() in (0, 1)
-    ):
-        cause = f"it could count the nodes and the edges, or be an edge; {stray_rows.HEADER_OPTION}"
-        raise table.fault(0, cause)
-    if are_names is None and has_leading_zero(table.content):  # 007 and 7 are one number
-        texts = dict.fromkeys(x for end in ends for x in table.distinct(end)[1] if x.isdecimal())
-        _refuse_twins(table, ends, find_twins(texts, int), "pass names=True or False")
-    return ids
-
-
-def _refuse_twins(
-    table: Table, ends: list[int], twins: tuple[str, str] | None, way_out: str
-) -> None:
+def _check_twins(table: Table, ends: list[int], twins: tuple[str, str] | None, way: str) -> None:
     if twins:
         rows = np.logical_or(*(table.texts(end) == twins[1] for end in ends))
-        raise table.fault(
-            rows, f"{twins[0]!r} and {twins[1]!r} could be one node or two; {way_out}"
-        )
+        raise table.fault(rows, f"{twins[0]!r} and {twins[1]!r} could be one node or two; {way}")
 
 
 def read_edge_list(
@@ -110,7 +83,15 @@ def edges_in(
         columns.check_triple(table)
     if weight is None and weighed is not None:
         columns.check_times(table, weighed)
-    ids, data = _ids(table, ends, names), Data()
+    found = [ids_in(table, end, names) for end in ends]
+    if any(map(is_named, found)):  # if one end has names, both do
+        found = [ids_in(table, end, True) for end in ends]
+    ids, data = np.stack(found), Data()
+    if ids.dtype != object:
+        stray_rows.check_sizes(table, ids)
+    if ids.dtype != object and names is None and has_leading_zero(table.content):
+        texts = (text for end in ends for text in table.distinct(end)[1] if text.isdecimal())
+        _check_twins(table, ends, find_twins(texts, int), "pass names=True or False")
     if weighed is not None:
         data.edge_weight = table.numbers(weighed, "; weight=False leaves it out").astype(np.float32)
 
@@ -127,7 +108,7 @@ def edges_in(
         count = len(data.node_ids)
         if names is None and is_named(data.node_ids):  # short codes use both cases on purpose
             twins = find_twins(name for name in data.node_ids if len(name) > 2)
-            _refuse_twins(table, ends, twins, "spell them alike, or pass names=True")
+            _check_twins(table, ends, twins, "spell them alike, or pass names=True")
     elif count > MAX_SIZE:
         end, row = divmod(int(ids.argmax()), len(table))
         cause = f"which makes too many nodes; the limit is {MAX_SIZE:,}. Pass relabel=True"

@@ -52,7 +52,7 @@ def loosely(name: object) -> str:
 def find_twins(
     names: Iterable[str], meaning: Callable[[str], Hashable] = loosely
 ) -> tuple[str, str] | None:
-    """The first two of these distinct names that could be meant as one."""
+    """The first two of these names that differ, but could be meant as one."""
     seen: dict[Hashable, str] = {}
     pairs = ((seen.setdefault(meaning(name), name), name) for name in names)
     return next((pair for pair in pairs if pair[0] != pair[1]), None)

@@ -81,7 +81,7 @@ def guess_id_column(table: Table, data: Data, used: Ids, candidates: list[int]) 
     has_index = any(_names_every_node(table, column, used) for column in index)
     if not has_index and (data.node_ids is not None or len(table) < data.num_nodes):
         # Positions will not do, so any column that has some of the edges' ids is better.
-        choices = shuffled + called[:1] + own[:1] + index
+        choices = shuffled + own[:1] + called if shuffled == index else called + own[:1] + index
         return next((x for x in choices if among(_ids_like(table, x, used), used).any()), None)
     for column in shuffled + own:
         if column in likely:
@@ -102,7 +102,7 @@ def guess_id_column(table: Table, data: Data, used: Ids, candidates: list[int]) 
 
 def check_first_node(table: Table, column: int | None, data: Data, used: Ids) -> None:
     """A header must not pass for an isolated node."""
-    if table.header is not None or not table.guesses_header:
+    if not table.may_start_with_header:
         return
     fields = table.first_row()
     others = [field for place, field in enumerate(fields) if place != column]

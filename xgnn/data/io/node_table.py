@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from xgnn.core.primitives.bounds import check_size
 from xgnn.core.record import Data
-from xgnn.data.fields.names import PART_OF, PARTS
+from xgnn.data.fields.names import PARTS, parts_of
 from xgnn.data.io import stray_rows
 from xgnn.data.io.ids import ids_in, numbered
 from xgnn.data.io.labels import labels_in
@@ -125,8 +125,7 @@ def nodes_in(table: Table, data: Data, wishes: Wishes) -> tuple[Data, NodeColumn
 def _masks(table: Table, columns: NodeColumns) -> dict[str, Mask]:
     """By part of the split: [rows], or [rows, splits] where a part has several columns."""
     if columns.split is not None:
-        texts = table.texts(columns.split)
-        parts = np.array([text and PART_OF.get(text.lower(), "other") for text in texts])
+        parts = parts_of(table.texts(columns.split))
         if (parts == "other").any():
             cause = "and not train, val or test; split=False has the column as a feature"
             raise table.fault(parts == "other", cause, columns.split)

@@ -70,12 +70,7 @@ def drop_repeated_headers(table: Table) -> None:
 
 def take_header_of_names(table: Table, ends: Sequence[int], usual: Collection[str]) -> bool:
     """Where both ends are names, only the other rows can tell a header from an edge."""
-    if (
-        table.header
-        or not table.guesses_header
-        or len(table) < 2
-        or any(map(table.is_numeric, ends))
-    ):
+    if not table.may_start_with_header or len(table) < 2 or any(map(table.is_numeric, ends)):
         return False
     fields = table.first_row()
     if any(map(is_number, fields)) and not is_counted(fields):
@@ -87,9 +82,8 @@ def take_header_of_names(table: Table, ends: Sequence[int], usual: Collection[st
     first, second = (fields[end] for end in ends)
     stems = [plain(x).rstrip("0123456789") for x in (first, *table.texts(ends[0])[~copies][:8])]
     if stems[0] in stems[1:] or plain(first) not in usual or plain(second) not in usual:
-        raise table.fault(
-            0, f"{first!r} and {second!r} could be a header or an edge; {HEADER_OPTION}"
-        )
+        cause = f"{first!r} and {second!r} could be a header or an edge; {HEADER_OPTION}"
+        raise table.fault(0, cause)
     table.header = fields
     table.drop(_only(table, 0))
     drop_repeated_headers(table)
@@ -100,19 +94,24 @@ def settle_counted_header(table: Table, ends: Sequence[int]) -> None:
     """The header 0,1 is also the usual first edge, so it takes the other rows to raise a doubt."""
     if len(table) < 2 or not is_counted(table.header or table.first_row()):
         return
-    ids = np.stack([table.columns[end] for end in ends], 1)
-    rows = (ids == ends).all(1)
-    is_far = ids.dtype != object and 0 < rows.sum() < len(rows) and (ids[~rows] >= _FAR).all()
+    rows = np.all([table.columns[end] == end for end in ends], 0)
+    is_far = all(table.is_numeric(x) and (rows | (table.columns[x] >= _FAR)).all() for x in ends)
+    rows &= is_far and not rows.all()
     if table.header is not None:
-        return table.drop(rows & is_far)
+        return table.drop(rows)
     # Above numbers that are all written with a fraction, as 3.0 is, a bare one stands out.
-    others = (
-        i for i in range(table.width) if table.columns[i].dtype.kind != "i" and len(table) > 3
-    )
-    if table.guesses_header and (
-        is_far or any(not any(map(str.isdigit, table.texts(i)[1:])) for i in others)
-    ):
+    later = (table.texts(i)[1:] for i in range(table.width) if table.columns[i].dtype.kind != "i")
+    stands_out = (len(texts) > 2 and not any(map(str.isdigit, texts)) for texts in later)
+    if table.guesses_header and (rows.any() or any(stands_out)):
         raise table.fault(0, f"it could be pandas' header or an edge; {HEADER_OPTION}")
+
+
+def check_sizes(table: Table, ids: Ids) -> None:
+    """Many programs write the numbers of nodes and of edges above the edges."""
+    counts_edges = len(table) > 4 and table.first_row()[-1] == str(len(table) - 1)
+    if table.may_start_with_header and counts_edges and ids[0, 0] - ids[:, 1:].max() in (0, 1):
+        cause = f"it could count the nodes and the edges, or be an edge; {HEADER_OPTION}"
+        raise table.fault(0, cause)
 
 
 def check_other_headers(table: Table, ends: Sequence[int], is_header: IsHeader) -> None:
@@ -137,9 +136,7 @@ def check_other_headers(table: Table, ends: Sequence[int], is_header: IsHeader) 
 def _foot(table: Table, columns: Iterable[int]) -> Mask:
     """The last rows, as far up as each starts with a word such as Total or Mean."""
     rows = np.zeros(len(table), bool)
-    texts = [
-        table.texts(column) for column in sorted({0, *columns}) if not table.is_numeric(column)
-    ]
+    texts = [table.texts(i) for i in sorted({0, *columns}) if not table.is_numeric(i)]
     for row in range(len(table) - 1, 0, -1)[:_FOOT]:
         if not _SUMMARIES.fullmatch(next((cells[row] for cells in texts if cells[row]), "")):
             break
@@ -157,9 +154,8 @@ def _adds_up(table: Table, columns: Iterable[int], sums: Mask, terms: Mask) -> b
             values = table.numbers(column)
         except ValueError:  # it is reported when the column is read
             continue
-        if not np.isclose(
-            values[sums].sum(dtype=float), values.sum(dtype=float, where=terms), 1e-6, 0
-        ):
+        stated, found = values[sums].sum(dtype=float), values.sum(dtype=float, where=terms)
+        if not np.isclose(stated, found, 1e-6, 0):
             return False
         is_shown = is_shown or int(np.count_nonzero(values[terms])) > 2
     return is_shown

@@ -150,6 +150,11 @@ class Table:
     def __len__(self) -> int:
         return len(self.columns[0])
 
+    @property
+    def may_start_with_header(self) -> bool:
+        """Whether its first row is taken for data only because it has no usual names."""
+        return self.guesses_header and self.header is None
+
     def _body(self) -> Iterator[Line]:
         return (line for line in lines_of(self.content) if line[0] >= self.layout.first_line)
 

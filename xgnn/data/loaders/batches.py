@@ -122,8 +122,7 @@ def joined(
     if any(name in OF_A_BATCH for _, name in rules):
         members = [_without_own_batch(*graph) for graph in graphs]
         for stores in members:
-            for name in OF_A_BATCH:
-                check_free(stores, None, name)
+            check_free(stores, None, *OF_A_BATCH)
     batch: Stores = {key: {} for key in (*members[0], *counts, None)}
     for (key, name), rule in rules.items():
         if name in members[0][key]:
@@ -157,9 +156,9 @@ def with_rows(name: str, rule: Rule, value: object, length: int) -> object:
 def add_mask(batch: Stores, key: Type, count: int, size: int) -> None:
     name, mask = "edge_mask" if isinstance(key, tuple) else "node_mask", np.arange(size) < count
     check_free(batch, key, name)
-    batch[key][name] = (
-        mask & (batch[key]["edge_index"] >= 0).all(0) if name == "edge_mask" else mask
-    )
+    if isinstance(key, tuple):
+        mask &= (batch[key]["edge_index"] >= 0).all(0)
+    batch[key][name] = mask
 
 
 def with_padding(
@@ -179,8 +178,6 @@ def with_padding(
             result[key]["batch"] = padded(batch[key]["batch"], size)
             result[key]["ptr"] = np.pad(ptr, (0, graphs + 1 - len(ptr)), "edge")
     check_free(result, None, "graph_mask")
-    result[None] |= {
-        "graph_mask": np.arange(graphs) < batch[None]["num_graphs"],
-        "num_graphs": graphs,
-    }
+    real_graphs = np.arange(graphs) < batch[None]["num_graphs"]
+    result[None] |= {"graph_mask": real_graphs, "num_graphs": graphs}
     return result

@@ -8,14 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xgnn.core.record import Data
-from xgnn.data.fields.kinds import Declarations, Kinds, Survey
+from xgnn.data.fields.kinds import Declarations, Survey
 from xgnn.data.fields.stores import Sizes, Stores, check_class, merged
 from xgnn.data.loaders.batches import joined, with_padding
 from xgnn.data.loaders.epochs import Loader, Shares
 
 _QUANTILES = (0.6, 0.95, 1.0)  # of sampled batches; the fourth bucket is the worst case
 _SURVEYED = 64  # the most graphs of a lazy data set that are read only to settle a field's kind
-_SURVEY = ("_kinds", "_types", "_sizes", "_rules")
+_SURVEY = ("_read", "_types", "_sizes", "_rules")
 
 
 class DataLoader(Loader):
@@ -98,20 +98,18 @@ class DataLoader(Loader):
     @property
     def buckets(self) -> list[tuple[int, ...]]:
         """The sizes that batches are padded to: of each type of nodes, and then of edges."""
-        return (
-            [tuple(bucket) for bucket in self._buckets.tolist()] if self.pad and len(self) else []
-        )
+        return [*map(tuple, self._buckets.tolist())] if self.pad and len(self) else []
 
     def _graph(self, place: int) -> tuple[Stores, Sizes]:
         graph = self.dataset[place]
         way_out = "use PyG's DataLoader, whose batches the layers take as they are"
         check_class(graph, ("__inc__", "__cat_dim__"), way_out)
-        return self._kinds.read(graph)
+        return self._read(graph)
 
     def _survey(self) -> None:
         """Padding needs every graph's sizes. Without it, the first graph settles most fields."""
-        self._kinds = Kinds(self.kinds)
-        survey, count = Survey(self._kinds, joins=True, pads=self.pad), len(self.dataset)
+        survey = Survey(self.kinds, joins=True, pads=self.pad)
+        self._read, count = survey.read, len(self.dataset)
         reads_all = self.pad or isinstance(self.dataset, list | tuple) or count <= _SURVEYED
         places = range(count) if reads_all else np.linspace(0, count - 1, _SURVEYED, dtype=int)
         for place in places:

@@ -7,65 +7,19 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from xgnn.core.record import Data
-from xgnn.data.fields.kinds import Declarations, Kinds, Rule, Survey, check_free, check_rows
-from xgnn.data.fields.names import MASKS
-from xgnn.data.fields.stores import (
-    EDGE,
-    NODE,
-    Field,
-    Sizes,
-    Stores,
-    Type,
-    check_class,
-    field_of,
-    merged,
-)
+from xgnn.data.fields.kinds import Declarations, Rule, check_free
+from xgnn.data.fields.stores import EDGE, NODE, Field, Sizes, Stores, Type, merged
 from xgnn.data.fields.values import as_numpy, check_detached, has_gradient, held, padded, taken
 from xgnn.data.loaders.batches import with_rows
 from xgnn.data.loaders.epochs import Loader, Shares
 from xgnn.data.loaders.sampling import Fanouts, Sampler
-from xgnn.data.loaders.subgraphs import Fields
+from xgnn.data.loaders.subgraphs import Fields, surveyed
 
 Capacity = tuple[int, int] | list[int] | dict[Any, int] | None
 Selection = ArrayLike | Type | tuple[Type, ArrayLike | None]  # of nodes or pairs, with any type
 _PREFETCHING: dict[str, Any] = {"num_workers": 1}
 _REDRAWS = 1000
 _PROBED_EDGES = 256  # if each of so many has its reverse, the graph is taken to be undirected
-
-
-def _read(data: object, given: Declarations | None) -> tuple[Stores, Sizes, dict[Field, Rule]]:
-    """The fields, the sizes, and each field's rule."""
-    check_class(data, ("__cat_dim__",), "pass from_pyg(data), if each field's rows come first")
-    survey = Survey(Kinds(given), joins=False)
-    stores, sizes = survey.kinds.read(data)
-    if EDGE in sizes and getattr(data, "edge_index", None) is None:
-        raise ValueError("data has no edge_index; from_scipy makes one of an adjacency matrix")
-    for key, store in stores.items():
-        for name, owner in (("n_id", key), ("e_id", EDGE if key == NODE else key)):
-            # PyG's programs number the nodes in this way, which the loader does as well.
-            if name in store and np.array_equal(store[name], np.arange(sizes.get(owner, 0))):
-                del store[name]
-    for name in ("n_id", "e_id", "input_id", "num_sampled_nodes", "num_sampled_edges"):
-        check_free(stores, None, name)
-    survey.add(stores, sizes)
-    rules = survey.rules()
-    for (key, name), rule in rules.items():
-        # Passed whole, labels would be taken for those of the batch's first nodes.
-        is_whole = rule.kind == "graph" and rule.longest > 1 and not survey.kinds.of(key, name)
-        if is_whole and key is not None and field_of(name) in ("y", *MASKS):
-            check_rows(name, rule.longest, sizes[key], "nodes" if isinstance(key, str) else "edges")
-    return stores, sizes, rules
-
-
-def _of_type(name: str, given: object, sampler: Sampler, only: Type) -> tuple[Any, Any]:
-    """The type that an argument names, as in ("paper", mask), and the rest of it."""
-    if only in sampler.sizes:
-        return only, as_numpy(given)
-    known = [key for key in sampler.sizes if type(key) is type(only)]
-    key, value = given if isinstance(given, tuple) and len(given) == 2 else (given, None)
-    if not isinstance(key, str | tuple) or key not in known:
-        raise ValueError(f"{name} must be one of the types {known}, or a pair that starts with one")
-    return key, as_numpy(value)
 
 
 def _indices(name: str, values: ArrayLike, count: int) -> NDArray[Any]:
@@ -77,16 +31,50 @@ def _indices(name: str, values: ArrayLike, count: int) -> NDArray[Any]:
     return np.asarray(values, np.int64)
 
 
-def _capacity(given: Capacity, bound: Sizes) -> Sizes:
-    sizes: Sizes | None = (
-        dict(zip((NODE, EDGE), given, strict=True)) if isinstance(given, tuple | list) else given
-    )
-    if sizes is not None and (not isinstance(sizes, dict) or sizes.keys() - bound.keys()):
-        raise ValueError(f"capacity is {given}; expected (nodes, edges), or a dict by type")
-    return bound | (sizes or {})
+class _SamplingLoader(Loader):
+    """What the loaders of nodes and of pairs share."""
+
+    _fields: Fields
+    _sampler: Sampler
+
+    def _of_type(self, name: str, given: object, only: Type) -> tuple[Any, Any]:
+        """The type that an argument names, as in ("paper", mask), and the rest of it."""
+        if only in self._sampler.sizes:
+            return only, as_numpy(given)
+        known = [key for key in self._sampler.sizes if type(key) is type(only)]
+        key, value = given if isinstance(given, tuple) and len(given) == 2 else (given, None)
+        if not isinstance(key, str | tuple) or key not in known:
+            raise ValueError(
+                f"{name} must be one of the types {known}, or a pair that starts with one"
+            )
+        return key, as_numpy(value)
+
+    def _pad_to(self, capacity: Capacity, bound: Sizes) -> None:
+        """`bound` is the most that the fan-outs allow."""
+        sizes = (
+            dict(zip((NODE, EDGE), capacity, strict=True))
+            if isinstance(capacity, tuple | list)
+            else capacity
+        )
+        if sizes is not None and (not isinstance(sizes, dict) or sizes.keys() - bound.keys()):
+            raise ValueError(f"capacity is {capacity}; expected (nodes, edges), or a dict by type")
+        self.pad = self.pad or sizes is not None
+        self._sizes = bound | (sizes or {}) if self.pad else None
+
+    def _sampled(
+        self,
+        seeds: dict[Type, NDArray[np.int64]],
+        places: NDArray[np.int64],
+        rng: np.random.Generator,
+    ) -> Stores:
+        """The subgraph round `seeds`, for the items at these places of the input."""
+        batch = self._fields.added_to(self._sampler.sample(seeds, rng), self._sizes)
+        size = self.batch_size if self.pad else len(places)
+        batch.setdefault(None, {})["input_id"] = padded(places, size)
+        return batch
 
 
-class NeighborLoader(Loader):
+class NeighborLoader(_SamplingLoader):
     """For each batch of seed nodes, the subgraph that a few hops of uniform sampling reach.
 
     A batch is a `Data` whose first `batch_size` nodes are the seeds. `n_id` and `e_id` give each
@@ -124,10 +112,10 @@ class NeighborLoader(Loader):
         num_threads: int | None = None,
         **options: Any,
     ) -> None:
-        stores, sizes, rules = _read(data, kinds)
-        self._sampler = sampler = Sampler(stores, sizes, num_neighbors, replace, num_threads)
-        self._type, seeds = _of_type("input_nodes", input_nodes, sampler, NODE)
-        count = sampler.sizes[self._type]
+        stores, sizes, rules = surveyed(data, kinds)
+        self._sampler = Sampler(stores, sizes, num_neighbors, replace, num_threads)
+        self._type, seeds = self._of_type("input_nodes", input_nodes, NODE)
+        count = sizes[self._type]
         seeds = np.arange(count) if seeds is None else np.asarray(seeds)
         if seeds.ndim != 1 or (seeds.dtype == bool and len(seeds) != count):
             raise ValueError(
@@ -136,26 +124,19 @@ class NeighborLoader(Loader):
         self._places = np.flatnonzero(seeds) if seeds.dtype == bool else np.arange(len(seeds))
         self._seeds = self._places if seeds.dtype == bool else _indices("input_nodes", seeds, count)
         super().__init__(len(self._seeds), batch_size, shuffle, True, **_PREFETCHING | options)
-        self.pad = self.pad or capacity is not None
-        for name in ("batch_size", *["seed_mask"] * self.pad):
-            check_free(stores, None, name)
+        repeats = min(len(self._seeds) - len(np.unique(self._seeds)), batch_size)
+        repeats += batch_size * (batch_size > count)
+        self._pad_to(capacity, self._sampler.bound({self._type: batch_size}, repeats))
+        check_free(stores, None, "batch_size", *["seed_mask"] * self.pad)
         self._fields = Fields(stores, sizes, rules)
         self._is_live = any(map(has_gradient, self._fields.values.values()))
-        repeats = min(len(self._seeds) - len(np.unique(self._seeds)), batch_size)
-        self._sizes = _capacity(
-            capacity,
-            sampler.bound({self._type: batch_size}, repeats + batch_size * (batch_size > count)),
-        )
 
     def _batch(self, shares: Shares, rng: np.random.Generator) -> Data:
-        items, sampler = shares[self.rank], self._sampler
-        batch = sampler.sample({self._type: self._seeds[items]}, rng)
-        batch = self._fields.added_to(batch, self._sizes if self.pad else None)
-        size = self.batch_size if self.pad else len(items)
-        own = {"batch_size": size, "input_id": padded(self._places[items], size)}
-        batch.setdefault(None, {}).update(
-            own | ({"seed_mask": np.arange(size) < len(items)} if self.pad else {})
-        )
+        items = shares[self.rank]
+        batch = self._sampled({self._type: self._seeds[items]}, self._places[items], rng)
+        batch[None]["batch_size"] = len(places := batch[None]["input_id"])
+        if self.pad:
+            batch[None]["seed_mask"] = places >= 0
         return merged(batch)
 
 
@@ -176,7 +157,7 @@ def _with_room_for_negatives(labels: Any, count: int) -> object:
     return (labels.astype(np.int64) if is_small else labels) + 1
 
 
-class LinkNeighborLoader(Loader):
+class LinkNeighborLoader(_SamplingLoader):
     """For each batch of node pairs, the subgraph that is sampled round their ends.
 
     A batch has the pairs as `edge_label_index`, in its own numbering, with `edge_label` and
@@ -208,9 +189,9 @@ class LinkNeighborLoader(Loader):
         num_threads: int | None = None,
         **options: Any,
     ) -> None:
-        stores, sizes, rules = _read(data, kinds)
+        stores, sizes, rules = surveyed(data, kinds)
         self._sampler = sampler = Sampler(stores, sizes, num_neighbors, replace, num_threads)
-        self._type, pairs = _of_type("edge_label_index", edge_label_index, sampler, EDGE)
+        self._type, pairs = self._of_type("edge_label_index", edge_label_index, EDGE)
         self._pairs = np.asarray(sampler.edges[self._type] if pairs is None else pairs)
         if self._pairs.ndim != 2 or len(self._pairs) != 2:
             raise ValueError(
@@ -233,18 +214,13 @@ class LinkNeighborLoader(Loader):
             self._of_pairs["edge_label"] = _with_room_for_negatives(labels, count)
         self._given = self._given_keys() if self._ratio and pairs is not None else None
         super().__init__(count, batch_size, shuffle, True, **_PREFETCHING | options)
-        self.pad, self._most = (
-            self.pad or capacity is not None,
-            batch_size + math.ceil(batch_size * self._ratio),
-        )
-        for name in ("edge_label", *["edge_label_mask"] * self.pad):
-            check_free(stores, self._type, name)
+        self._most, ends = batch_size + math.ceil(batch_size * self._ratio), self._type[::2]
+        seeds = {end: min(self._most * ends.count(end), sizes[end]) for end in ends}
+        self._pad_to(capacity, sampler.bound(seeds))
+        check_free(stores, self._type, "edge_label", *["edge_label_mask"] * self.pad)
         self._fields = Fields(stores, sizes, rules)
         values = *self._fields.values.values(), *self._of_pairs.values()
         self._is_live = any(map(has_gradient, values))
-        ends = self._type[::2]
-        seeds = {end: min(self._most * ends.count(end), sampler.sizes[end]) for end in ends}
-        self._sizes = _capacity(capacity, sampler.bound(seeds))
 
     def _own_fields(
         self, stores: Stores, rules: dict[Field, Rule], are_given: bool
@@ -304,25 +280,17 @@ class LinkNeighborLoader(Loader):
         raise ValueError("nearly every pair of nodes is an edge, so no negative one can be drawn")
 
     def _batch(self, shares: Shares, rng: np.random.Generator) -> Data:
-        items, sampler, (first, _, second) = shares[self.rank], self._sampler, self._type
+        items, (first, _, second) = shares[self.rank], self._type
         negatives = self._negatives(math.ceil(len(items) * self._ratio), rng)
         pairs = np.hstack([self._pairs[:, items].astype(np.int64), negatives])
         ends = {first: pairs.ravel()} if first == second else {first: pairs[0], second: pairs[1]}
         seeds = {key: np.unique(nodes) for key, nodes in ends.items()}
-        sizes = self._sizes if self.pad else None
-        batch = self._fields.added_to(sampler.sample(seeds, rng), sizes)
-        count = pairs.shape[1]
-        size = self._most if self.pad else count
-        index = np.stack(
-            [seeds[first].searchsorted(pairs[0]), seeds[second].searchsorted(pairs[1])]
-        )
+        batch, size = self._sampled(seeds, items, rng), self._most if self.pad else pairs.shape[1]
+        index = [seeds[first].searchsorted(pairs[0]), seeds[second].searchsorted(pairs[1])]
         store = batch[self._type]
-        store["edge_label_index"] = padded(index, size, 1)
+        store["edge_label_index"] = padded(np.stack(index), size, 1)
         for name, value in self._of_pairs.items():
             store[name] = with_rows(name, Rule("edge_label_index"), taken(value, items), size)
         if self.pad:
-            store["edge_label_mask"] = np.arange(size) < count
-        batch.setdefault(None, {})["input_id"] = padded(
-            items, self.batch_size if self.pad else len(items)
-        )
+            store["edge_label_mask"] = np.arange(size) < pairs.shape[1]
         return merged(batch)

@@ -20,11 +20,8 @@ Fanouts = Sequence[int] | Mapping[Any, Sequence[int]]
 
 def _fanouts(given: Fanouts, keys: Sequence[Type]) -> dict[Any, list[int]]:
     table = given if isinstance(given, Mapping) else dict.fromkeys(keys, given)
-    if (
-        set(table) != set(keys)
-        or not all(map(np.ndim, table.values()))
-        or len({len(x) for x in table.values()}) > 1
-    ):
+    shapes = {np.shape(counts) for counts in table.values()}
+    if set(table) != set(keys) or len(shapes) > 1 or () in shapes:
         raise ValueError(
             f"num_neighbors is {given}; expected a list with a count for each hop, "
             "or one as long for each type of edge"
@@ -90,16 +87,12 @@ class Sampler:
         for hop in range(self.hops):
             reached: Sizes = {}
             for key, fanouts in self.fanouts.items():
-                is_fixed = self.replace and fanouts[hop] >= 0
-                each = (
-                    fanouts[hop]
-                    if is_fixed or 0 <= fanouts[hop] < self._most[key]
-                    else self._most[key]
-                )
+                each, most = fanouts[hop], self._most[key]
+                each = most if each < 0 else each if self.replace else min(each, most)
                 count = frontier.get(key[2], 0) * each
                 sizes[key] += count
                 if not self.replace:
-                    sizes[key] = min(sizes[key], self.sizes[key] + repeats * self._most[key])
+                    sizes[key] = min(sizes[key], self.sizes[key] + repeats * most)
                 reached[key[0]] = min(reached.get(key[0], 0) + count, self.sizes[key[0]])
             for end, count in (frontier := reached).items():
                 sizes[end] = min(sizes[end] + count, self.sizes[end] + repeats)
@@ -115,12 +108,7 @@ class Sampler:
         for hop in range(self.hops):
             for key, rows in self.rows.items():
                 frontier = numberings[key[2]], ends[key[2]][hop], ends[key[2]][hop + 1]
-                how: Any = (
-                    self.fanouts[key][hop],
-                    self.replace,
-                    int(rng.integers(2**63)),
-                    self.threads,
-                )
+                how = self.fanouts[key][hop], self.replace, int(rng.integers(2**63)), self.threads
                 drawn[key].append(numberings[key[0]].expand(rows, *frontier, *how).reshape(3, -1))
             for end, numbering in numberings.items():
                 ends[end].append(len(numbering))
@@ -130,9 +118,6 @@ class Sampler:
         }
         for key, hops in drawn.items():
             edges = np.hstack([np.zeros((3, 0), np.int64), *hops])
-            batch[key] = {
-                "edge_index": edges[:2],
-                "e_id": edges[2],
-                "num_sampled_edges": [x.shape[1] for x in hops],
-            }
+            counts = [x.shape[1] for x in hops]
+            batch[key] = {"edge_index": edges[:2], "e_id": edges[2], "num_sampled_edges": counts}
         return batch

@@ -3,17 +3,47 @@
 import mmap
 import os
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from xgnn.data.fields.kinds import INDICES, Rule, targets_of
-from xgnn.data.fields.stores import NODE, Field, Sizes, Stores, Type
+from xgnn.data.fields.kinds import (
+    INDICES,
+    Declarations,
+    Rule,
+    Survey,
+    check_free,
+    check_rows,
+    targets_of,
+)
+from xgnn.data.fields.names import MASKS
+from xgnn.data.fields.stores import EDGE, NODE, Field, Sizes, Stores, Type, check_class, field_of
 from xgnn.data.fields.values import as_scipy, is_sparse, padded, sparse_like, taken
 from xgnn.data.loaders.batches import add_mask, check_square, checked_index, with_rows
 
 Ids = Mapping[Type, NDArray[np.int64]]  # the sampled nodes or edges of each type
+
+
+def surveyed(data: object, kinds: Declarations | None) -> tuple[Stores, Sizes, dict[Field, Rule]]:
+    """The whole graph's fields, its sizes, and each field's rule."""
+    check_class(data, ("__cat_dim__",), "pass from_pyg(data), if each field's rows come first")
+    stores, sizes = (survey := Survey(kinds)).read(data)
+    if EDGE in sizes and getattr(data, "edge_index", None) is None:
+        raise ValueError("data has no edge_index; from_scipy makes one of an adjacency matrix")
+    for key, store in stores.items():
+        for name, owner in (("n_id", key), ("e_id", EDGE if key == NODE else key)):
+            # PyG's programs number the nodes in this way, which the loader does as well.
+            if name in store and np.array_equal(store[name], np.arange(sizes.get(owner, 0))):
+                del store[name]
+    check_free(stores, None, "n_id", "e_id", "input_id", "num_sampled_nodes", "num_sampled_edges")
+    survey.add(stores, sizes)
+    for (key, name), rule in (rules := survey.rules()).items():
+        # Passed whole, labels would be taken for those of the batch's first nodes.
+        is_whole = rule.kind == "graph" and rule.longest > 1 and not survey.declared(key, name)
+        if is_whole and key is not None and field_of(name) in ("y", *MASKS):
+            check_rows(name, rule.longest, sizes[key], "nodes" if isinstance(key, str) else "edges")
+    return stores, sizes, rules
 
 
 class Entries:
@@ -50,11 +80,10 @@ class Entries:
         return places, np.reshape(local, (*self.shape, len(places)))
 
 
-class _Reopened:
+class _Reopened(NamedTuple):
     """Is pickled as the way to map a file, and is a memory map again when it is loaded."""
 
-    def __init__(self, array: np.memmap) -> None:
-        self.array = array
+    array: np.memmap
 
     def __reduce__(self) -> tuple[Callable[..., object], tuple[object, ...]]:
         x, order = self.array, "C" if self.array.flags.c_contiguous else "F"
@@ -73,9 +102,7 @@ class Fields:
 
     def __init__(self, stores: Stores, sizes: Sizes, rules: Mapping[Field, Rule]) -> None:
         self.rules = {
-            (key, name): rule
-            for (key, name), rule in rules.items()
-            if name in stores[key] and name != "edge_index"
+            (k, n): x for (k, n), x in rules.items() if n in stores[k] and n != "edge_index"
         }
         self.values = {(key, name): stores[key][name] for key, name in self.rules}
         self._entries: dict[Field, Entries] = {}
