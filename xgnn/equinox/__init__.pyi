@@ -13,6 +13,7 @@ from xgnn.core.graph import Adj
 from xgnn.core.record import Data
 from xgnn.equinox.modules import SpecModule, module as module, with_widths as with_widths
 from xgnn.layers import (
+    GraphsTuple,
     GraphsTuple as GraphsTuple,
     avg_pool as avg_pool,
     avg_pool_x as avg_pool_x,

@@ -12,6 +12,7 @@ from xgnn.core.graph import Adj
 from xgnn.core.record import Data
 from xgnn.flax.modules import SpecModule, module as module
 from xgnn.layers import (
+    GraphsTuple,
     GraphsTuple as GraphsTuple,
     avg_pool as avg_pool,
     avg_pool_x as avg_pool_x,

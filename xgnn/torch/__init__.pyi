@@ -11,6 +11,7 @@ from xgnn.core.arrays import Features
 from xgnn.core.graph import Adj
 from xgnn.core.record import Data
 from xgnn.layers import (
+    GraphsTuple,
     GraphsTuple as GraphsTuple,
     avg_pool as avg_pool,
     avg_pool_x as avg_pool_x,
