@@ -17,7 +17,8 @@ BUILD: list[str] = [*_PYPROJECT["build-system"]["requires"], f"cmake>={_CMAKE}"]
 
 def requirements(extras: Iterable[str] = _EXTRAS) -> list[str]:
     """What xgnn asks for when it is installed with these extras."""
-    return _PYPROJECT["project"]["dependencies"] + [x for extra in extras for x in _EXTRAS[extra]]
+    asked = [x for extra in extras for x in _EXTRAS[extra] if name_of(x) != "xgnn"]
+    return _PYPROJECT["project"]["dependencies"] + asked
 
 
 def name_of(requirement: str) -> str:

@@ -115,7 +115,7 @@ def home_of(cls: type) -> tuple[str, str]:
     """The shortest path that has it, since a library may define it in a private module."""
     steps, name = cls.__module__.split("."), cls.__name__.rpartition(".")[2]
     paths = (".".join(steps[:count]) for count in range(1, len(steps) + 1))
-    return next(path for path in paths if vars(sys.modules[path]).get(name) is cls), name
+    return next(path for path in paths if vars(importlib.import_module(path)).get(name) is cls), name
 
 
 def stub(host: str) -> str:

@@ -3,6 +3,8 @@
 import importlib
 import io
 import pickle
+import subprocess
+import sys
 import typing
 
 import jax
@@ -48,6 +50,13 @@ def test_a_private_name_is_noticed():
 
 def test_public_classes_and_functions():
     assert not private_names(exports())
+
+
+def test_a_name_does_not_depend_on_what_was_imported():
+    """A pool makes a `Data`, in a program that may never import `xgnn.data`."""
+    script = "import pickle, xgnn.spec as s; print(pickle.dumps([s.Data, s.Shard], 0))"
+    content = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert "cxgnn.data\\nData" in content and "cxgnn.distributed\\nShard" in content
 
 
 def test_annotations_are_found_in_the_public_packages():

@@ -10,7 +10,8 @@ import numpy
 from xgnn import Graph, Layer
 from xgnn.core.arrays import Features
 from xgnn.core.graph import Adj
-from xgnn.core.record import Data
+from xgnn.data import Data
+from xgnn.distributed import Shard
 from xgnn.equinox.modules import SpecModule, module as module, with_widths as with_widths
 from xgnn.layers import (
     GraphsTuple,
@@ -31,7 +32,6 @@ from xgnn.layers import (
     topk as topk,
     voxel_grid as voxel_grid,
 )
-from xgnn.ops.shards import Shard
 from xgnn.spec import Array
 from xgnn.xla_ffi.lowering import targets
 

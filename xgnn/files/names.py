@@ -30,6 +30,7 @@ _RELEASED = {
     "xgnn.torch.scatter": ".segments.composite .segments.coo .segments.csr .segments.indexed",
 }
 # What such a file held is now in the same package, in `xgnn` or in `xgnn.layers`, but for these.
+# New pickles name the same homes, whichever package exports them first.
 _MOVED = {"Data": "xgnn.data", "Graph": "xgnn"}
 _MOVED |= {"Shard": "xgnn.distributed", "over": "xgnn.distributed"}
 _RENAMED = {"_blank": "blank", "_Step": "Step", "LiveRandom": "Stream"}
@@ -58,9 +59,8 @@ def publish(package: str, *parts: Callable[..., object]) -> None:
     for name in [*scope["__all__"], *(part.__name__ for part in parts)]:
         member = scope[name]
         is_named = isinstance(member, type | FunctionType) and member.__name__ == name
-        is_own = is_named and _MOVED.get(name, package) == package
-        if is_own and not hasattr(sys.modules[member.__module__], "__all__"):
-            member.__module__ = package
+        if is_named and not hasattr(sys.modules.get(member.__module__), "__all__"):
+            member.__module__ = _MOVED.get(name, package)
     for relative in _RELEASED.get(package, "").split():
         file = importlib.util.resolve_name(f".{relative}", package)
         if importlib.util.find_spec(file) is None:

@@ -9,7 +9,8 @@ import numpy
 from xgnn import Graph, Layer
 from xgnn.core.arrays import Features
 from xgnn.core.graph import Adj
-from xgnn.core.record import Data
+from xgnn.data import Data
+from xgnn.distributed import Shard
 from xgnn.flax.modules import SpecModule, module as module
 from xgnn.layers import (
     GraphsTuple,
@@ -30,7 +31,6 @@ from xgnn.layers import (
     topk as topk,
     voxel_grid as voxel_grid,
 )
-from xgnn.ops.shards import Shard
 from xgnn.spec import Array
 from xgnn.xla_ffi.lowering import targets
 

@@ -48,7 +48,8 @@ class Loader:
         if not 0 <= rank < world_size:
             raise ValueError(f"rank is {rank}, but world_size is {world_size}")
         self.batch_size, self.shuffle, self.drop_last = int(batch_size), shuffle, drop_last
-        self.framework, self.pad = framework, framework == "jax" if pad is None else pad
+        self.framework = framework
+        self.pad = framework == "jax" if pad is None else pad
         self.rank, self.world_size, self.num_workers = rank, world_size, num_workers
         self.epoch, self._count = 0, count
         if framework == "torch":

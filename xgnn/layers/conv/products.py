@@ -98,7 +98,7 @@ def on_edges(
 def polynomial(
     lins: Part, matrix: Callable[[Array], Array], x: Array, chebyshev: bool = False
 ) -> Array:
-    """sum_k lins[k](T_k x), where T_k is the k-th power or Chebyshev polynomial of the matrix."""
+    """`sum_k lins[k](T_k x)`, where T_k is the matrix's k-th power or Chebyshev polynomial."""
 
     def step(degree: int, latest: Array, earlier: Array | None) -> Array:
         out = 2 * matrix(latest) if chebyshev and degree > 0 else matrix(latest)
