@@ -32,7 +32,8 @@ class Stub:
 
     def imported(self, module: str, name: str) -> str:
         if module.startswith(("xgnn", "typing", "collections")):
-            self.imports.add(f"from {module} import {name}")
+            is_exported = module == "xgnn.layers" and name in self.package.__all__
+            self.imports.add(f"from {module} import {name}" + f" as {name}" * is_exported)
         elif module != "builtins":
             self.imports.add(f"import {module}")
             return f"{module}.{name}"
@@ -115,7 +116,7 @@ def home_of(cls: type) -> tuple[str, str]:
     """The shortest path that has it, since a library may define it in a private module."""
     steps, name = cls.__module__.split("."), cls.__name__.rpartition(".")[2]
     paths = (".".join(steps[:count]) for count in range(1, len(steps) + 1))
-    return next(path for path in paths if vars(importlib.import_module(path)).get(name) is cls), name
+    return next(x for x in paths if vars(importlib.import_module(x)).get(name) is cls), name
 
 
 def stub(host: str) -> str:

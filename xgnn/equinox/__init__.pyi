@@ -14,7 +14,6 @@ from xgnn.data import Data
 from xgnn.distributed import Shard
 from xgnn.equinox.modules import SpecModule, module as module, with_widths as with_widths
 from xgnn.layers import (
-    GraphsTuple,
     GraphsTuple as GraphsTuple,
     avg_pool as avg_pool,
     avg_pool_x as avg_pool_x,

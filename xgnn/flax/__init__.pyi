@@ -13,7 +13,6 @@ from xgnn.data import Data
 from xgnn.distributed import Shard
 from xgnn.flax.modules import SpecModule, module as module
 from xgnn.layers import (
-    GraphsTuple,
     GraphsTuple as GraphsTuple,
     avg_pool as avg_pool,
     avg_pool_x as avg_pool_x,

@@ -21,8 +21,8 @@ struct Array {
   DType dtype = DType::kOther;
 };
 
-// Inputs and options come in the order of the primitive's fields in xgnn/core/primitives. Saved traces
-// hold these orders, so a kernel may gain arguments only at the end.
+// Inputs and options come in the order of the primitive's fields in xgnn/core/primitives. Saved
+// traces hold these orders, so a kernel may gain arguments only at the end.
 struct Call {
   const Array* inputs;
   int num_inputs;

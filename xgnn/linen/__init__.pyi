@@ -12,7 +12,6 @@ from xgnn.core.graph import Adj
 from xgnn.data import Data
 from xgnn.distributed import Shard
 from xgnn.layers import (
-    GraphsTuple,
     GraphsTuple as GraphsTuple,
     avg_pool as avg_pool,
     avg_pool_x as avg_pool_x,

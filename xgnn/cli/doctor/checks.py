@@ -56,7 +56,9 @@ def _product(graph: Graph, left: Array, right: Array) -> Array:
     source, target, size = ops.sources(graph), ops.targets(graph), graph.num_targets
     factors = ops.stack([target, source]), left, ops.stack([source, target]), right
     index, values, _ = ops.spspmm(*factors, size, graph.num_sources, size, capacity=size * size)
-    return ops.scatter(values, index[0] * size * (index[0] > 0) + index[1], 0, size * size)
+    cells = ops.where(index[0] < 0, -1, index[0] * size + index[1])
+    dense: Array = ops.scatter(values, cells, 0, size * size)
+    return dense
 
 
 def _expected_product(edges: Edges, left: Values, right: Values) -> Values:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeGuard
 
 import numpy as np
 import optree
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from xgnn.core.arrays import Array, SparseMatrix
 from xgnn.core.record import is_numeric
@@ -121,7 +121,7 @@ def dense(name: str, value: object) -> Any:
     return held(value.to_dense()) if is_tensor(value) else as_scipy(name, value).toarray()
 
 
-def is_single(numbers: ArrayLike) -> bool:
+def is_single(numbers: object) -> bool:
     """Whether float32 holds each of these numbers exactly."""
     wide = np.asarray(numbers)
     with np.errstate(over="ignore"):

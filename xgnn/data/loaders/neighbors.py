@@ -51,15 +51,13 @@ class _SamplingLoader(Loader):
 
     def _pad_to(self, capacity: Capacity, bound: Sizes) -> None:
         """`bound` is the most that the fan-outs allow."""
-        sizes = (
-            dict(zip((NODE, EDGE), capacity, strict=True))
-            if isinstance(capacity, tuple | list)
-            else capacity
-        )
-        if sizes is not None and (not isinstance(sizes, dict) or sizes.keys() - bound.keys()):
+        sizes = {} if capacity is None else capacity
+        if isinstance(sizes, tuple | list) and len(sizes) == 2:
+            sizes = {NODE: sizes[0], EDGE: sizes[1]}
+        if not isinstance(sizes, dict) or sizes.keys() - bound.keys():
             raise ValueError(f"capacity is {capacity}; expected (nodes, edges), or a dict by type")
-        self.pad = self.pad or sizes is not None
-        self._sizes = bound | (sizes or {}) if self.pad else None
+        self.pad = self.pad or capacity is not None
+        self._sizes: Sizes | None = bound | sizes if self.pad else None
 
     def _sampled(
         self,

@@ -107,9 +107,10 @@ class Sampler:
         drawn: dict[Any, list[NDArray[Any]]] = {key: [] for key in self.rows}
         for hop in range(self.hops):
             for key, rows in self.rows.items():
-                frontier = numberings[key[2]], ends[key[2]][hop], ends[key[2]][hop + 1]
+                sources, targets = numberings[key[0]], numberings[key[2]]
+                begin, stop = ends[key[2]][hop : hop + 2]
                 how = self.fanouts[key][hop], self.replace, int(rng.integers(2**63)), self.threads
-                drawn[key].append(numberings[key[0]].expand(rows, *frontier, *how).reshape(3, -1))
+                drawn[key].append(sources.expand(rows, targets, begin, stop, *how).reshape(3, -1))
             for end, numbering in numberings.items():
                 ends[end].append(len(numbering))
         batch: Stores = {
