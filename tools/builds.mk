@@ -22,7 +22,8 @@ sanitize: setup
 	$(CMAKE) --build $(SANITIZED) --target xgnn_kernels $(if $(EMULATED),xgnn_emulated)
 	XGNN_BUILD=$(SANITIZED) XGNN_TEST_DEVICES=$(SANITIZED_DEVICES) \
 	ASAN_OPTIONS=detect_leaks=0:alloc_dealloc_mismatch=0:allocator_may_return_null=1 \
-	LD_PRELOAD="$(PRELOADED)" $(PYTEST) $(KERNEL_TESTS) -k '$(CHOSEN)' $(ARGS)
+	LD_PRELOAD="$(PRELOADED)" $(PYTEST) $(KERNEL_TESTS) \
+		-k '$(CHOSEN)$(if $(EMULATED),, and not emulated)' $(ARGS)
 
 CLANG ?= clang++
 clang-check: setup

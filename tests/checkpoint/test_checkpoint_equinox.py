@@ -54,6 +54,7 @@ def in_equinox(*options, **named):
     ("other", "mode", "format"),
     [("torch", "batch", "torch"), ("nnx", "batch", "msgpack"), ("linen", "ema", "safetensors")],
 )
+@pytest.mark.slow
 def test_native_layers_go_both_ways(tmp_path, other, mode, format):
     original, path = trained(), tmp_path / "model"
     ours = checkpoint.transfer(

@@ -99,6 +99,7 @@ def losses(run, steps=20):
 
 @pytest.mark.parametrize("name", OPTIMIZERS)
 @pytest.mark.parametrize("in_jax", [NnxRun, LinenRun])
+@pytest.mark.slow
 def test_training_goes_on_either_way(tmp_path, name, in_jax):
     frozen = in_jax is LinenRun
     expected = losses(TorchRun(name, frozen), 40)

@@ -34,7 +34,7 @@ def _as_users_run_jax():
     ("framework", "model", "lowest"),
     [
         ("torch", "gcn", 0.81),
-        pytest.param("jax", "gcn", 0.81, marks=pytest.mark.full),
+        pytest.param("jax", "gcn", 0.81, marks=pytest.mark.jax_defaults),
         *[pytest.param(framework, "gat", 0.82, marks=pytest.mark.full) for framework in OTHER],
     ],
 )
@@ -59,6 +59,7 @@ def reported_accuracy(text):
 
 
 @pytest.mark.parametrize(("model", "framework"), [*zip(recipe.MODELS, itertools.cycle(OTHER))])
+@pytest.mark.slow
 def test_train_save_and_load_in_the_other_framework(capsys, tmp_path, framework, model):
     common, path = ["train", "--model", model, "--framework"], str(tmp_path / "weights")
     assert main([*common, framework, "--epochs", "40", "--save", path]) == 0

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
-from support.backends import to_numpy
+from support.backends import slow_among, to_numpy
 
 from xgnn.torch import scatter as ts
 from xgnn.torch_bridge import arrays
@@ -389,7 +389,7 @@ TRACERS = {
 
 
 @pytest.mark.parametrize("function", [indexed, segmented])
-@pytest.mark.parametrize("tracer", TRACERS)
+@pytest.mark.parametrize("tracer", slow_among(TRACERS, "compile"))
 def test_traces_take_other_sizes(tracer, function):
     traced = TRACERS[tracer](function, traced_inputs(2, 7, 5, 3))
     inputs = traced_inputs(3, 11, 6, 4)

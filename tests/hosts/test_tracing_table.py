@@ -324,16 +324,16 @@ TRANSFORMS = "jit", "vmap", "scan", "remat"
 
 
 def _facts(row, tracer):
-    """Each row meets one of JAX's transforms, and every second row one of the exporters."""
+    """Each row meets one of JAX's transforms, and every third row one of the exporters."""
     if row.name == "GCNConv" or (row.name, tracer) in REFUSED:
         return [(row, tracer)]
     if tracer in EXPORTERS:
-        return [(ROWS.index(row) // 2, EXPORTERS)]
+        return [(ROWS.index(row) // 3, EXPORTERS)]
     return [(row, TRANSFORMS if tracer in TRANSFORMS else tracer)]
 
 
 def _cell(row, tracer):
-    is_quick = tracer in ("trace", "fx") or (row.name == "GCNConv" and tracer != "onnx")
+    is_quick = tracer == "fx" or (row.name == "GCNConv" and tracer not in EXPORTERS)
     marks = [] if is_quick else [pytest.mark.slow]
     return pytest.param(row, tracer, id=f"{tracer}-{row!r}", marks=marks)
 

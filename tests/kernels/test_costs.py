@@ -112,6 +112,7 @@ time.sleep(0.3)
 """
 
 
+@pytest.mark.slow
 def test_python_may_exit_while_another_thread_is_in_a_kernel(tmp_path):
     subprocess.run([sys.executable, "-c", DAEMON], check=True, cwd=tmp_path)
 

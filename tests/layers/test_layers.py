@@ -29,6 +29,7 @@ from xgnn.checkpoint.models import weights_of
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 every_host = pytest.mark.parametrize("host", HOSTS, ids=repr)
 every_row = pytest.mark.parametrize("row", ROWS, ids=repr)
+ONE_OF_EACH = list({row.name: row for row in reversed(ROWS)}.values())
 TORCH, NNX, LINEN, *_ = HOSTS
 PYG = types.SimpleNamespace(**vars(torch_geometric.nn), Embedding=torch.nn.Embedding)
 # The JAX hosts compile for each row, so they take turns.
@@ -126,13 +127,19 @@ def in_jax(host, spec, model, named, training, like):
     return to_numpy(jax.tree.leaves(out)), buffers, of_params, to_numpy(of_inputs)
 
 
+def linen_init(row, seed=0):
+    """The function that gives Linen's first variables, and its argument."""
+    floats, joined = split(row.named())
+    init = functools.partial(xgnn.linen.module(row.spec).init, jax.random.key(seed))
+    return jax.jit(lambda floats: called(init, joined(floats))), floats
+
+
 def fresh(host, row, seed=0):
     """A new model, which a host other than Linen has not called yet."""
     if host is not LINEN:
         return host.build(row.spec, seed=seed)
-    floats, joined = split(row.named())
-    init = functools.partial(xgnn.linen.module(row.spec).init, jax.random.key(seed))
-    return jax.jit(lambda floats: called(init, joined(floats)))(floats)
+    init, floats = linen_init(row, seed)
+    return init(floats)
 
 
 def result(host, row, weights, named, training, like):
@@ -144,7 +151,10 @@ def result(host, row, weights, named, training, like):
     return in_jax(host, row.spec, model, named, training, like)
 
 
-variables_of = functools.cache(functools.partial(fresh, LINEN))
+@functools.cache
+def variables_of(row):
+    """To load into. Their shapes are enough, and need no compilation."""
+    return jax.eval_shape(*linen_init(row))
 
 
 def untrained_oracle(row, seed=0):
@@ -319,8 +329,7 @@ def test_a_new_model_trains_on_every_device(torch_backend, row):
 
 def for_jax_devices():
     """A row of each class on a GPU. Elsewhere `test_matches_pyg` has compiled every row already."""
-    rows = {row.name: row for row in reversed(ROWS)}
-    return [row for row in rows.values() if ON_A_CARD or row.name in ("GCNConv", "GATConv")]
+    return [row for row in ONE_OF_EACH if ON_A_CARD or row.name in ("GCNConv", "GATConv")]
 
 
 @pytest.mark.parametrize("row", for_jax_devices(), ids=repr)
@@ -410,27 +419,24 @@ def test_initial_weights_are_distributed_as_pygs(host, row):
         assert values.dtype == theirs[name].dtype or values.dtype.kind == "i"
 
 
-@every_row
-def test_modules_copy_pickle_and_print(row):
-    for host in (TORCH, NNX, *HOSTS[3:]):
-        waiting = fresh(host, row)
-        assert type(row.spec).__name__ in repr(waiting)
-        model = checkpoint.transfer(expected_of(row, False)[0], copy.deepcopy(waiting))
-        assert_array_equal(
-            *(
-                jax.tree.leaves(weights_of(m))[:1]
-                for m in (model, pickle.loads(pickle.dumps(model)))
-            )
-        )
-    model = checkpoint.transfer(
-        expected_of(row, False)[0], pickle.loads(pickle.dumps(fresh(TORCH, row)))
-    )
-    assert_same(
-        in_torch(pickle.loads(pickle.dumps(model)), row.named(), False), expected_of(row, False)[1]
-    )
+def through_pickle(model):
+    return pickle.loads(pickle.dumps(model))
 
 
+@pytest.mark.parametrize("host", [host for host in HOSTS if host is not LINEN], ids=repr)
 @every_row
+@covering(lambda host, row: [row if host is TORCH else (host, row.name)])
+def test_modules_copy_pickle_and_print(host, row):
+    (weights, expected), waiting = expected_of(row, False), fresh(host, row)
+    assert type(row.spec).__name__ in repr(waiting)
+    model = checkpoint.transfer(weights, copy.deepcopy(waiting))
+    jax.tree.map(assert_array_equal, weights_of(model), weights_of(through_pickle(model)))
+    if host is TORCH:
+        model = through_pickle(checkpoint.transfer(weights, through_pickle(waiting)))
+        assert_same(in_torch(model, row.named(), False), expected)
+
+
+@pytest.mark.parametrize("row", slow_among(ROWS, *set(ROWS) - set(ONE_OF_EACH)), ids=repr)
 def test_checkpoints_go_round(row, tmp_path):
     """PyG, each host, and torch, with each format in turn; and from the configuration alone."""
     weights, expected = expected_of(row, False)

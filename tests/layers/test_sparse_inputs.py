@@ -54,6 +54,7 @@ def test_any_layer_takes_sparse_features(row):
 @pytest.mark.parametrize(
     "row", [r for r in LINEAR_CONVS + ATTENTION if "-1" not in repr(r)], ids=repr
 )
+@pytest.mark.slow
 def test_convs_match_the_dense_run(row):
     x, *rest = inputs = row.inputs()
     dense, structure = jax.tree.flatten(x)
@@ -212,6 +213,7 @@ def test_the_projection_never_densifies(host, form):
     assert_array_equal(np.flatnonzero(to_numpy(of_weight)), [3, HUGE - 1])
 
 
+@pytest.mark.slow
 def test_torch_compile_falls_back_on_sparse_tensors():
     square, conv = random_pattern((9, 9), 20), xgnn.torch.SAGEConv(5, 3)
     x, adjacency = PATTERN.csr(torch.ones(20)), square.coo(torch.ones(20))

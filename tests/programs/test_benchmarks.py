@@ -154,6 +154,7 @@ def test_the_step_on_csr_features_agrees_with_pyg(tmp_path, shared_data):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="memory is read from /proc")
+@pytest.mark.slow
 def test_planted_faults_are_reported_and_the_run_goes_on(tmp_path):
     (tmp_path / "planted.py").write_text(PLANTED)
     expected = {
@@ -222,6 +223,7 @@ def without_edges(problem):
     ],
     ids=["right", "random", "portable", "no messages"],
 )
+@pytest.mark.slow
 def test_training_is_judged(monkeypatch, plant, fault):
     monkeypatch.syspath_prepend(ROOT)
     from benchmarks import graphs, training

@@ -10,8 +10,10 @@ import jax
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from support.backends import slow_among
 
 ROOT = Path(__file__).parents[2]
+TRACING = ROOT / "docs" / "tracing.md"
 PAGES = [
     page
     for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -19,7 +21,7 @@ PAGES = [
 ]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", slow_among(PAGES, TRACING), ids=lambda page: page.name)
 def test_snippets(page, shared_data, tmp_path, monkeypatch):
     (tmp_path / "data").symlink_to(shared_data)  # so that nothing is downloaded
     monkeypatch.chdir(tmp_path)
@@ -71,6 +73,7 @@ def example(name):
     return runpy.run_path(str(ROOT / "examples" / name))
 
 
+@pytest.mark.slow
 def test_force_training_is_equal_in_both_frameworks():
     with jax.enable_x64(False):
         in_torch, in_jax = example("forces.py")["losses"]()

@@ -32,14 +32,14 @@ def cora(shared_data):
     return xgnn.data.planetoid(shared_data / "Planetoid", "Cora")
 
 
-@pytest.mark.parametrize(
-    "framework", [pytest.param("torch", marks=FULL), pytest.param("jax", marks=JAX_DEFAULTS)]
-)
+@FULL
+@pytest.mark.parametrize("framework", ["torch", pytest.param("jax", marks=JAX_DEFAULTS)])
 def test_the_unet_learns(unet, cora, framework):
     """A short run. The example's five full ones are in docs/pooling.md."""
     assert unet["accuracy"](cora, unet[f"in_{framework}"], seed=0, epochs=40) > 0.7
 
 
+@SLOW
 def test_the_unet_gives_pygs_outputs_on_cora(cora):
     """In float64, where rounding decides no place in the ranking."""
     theirs = torch_geometric.nn.GraphUNet(*OPTIONS).double()
@@ -61,6 +61,7 @@ def test_the_unet_gives_pygs_outputs_on_cora(cora):
         jax.block_until_ready(jitted(1000))
 
 
+@SLOW
 def test_a_unet_that_outgrows_its_capacity_gives_nan_where_it_cannot_raise(unet):
     model = xgnn.flax.GraphUNet(*OPTIONS, capacity=[900, 20], rngs=nnx.Rngs(0))
     inputs = map(xgnn.to_jax, unet["random_graph"](30))
@@ -85,6 +86,7 @@ class WithDropoutAdj(torch.nn.Module):
 
 
 @pytest.mark.filterwarnings("error::torch.jit.TracerWarning")
+@SLOW
 def test_the_traced_unet_equals_eager_in_a_new_process(unet, tmp_path):
     graphs, cases = [unet["random_graph"](nodes) for nodes in (12, 20, 50, 100, 1)], {}
     for model in (xgnn.torch.module(unet["Net"]()), WithDropoutAdj()):

@@ -351,6 +351,7 @@ def training_gradients(host, spec, x, cora):
 
 @pytest.mark.parametrize("host", [TORCH, FLAX], ids=repr)
 @pytest.mark.parametrize("conv", CSR.CONVS)
+@pytest.mark.slow
 def test_csr_gradients_equal_the_dense_ones_through_dropout(cora, host, conv):
     x = torch.tensor(cora.x).to_sparse_csr()
     x = x if host is TORCH else BCSR.from_scipy_sparse(scipy.sparse.csr_array(cora.x))

@@ -124,6 +124,7 @@ class Calls(TorchDispatchMode):
     cases("spmm-max-weighted", "scatter-sum", "segment-mean", "edge_softmax", "attention-dot"),
     ids=repr,
 )
+@pytest.mark.slow
 def test_opcheck(torch_backend, case):
     edges = random_edges()
     inputs = [torch_backend.array(x).requires_grad_() for x in case.sample(edges)]
