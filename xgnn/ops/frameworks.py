@@ -59,7 +59,7 @@ def framework_of(value: object) -> str | None:
 
 def namespace(*, numpy_is_enough: object = False, **values: object) -> tuple[Namespace, Array]:
     """The one framework of the named values, and an array that is on their device."""
-    found = {framework_of(value): name for name, value in values.items()}
+    found = {framework_of(value): name for name, value in values.items() if value is not None}
     if "torch" in found and "jax" in found:
         raise TypeError(
             f"{found['torch']} belongs to torch but {found['jax']} to JAX; "

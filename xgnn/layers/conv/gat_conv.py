@@ -68,9 +68,10 @@ class GATConv(GraphAttention):
 def _ends(m: Parts, x: Pair) -> tuple[Array, Array, Array | None]:
     """W x_j, <att_src, W x_j> and <att_dst, W x_i>."""
     lin_src, lin_dst = (m.lin_src, m.lin_dst) if m.lin is None else (m.lin, m.lin)
-    value, src, dst = lin_src(x.source), head_dots(m.att_src), head_dots(m.att_dst)
+    value = lin_src(x.source)
     if m.lin is not None and x.source is x.target:
-        key, query = ops.split(ops.linear(value, ops.concat([src, dst], 0)), 2)
+        both = head_dots(ops.concat([m.att_src, m.att_dst], 0))
+        key, query = ops.split(ops.linear(value, both), 2)
         return value, key, query
-    query = None if x.target is None else ops.linear(lin_dst(x.target), dst)
-    return value, ops.linear(value, src), query
+    query = None if x.target is None else ops.linear(lin_dst(x.target), head_dots(m.att_dst))
+    return value, ops.linear(value, head_dots(m.att_src)), query

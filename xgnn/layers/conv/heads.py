@@ -18,12 +18,13 @@ from xgnn.spec.options import (
 
 
 def head_dots(att: Array) -> Array:
-    """For `att` [1, heads, width], the weight of the linear map from features to each head's dot.
+    """For `att` [vectors, heads, width], the matrix that maps features to the dots of each head.
 
     A matrix product makes no temporary of the features' size, in either direction.
     """
     heads = ops.arange(att.shape[1], like=att)
-    return ops.where((heads[:, None] == heads)[..., None], att, 0).reshape(att.shape[1], -1)
+    blocks = ops.where((heads[:, None] == heads)[..., None], att[:, None], 0)
+    return blocks.reshape(att.shape[0] * att.shape[1], -1)
 
 
 def mapped_dots(att: Array, lin: Part, x: Array) -> Array:

@@ -37,7 +37,7 @@ def _cheapest(
     """
     weight: Array = lin.weight
     width, given = ops.static_shape(weight)
-    if not ops.is_sparse(x) and given <= width:
+    if given <= width and not ops.is_sparse(x):
         x = ops.dense_features(x, given, like=weight)
         return _into_root(ops.linear(propagate(x), weight, bias), root, target)
     if target is x and root is not None and is_matrix(root) and ops.width(root.weight) == given:
