@@ -27,7 +27,7 @@ def unpacked(path: Path) -> bytes:
     with path.open("rb") as named, open(named.fileno(), "rb", closefd=False) as file:
         stream, content = xopen(file, "rb", threads=0), io.BytesIO()
         if stream is file and size:
-            return file.read()
+            return path.read_bytes()  # `file` would copy it all again, to join what xopen peeked at
         while True:
             try:
                 if not content.write(stream.read(READ_BYTES)):
