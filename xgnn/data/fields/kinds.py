@@ -175,10 +175,12 @@ class Survey:
 
     def read(self, graph: object) -> tuple[Stores, Sizes]:
         """The fields that are not left out, and the number of nodes and edges of each type."""
-        stores, nodes, edges = typed(graph), Sizes(), Sizes()
-        for key, store in stores.items():
-            for name in [name for name in store if self.kinds and self.declared(key, name) is None]:
-                del store[name]
+        nodes: Sizes = {}
+        edges: Sizes = {}
+        for key, store in (stores := typed(graph)).items():
+            for name in list(store) if self.kinds else ():
+                if self.declared(key, name) is None:
+                    del store[name]
             if isinstance(key, tuple):
                 edges[key] = store["edge_index"].shape[1]
                 lasts = store["edge_index"].max(1).tolist() if edges[key] else (-1, -1)
