@@ -82,7 +82,7 @@ FAULTS = [
         "xgnn/ops/batches.py",
         "xp.arange(index, index.shape[0])",
         "xp.arange(index, len(index))",
-        "tests/hosts/test_tracing_table.py -k 'not compile and TopK'",
+        "tests/ops/test_graph_utilities.py -k trace",
     ),
     Fault(
         "torch.compile: one layer breaks the graph",

@@ -7,7 +7,7 @@ import pytest
 import torch
 import torch_geometric
 from numpy.testing import assert_allclose, assert_array_equal
-from support.backends import to_numpy
+from support.backends import to_numpy, torchscript
 from support.pairs import covering
 from torch_geometric.nn.conv.gcn_conv import gcn_norm
 
@@ -91,6 +91,23 @@ def test_eager_results_are_pygs(array, name, arrays, options):
     for given in (options, inferred)[: 1 + (array is torch.tensor)]:
         found = ours(name)(*jax.tree.map(array, arrays), **given)
         assert_equal_trees(found, pyg(name, arrays, given))
+
+
+@pytest.mark.filterwarnings("error::torch.jit.TracerWarning")
+@pytest.mark.parametrize(("name", "arrays", "options"), EDITS + DENSE, ids=ids)
+def test_a_trace_takes_one_more_node_and_edge(name, arrays, options):
+    def longer(x):
+        return np.pad(x, [(0, int(size > 3)) for size in x.shape], "edge")
+
+    inferred = {key: value for key, value in options.items() if key not in REQUIRED_BY_JIT}
+    leaves, structure = jax.tree.flatten(arrays)
+
+    def run(*tensors):
+        return jax.tree.leaves(ours(name)(*structure.unflatten(tensors), **inferred))
+
+    traced = torchscript().trace(run, [torch.tensor(x) for x in leaves], strict=False)
+    others = [torch.tensor(longer(x)) for x in leaves]
+    assert_equal_trees(traced(*others), run(*others))
 
 
 @pytest.mark.parametrize(("name", "arrays", "options"), DENSE, ids=ids)
