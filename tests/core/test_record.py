@@ -34,6 +34,8 @@ def test_numbers_are_static_under_jit():
 
 @pytest.mark.parametrize("compiled", [False, True])
 def test_to_reaches_every_array_and_keeps_the_rest(compiled):
+    if compiled and torch.__version__ < "2.13":
+        pytest.skip("this torch cannot compile vars() of an object")
     x = torch.tensor(X) if compiled else X
     graph = Graph.from_edge_index(torch.tensor(EDGES) if compiled else EDGES)
     data = Data(x={"user": x, ("a", "b"): [x, None], "item": (x, 3)}, edge_index=graph, name="n")

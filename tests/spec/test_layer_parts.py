@@ -19,7 +19,7 @@ import torch_geometric.nn
 from flax import linen, nnx
 from numpy.testing import assert_allclose
 from support import layer_inputs
-from support.backends import to_numpy
+from support.backends import optional, to_numpy
 from support.hosts import HOSTS
 from support.layer_inputs import METADATA, Sizes
 from support.layer_table import ROWS
@@ -516,6 +516,7 @@ def test_a_wrong_width_is_named(row):
 
 
 def test_the_stubs_are_current_and_type_check(tmp_path):
+    optional("ruff")
     root = Path(__file__).parents[2]
     found = importlib.util.spec_from_file_location("write_stubs", root / "tools" / "write_stubs.py")
     found.loader.exec_module(tool := importlib.util.module_from_spec(found))
