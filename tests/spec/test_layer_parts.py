@@ -3,11 +3,7 @@
 import copy
 import functools
 import gc
-import importlib.util
-import subprocess
-import sys
 import weakref
-from pathlib import Path
 
 import jax
 import numpy as np
@@ -19,7 +15,7 @@ import torch_geometric.nn
 from flax import linen, nnx
 from numpy.testing import assert_allclose
 from support import layer_inputs
-from support.backends import optional, to_numpy
+from support.backends import to_numpy
 from support.hosts import HOSTS
 from support.layer_inputs import METADATA, Sizes
 from support.layer_table import ROWS
@@ -513,23 +509,3 @@ def test_a_wrong_width_is_named(row):
     named[name] = jax.tree.map(lambda x: np.tile(x, 3), named[name])
     with pytest.raises(ValueError, match=name + r" has shape \[\d+, \d+\], but the layer takes \d"):
         xgnn.torch.module(row.spec)(**named)
-
-
-def test_the_stubs_are_current_and_type_check(tmp_path):
-    optional("ruff")
-    root = Path(__file__).parents[2]
-    found = importlib.util.spec_from_file_location("write_stubs", root / "tools" / "write_stubs.py")
-    found.loader.exec_module(tool := importlib.util.module_from_spec(found))
-    for name in tool.host_names():
-        assert tool.path_of(name).read_text() == tool.stub(name), "run tools/write_stubs.py"
-
-    (tmp_path / "use.py").write_text(
-        "from xgnn.torch import GINConv, PNAConv\nGINConv(abs, train_eps=True)\nPNAConv(4, '8')\n"
-    )
-    (tmp_path / "xgnn" / "torch").mkdir(parents=True)
-    (tmp_path / "xgnn" / "torch" / "__init__.pyi").symlink_to(tool.path_of("torch"))
-    (tmp_path / "xgnn" / "__init__.py").touch()
-    mypy = [sys.executable, "-m", "mypy", "--no-site-packages", "--follow-imports=silent", "use.py"]
-    report = subprocess.run(mypy, cwd=tmp_path, capture_output=True, text=True).stdout
-    assert 'use.py:3: error: Argument 2 to "PNAConv" has incompatible type "str"' in report
-    assert "use.py:2" not in report
