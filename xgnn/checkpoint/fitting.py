@@ -35,7 +35,8 @@ class ConversionWarning(UserWarning):
 
 def snapshot(model: object, optimizer: object, inputs: Sequence[object] | None) -> Checkpoint:
     """Its arrays may share the model's memory."""
-    weights, slots = models.weights_of(model), models.slots_of(model)
+    slots = models.slots_of(model)
+    weights = models.weights_in(model, slots)
     host, modules = models.host_of_model(model), models.modules_in(model, inputs)
     origin = host.name if host else None if slots.buffers is None else _VARIABLES
     aliases, names = host.aliases(model) if host else {}, dict.fromkeys(slots.arrays)

@@ -76,8 +76,11 @@ def _check_has_run(model: object, slots: Slots) -> None:
 
 
 def weights_of(model: object) -> Weights:
+    return weights_in(model, slots_of(model))
+
+
+def weights_in(model: object, slots: Slots) -> Weights:
     """Without those of lazy layers that have not run, which have no shape."""
-    slots = slots_of(model)
     _check_has_run(model, slots)
     if abstract := [name for name, array in slots.arrays.items() if is_abstract(array)]:
         raise TypeError(f"entry {abstract[0]!r} is abstract, and has no values; load weights first")

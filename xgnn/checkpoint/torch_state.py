@@ -90,10 +90,9 @@ def moments_in(
             if entry.get(slot) is not None:
                 moments.slots.setdefault(slot, {})[name] = as_numpy(entry[slot])
     tables: list[dict[str, Any]] = [*moments.slots.values(), steps]
+    ties = ties_of(weights)
     for values in tables:
-        values |= {
-            name: values[first] for name, first in ties_of(weights).items() if first in values
-        }
+        values |= {name: values[first] for name, first in ties.items() if first in values}
     if kind == "adam":
         moments.step = max(steps.values(), default=0)
         moments.lagging = {name: step for name, step in steps.items() if step < moments.step}

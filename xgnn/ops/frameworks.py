@@ -145,6 +145,10 @@ def to_torch(value: Array | Graph) -> Any:
     return converted(torch_namespace(), "value", value, None)
 
 
+def numpy_lacks_dtype(tensor: "Tensor") -> bool:
+    return str(tensor.dtype).startswith(("torch.bfloat", "torch.float8"))
+
+
 def to_numpy(value: object) -> Any:
     """A copy or view of either framework's dense array, or a graph's `edge_index`. The rest stays.
 
@@ -155,8 +159,7 @@ def to_numpy(value: object) -> Any:
     if framework_of(value) != "torch":
         return np.asarray(value) if framework_of(value) else value
     tensor = cast("Tensor", value)
-    is_lacking = str(tensor.dtype).startswith(("torch.bfloat", "torch.float8"))
-    return (tensor.float() if is_lacking else tensor).numpy(force=True)
+    return (tensor.float() if numpy_lacks_dtype(tensor) else tensor).numpy(force=True)
 
 
 def _shared_with_jax(tensor: "Tensor") -> Any:

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from xgnn.core.arrays import Array, SparseMatrix
 from xgnn.core.record import is_numeric
-from xgnn.ops.frameworks import framework_of, to_numpy, to_torch
+from xgnn.ops.frameworks import framework_of, numpy_lacks_dtype, to_numpy, to_torch
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -65,7 +65,7 @@ def as_numpy(value: object) -> Any:
 
 
 def _held(value: object) -> object:
-    lacks_dtype = is_tensor(value) and str(value.dtype).startswith(("torch.bfloat", "torch.float8"))
+    lacks_dtype = is_tensor(value) and numpy_lacks_dtype(value)
     return value if is_sparse(value) or has_gradient(value) or lacks_dtype else to_numpy(value)
 
 
