@@ -14,12 +14,13 @@ from xgnn.core.arrays import Size
 from xgnn.core.namespace import lift
 from xgnn.core.primitives import Primitive
 from xgnn.torch_bridge import inlining, internals, library
-from xgnn.torch_bridge.eager import plain_arrays, remembered as remembered
+from xgnn.torch_bridge.eager import plain_arrays, remembered as remembered, shared as shared
 from xgnn.torch_bridge.exchange import all_sum as all_sum, all_to_all as all_to_all
 from xgnn.torch_bridge.launch import dtype_of, has_cpu_kernels, launch, may_wait
 from xgnn.torch_bridge.sparse import (
     is_sparse as is_sparse,
     sparse as sparse,
+    sparse_like as sparse_like,
     sparse_parts as sparse_parts,
     with_values as with_values,
 )
@@ -40,6 +41,7 @@ checked_once = remembered
 concatenate = torch.cat
 default_float = torch.get_default_dtype
 einsum = torch.einsum
+equal = torch.equal
 exp = torch.exp
 floor = torch.floor
 isfinite = torch.isfinite

@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.utils.weak import WeakIdKeyDictionary, WeakIdRef
 
 from xgnn.core.primitives import Primitive
+from xgnn.core.recent import Recent
 from xgnn.torch_bridge import internals
 from xgnn.torch_bridge.launch import is_capturing, stream_of
 
@@ -15,6 +16,7 @@ T = TypeVar("T")
 
 _ORDINARY = {Tensor, torch.nn.Parameter, type(None)}
 _remembered = WeakIdKeyDictionary()
+_recent = Recent()
 
 
 def plain_arrays(call: Primitive, operands: list[Tensor | None]) -> list[Tensor]:
@@ -47,3 +49,20 @@ def remembered(sources: Sequence[Tensor | None], label: Hashable, compute: Calla
         entry = entries[label] = state, compute()
     result: T = entry[1]
     return result
+
+
+def shared(
+    source: object, label: Hashable, compute: Callable[[], T], fits: Callable[[T], bool]
+) -> T:
+    """`fits` reads the values, since torch counts no write through `.data`, NumPy or DLPack."""
+    if internals.is_intercepted() or not isinstance(source, Tensor) or source.is_meta:
+        return compute()
+    gpu = source.device.index if source.is_cuda else None
+    if gpu is not None and is_capturing(gpu):
+        return compute()
+    # A tensor from inference mode cannot be saved for a backward pass.
+    label = label, torch.is_inference_mode_enabled(), gpu is not None and stream_of(gpu)
+    found: T | None = _recent.get(source, label)
+    if found is None or not fits(found):
+        _recent.put(source, label, found := compute())
+    return found

@@ -39,7 +39,7 @@ def _expand(name: str, offsets: Tensor, entries: Tensor, size: int) -> Tensor:
 
 def _positions(matrix: Tensor) -> tuple[Tensor, Tensor]:
     """The checked row and column of each stored entry."""
-    if matrix.ndim != 2 or matrix.dense_dim():
+    if matrix.ndim - matrix.dense_dim() != 2:
         raise ValueError(f"a sparse matrix has shape {list(matrix.shape)}; expected 2 sparse axes")
     if matrix.layout == torch.sparse_csr:
         cols = matrix.col_indices()
@@ -142,3 +142,22 @@ def with_values(matrix: Tensor, values: Tensor) -> Tensor:
             matrix.crow_indices(), matrix.col_indices(), values, **options
         )
     return torch.sparse_csc_tensor(matrix.ccol_indices(), matrix.row_indices(), values, **options)
+
+
+@internals.hidden_from_dynamo
+def sparse_like(matrix: Tensor, rows: Tensor, cols: Tensor, values: Tensor) -> Tensor:
+    (height, width), rows, cols = matrix.shape[:2], rows.long(), cols.long()
+    shape = height, width, *values.shape[1:]
+    if matrix.layout == torch.sparse_coo:
+        is_coalesced = matrix.is_coalesced()
+        indices = torch.stack([rows, cols])
+        return torch.sparse_coo_tensor(
+            indices, values, shape, is_coalesced=is_coalesced, check_invariants=False
+        )
+    if matrix.layout == torch.sparse_csc:
+        order = cols.argsort(stable=True)
+        rows, cols, values, height = cols[order], rows[order], values[order], width
+    offsets = torch.searchsorted(rows, torch.arange(height + 1, device=rows.device))
+    return torch.sparse_compressed_tensor(
+        offsets, cols, values, shape, layout=matrix.layout, check_invariants=False
+    )

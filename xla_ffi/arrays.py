@@ -14,12 +14,14 @@ from numpy.typing import NDArray
 
 from xgnn.core.arrays import Size, SparseMatrix
 from xgnn.core.primitives import Primitive
+from xgnn.core.recent import Recent
 from xgnn.kernels import switches
 from xgnn.xla_ffi import primitives
 from xgnn.xla_ffi.sparse import (
     is_sparse as is_sparse,
     parts_of,
     sparse as sparse,
+    sparse_like as sparse_like,
     with_values as with_values,
 )
 
@@ -28,6 +30,7 @@ State = TypeVar("State", bound=tuple[object, ...])
 
 _xp: Any = sys.modules[__name__]
 _passed: dict[Hashable, tuple[Any, list[object]]] = {}
+_recent = Recent()
 
 amax = jnp.max
 amin = jnp.min
@@ -35,6 +38,7 @@ broadcast_to = jnp.broadcast_to
 ceil = jnp.ceil
 concatenate = jnp.concatenate
 einsum = jnp.einsum
+equal = jnp.array_equal
 exp = jnp.exp
 floor = jnp.floor
 isfinite = jnp.isfinite
@@ -71,6 +75,17 @@ def checked_once(sources: Sequence[Array | None], label: Hashable, check: Callab
     if primitives.is_concrete(result):
         _passed[key] = result, [weakref.ref(x, lambda _: _passed.pop(key, None)) for x in sources]
     return result
+
+
+def shared(
+    source: object, label: Hashable, compute: Callable[[], T], fits: Callable[[T], bool]
+) -> T:
+    if not isinstance(source, Array) or not primitives.is_concrete(source):
+        return compute()  # under jit, XLA merges equal calls
+    found: T | None = _recent.get(source, label)
+    if found is None and primitives.is_concrete(found := compute()):
+        _recent.put(source, label, found)
+    return found
 
 
 def raises_at_once(x: Array) -> bool:

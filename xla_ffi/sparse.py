@@ -28,10 +28,10 @@ def parts_of(xp: Namespace, matrix: SparseMatrix) -> tuple[Array, Array, Array]:
 
     if not isinstance(matrix, formats.BCOO | formats.BCSR):
         raise TypeError(f"a sparse matrix is a {type(matrix).__name__}; expected BCOO or BCSR")
-    if matrix.ndim != 2 or matrix.n_sparse != 2:
+    if matrix.n_batch or matrix.n_sparse != 2:
         raise ValueError(
             f"a sparse matrix has shape {list(matrix.shape)}, with {matrix.n_batch} batch and "
-            f"{matrix.n_dense} dense axes; expected 2 sparse axes and no others"
+            f"{matrix.n_dense} dense axes; expected 2 sparse axes and no batch axis"
         )
     indices = _signed(matrix.indices)
     if isinstance(matrix, formats.BCOO):
@@ -46,6 +46,16 @@ def sparse(rows: Array, cols: Array, values: Array, shape: Sequence[Size]) -> Sp
     from jax.experimental.sparse import BCOO
 
     return BCOO((values, jnp.stack([rows, cols], 1)), shape=shape)
+
+
+def sparse_like(matrix: SparseMatrix, rows: Array, cols: Array, values: Array) -> SparseMatrix:
+    from jax.experimental.sparse import BCSR
+
+    shape = *matrix.shape[:2], *values.shape[1:]
+    if not isinstance(matrix, BCSR):
+        return sparse(rows, cols, values, shape)
+    offsets = jnp.searchsorted(rows, jnp.arange(shape[0] + 1)).astype(cols.dtype)
+    return BCSR((values, cols, offsets), shape=shape)
 
 
 def with_values(matrix: SparseMatrix, values: Array) -> Any:

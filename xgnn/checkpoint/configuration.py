@@ -16,9 +16,8 @@ from xgnn.ops.frameworks import framework_of
 from xgnn.spec import Buffer, Layer, Parameter
 from xgnn.spec.arrays import as_numpy
 from xgnn.spec.hosts import host_named, host_of
-from xgnn.spec.layer import Function, option_names
-from xgnn.spec.modules import is_generated, parts_in, spec_of
-from xgnn.spec.widths import unknown_shapes
+from xgnn.spec.layer import option_names
+from xgnn.spec.modules import is_as_built, is_generated, parts_in, spec_of
 
 _PUBLIC = {name: getattr(library, name) for library in (ops, layers) for name in library.__all__}
 _CLASSES = {n: x for n, x in _PUBLIC.items() if isinstance(x, type) and issubclass(x, Layer)}
@@ -62,30 +61,11 @@ def _encoded(value: object, seen: set[int]) -> Any:
     return {"class" if isinstance(value, type) else "function": _name(value)}
 
 
-def _only_spec(module: object) -> Layer | None:
-    """The spec of a module that runs nothing else."""
-    return spec_of(module) if isinstance(module, Layer) or is_generated(module) else None
-
-
-def _is_as_built(path: str, spec: Layer, members: Mapping[str, object]) -> bool:
-    """Whether each part is still what the spec made it, but for a width that it has found."""
-    for name, part in parts_in(spec, path):
-        part = Function(part) if callable(part) and not host_of(part) else spec_of(part)
-        if part is None or (name not in members and isinstance(part, Function)):
-            continue
-        if (held := _only_spec(members.get(name))) is None or type(held) is not type(part):
-            return False
-        is_same = unknown_shapes(part) or repr(part) == repr(held)
-        if not is_same or not _is_as_built(name, held, members):
-            return False
-    return True
-
-
 def of(members: Mapping[str, object]) -> Any:
     """The JSON for a model with these modules by path; or None, if it takes a user's code."""
     with contextlib.suppress(_NotData):
-        if (root := _only_spec(members.get(""))) and _is_as_built("", root, members):
-            return _encoded(root, set())
+        if is_as_built(members):
+            return _encoded(spec_of(members[""]), set())
     return None
 
 

@@ -7,13 +7,14 @@ from typing import Any
 from xgnn.checkpoint.contents import Module
 from xgnn.spec.hosts import KINDS, host_of
 from xgnn.spec.modules import spec_of
+from xgnn.spec.passing import Passing
 
 # Those of xgnn's layers and PyG's that hold what a native layer does.
 _AS_NATIVE = {f"gnn.{kind}": kind for kind in ("Linear", "Embedding", "GRUCell")}
 _AS_NATIVE |= {"gnn.BatchNorm1d": "BatchNorm", "gnn.Chain": "Sequential"}
 # The options of xgnn's layers and PyG's that change what the same weights compute.
 _OPTIONS = (
-    *("normalize", "normalization", "add_self_loops", "improved", "mode"),
+    *("normalize", "normalization", "add_self_loops", "improved", "mode", "flow"),
     *("K", "alpha", "heads", "concat", "negative_slope", "num_layers", "shared_weights"),
     *("act_first", "plain_last", "processing_steps", "act", "jk"),
 )
@@ -40,6 +41,12 @@ _SAME = {
 def _kind(module: object) -> str:
     """That of the nearest class which a library defines. Only users' classes have none."""
     host = host_of(module)
+    if (
+        spec_of(module) is None
+        and isinstance(module, Passing)
+        and not hasattr(module, "derived_from")
+    ):
+        return "gnn.MessagePassing"  # as a subclass of PyG's is, in whichever host
     for cls in type(spec_of(module) or module).__mro__:
         is_built_in = cls.__module__.startswith("xgnn.layers")
         if kind := f"gnn.{cls.__name__}" if is_built_in else host and host.kind(cls):

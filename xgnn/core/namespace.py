@@ -37,6 +37,19 @@ class Namespace(Protocol):
     ) -> T:
         """As `remembered`, for a check that waits for the device. Eager JAX keeps that too."""
 
+    def shared(
+        self,
+        source: object,
+        label: Hashable,
+        compute: Callable[[], T],
+        fits: Callable[[T], bool],
+        /,
+    ) -> T:
+        """As `checked_once`, but never stale: for an array that can change, `fits` checks it.
+
+        Only the latest few results are kept, and each only while its source lives.
+        """
+
     def raises_at_once(self, x: Array, /) -> bool:
         """Whether the kernels that read `x` raise for a bad index: eagerly, and on the CPU."""
 
@@ -64,6 +77,7 @@ class Namespace(Protocol):
     def has_fixed_shapes(self, mask: Array, /) -> bool:
         """Whether no shape may depend on the mask's values, as under `jax.jit`."""
 
+    def equal(self, a: Array, b: Array, /) -> bool: ...
     def dtype_name(self, x: Array, /) -> str: ...
     def default_int(self) -> DType: ...
     def default_float(self) -> DType: ...
@@ -147,6 +161,14 @@ class Namespace(Protocol):
         self, rows: Array, cols: Array, values: Array, shape: Sequence[Size], /
     ) -> SparseMatrix:
         """A COO matrix that keeps the entries as they are given."""
+
+    def sparse_like(
+        self, matrix: SparseMatrix, rows: Array, cols: Array, values: Array, /
+    ) -> SparseMatrix:
+        """A matrix in the format of `matrix`, from entries that are sorted by row and column.
+
+        Any padded entries come last, with a row past the end. Each value may be an array.
+        """
 
     def with_values(self, matrix: SparseMatrix, values: Array, /) -> SparseMatrix:
         """The same sparse matrix with other values, in the order of `sparse_parts`."""

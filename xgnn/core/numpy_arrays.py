@@ -1,7 +1,7 @@
 """As much of a `Namespace` for NumPy arrays as it takes to prepare data, on the calling thread."""
 
-from collections.abc import Sequence
-from typing import Any, TypeAlias
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -11,6 +11,7 @@ from xgnn.core.primitives import Primitive
 from xgnn.kernels import _numpy
 
 Array: TypeAlias = np.ndarray
+T = TypeVar("T")
 
 amax = np.amax
 concatenate = np.concatenate
@@ -32,6 +33,12 @@ def run(call: Primitive) -> Any:
 def asarray(value: object, like: Array | None = None) -> Array:
     array = np.asarray(value)
     return array.astype(array.dtype.newbyteorder("="), copy=False)
+
+
+def shared(
+    source: object, label: Hashable, compute: Callable[[], T], fits: Callable[[T], bool]
+) -> T:
+    return compute()
 
 
 def is_sparse(value: object) -> bool:

@@ -128,7 +128,7 @@ class SpecModule(eqx.nn.StatefulLayer):
         if tie := dict(vars(self).get("_ties", ())).get((name,)):
             return _at(self, tie)
         if "spec" in vars(self) and name in self._option_names:
-            return getattr(self.spec, name)
+            return self.spec.option(name)
         raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[object, ...]:

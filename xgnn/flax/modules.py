@@ -14,6 +14,7 @@ from xgnn.spec.hosting import (
     build_parts,
     fresh_arrays,
     generated_class,
+    own_methods,
     with_keywords,
 )
 from xgnn.spec.jax_host import Draws, Live, LiveRandom, call_mode, filled, setting
@@ -122,6 +123,8 @@ class SpecModule(MutableModule, nnx.Module):
             if name not in dict(self.ties):
                 setattr(self, name, nnx.data(part))
         self.spec = spec
+        if "reset_parameters" in own_methods(type(self)) and rngs is not None:
+            self.reset_parameters(rngs)
 
     def __call__(self, *args: object, deterministic: bool | None = None, **kwargs: object) -> Any:
         with setting(call_mode, deterministic) as mode:
@@ -153,7 +156,7 @@ class SpecModule(MutableModule, nnx.Module):
         if name in (ties := dict(vars(self).get("ties", ()))):
             return getattr(self, ties[name])
         if "spec" in vars(self) and name in self._option_names:
-            return getattr(self.spec, name)
+            return self.spec.option(name)
         raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
 
 

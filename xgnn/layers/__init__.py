@@ -8,6 +8,7 @@ from xgnn.layers.aggr import (
     Aggregation as Aggregation,
     AttentionalAggregation as AttentionalAggregation,
     DegreeScalerAggregation as DegreeScalerAggregation,
+    LSTMAggregation as LSTMAggregation,
     MaxAggregation as MaxAggregation,
     MeanAggregation as MeanAggregation,
     MinAggregation as MinAggregation,

@@ -29,7 +29,11 @@ from xgnn.ops.arrays import (
     zeros_like as zeros_like,
 )
 from xgnn.ops.attention import Attended as Attended, attention as attention
-from xgnn.ops.batches import to_dense_adj as to_dense_adj, to_dense_batch as to_dense_batch
+from xgnn.ops.batches import (
+    in_turn as in_turn,
+    to_dense_adj as to_dense_adj,
+    to_dense_batch as to_dense_batch,
+)
 from xgnn.ops.build import as_graph as as_graph
 from xgnn.ops.clusters import normalized_cut as normalized_cut
 from xgnn.ops.dense import (
@@ -81,7 +85,7 @@ from xgnn.ops.indexed import (
     segment as segment,
     softmax as softmax,
 )
-from xgnn.ops.matrices import to_adj_t as to_adj_t
+from xgnn.ops.matrices import matrix_like as matrix_like, to_adj_t as to_adj_t
 from xgnn.ops.members import Members as Members
 from xgnn.ops.messages import (
     aggregate as aggregate,
@@ -91,8 +95,13 @@ from xgnn.ops.messages import (
     sddmm as sddmm,
     spmm as spmm,
 )
-from xgnn.ops.padding import fill_padding as fill_padding, with_stand_ins as with_stand_ins
+from xgnn.ops.padding import (
+    fill_padding as fill_padding,
+    real_rows as real_rows,
+    with_stand_ins as with_stand_ins,
+)
 from xgnn.ops.product import spspmm as spspmm
+from xgnn.ops.propagation import propagate as propagate, route_of
 from xgnn.ops.relational import matmul_rows as matmul_rows, relational_spmm as relational_spmm
 from xgnn.ops.selection import (
     Selection as Selection,
@@ -101,6 +110,7 @@ from xgnn.ops.selection import (
 )
 from xgnn.ops.spline import spline_messages as spline_messages
 from xgnn.ops.structure import (
+    edge_index_of as edge_index_of,
     group_edges as group_edges,
     group_rows as group_rows,
     group_runs as group_runs,
@@ -119,4 +129,4 @@ from xgnn.ops.subgraphs import (
     subgraph as subgraph,
 )
 
-publish(__name__)
+publish(__name__, route_of)  # an fx graph names it

@@ -1,13 +1,14 @@
 """Makes a `Graph` from each form in which users hold their edges."""
 
+from collections.abc import Callable
 from typing import Any, TypeGuard, cast
 
 from xgnn.core.arrays import Array, Features, Size, Sizes
 from xgnn.core.graph import UNGROUPED, Adj, Graph, Grouping, Operators
 from xgnn.core.namespace import Namespace
 from xgnn.core.primitives import Expand, Group, GroupBoth
-from xgnn.ops.checks import as_index, as_rows, check_rows, count_of, graph_in
-from xgnn.ops.frameworks import converted, framework_of, fx_leaf, namespace, to_torch
+from xgnn.ops.checks import as_index, as_rows, check_rows, count_of, graph_in, node_axis
+from xgnn.ops.frameworks import converted, framework_of, fx_leaf, is_dense, namespace, to_torch
 from xgnn.ops.shards import Shard
 from xgnn.ops.sparse import edges_of, holds_tensors
 
@@ -99,11 +100,26 @@ Operators.from_edge_index, Operators.from_csr = from_edge_index, from_csr
 Operators.to_torch = to_torch
 
 
+def shared_graph(
+    xp: Namespace, given: object, index: Array, counts: Sizes | None, build: Callable[[], Graph]
+) -> Graph:
+    """`build()`, or the graph that an earlier layer was given for this `edge_index`.
+
+    `index` is `given` as a plain array. Comparing it with a graph costs a fraction of a sort.
+    """
+
+    def fits(graph: Graph) -> bool:
+        ends = xp.stack([graph.by_source.index, graph.by_target.index], 0)
+        return xp.equal(xp.cast(ends, index.dtype), index)
+
+    # Without sizes, or with ones that may change in place, the same values do not fix the graph.
+    is_fixed = isinstance(counts, tuple) and type(counts[0]) is int and type(counts[1]) is int
+    return xp.shared(given, counts, build, fits) if is_fixed else build()
+
+
 def is_index(edge_index: object) -> TypeGuard[Array]:
     """Whether the edges are a dense array, which a `Graph` can stand for in every layer."""
-    if isinstance(edge_index, Graph) or framework_of(edge_index) is None:
-        return False
-    return not namespace(edge_index=edge_index)[0].is_sparse(edge_index)
+    return framework_of(edge_index) is not None and is_dense(edge_index)
 
 
 def as_pair(x: Features | None) -> tuple[Any, Any]:
@@ -121,8 +137,12 @@ def as_graph(
     x: Features | None = None,
     edge_weight: Array | None = None,
     size: tuple[Size | None, Size | None] | None = None,
+    *,
+    node_dim: int = 0,
 ) -> tuple[Graph, Array | None]:
     """The `Graph` of any form of adjacency, and its per-edge values or None.
+
+    Calls with the same `edge_index` and sizes share one `Graph`, for as long as its values stay.
 
     Args:
         edge_index: a `Graph`; integers [2, E], PyG's `EdgeIndex` included; or a transposed
@@ -132,8 +152,10 @@ def as_graph(
             a framework, the graph holds NumPy arrays, and either framework takes it.
         x: the node features, or a pair for sources and targets. Each may be None. They give the
             numbers of nodes, or are checked against them.
-        edge_weight: per-edge values, for a form that stores none.
+        edge_weight: per-edge values, for a form that stores none. A matrix may store a row of
+            features for each edge.
         size: (sources, targets), for what `x` leaves open. Either may be None.
+        node_dim: the axis of the nodes in `x`.
     """
     if isinstance(edge_index, Shard):
         raise TypeError(
@@ -165,16 +187,17 @@ def as_graph(
         stated = edge_index.sparse_size() if hasattr(edge_index, "sparse_size") else (None, None)
         for side, features in enumerate((x_source, x_target)):
             if sizes[side] is None:
-                sizes[side] = stated[side] if features is None else _count(features)
+                sizes[side] = stated[side] if features is None else _count(features, node_dim)
         # As in PyG, a side that nothing describes is as large as the other.
         sources = sizes[1] if sizes[0] is None else sizes[0]
         targets = sizes[0] if sizes[1] is None else sizes[1]
         index = as_index(xp, "edge_index", cast(Array, edge_index), like, ndim=2)
-        graph = from_edge_index(index, None if sources is None else (sources, targets))
+        counts = None if sources is None else (sources, targets)
+        graph = shared_graph(xp, edge_index, index, counts, lambda: from_edge_index(index, counts))
 
     for side, (features, what) in enumerate(((x_source, "sources"), (x_target, "targets"))):
         if features is not None:
-            check_rows(xp, "x", features, graph, what)
+            check_rows(xp, "x", features, graph, what, node_dim)
         if size is not None and isinstance(given := size[side], int):
             count = count_of(xp, graph, what)
             if xp.differ(given, count):
@@ -185,7 +208,7 @@ def as_graph(
     return graph, edge_weight
 
 
-def _count(features: Array) -> Size:
+def _count(features: Array, node_dim: int) -> Size:
     if not getattr(features, "ndim", 0):
         raise TypeError(f"x is {features!r}; expected an array with a row for each node")
-    return features.shape[0]
+    return features.shape[node_axis("x", features, node_dim)]

@@ -36,11 +36,19 @@ def count_of(xp: Namespace, graph: Graph, what: str) -> Size:
     return xp.shape((graph.by_source if what == "sources" else graph.by_target).rowptr)[0] - 1
 
 
-def check_rows(xp: Namespace, name: str, x: Array | None, graph: Graph, what: str) -> None:
+def node_axis(name: str, x: Array, node_dim: int) -> int:
+    if not -x.ndim <= node_dim < x.ndim:
+        raise ValueError(f"node_dim is {node_dim}, but {name} has shape {list(x.shape)}")
+    return node_dim % x.ndim
+
+
+def check_rows(
+    xp: Namespace, name: str, x: Array | None, graph: Graph, what: str, node_dim: int = 0
+) -> None:
     if x is None:
         raise TypeError(f"{name} is None; expected an array with a row for each of the {what}")
     count = count_of(xp, graph, what)
-    if x.ndim == 0 or xp.differ(xp.shape(x)[0], count):
+    if x.ndim == 0 or xp.differ(xp.shape(x)[node_dim and node_axis(name, x, node_dim)], count):
         raise ValueError(f"{name} has shape {list(xp.shape(x))}, but the graph has {count} {what}")
 
 
@@ -110,5 +118,6 @@ def as_axis(name: str, x: Array, dim: int) -> int:
 
 
 def check_flow(flow: str) -> None:
+    """Raises unless it is one of PyG's two directions."""
     if flow not in ("source_to_target", "target_to_source"):
         raise ValueError(f"flow is {flow!r}; expected 'source_to_target' or 'target_to_source'")

@@ -14,6 +14,7 @@ import numpy as np
 
 from xgnn.core import numpy_arrays
 from xgnn.core.arrays import Array, ArrayT
+from xgnn.core.by_type import ByType
 from xgnn.core.graph import Graph, map_arrays
 from xgnn.core.namespace import Namespace
 from xgnn.core.primitives.bounds import MAX_SIZE, check_size
@@ -55,6 +56,13 @@ def framework_of(value: object) -> str | None:
         return "jax"
     sparse = sys.modules.get("jax.experimental.sparse")
     return "jax" if sparse is not None and isinstance(value, sparse.JAXSparse) else None
+
+
+def is_dense(value: object) -> bool:
+    """Whether it is an array of NumPy's or of a framework's, and no sparse matrix."""
+    if isinstance(value, Graph) or framework_of(value) is None:
+        return isinstance(value, np.ndarray)
+    return not namespace(value=value)[0].is_sparse(value)
 
 
 def namespace(*, numpy_is_enough: object = False, **values: object) -> tuple[Namespace, Array]:
@@ -101,26 +109,32 @@ def _check_limits(name: str, value: Array) -> None:
         check_size(f"values in one row of {name}", math.prod(value.shape[1:]))
 
 
-def find_proxy(values: Iterable[object]) -> Any:
-    """The first `torch.fx.Proxy` among the values, or in tuples and lists of them; or None."""
-    proxy_type = sys.modules["torch.fx"].Proxy
+def _first(kind: type | tuple[type, ...], values: Iterable[object]) -> Any:
+    """The first instance among the values, or in tuples and lists of them; or None."""
     for value in values:
-        found = find_proxy(value) if type(value) is tuple or type(value) is list else value
-        if isinstance(found, proxy_type):
+        found = _first(kind, value) if type(value) is tuple or type(value) is list else value
+        if isinstance(found, kind):
             return found
     return None
 
 
+def find_proxy(values: Iterable[object]) -> Any:
+    return _first(sys.modules["torch.fx"].Proxy, values)
+
+
 def fx_leaf(function: Callable[P, R]) -> Callable[P, R]:
-    """Makes `torch.fx` record one call, so that the checks run when the traced model does."""
+    """Makes `torch.fx` record one call, so that the checks run when the traced model does.
+
+    Under `to_hetero`, it runs for each type.
+    """
 
     def call(*args: P.args, **kwargs: P.kwargs) -> Any:
-        if (
-            "torch.fx" in sys.modules
-            and (proxy := find_proxy((*args, *kwargs.values()))) is not None
-        ):
-            return proxy.tracer.create_proxy("call_function", leaf, args, kwargs)
-        return function(*args, **kwargs)
+        kinds = (ByType, sys.modules["torch.fx"].Proxy) if "torch.fx" in sys.modules else ByType
+        if (found := _first(kinds, (*args, *kwargs.values()))) is None:
+            return function(*args, **kwargs)
+        if isinstance(found, ByType):
+            return found.apply(function, *args, **kwargs)
+        return found.tracer.create_proxy("call_function", leaf, args, kwargs)
 
     # torch.compile allows a few recompilations for each code object, so each function gets its own.
     code = call.__code__.replace(co_name=function.__name__)

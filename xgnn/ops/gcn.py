@@ -15,7 +15,7 @@ from xgnn.core.primitives import Contract
 from xgnn.core.primitives.contract import fill_padding
 from xgnn.ops.checks import count_of, prepared
 from xgnn.ops.frameworks import fx_leaf, namespace
-from xgnn.ops.messages import aggregate, gather_dst, gather_src, spmm
+from xgnn.ops.messages import aggregate, gather_dst, gather_src
 from xgnn.ops.reductions import as_norm, in_degree
 from xgnn.ops.shards import Shard
 
@@ -157,7 +157,7 @@ class Adjacency:
     """Called with x, it gives A x; or, if it is normalised, D^-1/2 A D^-1/2 x.
 
     A holds the weights and the self-loops, and D its row sums. It lives for one call of a layer,
-    which may apply it many times. `Edges.adjacency` makes one.
+    which may apply it many times. `Edges.adjacency` makes one, and its `product` applies the entries.
     """
 
     def __init__(
@@ -169,8 +169,11 @@ class Adjacency:
         fill: float,
         cached: bool,
         shard: Shard | None,
+        product: Callable[[Array, Array | None, Array | None], Array],
+        is_sum: bool,
+        node_dim: int,
     ) -> None:
-        self._graph = graph if shard is None else shard.graph
+        self._graph, self._product, self._is_sum, self._node_dim = graph, product, is_sum, node_dim
         self._weight, self._normalize, self._loops, self._fill = weight, normalize, loops, fill
         self._cached, self._shard = cached, shard
         self._found: tuple[Array, Array | None] | None = None
@@ -192,21 +195,22 @@ class Adjacency:
         return self._found
 
     def __call__(self, x: Array, drop: Callable[[Array], Array] | None = None) -> Array:
-        """The product with `x` [nodes, ...]. `drop` first maps the entries, as dropout does."""
+        """The product with the nodes' features. `drop` first maps the entries, as dropout does."""
         xp, graph, shard = namespace(x=x)[0], self._graph, self._shard
         x = x if shard is None else shard.exchange(x)
         is_plain = self._weight is None and self._loops != "add" and self._fill == 1
-        if self._normalize and is_plain and drop is None:
+        if self._normalize and is_plain and drop is None and self._is_sum:
             check_square(xp, graph, "the GCN normalisation")
-            out = _unweighted(xp, graph, x, self._loops != "none", shard)
+            axis, has_loops = self._node_dim % x.ndim, self._loops != "none"
+            out = _unweighted(xp, graph, xp.moveaxis(x, axis, 0) if axis else x, has_loops, shard)
+            out = xp.moveaxis(out, 0, axis) if axis else out
         else:
             weight, diagonal = self._entries(xp, x)
             if drop is not None:
                 diagonal = None if diagonal is None else drop(diagonal)
                 weight = xp.full(x, (graph.num_edges,), 1, x.dtype) if weight is None else weight
                 weight = drop(weight)
-            out = spmm(graph, x, weight)
-            out = xp.cast(out if diagonal is None else out + lift(diagonal, x.ndim) * x, x.dtype)
+            out = self._product(x, weight, diagonal)
         return out if shard is None else shard.own(out)
 
     def remembered(self, label: str, x: Array, compute: Callable[[], Array]) -> Array:

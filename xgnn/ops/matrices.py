@@ -1,12 +1,15 @@
 """Makes the framework's sparse matrix from a list of edges."""
 
+from collections.abc import Callable
 from typing import Any
 
-from xgnn.core.arrays import Array, Sizes
+from xgnn.core.arrays import Array, Size, Sizes
+from xgnn.core.graph import Graph
 from xgnn.core.primitives.spoiled import spoilage, voided
 from xgnn.ops.build import from_edge_index
-from xgnn.ops.checks import as_index, check_rows
+from xgnn.ops.checks import as_index, check_rows, prepared
 from xgnn.ops.frameworks import converted, fx_leaf, namespace
+from xgnn.ops.sparse import is_sparse_tensor
 
 
 @fx_leaf
@@ -33,9 +36,34 @@ def to_adj_t(
     check_rows(xp, "edge_attr", values, graph, "edges")
     if values.ndim != 1:
         raise ValueError(f"edge_attr has shape {list(values.shape)}; expected one for each edge")
-    shape, live = (graph.num_targets, graph.num_sources), rows != -1
+    shape, live = _shape(graph), rows != -1
     values = voided(xp, spoilage(xp, graph), values, -1)
     if not xp.has_fixed_shapes(live):
         return xp.sparse(rows[live], cols[live], values[live], shape)
     # A BCOO marks its padding with an index past the end.
     return xp.sparse(xp.where(live, rows, shape[0]), xp.where(live, cols, shape[1]), values, shape)
+
+
+def matrix_like(matrix: Any, graph: Graph, values: Array) -> tuple[Any, Array]:
+    """The edges and their `values` [edges, ...] in the format of another adjacency matrix.
+
+    Also returns the values in the order of its rows and columns. A `SparseTensor` is made by its
+    own class. Padded edges are left out, or under `jax.jit` stay padding.
+    """
+    xp, graph, values = prepared(graph, values=values)
+    rows, cols, (height, width) = graph.by_target.index, graph.by_source.index, _shape(graph)
+    rows, cols = xp.where(rows < 0, height, rows), xp.where(rows < 0, width, cols)
+    order = xp.stable_argsort(cols)
+    order = xp.take(order, xp.stable_argsort(xp.take(rows, order)))
+    if not xp.has_fixed_shapes(rows):
+        order = order[xp.take(rows, order) < height]
+    rows, cols, values = xp.take(rows, order), xp.take(cols, order), xp.take(values, order)
+    if not is_sparse_tensor(matrix):
+        return xp.sparse_like(matrix, rows, cols, values), values
+    row, col = xp.cast(rows, "int64"), xp.cast(cols, "int64")
+    made: Callable[..., object] = type(matrix)
+    return made(row=row, col=col, value=values, sparse_sizes=(height, width)), values
+
+
+def _shape(graph: Graph) -> tuple[Size, Size]:
+    return graph.num_targets, graph.num_sources

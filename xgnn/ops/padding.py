@@ -26,6 +26,26 @@ def fill_padding(graph: Graph, x: ArrayT, value: float) -> ArrayT:
     return contract.fill_padding(xp, graph, x, value)
 
 
+def may_be_padded(xp: Namespace, index: Array) -> bool:
+    """False only if no entry is -1. Eagerly, finding out waits for a GPU once for each index."""
+    return xp.checked_once(
+        [index], "is padded", lambda: not xp.can_read(found := index == -1) or bool(found.any())
+    )
+
+
+def real_rows(index: Array | Graph) -> Array | None:
+    """The places at which `index` is not -1, or an edge is not padded, for code that knows no -1.
+
+    None if that is everywhere; and in a trace, where the number of rows may not depend on values.
+    """
+    index = index.by_target.index if isinstance(index, Graph) else index
+    xp, _ = namespace(index=index)
+    if not xp.can_read(index) or not may_be_padded(xp, index):
+        return None
+    is_real = index != -1
+    return xp.nonzero(is_real) if xp.can_read(is_real) else None
+
+
 def _last_real(xp: Namespace, is_padded: Array) -> tuple[Graph, Array]:
     """A grouping whose one group holds the last real row, and whether there is such a row."""
     count, zero = is_padded.shape[0], xp.full(is_padded, (1,), 0, "int32")

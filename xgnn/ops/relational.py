@@ -21,6 +21,7 @@ _NO_TYPE = -(2**31)
 class _Typed(NamedTuple):
     graph: Graph
     relations: Graph  # the edges by relation
+    weight: Array | None
 
     def pairs(self, xp: Namespace) -> Graph:
         """The edges by (relation, target), which is what is aggregated."""
@@ -85,6 +86,7 @@ def _by_bases(
         pairs = edges.pairs(xp)
         sizes = gather_dst(pairs, in_degree(pairs))
         weight = weight / as_norm(xp, sizes + (sizes == 0), weight)[:, None]
+    weight = weight if edges.weight is None else weight * edges.weight[:, None]
     mapped = mapped.reshape(mapped.shape[0], count, out)
     return spmm(edges.graph, mapped, xp.cast(weight, mapped.dtype)).sum(1)
 
@@ -99,7 +101,7 @@ def _by_rows(xp: Namespace, edges: _Typed, ids: Array | None, weight: Array, agg
     row = xp.where(relation < 0, relation, xp.where(source < 0, source, relation * width + source))
     sizes = count * width, graph.num_edges
     rows = from_ends(xp, row, pairs.by_target.index, *sizes, graph, derived=True)
-    return edges.to_targets(xp, pairs, spmm(rows, weight.reshape(-1, out), reduce=aggr))
+    return edges.to_targets(xp, pairs, spmm(rows, weight.reshape(-1, out), edges.weight, aggr))
 
 
 def _by_tiles(xp: Namespace, edges: _Typed, x: Array, weight: Array, aggr: str) -> Array:
@@ -119,7 +121,7 @@ def _by_tiles(xp: Namespace, edges: _Typed, x: Array, weight: Array, aggr: str) 
     sizes = graph.num_sources, num_tiles * length
     slots = from_ends(xp, graph.by_source.index, slot, *sizes, graph, derived=True)
 
-    tiles = spmm(slots, x, reduce=aggr).reshape(num_tiles, length, blocks, width)
+    tiles = spmm(slots, x, edges.weight, aggr).reshape(num_tiles, length, blocks, width)
     matrices = gather_dst(from_offsets(xp, starts, num_tiles, derived=True), weight)
     mapped = xp.einsum("tlbi,tbio->tlbo", tiles, matrices)
     return edges.to_targets(xp, slots, mapped.reshape(num_tiles * length, blocks * out))
@@ -135,6 +137,7 @@ def relational_spmm(
     reduce: str = "mean",
     *,
     stored: Array | None = None,
+    edge_weight: Array | None = None,
 ) -> Array:
     """For each target, sum_r (reduce_j x_j) W_r, over its sources j in each relation r.
 
@@ -147,6 +150,7 @@ def relational_spmm(
         comp: [relations, bases], by which each W_r combines the bases.
         reduce: "mean", "sum", "max" or "min".
         stored: a sparse matrix's values, of any dtype, as the relations if `edge_type` is None.
+        edge_weight: [edges], a factor of each x_j.
     """
     check_choice("reduce", reduce, ("mean", "sum", "add", "max", "min"))
     xp, graph, weight, comp = prepared(graph, weight=weight, comp=comp)
@@ -158,9 +162,9 @@ def relational_spmm(
         edge_type = as_index(xp, "edge_type", edge_type, weight)
         check_rows(xp, "edge_type", edge_type, graph, "edges")
         edge_type = xp.where(graph.by_target.index == -1, -1, edge_type)
-        edges = _Typed(graph, named_index(xp, "edge_type", edge_type, count))
+        edges = _Typed(graph, named_index(xp, "edge_type", edge_type, count), edge_weight)
     elif stored is not None:
-        edges = _Typed(graph, _stored_relations(xp, graph, stored, count))
+        edges = _Typed(graph, _stored_relations(xp, graph, stored, count), edge_weight)
     else:
         raise ValueError("edge_type is missing; pass it, or a sparse matrix that stores it")
     if x is not None:

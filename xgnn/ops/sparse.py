@@ -11,7 +11,7 @@ from xgnn.core.graph import Graph
 from xgnn.core.namespace import Namespace
 from xgnn.core.primitives.bounds import Bounds
 from xgnn.ops.checks import as_index
-from xgnn.ops.frameworks import framework_of
+from xgnn.ops.frameworks import framework_of, namespace
 
 if TYPE_CHECKING:
     from scipy.sparse import sparray
@@ -44,6 +44,15 @@ def is_sparse_tensor(value: object) -> TypeGuard[SparseTensor]:
     return hasattr(type(value), "coo") and hasattr(type(value), "sparse_sizes")
 
 
+def is_matrix(value: object) -> bool:
+    """Whether it is a sparse matrix of any library."""
+    if isinstance(value, Graph):
+        return False
+    if framework_of(value) is None:
+        return is_sparse_tensor(value) or is_scipy(value)
+    return namespace(value=value)[0].is_sparse(value)
+
+
 def holds_tensors(value: object) -> object:
     """Something from which the framework of an adjacency can be told."""
     return value.coo()[0] if is_sparse_tensor(value) else value
@@ -72,8 +81,7 @@ def _scipy_entries(
     return rows, cols, values, coo.shape
 
 
-def entries_of(xp: Namespace, matrix: object, like: Array) -> Entries | None:
-    """None for anything but a sparse matrix."""
+def _entries(xp: Namespace, matrix: object, like: Array) -> Entries | None:
     if xp.is_sparse(matrix):
         own = cast(SparseMatrix, matrix)
         return Entries(*xp.sparse_parts(own), (own.shape[0], own.shape[1]))
@@ -85,9 +93,18 @@ def entries_of(xp: Namespace, matrix: object, like: Array) -> Entries | None:
     return Entries(*_scipy_entries(xp, matrix, like)) if is_scipy(matrix) else None
 
 
+def entries_of(xp: Namespace, matrix: object, like: Array) -> Entries | None:
+    """None for anything but a sparse matrix."""
+    entries = _entries(xp, matrix, like)
+    if entries is not None and entries.values is not None and entries.values.ndim != 1:
+        shape = [*entries.shape, *xp.shape(entries.values)[1:]]
+        raise ValueError(f"a sparse matrix has shape {shape}; expected 2 sparse axes and no others")
+    return entries
+
+
 def edges_of(xp: Namespace, matrix: object, like: Array) -> Entries | None:
-    """The same for an adjacency, where a duplicate is an edge of its own."""
-    entries = entries_of(xp, matrix, like)
+    """The same for an adjacency, whose entries may be rows, and whose duplicates stay apart."""
+    entries = _entries(xp, matrix, like)
     if entries is not None and framework_of(matrix) == "torch":
         from xgnn.torch_bridge.sparse import check_duplicates_kept
 

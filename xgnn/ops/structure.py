@@ -6,7 +6,7 @@ from xgnn.core.arrays import Array, Features, Size
 from xgnn.core.graph import Adj, Graph
 from xgnn.core.primitives.attention import with_loops
 from xgnn.core.primitives.portable import offsets_of, rows_at
-from xgnn.ops.build import as_graph, derived_index, from_ends, from_offsets, is_index
+from xgnn.ops.build import as_graph, derived_index, from_ends, from_offsets, is_index, shared_graph
 from xgnn.ops.checks import as_axis, as_index, count_of, prepared
 from xgnn.ops.frameworks import fx_leaf, namespace
 from xgnn.ops.indexed import grouped
@@ -28,12 +28,21 @@ def reverse(graph: Graph) -> Graph:
     return Graph(graph.by_target, graph.by_source)
 
 
-def sorted_once(edge_index: Adj, x: Features) -> Adj:
+def sorted_once(edge_index: Adj, x: Features, node_dim: int = 0) -> Adj:
     """A `Graph` in place of an `edge_index`, for several layers to share.
 
     A sparse matrix stays as it is, since it holds values too.
     """
-    return as_graph(edge_index, x)[0] if is_index(edge_index) else edge_index
+    return as_graph(edge_index, x, node_dim=node_dim)[0] if is_index(edge_index) else edge_index
+
+
+@fx_leaf
+def edge_index_of(graph: Graph) -> Array:
+    """The reverse: integers [2, edges], which eager layers then find the graph by, with no sort."""
+    xp, graph = prepared(graph)
+    index = xp.cast(xp.stack([sources(graph), targets(graph)], 0), xp.default_int())
+    shared_graph(xp, index, index, (graph.num_sources, graph.num_targets), lambda: graph)
+    return index
 
 
 @fx_leaf

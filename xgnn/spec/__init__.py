@@ -1,16 +1,24 @@
 """What a layer is declared with. docs/writing-layers.md shows how to write one."""
 
 from xgnn.core.arrays import Array as Array, Features as Features, Size as Size
+from xgnn.core.by_type import on_dicts as on_dicts, on_types as on_types
 from xgnn.core.graph import Adj as Adj, Graph as Graph
 from xgnn.core.record import Data as Data
 from xgnn.files.names import publish
 from xgnn.ops.gcn import Adjacency as Adjacency
 from xgnn.ops.members import Batch as Batch
 from xgnn.ops.shards import Shard as Shard
-from xgnn.spec.batches import batch_for as batch_for, per_row as per_row, with_batch as with_batch
+from xgnn.spec.aggregators import aggregate_by as aggregate_by, kernel_named as kernel_named
+from xgnn.spec.batches import (
+    batch_for as batch_for,
+    called as called,
+    per_row as per_row,
+    with_batch as with_batch,
+)
 from xgnn.spec.convolutions import convolution as convolution
 from xgnn.spec.edges import Edges as Edges
 from xgnn.spec.layer import Function, Layer as Layer, Part as Part, Parts as Parts
+from xgnn.spec.levels import edge_parts as edge_parts
 from xgnn.spec.modules import (
     copy_of as copy_of,
     is_generated as is_generated,
@@ -20,6 +28,7 @@ from xgnn.spec.modules import (
     takes_batch_after as takes_batch_after,
 )
 from xgnn.spec.nodes import Pair as Pair, single as single
+from xgnn.spec.oriented import Oriented as Oriented
 from xgnn.spec.parts import (
     Buffer as Buffer,
     Constant as Constant,
@@ -32,5 +41,8 @@ from xgnn.spec.parts import (
     glorot as glorot,
     scalar as scalar,
 )
+from xgnn.spec.passing import step as step
+from xgnn.spec.steps import check_unwatched as check_unwatched
+from xgnn.spec.watching import Handle, Hooks
 
-publish(__name__, Function)
+publish(__name__, Function, Handle, Hooks)

@@ -1,12 +1,16 @@
-"""Passes a call's `batch` down to the parts that need it, such as norms."""
+"""Calls a layer's parts with what they need and understand, such as the call's `batch`."""
 
 from collections.abc import Callable
+from typing import Any
 
 from xgnn.core.arrays import Array, Size
+from xgnn.core.graph import Graph
+from xgnn.ops.indexed import scatter
 from xgnn.ops.members import Batch, Members
-from xgnn.ops.padding import with_stand_ins
+from xgnn.ops.padding import real_rows, with_stand_ins
 from xgnn.ops.shards import Shard
-from xgnn.spec.modules import spec_of, takes_batch_after
+from xgnn.ops.structure import edge_index_of
+from xgnn.spec.modules import is_generated, spec_of, takes, takes_batch_after
 
 
 def batch_for(edge_index: object, batch: Batch) -> Batch:
@@ -18,15 +22,51 @@ def batch_for(edge_index: object, batch: Batch) -> Batch:
     return edge_index
 
 
+def _wants_edge_index(part: object) -> bool:
+    """Whether it is a module of a user's or of PyG's that is written for an `edge_index`."""
+    is_subclass = hasattr(type(part), "runs_only_a_spec") and not is_generated(part)
+    if spec_of(part) is not None and not is_subclass:
+        return False
+    return type(part).__module__.startswith("torch_geometric") or takes(part, "edge_index")
+
+
+def called(part: Callable[..., Any], *args: object, **kwargs: object) -> Any:
+    """Calls a part that a user may have replaced, with inputs that it understands.
+
+    One that is written for an `edge_index` gets that in place of a `Graph`. The keywords `batch`
+    and `batch_size` go only to one that takes them.
+    """
+    if any([isinstance(x, Graph) for x in args]) and _wants_edge_index(part):  # noqa: C419
+        args = tuple([edge_index_of(x) if isinstance(x, Graph) else x for x in args])
+    if ("batch" in kwargs or "batch_size" in kwargs) and not takes_batch_after(part, len(args)):
+        is_native = spec_of(part) is None or not getattr(spec_of(part), "takes_batch", False)
+        unknown = [n for n in ("batch", "batch_size") if not (is_native and takes(part, n))]
+        kwargs = {name: x for name, x in kwargs.items() if name not in unknown}
+    return part(*args, **kwargs)
+
+
+def _on_real_rows(norm: Callable[..., Array], x: Array, batch: Batch) -> Array:
+    """A library's own batch norm, such as torch's `SyncBatchNorm`, eagerly without padded rows."""
+    index = Members(x, batch).index
+    if index is None or (real := real_rows(index)) is None:
+        return norm(x)
+    return scatter(norm(x[real]), real, 0, x.shape[0])
+
+
 def with_batch(
     part: Callable[..., Array], x: Array, batch: Batch, batch_size: Size | None, *more: object
 ) -> Array:
     """`part(x, *more)`, with the batch passed down if the part takes one."""
+    if batch is not None and not more and spec_of(part) is None and hasattr(part, "running_mean"):
+        return _on_real_rows(part, x, batch)
+    out: Array
     if batch is None or not getattr(spec_of(part), "takes_batch", False):
-        return part(x, *more)
-    if more and not takes_batch_after(part, 1 + len(more)):
-        return part(x, *more)
-    return part(x, *more, batch=batch, batch_size=batch_size)
+        out = called(part, x, *more)
+    elif more:
+        out = called(part, x, *more, batch=batch, batch_size=batch_size)
+    else:
+        out = part(x, batch=batch, batch_size=batch_size)
+    return out
 
 
 def per_row(part: Callable[..., Array], x: Array, batch: Batch, batch_size: Size | None) -> Array:

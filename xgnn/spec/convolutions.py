@@ -10,17 +10,19 @@ from xgnn.core.arrays import Array, Features, Size
 from xgnn.core.graph import Adj, Graph
 from xgnn.core.options import check_choice
 from xgnn.ops.build import is_index
-from xgnn.ops.checks import graph_in
+from xgnn.ops.checks import graph_in, node_axis
 from xgnn.ops.frameworks import namespace
 from xgnn.ops.members import Batch
 from xgnn.ops.relational import are_ids
 from xgnn.ops.shards import Shard, into_own
 from xgnn.ops.sparse import is_sparse_tensor
 from xgnn.spec.batches import batch_for
-from xgnn.spec.edges import Edges, Form, one_each
-from xgnn.spec.layer import Layer
+from xgnn.spec.edge_values import one_each
+from xgnn.spec.edges import Edges, Form
+from xgnn.spec.layer import Layer, Parts
 from xgnn.spec.nodes import Pair, check_matrix, check_single
 from xgnn.spec.options import channel_pair
+from xgnn.spec.oriented import Oriented
 from xgnn.spec.signatures import written_out
 
 R = TypeVar("R")
@@ -43,6 +45,7 @@ class _Reader:
     pairs: bool
     needs_target: bool
     width: str | None
+    batched: bool
 
     def _nodes(self, x: Features, widths: tuple[int, int]) -> Pair:
         pair = Pair.of(x)
@@ -53,12 +56,25 @@ class _Reader:
                 if not are_ids(side):
                     check_matrix(side)
             return pair
-        pair = pair.checked(self.needs_target)
+        pair = pair.checked(self.needs_target, self.batched)
         return pair.dense(widths) if self.features == "dense" else pair
+
+    def _node_dim(self, layer: Layer, x: Pair) -> int:
+        if not isinstance(layer, Oriented):
+            return 0
+        if not self.batched and layer.node_dim not in (0, type(layer).node_dim):
+            name = type(layer).__name__
+            raise ValueError(f"node_dim is {layer.node_dim}, but {name} takes [nodes, features]")
+        if not self.batched:
+            return 0
+        if node_axis("x", x.source, layer.node_dim) == x.source.ndim - 1:
+            raise ValueError(f"node_dim is {layer.node_dim}, which is the axis of the features")
+        return layer.node_dim
 
     def __call__(
         self,
         layer: Layer,
+        m: Parts,
         x: Features,
         edge_index: Adj | Shard,
         edge_weight: Array | None = None,
@@ -71,22 +87,31 @@ class _Reader:
             check_single(layer, x)
         widths = (-1, -1) if self.width is None else channel_pair(getattr(layer, self.width))
         pair, shard = self._nodes(x, widths), None
+        node_dim = self._node_dim(layer, pair)
+        is_reversed = isinstance(layer, Oriented) and layer.flow == "target_to_source"
         if isinstance(edge_index, Shard):
+            if is_reversed or (node_dim and node_dim % pair.source.ndim):
+                raise ValueError("a Shard needs the default flow, and the nodes on the first axis")
             shard, pair = _on_shard(edge_index, pair, self.pairs, self.features == "ids")
             edge_index = into_own(shard)
         elif self.features == "ids" and pair.source is None:
             size = widths[0], widths[1] if pair.target is None else None
         given = edge_index
         if getattr(layer, "cached", False) and is_index(edge_index):
-            edge_index = _kept_graph(edge_index, pair)
+            edge_index = _kept_graph(edge_index, pair, node_dim)
         counted = (None, pair.target) if shard is not None and not self.pairs else pair
-        graph, values = ops.as_graph(edge_index, counted, edge_weight, size)
+        if is_reversed:
+            counted, size = (counted[1], counted[0]), size and (size[1], size[0])
+        graph, values = ops.as_graph(edge_index, counted, edge_weight, size, node_dim=node_dim)
+        graph = ops.reverse(graph) if is_reversed else graph
 
         stored = None if edge_weight is not None else values
-        edges = Edges(layer, graph, pair, None, edge_attr, batch, batch_size, stored)
+        edges = Edges(layer, m, graph, pair, None, edge_attr, batch, batch_size, stored)
+        edges.node_dim, edges.is_reversed = node_dim, is_reversed
         edges.weight = one_each(values) if self.takes_weight else None
         edges.batch = batch_for(shard, batch) if self.takes_batch else None
         edges.form, edges.shard = _form(given, values), shard
+        edges.matrix = None if edges.form == "index" else given
         attr, ends = stored if edge_attr is None else edge_attr, graph.by_target.index
         edges.origin = () if attr is None else (attr, given if is_index(given) else ends)
         return edges
@@ -99,11 +124,13 @@ def _form(edge_index: Adj, values: Array | None) -> Form:
     return "matrix" if is_matrix else "index"
 
 
-def _kept_graph(edge_index: Array, x: Pair) -> Graph:
+def _kept_graph(edge_index: Array, x: Pair, node_dim: int) -> Graph:
     """The `Graph` of an earlier call with this very `edge_index`, where one may be kept."""
     xp, _ = namespace(edge_index=edge_index, x=x.source)
-    label = "graph", *[None if side is None else xp.shape(side)[0] for side in x]
-    return xp.remembered([edge_index], label, lambda: ops.as_graph(edge_index, x)[0])
+    label = "graph", *[None if side is None else xp.shape(side)[node_dim] for side in x]
+    return xp.remembered(
+        [edge_index], label, lambda: ops.as_graph(edge_index, x, node_dim=node_dim)[0]
+    )
 
 
 def _on_shard(shard: Shard, x: Pair, exchange: bool, ids: bool) -> tuple[Shard, Pair]:
@@ -146,6 +173,7 @@ def convolution(
     needs_target: bool = True,
     width: str | None = None,
     nodes: str = "x",
+    batched: bool = False,
 ) -> Callable[[Callable[..., R]], Callable[..., R]]:
     """Turns `forward(self, m, x, edges)` into the call of a PyG convolution.
 
@@ -163,6 +191,8 @@ def convolution(
         needs_target: whether `(x_source, None)` is refused, for "dense" and "sparse" features.
         width: the option that gives the width of dense features, or a pair of them.
         nodes: the name of `x`.
+        batched: whether `x` may have more axes, as [batch, nodes, features] does. The layer must be
+            `Oriented`, and reach the edges only through `edges.propagate`, `product` or `adjacency`.
 
     If the layer has an option `cached`, eager torch keeps the sorted edges from call to call.
     """
@@ -170,7 +200,8 @@ def convolution(
         check_choice("an argument", name, ("edge_weight", "edge_attr", "size", "batch"))
     check_choice("features", features, ("dense", "sparse", "ids", "any"))
     takes = [*arguments, *["batch_size"] * ("batch" in arguments)]
-    read = _Reader("edge_weight" in takes, "batch" in takes, features, pairs, needs_target, width)
+    options = features, pairs, needs_target, width, batched
+    read = _Reader("edge_weight" in takes, "batch" in takes, *options)
 
     def decorate(formula: Callable[..., R]) -> Callable[..., R]:
         own, live, *names = inspect.signature(formula).parameters
@@ -179,9 +210,11 @@ def convolution(
         taken = "".join(f", {name}={name}" for name in takes)
         given = {name: name for name in names} | {nodes: "edges.x" if pairs else "edges.x.target"}
         passed = ", ".join(f"{name}={value}" for name, value in given.items())
-        body = f"edges = _read({own}, {nodes}, edge_index{taken}); "
-        body += f"return _formula({own}, {live}, {passed})"
+        body = f"edges = _read({own}, {live}, {nodes}, edge_index{taken}); "
+        body += f"return edges.checked(_formula({own}, {live}, {passed}))"
         signature = _signature(formula, takes, nodes, pairs)
-        return written_out(formula, signature, body, _read=read, _formula=formula)
+        forward = written_out(formula, signature, body, _read=read, _formula=formula)
+        vars(forward)["is_convolution"] = True
+        return forward
 
     return decorate

@@ -1,63 +1,35 @@
 """The edges of one call of a convolution, whatever form they came in."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, Literal, TypeAlias
 
 from xgnn import ops
 from xgnn.core.arrays import Array, DType, Size
 from xgnn.core.graph import Graph
-from xgnn.core.primitives.contract import fill_padding
-from xgnn.ops.build import derived_index
-from xgnn.ops.checks import as_index, check_rows, prepared
+from xgnn.core.namespace import lift
+from xgnn.ops.build import from_ends
+from xgnn.ops.checks import as_index, check_rows
 from xgnn.ops.frameworks import namespace
 from xgnn.ops.gcn import Adjacency, Loops
 from xgnn.ops.members import Batch
+from xgnn.ops.route import SOURCE, TARGET, Route, asked_by
 from xgnn.ops.shards import Shard
+from xgnn.spec.aggregators import aggregate_by, has_batch_norm, kernel_of
 from xgnn.spec.batches import per_row
-from xgnn.spec.layer import Layer
+from xgnn.spec.edge_values import Fill, features_of, one_each
+from xgnn.spec.layer import Layer, Parts
 from xgnn.spec.modules import spec_of
 from xgnn.spec.nodes import Pair
+from xgnn.spec.passing import Passing
+from xgnn.spec.steps import SpecSteps, check_unwatched, is_watched
+from xgnn.spec.watching import mask_of
 
 Form: TypeAlias = Literal["index", "matrix", "SparseTensor"]
-# A number, a number for each feature, or a reduction of the features of the node's other edges.
-Fill: TypeAlias = float | tuple[float, ...] | str
 
 # What becomes of stored self-loops depends on the form of the edges, as it does in PyG.
 _LOOPS: dict[str, Loops] = {"index": "complete", "matrix": "add", "SparseTensor": "replace"}
-
-
-def one_each(weight: Array | None) -> Array | None:
-    if weight is not None and weight.ndim == 2 and ops.static_shape(weight)[1] == 1:
-        return weight[:, 0]
-    if weight is not None and weight.ndim != 1:
-        raise ValueError(f"edge_weight has shape {list(weight.shape)}; expected one for each edge")
-    return weight
-
-
-def _features(graph: Graph, attr: Array, width: int, dtype: DType, fill: Fill | None) -> Array:
-    xp, graph, attr = prepared(graph, edge_attr=attr)
-    check_rows(xp, "edge_attr", attr, graph, "edges")
-    found = (*xp.shape(attr), 1)[1]
-    width = found if width == -1 else width
-    if attr.ndim > 2 or xp.differ(found, width):
-        raise ValueError(
-            f"edge_attr has shape {list(xp.shape(attr))}, but the layer takes {width} edge features"
-        )
-    dtype = attr.dtype if dtype is None else dtype
-    rows: Array = xp.cast(attr[:, None] if attr.ndim == 1 else attr, dtype)
-    rows = fill_padding(xp, graph, rows, 0)  # they reach the gradient of a linear map
-    if fill is None:
-        return rows
-    source, target, count = graph.by_source.index, graph.by_target.index, graph.num_targets
-    if isinstance(fill, str):
-        others = derived_index(xp, xp.where(source == target, -1, target), count)
-        loops = ops.aggregate(others, rows, fill)
-    elif isinstance(fill, tuple):
-        loops = xp.concatenate([xp.full(source, (count, 1), value, dtype) for value in fill], 1)
-    else:
-        loops = xp.full(source, (count, width), fill, dtype)
-    return xp.concatenate([rows, loops])
 
 
 @dataclass(eq=False)
@@ -66,7 +38,8 @@ class Edges:
 
     Attributes:
         layer: the layer that was called.
-        graph: the edges, sorted.
+        parts: its `m`.
+        graph: the edges, sorted, and turned round if the layer's `flow` says so.
         x: the features of the sources and of the targets.
         weight: [edges], the call's `edge_weight` or the values of its sparse matrix; or None.
         attr: the call's `edge_attr`, or None. In `MessagePassing.message`, `features()`.
@@ -75,9 +48,13 @@ class Edges:
         form: "index" for an `edge_index` or a `Graph`, "matrix" or "SparseTensor".
         shard: the `Shard`, if the edges are one device's part of a graph.
         origin: the call's own arrays, which fix the edges and their features.
+        matrix: the call's sparse matrix, or None.
+        node_dim: the axis of the nodes in `x`.
+        is_reversed: whether `graph` was turned round.
     """
 
     layer: Layer
+    parts: Parts
     graph: Graph
     x: Pair
     weight: Array | None = None
@@ -88,6 +65,18 @@ class Edges:
     form: Form = "index"
     shard: Shard | None = None
     origin: tuple[Array, ...] = ()
+    matrix: object = None
+    node_dim: int = 0
+    is_reversed: bool = False
+    # Where each edge is in the list of the call's edges and then the loops, if some were dropped.
+    _places: Array | None = field(default=None, init=False)
+    _is_heeded: bool = field(default=False, init=False)  # see `checked`
+
+    def _gathered(self, side: int) -> Array:
+        rows: Array = Route(self.graph, {"x": self.x}, ["x_j"]).gather("x", self.x[side], side)
+        if rows is None:
+            raise TypeError(f"x is None, so there is no {('x_j', 'x_i')[side]}")
+        return rows
 
     @property
     def x_j(self) -> Array:
@@ -95,18 +84,188 @@ class Edges:
 
         A padded edge's row repeats a real edge's, so its message is finite if the real ones are.
         """
-        # Not the spare value of x_i, so that an edge has a length even if all are padded.
-        return ops.with_stand_ins(ops.gather_src(self.graph, self.x.source), self.graph, 1)
+        return self._gathered(SOURCE)
 
     @property
     def x_i(self) -> Array:
         """The same for the targets."""
-        return ops.with_stand_ins(ops.gather_dst(self.graph, self.x.target), self.graph)
+        return self._gathered(TARGET)
 
     @property
     def matrix_weight(self) -> Array | None:
         """For a layer with no `edge_weight`, the values that weigh an SpMM in PyG, or None."""
         return one_each(self.stored) if self.form == "matrix" else None
+
+    @property
+    def is_watched(self) -> bool:
+        """Whether the module has a hook on its steps, an explainer's mask or a subclass's step."""
+        return is_watched(self.parts)
+
+    @property
+    def reduction(self) -> str | None:
+        """The `reduce` of a kernel that may stand for the layer's own message and its aggregation.
+
+        None if no kernel is that aggregation, or if a user's step, hook or mask needs `propagate`.
+        """
+        if getattr(self.layer, "has_own_steps", False) or self.is_watched:
+            return None
+        return self._kernel()
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether `product` is linear, so that a linear map may run before or after it."""
+        return self.reduction in ("sum", "mean")
+
+    def _kernel(self) -> str | None:
+        module = getattr(self.parts, "aggr_module", None)
+        return kernel_of(getattr(self.layer, "aggr", "sum"), module)
+
+    def _on(self, graph: Graph) -> "Edges":
+        self._is_heeded = True
+        edges = Edges(self.layer, self.parts, graph, self.x, self.weight, self.attr, self.batch)
+        edges.batch_size, edges.form, edges.shard = self.batch_size, self.form, self.shard
+        edges.matrix, edges.node_dim, edges.is_reversed = (
+            self.matrix,
+            self.node_dim,
+            self.is_reversed,
+        )
+        return edges
+
+    def as_given(self, graph: Graph) -> Graph:
+        """A graph like `graph` in the direction of the call's `edge_index`."""
+        return ops.reverse(graph) if self.is_reversed else graph
+
+    def with_self_loops(self, *values: Array | None) -> tuple["Edges", *tuple[Any, ...]]:
+        """The edges with a loop for each target in place of any stored ones, and their values.
+
+        Each of `values` has a row for each edge and then for each loop. A replaced loop stays as
+        padding, but not where a user's step or hook would see it.
+        """
+        xp, index = namespace(graph=self.graph)[0], ops.targets(self.graph)
+        label = "with loops", xp.shape(self.graph.by_target.rowptr)[0]
+        graph = xp.remembered([index], label, lambda: ops.with_self_loops(self.graph))
+        if not self.is_watched or (real := ops.real_rows(graph)) is None:
+            return self._on(graph), *values
+        ends, sizes = [side.index[real] for side in graph], (graph.num_sources, graph.num_targets)
+        edges = self._on(from_ends(xp, ends[0], ends[1], *sizes, derived=True))
+        edges._places = real
+        return edges, *[None if x is None else x[real] for x in values]
+
+    def aggregate(self, messages: Array) -> Array:
+        """A row for each target, from a row for each edge, by the layer's `aggr`."""
+        if reduce := self._kernel():
+            rows = ops.aggregate(self.graph, self._rows(messages), reduce)
+            return self._rows(rows, back=True)
+        aggr = self.parts.aggr_module
+        if self.shard is not None and self.parts.training and has_batch_norm(aggr):
+            raise ValueError(
+                "the batch norm inside aggr would see only one device's edges; with a Shard, give "
+                "its network another norm"
+            )
+        return aggregate_by(aggr, self.graph, messages, self.node_dim)
+
+    def _rows(self, x: Array, back: bool = False) -> Array:
+        """`x` with the axis of its nodes first, or back in its place."""
+        if not self.node_dim or not (axis := self.node_dim % x.ndim):
+            return x
+        return ops.moveaxis(x, 0, axis) if back else ops.moveaxis(x, axis, 0)
+
+    def _step(
+        self, name: str, function: Callable[..., Array] | None, arrays: dict[str, Any]
+    ) -> Any:
+        """`propagate` or `edge_updater` of a module that is watched."""
+        module, graph = self.parts, self.graph
+        arrays |= {"edge_places": self._places}
+        if function is not None or not isinstance(module, Passing):
+            own = getattr(self.layer, "message" if name == "propagate" else "edge_update", None)
+            step = partial(own, module) if function is None and own is not None else function
+            steps = SpecSteps(module, step, self._aggregated, self.node_dim)
+            return getattr(steps, name)(graph, **arrays)
+        edges: Any = ops.edge_index_of(self.as_given(graph))
+        if name == "propagate" and self.matrix is not None and not self.is_reversed:
+            if module._fuses() and not module.explain:
+                weight = arrays.get("edge_weight")
+                edges = self.matrix if weight is None else self.like_matrix(weight)[0]
+        return getattr(module, name)(edges, size=(graph.num_sources, graph.num_targets), **arrays)
+
+    def _aggregated(self, messages: Array) -> Array:
+        own = getattr(self.layer, "aggregate", None)
+        return self.aggregate(messages) if own is None else own(self.parts, self, messages)  # type: ignore[no-any-return]
+
+    def propagate(self, message: Callable[..., Array] | None = None, /, **arrays: object) -> Any:
+        """For each target, the aggregate of a function's messages; by default of `layer.message`.
+
+        That gets `m`, and then its arguments by name, as in `ops.propagate`; `edges` is one of
+        them. In torch, the module's hooks, an explainer's mask and a subclass's steps take part.
+        """
+        self._is_heeded, arrays["edges"] = True, self
+        if self.is_watched:
+            return self._step("propagate", message, arrays)
+        first = () if message is not None else (self.parts,)
+        message = self.layer.message if message is None else message  # type: ignore[attr-defined]
+        route = Route(
+            self.graph, arrays, asked := asked_by(message, len(first)), None, self.node_dim
+        )
+        if reduce := self.reduction:
+            return route.send(message, asked, reduce, *first)
+        route.check_messages(messages := message(*first, **route.arguments("message", asked)))
+        return self._aggregated(messages)
+
+    def edge_updater(self, **arrays: object) -> Any:
+        """The same for `layer.edge_update`, whose rows are not aggregated."""
+        self._is_heeded, arrays["edges"] = True, self
+        if self.is_watched:
+            return self._step("edge_updater", None, arrays)
+        step = self.layer.edge_update  # type: ignore[attr-defined]
+        route = Route(self.graph, arrays, asked := asked_by(step, 1), None, self.node_dim)
+        return step(self.parts, **route.arguments("edge_update", asked))
+
+    def product(
+        self, x: Array | Pair, weight: Array | None = None, diagonal: Array | None = None
+    ) -> Array:
+        """`propagate` of the message `edge_weight * x_j`, which a kernel never stores.
+
+        With a `diagonal`, each node also sends itself that multiple of its features.
+        """
+        reduce, source = self.reduction, x.source if isinstance(x, Pair) else x
+        if reduce is not None and (diagonal is None or reduce == "sum"):
+            out = ops.spmm(self.graph, rows := self._rows(source), weight, reduce)
+            out = out if diagonal is None else out + lift(diagonal, rows.ndim) * rows
+            return self._rows(ops.astype(out, source.dtype), back=True)
+        edges = self
+        if diagonal is not None and weight is not None:
+            is_loop = ops.sources(self.graph) == ops.targets(self.graph)
+            diagonal = diagonal + ops.aggregate(self.graph, ops.where(is_loop, weight, 0))
+            edges, weight = self.with_self_loops(ops.concat([weight, diagonal], 0))
+        out = edges.propagate(x=x, edge_weight=weight, norm=weight)
+        return out
+
+    def mask(self) -> Array | None:
+        """An explainer's factor for each edge's message, for a formula that does not `propagate`."""
+        if not getattr(self.parts, "explain", False) or not self.is_watched:
+            return None
+        check_unwatched(self.layer, self.parts, takes_mask=True)
+        self._is_heeded = True
+        check_rows(
+            namespace(graph=self.graph)[0],
+            "edge_mask",
+            mask := mask_of(self.parts),
+            self.graph,
+            "edges",
+        )
+        return mask
+
+    def checked(self, out: Any) -> Any:
+        """The output of the formula, unless that passed by a hook, a mask or a subclass's step."""
+        if not self._is_heeded:
+            check_unwatched(self.layer, self.parts)
+        return out
+
+    def like_matrix(self, values: Array, graph: Graph | None = None) -> tuple[Any, Array]:
+        """`ops.matrix_like` the call's matrix, of these edges or others in their direction."""
+        return ops.matrix_like(
+            self.matrix, self.as_given(self.graph if graph is None else graph), values
+        )
 
     def as_sources(self, x: Array) -> Array:
         """A row for each source, from other values of the nodes. A `Shard` fetches its boundary."""
@@ -139,7 +298,9 @@ class Edges:
             return None
         if dtype is None and self.x.source is not None:
             dtype = self.x.source.dtype
-        return _features(self.graph, attr, width, dtype, loops)
+        # As in PyG, a loop's features come from the edges that end at its node in row 1.
+        graph = self.as_given(self.graph) if self.x.source is self.x.target else self.graph
+        return features_of(graph, attr, width, dtype, loops)
 
     def features_if(self, width: int | None, dtype: DType = None) -> Array | None:
         """For an option like `edge_dim`: a width needs such features, and None refuses any."""
@@ -152,9 +313,11 @@ class Edges:
         """The matrix of `GCNConv` with these options, as a function of the nodes' features."""
         loops = _LOOPS[self.form]
         fill = 2 if improved and (self.weight is not None or loops == "replace") else 1
-        cached = getattr(self.layer, "cached", False) and self.shard is None
-        loops = loops if add_self_loops else "none"
-        return Adjacency(self.graph, self.weight, normalize, loops, fill, cached, self.shard)
+        edges = self._on(self.graph if self.shard is None else self.shard.graph)
+        is_sum = self.reduction == "sum"
+        cached = getattr(self.layer, "cached", False) and self.shard is None and is_sum
+        options = normalize, loops if add_self_loops else "none", fill, cached, self.shard
+        return Adjacency(edges.graph, self.weight, *options, edges.product, is_sum, self.node_dim)
 
     def per_target(self, part: Callable[..., Array], values: Array) -> Array:
         """`part(values)` for a row for each target. See `per_row`."""

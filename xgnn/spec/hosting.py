@@ -1,6 +1,8 @@
 """What the hosts share in turning a spec into a module."""
 
+import dataclasses
 import inspect
+import itertools
 import sys
 from collections.abc import Callable, Collection, Iterator, Mapping
 from types import ModuleType
@@ -9,8 +11,9 @@ from typing import Any, ClassVar, SupportsIndex, TypeVar
 from xgnn.core.arrays import Array
 from xgnn.spec.hosts import host_of, library_of
 from xgnn.spec.layer import Function, Layer, option_names
-from xgnn.spec.modules import is_generated, room_for_batch
+from xgnn.spec.modules import is_as_built, is_generated, room_for_batch
 from xgnn.spec.parts import Buffer, Parameter, Random, Sampler, Tied
+from xgnn.spec.passing import STEPS
 
 Module = TypeVar("Module")
 Path = tuple[str, ...]
@@ -19,12 +22,16 @@ _RESERVED = ("spec", "training", "deterministic", "resolve_width", "store_buffer
 
 
 def build_parts(
-    spec: Layer, host: str, make: Callable[[Path, object], object], taken: Collection[str] = ()
+    spec: Layer,
+    host: str,
+    make: Callable[[Path, object], object],
+    taken: Collection[str] = (),
+    parts: Mapping[str, object] | None = None,
 ) -> dict[str, Any]:
     """The spec's parts with each leaf replaced by `make(path, leaf)`.
 
     A leaf is a `Parameter`, a `Buffer`, `Random()`, a spec or a module of the host. `taken` has
-    the names that the host's module uses itself.
+    the names that the host's module uses itself. `parts` stands for the spec's, if it is given.
     """
 
     def build(path: Path, part: object) -> object:
@@ -66,7 +73,7 @@ def build_parts(
         return None
 
     built: dict[str, object] = {}
-    for name, part in spec.all_parts().items():
+    for name, part in (spec.all_parts() if parts is None else parts).items():
         built[name] = build((name,), part)
     return built
 
@@ -96,6 +103,28 @@ def with_keywords(signature: inspect.Signature, source: Callable[..., object]) -
     return signature.replace(parameters=parameters)
 
 
+def own_methods(cls: type) -> set[str]:
+    """What a user's classes define, between `cls` and the generated class that it comes from."""
+    own = itertools.takewhile(lambda base: "runs_only_a_spec" not in vars(base), cls.__mro__)
+    return (
+        {name for base in own for name in vars(base)} if hasattr(cls, "runs_only_a_spec") else set()
+    )
+
+
+def _check_steps(cls: Any, host: str) -> None:
+    """Refuses a subclass that defines a step of PyG's which nothing would call."""
+    own, name = own_methods(cls), cls.spec_type.__name__
+    steps = STEPS if cls.spec_type.is_convolution else ("init_conv",)
+    called = cls._called_steps() if hasattr(cls, "_called_steps") else ()
+    ignored = [step for step in steps if step in own and step not in called]
+    if ignored and own.isdisjoint(("forward", "__call__")):
+        other = "conv" if ignored[0] == "init_conv" else ignored[0]
+        way = f"subclass xgnn.{host}.MessagePassing, or write a forward of your own"
+        if hasattr(cls.spec_type, other):
+            way = f"define {other} in a subclass of xgnn.layers.{name}, and use xgnn.{host}.module"
+        raise TypeError(f"{cls.__name__}.{ignored[0]} would never be called by {name}; {way}")
+
+
 def generated_class(
     spec_type: type[Layer], host: str, base: type[Module], **members: object
 ) -> type[Module]:
@@ -103,6 +132,12 @@ def generated_class(
     room_for_batch(spec_type)
     declared = inspect.getmembers_static(spec_type, lambda x: isinstance(x, staticmethod))
     members |= {name: method for name, method in declared if not name.startswith("_")}
+
+    def __init_subclass__(subclass: type, **kwargs: object) -> None:
+        super(cls, subclass).__init_subclass__(**kwargs)  # type: ignore[arg-type]
+        _check_steps(subclass, host)
+
+    members.update(__init_subclass__=__init_subclass__)
     members.update(runs_only_a_spec=True, __doc__=spec_type.__doc__, __module__=f"xgnn.{host}")
     cls: Any = type(spec_type.__name__, (base,), members)
     cls.spec_type, cls._option_names = spec_type, tuple(option_names(spec_type))
@@ -110,7 +145,7 @@ def generated_class(
 
 
 class MutableModule:
-    """For a library whose modules can be changed: it keeps the options fixed, and pickles."""
+    """For a library whose modules can be changed: it lets options be set, and pickles."""
 
     runs_a_spec: ClassVar[bool] = True
     spec_type: ClassVar[type[Layer]]
@@ -120,11 +155,25 @@ class MutableModule:
     def __setattr__(self, name: str, value: object) -> None:
         is_option = "spec" in self.__dict__ and name in self._option_names
         if is_option and name not in self.spec.all_parts():
-            raise AttributeError(
-                f"{name} is an option of {self.spec_type.__name__}, fixed when the module is made; "
-                "make a new module and use xgnn.checkpoint.transfer"
-            )
+            name, value = "spec", self._spec_with(name, value)
         super().__setattr__(name, value)
+
+    def _spec_with(self, name: str, value: object) -> Layer:
+        """The spec with another option, if the parts that the module has will serve it."""
+        if not isinstance(self.spec, self.spec_type):
+            raise AttributeError(f"set {name} before to_hetero, or on the copy of each type")
+        spec: Layer = dataclasses.replace(self.spec, **{name: value})  # type: ignore[type-var]
+        old, new = self.spec.all_parts(), spec.all_parts()
+        for part in [n for n in {**old, **new} if repr(old.get(n)) != repr(new.get(n))]:
+            held = getattr(self, part, None)
+            has_random = Random in (type(old.get(part)), type(new.get(part))) and held is not None
+            if not has_random and (held is not None or new.get(part) is not None):
+                raise AttributeError(
+                    f"{name} is an option of {self.spec_type.__name__} that its {part} was made "
+                    f"from; set {part} instead, or make a new module and use "
+                    "xgnn.checkpoint.transfer"
+                )
+        return spec
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[object, ...]:
         if not is_generated(self):  # a user's subclass can be found by its name
@@ -135,6 +184,15 @@ class MutableModule:
 def _to_hetero(layers: ModuleType, make: Callable[..., object]) -> Callable[..., object]:
     def to_hetero(module: object, metadata: object, aggr: str = "sum", **options: object) -> object:
         """A new module for `xgnn.layers.to_hetero` of a generated module or a spec."""
+        if (
+            (host := host_of(module))
+            and is_generated(module)
+            and not is_as_built(host.modules(module))
+        ):
+            raise ValueError(
+                f"a part of this {type(module).__name__} was replaced or changed, which to_hetero "
+                "would lose; put that part in the spec"
+            )
         return make(layers.to_hetero(module, metadata, aggr), **options)
 
     signature = with_keywords(inspect.signature(layers.to_hetero), make)
@@ -149,8 +207,8 @@ def add_layers(
 ) -> list[str]:
     """Gives a host's package the public names of `layers`, with a module class for each spec.
 
-    The package has `module` already. The bases of users' specs are left out, since a subclass of a
-    module is no spec.
+    The package has `module` already, and may have a `MessagePassing` of its own. The bases of users'
+    specs are left out, since a subclass of a module is no spec.
     """
     scope, bases = vars(sys.modules[package]), ("Aggregation", "MessagePassing")
 
@@ -158,10 +216,10 @@ def add_layers(
         hint = f"; subclass xgnn.layers.{name}, and use {package}.module" if name in bases else ""
         raise AttributeError(f"module {package!r} has no attribute {name!r}{hint}")
 
-    names = [name for name in layers.__all__ if name not in bases]
+    names, own = [name for name in layers.__all__ if name not in bases], scope.get("to_hetero")
     for name in names:
         found = getattr(layers, name)
         is_spec = isinstance(found, type) and issubclass(found, Layer)
         scope[name] = module_class(found) if is_spec else found
-    scope.update(to_hetero=_to_hetero(layers, scope["module"]), __getattr__=missing)
+    scope.update(to_hetero=own or _to_hetero(layers, scope["module"]), __getattr__=missing)
     return names

@@ -46,8 +46,11 @@ class Layer:
     composite: ClassVar[bool] = False
     # Whether it keeps padded rows out of its gradients by itself, and so needs no stand-ins there.
     is_finite_on_padding: ClassVar[bool] = False
+    # Whether it sends messages over one hop, which PyG's tools count and mask. `convolution` sets it.
+    is_convolution: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
+        cls.is_convolution |= hasattr(cls.forward, "is_convolution")
         dataclasses.dataclass(frozen=True)(cls)
         # Hosts hash a spec as static data, and an option may be a list.
         cls.__hash__ = lambda self: hash(type(self))  # type: ignore[method-assign]
@@ -63,6 +66,10 @@ class Layer:
     def all_parts(self) -> Mapping[str, object]:
         """`parts`, with any that a base class adds."""
         return self.parts()
+
+    def option(self, name: str) -> object:
+        """An option as a module shows it: where None stands for another option, that one."""
+        return getattr(self, name)
 
     def with_width(self, width: int) -> Self:
         """The spec once `forward` has found the width that was given as -1."""

@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from xgnn.spec.hosts import Host, host_of as host_of
-from xgnn.spec.layer import Layer
+from xgnn.spec.layer import Function, Layer
 from xgnn.spec.slots import joined
+from xgnn.spec.widths import unknown_shapes
 
 
 def spec_of(part: Any) -> Any:
@@ -99,3 +100,30 @@ def parts_in(spec: Layer, path: str) -> Iterator[tuple[str, Any]]:
         else:
             members = part.items() if isinstance(part, Mapping) else enumerate(part)
             yield from ((joined(path, name, key), member) for key, member in members)
+
+
+def _only_spec(module: object) -> Layer | None:
+    """The spec of a module that runs nothing else."""
+    return spec_of(module) if isinstance(module, Layer) or is_generated(module) else None
+
+
+def _is_as_built(path: str, spec: Layer, members: Mapping[str, object]) -> bool:
+    """Whether each part is still what the spec made it, but for a width that it has found."""
+    for name, part in parts_in(spec, path):
+        if part is None and name in members:
+            return False  # a user has put a module there
+        part = Function(part) if callable(part) and not host_of(part) else spec_of(part)
+        if part is None or (name not in members and isinstance(part, Function)):
+            continue
+        if (held := _only_spec(members.get(name))) is None or type(held) is not type(part):
+            return False
+        is_same = unknown_shapes(part) or repr(part) == repr(held)
+        if not is_same or not _is_as_built(name, held, members):
+            return False
+    return True
+
+
+def is_as_built(members: Mapping[str, object]) -> bool:
+    """Whether the spec of a model with these modules by path says all that the model is."""
+    root = _only_spec(members.get(""))
+    return root is not None and _is_as_built("", root, members)

@@ -8,10 +8,10 @@ from xgnn.ops.dense import dense_features
 from xgnn.spec.layer import Layer
 
 
-def check_matrix(x: object) -> None:
+def check_matrix(x: object, batched: bool = False) -> None:
     if not hasattr(x, "ndim") or not hasattr(x, "shape"):
         raise TypeError(f"x has type {type(x).__name__}; expected an array")
-    if x.ndim != 2:
+    if x.ndim < 2 if batched else x.ndim != 2:
         raise ValueError(
             f"x has shape {list(x.shape)}; expected [nodes, features]. "
             "For a batch of signals on one graph, use vmap"
@@ -46,15 +46,15 @@ class Pair(NamedTuple):
         """From one array, or from a tuple or a list of two. Nothing else is checked."""
         return Pair(*as_pair(x))
 
-    def checked(self, needs_target: bool = True) -> "Pair":
-        """The same, if each side is [nodes, features]."""
+    def checked(self, needs_target: bool = True, batched: bool = False) -> "Pair":
+        """The same, if each side is [nodes, features], or has more axes where that is allowed."""
         if needs_target and self.target is None:
             raise ValueError(
                 "x is (x_source, None), but this layer needs the targets' features too"
             )
-        check_matrix(self.source)
+        check_matrix(self.source, batched)
         if self.target is not None:
-            check_matrix(self.target)
+            check_matrix(self.target, batched)
         return self
 
     def dense(self, widths: tuple[int, int] = (-1, -1)) -> "Pair":

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias, TypeVar, cast
 
 from xgnn.core.options import check_choice, check_count, check_probability
+from xgnn.ops.checks import check_flow
 from xgnn.ops.reductions import REDUCTIONS, reduction_named
 from xgnn.spec.layer import Layer
 
@@ -17,6 +18,7 @@ __all__ = [
     "check_choice",
     "check_count",
     "check_counts",
+    "check_flow",
     "check_probability",
     "check_reduction",
     "joined_width",

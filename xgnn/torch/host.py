@@ -1,7 +1,6 @@
 """The Host protocol for `torch.nn`, with PyG's layers."""
 
 import contextlib
-import copy
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
@@ -14,7 +13,7 @@ from xgnn.spec import Buffer, Layer, Parameter
 from xgnn.spec.arrays import as_tensor, identity, in_framework, is_waiting, mapped
 from xgnn.spec.hosts import Host, Note
 from xgnn.spec.slots import Slots
-from xgnn.torch.modules import module, reset
+from xgnn.torch.modules import module, redrawn
 
 
 def _unwrapped(model: nn.Module) -> nn.Module:
@@ -36,8 +35,7 @@ class Torch(Host[nn.Module]):
         return module(spec)
 
     def copy_of(self, module: nn.Module) -> nn.Module:
-        reset(copied := copy.deepcopy(module))
-        return copied
+        return redrawn(module)
 
     def slots(self, model: nn.Module) -> Slots:
         tensors = _unwrapped(model).state_dict(keep_vars=True)

@@ -1,11 +1,11 @@
 """Turns a spec into a `torch.nn.Module`, which is itself the `m` of the spec's `forward`."""
 
+import copy
 import dataclasses
 import functools
 import inspect
-import warnings
 from collections.abc import Callable, Mapping
-from typing import Any, cast
+from typing import Any, ClassVar, TypeVar, cast
 
 import numpy as np
 import optree
@@ -16,7 +16,7 @@ from torch.nn.parameter import is_lazy
 from xgnn.core.arrays import Array
 from xgnn.core.graph import Graph
 from xgnn.core.record import Data
-from xgnn.ops.frameworks import find_proxy, torch_namespace
+from xgnn.ops.frameworks import torch_namespace
 from xgnn.spec import Buffer, Layer, Parameter, Random
 from xgnn.spec.arrays import adopt
 from xgnn.spec.buffers import COUNTER, check_storable, dtype_for
@@ -27,14 +27,19 @@ from xgnn.spec.hosting import (
     forward_signature,
     fresh_arrays,
     generated_class,
+    own_methods,
 )
 from xgnn.spec.layer import checked_spec
 from xgnn.spec.modules import is_generated
 from xgnn.spec.signatures import written_out
 from xgnn.spec.widths import stored_width, unresolved
-from xgnn.torch_bridge.internals import has_hooks, is_recording, symbolic_tracer
+from xgnn.torch.tracing import TRACED, fx_tracer, recorded
+from xgnn.torch_bridge.internals import has_hooks, is_recording
+
+Base = TypeVar("Base", bound=type["SpecModule"])
 
 _xp = torch_namespace()
+_BASES: list[tuple[Callable[[type[Layer]], bool], type["SpecModule"]]] = []  # see habits.py
 
 
 class Draws:
@@ -72,6 +77,20 @@ def reset(module: Any) -> None:
             reset(child)
 
 
+def redrawn(module: nn.Module) -> nn.Module:
+    """A copy with fresh weights. What is frozen keeps its values, as do the buffers beside it."""
+    reset(copied := copy.deepcopy(module))
+    for old, new in zip(module.modules(), copied.modules(), strict=True):
+        own = dict(old.named_parameters(recurse=False))
+        kept: dict[str, Tensor] = {name: x for name, x in own.items() if not x.requires_grad}
+        if own and len(kept) == len(own):
+            kept |= dict(old.named_buffers(recurse=False))
+        for name, value in kept.items():
+            if not is_lazy(value):
+                getattr(new, name).detach().copy_(value)
+    return copied
+
+
 def _make(path: Path, part: object) -> object:
     if isinstance(part, Parameter):
         if -1 in part.shape:
@@ -87,25 +106,35 @@ def _make(path: Path, part: object) -> object:
 class SpecModule(MutableModule, nn.Module):
     """Its parts are its attributes, and so are the spec's options where no part has their name."""
 
-    def __init_subclass__(cls, **kwargs: object) -> None:
-        super().__init_subclass__(**kwargs)
-        if (steps := [name for name in _PYG_STEPS if name in vars(cls)]) and _takes_edges(cls):
-            warnings.warn(
-                f"{cls.__name__}.{steps[0]} is never called by xgnn's {cls.spec_type.__name__}. "
-                "For steps of your own, subclass xgnn.layers.MessagePassing",
-                stacklevel=2,
-            )
+    _resets_when_made: ClassVar[bool] = True
 
-    def __init__(self, *args: object, **kwargs: object) -> None:
+    def __init__(self, *args: object, **kwargs: Any) -> None:
+        place = {n: kwargs.pop(n, None) for n in ("device", "dtype") if n not in self._option_names}
         self._build(self.spec_type(*args, **kwargs))
+        if any(value is not None for value in place.values()):
+            self.to(**place)
+        self._reset_as_subclass()
+
+    @classmethod
+    def _methods(cls, spec_type: type[Layer]) -> dict[str, Callable[..., object]]:
+        """Those that the generated class gets."""
+        return {"forward": spec_method(spec_type, "forward", "_run")}
+
+    def _reset_as_subclass(self) -> None:
+        if self._resets_when_made and "reset_parameters" in own_methods(type(self)):
+            self.reset_parameters()
 
     def _build(self, spec: Layer) -> None:
-        super().__init__()
-        for name, part in build_parts(spec, "torch", _make, dir(self)).items():
+        self._assemble(spec, spec.all_parts())
+
+    def _assemble(self, spec: Layer, parts: Mapping[str, object]) -> None:
+        nn.Module.__init__(self)  # not that of a base such as `nn.Dropout`, which would make parts
+        taken = [n for n in parts if hasattr(type(self), n) or n in vars(self)]
+        for name, part in build_parts(spec, "torch", _make, taken, parts).items():
             if isinstance(part, list | dict):
                 part = nn.ModuleList(part) if isinstance(part, list) else nn.ModuleDict(part)
             setattr(self, name, part)
-        self._part_names = tuple(spec.all_parts())
+        self._part_names = tuple(parts)
         self.spec = spec
 
     def reset_parameters(self) -> None:
@@ -134,6 +163,8 @@ class SpecModule(MutableModule, nn.Module):
                 if isinstance(part, Parameter) and is_lazy(getattr(self, name)):
                     getattr(self, name).materialize(part.shape)
             self._reset_own()
+            if not any(map(is_lazy, self.parameters())):
+                self._reset_as_subclass()
 
     def _save_to_state_dict(
         self, destination: dict[str, Tensor], prefix: str, keep_vars: bool
@@ -155,25 +186,28 @@ class SpecModule(MutableModule, nn.Module):
             state_dict.setdefault(prefix + COUNTER, counter)
         super()._load_from_state_dict(state_dict, prefix, *rest, **named)
 
-    # fx cannot trace through a spec, whose checks branch and which reads `training`. So it records
-    # one call of the module, before any hook runs; the hooks run when the traced model does.
+    # fx records one call of the module, before any hook runs; the hooks run when the traced model does.
     def __call__(self, *args: object, **kwargs: object) -> Any:
-        tracer = _fx_tracer(args, kwargs)
-        if tracer is not None and _is_pygs(tracer) and _takes_edges(type(self)):
+        tracer = fx_tracer(args, kwargs)
+        if tracer is not None and _is_pygs(tracer) and _holds_convolutions(self.spec_type):
             raise TypeError(
-                f"PyG's to_hetero would not take xgnn's {type(self).__name__} for a convolution; "
-                "use HeteroConv, or xgnn.torch.to_hetero on a spec"
+                f"PyG's to_hetero cannot see the convolutions inside xgnn's {type(self).__name__}; "
+                "use xgnn.torch.to_hetero"
             )
         # A subclass's own forward is traced as any module's is.
         if tracer is not None and is_generated(self):
-            return tracer.create_proxy("call_module", tracer.path_of_module(self), args, kwargs)
+            return recorded(tracer, self, args, kwargs)
         return super().__call__(*args, **kwargs)
 
     def _run(self, *args: object, **kwargs: object) -> Any:
-        if (tracer := _fx_tracer(args, kwargs)) is not None:
+        if (tracer := fx_tracer(args, kwargs)) is not None:
             # fx is already inside this module, the root or a subclass, so the graph calls a twin.
-            path = f"{tracer.path_of_module(self)}.{_TWIN}".lstrip(".")
-            return tracer.create_proxy("call_module", path, args, kwargs)
+            if _is_pygs(tracer) and "edge_index" in forward_signature(self.spec_type).parameters:
+                raise TypeError(
+                    f"PyG's to_hetero cannot look into xgnn's {type(self).__name__}; "
+                    "use xgnn.torch.to_hetero"
+                )
+            return recorded(tracer, self, args, kwargs, "layer")
         if any([_is_foreign(value) for value in (*args, *kwargs.values())]):  # noqa: C419
             first = args[0] if args and isinstance(args[0], Tensor) else None
             like = next(self.parameters(), first)  # for its device
@@ -197,8 +231,8 @@ class SpecModule(MutableModule, nn.Module):
             return super().__getattr__(name)
         except AttributeError:
             if "spec" in self.__dict__ and name in self._option_names:
-                return getattr(self.spec, name)
-            if name == _TWIN:
+                return self.spec.option(name)
+            if name == f"{TRACED}layer":
                 return self._twin()
             raise
 
@@ -212,23 +246,12 @@ class SpecModule(MutableModule, nn.Module):
         return ", ".join(shown)
 
 
-_TWIN = "traced_layer"
-_PYG_STEPS = ("message", "aggregate", "message_and_aggregate", "update", "edge_update")
-
-
-def _takes_edges(cls: type[SpecModule]) -> bool:
-    spec_type = getattr(cls, "spec_type", None)
-    return spec_type is not None and "edge_index" in forward_signature(spec_type).parameters
+def _holds_convolutions(spec_type: type[Layer]) -> bool:
+    return not spec_type.is_convolution and "edge_index" in forward_signature(spec_type).parameters
 
 
 def _is_pygs(tracer: object) -> bool:
     return type(tracer).__module__ == "torch_geometric.nn.fx"
-
-
-def _fx_tracer(args: tuple[object, ...], kwargs: Mapping[str, object]) -> Any:
-    """A call may have no proxy among its arguments: fx leaves buffers as they are."""
-    proxy = find_proxy((*args, *kwargs.values()))
-    return symbolic_tracer() if proxy is None else proxy.tracer
 
 
 def _holds_layers(option: Any) -> bool:
@@ -246,22 +269,41 @@ def _is_foreign(value: object) -> bool:
     return isinstance(value, np.ndarray) or type(value).__module__.startswith("scipy")
 
 
-def _forward_method(spec_type: type[Layer]) -> Callable[..., Any]:
-    """`_run` under the spec's own argument names. fx would write annotations into its pickles."""
-    bare = [p.replace(annotation=p.empty) for p in forward_signature(spec_type).parameters.values()]
-    own, *passed = (
+def spec_method(spec_type: type[Layer], name: str, target: str, *first: str) -> Callable[..., Any]:
+    """A method with the arguments of the spec's, less `m`, that passes them to the member `target`.
+
+    It has no annotations, which fx would write into its pickles.
+    """
+    function = getattr(spec_type, name)
+    _, _, *rest = inspect.signature(function).parameters.values()
+    bare = [p.replace(annotation=p.empty) for p in rest]
+    passed = [
         f"{p.name}={p.name}" if p.kind is p.KEYWORD_ONLY else str(p.replace(default=p.empty))
         for p in bare
+    ]
+    own = inspect.Parameter(
+        "self", next(iter(inspect.signature(function).parameters.values())).kind
     )
-    body = f"return {own}._run({', '.join(passed)})"
-    return written_out(spec_type.forward, inspect.Signature(bare), body)
+    body = f"return self.{target}({', '.join([*first, *passed])})"
+    return written_out(function, inspect.Signature([own, *bare]), body)
+
+
+def base_of(applies: Callable[[type[Layer]], bool]) -> Callable[[Base], Base]:
+    """Makes a class the base of the modules of such specs. A later one comes before an earlier."""
+
+    def register(base: Base) -> Base:
+        _BASES.insert(0, (applies, base))
+        return base
+
+    return register
 
 
 @functools.cache
 def module_class(spec_type: type[Layer]) -> type[SpecModule]:
-    """The module class whose constructor takes the spec's options."""
-    forward, signature = _forward_method(spec_type), inspect.signature(spec_type)
-    return generated_class(spec_type, "torch", SpecModule, forward=forward, __signature__=signature)
+    """The module class whose constructor takes the spec's options, and `device` and `dtype`."""
+    base = next((base for applies, base in _BASES if applies(spec_type)), SpecModule)
+    members = base._methods(spec_type) | {"__signature__": inspect.signature(spec_type)}
+    return generated_class(spec_type, "torch", base, **members)
 
 
 def blank(spec_type: type[Layer]) -> SpecModule:

@@ -3,7 +3,6 @@
 from xgnn.layers.aggr.attentional import AttentionalAggregation as AttentionalAggregation
 from xgnn.layers.aggr.base import (
     Aggregation as Aggregation,
-    aggregate_with as aggregate_with,
     width_after as width_after,
 )
 from xgnn.layers.aggr.basic import (
@@ -19,10 +18,12 @@ from xgnn.layers.aggr.generalized import (
     PowerMeanAggregation as PowerMeanAggregation,
     SoftmaxAggregation as SoftmaxAggregation,
 )
+from xgnn.layers.aggr.lstm import LSTMAggregation as LSTMAggregation
 from xgnn.layers.aggr.multi import (
     DegreeScalerAggregation as DegreeScalerAggregation,
     MultiAggregation as MultiAggregation,
     aggregation as aggregation,
+    aggregator_for as aggregator_for,
     as_histogram as as_histogram,
 )
 from xgnn.layers.aggr.set2set import Set2Set as Set2Set

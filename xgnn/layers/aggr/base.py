@@ -1,11 +1,7 @@
 """The base of the aggregations."""
 
-from collections.abc import Mapping
-from typing import cast
-
 from xgnn import ops
-from xgnn.layers.norm import BatchNorm1d
-from xgnn.spec import Array, Edges, Graph, Layer, Part, Parts, Size, spec_of
+from xgnn.spec import Array, Graph, Layer, Parts, Size, spec_of
 from xgnn.spec.options import Network
 
 
@@ -44,22 +40,9 @@ class Aggregation(Layer):
 
 
 def width_after(aggr: Network, width: int) -> int:
-    """The `out_width` of an aggregation, or of a module that was generated from one."""
-    return int(cast(Aggregation, spec_of(aggr)).out_width(width))
-
-
-def _has_batch_norm(part: object) -> bool:
-    if isinstance(part, list | tuple | Mapping):
-        return any(map(_has_batch_norm, part.values() if isinstance(part, Mapping) else part))
-    spec = spec_of(part)
-    return spec is not None and (isinstance(spec, BatchNorm1d) or _has_batch_norm(spec.all_parts()))
-
-
-def aggregate_with(aggr: Part, edges: Edges, messages: Array) -> Array:
-    """[targets, ...] from messages [edges, ...], by a live aggregation."""
-    if edges.shard is not None and aggr.training and _has_batch_norm(aggr):
-        raise ValueError(
-            "the batch norm inside aggr would see only one device's edges; with a Shard, give its "
-            "network another norm"
-        )
-    return aggr(messages, edges.graph, dim=0)
+    """The `out_width` of an aggregation; or for one of PyG's, what its own attributes say."""
+    if (spec := spec_of(aggr)) is not None:
+        return int(spec.out_width(width))
+    if hasattr(aggr, "get_out_channels"):
+        return int(aggr.get_out_channels(width))
+    return getattr(aggr, "out_channels", None) or width

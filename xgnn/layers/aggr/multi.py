@@ -18,9 +18,10 @@ from xgnn.layers.aggr.basic import (
     VarAggregation,
 )
 from xgnn.layers.aggr.generalized import PowerMeanAggregation, SoftmaxAggregation
+from xgnn.layers.aggr.lstm import LSTMAggregation
 from xgnn.layers.aggr.set2set import Set2Set
 from xgnn.layers.dense import Linear, Named, SelfAttention, combine
-from xgnn.spec import Array, Graph, Parts, scalar, spec_of
+from xgnn.spec import Array, Graph, Parts, aggregate_by, kernel_named, scalar, spec_of
 from xgnn.spec.options import (
     Aggr,
     Network,
@@ -100,7 +101,7 @@ class MultiAggregation(Aggregation):
         return joined_width(*widths) if self.mode == "cat" else widths[0]
 
     def reduce(self, m: Parts, groups: Graph, x: Array) -> Array:
-        results = [part(x, groups, dim=0) for part in m.aggrs]
+        results = [aggregate_by(part, groups, x) for part in m.aggrs]
         if len(results) == 1:
             return results[0]
         if self.mode == "proj":
@@ -167,7 +168,7 @@ class DegreeScalerAggregation(Aggregation):
         return joined_width(*[width_after(self._member(), width)] * len(self.scaler))
 
     def reduce(self, m: Parts, groups: Graph, x: Array) -> Array:
-        out = m.aggr(x, groups, dim=0)
+        out = aggregate_by(m.aggr, groups, x)
         degree = ops.degree(groups, dtype=ops.widen(m.avg_deg_lin).dtype)
         degree = degree[(..., *[None] * (out.ndim - 1))]
         positive = ops.clip(degree, 1)
@@ -194,23 +195,33 @@ _NAMED: dict[str, Callable[..., Aggregation]] = {
     "powermean": PowerMeanAggregation,
     "attentional": AttentionalAggregation,
     "set2set": Set2Set,
+    "lstm": LSTMAggregation,
     "multi": MultiAggregation,
     "degreescaler": DegreeScalerAggregation,
 }
 
 
 def aggregation(aggr: Aggr, aggr_kwargs: Options = None) -> Network:
-    """The part for an `aggr` option: a name, a list for `MultiAggregation`, or an aggregation."""
+    """The part for an `aggr` option: a name, a list for `MultiAggregation`, or an aggregation.
+
+    That may be another library's, which is called as PyG's are: with x, `index`, `dim_size`, `dim`.
+    """
     if isinstance(aggr, list | tuple):
         return MultiAggregation(aggr, **aggr_kwargs or {})
     if isinstance(aggr, str):
         check_choice("aggr", plain_name(aggr, "aggregation"), _NAMED)
         return _NAMED[plain_name(aggr, "aggregation")](**aggr_kwargs or {})
-    if not isinstance(spec_of(aggr), Aggregation):
+    if not (isinstance(spec_of(aggr), Aggregation) or (spec_of(aggr) is None and callable(aggr))):
         raise TypeError(
             f"aggr has type {type(aggr).__module__}.{type(aggr).__name__}; expected a name, a "
-            "list, or one of xgnn's aggregations"
+            "list, or an aggregation"
         )
     if aggr_kwargs:
         raise TypeError("aggr_kwargs needs an aggr that is given by its name")
     return cast(Network, aggr)
+
+
+def aggregator_for(aggr: Aggr | None, aggr_kwargs: Options = None) -> Network | None:
+    """A convolution's `aggr_module`: `aggregation`, or None if a kernel needs only the name."""
+    is_named = aggr is None or (kernel_named(aggr) and not aggr_kwargs)
+    return None if is_named else aggregation(cast(Aggr, aggr), aggr_kwargs)

@@ -1,6 +1,10 @@
 """The convolutions, and the bases and the products that they are written with."""
 
-from xgnn.layers.conv.aggregating import Aggregating as Aggregating
+from xgnn.layers.conv.aggregating import (
+    Aggregating as Aggregating,
+    Propagating as Propagating,
+    Summing as Summing,
+)
 from xgnn.layers.conv.appnp import APPNP as APPNP
 from xgnn.layers.conv.arma_conv import ARMAConv as ARMAConv
 from xgnn.layers.conv.cg_conv import CGConv as CGConv
@@ -19,6 +23,7 @@ from xgnn.layers.conv.graph_conv import GraphConv as GraphConv
 from xgnn.layers.conv.heads import (
     GraphAttention as GraphAttention,
     MultiHead as MultiHead,
+    end_dots as end_dots,
     head_dots as head_dots,
     mapped_dots as mapped_dots,
 )
@@ -30,7 +35,9 @@ from xgnn.layers.conv.nn_conv import NNConv as NNConv
 from xgnn.layers.conv.pna_conv import PNAConv as PNAConv
 from xgnn.layers.conv.point_net_conv import PointNetConv as PointNetConv
 from xgnn.layers.conv.products import (
+    beside as beside,
     map_then_propagate as map_then_propagate,
+    on_each_edge as on_each_edge,
     on_edges as on_edges,
     polynomial as polynomial,
     propagate_then_map as propagate_then_map,

@@ -1,15 +1,14 @@
-"""The base of the convolutions that have an `aggr` option."""
+"""The bases of the convolutions that aggregate messages."""
 
 from collections.abc import Mapping
 from dataclasses import KW_ONLY
+from typing import ClassVar
 
 from xgnn import ops
-from xgnn.layers.aggr import aggregate_with, aggregation, width_after
+from xgnn.layers.aggr import aggregator_for, width_after
 from xgnn.layers.conv.products import propagate_then_map
-from xgnn.spec import Array, Edges, Layer, Pair, Part, Parts
-from xgnn.spec.options import Network, Options, channel_pair
-
-_KERNELS = ("sum", "add", "mean", "max", "min", "mul", "var")
+from xgnn.spec import Array, Edges, Layer, Oriented, Pair, Part, Parts, kernel_named, step
+from xgnn.spec.options import Aggr, Network, Options, channel_pair
 
 
 class Aggregating(Layer):
@@ -18,56 +17,80 @@ class Aggregating(Layer):
     Each subclass declares `aggr` itself, since its place among the arguments differs.
     """
 
+    # Whether a subclass of a finished layer replaced a step, which a fused kernel would pass by.
+    has_own_steps: ClassVar[bool] = False
+
     _: KW_ONLY
     aggr_kwargs: Options = None
+
+    def __init_subclass__(cls) -> None:
+        steps = {"message", "edge_update", "aggregate"} & set(vars(cls))
+        cls.has_own_steps |= cls.is_convolution and bool(steps)
+        super().__init_subclass__()
 
     def __post_init__(self) -> None:
         self.all_parts()
 
-    def aggregator(self) -> Network:
-        """The aggregation that the options name."""
-        return aggregation(getattr(self, "aggr", "sum"), self.aggr_kwargs)
-
-    def reduction(self) -> str | None:
-        """The `reduce` of an operator that does all the aggregation, if one does."""
-        aggr = getattr(self, "aggr", "sum")
-        if isinstance(aggr, str) and aggr in _KERNELS and not self.aggr_kwargs:
-            return "sum" if aggr == "add" else aggr
-        return None
+    def aggregator(self) -> Network | None:
+        """The aggregation that the options name, or None if it is a kernel's reduction."""
+        return aggregator_for(getattr(self, "aggr", "sum"), self.aggr_kwargs)
 
     def all_parts(self) -> Mapping[str, object]:
-        return {"aggr_module": None if self.reduction() else self.aggregator(), **self.parts()}
+        return {"aggr_module": self.aggregator(), **self.parts()}
 
     def aggregated_width(self, width: int) -> int:
         """The width of the aggregate of messages that have this width."""
-        return width if self.reduction() else width_after(self.aggregator(), width)
+        return width if (aggr := self.aggregator()) is None else width_after(aggr, width)
 
     def aggregate(self, m: Parts, edges: Edges, messages: Array) -> Array:
         """[targets, ...] from messages [edges, ...]."""
-        if reduce := self.reduction():
-            return ops.aggregate(edges.graph, messages, reduce)
-        return aggregate_with(m.aggr_module, edges, messages)
+        return edges.aggregate(messages)
 
-    def aggregate_sources(self, m: Parts, edges: Edges, x: Array) -> Array:
-        """`aggregate` of the sources' weighted rows, which a kernel never stores."""
-        graph, weight, reduce = edges.graph, edges.weight, self.reduction()
-        if weight is None and reduce in ("sum", "mean", "max", "min"):
-            weight = edges.matrix_weight
-        if reduce:
-            return ops.astype(ops.spmm(graph, x, weight, reduce), x.dtype)
-        messages = ops.gather_src(graph, x)
-        if weight is not None:
-            messages = messages * ops.fill_padding(graph, ops.astype(weight, x.dtype), 0)[:, None]
-        return self.aggregate(m, edges, messages)
 
-    def mapped(self, m: Parts, edges: Edges, x: Pair, lin: Part, root: Part | None) -> Array:
+class Propagating(Aggregating, Oriented):
+    """The base of the built-in convolutions, whose `message` names its arguments as PyG's does."""
+
+    def __init_subclass__(cls) -> None:
+        if cls.is_convolution and "update" in vars(cls) and "forward" not in vars(cls):
+            raise TypeError(
+                f"{cls.__name__}.update would never be called; change the output in a forward of "
+                "your own, or subclass xgnn.layers.MessagePassing"
+            )
+        super().__init_subclass__()
+
+    def __post_init__(self) -> None:
+        Oriented.__post_init__(self)
+        self.all_parts()
+
+    @step
+    def message(self, m: Parts, x_j: Array, edge_weight: Array | None = None) -> Array:
+        """A row for each edge; by default that of `edges.product`, which a kernel then fuses."""
+        if edge_weight is None:
+            return x_j
+        later = x_j.ndim - 1 - self.node_dim % x_j.ndim
+        return x_j * ops.astype(edge_weight, x_j.dtype)[(..., *[None] * later)]
+
+    def aggregate_sources(self, edges: Edges, x: Array | Pair) -> Array:
+        """`edges.product` with the call's weights. As in PyG, a sparse product has a matrix's."""
+        is_product = kernel_named(getattr(self, "aggr", None)) in ("sum", "mean", "max", "min")
+        weight = edges.matrix_weight if edges.weight is None and is_product else edges.weight
+        return edges.product(x, weight)
+
+    def mapped(self, edges: Edges, x: Pair, lin: Part, root: Part | None) -> Array:
         """lin(`aggregate_sources` of x) + root(x_i), for a layer that has `in_channels`."""
         return propagate_then_map(
             lin,
-            lambda source: self.aggregate_sources(m, edges, source),
+            lambda source: self.aggregate_sources(edges, Pair(source, x.target)),
             x.source,
             root,
             x.target,
-            is_linear=self.reduction() in ("sum", "mean"),
+            is_linear=edges.is_linear,
             width=channel_pair(getattr(self, "in_channels", -1))[0],
         )
+
+
+class Summing(Propagating):
+    """The same for a formula that is a sum, where another `aggr` is only a keyword."""
+
+    _: KW_ONLY
+    aggr: Aggr = "add"

@@ -1,9 +1,10 @@
+from xgnn.layers.conv.aggregating import Summing
 from xgnn.layers.dense import Dropout
-from xgnn.spec import Array, Edges, Layer, Parts, convolution
+from xgnn.spec import Array, Edges, Parts, convolution
 from xgnn.spec.options import check_count, check_probability
 
 
-class APPNP(Layer):
+class APPNP(Summing):
     """Repeats X' = (1 - alpha) S X' + alpha X, K times from X' = X.
 
     Gasteiger, Bojchevski and Günnemann 2019, "Predict then Propagate: Graph Neural Networks meet
@@ -21,14 +22,15 @@ class APPNP(Layer):
     def __post_init__(self) -> None:
         check_count("K", self.K)
         check_probability("dropout", self.dropout)
+        super().__post_init__()
 
     def parts(self) -> dict[str, object]:
         return {"drop": Dropout(self.dropout)}
 
-    @convolution("edge_weight", pairs=False)
+    @convolution("edge_weight", pairs=False, batched=True)
     def forward(self, m: Parts, x: Array, edges: Edges) -> Array:
         matrix, out = edges.adjacency(self.normalize, self.add_self_loops), x
-        drop = m.drop if self.dropout > 0 and m.training else None
+        drop = m.drop if m.drop.training and m.drop.p > 0 else None
         for _ in range(self.K):
             out = (1 - self.alpha) * matrix(out, drop) + self.alpha * x
         return out

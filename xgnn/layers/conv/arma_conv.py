@@ -1,10 +1,11 @@
 from xgnn import ops
+from xgnn.layers.conv.aggregating import Summing
 from xgnn.layers.dense import Dropout, activation
-from xgnn.spec import Array, Constant, Edges, Layer, Parameter, Parts, convolution, glorot
+from xgnn.spec import Array, Constant, Edges, Parameter, Parts, convolution, glorot
 from xgnn.spec.options import Act, check_count, check_counts
 
 
-class ARMAConv(Layer):
+class ARMAConv(Summing):
     """The mean over stacks of H_T, where H_{t+1} = act(S H_t W_t + dropout(X) V_t + b_t), H_0 = X.
 
     Bianchi et al. 2021, "Graph Neural Networks with Convolutional ARMA Filters".
@@ -34,7 +35,7 @@ class ARMAConv(Layer):
     def __post_init__(self) -> None:
         check_count("in_channels", self.in_channels, -1)
         check_counts(self, "out_channels", "num_stacks", "num_layers")
-        self.parts()
+        super().__post_init__()
 
     def parts(self) -> dict[str, object]:
         steps, stacks = 1 if self.shared_weights else self.num_layers, self.num_stacks
@@ -48,21 +49,27 @@ class ARMAConv(Layer):
             "drop": Dropout(self.dropout),
         }
 
-    @convolution("edge_weight", features="sparse", pairs=False)
+    @convolution("edge_weight", features="sparse", pairs=False, batched=True)
     def forward(self, m: Parts, x: Array, edges: Edges) -> Array:
         matrix = edges.adjacency(add_self_loops=False)
         if self.in_channels == -1:
             m.resolve_width(ops.width(x))
 
+        # The stacks lie side by side in the features, so that one product serves them all.
+        def apart(x: Array) -> Array:
+            return x.reshape(*x.shape[:-1], self.num_stacks, self.out_channels)
+
+        def joined(x: Array) -> Array:
+            return x.reshape(*x.shape[:-2], self.num_stacks * self.out_channels)
+
         def stacked(x: Array, weight: Array) -> Array:
-            rows = ops.moveaxis(weight, 2, 1).reshape(self.num_stacks * self.out_channels, -1)
-            return ops.linear(x, rows).reshape(x.shape[0], self.num_stacks, self.out_channels)
+            return ops.linear(x, joined(ops.moveaxis(weight, 1, 0)).T)
 
         out = stacked(x, m.init_weight)
         for step in range(self.num_layers):
             own = 0 if self.shared_weights else step
             if step > 0:
-                out = ops.einsum("nki,kio->nko", out, m.weight[max(own - 1, 0)])
-            out = matrix(out) + stacked(m.drop(x), m.root_weight[own])
-            out = m.act(out if m.bias is None else out + m.bias[own, :, 0])
-        return out.mean(1)
+                out = joined(ops.einsum("...ki,kio->...ko", apart(out), m.weight[max(own - 1, 0)]))
+            out = apart(matrix(out) + stacked(m.drop(x), m.root_weight[own]))
+            out = joined(m.act(out if m.bias is None else out + m.bias[own, :, 0]))
+        return apart(out).mean(-2)

@@ -1,13 +1,13 @@
 from xgnn import ops
-from xgnn.layers.conv.aggregating import Aggregating
-from xgnn.layers.conv.products import on_edges
+from xgnn.layers.conv.aggregating import Propagating
+from xgnn.layers.conv.products import beside, on_edges
 from xgnn.layers.dense import Linear
 from xgnn.layers.norm import BatchNorm1d
-from xgnn.spec import Array, Edges, Pair, Parts, convolution
+from xgnn.spec import Array, Edges, Pair, Parts, convolution, with_batch
 from xgnn.spec.options import Aggr, Channels, channel_pair, check_count
 
 
-class CGConv(Aggregating):
+class CGConv(Propagating):
     """x'_i = x_i + aggr_j sigmoid(W_f z + b_f) softplus(W_s z + b_s), with z = [x_i, x_j, e_ji].
 
     Xie and Grossman 2018, "Crystal Graph Convolutional Neural Networks".
@@ -38,9 +38,20 @@ class CGConv(Aggregating):
         lin = Linear(source + target + self.dim, target, self.bias)
         return {"lin_f": lin, "lin_s": lin, "bn": BatchNorm1d(target) if self.batch_norm else None}
 
-    @convolution("edge_attr", "batch", width="channels")
+    def message(self, m: Parts, x_i: Array, x_j: Array, edge_attr: Array | None) -> Array:
+        z = ops.concat([x_i, x_j, *beside(edge_attr, x_j)])
+        return _gated(m.lin_f(z), m.lin_s(z))
+
+    @convolution("edge_attr", "batch", width="channels", batched=True)
     def forward(self, m: Parts, x: Pair, edges: Edges) -> Array:
-        z = x.target, x.source, edges.features_if(self.dim or None)
-        gate, value = on_edges(m.lin_f, edges.graph, *z), on_edges(m.lin_s, edges.graph, *z)
-        out = self.aggregate(m, edges, ops.sigmoid(gate) * ops.softplus(value))
-        return x.target + (out if m.bn is None else m.bn(out, edges.batch, edges.batch_size))
+        edge = edges.features_if(self.dim or None)
+        if edges.reduction and x.source.ndim == 2:
+            z = edges.graph, x.target, x.source, edge
+            out = edges.aggregate(_gated(on_edges(m.lin_f, *z), on_edges(m.lin_s, *z)))
+        else:
+            out = edges.propagate(x=x, edge_attr=edge)
+        return x.target + (out if m.bn is None else with_batch(m.bn, out, edges.batch, None))
+
+
+def _gated(gate: Array, value: Array) -> Array:
+    return ops.sigmoid(gate) * ops.softplus(value)

@@ -1,11 +1,12 @@
 from xgnn import ops
+from xgnn.layers.conv.aggregating import Summing
 from xgnn.layers.conv.products import polynomial
 from xgnn.layers.dense import Linear, bias_part, plus
-from xgnn.spec import Array, Batch, Edges, Layer, Parts, Size, convolution
+from xgnn.spec import Array, Batch, Edges, Parts, Size, convolution
 from xgnn.spec.options import check_choice, check_counts
 
 
-class ChebConv(Layer):
+class ChebConv(Summing):
     """X' = sum_{k<K} T_k(2 L / lambda_max - I) X W_k^T + b, for Chebyshev polynomials T_k.
 
     Defferrard, Bresson and Vandergheynst 2016, "Convolutional Neural Networks on Graphs with Fast
@@ -35,7 +36,7 @@ class ChebConv(Layer):
     def __post_init__(self) -> None:
         check_counts(self, "K")
         check_choice("normalization", self.normalization, ("sym", "rw", None))
-        self.parts()
+        super().__post_init__()
 
     def parts(self) -> dict[str, object]:
         return {
@@ -43,7 +44,10 @@ class ChebConv(Layer):
             "lins": [Linear(self.in_channels, self.out_channels, False, "glorot")] * self.K,
         }
 
-    @convolution("edge_weight", features="sparse", pairs=False)
+    def message(self, m: Parts, x_j: Array, norm: Array) -> Array:
+        return super().message(m, x_j, norm)
+
+    @convolution("edge_weight", features="sparse", pairs=False, batched=True)
     def forward(
         self,
         m: Parts,
@@ -56,7 +60,7 @@ class ChebConv(Layer):
     ) -> Array:
         if edges.shard is not None:
             raise TypeError("ChebConv takes no Shard: its degrees count each node's outgoing edges")
-        graph = edges.graph
+        graph = edges.as_given(edges.graph)  # as in PyG, the degrees do not follow `flow`
         weight, diagonal = ops.laplacian(graph, edges.weight, self.normalization, like=x)
         members = ops.Members(diagonal, batch, batch_size)
         if lambda_max is None and self.normalization is None:
@@ -68,9 +72,9 @@ class ChebConv(Layer):
         weight, diagonal = weight * ops.gather_src(graph, scale), diagonal * scale - 1
 
         def matrix(x: Array) -> Array:
-            return ops.astype(ops.spmm(graph, x, weight) + diagonal[:, None] * x, x.dtype)
+            return edges.product(x, weight, diagonal)
 
-        return plus(polynomial(m.lins, matrix, x, chebyshev=True), m.bias)
+        return plus(polynomial(m.lins, matrix, x, edges.is_linear, chebyshev=True), m.bias)
 
 
 def _for_each_node(lambda_max: Array | float, members: ops.Members, like: Array) -> Array:

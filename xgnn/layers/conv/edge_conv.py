@@ -1,17 +1,24 @@
 from xgnn import ops
-from xgnn.layers.conv.aggregating import Aggregating
-from xgnn.spec import Array, Edges, Features, Pair, Part, Parts, Size, convolution
-from xgnn.spec.options import Aggr, Network, check_counts
+from xgnn.layers.conv.aggregating import Propagating
+from xgnn.layers.conv.products import on_each_edge
+from xgnn.spec import Array, Edges, Features, Pair, Parts, Size, convolution
+from xgnn.spec.options import Aggr, Network, check_choice, check_counts
 
 
-def _messages(nn: Part, edges: Edges) -> Array:
-    """nn([x_i, x_j - x_i]) for each edge from j to i."""
-    target = ops.dense_features(edges.x.target, ops.width(edges.x.source), "the targets' x")
-    x_i, x_j = ops.gather_dst(edges.graph, target), ops.gather_src(edges.graph, edges.x.source)
-    return edges.per_edge(nn, ops.concat([x_i, x_j - x_i]))
+class _OnDifferences(Propagating):
+    takes_batch = True
+
+    nn: Network
+
+    def parts(self) -> dict[str, object]:
+        return {"nn": self.nn}
+
+    def message(self, m: Parts, x_i: Array, x_j: Array, edges: Edges | None = None) -> Array:
+        x_i = ops.dense_features(x_i, ops.width(x_j), "the targets' x")
+        return on_each_edge(m.nn, ops.concat([x_i, x_j - x_i]), edges)
 
 
-class EdgeConv(Aggregating):
+class EdgeConv(_OnDifferences):
     """x'_i = aggr_j nn([x_i, x_j - x_i]), over the sources j of i.
 
     Wang et al. 2019, "Dynamic Graph CNN for Learning on Point Clouds".
@@ -20,20 +27,14 @@ class EdgeConv(Aggregating):
     such as `MLP`, a module of the host, or a function. batch and batch_size are as in `GINConv`.
     """
 
-    takes_batch = True
-
-    nn: Network
     aggr: Aggr = "max"
 
-    def parts(self) -> dict[str, object]:
-        return {"nn": self.nn}
-
-    @convolution("batch")
+    @convolution("batch", batched=True)
     def forward(self, m: Parts, x: Pair, edges: Edges) -> Array:
-        return self.aggregate(m, edges, _messages(m.nn, edges))
+        return edges.propagate(x=x)
 
 
-class DynamicEdgeConv(Aggregating):
+class DynamicEdgeConv(_OnDifferences):
     """`EdgeConv` over each node's k nearest in the space of the features, itself among them.
 
     Wang et al. 2019, "Dynamic Graph CNN for Learning on Point Clouds".
@@ -43,16 +44,16 @@ class DynamicEdgeConv(Aggregating):
     `num_workers` changes nothing.
     """
 
-    takes_batch = True
+    is_convolution = True
 
-    nn: Network
     k: int
     aggr: Aggr = "max"
     num_workers: int = 1
 
-    def parts(self) -> dict[str, object]:
+    def __post_init__(self) -> None:
+        super().__post_init__()
         check_counts(self, "k")
-        return {"nn": self.nn}
+        check_choice("flow", self.flow, ("source_to_target",))
 
     def forward(
         self,
@@ -67,7 +68,7 @@ class DynamicEdgeConv(Aggregating):
             graph = ops.nearest_graph(*pair, self.k, *batches)
         else:
             graph = ops.nearest_graph(pair.source, None, self.k, batches.source)
-        edges = Edges(self, graph, pair, batch=batches.target, batch_size=batch_size)
-        out = self.aggregate(m, edges, _messages(m.nn, edges))
+        edges = Edges(self, m, graph, pair, batch=batches.target, batch_size=batch_size)
+        out = edges.propagate(x=pair)
         # A node that is not finite has no neighbours, which must not hide it.
         return out + ops.astype(ops.stop_gradient(pair.target * 0).sum(1), out.dtype)[:, None]

@@ -2,9 +2,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from xgnn import ops
-from xgnn.layers.conv.heads import GraphAttention, head_dots, mapped_dots
+from xgnn.layers.conv.heads import GraphAttention, end_dots, mapped_dots
 from xgnn.layers.dense import Linear
-from xgnn.spec import Array, Edges, Pair, Parts, convolution
+from xgnn.spec import Array, Edges, Pair, Parts, Size, convolution
 from xgnn.spec.options import Channels, channel_pair
 
 
@@ -54,24 +54,28 @@ class GATConv(GraphAttention):
         atts = {"att_src": att, "att_dst": att, "att_edge": att if self.edge_dim else None}
         return {**atts, "lin": lins[0], "lin_src": lins[1], "lin_dst": lins[2]}
 
+    def edge_term(self, m: Parts, edge: Array) -> Array:
+        return mapped_dots(m.att_edge, m.lin_edge, edge)
+
+    def edge_update(
+        self,
+        m: Parts,
+        alpha_j: Array,
+        alpha_i: Array | None,
+        edge_attr: Array | None,
+        index: Array,
+        ptr: Array | None,
+        dim_size: Size | None,
+    ) -> Array:
+        scores = alpha_j if alpha_i is None else alpha_j + alpha_i
+        scores = scores if edge_attr is None else scores + self.edge_term(m, edge_attr)
+        return self.weights(m, ops.leaky_relu(scores, self.negative_slope), index, dim_size)
+
     @convolution("edge_attr", "size", features="sparse", needs_target=False)
     def forward(
         self, m: Parts, x: Pair, edges: Edges, return_attention_weights: bool | None = None
     ) -> Any:
-        value, key, query = _ends(m, x)
+        value, key, query = end_dots(m, x)
         edge = self.edge_features(edges, like=m.att_src)
-        edge = None if edge is None else mapped_dots(m.att_edge, m.lin_edge, edge)
         operands = {"query": query, "key": key, "value": self.split_heads(value), "edge": edge}
-        return self.attend(m, edges, return_attention_weights, score="additive", **operands)
-
-
-def _ends(m: Parts, x: Pair) -> tuple[Array, Array, Array | None]:
-    """W x_j, <att_src, W x_j> and <att_dst, W x_i>."""
-    lin_src, lin_dst = (m.lin_src, m.lin_dst) if m.lin is None else (m.lin, m.lin)
-    value = lin_src(x.source)
-    if m.lin is not None and x.source is x.target:
-        both = head_dots(ops.concat([m.att_src, m.att_dst], 0))
-        key, query = ops.split(ops.linear(value, both), 2)
-        return value, key, query
-    query = None if x.target is None else ops.linear(lin_dst(x.target), head_dots(m.att_dst))
-    return value, ops.linear(value, head_dots(m.att_src)), query
+        return self.attend(m, edges, return_attention_weights, "additive", **operands)

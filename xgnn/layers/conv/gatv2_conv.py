@@ -1,9 +1,10 @@
 from collections.abc import Sequence
 from typing import Any
 
+from xgnn import ops
 from xgnn.layers.conv.heads import GraphAttention
 from xgnn.layers.dense import Linear
-from xgnn.spec import Array, Edges, Pair, Parts, Tied, convolution
+from xgnn.spec import Array, Edges, Pair, Parts, Size, Tied, convolution
 from xgnn.spec.options import Channels, channel_pair
 
 
@@ -42,14 +43,30 @@ class GATv2Conv(GraphAttention):
             "lin_r": Tied("lin_l") if self.share_weights else right,
         }
 
+    def edge_term(self, m: Parts, edge: Array) -> Array:
+        return self.split_heads(m.lin_edge(edge))
+
+    def edge_update(
+        self,
+        m: Parts,
+        x_j: Array,
+        x_i: Array,
+        edge_attr: Array | None,
+        index: Array,
+        ptr: Array | None,
+        dim_size: Size | None,
+    ) -> Array:
+        total = x_i + x_j if edge_attr is None else x_i + x_j + self.edge_term(m, edge_attr)
+        scores = (ops.leaky_relu(total, self.negative_slope) * m.att).sum(-1)
+        return self.weights(m, scores, index, dim_size)
+
     @convolution("edge_attr", features="sparse")
     def forward(
         self, m: Parts, x: Pair, edges: Edges, return_attention_weights: bool | None = None
     ) -> Any:
         key = self.split_heads(m.lin_l(x.source))
-        is_key = self.share_weights and x.source is x.target
+        is_key = m.lin_r is m.lin_l and x.source is x.target
         query = key if is_key else self.split_heads(m.lin_r(x.target))
         edge = self.edge_features(edges, like=m.att)
-        edge = None if edge is None else self.split_heads(m.lin_edge(edge))
         operands = {"query": query, "key": key, "edge": edge, "att": m.att}
-        return self.attend(m, edges, return_attention_weights, score="dynamic", **operands)
+        return self.attend(m, edges, return_attention_weights, "dynamic", **operands)

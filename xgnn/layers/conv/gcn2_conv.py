@@ -1,11 +1,12 @@
 import math
 
 from xgnn import ops
-from xgnn.spec import Array, Edges, Layer, Parameter, Parts, convolution, glorot
+from xgnn.layers.conv.aggregating import Summing
+from xgnn.spec import Array, Edges, Parameter, Parts, convolution, glorot
 from xgnn.spec.options import check_counts
 
 
-class GCN2Conv(Layer):
+class GCN2Conv(Summing):
     """X' = ((1 - alpha) S X + alpha X_0) ((1 - beta) I + beta W).
 
     Chen et al. 2020, "Simple and Deep Graph Convolutional Networks". S is the matrix of `GCNConv`,
@@ -33,15 +34,17 @@ class GCN2Conv(Layer):
         check_counts(self, "channels", "layer")
         if (self.theta is None) != (self.layer is None):
             raise ValueError("theta and layer must be given together")
+        super().__post_init__()
 
     def parts(self) -> dict[str, object]:
         weight = Parameter((self.channels,) * 2, glorot(self.channels, self.channels))
         return {"weight1": weight, "weight2": None if self.shared_weights else weight}
 
-    @convolution("edge_weight", pairs=False, width="channels")
+    @convolution("edge_weight", pairs=False, batched=True, width="channels")
     def forward(self, m: Parts, x: Array, x_0: Array, edges: Edges) -> Array:
-        x_0 = ops.dense_features(x_0, self.channels, "x_0")[: x.shape[0]]
-        if not ops.may_have_rows(x_0, count := ops.static_shape(x)[0]):
+        x_0 = ops.dense_features(x_0, self.channels, "x_0")
+        x_0 = x_0[: x.shape[0]] if x.ndim == 2 else x_0
+        if x_0.ndim == x.ndim == 2 and not ops.may_have_rows(x_0, count := ops.static_shape(x)[0]):
             raise ValueError(
                 f"x_0 has shape {list(ops.static_shape(x_0))}, but the graph has {count} targets"
             )

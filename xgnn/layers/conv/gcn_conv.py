@@ -1,9 +1,10 @@
+from xgnn.layers.conv.aggregating import Summing
 from xgnn.layers.conv.products import map_then_propagate
 from xgnn.layers.dense import Linear, bias_part
-from xgnn.spec import Array, Edges, Layer, Parts, convolution
+from xgnn.spec import Array, Edges, Parts, convolution
 
 
-class GCNConv(Layer):
+class GCNConv(Summing):
     """X' = D^-1/2 (A + I) D^-1/2 X W^T + b, where D holds the row sums of A + I.
 
     Kipf and Welling 2017, "Semi-Supervised Classification with Graph Convolutional Networks".
@@ -31,9 +32,13 @@ class GCNConv(Layer):
     bias: bool = True
 
     def __post_init__(self) -> None:
-        self.parts()
+        super().__post_init__()
         if self.add_self_loops and not self.normalize:
             raise ValueError("add_self_loops=True needs normalize=True")
+
+    def option(self, name: str) -> object:
+        is_open = name == "add_self_loops" and self.add_self_loops is None
+        return self.normalize if is_open else super().option(name)
 
     def parts(self) -> dict[str, object]:
         return {
@@ -41,7 +46,7 @@ class GCNConv(Layer):
             "lin": Linear(self.in_channels, self.out_channels, False, "glorot"),
         }
 
-    @convolution("edge_weight", features="sparse", pairs=False)
+    @convolution("edge_weight", features="sparse", pairs=False, batched=True)
     def forward(self, m: Parts, x: Array, edges: Edges) -> Array:
         matrix = edges.adjacency(self.normalize, self.add_self_loops is not False, self.improved)
-        return map_then_propagate(m.lin, matrix, x, m.bias)
+        return map_then_propagate(m.lin, matrix, x, m.bias, edges.is_linear)

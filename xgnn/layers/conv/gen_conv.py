@@ -1,6 +1,6 @@
 from xgnn import ops
 from xgnn.layers.aggr import aggregation
-from xgnn.layers.conv.aggregating import Aggregating
+from xgnn.layers.conv.aggregating import Propagating
 from xgnn.layers.dense import Activation, Chain, Linear
 from xgnn.layers.norm import BatchNorm1d, LayerNorm
 from xgnn.spec import Array, Edges, Layer, Pair, Parts, convolution, scalar
@@ -16,10 +16,10 @@ class MessageNorm(Layer):
         return {"scale": scalar(1.0, self.learn_scale)}
 
     def forward(self, m: Parts, x: Array, aggregated: Array) -> Array:
-        return ops.normalize(aggregated) * ops.norm(x)[:, None] * m.scale
+        return ops.normalize(aggregated) * ops.norm(x)[..., None] * m.scale
 
 
-class GENConv(Aggregating):
+class GENConv(Propagating):
     """x'_i = MLP(x_i + aggr_j (relu(x_j + e_ji) + eps)), over the sources j of i.
 
     Li et al. 2020, "DeeperGCN: All You Need to Train Deeper GCNs".
@@ -62,13 +62,15 @@ class GENConv(Aggregating):
     bias: bool = False
     edge_dim: int | None = None
 
-    def aggregator(self) -> Network:
+    def aggregator(self) -> Network | None:
         aggr, options = self.aggr, dict[str, object]()
         if aggr in ("softmax", "softmax_sg"):
             semi_grad = aggr == "softmax_sg"
             aggr, options = "softmax", {"t": self.t, "learn": self.learn_t, "semi_grad": semi_grad}
         elif aggr in ("powermean", "power"):
             aggr, options = "powermean", {"p": self.p, "learn": self.learn_p}
+        else:
+            return super().aggregator()
         return aggregation(aggr, options if self.aggr_kwargs is None else self.aggr_kwargs)
 
     def _mlp(self) -> Chain:
@@ -100,15 +102,19 @@ class GENConv(Aggregating):
             "msg_norm": MessageNorm(self.learn_msg_scale) if self.msg_norm else None,
         }
 
-    @convolution("edge_attr", "size", "batch", needs_target=False, width="in_channels")
+    def message(self, m: Parts, x_j: Array, edge_attr: Array | None) -> Array:
+        if edge_attr is not None:
+            x_j = x_j + (edge_attr if m.lin_edge is None else m.lin_edge(edge_attr))
+        return ops.relu(x_j) + self.eps
+
+    @convolution(
+        "edge_attr", "size", "batch", needs_target=False, width="in_channels", batched=True
+    )
     def forward(self, m: Parts, x: Pair, edges: Edges) -> Array:
         width = self.edge_dim if edges.attr is None else self.edge_dim or self.out_channels
         edge = edges.any_features(width)
         source = x.source if m.lin_src is None else m.lin_src(x.source)
-        messages = ops.gather_src(edges.graph, source)
-        if edge is not None:
-            messages = messages + (edge if m.lin_edge is None else m.lin_edge(edge))
-        out = self.aggregate(m, edges, ops.relu(messages) + self.eps)
+        out = edges.propagate(x=(source, x.target), edge_attr=edge)
         out = out if m.lin_aggr_out is None else m.lin_aggr_out(out)
         if m.msg_norm is not None:
             out = m.msg_norm(source if x.target is None else x.target, out)

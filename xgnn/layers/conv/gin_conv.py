@@ -1,12 +1,10 @@
-from dataclasses import KW_ONLY
-
 from xgnn import ops
-from xgnn.layers.conv.aggregating import Aggregating
+from xgnn.layers.conv.aggregating import Summing
 from xgnn.spec import Array, Edges, Pair, Parts, convolution, scalar
-from xgnn.spec.options import Aggr, Network
+from xgnn.spec.options import Network
 
 
-class GINConv(Aggregating):
+class GINConv(Summing):
     """x'_i = nn((1 + eps) x_i + sum_j x_j), over the sources j of i.
 
     Xu et al. 2019, "How Powerful are Graph Neural Networks?".
@@ -27,15 +25,13 @@ class GINConv(Aggregating):
     nn: Network
     eps: float = 0.0
     train_eps: bool = False
-    _: KW_ONLY
-    aggr: Aggr = "add"
 
     def parts(self) -> dict[str, object]:
         return {"eps": scalar(self.eps, self.train_eps), "nn": self.nn}
 
-    @convolution("size", "batch", needs_target=False)
+    @convolution("size", "batch", needs_target=False, batched=True)
     def forward(self, m: Parts, x: Pair, edges: Edges) -> Array:
-        out = self.aggregate_sources(m, edges, x.source)
+        out = self.aggregate_sources(edges, x)
         if x.target is not None:
             out = out + (1 + m.eps) * ops.dense_features(x.target, ops.width(out), "the targets' x")
         return edges.per_target(m.nn, out)

@@ -1,11 +1,10 @@
-from dataclasses import KW_ONLY
 from typing import Any
 
 from xgnn import ops
-from xgnn.layers.conv.aggregating import Aggregating
+from xgnn.layers.conv.aggregating import Summing
 from xgnn.layers.dense import Linear
 from xgnn.spec import Array, Edges, Pair, Parts, convolution, scalar
-from xgnn.spec.options import Aggr, Network
+from xgnn.spec.options import Network
 
 
 def _input_width(nn: Any) -> int:
@@ -22,7 +21,7 @@ def _input_width(nn: Any) -> int:
     return width
 
 
-class GINEConv(Aggregating):
+class GINEConv(Summing):
     """x'_i = nn((1 + eps) x_i + sum_j relu(x_j + e_ji)), over the sources j of i.
 
     Hu et al. 2020, "Strategies for Pre-training Graph Neural Networks". Called as `GINConv` is,
@@ -36,19 +35,19 @@ class GINEConv(Aggregating):
     eps: float = 0.0
     train_eps: bool = False
     edge_dim: int | None = None
-    _: KW_ONLY
-    aggr: Aggr = "add"
 
     def parts(self) -> dict[str, object]:
         lin = None if self.edge_dim is None else Linear(self.edge_dim, _input_width(self.nn))
         return {"eps": scalar(self.eps, self.train_eps), "nn": self.nn, "lin": lin}
 
-    @convolution("edge_attr", "size", "batch", needs_target=False)
+    def message(self, m: Parts, x_j: Array, edge_attr: Array) -> Array:
+        edge = edge_attr if m.lin is None else m.lin(edge_attr)
+        return ops.relu(ops.dense_features(x_j, ops.width(edge)) + edge)
+
+    @convolution("edge_attr", "size", "batch", needs_target=False, batched=True)
     def forward(self, m: Parts, x: Pair, edges: Edges) -> Array:
-        edge = edges.features(ops.width(x.source) if self.edge_dim is None else self.edge_dim)
-        edge = edge if m.lin is None else m.lin(edge)
-        x_j = ops.gather_src(edges.graph, ops.dense_features(x.source, ops.width(edge)))
-        out = self.aggregate(m, edges, ops.relu(x_j + edge))
+        edge = edges.features(ops.width(x.source) if m.lin is None else self.edge_dim or -1)
+        out = edges.propagate(x=x, edge_attr=edge)
         if x.target is not None:
             out = out + (1 + m.eps) * ops.dense_features(x.target, ops.width(out), "the targets' x")
         return edges.per_target(m.nn, out)

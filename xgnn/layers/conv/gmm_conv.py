@@ -2,14 +2,14 @@ import dataclasses
 from typing import Self
 
 from xgnn import ops
-from xgnn.layers.conv.aggregating import Aggregating
+from xgnn.layers.conv.aggregating import Propagating
 from xgnn.layers.conv.products import with_root
 from xgnn.layers.dense import Linear, bias_part, plus
 from xgnn.spec import Array, Edges, Pair, Parameter, Parts, convolution, glorot
 from xgnn.spec.options import Aggr, Channels, channel_pair, check_counts
 
 
-class GMMConv(Aggregating):
+class GMMConv(Propagating):
     """x'_i = W x_i + aggr_j sum_k w_k(e_ji) x_j G_k + b, with Gaussians
 
         w_k(e) = exp(-sum_d (e_d - mu_kd)^2 / (2 sigma_kd^2)).
@@ -55,22 +55,30 @@ class GMMConv(Aggregating):
     def with_width(self, width: int) -> Self:
         return dataclasses.replace(self, in_channels=(width, channel_pair(self.in_channels)[1]))
 
+    def message(self, m: Parts, x_j: Array, edge_attr: Array) -> Array:
+        """Without separate Gaussians, x_j is already x_j G."""
+        if not self.separate_gaussians:
+            return (self._by_kernel(x_j) * _gaussians(m, edge_attr[:, None])[..., None]).sum(1)
+        weights = _gaussians(m, edge_attr[:, None, None, None])
+        matrices = (weights * m.g.reshape(-1, self.out_channels, self.kernel_size)).sum(-1)
+        return (x_j[..., None] * matrices).sum(1)
+
+    def _by_kernel(self, x: Array) -> Array:
+        return x.reshape(x.shape[0], self.kernel_size, self.out_channels)
+
     @convolution("edge_attr", "size", needs_target=False, width="in_channels")
     def forward(self, m: Parts, x: Pair, edges: Edges) -> Array:
-        graph, edge, out_channels = edges.graph, edges.features(self.dim), self.out_channels
+        edge = edges.features(self.dim)
         if channel_pair(self.in_channels)[0] == -1:
             m.resolve_width(ops.width(x.source))
-        edge = edge[:, None, None, None] if self.separate_gaussians else edge[:, None]
-        weights = ops.exp((-0.5 * (edge - m.mu) ** 2 / (1e-15 + m.sigma**2)).sum(-1))
-        if self.separate_gaussians:
-            matrices = (weights * m.g.reshape(-1, out_channels, self.kernel_size)).sum(-1)
-            messages = ops.gather_src(graph, x.source)[..., None] * matrices
-            out = self.aggregate(m, edges, messages.sum(1))
+        sent = x.source if self.separate_gaussians else x.source @ m.g
+        if edges.is_linear and not self.separate_gaussians:
+            weights = _gaussians(m, edge[:, None])
+            out = ops.spmm(edges.graph, self._by_kernel(sent), weights, str(edges.reduction)).sum(1)
         else:
-            mapped = (x.source @ m.g).reshape(x.source.shape[0], self.kernel_size, out_channels)
-            if (reduce := self.reduction()) in ("sum", "mean"):
-                out = ops.spmm(graph, mapped, weights, reduce).sum(1)
-            else:
-                messages = ops.gather_src(graph, mapped) * weights[..., None]
-                out = self.aggregate(m, edges, messages.sum(1))
+            out = edges.propagate(x=(sent, x.target), edge_attr=edge)
         return plus(with_root(out, m.root, x.target), m.bias)
+
+
+def _gaussians(m: Parts, edge: Array) -> Array:
+    return ops.exp((-0.5 * (edge - m.mu) ** 2 / (1e-15 + m.sigma**2)).sum(-1))

@@ -1,10 +1,10 @@
-from xgnn.layers.conv.aggregating import Aggregating
+from xgnn.layers.conv.aggregating import Propagating
 from xgnn.layers.dense import Linear
 from xgnn.spec import Array, Edges, Pair, Parts, convolution
 from xgnn.spec.options import Aggr, Channels, channel_pair
 
 
-class GraphConv(Aggregating):
+class GraphConv(Propagating):
     """x'_i = W_rel aggr_j e_ji x_j + b + W_root x_i, over the sources j of i.
 
     Morris et al. 2019, "Weisfeiler and Leman Go Neural: Higher-order Graph Neural Networks".
@@ -31,6 +31,6 @@ class GraphConv(Aggregating):
             "lin_root": Linear(target, self.out_channels, False),
         }
 
-    @convolution("edge_weight", "size", features="sparse", needs_target=False)
+    @convolution("edge_weight", "size", features="sparse", needs_target=False, batched=True)
     def forward(self, m: Parts, x: Pair, edges: Edges) -> Array:
-        return self.mapped(m, edges, x, m.lin_rel, m.lin_root)
+        return self.mapped(edges, x, m.lin_rel, m.lin_root)

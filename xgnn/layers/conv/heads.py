@@ -2,12 +2,14 @@
 
 import numbers
 from collections.abc import Mapping
+from dataclasses import KW_ONLY
 from typing import TYPE_CHECKING, Any
 
 from xgnn import ops
+from xgnn.layers.conv.aggregating import Summing
 from xgnn.layers.conv.products import with_root
 from xgnn.layers.dense import Linear, bias_part, is_matrix
-from xgnn.spec import Array, Edges, Layer, Parameter, Part, Parts, Random, glorot
+from xgnn.spec import Array, Edges, Graph, Pair, Parameter, Part, Parts, Random, Size, glorot
 from xgnn.spec.options import (
     channel_pair,
     check_count,
@@ -34,8 +36,23 @@ def mapped_dots(att: Array, lin: Part, x: Array) -> Array:
     return ops.linear(lin(x), head_dots(att))
 
 
-class MultiHead(Layer):
+def end_dots(m: Parts, x: Pair) -> tuple[Array, Array, Array | None]:
+    """For a `GATConv`: W x_j, <att_src, W x_j> and <att_dst, W x_i>."""
+    lin_src, lin_dst = (m.lin_src, m.lin_dst) if m.lin is None else (m.lin, m.lin)
+    value = lin_src(x.source)
+    if m.lin is not None and x.source is x.target:
+        both = head_dots(ops.concat([m.att_src, m.att_dst], 0))
+        key, query = ops.split(ops.linear(value, both), 2)
+        return value, key, query
+    query = None if x.target is None else ops.linear(lin_dst(x.target), head_dots(m.att_dst))
+    return value, ops.linear(value, head_dots(m.att_src)), query
+
+
+class MultiHead(Summing):
     """A subclass has the options `out_channels`, `heads`, `concat`, `dropout` and `edge_dim`."""
+
+    _: KW_ONLY
+    node_dim: int = 0
 
     if TYPE_CHECKING:  # each subclass has them in an order of its own
 
@@ -47,7 +64,7 @@ class MultiHead(Layer):
         check_probability("dropout", self.dropout)
         if self.edge_dim not in (None, -1):
             check_count("edge_dim", self.edge_dim, 1)
-        self.parts()
+        super().__post_init__()
 
     def out_width(self) -> int:
         """The width of the output."""
@@ -61,6 +78,21 @@ class MultiHead(Layer):
         """The reverse; or, without `concat`, the mean over the heads."""
         joins = self.concat or self.heads == 1
         return out.reshape(out.shape[0], self.out_width()) if joins else out.mean(1)
+
+    def dropped(self, m: Parts, weights: Array) -> Array:
+        """The attention weights after dropout."""
+        is_active = m.training and self.dropout > 0
+        return ops.dropout(weights, self.dropout, m.random) if is_active else weights
+
+    def shown(self, edges: Edges, edge_index: Array, weights: Array) -> object:
+        """The attention weights of these edges, in the form that the call's edges came in."""
+        if edges.form == "index":
+            return (
+                ops.stack([edge_index[1], edge_index[0]]) if edges.is_reversed else edge_index
+            ), weights
+        sizes = edges.graph.num_sources, edges.graph.num_targets
+        matrix, weights = edges.like_matrix(weights, Graph.from_edge_index(edge_index, sizes))
+        return matrix if edges.form == "SparseTensor" else (matrix, weights)
 
 
 class GraphAttention(MultiHead):
@@ -87,7 +119,7 @@ class GraphAttention(MultiHead):
     def all_parts(self) -> Mapping[str, object]:
         inner, target = self.heads * self.out_channels, channel_pair(self.in_channels)[1]
         return {
-            **self.parts(),
+            **super().all_parts(),
             "bias": bias_part(self.out_width(), self.bias),
             "lin_edge": Linear(self.edge_dim, inner, False, "glorot") if self.edge_dim else None,
             "res": Linear(target, self.out_width(), False, "glorot") if self.residual else None,
@@ -99,17 +131,41 @@ class GraphAttention(MultiHead):
         loops = self.fill_value if self.add_self_loops else None
         return edges.any_features(self.edge_dim, like.dtype, loops)
 
-    def attend(self, m: Parts, edges: Edges, return_weights: bool | None, **operands: Any) -> Any:
-        """The layer's output, from the operands of `ops.attention`."""
-        out, weights = ops.attention(
-            edges.graph,
-            **operands,
-            negative_slope=self.negative_slope,
-            self_loops=self.add_self_loops,
-            dropout=self.dropout,
-            random=m.random if m.training else None,
-            return_weights=bool(return_weights),
-        )
+    def weights(self, m: Parts, scores: Array, index: Array, dim_size: Size | None) -> Array:
+        """The end of `edge_update`: the softmax of each target's scores, and dropout."""
+        return self.dropped(m, ops.softmax(scores, index, None, dim_size))
+
+    def message(self, m: Parts, x_j: Array, alpha: Array) -> Array:
+        return alpha[..., None] * x_j
+
+    def attend(
+        self, m: Parts, edges: Edges, with_weights: bool | None, score: str, **operands: Any
+    ) -> Any:
+        """The layer's output. The operands are those of `ops.attention`, with `edge` unmapped."""
+        if edges.reduction == "sum":
+            edge = operands.pop("edge")
+            out, weights = ops.attention(
+                edges.graph,
+                **operands,
+                edge=None if edge is None else self.edge_term(m, edge),
+                score=score,
+                negative_slope=self.negative_slope,
+                self_loops=self.add_self_loops,
+                dropout=self.dropout,
+                random=m.random if m.training else None,
+                return_weights=bool(with_weights),
+            )
+        else:
+            out, weights = self._by_steps(edges, **operands)
         out = with_root(self.join_heads(out), m.res, edges.x.target)
         out = out if m.bias is None else out + m.bias
-        return (out, weights) if return_weights else out
+        return (out, self.shown(edges, *weights)) if with_weights and weights else out
+
+    def _by_steps(
+        self, edges: Edges, query: Array, key: Array, edge: Array | None, **operands: Array
+    ) -> ops.Attended:
+        edges, edge = edges.with_self_loops(edge) if self.add_self_loops else (edges, edge)
+        x = (operands["value"], None) if "value" in operands else (key, query)
+        alpha = edges.edge_updater(x=x, alpha=(key, query), edge_attr=edge)
+        out = edges.propagate(x=x, alpha=alpha)
+        return ops.Attended(out, (ops.edge_index_of(edges.graph), alpha))

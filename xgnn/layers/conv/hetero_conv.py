@@ -1,10 +1,21 @@
 """A convolution for each type of edge."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from xgnn.layers.conv.types import EdgeType, check_types, checked_edge_type, key_of
 from xgnn.layers.dense import combine
-from xgnn.spec import Array, Layer, Part, Parts, copy_of, spec_of, takes_batch_after
+from xgnn.spec import (
+    Array,
+    Layer,
+    Part,
+    Parts,
+    called,
+    copy_of,
+    on_dicts,
+    spec_of,
+    takes_batch_after,
+)
 from xgnn.spec.options import Network, check_choice, set_option
 
 
@@ -46,7 +57,7 @@ def _convolved(
             if isinstance(pair := named.get(name), tuple):
                 named[name] = pair[1]  # it describes the rows of the output
         given = {name: value for name, value in named.items() if value is not None}
-        results.setdefault(kind[2], []).append(conv(*own, **given))
+        results.setdefault(kind[2], []).append(called(conv, *own, **given))
     return {target: combine(outputs, aggr) for target, outputs in results.items()}
 
 
@@ -99,7 +110,10 @@ class PerEdgeType(Layer):
     def parts(self) -> dict[str, object]:
         return {key_of(kind): copy_of(self.conv) for kind in self.kinds}
 
-    def forward(self, m: Parts, *args: object, **kwargs: object) -> dict[str, Array]:
+    def forward(self, m: Parts, *args: object, **kwargs: object) -> Any:
+        return on_dicts(self._on_dicts, m, *args, **kwargs)
+
+    def _on_dicts(self, m: Parts, /, *args: object, **kwargs: object) -> dict[str, Array]:
         for value in (*args, *kwargs.values()):
             if isinstance(value, Mapping):
                 check_types("an argument", {k: 0 for k in value if type(k) is tuple}, self.kinds)

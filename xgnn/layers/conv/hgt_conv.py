@@ -3,7 +3,18 @@ from collections.abc import Mapping
 from xgnn import ops
 from xgnn.layers.conv.types import EdgeType, Metadata, check_types, checked_metadata, key_of
 from xgnn.layers.dense import Linear, Named
-from xgnn.spec import Adj, Array, Constant, Graph, Layer, Parameter, Parts, Uniform, single
+from xgnn.spec import (
+    Adj,
+    Array,
+    Constant,
+    Graph,
+    Layer,
+    Parameter,
+    Parts,
+    Uniform,
+    check_unwatched,
+    single,
+)
 from xgnn.spec.options import check_counts, set_option
 
 _Incoming = list[tuple[Graph, Array, Array]]  # the edges of each type, their keys and their values
@@ -35,6 +46,8 @@ class HGTConv(Layer):
         metadata: the node types and the edge types.
         heads: the number of heads.
     """
+
+    is_convolution = True
 
     in_channels: int | Mapping[str, int]
     out_channels: int
@@ -68,6 +81,7 @@ class HGTConv(Layer):
     def forward(
         self, m: Parts, x_dict: Mapping[str, Array], edge_index_dict: Mapping[EdgeType, Adj]
     ) -> dict[str, Array]:
+        check_unwatched(self, m)
         nodes, edges = self.metadata
         check_types("x_dict", x_dict, nodes)
         check_types("edge_index_dict", edge_index_dict, edges)

@@ -28,7 +28,7 @@ class MessagePassing(Aggregating):
     def forward(self, m: Parts, x: Pair, edges: Edges) -> Array:
         attr = edges.any_features()
         edges.attr = None if attr is None else ops.with_stand_ins(attr, edges.graph)
-        out, own = self.aggregate(m, edges, self.message(m, edges)), x.target
+        out, own = edges.propagate(lambda: self.message(m, edges), x=x), x.target
         if (index := ops.Members(out, edges.batch).index) is not None:
             out = ops.with_stand_ins(out, index)
             own = own if own is None else ops.with_stand_ins(own, index)

@@ -1,12 +1,12 @@
 from xgnn import ops
-from xgnn.layers.conv.aggregating import Aggregating
-from xgnn.layers.conv.products import with_root
+from xgnn.layers.conv.aggregating import Propagating
+from xgnn.layers.conv.products import on_each_edge, with_root
 from xgnn.layers.dense import Linear, bias_part, plus
 from xgnn.spec import Array, Edges, Pair, Parts, convolution
 from xgnn.spec.options import Aggr, Channels, Network, channel_pair, check_counts
 
 
-class NNConv(Aggregating):
+class NNConv(Propagating):
     """x'_i = W x_i + aggr_j x_j nn(e_ji) + b, where nn(e_ji) is read as a matrix [in, out].
 
     Gilmer et al. 2017, "Neural Message Passing for Quantum Chemistry".
@@ -42,15 +42,17 @@ class NNConv(Aggregating):
             "lin": Linear(target, self.out_channels, False) if self.root_weight else None,
         }
 
-    @convolution("edge_attr", "size", "batch", needs_target=False)
-    def forward(self, m: Parts, x: Pair, edges: Edges) -> Array:
-        source = ops.dense_features(x.source, channel_pair(self.in_channels)[0])
-        matrices = edges.per_edge(m.nn, edges.features())
-        rows, columns = ops.width(source), self.out_channels
+    def message(self, m: Parts, x_j: Array, edge_attr: Array, edges: Edges | None = None) -> Array:
+        matrices = on_each_edge(m.nn, edge_attr, edges)
+        rows, columns = ops.width(x_j), self.out_channels
         if ops.width(matrices) != rows * columns:
             raise ValueError(
                 f"nn gives {ops.width(matrices)} values an edge; expected {rows} * {columns}"
             )
-        matrices = matrices.reshape(edges.graph.num_edges, rows, columns)
-        messages = ops.einsum("ei,eio->eo", ops.gather_src(edges.graph, source), matrices)
-        return plus(with_root(self.aggregate(m, edges, messages), m.lin, x.target), m.bias)
+        return ops.einsum("ei,eio->eo", x_j, matrices.reshape(x_j.shape[0], rows, columns))
+
+    @convolution("edge_attr", "size", "batch", needs_target=False)
+    def forward(self, m: Parts, x: Pair, edges: Edges) -> Array:
+        source = ops.dense_features(x.source, channel_pair(self.in_channels)[0])
+        out = edges.propagate(x=(source, x.target), edge_attr=edges.features())
+        return plus(with_root(out, m.lin, x.target), m.bias)

@@ -1,16 +1,18 @@
 from collections.abc import Iterable, Sequence
+from dataclasses import KW_ONLY
 
 import numpy as np
 from numpy.typing import NDArray
 
 from xgnn import ops
-from xgnn.layers.aggr import DegreeScalerAggregation, aggregate_with, as_histogram
+from xgnn.layers.aggr import DegreeScalerAggregation, as_histogram
+from xgnn.layers.conv.aggregating import Propagating
 from xgnn.layers.dense import Chain, Linear, activation
-from xgnn.spec import Array, Data, Edges, Layer, Parts, convolution
+from xgnn.spec import Array, Data, Edges, Parts, convolution
 from xgnn.spec.options import Act, Network, Options, check_counts, set_option
 
 
-class PNAConv(Layer):
+class PNAConv(Propagating):
     """x'_i = W [post([x_i, scalers x aggregators_j pre([x_i, x_j, W_e e_ji])]) for each tower] + b.
 
     Corso et al. 2020, "Principal Neighbourhood Aggregation for Graph Nets".
@@ -43,6 +45,8 @@ class PNAConv(Layer):
     act: Act = "relu"
     act_kwargs: Options = None
     train_norm: bool = False
+    _: KW_ONLY
+    node_dim: int = 0
 
     def __post_init__(self) -> None:
         check_counts(self, "in_channels", "out_channels", "towers", "pre_layers", "post_layers")
@@ -50,7 +54,7 @@ class PNAConv(Layer):
             if getattr(self, name) % self.towers:
                 raise ValueError(f"{name} is {getattr(self, name)}, which towers does not divide")
         set_option(self, "deg", as_histogram(self.deg))
-        self.parts()
+        super().__post_init__()
 
     @staticmethod
     def get_degree_histogram(loader: Iterable[Data]) -> NDArray[np.int64]:
@@ -67,34 +71,40 @@ class PNAConv(Layer):
             histogram = counts
         return histogram
 
+    def aggregator(self) -> DegreeScalerAggregation:
+        options = self.deg, self.train_norm, self.aggr_kwargs
+        return DegreeScalerAggregation(self.aggregators, self.scalers, *options)
+
     def _network(self, first: int, width: int, depth: int) -> Chain:
         more = [activation(self.act, self.act_kwargs), Linear(width, width)] * (depth - 1)
         return Chain([Linear(first, width), *more])
 
     def parts(self) -> dict[str, object]:
         width = self.in_channels // self.towers if self.divide_input else self.in_channels
-        aggr = DegreeScalerAggregation(self.aggregators, self.scalers, self.deg, self.train_norm)
+        aggr = self.aggregator()
         pre = self._network((3 if self.edge_dim else 2) * width, width, self.pre_layers)
         joined, out = width + aggr.out_width(width), self.out_channels // self.towers
         return {
-            "aggr_module": aggr,
             "edge_encoder": Linear(self.edge_dim, width) if self.edge_dim else None,
             "pre_nns": [pre] * self.towers,
             "post_nns": [self._network(joined, out, self.post_layers)] * self.towers,
             "lin": Linear(self.out_channels, self.out_channels),
         }
 
+    def message(self, m: Parts, x_i: Array, x_j: Array, edge_attr: Array | None) -> Array:
+        """From x [edges, towers, width], where one row may serve all the towers."""
+        ends, shares = ops.concat([x_i, x_j]), ops.static_shape(x_j)[1]
+        encoded = [] if edge_attr is None else [m.edge_encoder(edge_attr)]
+        rows = [pre(ops.concat([ends[:, i % shares], *encoded])) for i, pre in enumerate(m.pre_nns)]
+        return ops.stack(rows, 1)
+
     @convolution("edge_attr", pairs=False, width="in_channels")
     def forward(self, m: Parts, x: Array, edges: Edges) -> Array:
-        graph, edge = edges.graph, edges.features_if(self.edge_dim)
-        shares = self.towers if self.divide_input else 1
+        edge, shares = edges.features_if(self.edge_dim), self.towers if self.divide_input else 1
         x = x.reshape(x.shape[0], shares, self.in_channels // shares)
-        ends = ops.concat([ops.gather_dst(graph, x), ops.gather_src(graph, edges.as_sources(x))])
-        encoded = [] if edge is None else [m.edge_encoder(edge)]
-        messages = [
-            pre(ops.concat([ends[:, i % shares], *encoded])) for i, pre in enumerate(m.pre_nns)
-        ]
-        out = aggregate_with(m.aggr_module, edges, ops.stack(messages, 1))
+        if edges.is_watched:  # a user's message has a row for each tower, as in PyG
+            x = ops.broadcast_to(x, (x.shape[0], self.towers, ops.width(x)))
+        out = edges.propagate(x=(edges.as_sources(x), x), edge_attr=edge)
         towers = [
             post(ops.concat([x[:, i % shares], out[:, i]])) for i, post in enumerate(m.post_nns)
         ]

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from xgnn import ops
 from xgnn.layers.dense import is_matrix, is_plain, plus
-from xgnn.spec import Array, Graph, Part
+from xgnn.spec import Array, Edges, Graph, Part
 
 
 def with_root(out: Array, root: Part | None, target: Array | None) -> Array:
@@ -49,10 +49,10 @@ def _cheapest(
 
 
 def map_then_propagate(
-    lin: Part, propagate: Callable[[Array], Array], x: Array, bias: Array | None
+    lin: Part, propagate: Callable[[Array], Array], x: Array, bias: Array | None, is_linear: bool
 ) -> Array:
-    """propagate(lin(x)) + bias, for a linear `propagate`."""
-    if is_matrix(lin):
+    """propagate(lin(x)) + bias."""
+    if is_linear and is_matrix(lin):
         return _cheapest(lin, propagate, x, bias, None, None)
     return plus(propagate(lin(x)), bias)
 
@@ -73,6 +73,16 @@ def propagate_then_map(
     like = lin.weight if is_plain(lin) else None
     x = ops.dense_features(x, -1 if is_linear else width, like=like)
     return _into_root(lin(propagate(x)), root, target)
+
+
+def beside(edge: Array | None, x_j: Array) -> list[Array]:
+    """The edges' features, if there are any, repeated over a batch so that they join `x_j`."""
+    return [] if edge is None else [ops.broadcast_to(edge, (*x_j.shape[:-1], edge.shape[-1]))]
+
+
+def on_each_edge(nn: Part, rows: Array, edges: Edges | None) -> Array:
+    """`edges.per_edge`, for a `message` that a subclass may call without `edges`, as in PyG."""
+    return nn(rows) if edges is None or rows.ndim != 2 else edges.per_edge(nn, rows)
 
 
 def on_edges(
@@ -96,7 +106,7 @@ def on_edges(
 
 
 def polynomial(
-    lins: Part, matrix: Callable[[Array], Array], x: Array, chebyshev: bool = False
+    lins: Part, matrix: Callable[[Array], Array], x: Array, is_linear: bool, chebyshev: bool = False
 ) -> Array:
     """`sum_k lins[k](T_k x)`, where T_k is the matrix's k-th power or Chebyshev polynomial."""
 
@@ -105,7 +115,7 @@ def polynomial(
         return out - earlier if chebyshev and earlier is not None else out
 
     earlier = None
-    if all([is_matrix(lin) for lin in lins]):  # noqa: C419
+    if is_linear and all([is_matrix(lin) for lin in lins]):  # noqa: C419
         width, given = ops.static_shape(lins[0].weight)
         if ops.is_sparse(x) or width < given:
             out = lins[-1](x)  # Clenshaw's recurrence, which runs at the narrower width

@@ -1,13 +1,12 @@
-from dataclasses import KW_ONLY
-
-from xgnn.layers.conv.aggregating import Aggregating
-from xgnn.layers.conv.products import on_edges, with_root
+from xgnn import ops
+from xgnn.layers.conv.aggregating import Summing
+from xgnn.layers.conv.products import beside, on_edges, with_root
 from xgnn.layers.dense import Linear, activation, bias_part, plus
 from xgnn.spec import Array, Edges, Pair, Parts, convolution
-from xgnn.spec.options import Act, Aggr, Channels, channel_pair, joined_width
+from xgnn.spec.options import Act, Channels, channel_pair, joined_width
 
 
-class ResGatedGraphConv(Aggregating):
+class ResGatedGraphConv(Summing):
     """x'_i = W_skip x_i + sum_j act(W_k x_i + W_q x_j) W_v x_j + b, over the sources j of i.
 
     Bresson and Laurent 2017, "Residual Gated Graph ConvNets".
@@ -30,8 +29,6 @@ class ResGatedGraphConv(Aggregating):
     edge_dim: int | None = None
     root_weight: bool = True
     bias: bool = True
-    _: KW_ONLY
-    aggr: Aggr = "add"
 
     def parts(self) -> dict[str, object]:
         (source, target), out = channel_pair(self.in_channels), self.out_channels
@@ -44,11 +41,26 @@ class ResGatedGraphConv(Aggregating):
             "lin_skip": Linear(target, out, False) if self.root_weight else None,
         }
 
-    @convolution("edge_attr", width="in_channels")
+    def message(
+        self, m: Parts, k_i: Array, q_j: Array, v_j: Array, edge_attr: Array | None
+    ) -> Array:
+        if edge_attr is not None:
+            k_i = m.lin_key(ops.concat([k_i, *beside(edge_attr, k_i)]))
+            q_j = m.lin_query(ops.concat([q_j, *beside(edge_attr, q_j)]))
+            v_j = m.lin_value(ops.concat([v_j, *beside(edge_attr, v_j)]))
+        return m.act(k_i + q_j) * v_j
+
+    @convolution("edge_attr", width="in_channels", batched=True)
     def forward(self, m: Parts, x: Pair, edges: Edges) -> Array:
         edge = edges.features_if(self.edge_dim)
-        key = on_edges(m.lin_key, edges.graph, x.target, None, edge)
-        query = on_edges(m.lin_query, edges.graph, None, x.source, edge)
-        value = on_edges(m.lin_value, edges.graph, None, x.source, edge)
-        out = self.aggregate(m, edges, m.act(key + query) * value)
+        if edge is None:
+            k, q, v = m.lin_key(x.target), m.lin_query(x.source), m.lin_value(x.source)
+            out = edges.propagate(k=k, q=q, v=v, edge_attr=None)
+        elif edges.reduction and x.source.ndim == 2:
+            key = on_edges(m.lin_key, edges.graph, x.target, None, edge)
+            query = on_edges(m.lin_query, edges.graph, None, x.source, edge)
+            value = on_edges(m.lin_value, edges.graph, None, x.source, edge)
+            out = edges.aggregate(self.message(m, key, query, value, None))
+        else:
+            out = edges.propagate(k=x.target, q=x.source, v=x.source, edge_attr=edge)
         return plus(with_root(out, m.lin_skip, x.target), m.bias)

@@ -1,10 +1,12 @@
+from dataclasses import KW_ONLY
+
 from xgnn import ops
 from xgnn.layers.dense import bias_part, plus
-from xgnn.spec import Array, Edges, Layer, Pair, Parameter, Parts, convolution, glorot
+from xgnn.spec import Array, Edges, Oriented, Pair, Parameter, Parts, convolution, glorot
 from xgnn.spec.options import Channels, channel_pair, check_choice, check_counts
 
 
-class RGCNConv(Layer):
+class RGCNConv(Oriented):
     """x'_i = x_i W_root + sum_r (aggr_j x_j) W_r + b, over the sources j of i in each relation r.
 
     Schlichtkrull et al. 2018, "Modeling Relational Data with Graph Convolutional Networks".
@@ -36,8 +38,11 @@ class RGCNConv(Layer):
     root_weight: bool = True
     is_sorted: bool = False
     bias: bool = True
+    _: KW_ONLY
+    node_dim: int = 0
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         check_counts(self, "out_channels", "num_relations", "num_bases", "num_blocks")
         check_choice("aggr", self.aggr, ("mean", "sum", "add", "max", "min"))
         source, blocks = channel_pair(self.in_channels, 1)[0], self.num_blocks
@@ -61,9 +66,8 @@ class RGCNConv(Layer):
 
     @convolution(features="ids", width="in_channels")
     def forward(self, m: Parts, x: Pair, edges: Edges, edge_type: Array | None = None) -> Array:
-        out = ops.relational_spmm(
-            edges.graph, x.source, edge_type, m.weight, m.comp, self.aggr, stored=edges.stored
-        )
+        operands = edges.graph, x.source, edge_type, m.weight, m.comp, self.aggr
+        out = ops.relational_spmm(*operands, stored=edges.stored, edge_weight=edges.mask())
         if m.root is not None and (x.target is not None or x.source is None):
             out = out + ops.matmul_rows(x.target, m.root)
         return plus(out, m.bias)

@@ -1,11 +1,12 @@
 from xgnn import ops
-from xgnn.layers.conv.aggregating import Aggregating
+from xgnn.layers.aggr import aggregation
+from xgnn.layers.conv.aggregating import Propagating
 from xgnn.layers.dense import Linear
 from xgnn.spec import Array, Edges, Pair, Parts, convolution
-from xgnn.spec.options import Aggr, Channels, channel_pair
+from xgnn.spec.options import Aggr, Channels, Network, channel_pair
 
 
-class SAGEConv(Aggregating):
+class SAGEConv(Propagating):
     """x'_i = W_l aggr_j x_j + b + W_r x_i, over the sources j of i.
 
     Hamilton, Ying and Leskovec 2017, "Inductive Representation Learning on Large Graphs".
@@ -32,6 +33,12 @@ class SAGEConv(Aggregating):
     project: bool = False
     bias: bool = True
 
+    def aggregator(self) -> Network | None:
+        if self.aggr != "lstm":
+            return super().aggregator()
+        widths = dict.fromkeys(("in_channels", "out_channels"), channel_pair(self.in_channels)[0])
+        return aggregation("lstm", widths | dict(self.aggr_kwargs or {}))
+
     def parts(self) -> dict[str, object]:
         source, target = channel_pair(self.in_channels)
         if self.project and source == -1:
@@ -42,9 +49,9 @@ class SAGEConv(Aggregating):
             "lin_r": Linear(target, self.out_channels, False) if self.root_weight else None,
         }
 
-    @convolution("size", features="sparse", needs_target=False)
+    @convolution("size", features="sparse", needs_target=False, batched=True)
     def forward(self, m: Parts, x: Pair, edges: Edges) -> Array:
-        if self.project:
+        if m.lin is not None:
             x = Pair(ops.relu(m.lin(x.source)), x.target)
-        out = self.mapped(m, edges, x, m.lin_l, m.lin_r)
+        out = self.mapped(edges, x, m.lin_l, m.lin_r)
         return ops.normalize(out) if self.normalize else out

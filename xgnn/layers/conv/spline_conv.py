@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Self
 
 from xgnn import ops
-from xgnn.layers.conv.aggregating import Aggregating
+from xgnn.layers.conv.aggregating import Propagating
 from xgnn.layers.conv.products import with_root
 from xgnn.layers.dense import Linear, bias_part, plus
 from xgnn.spec import Array, Buffer, Edges, Pair, Parameter, Parts, Uniform, convolution
@@ -19,7 +19,7 @@ from xgnn.spec.options import (
 )
 
 
-class SplineConv(Aggregating):
+class SplineConv(Propagating):
     """x'_i = W x_i + aggr_j x_j h(e_ji) + b, where the matrix h is a B-spline in e_ji.
 
     Fey et al. 2018, "SplineCNN: Fast Geometric Deep Learning with Continuous B-Spline Kernels".
@@ -73,12 +73,19 @@ class SplineConv(Aggregating):
     def with_width(self, width: int) -> Self:
         return dataclasses.replace(self, in_channels=(width, channel_pair(self.in_channels)[1]))
 
+    def message(self, m: Parts, x_j: Array, edge_attr: Array) -> Array:
+        rows = ops.arange(x_j.shape[0], like=x_j)
+        each = ops.as_graph(ops.stack([rows, rows]), x_j)[0]  # the edges, as nodes of their own
+        return ops.spline_messages(each, x_j, edge_attr, m.weight, *self._axes(), self.degree)
+
     @convolution("edge_attr", "size", needs_target=False, width="in_channels")
     def forward(self, m: Parts, x: Pair, edges: Edges) -> Array:
         pseudo = edges.features(self.dim)
         if channel_pair(self.in_channels)[0] == -1:
             m.resolve_width(ops.width(x.source))
-        messages = ops.spline_messages(
-            edges.graph, x.source, pseudo, m.weight, *self._axes(), self.degree, origin=edges.origin
-        )
-        return plus(with_root(self.aggregate(m, edges, messages), m.lin, x.target), m.bias)
+        if edges.reduction:  # each source is mapped once, and not for each of its edges
+            operands = edges.graph, x.source, pseudo, m.weight, *self._axes(), self.degree
+            out = edges.aggregate(ops.spline_messages(*operands, origin=edges.origin))
+        else:
+            out = edges.propagate(x=x, edge_attr=pseudo)
+        return plus(with_root(out, m.lin, x.target), m.bias)

@@ -3,7 +3,7 @@ from typing import Any
 from xgnn import ops
 from xgnn.layers.conv.heads import MultiHead
 from xgnn.layers.dense import Linear
-from xgnn.spec import Edges, Pair, Parts, Random, convolution
+from xgnn.spec import Array, Edges, Pair, Parts, Random, Size, convolution
 from xgnn.spec.options import Channels, channel_pair
 
 
@@ -50,22 +50,60 @@ class TransformerConv(MultiHead):
             "random": Random() if self.dropout else None,
         }
 
+    def _with_edge(self, m: Parts, x_j: Array, edge: Array | None) -> Array:
+        return x_j if edge is None else x_j + self.split_heads(m.lin_edge(edge))
+
+    def _weights(self, query_i: Array, key_j: Array, index: Array, size_i: Size | None) -> Array:
+        return ops.softmax((query_i * key_j).sum(-1) / self.out_channels**0.5, index, None, size_i)
+
+    def message(
+        self,
+        m: Parts,
+        query_i: Array,
+        key_j: Array,
+        value_j: Array,
+        edge_attr: Array | None,
+        index: Array,
+        ptr: Array | None,
+        size_i: Size | None,
+        alpha: Array | None = None,
+    ) -> Array:
+        """`alpha` has the weights, where `forward` needed them too."""
+        if alpha is None:
+            alpha = self._weights(query_i, self._with_edge(m, key_j, edge_attr), index, size_i)
+        return self.dropped(m, alpha)[..., None] * self._with_edge(m, value_j, edge_attr)
+
+    def _by_steps(
+        self, m: Parts, edges: Edges, query: Array, key: Array, value: Array, edge: Array | None
+    ) -> ops.Attended:
+        graph = edges.graph
+        keys = self._with_edge(m, ops.gather_src(graph, key), edge)
+        alpha = self._weights(
+            ops.gather_dst(graph, query), keys, ops.targets(graph), graph.num_targets
+        )
+        out = edges.propagate(query=query, key=key, value=value, edge_attr=edge, alpha=alpha)
+        return ops.Attended(out, (ops.edge_index_of(graph), alpha))
+
     @convolution("edge_attr", features="sparse")
     def forward(
         self, m: Parts, x: Pair, edges: Edges, return_attention_weights: bool | None = None
     ) -> Any:
-        key = self.split_heads(m.lin_key(x.source))
+        query, key = self.split_heads(m.lin_query(x.target)), self.split_heads(m.lin_key(x.source))
+        value = self.split_heads(m.lin_value(x.source))
         edge = edges.features_if(self.edge_dim, key.dtype)
-        out, weights = ops.attention(
-            edges.graph,
-            self.split_heads(m.lin_query(x.target)),
-            key,
-            self.split_heads(m.lin_value(x.source)),
-            None if edge is None else self.split_heads(m.lin_edge(edge)),
-            dropout=self.dropout,
-            random=m.random if m.training else None,
-            return_weights=bool(return_attention_weights),
-        )
+        if edges.reduction == "sum":
+            out, weights = ops.attention(
+                edges.graph,
+                query,
+                key,
+                value,
+                None if edge is None else self.split_heads(m.lin_edge(edge)),
+                dropout=self.dropout,
+                random=m.random if m.training else None,
+                return_weights=bool(return_attention_weights),
+            )
+        else:
+            out, weights = self._by_steps(m, edges, query, key, value, edge)
         out = self.join_heads(out)
         if m.lin_beta is not None:
             skip = m.lin_skip(x.target)
@@ -73,4 +111,4 @@ class TransformerConv(MultiHead):
             out = gate * skip + (1 - gate) * out
         elif self.root_weight:
             out = out + m.lin_skip(x.target)
-        return (out, weights) if return_attention_weights else out
+        return (out, self.shown(edges, *weights)) if return_attention_weights and weights else out

@@ -12,8 +12,10 @@ from xgnn.layers.models.graph_unet import GraphUNet as GraphUNet
 from xgnn.layers.models.hetero import (
     Hetero as Hetero,
     PerNodeType as PerNodeType,
+    check_merge as check_merge,
     to_hetero as to_hetero,
 )
 from xgnn.layers.models.jumping_knowledge import JumpingKnowledge as JumpingKnowledge
 from xgnn.layers.models.sequential import Sequential as Sequential, Step as Step
 from xgnn.layers.models.stack import Stack as Stack
+from xgnn.layers.models.trimming import Hops as Hops, trimmed as trimmed

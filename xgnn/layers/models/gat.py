@@ -4,7 +4,7 @@ from dataclasses import KW_ONLY
 from xgnn.layers.conv import GATConv, GATv2Conv
 from xgnn.layers.models.stack import Stack
 from xgnn.spec import Array, Layer
-from xgnn.spec.options import Channels, check_counts
+from xgnn.spec.options import Aggr, Channels, Options, check_counts
 
 
 class GAT(Stack):
@@ -30,6 +30,8 @@ class GAT(Stack):
     bias: bool = True
     share_weights: bool = False
     residual: bool = False
+    aggr: Aggr = "add"
+    aggr_kwargs: Options = None
 
     def conv(self, width: Channels, out: int, is_output: bool) -> Layer:
         check_counts(self, "heads")

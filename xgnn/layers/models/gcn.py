@@ -4,7 +4,7 @@ from typing import cast
 from xgnn.layers.conv import GCNConv
 from xgnn.layers.models.stack import Stack
 from xgnn.spec import Layer
-from xgnn.spec.options import Channels
+from xgnn.spec.options import Aggr, Channels, Options
 
 
 class GCN(Stack):
@@ -13,7 +13,9 @@ class GCN(Stack):
     Kipf and Welling 2017, "Semi-Supervised Classification with Graph Convolutional Networks".
 
     Called with x [nodes, in_channels], the edges, and optionally edge_weight [edges], and batch and
-    batch_size for the norms. Returns [nodes, out_channels].
+    batch_size for the norms. Returns [nodes, out_channels]. With a sampled batch's
+    num_sampled_nodes_per_hop and num_sampled_edges_per_hop, each layer leaves out one more hop, and
+    the output has only the first nodes.
 
     Args:
         in_channels: the width of the input, or -1.
@@ -33,6 +35,8 @@ class GCN(Stack):
     add_self_loops: bool | None = None
     normalize: bool = True
     bias: bool = True
+    aggr: Aggr = "add"
+    aggr_kwargs: Options = None
 
     def conv(self, width: Channels, out: int, is_output: bool) -> Layer:
         return GCNConv(cast(int, width), out, **self.conv_options())

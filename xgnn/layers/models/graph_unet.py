@@ -6,7 +6,7 @@ from xgnn import ops
 from xgnn.layers.conv import GCNConv
 from xgnn.layers.dense import activation
 from xgnn.layers.pool import TopKPooling
-from xgnn.spec import Adj, Array, Layer, Parts, Size, single
+from xgnn.spec import Adj, Array, Layer, Parts, Size, called, single
 from xgnn.spec.options import Act, check_counts, repeated
 
 
@@ -74,7 +74,7 @@ class GraphUNet(Layer):
         if weight is None:
             weight = ops.ones_like(ops.targets(graph), ops.default_float(x))
         batch_size = 1 if batch is None else batch_size
-        x = m.act(m.down_convs[0](x, graph, weight))
+        x = m.act(called(m.down_convs[0], x, graph, weight))
         weight = weight.reshape(-1)
 
         levels, needed = [], []
@@ -87,13 +87,18 @@ class GraphUNet(Layer):
             kept = cast(ops.Selection, pool.select(x, batch, batch_size, most))
             finer = x, graph, weight
             graph, weight, count, kept = kept.two_hop(graph, weight, capacity)
-            x, batch = m.act(m.down_convs[level + 1](kept.features(x), graph, weight)), kept.batch
+            x, batch = (
+                m.act(called(m.down_convs[level + 1], kept.features(x), graph, weight)),
+                kept.batch,
+            )
             levels.append((*finer, kept))
             needed.append(count)
 
         for step, (skip, graph, weight, kept) in enumerate(levels[::-1]):
             x = kept.restored(x)
-            x = m.up_convs[step](skip + x if self.sum_res else ops.concat([skip, x]), graph, weight)
+            x = called(
+                m.up_convs[step], skip + x if self.sum_res else ops.concat([skip, x]), graph, weight
+            )
             x = m.act(x) if step < self.depth - 1 else x
         for *_, kept in levels:
             x = kept.guarded(x)

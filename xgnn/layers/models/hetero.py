@@ -3,10 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, cast
 
-from xgnn.layers.conv import Metadata, PerEdgeType, check_types, checked_metadata, key_of
-from xgnn.layers.dense import Identity
+from xgnn.layers.conv import EdgeType, Metadata, PerEdgeType, check_types, checked_metadata, key_of
+from xgnn.layers.dense import Identity, combine
 from xgnn.spec import (
-    Array,
     Buffer,
     Layer,
     Parameter,
@@ -14,24 +13,31 @@ from xgnn.spec import (
     Random,
     Tied,
     copy_of,
+    edge_parts,
     is_generated,
+    on_dicts,
+    on_types,
     spec_of,
     takes,
 )
 from xgnn.spec.options import Network, check_choice, set_option
 
 
-def _for_nodes(value: object, kind: str) -> object:
+def _for_nodes(value: object, kind: str | EdgeType) -> object:
     if isinstance(value, (tuple, list)) and not hasattr(value, "_fields"):
         return [_for_nodes(member, kind) for member in value]
     return value[kind] if isinstance(value, Mapping) else value
 
 
 class PerNodeType(Layer):
-    """A copy of a part for each node type."""
+    """A copy of a part for each node type, or for each edge type if it maps edge features.
+
+    With an `aggr`, the results of all types are merged into one.
+    """
 
     part: Network
-    kinds: Sequence[str]
+    kinds: Sequence[str | EdgeType]
+    aggr: str | None = None
 
     def __post_init__(self) -> None:
         set_option(self, "takes_batch", getattr(spec_of(self.part), "takes_batch", False))
@@ -39,20 +45,24 @@ class PerNodeType(Layer):
     def parts(self) -> dict[str, object]:
         return {key_of(kind): copy_of(self.part) for kind in self.kinds}
 
-    def forward(self, m: Parts, x: Any, *args: object, **kwargs: object) -> dict[str, Array]:
+    def forward(self, m: Parts, x: Any, *args: object, **kwargs: object) -> Any:
+        return on_dicts(self._on_dicts, m, x, *args, **kwargs)
+
+    def _on_dicts(self, m: Parts, x: Any, /, *args: object, **kwargs: object) -> Any:
         present = x[-1] if type(x) in (tuple, list) else x
         check_types("x", present, self.kinds)
-        return {
+        results = {
             kind: getattr(m, key_of(kind))(
                 *[_for_nodes(value, kind) for value in (x, *args)],
                 **{name: _for_nodes(value, kind) for name, value in kwargs.items()},
             )
             for kind in present
         }
+        return results if self.aggr is None else combine(list(results.values()), self.aggr)
 
 
 class Hetero(Layer):
-    """A model whose own `forward` runs on dicts, since each of its parts does."""
+    """A model whose own `forward` runs on the values of all types at once."""
 
     model: Layer
     metadata: Metadata
@@ -60,16 +70,28 @@ class Hetero(Layer):
 
     def __post_init__(self) -> None:
         set_option(self, "takes_batch", self.model.takes_batch)
-        self.parts()
+        set_option(
+            self, "_on_edges", () if self.model.composite else sorted(edge_parts(self.model))
+        )
+
+    def option(self, name: str) -> object:
+        return getattr(self, name) if hasattr(self, name) else self.model.option(name)
 
     def parts(self) -> dict[str, object]:
-        return {
-            name: _typed(part, self.metadata, self.aggr)
-            for name, part in self.model.all_parts().items()
-        }
+        def typed(path: str, part: object) -> object:
+            if isinstance(part, list | tuple):
+                return [typed(f"{path}.{place}", member) for place, member in enumerate(part)]
+            if isinstance(part, Mapping):
+                return {key: typed(f"{path}.{key}", member) for key, member in part.items()}
+            return _typed(part, self.metadata, self.aggr, path in getattr(self, "_on_edges", ()))
+
+        return {name: typed(name, part) for name, part in self.model.all_parts().items()}
 
     def forward(self, m: Parts, *args: object, **kwargs: object) -> Any:
-        return self.model.forward(m, *args, **kwargs)
+        if self.model.composite:
+            return on_dicts(self.model.forward, m, *args, **kwargs)
+        kinds = *self.metadata[0], *self.metadata[1]
+        return on_types(kinds, self.model.forward, m, *args, **kwargs)
 
 
 def _takes_edges(part: object) -> bool:
@@ -78,34 +100,36 @@ def _takes_edges(part: object) -> bool:
     return takes(part, "edge_index")
 
 
-def _typed(part: Any, metadata: Metadata, aggr: str) -> object:
-    if part is None or isinstance(part, Tied | Identity):
+def _typed(part: Any, metadata: Metadata, aggr: str, is_on_edges: bool = False) -> object:
+    """The model's own arrays, and its random numbers, serve all types."""
+    if part is None or isinstance(part, Tied | Identity | Parameter | Buffer | Random):
         return part
-    if isinstance(part, list | tuple):
-        return [_typed(member, metadata, aggr) for member in part]
-    if isinstance(part, Mapping):
-        return {key: _typed(member, metadata, aggr) for key, member in part.items()}
-    if isinstance(part, Parameter | Buffer | Random):
-        raise ValueError(f"to_hetero needs a model whose parts are all layers, not {part}")
     spec = spec_of(part)
-    if spec is not None and (spec.composite or _takes_edges(spec.all_parts())):
+    holds_convs = spec is not None and not spec.is_convolution and _takes_edges(spec.all_parts())
+    if holds_convs or (spec is not None and spec.composite and not is_on_edges):
         if spec is not part and not is_generated(part):
             raise TypeError(
-                f"{type(part).__name__} subclasses a generated module, but to_hetero would run "
-                "only its spec; write the model as a spec"
+                f"{type(part).__name__} subclasses a generated module, but this would run only its "
+                "spec; write the model as a spec, or use xgnn.torch.to_hetero"
             )
         return Hetero(spec, metadata, aggr)
     if _takes_edges(part):
         return PerEdgeType(part, metadata[1], aggr)
-    return PerNodeType(part, metadata[0])
+    return PerNodeType(part, metadata[is_on_edges])
+
+
+def check_merge(aggr: str) -> None:
+    """Raises unless `to_hetero` can merge the types in this way."""
+    check_choice("aggr", aggr, ("sum", "mean", "max", "min", "mul"))
 
 
 def to_hetero(module: Network, metadata: Metadata, aggr: str = "sum") -> Layer:
     """The spec of a model for a graph with several types of nodes and edges.
 
-    Each convolution is copied for each edge type and each other part for each node type, under
-    PyG's names. The model is then called with dicts by type, and returns one by node type. Its
-    `forward` may only call its parts, as those of the built-in models do.
+    Each convolution is copied for each edge type, and each other part for each type of the values
+    that it gets, under PyG's names. The model is then called with dicts by type. Its own `forward`
+    runs, on values whose operators and methods, like the functions of `xgnn.ops`, apply to each
+    type. Its own parameters are shared by all types.
 
     Args:
         module: a spec, or a module generated from one. Only its options are read, and not its
@@ -113,10 +137,12 @@ def to_hetero(module: Network, metadata: Metadata, aggr: str = "sum") -> Layer:
         metadata: the node types, and the edge types as (source type, relation, target type).
         aggr: how the edge types at one target combine: "sum", "mean", "max", "min" or "mul".
     """
-    check_choice("aggr", aggr, ("sum", "mean", "max", "min", "mul"))
+    check_merge(aggr)
     if spec_of(module) is None:
         raise TypeError(
             f"module has type {type(module).__name__}; to_hetero takes a spec or a module "
-            "generated from one. In a native module, use HeteroConv"
+            "generated from one. xgnn.torch.to_hetero takes any; in a JAX module, use HeteroConv"
         )
-    return cast(Layer, _typed(module, checked_metadata(metadata), aggr))
+    typed = cast(Layer, _typed(module, checked_metadata(metadata), aggr))
+    typed.all_parts()  # a convolution that cannot join two types raises here
+    return typed

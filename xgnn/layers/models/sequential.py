@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from xgnn.spec import Layer, Part, Parts, Shard, batch_for, takes_batch_after, with_batch
+from xgnn.spec import Layer, Part, Parts, Shard, batch_for, called, takes_batch_after, with_batch
 from xgnn.spec.options import set_option
 
 
@@ -27,8 +27,8 @@ def _with_named_batch(step: Part, inputs: Sequence[str], values: Mapping[str, ob
     named = {name: values[name] for name in inputs if name in ("batch", "batch_size")}
     others = [values[name] for name in inputs if name not in named]
     if takes_batch_after(step, len(others)):
-        return step(*others, **named)
-    return step(*[values[name] for name in inputs])
+        return called(step, *others, **named)
+    return called(step, *[values[name] for name in inputs])
 
 
 class Sequential(Layer):

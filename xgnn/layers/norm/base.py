@@ -14,8 +14,6 @@ class Norm(Layer):
         check_count("in_channels", getattr(self, "in_channels", 0))
         if (momentum := getattr(self, "momentum", None)) is not None:
             check_probability("momentum", momentum)
-        if getattr(self, "device", None) is not None:
-            raise NotImplementedError("device is not supported; move the module with .to(device)")
 
     def normalised(self, m: Parts, x: Array, members: ops.Members) -> Array:
         """The output before the affine map, from `x` in at least float32 with zeros for padding."""

@@ -1,6 +1,6 @@
 from xgnn import ops
 from xgnn.layers.norm.base import Norm, affine_parts, running_parts, track
-from xgnn.spec import Array, Batch, Parts, Size
+from xgnn.spec import Array, Batch, Parts, Shard, Size, with_batch
 
 
 class BatchNorm1d(Norm):
@@ -16,6 +16,19 @@ class BatchNorm1d(Norm):
     def parts(self) -> dict[str, object]:
         width = self.in_channels
         return affine_parts(width, self.affine) | running_parts(width, self.track_running_stats)
+
+    def forward(
+        self, m: Parts, x: Array, batch: Batch = None, batch_size: Size | None = None
+    ) -> Array:
+        if getattr(x, "ndim", 2) != 3:
+            return super().forward(m, x, batch, batch_size)
+        if isinstance(batch, Shard):
+            raise ValueError("with a Shard, BatchNorm takes x of [nodes, channels]")
+        rows, channels, length = x.shape
+        if (index := ops.Members(x, batch).index) is not None:
+            batch = ops.broadcast_to(index[:, None], (rows, length)).reshape(-1)
+        out = super().forward(m, ops.moveaxis(x, 1, 2).reshape(rows * length, channels), batch)
+        return ops.moveaxis(out.reshape(rows, length, channels), 2, 1)
 
     def normalised(self, m: Parts, x: Array, members: ops.Members) -> Array:
         if self.track_running_stats and not m.training:
@@ -47,8 +60,8 @@ class BatchNorm(Norm):
 
     Ioffe and Szegedy 2015, "Batch Normalization".
 
-    Called with x [nodes, in_channels], and optionally batch [nodes], in which -1 marks padded
-    nodes. Those are in no statistic.
+    Called with x [nodes, in_channels] or [nodes, in_channels, length], and optionally batch
+    [nodes], in which -1 marks padded nodes. Those are in no statistic.
 
     Args:
         in_channels: the width of the input.
@@ -57,7 +70,7 @@ class BatchNorm(Norm):
         affine: whether there are a weight and a bias.
         track_running_stats: whether evaluation uses running statistics, not those of its input.
         allow_single_element: whether one node in training uses the running statistics too.
-        device: not supported.
+        device: where a torch module starts. The JAX hosts place arrays by JAX's own rules.
     """
 
     in_channels: int
@@ -66,7 +79,7 @@ class BatchNorm(Norm):
     affine: bool = True
     track_running_stats: bool = True
     allow_single_element: bool = False
-    device: None = None
+    device: object = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -80,4 +93,4 @@ class BatchNorm(Norm):
     def forward(
         self, m: Parts, x: Array, batch: Batch = None, batch_size: Size | None = None
     ) -> Array:
-        return m.module(x, batch)
+        return with_batch(m.module, x, batch, None)

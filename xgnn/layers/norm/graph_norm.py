@@ -12,7 +12,7 @@ class GraphNorm(Norm):
 
     in_channels: int
     eps: float = 1e-5
-    device: None = None
+    device: object = None
 
     def parts(self) -> dict[str, object]:
         scale = Parameter((self.in_channels,), Constant(1))

@@ -15,7 +15,7 @@ class InstanceNorm(Norm):
     momentum: float = 0.1
     affine: bool = False
     track_running_stats: bool = False
-    device: None = None
+    device: object = None
 
     def parts(self) -> dict[str, object]:
         width = self.in_channels

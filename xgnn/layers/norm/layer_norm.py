@@ -17,14 +17,14 @@ class LayerNorm(Norm):
         eps: what is added to the variance.
         affine: whether there are a weight and a bias.
         mode: whether the statistics are over each "graph" or each "node".
-        device: not supported.
+        device: where a torch module starts. The JAX hosts place arrays by JAX's own rules.
     """
 
     in_channels: int
     eps: float = 1e-5
     affine: bool = True
     mode: str = "graph"
-    device: None = None
+    device: object = None
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -1,0 +1,47 @@
+"""Message passing as one function."""
+
+from collections.abc import Callable
+from typing import Any
+
+from xgnn.core.arrays import Array
+from xgnn.core.graph import Adj
+from xgnn.ops.frameworks import fx_leaf
+from xgnn.ops.reductions import reduction_named
+from xgnn.ops.route import OF_THE_EDGES, Route, Sides, asked_by, origin_of
+
+
+@fx_leaf
+def route_of(graph: Adj, names: list[str], size: Sides | None, /, **arrays: object) -> Route:
+    """The `Route` of `propagate`. It is one node of an fx graph, which traces through `message`."""
+    return Route(graph, arrays, names, size)
+
+
+def propagate(
+    graph: Adj,
+    message: Callable[..., Array],
+    reduce: str = "sum",
+    *,
+    size: Sides | None = None,
+    **arrays: object,
+) -> Any:
+    """For each target, reduces the messages of its edges: [targets, ...].
+
+        ops.propagate(graph, lambda x_i, x_j, weight: weight * (x_j - x_i), "max", x=x, weight=w)
+
+    Args:
+        graph: the edges, in any form that `as_graph` takes.
+        message: gives a row for each edge. It gets its arguments by name: `x_j` and `x_i` are the
+            rows of an array `x` at each edge's source and target, and any other array comes as it
+            is. The edges give `index`, `size_i`, `graph` and the other names of `MessagePassing`.
+        reduce: as in `aggregate`.
+        size: (sources, targets), for what the arrays leave open.
+        **arrays: an array of the nodes may be a pair, for sources and targets.
+    """
+    reduce, asked = reduction_named(reduce), asked_by(message)
+    route = route_of(graph, list(asked), size, **arrays)
+    if type(route) is Route:
+        return route.send(message, asked, reduce)
+    # Under fx it is a proxy, and so is its dict, whose keys cannot be read.
+    found, known = route.arguments("message", asked), (*arrays, *OF_THE_EDGES, "graph")
+    given = {name: found[name] for name in asked if asked[name] or origin_of(name) in known}
+    return route.aggregate(message(**given), reduce)

@@ -1,0 +1,281 @@
+"""The edges of one propagation, and the arguments that its steps ask for by name.
+
+Every way to pass messages goes through a `Route`: `ops.propagate`, the specs, each host's
+`MessagePassing`, and PyG's layers under `accelerate`. `Route.send` has a message whole, from its
+gathers to its reduction, wherever no hook or step of a user's comes between them.
+"""
+
+import inspect
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any, TypeAlias, cast
+
+from xgnn.core.arrays import Array, Size
+from xgnn.core.graph import Adj, Graph
+from xgnn.core.namespace import FLOATS, lift
+from xgnn.ops.build import as_graph
+from xgnn.ops.checks import as_index, check_rows, graph_in, node_axis
+from xgnn.ops.frameworks import converted, framework_of, is_dense, namespace
+from xgnn.ops.messages import gather, reduce_named, spmm
+from xgnn.ops.padding import may_be_padded, with_stand_ins
+from xgnn.ops.shards import Shard
+from xgnn.ops.sparse import holds_tensors, is_matrix, is_sparse_tensor, native
+from xgnn.ops.structure import edge_index_of, reverse
+
+# A step's arguments in order, each with whether it is required.
+Asked: TypeAlias = dict[str, bool]
+Sides: TypeAlias = Sequence[Size | None]
+
+SOURCE, TARGET = 0, 1
+# What the edges themselves give. Any other name that ends in _i or _j is gathered.
+OF_THE_EDGES = (
+    *("index", "ptr", "dim_size", "size", "size_i", "size_j"),
+    *("edge_index", "edge_index_i", "edge_index_j", "adj_t"),
+)
+_STORED = ("edge_weight", "edge_attr", "edge_type")
+_RESULT = "the result of message"
+
+
+def asked_by(step: Callable[..., object], skip: int = 0) -> Asked:
+    """The arguments of a step that are filled by name: all but its first `skip`."""
+    parameters = list(inspect.signature(step).parameters.values())[skip:]
+    return {
+        p.name: p.default is p.empty
+        for p in parameters
+        if p.kind is not p.VAR_POSITIONAL and p.kind is not p.VAR_KEYWORD
+    }
+
+
+def origin_of(name: str) -> str:
+    """The array that an argument comes from: "x" for `x_j`, and for most the name itself."""
+    return name[:-2] if name[-2:] in ("_i", "_j") and name not in OF_THE_EDGES else name
+
+
+def _by_parts(function: Callable[[Any], Any], x: Any) -> Any:
+    """A linear function of real arrays, on a complex one too."""
+    return function(x.real) + 1j * function(x.imag) if "complex" in str(x.dtype) else function(x)
+
+
+class Route:
+    """Sorts the edges, with the numbers of nodes that the gathered arrays have.
+
+    Args:
+        edges: in any form that `as_graph` takes.
+        arrays: what the steps may ask for. An array of the nodes may be a pair.
+        names: all that the steps do ask for.
+        size: the numbers of nodes, in the order of a pair.
+        node_dim: the axis of the nodes, and of the edges.
+        is_reversed: whether row 1 of an `edge_index` sends.
+        by_rows: whether a pair is in the order of those rows, and not (sources, targets).
+    """
+
+    def __init__(
+        self,
+        edges: Adj,
+        arrays: Mapping[str, Any],
+        names: Collection[str],
+        size: Sides | None = None,
+        node_dim: int = 0,
+        is_reversed: bool = False,
+        by_rows: bool = False,
+    ) -> None:
+        if size is not None and (not isinstance(size, (tuple, list)) or len(size) != 2):
+            raise ValueError(f"size is {size}; expected two numbers of nodes, or None")
+        self.edges, self.arrays, self.node_dim = edges, arrays, node_dim
+        self._is_reversed, self._step = is_reversed, -1 if is_reversed and by_rows else 1
+        self._of_nodes = {origin_of(name) for name in names if origin_of(name) != name}
+        named = {name: x for name, x in self._node_arrays() if framework_of(x)}
+        others = {} if named else {name: x for name, x in arrays.items() if framework_of(x)}
+        self.xp, self._like = namespace(**{"edge_index": holds_tensors(edges)} | named | others)
+
+        stated = [None, None] if size is None else list(size)[:: self._step]
+        if not isinstance(edges, (Graph, Shard)) and not is_matrix(edges):
+            stated = self._sizes(names, stated)
+        source, target = stated
+        rows = (target, source) if is_reversed else (source, target)
+        graph, self._stored = as_graph(self._own(edges), None, None, rows)
+        self.graph = reverse(graph) if is_reversed else graph
+
+    def _own(self, edges: Adj) -> Adj:
+        """The edges in the framework of the arrays, if they are NumPy's or SciPy's."""
+        if isinstance(edges, Graph):
+            return graph_in(self.xp, edges, self._like)
+        if is_dense(edges) and framework_of(edges) is None:
+            return self.xp.asarray(edges, self._like)
+        return cast(Adj, native(self.xp, edges, self._like))
+
+    def _pair(self, name: str) -> Sequence[Any]:
+        """An array of the nodes, as (the sources', the targets')."""
+        value = self.arrays.get(name)
+        if not isinstance(value, (tuple, list)):
+            return value, value
+        if len(value) != 2:
+            raise ValueError(f"{name} has {len(value)} members; expected an array or a pair")
+        return value[:: self._step]
+
+    def _node_arrays(self) -> list[tuple[str, Any]]:
+        return [(name, x) for name in sorted(self._of_nodes) for x in self._pair(name)]
+
+    def _sizes(self, names: Collection[str], sizes: list[Size | None]) -> list[Size | None]:
+        """Those that an `edge_index` needs. One array tells only of the side that it is read at."""
+        for name in names:
+            if (origin := origin_of(name)) != name:
+                is_pair = isinstance(self.arrays.get(origin), (tuple, list))
+                for side in (SOURCE, TARGET) if is_pair else (int(name[-1] == "i"),):
+                    if sizes[side] is None and is_dense(x := self._pair(origin)[side]):
+                        sizes[side] = x.shape[node_axis(origin, x, self.node_dim)]
+        edges: Any = self.edges
+        if hasattr(edges, "sparse_size"):  # PyG's EdgeIndex
+            own = edges.sparse_size()[:: -1 if self._is_reversed else 1]
+            sizes = [own[side] if sizes[side] is None else sizes[side] for side in (SOURCE, TARGET)]
+        sources, targets = sizes
+        if sources is not None:
+            return [sources, sources if targets is None else targets]
+        xp, index = self.xp, as_index(self.xp, "edge_index", edges, self._like, ndim=2)
+        sending, receiving = index[int(self._is_reversed)], index[int(not self._is_reversed)]
+        if targets is None:
+            return [xp.extent(sending, "size"), xp.extent(receiving, "size")]
+        # No step reads the sources, of which there may be more than targets.
+        return [
+            max(xp.extent(sending, "size"), targets) if xp.can_read(sending) else targets,
+            targets,
+        ]
+
+    def gather(self, name: str, x: Any, side: int) -> Any:
+        """The rows of `x` at one end of each edge. Those of a padded edge repeat a real edge's."""
+        if framework_of(x) is None and not is_dense(x):  # None, or anything else that is no array
+            return x
+        xp, graph = self.xp, self.graph
+        x = converted(xp, name, x, self._like)
+        check_rows(xp, name, x, graph, "targets" if side == TARGET else "sources", self.node_dim)
+        axis = node_axis(name, x, self.node_dim)
+
+        def gathered(x: Array) -> Array:
+            rows = gather(xp, graph, x, "dst" if side == TARGET else "src")
+            if not may_be_padded(xp, graph.by_target.index):
+                return rows
+            # The two ends differ, so that an edge has a length even if all are padded.
+            return with_stand_ins(rows, graph, 0.5 if side == TARGET else 1)
+
+        rows = _by_parts(gathered, xp.moveaxis(x, axis, 0) if axis else x)
+        return xp.moveaxis(rows, 0, axis) if axis else rows
+
+    def _of_edges(self, name: str, x: Any) -> Any:
+        """`x`, with stand-ins in its padded rows if it has a row for each edge.
+
+        Only a name can tell that for sure. Any other array of that length may be a table, so it
+        loses only rows that would spoil a gradient: those that are not finite, or all zeros.
+        """
+        xp, graph = self.xp, self.graph
+        if framework_of(x) is None or xp.is_sparse(x) or x.ndim == 0 or name in self._of_nodes:
+            return x
+        if not may_be_padded(xp, graph.by_target.index):
+            return x
+        shape, count = xp.shape(x), xp.shape(graph.by_target.index)[0]
+        own = self.node_dim % x.ndim if -x.ndim <= self.node_dim < x.ndim else 0
+        axis = 0 if xp.differ(shape[own], count) else own
+        is_named, is_float = name.startswith("edge_"), xp.dtype_name(x) in FLOATS
+        if xp.differ(shape[axis], count) or not (is_float or is_named) or "complex" in str(x.dtype):
+            return x
+        rows = xp.moveaxis(x, axis, 0) if axis else x
+        filled = with_stand_ins(rows, graph)
+        if not is_named:
+            lengths = (graph.num_sources, graph.num_targets, *shape[:axis], *shape[axis + 1 :])
+            may_be_table = type(count) is int and count in [n for n in lengths if type(n) is int]
+            is_bad = ~xp.isfinite(rows)
+            if not may_be_table:
+                is_zero = rows == 0
+                for _ in range(rows.ndim - 1):
+                    is_zero = is_zero.all(-1)
+                is_bad = is_bad | lift(is_zero, rows.ndim)
+            filled = xp.where(is_bad, filled, rows)
+        return xp.moveaxis(filled, 0, axis) if axis else filled
+
+    def _is_sorted(self) -> bool:
+        """Whether the edges came in the order of their targets, as PyG's `ptr` promises."""
+        edges: Any = self.edges
+        if isinstance(edges, Graph):
+            return False
+        if hasattr(edges, "is_sorted_by_col"):
+            return bool(edges.is_sorted_by_row if self._is_reversed else edges.is_sorted_by_col)
+        is_csr = "csr" in str(getattr(edges, "layout", type(edges).__name__)).lower()
+        return not self._is_reversed and (is_csr or is_sparse_tensor(edges))
+
+    def _of_the_edges(self, name: str) -> object:
+        xp, graph = self.xp, self.graph
+        if name in ("index", "edge_index_i", "edge_index_j"):
+            grouping = graph.by_source if name == "edge_index_j" else graph.by_target
+            return xp.cast(grouping.index, xp.default_int())
+        if name == "ptr":
+            return xp.cast(graph.by_target.rowptr, xp.default_int()) if self._is_sorted() else None
+        if name == "adj_t":
+            return self.edges if is_matrix(self.edges) else None
+        if name == "edge_index":
+            if isinstance(self.edges, Graph):
+                return edge_index_of(self.edges)
+            return None if is_matrix(self.edges) else self.edges
+        if name == "size":
+            return [graph.num_sources, graph.num_targets][:: self._step]
+        return graph.num_sources if name == "size_j" else graph.num_targets
+
+    def has(self, name: str) -> bool:
+        is_stored = name in _STORED and is_matrix(self.edges)
+        return origin_of(name) in self.arrays or name in (*OF_THE_EDGES, "graph") or is_stored
+
+    def argument(self, name: str, *, per_edge: bool = True) -> Any:
+        """What a step gets under this name. Without `per_edge`, its padded rows stay as they are."""
+        if name in OF_THE_EDGES:
+            return self._of_the_edges(name)
+        if (origin := origin_of(name)) != name:
+            side = TARGET if name[-1] == "i" else SOURCE
+            return self.gather(origin, self._pair(origin)[side], side)
+        if name == "graph" and name not in self.arrays:
+            return self.graph
+        value = self.arrays.get(name)
+        if value is None and name in _STORED and self._stored is not None:
+            # A number for each edge is a weight or a type, and not features.
+            value = None if name == "edge_attr" and self._stored.ndim == 1 else self._stored
+        return self._of_edges(name, value) if per_edge else value
+
+    def arguments(self, step: str, asked: Asked, *, per_edge: bool = True) -> dict[str, Any]:
+        """Each one that is there. Errors call the function `step`."""
+        for name, is_required in asked.items():
+            if is_required and not self.has(name):
+                raise TypeError(
+                    f"{step} asks for {name}, but the call has no {origin_of(name)}=; "
+                    f"it has {', '.join(self.arrays) or 'only the edges'}"
+                )
+        return {name: self.argument(name, per_edge=per_edge) for name in asked if self.has(name)}
+
+    def check_messages(self, messages: object) -> None:
+        if not is_dense(messages):
+            raise TypeError(
+                f"message returned {type(messages).__name__}; expected an array with a row for "
+                "each edge, unless the layer has an aggregate of its own"
+            )
+        check_rows(self.xp, _RESULT, cast(Array, messages), self.graph, "edges", self.node_dim)
+
+    def _reduced(self, name: str, x: Array, reduce: str, function: Callable[[Array], Array]) -> Any:
+        """Applies a reduction of rows along the axis `node_dim`."""
+        x, axis = converted(self.xp, name, x, self._like), node_axis(name, x, self.node_dim)
+        x = self.xp.moveaxis(x, axis, 0) if axis else x
+        out = _by_parts(function, x) if reduce in ("sum", "mean") else function(x)
+        return self.xp.moveaxis(out, 0, axis) if axis else out
+
+    def aggregate(self, messages: Array, reduce: str) -> Any:
+        """`ops.aggregate`, along the axis `node_dim`."""
+        self.check_messages(messages)
+        xp, graph = self.xp, self.graph
+        return self._reduced(
+            _RESULT, messages, reduce, lambda rows: reduce_named(xp, graph, _RESULT, rows, reduce)
+        )
+
+    def send(self, message: Callable[..., Array], asked: Asked, reduce: str, *first: object) -> Any:
+        """The reduction of `message(*first, ...)`, whose rows nothing else sees."""
+        return self.aggregate(message(*first, **self.arguments("message", asked)), reduce)
+
+    def send_sources(self, reduce: str) -> Any:
+        """The same for the message `x_j`, which a kernel never stores."""
+        if not is_dense(x := self._pair("x")[SOURCE]):
+            return self.send(lambda x_j: x_j, {"x_j": True}, reduce)  # which names the fault
+        check_rows(self.xp, "x", x, self.graph, "sources", self.node_dim)
+        return self._reduced("x", x, reduce, lambda rows: spmm(self.graph, rows, None, reduce))

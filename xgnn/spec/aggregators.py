@@ -1,0 +1,48 @@
+"""Runs the `aggr` of a convolution, which is a kernel's reduction or a module of any library."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from xgnn import ops
+from xgnn.core.arrays import Array
+from xgnn.core.graph import Graph
+from xgnn.ops.frameworks import namespace
+from xgnn.spec.modules import is_untouched, spec_of
+
+# The names that need no module. "std" has one, since PyG rounds small deviations down to 0.
+_KERNELS = {"add": "sum"} | {name: name for name in ("sum", "mean", "max", "min", "mul", "var")}
+
+
+def kernel_named(aggr: object) -> str | None:
+    """The `reduce` of `ops.aggregate` that an `aggr` option is the name of, or None."""
+    return _KERNELS.get(aggr) if isinstance(aggr, str) else None
+
+
+def kernel_of(aggr: object, module: Any) -> str | None:
+    """The `reduce` that does all that a layer's `aggr_module` would, or without one its `aggr`."""
+    if module is None:
+        return kernel_named(aggr)
+    found: str | None = vars(type(spec_of(module))).get("reduction")
+    return found if found is not None and is_untouched(module) else None
+
+
+def aggregate_by(aggr: Any, groups: Graph, x: Array, dim: int = 0) -> Array:
+    """The result of a live aggregation, for an `x` whose axis `dim` has the rows of `groups`.
+
+    One that is not xgnn's is called as PyG's are, and eagerly it gets no padded row.
+    """
+    if spec_of(aggr) is not None:
+        out: Array = aggr(x, groups, dim=dim)
+        return out
+    xp, index = namespace(x=x)[0], ops.targets(groups)
+    if (real := ops.real_rows(index)) is not None:
+        x, index = x[(*[slice(None)] * (dim % x.ndim), real)], index[real]
+    out = aggr(x, xp.cast(index, xp.default_int()), dim_size=groups.num_targets, dim=dim)
+    return out
+
+
+def has_batch_norm(part: object) -> bool:
+    if isinstance(part, list | tuple | Mapping):
+        return any(map(has_batch_norm, part.values() if isinstance(part, Mapping) else part))
+    parts = {} if (spec := spec_of(part)) is None else spec.all_parts()
+    return bool(parts) and (type(spec).__name__ == "BatchNorm1d" or has_batch_norm(parts))

@@ -1,0 +1,92 @@
+"""Finds out which parts of a model run on edges, before there are any inputs to run it on.
+
+`to_hetero` must know whether to copy a part for each node type or for each edge type. So `forward`
+runs once on values that hold nothing but their level, with a `Recorder` in the place of each part.
+"""
+
+import contextlib
+import functools
+import inspect
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, Literal, TypeAlias
+
+from xgnn.core.by_type import ByType, typed_in
+from xgnn.spec.layer import Layer
+from xgnn.spec.modules import takes
+from xgnn.spec.parts import Buffer, Parameter
+
+Level: TypeAlias = Literal["graph", "node", "edge"]
+_ORDER: tuple[Level, ...] = ("graph", "node", "edge")  # a step has the last one of its operands'
+
+
+class Probe(ByType):
+    def __init__(self, level: Level) -> None:
+        self.level = level
+
+    def apply(self, function: Callable[..., Any], /, *args: object, **kwargs: object) -> Any:
+        return Probe(_level_of((args, kwargs)) or self.level)
+
+    def agreed(self, function: Callable[[Any], Any]) -> Any:
+        raise ValueError("a probe has no values")
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter([self, self])  # as in `row, col = edge_index`
+
+
+def _level_of(values: object) -> Level | None:
+    return max((probe.level for probe in typed_in(values)), key=_ORDER.index, default=None)
+
+
+class Recorder:
+    """Notes the level of a part's inputs under its path. `gives` is that of its output, if fixed."""
+
+    def __init__(
+        self, part: object, path: str, found: dict[str, Level], gives: Level | None
+    ) -> None:
+        self._part, self._path, self._found, self._gives = part, path, found, gives
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._part, name)
+
+    def __call__(self, *args: object, **kwargs: object) -> Probe:
+        if level := _level_of((args, kwargs)):
+            self._found[self._path] = max(
+                level, self._found.get(self._path, level), key=_ORDER.index
+            )
+        return Probe(self._gives or level or "node")
+
+
+def rehearse(forward: Callable[..., object], input_map: Mapping[str, Level] | None = None) -> None:
+    """Calls it on probes. As in PyG, an argument with "edge" or "adj" in its name is of edges."""
+    parameters = inspect.signature(forward).parameters.values()
+    named = [p for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
+    levels: dict[str, Level] = {
+        p.name: "edge" if "edge" in p.name or "adj" in p.name else "node" for p in named
+    }
+    levels.update(input_map or {})
+    for defaults in ([inspect.Parameter.empty], [inspect.Parameter.empty, None]):
+        given = [p.name for p in named if any(p.default is default for default in defaults)]
+        # It stops at a branch on a value. The parts after that count as the nodes'.
+        with contextlib.suppress(Exception):
+            forward(**{name: Probe(levels[name]) for name in given})
+
+
+def edge_parts(spec: Layer) -> set[str]:
+    """The paths of a spec's parts that its `forward` calls with values of the edges."""
+    found: dict[str, Level] = {}
+
+    def stand_in(path: str, part: object) -> object:
+        if isinstance(part, list | tuple):
+            return [stand_in(f"{path}.{place}", member) for place, member in enumerate(part)]
+        if isinstance(part, Mapping):
+            return {key: stand_in(f"{path}.{key}", member) for key, member in part.items()}
+        if part is None or isinstance(part, Parameter | Buffer):
+            return None if part is None else Probe("graph")
+        return Recorder(part, path, found, "node" if takes(part, "edge_index") else None)
+
+    m: Any = Recorder(spec, "", {}, None)
+    vars(m).update(
+        {name: stand_in(name, x) for name, x in spec.all_parts().items()}, training=False
+    )
+    rehearse(functools.partial(spec.forward, m))
+    return {path for path, level in found.items() if level == "edge"}

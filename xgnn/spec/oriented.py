@@ -1,0 +1,31 @@
+"""The options that PyG's convolutions all take as keywords."""
+
+from dataclasses import KW_ONLY
+
+from xgnn.spec.layer import Layer
+from xgnn.spec.options import check_count, check_flow
+
+
+def check_orientation(flow: str, node_dim: int, decomposed_layers: int) -> None:
+    check_flow(flow)
+    check_count("node_dim", node_dim, -64)
+    check_count("decomposed_layers", decomposed_layers, 1)
+
+
+class Oriented(Layer):
+    """The base of a `convolution` that takes these options.
+
+    Args:
+        flow: "target_to_source" turns each edge round. A pair stays (sources, targets).
+        node_dim: the axis of the nodes in x, for a layer that takes more than two.
+        decomposed_layers: where a hook or a subclass's step needs the messages, they are made for
+            this many slices of the features in turn. It changes no result.
+    """
+
+    _: KW_ONLY
+    flow: str = "source_to_target"
+    node_dim: int = -2
+    decomposed_layers: int = 1
+
+    def __post_init__(self) -> None:
+        check_orientation(self.flow, self.node_dim, self.decomposed_layers)

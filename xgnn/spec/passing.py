@@ -1,0 +1,259 @@
+"""PyG's protocol of `propagate`, `message`, `aggregate` and `update`, for every host."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar, NoReturn
+
+from xgnn import ops
+from xgnn.core.arrays import Array, Size
+from xgnn.core.graph import Adj
+from xgnn.ops.route import Asked, Route, Sides, asked_by, origin_of
+from xgnn.ops.sparse import is_matrix
+from xgnn.spec.aggregators import aggregate_by, kernel_named, kernel_of
+from xgnn.spec.options import check_flow
+from xgnn.spec.watching import Hook, Watchable, after, before, hooks_of
+
+STEPS = ("message", "aggregate", "message_and_aggregate", "update", "edge_update")
+_FUSABLE = ("sum", "mean", "max", "min")
+
+
+def step(method: Callable[..., Any]) -> Callable[..., Any]:
+    """Tells type checkers that a subclass may give this method any arguments."""
+    return method
+
+
+class Passing(Watchable):
+    """The steps of a `MessagePassing`. A host's class adds the options, and `aggr_module`."""
+
+    _pairs_by_rows: ClassVar[bool] = True  # see `Route`
+
+    aggr: Any
+    flow: str
+    node_dim: int
+    decomposed_layers: int
+
+    def propagate(self, edge_index: Adj, size: Sides | None = None, **kwargs: Any) -> Any:
+        """Runs `message`, `aggregate` and `update`, each of which asks for its arguments by name.
+
+        A step may name any keyword of this call. `x_j` and `x_i` are the rows of `x` at each edge's
+        source and target, and `x` may be a pair. The edges give:
+
+            index, edge_index_i    each edge's target, or -1 for padding
+            edge_index_j           each edge's source
+            dim_size, size_i       the number of targets
+            size_j, size           the number of sources; and both
+            ptr                    each target's offset, if the edges came sorted; or None
+            edge_index, adj_t      the edges as integers, or as a sparse matrix; or None
+            graph                  the `Graph`, for the functions of `xgnn.ops`
+
+        A sparse matrix's values stand in for a missing `edge_weight`, `edge_attr` or `edge_type`.
+
+        Args:
+            edge_index: integers [2, edges], a `Graph`, or a sparse matrix [targets, sources].
+            size: the numbers of nodes in the two rows of `edge_index`, where no array gives them.
+            **kwargs: the arrays and options that the steps ask for.
+        """
+        return propagate(self, self, edge_index, size, kwargs)
+
+    def edge_updater(self, edge_index: Adj, size: Sides | None = None, **kwargs: Any) -> Any:
+        """Runs `edge_update`, which asks for its arguments as `message` does."""
+        return edge_updater(self, self, edge_index, size, kwargs)
+
+    @step
+    def message(self, x_j: Any) -> Any:
+        """A row for each edge; by default x_j. The rows of a padded edge repeat a real edge's."""
+        return x_j
+
+    @step
+    def aggregate(
+        self,
+        inputs: Any,
+        index: Array,
+        ptr: Array | None = None,
+        dim_size: Size | None = None,
+    ) -> Any:
+        """A row for each target, from its messages; by default as `aggr` says."""
+        groups, rows = ops.group_rows(inputs, index, ptr, dim_size, self.node_dim)
+        if (reduce := self._kernel()) is None:
+            return aggregate_by(self._checked_aggregator(), groups, inputs, self.node_dim)
+        return ops.moveaxis(ops.aggregate(groups, rows, reduce), 0, self.node_dim)
+
+    @step
+    def message_and_aggregate(self, adj_t: Any) -> Any:
+        """If it is defined, it replaces both steps for a sparse matrix, unless `explain` is set."""
+        raise NotImplementedError(f"{type(self).__name__} has no message_and_aggregate method")
+
+    @step
+    def update(self, inputs: Any) -> Any:
+        """The result of `propagate`, from the aggregate; by default that."""
+        return inputs
+
+    @step
+    def edge_update(self) -> Any:
+        """The result of `edge_updater`: a row for each edge."""
+        raise NotImplementedError(f"{type(self).__name__} has no edge_update method")
+
+    def _aggregator(self) -> Any:
+        """The live `aggr_module`, or None if a kernel has the name `aggr`."""
+        return getattr(self, "aggr_module", None)
+
+    def _checked_aggregator(self) -> Any:
+        if (module := self._aggregator()) is None:
+            raise ValueError(
+                f"aggr is {self.aggr!r} and there is no aggr_module, so {type(self).__name__} "
+                "needs an aggregate method of its own"
+            )
+        return module
+
+    def _kernel(self) -> str | None:
+        return kernel_of(self.aggr, self._aggregator())
+
+    def _is_default(self, name: str) -> bool:
+        return getattr(getattr(self, name), "__func__", None) is getattr(Passing, name)
+
+    def _edge_axis(self) -> int:
+        return self.node_dim
+
+    def _fuses(self) -> bool:
+        """As in PyG, only for an aggregation that a sparse product has."""
+        is_own = self.aggr is None and self._aggregator() is None
+        can = is_own or kernel_named(self.aggr) in _FUSABLE
+        return getattr(self, "fuse", can and not self._is_default("message_and_aggregate"))
+
+
+class JaxPassing(Passing):
+    """In JAX a mask is a part of the module, so that `jit` and `grad` see it."""
+
+    edge_mask: Any
+
+    @property
+    def explain(self) -> bool:  # type: ignore[override]
+        """Whether there is an `edge_mask`."""
+        return self.edge_mask is not None
+
+
+class FrozenPassing(JaxPassing):
+    """For a library whose modules cannot be changed."""
+
+    def _hooked(self, table: str, hook: Hook) -> NoReturn:
+        raise TypeError(
+            f"{type(self).__name__} cannot be changed, so it takes no hook; override the step in a "
+            "subclass, and call super() there"
+        )
+
+
+def _route(
+    steps: Passing, edges: Adj, size: Sides | None, kwargs: Mapping[str, Any], *asked: Asked
+) -> Route:
+    check_flow(steps.flow)
+    is_reversed = steps.flow == "target_to_source"
+    if is_reversed and is_matrix(edges):
+        raise ValueError(
+            "flow is 'target_to_source', but a sparse matrix always has a row for each node that "
+            "receives; pass its transpose, with the default flow"
+        )
+    names = [name for names in asked for name in names]
+    return Route(edges, kwargs, names, size, steps.node_dim, is_reversed, steps._pairs_by_rows)
+
+
+def _called(
+    layer: object, name: str, method: Callable[..., object], given: dict[str, Any], *first: object
+) -> Any:
+    (given,) = before(layer, name, given)
+    return after(layer, name, (given,), method(*first, **given))
+
+
+def _is_hooked(layer: object, name: str) -> bool:
+    return bool(hooks_of(layer, name, "_pre") or hooks_of(layer, name))
+
+
+def _aggregated(layer: Any, steps: Passing, route: Route, asked: Mapping[str, Asked]) -> Any:
+    """`message` and `aggregate`. Where nobody sees the messages, `Route` may run both as one."""
+    reduce = None if "aggregate" in asked else steps._kernel()
+    if reduce is not None and "explain_message" not in asked and not _is_hooked(layer, "message"):
+        if steps._is_default("message"):
+            return route.send_sources(reduce)
+        return route.send(steps.message, asked["message"], reduce)
+    messages = _called(
+        layer, "message", steps.message, route.arguments("message", asked["message"])
+    )
+    if "explain_message" in asked:
+        given = route.arguments("explain_message", asked["explain_message"], per_edge=False)
+        messages = layer.explain_message(messages, **given)
+    if "aggregate" in asked:
+        given = route.arguments("aggregate", asked["aggregate"])
+        return _called(layer, "aggregate", steps.aggregate, given, messages)
+    if reduce is not None:
+        return route.aggregate(messages, reduce)
+    route.check_messages(messages)
+    return aggregate_by(steps._checked_aggregator(), route.graph, messages, steps.node_dim)
+
+
+def _slices(kwargs: Mapping[str, Any], names: Sequence[str], count: int) -> list[dict[str, Any]]:
+    """The keywords for each of up to `count` equal slices of the features that are sent."""
+    sent = {origin_of(name) for name in names if name.endswith("_j")} & set(kwargs)
+    pairs = {n: kwargs[n] if isinstance(kwargs[n], (tuple, list)) else [kwargs[n]] for n in sent}
+    widths = {ops.width(x) for pair in pairs.values() for x in pair if x is not None}
+    if len(widths) != 1:
+        raise ValueError(
+            f"decomposed_layers is {count}, which needs one width of all that is sent, "
+            f"but {', '.join(sorted(sent)) or 'nothing'} has {sorted(widths)}"
+        )
+    (width,) = widths
+    step, found = max(-(-width // count), 1), []
+    for start in range(0, max(width, 1), step):
+        cut = {
+            name: tuple([None if x is None else x[..., start : start + step] for x in pair])
+            for name, pair in pairs.items()
+        }
+        found.append({**kwargs, **{n: x if len(x) == 2 else x[0] for n, x in cut.items()}})
+    return found
+
+
+def propagate(
+    layer: Any, steps: Passing, edges: Adj, size: Sides | None, kwargs: dict[str, Any]
+) -> Any:
+    """`steps` has the methods and the options, and `layer` the hooks. Mostly they are one."""
+    edges, size, kwargs = before(layer, "propagate", edges, size, kwargs)
+    is_explained = bool(layer.explain)
+    is_fused = not is_explained and is_matrix(edges) and steps._fuses()
+    asked = {} if steps._is_default("update") else {"update": asked_by(steps.update, 1)}
+    if is_fused:
+        asked["message_and_aggregate"] = asked_by(steps.message_and_aggregate, 1)
+    else:
+        asked["message"] = asked_by(steps.message)
+        if is_explained:
+            asked["explain_message"] = asked_by(layer.explain_message, 1)
+        if not steps._is_default("aggregate") or _is_hooked(layer, "aggregate"):
+            asked["aggregate"] = asked_by(steps.aggregate, 1)
+    route = _route(steps, edges, size, kwargs, *asked.values())
+
+    def updated(out: Any) -> Any:
+        if "update" not in asked:
+            return out
+        return steps.update(out, **route.arguments("update", asked["update"], per_edge=False))
+
+    if is_fused:
+        name = "message_and_aggregate"
+        inputs = before(layer, name, edges, route.arguments(name, asked[name], per_edge=False))
+        out = updated(
+            after(layer, name, inputs, steps.message_and_aggregate(inputs[0], **inputs[1]))
+        )
+    elif steps.decomposed_layers == 1 or is_explained:
+        out = updated(_aggregated(layer, steps, route, asked))
+    else:
+        pieces = []
+        for arrays in _slices(kwargs, list(asked["message"]), steps.decomposed_layers):
+            route.arrays = arrays
+            pieces.append(updated(_aggregated(layer, steps, route, asked)))
+        out = ops.concat(pieces)
+    return after(layer, "propagate", (edges, route.argument("size"), kwargs), out)
+
+
+def edge_updater(
+    layer: Any, steps: Passing, edges: Adj, size: Sides | None, kwargs: dict[str, Any]
+) -> Any:
+    edges, size, kwargs = before(layer, "edge_update", edges, size, kwargs)
+    asked = asked_by(steps.edge_update)
+    route = _route(steps, edges, size, kwargs, asked)
+    out = steps.edge_update(**route.arguments("edge_update", asked))
+    return after(layer, "edge_update", (edges, size, kwargs), out)

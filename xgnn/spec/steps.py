@@ -1,0 +1,51 @@
+"""A spec's messages under PyG's protocol, for a module with hooks, a mask or steps of a user's."""
+
+from collections.abc import Callable
+from typing import Any
+
+from xgnn.core.arrays import Array
+from xgnn.core.graph import Adj
+from xgnn.ops.route import Sides
+from xgnn.spec.layer import Layer
+from xgnn.spec.passing import Passing, edge_updater, propagate
+from xgnn.spec.watching import Watchable
+
+
+def is_watched(m: object) -> bool:
+    return isinstance(m, Watchable) and (bool(m.explain) or m._has_steps_to_run())
+
+
+def check_unwatched(layer: Layer, m: Any, takes_mask: bool = False) -> None:
+    """Raises if a convolution that sends no messages one by one has a hook, a step or a mask."""
+    if not is_watched(m) or any([isinstance(part, Watchable) for part in m.children()]):  # noqa: C419
+        return  # one that holds convolutions leaves it to those
+    name = type(layer).__name__
+    if m._has_steps_to_run():
+        raise NotImplementedError(
+            f"{name} does not call edges.propagate, so a hook on its messages, or a message, "
+            "aggregate or update of a subclass, would never run"
+        )
+    if not takes_mask:
+        raise NotImplementedError(
+            f"{name} calls neither edges.propagate nor edges.mask, so an explainer's mask would "
+            "have no effect. To explain the other layers alone, set its explain to False"
+        )
+
+
+class SpecSteps(Passing):
+    """The steps of a user's spec. Its module cannot have them, as a part may be called `update`."""
+
+    _pairs_by_rows = False
+    aggr, flow, decomposed_layers = None, "source_to_target", 1
+
+    def __init__(
+        self, module: object, step: object, aggregate: Callable[[Array], Array], node_dim: int
+    ) -> None:
+        self._module, self.node_dim = module, node_dim
+        vars(self).update(message=step, edge_update=step, aggregate=aggregate)
+
+    def propagate(self, edge_index: Adj, size: Sides | None = None, **kwargs: Any) -> Any:
+        return propagate(self._module, self, edge_index, size, kwargs)
+
+    def edge_updater(self, edge_index: Adj, size: Sides | None = None, **kwargs: Any) -> Any:
+        return edge_updater(self._module, self, edge_index, size, kwargs)

@@ -1,0 +1,100 @@
+"""Runs PyG's own layers, and users' subclasses of its `MessagePassing`, on xgnn."""
+
+import functools
+from typing import Any, TypeVar
+
+from torch import nn
+
+from xgnn import ops
+from xgnn.core.graph import Graph
+from xgnn.spec.passing import Passing
+from xgnn.torch.derived import subclass
+from xgnn.torch.message_passing import TorchSteps
+from xgnn.torch.pyg import BASE_MODULE, KnownToPyG, pygs_base
+from xgnn.torch.tracing import TRACED, fx_tracer, recorded
+
+Model = TypeVar("Model", bound=nn.Module)
+
+_ENTRIES = ("propagate", "edge_updater")
+
+
+def _is_generated(function: object, name: str) -> bool:
+    """PyG writes out a copy of these two for each class, in a module that is named after both."""
+    return getattr(function, "__module__", "").endswith(f"_{name}") and hasattr(
+        function, "__code__"
+    )
+
+
+def _as_index(value: object) -> object:
+    return ops.edge_index_of(value) if isinstance(value, Graph) else value
+
+
+@functools.cache
+def _engine(base: type) -> type:
+    """It comes between a layer's class and PyG's, so a `super().propagate` reaches it too."""
+
+    class Engine(base, TorchSteps):  # type: ignore[misc]
+        propagate, edge_updater = TorchSteps.propagate, TorchSteps.edge_updater
+        aggregate = Passing.aggregate
+
+        # PyG's layers test for a tensor, and would take a `Graph` without normalising it.
+        def __call__(self, *args: object, **kwargs: object) -> Any:
+            args = tuple([_as_index(value) for value in args])
+            kwargs = {name: _as_index(value) for name, value in kwargs.items()}
+            if (tracer := fx_tracer(args, kwargs)) is not None:
+                return recorded(tracer, self, args, kwargs)
+            return super().__call__(*args, **kwargs)
+
+        def __getattr__(self, name: str) -> Any:
+            if name.removeprefix(TRACED) in _ENTRIES:
+                return TorchSteps.__getattr__(self, name)
+            return super().__getattr__(name)
+
+        def _is_default(self, name: str) -> bool:
+            function = getattr(getattr(self, name), "__func__", None)
+            return function is getattr(base, name) or function is getattr(Passing, name)
+
+        def _set_jittable_templates(self, raise_on_error: bool = False) -> None:
+            """PyG would put its own `propagate` back, on a copy or after a pickle."""
+
+    return Engine
+
+
+@functools.cache
+def accelerated_class(cls: type) -> type:
+    """The class that `accelerate` gives a layer of this one."""
+    engine: Any = _engine(next(c for c in cls.__mro__ if c.__module__ == BASE_MODULE))
+    members: dict[str, object] = {}
+    for name in _ENTRIES:
+        if _is_generated(getattr(cls, name), name):
+            members[name] = getattr(engine, name)
+    made: Any = subclass(
+        accelerated_class, cls, (engine,) if issubclass(engine, cls) else (cls, engine), **members
+    )
+    # Setting `explain` or `decomposed_layers` picks one of these two.
+    made._orig_propagate = made._jinja_propagate = made.propagate
+    # The written-out copy sends a pair's first member whatever the flow; the other, its row's.
+    made._pairs_by_rows = "propagate" not in members
+    return made  # type: ignore[no-any-return]
+
+
+def accelerate(model: Model) -> Model:
+    """Makes each of PyG's `MessagePassing` layers in the model run on xgnn, and returns the model.
+
+    The change is in place, and to these modules alone. Their `state_dict`, their hooks and their
+    results stay, and the model can still be copied, pickled, traced and compiled.
+    """
+    if not isinstance(model, nn.Module):
+        raise TypeError(f"model has type {type(model).__name__}; expected a torch.nn.Module")
+    base = pygs_base()
+    for layer in model.modules():
+        if base and isinstance(layer, base) and not isinstance(layer, KnownToPyG | TorchSteps):
+            # One that is explained or decomposed holds PyG's function itself.
+            own = getattr(vars(layer).get("propagate"), "__func__", None)
+            if own in (
+                base.propagate,
+                getattr(layer, "_orig_propagate", base.propagate),
+            ) or _is_generated(own, "propagate"):
+                del layer.propagate
+            layer.__class__ = accelerated_class(type(layer))
+    return model

@@ -1,0 +1,29 @@
+"""Changes the behaviour of one module, by giving it a subclass of its own class."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar, SupportsIndex
+
+
+class Derived:
+    """Such a subclass has no name to be found by, so its pickle says how to make it again."""
+
+    derived_from: ClassVar[type]
+    derive: ClassVar[Callable[[type], type]]
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[object, ...]:
+        cls: Any = type(self)
+        return blank_derived, (cls.derive, cls.derived_from), self.__getstate__()
+
+
+def subclass(
+    derive: Callable[[type], type], cls: type, bases: tuple[type, ...], **members: object
+) -> type:
+    """What `derive(cls)` returns. It shows as `cls` does."""
+    members |= {name: getattr(cls, name) for name in ("__module__", "__qualname__", "__doc__")}
+    members |= {"derived_from": cls, "derive": staticmethod(derive)}
+    return type(cls.__name__, (Derived, *bases), members)
+
+
+def blank_derived(derive: Callable[[type], type], cls: type) -> object:
+    """A module with nothing in it yet. A pickle calls this, and then fills the module."""
+    return object.__new__(derive(cls))

@@ -1,0 +1,200 @@
+"""The bases that give generated modules the types and the methods that torch and PyG expect."""
+
+import dataclasses
+import inspect
+from collections.abc import Callable, Iterator
+from typing import Any, ClassVar
+
+from torch import nn
+
+from xgnn import layers
+from xgnn.layers.conv import PerEdgeType, Propagating, key_of
+from xgnn.layers.models import PerNodeType, Stack
+from xgnn.layers.norm import BatchNorm1d, Norm
+from xgnn.spec import Layer, Oriented
+from xgnn.spec.hosting import own_methods
+from xgnn.spec.modules import is_generated
+from xgnn.spec.options import Channels
+from xgnn.spec.passing import STEPS
+from xgnn.spec.watching import Watchable
+from xgnn.torch.message_passing import MessagePassing
+from xgnn.torch.modules import SpecModule, base_of, module, spec_method
+from xgnn.torch.pyg import KnownToPyG, join_pyg
+from xgnn.torch.tracing import Method
+
+_REPLACEABLE = (*STEPS, "propagate", "edge_updater")
+# What PyG's tools read of any convolution, for one that has no such option.
+_PYG_OPTIONS = {"flow": "source_to_target", "node_dim": 0, "decomposed_layers": 1, "aggr": None}
+
+
+@base_of(lambda spec_type: spec_type.is_convolution)
+class Convolution(SpecModule, Watchable, KnownToPyG):
+    """Any convolution: PyG's tools find it, and it takes hooks and an explainer's mask."""
+
+    def _build(self, spec: Layer) -> None:
+        join_pyg()
+        super()._build(spec)
+
+    def __getattr__(self, name: str) -> Any:
+        is_lacking = name in _PYG_OPTIONS and name not in self._option_names
+        if is_lacking and name not in self.__dict__.get("_part_names", ()):
+            return _PYG_OPTIONS[name]
+        return super().__getattr__(name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        is_pygs = name in (*_PYG_OPTIONS, "aggr_module") and name not in self._option_names
+        if is_pygs and "spec" in self.__dict__ and name not in self.spec.all_parts():
+            if "forward" not in own_methods(type(self)):
+                raise AttributeError(f"{self.spec_type.__name__} has no {name} that could be set")
+        super().__setattr__(name, value)
+
+    def _twin(self) -> nn.Module:
+        return Method(self, "_run") if self._has_steps_to_run() else super()._twin()
+
+
+@base_of(lambda spec_type: issubclass(spec_type, Oriented | layers.HGTConv))
+class BuiltInConvolution(Convolution, MessagePassing):
+    """Its formula runs through `propagate` where a subclass, a hook or a mask needs that."""
+
+    _pairs_by_rows = False
+    _has_own_steps: ClassVar[bool] = False
+
+    def __init_subclass__(cls, **kwargs: object) -> None:
+        super().__init_subclass__(**kwargs)
+        cls._has_own_steps = not own_methods(cls).isdisjoint(_REPLACEABLE)
+
+    @classmethod
+    def _methods(cls, spec_type: type[Layer]) -> dict[str, Callable[..., object]]:
+        names = [name for name in ("message", "edge_update") if hasattr(spec_type, name)]
+        own = {name: spec_method(spec_type, name, f"spec.{name}", "self") for name in names}
+        return super()._methods(spec_type) | own
+
+    @classmethod
+    def _called_steps(cls) -> tuple[str, ...]:
+        if not issubclass(cls.spec_type, Propagating):
+            return ()
+        return tuple(s for s in STEPS if s != "edge_update" or hasattr(cls.spec_type, s))
+
+    def _has_steps_to_run(self) -> bool:
+        is_replaced = any([name in self.__dict__ for name in _REPLACEABLE])  # noqa: C419
+        return self._has_own_steps or is_replaced or super()._has_steps_to_run()
+
+
+@base_of(lambda spec_type: issubclass(spec_type, Norm))
+class NormModule(SpecModule):
+    def _build(self, spec: Layer) -> None:
+        """`device` is where the module starts, and no part of what it computes."""
+        device = getattr(spec, "device", None)
+        super()._build(spec if device is None else dataclasses.replace(spec, device=None))  # type: ignore[type-var]
+        self.to(device)
+
+    def reset_running_stats(self) -> None:
+        """Starts the running statistics afresh."""
+        for norm in self.modules():
+            if getattr(norm, "running_mean", None) is not None:
+                nn.BatchNorm1d.reset_running_stats(norm)  # type: ignore[arg-type]
+
+
+@base_of(lambda spec_type: issubclass(spec_type, BatchNorm1d))
+class BatchNormModule(NormModule, nn.BatchNorm1d):
+    @property
+    def num_features(self) -> int:  # type: ignore[override]
+        return self.in_channels  # type: ignore[no-any-return]
+
+
+@base_of(lambda spec_type: issubclass(spec_type, layers.Dropout))
+class DropoutModule(SpecModule, nn.Dropout):
+    inplace = False
+
+
+@base_of(lambda spec_type: issubclass(spec_type, layers.Aggregation))
+class AggregationModule(SpecModule):
+    def get_out_channels(self, in_channels: int) -> int:
+        """The width of the result, for rows of this width."""
+        return self.spec.out_width(in_channels)  # type: ignore[attr-defined, no-any-return]
+
+
+class Container(SpecModule):
+    """As in PyG, making one does not call a subclass's `reset_parameters`."""
+
+    _resets_when_made = False
+
+
+@base_of(lambda spec_type: issubclass(spec_type, Stack))
+class StackModule(Container):
+    def __init__(self, *args: object, **kwargs: object) -> None:
+        if "init_conv" not in own_methods(type(self)):
+            super().__init__(*args, **kwargs)
+            return
+        # As in PyG, each keyword that is not an option of every stack goes to `init_conv`.
+        common = (*inspect.signature(Stack).parameters, "device", "dtype")
+        passed = {n: x for n, x in kwargs.items() if n not in common or n == "flow"}
+        own = {n: x for n, x in kwargs.items() if n in self._option_names}
+        super().__init__(*args, **own)
+        spec: Any = self.spec
+        for place, (width, out, is_output) in enumerate(spec.conv_widths()):
+            self._is_conv_to_out = is_output
+            self.convs[place] = self.init_conv(width, out, **passed)
+        self.to(device=kwargs.get("device"), dtype=kwargs.get("dtype"))  # type: ignore[call-overload]
+
+    @classmethod
+    def _called_steps(cls) -> tuple[str, ...]:
+        return ("init_conv",)
+
+    def init_conv(self, in_channels: Channels, out_channels: int, **kwargs: object) -> nn.Module:
+        """One convolution. A subclass may make its own, from the keywords that it was given."""
+        spec: Any = dataclasses.replace(self.spec, **kwargs)  # type: ignore[type-var]
+        return module(spec.conv(in_channels, out_channels, getattr(self, "_is_conv_to_out", False)))
+
+
+@base_of(lambda spec_type: issubclass(spec_type, layers.Sequential))
+class SequentialModule(Container):
+    def __len__(self) -> int:
+        return len(self._part_names)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter([self[place] for place in range(len(self))])
+
+    def __getitem__(self, place: int) -> Any:
+        """A step; a function is given as it came."""
+        step = getattr(self, self._part_names[place])
+        return getattr(step.spec, "function", step) if is_generated(step) else step
+
+    def __setitem__(self, place: int, step: nn.Module) -> None:
+        setattr(self, self._part_names[place], step)
+
+
+class ByEdgeType(nn.ModuleDict):
+    """The `convs` of a `HeteroConv`, which take an edge type as well as its name."""
+
+    def __getitem__(self, key: Any) -> nn.Module:
+        return super().__getitem__(_name_of(key))
+
+    def __setitem__(self, key: Any, conv: nn.Module) -> None:
+        super().__setitem__(_name_of(key), conv)
+
+    def __contains__(self, key: Any) -> bool:
+        return super().__contains__(_name_of(key))
+
+
+def _name_of(key: Any) -> str:
+    return key if isinstance(key, str) else f"<{key_of(key, '___')}>"
+
+
+@base_of(lambda spec_type: issubclass(spec_type, layers.HeteroConv))
+class HeteroConvModule(Container):
+    def _build(self, spec: Layer) -> None:
+        super()._build(spec)
+        self.convs = ByEdgeType(self.convs)
+
+
+@base_of(lambda spec_type: issubclass(spec_type, PerNodeType | PerEdgeType))
+class Copies(Container):
+    def __getitem__(self, kind: Any) -> Any:
+        """The copy for a type."""
+        return self._modules[key_of(kind)]
+
+
+@base_of(lambda spec_type: issubclass(spec_type, PerEdgeType))
+class EdgeTypeCopies(Copies, nn.ModuleDict):
+    """PyG's explainers look for the layers of each edge type in a `ModuleDict`."""

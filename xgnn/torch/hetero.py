@@ -1,0 +1,172 @@
+"""`to_hetero` on the modules themselves, so that it takes any, with all that was done to them."""
+
+import copy
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from torch import nn
+
+from xgnn import layers
+from xgnn.core.by_type import on_types
+from xgnn.layers.conv import EdgeType, Metadata, PerEdgeType, checked_metadata, key_of
+from xgnn.layers.dense import Identity
+from xgnn.layers.models import Hetero, PerNodeType, check_merge
+from xgnn.spec import Layer, is_generated, spec_of, takes
+from xgnn.spec.levels import Level, Recorder, rehearse
+from xgnn.spec.options import check_choice
+from xgnn.spec.watching import Watchable
+from xgnn.torch.derived import subclass
+from xgnn.torch.modules import blank, module as module_of, module_class, redrawn
+from xgnn.torch.pyg import is_pygs
+from xgnn.torch.tracing import TRACED, Method, fx_tracer, recorded
+
+_LISTS = nn.ModuleList, nn.ModuleDict
+
+
+def _is_convolution(module: nn.Module) -> bool:
+    if isinstance(module, Watchable) or is_pygs(module, "MessagePassing"):
+        return True
+    return takes(module, "edge_index") and not _holds_convolutions(module)
+
+
+def _holds_convolutions(module: nn.Module) -> bool:
+    return any(_is_convolution(x) or _holds_convolutions(x) for x in module.children())
+
+
+def _is_pooling(module: nn.Module) -> bool:
+    return isinstance(spec_of(module), layers.Aggregation) or is_pygs(module, "Aggregation")
+
+
+def _levels(module: nn.Module, input_map: Mapping[str, Level] | None) -> dict[str, Level]:
+    """The level of the values that `forward` gives each child, by its path through the lists."""
+    found: dict[str, Level] = {}
+
+    def ghost(owner: nn.Module, path: str) -> Any:
+        made: Any = object.__new__(type(owner))
+        vars(made).update(vars(owner), _modules={})
+        for name, child in owner._modules.items():
+            if child is None or isinstance(child, _LISTS):
+                made._modules[name] = child if child is None else ghost(child, f"{path}{name}.")
+                continue
+            gives: Level | None = "graph" if _is_pooling(child) and not spec_of(module) else None
+            gives = "node" if _is_convolution(child) or _holds_convolutions(child) else gives
+            made._modules[name] = Recorder(child, path + name, found, gives)
+        return made
+
+    rehearse(functools.partial(type(module).forward, ghost(module, "")), input_map)
+    return found
+
+
+@functools.cache
+def typed_class(cls: type[nn.Module]) -> type:
+    """The class of a module whose `forward` runs on dicts by type."""
+
+    @functools.wraps(cls.forward)
+    def forward(self: Any, *args: object, **kwargs: object) -> Any:
+        if (tracer := fx_tracer(args, kwargs)) is not None:
+            return recorded(tracer, self, args, kwargs, "forward")
+        return on_types(self._kinds, cls.forward, self, *args, **kwargs)
+
+    def __getattr__(self: nn.Module, name: str) -> Any:
+        return (
+            Method(self, "forward") if name == f"{TRACED}forward" else cls.__getattr__(self, name)
+        )
+
+    return subclass(typed_class, cls, (cls,), forward=forward, __getattr__=__getattr__)
+
+
+class _Conversion:
+    """Changes a copy of a model in place."""
+
+    def __init__(self, metadata: Metadata, aggr: str) -> None:
+        self.metadata, self.aggr = metadata, aggr
+        self.done: dict[nn.Module, nn.Module] = {}  # a module that is used twice stays tied
+
+    def copies(self, module: nn.Module, kinds: Sequence[str | EdgeType], spec: Layer) -> nn.Module:
+        copy_of: Callable[[nn.Module], nn.Module] = redrawn if len(kinds) > 1 else copy.deepcopy
+        made = blank(type(spec))
+        made._assemble(spec, {key_of(kind): copy_of(module) for kind in kinds})
+        made.training = module.training
+        return made
+
+    def container(self, module: Any, input_map: Mapping[str, Level] | None = None) -> nn.Module:
+        """It keeps its `forward`, its hooks and its own parameters, and its children are typed."""
+        spec = spec_of(module)
+        is_simple = spec is not None and spec.composite and is_generated(module)
+        self.children(module, "", {} if is_simple else _levels(module, input_map), spec is not None)
+        if spec is not None:
+            vars(module)["spec"] = Hetero(spec, self.metadata, self.aggr)
+        if is_generated(module):
+            module.__class__ = module_class(Hetero)
+        else:
+            vars(module).pop("forward", None)  # PyG's Sequential keeps a written-out copy there
+            module._kinds = frozenset([*self.metadata[0], *self.metadata[1]])
+            module.__class__ = typed_class(type(module))
+        return module  # type: ignore[no-any-return]
+
+    def children(self, owner: Any, path: str, levels: Mapping[str, Level], in_spec: bool) -> None:
+        for name, child in owner._modules.items():
+            if child is not None and child not in self.done:
+                self.done[child] = self.typed(child, path + name, levels, in_spec)
+            owner._modules[name] = child if child is None else self.done[child]
+
+    def typed(
+        self, module: nn.Module, path: str, levels: Mapping[str, Level], in_spec: bool
+    ) -> nn.Module:
+        (nodes, edges), spec, level = self.metadata, spec_of(module), levels.get(path, "node")
+        held = spec if is_generated(module) else module
+        if isinstance(module, nn.Identity) or isinstance(spec, Identity):
+            return module
+        if _is_convolution(module):
+            return self.copies(module, edges, PerEdgeType(held, edges, self.aggr))
+        if _holds_convolutions(module) and not isinstance(module, _LISTS):
+            return self.container(module)
+        if level == "graph" and not in_spec:
+            return module
+        # Under a native module the names are those of PyG's to_hetero, which opens only these.
+        if isinstance(module, _LISTS) or (type(module) is nn.Sequential and not in_spec):
+            inner = {f"{path}.{name}": level for name in module._modules} | dict(levels)
+            self.children(module, f"{path}.", inner, in_spec)
+            return module
+        if in_spec and spec is not None and spec.composite and level != "edge":
+            return self.container(module)
+        kinds = edges if level == "edge" else nodes
+        merge = self.aggr if _is_pooling(module) and not in_spec else None
+        return self.copies(module, kinds, PerNodeType(held, kinds, merge))
+
+
+def to_hetero(
+    module: nn.Module | Layer,
+    metadata: Metadata,
+    aggr: str = "sum",
+    input_map: Mapping[str, Level] | None = None,
+) -> nn.Module:
+    """A copy of any module or spec, for a graph with several types of nodes and edges.
+
+    Each convolution is copied for each edge type, and each other child for each type of the values
+    that it gets, under PyG's names. The copies are drawn afresh, but for frozen parameters. Replaced
+    parts, hooks and modes are kept, and the model's own parameters are shared by all types.
+
+    It is called with dicts by type. Its own `forward` runs, on values whose operators and methods,
+    like the functions of torch and `xgnn.ops`, apply to each type. In a native module, an
+    aggregation pools each node type and merges the results by `aggr`, as in PyG.
+
+    Args:
+        module: it is left as it is.
+        metadata: the node types, and the edge types as (source type, relation, target type).
+        aggr: how the edge types at one target combine: "sum", "mean", "max", "min" or "mul".
+        input_map: "node" or "edge" for an argument of `forward`. By default it is of the edges if
+            its name has "edge" or "adj" in it.
+    """
+    check_merge(aggr)
+    for name, level in (input_map or {}).items():
+        check_choice(f"input_map[{name!r}]", level, ("node", "edge"))
+    if not isinstance(module, nn.Module | Layer):
+        raise TypeError(f"module has type {type(module).__name__}; expected a module or a spec")
+    model = copy.deepcopy(module_of(module) if isinstance(module, Layer) else module)
+    conversion = _Conversion(checked_metadata(metadata), aggr)
+    is_native = spec_of(model) is None and next(model.children(), None) is not None
+    if not _is_convolution(model) and (is_native or _holds_convolutions(model)):
+        return conversion.container(model, input_map)
+    return conversion.typed(model, "", {}, True)
