@@ -29,7 +29,7 @@ KINDS = {
 BLOCKS = [f"xgnn.layers.{package}" for package in KINDS]
 BASES = [Layer, layers.MessagePassing, layers.Aggregation, layers.norm.Norm, layers.models.Stack]
 BASES += [layers.conv.Aggregating, layers.conv.MultiHead, layers.conv.GraphAttention]
-BASES += [layers.pool.Selecting]
+BASES += [layers.conv.Propagating, layers.pool.Selecting]
 PAGES = {
     "xgnn": ["xgnn"],
     "layers": ["xgnn.layers"],
@@ -98,12 +98,15 @@ def _entries(module_name: str) -> Iterator[tuple[str, Any]]:
     """Each public name and method, less the layers that another package only repeats."""
     module = importlib.import_module(module_name)
     names = getattr(module, "__all__", None) or [name for name in vars(module) if name[0] != "_"]
-    repeated = {*layers.__all__} - {"to_hetero"} if module_name in HOSTS else {*layers.__all__}
+    own = {"to_hetero", "MessagePassing"} if module_name in HOSTS else set()
+    repeated = {*layers.__all__} - own
     for name in sorted(names):
         member = getattr(module, name)
         if module_name in HOSTS + BLOCKS and name in repeated:
             continue
         yield name, member
+        if name == "MessagePassing" and module_name in set(HOSTS) - {"xgnn.torch"}:
+            continue  # its methods are those of torch's
         if isinstance(member, type):
             yield from ((f"{name}.{key}", value) for key, value in _methods(member).items())
 

@@ -93,20 +93,27 @@ class Stub:
         for name, member in vars(cls).items():
             if isinstance(member, staticmethod):
                 lines += ["@staticmethod", self.function(name, inspect.signature(member))]
-        return f"class {cls.__name__}(SpecModule):\n" + textwrap.indent("\n".join(lines), "    ")
+        base = cls.__base__ if cls.__base__.__module__.endswith(".habits") else self.base
+        named = self.imported(base.__module__, base.__name__)
+        return f"class {cls.__name__}({named}):\n" + textwrap.indent("\n".join(lines), "    ")
+
+    def file_of(self, found: object) -> str:
+        """The module that defines it, which `publish` has taken out of its `__module__`."""
+        own = next(filter(inspect.isfunction, [found, *vars(found).values()]))
+        return own.__globals__["__name__"]
 
     def member(self, name: str) -> str:
         found = getattr(self.package, name)
         if inspect.isclass(found) and issubclass(found, self.base):
             return self.layer(found)
-        if name == "to_hetero":
+        if name == "to_hetero" and "__signature__" in vars(found):
             return self.function(name, inspect.signature(found))
         if inspect.ismodule(found):
             self.imports.add(f"from {self.package.__name__} import {name} as {name}")
-        elif name in layers.__all__:
+        elif found is getattr(layers, name, None):
             self.imports.add(f"from xgnn.layers import {name} as {name}")
         elif name == found.__name__:
-            self.imports.add(f"from {self.base.__module__} import {name} as {name}")
+            self.imports.add(f"from {self.file_of(found)} import {name} as {name}")
         else:
             return f"{name} = {self.imported(found.__globals__['__name__'], found.__name__)}"
         return ""

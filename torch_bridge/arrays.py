@@ -8,7 +8,7 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from torch.fx.experimental.symbolic_shapes import guard_or_false
+from torch.fx.experimental.symbolic_shapes import guard_or_false, statically_known_true
 
 from xgnn.core.arrays import Size
 from xgnn.core.namespace import lift
@@ -101,6 +101,10 @@ def differ(a: Size, b: Size) -> bool:
     return guard_or_false(a != b)
 
 
+def coincide(a: Size, b: Size) -> bool:
+    return statically_known_true(a == b)
+
+
 def rows(like: Tensor, count: Size) -> Tensor:
     return like.new_empty((count, 0), dtype=torch.int32)
 
@@ -114,6 +118,10 @@ def extent(index: Tensor, argument: str) -> Size:
 
 def has_fixed_shapes(mask: Tensor) -> bool:
     return False
+
+
+def is_autocast(x: Tensor) -> bool:
+    return not x.is_meta and torch.is_autocast_enabled(x.device.type)
 
 
 def default_int() -> torch.dtype:

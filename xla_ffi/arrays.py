@@ -82,7 +82,7 @@ def shared(
 ) -> T:
     if not isinstance(source, Array) or not primitives.is_concrete(source):
         return compute()  # under jit, XLA merges equal calls
-    found: T | None = _recent.get(source, label)
+    found: T = _recent.get(source, label)
     if found is None and primitives.is_concrete(found := compute()):
         _recent.put(source, label, found)
     return found
@@ -125,6 +125,10 @@ def differ(a: Size, b: Size) -> bool:
     return bool(a != b)
 
 
+def coincide(a: Size, b: Size) -> bool:
+    return a == b
+
+
 def rows(like: Array, count: Size) -> Array | NDArray[np.int32]:
     if jax.export.is_symbolic_dim(count):
         return jnp.zeros((count, 0), np.int32)
@@ -142,6 +146,10 @@ def extent(index: Array, argument: str) -> Size:
 
 def has_fixed_shapes(mask: Array) -> bool:
     return isinstance(mask, jax.core.Tracer)
+
+
+def is_autocast(x: Array) -> bool:
+    return False
 
 
 def default_int() -> DTypeLike:

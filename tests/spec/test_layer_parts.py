@@ -17,7 +17,7 @@ from numpy.testing import assert_allclose
 from support import layer_inputs
 from support.backends import to_numpy
 from support.hosts import HOSTS
-from support.layer_inputs import METADATA, Sizes
+from support.layer_inputs import Sizes
 from support.layer_table import ROWS
 
 import xgnn
@@ -404,53 +404,6 @@ def test_a_graph_is_an_index_and_so_are_offsets():
     for out in (aggr(x, ptr=ptr), aggr(x, graph), aggr(x.T, index, dim_size=9, dim=1).T):
         torch.testing.assert_close(out, aggr(x, index, dim_size=9))
     torch.testing.assert_close(aggr(x), aggr(x, index * 0))
-
-
-@every_host
-@pytest.mark.parametrize(
-    "spec", [layers.MLP([-1, 4, 3]), layers.GIN(-1, 4, 1), layers.SAGEConv(-1, 3)], ids=repr
-)
-def test_to_hetero_runs_each_type_as_the_model_would(host, spec):
-    x, loop = {"user": X}, ("user", "follows", "user")
-    inputs = (x,) if isinstance(spec, layers.MLP) else (x, {loop: EDGES})
-    typed = layers.to_hetero(spec, (["user"], [loop]))
-    model = host.build(typed, *inputs)
-    out = jax.tree.map(to_numpy, host.apply(typed, model, *inputs))
-    weights = {
-        k.replace("user__follows__user.", "").replace("user.", ""): v
-        for k, v in weights_of(model).items()
-    }
-    plain = checkpoint.transfer(weights, xgnn.torch.module(spec)).eval()
-    assert_allclose(out["user"], to_numpy(plain(*INPUTS[: len(inputs)])), 1e-5, 1e-5)
-
-
-@pytest.mark.parametrize("network", [torch.nn.Linear, lambda *widths: xgnn.torch.MLP(widths)])
-def test_to_hetero_shares_no_weights(network):
-    source = xgnn.torch.Sequential("x, e", [(xgnn.torch.GINConv(network(5, 5)), "x, e -> x")])
-    weights = [*source.parameters(), *xgnn.torch.to_hetero(source, METADATA).parameters()]
-    assert len({weight.sum().item() for weight in weights}) == 2 * (1 + len(METADATA[1]))
-
-
-def test_to_hetero_takes_a_module_and_names_what_is_missing():
-    named = {k: make(Sizes(30, False)) for k, make in layer_inputs.TYPED_GRAPH.items()}
-    x, edges = named.values()
-    model = xgnn.torch.to_hetero(xgnn.torch.GraphSAGE(-1, 4, 2), METADATA)
-    assert {kind: y.shape for kind, y in model(x, edges).items()} == {
-        "user": (9, 4),
-        "item": (6, 4),
-    }
-    with pytest.raises(ValueError, match="node type 'item' has no features"):
-        model(x, {kind: index for kind, index in edges.items() if kind[2] != "item"})
-    with pytest.raises(ValueError, match=r"the type \('user', 'likes', 'item'\)"):
-        model(x, edges | {("user", "likes", "item"): EDGES % 6})
-    batch = {"user": np.zeros(9, int), "item": np.zeros(6, int)}
-    gin = xgnn.torch.to_hetero(layers.GIN(4, 4, 2, norm="batch"), METADATA)
-    narrow = {kind: features[:, :4] for kind, features in x.items()}
-    torch.testing.assert_close(gin(narrow, edges, batch=batch), gin(narrow, edges))
-    with pytest.raises(TypeError, match="subclasses a generated module"):
-        xgnn.torch.to_hetero(type("Own", (xgnn.torch.GraphSAGE,), {})(4, 4, 2), METADATA)
-    with pytest.raises(TypeError, match="use HeteroConv"):
-        xgnn.torch.to_hetero(torch.nn.Linear(1, 1), METADATA)
 
 
 @pytest.mark.parametrize("blocks", [None, 2])

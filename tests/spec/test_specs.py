@@ -118,11 +118,18 @@ def test_modules_copy_and_pickle(host, clone):
 
 
 @pytest.mark.parametrize("host", HOSTS[:2], ids=repr)
-def test_options_can_be_read_but_not_changed(host):
+def test_a_new_option_takes_effect_unless_a_part_was_made_from_it(host):
     model = host.build(layers.SAGEConv(5, 3, bias=False))
     assert (model.in_channels, model.aggr, model.lin_l.bias) == (5, "mean", None)
-    with pytest.raises(AttributeError, match="aggr is an option of SAGEConv"):
-        model.aggr = "max"
+    model.aggr = "max"
+    expected = host.build(layers.SAGEConv(5, 3, "max", bias=False))
+    assert_array_equal(host.call(None, model, *INPUTS), host.call(None, expected, *INPUTS))
+    with pytest.raises(
+        AttributeError, match="out_channels is an option of SAGEConv that its lin_l"
+    ):
+        model.out_channels = 4
+    with pytest.raises(ValueError, match="flow is 'up'"):
+        model.flow = "up"
 
 
 @pytest.mark.parametrize("width", [3, 8])
@@ -306,7 +313,7 @@ def test_reset_parameters_draws_again():
 @pytest.mark.parametrize(
     ("name", "arguments", "options", "error", "message"),
     [
-        ("GCNConv", (4, 2), {"flow": "target_to_source"}, TypeError, "flow"),
+        ("GCNConv", (4, 2), {"flow": "backwards"}, ValueError, "flow is 'backwards'"),
         ("GCNConv", (-2, 2), {}, ValueError, "in_channels is -2"),
         ("SAGEConv", (-1, 2), {"project": True}, ValueError, "project=True needs the width"),
         ("SAGEConv", (4, 2, "softmax"), {"aggr_kwargs": {"tt": 1}}, TypeError, "'tt'"),
@@ -316,7 +323,7 @@ def test_reset_parameters_draws_again():
         ("PNAConv", (4, 2, ["sum"], ["log"], [1, 2]), {}, ValueError, "scaler is 'log'"),
         ("GENConv", (4, 2), {"norm": "group"}, ValueError, "norm is 'group'"),
         ("LayerNorm", (4,), {"mode": "edge"}, ValueError, "mode is 'edge'"),
-        ("BatchNorm", (4,), {"device": "cpu"}, NotImplementedError, "device"),
+        ("GCNConv", (4, 2), {"decomposed_layers": 0}, ValueError, "decomposed_layers is 0"),
         ("MLP", ([4, 2],), {"act": "rleu"}, ValueError, "act is 'rleu'"),
         ("MLP", ([4, 2],), {"dropout": [0.1, 0.2]}, ValueError, "dropout has 2 entries"),
         ("GCN", (4, 2, 2), {"heads": 2}, TypeError, "heads"),
@@ -325,7 +332,7 @@ def test_reset_parameters_draws_again():
         ("HeteroConv", ({("a", "to", "b"): layers.GATConv(4, 2)},), {}, ValueError, "self_loops"),
         ("GCNConv", (4, 2.5), {}, TypeError, "out_channels is 2.5"),
         ("GCNConv", (4, 2), {"normalize": False, "add_self_loops": True}, ValueError, "normalize"),
-        ("SAGEConv", (4, 2), {"aggr": "lstm"}, ValueError, "aggr is 'lstm'"),
+        ("SAGEConv", (4, 2), {"aggr": "medoid"}, ValueError, "aggr is 'medoid'"),
         ("GraphConv", ((4, 3, 2), 2), {}, ValueError, "in_channels"),
         ("Dropout", (1.5,), {}, ValueError, "p is 1.5"),
     ],
@@ -342,7 +349,7 @@ def test_bad_inputs(host, name):
     model = host.build(spec, x, index)
     for inputs, error, message in [
         ((x[:, :4], index), ValueError, r"shape \[9, 4\], but the layer takes 5"),
-        ((x[None], index), ValueError, r"expected \[nodes, features\]"),
+        ((x[0], index), ValueError, r"expected \[nodes, features\]"),
         ((x, index.T), ValueError, r"edge_index has shape \[30, 2\]"),
         ((x, index * 1.0), TypeError, "edge_index has dtype float64"),
         ((x, index.tolist()), TypeError, "edge_index has type list"),
@@ -351,22 +358,3 @@ def test_bad_inputs(host, name):
     ]:
         with pytest.raises(error, match=message):
             host.call(spec, model, *inputs)
-
-
-def test_a_step_of_pygs_that_would_never_run_is_reported():
-    with pytest.warns(UserWarning, match="Mine.message is never called by xgnn's SAGEConv"):
-        type("Mine", (xgnn.torch.SAGEConv,), {"message": lambda self, x_j: x_j})
-
-
-def test_pygs_to_hetero_is_refused():
-    class Net(torch.nn.Module):
-        def __init__(self):
-            super().__init__()
-            self.conv = xgnn.torch.SAGEConv(3, 3)
-
-        def forward(self, x, edge_index):
-            return self.conv(x, edge_index)
-
-    to_hetero = pyg().nn.to_hetero
-    with pytest.raises(TypeError, match="would not take xgnn's SAGEConv for a convolution"):
-        to_hetero(Net(), (["a", "b"], [("a", "to", "b"), ("b", "to", "a")]))

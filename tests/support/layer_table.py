@@ -115,6 +115,7 @@ TYPED = {"edge_type": given.edge_types}
 LONE = {"x": lambda sizes: (given.nodes(5)(sizes), None)}
 NO_X = {"x": lambda sizes: None}
 MASK = {"batch": given.batch}
+REVERSED = "target_to_source"
 DEGREES = torch.tensor([1, 3, 2, 4])
 SCALERS = ["identity", "amplification", "attenuation", "linear", "inverse_linear"]
 
@@ -141,6 +142,8 @@ LINEAR_CONVS = [
     conv("GraphConv", 5, 3, aggr="mul"),
     conv("GraphConv", (5, 4), 3, aggr="min", bias=False, on=WEIGHTED),
     conv("GraphConv", 5, 3, aggr="softmax", aggr_kwargs={"learn": True}, on=WEIGHTED),
+    conv("GCNConv", 5, 3, flow=REVERSED, aggr="max", on=WEIGHTED),
+    conv("SAGEConv", 5, 3, flow=REVERSED),
 ]
 
 ATTENTION = [
@@ -159,6 +162,9 @@ ATTENTION = [
     conv("TransformerConv", 5, 3, heads=2),
     conv("TransformerConv", (5, 4), 3, heads=2, beta=True, edge_dim=2, on=ATTR),
     conv("TransformerConv", 5, 3, heads=3, concat=False, root_weight=False, bias=False),
+    conv("GATConv", 5, 3, heads=2, edge_dim=2, flow=REVERSED, aggr="mean", on=ATTR),
+    conv("GATv2Conv", (5, 4), 3, heads=2, edge_dim=2, aggr="max", on=ATTR),
+    conv("TransformerConv", 5, 3, heads=2, edge_dim=2, aggr="mean", on=ATTR),
 ]
 
 DIFFUSION = [
@@ -177,6 +183,7 @@ DIFFUSION = [
     conv("GCN2Conv", 5, 0.1, 0.5, 2, False, on={"x_0": given.nodes(5, seed=1)} | WEIGHTED),
     conv("ARMAConv", -1, 3, 2, 3, x=5),
     conv("ARMAConv", 5, 3, 2, 3, True, None, 0.5, False, on=WEIGHTED, random=True),
+    conv("ChebConv", 5, 3, 3, flow=REVERSED, aggr="mean", on=WEIGHTED),
 ]
 
 OTHER_CONVS = [
@@ -283,6 +290,7 @@ AGGREGATIONS = [
     aggr("AttentionalAggregation", mlp(4, 1)),
     aggr("AttentionalAggregation", mlp(4, 5, 3, norm="batch_norm"), mlp(4, 3)),
     aggr("Set2Set", 4, 3),
+    Row("LSTMAggregation", 4, 3, inputs=given.SEQUENCES),
 ]
 
 NORMS = [

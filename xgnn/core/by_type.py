@@ -74,12 +74,6 @@ class ByType:
     ) -> Any:
         return typed_in((args, kwargs))[0].apply(function, *args, **kwargs or {})
 
-    def __jax_array__(self) -> None:
-        raise TypeError(
-            "under to_hetero this is an array for each type, which JAX's functions cannot take; "
-            "use xgnn.ops, or make the function a part"
-        )
-
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__") or name == "members":
             raise AttributeError(name)

@@ -68,6 +68,9 @@ class Namespace(Protocol):
     def differ(self, a: Size, b: Size, /) -> bool:
         """Whether two sizes are known to differ."""
 
+    def coincide(self, a: Size, b: Size, /) -> bool:
+        """Whether they are known to be equal. Asking puts no condition on a trace's sizes."""
+
     def rows(self, like: Array, count: Size, /) -> Array:
         """An empty array [count, 0]: the form in which a size survives every tracer."""
 
@@ -76,6 +79,9 @@ class Namespace(Protocol):
 
     def has_fixed_shapes(self, mask: Array, /) -> bool:
         """Whether no shape may depend on the mask's values, as under `jax.jit`."""
+
+    def is_autocast(self, x: Array, /) -> bool:
+        """Whether torch's autocast is on for the device of `x`."""
 
     def equal(self, a: Array, b: Array, /) -> bool: ...
     def dtype_name(self, x: Array, /) -> str: ...

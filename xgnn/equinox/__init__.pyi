@@ -12,6 +12,7 @@ from xgnn.core.arrays import Features
 from xgnn.core.graph import Adj
 from xgnn.data import Data
 from xgnn.distributed import Shard
+from xgnn.equinox.message_passing import MessagePassing as MessagePassing
 from xgnn.equinox.modules import SpecModule, module as module, with_widths as with_widths
 from xgnn.layers import (
     GraphsTuple as GraphsTuple,
@@ -51,6 +52,14 @@ class APPNP(SpecModule):
         add_self_loops: bool = True,
         normalize: bool = True,
         *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
+        aggr_kwargs: Mapping[str, Any] | None = None,
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "add",
         key: jax.Array | None = None,
     ) -> None: ...
     def __call__(
@@ -93,6 +102,14 @@ class ARMAConv(SpecModule):
         dropout: float = 0.0,
         bias: bool = True,
         *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
+        aggr_kwargs: Mapping[str, Any] | None = None,
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "add",
         key: jax.Array | None = None,
     ) -> None: ...
     def __call__(
@@ -142,8 +159,8 @@ class BatchNorm(SpecModule):
 
     Ioffe and Szegedy 2015, "Batch Normalization".
 
-    Called with x [nodes, in_channels], and optionally batch [nodes], in which -1 marks padded
-    nodes. Those are in no statistic.
+    Called with x [nodes, in_channels] or [nodes, in_channels, length], and optionally batch
+    [nodes], in which -1 marks padded nodes. Those are in no statistic.
 
     Args:
         in_channels: the width of the input.
@@ -152,7 +169,7 @@ class BatchNorm(SpecModule):
         affine: whether there are a weight and a bias.
         track_running_stats: whether evaluation uses running statistics, not those of its input.
         allow_single_element: whether one node in training uses the running statistics too.
-        device: not supported.
+        device: where a torch module starts. The JAX hosts place arrays by JAX's own rules.
     """
 
     def __init__(
@@ -163,7 +180,7 @@ class BatchNorm(SpecModule):
         affine: bool = True,
         track_running_stats: bool = True,
         allow_single_element: bool = False,
-        device: None = None,
+        device: object = None,
         *,
         key: jax.Array | None = None,
     ) -> None: ...
@@ -206,6 +223,9 @@ class CGConv(SpecModule):
         batch_norm: bool = False,
         bias: bool = True,
         *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
         aggr_kwargs: Mapping[str, Any] | None = None,
         key: jax.Array | None = None,
     ) -> None: ...
@@ -249,6 +269,14 @@ class ChebConv(SpecModule):
         normalization: str | None = "sym",
         bias: bool = True,
         *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
+        aggr_kwargs: Mapping[str, Any] | None = None,
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "add",
         key: jax.Array | None = None,
     ) -> None: ...
     def __call__(
@@ -339,6 +367,9 @@ class DynamicEdgeConv(SpecModule):
         | Sequence[str | Layer | Callable[..., object]] = "max",
         num_workers: int = 1,
         *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
         aggr_kwargs: Mapping[str, Any] | None = None,
         key: jax.Array | None = None,
     ) -> None: ...
@@ -370,6 +401,9 @@ class EdgeConv(SpecModule):
         | Callable[..., object]
         | Sequence[str | Layer | Callable[..., object]] = "max",
         *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
         aggr_kwargs: Mapping[str, Any] | None = None,
         key: jax.Array | None = None,
     ) -> None: ...
@@ -424,6 +458,9 @@ class FastRGCNConv(SpecModule):
         is_sorted: bool = False,
         bias: bool = True,
         *,
+        flow: str = "source_to_target",
+        node_dim: int = 0,
+        decomposed_layers: int = 1,
         key: jax.Array | None = None,
     ) -> None: ...
     def __call__(
@@ -461,6 +498,7 @@ class GAT(SpecModule):
         norm_kwargs: Mapping[str, Any] | None = None,
         jk: str | None = None,
         *,
+        flow: str = "source_to_target",
         v2: bool = False,
         heads: int = 1,
         concat: bool = True,
@@ -471,6 +509,11 @@ class GAT(SpecModule):
         bias: bool = True,
         share_weights: bool = False,
         residual: bool = False,
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "add",
+        aggr_kwargs: Mapping[str, Any] | None = None,
         key: jax.Array | None = None,
     ) -> None: ...
     def __call__(
@@ -481,8 +524,14 @@ class GAT(SpecModule):
         edge_attr: Array | None = None,
         batch: Array | Shard | None = None,
         batch_size: int | None = None,
-        num_sampled_nodes_per_hop: None = None,
-        num_sampled_edges_per_hop: None = None,
+        num_sampled_nodes_per_hop: Sequence[int]
+        | Mapping[str, Sequence[int]]
+        | Mapping[tuple[str, str, str], Sequence[int]]
+        | None = None,
+        num_sampled_edges_per_hop: Sequence[int]
+        | Mapping[str, Sequence[int]]
+        | Mapping[tuple[str, str, str], Sequence[int]]
+        | None = None,
         *,
         state: equinox.nn.State | None = None,
         key: jax.Array | None = None,
@@ -530,6 +579,14 @@ class GATConv(SpecModule):
         bias: bool = True,
         residual: bool = False,
         *,
+        flow: str = "source_to_target",
+        node_dim: int = 0,
+        decomposed_layers: int = 1,
+        aggr_kwargs: Mapping[str, Any] | None = None,
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "add",
         key: jax.Array | None = None,
     ) -> None: ...
     def __call__(
@@ -573,6 +630,14 @@ class GATv2Conv(SpecModule):
         share_weights: bool = False,
         residual: bool = False,
         *,
+        flow: str = "source_to_target",
+        node_dim: int = 0,
+        decomposed_layers: int = 1,
+        aggr_kwargs: Mapping[str, Any] | None = None,
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "add",
         key: jax.Array | None = None,
     ) -> None: ...
     def __call__(
@@ -593,7 +658,9 @@ class GCN(SpecModule):
     Kipf and Welling 2017, "Semi-Supervised Classification with Graph Convolutional Networks".
 
     Called with x [nodes, in_channels], the edges, and optionally edge_weight [edges], and batch and
-    batch_size for the norms. Returns [nodes, out_channels].
+    batch_size for the norms. Returns [nodes, out_channels]. With a sampled batch's
+    num_sampled_nodes_per_hop and num_sampled_edges_per_hop, each layer leaves out one more hop, and
+    the output has only the first nodes.
 
     Args:
         in_channels: the width of the input, or -1.
@@ -619,11 +686,17 @@ class GCN(SpecModule):
         norm_kwargs: Mapping[str, Any] | None = None,
         jk: str | None = None,
         *,
+        flow: str = "source_to_target",
         improved: bool = False,
         cached: bool = False,
         add_self_loops: bool | None = None,
         normalize: bool = True,
         bias: bool = True,
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "add",
+        aggr_kwargs: Mapping[str, Any] | None = None,
         key: jax.Array | None = None,
     ) -> None: ...
     def __call__(
@@ -634,8 +707,14 @@ class GCN(SpecModule):
         edge_attr: Array | None = None,
         batch: Array | Shard | None = None,
         batch_size: int | None = None,
-        num_sampled_nodes_per_hop: None = None,
-        num_sampled_edges_per_hop: None = None,
+        num_sampled_nodes_per_hop: Sequence[int]
+        | Mapping[str, Sequence[int]]
+        | Mapping[tuple[str, str, str], Sequence[int]]
+        | None = None,
+        num_sampled_edges_per_hop: Sequence[int]
+        | Mapping[str, Sequence[int]]
+        | Mapping[tuple[str, str, str], Sequence[int]]
+        | None = None,
         *,
         state: equinox.nn.State | None = None,
         key: jax.Array | None = None,
@@ -668,6 +747,14 @@ class GCN2Conv(SpecModule):
         add_self_loops: bool = True,
         normalize: bool = True,
         *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
+        aggr_kwargs: Mapping[str, Any] | None = None,
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "add",
         key: jax.Array | None = None,
     ) -> None: ...
     def __call__(
@@ -711,6 +798,14 @@ class GCNConv(SpecModule):
         normalize: bool = True,
         bias: bool = True,
         *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
+        aggr_kwargs: Mapping[str, Any] | None = None,
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "add",
         key: jax.Array | None = None,
     ) -> None: ...
     def __call__(
@@ -770,6 +865,9 @@ class GENConv(SpecModule):
         bias: bool = False,
         edge_dim: int | None = None,
         *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
         aggr_kwargs: Mapping[str, Any] | None = None,
         key: jax.Array | None = None,
     ) -> None: ...
@@ -810,6 +908,7 @@ class GIN(SpecModule):
         norm_kwargs: Mapping[str, Any] | None = None,
         jk: str | None = None,
         *,
+        flow: str = "source_to_target",
         eps: float = 0.0,
         train_eps: bool = False,
         aggr: str
@@ -826,8 +925,14 @@ class GIN(SpecModule):
         edge_attr: Array | None = None,
         batch: Array | Shard | None = None,
         batch_size: int | None = None,
-        num_sampled_nodes_per_hop: None = None,
-        num_sampled_edges_per_hop: None = None,
+        num_sampled_nodes_per_hop: Sequence[int]
+        | Mapping[str, Sequence[int]]
+        | Mapping[tuple[str, str, str], Sequence[int]]
+        | None = None,
+        num_sampled_edges_per_hop: Sequence[int]
+        | Mapping[str, Sequence[int]]
+        | Mapping[tuple[str, str, str], Sequence[int]]
+        | None = None,
         *,
         state: equinox.nn.State | None = None,
         key: jax.Array | None = None,
@@ -856,6 +961,9 @@ class GINConv(SpecModule):
         eps: float = 0.0,
         train_eps: bool = False,
         *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
         aggr_kwargs: Mapping[str, Any] | None = None,
         aggr: str
         | Layer
@@ -891,6 +999,9 @@ class GINEConv(SpecModule):
         train_eps: bool = False,
         edge_dim: int | None = None,
         *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
         aggr_kwargs: Mapping[str, Any] | None = None,
         aggr: str
         | Layer
@@ -947,6 +1058,9 @@ class GMMConv(SpecModule):
         root_weight: bool = True,
         bias: bool = True,
         *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
         aggr_kwargs: Mapping[str, Any] | None = None,
         key: jax.Array | None = None,
     ) -> None: ...
@@ -981,6 +1095,9 @@ class GatedGraphConv(SpecModule):
         | Sequence[str | Layer | Callable[..., object]] = "add",
         bias: bool = True,
         *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
         aggr_kwargs: Mapping[str, Any] | None = None,
         key: jax.Array | None = None,
     ) -> None: ...
@@ -1020,6 +1137,9 @@ class GraphConv(SpecModule):
         | Sequence[str | Layer | Callable[..., object]] = "add",
         bias: bool = True,
         *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
         aggr_kwargs: Mapping[str, Any] | None = None,
         key: jax.Array | None = None,
     ) -> None: ...
@@ -1094,7 +1214,7 @@ class GraphNorm(SpecModule):
         self,
         in_channels: int,
         eps: float = 1e-05,
-        device: None = None,
+        device: object = None,
         *,
         key: jax.Array | None = None,
     ) -> None: ...
@@ -1132,6 +1252,7 @@ class GraphSAGE(SpecModule):
         norm_kwargs: Mapping[str, Any] | None = None,
         jk: str | None = None,
         *,
+        flow: str = "source_to_target",
         aggr: str
         | Layer
         | Callable[..., object]
@@ -1151,8 +1272,14 @@ class GraphSAGE(SpecModule):
         edge_attr: Array | None = None,
         batch: Array | Shard | None = None,
         batch_size: int | None = None,
-        num_sampled_nodes_per_hop: None = None,
-        num_sampled_edges_per_hop: None = None,
+        num_sampled_nodes_per_hop: Sequence[int]
+        | Mapping[str, Sequence[int]]
+        | Mapping[tuple[str, str, str], Sequence[int]]
+        | None = None,
+        num_sampled_edges_per_hop: Sequence[int]
+        | Mapping[str, Sequence[int]]
+        | Mapping[tuple[str, str, str], Sequence[int]]
+        | None = None,
         *,
         state: equinox.nn.State | None = None,
         key: jax.Array | None = None,
@@ -1285,7 +1412,7 @@ class InstanceNorm(SpecModule):
         momentum: float = 0.1,
         affine: bool = False,
         track_running_stats: bool = False,
-        device: None = None,
+        device: object = None,
         *,
         key: jax.Array | None = None,
     ) -> None: ...
@@ -1333,12 +1460,58 @@ class LGConv(SpecModule):
     He et al. 2020, "LightGCN". S is D^-1/2 A D^-1/2. Called as `GCNConv` is.
     """
 
-    def __init__(self, normalize: bool = True, *, key: jax.Array | None = None) -> None: ...
+    def __init__(
+        self,
+        normalize: bool = True,
+        *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
+        aggr_kwargs: Mapping[str, Any] | None = None,
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "add",
+        key: jax.Array | None = None,
+    ) -> None: ...
     def __call__(
         self,
         x: Array,
         edge_index: Adj | Shard,
         edge_weight: Array | None = None,
+        *,
+        state: equinox.nn.State | None = None,
+        key: jax.Array | None = None,
+        inference: bool | None = None,
+    ) -> Any: ...
+
+class LSTMAggregation(SpecModule):
+    """The last output of an LSTM that reads each group's rows in their order.
+
+    Hamilton, Ying and Leskovec 2017, "Inductive Representation Learning on Large Graphs". Called as
+    any `Aggregation` is, with an index that need not be sorted.
+
+    As in PyG, rows of zeros fill each group up to `max_num_elements`, so the result depends on that
+    number. By default it is the size of the largest group; a trace needs it given, here or in the
+    call. A group that is larger still is an error, or where nothing can raise gives NaN.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        *,
+        max_num_elements: int | None = None,
+        key: jax.Array | None = None,
+    ) -> None: ...
+    def __call__(
+        self,
+        x: Array,
+        index: Array | Graph | None = None,
+        ptr: Array | None = None,
+        dim_size: int | None = None,
+        dim: int = -2,
+        max_num_elements: int | None = None,
         *,
         state: equinox.nn.State | None = None,
         key: jax.Array | None = None,
@@ -1358,7 +1531,7 @@ class LayerNorm(SpecModule):
         eps: what is added to the variance.
         affine: whether there are a weight and a bias.
         mode: whether the statistics are over each "graph" or each "node".
-        device: not supported.
+        device: where a torch module starts. The JAX hosts place arrays by JAX's own rules.
     """
 
     def __init__(
@@ -1367,7 +1540,7 @@ class LayerNorm(SpecModule):
         eps: float = 1e-05,
         affine: bool = True,
         mode: str = "graph",
-        device: None = None,
+        device: object = None,
         *,
         key: jax.Array | None = None,
     ) -> None: ...
@@ -1597,6 +1770,9 @@ class NNConv(SpecModule):
         root_weight: bool = True,
         bias: bool = True,
         *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
         aggr_kwargs: Mapping[str, Any] | None = None,
         key: jax.Array | None = None,
     ) -> None: ...
@@ -1650,6 +1826,10 @@ class PNAConv(SpecModule):
         act_kwargs: Mapping[str, Any] | None = None,
         train_norm: bool = False,
         *,
+        flow: str = "source_to_target",
+        node_dim: int = 0,
+        decomposed_layers: int = 1,
+        aggr_kwargs: Mapping[str, Any] | None = None,
         key: jax.Array | None = None,
     ) -> None: ...
     def __call__(
@@ -1713,6 +1893,9 @@ class PointNetConv(SpecModule):
         global_nn: Layer | Callable[..., object] | None = None,
         add_self_loops: bool = True,
         *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
         aggr_kwargs: Mapping[str, Any] | None = None,
         aggr: str
         | Layer
@@ -1803,6 +1986,9 @@ class RGCNConv(SpecModule):
         is_sorted: bool = False,
         bias: bool = True,
         *,
+        flow: str = "source_to_target",
+        node_dim: int = 0,
+        decomposed_layers: int = 1,
         key: jax.Array | None = None,
     ) -> None: ...
     def __call__(
@@ -1842,6 +2028,9 @@ class ResGatedGraphConv(SpecModule):
         root_weight: bool = True,
         bias: bool = True,
         *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
         aggr_kwargs: Mapping[str, Any] | None = None,
         aggr: str
         | Layer
@@ -1892,6 +2081,9 @@ class SAGEConv(SpecModule):
         project: bool = False,
         bias: bool = True,
         *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
         aggr_kwargs: Mapping[str, Any] | None = None,
         key: jax.Array | None = None,
     ) -> None: ...
@@ -1962,6 +2154,14 @@ class SGConv(SpecModule):
         add_self_loops: bool = True,
         bias: bool = True,
         *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
+        aggr_kwargs: Mapping[str, Any] | None = None,
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "add",
         key: jax.Array | None = None,
     ) -> None: ...
     def __call__(
@@ -2097,6 +2297,9 @@ class SplineConv(SpecModule):
         root_weight: bool = True,
         bias: bool = True,
         *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
         aggr_kwargs: Mapping[str, Any] | None = None,
         key: jax.Array | None = None,
     ) -> None: ...
@@ -2161,6 +2364,14 @@ class TAGConv(SpecModule):
         bias: bool = True,
         normalize: bool = True,
         *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
+        aggr_kwargs: Mapping[str, Any] | None = None,
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "add",
         key: jax.Array | None = None,
     ) -> None: ...
     def __call__(
@@ -2250,6 +2461,14 @@ class TransformerConv(SpecModule):
         bias: bool = True,
         root_weight: bool = True,
         *,
+        flow: str = "source_to_target",
+        node_dim: int = 0,
+        decomposed_layers: int = 1,
+        aggr_kwargs: Mapping[str, Any] | None = None,
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "add",
         key: jax.Array | None = None,
     ) -> None: ...
     def __call__(

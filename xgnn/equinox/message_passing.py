@@ -42,3 +42,11 @@ class MessagePassing(FrozenPassing, eqx.Module):
         self.aggr = aggr if isinstance(aggr, str) else None
         self.aggr_module = module(found, key=key) if isinstance(found, Layer) else found
         self.flow, self.node_dim, self.decomposed_layers = flow, node_dim, decomposed_layers
+        self.edge_mask = None
+
+    def _aggregator(self) -> Any:
+        """A subclass may give `aggr` another default, in place of calling `__init__`."""
+        if self.aggr_module is not None:
+            return self.aggr_module
+        found = aggregator_for(self.aggr)
+        return module(found) if isinstance(found, Layer) else found

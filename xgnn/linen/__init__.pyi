@@ -29,6 +29,7 @@ from xgnn.layers import (
     topk as topk,
     voxel_grid as voxel_grid,
 )
+from xgnn.linen.message_passing import MessagePassing as MessagePassing
 from xgnn.linen.modules import SpecModule, module as module
 from xgnn.spec import Array
 from xgnn.xla_ffi.lowering import targets
@@ -50,6 +51,14 @@ class APPNP(SpecModule):
         add_self_loops: bool = True,
         normalize: bool = True,
         *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
+        aggr_kwargs: Mapping[str, Any] | None = None,
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "add",
         name: str | None = None,
         parent: object = ...,
     ) -> None: ...
@@ -91,6 +100,14 @@ class ARMAConv(SpecModule):
         dropout: float = 0.0,
         bias: bool = True,
         *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
+        aggr_kwargs: Mapping[str, Any] | None = None,
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "add",
         name: str | None = None,
         parent: object = ...,
     ) -> None: ...
@@ -138,8 +155,8 @@ class BatchNorm(SpecModule):
 
     Ioffe and Szegedy 2015, "Batch Normalization".
 
-    Called with x [nodes, in_channels], and optionally batch [nodes], in which -1 marks padded
-    nodes. Those are in no statistic.
+    Called with x [nodes, in_channels] or [nodes, in_channels, length], and optionally batch
+    [nodes], in which -1 marks padded nodes. Those are in no statistic.
 
     Args:
         in_channels: the width of the input.
@@ -148,7 +165,7 @@ class BatchNorm(SpecModule):
         affine: whether there are a weight and a bias.
         track_running_stats: whether evaluation uses running statistics, not those of its input.
         allow_single_element: whether one node in training uses the running statistics too.
-        device: not supported.
+        device: where a torch module starts. The JAX hosts place arrays by JAX's own rules.
     """
 
     def __init__(
@@ -159,7 +176,7 @@ class BatchNorm(SpecModule):
         affine: bool = True,
         track_running_stats: bool = True,
         allow_single_element: bool = False,
-        device: None = None,
+        device: object = None,
         *,
         name: str | None = None,
         parent: object = ...,
@@ -201,6 +218,9 @@ class CGConv(SpecModule):
         batch_norm: bool = False,
         bias: bool = True,
         *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
         aggr_kwargs: Mapping[str, Any] | None = None,
         name: str | None = None,
         parent: object = ...,
@@ -243,6 +263,14 @@ class ChebConv(SpecModule):
         normalization: str | None = "sym",
         bias: bool = True,
         *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
+        aggr_kwargs: Mapping[str, Any] | None = None,
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "add",
         name: str | None = None,
         parent: object = ...,
     ) -> None: ...
@@ -326,6 +354,9 @@ class DynamicEdgeConv(SpecModule):
         | Sequence[str | Layer | Callable[..., object]] = "max",
         num_workers: int = 1,
         *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
         aggr_kwargs: Mapping[str, Any] | None = None,
         name: str | None = None,
         parent: object = ...,
@@ -356,6 +387,9 @@ class EdgeConv(SpecModule):
         | Callable[..., object]
         | Sequence[str | Layer | Callable[..., object]] = "max",
         *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
         aggr_kwargs: Mapping[str, Any] | None = None,
         name: str | None = None,
         parent: object = ...,
@@ -403,6 +437,9 @@ class FastRGCNConv(SpecModule):
         is_sorted: bool = False,
         bias: bool = True,
         *,
+        flow: str = "source_to_target",
+        node_dim: int = 0,
+        decomposed_layers: int = 1,
         name: str | None = None,
         parent: object = ...,
     ) -> None: ...
@@ -439,6 +476,7 @@ class GAT(SpecModule):
         norm_kwargs: Mapping[str, Any] | None = None,
         jk: str | None = None,
         *,
+        flow: str = "source_to_target",
         v2: bool = False,
         heads: int = 1,
         concat: bool = True,
@@ -449,6 +487,11 @@ class GAT(SpecModule):
         bias: bool = True,
         share_weights: bool = False,
         residual: bool = False,
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "add",
+        aggr_kwargs: Mapping[str, Any] | None = None,
         name: str | None = None,
         parent: object = ...,
     ) -> None: ...
@@ -460,8 +503,14 @@ class GAT(SpecModule):
         edge_attr: Array | None = None,
         batch: Array | Shard | None = None,
         batch_size: int | None = None,
-        num_sampled_nodes_per_hop: None = None,
-        num_sampled_edges_per_hop: None = None,
+        num_sampled_nodes_per_hop: Sequence[int]
+        | Mapping[str, Sequence[int]]
+        | Mapping[tuple[str, str, str], Sequence[int]]
+        | None = None,
+        num_sampled_edges_per_hop: Sequence[int]
+        | Mapping[str, Sequence[int]]
+        | Mapping[tuple[str, str, str], Sequence[int]]
+        | None = None,
         *,
         deterministic: bool | None = None,
     ) -> Any: ...
@@ -507,6 +556,14 @@ class GATConv(SpecModule):
         bias: bool = True,
         residual: bool = False,
         *,
+        flow: str = "source_to_target",
+        node_dim: int = 0,
+        decomposed_layers: int = 1,
+        aggr_kwargs: Mapping[str, Any] | None = None,
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "add",
         name: str | None = None,
         parent: object = ...,
     ) -> None: ...
@@ -549,6 +606,14 @@ class GATv2Conv(SpecModule):
         share_weights: bool = False,
         residual: bool = False,
         *,
+        flow: str = "source_to_target",
+        node_dim: int = 0,
+        decomposed_layers: int = 1,
+        aggr_kwargs: Mapping[str, Any] | None = None,
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "add",
         name: str | None = None,
         parent: object = ...,
     ) -> None: ...
@@ -568,7 +633,9 @@ class GCN(SpecModule):
     Kipf and Welling 2017, "Semi-Supervised Classification with Graph Convolutional Networks".
 
     Called with x [nodes, in_channels], the edges, and optionally edge_weight [edges], and batch and
-    batch_size for the norms. Returns [nodes, out_channels].
+    batch_size for the norms. Returns [nodes, out_channels]. With a sampled batch's
+    num_sampled_nodes_per_hop and num_sampled_edges_per_hop, each layer leaves out one more hop, and
+    the output has only the first nodes.
 
     Args:
         in_channels: the width of the input, or -1.
@@ -594,11 +661,17 @@ class GCN(SpecModule):
         norm_kwargs: Mapping[str, Any] | None = None,
         jk: str | None = None,
         *,
+        flow: str = "source_to_target",
         improved: bool = False,
         cached: bool = False,
         add_self_loops: bool | None = None,
         normalize: bool = True,
         bias: bool = True,
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "add",
+        aggr_kwargs: Mapping[str, Any] | None = None,
         name: str | None = None,
         parent: object = ...,
     ) -> None: ...
@@ -610,8 +683,14 @@ class GCN(SpecModule):
         edge_attr: Array | None = None,
         batch: Array | Shard | None = None,
         batch_size: int | None = None,
-        num_sampled_nodes_per_hop: None = None,
-        num_sampled_edges_per_hop: None = None,
+        num_sampled_nodes_per_hop: Sequence[int]
+        | Mapping[str, Sequence[int]]
+        | Mapping[tuple[str, str, str], Sequence[int]]
+        | None = None,
+        num_sampled_edges_per_hop: Sequence[int]
+        | Mapping[str, Sequence[int]]
+        | Mapping[tuple[str, str, str], Sequence[int]]
+        | None = None,
         *,
         deterministic: bool | None = None,
     ) -> Any: ...
@@ -642,6 +721,14 @@ class GCN2Conv(SpecModule):
         add_self_loops: bool = True,
         normalize: bool = True,
         *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
+        aggr_kwargs: Mapping[str, Any] | None = None,
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "add",
         name: str | None = None,
         parent: object = ...,
     ) -> None: ...
@@ -684,6 +771,14 @@ class GCNConv(SpecModule):
         normalize: bool = True,
         bias: bool = True,
         *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
+        aggr_kwargs: Mapping[str, Any] | None = None,
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "add",
         name: str | None = None,
         parent: object = ...,
     ) -> None: ...
@@ -742,6 +837,9 @@ class GENConv(SpecModule):
         bias: bool = False,
         edge_dim: int | None = None,
         *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
         aggr_kwargs: Mapping[str, Any] | None = None,
         name: str | None = None,
         parent: object = ...,
@@ -781,6 +879,7 @@ class GIN(SpecModule):
         norm_kwargs: Mapping[str, Any] | None = None,
         jk: str | None = None,
         *,
+        flow: str = "source_to_target",
         eps: float = 0.0,
         train_eps: bool = False,
         aggr: str
@@ -798,8 +897,14 @@ class GIN(SpecModule):
         edge_attr: Array | None = None,
         batch: Array | Shard | None = None,
         batch_size: int | None = None,
-        num_sampled_nodes_per_hop: None = None,
-        num_sampled_edges_per_hop: None = None,
+        num_sampled_nodes_per_hop: Sequence[int]
+        | Mapping[str, Sequence[int]]
+        | Mapping[tuple[str, str, str], Sequence[int]]
+        | None = None,
+        num_sampled_edges_per_hop: Sequence[int]
+        | Mapping[str, Sequence[int]]
+        | Mapping[tuple[str, str, str], Sequence[int]]
+        | None = None,
         *,
         deterministic: bool | None = None,
     ) -> Any: ...
@@ -826,6 +931,9 @@ class GINConv(SpecModule):
         eps: float = 0.0,
         train_eps: bool = False,
         *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
         aggr_kwargs: Mapping[str, Any] | None = None,
         aggr: str
         | Layer
@@ -860,6 +968,9 @@ class GINEConv(SpecModule):
         train_eps: bool = False,
         edge_dim: int | None = None,
         *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
         aggr_kwargs: Mapping[str, Any] | None = None,
         aggr: str
         | Layer
@@ -915,6 +1026,9 @@ class GMMConv(SpecModule):
         root_weight: bool = True,
         bias: bool = True,
         *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
         aggr_kwargs: Mapping[str, Any] | None = None,
         name: str | None = None,
         parent: object = ...,
@@ -948,6 +1062,9 @@ class GatedGraphConv(SpecModule):
         | Sequence[str | Layer | Callable[..., object]] = "add",
         bias: bool = True,
         *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
         aggr_kwargs: Mapping[str, Any] | None = None,
         name: str | None = None,
         parent: object = ...,
@@ -986,6 +1103,9 @@ class GraphConv(SpecModule):
         | Sequence[str | Layer | Callable[..., object]] = "add",
         bias: bool = True,
         *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
         aggr_kwargs: Mapping[str, Any] | None = None,
         name: str | None = None,
         parent: object = ...,
@@ -1053,7 +1173,7 @@ class GraphNorm(SpecModule):
         self,
         in_channels: int,
         eps: float = 1e-05,
-        device: None = None,
+        device: object = None,
         *,
         name: str | None = None,
         parent: object = ...,
@@ -1090,6 +1210,7 @@ class GraphSAGE(SpecModule):
         norm_kwargs: Mapping[str, Any] | None = None,
         jk: str | None = None,
         *,
+        flow: str = "source_to_target",
         aggr: str
         | Layer
         | Callable[..., object]
@@ -1110,8 +1231,14 @@ class GraphSAGE(SpecModule):
         edge_attr: Array | None = None,
         batch: Array | Shard | None = None,
         batch_size: int | None = None,
-        num_sampled_nodes_per_hop: None = None,
-        num_sampled_edges_per_hop: None = None,
+        num_sampled_nodes_per_hop: Sequence[int]
+        | Mapping[str, Sequence[int]]
+        | Mapping[tuple[str, str, str], Sequence[int]]
+        | None = None,
+        num_sampled_edges_per_hop: Sequence[int]
+        | Mapping[str, Sequence[int]]
+        | Mapping[tuple[str, str, str], Sequence[int]]
+        | None = None,
         *,
         deterministic: bool | None = None,
     ) -> Any: ...
@@ -1236,7 +1363,7 @@ class InstanceNorm(SpecModule):
         momentum: float = 0.1,
         affine: bool = False,
         track_running_stats: bool = False,
-        device: None = None,
+        device: object = None,
         *,
         name: str | None = None,
         parent: object = ...,
@@ -1278,13 +1405,57 @@ class LGConv(SpecModule):
     """
 
     def __init__(
-        self, normalize: bool = True, *, name: str | None = None, parent: object = ...
+        self,
+        normalize: bool = True,
+        *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
+        aggr_kwargs: Mapping[str, Any] | None = None,
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "add",
+        name: str | None = None,
+        parent: object = ...,
     ) -> None: ...
     def __call__(
         self,
         x: Array,
         edge_index: Adj | Shard,
         edge_weight: Array | None = None,
+        *,
+        deterministic: bool | None = None,
+    ) -> Array: ...
+
+class LSTMAggregation(SpecModule):
+    """The last output of an LSTM that reads each group's rows in their order.
+
+    Hamilton, Ying and Leskovec 2017, "Inductive Representation Learning on Large Graphs". Called as
+    any `Aggregation` is, with an index that need not be sorted.
+
+    As in PyG, rows of zeros fill each group up to `max_num_elements`, so the result depends on that
+    number. By default it is the size of the largest group; a trace needs it given, here or in the
+    call. A group that is larger still is an error, or where nothing can raise gives NaN.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        *,
+        max_num_elements: int | None = None,
+        name: str | None = None,
+        parent: object = ...,
+    ) -> None: ...
+    def __call__(
+        self,
+        x: Array,
+        index: Array | Graph | None = None,
+        ptr: Array | None = None,
+        dim_size: int | None = None,
+        dim: int = -2,
+        max_num_elements: int | None = None,
         *,
         deterministic: bool | None = None,
     ) -> Array: ...
@@ -1302,7 +1473,7 @@ class LayerNorm(SpecModule):
         eps: what is added to the variance.
         affine: whether there are a weight and a bias.
         mode: whether the statistics are over each "graph" or each "node".
-        device: not supported.
+        device: where a torch module starts. The JAX hosts place arrays by JAX's own rules.
     """
 
     def __init__(
@@ -1311,7 +1482,7 @@ class LayerNorm(SpecModule):
         eps: float = 1e-05,
         affine: bool = True,
         mode: str = "graph",
-        device: None = None,
+        device: object = None,
         *,
         name: str | None = None,
         parent: object = ...,
@@ -1524,6 +1695,9 @@ class NNConv(SpecModule):
         root_weight: bool = True,
         bias: bool = True,
         *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
         aggr_kwargs: Mapping[str, Any] | None = None,
         name: str | None = None,
         parent: object = ...,
@@ -1576,6 +1750,10 @@ class PNAConv(SpecModule):
         act_kwargs: Mapping[str, Any] | None = None,
         train_norm: bool = False,
         *,
+        flow: str = "source_to_target",
+        node_dim: int = 0,
+        decomposed_layers: int = 1,
+        aggr_kwargs: Mapping[str, Any] | None = None,
         name: str | None = None,
         parent: object = ...,
     ) -> None: ...
@@ -1637,6 +1815,9 @@ class PointNetConv(SpecModule):
         global_nn: Layer | Callable[..., object] | None = None,
         add_self_loops: bool = True,
         *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
         aggr_kwargs: Mapping[str, Any] | None = None,
         aggr: str
         | Layer
@@ -1725,6 +1906,9 @@ class RGCNConv(SpecModule):
         is_sorted: bool = False,
         bias: bool = True,
         *,
+        flow: str = "source_to_target",
+        node_dim: int = 0,
+        decomposed_layers: int = 1,
         name: str | None = None,
         parent: object = ...,
     ) -> None: ...
@@ -1763,6 +1947,9 @@ class ResGatedGraphConv(SpecModule):
         root_weight: bool = True,
         bias: bool = True,
         *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
         aggr_kwargs: Mapping[str, Any] | None = None,
         aggr: str
         | Layer
@@ -1812,6 +1999,9 @@ class SAGEConv(SpecModule):
         project: bool = False,
         bias: bool = True,
         *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
         aggr_kwargs: Mapping[str, Any] | None = None,
         name: str | None = None,
         parent: object = ...,
@@ -1880,6 +2070,14 @@ class SGConv(SpecModule):
         add_self_loops: bool = True,
         bias: bool = True,
         *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
+        aggr_kwargs: Mapping[str, Any] | None = None,
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "add",
         name: str | None = None,
         parent: object = ...,
     ) -> None: ...
@@ -2010,6 +2208,9 @@ class SplineConv(SpecModule):
         root_weight: bool = True,
         bias: bool = True,
         *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
         aggr_kwargs: Mapping[str, Any] | None = None,
         name: str | None = None,
         parent: object = ...,
@@ -2071,6 +2272,14 @@ class TAGConv(SpecModule):
         bias: bool = True,
         normalize: bool = True,
         *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
+        aggr_kwargs: Mapping[str, Any] | None = None,
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "add",
         name: str | None = None,
         parent: object = ...,
     ) -> None: ...
@@ -2158,6 +2367,14 @@ class TransformerConv(SpecModule):
         bias: bool = True,
         root_weight: bool = True,
         *,
+        flow: str = "source_to_target",
+        node_dim: int = 0,
+        decomposed_layers: int = 1,
+        aggr_kwargs: Mapping[str, Any] | None = None,
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "add",
         name: str | None = None,
         parent: object = ...,
     ) -> None: ...

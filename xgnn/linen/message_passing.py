@@ -7,7 +7,7 @@ from flax import linen
 from flax.linen import kw_only_dataclasses
 
 from xgnn.layers.aggr import aggregator_for
-from xgnn.linen.modules import module
+from xgnn.linen.modules import Module
 from xgnn.spec import Layer, is_generated, spec_of
 from xgnn.spec.options import Aggr, Options
 from xgnn.spec.oriented import check_orientation
@@ -43,4 +43,5 @@ class MessagePassing(FrozenPassing, linen.Module):
         if not isinstance(found, Layer) and not is_generated(found):
             return found
         assert self.scope is not None  # only a bound module computes
-        return module(spec_of(found)).clone(parent=self.scope.push("aggr_module", reuse=True))
+        scope: Any = self.scope.push("aggr_module", reuse=True)
+        return Module(spec_of(found), parent=scope)

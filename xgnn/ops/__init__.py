@@ -18,6 +18,7 @@ from xgnn.ops.arrays import (
     minimum as minimum,
     moveaxis as moveaxis,
     ones_like as ones_like,
+    promoted as promoted,
     rounded_like as rounded_like,
     split as split,
     stack as stack,

@@ -54,6 +54,18 @@ def rounded_like(x: ArrayT, like: Array) -> ArrayT:
 
 
 @fx_leaf
+def promoted(x: ArrayT, *others: Array | None) -> ArrayT:
+    """Under torch's autocast, `x` in the dtype that a sum with these would have; otherwise `x`.
+
+    For a formula that was reordered or fused, so that it ends in the dtype that it does as written.
+    """
+    xp, x = one(x)
+    for other in others if xp.is_autocast(x) else ():
+        x = x if other is None else xp.cast(x, xp.promote_types(x.dtype, other.dtype))
+    return x
+
+
+@fx_leaf
 def stop_gradient(x: ArrayT) -> ArrayT:
     """`x` as a constant for every derivative."""
     xp, x = one(x)

@@ -7,7 +7,7 @@ from xgnn.core.graph import Graph
 from xgnn.core.namespace import Namespace, lift
 from xgnn.core.primitives import Narrow
 from xgnn.core.primitives.bounds import MAX_SIZE
-from xgnn.core.primitives.spoiled import BAD_INDEX, spoilage, voided
+from xgnn.core.primitives.spoiled import BAD_INDEX, any_set, is_spoiled, spoilage, voided
 from xgnn.ops.build import from_edge_index, from_index, from_offsets, named_index
 from xgnn.ops.checks import as_index, check_rows, prepared
 from xgnn.ops.frameworks import converted, fx_leaf, namespace
@@ -87,8 +87,8 @@ def to_dense_batch(
 def in_turn(groups: Graph, x: ArrayT, max_num_elements: int | None = None) -> list[ArrayT]:
     """For a recurrent network, the first row of each group, then the second, and so on.
 
-    Each is [groups, ...], with zeros for a group that has ended. There are `max_num_elements`, which
-    a trace needs; by default as many as the largest group has rows. No row is ever left out.
+    Each is [groups, ...], with zeros for a group that has ended. There are `max_num_elements`,
+    which a trace needs; by default as many as the largest group has rows. No row is left out.
     """
     xp, groups, x = prepared(groups, x=x)
     check_rows(xp, "x", x, groups, "edges")
@@ -96,12 +96,12 @@ def in_turn(groups: Graph, x: ArrayT, max_num_elements: int | None = None) -> li
     if max_num_elements is None and not xp.can_read(rank):
         raise ValueError("max_num_elements is required in a trace, which cannot count its steps")
     steps = xp.extent(rank, "max_num_elements") if max_num_elements is None else max_num_elements
-    is_over = (cast(Array, rank) >= steps).any()
+    is_over = any_set(xp, rank >= steps)
     if xp.raises_at_once(is_over) and is_over:
         raise ValueError(f"max_num_elements is {steps}, but a group has {int(rank.max()) + 1} rows")
     cell = xp.where((rank < 0) | (rank >= steps), -1, rank * count + groups.by_target.index)
     dense = merge_values(xp, _cells(xp, cell, steps * count), "x", x)
-    dense = voided(xp, spoilage(xp, groups) | is_over, dense, -1)
+    dense = voided(xp, is_over | is_spoiled(groups), dense, -1)
     return list(xp.split(dense, [count] * steps, 0)) if steps else []
 
 

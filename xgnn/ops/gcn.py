@@ -157,7 +157,7 @@ class Adjacency:
     """Called with x, it gives A x; or, if it is normalised, D^-1/2 A D^-1/2 x.
 
     A holds the weights and the self-loops, and D its row sums. It lives for one call of a layer,
-    which may apply it many times. `Edges.adjacency` makes one, and its `product` applies the entries.
+    which may apply it many times. `Edges.adjacency` makes one, and gives it `product`.
     """
 
     def __init__(

@@ -38,10 +38,10 @@ def propagate(
         **arrays: an array of the nodes may be a pair, for sources and targets.
     """
     reduce, asked = reduction_named(reduce), asked_by(message)
-    route = route_of(graph, list(asked), size, **arrays)
+    route = route_of(graph, asked, size, **arrays)
     if type(route) is Route:
         return route.send(message, asked, reduce)
     # Under fx it is a proxy, and so is its dict, whose keys cannot be read.
-    found, known = route.arguments("message", asked), (*arrays, *OF_THE_EDGES, "graph")
-    given = {name: found[name] for name in asked if asked[name] or origin_of(name) in known}
+    found, known = route.arguments(asked), (*arrays, *OF_THE_EDGES, "graph")
+    given = {name: found[name] for name in asked if origin_of(name) in known}
     return route.aggregate(message(**given), reduce)

@@ -7,13 +7,14 @@ gathers to its reduction, wherever no hook or step of a user's comes between the
 
 import inspect
 from collections.abc import Callable, Collection, Mapping, Sequence
+from types import FunctionType, MethodType
 from typing import Any, TypeAlias, cast
 
 from xgnn.core.arrays import Array, Size
 from xgnn.core.graph import Adj, Graph
 from xgnn.core.namespace import FLOATS, lift
 from xgnn.ops.build import as_graph
-from xgnn.ops.checks import as_index, check_rows, graph_in, node_axis
+from xgnn.ops.checks import as_index, check_rows, count_of, graph_in, node_axis
 from xgnn.ops.frameworks import converted, framework_of, is_dense, namespace
 from xgnn.ops.messages import gather, reduce_named, spmm
 from xgnn.ops.padding import may_be_padded, with_stand_ins
@@ -21,8 +22,7 @@ from xgnn.ops.shards import Shard
 from xgnn.ops.sparse import holds_tensors, is_matrix, is_sparse_tensor, native
 from xgnn.ops.structure import edge_index_of, reverse
 
-# A step's arguments in order, each with whether it is required.
-Asked: TypeAlias = dict[str, bool]
+Asked: TypeAlias = list[str]  # the names of a step's arguments
 Sides: TypeAlias = Sequence[Size | None]
 
 SOURCE, TARGET = 0, 1
@@ -37,12 +37,14 @@ _RESULT = "the result of message"
 
 def asked_by(step: Callable[..., object], skip: int = 0) -> Asked:
     """The arguments of a step that are filled by name: all but its first `skip`."""
-    parameters = list(inspect.signature(step).parameters.values())[skip:]
-    return {
-        p.name: p.default is p.empty
-        for p in parameters
-        if p.kind is not p.VAR_POSITIONAL and p.kind is not p.VAR_KEYWORD
-    }
+    function = step.__func__ if isinstance(step, MethodType) else step
+    if not isinstance(function, FunctionType) or hasattr(function, "__wrapped__"):
+        parameters = list(inspect.signature(step).parameters.values())[skip:]
+        return [p.name for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+    # `torch.compile` cannot take the signature of a lambda, and eagerly this is ten times as fast.
+    code = function.__code__
+    start = min(skip + isinstance(step, MethodType), code.co_argcount)
+    return list(code.co_varnames[start : code.co_argcount + code.co_kwonlyargcount])
 
 
 def origin_of(name: str) -> str:
@@ -50,9 +52,11 @@ def origin_of(name: str) -> str:
     return name[:-2] if name[-2:] in ("_i", "_j") and name not in OF_THE_EDGES else name
 
 
-def _by_parts(function: Callable[[Any], Any], x: Any) -> Any:
+def _by_parts(function: Callable[[Array], Array], x: Any) -> Array:
     """A linear function of real arrays, on a complex one too."""
-    return function(x.real) + 1j * function(x.imag) if "complex" in str(x.dtype) else function(x)
+    if "complex" not in str(x.dtype):
+        return function(x)
+    return function(x.real) + function(x.imag) * 1j
 
 
 class Route:
@@ -87,7 +91,7 @@ class Route:
         others = {} if named else {name: x for name, x in arrays.items() if framework_of(x)}
         self.xp, self._like = namespace(**{"edge_index": holds_tensors(edges)} | named | others)
 
-        stated = [None, None] if size is None else list(size)[:: self._step]
+        stated: list[Size | None] = [None, None] if size is None else list(size)[:: self._step]
         if not isinstance(edges, (Graph, Shard)) and not is_matrix(edges):
             stated = self._sizes(names, stated)
         source, target = stated
@@ -179,8 +183,12 @@ class Route:
         rows = xp.moveaxis(x, axis, 0) if axis else x
         filled = with_stand_ins(rows, graph)
         if not is_named:
-            lengths = (graph.num_sources, graph.num_targets, *shape[:axis], *shape[axis + 1 :])
-            may_be_table = type(count) is int and count in [n for n in lengths if type(n) is int]
+            lengths = (
+                *[count_of(xp, graph, x) for x in ("sources", "targets")],
+                *shape[:axis],
+                *shape[axis + 1 :],
+            )
+            may_be_table = any([xp.coincide(count, length) for length in lengths])  # noqa: C419
             is_bad = ~xp.isfinite(rows)
             if not may_be_table:
                 is_zero = rows == 0
@@ -222,7 +230,7 @@ class Route:
         return origin_of(name) in self.arrays or name in (*OF_THE_EDGES, "graph") or is_stored
 
     def argument(self, name: str, *, per_edge: bool = True) -> Any:
-        """What a step gets under this name. Without `per_edge`, its padded rows stay as they are."""
+        """What a step gets under this name. Without `per_edge`, padded rows stay as they are."""
         if name in OF_THE_EDGES:
             return self._of_the_edges(name)
         if (origin := origin_of(name)) != name:
@@ -236,14 +244,8 @@ class Route:
             value = None if name == "edge_attr" and self._stored.ndim == 1 else self._stored
         return self._of_edges(name, value) if per_edge else value
 
-    def arguments(self, step: str, asked: Asked, *, per_edge: bool = True) -> dict[str, Any]:
-        """Each one that is there. Errors call the function `step`."""
-        for name, is_required in asked.items():
-            if is_required and not self.has(name):
-                raise TypeError(
-                    f"{step} asks for {name}, but the call has no {origin_of(name)}=; "
-                    f"it has {', '.join(self.arrays) or 'only the edges'}"
-                )
+    def arguments(self, asked: Asked, *, per_edge: bool = True) -> dict[str, Any]:
+        """Each one that is there."""
         return {name: self.argument(name, per_edge=per_edge) for name in asked if self.has(name)}
 
     def check_messages(self, messages: object) -> None:
@@ -254,14 +256,16 @@ class Route:
             )
         check_rows(self.xp, _RESULT, cast(Array, messages), self.graph, "edges", self.node_dim)
 
-    def _reduced(self, name: str, x: Array, reduce: str, function: Callable[[Array], Array]) -> Any:
+    def _reduced(
+        self, name: str, x: Array, reduce: str, function: Callable[[Array], Array]
+    ) -> Array:
         """Applies a reduction of rows along the axis `node_dim`."""
         x, axis = converted(self.xp, name, x, self._like), node_axis(name, x, self.node_dim)
         x = self.xp.moveaxis(x, axis, 0) if axis else x
         out = _by_parts(function, x) if reduce in ("sum", "mean") else function(x)
         return self.xp.moveaxis(out, 0, axis) if axis else out
 
-    def aggregate(self, messages: Array, reduce: str) -> Any:
+    def aggregate(self, messages: Array, reduce: str) -> Array:
         """`ops.aggregate`, along the axis `node_dim`."""
         self.check_messages(messages)
         xp, graph = self.xp, self.graph
@@ -269,13 +273,15 @@ class Route:
             _RESULT, messages, reduce, lambda rows: reduce_named(xp, graph, _RESULT, rows, reduce)
         )
 
-    def send(self, message: Callable[..., Array], asked: Asked, reduce: str, *first: object) -> Any:
+    def send(
+        self, message: Callable[..., Array], asked: Asked, reduce: str, *first: object
+    ) -> Array:
         """The reduction of `message(*first, ...)`, whose rows nothing else sees."""
-        return self.aggregate(message(*first, **self.arguments("message", asked)), reduce)
+        return self.aggregate(message(*first, **self.arguments(asked)), reduce)
 
-    def send_sources(self, reduce: str) -> Any:
+    def send_sources(self, reduce: str) -> Array:
         """The same for the message `x_j`, which a kernel never stores."""
         if not is_dense(x := self._pair("x")[SOURCE]):
-            return self.send(lambda x_j: x_j, {"x_j": True}, reduce)  # which names the fault
+            return self.send(lambda x_j: x_j, ["x_j"], reduce)  # which names the fault
         check_rows(self.xp, "x", x, self.graph, "sources", self.node_dim)
         return self._reduced("x", x, reduce, lambda rows: spmm(self.graph, rows, None, reduce))

@@ -1,6 +1,6 @@
 """Runs the `aggr` of a convolution, which is a kernel's reduction or a module of any library."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from xgnn import ops
@@ -26,19 +26,17 @@ def kernel_of(aggr: object, module: Any) -> str | None:
     return found if found is not None and is_untouched(module) else None
 
 
-def aggregate_by(aggr: Any, groups: Graph, x: Array, dim: int = 0) -> Array:
+def aggregate_by(aggr: Callable[..., Array], groups: Graph, x: Array, dim: int = 0) -> Array:
     """The result of a live aggregation, for an `x` whose axis `dim` has the rows of `groups`.
 
     One that is not xgnn's is called as PyG's are, and eagerly it gets no padded row.
     """
     if spec_of(aggr) is not None:
-        out: Array = aggr(x, groups, dim=dim)
-        return out
+        return aggr(x, groups, dim=dim)
     xp, index = namespace(x=x)[0], ops.targets(groups)
     if (real := ops.real_rows(index)) is not None:
         x, index = x[(*[slice(None)] * (dim % x.ndim), real)], index[real]
-    out = aggr(x, xp.cast(index, xp.default_int()), dim_size=groups.num_targets, dim=dim)
-    return out
+    return aggr(x, xp.cast(index, xp.default_int()), dim_size=groups.num_targets, dim=dim)
 
 
 def has_batch_norm(part: object) -> bool:

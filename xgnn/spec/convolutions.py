@@ -99,6 +99,7 @@ class _Reader:
         given = edge_index
         if getattr(layer, "cached", False) and is_index(edge_index):
             edge_index = _kept_graph(edge_index, pair, node_dim)
+        counted: tuple[Array | None, Array | None]
         counted = (None, pair.target) if shard is not None and not self.pairs else pair
         if is_reversed:
             counted, size = (counted[1], counted[0]), size and (size[1], size[0])
@@ -192,7 +193,7 @@ def convolution(
         width: the option that gives the width of dense features, or a pair of them.
         nodes: the name of `x`.
         batched: whether `x` may have more axes, as [batch, nodes, features] does. The layer must be
-            `Oriented`, and reach the edges only through `edges.propagate`, `product` or `adjacency`.
+            `Oriented`, and send only through `edges.propagate`, `product` or `adjacency`.
 
     If the layer has an option `cached`, eager torch keeps the sorted edges from call to call.
     """

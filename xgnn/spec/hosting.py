@@ -134,7 +134,7 @@ def generated_class(
     members |= {name: method for name, method in declared if not name.startswith("_")}
 
     def __init_subclass__(subclass: type, **kwargs: object) -> None:
-        super(cls, subclass).__init_subclass__(**kwargs)  # type: ignore[arg-type]
+        super(cls, subclass).__init_subclass__(**kwargs)
         _check_steps(subclass, host)
 
     members.update(__init_subclass__=__init_subclass__)
@@ -207,8 +207,8 @@ def add_layers(
 ) -> list[str]:
     """Gives a host's package the public names of `layers`, with a module class for each spec.
 
-    The package has `module` already, and may have a `MessagePassing` of its own. The bases of users'
-    specs are left out, since a subclass of a module is no spec.
+    The package has `module` already, and may have its own `MessagePassing` and `to_hetero`. The
+    bases of users' specs are left out, since a subclass of a module is no spec.
     """
     scope, bases = vars(sys.modules[package]), ("Aggregation", "MessagePassing")
 

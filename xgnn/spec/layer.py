@@ -46,7 +46,7 @@ class Layer:
     composite: ClassVar[bool] = False
     # Whether it keeps padded rows out of its gradients by itself, and so needs no stand-ins there.
     is_finite_on_padding: ClassVar[bool] = False
-    # Whether it sends messages over one hop, which PyG's tools count and mask. `convolution` sets it.
+    # Whether PyG's tools should count it as a hop, and mask it. `convolution` sets it.
     is_convolution: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:

@@ -38,7 +38,7 @@ def _level_of(values: object) -> Level | None:
 
 
 class Recorder:
-    """Notes the level of a part's inputs under its path. `gives` is that of its output, if fixed."""
+    """Notes the level of a part's inputs under its path. `gives` may fix that of its output."""
 
     def __init__(
         self, part: object, path: str, found: dict[str, Level], gives: Level | None

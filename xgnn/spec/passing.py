@@ -6,9 +6,11 @@ from typing import Any, ClassVar, NoReturn
 from xgnn import ops
 from xgnn.core.arrays import Array, Size
 from xgnn.core.graph import Adj
+from xgnn.ops.frameworks import jax_namespace
 from xgnn.ops.route import Asked, Route, Sides, asked_by, origin_of
 from xgnn.ops.sparse import is_matrix
 from xgnn.spec.aggregators import aggregate_by, kernel_named, kernel_of
+from xgnn.spec.arrays import adopt
 from xgnn.spec.options import check_flow
 from xgnn.spec.watching import Hook, Watchable, after, before, hooks_of
 
@@ -121,7 +123,7 @@ class Passing(Watchable):
 
 
 class JaxPassing(Passing):
-    """In JAX a mask is a part of the module, so that `jit` and `grad` see it."""
+    """In JAX a mask is a part of the module, so that `jit` sees it. NumPy arrays are taken too."""
 
     edge_mask: Any
 
@@ -129,6 +131,12 @@ class JaxPassing(Passing):
     def explain(self) -> bool:  # type: ignore[override]
         """Whether there is an `edge_mask`."""
         return self.edge_mask is not None
+
+    def propagate(self, edge_index: Adj, size: Sides | None = None, **kwargs: Any) -> Any:
+        return propagate(self, self, edge_index, size, adopt(jax_namespace(), kwargs, None))
+
+    def edge_updater(self, edge_index: Adj, size: Sides | None = None, **kwargs: Any) -> Any:
+        return edge_updater(self, self, edge_index, size, adopt(jax_namespace(), kwargs, None))
 
 
 class FrozenPassing(JaxPassing):
@@ -173,14 +181,12 @@ def _aggregated(layer: Any, steps: Passing, route: Route, asked: Mapping[str, As
         if steps._is_default("message"):
             return route.send_sources(reduce)
         return route.send(steps.message, asked["message"], reduce)
-    messages = _called(
-        layer, "message", steps.message, route.arguments("message", asked["message"])
-    )
+    messages = _called(layer, "message", steps.message, route.arguments(asked["message"]))
     if "explain_message" in asked:
-        given = route.arguments("explain_message", asked["explain_message"], per_edge=False)
+        given = route.arguments(asked["explain_message"], per_edge=False)
         messages = layer.explain_message(messages, **given)
     if "aggregate" in asked:
-        given = route.arguments("aggregate", asked["aggregate"])
+        given = route.arguments(asked["aggregate"])
         return _called(layer, "aggregate", steps.aggregate, given, messages)
     if reduce is not None:
         return route.aggregate(messages, reduce)
@@ -230,11 +236,11 @@ def propagate(
     def updated(out: Any) -> Any:
         if "update" not in asked:
             return out
-        return steps.update(out, **route.arguments("update", asked["update"], per_edge=False))
+        return steps.update(out, **route.arguments(asked["update"], per_edge=False))
 
     if is_fused:
         name = "message_and_aggregate"
-        inputs = before(layer, name, edges, route.arguments(name, asked[name], per_edge=False))
+        inputs = before(layer, name, edges, route.arguments(asked[name], per_edge=False))
         out = updated(
             after(layer, name, inputs, steps.message_and_aggregate(inputs[0], **inputs[1]))
         )
@@ -242,7 +248,7 @@ def propagate(
         out = updated(_aggregated(layer, steps, route, asked))
     else:
         pieces = []
-        for arrays in _slices(kwargs, list(asked["message"]), steps.decomposed_layers):
+        for arrays in _slices(kwargs, asked["message"], steps.decomposed_layers):
             route.arrays = arrays
             pieces.append(updated(_aggregated(layer, steps, route, asked)))
         out = ops.concat(pieces)
@@ -255,5 +261,5 @@ def edge_updater(
     edges, size, kwargs = before(layer, "edge_update", edges, size, kwargs)
     asked = asked_by(steps.edge_update)
     route = _route(steps, edges, size, kwargs, asked)
-    out = steps.edge_update(**route.arguments("edge_update", asked))
+    out = steps.edge_update(**route.arguments(asked))
     return after(layer, "edge_update", (edges, size, kwargs), out)

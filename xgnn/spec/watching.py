@@ -121,7 +121,7 @@ class Watchable:
                 f"the edge mask has {known} entries, but {type(self).__name__} sends {count} "
                 f"messages to {dim_size} nodes; expected one for each edge, and perhaps each node"
             )
-        return inputs * lift(mask, inputs.ndim - axis)  # type: ignore[no-any-return]
+        return inputs * lift(mask, inputs.ndim - axis)
 
 
 for _table in HOOK_TABLES:
@@ -133,9 +133,10 @@ def mask_of(layer: object) -> Array:
     mask: Array | None = getattr(layer, "_edge_mask", None)
     if mask is not None:
         return ops.sigmoid(mask) if getattr(layer, "_apply_sigmoid", True) else mask
-    if (mask := getattr(layer, "edge_mask", None)) is None:
+    own: Array | None = getattr(layer, "edge_mask", None)
+    if own is None:
         raise ValueError(f"explain is set on a {type(layer).__name__}, but it has no edge_mask")
-    return mask
+    return own
 
 
 def hooks_of(layer: object, step: str, when: str = "") -> list[Hook]:

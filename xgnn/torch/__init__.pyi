@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy
-import torch.nn
 
 from xgnn import Graph, Layer
 from xgnn.core.arrays import Features
@@ -31,9 +30,21 @@ from xgnn.layers import (
 )
 from xgnn.spec import Array
 from xgnn.torch import scatter as scatter
+from xgnn.torch.acceleration import accelerate as accelerate
+from xgnn.torch.habits import (
+    AggregationModule,
+    BuiltInConvolution,
+    DropoutModule,
+    HeteroConvModule,
+    NormModule,
+    SequentialModule,
+    StackModule,
+)
+from xgnn.torch.hetero import to_hetero as to_hetero
+from xgnn.torch.message_passing import MessagePassing as MessagePassing
 from xgnn.torch.modules import SpecModule, module as module
 
-class APPNP(SpecModule):
+class APPNP(BuiltInConvolution):
     """Repeats X' = (1 - alpha) S X' + alpha X, K times from X' = X.
 
     Gasteiger, Bojchevski and Günnemann 2019, "Predict then Propagate: Graph Neural Networks meet
@@ -49,6 +60,15 @@ class APPNP(SpecModule):
         cached: bool = False,
         add_self_loops: bool = True,
         normalize: bool = True,
+        *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
+        aggr_kwargs: Mapping[str, Any] | None = None,
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "add",
     ) -> None: ...
     def forward(
         self, x: Array, edge_index: Adj | Shard, edge_weight: Array | None = None
@@ -57,7 +77,7 @@ class APPNP(SpecModule):
         self, x: Array, edge_index: Adj | Shard, edge_weight: Array | None = None
     ) -> Array: ...
 
-class ARMAConv(SpecModule):
+class ARMAConv(BuiltInConvolution):
     """The mean over stacks of H_T, where H_{t+1} = act(S H_t W_t + dropout(X) V_t + b_t), H_0 = X.
 
     Bianchi et al. 2021, "Graph Neural Networks with Convolutional ARMA Filters".
@@ -85,6 +105,15 @@ class ARMAConv(SpecModule):
         act: str | Layer | Callable[..., object] | None = "relu",
         dropout: float = 0.0,
         bias: bool = True,
+        *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
+        aggr_kwargs: Mapping[str, Any] | None = None,
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "add",
     ) -> None: ...
     def forward(
         self, x: Array, edge_index: Adj | Shard, edge_weight: Array | None = None
@@ -93,7 +122,7 @@ class ARMAConv(SpecModule):
         self, x: Array, edge_index: Adj | Shard, edge_weight: Array | None = None
     ) -> Array: ...
 
-class AttentionalAggregation(SpecModule):
+class AttentionalAggregation(AggregationModule):
     """sum_i softmax_i(gate_nn(x_i)) nn(x_i), over each group.
 
     Li et al. 2019, "Graph Matching Networks for Learning the Similarity of Graph Structured
@@ -126,13 +155,13 @@ class AttentionalAggregation(SpecModule):
         dim: int = -2,
     ) -> Array: ...
 
-class BatchNorm(SpecModule):
+class BatchNorm(NormModule):
     """x' = weight (x - E[x]) / sqrt(Var[x] + eps) + bias, for each channel over all nodes.
 
     Ioffe and Szegedy 2015, "Batch Normalization".
 
-    Called with x [nodes, in_channels], and optionally batch [nodes], in which -1 marks padded
-    nodes. Those are in no statistic.
+    Called with x [nodes, in_channels] or [nodes, in_channels, length], and optionally batch
+    [nodes], in which -1 marks padded nodes. Those are in no statistic.
 
     Args:
         in_channels: the width of the input.
@@ -141,7 +170,7 @@ class BatchNorm(SpecModule):
         affine: whether there are a weight and a bias.
         track_running_stats: whether evaluation uses running statistics, not those of its input.
         allow_single_element: whether one node in training uses the running statistics too.
-        device: not supported.
+        device: where a torch module starts. The JAX hosts place arrays by JAX's own rules.
     """
 
     def __init__(
@@ -152,7 +181,7 @@ class BatchNorm(SpecModule):
         affine: bool = True,
         track_running_stats: bool = True,
         allow_single_element: bool = False,
-        device: None = None,
+        device: object = None,
     ) -> None: ...
     def forward(
         self, x: Array, batch: Array | Shard | None = None, batch_size: int | None = None
@@ -161,7 +190,7 @@ class BatchNorm(SpecModule):
         self, x: Array, batch: Array | Shard | None = None, batch_size: int | None = None
     ) -> Array: ...
 
-class CGConv(SpecModule):
+class CGConv(BuiltInConvolution):
     """x'_i = x_i + aggr_j sigmoid(W_f z + b_f) softplus(W_s z + b_s), with z = [x_i, x_j, e_ji].
 
     Xie and Grossman 2018, "Crystal Graph Convolutional Neural Networks".
@@ -189,6 +218,9 @@ class CGConv(SpecModule):
         batch_norm: bool = False,
         bias: bool = True,
         *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
         aggr_kwargs: Mapping[str, Any] | None = None,
     ) -> None: ...
     def forward(
@@ -210,7 +242,7 @@ class CGConv(SpecModule):
         batch_size: int | None = None,
     ) -> Array: ...
 
-class ChebConv(SpecModule):
+class ChebConv(BuiltInConvolution):
     """X' = sum_{k<K} T_k(2 L / lambda_max - I) X W_k^T + b, for Chebyshev polynomials T_k.
 
     Defferrard, Bresson and Vandergheynst 2016, "Convolutional Neural Networks on Graphs with Fast
@@ -236,6 +268,15 @@ class ChebConv(SpecModule):
         K: int,
         normalization: str | None = "sym",
         bias: bool = True,
+        *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
+        aggr_kwargs: Mapping[str, Any] | None = None,
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "add",
     ) -> None: ...
     def forward(
         self,
@@ -258,7 +299,7 @@ class ChebConv(SpecModule):
         batch_size: int | None = None,
     ) -> Array: ...
 
-class DegreeScalerAggregation(SpecModule):
+class DegreeScalerAggregation(AggregationModule):
     """Aggregations, each multiplied by each of some functions of the group's size d.
 
     Corso et al. 2020, "Principal Neighbourhood Aggregation for Graph Nets". Called as any
@@ -298,7 +339,7 @@ class DegreeScalerAggregation(SpecModule):
         dim: int = -2,
     ) -> Array: ...
 
-class Dropout(SpecModule):
+class Dropout(DropoutModule):
     """In training, zeroes each value with probability p and scales the rest by 1 / (1 - p).
 
     Srivastava et al. 2014. A sparse matrix keeps its format and its pattern.
@@ -308,7 +349,7 @@ class Dropout(SpecModule):
     def forward(self, x: Array) -> Array: ...
     def __call__(self, x: Array) -> Array: ...
 
-class DynamicEdgeConv(SpecModule):
+class DynamicEdgeConv(BuiltInConvolution):
     """`EdgeConv` over each node's k nearest in the space of the features, itself among them.
 
     Wang et al. 2019, "Dynamic Graph CNN for Learning on Point Clouds".
@@ -328,6 +369,9 @@ class DynamicEdgeConv(SpecModule):
         | Sequence[str | Layer | Callable[..., object]] = "max",
         num_workers: int = 1,
         *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
         aggr_kwargs: Mapping[str, Any] | None = None,
     ) -> None: ...
     def forward(
@@ -337,7 +381,7 @@ class DynamicEdgeConv(SpecModule):
         self, x: Features, batch: Features | None = None, *, batch_size: int | None = None
     ) -> Array: ...
 
-class EdgeConv(SpecModule):
+class EdgeConv(BuiltInConvolution):
     """x'_i = aggr_j nn([x_i, x_j - x_i]), over the sources j of i.
 
     Wang et al. 2019, "Dynamic Graph CNN for Learning on Point Clouds".
@@ -354,6 +398,9 @@ class EdgeConv(SpecModule):
         | Callable[..., object]
         | Sequence[str | Layer | Callable[..., object]] = "max",
         *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
         aggr_kwargs: Mapping[str, Any] | None = None,
     ) -> None: ...
     def forward(
@@ -386,7 +433,7 @@ class Embedding(SpecModule):
     def forward(self, input: Array) -> Array: ...
     def __call__(self, input: Array) -> Array: ...
 
-class FastRGCNConv(SpecModule):
+class FastRGCNConv(BuiltInConvolution):
     """The same as `RGCNConv`. In PyG the two trade time against memory; here neither has to."""
 
     def __init__(
@@ -400,6 +447,10 @@ class FastRGCNConv(SpecModule):
         root_weight: bool = True,
         is_sorted: bool = False,
         bias: bool = True,
+        *,
+        flow: str = "source_to_target",
+        node_dim: int = 0,
+        decomposed_layers: int = 1,
     ) -> None: ...
     def forward(
         self, x: Features, edge_index: Adj | Shard, edge_type: Array | None = None
@@ -408,7 +459,7 @@ class FastRGCNConv(SpecModule):
         self, x: Features, edge_index: Adj | Shard, edge_type: Array | None = None
     ) -> Array: ...
 
-class GAT(SpecModule):
+class GAT(StackModule):
     """A stack of `GATConv`, or with `v2` of `GATv2Conv`.
 
     Veličković et al. 2018, "Graph Attention Networks".
@@ -432,6 +483,7 @@ class GAT(SpecModule):
         norm_kwargs: Mapping[str, Any] | None = None,
         jk: str | None = None,
         *,
+        flow: str = "source_to_target",
         v2: bool = False,
         heads: int = 1,
         concat: bool = True,
@@ -442,6 +494,11 @@ class GAT(SpecModule):
         bias: bool = True,
         share_weights: bool = False,
         residual: bool = False,
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "add",
+        aggr_kwargs: Mapping[str, Any] | None = None,
     ) -> None: ...
     def forward(
         self,
@@ -451,8 +508,14 @@ class GAT(SpecModule):
         edge_attr: Array | None = None,
         batch: Array | Shard | None = None,
         batch_size: int | None = None,
-        num_sampled_nodes_per_hop: None = None,
-        num_sampled_edges_per_hop: None = None,
+        num_sampled_nodes_per_hop: Sequence[int]
+        | Mapping[str, Sequence[int]]
+        | Mapping[tuple[str, str, str], Sequence[int]]
+        | None = None,
+        num_sampled_edges_per_hop: Sequence[int]
+        | Mapping[str, Sequence[int]]
+        | Mapping[tuple[str, str, str], Sequence[int]]
+        | None = None,
     ) -> Any: ...
     def __call__(
         self,
@@ -462,11 +525,17 @@ class GAT(SpecModule):
         edge_attr: Array | None = None,
         batch: Array | Shard | None = None,
         batch_size: int | None = None,
-        num_sampled_nodes_per_hop: None = None,
-        num_sampled_edges_per_hop: None = None,
+        num_sampled_nodes_per_hop: Sequence[int]
+        | Mapping[str, Sequence[int]]
+        | Mapping[tuple[str, str, str], Sequence[int]]
+        | None = None,
+        num_sampled_edges_per_hop: Sequence[int]
+        | Mapping[str, Sequence[int]]
+        | Mapping[tuple[str, str, str], Sequence[int]]
+        | None = None,
     ) -> Any: ...
 
-class GATConv(SpecModule):
+class GATConv(BuiltInConvolution):
     """x'_i = sum_j a_ij W x_j + b, with, for each head and over the sources j of i,
 
         a_ij = softmax_j leaky_relu(<att_src, W x_j> + <att_dst, W x_i> + <att_edge, W_e e_ji>).
@@ -506,6 +575,15 @@ class GATConv(SpecModule):
         fill_value: str | float | Sequence[float] | Array = "mean",
         bias: bool = True,
         residual: bool = False,
+        *,
+        flow: str = "source_to_target",
+        node_dim: int = 0,
+        decomposed_layers: int = 1,
+        aggr_kwargs: Mapping[str, Any] | None = None,
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "add",
     ) -> None: ...
     def forward(
         self,
@@ -524,7 +602,7 @@ class GATConv(SpecModule):
         return_attention_weights: bool | None = None,
     ) -> Any: ...
 
-class GATv2Conv(SpecModule):
+class GATv2Conv(BuiltInConvolution):
     """x'_i = sum_j a_ij W_l x_j + b, with, for each head and over the sources j of i,
 
         a_ij = softmax_j <att, leaky_relu(W_l x_j + W_r x_i + W_e e_ji)>.
@@ -551,6 +629,15 @@ class GATv2Conv(SpecModule):
         bias: bool = True,
         share_weights: bool = False,
         residual: bool = False,
+        *,
+        flow: str = "source_to_target",
+        node_dim: int = 0,
+        decomposed_layers: int = 1,
+        aggr_kwargs: Mapping[str, Any] | None = None,
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "add",
     ) -> None: ...
     def forward(
         self,
@@ -567,13 +654,15 @@ class GATv2Conv(SpecModule):
         return_attention_weights: bool | None = None,
     ) -> Any: ...
 
-class GCN(SpecModule):
+class GCN(StackModule):
     """A stack of `GCNConv`, each of which gets the keyword-only options.
 
     Kipf and Welling 2017, "Semi-Supervised Classification with Graph Convolutional Networks".
 
     Called with x [nodes, in_channels], the edges, and optionally edge_weight [edges], and batch and
-    batch_size for the norms. Returns [nodes, out_channels].
+    batch_size for the norms. Returns [nodes, out_channels]. With a sampled batch's
+    num_sampled_nodes_per_hop and num_sampled_edges_per_hop, each layer leaves out one more hop, and
+    the output has only the first nodes.
 
     Args:
         in_channels: the width of the input, or -1.
@@ -599,11 +688,17 @@ class GCN(SpecModule):
         norm_kwargs: Mapping[str, Any] | None = None,
         jk: str | None = None,
         *,
+        flow: str = "source_to_target",
         improved: bool = False,
         cached: bool = False,
         add_self_loops: bool | None = None,
         normalize: bool = True,
         bias: bool = True,
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "add",
+        aggr_kwargs: Mapping[str, Any] | None = None,
     ) -> None: ...
     def forward(
         self,
@@ -613,8 +708,14 @@ class GCN(SpecModule):
         edge_attr: Array | None = None,
         batch: Array | Shard | None = None,
         batch_size: int | None = None,
-        num_sampled_nodes_per_hop: None = None,
-        num_sampled_edges_per_hop: None = None,
+        num_sampled_nodes_per_hop: Sequence[int]
+        | Mapping[str, Sequence[int]]
+        | Mapping[tuple[str, str, str], Sequence[int]]
+        | None = None,
+        num_sampled_edges_per_hop: Sequence[int]
+        | Mapping[str, Sequence[int]]
+        | Mapping[tuple[str, str, str], Sequence[int]]
+        | None = None,
     ) -> Any: ...
     def __call__(
         self,
@@ -624,11 +725,17 @@ class GCN(SpecModule):
         edge_attr: Array | None = None,
         batch: Array | Shard | None = None,
         batch_size: int | None = None,
-        num_sampled_nodes_per_hop: None = None,
-        num_sampled_edges_per_hop: None = None,
+        num_sampled_nodes_per_hop: Sequence[int]
+        | Mapping[str, Sequence[int]]
+        | Mapping[tuple[str, str, str], Sequence[int]]
+        | None = None,
+        num_sampled_edges_per_hop: Sequence[int]
+        | Mapping[str, Sequence[int]]
+        | Mapping[tuple[str, str, str], Sequence[int]]
+        | None = None,
     ) -> Any: ...
 
-class GCN2Conv(SpecModule):
+class GCN2Conv(BuiltInConvolution):
     """X' = ((1 - alpha) S X + alpha X_0) ((1 - beta) I + beta W).
 
     Chen et al. 2020, "Simple and Deep Graph Convolutional Networks". S is the matrix of `GCNConv`,
@@ -653,6 +760,15 @@ class GCN2Conv(SpecModule):
         cached: bool = False,
         add_self_loops: bool = True,
         normalize: bool = True,
+        *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
+        aggr_kwargs: Mapping[str, Any] | None = None,
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "add",
     ) -> None: ...
     def forward(
         self, x: Array, x_0: Array, edge_index: Adj | Shard, edge_weight: Array | None = None
@@ -661,7 +777,7 @@ class GCN2Conv(SpecModule):
         self, x: Array, x_0: Array, edge_index: Adj | Shard, edge_weight: Array | None = None
     ) -> Array: ...
 
-class GCNConv(SpecModule):
+class GCNConv(BuiltInConvolution):
     """X' = D^-1/2 (A + I) D^-1/2 X W^T + b, where D holds the row sums of A + I.
 
     Kipf and Welling 2017, "Semi-Supervised Classification with Graph Convolutional Networks".
@@ -689,6 +805,15 @@ class GCNConv(SpecModule):
         add_self_loops: bool | None = None,
         normalize: bool = True,
         bias: bool = True,
+        *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
+        aggr_kwargs: Mapping[str, Any] | None = None,
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "add",
     ) -> None: ...
     def forward(
         self, x: Array, edge_index: Adj | Shard, edge_weight: Array | None = None
@@ -697,7 +822,7 @@ class GCNConv(SpecModule):
         self, x: Array, edge_index: Adj | Shard, edge_weight: Array | None = None
     ) -> Array: ...
 
-class GENConv(SpecModule):
+class GENConv(BuiltInConvolution):
     """x'_i = MLP(x_i + aggr_j (relu(x_j + e_ji) + eps)), over the sources j of i.
 
     Li et al. 2020, "DeeperGCN: All You Need to Train Deeper GCNs".
@@ -743,6 +868,9 @@ class GENConv(SpecModule):
         bias: bool = False,
         edge_dim: int | None = None,
         *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
         aggr_kwargs: Mapping[str, Any] | None = None,
     ) -> None: ...
     def forward(
@@ -766,7 +894,7 @@ class GENConv(SpecModule):
         batch_size: int | None = None,
     ) -> Array: ...
 
-class GIN(SpecModule):
+class GIN(StackModule):
     """A stack of `GINConv`, each with an `MLP` of two layers.
 
     Xu et al. 2019, "How Powerful are Graph Neural Networks?".
@@ -789,6 +917,7 @@ class GIN(SpecModule):
         norm_kwargs: Mapping[str, Any] | None = None,
         jk: str | None = None,
         *,
+        flow: str = "source_to_target",
         eps: float = 0.0,
         train_eps: bool = False,
         aggr: str
@@ -804,8 +933,14 @@ class GIN(SpecModule):
         edge_attr: Array | None = None,
         batch: Array | Shard | None = None,
         batch_size: int | None = None,
-        num_sampled_nodes_per_hop: None = None,
-        num_sampled_edges_per_hop: None = None,
+        num_sampled_nodes_per_hop: Sequence[int]
+        | Mapping[str, Sequence[int]]
+        | Mapping[tuple[str, str, str], Sequence[int]]
+        | None = None,
+        num_sampled_edges_per_hop: Sequence[int]
+        | Mapping[str, Sequence[int]]
+        | Mapping[tuple[str, str, str], Sequence[int]]
+        | None = None,
     ) -> Any: ...
     def __call__(
         self,
@@ -815,11 +950,17 @@ class GIN(SpecModule):
         edge_attr: Array | None = None,
         batch: Array | Shard | None = None,
         batch_size: int | None = None,
-        num_sampled_nodes_per_hop: None = None,
-        num_sampled_edges_per_hop: None = None,
+        num_sampled_nodes_per_hop: Sequence[int]
+        | Mapping[str, Sequence[int]]
+        | Mapping[tuple[str, str, str], Sequence[int]]
+        | None = None,
+        num_sampled_edges_per_hop: Sequence[int]
+        | Mapping[str, Sequence[int]]
+        | Mapping[tuple[str, str, str], Sequence[int]]
+        | None = None,
     ) -> Any: ...
 
-class GINConv(SpecModule):
+class GINConv(BuiltInConvolution):
     """x'_i = nn((1 + eps) x_i + sum_j x_j), over the sources j of i.
 
     Xu et al. 2019, "How Powerful are Graph Neural Networks?".
@@ -841,6 +982,9 @@ class GINConv(SpecModule):
         eps: float = 0.0,
         train_eps: bool = False,
         *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
         aggr_kwargs: Mapping[str, Any] | None = None,
         aggr: str
         | Layer
@@ -866,7 +1010,7 @@ class GINConv(SpecModule):
         batch_size: int | None = None,
     ) -> Array: ...
 
-class GINEConv(SpecModule):
+class GINEConv(BuiltInConvolution):
     """x'_i = nn((1 + eps) x_i + sum_j relu(x_j + e_ji)), over the sources j of i.
 
     Hu et al. 2020, "Strategies for Pre-training Graph Neural Networks". Called as `GINConv` is,
@@ -881,6 +1025,9 @@ class GINEConv(SpecModule):
         train_eps: bool = False,
         edge_dim: int | None = None,
         *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
         aggr_kwargs: Mapping[str, Any] | None = None,
         aggr: str
         | Layer
@@ -908,7 +1055,7 @@ class GINEConv(SpecModule):
         batch_size: int | None = None,
     ) -> Array: ...
 
-class GMMConv(SpecModule):
+class GMMConv(BuiltInConvolution):
     """x'_i = W x_i + aggr_j sum_k w_k(e_ji) x_j G_k + b, with Gaussians
 
         w_k(e) = exp(-sum_d (e_d - mu_kd)^2 / (2 sigma_kd^2)).
@@ -943,6 +1090,9 @@ class GMMConv(SpecModule):
         root_weight: bool = True,
         bias: bool = True,
         *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
         aggr_kwargs: Mapping[str, Any] | None = None,
     ) -> None: ...
     def forward(
@@ -960,7 +1110,7 @@ class GMMConv(SpecModule):
         size: tuple[int | None, int | None] | None = None,
     ) -> Array: ...
 
-class GatedGraphConv(SpecModule):
+class GatedGraphConv(BuiltInConvolution):
     """Repeats h_i = GRU(aggr_j e_ji h_j W_l, h_i) for each layer l, from h = x filled with zeros.
 
     Li et al. 2016, "Gated Graph Sequence Neural Networks".
@@ -979,6 +1129,9 @@ class GatedGraphConv(SpecModule):
         | Sequence[str | Layer | Callable[..., object]] = "add",
         bias: bool = True,
         *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
         aggr_kwargs: Mapping[str, Any] | None = None,
     ) -> None: ...
     def forward(
@@ -988,7 +1141,7 @@ class GatedGraphConv(SpecModule):
         self, x: Array, edge_index: Adj | Shard, edge_weight: Array | None = None
     ) -> Array: ...
 
-class GraphConv(SpecModule):
+class GraphConv(BuiltInConvolution):
     """x'_i = W_rel aggr_j e_ji x_j + b + W_root x_i, over the sources j of i.
 
     Morris et al. 2019, "Weisfeiler and Leman Go Neural: Higher-order Graph Neural Networks".
@@ -1013,6 +1166,9 @@ class GraphConv(SpecModule):
         | Sequence[str | Layer | Callable[..., object]] = "add",
         bias: bool = True,
         *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
         aggr_kwargs: Mapping[str, Any] | None = None,
     ) -> None: ...
     def forward(
@@ -1071,14 +1227,14 @@ class GraphNetwork(SpecModule):
     def forward(self, graph: GraphsTuple | Data) -> Any: ...
     def __call__(self, graph: GraphsTuple | Data) -> Any: ...
 
-class GraphNorm(SpecModule):
+class GraphNorm(NormModule):
     """x' = weight c / sqrt(E[c^2] + eps) + bias, with c = x - mean_scale E[x], over each graph.
 
     Cai et al. 2021, "GraphNorm: A Principled Approach to Accelerating Graph Neural Network
     Training". Called as `LayerNorm` is.
     """
 
-    def __init__(self, in_channels: int, eps: float = 1e-05, device: None = None) -> None: ...
+    def __init__(self, in_channels: int, eps: float = 1e-05, device: object = None) -> None: ...
     def forward(
         self, x: Array, batch: Array | Shard | None = None, batch_size: int | None = None
     ) -> Array: ...
@@ -1086,7 +1242,7 @@ class GraphNorm(SpecModule):
         self, x: Array, batch: Array | Shard | None = None, batch_size: int | None = None
     ) -> Array: ...
 
-class GraphSAGE(SpecModule):
+class GraphSAGE(StackModule):
     """A stack of `SAGEConv`.
 
     Hamilton, Ying and Leskovec 2017, "Inductive Representation Learning on Large Graphs".
@@ -1109,6 +1265,7 @@ class GraphSAGE(SpecModule):
         norm_kwargs: Mapping[str, Any] | None = None,
         jk: str | None = None,
         *,
+        flow: str = "source_to_target",
         aggr: str
         | Layer
         | Callable[..., object]
@@ -1127,8 +1284,14 @@ class GraphSAGE(SpecModule):
         edge_attr: Array | None = None,
         batch: Array | Shard | None = None,
         batch_size: int | None = None,
-        num_sampled_nodes_per_hop: None = None,
-        num_sampled_edges_per_hop: None = None,
+        num_sampled_nodes_per_hop: Sequence[int]
+        | Mapping[str, Sequence[int]]
+        | Mapping[tuple[str, str, str], Sequence[int]]
+        | None = None,
+        num_sampled_edges_per_hop: Sequence[int]
+        | Mapping[str, Sequence[int]]
+        | Mapping[tuple[str, str, str], Sequence[int]]
+        | None = None,
     ) -> Any: ...
     def __call__(
         self,
@@ -1138,8 +1301,14 @@ class GraphSAGE(SpecModule):
         edge_attr: Array | None = None,
         batch: Array | Shard | None = None,
         batch_size: int | None = None,
-        num_sampled_nodes_per_hop: None = None,
-        num_sampled_edges_per_hop: None = None,
+        num_sampled_nodes_per_hop: Sequence[int]
+        | Mapping[str, Sequence[int]]
+        | Mapping[tuple[str, str, str], Sequence[int]]
+        | None = None,
+        num_sampled_edges_per_hop: Sequence[int]
+        | Mapping[str, Sequence[int]]
+        | Mapping[tuple[str, str, str], Sequence[int]]
+        | None = None,
     ) -> Any: ...
 
 class GraphUNet(SpecModule):
@@ -1196,7 +1365,7 @@ class GraphUNet(SpecModule):
         return_needed: bool = False,
     ) -> Any: ...
 
-class HGTConv(SpecModule):
+class HGTConv(BuiltInConvolution):
     """x'_i = g A gelu(sum_j a_ij V x_j W_v) + (1 - g) x_i, where for each head
 
         a_ij = softmax_j p <Q x_i, K x_j W_k> / sqrt(out_channels / heads).
@@ -1228,7 +1397,7 @@ class HGTConv(SpecModule):
         self, x_dict: Mapping[str, Array], edge_index_dict: Mapping[tuple[str, str, str], Adj]
     ) -> dict[str, Array]: ...
 
-class HeteroConv(SpecModule):
+class HeteroConv(HeteroConvModule):
     """A convolution for each edge type, with their results combined at each target type.
 
     It is called as the convolutions are, but each argument is a dict by node type or by edge type,
@@ -1247,7 +1416,7 @@ class HeteroConv(SpecModule):
     def forward(self, *args_dict: object, **kwargs_dict: object) -> dict[str, Array]: ...
     def __call__(self, *args_dict: object, **kwargs_dict: object) -> dict[str, Array]: ...
 
-class InstanceNorm(SpecModule):
+class InstanceNorm(NormModule):
     """x' = weight (x - E[x]) / sqrt(Var[x] + eps) + bias, for each channel over each graph.
 
     Ulyanov, Vedaldi and Lempitsky 2016, "Instance Normalization". Called as `LayerNorm` is, and has
@@ -1261,7 +1430,7 @@ class InstanceNorm(SpecModule):
         momentum: float = 0.1,
         affine: bool = False,
         track_running_stats: bool = False,
-        device: None = None,
+        device: object = None,
     ) -> None: ...
     def forward(
         self, x: Array, batch: Array | Shard | None = None, batch_size: int | None = None
@@ -1286,13 +1455,25 @@ class JumpingKnowledge(SpecModule):
     def forward(self, xs: Sequence[Array]) -> Array: ...
     def __call__(self, xs: Sequence[Array]) -> Array: ...
 
-class LGConv(SpecModule):
+class LGConv(BuiltInConvolution):
     """X' = S X, with no self-loops; without `normalize`, A X.
 
     He et al. 2020, "LightGCN". S is D^-1/2 A D^-1/2. Called as `GCNConv` is.
     """
 
-    def __init__(self, normalize: bool = True) -> None: ...
+    def __init__(
+        self,
+        normalize: bool = True,
+        *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
+        aggr_kwargs: Mapping[str, Any] | None = None,
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "add",
+    ) -> None: ...
     def forward(
         self, x: Array, edge_index: Adj | Shard, edge_weight: Array | None = None
     ) -> Array: ...
@@ -1300,7 +1481,40 @@ class LGConv(SpecModule):
         self, x: Array, edge_index: Adj | Shard, edge_weight: Array | None = None
     ) -> Array: ...
 
-class LayerNorm(SpecModule):
+class LSTMAggregation(AggregationModule):
+    """The last output of an LSTM that reads each group's rows in their order.
+
+    Hamilton, Ying and Leskovec 2017, "Inductive Representation Learning on Large Graphs". Called as
+    any `Aggregation` is, with an index that need not be sorted.
+
+    As in PyG, rows of zeros fill each group up to `max_num_elements`, so the result depends on that
+    number. By default it is the size of the largest group; a trace needs it given, here or in the
+    call. A group that is larger still is an error, or where nothing can raise gives NaN.
+    """
+
+    def __init__(
+        self, in_channels: int, out_channels: int, *, max_num_elements: int | None = None
+    ) -> None: ...
+    def forward(
+        self,
+        x: Array,
+        index: Array | Graph | None = None,
+        ptr: Array | None = None,
+        dim_size: int | None = None,
+        dim: int = -2,
+        max_num_elements: int | None = None,
+    ) -> Array: ...
+    def __call__(
+        self,
+        x: Array,
+        index: Array | Graph | None = None,
+        ptr: Array | None = None,
+        dim_size: int | None = None,
+        dim: int = -2,
+        max_num_elements: int | None = None,
+    ) -> Array: ...
+
+class LayerNorm(NormModule):
     """x' = weight (x - E[x]) / sqrt(Var[x] + eps) + bias, over all channels.
 
     Ba, Kiros and Hinton 2016, "Layer Normalization".
@@ -1313,7 +1527,7 @@ class LayerNorm(SpecModule):
         eps: what is added to the variance.
         affine: whether there are a weight and a bias.
         mode: whether the statistics are over each "graph" or each "node".
-        device: not supported.
+        device: where a torch module starts. The JAX hosts place arrays by JAX's own rules.
     """
 
     def __init__(
@@ -1322,7 +1536,7 @@ class LayerNorm(SpecModule):
         eps: float = 1e-05,
         affine: bool = True,
         mode: str = "graph",
-        device: None = None,
+        device: object = None,
     ) -> None: ...
     def forward(
         self, x: Array, batch: Array | Shard | None = None, batch_size: int | None = None
@@ -1405,7 +1619,7 @@ class MLP(SpecModule):
         return_emb: bool | None = None,
     ) -> Any: ...
 
-class MaxAggregation(SpecModule):
+class MaxAggregation(AggregationModule):
     """The maximum of each group, or 0. Called as any `Aggregation` is."""
 
     def __init__(self) -> None: ...
@@ -1426,7 +1640,7 @@ class MaxAggregation(SpecModule):
         dim: int = -2,
     ) -> Array: ...
 
-class MeanAggregation(SpecModule):
+class MeanAggregation(AggregationModule):
     """The mean of each group, or 0. Called as any `Aggregation` is."""
 
     def __init__(self) -> None: ...
@@ -1447,7 +1661,7 @@ class MeanAggregation(SpecModule):
         dim: int = -2,
     ) -> Array: ...
 
-class MinAggregation(SpecModule):
+class MinAggregation(AggregationModule):
     """The minimum of each group, or 0. Called as any `Aggregation` is."""
 
     def __init__(self) -> None: ...
@@ -1468,7 +1682,7 @@ class MinAggregation(SpecModule):
         dim: int = -2,
     ) -> Array: ...
 
-class MulAggregation(SpecModule):
+class MulAggregation(AggregationModule):
     """The product of each group, or 1. Called as any `Aggregation` is."""
 
     def __init__(self) -> None: ...
@@ -1489,7 +1703,7 @@ class MulAggregation(SpecModule):
         dim: int = -2,
     ) -> Array: ...
 
-class MultiAggregation(SpecModule):
+class MultiAggregation(AggregationModule):
     """Several aggregations, combined.
 
     Corso et al. 2020, "Principal Neighbourhood Aggregation for Graph Nets"; Tailor et al. 2022, "Do
@@ -1528,7 +1742,7 @@ class MultiAggregation(SpecModule):
         dim: int = -2,
     ) -> Array: ...
 
-class NNConv(SpecModule):
+class NNConv(BuiltInConvolution):
     """x'_i = W x_i + aggr_j x_j nn(e_ji) + b, where nn(e_ji) is read as a matrix [in, out].
 
     Gilmer et al. 2017, "Neural Message Passing for Quantum Chemistry".
@@ -1558,6 +1772,9 @@ class NNConv(SpecModule):
         root_weight: bool = True,
         bias: bool = True,
         *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
         aggr_kwargs: Mapping[str, Any] | None = None,
     ) -> None: ...
     def forward(
@@ -1581,7 +1798,7 @@ class NNConv(SpecModule):
         batch_size: int | None = None,
     ) -> Array: ...
 
-class PNAConv(SpecModule):
+class PNAConv(BuiltInConvolution):
     """x'_i = W [post([x_i, scalers x aggregators_j pre([x_i, x_j, W_e e_ji])]) for each tower] + b.
 
     Corso et al. 2020, "Principal Neighbourhood Aggregation for Graph Nets".
@@ -1616,6 +1833,11 @@ class PNAConv(SpecModule):
         act: str | Layer | Callable[..., object] | None = "relu",
         act_kwargs: Mapping[str, Any] | None = None,
         train_norm: bool = False,
+        *,
+        flow: str = "source_to_target",
+        node_dim: int = 0,
+        decomposed_layers: int = 1,
+        aggr_kwargs: Mapping[str, Any] | None = None,
     ) -> None: ...
     def forward(
         self, x: Array, edge_index: Adj | Shard, edge_attr: Array | None = None
@@ -1628,7 +1850,7 @@ class PNAConv(SpecModule):
         loader: Iterable[Data],
     ) -> numpy.ndarray[tuple[Any, ...], numpy.dtype[numpy.int64]]: ...
 
-class PairNorm(SpecModule):
+class PairNorm(NormModule):
     """x' = scale c / sqrt(eps + E[|c|^2]), with c = x - E[x], over each graph.
 
     Zhao and Akoglu 2020, "PairNorm: Tackling Oversmoothing in GNNs". Called as `LayerNorm` is. With
@@ -1645,7 +1867,7 @@ class PairNorm(SpecModule):
         self, x: Array, batch: Array | Shard | None = None, batch_size: int | None = None
     ) -> Array: ...
 
-class PointNetConv(SpecModule):
+class PointNetConv(BuiltInConvolution):
     """x'_i = global_nn(max_j local_nn([x_j, pos_j - pos_i])), over the sources j of i.
 
     Qi et al. 2017, "PointNet++".
@@ -1665,6 +1887,9 @@ class PointNetConv(SpecModule):
         global_nn: Layer | Callable[..., object] | None = None,
         add_self_loops: bool = True,
         *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
         aggr_kwargs: Mapping[str, Any] | None = None,
         aggr: str
         | Layer
@@ -1690,7 +1915,7 @@ class PointNetConv(SpecModule):
         batch_size: int | None = None,
     ) -> Array: ...
 
-class PowerMeanAggregation(SpecModule):
+class PowerMeanAggregation(AggregationModule):
     """E[x^p]^(1/p), for each feature over each group.
 
     Li et al. 2020, "DeeperGCN: All You Need to Train Deeper GCNs". Called as any `Aggregation` is.
@@ -1727,7 +1952,7 @@ class PowerMeanAggregation(SpecModule):
         dim: int = -2,
     ) -> Array: ...
 
-class RGCNConv(SpecModule):
+class RGCNConv(BuiltInConvolution):
     """x'_i = x_i W_root + sum_r (aggr_j x_j) W_r + b, over the sources j of i in each relation r.
 
     Schlichtkrull et al. 2018, "Modeling Relational Data with Graph Convolutional Networks".
@@ -1761,6 +1986,10 @@ class RGCNConv(SpecModule):
         root_weight: bool = True,
         is_sorted: bool = False,
         bias: bool = True,
+        *,
+        flow: str = "source_to_target",
+        node_dim: int = 0,
+        decomposed_layers: int = 1,
     ) -> None: ...
     def forward(
         self, x: Features, edge_index: Adj | Shard, edge_type: Array | None = None
@@ -1769,7 +1998,7 @@ class RGCNConv(SpecModule):
         self, x: Features, edge_index: Adj | Shard, edge_type: Array | None = None
     ) -> Array: ...
 
-class ResGatedGraphConv(SpecModule):
+class ResGatedGraphConv(BuiltInConvolution):
     """x'_i = W_skip x_i + sum_j act(W_k x_i + W_q x_j) W_v x_j + b, over the sources j of i.
 
     Bresson and Laurent 2017, "Residual Gated Graph ConvNets".
@@ -1795,6 +2024,9 @@ class ResGatedGraphConv(SpecModule):
         root_weight: bool = True,
         bias: bool = True,
         *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
         aggr_kwargs: Mapping[str, Any] | None = None,
         aggr: str
         | Layer
@@ -1808,7 +2040,7 @@ class ResGatedGraphConv(SpecModule):
         self, x: Features, edge_index: Adj | Shard, edge_attr: Array | None = None
     ) -> Array: ...
 
-class SAGEConv(SpecModule):
+class SAGEConv(BuiltInConvolution):
     """x'_i = W_l aggr_j x_j + b + W_r x_i, over the sources j of i.
 
     Hamilton, Ying and Leskovec 2017, "Inductive Representation Learning on Large Graphs".
@@ -1840,6 +2072,9 @@ class SAGEConv(SpecModule):
         project: bool = False,
         bias: bool = True,
         *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
         aggr_kwargs: Mapping[str, Any] | None = None,
     ) -> None: ...
     def forward(
@@ -1902,7 +2137,7 @@ class SAGPooling(SpecModule):
         capacity: tuple[int, int] | None = None,
     ) -> Any: ...
 
-class SGConv(SpecModule):
+class SGConv(BuiltInConvolution):
     """X' = S^K X W^T + b.
 
     Wu et al. 2019, "Simplifying Graph Convolutional Networks". S is the matrix of `GCNConv`, whose
@@ -1917,6 +2152,15 @@ class SGConv(SpecModule):
         cached: bool = False,
         add_self_loops: bool = True,
         bias: bool = True,
+        *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
+        aggr_kwargs: Mapping[str, Any] | None = None,
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "add",
     ) -> None: ...
     def forward(
         self, x: Array, edge_index: Adj | Shard, edge_weight: Array | None = None
@@ -1925,7 +2169,7 @@ class SGConv(SpecModule):
         self, x: Array, edge_index: Adj | Shard, edge_weight: Array | None = None
     ) -> Array: ...
 
-class Sequential(SpecModule):
+class Sequential(SequentialModule):
     """Runs layers and functions in turn, on named values. It returns those of the last step.
 
         Sequential("x, edge_index", [(GCNConv(16, 32), "x, edge_index -> x"), ops.relu])
@@ -1942,7 +2186,7 @@ class Sequential(SpecModule):
     def forward(self, *args: Any, **kwargs: Any) -> Any: ...
     def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
 
-class Set2Set(SpecModule):
+class Set2Set(AggregationModule):
     """Repeats q = LSTM([q, r]) and r = sum_i softmax_i(<x_i, q>) x_i, and returns [q, r].
 
     Vinyals, Bengio and Kudlur 2016, "Order Matters: Sequence to sequence for sets". Called as any
@@ -1967,7 +2211,7 @@ class Set2Set(SpecModule):
         dim: int = -2,
     ) -> Array: ...
 
-class SoftmaxAggregation(SpecModule):
+class SoftmaxAggregation(AggregationModule):
     """sum_i softmax_i(t x_i) x_i, for each feature over each group.
 
     Li et al. 2020, "DeeperGCN: All You Need to Train Deeper GCNs". Called as any `Aggregation` is.
@@ -1999,7 +2243,7 @@ class SoftmaxAggregation(SpecModule):
         dim: int = -2,
     ) -> Array: ...
 
-class SplineConv(SpecModule):
+class SplineConv(BuiltInConvolution):
     """x'_i = W x_i + aggr_j x_j h(e_ji) + b, where the matrix h is a B-spline in e_ji.
 
     Fey et al. 2018, "SplineCNN: Fast Geometric Deep Learning with Continuous B-Spline Kernels".
@@ -2035,6 +2279,9 @@ class SplineConv(SpecModule):
         root_weight: bool = True,
         bias: bool = True,
         *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
         aggr_kwargs: Mapping[str, Any] | None = None,
     ) -> None: ...
     def forward(
@@ -2052,7 +2299,7 @@ class SplineConv(SpecModule):
         size: tuple[int | None, int | None] | None = None,
     ) -> Array: ...
 
-class StdAggregation(SpecModule):
+class StdAggregation(AggregationModule):
     """The square root of `VarAggregation`. As in PyG, it is 0 for a variance up to 1e-5."""
 
     def __init__(self, semi_grad: bool = False) -> None: ...
@@ -2073,7 +2320,7 @@ class StdAggregation(SpecModule):
         dim: int = -2,
     ) -> Array: ...
 
-class SumAggregation(SpecModule):
+class SumAggregation(AggregationModule):
     """The sum of each group. Called as any `Aggregation` is."""
 
     def __init__(self) -> None: ...
@@ -2094,7 +2341,7 @@ class SumAggregation(SpecModule):
         dim: int = -2,
     ) -> Array: ...
 
-class TAGConv(SpecModule):
+class TAGConv(BuiltInConvolution):
     """X' = sum_{k=0..K} S^k X W_k^T + b, with no self-loops; without `normalize`, A for S.
 
     Du et al. 2017, "Topology Adaptive Graph Convolutional Networks". S is D^-1/2 A D^-1/2. Called
@@ -2108,6 +2355,15 @@ class TAGConv(SpecModule):
         K: int = 3,
         bias: bool = True,
         normalize: bool = True,
+        *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
+        aggr_kwargs: Mapping[str, Any] | None = None,
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "add",
     ) -> None: ...
     def forward(
         self, x: Array, edge_index: Adj | Shard, edge_weight: Array | None = None
@@ -2166,7 +2422,7 @@ class TopKPooling(SpecModule):
         capacity: tuple[int, int] | None = None,
     ) -> Any: ...
 
-class TransformerConv(SpecModule):
+class TransformerConv(BuiltInConvolution):
     """x'_i = W_skip x_i + m_i, where m_i = sum_j a_ij (W_v x_j + W_e e_ji) and, for each head,
 
         a_ij = softmax_j <W_q x_i, W_k x_j + W_e e_ji> / sqrt(out_channels).
@@ -2197,6 +2453,15 @@ class TransformerConv(SpecModule):
         edge_dim: int | None = None,
         bias: bool = True,
         root_weight: bool = True,
+        *,
+        flow: str = "source_to_target",
+        node_dim: int = 0,
+        decomposed_layers: int = 1,
+        aggr_kwargs: Mapping[str, Any] | None = None,
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "add",
     ) -> None: ...
     def forward(
         self,
@@ -2213,7 +2478,7 @@ class TransformerConv(SpecModule):
         return_attention_weights: bool | None = None,
     ) -> Any: ...
 
-class VarAggregation(SpecModule):
+class VarAggregation(AggregationModule):
     """E[x^2] - E[x]^2 over each group. Called as any `Aggregation` is.
 
     With `semi_grad`, the first term has no gradient.
@@ -2236,9 +2501,3 @@ class VarAggregation(SpecModule):
         dim_size: int | None = None,
         dim: int = -2,
     ) -> Array: ...
-
-def to_hetero(
-    module: Layer | Callable[..., object],
-    metadata: tuple[Sequence[str], Sequence[tuple[str, str, str]]],
-    aggr: str = "sum",
-) -> torch.nn.Module: ...

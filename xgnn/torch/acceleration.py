@@ -18,11 +18,13 @@ Model = TypeVar("Model", bound=nn.Module)
 _ENTRIES = ("propagate", "edge_updater")
 
 
-def _is_generated(function: object, name: str) -> bool:
-    """PyG writes out a copy of these two for each class, in a module that is named after both."""
-    return getattr(function, "__module__", "").endswith(f"_{name}") and hasattr(
-        function, "__code__"
-    )
+def _is_written_out(method: object, name: str) -> bool:
+    """PyG writes out a copy of each entry for each class, in a module that is named after both."""
+    return getattr(method, "__module__", "").endswith(f"_{name}")
+
+
+def _is_pygs(method: object, name: str) -> bool:
+    return getattr(method, "__module__", None) == BASE_MODULE or _is_written_out(method, name)
 
 
 def _as_index(value: object) -> object:
@@ -64,18 +66,12 @@ def _engine(base: type) -> type:
 def accelerated_class(cls: type) -> type:
     """The class that `accelerate` gives a layer of this one."""
     engine: Any = _engine(next(c for c in cls.__mro__ if c.__module__ == BASE_MODULE))
-    members: dict[str, object] = {}
-    for name in _ENTRIES:
-        if _is_generated(getattr(cls, name), name):
-            members[name] = getattr(engine, name)
-    made: Any = subclass(
-        accelerated_class, cls, (engine,) if issubclass(engine, cls) else (cls, engine), **members
-    )
-    # Setting `explain` or `decomposed_layers` picks one of these two.
-    made._orig_propagate = made._jinja_propagate = made.propagate
-    # The written-out copy sends a pair's first member whatever the flow; the other, its row's.
-    made._pairs_by_rows = "propagate" not in members
-    return made  # type: ignore[no-any-return]
+    entries = {n: getattr(engine, n) for n in _ENTRIES if _is_pygs(getattr(cls, n), n)}
+    # Setting `explain` or `decomposed_layers` gives the layer one of these two as its `propagate`.
+    kept = entries.get("propagate", cls.propagate)  # type: ignore[attr-defined]
+    entries |= {"_orig_propagate": kept, "_jinja_propagate": kept}
+    bases = (engine,) if issubclass(engine, cls) else (cls, engine)
+    return subclass(accelerated_class, cls, bases, **entries)
 
 
 def accelerate(model: Model) -> Model:
@@ -89,12 +85,11 @@ def accelerate(model: Model) -> Model:
     base = pygs_base()
     for layer in model.modules():
         if base and isinstance(layer, base) and not isinstance(layer, KnownToPyG | TorchSteps):
-            # One that is explained or decomposed holds PyG's function itself.
-            own = getattr(vars(layer).get("propagate"), "__func__", None)
-            if own in (
-                base.propagate,
-                getattr(layer, "_orig_propagate", base.propagate),
-            ) or _is_generated(own, "propagate"):
-                del layer.propagate
-            layer.__class__ = accelerated_class(type(layer))
+            # For a reversed flow, the written-out copy sends a pair's first member, and the
+            # function that it was made from sends the second.
+            own: Any = layer
+            own._pairs_by_rows = not _is_written_out(own.propagate, "propagate")
+            if _is_pygs(vars(layer).get("propagate"), "propagate"):
+                del own.propagate
+            own.__class__ = accelerated_class(own.__class__)
     return model

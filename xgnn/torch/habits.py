@@ -42,11 +42,14 @@ class Convolution(SpecModule, Watchable, KnownToPyG):
         return super().__getattr__(name)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        is_pygs = name in (*_PYG_OPTIONS, "aggr_module") and name not in self._option_names
-        if is_pygs and "spec" in self.__dict__ and name not in self.spec.all_parts():
-            if "forward" not in own_methods(type(self)):
-                raise AttributeError(f"{self.spec_type.__name__} has no {name} that could be set")
+        is_pygs = name in (*_PYG_OPTIONS, "aggr_module") and "spec" in self.__dict__
+        if is_pygs and name not in (*self._option_names, *self.spec.all_parts()):
+            self._check_is_read(name)
         super().__setattr__(name, value)
+
+    def _check_is_read(self, name: str) -> None:
+        if "forward" not in own_methods(type(self)):
+            raise AttributeError(f"{self.spec_type.__name__} has no {name} that could be set")
 
     def _twin(self) -> nn.Module:
         return Method(self, "_run") if self._has_steps_to_run() else super()._twin()
@@ -185,7 +188,7 @@ def _name_of(key: Any) -> str:
 class HeteroConvModule(Container):
     def _build(self, spec: Layer) -> None:
         super()._build(spec)
-        self.convs = ByEdgeType(self.convs)
+        self.convs: nn.ModuleDict = ByEdgeType(self.get_submodule("convs")._modules)  # type: ignore[arg-type]
 
 
 @base_of(lambda spec_type: issubclass(spec_type, PerNodeType | PerEdgeType))

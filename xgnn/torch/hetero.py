@@ -102,7 +102,7 @@ class _Conversion:
         else:
             vars(module).pop("forward", None)  # PyG's Sequential keeps a written-out copy there
             module._kinds = frozenset([*self.metadata[0], *self.metadata[1]])
-            module.__class__ = typed_class(type(module))
+            module.__class__ = typed_class(module.__class__)
         return module  # type: ignore[no-any-return]
 
     def children(self, owner: Any, path: str, levels: Mapping[str, Level], in_spec: bool) -> None:
@@ -145,8 +145,8 @@ def to_hetero(
     """A copy of any module or spec, for a graph with several types of nodes and edges.
 
     Each convolution is copied for each edge type, and each other child for each type of the values
-    that it gets, under PyG's names. The copies are drawn afresh, but for frozen parameters. Replaced
-    parts, hooks and modes are kept, and the model's own parameters are shared by all types.
+    that it gets, under PyG's names. The copies are drawn afresh, but for frozen parameters.
+    Replaced parts, hooks and modes are kept, and the model's own parameters serve all types.
 
     It is called with dicts by type. Its own `forward` runs, on values whose operators and methods,
     like the functions of torch and `xgnn.ops`, apply to each type. In a native module, an

@@ -108,5 +108,5 @@ class MessagePassing(TorchSteps, KnownToPyG):
             reset(self.aggr_module)
 
     def jittable(self) -> "MessagePassing":
-        """The layer itself, as in PyG. `torch.jit.trace` takes it, and `torch.jit.script` does not."""
+        """The layer itself. `torch.jit.trace` takes it, and `torch.jit.script` does not."""
         return self

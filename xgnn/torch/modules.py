@@ -186,7 +186,7 @@ class SpecModule(MutableModule, nn.Module):
             state_dict.setdefault(prefix + COUNTER, counter)
         super()._load_from_state_dict(state_dict, prefix, *rest, **named)
 
-    # fx records one call of the module, before any hook runs; the hooks run when the traced model does.
+    # fx records one call of the module, before any hook runs. They run when the traced model does.
     def __call__(self, *args: object, **kwargs: object) -> Any:
         tracer = fx_tracer(args, kwargs)
         if tracer is not None and _is_pygs(tracer) and _holds_convolutions(self.spec_type):

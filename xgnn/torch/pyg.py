@@ -21,15 +21,17 @@ def pygs_base() -> type[nn.Module] | None:
 
 
 class _Hidden:
-    """Stands for a member of `owner`, and gives what would be found if that class were not there."""
+    """Stands for a member of `owner`, and gives what would be found without that class."""
 
     def __init__(self, owner: type, name: str) -> None:
         self.owner, self.name = owner, name
 
-    def __get__(self, instance: object, cls: type | None = None) -> Any:
-        if not hasattr(nn.Module, self.name):
+    def __get__(self, instance: nn.Module | None, cls: type | None = None) -> Any:
+        if hasattr(nn.Module, self.name):
+            return getattr(super(self.owner, cls if instance is None else instance), self.name)
+        if instance is None:
             raise AttributeError(self.name)
-        return getattr(super(self.owner, cls if instance is None else instance), self.name)
+        return instance.__getattr__(self.name)  # which `torch.compile` would not try by itself
 
 
 def join_pyg() -> None:

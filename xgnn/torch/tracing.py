@@ -1,4 +1,4 @@
-"""What fx records of a module. It cannot trace through checks that branch, or through `training`."""
+"""What fx records of a module. It cannot trace through checks that branch, or `training`."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -49,7 +49,8 @@ class SoftmaxAggregation(Aggregation):
         wide = _wide(groups, x, self.channels, 0)
         weights = ops.edge_softmax(groups, wide * m.t)
         weights = ops.stop_gradient(weights) if self.semi_grad else weights
-        return ops.rounded_like(ops.aggregate(groups, wide * weights), x)
+        out = ops.rounded_like(ops.aggregate(groups, wide * weights), x)
+        return ops.promoted(out, m.t if self.learn else None)
 
 
 class PowerMeanAggregation(Aggregation):
@@ -83,4 +84,5 @@ class PowerMeanAggregation(Aggregation):
             return ops.aggregate(groups, x, "mean")
         wide, limits = _wide(groups, x, self.channels, 1), (self.clamp_min, self.clamp_max)
         mean = ops.aggregate(groups, ops.clip(wide, *limits) ** m.p, "mean")
-        return ops.rounded_like(ops.clip(mean, *limits) ** (1 / m.p), x)
+        out = ops.rounded_like(ops.clip(mean, *limits) ** (1 / m.p), x)
+        return ops.promoted(out, m.p if self.learn else None)

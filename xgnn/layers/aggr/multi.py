@@ -179,7 +179,8 @@ class DegreeScalerAggregation(Aggregation):
             "inverse_linear": lambda: m.avg_deg_lin / positive,
         }
         scaled = [out if name == "identity" else out * scales[name]() for name in self.scaler]
-        return ops.concat([ops.astype(values, out.dtype) for values in scaled])
+        joined = ops.concat([ops.astype(values, out.dtype) for values in scaled])
+        return ops.promoted(joined, None if set(self.scaler) == {"identity"} else m.avg_deg_lin)
 
 
 _NAMED: dict[str, Callable[..., Aggregation]] = {

@@ -17,15 +17,15 @@ class Aggregating(Layer):
     Each subclass declares `aggr` itself, since its place among the arguments differs.
     """
 
-    # Whether a subclass of a finished layer replaced a step, which a fused kernel would pass by.
-    has_own_steps: ClassVar[bool] = False
+    # The steps that a subclass of a finished layer replaced, which a fused kernel would pass by.
+    own_steps: ClassVar[tuple[str, ...]] = ()
 
     _: KW_ONLY
     aggr_kwargs: Options = None
 
     def __init_subclass__(cls) -> None:
-        steps = {"message", "edge_update", "aggregate"} & set(vars(cls))
-        cls.has_own_steps |= cls.is_convolution and bool(steps)
+        steps = ("message", "edge_update") * cls.is_convolution + ("aggregate",)
+        cls.own_steps += tuple(name for name in steps if name in vars(cls))
         super().__init_subclass__()
 
     def __post_init__(self) -> None:

@@ -1,3 +1,4 @@
+from xgnn import ops
 from xgnn.layers.conv.aggregating import Summing
 from xgnn.layers.dense import Dropout
 from xgnn.spec import Array, Edges, Parts, convolution
@@ -33,4 +34,4 @@ class APPNP(Summing):
         drop = m.drop if m.drop.training and m.drop.p > 0 else None
         for _ in range(self.K):
             out = (1 - self.alpha) * matrix(out, drop) + self.alpha * x
-        return out
+        return ops.promoted(out, edges.weight)

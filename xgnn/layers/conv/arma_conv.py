@@ -72,4 +72,4 @@ class ARMAConv(Summing):
                 out = joined(ops.einsum("...ki,kio->...ko", apart(out), m.weight[max(own - 1, 0)]))
             out = apart(matrix(out) + stacked(m.drop(x), m.root_weight[own]))
             out = joined(m.act(out if m.bias is None else out + m.bias[own, :, 0]))
-        return apart(out).mean(-2)
+        return ops.promoted(apart(out).mean(-2), x, edges.weight)

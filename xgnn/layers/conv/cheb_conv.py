@@ -45,7 +45,8 @@ class ChebConv(Summing):
         }
 
     def message(self, m: Parts, x_j: Array, norm: Array) -> Array:
-        return super().message(m, x_j, norm)
+        rows: Array = super().message(m, x_j, norm)
+        return rows
 
     @convolution("edge_weight", features="sparse", pairs=False, batched=True)
     def forward(

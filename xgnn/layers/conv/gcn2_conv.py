@@ -52,4 +52,4 @@ class GCN2Conv(Summing):
         x_0 = self.alpha * x_0
         beta = 1 if self.theta is None or not self.layer else math.log(self.theta / self.layer + 1)
         mapped = (x + x_0) @ m.weight1 if m.weight2 is None else x @ m.weight1 + x_0 @ m.weight2
-        return (1 - beta) * (x + x_0) + beta * mapped
+        return ops.rounded_like((1 - beta) * (x + x_0) + beta * mapped, mapped)

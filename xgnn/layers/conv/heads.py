@@ -3,12 +3,12 @@
 import numbers
 from collections.abc import Mapping
 from dataclasses import KW_ONLY
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from xgnn import ops
 from xgnn.layers.conv.aggregating import Summing
 from xgnn.layers.conv.products import with_root
-from xgnn.layers.dense import Linear, bias_part, is_matrix
+from xgnn.layers.dense import Linear, bias_part, is_matrix, plus
 from xgnn.spec import Array, Edges, Graph, Pair, Parameter, Part, Parts, Random, Size, glorot
 from xgnn.spec.options import (
     channel_pair,
@@ -17,6 +17,8 @@ from xgnn.spec.options import (
     check_reduction,
     set_option,
 )
+
+Score: TypeAlias = Literal["additive", "dynamic"]
 
 
 def head_dots(att: Array) -> Array:
@@ -87,11 +89,11 @@ class MultiHead(Summing):
     def shown(self, edges: Edges, edge_index: Array, weights: Array) -> object:
         """The attention weights of these edges, in the form that the call's edges came in."""
         if edges.form == "index":
-            return (
-                ops.stack([edge_index[1], edge_index[0]]) if edges.is_reversed else edge_index
-            ), weights
+            turned = ops.stack([edge_index[1], edge_index[0]]) if edges.is_reversed else edge_index
+            return turned, weights
         sizes = edges.graph.num_sources, edges.graph.num_targets
-        matrix, weights = edges.like_matrix(weights, Graph.from_edge_index(edge_index, sizes))
+        graph = edges.as_given(Graph.from_edge_index(edge_index, sizes))
+        matrix, weights = ops.matrix_like(edges.matrix, graph, weights)
         return matrix if edges.form == "SparseTensor" else (matrix, weights)
 
 
@@ -139,7 +141,7 @@ class GraphAttention(MultiHead):
         return alpha[..., None] * x_j
 
     def attend(
-        self, m: Parts, edges: Edges, with_weights: bool | None, score: str, **operands: Any
+        self, m: Parts, edges: Edges, with_weights: bool | None, score: Score, **operands: Any
     ) -> Any:
         """The layer's output. The operands are those of `ops.attention`, with `edge` unmapped."""
         if edges.reduction == "sum":
@@ -157,9 +159,13 @@ class GraphAttention(MultiHead):
             )
         else:
             out, weights = self._by_steps(edges, **operands)
-        out = with_root(self.join_heads(out), m.res, edges.x.target)
-        out = out if m.bias is None else out + m.bias
-        return (out, self.shown(edges, *weights)) if with_weights and weights else out
+        att = m.att if score == "dynamic" else m.att_src
+        out = plus(
+            with_root(ops.promoted(self.join_heads(out), att), m.res, edges.x.target), m.bias
+        )
+        if not with_weights or weights is None:
+            return out
+        return out, self.shown(edges, weights[0], ops.promoted(weights[1], att))
 
     def _by_steps(
         self, edges: Edges, query: Array, key: Array, edge: Array | None, **operands: Array

@@ -1,3 +1,4 @@
+from xgnn import ops
 from xgnn.layers.conv.aggregating import Summing
 from xgnn.spec import Array, Edges, Parts, convolution
 
@@ -12,4 +13,4 @@ class LGConv(Summing):
 
     @convolution("edge_weight", pairs=False, batched=True)
     def forward(self, m: Parts, x: Array, edges: Edges) -> Array:
-        return edges.adjacency(self.normalize, add_self_loops=False)(x)
+        return ops.promoted(edges.adjacency(self.normalize, add_self_loops=False)(x), edges.weight)

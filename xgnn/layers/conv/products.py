@@ -23,6 +23,11 @@ def _into_root(out: Array, root: Part | None, target: Array | None) -> Array:
     return with_root(out, root, target)
 
 
+def _with_own_bias(out: Array, bias: Array | None) -> Array:
+    """As a linear map adds it, which under autocast is in the product's dtype."""
+    return out if bias is None else out + ops.astype(bias, out.dtype)
+
+
 def _cheapest(
     lin: Part,
     propagate: Callable[[Array], Array],
@@ -44,8 +49,8 @@ def _cheapest(
         # One product, so that the gradient of x is one too, and not the sum of two.
         both = ops.linear(x, ops.concat([weight, root.weight], 0))
         sent, own = ops.split(both, [width, ops.width(both) - width])
-        return plus(propagate(sent) + own, bias)
-    return _into_root(plus(propagate(ops.linear(x, weight)), bias), root, target)
+        return _with_own_bias(propagate(sent) + own, bias)
+    return _into_root(_with_own_bias(propagate(ops.linear(x, weight)), bias), root, target)
 
 
 def map_then_propagate(
@@ -53,7 +58,7 @@ def map_then_propagate(
 ) -> Array:
     """propagate(lin(x)) + bias."""
     if is_linear and is_matrix(lin):
-        return _cheapest(lin, propagate, x, bias, None, None)
+        return ops.promoted(_cheapest(lin, propagate, x, bias, None, None), bias)
     return plus(propagate(lin(x)), bias)
 
 

@@ -70,7 +70,7 @@ class RGCNConv(Oriented):
         out = ops.relational_spmm(*operands, stored=edges.stored, edge_weight=edges.mask())
         if m.root is not None and (x.target is not None or x.source is None):
             out = out + ops.matmul_rows(x.target, m.root)
-        return plus(out, m.bias)
+        return plus(ops.promoted(out, m.weight), m.bias)
 
 
 class FastRGCNConv(RGCNConv):

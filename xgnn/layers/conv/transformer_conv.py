@@ -54,7 +54,8 @@ class TransformerConv(MultiHead):
         return x_j if edge is None else x_j + self.split_heads(m.lin_edge(edge))
 
     def _weights(self, query_i: Array, key_j: Array, index: Array, size_i: Size | None) -> Array:
-        return ops.softmax((query_i * key_j).sum(-1) / self.out_channels**0.5, index, None, size_i)
+        scores: Array = (query_i * key_j).sum(-1) / self.out_channels**0.5
+        return ops.softmax(scores, index, None, size_i)
 
     def message(
         self,

@@ -79,5 +79,5 @@ def bias_part(width: int, wanted: bool) -> Parameter | None:
 
 
 def plus(out: Array, bias: Array | None) -> Array:
-    """`out`, with a bias added in its dtype if there is one."""
-    return out if bias is None else out + ops.astype(bias, out.dtype)
+    """`out`, with a bias added if there is one."""
+    return out if bias is None else out + bias

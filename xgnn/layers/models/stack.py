@@ -137,7 +137,7 @@ class Stack(Layer):
         is_shared = all([is_untouched(conv) for conv in m.convs])  # noqa: C419
         if is_shared and not is_trimmed and not getattr(self, "cached", False):
             edge_index = _sorted_once(edge_index, x, self.flow)
-        outputs = []
+        outputs: list[Any] = []
         for index, conv in enumerate(m.convs):
             if is_trimmed:
                 x, batch, *outputs = trimmed(index, hops[0], "nodes", x, batch, *outputs)

@@ -19,6 +19,10 @@ class Norm(Layer):
         """The output before the affine map, from `x` in at least float32 with zeros for padding."""
         raise NotImplementedError(f"{type(self).__name__} has no normalised method")
 
+    def keeps_dtype(self) -> bool:
+        """Whether it is one of torch's own norms, whose weights promote nothing under autocast."""
+        return getattr(self, "mode", None) == "node"
+
     def forward(
         self, m: Parts, x: Array, batch: Batch = None, batch_size: Size | None = None
     ) -> Array:
@@ -27,7 +31,8 @@ class Norm(Layer):
         rows = ops.dense_features(x if any_shape else single(self, x), width)
         members = ops.Members(rows, batch, batch_size)
         out = self.normalised(m, ops.widen(members.masked(rows)), members)
-        return ops.rounded_like(out if m.weight is None else out * m.weight + m.bias, x)
+        out = ops.rounded_like(out if m.weight is None else out * m.weight + m.bias, x)
+        return out if self.keeps_dtype() else ops.promoted(out, m.weight)
 
 
 def affine_parts(channels: int, wanted: bool = True) -> dict[str, object]:

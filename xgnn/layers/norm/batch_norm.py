@@ -30,6 +30,9 @@ class BatchNorm1d(Norm):
         out = super().forward(m, ops.moveaxis(x, 1, 2).reshape(rows * length, channels), batch)
         return ops.moveaxis(out.reshape(rows, length, channels), 2, 1)
 
+    def keeps_dtype(self) -> bool:
+        return True
+
     def normalised(self, m: Parts, x: Array, members: ops.Members) -> Array:
         if self.track_running_stats and not m.training:
             return (x - m.running_mean) / ops.sqrt(m.running_var + self.eps)

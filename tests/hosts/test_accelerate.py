@@ -1,0 +1,229 @@
+"""Each of PyG's convolutions gives its own outputs and gradients under `accelerate`."""
+
+import copy
+import inspect
+import pickle
+
+import jax
+import pytest
+import torch
+import torch_geometric.nn as pyg
+from support import layer_inputs as given, pyg_extensions
+from support.layer_table import (
+    ATTR,
+    COARSENING,
+    CONVS,
+    HETEROGENEOUS,
+    TYPED,
+    WEIGHTED,
+    Make,
+    Row,
+    conv,
+    mlp,
+)
+from support.matrices import random_pattern
+from torch.testing import assert_close
+from torch_geometric.explain.algorithm.utils import clear_masks, set_masks
+
+import xgnn
+from xgnn.kernels import library
+from xgnn.torch import accelerate
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+pyg_extensions.install()
+POS = {"pos": given.nodes(3, 1)}
+ONE_GRAPH = {"x": given.nodes(5)}
+
+
+def types(count, rows):
+    return lambda sizes: torch.arange(rows) % count
+
+
+def mesh(sizes):
+    """Four neighbours for each node, in its order."""
+    return torch.stack([(torch.arange(36) * 5 + 1) % 9, torch.arange(36) // 4])
+
+
+# Those that xgnn has no layer for. The inputs are in the order of PyG's arguments.
+MORE = [
+    conv("AGNNConv", x=5),
+    conv("AntiSymmetricConv", 5, num_iters=2),
+    conv("ClusterGCNConv", 5, 3, 0.5),
+    conv("DirGNNConv", Make("GCNConv", 5, 3), x=5),
+    conv("DNAConv", 4, 2, on={"x": lambda sizes: given.nodes(12)(sizes).reshape(9, 3, 4)}),
+    conv("EGConv", 5, 8, ["symnorm", "max", "std"], 2),
+    conv("FAConv", 5, on={"x_0": given.nodes(5, 1)}),
+    conv("FeaStConv", 5, 3, 2),
+    conv("FiLMConv", 5, 3, 4, on=TYPED),
+    conv("GeneralConv", 5, 3, 2, attention=True, heads=2, on=ATTR),
+    conv("GPSConv", 4, Make("SAGEConv", 4, 4), 2),
+    Row("GravNetConv", 5, 3, 2, 4, 3, inputs=ONE_GRAPH | {"batch": given.batch}),
+    Row("HANConv", {"user": 4, "item": 6}, 4, given.METADATA, 2, inputs=given.TYPED_GRAPH),
+    conv(
+        "HEATConv",
+        5,
+        3,
+        2,
+        3,
+        4,
+        2,
+        4,
+        on={"node_type": types(2, 9), "edge_type": types(3, 30)} | ATTR,
+    ),
+    Row("HypergraphConv", 5, 3, inputs=ONE_GRAPH | {"hyperedge_index": given.edge_index(9, 6)}),
+    conv("LEConv", 5, 3, on=WEIGHTED),
+    conv("MeshCNNConv", 5, 3, on={"edge_index": mesh}),
+    conv("MFConv", 5, 3, 4),
+    conv("MixHopConv", 5, 3),
+    conv("PDNConv", 5, 3, 2, 4, on=ATTR),
+    conv("PointGNNConv", mlp(5, 3), mlp(8, 4), mlp(4, 5), x=5, on=POS),
+    conv("PointTransformerConv", 5, 3, on=POS),
+    conv("PPFConv", mlp(9, 3), x=5, on=POS | {"normal": given.nodes(3, 2)}),
+    conv("RGATConv", 5, 3, 4, on=TYPED),
+    Row(
+        "SignedConv",
+        5,
+        3,
+        True,
+        inputs=ONE_GRAPH
+        | {"pos_edge_index": given.edge_index(), "neg_edge_index": given.edge_index(seed=1)},
+    ),
+    conv("SimpleConv", "mean", "cat", x=5, on=WEIGHTED),
+    conv("SSGConv", 5, 3, 0.1, 2),
+    conv("SuperGATConv", 5, 3, 2),
+    Row("WLConv", inputs=given.conv(5) | {"x": types(3, 9)}),
+    conv("WLConvContinuous", x=5, on=WEIGHTED),
+    Row("XConv", 5, 4, 3, 2, 2, inputs=ONE_GRAPH | POS | {"batch": given.batch}),
+    conv("GATConv", 5, 3, flow="target_to_source"),  # it sends a pair
+]
+ROWS = CONVS + COARSENING + HETEROGENEOUS + MORE
+# These run dgNN's and cuGraph's kernels, and send no messages through PyG; and PANConv needs
+# torch_sparse.
+ELSEWHERE = {"PANConv", "FusedGATConv", "CuGraphGATConv", "CuGraphRGCNConv", "CuGraphSAGEConv"}
+
+
+def outcome(model, row):
+    """The outputs, and the gradients of the weights and the inputs."""
+    named = row.tensors()
+    floats = [
+        x.requires_grad_()
+        for x in jax.tree.leaves(named)
+        if torch.is_tensor(x) and x.is_floating_point()
+    ]
+    taken = inspect.signature(model.forward).parameters
+    if "x_dict" in named:
+        out = model(named["x_dict"], named["edge_index_dict"])
+    else:
+        first = [named.pop("x")]  # where the lazy layers look for it
+        out = model(*first, **{name: x for name, x in named.items() if name in taken})
+    out = [y.to_dense() for y in jax.tree.leaves(out)]
+    wanted = [*floats, *(p for p in model.parameters() if p.requires_grad)]
+    total = sum((y + 0.3).sin().sum() for y in out if y.is_floating_point())
+    return out, torch.autograd.grad(total, wanted, materialize_grads=True) if wanted else ()
+
+
+def built(row):
+    torch.manual_seed(0)
+    model = row.oracle.build(pyg).eval()
+    if row.name == "GMMConv" and not model.root_weight:
+        model.root = None  # PyG forgets to
+    return model
+
+
+def kernel_runs():
+    return sum(library.runs()["cpu"].values())
+
+
+@pytest.mark.parametrize("row", ROWS, ids=repr)
+def test_outputs_and_gradients_are_pygs(row):
+    expected = outcome(theirs := built(row), row)
+    ours, before = built(row), kernel_runs()
+    if row.name == "RGATConv":  # it leaves a weight without first values
+        ours.load_state_dict(theirs.state_dict())
+    assert accelerate(ours) is ours
+    assert_close(outcome(ours, row), expected, rtol=1e-5, atol=1e-5)
+    assert_close(ours.state_dict(), theirs.state_dict())
+    assert repr(ours) == repr(theirs)
+    # These three send nothing through `propagate`.
+    assert (kernel_runs() > before) == (row.name not in ("TopKPooling", "WLConv", "XConv"))
+
+
+def test_every_convolution_has_a_row():
+    classes = {name for name in pyg.conv.__all__ if inspect.isclass(getattr(pyg.conv, name))}
+    assert classes - {row.name for row in ROWS} == {"MessagePassing", *ELSEWHERE}
+
+
+X, EDGES = map(torch.tensor, CONVS[0].inputs())
+
+
+def runs_on_xgnn(model, *inputs):
+    before = kernel_runs()
+    out = model(*inputs)
+    return kernel_runs() > before, out
+
+
+@pytest.mark.parametrize(
+    "clone", [copy.deepcopy, lambda m: pickle.loads(pickle.dumps(m)), accelerate]
+)
+def test_a_copy_stays_accelerated_and_nothing_else_is(clone):
+    model, other = pyg.GAT(5, 4, 2).eval(), pyg.GAT(5, 4, 2)
+    expected, state = model(X, EDGES), dict(vars(pyg.GATConv))
+    is_ours, out = runs_on_xgnn(clone(accelerate(model)), X, EDGES)
+    assert is_ours and not runs_on_xgnn(other, X, EDGES)[0]
+    assert not runs_on_xgnn(pyg.GAT(5, 4, 2), X, EDGES)[0] and dict(vars(pyg.GATConv)) == state
+    assert_close(out, expected)
+    assert isinstance(model.convs[0], pyg.GATConv)
+
+
+def test_hooks_masks_and_decomposition_from_before_and_after():
+    theirs = pyg.GCNConv(5, 4, decomposed_layers=2)
+    theirs.register_message_forward_hook(lambda layer, inputs, out: out.tanh())
+    ours, found = accelerate(copy.deepcopy(theirs)), []
+    for layer in (ours, theirs):
+        layer.register_aggregate_forward_hook(lambda layer, inputs, out: out + 1)
+        decomposed, layer.decomposed_layers = runs_on_xgnn(layer, X, EDGES), 1
+        set_masks(layer, torch.linspace(-1, 1, 30), EDGES)
+        masked = runs_on_xgnn(layer, X, EDGES)
+        clear_masks(layer)
+        flags, results = zip(decomposed, masked, runs_on_xgnn(layer, X, EDGES), strict=True)
+        assert set(flags) == {layer is ours}
+        found.append(results)
+    assert_close(*found)
+
+
+class OwnPropagate(pyg.MessagePassing):
+    def forward(self, x, edge_index):
+        return self.propagate(edge_index, x=x)
+
+    def propagate(self, edge_index, size=None, **kwargs):
+        return 2 * super().propagate(edge_index, size, **kwargs)
+
+
+def test_a_layers_own_propagate_stays():
+    is_ours, out = runs_on_xgnn(accelerate(OwnPropagate()), X, EDGES)
+    assert is_ours
+    assert_close(out, OwnPropagate()(X, EDGES))
+
+
+@pytest.mark.parametrize("name", ["GCNConv", "SAGEConv", "GATConv"])
+def test_a_graph_and_a_sparse_matrix(name):
+    theirs, matrix = getattr(pyg, name)(5, 3), random_pattern((9, 9), 25).csr(torch.rand(25))
+    ours = accelerate(copy.deepcopy(theirs))
+    assert_close(ours(X, xgnn.Graph.from_edge_index(EDGES, 9)), theirs(X, EDGES))
+    assert_close(ours(X, matrix), theirs(X, matrix))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["GCN", "GAT", "GraphSAGE"])
+def test_it_compiles_as_one_graph(name):
+    torch.compiler.reset()
+    expected = (model := getattr(pyg, name)(5, 4, 1))(X, EDGES)
+    compiled = torch.compile(accelerate(model), fullgraph=True, backend="aot_eager")
+    is_ours, out = runs_on_xgnn(compiled, X, EDGES)
+    assert is_ours
+    assert_close(out, expected)
+
+
+def test_only_a_module_is_taken():
+    with pytest.raises(TypeError, match="model has type dict"):
+        accelerate({})

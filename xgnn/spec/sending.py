@@ -1,0 +1,195 @@
+"""How a convolution's formula sends its messages: in a kernel, or step by step."""
+
+import dataclasses
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Self
+
+from xgnn import ops
+from xgnn.core.arrays import Array
+from xgnn.core.graph import Graph
+from xgnn.core.namespace import lift
+from xgnn.ops.build import from_ends
+from xgnn.ops.checks import check_rows
+from xgnn.ops.frameworks import namespace
+from xgnn.ops.route import Route, asked_by
+from xgnn.ops.shards import Shard
+from xgnn.spec.aggregators import aggregate_by, has_batch_norm, kernel_of
+from xgnn.spec.layer import Layer, Parts
+from xgnn.spec.modules import is_generated
+from xgnn.spec.nodes import Pair
+from xgnn.spec.passing import Passing
+from xgnn.spec.steps import SpecSteps, check_unwatched, is_watched
+from xgnn.spec.watching import mask_of
+
+
+@dataclasses.dataclass(eq=False)
+class Sending:
+    """The base of `Edges`, which describes its fields."""
+
+    layer: Layer
+    parts: Parts
+    graph: Graph
+    _: dataclasses.KW_ONLY
+    shard: Shard | None = None
+    matrix: object = None
+    node_dim: int = 0
+    is_reversed: bool = False
+    # Where each edge is in the list of the call's edges and then the loops, if some were dropped.
+    _places: Array | None = None
+    _is_heeded: bool = False  # see `checked`
+
+    @property
+    def is_watched(self) -> bool:
+        """Whether the module has a hook on its steps, an explainer's mask or a subclass's step."""
+        return is_watched(self.parts)
+
+    @property
+    def reduction(self) -> str | None:
+        """The `reduce` of a kernel that may stand for the layer's own message and its aggregation.
+
+        None if no kernel is that aggregation, or if a user's step, hook or mask needs `propagate`.
+        """
+        return None if self._own_steps() or self.is_watched else self._kernel()
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether `product` is linear, so that a linear map may run before or after it."""
+        return self.reduction in ("sum", "mean")
+
+    def _own_steps(self) -> tuple[str, ...]:
+        return getattr(self.layer, "own_steps", ())
+
+    def _kernel(self) -> str | None:
+        module = getattr(self.parts, "aggr_module", None)
+        return kernel_of(getattr(self.layer, "aggr", "sum"), module)
+
+    def _on(self, graph: Graph, places: Array | None = None) -> Self:
+        self._is_heeded = True
+        return dataclasses.replace(self, graph=graph, _places=places)
+
+    def _rows(self, x: Array, back: bool = False) -> Array:
+        """`x` with the axis of its nodes first, or back in its place."""
+        if not self.node_dim or not (axis := self.node_dim % x.ndim):
+            return x
+        return ops.moveaxis(x, 0, axis) if back else ops.moveaxis(x, axis, 0)
+
+    def as_given(self, graph: Graph) -> Graph:
+        """Edges that run as these do, in the direction of the call's `edge_index`."""
+        return ops.reverse(graph) if self.is_reversed else graph
+
+    def with_self_loops(self, values: Array | None = None) -> tuple[Self, Any]:
+        """The edges with a loop for each target in place of any stored ones, and their values.
+
+        `values` has a row for each edge and then for each loop. A replaced loop stays as padding,
+        but not where a user's step or hook would see it.
+        """
+        xp, index = namespace(graph=self.graph)[0], ops.targets(self.graph)
+        label = "with loops", xp.shape(self.graph.by_target.rowptr)[0]
+        graph = xp.remembered([index], label, lambda: ops.with_self_loops(self.graph))
+        if not self.is_watched or (real := ops.real_rows(graph)) is None:
+            return self._on(graph), values
+        source, target = ops.sources(graph)[real], ops.targets(graph)[real]
+        graph = from_ends(xp, source, target, graph.num_sources, graph.num_targets, derived=True)
+        return self._on(graph, real), None if values is None else values[real]
+
+    def aggregate(self, messages: Array) -> Array:
+        """A row for each target, from a row for each edge, by the layer's `aggr`."""
+        if reduce := self._kernel():
+            return self._rows(ops.aggregate(self.graph, self._rows(messages), reduce), back=True)
+        aggr = self.parts.aggr_module
+        if self.shard is not None and self.parts.training and has_batch_norm(aggr):
+            raise ValueError(
+                "the batch norm inside aggr would see only one device's edges; with a Shard, give "
+                "its network another norm"
+            )
+        return aggregate_by(aggr, self.graph, messages, self.node_dim)
+
+    def _aggregated(self, messages: Array) -> Array:
+        layer: Any = self.layer
+        is_own = "aggregate" in self._own_steps()
+        return layer.aggregate(self.parts, self, messages) if is_own else self.aggregate(messages)
+
+    def _watched(self, name: str, step: Callable[..., Array], arrays: dict[str, Any]) -> Array:
+        """`propagate` or `edge_updater` by PyG's protocol, which runs the hooks and the mask."""
+        module, graph = self.parts, self.graph
+        arrays["edge_places"] = self._places
+        steps: object = module
+        edges: Any = graph
+        if not isinstance(module, Passing) or (is_generated(module) and self._own_steps()):
+            steps = SpecSteps(module, step, self._aggregated, self.node_dim)
+        elif name == "propagate" and self._goes_as_matrix(module):
+            weight = arrays.get("edge_weight")
+            edges = (
+                self.matrix if weight is None else ops.matrix_like(self.matrix, graph, weight)[0]
+            )
+        else:
+            edges = ops.edge_index_of(self.as_given(graph))
+        run: Callable[..., Array] = getattr(steps, name)
+        return run(edges, size=(graph.num_sources, graph.num_targets), **arrays)
+
+    def _goes_as_matrix(self, module: Passing) -> bool:
+        """Whether a subclass's `message_and_aggregate` is to get the edges."""
+        is_plain = not (self.is_reversed or module.explain)
+        return self.matrix is not None and is_plain and module._fuses()
+
+    def propagate(self, message: Callable[..., Array] | None = None, /, **arrays: object) -> Array:
+        """For each target, the aggregate of a function's messages; by default of `layer.message`.
+
+        That gets `m`, and then its arguments by name, as in `ops.propagate`; `edges` is one of
+        them. In torch, the module's hooks, an explainer's mask and a subclass's steps take part.
+        """
+        layer: Any = self.layer
+        self._is_heeded, arrays["edges"] = True, self
+        step, first = (layer.message, (self.parts,)) if message is None else (message, ())
+        if self.is_watched:
+            return self._watched("propagate", partial(step, *first) if first else step, arrays)
+        asked = asked_by(step, len(first))
+        route = Route(self.graph, arrays, asked, node_dim=self.node_dim)
+        if "aggregate" not in self._own_steps() and (reduce := self._kernel()):
+            return route.send(step, asked, reduce, *first)
+        route.check_messages(messages := step(*first, **route.arguments(asked)))
+        return self._aggregated(messages)
+
+    def edge_updater(self, **arrays: object) -> Any:
+        """The same for `layer.edge_update`, whose rows are not aggregated."""
+        step = self.layer.edge_update  # type: ignore[attr-defined]
+        self._is_heeded, arrays["edges"] = True, self
+        if self.is_watched:
+            return self._watched("edge_updater", partial(step, self.parts), arrays)
+        route = Route(self.graph, arrays, asked := asked_by(step, 1), node_dim=self.node_dim)
+        return step(self.parts, **route.arguments(asked))
+
+    def product(
+        self, x: Array | Pair, weight: Array | None = None, diagonal: Array | None = None
+    ) -> Array:
+        """`propagate` of the message `edge_weight * x_j`, which a kernel never stores.
+
+        With a `diagonal`, each node also sends itself that multiple of its features.
+        """
+        reduce, source = self.reduction, x.source if isinstance(x, Pair) else x
+        if reduce is not None and (diagonal is None or reduce == "sum"):
+            out = ops.spmm(self.graph, rows := self._rows(source), weight, reduce)
+            out = out if diagonal is None else out + lift(diagonal, rows.ndim) * rows
+            return self._rows(ops.astype(out, source.dtype), back=True)
+        edges = self
+        if diagonal is not None and weight is not None:
+            is_loop = ops.sources(self.graph) == ops.targets(self.graph)
+            diagonal = diagonal + ops.aggregate(self.graph, ops.where(is_loop, weight, 0))
+            edges, weight = self.with_self_loops(ops.concat([weight, diagonal], 0))
+        return edges.propagate(x=x, edge_weight=weight, norm=weight)
+
+    def mask(self) -> Array | None:
+        """An explainer's factor for each edge, for a formula that does not `propagate`; or None."""
+        if not self.is_watched:
+            return None
+        check_unwatched(self.layer, self.parts, takes_mask=True)
+        self._is_heeded, mask = True, mask_of(self.parts)
+        check_rows(namespace(graph=self.graph)[0], "edge_mask", mask, self.graph, "edges")
+        return mask
+
+    def checked(self, out: Any) -> Any:
+        """The output of the formula, unless that passed by a hook, a mask or a subclass's step."""
+        if not self._is_heeded:
+            check_unwatched(self.layer, self.parts)
+        return out
