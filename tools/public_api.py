@@ -78,6 +78,7 @@ def _methods(owner: type) -> dict[str, Any]:
         for base in reversed(bases)
         if base.__module__.startswith("xgnn")
         for name, member in vars(base).items()
+        if name != "named_modules"  # it is torch's own
         if not name.startswith("_") and (isinstance(member, property) or inspect.isroutine(member))
     }
 

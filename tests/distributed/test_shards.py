@@ -33,6 +33,7 @@ def is_shardable(row):
     named = row.named()
     has_pair = any(isinstance(x, tuple) for x in named.values())
     is_fit = row in NORMS or ("edge_index" in named and not has_pair)
+    is_fit = is_fit and "flow" not in row.options  # a shard holds the edges into its nodes
     return is_fit and row.name not in WHOLE_ONLY and not row.name.startswith("GraphNetwork")
 
 

@@ -97,14 +97,13 @@ def test_a_subclass_edge_update_is_called(row):
 
 def test_a_step_may_use_pygs_softmax_where_loops_were_replaced():
     def steps(base, theirs):
-        def edge_update(self, alpha_j, alpha_i, index, ptr, dim_size):
+        def edge_update(self, alpha_j, alpha_i, edge_attr, index, ptr, dim_size):
             return softmax(alpha_j * alpha_i, index, ptr, dim_size)
 
         return {"edge_update": edge_update}
 
     row = next(row for row in CONVS if row.name == "GATConv")
     ours, theirs = twins(row, steps)
-    type(theirs).edge_updater = pyg.MessagePassing.edge_updater
     assert_near(
         ours(X, EDGES, return_attention_weights=True),
         theirs(X, EDGES, return_attention_weights=True),

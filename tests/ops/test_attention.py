@@ -12,6 +12,7 @@ from support.backends import Torch, to_numpy
 from support.cases import ATTENTION, random_edges
 from support.hosts import HOSTS, randomised
 from support.layer_table import ROWS
+from support.matrices import random_pattern, random_values
 from support.pairs import covering
 from torch.utils._python_dispatch import TorchDispatchMode
 
@@ -118,6 +119,44 @@ def test_returned_weights_match_pyg(host, row):
     assert_allclose(out, to_numpy(expected[0]), 1e-5, 1e-5)
     assert_array_equal(edge_index, expected[1][0])
     assert_allclose(weights, to_numpy(expected[1][1]), 1e-5, 1e-6)
+
+
+@pytest.mark.parametrize("form", ["bcoo", "bcsr"])
+def test_jax_matrices_hold_edge_features_and_get_their_weights_back(form):
+    pattern, x = random_pattern((9, 9), 25), ROWS[0].inputs()[0]
+    conv, values = HOSTS[1].build(layers.GATConv(5, 3, 2, edge_dim=1)), random_values(pattern)
+    run = jax.jit(lambda *inputs: conv(x, *inputs, return_attention_weights=True))
+    expected, (listed, weights) = run(np.stack([pattern.cols, pattern.rows]), values)
+    dense = np.zeros((10, 10, 2))
+    dense[listed[1], listed[0]] = weights  # the padding goes to the last row
+    plain = getattr(pattern, form)(values)
+    with_rows = type(plain)((plain.data[:, None], *jax.tree.leaves(plain)[1:]), shape=(9, 9, 1))
+    for adjacency in (plain, with_rows):
+        out, (matrix, _) = run(adjacency)
+        assert type(matrix) is type(plain)
+        assert_allclose(out, expected, 1e-5, 1e-6)
+        assert_allclose(matrix.todense(), dense[:9, :9], 1e-5, 1e-6)
+
+
+class SparseTensor:
+    """As much of torch_sparse's class as xgnn uses."""
+
+    def __init__(self, row, col, value, sparse_sizes):
+        self.coo = lambda: (row, col, value)
+        self.sparse_sizes = lambda: sparse_sizes
+
+    coo = sparse_sizes = None  # by which its class is known
+
+
+def test_a_sparse_tensor_gets_its_weights_back_as_one():
+    (x, edge_index), conv = map(torch.tensor, ROWS[0].inputs()), xgnn.torch.GATConv(5, 3, 2)
+    out, (listed, weights) = conv(x, edge_index, return_attention_weights=True)
+    adjacency = SparseTensor(edge_index[1], edge_index[0], None, (9, 9))
+    found, matrix = conv(x, adjacency, return_attention_weights=True)
+    order = (listed[1] * 9 + listed[0]).argsort(stable=True)
+    torch.testing.assert_close(
+        [found, *matrix.coo()], [out, *listed.flip(0)[:, order], weights[order]]
+    )
 
 
 def test_under_jit_replaced_loops_are_listed_as_padding():

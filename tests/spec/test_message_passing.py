@@ -251,3 +251,11 @@ def test_a_subclass_of_a_spec_has_its_own_message(host):
     model = checkpoint.transfer(source.state_dict(), host.build(Squared(5, 3), X, EDGES))
     expected = to_numpy(source((X * X, X), EDGES))
     assert_allclose(host.call(Squared(5, 3), model, X, EDGES), expected, 1e-5, 1e-5)
+
+
+def test_nnx_calls_a_subclass_reset_parameters():
+    class Threes(xgnn.flax.Linear):
+        def reset_parameters(self, rngs):
+            self.weight[...] = jnp.full_like(self.weight[...], 3)
+
+    assert (Threes(2, 2, rngs=nnx.Rngs(0)).weight[...] == 3).all()

@@ -144,6 +144,8 @@ def batched(mate, named, with_batch):
             return {key: joined(name, first[key], second[key], key) for key in first}
         if isinstance(first, tuple | list):
             return type(first)(joined(name, *pair) for pair in zip(first, second, strict=True))
+        if name == "max_num_elements":
+            return second
         if first is None or name == "dim_size":
             return first and first + second
         if name.startswith("edge_index"):

@@ -75,7 +75,7 @@ def segment(src: ArrayT, ptr: Array, reduce: str = "sum") -> ArrayT:
 @fx_leaf
 def softmax(
     src: ArrayT,
-    index: Array | None = None,
+    index: Array | Graph | None = None,
     ptr: Array | None = None,
     num_nodes: Size | None = None,
     dim: int | None = None,
@@ -83,8 +83,9 @@ def softmax(
     """The softmax of `src` along `dim`, within each group.
 
     The groups are the runs between the offsets `ptr`, or else the slices with the same `index`,
-    of which there are `num_nodes`. Under `jax.jit`, `index` needs `num_nodes`. With groups, `dim`
-    is 0 by default. Without them it is required, and the whole axis is one group.
+    of which there are `num_nodes`. Under `jax.jit`, `index` needs `num_nodes`. A `Graph` in its
+    place groups its edges by target. With groups, `dim` is 0 by default. Without them it is
+    required, and the whole axis is one group.
     """
     if index is None and ptr is None:
         if dim is None:

@@ -201,12 +201,10 @@ class Route:
     def _is_sorted(self) -> bool:
         """Whether the edges came in the order of their targets, as PyG's `ptr` promises."""
         edges: Any = self.edges
-        if isinstance(edges, Graph):
-            return False
-        if hasattr(edges, "is_sorted_by_col"):
-            return bool(edges.is_sorted_by_row if self._is_reversed else edges.is_sorted_by_col)
-        is_csr = "csr" in str(getattr(edges, "layout", type(edges).__name__)).lower()
-        return not self._is_reversed and (is_csr or is_sparse_tensor(edges))
+        if not is_matrix(edges):  # it may be PyG's EdgeIndex
+            order = "is_sorted_by_row" if self._is_reversed else "is_sorted_by_col"
+            return not isinstance(edges, Graph) and getattr(edges, order, False)
+        return is_sparse_tensor(edges) or str(getattr(edges, "layout", "")) == "torch.sparse_csr"
 
     def _of_the_edges(self, name: str) -> object:
         xp, graph = self.xp, self.graph

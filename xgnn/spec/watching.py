@@ -1,5 +1,6 @@
 """The hooks on the steps of a convolution, and the edge mask of an explainer."""
 
+import itertools
 from collections.abc import Callable
 from typing import Any, Self, TypeAlias
 
@@ -12,6 +13,7 @@ Hook: TypeAlias = Callable[..., Any]
 HOOKED = ("propagate", "message", "aggregate", "message_and_aggregate", "edge_update")
 # The attributes that hold a layer's hooks, under the names that PyG's layers have for them.
 HOOK_TABLES = tuple(f"_{step}_forward{when}_hooks" for step in HOOKED for when in ("_pre", ""))
+_numbers = itertools.count()
 
 
 class Hooks(dict[int, Hook]):
@@ -25,8 +27,10 @@ class Handle:
     """`remove()` takes a hook off again, as does the end of a `with` block."""
 
     def __init__(self, layer: object, table: str, hook: Hook) -> None:
-        self._layer, self._table, self.id = layer, table, id(self)
-        setattr(layer, table, Hooks({**getattr(layer, table), self.id: hook}))
+        hooks = getattr(layer, table)  # those of a pickle were numbered in another process
+        self._layer, self._table = layer, table
+        self.id = next(number for number in _numbers if number not in hooks)
+        setattr(layer, table, Hooks({**hooks, self.id: hook}))
 
     def remove(self) -> None:
         hooks = getattr(self._layer, self._table)

@@ -44,7 +44,7 @@ def _levels(module: nn.Module, input_map: Mapping[str, Level] | None) -> dict[st
 
     def ghost(owner: nn.Module, path: str) -> Any:
         made: Any = object.__new__(type(owner))
-        vars(made).update(vars(owner), _modules={})
+        vars(made).update(copy.deepcopy(vars(owner) | {"_modules": {}}))  # forward may write there
         for name, child in owner._modules.items():
             if child is None or isinstance(child, _LISTS):
                 made._modules[name] = child if child is None else ghost(child, f"{path}{name}.")

@@ -38,7 +38,8 @@ def join_pyg() -> None:
     if (base := pygs_base()) is None or issubclass(KnownToPyG, base):
         return
     names = [name for name in vars(base) if not name.startswith("__") or name in _METHODS]
-    hidden = type("InNameOnly", (base,), {name: _Hidden(base, name) for name in names})
+    members: dict[str, object] = {name: _Hidden(base, name) for name in names}
+    hidden = type("InNameOnly", (base,), members | {"__module__": "torch_geometric"})
     KnownToPyG.__bases__ = (hidden,)
 
 

@@ -4,7 +4,7 @@ from typing import Any
 from xgnn import ops
 from xgnn.layers.conv.heads import GraphAttention, end_dots, mapped_dots
 from xgnn.layers.dense import Linear
-from xgnn.spec import Array, Edges, Pair, Parts, Size, convolution
+from xgnn.spec import Array, Edges, Graph, Pair, Parts, Size, convolution
 from xgnn.spec.options import Channels, channel_pair
 
 
@@ -66,10 +66,16 @@ class GATConv(GraphAttention):
         index: Array,
         ptr: Array | None,
         dim_size: Size | None,
+        graph: Graph | None = None,
     ) -> Array:
         scores = alpha_j if alpha_i is None else alpha_j + alpha_i
         scores = scores if edge_attr is None else scores + self.edge_term(m, edge_attr)
-        return self.weights(m, ops.leaky_relu(scores, self.negative_slope), index, dim_size)
+        return self.weights(
+            m,
+            ops.leaky_relu(scores, self.negative_slope),
+            index if graph is None else graph,
+            dim_size,
+        )
 
     @convolution("edge_attr", "size", features="sparse", needs_target=False)
     def forward(

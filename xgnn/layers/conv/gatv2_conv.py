@@ -4,7 +4,7 @@ from typing import Any
 from xgnn import ops
 from xgnn.layers.conv.heads import GraphAttention
 from xgnn.layers.dense import Linear
-from xgnn.spec import Array, Edges, Pair, Parts, Size, Tied, convolution
+from xgnn.spec import Array, Edges, Graph, Pair, Parts, Size, Tied, convolution
 from xgnn.spec.options import Channels, channel_pair
 
 
@@ -55,10 +55,11 @@ class GATv2Conv(GraphAttention):
         index: Array,
         ptr: Array | None,
         dim_size: Size | None,
+        graph: Graph | None = None,
     ) -> Array:
         total = x_i + x_j if edge_attr is None else x_i + x_j + self.edge_term(m, edge_attr)
         scores = (ops.leaky_relu(total, self.negative_slope) * m.att).sum(-1)
-        return self.weights(m, scores, index, dim_size)
+        return self.weights(m, scores, index if graph is None else graph, dim_size)
 
     @convolution("edge_attr", features="sparse")
     def forward(

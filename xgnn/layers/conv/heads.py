@@ -133,7 +133,9 @@ class GraphAttention(MultiHead):
         loops = self.fill_value if self.add_self_loops else None
         return edges.any_features(self.edge_dim, like.dtype, loops)
 
-    def weights(self, m: Parts, scores: Array, index: Array, dim_size: Size | None) -> Array:
+    def weights(
+        self, m: Parts, scores: Array, index: Array | Graph, dim_size: Size | None
+    ) -> Array:
         """The end of `edge_update`: the softmax of each target's scores, and dropout."""
         return self.dropped(m, ops.softmax(scores, index, None, dim_size))
 
@@ -158,7 +160,7 @@ class GraphAttention(MultiHead):
                 return_weights=bool(with_weights),
             )
         else:
-            out, weights = self._by_steps(edges, **operands)
+            out, weights = self._by_steps(edges, bool(with_weights), **operands)
         att = m.att if score == "dynamic" else m.att_src
         out = plus(
             with_root(ops.promoted(self.join_heads(out), att), m.res, edges.x.target), m.bias
@@ -168,10 +170,21 @@ class GraphAttention(MultiHead):
         return out, self.shown(edges, weights[0], ops.promoted(weights[1], att))
 
     def _by_steps(
-        self, edges: Edges, query: Array, key: Array, edge: Array | None, **operands: Array
+        self,
+        edges: Edges,
+        with_weights: bool,
+        query: Array,
+        key: Array,
+        edge: Array | None,
+        **operands: Array,
     ) -> ops.Attended:
         edges, edge = edges.with_self_loops(edge) if self.add_self_loops else (edges, edge)
         x = (operands["value"], None) if "value" in operands else (key, query)
         alpha = edges.edge_updater(x=x, alpha=(key, query), edge_attr=edge)
         out = edges.propagate(x=x, alpha=alpha)
-        return ops.Attended(out, (ops.edge_index_of(edges.graph), alpha))
+        if not with_weights:
+            return ops.Attended(out, None)
+        listed = ops.edge_index_of(edges.graph)
+        if self.add_self_loops and (real := ops.real_rows(edges.graph)) is not None:
+            listed, alpha = listed[:, real], alpha[real]
+        return ops.Attended(out, (listed, alpha))

@@ -3,7 +3,7 @@ from typing import Any
 from xgnn import ops
 from xgnn.layers.conv.heads import MultiHead
 from xgnn.layers.dense import Linear
-from xgnn.spec import Array, Edges, Pair, Parts, Random, Size, convolution
+from xgnn.spec import Array, Edges, Graph, Pair, Parts, Random, Size, convolution
 from xgnn.spec.options import Channels, channel_pair
 
 
@@ -53,7 +53,9 @@ class TransformerConv(MultiHead):
     def _with_edge(self, m: Parts, x_j: Array, edge: Array | None) -> Array:
         return x_j if edge is None else x_j + self.split_heads(m.lin_edge(edge))
 
-    def _weights(self, query_i: Array, key_j: Array, index: Array, size_i: Size | None) -> Array:
+    def _weights(
+        self, query_i: Array, key_j: Array, index: Array | Graph, size_i: Size | None
+    ) -> Array:
         scores: Array = (query_i * key_j).sum(-1) / self.out_channels**0.5
         return ops.softmax(scores, index, None, size_i)
 
@@ -79,9 +81,7 @@ class TransformerConv(MultiHead):
     ) -> ops.Attended:
         graph = edges.graph
         keys = self._with_edge(m, ops.gather_src(graph, key), edge)
-        alpha = self._weights(
-            ops.gather_dst(graph, query), keys, ops.targets(graph), graph.num_targets
-        )
+        alpha = self._weights(ops.gather_dst(graph, query), keys, graph, None)
         out = edges.propagate(query=query, key=key, value=value, edge_attr=edge, alpha=alpha)
         return ops.Attended(out, (ops.edge_index_of(graph), alpha))
 
