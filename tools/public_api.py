@@ -56,7 +56,8 @@ def _arguments(signature: inspect.Signature) -> str:
             default = _Shown(getattr(default, "__name__", default))
         return parameter.replace(annotation=parameter.empty, default=default)
 
-    parameters = [plain(p) for p in signature.parameters.values() if p.name not in ("self", "cls")]
+    hidden = "self", "cls", "parent"  # Linen adds the last to every class
+    parameters = [plain(p) for p in signature.parameters.values() if p.name not in hidden]
     return str(inspect.Signature(parameters))
 
 

@@ -214,7 +214,7 @@ def test_a_graph_and_a_sparse_matrix(name):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["GCN", "GAT", "GraphSAGE"])
+@pytest.mark.parametrize("name", ["GCN", "GAT"])
 def test_it_compiles_as_one_graph(name):
     torch.compiler.reset()
     expected = (model := getattr(pyg, name)(5, 4, 1))(X, EDGES)

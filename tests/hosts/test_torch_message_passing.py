@@ -284,7 +284,12 @@ TRACERS = {
 @pytest.mark.parametrize("style", STYLES, ids=lambda style: style.__name__)
 @pytest.mark.parametrize("tracer", slow_among(TRACERS, "export", "compile"))
 @pytest.mark.parametrize("origin", ["xgnn", "accelerated"])
-@covering(lambda style, tracer, origin: [(tracer, origin), (tracer, style)])
+@covering(
+    lambda style, tracer, origin: [
+        (tracer, origin),
+        (tracer in ("export", "compile") or tracer, style),
+    ]
+)
 def test_a_traced_layer_is_right_on_another_graph(style, tracer, origin):
     theirs, layer = IN_PYG[style](), (IN_TORCH if origin == "xgnn" else IN_PYG)[style]()
     layer.load_state_dict(theirs.state_dict())

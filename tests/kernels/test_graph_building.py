@@ -121,8 +121,9 @@ def test_a_spline_checks_each_array_of_coordinates_once(emulated):
     x, pseudo, edges = (emulated.array(array) for array in (X, pseudo, EDGES))
     graph = Graph.from_edge_index(edges, 6)
     assert [waits(emulated, lambda: conv(x, graph, pseudo)) for _ in range(2)] == [1, 0]
-    # The second call shares the first one's graph. Only torch's comparison waits, unseen here.
-    assert [waits(emulated, lambda: conv(x, edges, pseudo)) for _ in range(2)] == [2, 0]
+    # The second call shares the first one's graph. torch waits to compare the edges with it.
+    later = int(emulated.framework == "torch")
+    assert [waits(emulated, lambda: conv(x, edges, pseudo)) for _ in range(2)] == [2, later]
     for _ in range(2):
         with pytest.raises(ValueError, match=r"edge_attr is outside \[0, 1\]"):
             conv(x, abs(edges), pseudo)

@@ -21,6 +21,7 @@ from xgnn.layers.conv.gine_conv import GINEConv as GINEConv
 from xgnn.layers.conv.gmm_conv import GMMConv as GMMConv
 from xgnn.layers.conv.graph_conv import GraphConv as GraphConv
 from xgnn.layers.conv.heads import (
+    AdditiveAttention as AdditiveAttention,
     GraphAttention as GraphAttention,
     MultiHead as MultiHead,
     end_dots as end_dots,

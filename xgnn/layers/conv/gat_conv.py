@@ -1,14 +1,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-from xgnn import ops
-from xgnn.layers.conv.heads import GraphAttention, end_dots, mapped_dots
+from xgnn.layers.conv.heads import AdditiveAttention, end_dots
 from xgnn.layers.dense import Linear
-from xgnn.spec import Array, Edges, Graph, Pair, Parts, Size, convolution
+from xgnn.spec import Array, Edges, Pair, Parts, convolution
 from xgnn.spec.options import Channels, channel_pair
 
 
-class GATConv(GraphAttention):
+class GATConv(AdditiveAttention):
     """x'_i = sum_j a_ij W x_j + b, with, for each head and over the sources j of i,
 
         a_ij = softmax_j leaky_relu(<att_src, W x_j> + <att_dst, W x_i> + <att_edge, W_e e_ji>).
@@ -53,29 +52,6 @@ class GATConv(GraphAttention):
         lins = (None, src, dst) if isinstance(self.in_channels, tuple | list) else (src, None, None)
         atts = {"att_src": att, "att_dst": att, "att_edge": att if self.edge_dim else None}
         return {**atts, "lin": lins[0], "lin_src": lins[1], "lin_dst": lins[2]}
-
-    def edge_term(self, m: Parts, edge: Array) -> Array:
-        return mapped_dots(m.att_edge, m.lin_edge, edge)
-
-    def edge_update(
-        self,
-        m: Parts,
-        alpha_j: Array,
-        alpha_i: Array | None,
-        edge_attr: Array | None,
-        index: Array,
-        ptr: Array | None,
-        dim_size: Size | None,
-        graph: Graph | None = None,
-    ) -> Array:
-        scores = alpha_j if alpha_i is None else alpha_j + alpha_i
-        scores = scores if edge_attr is None else scores + self.edge_term(m, edge_attr)
-        return self.weights(
-            m,
-            ops.leaky_relu(scores, self.negative_slope),
-            index if graph is None else graph,
-            dim_size,
-        )
 
     @convolution("edge_attr", "size", features="sparse", needs_target=False)
     def forward(

@@ -188,3 +188,30 @@ class GraphAttention(MultiHead):
         if self.add_self_loops and (real := ops.real_rows(edges.graph)) is not None:
             listed, alpha = listed[:, real], alpha[real]
         return ops.Attended(out, (listed, alpha))
+
+
+class AdditiveAttention(GraphAttention):
+    """The score of `GATConv` as steps, for where its kernel cannot run."""
+
+    def edge_term(self, m: Parts, edge: Array) -> Array:
+        return mapped_dots(m.att_edge, m.lin_edge, edge)
+
+    def edge_update(
+        self,
+        m: Parts,
+        alpha_j: Array,
+        alpha_i: Array | None,
+        edge_attr: Array | None,
+        index: Array,
+        ptr: Array | None,
+        dim_size: Size | None,
+        graph: Graph | None = None,
+    ) -> Array:
+        scores = alpha_j if alpha_i is None else alpha_j + alpha_i
+        scores = scores if edge_attr is None else scores + self.edge_term(m, edge_attr)
+        return self.weights(
+            m,
+            ops.leaky_relu(scores, self.negative_slope),
+            index if graph is None else graph,
+            dim_size,
+        )
