@@ -106,7 +106,9 @@ def coincide(a: Size, b: Size) -> bool:
 
 
 def rows(like: Tensor, count: Size) -> Tensor:
-    return like.new_empty((count, 0), dtype=torch.int32)
+    # `torch.compile` merges equal sorts only if their sizes are merged, which no `empty` is.
+    make = like.new_zeros if torch.compiler.is_compiling() else like.new_empty
+    return make((count, 0), dtype=torch.int32)
 
 
 def extent(index: Tensor, argument: str) -> Size:

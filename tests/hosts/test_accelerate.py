@@ -131,7 +131,7 @@ def built(row):
 
 
 def kernel_runs():
-    return sum(library.runs()["cpu"].values())
+    return sum(library.runs().get("cpu", {}).values())
 
 
 @pytest.mark.parametrize("row", ROWS, ids=repr)

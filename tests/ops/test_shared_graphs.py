@@ -21,9 +21,9 @@ X, EDGES = inputs_of(STYLES[3])
 
 
 def sorts(run):
-    before = library.runs()["cpu"]["group_both"]
+    before = library.runs().get("cpu", {}).get("group_both", 0)
     jax.block_until_ready(run())
-    return library.runs()["cpu"]["group_both"] - before
+    return library.runs().get("cpu", {}).get("group_both", 0) - before
 
 
 @pytest.mark.parametrize("mode", [torch.enable_grad, torch.inference_mode])
@@ -83,3 +83,15 @@ def test_a_graph_goes_with_its_edges_and_few_are_kept(convert):
     assert [graph() is not None for graph in graphs] == [False] * 6 + [True] * 64
     kept.clear(), gc.collect()
     assert not any(graph() is not None for graph in graphs)
+
+
+@pytest.mark.slow
+def test_a_compiled_training_step_sorts_once():
+    convs, x = [xgnn.torch.LGConv() for _ in range(2)], torch.tensor(X, requires_grad=True)
+
+    @torch.compile(fullgraph=True, backend="aot_eager")
+    def model(x, edge_index):
+        return convs[1](convs[0](x, edge_index), edge_index)
+
+    model(x, edge_index := torch.tensor(EDGES))
+    assert sorts(lambda: model(x, edge_index)) == 1

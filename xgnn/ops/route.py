@@ -85,18 +85,21 @@ class Route:
         if size is not None and (not isinstance(size, (tuple, list)) or len(size) != 2):
             raise ValueError(f"size is {size}; expected two numbers of nodes, or None")
         self.edges, self.arrays, self.node_dim = edges, arrays, node_dim
+        self.needs_stand_ins = True  # false for a message that is finite on a row of zeros
         self._is_reversed, self._step = is_reversed, -1 if is_reversed and by_rows else 1
         self._of_nodes = {origin_of(name) for name in names if origin_of(name) != name}
         named = {name: x for name, x in self._node_arrays() if framework_of(x)}
         others = {} if named else {name: x for name, x in arrays.items() if framework_of(x)}
         self.xp, self._like = namespace(**{"edge_index": holds_tensors(edges)} | named | others)
-
-        stated: list[Size | None] = [None, None] if size is None else list(size)[:: self._step]
-        if not isinstance(edges, (Graph, Shard)) and not is_matrix(edges):
-            stated = self._sizes(names, stated)
-        source, target = stated
-        rows = (target, source) if is_reversed else (source, target)
-        graph, self._stored = as_graph(self._own(edges), None, None, rows)
+        if isinstance(edges, Graph) and size is None:
+            graph, self._stored = graph_in(self.xp, edges, self._like), None
+        else:
+            stated: list[Size | None] = [None, None] if size is None else list(size)[:: self._step]
+            if not isinstance(edges, (Graph, Shard)) and not is_matrix(edges):
+                stated = self._sizes(names, stated)
+            source, target = stated
+            rows = (target, source) if is_reversed else (source, target)
+            graph, self._stored = as_graph(self._own(edges), None, None, rows)
         self.graph = reverse(graph) if is_reversed else graph
 
     def _own(self, edges: Adj) -> Adj:
@@ -144,6 +147,9 @@ class Route:
             targets,
         ]
 
+    def _has_rows_to_fill(self) -> bool:
+        return self.needs_stand_ins and may_be_padded(self.xp, self.graph.by_target.index)
+
     def gather(self, name: str, x: Any, side: int) -> Any:
         """The rows of `x` at one end of each edge. Those of a padded edge repeat a real edge's."""
         if framework_of(x) is None and not is_dense(x):  # None, or anything else that is no array
@@ -155,7 +161,7 @@ class Route:
 
         def gathered(x: Array) -> Array:
             rows = gather(xp, graph, x, "dst" if side == TARGET else "src")
-            if not may_be_padded(xp, graph.by_target.index):
+            if not self._has_rows_to_fill():
                 return rows
             # The two ends differ, so that an edge has a length even if all are padded.
             return with_stand_ins(rows, graph, 0.5 if side == TARGET else 1)
@@ -170,9 +176,9 @@ class Route:
         loses only rows that would spoil a gradient: those that are not finite, or all zeros.
         """
         xp, graph = self.xp, self.graph
-        if framework_of(x) is None or xp.is_sparse(x) or x.ndim == 0 or name in self._of_nodes:
+        if name in self._of_nodes or framework_of(x) is None or not self._has_rows_to_fill():
             return x
-        if not may_be_padded(xp, graph.by_target.index):
+        if not is_dense(x) or x.ndim == 0:
             return x
         shape, count = xp.shape(x), xp.shape(graph.by_target.index)[0]
         own = self.node_dim % x.ndim if -x.ndim <= self.node_dim < x.ndim else 0

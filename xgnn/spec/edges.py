@@ -43,6 +43,7 @@ class Edges(Sending):
         matrix: the call's sparse matrix, or None.
         node_dim: the axis of the nodes in `x`.
         is_reversed: whether `graph` was turned round.
+        is_watched: whether the module has a hook on a step, a mask, or a step of a subclass's.
     """
 
     x: Pair

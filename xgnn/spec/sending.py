@@ -12,7 +12,7 @@ from xgnn.core.namespace import lift
 from xgnn.ops.build import from_ends
 from xgnn.ops.checks import check_rows
 from xgnn.ops.frameworks import namespace
-from xgnn.ops.route import Route, asked_by
+from xgnn.ops.route import Asked, Route, asked_by
 from xgnn.ops.shards import Shard
 from xgnn.spec.aggregators import aggregate_by, has_batch_norm, kernel_of
 from xgnn.spec.layer import Layer, Parts
@@ -39,10 +39,8 @@ class Sending:
     _places: Array | None = None
     _is_heeded: bool = False  # see `checked`
 
-    @property
-    def is_watched(self) -> bool:
-        """Whether the module has a hook on its steps, an explainer's mask or a subclass's step."""
-        return is_watched(self.parts)
+    def __post_init__(self) -> None:
+        self.is_watched = is_watched(self.parts)
 
     @property
     def reduction(self) -> str | None:
@@ -66,7 +64,8 @@ class Sending:
 
     def _on(self, graph: Graph, places: Array | None = None) -> Self:
         self._is_heeded = True
-        return dataclasses.replace(self, graph=graph, _places=places)
+        is_same = graph is self.graph
+        return self if is_same else dataclasses.replace(self, graph=graph, _places=places)
 
     def _rows(self, x: Array, back: bool = False) -> Array:
         """`x` with the axis of its nodes first, or back in its place."""
@@ -110,6 +109,12 @@ class Sending:
         is_own = "aggregate" in self._own_steps()
         return layer.aggregate(self.parts, self, messages) if is_own else self.aggregate(messages)
 
+    def _route(self, arrays: dict[str, Any], asked: Asked) -> Route:
+        route = Route(self.graph, arrays, asked, node_dim=self.node_dim)
+        # The built-in messages are finite on zeros, and give stand-ins to a user's `nn` themselves.
+        route.needs_stand_ins = not type(self.layer).__module__.startswith("xgnn.layers")
+        return route
+
     def _watched(self, name: str, step: Callable[..., Array], arrays: dict[str, Any]) -> Array:
         """`propagate` or `edge_updater` by PyG's protocol, which runs the hooks and the mask."""
         module, graph = self.parts, self.graph
@@ -144,8 +149,7 @@ class Sending:
         step, first = (layer.message, (self.parts,)) if message is None else (message, ())
         if self.is_watched:
             return self._watched("propagate", partial(step, *first) if first else step, arrays)
-        asked = asked_by(step, len(first))
-        route = Route(self.graph, arrays, asked, node_dim=self.node_dim)
+        route = self._route(arrays, asked := asked_by(step, len(first)))
         if "aggregate" not in self._own_steps() and (reduce := self._kernel()):
             return route.send(step, asked, reduce, *first)
         route.check_messages(messages := step(*first, **route.arguments(asked)))
@@ -157,7 +161,7 @@ class Sending:
         self._is_heeded, arrays["edges"] = True, self
         if self.is_watched:
             return self._watched("edge_updater", partial(step, self.parts), arrays)
-        route = Route(self.graph, arrays, asked := asked_by(step, 1), node_dim=self.node_dim)
+        route = self._route(arrays, asked := asked_by(step, 1))
         return step(self.parts, **route.arguments(asked))
 
     def product(
@@ -172,7 +176,7 @@ class Sending:
             out = ops.spmm(self.graph, rows := self._rows(source), weight, reduce)
             out = out if diagonal is None else out + lift(diagonal, rows.ndim) * rows
             return self._rows(ops.astype(out, source.dtype), back=True)
-        edges = self
+        edges, weight = self, None if weight is None else ops.fill_padding(self.graph, weight, 0)
         if diagonal is not None and weight is not None:
             is_loop = ops.sources(self.graph) == ops.targets(self.graph)
             diagonal = diagonal + ops.aggregate(self.graph, ops.where(is_loop, weight, 0))
