@@ -9,6 +9,7 @@ import pytest
 import torch
 import torch_geometric.nn as pyg
 from support import layer_inputs as given, pyg_extensions
+from support.backends import torchscript
 from support.layer_table import (
     ATTR,
     COARSENING,
@@ -22,6 +23,7 @@ from support.layer_table import (
     mlp,
 )
 from support.matrices import random_pattern
+from torch.nn.utils import parametrize
 from torch.testing import assert_close
 from torch_geometric.explain.algorithm.utils import clear_masks, set_masks
 
@@ -227,3 +229,15 @@ def test_it_compiles_as_one_graph(name):
 def test_only_a_module_is_taken():
     with pytest.raises(TypeError, match="model has type dict"):
         accelerate({})
+
+
+def test_its_class_makes_layers_and_a_parametrization_can_be_removed():
+    conv = pyg.GCNConv(5, 3)
+    parametrize.register_parametrization(conv, "bias", torch.nn.Softplus())
+    expected = conv(X, EDGES)
+    parametrize.remove_parametrizations(accelerate(conv), "bias")
+    is_ours, out = runs_on_xgnn(conv, X, EDGES)
+    assert is_ours and runs_on_xgnn(type(conv)(5, 3), X, EDGES)[0]
+    assert_close(out, expected)
+    with pytest.raises(TypeError, match=r"use torch\.jit\.trace"):
+        torchscript().script(conv)

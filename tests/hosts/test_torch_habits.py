@@ -13,6 +13,7 @@ from support.layer_table import COARSENING, CONVS, ROWS
 from support.matrices import TORCH_FORMATS, random_pattern
 from support.pairs import covering
 from torch import nn
+from torch.nn.utils import parametrize, prune
 from torch.testing import assert_close
 from torch_geometric.explain.algorithm.utils import clear_masks, set_masks
 from torch_geometric.utils import get_num_hops, softmax
@@ -552,3 +553,89 @@ def test_autocast_gives_pygs_dtypes(row):
         with torch.autocast("cpu", torch.bfloat16):
             ours, theirs = ([y.dtype for y in jax.tree.leaves(call(m, named))] for m in pair)
         assert ours == theirs
+
+
+def test_a_subclass_keeps_its_own_modules_to_itself():
+    class Mine(gnn.SAGEConv):
+        def __init__(self):
+            super().__init__(5, 5)
+            self.lin = nn.Linear(5, 5)
+            nn.init.zeros_(self.lin.weight)
+            self.reset_parameters()
+
+    conv, plain = Mine(), gnn.SAGEConv(5, 5)
+    plain.load_state_dict(conv.state_dict(), strict=False)
+    assert not conv.lin.weight.any()
+    assert_near(conv(X, EDGES), plain(X, EDGES))
+    Mine.message = lambda self, x_j: 0 * x_j
+    assert_near(conv(X, EDGES), plain(X, EDGES[:, :0]))
+
+
+def test_a_gat_subclass_may_ask_for_the_targets():
+    def steps(base, theirs):
+        def message(self, x_i, x_j, alpha):
+            return alpha[..., None] * (x_j - x_i)
+
+        if base is theirs:  # the code that PyG wrote for the base does not gather `x_i`
+            return {"message": message, "propagate": pyg.MessagePassing.propagate}
+        return {"message": message}
+
+    ours, theirs = twins(next(row for row in CONVS if row.name == "GATConv"), steps)
+    assert_near(ours(X, EDGES), theirs(X, EDGES))
+
+
+@pytest.mark.parametrize("name", ["GCNConv", "SAGEConv"])
+def test_a_hook_on_message_and_aggregate_runs_for_a_sparse_matrix(name):
+    ours, theirs = twins(next(row for row in CONVS if row.name == name))
+    for layer in (ours, theirs):
+        layer.register_message_and_aggregate_forward_hook(lambda layer, inputs, out: out.sin())
+    for edges in (random_pattern((9, 9), 25).csr(torch.rand(25)), EDGES):
+        assert_near(ours(X, edges), theirs(X, edges))
+
+
+def test_a_matrix_of_features_is_never_ignored():
+    pattern, values = random_pattern((9, 9), 25), torch.randn(25, 5)
+    conv, matrix = gnn.GENConv(5, 5, norm=None), with_features(pattern, values, "coo")
+    assert_near(conv(X, matrix), conv(X, torch.tensor([pattern.cols, pattern.rows]), values))
+    with pytest.raises(ValueError, match="has no edge_dim"):
+        gnn.GATConv(5, 3)(X, matrix)
+
+
+def test_a_hetero_conv_follows_its_dict():
+    first, second = ("a", "to", "a"), ("a", "x.y", "a")
+    model, edges = gnn.HeteroConv({first: gnn.SAGEConv(5, 3)}), {first: EDGES, second: EDGES}
+    model.convs[second] = conv = gnn.GraphConv(5, 3)
+    del model.convs[first]
+    assert list(model.convs) == [second]
+    assert_near(model({"a": X}, edges), {"a": conv(X, EDGES)})
+
+
+def test_a_bias_can_be_parametrized_pruned_and_removed():
+    conv = gnn.GCNConv(5, 3)
+    before = conv(X, EDGES)
+    parametrize.register_parametrization(conv, "bias", nn.Sigmoid())
+    assert_near(conv(X, EDGES), before + 0.5)
+    parametrize.remove_parametrizations(conv, "bias")
+    prune.remove(prune.l1_unstructured(conv, "bias", 1.0), "bias")
+    assert_near(conv(X, EDGES), before)
+    conv.bias = None
+    conv.reset_parameters()
+
+
+def test_more_assignments_that_take_effect():
+    conv = gnn.GATConv(5, 8)
+    conv.dropout = 0.5
+    assert not torch.allclose(conv(X, EDGES), conv.eval()(X, EDGES))
+
+    ours, theirs = gnn.MLP([5, 4, 3]), pyg.MLP([5, 4, 3], act=torch.relu)
+    ours.load_state_dict(theirs.state_dict())
+    for model in (ours, theirs):
+        model.norms[0].module.track_running_stats, model.act = False, torch.tanh
+    assert_near([ours(X), ours.eval()(X)], [theirs(X), theirs.eval()(X)])
+    ours.act = theirs.act = None
+    assert_near(ours(X), theirs(X))
+
+    (conv := gnn.SAGEConv(5, 3)).aggr_module = gnn.MinAggregation()
+    for layer, name, value in [(conv, "aggr", "max"), (gnn.GCN2Conv(5, 0.1), "beta", 0.5)]:
+        with pytest.raises(AttributeError, match=name):
+            setattr(layer, name, value)

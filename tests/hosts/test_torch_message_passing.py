@@ -67,7 +67,6 @@ def described(x):
         (EDGES, None, X, "source_to_target"),
         (EDGES, None, X, "target_to_source"),
         (BIPARTITE, None, PAIR, "source_to_target"),
-        (BIPARTITE, None, PAIR, "target_to_source"),
         (BIPARTITE, (9, 6), (PAIR[0], None), "source_to_target"),
         (PATTERN.coalesced(torch.rand(25)), None, X, "source_to_target"),
         (PATTERN.csr(torch.rand(25)), None, X, "source_to_target"),
@@ -333,3 +332,65 @@ from torch_geometric.utils import get_num_hops
 assert get_num_hops(model) == 3 and not hasattr(model[0], "special_args")
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+class Paired:
+    def forward(self, x, edge_index, size=None):
+        return self.propagate(edge_index, x=x, size=size)
+
+    def message(self, x_j):
+        return x_j
+
+
+class OurPaired(Paired, xgnn.torch.MessagePassing):
+    pass
+
+
+class TheirPaired(Paired, torch_geometric.nn.MessagePassing):
+    pass
+
+
+def test_in_a_reversed_flow_the_first_of_a_pair_sends_as_in_a_layer_whose_source_pyg_found():
+    ours, theirs = (cls(flow="target_to_source") for cls in (OurPaired, TheirPaired))
+    for layer in (ours, xgnn.torch.accelerate(copy.deepcopy(theirs))):
+        assert_close(layer((X, 3 * X), EDGES), theirs((X, 3 * X), EDGES))
+        assert_close(layer(PAIR[1], BIPARTITE, (9, 6)), theirs(PAIR[1], BIPARTITE, (9, 6)))
+    assert_close(ours(PAIR, BIPARTITE.flip(0)), OurPaired()(PAIR, BIPARTITE))
+
+
+def test_a_trace_does_not_bound_the_sources_that_nothing_reads():
+    def run(x, edge_index):
+        return ops.propagate(edge_index, lambda x_i: x_i, x=x)
+
+    found = jax.jit(run)(PAIR[1].numpy(), BIPARTITE.numpy())
+    assert_close(xgnn.to_torch(found), run(PAIR[1], BIPARTITE))
+
+
+def test_eagerly_padding_reaches_no_step_that_does_not_know_it():
+    def forward(self, edge_index, x, scale):
+        alpha = self.edge_updater(edge_index, x=x, scale=scale)
+        return self.propagate(edge_index, x=x, alpha=alpha), alpha[:30]
+
+    def edge_update(self, x_j, scale, index, size_i):
+        return torch_geometric.utils.softmax(x_j * scale, index, None, size_i)
+
+    def aggregate(self, inputs, index, dim_size):
+        return inputs.new_zeros(dim_size, 5).index_put((index,), inputs, accumulate=True)
+
+    padded, scale = tensors(inputs_of(STYLES[3], padded=True))[1], torch.rand(33, 1)
+    steps = {"forward": forward, "edge_update": edge_update}
+    for more in (
+        {"message": lambda self, x_j, alpha: self.norm(x_j * alpha)},
+        {"message": lambda self, x_j, alpha: x_j + alpha, "aggregate": aggregate},
+    ):
+        ours, theirs = twins(steps=steps | more)
+        ours.norm, theirs.norm = torch.nn.BatchNorm1d(5), torch.nn.BatchNorm1d(5)
+        assert_close(ours(padded, X, scale), theirs(EDGES, X, scale[:30]))
+
+
+def test_each_hook_stays_when_its_handle_is_dropped():
+    layer, seen = twins()[0], []
+    for number in range(3):
+        layer.register_message_forward_hook(lambda *_, number=number: seen.append(number))
+    layer(EDGES, x=X), twins()[0](EDGES, x=X)
+    assert seen == [0, 1, 2]

@@ -240,3 +240,52 @@ def test_a_spec_may_have_arithmetic_and_parts_on_the_edges(host):
     model = checkpoint.transfer(source, host.build(spec, NODES, TYPED_EDGES, ATTR))
     found = host.apply(spec, model, NODES, TYPED_EDGES, ATTR)
     assert_allclose(to_numpy(found["user"]), to_numpy(out["user"]), 1e-5, 1e-5)
+
+
+class Asking(nn.Module):
+    """It asks what its children and values are, and uses one dropout on nodes and on edges."""
+
+    def __init__(self):
+        super().__init__()
+        self.steps = nn.ModuleList([gnn.GraphConv(-1, 4), nn.Tanh(), nn.Linear(4, 3)])
+        self.drop = gnn.Dropout()
+
+    def weights(self, edge_attr):
+        return self.drop(edge_attr[:, 0]) if torch.is_tensor(edge_attr) else None
+
+    def forward(self, x, edge_index, edge_attr=None):
+        for step in self.steps:
+            is_conv = isinstance(step, gnn.MessagePassing)
+            x = step((x, x), edge_index, self.weights(edge_attr)) if is_conv else step(input=x)
+        return self.drop(x) * self.steps[0].out_channels
+
+
+@pytest.mark.parametrize("through", [lambda m: m, pytest.param(compiled, marks=pytest.mark.slow)])
+def test_forward_may_ask_what_its_children_and_values_are(through):
+    (x, edges, attr), model = TENSORS, gnn.to_hetero(Asking(), METADATA).eval()
+    model(*TENSORS)
+    kind, (conv, _, lin) = ("user", "rates", "item"), model.steps
+    sent = conv[kind]((x["user"], x["item"]), edges[kind], attr[kind][:, 0])
+    assert_close(through(model)(*TENSORS)["item"], 4 * lin["item"](sent.tanh()))
+
+
+def test_a_sequential_may_map_the_edges():
+    def make(library):
+        conv = library.GATConv(-1, 3, edge_dim=4, add_self_loops=False)
+        steps = [
+            (nn.Linear(2, 4), "edge_attr -> edge_attr"),
+            (conv, "x, edge_index, edge_attr -> x"),
+        ]
+        return library.Sequential("x, edge_index, edge_attr", steps)
+
+    inputs = [{kind: x[:, :4] for kind, x in TENSORS[0].items()}, *TENSORS[1:]]
+    ours, expected = twins(make, gnn, inputs)
+    assert_close(ours(*inputs), expected)
+
+
+@pytest.mark.parametrize("host", HOSTS[:2], ids=repr)
+def test_an_option_of_the_old_model_cannot_be_set_on_the_new(host):
+    model = host.build(layers.to_hetero(layers.GraphSAGE(4, 4, 2, dropout=0.5), METADATA))
+    for owner, name in [(model.dropout, "p"), (model.convs[0], "aggr"), (model, "act_first")]:
+        with pytest.raises(AttributeError, match=f"set {name} before to_hetero"):
+            setattr(owner, name, 0)

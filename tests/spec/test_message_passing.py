@@ -124,7 +124,7 @@ def test_zeros_in_a_padded_row_reach_no_gradient():
 def test_a_table_as_long_as_the_padded_edges_is_left_alone():
     edge_index = torch.tensor([[0, 1, -1], [1, 0, -1]])
     x, weight = torch.randn(2, 3), torch.eye(3) * torch.tensor([1.0, 2, 0])
-    out = ops.propagate(edge_index, lambda x_j, weight: x_j @ weight, x=x, weight=weight)
+    out = ops.propagate(edge_index, lambda x_j, edge_map: x_j @ edge_map, x=x, edge_map=weight)
     torch.testing.assert_close(out, x.flip(0) @ weight)
 
 
@@ -142,7 +142,7 @@ def test_a_mask_scales_the_messages_and_gets_a_gradient(host):
             return plain(host).clone(edge_mask=mask).apply({}, X, EDGES)
         layer = plain(host)
         if host.name == "flax":
-            layer.edge_mask = mask
+            layer.edge_mask = nnx.Param(mask)
             return layer(X, EDGES)
         return optional("equinox").tree_at(
             lambda layer: layer.edge_mask, layer, mask, is_leaf=lambda x: x is None
@@ -191,14 +191,11 @@ def test_equinox_takes_options_as_fields():
         scale: jax.Array
         aggr: str = eqx.field(static=True, default="softmax")
 
-        def __init__(self, scale):
-            self.scale = scale
-
         def __call__(self, x, edge_index):
             return self.scale * self.propagate(edge_index, x=x)
 
     expected = 2 * xgnn.flax.SoftmaxAggregation()(X[EDGES[0]], EDGES[1], dim_size=9)
-    assert_allclose(Conv(jnp.float32(2))(X, EDGES), expected, 1e-5, 1e-6)
+    assert_allclose(Conv(scale=jnp.float32(2))(X, EDGES), expected, 1e-5, 1e-6)
 
 
 @pytest.mark.parametrize("convert", [torch.tensor, jnp.asarray])

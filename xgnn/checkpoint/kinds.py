@@ -44,7 +44,7 @@ def _kind(module: object) -> str:
     if (
         spec_of(module) is None
         and isinstance(module, Passing)
-        and not hasattr(module, "derived_from")
+        and not hasattr(module, "_derived_from")
     ):
         return "gnn.MessagePassing"  # as a subclass of PyG's is, in whichever host
     for cls in type(spec_of(module) or module).__mro__:

@@ -1,5 +1,7 @@
 """The base of a user's own convolution in Equinox."""
 
+import dataclasses
+from types import EllipsisType
 from typing import Any
 
 import equinox as eqx
@@ -16,8 +18,9 @@ from xgnn.spec.passing import FrozenPassing
 class MessagePassing(FrozenPassing, eqx.Module):
     """As `xgnn.torch.MessagePassing`. A subclass writes `__call__`, which calls `propagate`.
 
-    `key` is for an aggregation that has weights. To mask the edges, replace `edge_mask` with a
-    factor for each, by `eqx.tree_at` with `is_leaf=lambda x: x is None`.
+    `flow`, `node_dim` and `decomposed_layers` are keywords, as are a subclass's own fields. It may
+    give them and `aggr` other defaults. `key` is for an aggregation that has weights. To mask the
+    edges, replace `edge_mask` with a factor for each, by `eqx.tree_at` with an `is_leaf` for None.
     """
 
     aggr: str | None = eqx.field(static=True, default="sum", kw_only=True)
@@ -29,23 +32,24 @@ class MessagePassing(FrozenPassing, eqx.Module):
 
     def __init__(
         self,
-        aggr: Aggr | None = "sum",
+        aggr: Aggr | EllipsisType | None = ...,
         *,
         aggr_kwargs: Options = None,
-        flow: str = "source_to_target",
-        node_dim: int = -2,
-        decomposed_layers: int = 1,
         key: jax.Array | None = None,
+        **fields: Any,
     ) -> None:
-        check_orientation(flow, node_dim, decomposed_layers)
+        if unknown := set(fields) - {field.name for field in dataclasses.fields(self)}:
+            raise TypeError(f"{type(self).__name__} has no field {min(unknown)!r}")
+        aggr = self.aggr if aggr is ... else aggr
         found = aggregator_for(aggr, aggr_kwargs)
         self.aggr = aggr if isinstance(aggr, str) else None
         self.aggr_module = module(found, key=key) if isinstance(found, Layer) else found
-        self.flow, self.node_dim, self.decomposed_layers = flow, node_dim, decomposed_layers
-        self.edge_mask = None
+        for name in ("flow", "node_dim", "decomposed_layers", "edge_mask", *fields):
+            setattr(self, name, fields[name] if name in fields else getattr(self, name))
+        check_orientation(self.flow, self.node_dim, self.decomposed_layers)
 
     def _aggregator(self) -> Any:
-        """A subclass may give `aggr` another default, in place of calling `__init__`."""
+        """A subclass's own `__init__` need not call this class's."""
         if self.aggr_module is not None:
             return self.aggr_module
         found = aggregator_for(self.aggr)

@@ -102,6 +102,7 @@ def dense_features(
     return xp.as_input_of(x, xp.full(x, (), 0, xp.default_float()) if like is None else like)
 
 
+@fx_leaf
 def dropout(x: ArrayT, p: float, random: LiveRandom) -> ArrayT:
     """Zeroes each value with probability p, and scales the rest by 1 / (1 - p).
 

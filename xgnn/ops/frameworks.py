@@ -8,7 +8,7 @@ import math
 import sys
 import types
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, cast, overload
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeGuard, TypeVar, cast, overload
 
 import numpy as np
 
@@ -58,7 +58,7 @@ def framework_of(value: object) -> str | None:
     return "jax" if sparse is not None and isinstance(value, sparse.JAXSparse) else None
 
 
-def is_dense(value: object) -> bool:
+def is_dense(value: object) -> TypeGuard[Array]:
     """Whether it is an array of NumPy's or of a framework's, and no sparse matrix."""
     if isinstance(value, Graph) or framework_of(value) is None:
         return isinstance(value, np.ndarray)

@@ -12,12 +12,13 @@ from typing import Any, TypeAlias, cast
 
 from xgnn.core.arrays import Array, Size
 from xgnn.core.graph import Adj, Graph
-from xgnn.core.namespace import FLOATS, lift
-from xgnn.ops.build import as_graph
-from xgnn.ops.checks import as_index, check_rows, count_of, graph_in, node_axis
+from xgnn.core.namespace import lift
+from xgnn.ops.build import as_graph, from_ends
+from xgnn.ops.checks import as_index, check_rows, graph_in, node_axis
+from xgnn.ops.edge_rows import EDGE_VALUES, edge_axis, filled, may_be_table
 from xgnn.ops.frameworks import converted, framework_of, is_dense, namespace
 from xgnn.ops.messages import gather, reduce_named, spmm
-from xgnn.ops.padding import may_be_padded, with_stand_ins
+from xgnn.ops.padding import may_be_padded, real_rows, with_stand_ins
 from xgnn.ops.shards import Shard
 from xgnn.ops.sparse import holds_tensors, is_matrix, is_sparse_tensor, native
 from xgnn.ops.structure import edge_index_of, reverse
@@ -31,7 +32,7 @@ OF_THE_EDGES = (
     *("index", "ptr", "dim_size", "size", "size_i", "size_j"),
     *("edge_index", "edge_index_i", "edge_index_j", "adj_t"),
 )
-_STORED = ("edge_weight", "edge_attr", "edge_type")
+_OF_SOURCES = ("size", "size_j", "edge_index", "edge_index_j", "graph")
 _RESULT = "the result of message"
 
 
@@ -66,7 +67,7 @@ class Route:
         edges: in any form that `as_graph` takes.
         arrays: what the steps may ask for. An array of the nodes may be a pair.
         names: all that the steps do ask for.
-        size: the numbers of nodes, in the order of a pair.
+        size: the numbers of nodes in the two rows of an `edge_index`.
         node_dim: the axis of the nodes, and of the edges.
         is_reversed: whether row 1 of an `edge_index` sends.
         by_rows: whether a pair is in the order of those rows, and not (sources, targets).
@@ -86,21 +87,24 @@ class Route:
             raise ValueError(f"size is {size}; expected two numbers of nodes, or None")
         self.edges, self.arrays, self.node_dim = edges, arrays, node_dim
         self.needs_stand_ins = True  # false for a message that is finite on a row of zeros
-        self._is_reversed, self._step = is_reversed, -1 if is_reversed and by_rows else 1
+        self._is_reversed, self._swaps_pairs = is_reversed, is_reversed and by_rows
         self._of_nodes = {origin_of(name) for name in names if origin_of(name) != name}
         named = {name: x for name, x in self._node_arrays() if framework_of(x)}
         others = {} if named else {name: x for name, x in arrays.items() if framework_of(x)}
         self.xp, self._like = namespace(**{"edge_index": holds_tensors(edges)} | named | others)
+        self._stored: Array | None = None
         if isinstance(edges, Graph) and size is None:
-            graph, self._stored = graph_in(self.xp, edges, self._like), None
+            graph = graph_in(self.xp, edges, self._like)
+        elif isinstance(edges, (Graph, Shard)) or is_matrix(edges):
+            sides = None if size is None else (size[0], size[1])
+            graph, self._stored = as_graph(self._own(edges), size=sides)
         else:
-            stated: list[Size | None] = [None, None] if size is None else list(size)[:: self._step]
-            if not isinstance(edges, (Graph, Shard)) and not is_matrix(edges):
-                stated = self._sizes(names, stated)
-            source, target = stated
-            rows = (target, source) if is_reversed else (source, target)
-            graph, self._stored = as_graph(self._own(edges), None, None, rows)
+            graph = self._sorted(names, self._turned(size or (None, None)))
         self.graph = reverse(graph) if is_reversed else graph
+
+    def _turned(self, two: Sequence[Any]) -> list[Any]:
+        """From the order of the rows of `edge_index` to (sources, targets), or back."""
+        return [two[1], two[0]] if self._is_reversed else [two[0], two[1]]
 
     def _own(self, edges: Adj) -> Adj:
         """The edges in the framework of the arrays, if they are NumPy's or SciPy's."""
@@ -117,35 +121,39 @@ class Route:
             return value, value
         if len(value) != 2:
             raise ValueError(f"{name} has {len(value)} members; expected an array or a pair")
-        return value[:: self._step]
+        return (value[1], value[0]) if self._swaps_pairs else value
 
     def _node_arrays(self) -> list[tuple[str, Any]]:
         return [(name, x) for name in sorted(self._of_nodes) for x in self._pair(name)]
 
-    def _sizes(self, names: Collection[str], sizes: list[Size | None]) -> list[Size | None]:
-        """Those that an `edge_index` needs. One array tells only of the side that it is read at."""
+    def _sorted(self, names: Collection[str], sizes: list[Size | None]) -> Graph:
+        """The graph of an `edge_index`. One array tells only of the side that it is read at."""
         for name in names:
             if (origin := origin_of(name)) != name:
                 is_pair = isinstance(self.arrays.get(origin), (tuple, list))
                 for side in (SOURCE, TARGET) if is_pair else (int(name[-1] == "i"),):
                     if sizes[side] is None and is_dense(x := self._pair(origin)[side]):
                         sizes[side] = x.shape[node_axis(origin, x, self.node_dim)]
-        edges: Any = self.edges
+        xp, edges = self.xp, cast(Any, self._own(self.edges))
         if hasattr(edges, "sparse_size"):  # PyG's EdgeIndex
-            own = edges.sparse_size()[:: -1 if self._is_reversed else 1]
+            own = self._turned(edges.sparse_size())
             sizes = [own[side] if sizes[side] is None else sizes[side] for side in (SOURCE, TARGET)]
         sources, targets = sizes
-        if sources is not None:
-            return [sources, sources if targets is None else targets]
-        xp, index = self.xp, as_index(self.xp, "edge_index", edges, self._like, ndim=2)
-        sending, receiving = index[int(self._is_reversed)], index[int(not self._is_reversed)]
-        if targets is None:
-            return [xp.extent(sending, "size"), xp.extent(receiving, "size")]
-        # No step reads the sources, of which there may be more than targets.
-        return [
-            max(xp.extent(sending, "size"), targets) if xp.can_read(sending) else targets,
-            targets,
-        ]
+        if sources is None:
+            index = as_index(xp, "edge_index", edges, self._like, ndim=2)
+            sending, receiving = self._turned(index)
+            if targets is None:
+                sources, targets = xp.extent(sending, "size"), xp.extent(receiving, "size")
+            elif xp.can_read(sending):  # there may be more of them than targets
+                sources = max(xp.extent(sending, "size"), targets)
+            elif not any([name in names for name in _OF_SOURCES]):  # noqa: C419
+                # A trace cannot count them, and no step reads them, so one stands for them all.
+                ends = self._turned([xp.where(sending < 0, sending, 0), receiving])
+                edges, sources = xp.stack(ends, 0), 1
+            else:
+                sources = targets
+        first, second = self._turned([sources, sources if targets is None else targets])
+        return as_graph(edges, size=(first, second))[0]
 
     def _has_rows_to_fill(self) -> bool:
         return self.needs_stand_ins and may_be_padded(self.xp, self.graph.by_target.index)
@@ -170,39 +178,46 @@ class Route:
         return xp.moveaxis(rows, 0, axis) if axis else rows
 
     def _of_edges(self, name: str, x: Any) -> Any:
-        """`x`, with stand-ins in its padded rows if it has a row for each edge.
-
-        Only a name can tell that for sure. Any other array of that length may be a table, so it
-        loses only rows that would spoil a gradient: those that are not finite, or all zeros.
-        """
-        xp, graph = self.xp, self.graph
         if name in self._of_nodes or framework_of(x) is None or not self._has_rows_to_fill():
             return x
-        if not is_dense(x) or x.ndim == 0:
-            return x
-        shape, count = xp.shape(x), xp.shape(graph.by_target.index)[0]
-        own = self.node_dim % x.ndim if -x.ndim <= self.node_dim < x.ndim else 0
-        axis = 0 if xp.differ(shape[own], count) else own
-        is_named, is_float = name.startswith("edge_"), xp.dtype_name(x) in FLOATS
-        if xp.differ(shape[axis], count) or not (is_float or is_named) or "complex" in str(x.dtype):
-            return x
-        rows = xp.moveaxis(x, axis, 0) if axis else x
-        filled = with_stand_ins(rows, graph)
-        if not is_named:
-            lengths = (
-                *[count_of(xp, graph, x) for x in ("sources", "targets")],
-                *shape[:axis],
-                *shape[axis + 1 :],
-            )
-            may_be_table = any([xp.coincide(count, length) for length in lengths])  # noqa: C419
-            is_bad = ~xp.isfinite(rows)
-            if not may_be_table:
-                is_zero = rows == 0
-                for _ in range(rows.ndim - 1):
-                    is_zero = is_zero.all(-1)
-                is_bad = is_bad | lift(is_zero, rows.ndim)
-            filled = xp.where(is_bad, filled, rows)
-        return xp.moveaxis(filled, 0, axis) if axis else filled
+        axis = edge_axis(self.xp, self.graph, x, self.node_dim)
+        return x if axis is None else filled(self.xp, self.graph, name, x, axis)
+
+    def without_padding(self, names: Collection[str]) -> "tuple[Route, Array] | None":
+        """For code that knows no -1: the real edges with their rows, and where those were.
+
+        None if there is no padding; in a trace; and if an argument's rows may not be the edges'.
+        """
+        xp, graph = self.xp, self.graph
+        if (real := real_rows(graph)) is None:
+            return None
+        own = [n for n in names if origin_of(n) == n and n not in (*OF_THE_EDGES, *self._of_nodes)]
+        given = {n: self.argument(n, per_edge=False) for n in own if n != "graph" and self.has(n)}
+        has_ids = any(is_dense(x) and "int" in xp.dtype_name(x) for x in given.values())
+        for name, x in given.items():
+            if isinstance(x, tuple | list | dict):
+                return None
+            if (axis := edge_axis(xp, graph, x, self.node_dim)) is not None:
+                is_looked_up = has_ids and name not in EDGE_VALUES and "int" not in xp.dtype_name(x)
+                if is_looked_up or may_be_table(xp, graph, name, x, axis):
+                    return None
+                given[name] = x[(*[slice(None)] * axis, real)]
+        source, target = graph.by_source.index[real], graph.by_target.index[real]
+        graph = from_ends(xp, source, target, graph.num_sources, graph.num_targets, derived=True)
+        edges, arrays = reverse(graph) if self._is_reversed else graph, {**self.arrays, **given}
+        options = self.node_dim, self._is_reversed, self._swaps_pairs
+        return Route(edges, arrays, names, None, *options), real
+
+    def zeroed(self, messages: Any) -> Any:
+        """With zeros in the padded rows, which a user's `aggregate` may add to the last node."""
+        if type(messages) in (tuple, list):
+            return type(messages)([self.zeroed(member) for member in messages])
+        xp, graph = self.xp, self.graph
+        axis = edge_axis(xp, graph, messages, self.node_dim) if self._has_rows_to_fill() else None
+        if axis is None:
+            return messages
+        is_padded = lift(graph.by_target.index == -1, messages.ndim - axis)
+        return xp.cast(xp.where(is_padded, 0, messages), messages.dtype)
 
     def _is_sorted(self) -> bool:
         """Whether the edges came in the order of their targets, as PyG's `ptr` promises."""
@@ -226,11 +241,11 @@ class Route:
                 return edge_index_of(self.edges)
             return None if is_matrix(self.edges) else self.edges
         if name == "size":
-            return [graph.num_sources, graph.num_targets][:: self._step]
+            return self._turned([graph.num_sources, graph.num_targets])
         return graph.num_sources if name == "size_j" else graph.num_targets
 
     def has(self, name: str) -> bool:
-        is_stored = name in _STORED and is_matrix(self.edges)
+        is_stored = name in EDGE_VALUES and is_matrix(self.edges)
         return origin_of(name) in self.arrays or name in (*OF_THE_EDGES, "graph") or is_stored
 
     def argument(self, name: str, *, per_edge: bool = True) -> Any:
@@ -243,7 +258,7 @@ class Route:
         if name == "graph" and name not in self.arrays:
             return self.graph
         value = self.arrays.get(name)
-        if value is None and name in _STORED and self._stored is not None:
+        if value is None and name in EDGE_VALUES and self._stored is not None:
             # A number for each edge is a weight or a type, and not features.
             value = None if name == "edge_attr" and self._stored.ndim == 1 else self._stored
         return self._of_edges(name, value) if per_edge else value
@@ -258,7 +273,7 @@ class Route:
                 f"message returned {type(messages).__name__}; expected an array with a row for "
                 "each edge, unless the layer has an aggregate of its own"
             )
-        check_rows(self.xp, _RESULT, cast(Array, messages), self.graph, "edges", self.node_dim)
+        check_rows(self.xp, _RESULT, messages, self.graph, "edges", self.node_dim)
 
     def _reduced(
         self, name: str, x: Array, reduce: str, function: Callable[[Array], Array]
@@ -286,6 +301,9 @@ class Route:
     def send_sources(self, reduce: str) -> Array:
         """The same for the message `x_j`, which a kernel never stores."""
         if not is_dense(x := self._pair("x")[SOURCE]):
-            return self.send(lambda x_j: x_j, ["x_j"], reduce)  # which names the fault
+            raise TypeError(
+                f"the default message is x_j, but x is {type(x).__name__}; pass propagate an array "
+                "as x=, or define message"
+            )
         check_rows(self.xp, "x", x, self.graph, "sources", self.node_dim)
         return self._reduced("x", x, reduce, lambda rows: spmm(self.graph, rows, None, reduce))

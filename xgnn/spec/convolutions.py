@@ -96,13 +96,13 @@ class _Reader:
             edge_index = into_own(shard)
         elif self.features == "ids" and pair.source is None:
             size = widths[0], widths[1] if pair.target is None else None
+            size = (size[1], size[0]) if is_reversed else size
         given = edge_index
         if getattr(layer, "cached", False) and is_index(edge_index):
             edge_index = _kept_graph(edge_index, pair, node_dim)
         counted: tuple[Array | None, Array | None]
         counted = (None, pair.target) if shard is not None and not self.pairs else pair
-        if is_reversed:
-            counted, size = (counted[1], counted[0]), size and (size[1], size[0])
+        counted = (counted[1], counted[0]) if is_reversed else counted
         graph, values = ops.as_graph(edge_index, counted, edge_weight, size, node_dim=node_dim)
         graph = ops.reverse(graph) if is_reversed else graph
 

@@ -79,6 +79,11 @@ class Edges(Sending):
         """For a layer with no `edge_weight`, the values that weigh an SpMM in PyG, or None."""
         return one_each(self.stored) if self.form == "matrix" else None
 
+    @property
+    def has_features(self) -> bool:
+        """Whether the call has `edge_attr`, or a matrix that stores a row for each edge."""
+        return self.attr is not None or (self.stored is not None and self.stored.ndim > 1)
+
     def as_sources(self, x: Array) -> Array:
         """A row for each source, from other values of the nodes. A `Shard` fetches its boundary."""
         return x if self.shard is None else self.shard.exchange(x)
@@ -102,7 +107,7 @@ class Edges(Sending):
         With `loops`, a row for each target's self-loop follows: that number, those numbers, or that
         reduction of the node's other edges.
         """
-        if width is None and self.attr is not None:
+        if width is None and self.has_features:
             reason = "has no edge_dim" if hasattr(self.layer, "edge_dim") else "takes none"
             raise ValueError(f"edge_attr was given, but this {type(self.layer).__name__} {reason}")
         attr = self.stored if self.attr is None else self.attr

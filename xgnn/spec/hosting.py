@@ -114,7 +114,7 @@ def own_methods(cls: type) -> set[str]:
 def _check_steps(cls: Any, host: str) -> None:
     """Refuses a subclass that defines a step of PyG's which nothing would call."""
     own, name = own_methods(cls), cls.spec_type.__name__
-    steps = STEPS if cls.spec_type.is_convolution else ("init_conv",)
+    steps = (*STEPS, "__norm__") if cls.spec_type.is_convolution else ("init_conv",)
     called = cls._called_steps() if hasattr(cls, "_called_steps") else ()
     ignored = [step for step in steps if step in own and step not in called]
     if ignored and own.isdisjoint(("forward", "__call__")):
@@ -153,27 +153,40 @@ class MutableModule:
     spec: Layer
 
     def __setattr__(self, name: str, value: object) -> None:
-        is_option = "spec" in self.__dict__ and name in self._option_names
-        if is_option and name not in self.spec.all_parts():
-            name, value = "spec", self._spec_with(name, value)
+        own = self.__dict__
+        if (
+            "spec" in own
+            and not name.startswith("_")
+            and name not in (*own, *own.get("_modules", ()))
+        ):
+            if hasattr(inner := self.spec.stands_for(), name) and inner is not None:
+                raise AttributeError(f"set {name} before to_hetero, or on the copy for each type")
+            if name in self._option_names and name not in self.spec.all_parts():
+                name, value = "spec", self._spec_with(name, value)
         super().__setattr__(name, value)
 
     def _spec_with(self, name: str, value: object) -> Layer:
         """The spec with another option, if the parts that the module has will serve it."""
-        if not isinstance(self.spec, self.spec_type):
-            raise AttributeError(f"set {name} before to_hetero, or on the copy of each type")
         spec: Layer = dataclasses.replace(self.spec, **{name: value})  # type: ignore[type-var]
         old, new = self.spec.all_parts(), spec.all_parts()
-        for part in [n for n in {**old, **new} if repr(old.get(n)) != repr(new.get(n))]:
-            held = getattr(self, part, None)
-            has_random = Random in (type(old.get(part)), type(new.get(part))) and held is not None
-            if not has_random and (held is not None or new.get(part) is not None):
+        changed = [part for part in {**old, **new} if repr(old.get(part)) != repr(new.get(part))]
+        for part in [*changed, *["aggr_module"] * (name == "aggr" and "aggr_module" in new)]:
+            held, wanted = getattr(self, part, None), new.get(part)
+            if held is None:
+                serves = wanted is None or (isinstance(wanted, Random) and self._make_random(part))
+            else:  # random numbers and statistics may lie idle
+                is_idle = wanted is None and isinstance(old.get(part), Random | Buffer)
+                serves = is_idle or (old.get(part) is None and isinstance(wanted, Random | Buffer))
+            if not serves:
                 raise AttributeError(
                     f"{name} is an option of {self.spec_type.__name__} that its {part} was made "
-                    f"from; set {part} instead, or make a new module and use "
-                    "xgnn.checkpoint.transfer"
+                    "from; make a new module, and use xgnn.checkpoint.transfer"
                 )
         return spec
+
+    def _make_random(self, part: str) -> bool:
+        """Gives the module a `Random` part, if its library needs no seed for that."""
+        return False
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[object, ...]:
         if not is_generated(self):  # a user's subclass can be found by its name

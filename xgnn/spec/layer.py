@@ -71,6 +71,10 @@ class Layer:
         """An option as a module shows it: where None stands for another option, that one."""
         return getattr(self, name)
 
+    def stands_for(self) -> object:
+        """The layer that `to_hetero` made this one of, whose options it cannot change; or None."""
+        return None
+
     def with_width(self, width: int) -> Self:
         """The spec once `forward` has found the width that was given as -1."""
         return dataclasses.replace(self, in_channels=width)  # type: ignore[type-var]

@@ -7,7 +7,7 @@ runs once on values that hold nothing but their level, with a `Recorder` in the 
 import contextlib
 import functools
 import inspect
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Literal, TypeAlias
 
 from xgnn.core.by_type import ByType, typed_in
@@ -41,7 +41,7 @@ class Recorder:
     """Notes the level of a part's inputs under its path. `gives` may fix that of its output."""
 
     def __init__(
-        self, part: object, path: str, found: dict[str, Level], gives: Level | None
+        self, part: object, path: str, found: dict[str, set[Level]], gives: Level | None
     ) -> None:
         self._part, self._path, self._found, self._gives = part, path, found, gives
 
@@ -50,30 +50,36 @@ class Recorder:
 
     def __call__(self, *args: object, **kwargs: object) -> Probe:
         if level := _level_of((args, kwargs)):
-            self._found[self._path] = max(
-                level, self._found.get(self._path, level), key=_ORDER.index
-            )
+            self._found.setdefault(self._path, set()).add(level)
         return Probe(self._gives or level or "node")
 
 
-def rehearse(forward: Callable[..., object], input_map: Mapping[str, Level] | None = None) -> None:
-    """Calls it on probes. As in PyG, an argument with "edge" or "adj" in its name is of edges."""
+def _probe(name: str, input_map: Mapping[str, Level] | None) -> Probe:
+    """As in PyG, an argument with "edge" or "adj" in its name belongs to the edges."""
+    return Probe((input_map or {}).get(name, "edge" if "edge" in name or "adj" in name else "node"))
+
+
+def rehearse(
+    forward: Callable[..., object], input_map: Mapping[str, Level] | None, names: Sequence[str] = ()
+) -> None:
+    """Calls it on probes, without its optional arguments and with them. It may take `names`."""
     parameters = inspect.signature(forward).parameters.values()
     named = [p for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
-    levels: dict[str, Level] = {
-        p.name: "edge" if "edge" in p.name or "adj" in p.name else "node" for p in named
-    }
-    levels.update(input_map or {})
     for defaults in ([inspect.Parameter.empty], [inspect.Parameter.empty, None]):
         given = [p.name for p in named if any(p.default is default for default in defaults)]
         # It stops at a branch on a value. The parts after that count as the nodes'.
         with contextlib.suppress(Exception):
-            forward(**{name: Probe(levels[name]) for name in given})
+            forward(**{name: _probe(name, input_map) for name in (*given, *names)})
 
 
-def edge_parts(spec: Layer) -> set[str]:
+def edge_parts(spec: Layer, input_map: Mapping[str, Level] | None = None) -> tuple[str, ...]:
     """The paths of a spec's parts that its `forward` calls with values of the edges."""
-    found: dict[str, Level] = {}
+    found: dict[str, set[Level]] = {}
+    names = [name.strip() for name in getattr(spec, "input_args", "").split(",") if name]
+    if (
+        spec.composite and not names
+    ):  # but for a `Sequential`, it gives the edges only to convolutions
+        return ()
 
     def stand_in(path: str, part: object) -> object:
         if isinstance(part, list | tuple):
@@ -88,5 +94,5 @@ def edge_parts(spec: Layer) -> set[str]:
     vars(m).update(
         {name: stand_in(name, x) for name, x in spec.all_parts().items()}, training=False
     )
-    rehearse(functools.partial(spec.forward, m))
-    return {path for path, level in found.items() if level == "edge"}
+    rehearse(functools.partial(spec.forward, m), input_map, names)
+    return tuple(path for path, levels in found.items() if levels == {"edge"})

@@ -16,7 +16,8 @@ class Oriented(Layer):
     """The base of a `convolution` that takes these options.
 
     Args:
-        flow: "target_to_source" turns each edge round. A pair stays (sources, targets).
+        flow: "target_to_source" turns each edge round. A pair stays (sources, targets), and `size`
+            stays in the order of the rows of `edge_index`.
         node_dim: the axis of the nodes in x, for a layer that takes more than two.
         decomposed_layers: where a hook or a subclass's step needs the messages, they are made for
             this many slices of the features in turn. It changes no result.

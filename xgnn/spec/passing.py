@@ -1,18 +1,20 @@
 """PyG's protocol of `propagate`, `message`, `aggregate` and `update`, for every host."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, ClassVar, NoReturn
+from typing import Any, NoReturn
 
 from xgnn import ops
 from xgnn.core.arrays import Array, Size
 from xgnn.core.graph import Adj
+from xgnn.ops.edge_rows import edge_axis
 from xgnn.ops.frameworks import jax_namespace
+from xgnn.ops.padding import may_be_padded
 from xgnn.ops.route import Asked, Route, Sides, asked_by, origin_of
 from xgnn.ops.sparse import is_matrix
 from xgnn.spec.aggregators import aggregate_by, kernel_named, kernel_of
 from xgnn.spec.arrays import adopt
 from xgnn.spec.options import check_flow
-from xgnn.spec.watching import Hook, Watchable, after, before, hooks_of
+from xgnn.spec.watching import Hook, Watchable, after, before, is_hooked
 
 STEPS = ("message", "aggregate", "message_and_aggregate", "update", "edge_update")
 _FUSABLE = ("sum", "mean", "max", "min")
@@ -26,7 +28,7 @@ def step(method: Callable[..., Any]) -> Callable[..., Any]:
 class Passing(Watchable):
     """The steps of a `MessagePassing`. A host's class adds the options, and `aggr_module`."""
 
-    _pairs_by_rows: ClassVar[bool] = True  # see `Route`
+    _pairs_by_rows = False  # see `Route`
 
     aggr: Any
     flow: str
@@ -37,7 +39,7 @@ class Passing(Watchable):
         """Runs `message`, `aggregate` and `update`, each of which asks for its arguments by name.
 
         A step may name any keyword of this call. `x_j` and `x_i` are the rows of `x` at each edge's
-        source and target, and `x` may be a pair. The edges give:
+        source and target, and `x` may be a pair for the two. The edges give:
 
             index, edge_index_i    each edge's target, or -1 for padding
             edge_index_j           each edge's source
@@ -112,6 +114,10 @@ class Passing(Watchable):
     def _is_default(self, name: str) -> bool:
         return getattr(getattr(self, name), "__func__", None) is getattr(Passing, name)
 
+    def _trips_on_padding(self, asked: Asked) -> bool:
+        """Whether a step with these arguments should get the real edges alone, where it can."""
+        return False
+
     def _edge_axis(self) -> int:
         return self.node_dim
 
@@ -159,8 +165,14 @@ def _route(
             "flow is 'target_to_source', but a sparse matrix always has a row for each node that "
             "receives; pass its transpose, with the default flow"
         )
-    names = [name for names in asked for name in names]
+    names = [name for of_step in asked for name in of_step]
     return Route(edges, kwargs, names, size, steps.node_dim, is_reversed, steps._pairs_by_rows)
+
+
+def _real_edges(steps: Passing, route: Route, asked: Asked) -> tuple[Route, Array] | None:
+    index = ops.targets(route.graph)
+    is_padded = route.xp.can_read(index) and may_be_padded(route.xp, index)
+    return route.without_padding(asked) if is_padded and steps._trips_on_padding(asked) else None
 
 
 def _called(
@@ -170,14 +182,10 @@ def _called(
     return after(layer, name, (given,), method(*first, **given))
 
 
-def _is_hooked(layer: object, name: str) -> bool:
-    return bool(hooks_of(layer, name, "_pre") or hooks_of(layer, name))
-
-
 def _aggregated(layer: Any, steps: Passing, route: Route, asked: Mapping[str, Asked]) -> Any:
     """`message` and `aggregate`. Where nobody sees the messages, `Route` may run both as one."""
     reduce = None if "aggregate" in asked else steps._kernel()
-    if reduce is not None and "explain_message" not in asked and not _is_hooked(layer, "message"):
+    if reduce is not None and "explain_message" not in asked and not is_hooked(layer, "message"):
         if steps._is_default("message"):
             return route.send_sources(reduce)
         return route.send(steps.message, asked["message"], reduce)
@@ -187,7 +195,7 @@ def _aggregated(layer: Any, steps: Passing, route: Route, asked: Mapping[str, As
         messages = layer.explain_message(messages, **given)
     if "aggregate" in asked:
         given = route.arguments(asked["aggregate"])
-        return _called(layer, "aggregate", steps.aggregate, given, messages)
+        return _called(layer, "aggregate", steps.aggregate, given, route.zeroed(messages))
     if reduce is not None:
         return route.aggregate(messages, reduce)
     route.check_messages(messages)
@@ -229,7 +237,7 @@ def propagate(
         asked["message"] = asked_by(steps.message)
         if is_explained:
             asked["explain_message"] = asked_by(layer.explain_message, 1)
-        if not steps._is_default("aggregate") or _is_hooked(layer, "aggregate"):
+        if not steps._is_default("aggregate") or is_hooked(layer, "aggregate"):
             asked["aggregate"] = asked_by(steps.aggregate, 1)
     route = _route(steps, edges, size, kwargs, *asked.values())
 
@@ -245,7 +253,10 @@ def propagate(
             after(layer, name, inputs, steps.message_and_aggregate(inputs[0], **inputs[1]))
         )
     elif steps.decomposed_layers == 1 or is_explained:
-        out = updated(_aggregated(layer, steps, route, asked))
+        # An own `aggregate` may return rows of the edges too, and a mask has all of them.
+        may_drop = "aggregate" not in asked and not is_explained
+        real = _real_edges(steps, route, asked["message"]) if may_drop else None
+        out = updated(_aggregated(layer, steps, real[0] if real else route, asked))
     else:
         pieces = []
         for arrays in _slices(kwargs, asked["message"], steps.decomposed_layers):
@@ -255,11 +266,23 @@ def propagate(
     return after(layer, "propagate", (edges, route.argument("size"), kwargs), out)
 
 
+def _spread(out: Any, route: Route, places: Array, count: Size) -> Any:
+    """The rows of the real edges back in their places, with zeros between."""
+    if type(out) in (tuple, list):
+        return type(out)([_spread(member, route, places, count) for member in out])
+    axis = edge_axis(route.xp, route.graph, out, route.node_dim)
+    return out if axis is None else ops.scatter(out, places, axis, count)
+
+
 def edge_updater(
     layer: Any, steps: Passing, edges: Adj, size: Sides | None, kwargs: dict[str, Any]
 ) -> Any:
     edges, size, kwargs = before(layer, "edge_update", edges, size, kwargs)
     asked = asked_by(steps.edge_update)
     route = _route(steps, edges, size, kwargs, asked)
-    out = steps.edge_update(**route.arguments(asked))
+    if real := _real_edges(steps, route, asked):
+        out = steps.edge_update(**real[0].arguments(asked))
+        out = _spread(out, real[0], real[1], route.graph.num_edges)
+    else:
+        out = steps.edge_update(**route.arguments(asked))
     return after(layer, "edge_update", (edges, size, kwargs), out)

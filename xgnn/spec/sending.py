@@ -131,7 +131,8 @@ class Sending:
         else:
             edges = ops.edge_index_of(self.as_given(graph))
         run: Callable[..., Array] = getattr(steps, name)
-        return run(edges, size=(graph.num_sources, graph.num_targets), **arrays)
+        rows = self.as_given(graph) if steps is module else graph
+        return run(edges, size=(rows.num_sources, rows.num_targets), **arrays)
 
     def _goes_as_matrix(self, module: Passing) -> bool:
         """Whether a subclass's `message_and_aggregate` is to get the edges."""

@@ -35,7 +35,6 @@ def check_unwatched(layer: Layer, m: Any, takes_mask: bool = False) -> None:
 class SpecSteps(Passing):
     """The steps of a user's spec. Its module cannot have them, as a part may be called `update`."""
 
-    _pairs_by_rows = False
     aggr, flow, decomposed_layers = None, "source_to_target", 1
 
     def __init__(

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable
+from types import MappingProxyType
 from typing import Any, Self, TypeAlias
 
 from xgnn import ops
@@ -129,7 +130,7 @@ class Watchable:
 
 
 for _table in HOOK_TABLES:
-    setattr(Watchable, _table, Hooks())
+    setattr(Watchable, _table, MappingProxyType({}))
 
 
 def mask_of(layer: object) -> Array:
@@ -140,11 +141,15 @@ def mask_of(layer: object) -> Array:
     own: Array | None = getattr(layer, "edge_mask", None)
     if own is None:
         raise ValueError(f"explain is set on a {type(layer).__name__}, but it has no edge_mask")
-    return own
+    return own[...]  # the array of an `nnx.Param` too
 
 
 def hooks_of(layer: object, step: str, when: str = "") -> list[Hook]:
     return list(getattr(layer, f"_{step}_forward{when}_hooks").values())
+
+
+def is_hooked(layer: object, name: str) -> bool:
+    return bool(hooks_of(layer, name, "_pre") or hooks_of(layer, name))
 
 
 def before(layer: object, step: str, *inputs: Any) -> Any:

@@ -4,10 +4,10 @@ import functools
 from typing import Any, TypeVar
 
 from torch import nn
+from torch.nn.utils import parametrize
 
 from xgnn import ops
 from xgnn.core.graph import Graph
-from xgnn.spec.passing import Passing
 from xgnn.torch.derived import subclass
 from xgnn.torch.message_passing import TorchSteps
 from xgnn.torch.pyg import BASE_MODULE, KnownToPyG, pygs_base
@@ -37,7 +37,6 @@ def _engine(base: type) -> type:
 
     class Engine(base, TorchSteps):  # type: ignore[misc]
         propagate, edge_updater = TorchSteps.propagate, TorchSteps.edge_updater
-        aggregate = Passing.aggregate
 
         # PyG's layers test for a tensor, and would take a `Graph` without normalising it.
         def __call__(self, *args: object, **kwargs: object) -> Any:
@@ -53,8 +52,7 @@ def _engine(base: type) -> type:
             return super().__getattr__(name)
 
         def _is_default(self, name: str) -> bool:
-            function = getattr(getattr(self, name), "__func__", None)
-            return function is getattr(base, name) or function is getattr(Passing, name)
+            return getattr(getattr(self, name), "__func__", None) is getattr(base, name)
 
         def _set_jittable_templates(self, raise_on_error: bool = False) -> None:
             """PyG would put its own `propagate` back, on a copy or after a pickle."""
@@ -74,11 +72,19 @@ def accelerated_class(cls: type) -> type:
     return subclass(accelerated_class, cls, bases, **entries)
 
 
+def _class_for(layer: nn.Module) -> type:
+    cls: Any = type(layer)
+    if not parametrize.is_parametrized(layer):
+        return accelerated_class(cls)
+    # torch removes a parametrization by going back to this class's first base.
+    return type(cls.__name__, (accelerated_class(cls.__base__),), dict(vars(cls)))
+
+
 def accelerate(model: Model) -> Model:
     """Makes each of PyG's `MessagePassing` layers in the model run on xgnn, and returns the model.
 
     The change is in place, and to these modules alone. Their `state_dict`, their hooks and their
-    results stay, and the model can still be copied, pickled, traced and compiled.
+    results stay, and the model can still be copied, pickled, traced and compiled, but not scripted.
     """
     if not isinstance(model, nn.Module):
         raise TypeError(f"model has type {type(model).__name__}; expected a torch.nn.Module")
@@ -91,5 +97,5 @@ def accelerate(model: Model) -> Model:
             own._pairs_by_rows = not _is_written_out(own.propagate, "propagate")
             if _is_pygs(vars(layer).get("propagate"), "propagate"):
                 del own.propagate
-            own.__class__ = accelerated_class(own.__class__)
+            own.__class__ = _class_for(layer)
     return model

@@ -7,12 +7,12 @@ from typing import Any, ClassVar, SupportsIndex
 class Derived:
     """Such a subclass has no name to be found by, so its pickle says how to make it again."""
 
-    derived_from: ClassVar[type]
-    derive: ClassVar[Callable[[type], type]]
+    _derived_from: ClassVar[type]
+    _derive: ClassVar[Callable[[type], type]]
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[object, ...]:
         cls: Any = type(self)
-        return blank_derived, (cls.derive, cls.derived_from), self.__getstate__()
+        return blank_derived, (cls._derive, cls._derived_from), self.__getstate__()
 
 
 def subclass(
@@ -20,7 +20,7 @@ def subclass(
 ) -> type:
     """What `derive(cls)` returns. It shows as `cls` does."""
     members |= {name: getattr(cls, name) for name in ("__module__", "__qualname__", "__doc__")}
-    members |= {"derived_from": cls, "derive": staticmethod(derive)}
+    members |= {"_derived_from": cls, "_derive": staticmethod(derive)}
     return type(cls.__name__, (Derived, *bases), members)
 
 

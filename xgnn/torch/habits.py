@@ -3,20 +3,21 @@
 import dataclasses
 import inspect
 from collections.abc import Callable, Iterator
-from typing import Any, ClassVar
+from typing import Any
 
 from torch import nn
 
-from xgnn import layers
+from xgnn import layers, ops
 from xgnn.layers.conv import PerEdgeType, Propagating, key_of
 from xgnn.layers.models import PerNodeType, Stack
 from xgnn.layers.norm import BatchNorm1d, Norm
-from xgnn.spec import Layer, Oriented
+from xgnn.ops.sparse import is_sparse_tensor
+from xgnn.spec import Adj, Array, Features, Layer, Oriented, Pair, step, takes
 from xgnn.spec.hosting import own_methods
 from xgnn.spec.modules import is_generated
 from xgnn.spec.options import Channels
 from xgnn.spec.passing import STEPS
-from xgnn.spec.watching import Watchable
+from xgnn.spec.watching import Watchable, is_hooked
 from xgnn.torch.message_passing import MessagePassing
 from xgnn.torch.modules import SpecModule, base_of, module, spec_method
 from xgnn.torch.pyg import KnownToPyG, join_pyg
@@ -42,7 +43,7 @@ class Convolution(SpecModule, Watchable, KnownToPyG):
         return super().__getattr__(name)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        is_pygs = name in (*_PYG_OPTIONS, "aggr_module") and "spec" in self.__dict__
+        is_pygs = name in (*_PYG_OPTIONS, "aggr_module", "beta") and "spec" in self.__dict__
         if is_pygs and name not in (*self._option_names, *self.spec.all_parts()):
             self._check_is_read(name)
         super().__setattr__(name, value)
@@ -59,13 +60,6 @@ class Convolution(SpecModule, Watchable, KnownToPyG):
 class BuiltInConvolution(Convolution, MessagePassing):
     """Its formula runs through `propagate` where a subclass, a hook or a mask needs that."""
 
-    _pairs_by_rows = False
-    _has_own_steps: ClassVar[bool] = False
-
-    def __init_subclass__(cls, **kwargs: object) -> None:
-        super().__init_subclass__(**kwargs)
-        cls._has_own_steps = not own_methods(cls).isdisjoint(_REPLACEABLE)
-
     @classmethod
     def _methods(cls, spec_type: type[Layer]) -> dict[str, Callable[..., object]]:
         names = [name for name in ("message", "edge_update") if hasattr(spec_type, name)]
@@ -78,9 +72,32 @@ class BuiltInConvolution(Convolution, MessagePassing):
             return ()
         return tuple(s for s in STEPS if s != "edge_update" or hasattr(cls.spec_type, s))
 
+    def _is_replaced(self, name: str) -> bool:
+        generated = next(cls for cls in type(self).__mro__ if "runs_only_a_spec" in vars(cls))
+        return name in self.__dict__ or getattr(type(self), name) is not getattr(generated, name)
+
     def _has_steps_to_run(self) -> bool:
         is_replaced = any([name in self.__dict__ for name in _REPLACEABLE])  # noqa: C419
-        return self._has_own_steps or is_replaced or super()._has_steps_to_run()
+        if not is_replaced and not is_generated(self):
+            is_replaced = any([self._is_replaced(name) for name in _REPLACEABLE])  # noqa: C419
+        return is_replaced or super()._has_steps_to_run()
+
+    def _fuses(self) -> bool:
+        """For a subclass's `message_and_aggregate`, or a hook on that of a plain product."""
+        name, message = "message_and_aggregate", getattr(self.spec_type, "message", None)
+        is_product = message is Propagating.message and not self._is_replaced("message")
+        return super()._fuses() and (
+            self._is_replaced(name) or (is_product and is_hooked(self, name))
+        )
+
+    @step
+    def message_and_aggregate(self, adj_t: Adj, x: Features) -> Array:
+        """The product with a sparse matrix, for a layer whose message is `edge_weight * x_j`."""
+        graph, values = ops.as_graph(adj_t)
+        is_weighted = takes(self.spec, "edge_weight") or not is_sparse_tensor(adj_t)
+        rows = ops.moveaxis(Pair.of(x).source, self.node_dim, 0)
+        out = ops.spmm(graph, rows, values if is_weighted else None, self.aggr)
+        return ops.moveaxis(ops.astype(out, rows.dtype), 0, self.node_dim)
 
 
 @base_of(lambda spec_type: issubclass(spec_type, Norm))
@@ -176,6 +193,18 @@ class ByEdgeType(nn.ModuleDict):
     def __setitem__(self, key: Any, conv: nn.Module) -> None:
         super().__setitem__(_name_of(key), conv)
 
+    def __delitem__(self, key: Any) -> None:
+        super().__delitem__(_name_of(key))
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(list(self.keys()))
+
+    def keys(self) -> Any:
+        return [tuple(name[1:-1].replace("#", ".").split("___")) for name in self._modules]
+
+    def items(self) -> Any:
+        return list(zip(self.keys(), self._modules.values(), strict=True))
+
     def __contains__(self, key: Any) -> bool:
         return super().__contains__(_name_of(key))
 
@@ -196,6 +225,11 @@ class Copies(Container):
     def __getitem__(self, kind: Any) -> Any:
         """The copy for a type."""
         return self._modules[key_of(kind)]
+
+    def __setitem__(self, kind: Any, part: nn.Module) -> None:
+        if key_of(kind) not in self._modules:
+            raise KeyError(f"{kind!r} is none of the types {list(self._modules)}")
+        setattr(self, key_of(kind), part)
 
 
 @base_of(lambda spec_type: issubclass(spec_type, PerEdgeType))

@@ -2,24 +2,28 @@
 
 import copy
 import functools
+import inspect
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 from torch import nn
 
 from xgnn import layers
 from xgnn.core.by_type import on_types
-from xgnn.layers.conv import EdgeType, Metadata, PerEdgeType, checked_metadata, key_of
+from xgnn.layers.conv import Metadata, PerEdgeType, checked_metadata, key_of
 from xgnn.layers.dense import Identity
 from xgnn.layers.models import Hetero, PerNodeType, check_merge
 from xgnn.spec import Layer, is_generated, spec_of, takes
-from xgnn.spec.levels import Level, Recorder, rehearse
+from xgnn.spec.levels import Level, Recorder, edge_parts, rehearse
 from xgnn.spec.options import check_choice
 from xgnn.spec.watching import Watchable
 from xgnn.torch.derived import subclass
 from xgnn.torch.modules import blank, module as module_of, module_class, redrawn
 from xgnn.torch.pyg import is_pygs
 from xgnn.torch.tracing import TRACED, Method, fx_tracer, recorded
+from xgnn.torch.type_checks import asks, looking_inside
+
+Levels: TypeAlias = dict[str, set[Level]]
 
 _LISTS = nn.ModuleList, nn.ModuleDict
 
@@ -38,52 +42,83 @@ def _is_pooling(module: nn.Module) -> bool:
     return isinstance(spec_of(module), layers.Aggregation) or is_pygs(module, "Aggregation")
 
 
-def _levels(module: nn.Module, input_map: Mapping[str, Level] | None) -> dict[str, Level]:
-    """The level of the values that `forward` gives each child, by its path through the lists."""
-    found: dict[str, Level] = {}
+def _gives(module: nn.Module) -> Level | None:
+    """The level of its output, where that is not the level of its inputs."""
+    if _is_convolution(module) or _holds_convolutions(module):
+        return "node"
+    return "graph" if _is_pooling(module) else None
 
-    def ghost(owner: nn.Module, path: str) -> Any:
-        made: Any = object.__new__(type(owner))
+
+def _levels(module: nn.Module, input_map: Mapping[str, Level] | None) -> Levels:
+    """The levels of the values that `forward` gives each child, by its path through the lists."""
+    if is_generated(module):
+        return {path: {"edge"} for path in edge_parts(spec_of(module), input_map)}
+    found: Levels = {}
+
+    def ghost(owner: nn.Module, cls: type, path: str) -> Any:
+        made: Any = object.__new__(cls)
         vars(made).update(copy.deepcopy(vars(owner) | {"_modules": {}}))  # forward may write there
         for name, child in owner._modules.items():
-            if child is None or isinstance(child, _LISTS):
-                made._modules[name] = child if child is None else ghost(child, f"{path}{name}.")
-                continue
-            gives: Level | None = "graph" if _is_pooling(child) and not spec_of(module) else None
-            gives = "node" if _is_convolution(child) or _holds_convolutions(child) else gives
-            made._modules[name] = Recorder(child, path + name, found, gives)
+            if isinstance(child, _LISTS):
+                made._modules[name] = ghost(child, type(child), f"{path}{name}.")
+            else:
+                made._modules[name] = (
+                    None if child is None else Recorder(child, path + name, found, _gives(child))
+                )
         return made
 
-    rehearse(functools.partial(type(module).forward, ghost(module, "")), input_map)
+    cls: Any = type(module)
+    rehearse(
+        functools.partial(looking_inside(cls.forward), ghost(module, typed_class(cls), "")),
+        input_map,
+    )
     return found
 
 
 @functools.cache
 def typed_class(cls: type[nn.Module]) -> type:
     """The class of a module whose `forward` runs on dicts by type."""
+    own = [
+        base for base in cls.__mro__ if base.__module__.partition(".")[0] not in ("torch", "xgnn")
+    ]
+    found = {name: inspect.getattr_static(cls, name) for base in own for name in vars(base)}
+    methods = {n: looking_inside(x) for n, x in found.items() if asks(x) and not n.startswith("__")}
+    for_one_type = methods.get("forward", cls.forward)
 
     @functools.wraps(cls.forward)
     def forward(self: Any, *args: object, **kwargs: object) -> Any:
         if (tracer := fx_tracer(args, kwargs)) is not None:
             return recorded(tracer, self, args, kwargs, "forward")
-        return on_types(self._kinds, cls.forward, self, *args, **kwargs)
+        return on_types(self._kinds, for_one_type, self, *args, **kwargs)
 
     def __getattr__(self: nn.Module, name: str) -> Any:
-        return (
-            Method(self, "forward") if name == f"{TRACED}forward" else cls.__getattr__(self, name)
-        )
+        is_traced = name == f"{TRACED}forward"
+        return Method(self, "forward") if is_traced else cls.__getattr__(self, name)
 
-    return subclass(typed_class, cls, (cls,), forward=forward, __getattr__=__getattr__)
+    methods |= {"forward": forward, "__getattr__": __getattr__}
+    return subclass(typed_class, cls, (cls,), **methods)
 
 
 class _Conversion:
-    """Changes a copy of a model in place."""
+    """Changes a copy of a model in place.
+
+    The children of a generated module get the names that `xgnn.layers.to_hetero` gives them, so
+    that its checkpoint fits the other hosts. Those of any other module get the names of PyG's.
+    """
 
     def __init__(self, metadata: Metadata, aggr: str) -> None:
         self.metadata, self.aggr = metadata, aggr
         self.done: dict[nn.Module, nn.Module] = {}  # a module that is used twice stays tied
 
-    def copies(self, module: nn.Module, kinds: Sequence[str | EdgeType], spec: Layer) -> nn.Module:
+    def copies(self, module: nn.Module, level: Level, merge: str | None = None) -> nn.Module:
+        kinds: Sequence[Any] = self.metadata[level == "edge"]
+        held = spec_of(module) if is_generated(module) else module
+        is_convolution = _is_convolution(module)
+        spec = (
+            PerEdgeType(held, kinds, self.aggr)
+            if is_convolution
+            else PerNodeType(held, kinds, merge)
+        )
         copy_of: Callable[[nn.Module], nn.Module] = redrawn if len(kinds) > 1 else copy.deepcopy
         made = blank(type(spec))
         made._assemble(spec, {key_of(kind): copy_of(module) for kind in kinds})
@@ -92,10 +127,8 @@ class _Conversion:
 
     def container(self, module: Any, input_map: Mapping[str, Level] | None = None) -> nn.Module:
         """It keeps its `forward`, its hooks and its own parameters, and its children are typed."""
-        spec = spec_of(module)
-        is_simple = spec is not None and spec.composite and is_generated(module)
-        self.children(module, "", {} if is_simple else _levels(module, input_map), spec is not None)
-        if spec is not None:
+        self.children(module, "", _levels(module, input_map), is_generated(module))
+        if (spec := spec_of(module)) is not None:
             vars(module)["spec"] = Hetero(spec, self.metadata, self.aggr)
         if is_generated(module):
             module.__class__ = module_class(Hetero)
@@ -105,35 +138,29 @@ class _Conversion:
             module.__class__ = typed_class(module.__class__)
         return module  # type: ignore[no-any-return]
 
-    def children(self, owner: Any, path: str, levels: Mapping[str, Level], in_spec: bool) -> None:
+    def children(self, owner: Any, path: str, levels: Levels, in_spec: bool) -> None:
         for name, child in owner._modules.items():
             if child is not None and child not in self.done:
                 self.done[child] = self.typed(child, path + name, levels, in_spec)
             owner._modules[name] = child if child is None else self.done[child]
 
-    def typed(
-        self, module: nn.Module, path: str, levels: Mapping[str, Level], in_spec: bool
-    ) -> nn.Module:
-        (nodes, edges), spec, level = self.metadata, spec_of(module), levels.get(path, "node")
-        held = spec if is_generated(module) else module
-        if isinstance(module, nn.Identity) or isinstance(spec, Identity):
-            return module
+    def typed(self, module: nn.Module, path: str, levels: Levels, in_spec: bool) -> nn.Module:
+        seen = levels.get(path, {"node"})
         if _is_convolution(module):
-            return self.copies(module, edges, PerEdgeType(held, edges, self.aggr))
-        if _holds_convolutions(module) and not isinstance(module, _LISTS):
-            return self.container(module)
-        if level == "graph" and not in_spec:
-            return module
-        # Under a native module the names are those of PyG's to_hetero, which opens only these.
+            return self.copies(module, "edge")
         if isinstance(module, _LISTS) or (type(module) is nn.Sequential and not in_spec):
-            inner = {f"{path}.{name}": level for name in module._modules} | dict(levels)
+            inner = {f"{path}.{name}": seen for name in module._modules} | levels
             self.children(module, f"{path}.", inner, in_spec)
             return module
-        if in_spec and spec is not None and spec.composite and level != "edge":
+        is_opened = in_spec and getattr(spec_of(module), "composite", False) and "edge" not in seen
+        if is_opened or _holds_convolutions(module):
             return self.container(module)
-        kinds = edges if level == "edge" else nodes
+        # One module can serve all types if it has no weights, as one on several levels must.
+        is_shared = seen == {"graph"} or (len(seen) > 1 and not module.state_dict())
+        if is_shared or isinstance(module, nn.Identity) or isinstance(spec_of(module), Identity):
+            return module
         merge = self.aggr if _is_pooling(module) and not in_spec else None
-        return self.copies(module, kinds, PerNodeType(held, kinds, merge))
+        return self.copies(module, "edge" if "edge" in seen else "node", merge)
 
 
 def to_hetero(

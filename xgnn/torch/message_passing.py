@@ -1,13 +1,13 @@
 """The base of a user's own convolution in torch."""
 
 import importlib.util
-from typing import Any
+from typing import Any, NoReturn, cast
 
 from torch import nn
 
 from xgnn.core.graph import Adj
 from xgnn.layers.aggr import aggregation
-from xgnn.ops.route import Sides
+from xgnn.ops.route import Asked, Sides
 from xgnn.spec import Layer
 from xgnn.spec.options import Aggr, Options
 from xgnn.spec.oriented import check_orientation
@@ -28,7 +28,7 @@ def _aggregator(aggr: Aggr, options: Options) -> Any:
         resolvers = importlib.import_module("torch_geometric.nn.resolver")
         try:
             return resolvers.aggregation_resolver(aggr, **options or {})
-        except (TypeError, ValueError):
+        except ValueError:
             raise ours from None
     return module(found) if isinstance(found, Layer) else found
 
@@ -62,6 +62,20 @@ class TorchSteps(Passing):
             return Method(self, name.removeprefix(TRACED))  # type: ignore[arg-type]
         return super().__getattr__(name)  # type: ignore[misc]
 
+    def __prepare_scriptable__(self) -> NoReturn:
+        raise TypeError(
+            f"torch.jit.script cannot take {type(self).__name__} on xgnn; use torch.jit.trace, "
+            "torch.export or torch.compile"
+        )
+
+    def _trips_on_padding(self, asked: Asked) -> bool:
+        """PyG's functions refuse an index of -1, and torch's batch norms count every row."""
+        if "edges" in asked:  # a built-in layer's message, which knows padding
+            return False
+        modules = cast(nn.Module, self).modules()
+        has_index = any([name in asked for name in ("index", "edge_index_i", "edge_index_j")])  # noqa: C419
+        return has_index or any(isinstance(x, nn.BatchNorm1d) and x.training for x in modules)
+
     def _kernel(self) -> str | None:
         aggr = self._aggregator()
         if isinstance(aggr, nn.Module) and (name := pygs_kernel(aggr)) is not None:
@@ -77,7 +91,7 @@ class MessagePassing(TorchSteps, KnownToPyG):
     Args:
         aggr: a name, a list, an aggregation of xgnn's or PyG's, or None with an own `aggregate`.
         aggr_kwargs: the options of a named aggregation.
-        flow: "target_to_source" makes row 1 of `edge_index` send, and row 0 receive.
+        flow: "target_to_source" makes row 1 of `edge_index` send. A pair stays (sources, targets).
         node_dim: the axis of the nodes, and of the edges.
         decomposed_layers: the messages are made for this many slices of the features in turn, which
             saves memory, and is right only if each feature is treated by itself.
@@ -107,6 +121,6 @@ class MessagePassing(TorchSteps, KnownToPyG):
         if isinstance(self.aggr_module, nn.Module):
             reset(self.aggr_module)
 
-    def jittable(self) -> "MessagePassing":
+    def jittable(self, typing: str | None = None) -> "MessagePassing":
         """The layer itself. `torch.jit.trace` takes it, and `torch.jit.script` does not."""
         return self

@@ -29,7 +29,7 @@ from xgnn.spec.hosting import (
     generated_class,
     own_methods,
 )
-from xgnn.spec.layer import checked_spec
+from xgnn.spec.layer import Function, checked_spec
 from xgnn.spec.modules import is_generated
 from xgnn.spec.signatures import written_out
 from xgnn.spec.widths import stored_width, unresolved
@@ -140,12 +140,20 @@ class SpecModule(MutableModule, nn.Module):
     def reset_parameters(self) -> None:
         """Draws every parameter afresh and resets the buffers, those of nested layers too."""
         self._reset_own()
-        for child in self.children():
-            reset(child)
+        parts = self.spec.all_parts()
+        for name, child in self.named_children():
+            # As in PyG, a subclass's own modules are its business.
+            if is_generated(self) or parts.get(name) is not None:
+                reset(child)
+
+    def _make_random(self, part: str) -> bool:
+        setattr(self, part, Stream())
+        return True
 
     def _reset_own(self) -> None:
         for name, value in fresh_arrays(self.spec, Draws(), _filled):
-            getattr(self, name).detach().copy_(value)
+            if (held := getattr(self, name)) is not None:
+                held.detach().copy_(value)
 
     def store_buffer(self, name: str, value: Array) -> None:
         buffer = getattr(self, name)
@@ -230,11 +238,22 @@ class SpecModule(MutableModule, nn.Module):
         try:
             return super().__getattr__(name)
         except AttributeError:
-            if "spec" in self.__dict__ and name in self._option_names:
+            if "spec" not in self.__dict__ or name in self._part_names:  # torch's tools delete some
+                raise
+            if name in self._option_names:
                 return self.spec.option(name)
+            inner = None if name.startswith("_") else self.spec.stands_for()
+            if isinstance(found := getattr(inner, name, None), int | float | str | tuple):
+                return found
             if name == f"{TRACED}layer":
                 return self._twin()
             raise
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        is_function = callable(value) and not isinstance(value, nn.Module | type)
+        if is_function and name in self.__dict__.get("_modules", ()):  # such as an activation
+            value = module(Function(value))
+        super().__setattr__(name, value)
 
     def extra_repr(self) -> str:
         """The options that are not defaults. torch prints the parts."""

@@ -57,7 +57,7 @@ class GATConv(AdditiveAttention):
     def forward(
         self, m: Parts, x: Pair, edges: Edges, return_attention_weights: bool | None = None
     ) -> Any:
-        value, key, query = end_dots(m, x)
+        (value, own), key, query = end_dots(m, x)
         edge = self.edge_features(edges, like=m.att_src)
         operands = {"query": query, "key": key, "value": self.split_heads(value), "edge": edge}
-        return self.attend(m, edges, return_attention_weights, "additive", **operands)
+        return self.attend(m, edges, return_attention_weights, "additive", own=own, **operands)

@@ -111,7 +111,7 @@ class GENConv(Propagating):
         "edge_attr", "size", "batch", needs_target=False, width="in_channels", batched=True
     )
     def forward(self, m: Parts, x: Pair, edges: Edges) -> Array:
-        width = self.edge_dim if edges.attr is None else self.edge_dim or self.out_channels
+        width = self.edge_dim or (self.out_channels if edges.has_features else None)
         edge = edges.any_features(width)
         source = x.source if m.lin_src is None else m.lin_src(x.source)
         out = edges.propagate(x=(source, x.target), edge_attr=edge)

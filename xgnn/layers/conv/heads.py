@@ -38,16 +38,17 @@ def mapped_dots(att: Array, lin: Part, x: Array) -> Array:
     return ops.linear(lin(x), head_dots(att))
 
 
-def end_dots(m: Parts, x: Pair) -> tuple[Array, Array, Array | None]:
-    """For a `GATConv`: W x_j, <att_src, W x_j> and <att_dst, W x_i>."""
+def end_dots(m: Parts, x: Pair) -> tuple[Pair, Array, Array | None]:
+    """For a `GATConv`: W x of both ends, <att_src, W x_j> and <att_dst, W x_i>."""
     lin_src, lin_dst = (m.lin_src, m.lin_dst) if m.lin is None else (m.lin, m.lin)
     value = lin_src(x.source)
     if m.lin is not None and x.source is x.target:
         both = head_dots(ops.concat([m.att_src, m.att_dst], 0))
-        key, query = ops.split(ops.linear(value, both), 2)
-        return value, key, query
-    query = None if x.target is None else ops.linear(lin_dst(x.target), head_dots(m.att_dst))
-    return value, ops.linear(value, head_dots(m.att_src)), query
+        of_source, of_target = ops.split(ops.linear(value, both), 2)
+        return Pair(value, value), of_source, of_target
+    own: Any = None if x.target is None else lin_dst(x.target)
+    query = None if own is None else ops.linear(own, head_dots(m.att_dst))
+    return Pair(value, own), ops.linear(value, head_dots(m.att_src)), query
 
 
 class MultiHead(Summing):
@@ -145,7 +146,11 @@ class GraphAttention(MultiHead):
     def attend(
         self, m: Parts, edges: Edges, with_weights: bool | None, score: Score, **operands: Any
     ) -> Any:
-        """The layer's output. The operands are those of `ops.attention`, with `edge` unmapped."""
+        """The layer's output. The operands are those of `ops.attention`, with `edge` unmapped.
+
+        Beside a `value`, `own` is the same of the targets, which only a user's step may ask for.
+        """
+        own = operands.pop("own", None)
         if edges.reduction == "sum":
             edge = operands.pop("edge")
             out, weights = ops.attention(
@@ -160,7 +165,7 @@ class GraphAttention(MultiHead):
                 return_weights=bool(with_weights),
             )
         else:
-            out, weights = self._by_steps(edges, bool(with_weights), **operands)
+            out, weights = self._by_steps(edges, bool(with_weights), own, **operands)
         att = m.att if score == "dynamic" else m.att_src
         out = plus(
             with_root(ops.promoted(self.join_heads(out), att), m.res, edges.x.target), m.bias
@@ -173,13 +178,15 @@ class GraphAttention(MultiHead):
         self,
         edges: Edges,
         with_weights: bool,
+        own: Array | None,
         query: Array,
         key: Array,
         edge: Array | None,
         **operands: Array,
     ) -> ops.Attended:
         edges, edge = edges.with_self_loops(edge) if self.add_self_loops else (edges, edge)
-        x = (operands["value"], None) if "value" in operands else (key, query)
+        own = None if own is None else self.split_heads(own)
+        x = (operands["value"], own) if "value" in operands else (key, query)
         alpha = edges.edge_updater(x=x, alpha=(key, query), edge_attr=edge)
         out = edges.propagate(x=x, alpha=alpha)
         if not with_weights:

@@ -1,7 +1,7 @@
 """A convolution for each type of edge."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 from xgnn.layers.conv.types import EdgeType, check_types, checked_edge_type, key_of
 from xgnn.layers.dense import combine
@@ -26,9 +26,11 @@ def _check_loops(conv: Network, kind: EdgeType) -> None:
 
 def _for_edges(value: object, kind: EdgeType) -> object:
     """One edge type's share of an argument: its own, its nodes', or a pair for its two ends."""
+    source, _, target = kind
+    if type(value) is tuple and len(value) == 2 and isinstance(value[0], Mapping):
+        return value[0].get(source), value[1] and value[1].get(target)
     if not isinstance(value, Mapping):
         return value
-    source, _, target = kind
     if kind in value or source == target:
         return value[kind] if kind in value else value.get(source)
     return (value.get(source), value.get(target)) if source in value or target in value else None
@@ -90,7 +92,9 @@ class HeteroConv(Layer):
         for name in kwargs_dict:
             if not name.endswith("_dict"):
                 raise ValueError(f"the keyword {name} must be called {name}_dict")
-        convs = {kind: m.convs[f"<{key_of(kind, '___')}>"] for kind in self.convs}
+        kinds = {f"<{key_of(kind, '___')}>": kind for kind in self.convs}
+        # A torch module gives the edge types themselves, with any that were added since.
+        convs = {kinds.get(key, key): conv for key, conv in cast(Any, m.convs).items()}
         kwargs = {name.removesuffix("_dict"): value for name, value in kwargs_dict.items()}
         return _convolved(convs, args_dict, kwargs, self.aggr)
 
@@ -107,6 +111,9 @@ class PerEdgeType(Layer):
             _check_loops(self.conv, kind)
         set_option(self, "takes_batch", takes_batch_after(self.conv, 2))
 
+    def stands_for(self) -> object:
+        return self.conv
+
     def parts(self) -> dict[str, object]:
         return {key_of(kind): copy_of(self.conv) for kind in self.kinds}
 
@@ -114,8 +121,10 @@ class PerEdgeType(Layer):
         return on_dicts(self._on_dicts, m, *args, **kwargs)
 
     def _on_dicts(self, m: Parts, /, *args: object, **kwargs: object) -> dict[str, Array]:
-        for value in (*args, *kwargs.values()):
-            if isinstance(value, Mapping):
-                check_types("an argument", {k: 0 for k in value if type(k) is tuple}, self.kinds)
+        dicts = [value for value in (*args, *kwargs.values()) if isinstance(value, Mapping)]
+        given = {kind: 0 for value in dicts for kind in value if type(kind) is tuple}
+        check_types("an argument", given, self.kinds)
+        if not given and all([len(value) > 0 for value in dicts]):  # noqa: C419
+            raise TypeError("a convolution was called without a dict of the edges by edge type")
         convs = {kind: getattr(m, key_of(kind)) for kind in self.kinds}
         return _convolved(convs, args, kwargs, self.aggr)

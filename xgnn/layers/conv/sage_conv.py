@@ -2,7 +2,7 @@ from xgnn import ops
 from xgnn.layers.aggr import aggregation
 from xgnn.layers.conv.aggregating import Propagating
 from xgnn.layers.dense import Linear
-from xgnn.spec import Array, Edges, Pair, Parts, convolution
+from xgnn.spec import Array, Edges, Pair, Parts, convolution, is_generated
 from xgnn.spec.options import Aggr, Channels, Network, channel_pair
 
 
@@ -51,7 +51,8 @@ class SAGEConv(Propagating):
 
     @convolution("size", features="sparse", needs_target=False, batched=True)
     def forward(self, m: Parts, x: Pair, edges: Edges) -> Array:
-        if m.lin is not None:
+        # A subclass may have a `lin` of its own, as in PyG.
+        if self.project or (m.lin is not None and is_generated(m)):
             x = Pair(ops.relu(m.lin(x.source)), x.target)
         out = self.mapped(edges, x, m.lin_l, m.lin_r)
         return ops.normalize(out) if self.normalize else out

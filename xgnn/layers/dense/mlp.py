@@ -55,17 +55,17 @@ def normalisation(norm: str | Network | None, channels: int, norm_kwargs: Option
 
 
 def activated(
-    act: Part, norm: Part, act_first: bool, x: Array, batch: Batch, batch_size: Size | None
+    act: Part | None, norm: Part, act_first: bool, x: Array, batch: Batch, batch_size: Size | None
 ) -> Array:
     """`x` through a live activation and a live norm, in the order of `act_first`."""
-    x = act(x) if act_first else x
+    x = act(x) if act_first and act is not None else x
     if isinstance(batch, Shard) and spec_of(norm) is None:
         raise ValueError("a native norm would see only one device's nodes; use one of xgnn's")
     if batch is not None and spec_of(norm) is None and takes(norm, "batch"):  # one of PyG's
         x = norm(x, batch, batch_size)
     else:
         x = with_batch(norm, x, batch, batch_size)
-    return x if act_first else act(x)
+    return x if act_first or act is None else act(x)
 
 
 class MLP(Layer):

@@ -6,7 +6,7 @@ from xgnn import ops
 from xgnn.layers.conv import GCNConv
 from xgnn.layers.dense import activation
 from xgnn.layers.pool import TopKPooling
-from xgnn.spec import Adj, Array, Layer, Parts, Size, called, single
+from xgnn.spec import Adj, Array, Layer, Parts, Size, called, single, spec_of
 from xgnn.spec.options import Act, check_counts, repeated
 
 
@@ -80,6 +80,10 @@ class GraphUNet(Layer):
         levels, needed = [], []
         for level, capacity in enumerate(repeated("capacity", self.capacity, self.depth)):
             pool, most = m.pools[level], None
+            if spec_of(pool) is None:
+                raise TypeError(
+                    f"pools[{level}] must be one of xgnn's TopKPoolings, which give a Selection"
+                )
             if capacity is not None:
                 if batch_size is None:
                     raise ValueError("with a capacity, a batch needs batch_size")

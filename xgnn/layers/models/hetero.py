@@ -42,18 +42,28 @@ class PerNodeType(Layer):
     def __post_init__(self) -> None:
         set_option(self, "takes_batch", getattr(spec_of(self.part), "takes_batch", False))
 
+    def stands_for(self) -> object:
+        return self.part
+
     def parts(self) -> dict[str, object]:
         return {key_of(kind): copy_of(self.part) for kind in self.kinds}
 
-    def forward(self, m: Parts, x: Any, *args: object, **kwargs: object) -> Any:
-        return on_dicts(self._on_dicts, m, x, *args, **kwargs)
+    def forward(self, m: Parts, *args: object, **kwargs: object) -> Any:
+        return on_dicts(self._on_dicts, m, *args, **kwargs)
 
-    def _on_dicts(self, m: Parts, x: Any, /, *args: object, **kwargs: object) -> Any:
+    def _on_dicts(self, m: Parts, /, *args: object, **kwargs: object) -> Any:
+        x: Any = (*args, *kwargs.values(), None)[0]
         present = x[-1] if type(x) in (tuple, list) else x
+        if isinstance(present, Mapping) and {type(k) for k in present} - {type(self.kinds[0])}:
+            raise ValueError(
+                f"a {type(self.part).__name__} was copied for the types {list(self.kinds)}, but "
+                f"got {list(present)}. to_hetero tells nodes from edges by the names of forward's "
+                "arguments, up to its first branch on a value"
+            )
         check_types("x", present, self.kinds)
         results = {
             kind: getattr(m, key_of(kind))(
-                *[_for_nodes(value, kind) for value in (x, *args)],
+                *[_for_nodes(value, kind) for value in args],
                 **{name: _for_nodes(value, kind) for name, value in kwargs.items()},
             )
             for kind in present
@@ -70,9 +80,10 @@ class Hetero(Layer):
 
     def __post_init__(self) -> None:
         set_option(self, "takes_batch", self.model.takes_batch)
-        set_option(
-            self, "_on_edges", () if self.model.composite else sorted(edge_parts(self.model))
-        )
+        set_option(self, "_on_edges", edge_parts(self.model))
+
+    def stands_for(self) -> object:
+        return self.model
 
     def option(self, name: str) -> object:
         return getattr(self, name) if hasattr(self, name) else self.model.option(name)

@@ -34,7 +34,7 @@ class BatchNorm1d(Norm):
         return True
 
     def normalised(self, m: Parts, x: Array, members: ops.Members) -> Array:
-        if self.track_running_stats and not m.training:
+        if m.running_mean is not None and not m.training:
             return (x - m.running_mean) / ops.sqrt(m.running_var + self.eps)
         rows = ops.static_shape(x)[0]
         if type(rows) is int and rows == 1 and not self.allow_single_element:
@@ -51,7 +51,7 @@ class BatchNorm1d(Norm):
         if self.allow_single_element:
             centred = ops.where(enough, centred, x - m.running_mean)
             variance = ops.where(enough, variance, m.running_var)
-        if self.track_running_stats:
+        if self.track_running_stats and m.running_mean is not None:
             m.store_buffer("num_batches_tracked", m.num_batches_tracked + enough)
             rate = 1 / m.num_batches_tracked if self.momentum is None else self.momentum
             track(m, rate, enough, mean, squares / (count - 1))
