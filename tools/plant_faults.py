@@ -87,8 +87,8 @@ FAULTS = [
     Fault(
         "torch.compile: one layer breaks the graph",
         "xgnn/layers/conv/lg_conv.py",
-        "        return edges.",
-        "        print(end='')\n        return edges.",
+        "        return ops.",
+        "        print(end='')\n        return ops.",
         "tests/hosts/test_tracing_table.py -k LGConv",
     ),
 ]
