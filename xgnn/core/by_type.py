@@ -39,6 +39,7 @@ class ByType:
     """
 
     __array_ufunc__ = None  # so that NumPy leaves the operators to this class
+    members: Mapping[Any, Any] = {}  # torch 2.11's compiler asks `bool` of a blank instance
 
     def __init__(self, members: Mapping[Any, Any]) -> None:
         self.members = members
@@ -75,7 +76,7 @@ class ByType:
         return typed_in((args, kwargs))[0].apply(function, *args, **kwargs or {})
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("__") or name == "members":
+        if name.startswith("__"):
             raise AttributeError(name)
         return self.apply(getattr, self, name)
 
@@ -94,7 +95,7 @@ class ByType:
         return self.agreed(len)  # type: ignore[no-any-return]
 
     def __bool__(self) -> bool:
-        return self.agreed(bool)  # type: ignore[no-any-return]
+        return len(self.members) > 0 and self.agreed(bool)
 
     def __int__(self) -> int:
         return self.agreed(int)  # type: ignore[no-any-return]

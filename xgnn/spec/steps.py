@@ -41,7 +41,8 @@ class SpecSteps(Passing):
         self, module: object, step: object, aggregate: Callable[[Array], Array], node_dim: int
     ) -> None:
         self._module, self.node_dim = module, node_dim
-        vars(self).update(message=step, edge_update=step, aggregate=aggregate)
+        for name, own in (("message", step), ("edge_update", step), ("aggregate", aggregate)):
+            setattr(self, name, own)
 
     def propagate(self, edge_index: Adj, size: Sides | None = None, **kwargs: Any) -> Any:
         return propagate(self._module, self, edge_index, size, kwargs)

@@ -41,6 +41,7 @@ class Primitive:
     # Whether its time can far outgrow its arrays, so that an eager call must stay interruptible.
     may_run_long: ClassVar[bool] = False
 
+    field_names: ClassVar[tuple[str, ...]]
     takes_graph: ClassVar[bool]
     array_fields: ClassVar[tuple[str, ...]]
     operand_names: ClassVar[tuple[str, ...]]
@@ -49,6 +50,7 @@ class Primitive:
     def __init_subclass__(cls) -> None:
         hints = get_type_hints(dataclass(eq=False)(cls))
         types = {f.name: hints[f.name] for f in fields(cls)}  # type: ignore[arg-type]
+        cls.field_names = tuple(types)
         cls.takes_graph = types.get("graph") is Graph
         cls.array_fields = tuple(n for n, kind in types.items() if kind in (Array, Array | None))
         cls.operand_names = GRAPH_OPERANDS * cls.takes_graph + cls.array_fields
@@ -78,7 +80,9 @@ class Primitive:
             check_structure(graph_of(self.operands()))
 
     def but(self, **changes: Array | float | None) -> Self:
-        return type(self)(**{**vars(self), **changes})
+        # torch 2.11 cannot compile an unpacking of `vars(self)`.
+        held = {name: getattr(self, name) for name in self.field_names}
+        return type(self)(**held | changes)
 
     def outputs(self) -> list[Output]:
         raise NotImplementedError
