@@ -73,7 +73,7 @@ def _check_operands(xp: Namespace, call: Attention, score: str) -> None:
         raise ValueError(f"{sent} has shape {list(shape)}; expected [sources, heads, width]")
     check_rows(xp, sent, getattr(call, sent), call.graph, "sources")
     targets, edges = count_of(xp, call.graph, "targets"), count_of(xp, call.graph, "edges")
-    rows = {"key": shape[0], "query": targets, "edge": edges + targets * call.loops, "att": 1}
+    rows = {"key": shape[0], "query": targets, "edge": edges + targets * int(call.loops), "att": 1}
     for name, count in rows.items():
         if getattr(call, name) is None:
             continue

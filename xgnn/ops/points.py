@@ -95,12 +95,12 @@ def _in_lists(
 ) -> tuple[Array, Array, Room]:
     """The query and the neighbour of each pair, with no array that is longer than the result."""
     table = xp.rows(search.x, _USUAL_NEIGHBOURS if search.radius >= 0 else 0)
-    counting = NeighborRows(**vars(search.but(wanted=table)), most=min(most, MAX_SIZE))
+    counting = NeighborRows(**search.but(wanted=table).by_name(), most=min(most, MAX_SIZE))
     rowptr, short_lists = xp.run(counting)
     rowptr, length, room = room_for_rows(xp, rowptr, capacity)
     wanted = xp.rows(rowptr, length)
     neighbor = xp.run(
-        NeighborLists(**vars(search.but(wanted=wanted)), rowptr=rowptr, short_lists=short_lists)
+        NeighborLists(**search.but(wanted=wanted).by_name(), rowptr=rowptr, short_lists=short_lists)
     )
     return xp.run(Expand(rowptr, wanted, derived=True))[0], neighbor, room
 

@@ -14,7 +14,7 @@ from xgnn.spec.widths import unknown_shapes
 
 def spec_of(part: Any) -> Any:
     """A spec itself, that of a generated module or a live part, or None for anything else."""
-    if isinstance(part, Layer):
+    if part is None or isinstance(part, Layer):
         return part
     return part.spec if hasattr(type(part), "runs_a_spec") else None
 

@@ -79,10 +79,12 @@ class Primitive:
         if self.takes_graph:
             check_structure(graph_of(self.operands()))
 
+    def by_name(self) -> dict[str, Any]:
+        """The fields. torch 2.11 cannot compile an unpacking of `vars(self)`."""
+        return {name: getattr(self, name) for name in self.field_names}
+
     def but(self, **changes: Array | float | None) -> Self:
-        # torch 2.11 cannot compile an unpacking of `vars(self)`.
-        held = {name: getattr(self, name) for name in self.field_names}
-        return type(self)(**held | changes)
+        return type(self)(**self.by_name() | changes)
 
     def outputs(self) -> list[Output]:
         raise NotImplementedError
