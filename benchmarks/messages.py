@@ -17,7 +17,7 @@ from torch import Tensor, nn
 import xgnn
 from benchmarks import memory
 
-WIDTH, NEIGHBORS, ROUNDS = 64, 16, 7
+WIDTH, NEIGHBORS, ROUNDS = 64, 16, 31
 
 
 def network(inputs: int) -> nn.Module:
