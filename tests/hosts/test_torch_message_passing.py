@@ -394,3 +394,48 @@ def test_each_hook_stays_when_its_handle_is_dropped():
         layer.register_message_forward_hook(lambda *_, number=number: seen.append(number))
     layer(EDGES, x=X), twins()[0](EDGES, x=X)
     assert seen == [0, 1, 2]
+
+
+class Normed(xgnn.torch.MessagePassing):
+    def __init__(self, norm=torch.nn.BatchNorm1d, of_edges=True, **options):
+        super().__init__(**options)
+        self.norm, self.of_edges = norm(5), of_edges
+
+    def forward(self, x, edge_index):
+        out = self.propagate(edge_index, x=x)
+        return out if self.of_edges else self.norm(out)
+
+    def message(self, x_j):
+        return self.norm(x_j) if self.of_edges else x_j
+
+
+class NormedAndSummed(Normed):
+    def aggregate(self, inputs, index, dim_size):
+        return ops.scatter(inputs, index, 0, dim_size)
+
+
+WITH_PADDING = torch.cat([EDGES, torch.full((2, 7), -1)], 1)
+
+
+@pytest.mark.parametrize(
+    "norm", [torch.nn.BatchNorm1d, xgnn.torch.BatchNorm, torch_geometric.nn.BatchNorm]
+)
+def test_a_batch_norm_sees_no_padded_edge_though_the_steps_do(norm):
+    found = []
+    for edges in (EDGES, WITH_PADDING):
+        layer, x = NormedAndSummed(norm), X.detach().requires_grad_()
+        out = layer(x, edges)
+        found.append((out, torch.autograd.grad(out.sin().sum(), x), layer.state_dict()))
+        assert not any(part._forward_hooks or part._forward_pre_hooks for part in layer.modules())
+    assert_close(*found)
+
+
+def test_a_compiled_batch_norm_refuses_padded_edges_only_in_a_message():
+    def compiled(layer):
+        return torch.compile(layer, backend="aot_eager", fullgraph=True)
+
+    assert_close(compiled(Normed())(X, EDGES), Normed()(X, EDGES))
+    with pytest.raises(RuntimeError, match="would count the padded edges"):
+        compiled(Normed())(X, WITH_PADDING)
+    of_nodes = Normed(of_edges=False)
+    assert_close(compiled(of_nodes)(X, WITH_PADDING), of_nodes(X, EDGES))

@@ -118,6 +118,10 @@ class Passing(Watchable):
         """Whether a step with these arguments should get the real edges alone, where it can."""
         return False
 
+    def _on_edges(self, step: Callable[..., Any], route: Route) -> Callable[..., Any]:
+        """A step that gets a row for each edge of this route, padded ones too."""
+        return step
+
     def _edge_axis(self) -> int:
         return self.node_dim
 
@@ -185,11 +189,12 @@ def _called(
 def _aggregated(layer: Any, steps: Passing, route: Route, asked: Mapping[str, Asked]) -> Any:
     """`message` and `aggregate`. Where nobody sees the messages, `Route` may run both as one."""
     reduce = None if "aggregate" in asked else steps._kernel()
+    message = steps._on_edges(steps.message, route)
     if reduce is not None and "explain_message" not in asked and not is_hooked(layer, "message"):
         if steps._is_default("message"):
             return route.send_sources(reduce)
-        return route.send(steps.message, asked["message"], reduce)
-    messages = _called(layer, "message", steps.message, route.arguments(asked["message"]))
+        return route.send(message, asked["message"], reduce)
+    messages = _called(layer, "message", message, route.arguments(asked["message"]))
     if "explain_message" in asked:
         given = route.arguments(asked["explain_message"], per_edge=False)
         messages = layer.explain_message(messages, **given)
@@ -284,5 +289,5 @@ def edge_updater(
         out = steps.edge_update(**real[0].arguments(asked))
         out = _spread(out, real[0], real[1], route.graph.num_edges)
     else:
-        out = steps.edge_update(**route.arguments(asked))
+        out = steps._on_edges(steps.edge_update, route)(**route.arguments(asked))
     return after(layer, "edge_update", (edges, size, kwargs), out)

@@ -1,17 +1,20 @@
 """The base of a user's own convolution in torch."""
 
 import importlib.util
+from collections.abc import Callable
 from typing import Any, NoReturn, cast
 
 from torch import nn
 
 from xgnn.core.graph import Adj
 from xgnn.layers.aggr import aggregation
-from xgnn.ops.route import Asked, Sides
+from xgnn.ops.padding import may_be_padded
+from xgnn.ops.route import Asked, Route, Sides
 from xgnn.spec import Layer
 from xgnn.spec.options import Aggr, Options
 from xgnn.spec.oriented import check_orientation
 from xgnn.spec.passing import Passing
+from xgnn.torch.edge_norms import on_real_rows, training_norms
 from xgnn.torch.modules import module, reset
 from xgnn.torch.pyg import KnownToPyG, pygs_kernel
 from xgnn.torch.tracing import TRACED, Method, fx_tracer, recorded
@@ -72,9 +75,13 @@ class TorchSteps(Passing):
         """PyG's functions refuse an index of -1, and torch's batch norms count every row."""
         if "edges" in asked:  # a built-in layer's message, which knows padding
             return False
-        modules = cast(nn.Module, self).modules()
         has_index = any([name in asked for name in ("index", "edge_index_i", "edge_index_j")])  # noqa: C419
-        return has_index or any(isinstance(x, nn.BatchNorm1d) and x.training for x in modules)
+        return has_index or bool(training_norms(cast(nn.Module, self)))
+
+    def _on_edges(self, step: Callable[..., Any], route: Route) -> Callable[..., Any]:
+        is_padded = may_be_padded(route.xp, route.graph.by_target.index)
+        norms = training_norms(cast(nn.Module, self)) if is_padded else []
+        return on_real_rows(step, norms, route.graph) if norms else step
 
     def _kernel(self) -> str | None:
         aggr = self._aggregator()
