@@ -190,6 +190,11 @@ def lift(x: ArrayT, ndim: int) -> ArrayT:
     return x if x.ndim >= ndim else x[(..., *[None] * (ndim - x.ndim))]
 
 
+def along(xp: Namespace, axis: int, function: Callable[[Array], Array], x: Array) -> Array:
+    """A function of rows, applied along this axis."""
+    return xp.moveaxis(function(xp.moveaxis(x, axis, 0)), 0, axis) if axis else function(x)
+
+
 def with_batch_at(xp: Namespace, x: Array, axis: int | None, place: int, size: Size) -> Array:
     """`x` with its batch axis moved to `place`, or repeated there if it has none."""
     if axis is None:

@@ -9,7 +9,7 @@ from typing import Literal
 
 from xgnn.core.arrays import Array
 from xgnn.core.graph import Graph
-from xgnn.core.namespace import FLOATS, Namespace, lift, widen
+from xgnn.core.namespace import FLOATS, Namespace, along, lift, widen
 from xgnn.core.options import check_choice
 from xgnn.core.primitives import Contract
 from xgnn.core.primitives.contract import fill_padding
@@ -202,8 +202,7 @@ class Adjacency:
         if self._normalize and is_plain and drop is None and self._is_sum:
             check_square(xp, graph, "the GCN normalisation")
             axis, has_loops = self._node_dim % x.ndim, self._loops != "none"
-            out = _unweighted(xp, graph, xp.moveaxis(x, axis, 0) if axis else x, has_loops, shard)
-            out = xp.moveaxis(out, 0, axis) if axis else out
+            out = along(xp, axis, lambda rows: _unweighted(xp, graph, rows, has_loops, shard), x)
         else:
             weight, diagonal = self._entries(xp, x)
             if drop is not None:

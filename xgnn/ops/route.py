@@ -12,7 +12,7 @@ from typing import Any, TypeAlias, cast
 
 from xgnn.core.arrays import Array, Size
 from xgnn.core.graph import Adj, Graph
-from xgnn.core.namespace import lift
+from xgnn.core.namespace import along, lift
 from xgnn.ops.build import as_graph, from_ends
 from xgnn.ops.checks import as_index, check_rows, graph_in, node_axis
 from xgnn.ops.edge_rows import EDGE_VALUES, edge_axis, filled, may_be_table
@@ -174,8 +174,7 @@ class Route:
             # The two ends differ, so that an edge has a length even if all are padded.
             return with_stand_ins(rows, graph, 0.5 if side == TARGET else 1)
 
-        rows = _by_parts(gathered, xp.moveaxis(x, axis, 0) if axis else x)
-        return xp.moveaxis(rows, 0, axis) if axis else rows
+        return along(xp, axis, lambda rows: _by_parts(gathered, rows), x)
 
     def _of_edges(self, name: str, x: Any) -> Any:
         if name in self._of_nodes or framework_of(x) is None or not self._has_rows_to_fill():
@@ -280,9 +279,9 @@ class Route:
     ) -> Array:
         """Applies a reduction of rows along the axis `node_dim`."""
         x, axis = converted(self.xp, name, x, self._like), node_axis(name, x, self.node_dim)
-        x = self.xp.moveaxis(x, axis, 0) if axis else x
-        out = _by_parts(function, x) if reduce in ("sum", "mean") else function(x)
-        return self.xp.moveaxis(out, 0, axis) if axis else out
+        if reduce not in ("sum", "mean"):
+            return along(self.xp, axis, function, x)
+        return along(self.xp, axis, lambda rows: _by_parts(function, rows), x)
 
     def aggregate(self, messages: Array, reduce: str) -> Array:
         """`ops.aggregate`, along the axis `node_dim`."""

@@ -76,9 +76,8 @@ def edge_parts(spec: Layer, input_map: Mapping[str, Level] | None = None) -> tup
     """The paths of a spec's parts that its `forward` calls with values of the edges."""
     found: dict[str, set[Level]] = {}
     names = [name.strip() for name in getattr(spec, "input_args", "").split(",") if name]
-    if (
-        spec.composite and not names
-    ):  # but for a `Sequential`, it gives the edges only to convolutions
+    # But for a `Sequential`, a composite gives the edges only to convolutions.
+    if spec.composite and not names:
         return ()
 
     def stand_in(path: str, part: object) -> object:
