@@ -220,6 +220,13 @@ def as_input_of(x: Tensor, weight: Tensor) -> Tensor:
     return x
 
 
+def matmul(a: Tensor, b: Tensor, option: None) -> Tensor:
+    if not is_autocast(a):
+        return a @ b
+    with torch.autocast(a.device.type, enabled=False):
+        return a @ b
+
+
 def uniform(like: Tensor, key: torch.Generator | None) -> Tensor:
     if key is None:
         return torch.rand_like(like, dtype=torch.float32)

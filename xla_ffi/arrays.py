@@ -242,6 +242,10 @@ def linear(x: Array, weight: Array, bias: Array | None) -> Array:
     return product if bias is None else product + bias
 
 
+def matmul(a: Array, b: Array, option: jax.lax.PrecisionLike) -> Array:
+    return jnp.matmul(a, b, precision=option)
+
+
 def uniform(like: Array, key: Array | None) -> Array:
     if key is None:
         raise ValueError("JAX has no global generator; pass key=jax.random.key(seed)")
@@ -255,6 +259,8 @@ def sparse_parts(matrix: SparseMatrix) -> tuple[Array, Array, Array]:
 def elementwise(name: str, x: Array) -> Array:
     if name == "gelu":
         return jax.nn.gelu(x, approximate=False)
+    if name == "erf":
+        return jax.lax.erf(x)
     result: Array = getattr(jax.nn if hasattr(jax.nn, name) else jnp, name)(x)
     return result
 
