@@ -57,6 +57,10 @@ where = torch.where
 
 def run(call: Primitive) -> Any:
     operands = call.operands()
+    if call.is_variadic and not inlining.is_on():
+        # Without the dispatcher, only a copy resolves a lazy view, such as a negation.
+        plain = [x if x is None or internals.is_plain(x) else x.clone() for x in operands]
+        return launch(_xp, call, plain)
     if internals.is_unwatched() and (arrays := plain_arrays(call, operands)):
         if torch.is_grad_enabled():
             for x in arrays:

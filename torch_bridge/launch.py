@@ -26,7 +26,7 @@ def dtype_of(dtype: DType) -> torch.dtype:
 def device_of(call: Primitive, operands: list[Tensor | None]) -> torch.device:
     devices = {x.device for x in operands if x is not None}
     if len(devices) != 1:
-        named = zip(call.operand_names, operands, strict=True)
+        named = zip(call.names(), operands, strict=True)
         places = {x.device: "the graph" if n[:3] == "by_" else n for n, x in named if x is not None}
         found = ", ".join(f"{name} is on {device}" for device, name in places.items())
         raise ValueError(f"all arrays must be on one device, but {found}; move them with .to()")
@@ -95,9 +95,7 @@ def launch(xp: Namespace, call: Primitive, operands: list[Tensor | None]) -> Any
         call.check_graph()  # names the cause, if that is a size read from a corrupt graph
         raise
     except AttributeError:
-        absent = ", ".join(
-            n for n, x in zip(call.operand_names, operands, strict=True) if x is None
-        )
+        absent = ", ".join(n for n, x in zip(call.names(), operands, strict=True) if x is None)
         raise ValueError(
             f"xgnn::{call.name} needs one of the operands that are None: {absent}"
         ) from None
@@ -110,7 +108,7 @@ def launch(xp: Namespace, call: Primitive, operands: list[Tensor | None]) -> Any
     if not native:
         results = call.portable(xp)
         for output, result in zip(
-            outputs, results if call.num_outputs > 1 else [results], strict=True
+            outputs, results if call.returns_tuple() else [results], strict=True
         ):
             output.copy_(result)  # an op's outputs are dense and alias nothing
     else:
@@ -124,4 +122,4 @@ def launch(xp: Namespace, call: Primitive, operands: list[Tensor | None]) -> Any
             _bridge.run_on_cuda(call.name, inputs, results, call.options(), gpu, stream_of(gpu))
     if call.is_checked() and not raises and may_wait(device) and call.found_bad(outputs):
         call.check_bounds(xp)
-    return tuple(outputs) if call.num_outputs > 1 else outputs[0]
+    return tuple(outputs) if call.returns_tuple() else outputs[0]

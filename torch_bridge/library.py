@@ -84,7 +84,8 @@ def _register_extent() -> None:
 
 def register(xp: Namespace) -> None:
     for primitive in PRIMITIVES:
-        _register(xp, primitive)
+        if not primitive.is_variadic:
+            _register(xp, primitive)
     _register_extent()
     internals.name_for_export(Graph, "xgnn.Graph")
     internals.name_for_export(Grouping, "xgnn.Grouping")

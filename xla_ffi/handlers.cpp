@@ -56,7 +56,7 @@ DType dtype_of(ffi::DataType dtype) {
   if (dtype == ffi::F64) return DType::kFloat64;
   if (dtype == ffi::F16) return DType::kFloat16;
   if (dtype == ffi::BF16) return DType::kBFloat16;
-  return dtype == ffi::U8 ? DType::kUInt8 : DType::kOther;
+  return dtype == ffi::U8 || dtype == ffi::PRED ? DType::kUInt8 : DType::kOther;
 }
 
 Array describe(const ffi::AnyBuffer& buffer) {
@@ -70,15 +70,17 @@ T unwrap(ffi::ErrorOr<T> buffer) {
   return buffer.value();
 }
 
-// Bit i of `present` says whether the kernel's input i is among the operands.
+// Bit i of `present` says whether the kernel's input i is among the operands. Any operands
+// that are left over are the inputs after its highest bit.
 template <class Run>
 ffi::Error handle(ffi::RemainingArgs operands, ffi::RemainingRets results, int64_t present,
                   ffi::Span<const double> options, Run run) {
   try {
     std::vector<Array> inputs, outputs;
     size_t next = 0;
-    for (uint64_t bits = present; bits; bits >>= 1) {
-      inputs.push_back(bits & 1 ? describe(unwrap(operands.get<ffi::AnyBuffer>(next++))) : Array{});
+    for (uint64_t bits = present; bits || next < operands.size(); bits >>= 1) {
+      const bool is_there = bits & 1 || !bits;
+      inputs.push_back(is_there ? describe(unwrap(operands.get<ffi::AnyBuffer>(next++))) : Array{});
     }
     for (size_t i = 0; i < results.size(); ++i) {
       outputs.push_back(describe(*unwrap(results.get<ffi::AnyBuffer>(i))));

@@ -1,7 +1,7 @@
 """Lowers a primitive to a custom call, or to its portable form where no kernel can run."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple, TypeAlias, cast
 
 import jax
@@ -27,29 +27,32 @@ class Signature(NamedTuple):
 
     primitive: type[Primitive]
     present: tuple[bool, ...]
-    options: tuple[float, ...]
+    settings: tuple[Hashable, ...]
 
     @staticmethod
     def split(call: Primitive) -> tuple["Signature", list[jax.Array]]:
         operands = call.operands()
         present = tuple(x is not None for x in operands)
-        signature = Signature(type(call), present, tuple(call.options()))
+        signature = Signature(type(call), present, tuple(call.settings().values()))
         return signature, [x for x in operands if x is not None]
 
     @property
     def names(self) -> list[str]:
-        return [
-            n for n, there in zip(self.primitive.operand_names, self.present, strict=True) if there
-        ]
+        names = self.bare().names()
+        return [name for name, there in zip(names, self.present, strict=True) if there]
+
+    def bare(self) -> Primitive:
+        """The call without its arrays."""
+        return self.call([None] * len(self.present))
 
     def call(self, operands: Sequence[object]) -> Primitive:
         given = iter(operands)
         arrays = [next(given) if there else None for there in self.present]
-        return self.primitive.assemble((*arrays, *self.options))
+        return self.primitive.assemble((*arrays, *self.settings))
 
     def __repr__(self) -> str:
         values = [name for name in self.names if not name.startswith("by_")]
-        options = zip(self.primitive.option_types, self.options, strict=True)
+        options = self.bare().settings().items()
         return f"({', '.join([*values, *(f'{name}={value}' for name, value in options)])})"
 
 
@@ -89,12 +92,14 @@ def _custom_call(
         else operand
         for aval, operand in zip(avals, operands, strict=True)
     ]
+    # Only a variadic primitive has more operands than the mask has bits, and those are all there.
+    present = sum(there << bit for bit, there in enumerate(signature.present[:63]))
     return jax.ffi.ffi_lowering(target(name, platform))(
         ctx,
         *operands,
         kernel=name,
-        present=np.int64(sum(there << bit for bit, there in enumerate(signature.present))),
-        options=np.array([*signature.options, 0], np.float64),  # never empty
+        present=np.int64(present),
+        options=np.array([*signature.bare().options(), 0], np.float64),  # never empty
     )
 
 
@@ -109,7 +114,7 @@ def local_gpus() -> list[int]:
 def portable(xp: Namespace, ctx: Context, *operands: Value, signature: Signature) -> Any:
     def function(*arrays: jax.Array) -> Any:
         results = signature.call(arrays).portable(xp)
-        return results if signature.primitive.num_outputs > 1 else [results]
+        return results if signature.primitive.returns_tuple() else [results]
 
     return mlir.lower_fun(function, multiple_results=True)(ctx, *operands)
 

@@ -71,7 +71,7 @@ def bind(xp: Namespace, call: Primitive) -> Any:
         raise
     if suspect:
         _check_indices(xp, call, operands)
-    return tuple(results) if call.num_outputs > 1 else results[0]
+    return tuple(results) if call.returns_tuple() else results[0]
 
 
 def _abstract_eval(*avals: ShapedArray, signature: Signature) -> list[ShapedArray]:
@@ -191,7 +191,11 @@ def _batch(
     axes: Sequence[int | None],
     signature: Signature,
 ) -> Any:
-    primitive, count = _registered[signature.primitive], signature.primitive.num_outputs
+    primitive = _registered[signature.primitive]
+    is_variadic = signature.primitive.is_variadic
+    count = (
+        len(signature.call(operands).outputs()) if is_variadic else signature.primitive.num_outputs
+    )
     named = {n: axis for n, axis in zip(signature.names, axes, strict=True) if axis is not None}
     if not named:
         return primitive.bind(*operands, signature=signature), [None] * count

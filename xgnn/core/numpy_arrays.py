@@ -27,7 +27,7 @@ def run(call: Primitive) -> Any:
     ]
     outputs = [np.empty(*output) for output in call.outputs()]
     _numpy.run(call.name, inputs, outputs, call.options())
-    return tuple(outputs) if call.num_outputs > 1 else outputs[0]
+    return tuple(outputs) if call.returns_tuple() else outputs[0]
 
 
 def asarray(value: object, like: Array | None = None) -> Array:

@@ -26,7 +26,7 @@ inline DType dtype_of(nb::dlpack::dtype dtype) {
   if (is(Code::Float, 64)) return DType::kFloat64;
   if (is(Code::Float, 16)) return DType::kFloat16;
   if (is(Code::Bfloat, 16)) return DType::kBFloat16;
-  return is(Code::UInt, 8) ? DType::kUInt8 : DType::kOther;
+  return is(Code::UInt, 8) || is(Code::Bool, 8) ? DType::kUInt8 : DType::kOther;
 }
 
 // The arrays of a call, checked to lie on one device. Each is one of `Tensors`, which have a faster

@@ -7,5 +7,5 @@
   X(softmax) X(softmax_gradient) X(attention) X(attention_gradient) \
   X(product_rows) X(product_pattern) X(product_values) \
   X(neighbors) X(neighbor_rows) X(neighbor_lists) \
-  X(farthest) X(match) X(fit) X(narrow)
+  X(farthest) X(match) X(fit) X(narrow) X(sweep)
 // clang-format on

@@ -25,7 +25,7 @@ bool misaligned = false;
 XLA_FFI_Handler* cuda_handler = nullptr;
 
 size_t element_bytes(XLA_FFI_DataType dtype) {
-  if (dtype == XLA_FFI_DataType_U8) return 1;
+  if (dtype == XLA_FFI_DataType_U8 || dtype == XLA_FFI_DataType_PRED) return 1;
   if (dtype == XLA_FFI_DataType_F16 || dtype == XLA_FFI_DataType_BF16) return 2;
   return dtype == XLA_FFI_DataType_F64 || dtype == XLA_FFI_DataType_S64 ? 8 : 4;
 }

@@ -11,6 +11,7 @@ from xgnn.core.primitives.narrow import Narrow
 from xgnn.core.primitives.points import Farthest, NeighborLists, NeighborRows, Neighbors
 from xgnn.core.primitives.product import ProductPattern, ProductRows, ProductValues
 from xgnn.core.primitives.softmax import Softmax, SoftmaxGradient
+from xgnn.core.primitives.sweep import Sweep
 
 # The table from which both adapters register their operators.
 PRIMITIVES: tuple[type[Primitive], ...] = (
@@ -33,6 +34,7 @@ PRIMITIVES: tuple[type[Primitive], ...] = (
     Match,
     Fit,
     Narrow,
+    Sweep,
 )
 
 __all__ = [
@@ -58,4 +60,5 @@ __all__ = [
     "ProductRows",
     "ProductValues",
     "Softmax",
+    "Sweep",
 ]

@@ -6,7 +6,7 @@ calls other primitives with `xp.run`. So each rule is written once, and is itsel
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar, NamedTuple, Self, dataclass_transform, get_type_hints
 
@@ -40,6 +40,9 @@ class Primitive:
     multilinear: ClassVar[bool] = False
     # Whether its time can far outgrow its arrays, so that an eager call must stay interruptible.
     may_run_long: ClassVar[bool] = False
+    # Whether each call has its own number of arrays and of outputs. The class then maps its fields
+    # to the kernel's arguments itself. torch gets no op for it, so it needs real tensors there.
+    is_variadic: ClassVar[bool] = False
 
     field_names: ClassVar[tuple[str, ...]]
     takes_graph: ClassVar[bool]
@@ -56,7 +59,8 @@ class Primitive:
         cls.operand_names = GRAPH_OPERANDS * cls.takes_graph + cls.array_fields
         cls.option_types = {n: kind for n, kind in types.items() if kind in (bool, int, float)}
         known = {*["graph"] * cls.takes_graph, *cls.array_fields, *cls.option_types}
-        if unknown := {name: kind for name, kind in types.items() if name not in known}:
+        unknown = {name: kind for name, kind in types.items() if name not in known}
+        if unknown and not cls.is_variadic:
             raise TypeError(f"{cls.__name__} has fields that no kernel can take: {unknown}")
 
     def operands(self) -> list[Any]:
@@ -68,9 +72,21 @@ class Primitive:
     def options(self) -> list[float]:
         return [getattr(self, name) for name in self.option_types]
 
+    def names(self) -> tuple[str, ...]:
+        """Those of the operands."""
+        return self.operand_names
+
+    def settings(self) -> dict[str, Hashable]:
+        """The fields that hold no arrays, from which the kernel's options come."""
+        return {name: getattr(self, name) for name in self.option_types}
+
+    @classmethod
+    def returns_tuple(cls) -> bool:
+        return cls.is_variadic or cls.num_outputs > 1
+
     @classmethod
     def assemble(cls, values: Sequence[object]) -> Self:
-        """The call with these operands followed by these options. Those left out have defaults."""
+        """The call with these operands followed by these settings. Those left out have defaults."""
         graph = {"graph": graph_of(values)} if cls.takes_graph else {}
         rest = values[len(GRAPH_OPERANDS) * cls.takes_graph :]
         return cls(**graph, **dict(zip((*cls.array_fields, *cls.option_types), rest, strict=False)))
