@@ -56,10 +56,12 @@ test-full: setup
 faults: setup
 	PATH="$(BIN):$$PATH" $(BIN)/python tools/plant_faults.py $(ARGS)
 
+# ARGS alone runs only the first program, and MESSAGES alone only the second.
 bench: setup
 	$(PIP) install --quiet -c requirements-dev.txt -r benchmarks/requirements.txt
 	$(PIP) install --quiet --no-deps -r benchmarks/requirements-no-deps.txt
-	$(BIN)/python -m benchmarks $(ARGS)
+	$(if $(ARGS)$(if $(MESSAGES),,both),$(BIN)/python -m benchmarks $(ARGS))
+	$(if $(MESSAGES)$(if $(ARGS),,both),$(BIN)/python -m benchmarks.messages $(MESSAGES))
 
 # mypy and import-linter see the three source folders as one package through a tree of links.
 # -S keeps the editable install from finding them elsewhere.

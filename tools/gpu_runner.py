@@ -29,6 +29,7 @@ class Job(NamedTuple):
     excuse: str = ""  # output that shows a failure to be the machine's, if no test FAILED
     proof: str = ""  # output without which it has not passed, whatever its exit status
     benchmarks: Path | None = None  # the folder of their results
+    prints_tables: bool = False  # in Markdown, for the top of the report
 
 
 def _shortened(text: str) -> str:
@@ -61,6 +62,8 @@ def _result(job: Job, outcome: str, note: str, seconds: float, text: str) -> Res
     if job.benchmarks and (job.benchmarks / "results.json").exists():
         log += f"\n\n{(job.benchmarks / 'report.md').read_text()}"
         table = figures(job.benchmarks / "results.json")
+    if job.prints_tables:  # with their headings, and without any warning in between
+        table = "\n".join(line for line in text.splitlines() if line[:1] in ("", "|", "#"))
     return Result(job.name, outcome, seconds, note, log, table)
 
 

@@ -18,11 +18,12 @@ CORES = len(os.sched_getaffinity(0))
 # Seconds, with the most valuable evidence first. Stages on one line share the card.
 LIMITS = {
     ("build",): 140,
-    ("training", "doctor", "capture"): 55,
-    ("goals",): 120,
-    ("tests", "sanitizers"): 130,
-    ("hub",): 45,
-    ("batch",): 50,
+    ("training", "doctor", "capture"): 50,
+    ("goals",): 100,
+    ("tests", "sanitizers"): 115,
+    ("hub",): 35,
+    ("batch",): 40,
+    ("messages",): 60,
 }
 FOR_CORES = 16  # on fewer, the limits grow in proportion
 STAGES = [name for names in LIMITS for name in names]
@@ -148,6 +149,14 @@ def _benchmarks(stage: str, setup: Setup) -> Job:
     return Job(stage, command, benchmarks=folder)
 
 
+def _messages(setup: Setup) -> Job:
+    """One job, so that the frameworks take the card in turn. Compiling PyG would take minutes."""
+    command = [PYTHON, "-m", "benchmarks.messages", "--device", setup.device]
+    command += ["--skip-compiled-peer", *["--points", "2000"] * (setup.device == "cpu")]
+    missing = absent(("torch", "torch_geometric", "jax", "flax", "scipy"))
+    return Job("messages", command, missing=missing, prints_tables=True)
+
+
 def jobs(stage: str, setup: Setup) -> list[Job]:
     """The commands of any stage after the build."""
     match stage:
@@ -159,6 +168,8 @@ def jobs(stage: str, setup: Setup) -> list[Job]:
             return [_pytest(stage, setup, "-v", "tests/kernels/test_gpu_capture.py")]
         case "tests":
             return [_tests(setup)]
+        case "messages":
+            return [_messages(setup)]
         case "sanitizers":
             # Without a driver, the tool reads its flags and never starts the program.
             alone = [Job(f"{stage}: their program", SANITIZED)] * (setup.device == "cpu")

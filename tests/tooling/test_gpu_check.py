@@ -70,6 +70,21 @@ def test_output_is_in_the_report_before_its_job_ends(tools, tmp_path, monkeypatc
     assert runner.run([python(tools, "job", code)], time.monotonic() + 60)
 
 
+def test_printed_tables_are_figures(tools, tmp_path):
+    code = r"print('### torch\n\n| a |\nA warning\n| b |')"
+    runner = runner_in(tools, tmp_path)
+    assert runner.run([python(tools, "job", code, prints_tables=True)], time.monotonic() + 600)
+    assert "## Figures of job\n\n### torch\n\n| a |\n| b |\n" in runner.report.path.read_text()
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_the_messages_have_the_card_alone_and_their_full_size_on_it(tools, device):
+    (job,) = tools.stages.jobs("messages", tools.stages.Setup(device, "90", 8192, ""))
+    assert ("messages",) in tools.stages.LIMITS
+    assert job.command[2:5] == ["benchmarks.messages", "--device", device]
+    assert ("--points" in job.command) == (device == "cpu")
+
+
 def test_a_later_run_adds_to_the_report(tools, tmp_path):
     for name, code in [("first", "exit('wrong')"), ("second", "exit(1)"), ("second", "pass")]:
         runner = runner_in(tools, tmp_path)
