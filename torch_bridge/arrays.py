@@ -73,7 +73,7 @@ def run(call: Primitive) -> Any:
 
 
 def raises_at_once(x: Tensor) -> bool:
-    return internals.is_unwatched() and has_cpu_kernels(x.device)
+    return internals.runs_at_once() and has_cpu_kernels(x.device)
 
 
 def can_read(x: Tensor) -> bool:

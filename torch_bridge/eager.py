@@ -32,7 +32,7 @@ def plain_arrays(call: Primitive, operands: list[Tensor | None]) -> list[Tensor]
 
 
 def remembered(sources: Sequence[Tensor | None], label: Hashable, compute: Callable[[], T]) -> T:
-    if not internals.is_unwatched() or torch.is_inference_mode_enabled():
+    if not internals.runs_at_once() or torch.is_inference_mode_enabled():
         return compute()
     tensors = [x for x in sources if x is not None]
     if any(type(x) is not Tensor or x.requires_grad or x.is_inference() for x in tensors):

@@ -68,6 +68,16 @@ def is_unwatched() -> bool:
     )
 
 
+def runs_at_once() -> bool:
+    """As `is_unwatched`, but the mode that records a message may be on: it changes no value."""
+    if is_intercepted() or torch._C._autograd._profiler_enabled() or in_dual_level():
+        return False
+    if not torch._C._is_torch_function_mode_enabled():
+        return True
+    modes = torch.overrides._get_current_function_mode_stack()
+    return all(getattr(mode, "changes_no_value", False) for mode in modes)
+
+
 def is_recording() -> bool:
     """Whether a tracer or a transform is running the model."""
     return torch.compiler.is_compiling() or torch.jit.is_tracing() or transforms_active()

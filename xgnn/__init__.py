@@ -15,6 +15,7 @@ from xgnn import (
 )
 from xgnn.core.graph import Graph, Grouping
 from xgnn.files.names import publish
+from xgnn.messages import fusion
 from xgnn.ops.deployment import portable
 from xgnn.ops.frameworks import to_jax, to_torch
 from xgnn.spec import Layer

@@ -20,6 +20,7 @@ Value: TypeAlias = "ir.Value[ir.Type]"
 
 # Part of the key of JAX's caches, so that nothing is reused across `xgnn.portable()`.
 portable_context = jax.make_user_context(False)
+fusion_context = jax.make_user_context("")  # the same for `xgnn.fusion`
 
 
 class Signature(NamedTuple):

@@ -29,7 +29,7 @@ def _varying_axes(x: Array) -> frozenset[str]:
     return frozenset(aval.mat.varying if hasattr(aval, "mat") else aval.vma)
 
 
-def _vary_together(operands: Sequence[Array]) -> list[Array]:
+def vary_together(operands: Sequence[Array]) -> list[Array]:
     """In `shard_map`, the cast's transpose is what sums a replicated operand's gradient."""
     axes = [_varying_axes(x) for x in operands]
     union = frozenset().union(*axes)
@@ -62,7 +62,7 @@ def bind(xp: Namespace, call: Primitive) -> Any:
     if switches.check_indices:
         _check_indices(xp, call, operands)
     try:
-        results = _registered[type(call)].bind(*_vary_together(operands), signature=signature)
+        results = _registered[type(call)].bind(*vary_together(operands), signature=signature)
         # Constants of a trace give no verdict to read, and are checked while it is being made.
         suspect = checked and (not is_concrete(results) or call.found_bad(results))
     except (jax.errors.JaxRuntimeError, ValueError):  # a CPU kernel's, whose type XLA has lost
@@ -74,18 +74,19 @@ def bind(xp: Namespace, call: Primitive) -> Any:
     return tuple(results) if call.returns_tuple() else results[0]
 
 
+def result_like(like: ShapedArray, shape: Sequence[int], dtype: object) -> ShapedArray:
+    """`like` gives the mesh, and the axes of it that the operands vary over."""
+    return like.update(
+        shape=shape,
+        dtype=np.dtype(cast(DTypeLike, dtype)),
+        weak_type=False,
+        sharding=like.sharding.update(spec=jax.P(*[None] * len(shape))),
+    )
+
+
 def _abstract_eval(*avals: ShapedArray, signature: Signature) -> list[ShapedArray]:
     signature.call(avals).check_graph()
-    like = avals[0]  # for the mesh, and the axes of it that the operands vary over
-    return [
-        like.update(
-            shape=shape,
-            dtype=np.dtype(cast(DTypeLike, dtype)),
-            weak_type=False,
-            sharding=like.sharding.update(spec=jax.P(*[None] * len(shape))),
-        )
-        for shape, dtype in signature.call(avals).outputs()
-    ]
+    return [result_like(avals[0], *output) for output in signature.call(avals).outputs()]
 
 
 @functools.partial(jax.jit, keep_unused=True)
@@ -165,7 +166,7 @@ def _batch_on_each_device(
         return primitive.bind(*arrays, signature=signature)
 
     def members(*arrays: Array) -> Any:
-        return jax.vmap(member, tuple(axes))(*_vary_together(arrays))
+        return jax.vmap(member, tuple(axes))(*vary_together(arrays))
 
     specs = tuple(jax.P() if axis is None else jax.P(*[None] * axis, mesh_axes) for axis in axes)
     meshes = [jax.typeof(x).sharding.mesh for x in operands]

@@ -145,11 +145,19 @@ def in_order(roots: Iterable[Term], is_leaf: Callable[[Term], bool] | None = Non
     return found
 
 
-def rewritten(roots: Sequence[Term], change: Callable[[Term, Term], Term]) -> list[Term]:
-    """The roots, with `change(term, the same on its changed arguments)` in place of each term."""
-    new: dict[Term, Term] = {}
-    for term in in_order(roots):
-        new[term] = change(term, term.on([new[arg] for arg in term.args]))
+def rewritten(
+    roots: Sequence[Term],
+    change: Callable[[Term, Term], Term],
+    done: dict[Term, Term] | None = None,
+) -> list[Term]:
+    """The roots, with `change(term, the same on its changed arguments)` in place of each term.
+
+    `done` keeps those from one call to the next.
+    """
+    new = {} if done is None else done
+    for term in in_order(roots, new.__contains__):
+        if term not in new:
+            new[term] = change(term, term.on([new[arg] for arg in term.args]))
     return [new[root] for root in roots]
 
 
@@ -171,6 +179,7 @@ class Sink(NamedTuple):
     kind: str
     args: tuple[Any, ...]
     dtype: str  # of the outputs
+    precision: Precision | None = None  # of an outer product
 
     @property
     def num_outputs(self) -> int:

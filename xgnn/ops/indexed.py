@@ -5,6 +5,7 @@ Each call groups its index. To reuse a grouping, build a `Graph`.
 
 from typing import Any, cast
 
+from xgnn import messages
 from xgnn.core.arrays import Array, ArrayT, DType, Size
 from xgnn.core.graph import Graph
 from xgnn.core.namespace import Namespace
@@ -27,7 +28,7 @@ def grouped(
     """The graph of `ptr` or else `index`, which may be one already; and `src` with `dim` first."""
     xp, like = namespace(src=src, index=index, ptr=ptr)
     src = converted(xp, "src", src, like)
-    axis = as_axis("src", src, dim)
+    axis, index = as_axis("src", src, dim), messages.graph_behind(index, size) or index
     if ptr is not None:
         graph = from_offsets(xp, as_index(xp, "ptr", ptr, like), src.shape[axis])
     elif isinstance(index, Graph):

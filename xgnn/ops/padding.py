@@ -4,14 +4,17 @@ A padded row's cotangent is 0. That is no help where a function is not finite on
 the 0 / 0 of an edge that has no length: 0 * NaN reaches the gradient of every weight on its way.
 """
 
+from typing import cast
+
+from xgnn import messages
 from xgnn.core.arrays import Array, ArrayT
 from xgnn.core.graph import Graph
 from xgnn.core.namespace import Namespace, lift
-from xgnn.core.primitives import contract
 from xgnn.ops.build import from_offsets
 from xgnn.ops.checks import check_rows, prepared
 from xgnn.ops.frameworks import fx_leaf, namespace
 from xgnn.ops.messages import merge_values
+from xgnn.ops.reductions import with_padding
 
 
 @fx_leaf
@@ -23,7 +26,7 @@ def fill_padding(graph: Graph, x: ArrayT, value: float) -> ArrayT:
     """
     xp, graph, x = prepared(graph, x=x)
     check_rows(xp, "x", x, graph, "edges")
-    return contract.fill_padding(xp, graph, x, value)
+    return with_padding(xp, graph, x, value)
 
 
 def may_be_padded(xp: Namespace, index: Array) -> bool:
@@ -68,7 +71,11 @@ def with_stand_ins(x: ArrayT, index: Array | Graph, spare: float = 0.5) -> Array
     is_padded = index == -1
     if xp.raises_at_once(is_padded) and not is_padded.any():  # where looking waits for no device
         return x
-    last, exists = xp.remembered([index], "last real row", lambda: _last_real(xp, is_padded))
-    row = merge_values(xp, last, "x", xp.stop_gradient(x))
-    row = xp.where(exists, row, xp.full(row, (), spare, x.dtype))
-    return xp.where(lift(is_padded, x.ndim), row, x)
+
+    def filled(x: Array) -> Array:
+        last, exists = xp.remembered([index], "last real row", lambda: _last_real(xp, is_padded))
+        row = merge_values(xp, last, "x", xp.stop_gradient(x))
+        row = xp.where(exists, row, xp.full(row, (), spare, x.dtype))
+        return xp.where(lift(is_padded, x.ndim), row, x)
+
+    return cast(ArrayT, messages.padded(index, x, filled, repeats=True))

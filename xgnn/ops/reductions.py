@@ -3,6 +3,7 @@
 import math
 from typing import cast
 
+from xgnn import messages
 from xgnn.core.arrays import Array, ArrayT
 from xgnn.core.graph import Graph
 from xgnn.core.namespace import HALF_FLOATS, Namespace, lift, widen
@@ -25,6 +26,12 @@ def reduction_named(
     if not isinstance(name, str) or ALIASES.get(name, name) not in known:
         raise ValueError(f"{argument} is {name!r}; expected one of {', '.join(known)}")
     return ALIASES.get(name, name)
+
+
+def with_padding(xp: Namespace, graph: Graph, x: ArrayT, value: float) -> ArrayT:
+    """`fill_padding`, which a fused message leaves out, since it reads no padded row."""
+    index = graph.by_target.index
+    return cast(ArrayT, messages.padded(index, x, lambda x: fill_padding(xp, graph, x, value)))
 
 
 def in_degree(graph: Graph) -> Array:
@@ -60,12 +67,12 @@ def safe_sqrt(xp: Namespace, x: ArrayT) -> ArrayT:
 
 def squared_deviations(xp: Namespace, graph: Graph, x: ArrayT) -> ArrayT:
     mean = reduce_products(xp, graph, None, x, "mean")
-    deviation = fill_padding(xp, graph, x, 0) - to_edges(xp, graph, mean)
+    deviation = with_padding(xp, graph, x, 0) - to_edges(xp, graph, mean)
     return deviation * deviation
 
 
 def _logsumexp(xp: Namespace, graph: Graph, x: Array) -> Array:
-    x = fill_padding(xp, graph, x, -math.inf)
+    x = with_padding(xp, graph, x, -math.inf)
     shift = peak(xp, graph, x)
     shift = xp.where(shift == math.inf, 0, shift)
     total = to_targets(xp, graph, xp.exp(x - to_edges(xp, graph, shift)))

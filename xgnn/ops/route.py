@@ -6,10 +6,12 @@ gathers to its reduction, wherever no hook or step of a user's comes between the
 """
 
 import inspect
+import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from types import FunctionType, MethodType
-from typing import Any, TypeAlias, cast
+from typing import Any, TypeAlias, TypeVar, cast
 
+from xgnn import messages as engine
 from xgnn.core.arrays import Array, Size
 from xgnn.core.graph import Adj, Graph
 from xgnn.core.namespace import along, lift
@@ -23,6 +25,7 @@ from xgnn.ops.shards import Shard
 from xgnn.ops.sparse import holds_tensors, is_matrix, is_sparse_tensor, native
 from xgnn.ops.structure import edge_index_of, reverse
 
+T = TypeVar("T")
 Asked: TypeAlias = list[str]  # the names of a step's arguments
 Sides: TypeAlias = Sequence[Size | None]
 
@@ -229,8 +232,10 @@ class Route:
     def _of_the_edges(self, name: str) -> object:
         xp, graph = self.xp, self.graph
         if name in ("index", "edge_index_i", "edge_index_j"):
-            grouping = graph.by_source if name == "edge_index_j" else graph.by_target
-            return xp.cast(grouping.index, xp.default_int())
+            end = "source" if name == "edge_index_j" else "target"
+            index = xp.cast(graph[end == "target"].index, xp.default_int())
+            engine.note_index(graph, end, index)
+            return index
         if name == "ptr":
             return xp.cast(graph.by_target.rowptr, xp.default_int()) if self._is_sorted() else None
         if name == "adj_t":
@@ -291,11 +296,31 @@ class Route:
             _RESULT, messages, reduce, lambda rows: reduce_named(xp, graph, _RESULT, rows, reduce)
         )
 
-    def send(
-        self, message: Callable[..., Array], asked: Asked, reduce: str, *first: object
-    ) -> Array:
-        """The reduction of `message(*first, ...)`, whose rows nothing else sees."""
-        return self.aggregate(message(*first, **self.arguments(asked)), reduce)
+    def _widest_row(self) -> int:
+        """The number of values in the widest row of an array of the nodes or of the edges."""
+        widest = 1
+        for value in self.arrays.values():
+            for x in value if isinstance(value, (tuple, list)) else (value,):
+                if hasattr(x, "ndim") and type(width := math.prod(x.shape[1:])) is int:
+                    widest = max(widest, width)
+        return widest
+
+    def fused(self, steps: Callable[[], T], layer: object = None) -> T:
+        """`steps()`, which gather and reduce over these edges, with as few stored rows as can be."""
+        xp, graph = self.xp, self.graph
+        if not engine.is_worthwhile(graph, self._widest_row()):
+            return steps()
+        is_padded = may_be_padded(xp, graph.by_target.index)
+        fill = (lambda rows: with_stand_ins(rows, graph)) if is_padded else None
+        return engine.fused(graph, fill, layer, steps)
+
+    def messages(self, message: Callable[..., T], asked: Asked, *first: object) -> T:
+        """`message(*first, ...)`, with the arguments that it asks for."""
+        return engine.settled(lambda: message(*first, **self.arguments(asked)))
+
+    def send(self, message: Callable[..., Array], asked: Asked, reduce: str) -> Array:
+        """The reduction of the messages, whose rows nothing else sees."""
+        return self.fused(lambda: self.aggregate(self.messages(message, asked), reduce))
 
     def send_sources(self, reduce: str) -> Array:
         """The same for the message `x_j`, which a kernel never stores."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from xgnn import ops
+from xgnn import messages, ops
 from xgnn.core.arrays import Array
 from xgnn.core.graph import Graph
 from xgnn.ops.frameworks import namespace
@@ -36,7 +36,10 @@ def aggregate_by(aggr: Callable[..., Array], groups: Graph, x: Array, dim: int =
     xp, index = namespace(x=x)[0], ops.targets(groups)
     if (real := ops.real_rows(index)) is not None:
         x, index = x[(*[slice(None)] * (dim % x.ndim), real)], index[real]
-    return aggr(x, xp.cast(index, xp.default_int()), dim_size=groups.num_targets, dim=dim)
+    index = xp.cast(index, xp.default_int())
+    if real is None:
+        messages.note_index(groups, "target", index)
+    return aggr(x, index, dim_size=groups.num_targets, dim=dim)
 
 
 def has_batch_norm(part: object) -> bool:

@@ -5,9 +5,10 @@ from typing import TypeAlias
 from xgnn import ops
 from xgnn.core.arrays import Array, DType
 from xgnn.core.graph import Graph
-from xgnn.core.primitives.contract import fill_padding
 from xgnn.ops.build import derived_index
 from xgnn.ops.checks import check_rows, prepared
+from xgnn.ops.padding import may_be_padded
+from xgnn.ops.reductions import with_padding
 
 # A number, a number for each feature, or a reduction of the features of the node's other edges.
 Fill: TypeAlias = float | tuple[float, ...] | str
@@ -21,8 +22,8 @@ def one_each(weight: Array | None) -> Array | None:
     return weight
 
 
-def features_of(graph: Graph, attr: Array, width: int, dtype: DType, fill: Fill | None) -> Array:
-    """[edges, width] with zeros for padding; and with a `fill`, a row for each target's loop."""
+def features_of(graph: Graph, attr: Array, width: int, dtype: DType) -> Array:
+    """[edges, width], in this dtype."""
     xp, graph, attr = prepared(graph, edge_attr=attr)
     check_rows(xp, "edge_attr", attr, graph, "edges")
     found = (*xp.shape(attr), 1)[1]
@@ -33,9 +34,20 @@ def features_of(graph: Graph, attr: Array, width: int, dtype: DType, fill: Fill 
         )
     dtype = attr.dtype if dtype is None else dtype
     rows: Array = xp.cast(attr[:, None] if attr.ndim == 1 else attr, dtype)
-    rows = fill_padding(xp, graph, rows, 0)  # they reach the gradient of a linear map
-    if fill is None:
-        return rows
+    return rows
+
+
+def zero_padded(graph: Graph, rows: Array) -> Array:
+    xp, graph, rows = prepared(graph, edge_attr=rows)
+    index = graph.by_target.index
+    is_whole = xp.raises_at_once(index) and not may_be_padded(xp, index)  # with no wait for a GPU
+    return rows if is_whole else with_padding(xp, graph, rows, 0)
+
+
+def with_loop_rows(graph: Graph, rows: Array, fill: Fill) -> Array:
+    """The features, followed by a row for each target's loop."""
+    xp, graph, rows = prepared(graph, edge_attr=rows)
+    width, dtype = ops.width(rows), rows.dtype
     source, target, count = graph.by_source.index, graph.by_target.index, graph.num_targets
     if isinstance(fill, str):
         others = derived_index(xp, xp.where(source == target, -1, target), count)

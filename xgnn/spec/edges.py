@@ -12,8 +12,8 @@ from xgnn.ops.gcn import Adjacency, Loops
 from xgnn.ops.members import Batch
 from xgnn.ops.route import SOURCE, TARGET, Route
 from xgnn.ops.shards import Shard
-from xgnn.spec.batches import per_row
-from xgnn.spec.edge_values import Fill, features_of, one_each
+from xgnn.spec.batches import per_row, with_batch
+from xgnn.spec.edge_values import Fill, features_of, one_each, with_loop_rows, zero_padded
 from xgnn.spec.modules import spec_of
 from xgnn.spec.nodes import Pair
 from xgnn.spec.sending import Sending
@@ -117,7 +117,12 @@ class Edges(Sending):
             dtype = self.x.source.dtype
         # As in PyG, a loop's features come from the edges that end at its node in row 1.
         graph = self.as_given(self.graph) if self.x.source is self.x.target else self.graph
-        return features_of(graph, attr, width, dtype, loops)
+        rows = features_of(graph, attr, width, dtype)
+        found = zero_padded(graph, rows)  # padded rows reach the gradient of a linear map
+        if loops is not None:
+            return with_loop_rows(graph, found, loops)
+        self._unfilled.append((found, rows))
+        return found
 
     def features_if(self, width: int | None, dtype: DType = None) -> Array | None:
         """For an option like `edge_dim`: a width needs such features, and None refuses any."""
@@ -147,7 +152,9 @@ class Edges(Sending):
         xp, like = namespace(x=values, batch=nodes)
         if nodes is None:
             batch = xp.remembered([index], "one graph", lambda: -xp.cast(index < 0, "int32"))
-            return per_row(part, values, batch, 1)
+            if not getattr(spec_of(part), "is_finite_on_padding", False):
+                values = ops.with_stand_ins(values, self.graph)
+            return with_batch(part, values, batch, 1)
         nodes = as_index(xp, "batch", nodes, like)
         check_rows(xp, "batch", nodes, self.graph, "targets")
         batch = ops.gather_dst(self.graph, nodes + 1) - 1  # a padded node may have a self-loop

@@ -189,12 +189,21 @@ def _called(
 def _aggregated(layer: Any, steps: Passing, route: Route, asked: Mapping[str, Asked]) -> Any:
     """`message` and `aggregate`. Where nobody sees the messages, `Route` may run both as one."""
     reduce = None if "aggregate" in asked else steps._kernel()
+    is_hidden = not (is_hooked(layer, "message") or is_hooked(layer, "aggregate"))
+    if not is_hidden or "explain_message" in asked:
+        return _in_steps(layer, steps, route, asked, reduce)
+    if reduce is not None and steps._is_default("message"):
+        return route.send_sources(reduce)
+    return route.fused(lambda: _in_steps(layer, steps, route, asked, reduce), layer)
+
+
+def _in_steps(
+    layer: Any, steps: Passing, route: Route, asked: Mapping[str, Asked], reduce: str | None
+) -> Any:
     message = steps._on_edges(steps.message, route)
-    if reduce is not None and "explain_message" not in asked and not is_hooked(layer, "message"):
-        if steps._is_default("message"):
-            return route.send_sources(reduce)
-        return route.send(message, asked["message"], reduce)
-    messages = _called(layer, "message", message, route.arguments(asked["message"]))
+    messages = route.messages(
+        lambda **given: _called(layer, "message", message, given), asked["message"]
+    )
     if "explain_message" in asked:
         given = route.arguments(asked["explain_message"], per_edge=False)
         messages = layer.explain_message(messages, **given)
@@ -286,8 +295,10 @@ def edge_updater(
     asked = asked_by(steps.edge_update)
     route = _route(steps, edges, size, kwargs, asked)
     if real := _real_edges(steps, route, asked):
-        out = steps.edge_update(**real[0].arguments(asked))
-        out = _spread(out, real[0], real[1], route.graph.num_edges)
+        own, places = real
+        out = own.fused(lambda: steps.edge_update(**own.arguments(asked)), layer)
+        out = _spread(out, own, places, route.graph.num_edges)
     else:
-        out = steps._on_edges(steps.edge_update, route)(**route.arguments(asked))
+        step = steps._on_edges(steps.edge_update, route)
+        out = route.fused(lambda: step(**route.arguments(asked)), layer)
     return after(layer, "edge_update", (edges, size, kwargs), out)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, Self
 
-from xgnn import ops
+from xgnn import messages, ops
 from xgnn.core.arrays import Array
 from xgnn.core.graph import Graph
 from xgnn.core.namespace import lift
@@ -15,6 +15,7 @@ from xgnn.ops.frameworks import namespace
 from xgnn.ops.route import Asked, Route, asked_by
 from xgnn.ops.shards import Shard
 from xgnn.spec.aggregators import aggregate_by, has_batch_norm, kernel_of
+from xgnn.spec.edge_values import zero_padded
 from xgnn.spec.layer import Layer, Parts
 from xgnn.spec.modules import is_generated
 from xgnn.spec.nodes import Pair
@@ -38,6 +39,8 @@ class Sending:
     # Where each edge is in the list of the call's edges and then the loops, if some were dropped.
     _places: Array | None = None
     _is_heeded: bool = False  # see `checked`
+    # Edge features with zeros for padding, each with the array that it was made from.
+    _unfilled: list[tuple[Array, Array]] = dataclasses.field(default_factory=list)
 
     def __post_init__(self) -> None:
         self.is_watched = is_watched(self.parts)
@@ -151,10 +154,21 @@ class Sending:
         if self.is_watched:
             return self._watched("propagate", partial(step, *first) if first else step, arrays)
         route = self._route(arrays, asked := asked_by(step, len(first)))
-        if "aggregate" not in self._own_steps() and (reduce := self._kernel()):
-            return route.send(step, asked, reduce, *first)
-        route.check_messages(messages := step(*first, **route.arguments(asked)))
-        return self._aggregated(messages)
+
+        def sent() -> Array:
+            self._fill_again(arrays)
+            route.check_messages(rows := route.messages(step, asked, *first))
+            if "aggregate" not in self._own_steps() and (reduce := self._kernel()):
+                return route.aggregate(rows, reduce)
+            return self._aggregated(rows)
+
+        return route.fused(sent, self.parts)
+
+    def _fill_again(self, arrays: dict[str, Any]) -> None:
+        """A recording that sees the padding being filled reads the features without that copy."""
+        for filled, rows in self._unfilled if messages.is_recorded() else ():
+            for name in [name for name, x in arrays.items() if x is filled and x is not rows]:
+                arrays[name] = zero_padded(self.graph, rows)
 
     def edge_updater(self, **arrays: object) -> Any:
         """The same for `layer.edge_update`, whose rows are not aggregated."""
@@ -163,7 +177,7 @@ class Sending:
         if self.is_watched:
             return self._watched("edge_updater", partial(step, self.parts), arrays)
         route = self._route(arrays, asked := asked_by(step, 1))
-        return step(self.parts, **route.arguments(asked))
+        return route.fused(lambda: step(self.parts, **route.arguments(asked)), self.parts)
 
     def product(
         self, x: Array | Pair, weight: Array | None = None, diagonal: Array | None = None

@@ -39,7 +39,6 @@ from xgnn.layers.conv.products import (
     beside as beside,
     map_then_propagate as map_then_propagate,
     on_each_edge as on_each_edge,
-    on_edges as on_edges,
     polynomial as polynomial,
     propagate_then_map as propagate_then_map,
     with_root as with_root,

@@ -1,6 +1,6 @@
 from xgnn import ops
 from xgnn.layers.conv.aggregating import Propagating
-from xgnn.layers.conv.products import beside, on_edges
+from xgnn.layers.conv.products import beside
 from xgnn.layers.dense import Linear
 from xgnn.layers.norm import BatchNorm1d
 from xgnn.spec import Array, Edges, Pair, Parts, convolution, with_batch
@@ -40,18 +40,9 @@ class CGConv(Propagating):
 
     def message(self, m: Parts, x_i: Array, x_j: Array, edge_attr: Array | None) -> Array:
         z = ops.concat([x_i, x_j, *beside(edge_attr, x_j)])
-        return _gated(m.lin_f(z), m.lin_s(z))
+        return ops.sigmoid(m.lin_f(z)) * ops.softplus(m.lin_s(z))
 
     @convolution("edge_attr", "batch", width="channels", batched=True)
     def forward(self, m: Parts, x: Pair, edges: Edges) -> Array:
-        edge = edges.features_if(self.dim or None)
-        if edges.reduction and x.source.ndim == 2:
-            z = edges.graph, x.target, x.source, edge
-            out = edges.aggregate(_gated(on_edges(m.lin_f, *z), on_edges(m.lin_s, *z)))
-        else:
-            out = edges.propagate(x=x, edge_attr=edge)
+        out = edges.propagate(x=x, edge_attr=edges.features_if(self.dim or None))
         return x.target + (out if m.bn is None else with_batch(m.bn, out, edges.batch, None))
-
-
-def _gated(gate: Array, value: Array) -> Array:
-    return ops.sigmoid(gate) * ops.softplus(value)

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from xgnn import ops
 from xgnn.layers.dense import is_matrix, is_plain, plus
-from xgnn.spec import Array, Edges, Graph, Part
+from xgnn.spec import Array, Edges, Part
 
 
 def with_root(out: Array, root: Part | None, target: Array | None) -> Array:
@@ -88,26 +88,6 @@ def beside(edge: Array | None, x_j: Array) -> list[Array]:
 def on_each_edge(nn: Part, rows: Array, edges: Edges | None) -> Array:
     """`edges.per_edge`, for a `message` that a subclass may call without `edges`, as in PyG."""
     return nn(rows) if edges is None or rows.ndim != 2 else edges.per_edge(nn, rows)
-
-
-def on_edges(
-    lin: Part, graph: Graph, target: Array | None, source: Array | None, edge: Array | None
-) -> Array:
-    """lin([x_i, x_j, e_ji]) of those that are not None, with the nodes mapped before the gather."""
-    gathers: list[Callable[[Graph, Array], Array]]
-    gathers = [ops.gather_dst, ops.gather_src, lambda graph, x: x]
-    pieces = [(f, x) for f, x in zip(gathers, (target, source, edge), strict=True) if x is not None]
-    if len(pieces) == 1:
-        return pieces[0][0](graph, lin(pieces[0][1]))
-    widths = [ops.width(x) for _, x in pieces]
-    if not is_plain(lin) or sum(widths) != ops.width(lin.weight):
-        return lin(ops.concat([gather(graph, x) for gather, x in pieces]))
-    (gather, x), start = pieces[0], widths[0]
-    out = gather(graph, ops.linear(x, lin.weight[:, :start], lin.bias))
-    for (gather, x), width in zip(pieces[1:], widths[1:], strict=True):
-        out = out + gather(graph, ops.linear(x, lin.weight[:, start : start + width]))
-        start += width
-    return out
 
 
 def polynomial(

@@ -1,6 +1,6 @@
 from xgnn import ops
 from xgnn.layers.conv.aggregating import Summing
-from xgnn.layers.conv.products import beside, on_edges, with_root
+from xgnn.layers.conv.products import beside, with_root
 from xgnn.layers.dense import Linear, activation, bias_part, plus
 from xgnn.spec import Array, Edges, Pair, Parts, convolution
 from xgnn.spec.options import Act, Channels, channel_pair, joined_width
@@ -56,11 +56,6 @@ class ResGatedGraphConv(Summing):
         if edge is None:
             k, q, v = m.lin_key(x.target), m.lin_query(x.source), m.lin_value(x.source)
             out = edges.propagate(k=k, q=q, v=v, edge_attr=None)
-        elif edges.reduction and x.source.ndim == 2:
-            key = on_edges(m.lin_key, edges.graph, x.target, None, edge)
-            query = on_edges(m.lin_query, edges.graph, None, x.source, edge)
-            value = on_edges(m.lin_value, edges.graph, None, x.source, edge)
-            out = edges.aggregate(self.message(m, key, query, value, None))
         else:
             out = edges.propagate(k=x.target, q=x.source, v=x.source, edge_attr=edge)
         return plus(with_root(out, m.lin_skip, x.target), m.bias)

@@ -1,0 +1,92 @@
+"""The private names of torch's that a recorder needs, for tensors that hold no values."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeAlias, TypeVar
+
+import torch
+from torch import Tensor
+
+from xgnn.torch_bridge.internals import in_dual_level
+
+Hollow = TypeVar("Hollow", bound=Tensor)
+# For each type of device, autocast's dtype, or None where it is off.
+Autocast: TypeAlias = tuple[torch.dtype | None, ...]
+
+no_torch_function: Any = torch._C._disabled_torch_function_impl
+without_torch_function = torch._C.DisableTorchFunction
+is_alias = torch._C._is_alias_of
+_DEVICES = ("cpu", "cuda")
+_included, _excluded = (
+    torch._C._dispatch_tls_local_include_set,
+    torch._C._dispatch_tls_local_exclude_set,
+)
+
+
+def hollow(cls: type[Hollow], shape: Sequence[int], dtype: torch.dtype, like: Tensor) -> Hollow:
+    """A tensor of this class with no memory, on the device of `like`."""
+    return Tensor._make_wrapper_subclass(cls, shape, dtype=dtype, device=like.device)  # type: ignore[return-value, arg-type]
+
+
+def version_if_any(x: Tensor) -> int | None:
+    """It grows with each change in place, which a tensor of inference mode does not count."""
+    return None if x.is_inference() else x._version
+
+
+def is_batched(x: Tensor) -> bool:
+    """Whether it is a batch of cotangents, as `autograd.grad(is_grads_batched=True)` makes."""
+    return torch._C._functorch.is_legacy_batchedtensor(x)
+
+
+def matmul_precisions() -> tuple[str, str]:
+    return torch.backends.cuda.matmul.fp32_precision, torch.backends.mkldnn.matmul.fp32_precision  # type: ignore[attr-defined]
+
+
+def autocast_state() -> Autocast:
+    return tuple(
+        [torch.get_autocast_dtype(d) if torch.is_autocast_enabled(d) else None for d in _DEVICES]
+    )
+
+
+@contextlib.contextmanager
+def autocast_as(state: Autocast) -> Iterator[None]:
+    with contextlib.ExitStack() as stack:
+        for device, wanted, now in zip(_DEVICES, state, autocast_state(), strict=True):
+            if wanted != now:
+                stack.enter_context(torch.autocast(device, wanted, wanted is not None))
+        yield
+
+
+def _saving_hooks() -> Any:
+    return torch._C._autograd._top_saved_tensors_default_hooks(False)
+
+
+def nothing_saved() -> contextlib.AbstractContextManager[object]:
+    """Hides what autograd saves from the hooks that are set, such as a checkpoint's."""
+    if _saving_hooks() is None:
+        return contextlib.nullcontext()
+    return torch.autograd.graph.saved_tensors_hooks(Tensor.detach, lambda x: x)
+
+
+class ThreadState:
+    """How autograd and the dispatcher stood when it was made."""
+
+    def __init__(self) -> None:
+        self._keys = _included(), _excluded()
+        self._records, self._hooks = torch.is_grad_enabled(), _saving_hooks()
+
+    def is_current(self) -> bool:
+        """Whether an operation would be differentiated now as it would have been then."""
+        is_same = torch.is_grad_enabled() == self._records and _saving_hooks() == self._hooks
+        return is_same and _included() == self._keys[0] and not in_dual_level()
+
+    @contextlib.contextmanager
+    def restored(self) -> Iterator[None]:
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(without_torch_function())
+            stack.enter_context(torch._C._ForceDispatchKeyGuard(*self._keys))
+            stack.enter_context(torch.set_grad_enabled(self._records))
+            if _saving_hooks() != self._hooks:
+                hooks = self._hooks or (Tensor.detach, lambda x: x)
+                stack.enter_context(torch.autograd.graph.saved_tensors_hooks(*hooks))
+            yield

@@ -1,0 +1,213 @@
+"""Runs a program: in the kernel alone, or over blocks of edges if it has large matrix products.
+
+The kernel walks the edges by one end, so a program with sums at both ends runs once for each, and
+computes again whatever the two share. That keeps every sum in a fixed order, with no atomics.
+"""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Protocol
+
+from xgnn.core.arrays import Array
+from xgnn.core.graph import Graph
+from xgnn.core.namespace import Namespace
+from xgnn.core.primitives import GroupBoth, formula
+from xgnn.core.primitives.sweep import Sweep
+from xgnn.core.program import (
+    EDGE,
+    SOURCE,
+    TARGET,
+    Program,
+    Sink,
+    Term,
+    in_order,
+    load,
+    rewritten,
+)
+
+# The most entries of a matrix that the kernel multiplies by itself. On a CPU that is what stays in
+# the cache. On a GPU the framework's product is the faster for all but narrow ones.
+LARGEST_MATRIX = {"cpu": 256 * 256, "cuda": 1024}
+# A block has at least so many edges, and twice the nodes, since it adds to every node's sums.
+SMALLEST_BLOCK = {"cpu": 1 << 13, "cuda": 1 << 18}
+
+
+class Loops(Protocol):
+    """A framework's loop, whose compiled form does not grow with its count."""
+
+    def repeat(
+        self, count: int, body: Callable[[int, list[Array]], list[Array]], state: list[Array], /
+    ) -> list[Array]: ...
+    def rows(self, x: Array, start: int, count: int, /) -> Array: ...
+    def add_rows(self, total: Array, start: int, rows: Array, /) -> Array:
+        """`total` with these rows added from `start`, in its own memory where that can be."""
+
+    def at_most(self, start: int, limit: int, /) -> int: ...
+
+
+@functools.lru_cache(maxsize=1024)
+def _passes(program: Program) -> list[tuple[Program, list[int], list[int]]]:
+    """A program for each end, with the positions of its arrays and its outputs in the whole."""
+    _, sinks = program.terms(range(len(program.steps)))
+    places = {sink.place for sink in sinks}
+    if not {SOURCE, TARGET} <= places:
+        return []
+    owners = [sink for sink in sinks for _ in range(sink.num_outputs)]
+    found = []
+    for by_source in (False, True):
+        part, arrays = Program.of([s for s in sinks if (s.place == SOURCE) == by_source], "")
+        outputs = [i for i, s in enumerate(owners) if (s.place == SOURCE) == by_source]
+        found.append((part._replace(dtype=program.dtype), list[int](arrays), outputs))  # type: ignore[arg-type]
+    return found
+
+
+def _swept(xp: Namespace, graph: Graph, program: Program, arrays: Sequence[Array]) -> list[Array]:
+    if not (passes := _passes(program)):
+        return list(xp.run(Sweep(graph, arrays, program)))
+    found: dict[int, Array] = {}
+    for part, inputs, outputs in passes:
+        results = xp.run(Sweep(graph, [arrays[i] for i in inputs], part))
+        found.update(zip(outputs, results, strict=True))
+    return [found[i] for i in range(len(found))]
+
+
+def is_large(term: Term, device: str) -> bool:
+    return term.op == "product" and term.args[0].width * term.width > LARGEST_MATRIX[device]
+
+
+def _is_large_outer(sink: Sink, device: str) -> bool:
+    return sink.kind == "outer" and sink.args[0].width * sink.args[1].width > LARGEST_MATRIX[device]
+
+
+def _staged(
+    xp: Namespace, graph: Graph, sinks: list[Sink], dtype: str, device: str
+) -> list[list[Array]]:
+    """Each sink's outputs. The framework runs the large products, and the kernel what is between."""
+
+    def run(sinks: Sequence[Sink]) -> list[Array]:
+        return _swept(xp, graph, *Program.of(sinks, dtype)) if sinks else []
+
+    while True:
+        roots, waiting = [x for sink in sinks for x in sink.args], set[Term]()
+        ready = []
+        for term in in_order(roots):
+            is_late = any(x in waiting for x in term.args)
+            waiting |= {term} if is_late or is_large(term, device) else set()
+            ready += [term] if term in waiting and not is_late else []
+        if not ready:
+            break
+        factors = {(t.args[0], t.detail.dtype): None for t in ready if t.args[0].op != EDGE}
+        stored = dict(zip(factors, run([Sink(EDGE, (x,), d) for x, d in factors]), strict=True))
+        done = {
+            t: formula.product(xp, t, stored.get((t.args[0], t.detail.dtype), t.args[0].array))
+            for t in ready
+        }
+        del stored
+        loads = {term: load(EDGE, rows, term.width) for term, rows in done.items()}
+        changed = iter(rewritten(roots, lambda old, new, loads=loads: loads.get(old, new)))  # type: ignore[misc]
+        sinks = [s._replace(args=tuple([next(changed) for _ in s.args])) for s in sinks]
+
+    direct = []
+    for sink in sinks:
+        if _is_large_outer(sink, device) and sink.precision:
+            direct += [Sink(EDGE, (x,), sink.precision.dtype) for x in sink.args]
+        else:
+            direct.append(sink)
+    results, found = iter(run(direct)), []
+    for sink in sinks:
+        if _is_large_outer(sink, device) and sink.precision:
+            outer = xp.matmul(next(results).T, next(results), sink.precision.option)
+            found.append([xp.cast(outer, sink.dtype)])
+        else:
+            found.append([next(results) for _ in range(sink.num_outputs)])
+    return found
+
+
+def _joined(
+    xp: Namespace, kind: str, first: Sequence[Array], later: Sequence[Array]
+) -> list[Array]:
+    """The outputs of a maximum or a softmax over two sets of edges."""
+    peak = xp.maximum(first[0], later[0])
+    if kind == "max":
+        ties = [xp.where((top == peak) | (top != top), count, 0) for top, count in (first, later)]
+        return [peak, ties[0] + ties[1]]
+    scales = xp.exp(first[0] - peak), xp.exp(later[0] - peak)
+    return [peak, *[first[i] * scales[0] + later[i] * scales[1] for i in (1, 2)]]
+
+
+def block_size(graph: Graph, device: str) -> int:
+    """It depends on the graph alone, so that a backward pass repeats each product bit for bit."""
+    most = max(SMALLEST_BLOCK[device], 2 * graph.num_sources, 2 * graph.num_targets)
+    return -(-graph.num_edges // -(-graph.num_edges // most))
+
+
+def _in_blocks(
+    xp: Namespace,
+    loops: Loops,
+    graph: Graph,
+    program: Program,
+    arrays: Sequence[Array],
+    device: str,
+) -> list[Array]:
+    edges, size, like = graph.num_edges, block_size(graph, device), graph.by_target.index
+    # A sum over the blocks rounds once, at its end.
+    sinks = [
+        sink if sink.kind == EDGE else sink._replace(dtype=program.dtype)
+        for sink in program.terms(arrays)[1]
+    ]
+    roots = [x for sink in sinks for x in sink.args]
+
+    def add_block(number: int, state: list[Array]) -> list[Array]:
+        # The last block steps back to keep its size, and takes the edges that it repeats as padding.
+        start = loops.at_most(number * size, edges - size)
+        is_new = xp.arange(like, size) >= number * size - start
+        source, target = [
+            xp.where(is_new, loops.rows(side.index, start, size), -1) for side in graph
+        ]
+        sources, targets = xp.rows(like, graph.num_sources), xp.rows(like, graph.num_targets)
+        block = GroupBoth(source, sources, target, targets, graph.by_target.rowptr, True).build(xp)
+
+        def cut(_: Term, x: Term) -> Term:
+            return load(EDGE, loops.rows(x.array, start, size), x.width) if x.op == EDGE else x
+
+        changed, earlier, totals = iter(rewritten(roots, cut)), iter(state), list[Array]()
+        own = [s._replace(args=tuple([next(changed) for _ in s.args])) for s in sinks]
+        for sink, found in zip(own, _staged(xp, block, own, program.dtype, device), strict=True):
+            so_far = [next(earlier) for _ in found]
+            if sink.num_outputs > 1:
+                totals += _joined(xp, sink.kind, so_far, found)
+            else:
+                totals.append(
+                    loops.add_rows(so_far[0], start if sink.kind == EDGE else 0, found[0])
+                )
+        return totals
+
+    shapes, state = program.shapes(graph.num_sources, graph.num_targets, edges), list[Array]()
+    for sink in sinks:
+        first = {"max": -float("inf"), "softmax": formula.LOWEST[program.dtype]}.get(sink.kind, 0)
+        for value in (first, 0, 0)[: sink.num_outputs]:
+            state.append(xp.full(like, shapes[len(state)][0], value, sink.dtype))
+    state = loops.repeat(-(-edges // size), add_block, state)
+    return [xp.cast(x, dtype) for x, (_, dtype) in zip(state, shapes, strict=True)]
+
+
+@functools.lru_cache(maxsize=1024)
+def _largest_matrix(program: Program) -> int:
+    widths = [step.width for step in program.steps]
+    sizes = [widths[step.args[0]] * step.width for step in program.steps if step.op == "product"]
+    sizes += [widths[s.args[0]] * widths[s.args[1]] for s in program.sinks if s.kind == "outer"]
+    return max(sizes, default=0)
+
+
+def execute(
+    xp: Namespace,
+    loops: Loops,
+    graph: Graph,
+    program: Program,
+    arrays: Sequence[Array],
+    device: str,
+) -> list[Array]:
+    """The outputs, with no derivatives. `device` is "cpu" or "cuda"."""
+    if _largest_matrix(program) <= LARGEST_MATRIX[device] or not graph.num_edges:
+        return _swept(xp, graph, program, arrays)
+    return _in_blocks(xp, loops, graph, program, arrays, device)

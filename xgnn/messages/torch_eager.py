@@ -1,0 +1,252 @@
+"""Records a message in eager torch, where a call's results are stand-ins.
+
+Whatever no formula holds turns its stand-ins into the real tensors, and runs as it would have.
+"""
+
+import functools
+import weakref
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar, cast
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from xgnn.core.arrays import Array
+from xgnn.core.graph import Graph
+from xgnn.messages.recording import Fill, same
+from xgnn.messages.rows import Held, Rows, Unfusable
+from xgnn.messages.torch_probes import Probe, mapped
+from xgnn.messages.torch_recording import METADATA, Call, TorchRecording
+from xgnn.messages.torch_stand_ins import Record, StandIn, Values, gradients
+from xgnn.torch_bridge import subclassing
+from xgnn.torch_bridge.launch import dtype_of
+
+T = TypeVar("T")
+
+_ASKS_FOR_GRADIENT = ("register_hook", "retain_grad", "grad", "backward")
+
+
+def _masked(x: Tensor, mask: Tensor, gain: float, inplace: bool) -> Tensor:
+    return x.mul_(mask).mul_(gain) if inplace else x * mask * gain
+
+
+def _is_constant(rows: Rows) -> bool:
+    term = rows.term
+    while term.op == "same":
+        term = term.args[0]
+    return term.op == "stop" or rows.dtype == "bool"
+
+
+class EagerRecording(TorchRecording):
+    def __init__(self, graph: Graph, fill: Fill | None) -> None:
+        super().__init__(graph, fill)
+        self.is_open = True
+        self._stand_ins: list[weakref.ref[StandIn]] = []
+        self._views: dict[Record, list[Record]] = {}
+
+    def _is_pending(self, x: object) -> bool:
+        return isinstance(x, StandIn) and x.recorder is self and x.record.real is None
+
+    def formula(self, x: Any) -> Rows | None:
+        return x.record.rows if self._is_pending(x) else None
+
+    def real(self, x: Any) -> Any:
+        if not isinstance(x, StandIn):
+            return x
+        cast(EagerRecording, x.recorder).compute(x.record)
+        with subclassing.without_torch_function():
+            if x.grad_fn is not x.node and torch.is_grad_enabled():  # autograd alone saw a write
+                x.record.real, x.node = Values.apply(x, [x.record.real]), x.grad_fn
+        return x.record.real
+
+    def value(self, of: Record | Held) -> Tensor:
+        if isinstance(of, Record):
+            self.compute(of)
+        return cast(Tensor, self.checked(of if isinstance(of, Held) else cast(Held, of.held)))
+
+    def _keep(self, record: Record, real: Tensor) -> None:
+        record.was_passed = record.rows.term in self.passed
+        record.real, record.held = real, self.held(real)
+        self.keep(record.rows.term, record.held)
+        for view in self._views.pop(record, ()):  # they must see a write to it, and it to them
+            self._keep(view, view.replayed([self.value(x) for x in view.inputs()]))
+
+    def compute(self, last: Record) -> None:
+        """Gives a record its tensor: from a sweep where that repays, or else from its calls."""
+        stack = [] if last.real is not None else [last]
+        with self.start.restored() if stack else subclassing.without_torch_function():
+            while stack:
+                record = stack[-1]
+                while record.real is None and record.base is not None:
+                    record = record.base
+                if record.real is not None:
+                    stack.pop()
+                elif self.is_open and (rows := self.stored(record.rows)) is not None:
+                    self._keep(record, cast(Tensor, rows))
+                elif waiting := [x for x in record.inputs() if getattr(x, "real", 0) is None]:
+                    stack += cast(list[Record], waiting[::-1])
+                else:
+                    self._keep(record, record.replayed([self.value(x) for x in record.inputs()]))
+
+    def _alive(self) -> list[StandIn]:
+        return [x for reference in self._stand_ins if (x := reference()) is not None]
+
+    def _record(self, call: Call, rows: Rows, position: int | None = None) -> Record:
+        def kept(x: Any) -> Any:
+            if not isinstance(x, Tensor):
+                return x
+            return cast(StandIn, x).record if self._is_pending(x) else self.held(self.real(x))
+
+        made = Call(call.function, mapped(kept, call.args), mapped(kept, call.kwargs))
+        return Record(same(rows), made, position, len(self._stand_ins))
+
+    def _linked(self, x: StandIn, call: Call) -> StandIn:
+        self._stand_ins.append(weakref.ref(x))
+        inputs = [t if self._is_pending(t) else self.real(t) for t in call.tensors]
+        back = functools.partial(gradients, self, x.record)
+        return x.linked([] if _is_constant(x.record.rows) else inputs, back)
+
+    def _stand_in(self, call: Call, record: Record) -> StandIn:
+        like = cast(Tensor, self.graph.by_target.index)
+        return self._linked(StandIn.of(self, record, like, dtype_of(record.rows.dtype)), call)
+
+    def _result(self, call: Call, out: Any, probes: dict[int, Probe], position: int | None) -> Any:
+        if isinstance(out, Rows):
+            return self._stand_in(call, self._record(call, out))
+        if not isinstance(out, Probe):
+            return out
+        base = next((x for x in call.tensors if probes.get(id(x)) is out.root), None)
+        record = self._record(call, out.rows, position)
+        if base is None:
+            return self._stand_in(call, record)
+        owner = cast(StandIn, base)
+        if out.root.is_written:
+            record.writes, owner.record = True, record
+            return self._linked(owner, call)
+        if out is out.root:  # such as `x.float()` of floats
+            return owner
+        record.base, owner.record.has_views = owner.record, True
+        self._views.setdefault(owner.record, []).append(record)
+        return self._stand_in(call, record)
+
+    def _recorded(self, call: Call) -> Any:
+        if call.function is F.dropout and (dropped := self._dropout(**call.kwargs, x=call.args[0])):
+            return self.call(dropped)
+        for x in call.written():  # a write stays in a formula only if nothing shares the memory
+            if self._is_pending(x) and ((record := x.record).base or record.has_views):  # type: ignore[attr-defined]
+                raise Unfusable
+        out, probes = self.followed(call)
+        results = list(out) if type(out) in (tuple, list) else [out]
+        for x in results:
+            if isinstance(x, Probe) and not probes and x.root.rows.term.array is not None:
+                raise Unfusable  # a view of a real tensor, which costs nothing
+        written = [key for key, x in probes.items() if x.is_written]
+        if written and (written != [id(call.args[0])] or out is not probes[written[0]]):
+            raise Unfusable
+        if type(out) not in (tuple, list):
+            return self._result(call, out, probes, None)
+        return type(out)([self._result(call, x, probes, i) for i, x in enumerate(results)])
+
+    def _dropout(
+        self, x: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False
+    ) -> Call | None:
+        """The mask is drawn once, as `F.dropout` draws it, and takes a byte for each value."""
+        if not (training and 0 < p < 1 and self._is_pending(x) and self.start.is_current()):
+            return None
+        with subclassing.without_torch_function():
+            mask = torch.empty(x.shape, dtype=torch.bool, device=x.device).bernoulli_(1 - p)
+        return Call(_masked, (x, mask, 1 / (1 - p)), {"inplace": inplace})
+
+    def _computed(self, call: Call) -> list[StandIn]:
+        """Its stand-ins, in the order of their making, so that a later one reads an earlier one."""
+        given = [x for x in call.tensors if isinstance(x, StandIn)]
+        if any(map(self._is_pending, given)):
+            self.report.stopped(call.name)
+        for x in sorted(given, key=lambda x: x.record.number):
+            self.real(x)
+        return given
+
+    def _ran(self, call: Call) -> Any:
+        given = self._computed(call)
+        if call.name in _ASKS_FOR_GRADIENT:
+            asked = call.args[1:] if call.name == "grad" else call.args[: call.name != "backward"]
+            _check_not_passed(Call(None, (asked, call.kwargs.get("inputs"))).tensors)
+        if not (written := [self.real(x) for x in call.written()]):
+            return call(self.real) if given else call()
+        self.protect(written)
+        out = call(self.real)
+        for x in {id(x): x for x in (*self._alive(), *given)}.values():
+            real = x.record.real
+            if real is not None and any(subclassing.is_alias(real, target) for target in written):
+                x.linked([real], lambda cotangent: [cotangent])
+        return out
+
+    def call(self, call: Call) -> Any:
+        if call.name in METADATA:
+            with subclassing.without_torch_function():
+                return call(lambda x: x if self._is_pending(x) else self.real(x))
+        if self.is_open:
+            try:
+                return self._recorded(call)
+            except Unfusable:
+                pass
+        return self._ran(call)
+
+    def call_below_autograd(self, call: Call) -> Any:
+        with subclassing.without_torch_function():
+            given = {id(x): cast(Tensor, x.record.real).detach() for x in self._computed(call)}
+            self.protect([given.get(id(x), x) for x in call.written()])
+            out = call(lambda x: given.get(id(x), x))
+        return next((x for x in call.tensors if out is given.get(id(x), self)), out)
+
+    def padded(self, x: Any, fill: Fill, repeats: bool) -> Array:
+        call = Call(fill, [x])
+        with subclassing.without_torch_function():
+            try:
+                if self.start.is_current():
+                    return self._stand_in(call, self._record(call, self.unchanged(x, repeats)))
+            except Unfusable:
+                pass
+        return fill(x)
+
+    def _compute_alive(self, but: object = None) -> None:
+        for x in self._alive():
+            if x is not but and self._is_pending(x):
+                self.report.stopped("a value that the layer keeps or returns")
+                self.real(x)
+
+    def message(self, function: Callable[[], T]) -> T:
+        out: Any = function()
+        if self._is_pending(out):  # under a new name, so that the old one lives only if it is kept
+            with subclassing.without_torch_function():
+                call = Call(lambda x: x, [out])
+                record = self._record(call, out.record.rows)
+                record.base, out.record.has_views = out.record, True
+                self._views.setdefault(out.record, []).append(record)
+                out = self._stand_in(call, record)
+            del call
+        self._compute_alive(out)
+        result: T = out
+        return result
+
+    def around(self, function: Callable[[], T]) -> T:
+        try:
+            out = super().around(function)
+            self._compute_alive()
+            result: T = mapped(self.real, out)
+            return result
+        finally:
+            self.is_open = False
+            for table in (self._held, self.computed, self.passed):
+                table.clear()
+            self.forget()
+
+
+def _check_not_passed(tensors: Sequence[Tensor]) -> None:
+    if any(isinstance(x, StandIn) and x.record.was_passed for x in tensors):
+        raise RuntimeError(
+            "this value of a message has already gone into a fused step, which gives it no "
+            "gradient; call its retain_grad() where it is made, or run the layer inside "
+            "xgnn.fusion('never')"
+        )

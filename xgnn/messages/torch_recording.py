@@ -1,0 +1,204 @@
+"""Follows torch's calls while a message runs, and finds the formula of each."""
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor
+from torch.overrides import TorchFunctionMode
+
+from xgnn.core.arrays import Array
+from xgnn.core.graph import Graph
+from xgnn.core.primitives import Contract, Fold, Softmax
+from xgnn.core.program import EDGE
+from xgnn.messages import torch_programs
+from xgnn.messages.recording import REPEATS, Fill, Recording, same
+from xgnn.messages.report import Report
+from xgnn.messages.rows import Held, Rows, Unfusable
+from xgnn.messages.torch_probes import Probe, mapped, tensors_in
+from xgnn.messages.torch_reductions import GATHERS, SCATTERS, gathered, scattered
+from xgnn.torch_bridge import subclassing
+
+T = TypeVar("T")
+
+_FOLLOWED = {cls.name: cls for cls in (Contract, Fold, Softmax)}
+_OPERATORS = ("add", "sub", "mul", "div", "truediv", "floordiv", "mod", "pow", "and", "or", "xor")
+_WRITES = ("__setitem__", "__set__", *[f"__i{name}__" for name in _OPERATORS])
+# What a tensor that holds no values can answer.
+METADATA = frozenset(
+    "shape size dim ndim ndimension numel nelement __len__ dtype device layout itemsize "
+    "element_size requires_grad is_floating_point is_complex is_cuda is_cpu is_meta is_mps "
+    "is_sparse is_sparse_csr is_nested is_quantized is_mkldnn get_device __hash__".split()
+)
+
+
+class Call:
+    """A call of a torch function, or of a method or a property of a tensor."""
+
+    def __init__(
+        self, function: Any, args: Sequence[Any], kwargs: Mapping[str, Any] | None = None
+    ) -> None:
+        self.function, self.args, self.kwargs = function, tuple(args), dict(kwargs or {})
+        name = getattr(getattr(function, "overloadpacket", function), "__name__", "")
+        self.name: str = getattr(function.__self__, "__name__", "") if name == "__get__" else name
+
+    @functools.cached_property
+    def tensors(self) -> list[Tensor]:
+        return tensors_in((self.args, self.kwargs))
+
+    def __call__(self, change: Callable[[Any], Any] | None = None) -> Any:
+        """Its result, with each argument changed first."""
+        if change is None:
+            return self.function(*self.args, **self.kwargs)
+        return self.function(*mapped(change, self.args), **mapped(change, self.kwargs))
+
+    def written(self) -> list[Tensor]:
+        """The tensors that it may change."""
+        name, kwargs = self.name, self.kwargs
+        if getattr(getattr(self.function, "_schema", None), "is_mutable", False):
+            return self.tensors
+        if name in ("batch_norm", "instance_norm", "embedding"):  # statistics, and `max_norm`
+            return self.tensors[1:] if name != "embedding" or kwargs.get("max_norm") else []
+        is_in_place = name in _WRITES or (name.endswith("_") and not name.endswith("__"))
+        first = self.args[:1] if is_in_place or kwargs.get("inplace") else ()
+        return tensors_in((first, kwargs.get("out")))
+
+
+class _Mode(TorchFunctionMode):
+    changes_no_value = True
+
+    def __init__(self, recording: "TorchRecording") -> None:
+        self.recording = recording
+
+    def __torch_function__(
+        self, func: Any, types: object, args: Sequence[Any] = (), kwargs: Any = None
+    ) -> Any:
+        return self.recording.call(Call(func, args, kwargs))
+
+
+class TorchRecording(Recording):
+    """A subclass says what the results of the calls are: stand-ins, or the tensors of a trace."""
+
+    # A formula reads no other kind of tensor, whose class may give any function its own meaning.
+    kinds: tuple[type, ...] = (Tensor, torch.nn.Parameter)
+
+    def __init__(self, graph: Graph, fill: Fill | None) -> None:
+        report = Report(graph, torch_programs.device_kind(graph))
+        super().__init__(torch_programs.xp, graph, fill, report)
+        self.versions: dict[Held, int | None] = {}
+        self.start = subclassing.ThreadState()
+
+    def formula(self, x: object) -> Rows | None:
+        """That of a result of an earlier call, unless it has been computed."""
+        raise NotImplementedError
+
+    def real(self, x: Any) -> Any:
+        """An argument as a formula reads it, given that it has none of its own."""
+        return x
+
+    def call(self, call: Call) -> Any:
+        raise NotImplementedError
+
+    run = staticmethod(torch_programs.run)
+
+    def around(self, function: Callable[[], T]) -> T:
+        with _Mode(self):
+            return function()
+
+    def held(self, array: Any) -> Held:
+        self.versions.setdefault(found := super().held(array), subclassing.version_if_any(array))
+        return found
+
+    def checked(self, held: Held) -> Array:
+        version = self.versions.get(held)
+        if version is not None and version != subclassing.version_if_any(held.array):  # type: ignore[arg-type]
+            raise RuntimeError(
+                "code outside Python changed a tensor in place after a message had used it; give "
+                "that code a clone, or run the layer inside xgnn.fusion('never')"
+            )
+        return held.array
+
+    def protect(self, written: Sequence[Tensor]) -> None:
+        """Gives the formulas a copy of each array that is about to change."""
+        for target in written:
+            self.indices = [x for x in self.indices if not subclassing.is_alias(x[1], target)]
+            for key, (array, held) in list(self._held.items()):
+                if subclassing.is_alias(array, target):  # type: ignore[arg-type]
+                    with self.start.restored():
+                        held.array = self.checked(held).clone()  # type: ignore[attr-defined]
+                    del self._held[key], self.versions[held]
+                    self.forget()
+
+    def unchanged(self, x: Tensor, repeats: bool) -> Rows:
+        """The formula of `padded`."""
+        rows = self.formula(x)
+        if rows is None and not (type(x := self.real(x)) in self.kinds and x.is_floating_point()):
+            raise Unfusable
+        return same(rows or self.loaded(EDGE, x, x.shape[1:]), REPEATS if repeats else None)
+
+    def _primitive(self, call: Call) -> Any:
+        if call.name not in _FOLLOWED or call.kwargs:
+            raise Unfusable
+        primitive = _FOLLOWED[call.name].assemble(mapped(self._formula_or_real, call.args))
+        return self.primitive(primitive, self.formula)
+
+    def _formula_or_real(self, x: Any) -> Any:
+        return x if self.formula(x) else self.real(x)
+
+    def _indexed(self, call: Call) -> Any:
+        args, name = mapped(self._formula_or_real, call.args), call.name.removesuffix("_")
+        if call.name in GATHERS:
+            if call.kwargs or self.formula(args[0]):
+                raise Unfusable
+            return gathered(self, call.name, args)
+        out = scattered(self, name, self.formula, *args, **call.kwargs)
+        if name == call.name:
+            return out
+        self.protect([args[0]])
+        return args[0].copy_(out)
+
+    def _probed(self, call: Call, probes: dict[int, Probe]) -> Any:
+        if not probes:  # an array of the edges starts a formula too, unless it is being changed
+            arrays = [self.real(x) for x in call.tensors]
+            x = next((x for x in arrays if self.has_edge_rows(x.shape)), None)
+            if (
+                x is None
+                or not x.is_floating_point()
+                or x.layout != torch.strided
+                or call.written()
+            ):
+                raise Unfusable
+            if x.device != self.graph.by_target.index.device:  # type: ignore[attr-defined]
+                raise Unfusable
+            probes = {id(x): Probe.of(self, self.loaded(EDGE, x, x.shape[1:]))}
+
+        def probed(x: Any) -> Any:
+            return probes.get(id(x), probes.get(id(real := self._formula_or_real(x)), real))
+
+        try:
+            with subclassing.nothing_saved():
+                out = call(probed)
+        except Exception as error:  # the real call raises again, if it was for the arguments
+            raise Unfusable from error
+        results = out if type(out) in (tuple, list) else [out]
+        if not all(isinstance(x, Tensor) and not getattr(x, "is_folded", False) for x in results):
+            raise Unfusable
+        return out
+
+    def followed(self, call: Call) -> tuple[Any, dict[int, Probe]]:
+        """The call's result, with a `Probe` or `Rows` for each formula; and its arguments' probes.
+
+        It raises `Unfusable` before it has changed anything.
+        """
+        formulas = {id(x): rows for x in call.tensors if (rows := self.formula(x))}
+        others = [self.real(x) for x in call.tensors if id(x) not in formulas]
+        if any(type(x) not in self.kinds for x in others) or not self.start.is_current():
+            raise Unfusable
+        if getattr(call.function, "namespace", "") == "xgnn":
+            return self._primitive(call), {}
+        is_gather = call.name in GATHERS and isinstance(call.args[-1], Tensor)
+        if is_gather or call.name.removesuffix("_") in SCATTERS:
+            return self._indexed(call), {}
+        probes = {key: Probe.of(self, rows) for key, rows in formulas.items()}
+        return self._probed(call, probes), probes

@@ -1,0 +1,141 @@
+"""A tensor that holds no values until something needs them, and is then the real one in all but type."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Protocol, Self
+
+import torch
+from torch import Tensor
+
+from xgnn.messages.rows import Held, Rows
+from xgnn.messages.torch_probes import mapped
+from xgnn.messages.torch_recording import Call
+from xgnn.torch_bridge import subclassing
+
+
+class Record:
+    """How a value was to be computed, and the tensor once it has been.
+
+    Attributes:
+        call: with a `Record` or a `Held` for each tensor. `position` is the value's in its result.
+        base: the record whose memory the value would share, or None.
+        writes: whether the call changes its first argument, and gives that.
+        real: what the program sees, and may change in place.
+        held: the value as it was computed, for what was recorded before then.
+    """
+
+    def __init__(self, rows: Rows, call: Call, position: int | None, number: int) -> None:
+        self.rows, self.call, self.position, self.number = rows, call, position, number
+        self.autocast = subclassing.autocast_state()
+        self.base: Record | None = None
+        self.writes = self.has_views = self.was_passed = False
+        self.real: Tensor | None = None
+        self.held: Held | None = None
+
+    def inputs(self) -> list["Record | Held"]:
+        found: list[Record | Held] = []
+        arguments = self.call.args, self.call.kwargs
+        mapped(lambda x: found.append(x) if isinstance(x, Record | Held) else None, arguments)
+        return found
+
+    def replayed(self, inputs: Sequence[Tensor]) -> Tensor:
+        given = iter([inputs[0].clone(), *inputs[1:]] if self.writes else inputs)
+        with subclassing.autocast_as(self.autocast):
+            out = self.call(lambda x: next(given) if isinstance(x, Record | Held) else x)
+        result: Tensor = out if self.position is None else out[self.position]
+        return result
+
+
+class Recorder(Protocol):
+    def call(self, call: Call, /) -> Any: ...
+    def call_below_autograd(self, call: Call, /) -> Any: ...
+    def value(self, of: Record | Held, /) -> Tensor: ...
+
+
+class StandIn(Tensor):
+    """A formula reads its arrays directly, and passes by the `grad_fn` of a stand-in.
+
+    That is there for code that takes a tensor without asking its class, such as an
+    `autograd.Function` or TorchScript.
+    """
+
+    recorder: Recorder
+    record: Record
+    node: object  # the `grad_fn` that the recorder knows of
+
+    @classmethod
+    def of(cls, recorder: Recorder, record: Record, like: Tensor, dtype: torch.dtype) -> Self:
+        x = subclassing.hollow(cls, (like.shape[0], *record.rows.shape), dtype, like)
+        x.recorder, x.record, x.node = recorder, record, None
+        return x
+
+    @classmethod
+    def __torch_function__(
+        cls, func: Any, types: object, args: Sequence[Any] = (), kwargs: Any = None
+    ) -> Any:
+        call = Call(func, args, kwargs)
+        return _recorder_in(call).call(call)
+
+    @classmethod
+    def __torch_dispatch__(  # type: ignore[override]
+        cls,
+        op: Any,
+        types: object,
+        args: Sequence[Any] = (),
+        kwargs: Mapping[str, Any] | None = None,
+    ) -> Any:
+        call = Call(op, args, kwargs)
+        return _recorder_in(call).call_below_autograd(call)
+
+    def linked(self, inputs: Sequence[Tensor], back: Callable[[Tensor], Sequence[Any]]) -> Self:
+        """Gives it a `grad_fn`, from which `back` gives the gradients of the inputs."""
+        with subclassing.without_torch_function():
+            if torch.is_grad_enabled() and any(x.requires_grad for x in inputs):
+                _Link.apply(back, self, *inputs)
+            self.node = self.grad_fn
+        return self
+
+
+def _recorder_in(call: Call) -> Recorder:
+    return next(x.recorder for x in call.tensors if isinstance(x, StandIn))
+
+
+class _Link(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, back: object, x: StandIn, *inputs: Tensor) -> Tensor:
+        ctx.back = back
+        ctx.mark_dirty(x)
+        return x
+
+    @staticmethod
+    def backward(ctx: Any, cotangent: Tensor) -> tuple[Any, ...]:
+        return None, None, *ctx.back(cotangent)
+
+
+class Values(torch.autograd.Function):
+    """Real values, whose gradient goes to a stand-in."""
+
+    @staticmethod
+    def forward(ctx: Any, x: StandIn, values: list[Tensor]) -> Tensor:
+        return values[0].detach()
+
+    @staticmethod
+    def backward(ctx: Any, cotangent: Tensor) -> tuple[Tensor, None]:
+        return cotangent, None
+
+
+def gradients(recorder: Recorder, record: Record, cotangent: Tensor) -> list[Tensor | None]:
+    """Those of a record's inputs, from running its call."""
+    is_differentiable = torch.is_grad_enabled()
+    with torch.enable_grad():
+        # Views, so that no input's gradient goes on to another that it was made from.
+        inputs = [recorder.value(x) for x in record.inputs()]
+        inputs = [x.view_as(x) if x.requires_grad else x for x in inputs]
+        out, wanted = record.replayed(inputs), [x for x in inputs if x.requires_grad]
+        if not out.requires_grad:
+            return [None] * len(inputs)
+        found = iter(
+            torch.autograd.grad(
+                out, wanted, cotangent, create_graph=is_differentiable, allow_unused=True
+            )
+        )
+    return [next(found) if x.requires_grad else None for x in inputs]
