@@ -28,7 +28,7 @@ def test_a_field_that_no_kernel_takes_is_refused():
             label: str
 
 
-@pytest.mark.parametrize("primitive", PRIMITIVES)
+@pytest.mark.parametrize("primitive", [p for p in PRIMITIVES if not p.is_variadic])
 def test_a_call_keeps_the_order_of_its_operands_and_options(primitive):
     values = list(range(len(primitive.operand_names) + len(primitive.option_types)))
     call = primitive.assemble(values)

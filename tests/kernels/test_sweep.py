@@ -36,22 +36,23 @@ from xgnn.core.program import (
     number,
     where,
 )
-from xgnn.kernels import _library, _numpy
+from xgnn.kernels import _numpy, library
 from xgnn.torch_bridge import arrays as torch_xp
 from xgnn.xla_ffi import arrays as jax_xp
+from xgnn.xla_ffi import lowering
 
 CPU = Torch("cpu")
 WIDTHS = (1, 2, 3, 8, 13, 50, 64)
 
 
-@pytest.fixture(params=[*_library.cpu_levels(), *TORCH_GPUS], ids=str)
+@pytest.fixture(params=[*library.cpu_levels(), *TORCH_GPUS], ids=str)
 def target(request):
     """torch on each SIMD level, and on the GPU or its emulator."""
-    before, is_level = _library.cpu_level(), isinstance(request.param, str)
-    _library.set_cpu_level(request.param if is_level else before)
+    before, is_level = library.cpu_level(), isinstance(request.param, str)
+    library.set_cpu_level(request.param if is_level else before)
     with (CPU if is_level else request.param).active() as active:
         yield active
-    _library.set_cpu_level(before)
+    library.set_cpu_level(before)
 
 
 def edges_of(lengths, sources=9, padded=3, seed=0):
@@ -274,6 +275,7 @@ def each_edge(backend, op, *values):
 def test_functions_to_a_few_ulp(target, dtype):
     rng, count = np.random.default_rng(0), 4000 if target.device == "cpu" else 100
     sizes = [SPECIAL, 2 ** rng.uniform(-150, 128, count), 2 ** rng.uniform(-8, 7, 4 * count)]
+    sizes += [2 ** rng.uniform(0, np.finfo(dtype).maxexp - 1, count)]
     sizes += [np.arange(1, count) * 7 * np.pi / 2, 1 + rng.normal(size=count) / 100]
     sizes = np.concatenate(sizes).astype(dtype)
     pairs = np.meshgrid(*[np.array([*SPECIAL, *np.negative(SPECIAL)], dtype)] * 2)
@@ -369,6 +371,19 @@ def test_jax_eagerly_and_in_its_transforms():
     assert_array_equal(jax.jit(sharded)(both.reshape(-1, 2)), np.tile(expected, (2, 1)))
 
 
+def test_a_jax_export_with_free_sizes():
+    (x, program, expected), graph = doubling(), Jax("cpu").graph(SMALL)
+    sources, targets, edges = jax.export.symbolic_shape("s, t, e")
+    function = jax.jit(lambda graph, x: jax_xp.run(Sweep(graph, [x], program)))
+    sizes = {SMALL.num_sources + 1: sources + 1, SMALL.num_targets + 1: targets + 1}
+    shapes = map_arrays(lambda a: jax.ShapeDtypeStruct((sizes.get(len(a), edges),), a.dtype), graph)
+    allowed = [jax.export.DisabledSafetyCheck.custom_call(name) for name in lowering.targets()]
+    exported = jax.export.export(function, platforms=["cpu", "cuda"], disabled_checks=allowed)(
+        shapes, jax.ShapeDtypeStruct((sources, 2), x.dtype)
+    )
+    assert_array_equal(exported.call(graph, x)[0], expected)
+
+
 def test_torch_while_something_watches():
     class Watch(TorchDispatchMode):
         def __torch_dispatch__(self, function, types, args=(), kwargs=None):
@@ -453,6 +468,18 @@ def test_no_encoding_makes_the_kernel_stray():
                 accepted = True
             outcomes[accepted] += 1
     assert min(outcomes.values()) > 300
+
+
+def test_arbitrary_operands_never_crash():
+    rng, call = np.random.default_rng(0), full_call(CPU)
+    others = [None, torch.ones(()), torch.ones(0), *call.operands()]
+    others += [torch.tensor(rng.integers(-9, 99, n), dtype=torch.int32) for n in (9, 10, 66, 66)]
+    for _ in range(3000):
+        operands = call.operands()
+        for at in rng.integers(len(operands), size=rng.integers(1, 3)):
+            operands[at] = others[rng.integers(len(others))]
+        with contextlib.suppress(ValueError, IndexError):
+            torch_xp.run(call.assemble([*operands, call.program]))
 
 
 def test_saved_opcodes_keep_their_numbers():

@@ -225,7 +225,8 @@ def test_arbitrary_arguments_never_crash():
         primitives.Fit(rowptr[:1], rows),
         primitives.Narrow(index),
     ]
-    assert {type(call) for call in valid} == set(PRIMITIVES)
+    # tests/kernels/test_sweep.py does the same for a program.
+    assert {type(call) for call in valid} == set(PRIMITIVES) - {primitives.Sweep}
     others = [None] * 8 + [x for call in valid for x in call.operands()]
     others += [torch.ones(()), torch.ones(0), torch.ones(27, 0), torch.ones(7, 3).half()]
     others += [torch.tensor(rng.integers(-9, 40, n), dtype=torch.int32) for n in (6, 8, 27, 27)]

@@ -13,8 +13,11 @@ import numpy as np
 import torch
 
 from xgnn import Graph, layers, ops
+from xgnn.core.primitives import Sweep
 from xgnn.core.primitives.attention import ADDITIVE, DOT, DYNAMIC, Attention
+from xgnn.core.program import SOURCE, TARGET, Precision, Program, Sink, Term, load
 from xgnn.ops.attention import attend
+from xgnn.ops.frameworks import torch_namespace
 
 FLOATS = (torch.float32, torch.float64, torch.float16, torch.bfloat16)
 NUMBERS = (*FLOATS, torch.int32, torch.int64)
@@ -93,7 +96,19 @@ def _graclus(graph, weight):
     return layers.graclus(index, weight, size)
 
 
+def _sweep(graph, x, matrix):
+    """A matrix of another dtype takes a launch of its own."""
+    dtype, width = str(x.dtype).removeprefix("torch."), x.shape[1]
+    rows = load(SOURCE, x.detach(), width)
+    y = Term("product", [rows], matrix.shape[1], Precision(dtype), matrix.detach().half())
+    program, arrays = Program.of(
+        [Sink(TARGET, (y,), dtype), Sink("outer", (rows, y), dtype)], dtype
+    )
+    return torch.cat(torch_namespace().run(Sweep(graph, arrays, program)))
+
+
 LAUNCHES = [
+    Launch("sweep", ("sf", "fh"), _sweep, FLOATS[:2]),
     Launch("spspmm", ("e",), _product, (*FLOATS[:2], *INDICES)),
     Launch("graclus", ("e",), _graclus, FLOATS[:2]),
     Launch("knn_graph", ("ef",), lambda _, x: layers.knn_graph(x[:40], 2), FLOATS[:2]),

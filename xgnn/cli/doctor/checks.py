@@ -12,6 +12,9 @@ from xgnn.cli.doctor.devices import Device
 from xgnn.cli.reference import Edges, Values, slope
 from xgnn.core.arrays import Array
 from xgnn.core.graph import Graph
+from xgnn.core.primitives import Sweep
+from xgnn.core.program import EDGE, SOURCE, TARGET, Program, Sink, Term, apply, load
+from xgnn.ops.frameworks import namespace
 
 
 class Check(NamedTuple):
@@ -93,6 +96,22 @@ def _expected_matched(edges: Edges, x: Values) -> Values:
     return x[reference.greedy_matching(edges, edges.source % 7, edges.num_sources)]
 
 
+def _swept(graph: Graph, x: Array) -> Array:
+    """The kernel has no derivative, so it reads the graph's own numbers, and `x` scales its sums."""
+    xp, _ = namespace(x=x)
+    nodes = xp.cast(xp.arange(x, graph.num_sources), "float32")[:, None]
+    is_odd = graph.by_source.index[:, None] % 2 == 1
+    wave = apply("sin", load(SOURCE, nodes, 1)) * load(EDGE, is_odd, 1)
+    dtype = "float64" if xp.dtype_name(x) == "float64" else "float32"
+    sink = Sink(TARGET, (Term("spread", [wave], x.shape[1]),), dtype)
+    program, arrays = Program.of([sink], dtype)
+    return xp.cast(xp.run(Sweep(graph, arrays, program))[0] * x, x.dtype)
+
+
+def _expected_swept(edges: Edges, x: Values) -> Values:
+    return edges.aggregate(np.sin(edges.source) * (edges.source % 2))[:, None] * x
+
+
 # Between them, the rows and their gradients run every primitive. A test sees to that.
 CHECKS = (
     _spmm("mean", "shf", "eh"),
@@ -106,6 +125,7 @@ CHECKS = (
     Check("radius", ("sf",), _all_in_order, lambda edges, x: _expected_nearest(edges, x)[:3]),
     Check("fps", ("sf",), _farthest, lambda _, x: x[reference.farthest(x, 10)]),
     Check("graclus", ("sf",), _matched, _expected_matched),
+    Check("sweep", ("tf",), _swept, _expected_swept),
 )
 
 

@@ -4,6 +4,10 @@
 
 #include "numbers.h"
 
+#ifdef __SSE2__
+#include <xmmintrin.h>
+#endif
+
 namespace xgnn::XGNN_TARGET::math {
 
 template <class E>
@@ -91,6 +95,18 @@ XGNN_INLINE E exp(E x) {
   }
 }
 
+// exp(-|x|), in fewer steps.
+template <class E>
+XGNN_INLINE E decay(E x) {
+  if constexpr (kIsDouble<E>) {
+    return exp(-abs(x));
+  } else {
+    const Split<E> split(at_least(-abs(x), -104));
+    const E raised = power_of_two<E>(split.exponent + 32);
+    return fused(split.rest, raised, raised) * (abs(x) < 104.f ? broadcast<E>(0x1p-32f) : E{});
+  }
+}
+
 template <class E>
 XGNN_INLINE E expm1(E x) {
   if constexpr (kIsDouble<E>) {
@@ -130,6 +146,19 @@ XGNN_INLINE E log1p(E x) {
   }
 }
 
+// For x in [0, 1], which needs no reduction.
+template <class E>
+XGNN_INLINE E log1p_of_fraction(E x) {
+  if constexpr (kIsDouble<E>) {
+    return log1p(x);
+  } else {
+    const E s = x / (x + 2.f), z = s * s;
+    const E series =
+        polynomial(z, 2.f / 15, 2.f / 13, 2.f / 11, 2.f / 9, 2.f / 7, 2.f / 5, 2.f / 3);
+    return fused(s, fused(z, series, -x), x);
+  }
+}
+
 template <class E>
 XGNN_INLINE E sqrt(E x) {
 #if defined(__AVX512F__)
@@ -137,7 +166,7 @@ XGNN_INLINE E sqrt(E x) {
 #elif defined(__AVX2__)
   if constexpr (!kIsDouble<E>) return _mm256_sqrt_ps(x);
 #elif defined(__SSE2__)
-  if constexpr (!kIsDouble<E>) return __builtin_ia32_sqrtps(x);
+  if constexpr (!kIsDouble<E>) return _mm_sqrt_ps(x);
 #endif
   return by_lane(x, [](Scalar<E> value) { return ::sqrt(value); });
 }

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "numbers.h"
+#include "../pack.h"
 #include "team.h"
 
 // For a loop that should get the processor's registers to itself.
@@ -47,7 +47,9 @@ XGNN_INLINE void stash(T* address, E value) {
   }
 }
 
-XGNN_INLINE void prefetch_bytes(uintptr_t address, int64_t bytes) {
+// The row need not exist.
+XGNN_INLINE void prefetch_row(const void* data, int64_t row, int64_t bytes) {
+  uintptr_t address = reinterpret_cast<uintptr_t>(data) + row * bytes;
   const uintptr_t end = address + lesser<int64_t>(bytes, 1024);  // the processor follows from there
   for (address &= ~uintptr_t{63}; address < end; address += 64) {
     __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
@@ -66,26 +68,60 @@ XGNN_INLINE void flat(const Solo&, int64_t count, Body body) {
   for (; i < count; i += kSimd<A>) body(i);
 }
 
+// The operand of an elementwise step: a register, or a number, which lies in its first place.
+template <class A>
+struct Operand {
+  const A* values;
+  bool is_number;
+};
+
+template <class A>
+struct NumberOperand {
+  A value;
+  XGNN_INLINE Simd<A> operator[](int64_t) const { return broadcast<Simd<A>>(value); }
+};
+
+template <class A>
+struct RegisterOperand {
+  const A* values;
+  XGNN_INLINE Simd<A> operator[](int64_t i) const { return get<Simd<A>>(values + i); }
+};
+
+template <class Body>
+XGNN_INLINE void with_operands(Body body) {
+  body();
+}
+
+// Each mix of numbers and registers gets its own loop, in which nothing is left to decide.
+template <class Body, class A, class... Rest>
+XGNN_INLINE void with_operands(Body body, Operand<A> first, Rest... rest) {
+  const auto go_on = [&](auto known) XGNN_INLINE_LAMBDA {
+    with_operands([&](auto... others) XGNN_INLINE_LAMBDA { body(known, others...); }, rest...);
+  };
+  first.is_number ? go_on(NumberOperand<A>{*first.values})
+                  : go_on(RegisterOperand<A>{first.values});
+}
+
 struct RowLanes {
   template <class A, class Body>
-  XGNN_INLINE void each(int64_t width, Body body) const {
+  XGNN_INLINE void each_few(int64_t width, Body body) const {
+    constexpr std::integral_constant<int, 4> kFew;
+    constexpr std::integral_constant<int, 1> kOne;
     int64_t column = 0;
-    for (; column + kSimd<A> <= width; column += kSimd<A>) body(column, Simd<A>{});
+    for (; column + kFew * kSimd<A> <= width; column += kFew * kSimd<A>)
+      body(column, Simd<A>{}, kFew);
+    for (; column + kSimd<A> <= width; column += kSimd<A>) body(column, Simd<A>{}, kOne);
     for (; column < width; ++column) {
       asm("");  // the tail is too short to gain from the compiler's own vectors
-      body(column, A{});
+      body(column, A{}, kOne);
     }
   }
 
   template <class A, class Body>
-  XGNN_INLINE void each_few(int64_t width, Body body) const {
-    constexpr int kFew = 4;
-    int64_t first = 0;
-    for (; first + kFew * kSimd<A> <= width; first += kFew * kSimd<A>) {
-      body(first, Simd<A>{}, std::integral_constant<int, kFew>{});
-    }
-    each<A>(width - first, [&](int64_t column, auto zero) XGNN_INLINE_LAMBDA {
-      body(first + column, zero, std::integral_constant<int, 1>{});
+  XGNN_INLINE void each(int64_t width, Body body) const {
+    each_few<A>(width, [&](int64_t first, auto zero, auto few) XGNN_INLINE_LAMBDA {
+      generate<few()>([&](int k)
+                          XGNN_INLINE_LAMBDA { return body(first + k * kSimd<A>, zero), 0; });
     });
   }
 };
@@ -95,6 +131,22 @@ XGNN_INLINE RowLanes all_lanes(const Solo&) { return {}; }
 template <class Body>
 XGNN_INLINE void each_row(const Solo&, int64_t rows, int /*width*/, Body body) {
   for (int64_t row = 0; row < rows; ++row) body(row, RowLanes{});
+}
+
+template <class A, class T>
+XGNN_ROUTINE void gather(const Solo&, A* out, const T* data, Gather rows, int count, int width) {
+  for (int t = 0; t < count; ++t, out += width) {
+    if (rows.later) prefetch_row(data, rows.later[t], sizeof(T) * int64_t{width});
+    const int64_t row = rows[t];
+    if (__builtin_expect(row < 0, 0)) {
+      std::fill_n(out, width, 0);
+      continue;
+    }
+    const T* from = data + row * width;
+    RowLanes{}.each<A>(width, [&](int64_t i, auto zero) XGNN_INLINE_LAMBDA {
+      put(out + i, fetch<decltype(zero)>(from + i));
+    });
+  }
 }
 
 template <class E, class Combine>

@@ -17,26 +17,6 @@ constexpr int kSimd = 1;
 template <class A>
 using Simd = A;
 
-namespace math {
-#define XGNN_FUNCTION(name)                                \
-  XGNN_INLINE float name(float x) { return ::name##f(x); } \
-  XGNN_INLINE double name(double x) { return ::name(x); }
-XGNN_FUNCTION(exp)
-XGNN_FUNCTION(expm1)
-XGNN_FUNCTION(log)
-XGNN_FUNCTION(log1p)
-XGNN_FUNCTION(sqrt)
-XGNN_FUNCTION(sin)
-XGNN_FUNCTION(cos)
-XGNN_FUNCTION(tanh)
-XGNN_FUNCTION(erf)
-#undef XGNN_FUNCTION
-XGNN_INLINE float abs(float x) { return ::fabsf(x); }
-XGNN_INLINE double abs(double x) { return ::fabs(x); }
-XGNN_INLINE float pow(float x, float y) { return ::powf(x, y); }
-XGNN_INLINE double pow(double x, double y) { return ::pow(x, y); }
-}  // namespace math
-
 template <class E>
 XGNN_INLINE E get(const E* address) {
   return *address;
@@ -61,13 +41,49 @@ XGNN_INLINE void stash(T* address, E value) {
   *address = convert<T>(static_cast<Wide<T>>(value));
 }
 
-XGNN_INLINE void prefetch_bytes(uintptr_t, int64_t) {}
-
 // A thread owns the same places of every register, so one such loop need not wait for another.
 template <class A, int kUnroll = 1, class Body>
 XGNN_INLINE void flat(const Block& team, int count, Body body) {
 #pragma unroll 1
   for (int i = team.rank; i < count; i += team.size) body(i);
+}
+
+// The operand of an elementwise step: a register, or a number, which lies in its first place.
+template <class A>
+struct Operand {
+  const A* values;
+  bool is_number;
+
+  XGNN_INLINE A operator[](int i) const { return values[is_number ? 0 : i]; }
+};
+
+template <class Body, class... Operands>
+XGNN_INLINE void with_operands(Body body, Operands... operands) {
+  body(operands...);
+}
+
+// A thread makes several loads before it stores any, so that they overlap.
+template <class A, class T>
+XGNN_INLINE void gather(const Block& team, A* out, const T* data, Gather rows, int count,
+                        int width) {
+  constexpr int kBatch = 8;
+  const int more_rows = team.size / width, more_columns = team.size % width;
+  int t = team.rank / width, column = team.rank % width;
+#pragma unroll 1
+  for (int first = team.rank; t < count; first += kBatch * team.size) {
+    const auto values = generate<kBatch>([&](int) {
+      const int64_t row = t < count ? rows[t] : -1;
+      const T value = row < 0 ? T{} : data[row * width + column];
+      const bool wraps = column + more_columns >= width;
+      t += more_rows + wraps, column += more_columns - (wraps ? width : 0);
+      return value;
+    });
+    generate<kBatch>([&](int k) {
+      const int at = first + k * team.size;
+      if (at < count * width) out[at] = fetch<A>(&values.part[k]);
+      return 0;
+    });
+  }
 }
 
 struct RowLanes {
@@ -184,7 +200,7 @@ inline void check_offsets(const Graph&, const Rows&) {}
 // `scratch_bytes` in xgnn/core/primitives/sweep.py repeats these.
 struct Limits {
   static constexpr int kLeastEdges = 64;  // of an item
-  static constexpr int kFinished = 32;    // rows or edges that a team finishes at once
+  static constexpr int kFinished = 128;   // rows or edges that a team finishes at once
   static constexpr int kSharedBytes = 28 << 10, kLeastTile = 4;
 
   int tile, items;

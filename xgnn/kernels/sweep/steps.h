@@ -13,37 +13,31 @@ struct File {
   int32_t tile;
 
   XGNN_INLINE A* operator[](int32_t column) const { return values + column * tile; }
-};
 
-// A register, or a number, of which every place reads the first values.
-template <class A>
-struct Operand {
-  const A* values;
-  int64_t mask;
-
-  XGNN_INLINE Operand(const File<A>& file, int32_t column)
-      : values(file[column < 0 ? ~column : column]), mask(column < 0 ? 0 : -1) {}
-
-  XGNN_INLINE Simd<A> operator[](int64_t i) const { return get<Simd<A>>(values + (i & mask)); }
+  XGNN_INLINE Operand<A> operand(int32_t column) const {
+    return {(*this)[column < 0 ? ~column : column], column < 0};
+  }
 };
 
 template <int kUnroll, class A, class Team, class Function, class... Operands>
 XGNN_ROUTINE void map(const Team& team, A* out, int count, Function function,
                       Operands... operands) {
-  flat<A, kUnroll>(team, count,
-                   [&](auto i) XGNN_INLINE_LAMBDA { put(out + i, function(operands[i]...)); });
+  const auto loop = [&](auto... known) XGNN_INLINE_LAMBDA {
+    flat<A, kUnroll>(team, count,
+                     [&](auto i) XGNN_INLINE_LAMBDA { put(out + i, function(known[i]...)); });
+  };
+  with_operands(loop, operands...);
 }
 
-// exp(-|x|) cannot overflow.
 template <class E>
 XGNN_INLINE E sigmoid(E x) {
-  const E one = broadcast<E>(1), small = math::exp(-math::abs(x));
+  const E one = broadcast<E>(1), small = math::decay(x);
   return (x < 0 ? small : one) / (one + small);
 }
 
 template <class E>
 XGNN_INLINE E softplus(E x) {
-  return (x > 0 ? x : E{}) + math::log1p(math::exp(-math::abs(x)));
+  return (x > 0 ? x : E{}) + math::log1p_of_fraction(math::decay(x));
 }
 
 template <class A, class Team>
@@ -52,7 +46,7 @@ XGNN_INLINE void run_elementwise(const Team& team, const File<A>& file, const In
   using E = Simd<A>;
   A* out = file[step.out];
   const int count = rows * step.width;
-  const auto at = [&](int32_t column) { return Operand<A>(file, column); };
+  const auto at = [&](int32_t column) { return file.operand(column); };
 #define XGNN_CASE(op, unroll, parameters, result, ...) \
   case Op::op:                                         \
     return map<unroll>(                                \

@@ -27,32 +27,10 @@ XGNN_INLINE void with_input(const Buffer& buffer, Body body) {
   with_output(buffer, body);
 }
 
-// Which row of an array each edge of a tile takes.
-struct Gather {
-  const int32_t* rows;   // null for row 0
-  const int32_t* later;  // null, or the rows that the next tile will take
-};
-
 template <class A, class Team>
-XGNN_ROUTINE void load_rows(const Team& team, A* out, const Buffer& buffer, Gather gather,
-                            int count, int width) {
-  with_input(buffer, [&](const auto* data) XGNN_INLINE_LAMBDA {
-    const int64_t bytes = sizeof(*data) * int64_t{width};
-    each_row(team, count, width, [&](auto t, auto lanes) XGNN_INLINE_LAMBDA {
-      if (gather.later) {
-        prefetch_bytes(reinterpret_cast<uintptr_t>(data) + gather.later[t] * bytes, bytes);
-      }
-      const int64_t row = gather.rows ? gather.rows[t] : 0;
-      A* to = out + t * width;
-      if (__builtin_expect(row < 0, 0)) {
-        return lanes.template each<A>(width, [&](auto i, auto zero) { put(to + i, zero); });
-      }
-      const auto* from = data + row * width;
-      lanes.template each<A>(width, [&](auto i, auto zero) XGNN_INLINE_LAMBDA {
-        put(to + i, fetch<decltype(zero)>(from + i));
-      });
-    });
-  });
+XGNN_INLINE void load_rows(const Team& team, A* out, const Buffer& buffer, Gather rows, int count,
+                           int width) {
+  with_input(buffer, [&](const auto* data) { gather(team, out, data, rows, count, width); });
 }
 
 template <class A, class Lanes>

@@ -4,6 +4,8 @@
 //   get<E>(address), put(address, value)     for A, or a Simd<A>
 //   fetch<E>(address), stash(address, value) the same for an array of any stored type
 //   flat<A>(team, count, body)               body(i) for each Simd<A> of a register's first values
+//   with_operands(body, Operand<A>...)       body(operands...), each in the form that is fastest
+//   gather(team, ...)                        rows of an array, with zeros for row -1
 //   each_row(team, rows, width, body)        body(row, lanes), with lanes to suit the width
 //   all_lanes(team)
 //   lanes.each<A>(width, body)               body(column, E{}) for each E that the member owns
@@ -33,9 +35,18 @@ struct TileEdges {
   int32_t opens[kMost];   // whether the edge starts a chunk
 };
 
+// Which row of an array each edge of a tile takes.
+struct Gather {
+  const int32_t* rows;   // null for row 0
+  const int32_t* later;  // null, or the unchecked rows of the next tile, as a hint
+
+  XGNN_INLINE int64_t operator[](int t) const { return rows ? rows[t] : 0; }
+};
+
 }  // namespace xgnn::XGNN_TARGET
 
 #ifdef XGNN_CUDA
+#include "../cuda/functions.h"
 #include "../cuda/tile.h"
 #else
 #include "../cpu/functions.h"
