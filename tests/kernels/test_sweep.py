@@ -38,8 +38,7 @@ from xgnn.core.program import (
 )
 from xgnn.kernels import _numpy, library
 from xgnn.torch_bridge import arrays as torch_xp
-from xgnn.xla_ffi import arrays as jax_xp
-from xgnn.xla_ffi import lowering
+from xgnn.xla_ffi import arrays as jax_xp, lowering
 
 CPU = Torch("cpu")
 WIDTHS = (1, 2, 3, 8, 13, 50, 64)

@@ -97,7 +97,7 @@ def _expected_matched(edges: Edges, x: Values) -> Values:
 
 
 def _swept(graph: Graph, x: Array) -> Array:
-    """The kernel has no derivative, so it reads the graph's own numbers, and `x` scales its sums."""
+    """The kernel has no derivative, so it reads the graph's own numbers. `x` scales its sums."""
     xp, _ = namespace(x=x)
     nodes = xp.cast(xp.arange(x, graph.num_sources), "float32")[:, None]
     is_odd = graph.by_source.index[:, None] % 2 == 1

@@ -55,7 +55,8 @@ def computed(xp: Namespace, term: Term, args: Sequence[Array], like: Array, dtyp
         result: Array = _OPERATORS[op](*args)
         return result
     if op in _COMPARISONS:
-        return xp.cast(_COMPARISONS[op](*args), dtype)
+        flags: Array = _COMPARISONS[op](*args)
+        return xp.cast(flags, dtype)
     if op == "where":
         return xp.where(args[0] != 0, args[1], args[2])
     if op == "mix":

@@ -51,7 +51,8 @@ XGNN_INLINE void multiply_block(Factor<A> left, Factor<A> right, int depth, Fini
 template <class A, class Finish>
 XGNN_INLINE void multiply_blocks(Factor<A> left, Factor<A> right, int rows, int vectors, int depth,
                                  Finish finish) {
-  for (int64_t first = 0; first < vectors;) {
+  int64_t first = 0;
+  while (first < vectors) {
     const auto panel = [&](auto size) XGNN_INLINE_LAMBDA {
       for (int64_t row = 0; row < rows; row += kOuterRows) {
         multiply_block<kOuterRows, size(), A>(

@@ -139,7 +139,7 @@ struct Plus {
 struct LargerOrNan {
   template <class E>
   XGNN_INLINE E operator()(E a, E b) const {
-    return (b > a) | (b != b) ? b : a;
+    return ((b > a) | (b != b)) ? b : a;
   }
 };
 
