@@ -16,13 +16,14 @@ from xgnn import (
 from xgnn.core.graph import Graph, Grouping
 from xgnn.files.names import publish
 from xgnn.messages import fusion
+from xgnn.messages.planning import plan
 from xgnn.ops.deployment import portable
 from xgnn.ops.frameworks import to_jax, to_torch
 from xgnn.spec import Layer
 from xgnn.spec.hosts import host_names
 
 __version__ = "0.1.0"
-__all__ = ["Graph", "Layer", "layers", "ops", "portable", "to_jax", "to_torch", "transforms"]
+__all__ = ["Graph", "Layer", "fusion", "layers", "ops", "plan", "portable", "to_jax", "to_torch", "transforms"]
 publish(__name__, Grouping)
 
 

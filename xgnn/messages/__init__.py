@@ -4,6 +4,7 @@ docs/fusion.md is its manual, and docs/design.md has its parts.
 """
 
 from xgnn.messages.entry import (
+    announce as announce,
     fused as fused,
     fusion as fusion,
     graph_behind as graph_behind,

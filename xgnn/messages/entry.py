@@ -5,14 +5,14 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from xgnn.core.arrays import Array
 from xgnn.core.graph import Graph
 from xgnn.core.program import TARGET
 from xgnn.kernels import switches
 from xgnn.messages.recording import Fill, Recording, current
-from xgnn.messages.report import plan_lines
+from xgnn.messages.report import Report, plan_lines
 
 T = TypeVar("T")
 
@@ -61,46 +61,72 @@ def _is_dynamo() -> bool:
     return "torch" in sys.modules and sys.modules["torch"].compiler.is_dynamo_compiling()
 
 
-def _torch_obstacle(graph: Graph, layer: object) -> str | None:
+def _torch_obstacle(graph: Graph, layer: Any) -> str | None:
     from xgnn.torch_bridge import internals, launch
 
-    if _is_dynamo():
-        return "torch.compile"
-    if internals.is_intercepted() or internals.in_dual_level():
-        return "torch.func, forward mode, an export or a dispatch mode sees each operation"
-    parts = list(layer.modules())[1:] if isinstance(layer, sys.modules["torch"].nn.Module) else []
-    if any(map(internals.has_hooks, parts)):
+    torch, index = sys.modules["torch"], cast(Any, graph.by_target.index)
+    parts = list(layer.modules())[1:] if isinstance(layer, torch.nn.Module) else []
+    if any([internals.has_hooks(part) for part in parts]):  # noqa: C419
         return "a module of the layer has a hook, which may ask for any value's gradient"
-    index: Any = graph.by_target.index
+    if _is_dynamo():
+        is_fit = index.device.type == "cpu" or (index.is_cuda and not torch.version.hip)
+        return None if is_fit and not torch.compiler.is_exporting() else "it is being exported"
+    if internals.is_intercepted() or internals.in_dual_level():
+        return "torch.func, forward mode, a trace or a dispatch mode sees each operation"
     return None if launch.has_kernels(index.device) else "no kernel runs on this device"
-
-
-def _jax_obstacle(graph: Graph) -> str | None:
-    from xgnn.messages.jax_recording import is_compiled
-
-    if any(
-        type(size) is not int for size in (graph.num_edges, graph.num_sources, graph.num_targets)
-    ):
-        return "the sizes are symbolic"
-    return None if is_compiled() else "JAX is not compiling it"
 
 
 def _obstacle(graph: Graph, layer: object) -> str | None:
     if _setting.mode == "never" or switches.portable:
         return "fusion is off"
-    found = _torch_obstacle(graph, layer) if _is_torch(graph) else _jax_obstacle(graph)
-    if found is None and (graph.num_edges < 2 or not graph.num_sources or not graph.num_targets):
-        return "there are hardly any edges"
-    return found
+    if _is_torch(graph):
+        found = _torch_obstacle(graph, layer)
+    else:
+        from xgnn.messages.jax_recording import is_compiled
+
+        found = None if is_compiled() else "JAX is not compiling it"
+    if found is not None or _is_dynamo():
+        return found
+    sizes = graph.num_edges, graph.num_sources, graph.num_targets
+    if any(type(size) is not int for size in sizes):
+        return "the sizes are symbolic"
+    return "there are hardly any edges" if sizes[0] < 2 or 0 in sizes else None
 
 
-def is_worthwhile(graph: Graph, width: int) -> bool:
-    """Whether messages from rows of this width are large enough to be recorded."""
+def _is_large(graph: Graph, width: int) -> bool:
     edges, index = graph.num_edges, graph.by_target.index
     fewest = FEWEST_VALUES["cuda" if getattr(index, "is_cuda", False) else "cpu"]
-    if _setting.mode == "always" or (not _is_dynamo() and plan_lines.get() is not None):
-        return True
-    return type(edges) is int and edges * width >= fewest
+    if not _is_dynamo():
+        return type(edges) is int and edges * width >= fewest
+    from torch.fx.experimental.symbolic_shapes import guard_or_false
+
+    is_exported = sys.modules["torch"].compiler.is_exporting()  # which may put no bound on a size
+    return not is_exported and guard_or_false(edges * width >= fewest)
+
+
+def _plan() -> list[str] | None:
+    return None if _is_dynamo() else plan_lines.get()
+
+
+def announce(graph: Graph, layer: object, kind: str = "", text: str = "") -> None:
+    """Begins a message's part of the plan, if one is being made."""
+    if (lines := _plan()) is not None:
+        name = "ops.propagate" if layer is None else type(getattr(layer, "spec", layer)).__name__
+        lines.append(f"{name}, on {graph.num_edges:,} edges")
+        Report(graph, "").note(kind, text)
+
+
+def is_worthwhile(graph: Graph, width: int, layer: object) -> bool:
+    """Whether messages from rows of this width are to be recorded. A plan records all that can be."""
+    is_wanted = _setting.mode == "always" or _is_large(graph, width)
+    if _plan() is None:
+        return is_wanted and _obstacle(graph, layer) is None
+    if (obstacle := _obstacle(graph, layer)) is not None:
+        announce(graph, layer, "stored", f"every step, since {obstacle}")
+    else:
+        small = "every step, since the graph is small. On a larger one:"
+        announce(graph, layer, "stored", "" if is_wanted else small)
+    return obstacle is None
 
 
 def _recording(graph: Graph, fill: Fill | None) -> Recording:
@@ -113,12 +139,16 @@ def _recording(graph: Graph, fill: Fill | None) -> Recording:
     return JaxRecording(graph, fill)
 
 
-def fused(graph: Graph, fill: Fill | None, layer: object, function: Callable[[], T]) -> T:
+def fused(graph: Graph, fill: Fill | None, function: Callable[[], T]) -> T:
     """`function()`, in which what is gathered over the graph is computed only where it is reduced.
 
     `fill` gives the padded rows of an array a real edge's. It is None if there is no padding.
     """
-    if _obstacle(graph, layer) is not None or current.get() is not None:
+    if _is_dynamo():
+        from xgnn.messages import torch_compiled
+
+        return torch_compiled.fused(graph, function)
+    if current.get() is not None:  # a message that propagates
         return function()
     token = current.set(recording := _recording(graph, fill))
     try:
@@ -137,11 +167,21 @@ def settled(message: Callable[[], T]) -> T:
 
 
 def is_recorded() -> bool:
-    return _current() is not None
+    """Whether a recording may be under way."""
+    return _is_dynamo() or current.get() is not None
+
+
+def _noted(method: str, x: Any, *more: Any) -> Any:
+    from xgnn.messages import torch_compiled
+
+    torch_compiled.note(method, x, *more)
+    return x
 
 
 def padded(index: Array, x: Array, fill: Fill, repeats: bool = False) -> Array:
     """`fill(x)`, which changes only the rows at which `index` is -1: to a real one, if `repeats`."""
+    if _is_dynamo():
+        return _noted("note_padded", fill(x), x, index)
     recording = _current()
     if recording is None or index is not recording.graph.by_target.index:
         return fill(x)
@@ -150,7 +190,9 @@ def padded(index: Array, x: Array, fill: Fill, repeats: bool = False) -> Array:
 
 def note_index(graph: Graph, end: str, index: Array) -> None:
     """Tells a recording of an array that holds each edge's node at this end."""
-    if (recording := _current()) is not None and recording.graph is graph:
+    if _is_dynamo():
+        _noted("note_index", index, end, graph.by_target.index)
+    elif (recording := _current()) is not None and recording.graph is graph:
         recording.indices.append((end, index))
 
 

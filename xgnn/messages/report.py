@@ -14,7 +14,7 @@ from xgnn.messages.execution import block_size, is_large
 # The lines of the plan that is being made.
 plan_lines: ContextVar[list[str] | None] = ContextVar("plan", default=None)
 
-_LIBRARIES = ("torch", "jax", "jaxlib", "flax", "equinox", "contextlib", "functools")
+_LIBRARIES = ("torch", "jax", "jaxlib", "flax", "equinox", "torch_geometric", "contextlib")
 _COLUMN_STEPS = ("mix", "spread", "number", *PLACES)
 _NAMES = {"total": "sum", "peak": "max", "less": "compare", "less_equal": "compare"}
 _SINKS = {
@@ -47,7 +47,8 @@ def users_line() -> str:
         line = f"{file}:{number}: {linecache.getline(file, number).strip()}"
         if module.partition(".")[0] not in (*_LIBRARIES, "xgnn"):
             return line
-        built_in = built_in or (line if module.startswith("xgnn.layers") else "")
+        if not built_in and module.startswith(("xgnn.layers", "torch_geometric.nn")):
+            built_in = line
         frame = frame.f_back
     return built_in
 

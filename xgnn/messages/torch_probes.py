@@ -27,7 +27,7 @@ _MAKERS = (
 
 def mapped(function: Callable[[Any], Any], value: Any) -> Any:
     """The function of each member of nested lists, tuples and dicts."""
-    if type(value) in (list, tuple) or isinstance(value, tuple) and hasattr(value, "n_fields"):
+    if type(value) in (list, tuple) or (isinstance(value, tuple) and hasattr(value, "n_fields")):
         return type(value)([mapped(function, member) for member in value])
     if isinstance(value, list):  # fx has a list of its own
         return [mapped(function, member) for member in value]

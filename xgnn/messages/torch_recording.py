@@ -27,9 +27,7 @@ _OPERATORS = ("add", "sub", "mul", "div", "truediv", "floordiv", "mod", "pow", "
 _WRITES = ("__setitem__", "__set__", *[f"__i{name}__" for name in _OPERATORS])
 # What a tensor that holds no values can answer.
 METADATA = frozenset(
-    "shape size dim ndim ndimension numel nelement __len__ dtype device layout itemsize "
-    "element_size requires_grad is_floating_point is_complex is_cuda is_cpu is_meta is_mps "
-    "is_sparse is_sparse_csr is_nested is_quantized is_mkldnn get_device __hash__".split()
+    ["shape", "size", "dim", "ndim", "ndimension", "numel", "nelement", "__len__", "dtype", "device", "layout", "itemsize", "element_size", "requires_grad", "is_floating_point", "is_complex", "is_cuda", "is_cpu", "is_meta", "is_mps", "is_sparse", "is_sparse_csr", "is_nested", "is_quantized", "is_mkldnn", "get_device", "__hash__"]
 )
 
 

@@ -219,7 +219,11 @@ class Route:
         if axis is None:
             return messages
         is_padded = lift(graph.by_target.index == -1, messages.ndim - axis)
-        return xp.cast(xp.where(is_padded, 0, messages), messages.dtype)
+
+        def filled(rows: Array) -> Array:
+            return xp.cast(xp.where(is_padded, 0, rows), rows.dtype)
+
+        return filled(messages) if axis else engine.padded(graph.by_target.index, messages, filled)
 
     def _is_sorted(self) -> bool:
         """Whether the edges came in the order of their targets, as PyG's `ptr` promises."""
@@ -308,11 +312,11 @@ class Route:
     def fused(self, steps: Callable[[], T], layer: object = None) -> T:
         """`steps()`, which gather and reduce over these edges, with as few stored rows as can be."""
         xp, graph = self.xp, self.graph
-        if not engine.is_worthwhile(graph, self._widest_row()):
+        if not engine.is_worthwhile(graph, self._widest_row(), layer):
             return steps()
         is_padded = may_be_padded(xp, graph.by_target.index)
         fill = (lambda rows: with_stand_ins(rows, graph)) if is_padded else None
-        return engine.fused(graph, fill, layer, steps)
+        return engine.fused(graph, fill, steps)
 
     def messages(self, message: Callable[..., T], asked: Asked, *first: object) -> T:
         """`message(*first, ...)`, with the arguments that it asks for."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NoReturn
 
-from xgnn import ops
+from xgnn import messages as engine, ops
 from xgnn.core.arrays import Array, Size
 from xgnn.core.graph import Adj
 from xgnn.ops.edge_rows import edge_axis
@@ -191,8 +191,10 @@ def _aggregated(layer: Any, steps: Passing, route: Route, asked: Mapping[str, As
     reduce = None if "aggregate" in asked else steps._kernel()
     is_hidden = not (is_hooked(layer, "message") or is_hooked(layer, "aggregate"))
     if not is_hidden or "explain_message" in asked:
+        engine.announce(route.graph, layer, "stored", "every step, for a hook or an explainer")
         return _in_steps(layer, steps, route, asked, reduce)
     if reduce is not None and steps._is_default("message"):
+        engine.announce(route.graph, layer, "matched", f"the {reduce} of x_j")
         return route.send_sources(reduce)
     return route.fused(lambda: _in_steps(layer, steps, route, asked, reduce), layer)
 

@@ -1,0 +1,162 @@
+"""Fuses a message under `torch.compile`, whose first stage reads Python and does not run it.
+
+That stage makes the usual graph. The message's nodes are then moved into one function, which the
+second stage does run, and there they are recorded. As in JAX every operation is traced as it was
+written, and the compiler removes those that the fused reduction leaves unread.
+"""
+
+import contextlib
+import operator
+import weakref
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from torch import Tensor, fx
+
+from xgnn.core.graph import Graph, graph_of
+from xgnn.messages.rows import Rows, Unfusable
+from xgnn.messages.torch_probes import Probe
+from xgnn.messages.torch_recording import METADATA, Call, TorchRecording
+from xgnn.torch_bridge import internals, subclassing
+from xgnn.torch_bridge.compiling import TRACED_KINDS, comptime, nodes_of
+
+T = TypeVar("T")
+
+
+class TracedRecording(TorchRecording):
+    kinds = TRACED_KINDS
+
+    def __init__(self, graph: Graph) -> None:
+        super().__init__(graph, None)
+        self._notes: dict[int, tuple[Tensor, Rows]] = {}  # the tensor keeps its id from others
+
+    def formula(self, x: object) -> Rows | None:
+        return self._notes.get(id(x), (None, None))[1]
+
+    def _forget_notes(self, changed: Sequence[Tensor]) -> None:
+        for key, (x, _) in list(self._notes.items()):
+            if any(subclassing.is_alias(x, target) for target in changed):
+                del self._notes[key]
+
+    def call(self, call: Call) -> Any:
+        if call.name in METADATA:
+            return call()
+        found: Any = None
+        with contextlib.suppress(Unfusable):
+            found = self.followed(call)[0]
+        if type(found) in self.kinds:
+            return found
+        # A hook on a gradient needs the tensor itself to lie on the way.
+        changed = call.tensors if call.name == "register_hook" else call.written()
+        self.protect(call.written())
+        self._forget_notes(changed)
+        out = call()
+        pairs = zip(out, found, strict=True) if type(found) in (tuple, list) else [(out, found)]
+        for x, result in pairs:
+            if isinstance(result, Probe | Rows):
+                self._notes[id(x)] = x, result.rows if isinstance(result, Probe) else result
+        return out
+
+    def note_padded(self, out: Tensor, x: Tensor, index: Tensor) -> None:
+        with subclassing.without_torch_function(), contextlib.suppress(Unfusable):
+            if index is self.graph.by_target.index:
+                self._notes[id(out)] = out, self.unchanged(x, False)
+
+    def note_index(self, index: Tensor, end: str, own: Tensor) -> None:
+        if own is self.graph.by_target.index:
+            self.indices.append((end, index))
+
+
+@dataclass
+class _Region:
+    """The nodes after `start`. A note calls a method of the recording, once its node has run."""
+
+    start: fx.Node
+    graph: list[fx.Node | None]
+    notes: dict[fx.Node, list[tuple[str, tuple[object, ...]]]] = field(default_factory=dict)
+
+
+_open: weakref.WeakKeyDictionary[fx.Graph, list[_Region]] = weakref.WeakKeyDictionary()
+
+
+def _last(graph: fx.Graph) -> fx.Node:
+    return next(iter(reversed(graph.nodes)))
+
+
+def _begin(context: Any) -> None:
+    graph, arrays = context.graph(), nodes_of(context, "arrays")
+    _open.setdefault(graph, []).append(_Region(_last(graph), arrays))
+
+
+def _note(context: Any) -> None:
+    method, *args = nodes_of(context, "note")
+    for region in _open.get(graph := context.graph(), [])[-1:]:
+        region.notes.setdefault(_last(graph), []).append((method, tuple(args)))
+
+
+def _as_function(
+    region: _Region, nodes: list[fx.Node], inputs: list[fx.Node]
+) -> Callable[..., Any]:
+    steps = [(node, node.op, node.target, node.args, node.kwargs) for node in nodes]
+
+    def fused_message(*given: object) -> tuple[object, ...]:
+        values: dict[fx.Node, Any] = dict(zip(inputs, given, strict=True))
+
+        def run(recording: TracedRecording | None) -> tuple[object, ...]:
+            for node, op, target, args, kwargs in steps:
+                own, options = fx.map_arg((args, kwargs), values.__getitem__)
+                if op == "call_method":
+                    target, own = getattr(own[0], str(target)), own[1:]
+                values[node] = target(*own, **options)  # type: ignore[operator]
+                for method, about in region.notes.get(node, ()) if recording else ():
+                    getattr(recording, method)(*fx.map_arg(about, values.__getitem__))
+            return tuple([values[node] for node in nodes])
+
+        graph = graph_of([node and values[node] for node in region.graph])
+        is_transformed = internals.transforms_active() or internals.in_dual_level()
+        # A backend that runs the graph as it is would compute the message twice.
+        if is_transformed or type(graph.by_target.index) not in TRACED_KINDS:
+            return run(None)
+        recording = TracedRecording(graph)
+        return recording.around(lambda: run(recording))
+
+    return fused_message
+
+
+def _end(context: Any) -> None:
+    if not (regions := _open.get(graph := context.graph())):
+        return  # the graph broke inside the message
+    region, everything = regions.pop(), list(graph.nodes)
+    later = everything[everything.index(region.start) + 1 :]
+    nodes = [node for node in later if node.op not in ("placeholder", "get_attr")]
+    read: list[fx.Node] = []
+    fx.map_arg((region.graph, list(region.notes.values())), read.append)
+    read += [x for node in nodes for x in node.all_input_nodes]
+    inputs = [x for x in dict.fromkeys(read) if x not in set(nodes)]
+    is_whole = all(x.graph is graph for x in inputs) and all(x.op != "call_module" for x in nodes)
+    if not nodes or not is_whole or regions:
+        return
+    for node in later:
+        if node.op == "get_attr":
+            nodes[0].prepend(node)
+    with graph.inserting_before(nodes[0]):
+        call = graph.call_function(_as_function(region, nodes, inputs), tuple(inputs))
+    call.meta["example_value"] = tuple([node.meta.get("example_value") for node in nodes])
+    # The first stage still knows its values by these nodes, so each stays, as a member of the result.
+    for position, node in enumerate(nodes):
+        node.op, node.target = "call_function", operator.getitem
+        node.args, node.kwargs = (call, position), {}
+
+
+def fused(graph: Graph, function: Callable[[], T]) -> T:
+    arrays = [*graph.by_source, *graph.by_target]  # noqa: F841  `_begin` reads it
+    comptime(_begin)
+    out = function()
+    comptime(_end)
+    return out
+
+
+def note(*note: Tensor | str) -> None:
+    """Has the recording call this method of its own, with these arguments, at this point."""
+    comptime(_note)
