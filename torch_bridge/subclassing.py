@@ -73,11 +73,11 @@ class ThreadState:
 
     def __init__(self) -> None:
         self._keys = _included(), _excluded()
-        self._records, self._hooks = torch.is_grad_enabled(), _saving_hooks()
+        self.records, self._hooks = torch.is_grad_enabled(), _saving_hooks()
 
     def is_current(self) -> bool:
         """Whether an operation would be differentiated now as it would have been then."""
-        is_same = torch.is_grad_enabled() == self._records and _saving_hooks() == self._hooks
+        is_same = torch.is_grad_enabled() == self.records and _saving_hooks() == self._hooks
         return is_same and _included() == self._keys[0] and not in_dual_level()
 
     @contextlib.contextmanager
@@ -85,7 +85,7 @@ class ThreadState:
         with contextlib.ExitStack() as stack:
             stack.enter_context(without_torch_function())
             stack.enter_context(torch._C._ForceDispatchKeyGuard(*self._keys))
-            stack.enter_context(torch.set_grad_enabled(self._records))
+            stack.enter_context(torch.set_grad_enabled(self.records))
             if _saving_hooks() != self._hooks:
                 hooks = self._hooks or (Tensor.detach, lambda x: x)
                 stack.enter_context(torch.autograd.graph.saved_tensors_hooks(*hooks))

@@ -14,17 +14,20 @@ from torch import Tensor
 
 from xgnn.core.arrays import Array
 from xgnn.core.graph import Graph
+from xgnn.core.program import SOURCE, TARGET
 from xgnn.messages.recording import Fill, same
-from xgnn.messages.rows import Held, Rows, Unfusable
+from xgnn.messages.rows import Held, Input, Rows, Unfusable
 from xgnn.messages.torch_probes import Probe, mapped
-from xgnn.messages.torch_recording import METADATA, Call, TorchRecording
+from xgnn.messages.torch_recording import ASKS_FOR_GRADIENT, METADATA, Call, TorchRecording
 from xgnn.messages.torch_stand_ins import Record, StandIn, Values, gradients
 from xgnn.torch_bridge import subclassing
 from xgnn.torch_bridge.launch import dtype_of
 
 T = TypeVar("T")
 
-_ASKS_FOR_GRADIENT = ("register_hook", "retain_grad", "grad", "backward")
+# Before these, what a message has in its variables stays unstored. Any other call that needs real
+# rows may be on its way to `autograd.grad`, which can ask for the gradient of each.
+_NORMS = ("batch_norm", "instance_norm")
 
 
 def _masked(x: Tensor, mask: Tensor, gain: float, inplace: bool) -> Tensor:
@@ -38,15 +41,24 @@ def _is_constant(rows: Rows) -> bool:
     return term.op == "stop" or rows.dtype == "bool"
 
 
+def _still_named(last: Sequence[Record]) -> list[Record]:
+    """The records that these wait for and whose stand-ins live, the earliest first."""
+    found, stack = set(last), list(last)
+    while stack:
+        earlier = set(stack.pop().waiting()) - found
+        found |= earlier
+        stack += earlier
+    return sorted([x for x in found if x.stand_in() is not None], key=lambda x: x.number)
+
+
 class EagerRecording(TorchRecording):
     def __init__(self, graph: Graph, fill: Fill | None) -> None:
         super().__init__(graph, fill)
         self.is_open = True
         self._stand_ins: list[weakref.ref[StandIn]] = []
-        self._views: dict[Record, list[Record]] = {}
 
     def _is_pending(self, x: object) -> bool:
-        return isinstance(x, StandIn) and x.recorder is self and x.record.real is None
+        return isinstance(x, StandIn) and x.recorder is self and x.tensor is None
 
     def formula(self, x: Any) -> Rows | None:
         return x.record.rows if self._is_pending(x) else None
@@ -57,37 +69,55 @@ class EagerRecording(TorchRecording):
         cast(EagerRecording, x.recorder).compute(x.record)
         with subclassing.without_torch_function():
             if x.grad_fn is not x.node and torch.is_grad_enabled():  # autograd alone saw a write
-                x.record.real, x.node = Values.apply(x, [x.record.real]), x.grad_fn
-        return x.record.real
+                x.tensor, x.node = Values.apply(x, [x.tensor]), x.grad_fn
+        return x.tensor
 
     def value(self, of: Record | Held) -> Tensor:
         if isinstance(of, Record):
             self.compute(of)
         return cast(Tensor, self.checked(of if isinstance(of, Held) else cast(Held, of.held)))
 
+    def _matrix(self, given: Input, place: str, width: int, dtype: str) -> Array:
+        """An array of the nodes is copied, as its gather would be, so `x += layer(x)` stays legal."""
+        x = cast(Tensor, super()._matrix(given, place, width, dtype))
+        whole = self.checked(given.held)
+        may_change = not (whole.is_leaf and whole.requires_grad) and subclassing.is_alias(x, whole)
+        is_saved = place in (SOURCE, TARGET) and torch.is_grad_enabled()
+        return cast(Array, x.clone() if may_change and is_saved else x)
+
     def _keep(self, record: Record, real: Tensor) -> None:
-        record.was_passed = record.rows.term in self.passed
-        record.real, record.held = real, self.held(real)
+        record.was_passed, record.held = record.rows.term in self.passed, self.held(real)
+        if (x := record.stand_in()) is not None and x.record is record:
+            x.tensor = real
         self.keep(record.rows.term, record.held)
-        for view in self._views.pop(record, ()):  # they must see a write to it, and it to them
-            self._keep(view, view.replayed([self.value(x) for x in view.inputs()]))
+        for view in record.living_views():  # they must see a write to it, and it to them
+            self._keep(view, self._replayed(view))
+
+    def _replayed(self, record: Record) -> Tensor:
+        return record.replayed([self.value(x) for x in record.inputs()])
+
+    def _swept(self, record: Record) -> Tensor | None:
+        is_fit = self.is_open and not record.is_permuted  # a sweep's rows are contiguous
+        return cast(Tensor | None, self.stored(record.rows)) if is_fit else None
 
     def compute(self, last: Record) -> None:
-        """Gives a record its tensor: from a sweep where that repays, or else from its calls."""
-        stack = [] if last.real is not None else [last]
-        with self.start.restored() if stack else subclassing.without_torch_function():
+        """Gives a record its value: from a sweep where that repays, or else from its calls."""
+        if last.held is not None:
+            return
+        stack = [last]
+        with self.start.restored():
             while stack:
                 record = stack[-1]
-                while record.real is None and record.base is not None:
+                while record.held is None and record.base is not None:
                     record = record.base
-                if record.real is not None:
+                if record.held is not None:
                     stack.pop()
-                elif self.is_open and (rows := self.stored(record.rows)) is not None:
-                    self._keep(record, cast(Tensor, rows))
-                elif waiting := [x for x in record.inputs() if getattr(x, "real", 0) is None]:
-                    stack += cast(list[Record], waiting[::-1])
+                elif (rows := self._swept(record)) is not None:
+                    self._keep(record, rows)
+                elif waiting := record.waiting():
+                    stack += waiting[::-1]
                 else:
-                    self._keep(record, record.replayed([self.value(x) for x in record.inputs()]))
+                    self._keep(record, self._replayed(record))
 
     def _alive(self) -> list[StandIn]:
         return [x for reference in self._stand_ins if (x := reference()) is not None]
@@ -99,7 +129,9 @@ class EagerRecording(TorchRecording):
             return cast(StandIn, x).record if self._is_pending(x) else self.held(self.real(x))
 
         made = Call(call.function, mapped(kept, call.args), mapped(kept, call.kwargs))
-        return Record(same(rows), made, position, len(self._stand_ins))
+        record = Record(same(rows), made, position, len(self._stand_ins))
+        record.is_permuted = any(x.is_permuted for x in record.waiting())
+        return record
 
     def _linked(self, x: StandIn, call: Call) -> StandIn:
         self._stand_ins.append(weakref.ref(x))
@@ -108,8 +140,7 @@ class EagerRecording(TorchRecording):
         return x.linked([] if _is_constant(x.record.rows) else inputs, back)
 
     def _stand_in(self, call: Call, record: Record) -> StandIn:
-        like = cast(Tensor, self.graph.by_target.index)
-        return self._linked(StandIn.of(self, record, like, dtype_of(record.rows.dtype)), call)
+        return self._linked(StandIn.of(self, record, self.index, dtype_of(record.rows.dtype)), call)
 
     def _result(self, call: Call, out: Any, probes: dict[int, Probe], position: int | None) -> Any:
         if isinstance(out, Rows):
@@ -118,23 +149,26 @@ class EagerRecording(TorchRecording):
             return out
         base = next((x for x in call.tensors if probes.get(id(x)) is out.root), None)
         record = self._record(call, out.rows, position)
+        record.is_permuted |= out.is_permuted
         if base is None:
             return self._stand_in(call, record)
         owner = cast(StandIn, base)
         if out.root.is_written:
-            record.writes, owner.record = True, record
+            record.writes = True
+            owner.stand_for(record)
             return self._linked(owner, call)
-        if out is out.root:  # such as `x.float()` of floats
+        # Such as `x.float()` of floats. Only the real tensor can tell whether it is contiguous.
+        if out is out.root and call.name != "contiguous" and "memory_format" not in call.kwargs:
             return owner
-        record.base, owner.record.has_views = owner.record, True
-        self._views.setdefault(owner.record, []).append(record)
+        record.view_of(owner.record)
         return self._stand_in(call, record)
 
     def _recorded(self, call: Call) -> Any:
         if call.function is F.dropout and (dropped := self._dropout(**call.kwargs, x=call.args[0])):
             return self.call(dropped)
         for x in call.written():  # a write stays in a formula only if nothing shares the memory
-            if self._is_pending(x) and ((record := x.record).base or record.has_views):  # type: ignore[attr-defined]
+            record = cast(StandIn, x).record if self._is_pending(x) else None
+            if record and (record.base or record.living_views()):
                 raise Unfusable
         out, probes = self.followed(call)
         results = list(out) if type(out) in (tuple, list) else [out]
@@ -154,6 +188,8 @@ class EagerRecording(TorchRecording):
         """The mask is drawn once, as `F.dropout` draws it, and takes a byte for each value."""
         if not (training and 0 < p < 1 and self._is_pending(x) and self.start.is_current()):
             return None
+        if cast(StandIn, x).record.is_permuted:  # it is drawn in the order of the memory
+            return None
         with subclassing.without_torch_function():
             mask = torch.empty(x.shape, dtype=torch.bool, device=x.device).bernoulli_(1 - p)
         return Call(_masked, (x, mask, 1 / (1 - p)), {"inplace": inplace})
@@ -161,15 +197,18 @@ class EagerRecording(TorchRecording):
     def _computed(self, call: Call) -> list[StandIn]:
         """Its stand-ins, in the order of their making, so that a later one reads an earlier one."""
         given = [x for x in call.tensors if isinstance(x, StandIn)]
-        if any(map(self._is_pending, given)):
+        if pending := [x.record for x in given if self._is_pending(x)]:
             self.report.stopped(call.name)
+            is_passable = call.name in _NORMS or not self.start.records
+            for record in () if is_passable else _still_named(pending):
+                self.compute(record)
         for x in sorted(given, key=lambda x: x.record.number):
             self.real(x)
         return given
 
     def _ran(self, call: Call) -> Any:
         given = self._computed(call)
-        if call.name in _ASKS_FOR_GRADIENT:
+        if call.name in ASKS_FOR_GRADIENT:
             asked = call.args[1:] if call.name == "grad" else call.args[: call.name != "backward"]
             _check_not_passed(Call(None, (asked, call.kwargs.get("inputs"))).tensors)
         if not (written := [self.real(x) for x in call.written()]):
@@ -177,7 +216,7 @@ class EagerRecording(TorchRecording):
         self.protect(written)
         out = call(self.real)
         for x in {id(x): x for x in (*self._alive(), *given)}.values():
-            real = x.record.real
+            real = x.tensor
             if real is not None and any(subclassing.is_alias(real, target) for target in written):
                 x.linked([real], lambda cotangent: [cotangent])
         return out
@@ -195,7 +234,7 @@ class EagerRecording(TorchRecording):
 
     def call_below_autograd(self, call: Call) -> Any:
         with subclassing.without_torch_function():
-            given = {id(x): cast(Tensor, x.record.real).detach() for x in self._computed(call)}
+            given = {id(x): cast(Tensor, x.tensor).detach() for x in self._computed(call)}
             self.protect([given.get(id(x), x) for x in call.written()])
             out = call(lambda x: given.get(id(x), x))
         return next((x for x in call.tensors if out is given.get(id(x), self)), out)
@@ -222,8 +261,7 @@ class EagerRecording(TorchRecording):
             with subclassing.without_torch_function():
                 call = Call(lambda x: x, [out])
                 record = self._record(call, out.record.rows)
-                record.base, out.record.has_views = out.record, True
-                self._views.setdefault(out.record, []).append(record)
+                record.view_of(out.record)
                 out = self._stand_in(call, record)
             del call
         self._compute_alive(out)

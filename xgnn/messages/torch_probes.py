@@ -18,11 +18,9 @@ from xgnn.torch_bridge import subclassing
 from xgnn.torch_bridge.launch import dtype_of
 
 _VIEWS = ("view", "_unsafe_view", "_reshape_alias")
-# These read only the shape, the dtype and the device.
-_MAKERS = (
-    *("new_empty", "new_zeros", "new_ones", "new_full"),
-    *("zeros_like", "ones_like", "full_like"),
-)
+# These read only the shape, the dtype and the device. `new_empty` is left out, since torch's
+# dropouts of whole channels draw their noise into it, and a call may run more than once.
+_MAKERS = ("new_zeros", "new_ones", "new_full", "zeros_like", "ones_like", "full_like")
 
 
 def mapped(function: Callable[[Any], Any], value: Any) -> Any:
@@ -47,18 +45,21 @@ def shape_of(on: Recording, rows: Rows) -> tuple[int, ...]:
 
 
 class Probe(Tensor):
-    """Attributes:
-    base: the probe that this one is a view of, or None.
-    is_folded: whether its first axis runs over the edges and the vectors of each, as it does
-        around the product in a linear map.
-    is_written: whether an operation in place has changed `rows`.
+    """It passes for contiguous, whatever the real tensor's strides would be.
+
+    Attributes:
+        base: the probe that this one is a view of, or None.
+        is_folded: whether its first axis runs over the edges and the vectors of each, as it does
+            around the product in a linear map.
+        is_written: whether an operation in place has changed `rows`.
+        is_permuted: whether the real tensor's axes might lie in memory in another order.
     """
 
     on: Recording
     rows: Rows
     base: "Probe | None"
     is_folded: bool
-    is_written = False
+    is_written = is_permuted = False
 
     __torch_function__ = subclassing.no_torch_function
 
@@ -100,12 +101,21 @@ class Probe(Tensor):
         folds = name in ("mm", "addmm") and first.is_folded
         if any(x.is_folded for x in probes) and not (folds or name in _VIEWS):
             raise Unfusable
+        if name in ("mm", "addmm") and first.ndim != 2:
+            raise Unfusable
         if name in _VIEWS and _is_fold(on, first.rows, args[1]):
             return Probe.of(on, first.rows, first.root, True)
         found = rule(on, *mapped(lambda x: x.rows if isinstance(x, Probe) else x, args), **kwargs)
+
+        def result(rows: Rows | None) -> Tensor:
+            if rows is None:  # what torch keeps for its own backward pass
+                return torch.empty(0, device=first.device)
+            out = Probe.of(on, rows, first.root if op.is_view else None, folds)
+            out.is_permuted = name in ("permute", "transpose") or any(x.is_permuted for x in probes)
+            return out
+
         if not is_write:
-            base = first.root if op.is_view else None
-            return mapped(lambda rows: Probe.of(on, rows, base, folds), found)
+            return mapped(result, found)
         if args[0] is not first or first.base is not None or found.shape != first.rows.shape:
             raise Unfusable
         if found.dtype != first.rows.dtype:

@@ -1,8 +1,9 @@
 """Follows torch's calls while a message runs, and finds the formula of each."""
 
 import functools
+import weakref
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import torch
 from torch import Tensor
@@ -25,10 +26,19 @@ T = TypeVar("T")
 _FOLLOWED = {cls.name: cls for cls in (Contract, Fold, Softmax)}
 _OPERATORS = ("add", "sub", "mul", "div", "truediv", "floordiv", "mod", "pow", "and", "or", "xor")
 _WRITES = ("__setitem__", "__set__", *[f"__i{name}__" for name in _OPERATORS])
+_SHARES_MEMORY = ("numpy", "__array__", "__dlpack__")  # with code whose writes nobody sees
 # What a tensor that holds no values can answer.
 METADATA = frozenset(
-    ["shape", "size", "dim", "ndim", "ndimension", "numel", "nelement", "__len__", "dtype", "device", "layout", "itemsize", "element_size", "requires_grad", "is_floating_point", "is_complex", "is_cuda", "is_cpu", "is_meta", "is_mps", "is_sparse", "is_sparse_csr", "is_nested", "is_quantized", "is_mkldnn", "get_device", "__hash__"]
+    [
+        *("shape", "size", "dim", "ndim", "ndimension", "numel", "nelement", "__len__", "__hash__"),
+        *("dtype", "itemsize", "element_size", "is_floating_point", "is_complex", "requires_grad"),
+        *("device", "get_device", "is_cuda", "is_cpu", "is_meta", "is_mps", "layout"),
+        *("is_sparse", "is_sparse_csr", "is_nested", "is_quantized", "is_mkldnn"),
+    ]
 )
+# These read or change a tensor's place in autograd, which a probe does not have.
+ASKS_FOR_GRADIENT = ("register_hook", "retain_grad", "grad", "backward")
+_OF_AUTOGRAD = (*ASKS_FOR_GRADIENT, "requires_grad_", "detach_", "__set__", "__deepcopy__")
 
 
 class Call:
@@ -56,10 +66,13 @@ class Call:
         name, kwargs = self.name, self.kwargs
         if getattr(getattr(self.function, "_schema", None), "is_mutable", False):
             return self.tensors
-        if name in ("batch_norm", "instance_norm", "embedding"):  # statistics, and `max_norm`
-            return self.tensors[1:] if name != "embedding" or kwargs.get("max_norm") else []
-        is_in_place = name in _WRITES or (name.endswith("_") and not name.endswith("__"))
-        first = self.args[:1] if is_in_place or kwargs.get("inplace") else ()
+        if name in ("batch_norm", "instance_norm"):  # the running statistics
+            return self.tensors[1:] if kwargs.get("training", True) else []
+        if name in ("embedding", "embedding_bag"):
+            return self.tensors[1:2] if kwargs.get("max_norm") else []
+        is_in_place = name.endswith("_") and not name.endswith("__")
+        is_in_place = is_in_place or name in (*_WRITES, *_SHARES_MEMORY) or kwargs.get("inplace")
+        first = [*self.args, *kwargs.values()][:1] if is_in_place else ()
         return tensors_in((first, kwargs.get("out")))
 
 
@@ -84,7 +97,9 @@ class TorchRecording(Recording):
     def __init__(self, graph: Graph, fill: Fill | None) -> None:
         report = Report(graph, torch_programs.device_kind(graph))
         super().__init__(torch_programs.xp, graph, fill, report)
-        self.versions: dict[Held, int | None] = {}
+        # Weak, since the graph of autograd may lead from an array back to this recording.
+        self._versions = weakref.WeakKeyDictionary[Held, int | None]()
+        self.index = cast(Tensor, graph.by_target.index)
         self.start = subclassing.ThreadState()
 
     def formula(self, x: object) -> Rows | None:
@@ -105,28 +120,31 @@ class TorchRecording(Recording):
             return function()
 
     def held(self, array: Any) -> Held:
-        self.versions.setdefault(found := super().held(array), subclassing.version_if_any(array))
+        self._versions.setdefault(found := super().held(array), subclassing.version_if_any(array))
         return found
 
-    def checked(self, held: Held) -> Array:
-        version = self.versions.get(held)
-        if version is not None and version != subclassing.version_if_any(held.array):  # type: ignore[arg-type]
+    def checked(self, held: Held) -> Any:
+        array, version = cast(Tensor, held.array), self._versions.get(held)
+        if version is not None and version != subclassing.version_if_any(array):
             raise RuntimeError(
                 "code outside Python changed a tensor in place after a message had used it; give "
                 "that code a clone, or run the layer inside xgnn.fusion('never')"
             )
-        return held.array
+        return array
 
     def protect(self, written: Sequence[Tensor]) -> None:
         """Gives the formulas a copy of each array that is about to change."""
-        for target in written:
-            self.indices = [x for x in self.indices if not subclassing.is_alias(x[1], target)]
-            for key, (array, held) in list(self._held.items()):
-                if subclassing.is_alias(array, target):  # type: ignore[arg-type]
-                    with self.start.restored():
-                        held.array = self.checked(held).clone()  # type: ignore[attr-defined]
-                    del self._held[key], self.versions[held]
-                    self.forget()
+
+        def changes(x: Any) -> bool:
+            return any(subclassing.is_alias(x, target) for target in written)
+
+        self.indices = [(end, index) for end, index in self.indices if not changes(index)]
+        for key in [key for key, (array, _) in self._held.items() if changes(array)]:
+            _, held = self._held.pop(key)
+            with self.start.restored():
+                held.array = self.checked(held).clone()
+            del self._versions[held]
+            self.forget()
 
     def unchanged(self, x: Tensor, repeats: bool) -> Rows:
         """The formula of `padded`."""
@@ -160,14 +178,9 @@ class TorchRecording(Recording):
         if not probes:  # an array of the edges starts a formula too, unless it is being changed
             arrays = [self.real(x) for x in call.tensors]
             x = next((x for x in arrays if self.has_edge_rows(x.shape)), None)
-            if (
-                x is None
-                or not x.is_floating_point()
-                or x.layout != torch.strided
-                or call.written()
-            ):
+            if x is None or not x.is_floating_point() or call.written():
                 raise Unfusable
-            if x.device != self.graph.by_target.index.device:  # type: ignore[attr-defined]
+            if x.layout != torch.strided or x.device != self.index.device:
                 raise Unfusable
             probes = {id(x): Probe.of(self, self.loaded(EDGE, x, x.shape[1:]))}
 
@@ -189,13 +202,15 @@ class TorchRecording(Recording):
 
         It raises `Unfusable` before it has changed anything.
         """
+        if call.name in _OF_AUTOGRAD:
+            raise Unfusable
         formulas = {id(x): rows for x in call.tensors if (rows := self.formula(x))}
         others = [self.real(x) for x in call.tensors if id(x) not in formulas]
         if any(type(x) not in self.kinds for x in others) or not self.start.is_current():
             raise Unfusable
         if getattr(call.function, "namespace", "") == "xgnn":
             return self._primitive(call), {}
-        is_gather = call.name in GATHERS and isinstance(call.args[-1], Tensor)
+        is_gather = call.name in GATHERS and call.args and isinstance(call.args[-1], Tensor)
         if is_gather or call.name.removesuffix("_") in SCATTERS:
             return self._indexed(call), {}
         probes = {key: Probe.of(self, rows) for key, rows in formulas.items()}

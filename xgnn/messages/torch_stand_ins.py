@@ -1,5 +1,6 @@
 """A tensor that holds no values until something needs them, and is then the real one in all but type."""
 
+import weakref
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol, Self
 
@@ -13,23 +14,35 @@ from xgnn.torch_bridge import subclassing
 
 
 class Record:
-    """How a value was to be computed, and the tensor once it has been.
+    """How a value was to be computed, and the value once it has been.
+
+    Autograd's graph holds records, so a record holds nothing that is made later: that would be a
+    cycle which Python's collector cannot see.
 
     Attributes:
         call: with a `Record` or a `Held` for each tensor. `position` is the value's in its result.
-        base: the record whose memory the value would share, or None.
+        base: the record whose memory the value would share, or None. It has this one in `views`.
         writes: whether the call changes its first argument, and gives that.
-        real: what the program sees, and may change in place.
-        held: the value as it was computed, for what was recorded before then.
+        is_permuted: as for a `Probe`.
+        was_passed: whether a sweep read past it, and so gives it no gradient.
+        held: the value as it was computed, whatever has been written to its tensor since.
     """
 
     def __init__(self, rows: Rows, call: Call, position: int | None, number: int) -> None:
         self.rows, self.call, self.position, self.number = rows, call, position, number
         self.autocast = subclassing.autocast_state()
         self.base: Record | None = None
-        self.writes = self.has_views = self.was_passed = False
-        self.real: Tensor | None = None
+        self.views: list[weakref.ref[Record]] = []
+        self.stand_in: Callable[[], StandIn | None] = lambda: None
+        self.writes = self.is_permuted = self.was_passed = False
         self.held: Held | None = None
+
+    def view_of(self, base: "Record") -> None:
+        self.base = base
+        base.views.append(weakref.ref(self))
+
+    def living_views(self) -> list["Record"]:
+        return [view for reference in self.views if (view := reference()) is not None]
 
     def inputs(self) -> list["Record | Held"]:
         found: list[Record | Held] = []
@@ -37,7 +50,12 @@ class Record:
         mapped(lambda x: found.append(x) if isinstance(x, Record | Held) else None, arguments)
         return found
 
+    def waiting(self) -> list["Record"]:
+        """The inputs that have not been computed."""
+        return [x for x in self.inputs() if isinstance(x, Record) and x.held is None]
+
     def replayed(self, inputs: Sequence[Tensor]) -> Tensor:
+        # Other records read the first input as it was before the write.
         given = iter([inputs[0].clone(), *inputs[1:]] if self.writes else inputs)
         with subclassing.autocast_as(self.autocast):
             out = self.call(lambda x: next(given) if isinstance(x, Record | Held) else x)
@@ -60,13 +78,18 @@ class StandIn(Tensor):
 
     recorder: Recorder
     record: Record
+    tensor: Tensor | None  # what the program sees once it is computed, and may change in place
     node: object  # the `grad_fn` that the recorder knows of
 
     @classmethod
     def of(cls, recorder: Recorder, record: Record, like: Tensor, dtype: torch.dtype) -> Self:
         x = subclassing.hollow(cls, (like.shape[0], *record.rows.shape), dtype, like)
-        x.recorder, x.record, x.node = recorder, record, None
+        x.recorder, x.tensor, x.node = recorder, None, None
+        x.stand_for(record)
         return x
+
+    def stand_for(self, record: Record) -> None:
+        self.record, record.stand_in = record, weakref.ref(self)
 
     @classmethod
     def __torch_function__(
