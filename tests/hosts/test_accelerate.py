@@ -29,6 +29,7 @@ from torch_geometric.explain.algorithm.utils import clear_masks, set_masks
 
 import xgnn
 from xgnn.kernels import library
+from xgnn.spec import passing
 from xgnn.torch import accelerate
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -136,18 +137,20 @@ def kernel_runs():
     return sum(library.runs().get("cpu", {}).values())
 
 
+@pytest.mark.parametrize("mode", ["auto", "never"])  # by default, few edges need no kernel
 @pytest.mark.parametrize("row", ROWS, ids=repr)
-def test_outputs_and_gradients_are_pygs(row):
+def test_outputs_and_gradients_are_pygs(row, mode):
     expected = outcome(theirs := built(row), row)
     ours, before = built(row), kernel_runs()
     if row.name == "RGATConv":  # it leaves a weight without first values
         ours.load_state_dict(theirs.state_dict())
     assert accelerate(ours) is ours
-    assert_close(outcome(ours, row), expected, rtol=1e-5, atol=1e-5)
+    with xgnn.fusion(mode):
+        assert_close(outcome(ours, row), expected, rtol=1e-5, atol=1e-5)
     assert_close(ours.state_dict(), theirs.state_dict())
     assert repr(ours) == repr(theirs)
-    # These three send nothing through `propagate`.
-    assert (kernel_runs() > before) == (row.name not in ("TopKPooling", "WLConv", "XConv"))
+    if mode == "never":  # these three send nothing through `propagate`
+        assert (kernel_runs() > before) == (row.name not in ("TopKPooling", "WLConv", "XConv"))
 
 
 def test_every_convolution_has_a_row():
@@ -160,7 +163,8 @@ X, EDGES = map(torch.tensor, CONVS[0].inputs())
 
 def runs_on_xgnn(model, *inputs):
     before = kernel_runs()
-    out = model(*inputs)
+    with xgnn.fusion("never"):
+        out = model(*inputs)
     return kernel_runs() > before, out
 
 
@@ -241,3 +245,52 @@ def test_its_class_makes_layers_and_a_parametrization_can_be_removed():
     assert_close(out, expected)
     with pytest.raises(TypeError, match=r"use torch\.jit\.trace"):
         torchscript().script(conv)
+
+
+class Doubled(pyg.GCNConv):
+    def message(self, x_j, edge_weight):
+        return 2 * super().message(x_j, edge_weight)
+
+
+def hooked(layer):
+    layer.register_message_forward_hook(lambda layer, inputs, out: out.tanh())
+    return layer
+
+
+VALUES = torch.linspace(0.1, 2, 60).reshape(30, 2)
+
+
+@pytest.mark.parametrize(
+    ("make", "named", "is_substituted"),
+    [
+        (lambda: pyg.GCNConv(5, 3), {}, True),
+        (lambda: pyg.GCNConv(-1, 3, improved=True), {"edge_weight": VALUES[:, 0]}, True),
+        (lambda: pyg.GCNConv(5, 3, normalize=False, bias=False), {}, True),
+        (lambda: pyg.GATConv(5, 3, 2, edge_dim=2, residual=True), {"edge_attr": VALUES}, True),
+        (lambda: pyg.GATConv(-1, 3, 2, concat=False, dropout=0.5).eval(), {}, True),
+        (lambda: pyg.GATv2Conv(5, 3, 2, share_weights=True), {}, True),
+        (lambda: pyg.GATConv(5, 3, dropout=0.5), {}, False),  # PyG's own draws
+        (lambda: pyg.GATConv(5, 3), {"edge_attr": VALUES}, False),
+        (lambda: pyg.GATConv(5, 3, edge_dim=2), {}, False),
+        (lambda: pyg.GATConv(5, 3), {"return_attention_weights": True}, False),
+        (lambda: pyg.GCNConv(5, 3, cached=True), {}, False),
+        (lambda: pyg.GCNConv(5, 3, aggr="max"), {}, False),
+        (lambda: hooked(pyg.GCNConv(5, 3)), {}, False),
+        (lambda: Doubled(5, 3), {}, False),
+    ],
+)
+def test_a_plain_call_of_gcn_or_gat_runs_the_built_in_formula(
+    make, named, is_substituted, monkeypatch
+):
+    found, sent = [], []
+    for change in (lambda layer: layer, accelerate):
+        torch.manual_seed(0)
+        layer = change(make())
+        out = layer(X, edge_index=EDGES, **named)
+        loss = jax.tree.leaves(out)[0].sin().sum()
+        found.append((out, torch.autograd.grad(loss, [*layer.parameters()], allow_unused=True)))
+    assert_close(*found)
+    send = passing.propagate
+    monkeypatch.setattr(passing, "propagate", lambda *args: sent.append(args) or send(*args))
+    layer(X, EDGES, **named)
+    assert (not sent) == is_substituted

@@ -8,6 +8,7 @@ from xgnn.messages.entry import (
     fused as fused,
     fusion as fusion,
     graph_behind as graph_behind,
+    is_idle as is_idle,
     is_recorded as is_recorded,
     is_worthwhile as is_worthwhile,
     note_index as note_index,

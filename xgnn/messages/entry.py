@@ -108,6 +108,11 @@ def _plan() -> list[str] | None:
     return None if _is_dynamo() else plan_lines.get()
 
 
+def is_idle() -> bool:
+    """Whether the mode is the default, and nothing is being compiled, recorded or planned."""
+    return _setting.mode == "auto" and not is_recorded() and plan_lines.get() is None
+
+
 def announce(graph: Graph, layer: object, kind: str = "", text: str = "") -> None:
     """Begins a message's part of the plan, if one is being made."""
     if (lines := _plan()) is not None:

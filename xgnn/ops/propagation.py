@@ -8,12 +8,13 @@ from xgnn.core.graph import Adj
 from xgnn.ops.frameworks import fx_leaf
 from xgnn.ops.reductions import reduction_named
 from xgnn.ops.route import OF_THE_EDGES, Route, Sides, asked_by, origin_of
+from xgnn.ops.short_route import route_for
 
 
 @fx_leaf
 def route_of(graph: Adj, names: list[str], size: Sides | None, /, **arrays: object) -> Route:
     """The `Route` of `propagate`. It is one node of an fx graph, which traces through `message`."""
-    return Route(graph, arrays, names, size)
+    return route_for(graph, arrays, names, size)
 
 
 def propagate(
@@ -39,7 +40,7 @@ def propagate(
     """
     reduce, asked = reduction_named(reduce), asked_by(message)
     route = route_of(graph, asked, size, **arrays)
-    if type(route) is Route:
+    if isinstance(route, Route):
         return route.send(message, asked, reduce)
     # Under fx it is a proxy, and so is its dict, whose keys cannot be read.
     found, known = route.arguments(asked), (*arrays, *OF_THE_EDGES, "graph")

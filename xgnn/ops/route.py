@@ -86,16 +86,10 @@ class Route:
         is_reversed: bool = False,
         by_rows: bool = False,
     ) -> None:
-        if size is not None and (not isinstance(size, (tuple, list)) or len(size) != 2):
-            raise ValueError(f"size is {size}; expected two numbers of nodes, or None")
-        self.edges, self.arrays, self.node_dim = edges, arrays, node_dim
-        self.needs_stand_ins = True  # false for a message that is finite on a row of zeros
-        self._is_reversed, self._swaps_pairs = is_reversed, is_reversed and by_rows
-        self._of_nodes = {origin_of(name) for name in names if origin_of(name) != name}
+        self._take(edges, arrays, names, size, node_dim, is_reversed, by_rows)
         named = {name: x for name, x in self._node_arrays() if framework_of(x)}
         others = {} if named else {name: x for name, x in arrays.items() if framework_of(x)}
         self.xp, self._like = namespace(**{"edge_index": holds_tensors(edges)} | named | others)
-        self._stored: Array | None = None
         if isinstance(edges, Graph) and size is None:
             graph = graph_in(self.xp, edges, self._like)
         elif isinstance(edges, (Graph, Shard)) or is_matrix(edges):
@@ -104,6 +98,24 @@ class Route:
         else:
             graph = self._sorted(names, self._turned(size or (None, None)))
         self.graph = reverse(graph) if is_reversed else graph
+
+    def _take(
+        self,
+        edges: Adj,
+        arrays: Mapping[str, Any],
+        names: Collection[str],
+        size: Sides | None,
+        node_dim: int,
+        is_reversed: bool,
+        by_rows: bool,
+    ) -> None:
+        if size is not None and (not isinstance(size, (tuple, list)) or len(size) != 2):
+            raise ValueError(f"size is {size}; expected two numbers of nodes, or None")
+        self.edges, self.arrays, self.node_dim = edges, arrays, node_dim
+        self.needs_stand_ins = True  # false for a message that is finite on a row of zeros
+        self._is_reversed, self._swaps_pairs = is_reversed, is_reversed and by_rows
+        self._of_nodes = {origin_of(name) for name in names if origin_of(name) != name}
+        self._stored: Array | None = None
 
     def _turned(self, two: Sequence[Any]) -> list[Any]:
         """From the order of the rows of `edge_index` to (sources, targets), or back."""
@@ -158,8 +170,12 @@ class Route:
         first, second = self._turned([sources, sources if targets is None else targets])
         return as_graph(edges, size=(first, second))[0]
 
+    def is_padded(self) -> bool:
+        """False only if no edge is padding."""
+        return may_be_padded(self.xp, self.graph.by_target.index)
+
     def _has_rows_to_fill(self) -> bool:
-        return self.needs_stand_ins and may_be_padded(self.xp, self.graph.by_target.index)
+        return self.needs_stand_ins and self.is_padded()
 
     def gather(self, name: str, x: Any, side: int) -> Any:
         """The rows of `x` at one end of each edge. Those of a padded edge repeat a real edge's."""
@@ -214,9 +230,10 @@ class Route:
         """With zeros in the padded rows, which a user's `aggregate` may add to the last node."""
         if type(messages) in (tuple, list):
             return type(messages)([self.zeroed(member) for member in messages])
+        if not self._has_rows_to_fill():
+            return messages
         xp, graph = self.xp, self.graph
-        axis = edge_axis(xp, graph, messages, self.node_dim) if self._has_rows_to_fill() else None
-        if axis is None:
+        if (axis := edge_axis(xp, graph, messages, self.node_dim)) is None:
             return messages
         is_padded = lift(graph.by_target.index == -1, messages.ndim - axis)
 
@@ -311,12 +328,16 @@ class Route:
 
     def fused(self, steps: Callable[[], T], layer: object = None) -> T:
         """`steps()`, which gather and reduce over these edges, with as few stored rows as can be."""
-        xp, graph = self.xp, self.graph
+        graph = self.graph
         if not engine.is_worthwhile(graph, self._widest_row(), layer):
             return steps()
-        is_padded = may_be_padded(xp, graph.by_target.index)
-        fill = (lambda rows: with_stand_ins(rows, graph)) if is_padded else None
+        fill = (lambda rows: with_stand_ins(rows, graph)) if self.is_padded() else None
         return engine.fused(graph, fill, steps)
+
+    def announce(self, layer: object, kind: str, text: str) -> None:
+        """Tells `xgnn.plan` of a message that is not recorded."""
+        if not engine.is_idle():
+            engine.announce(self.graph, layer, kind, text)
 
     def messages(self, message: Callable[..., T], asked: Asked, *first: object) -> T:
         """`message(*first, ...)`, with the arguments that it asks for."""

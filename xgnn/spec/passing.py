@@ -3,16 +3,17 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NoReturn
 
-from xgnn import messages as engine, ops
+from xgnn import ops
 from xgnn.core.arrays import Array, Size
 from xgnn.core.graph import Adj
 from xgnn.ops.edge_rows import edge_axis
 from xgnn.ops.frameworks import jax_namespace
-from xgnn.ops.padding import may_be_padded
 from xgnn.ops.route import Asked, Route, Sides, asked_by, origin_of
+from xgnn.ops.short_route import route_for
 from xgnn.ops.sparse import is_matrix
 from xgnn.spec.aggregators import aggregate_by, kernel_named, kernel_of
 from xgnn.spec.arrays import adopt
+from xgnn.spec.modules import spec_of
 from xgnn.spec.options import check_flow
 from xgnn.spec.watching import Hook, Watchable, after, before, is_hooked
 
@@ -23,6 +24,11 @@ _FUSABLE = ("sum", "mean", "max", "min")
 def step(method: Callable[..., Any]) -> Callable[..., Any]:
     """Tells type checkers that a subclass may give this method any arguments."""
     return method
+
+
+def has_method_of(base: type, layer: object, name: str) -> bool:
+    """Asked of the class, since under `torch.compile` no bound method's function is the base's."""
+    return getattr(type(layer), name) is getattr(base, name) and name not in layer.__dict__
 
 
 class Passing(Watchable):
@@ -112,7 +118,7 @@ class Passing(Watchable):
         return kernel_of(self.aggr, self._aggregator())
 
     def _is_default(self, name: str) -> bool:
-        return getattr(getattr(self, name), "__func__", None) is getattr(Passing, name)
+        return has_method_of(Passing, self, name)
 
     def _trips_on_padding(self, asked: Asked) -> bool:
         """Whether a step with these arguments should get the real edges alone, where it can."""
@@ -170,12 +176,11 @@ def _route(
             "receives; pass its transpose, with the default flow"
         )
     names = [name for of_step in asked for name in of_step]
-    return Route(edges, kwargs, names, size, steps.node_dim, is_reversed, steps._pairs_by_rows)
+    return route_for(edges, kwargs, names, size, steps.node_dim, is_reversed, steps._pairs_by_rows)
 
 
 def _real_edges(steps: Passing, route: Route, asked: Asked) -> tuple[Route, Array] | None:
-    index = ops.targets(route.graph)
-    is_padded = route.xp.can_read(index) and may_be_padded(route.xp, index)
+    is_padded = route.is_padded() and route.xp.can_read(ops.targets(route.graph))
     return route.without_padding(asked) if is_padded and steps._trips_on_padding(asked) else None
 
 
@@ -191,10 +196,10 @@ def _aggregated(layer: Any, steps: Passing, route: Route, asked: Mapping[str, As
     reduce = None if "aggregate" in asked else steps._kernel()
     is_hidden = not (is_hooked(layer, "message") or is_hooked(layer, "aggregate"))
     if not is_hidden or "explain_message" in asked:
-        engine.announce(route.graph, layer, "stored", "every step, for a hook or an explainer")
+        route.announce(layer, "stored", "every step, for a hook or an explainer")
         return _in_steps(layer, steps, route, asked, reduce)
     if reduce is not None and steps._is_default("message"):
-        engine.announce(route.graph, layer, "matched", f"the {reduce} of x_j")
+        route.announce(layer, "matched", f"the {reduce} of x_j")
         return route.send_sources(reduce)
     return route.fused(lambda: _in_steps(layer, steps, route, asked, reduce), layer)
 
@@ -215,7 +220,11 @@ def _in_steps(
     if reduce is not None:
         return route.aggregate(messages, reduce)
     route.check_messages(messages)
-    return aggregate_by(steps._checked_aggregator(), route.graph, messages, steps.node_dim)
+    aggr = steps._checked_aggregator()
+    if spec_of(aggr) is None and not route.is_padded():  # it takes an index, so nothing is sorted
+        index, count = route.argument("index"), route.argument("dim_size")
+        return aggr(messages, index, dim_size=count, dim=steps.node_dim)
+    return aggregate_by(aggr, route.graph, messages, steps.node_dim)
 
 
 def _slices(kwargs: Mapping[str, Any], names: Sequence[str], count: int) -> list[dict[str, Any]]:

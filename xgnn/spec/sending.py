@@ -14,6 +14,7 @@ from xgnn.ops.checks import check_rows
 from xgnn.ops.frameworks import namespace
 from xgnn.ops.route import Asked, Route, asked_by
 from xgnn.ops.shards import Shard
+from xgnn.ops.short_route import route_for
 from xgnn.spec.aggregators import aggregate_by, has_batch_norm, kernel_of
 from xgnn.spec.edge_values import zero_padded
 from xgnn.spec.layer import Layer, Parts
@@ -113,7 +114,7 @@ class Sending:
         return layer.aggregate(self.parts, self, messages) if is_own else self.aggregate(messages)
 
     def _route(self, arrays: dict[str, Any], asked: Asked) -> Route:
-        route = Route(self.graph, arrays, asked, node_dim=self.node_dim)
+        route = route_for(self.graph, arrays, asked, node_dim=self.node_dim)
         # The built-in messages are finite on zeros, and give stand-ins to a user's `nn` themselves.
         route.needs_stand_ins = not type(self.layer).__module__.startswith("xgnn.layers")
         return route

@@ -1,16 +1,22 @@
 """Runs PyG's own layers, and users' subclasses of its `MessagePassing`, on xgnn."""
 
 import functools
+import inspect
+from collections.abc import Callable
 from typing import Any, TypeVar
 
+import torch
 from torch import nn
 from torch.nn.utils import parametrize
 
 from xgnn import ops
 from xgnn.core.graph import Graph
+from xgnn.spec import Layer
+from xgnn.spec.passing import has_method_of
 from xgnn.torch.derived import subclass
 from xgnn.torch.message_passing import TorchSteps
 from xgnn.torch.pyg import BASE_MODULE, KnownToPyG, pygs_base
+from xgnn.torch.substitutes import spec_type_for, substituted
 from xgnn.torch.tracing import TRACED, fx_tracer, recorded
 
 Model = TypeVar("Model", bound=nn.Module)
@@ -52,12 +58,27 @@ def _engine(base: type) -> type:
             return super().__getattr__(name)
 
         def _is_default(self, name: str) -> bool:
-            return getattr(getattr(self, name), "__func__", None) is getattr(base, name)
+            return has_method_of(base, self, name)
 
         def _set_jittable_templates(self, raise_on_error: bool = False) -> None:
             """PyG would put its own `propagate` back, on a copy or after a pickle."""
 
     return Engine
+
+
+def _forward(cls: Any, spec_type: type[Layer]) -> Callable[..., object]:
+    signature = inspect.signature(cls.forward)
+
+    @functools.wraps(cls.forward)
+    def forward(self: nn.Module, *args: object, **kwargs: object) -> object:
+        if not torch.compiler.is_compiling():
+            named = signature.bind(self, *args, **kwargs) if kwargs else None
+            given = args if named is None else named.apply_defaults() or named.args[1:]
+            if (out := substituted(self, cls, spec_type, *given)) is not None:
+                return out
+        return cls.forward(self, *args, **kwargs)
+
+    return forward
 
 
 @functools.cache
@@ -68,6 +89,8 @@ def accelerated_class(cls: type) -> type:
     # Setting `explain` or `decomposed_layers` gives the layer one of these two as its `propagate`.
     kept = entries.get("propagate", cls.propagate)  # type: ignore[attr-defined]
     entries |= {"_orig_propagate": kept, "_jinja_propagate": kept}
+    if (spec_type := spec_type_for(cls)) is not None:
+        entries["forward"] = _forward(cls, spec_type)
     bases = (engine,) if issubclass(engine, cls) else (cls, engine)
     return subclass(accelerated_class, cls, bases, **entries)
 

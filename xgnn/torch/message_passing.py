@@ -8,7 +8,6 @@ from torch import nn
 
 from xgnn.core.graph import Adj
 from xgnn.layers.aggr import aggregation
-from xgnn.ops.padding import may_be_padded
 from xgnn.ops.route import Asked, Route, Sides
 from xgnn.spec import Layer
 from xgnn.spec.options import Aggr, Options
@@ -79,8 +78,7 @@ class TorchSteps(Passing):
         return has_index or bool(training_norms(cast(nn.Module, self)))
 
     def _on_edges(self, step: Callable[..., Any], route: Route) -> Callable[..., Any]:
-        is_padded = may_be_padded(route.xp, route.graph.by_target.index)
-        norms = training_norms(cast(nn.Module, self)) if is_padded else []
+        norms = training_norms(cast(nn.Module, self)) if route.is_padded() else []
         return on_real_rows(step, norms, route.graph) if norms else step
 
     def _kernel(self) -> str | None:
