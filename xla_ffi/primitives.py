@@ -153,17 +153,13 @@ def _transpose(
     return [gradients.get(name) for name in signature.names]
 
 
-def _batch_on_each_device(
+def batch_on_each_device(
     mesh_axes: str | tuple[str, ...],
     operands: Sequence[Array],
     axes: Sequence[int | None],
-    signature: Signature,
+    member: Callable[..., Any],
 ) -> list[Array]:
     """For a batch that is sharded over explicit axes of a mesh: each device runs its members."""
-
-    def member(*arrays: Array) -> Any:
-        primitive = _registered[signature.primitive]
-        return primitive.bind(*arrays, signature=signature)
 
     def members(*arrays: Array) -> Any:
         return jax.vmap(member, tuple(axes))(*vary_together(arrays))
@@ -201,7 +197,8 @@ def _batch(
     if not named:
         return primitive.bind(*operands, signature=signature), [None] * count
     if batch.explicit_mesh_axis is not None:
-        results = _batch_on_each_device(batch.explicit_mesh_axis, operands, axes, signature)
+        member = functools.partial(primitive.bind, signature=signature)
+        results = batch_on_each_device(batch.explicit_mesh_axis, operands, axes, member)
         return results, [0] * count
     if folded := signature.call(operands).batch(xp, named, batch.size):
         return folded[0] if count > 1 else [folded[0]], [folded[1]] * count

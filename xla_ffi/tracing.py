@@ -1,10 +1,13 @@
 """A trace that sees each primitive, and has no tracers of its own. It needs private names of JAX's."""
 
-from collections.abc import Callable, Mapping, Sequence
+import contextlib
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Protocol
 
 import jax
 import jax.numpy as jnp
+from jax._src.core import set_current_trace as set_current_trace, take_current_trace
 from jax.extend import core
 
 Bind = Callable[[Sequence[Any]], Any]
@@ -15,10 +18,22 @@ class Follower(Protocol):
 
     def process(self, primitive: core.Primitive, args: Any, params: dict[str, Any], /) -> Any: ...
     def process_call(self, name: str, is_jaxs: bool, bind: Bind, args: Any, /) -> Any: ...
+    def process_constant(self, value: Any, staged: Any, /) -> None: ...
+
+
+class _Finished:
+    def process(self, primitive: core.Primitive, args: Any, params: dict[str, Any]) -> Any:
+        return primitive.bind(*args, **params)
+
+    def process_call(self, name: str, is_jaxs: bool, bind: Bind, args: Any) -> Any:
+        return bind(args)
+
+    def process_constant(self, value: Any, staged: Any) -> None:
+        pass
 
 
 def current_trace() -> Any:
-    with core.take_current_trace() as trace:
+    with take_current_trace() as trace:
         return trace
 
 
@@ -30,45 +45,68 @@ class Following(jax.core.Trace):  # type: ignore[type-arg]
         self._weakref = parent._weakref
 
     def process_primitive(self, primitive: Any, args: Any, params: Any, /) -> Any:
-        with core.set_current_trace(self.parent_trace):
+        with set_current_trace(self.parent_trace):
             return self.follower.process(primitive, args, params)
 
-    def _passed_on(self, method: str, function: Any, args: Any, bind: Bind) -> Any:
-        about = getattr(function, "debug_info", None)
-        file = getattr(about, "func_filename", None) or ""
-        is_jaxs = method == "custom_jvp" and file.startswith(tuple(jax.__path__))
-        with core.set_current_trace(self.parent_trace):
-            return self.follower.process_call(
-                getattr(about, "func_name", method), is_jaxs, bind, args
-            )
+    def _passed_on(self, function: Any, args: Any, bind: Bind, is_jaxs: bool = False) -> Any:
+        name = getattr(getattr(function, "debug_info", None), "func_name", "a call")
+        with set_current_trace(self.parent_trace):
+            return self.follower.process_call(name, is_jaxs, bind, args)
 
     def process_custom_jvp_call(
         self, primitive: Any, fun: Any, jvp: Any, args: Any, /, **params: Any
     ) -> Any:
-        process = self.parent_trace.process_custom_jvp_call
-        return self._passed_on(
-            "custom_jvp", fun, args, lambda args: process(primitive, fun, jvp, args, **params)
-        )
+        def bind(args: Sequence[Any]) -> Any:
+            return self.parent_trace.process_custom_jvp_call(primitive, fun, jvp, args, **params)
+
+        # A user may wrap `jax.nn.relu` to give it another derivative, which keeps its name and file.
+        is_jaxs = _is_in_jax(fun) and _is_in_jax(jvp) and not isinstance(fun.f, jax.custom_jvp)
+        return self._passed_on(fun, args, bind, is_jaxs)
 
     def process_custom_vjp_call(
         self, primitive: Any, fun: Any, fwd: Any, bwd: Any, args: Any, /, **params: Any
     ) -> Any:
         process = self.parent_trace.process_custom_vjp_call
-        return self._passed_on(
-            "custom_vjp", fun, args, lambda args: process(primitive, fun, fwd, bwd, args, **params)
-        )
+        return self._passed_on(fun, args, lambda x: process(primitive, fun, fwd, bwd, x, **params))
 
     def process_call(self, primitive: Any, fun: Any, args: Any, params: Any, /) -> Any:
         process = self.parent_trace.process_call
-        return self._passed_on(
-            "call", fun, args, lambda args: process(primitive, fun, args, params)
-        )
+        return self._passed_on(fun, args, lambda x: process(primitive, fun, x, params))
 
     def stage_value(self, value: Any) -> Any:
-        return self.parent_trace.stage_value(value)
+        self.follower.process_constant(value, staged := self.parent_trace.stage_value(value))
+        return staged
+
+    # The other ways into a trace, such as `shard_map`'s, take the values as they were written.
+
+    def process_map(self, *args: Any, **params: Any) -> Any:
+        return self.parent_trace.process_map(*args, **params)
+
+    def process_custom_transpose(self, *args: Any, **params: Any) -> Any:
+        return self.parent_trace.process_custom_transpose(*args, **params)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.parent_trace, name)
+
+
+def _is_in_jax(function: Any) -> bool:
+    file = getattr(getattr(function, "debug_info", None), "func_filename", None) or ""
+    return file.startswith(tuple([folder + os.sep for folder in jax.__path__]))
+
+
+def _custom_bodies(jaxpr: core.ClosedJaxpr) -> list[core.ClosedJaxpr]:
+    calls = [x for x in jaxpr.eqns if x.primitive is core.primitives.custom_jvp_call_p]
+    return [x.params["call_jaxpr"] for x in calls]
+
+
+@contextlib.contextmanager
+def following(parent: Any, follower: Follower) -> Iterator[None]:
+    trace = Following(parent, follower)
+    try:
+        with set_current_trace(trace):
+            yield
+    finally:
+        trace.follower = _Finished()  # a cached jaxpr may keep the trace, but must keep no values
 
 
 def is_following(follower: Follower) -> bool:
@@ -81,7 +119,10 @@ def inlined(primitive: core.Primitive, params: Mapping[str, Any]) -> core.Closed
         return None
     shardings = (*params["in_shardings"], *params["out_shardings"])
     is_bare = not any(isinstance(x, jax.sharding.Sharding) for x in shardings)
-    return params["jaxpr"] if is_bare else None
+    jaxpr: core.ClosedJaxpr = params["jaxpr"]
+    # In a jaxpr, a custom derivative around one of JAX's could not be told from JAX's own.
+    is_wrapped = any(map(_custom_bodies, _custom_bodies(jaxpr)))
+    return jaxpr if is_bare and not is_wrapped and not jaxpr.effects else None
 
 
 def is_plain(x: Any) -> bool:

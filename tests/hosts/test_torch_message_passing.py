@@ -430,12 +430,11 @@ def test_a_batch_norm_sees_no_padded_edge_though_the_steps_do(norm):
     assert_close(*found)
 
 
-def test_a_compiled_batch_norm_refuses_padded_edges_only_in_a_message():
+def test_a_compiled_batch_norm_sees_no_padded_edge():
     def compiled(layer):
         return torch.compile(layer, backend="aot_eager", fullgraph=True)
 
     assert_close(compiled(Normed())(X, EDGES), Normed()(X, EDGES))
-    with pytest.raises(RuntimeError, match="would count the padded edges"):
-        compiled(Normed())(X, WITH_PADDING)
+    assert_close(compiled(Normed())(X, WITH_PADDING), Normed()(X, EDGES))
     of_nodes = Normed(of_edges=False)
     assert_close(compiled(of_nodes)(X, WITH_PADDING), of_nodes(X, EDGES))

@@ -18,7 +18,7 @@ from xgnn.core.primitives import formula
 from xgnn.core.program import Program, Sink
 from xgnn.messages import derivatives, execution
 from xgnn.xla_ffi import arrays as jax_arrays
-from xgnn.xla_ffi.primitives import result_like, vary_together
+from xgnn.xla_ffi.primitives import batch_on_each_device, result_like, vary_together
 
 xp = cast(Namespace, jax_arrays)
 _message = core.Primitive("xgnn_message")
@@ -77,19 +77,21 @@ def _transpose(
     return [None] * sum(present) + found
 
 
-def _batch(
-    operands: Sequence[Any], axes: Sequence[int | None], *, program: Program, present: Present
-) -> Any:
+def _batch(batch: Any, operands: Sequence[Any], axes: Sequence[int | None], **params: Any) -> Any:
     """One member after another, so that memory stays that of one."""
+    bind = functools.partial(_message.bind, **params)
+    if all(axis is None for axis in axes):
+        outputs = bind(*operands)
+        return outputs, [None] * len(outputs)
 
-    def one(members: list[jax.Array | None]) -> list[Any]:
-        arrays = [x if m is None else m for x, m in zip(operands, members, strict=True)]
-        return run_flat(arrays, program, present)
+    def one(members: list[jax.Array | None]) -> Any:
+        return bind(*[x if m is None else m for x, m in zip(operands, members, strict=True)])
 
-    pairs = zip(operands, axes, strict=True)
-    outputs = lax.map(
-        one, [None if axis is None else jnp.moveaxis(x, axis, 0) for x, axis in pairs]
-    )
+    if batch.explicit_mesh_axis is not None:
+        outputs = batch_on_each_device(batch.explicit_mesh_axis, operands, axes, bind)
+    else:
+        pairs = zip(operands, axes, strict=True)
+        outputs = lax.map(one, [None if i is None else jnp.moveaxis(x, i, 0) for x, i in pairs])
     return outputs, [0] * len(outputs)
 
 
@@ -135,7 +137,7 @@ _message.def_impl(_eager)
 _message.def_abstract_eval(_abstract_eval)
 ad.primitive_jvps[_message] = _jvp
 ad.primitive_transposes[_message] = _transpose
-batching.primitive_batchers[_message] = _batch
+batching.fancy_primitive_batchers[_message] = _batch
 for _device in (None, "cpu", "cuda"):
     _rule = mlir.lower_fun(functools.partial(_computed, _device), multiple_results=True)
     mlir.register_lowering(_message, _rule, platform=_device)

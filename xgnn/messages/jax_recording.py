@@ -6,7 +6,7 @@ what nothing reads after that is dead code, which JAX removes.
 """
 
 import contextlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import jax
@@ -15,14 +15,18 @@ import numpy as np
 from jax.extend import core
 
 from xgnn.core.arrays import Array
-from xgnn.core.graph import Graph
-from xgnn.core.program import EDGE
+from xgnn.core.graph import Graph, graph_of
+from xgnn.core.namespace import FLOATS
+from xgnn.core.program import EDGE, SOURCE, TARGET
 from xgnn.messages import jax_programs
+from xgnn.messages.jax_axes import Along, row_shape
 from xgnn.messages.jax_rules import CUSTOM_RULES, RULES, Rule
 from xgnn.messages.recording import REPEATS, Fill, Recording, same
 from xgnn.messages.report import Report
 from xgnn.messages.rows import Rows, Unfusable
 from xgnn.xla_ffi import tracing
+from xgnn.xla_ffi.primitives import vary_together
+from xgnn.xla_ffi.tracing import Bind
 
 T = TypeVar("T")
 
@@ -32,81 +36,90 @@ def is_compiled() -> bool:
     return isinstance(jnp.negative(np.float32(0)), jax.core.Tracer)
 
 
+def _rounded(value: Any, dtype: Any) -> float:
+    with np.errstate(over="ignore"):
+        return float(np.asarray(value).astype(dtype))
+
+
 class JaxRecording(Recording):
     def __init__(self, graph: Graph, fill: Fill | None) -> None:
         device = "cuda" if jax.default_backend() == "gpu" else "cpu"
         super().__init__(jax_programs.xp, graph, fill, Report(graph, device))
         self.parent = tracing.current_trace()
         # By the id of a value, which is kept so that no other takes that id.
-        self._notes: dict[int, tuple[Any, Rows | float]] = {}
+        self._notes: dict[int, tuple[Any, Along | float]] = {}
         self._reals: dict[int, Any] = {}
+        self._uncast: dict[int, tuple[Any, Any]] = {}  # each index before `shard_map` let it vary
 
     run = staticmethod(jax_programs.run)
 
     def formula(self, x: object) -> Rows | None:
-        rows = self._notes.get(id(x), (None, None))[1]
-        return rows if isinstance(rows, Rows) else None
+        """Of an array whose first axis is the edges'."""
+        found = self._notes.get(id(x), (None, None))[1]
+        return found.rows if isinstance(found, Along) and found.axis == 0 else None
 
     def _operand(self, x: Any) -> Any:
         if id(x) in self._notes:
             return self._notes[id(x)][1]
-        is_number = not isinstance(x, jax.Array) and np.ndim(x) == 0
-        return float(x) if is_number and np.isrealobj(x) else x
+        is_number = not isinstance(x, jax.Array) and np.ndim(x) == 0 and tracing.is_plain(x)
+        return _rounded(x, jax.typeof(x).dtype) if is_number else x
 
-    def _note(self, x: Any, rows: Rows) -> None:
-        if rows.shape == x.shape[1:] and self.has_edge_rows(x.shape):
-            self._notes[id(x)] = x, same(rows.like(rows.term, x.dtype.name))
+    def _note(self, x: Any, found: Along) -> None:
+        rows, axis = found
+        if rows.shape != row_shape(x.shape, axis) or not self.has_edge_rows(x.shape[axis:]):
+            raise Unfusable
+        self._notes[id(x)] = x, Along(same(rows.like(rows.term, x.dtype.name), x.dtype.name), axis)
+
+    def _note_number(self, x: Any, value: Any) -> None:
+        if isinstance(value, float) and jnp.issubdtype(x.dtype, jnp.floating):
+            self._notes[id(x)] = x, _rounded(value, x.dtype)
 
     def _real(self, x: Any, reason: str) -> Any:
         """The value for an operation that no formula holds: from a sweep, where that repays."""
-        if (rows := self.formula(x)) is None:
+        if id(x) not in self._notes or not isinstance(found := self._operand(x), Along):
             return x
         if id(x) not in self._reals:
-            self.report.stopped(reason)
-            stored = self.stored(rows)
-            self._reals[id(x)] = real = x if stored is None else stored
-            self.keep(rows.term, self.held(real))
+            rows, axis = found
+            ops = {term.op for term in self._upstream(rows.term)}
+            if rows.dtype != "bool" or ops & {SOURCE, TARGET}:  # or it is only a mask
+                self.report.stopped(reason)
+            if (stored := self.stored(rows)) is None:
+                self._reals[id(x)], stored = x, jnp.moveaxis(x, axis, 0)
+            else:
+                self._reals[id(x)] = vary_together([jnp.moveaxis(stored, 0, axis), x])[0]
+            self.keep(rows.term, self.held(stored))
         return self._reals[id(x)]
 
-    def _concerns_edges(self, args: Sequence[Any], outs: Sequence[Any]) -> bool:
-        are_plain = all(tracing.is_plain(x) for x in (*args, *outs))
-        return are_plain and all(self.has_edge_rows(x.shape) for x in outs)
+    def _has_edges(self, x: Any) -> bool:
+        return tracing.is_plain(x) and self.graph.num_edges in np.shape(x)
 
     def _followed(
-        self,
-        name: str,
-        rule: Rule | None,
-        bind: Callable[[Sequence[Any]], Any],
-        args: Sequence[Any],
-        params: Mapping[str, Any],
+        self, name: str, rule: Rule | None, bind: Bind, args: Any, params: Mapping[str, Any]
     ) -> Any:
         """`bind(args)`, with the formula of its result noted; or `bind` of the real arrays."""
-        operands = [self._operand(x) for x in args]
         if rule is not None:
-            out = bind(args)
+            out, operands = bind(args), [self._operand(x) for x in args]
             outs = out if isinstance(out, list | tuple) else [out]
-            if name == "convert_element_type" and isinstance(operands[0], float):
-                return self._number(out, operands[0])
+            if name in ("convert_element_type", "pvary"):
+                self._note_number(outs[0], operands[0])
+            if name == "pvary":
+                self._uncast[id(outs[0])] = outs[0], args[0]
             with contextlib.suppress(Unfusable):
-                if outs and self._concerns_edges(args, outs):
-                    found = rule(self, outs[0], *operands, **params)
-                    for x, rows in zip(
-                        outs, found if type(found) is list else [found], strict=True
-                    ):
-                        self._note(x, rows)
+                if outs and all(map(self._has_edges, outs)) and all(map(tracing.is_plain, args)):
+                    is_several = name in ("split", "unstack")
+                    found = rule(self, outs if is_several else outs[0], *operands, **params)
+                    for x, own in zip(outs, found if type(found) is list else [found], strict=True):
+                        self._note(x, own)
                     return out
-            if not any(isinstance(x, Rows) for x in operands):
+            if not any(isinstance(x, Along) for x in operands):
                 return out
         return bind([self._real(x, name) for x in args])
 
-    def _number(self, out: Any, value: float) -> Any:
-        if jnp.issubdtype(out.dtype, jnp.floating):
-            self._notes[id(out)] = out, float(np.asarray(value).astype(out.dtype))
-        return out
+    def is_own(self, graph: Graph) -> bool:
+        given = [self._uncast.get(id(x), (x, x))[1] for x in sum(graph, ())]
+        return super().is_own(graph_of(given))
 
-    def _own_primitive(
-        self, bind: Callable[[Sequence[Any]], Any], args: Any, signature: Any
-    ) -> Any:
+    def _own_primitive(self, bind: Bind, args: Any, signature: Any) -> Any:
         try:
             if not all(map(tracing.is_plain, args)):
                 raise Unfusable
@@ -114,49 +127,49 @@ class JaxRecording(Recording):
         except Unfusable:
             return bind([self._real(x, signature.primitive.name) for x in args])
         if not isinstance(found, Rows):
-            return [found]
-        self._note((out := bind(args))[0], found)
+            return vary_together([found, args[0]])[:1]
+        self._note((out := bind(args))[0], Along(found, 0))
         return out
 
-    def process(
-        self, primitive: core.Primitive, args: Sequence[Any], params: dict[str, Any]
-    ) -> Any:
+    def process(self, primitive: core.Primitive, args: Any, params: dict[str, Any]) -> Any:
         def bind(values: Sequence[Any]) -> Any:
             return primitive.bind(*values, **params)
 
-        name = primitive.name
+        name, jaxpr = primitive.name, tracing.inlined(primitive, params)
         if name.startswith("xgnn_") and "signature" in params:
             return self._own_primitive(bind, args, params["signature"])
-        if (jaxpr := tracing.inlined(primitive, params)) is not None:
-            shapes = [np.shape(x) for x in args]
-            if any(map(self.has_edge_rows, shapes)) and not jaxpr.effects:
-                with self._following():  # the functions of jax.numpy are jitted
-                    return core.jaxpr_as_fun(jaxpr)(*args)
+        if jaxpr is not None and any(map(self._has_edges, args)):
+            with tracing.following(self.parent, self):  # the functions of jax.numpy are jitted
+                return core.jaxpr_as_fun(jaxpr)(*args)
         return self._followed(name, RULES.get(name), bind, args, params)
 
-    def process_call(
-        self, name: str, is_jaxs: bool, bind: Callable[[Sequence[Any]], Any], args: Sequence[Any]
-    ) -> Any:
+    def process_call(self, name: str, is_jaxs: bool, bind: Bind, args: Any) -> Any:
         """A function with a derivative of its own, or any other that JAX passes on whole."""
         return self._followed(name, CUSTOM_RULES.get(name) if is_jaxs else None, bind, args, {})
 
-    @contextlib.contextmanager
-    def _following(self) -> Iterator[None]:
-        with core.set_current_trace(tracing.Following(self.parent, self)):
-            yield
+    def process_constant(self, value: Any, staged: Any) -> None:
+        self._note_number(staged, self._operand(value))
 
     def padded(self, x: Array, fill: Fill, repeats: bool) -> Array:
         if not tracing.is_following(self):  # a trace has begun inside the message
             return fill(x)
-        with core.set_current_trace(self.parent), contextlib.suppress(Unfusable):
-            if tracing.is_plain(x) and jnp.issubdtype(x.dtype, jnp.floating):  # type: ignore[arg-type]
+        with tracing.set_current_trace(self.parent), contextlib.suppress(Unfusable):
+            if tracing.is_plain(x) and self.xp.dtype_name(x) in FLOATS:
                 rows = self.formula(x) or self.loaded(EDGE, x, x.shape[1:])
-                self._note(out := fill(x), same(rows, REPEATS if repeats else None))
+                self._note(out := fill(x), Along(same(rows, REPEATS if repeats else None), 0))
                 return out
         return fill(x)
 
+    def _returned(self, x: Any) -> Any:
+        """Any other container keeps the values as they were written, which are as right."""
+        if type(x) in (tuple, list):
+            return type(x)(map(self._returned, x))
+        if type(x) is dict:
+            return {name: self._returned(member) for name, member in x.items()}
+        return self._real(x, "a value that the layer returns")
+
     def around(self, function: Callable[[], T]) -> T:
-        with self._following():
+        with tracing.following(self.parent, self):
             out = function()
-        result: T = jax.tree.map(lambda x: self._real(x, "a value that the layer returns"), out)
+        result: T = self._returned(out)
         return result

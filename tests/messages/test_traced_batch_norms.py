@@ -1,0 +1,89 @@
+"""In torch's traces too, a batch norm inside a user's message leaves the padded edges out."""
+
+import pytest
+import torch
+from support.backends import slow_among, torchscript
+from torch import nn
+from torch.testing import assert_close
+
+import xgnn
+import xgnn.torch
+
+GENERATOR = torch.Generator().manual_seed(0)
+X = torch.randn(11, 4, generator=GENERATOR, dtype=torch.float64)
+EDGES = torch.randint(11, (2, 37), generator=GENERATOR)
+PADDED = torch.cat([EDGES[:, :30], torch.full((2, 7), -1)], 1)
+
+NORMS = {
+    "torch's": lambda: nn.BatchNorm1d(4),
+    "no running statistics": lambda: nn.BatchNorm1d(4, track_running_stats=False),
+    "none, in evaluation": lambda: nn.BatchNorm1d(4, track_running_stats=False).eval(),
+    "with a length": lambda: nn.Sequential(
+        nn.Unflatten(1, (2, 2)), nn.BatchNorm1d(2), nn.Flatten()
+    ),
+    "xgnn's": lambda: xgnn.torch.BatchNorm(4),
+}
+
+
+def compiled(layer, mode):
+    def run(*args):
+        with xgnn.fusion(mode):
+            return function(*args)
+
+    torch.compiler.reset()
+    function = torch.compile(layer, backend="aot_eager", fullgraph=True)
+    return run
+
+
+# Each sees an example without padding.
+TRACES = {
+    "eager": lambda layer: layer,
+    "jit.trace": lambda layer: torchscript().trace(layer, (X, EDGES), check_trace=False),
+    "compile": lambda layer: compiled(layer, "never"),
+    "compile, fused": lambda layer: compiled(layer, "always"),
+    "export": lambda layer: torch.export.export(layer, (X, EDGES)).module(),
+}
+
+
+class Normed(xgnn.torch.MessagePassing):
+    def __init__(self, norm):
+        super().__init__()
+        self.norm = norm.double()
+
+    def forward(self, x, edge_index):
+        return self.propagate(edge_index, x=x)
+
+    def message(self, x_i, x_j):
+        return self.norm(x_i * x_j).sin()
+
+
+class Merged(Normed):
+    def message(self, x_j):
+        return self.norm(x_j.repeat(2, 1)).unflatten(0, (2, -1))[0]
+
+    def aggregate(self, inputs, index, dim_size):  # so that eager torch keeps the padded rows
+        return xgnn.ops.scatter(inputs, index, 0, dim_size)
+
+
+def results(run, layer, edges):
+    out = run(x := X.clone().requires_grad_(), edges)
+    return out, torch.autograd.grad(out.sin().sum(), x), dict(layer.state_dict())
+
+
+@pytest.mark.parametrize("trace", slow_among(TRACES, "compile, fused"))
+@pytest.mark.parametrize("norm", slow_among(NORMS, "none, in evaluation", "with a length"))
+def test_padding_changes_no_output_gradient_or_statistic(norm, trace):
+    layer, plain = Normed(NORMS[norm]()), Normed(NORMS[norm]())
+    run = TRACES[trace](layer)
+    holder = run if trace == "export" else layer
+    holder.load_state_dict(plain.state_dict())  # tracing has run the layer
+    assert_close(results(run, holder, PADDED), results(plain, plain, EDGES[:, :30]))
+
+
+@pytest.mark.parametrize("trace", slow_among(TRACES, "compile", "compile, fused"))
+@pytest.mark.parametrize("norm", ["torch's", "xgnn's"])
+def test_edges_merged_with_another_axis_raise_only_if_some_are_padded(norm, trace):
+    run = TRACES[trace](Merged(NORMS[norm]()))
+    assert_close(run(X, EDGES), Merged(NORMS[norm]())(X, EDGES))
+    with pytest.raises((RuntimeError, ValueError), match="would count the padded edges"):
+        run(X, PADDED)

@@ -1,0 +1,58 @@
+"""Tells a batch norm inside a user's `message` or `edge_update` which of its rows are padding."""
+
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+from xgnn.core.arrays import Array
+from xgnn.core.namespace import lift
+from xgnn.ops.frameworks import namespace
+
+Step: TypeAlias = Callable[..., Any]
+# Given (x, flag, message), it returns x or raises unless the flag is set; in a trace, when that runs.
+Require: TypeAlias = Callable[[Any, Any, str], Any]
+
+_running = threading.local()  # and no ContextVar, which `torch.compile` cannot read
+
+
+def on_edges(step: Step, index: Array | None, require: Require) -> Step:
+    """The step, whose padded edges have -1 in `index`. Without an index, none is padded."""
+
+    def told(**given: object) -> Any:
+        outer = getattr(_running, "edges", None)
+        _running.edges = None if index is None else (index != -1, require)
+        try:
+            return step(**given)
+        finally:
+            _running.edges = outer
+
+    return told
+
+
+def without_padding(x: Array, message: str) -> Any:
+    """`x`, or an error if an edge of the running step is padded."""
+    if (edges := getattr(_running, "edges", None)) is None:
+        return x
+    is_real, require = edges
+    return require(x, is_real.all(), message)
+
+
+def real_edges(x: Array, axes: Sequence[int]) -> tuple[Any, Any]:
+    """`x`, and flags for its real edges that broadcast against it; None if no axis is the edges'.
+
+    `axes` are those that a norm takes its statistics over.
+    """
+    if (edges := getattr(_running, "edges", None)) is None:
+        return x, None
+    is_real, xp = edges[0], namespace(x=x)[0]
+    count, shape = xp.shape(is_real)[0], xp.shape(x)
+    for axis in axes:
+        if not xp.differ(shape[axis], count):
+            return x, lift(is_real, len(shape) - axis)
+    if count != 0 and any([xp.coincide(shape[axis] % count, 0) for axis in axes]):  # noqa: C419
+        x = without_padding(
+            x,
+            "a batch norm in a message would count the padded edges, since an axis of its input "
+            "merges the edges with something else; keep the edges on an axis of their own",
+        )
+    return x, None

@@ -1,0 +1,62 @@
+"""What the JAX hosts share to keep padded edges out of their libraries' batch norms."""
+
+import contextlib
+import functools
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from xgnn.ops.padding import may_be_padded
+from xgnn.ops.route import Route
+from xgnn.spec.edge_norms import Step, on_edges, real_edges
+
+
+def _require(x: Any, flag: Any, message: str) -> Any:
+    def check(flag: Any) -> None:
+        if not np.all(flag):
+            raise ValueError(message)
+
+    if isinstance(flag, jax.core.Tracer):
+        jax.debug.callback(check, flag)
+    else:
+        check(flag)
+    return x
+
+
+def with_norms(step: Step, aware: Step, route: Route) -> Step:
+    """`aware`, a form of the step whose library's norms ask for the padding, if there may be any."""
+    index = route.graph.by_target.index
+    if may_be_padded(route.xp, index):
+        return on_edges(aware, index, _require)
+    return on_edges(step, None, _require)
+
+
+def flax_mask(x: Any, features: int | Sequence[int], mask: Any) -> Any:
+    """The `mask` of a Flax batch norm with these axes of features, without the padded edges."""
+    kept = np.atleast_1d(features) % x.ndim
+    _, is_real = real_edges(x, [axis for axis in range(x.ndim) if axis not in kept])
+    if is_real is None:
+        return mask
+    is_real |= ~is_real.any()  # the mean of no rows would leave NaN in the running statistics
+    return jnp.broadcast_to(is_real if mask is None else jnp.logical_and(is_real, mask), x.shape)
+
+
+@functools.cache
+def _with_base(own: type, base: type) -> type:
+    """A user's subclass comes first, so that its call of `super()` reaches the base."""
+    if issubclass(own, base):
+        return own
+    return base if issubclass(base, own) else type(own)(own.__name__, (own, base), {})
+
+
+@contextlib.contextmanager
+def acting_as(base: type, modules: Iterable[object]) -> Iterator[None]:
+    """Inside it the modules have this base class, for a library that has no hook on a call."""
+    with contextlib.ExitStack() as stack:
+        for module in modules:
+            stack.callback(object.__setattr__, module, "__class__", type(module))
+            object.__setattr__(module, "__class__", _with_base(type(module), base))
+        yield
