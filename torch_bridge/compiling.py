@@ -7,6 +7,7 @@ from typing import Any
 
 from torch import fx
 from torch._dynamo.comptime import comptime as comptime
+from torch._ops import HigherOrderOperator as HigherOrderOperator
 from torch._subclasses.functional_tensor import FunctionalTensor
 
 # The tensors with which a graph runs while it is being differentiated for a compiler.

@@ -1,11 +1,12 @@
 """The private names of torch's that a recorder needs, for tensors that hold no values."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeAlias, TypeVar
 
 import torch
 from torch import Tensor
+from torch._functorch.pyfunctorch import temporarily_clear_interpreter_stack
 
 from xgnn.torch_bridge.internals import in_dual_level
 
@@ -15,6 +16,7 @@ Autocast: TypeAlias = tuple[torch.dtype | None, ...]
 
 no_torch_function: Any = torch._C._disabled_torch_function_impl
 without_torch_function = torch._C.DisableTorchFunction
+is_without_torch_function = torch._C._is_torch_function_all_disabled
 is_alias = torch._C._is_alias_of
 _DEVICES = ("cpu", "cuda")
 _included, _excluded = (
@@ -36,6 +38,19 @@ def version_if_any(x: Tensor) -> int | None:
 def is_batched(x: Tensor) -> bool:
     """Whether it is a batch of cotangents, as `autograd.grad(is_grads_batched=True)` makes."""
     return torch._C._functorch.is_legacy_batchedtensor(x)
+
+
+def over_batch(
+    function: Callable[[list[Tensor]], Sequence[Tensor]], arrays: Sequence[Tensor]
+) -> list[Tensor]:
+    """The function of each member of such a batch, as a batch."""
+    first = next(filter(is_batched, arrays))
+    # A tensor that lacks a level of nesting gets an axis of the given length for it.
+    sizes = ((level, len(torch._remove_batch_dim(first, level, 0, 0))) for level in range(1, 64))
+    level, size = next((level, size) for level, size in sizes if size)
+    whole = [torch._remove_batch_dim(x, level, size, 0) for x in arrays]
+    results = [function([x[member] for x in whole]) for member in range(size)]
+    return [torch._add_batch_dim(torch.stack(x), 0, level) for x in zip(*results, strict=True)]
 
 
 def matmul_precisions() -> tuple[str, str]:
@@ -73,6 +88,7 @@ class ThreadState:
 
     def __init__(self) -> None:
         self._keys = _included(), _excluded()
+        self._is_inference = torch.is_inference_mode_enabled()
         self.records, self._hooks = torch.is_grad_enabled(), _saving_hooks()
 
     def is_current(self) -> bool:
@@ -84,6 +100,10 @@ class ThreadState:
     def restored(self) -> Iterator[None]:
         with contextlib.ExitStack() as stack:
             stack.enter_context(without_torch_function())
+            if torch._C._functorch.peek_interpreter_stack() is not None:
+                stack.enter_context(temporarily_clear_interpreter_stack())
+            if torch.is_inference_mode_enabled() != self._is_inference:
+                stack.enter_context(torch.inference_mode(self._is_inference))
             stack.enter_context(torch._C._ForceDispatchKeyGuard(*self._keys))
             stack.enter_context(torch.set_grad_enabled(self.records))
             if _saving_hooks() != self._hooks:

@@ -84,6 +84,8 @@ class Rows:
         term = self.term
         if math.prod(inner) != term.width:
             term = Term(op, [term], math.prod(inner))
+        elif op == "peak":  # of one value, and a constant all the same
+            term = Term("stop", [term], term.width)
         if term.width != width:
             picked = np.broadcast_to(np.arange(width).reshape(ones), inner).ravel()
             if op != "total" or len(runs := mixing.runs_of(picked, width + 1)) > MOST_RUNS:

@@ -16,10 +16,10 @@ from torch import Tensor, fx
 
 from xgnn.core.graph import Graph, graph_of
 from xgnn.messages.rows import Rows, Unfusable
-from xgnn.messages.torch_probes import Probe
+from xgnn.messages.torch_probes import Probe, tensors_in
 from xgnn.messages.torch_recording import METADATA, Call, TorchRecording
 from xgnn.torch_bridge import internals, subclassing
-from xgnn.torch_bridge.compiling import TRACED_KINDS, comptime, nodes_of
+from xgnn.torch_bridge.compiling import TRACED_KINDS, HigherOrderOperator, comptime, nodes_of
 
 T = TypeVar("T")
 
@@ -30,6 +30,7 @@ class TracedRecording(TorchRecording):
     def __init__(self, graph: Graph) -> None:
         super().__init__(graph, None)
         self._notes: dict[int, tuple[Tensor, Rows]] = {}  # the tensor keeps its id from others
+        self._is_paused = False
 
     def formula(self, x: object) -> Rows | None:
         return self._notes.get(id(x), (None, None))[1]
@@ -40,23 +41,35 @@ class TracedRecording(TorchRecording):
                 del self._notes[key]
 
     def call(self, call: Call) -> Any:
-        if call.name in METADATA:
+        if call.name in METADATA or self._is_paused:
             return call()
         found: Any = None
         with contextlib.suppress(Unfusable):
             found = self.followed(call)[0]
         if type(found) in self.kinds:
             return found
-        # A hook on a gradient needs the tensor itself to lie on the way.
-        changed = call.tensors if call.name == "register_hook" else call.written()
-        self.protect(call.written())
-        self._forget_notes(changed)
+        self.protect(written := call.written())
+        self._forget_notes(written)
         out = call()
         pairs = zip(out, found, strict=True) if type(found) in (tuple, list) else [(out, found)]
         for x, result in pairs:
             if isinstance(result, Probe | Rows):
                 self._notes[id(x)] = x, result.rows if isinstance(result, Probe) else result
         return out
+
+    def unfollowed(self, call: Call) -> Any:
+        """For a call that runs a graph of its own, as a checkpoint or a Function's does.
+
+        That may write to any argument, or give it back with another gradient.
+        """
+        self._is_paused = True
+        try:
+            self.protect(call.tensors)
+            out = call()
+            self._forget_notes([*call.tensors, *tensors_in(out)])
+            return out
+        finally:
+            self._is_paused = False
 
     def note_padded(self, out: Tensor, x: Tensor, index: Tensor) -> None:
         with subclassing.without_torch_function(), contextlib.suppress(Unfusable):
@@ -95,6 +108,10 @@ def _note(context: Any) -> None:
         region.notes.setdefault(_last(graph), []).append((method, tuple(args)))
 
 
+def _is_hook(target: object) -> bool:
+    return "register_hook" in getattr(target, "__name__", str(target))
+
+
 def _as_function(
     region: _Region, nodes: list[fx.Node], inputs: list[fx.Node]
 ) -> Callable[..., Any]:
@@ -108,15 +125,20 @@ def _as_function(
                 own, options = fx.map_arg((args, kwargs), values.__getitem__)
                 if op == "call_method":
                     target, own = getattr(own[0], str(target)), own[1:]
-                values[node] = target(*own, **options)  # type: ignore[operator]
+                call = Call(target, own, options)
+                is_nested = isinstance(target, HigherOrderOperator)
+                values[node] = recording.unfollowed(call) if recording and is_nested else call()
                 for method, about in region.notes.get(node, ()) if recording else ():
                     getattr(recording, method)(*fx.map_arg(about, values.__getitem__))
             return tuple([values[node] for node in nodes])
 
         graph = graph_of([node and values[node] for node in region.graph])
         is_transformed = internals.transforms_active() or internals.in_dual_level()
+        # A hook needs all of a value's gradient, and may be set after the message has ended.
+        later = [user.target for node in nodes for user in node.users]
+        is_hooked = any(map(_is_hook, [*later, *[target for _, _, target, *_ in steps]]))
         # A backend that runs the graph as it is would compute the message twice.
-        if is_transformed or type(graph.by_target.index) not in TRACED_KINDS:
+        if is_transformed or is_hooked or type(graph.by_target.index) not in TRACED_KINDS:
             return run(None)
         recording = TracedRecording(graph)
         return recording.around(lambda: run(recording))

@@ -3,6 +3,7 @@
 Whatever no formula holds turns its stand-ins into the real tensors, and runs as it would have.
 """
 
+import contextlib
 import functools
 import weakref
 from collections.abc import Callable, Sequence
@@ -14,12 +15,11 @@ from torch import Tensor
 
 from xgnn.core.arrays import Array
 from xgnn.core.graph import Graph
-from xgnn.core.program import SOURCE, TARGET
 from xgnn.messages.recording import Fill, same
-from xgnn.messages.rows import Held, Input, Rows, Unfusable
+from xgnn.messages.rows import Held, Rows, Unfusable
 from xgnn.messages.torch_probes import Probe, mapped
 from xgnn.messages.torch_recording import ASKS_FOR_GRADIENT, METADATA, Call, TorchRecording
-from xgnn.messages.torch_stand_ins import Record, StandIn, Values, gradients
+from xgnn.messages.torch_stand_ins import Rebased, Record, StandIn, gradients
 from xgnn.torch_bridge import subclassing
 from xgnn.torch_bridge.launch import dtype_of
 
@@ -56,6 +56,8 @@ class EagerRecording(TorchRecording):
         super().__init__(graph, fill)
         self.is_open = True
         self._stand_ins: list[weakref.ref[StandIn]] = []
+        # Written to out of autograd's sight, as by a Function that then marks them dirty.
+        self._unseen: list[StandIn] = []
 
     def _is_pending(self, x: object) -> bool:
         return isinstance(x, StandIn) and x.recorder is self and x.tensor is None
@@ -69,7 +71,10 @@ class EagerRecording(TorchRecording):
         cast(EagerRecording, x.recorder).compute(x.record)
         with subclassing.without_torch_function():
             if x.grad_fn is not x.node and torch.is_grad_enabled():  # autograd alone saw a write
-                x.tensor, x.node = Values.apply(x, [x.tensor]), x.grad_fn
+                self.protect([tensor := cast(Tensor, x.tensor)])
+                x.node = x.grad_fn
+                Rebased.apply(tensor, x)
+                self._link_again([tensor])
         return x.tensor
 
     def value(self, of: Record | Held) -> Tensor:
@@ -77,13 +82,12 @@ class EagerRecording(TorchRecording):
             self.compute(of)
         return cast(Tensor, self.checked(of if isinstance(of, Held) else cast(Held, of.held)))
 
-    def _matrix(self, given: Input, place: str, width: int, dtype: str) -> Array:
-        """An array of the nodes is copied, as its gather would be, so `x += layer(x)` stays legal."""
-        x = cast(Tensor, super()._matrix(given, place, width, dtype))
-        whole = self.checked(given.held)
-        may_change = not (whole.is_leaf and whole.requires_grad) and subclassing.is_alias(x, whole)
-        is_saved = place in (SOURCE, TARGET) and torch.is_grad_enabled()
-        return cast(Array, x.clone() if may_change and is_saved else x)
+    def gathered(self, end: str, x: Array) -> Rows:
+        """The backward pass reads a copy, as a gather makes one, so `x += layer(x)` stays legal."""
+        rows, held, given = super().gathered(end, x), self.held(x), cast(Tensor, x)
+        if self.start.records and held.array is x and not (given.is_leaf and given.requires_grad):
+            self.copy(held)
+        return rows
 
     def _keep(self, record: Record, real: Tensor) -> None:
         record.was_passed, record.held = record.rows.term in self.passed, self.held(real)
@@ -215,17 +219,31 @@ class EagerRecording(TorchRecording):
             return call(self.real) if given else call()
         self.protect(written)
         out = call(self.real)
+        self._link_again(written, given)
+        return self._after_write(call, out, self.real)
+
+    def _link_again(self, written: Sequence[Tensor], given: Sequence[StandIn] = ()) -> None:
+        """A stand-in whose tensor has changed sends its gradient to that tensor."""
         for x in {id(x): x for x in (*self._alive(), *given)}.values():
-            real = x.tensor
-            if real is not None and any(subclassing.is_alias(real, target) for target in written):
-                x.linked([real], lambda cotangent: [cotangent])
-        return out
+            if x.tensor is not None and any(subclassing.is_alias(x.tensor, y) for y in written):
+                x.linked([x.tensor], lambda cotangent: [cotangent])
+
+    def _after_write(self, call: Call, out: Any, real: Callable[[Tensor], Tensor]) -> Any:
+        """An operation in place gives its own argument, which here is the stand-in."""
+        written = [x for x in call.written() if isinstance(x, StandIn)]
+        self._unseen += written if self.is_open else []
+        return next((x for x in written if out is real(x)), out)
+
+    def _catch_up(self) -> None:
+        while self._unseen and torch.is_grad_enabled():
+            self.real(self._unseen.pop())
 
     def call(self, call: Call) -> Any:
         if call.name in METADATA:
             with subclassing.without_torch_function():
                 return call(lambda x: x if self._is_pending(x) else self.real(x))
         if self.is_open:
+            self._catch_up()
             try:
                 return self._recorded(call)
             except Unfusable:
@@ -237,19 +255,18 @@ class EagerRecording(TorchRecording):
             given = {id(x): cast(Tensor, x.tensor).detach() for x in self._computed(call)}
             self.protect([given.get(id(x), x) for x in call.written()])
             out = call(lambda x: given.get(id(x), x))
-        return next((x for x in call.tensors if out is given.get(id(x), self)), out)
+        return self._after_write(call, out, lambda x: given[id(x)])
 
     def padded(self, x: Any, fill: Fill, repeats: bool) -> Array:
         call = Call(fill, [x])
-        with subclassing.without_torch_function():
-            try:
-                if self.start.is_current():
-                    return self._stand_in(call, self._record(call, self.unchanged(x, repeats)))
-            except Unfusable:
-                pass
+        # While a value is being computed, its own padded rows are filled for real.
+        if self.start.is_current() and not subclassing.is_without_torch_function():
+            with subclassing.without_torch_function(), contextlib.suppress(Unfusable):
+                return self._stand_in(call, self._record(call, self.unchanged(x, repeats)))
         return fill(x)
 
     def _compute_alive(self, but: object = None) -> None:
+        self._catch_up()
         for x in self._alive():
             if x is not but and self._is_pending(x):
                 self.report.stopped("a value that the layer keeps or returns")
@@ -276,7 +293,7 @@ class EagerRecording(TorchRecording):
             return result
         finally:
             self.is_open = False
-            for table in (self._held, self.computed, self.passed):
+            for table in (self._held, self.computed, self.passed, self._unseen):
                 table.clear()
             self.forget()
 

@@ -101,6 +101,11 @@ def _divided(a: Term, b: Term, rounding_mode: str | None = None) -> Term:
     return a / b
 
 
+def _power(x: Term, exponent: Term) -> Term:
+    is_rsqrt = exponent.op == "number" and float(exponent.detail) == -0.5
+    return 1 / apply("sqrt", x) if is_rsqrt else power(x, exponent)
+
+
 def sign(x: Term) -> Term:
     return (x > 0) - (x < 0)
 
@@ -183,7 +188,7 @@ ELEMENTWISE: dict[str, Rule] = {
     "rsub": _floats(lambda a, b, alpha=1: b - _scaled(a, alpha), 2),
     "mul": _floats(operator.mul, 2, takes_flags=True),
     "div": _floats(_divided, 2, takes_flags=True),
-    "pow": _floats(power, 2),
+    "pow": _floats(_power, 2),
     "maximum": _floats(larger, 2),
     "minimum": _floats(lambda a, b: -larger(-a, -b), 2),
     "addcmul": _floats(lambda x, a, b, value=1: x + _scaled(a, value) * b, 3),

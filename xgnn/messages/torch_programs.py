@@ -11,7 +11,6 @@ from torch import Tensor
 from xgnn.core.arrays import Array
 from xgnn.core.graph import Graph, graph_of
 from xgnn.core.namespace import Namespace
-from xgnn.core.primitives import formula
 from xgnn.core.primitives.base import GRAPH_OPERANDS
 from xgnn.core.program import Precision, Program, Run, Sink, Step
 from xgnn.messages import derivatives, execution
@@ -100,18 +99,50 @@ def _rounding() -> object:
     return torch.get_num_threads(), subclassing.matmul_precisions()
 
 
+def _runner(graph: Graph, program: Program) -> derivatives.Runner:
+    return lambda sinks: run(graph, *Program.of(sinks, program.dtype))
+
+
 class _Message(torch.autograd.Function):
+    """No message is recorded under `vmap` or forward mode, but its backward pass may meet them.
+
+    That too must run in the kernel: a maximum finds its winners by computing the same bits again.
+    """
+
     @staticmethod
-    def forward(ctx: Any, program: Program, *operands: Tensor) -> tuple[Array, ...]:
-        outputs = _outputs(graph_of(operands), program, operands[_GRAPH:])
-        kept: Any = outputs if derivatives.reads_outputs(program) else ()
+    def forward(program: Program, *operands: Any) -> tuple[Array, ...]:
+        return tuple(_outputs(graph_of(operands), program, operands[_GRAPH:]))
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, ...]) -> None:
+        program, *operands = inputs
+        kept = output if derivatives.reads_outputs(program) else ()
         ctx.program, ctx.count, ctx.rounding = program, len(operands), kept and _rounding()
         ctx.set_materialize_grads(False)
         ctx.save_for_backward(*operands, *kept)
-        return tuple(outputs)
+        if internals.in_dual_level():
+            ctx.save_for_forward(*operands, *output)
 
     @staticmethod
-    def backward(ctx: Any, *cotangents: Tensor | None) -> tuple[Array | None, ...]:
+    def jvp(ctx: Any, _: None, *tangents: Any) -> tuple[Array, ...]:
+        saved, program = ctx.saved_tensors, ctx.program
+        arrays, outputs = saved[_GRAPH : ctx.count], saved[ctx.count :]
+        runner = _runner(graph_of(saved), program)
+        found = derivatives.jvp(xp, runner, program, arrays, outputs, tangents[_GRAPH:])
+        pairs = zip(found, outputs, strict=True)
+        return tuple([torch.zeros_like(y) if x is None else x for x, y in pairs])
+
+    @staticmethod
+    def vmap(info: Any, axes: Sequence[int | None], program: Program, *operands: Any) -> Any:
+        given = list(zip(operands, axes[1:], strict=True))[_GRAPH:]
+        results = [
+            run(graph_of(operands), program, [x if d is None else x.select(d, i) for x, d in given])
+            for i in range(info.batch_size)
+        ]
+        return tuple([torch.stack(x) for x in zip(*results, strict=True)]), 0
+
+    @staticmethod
+    def backward(ctx: Any, *cotangents: Any) -> tuple[Array | None, ...]:
         saved, program = ctx.saved_tensors, ctx.program
         graph, arrays, outputs = graph_of(saved), saved[_GRAPH : ctx.count], saved[ctx.count :]
         if outputs and ctx.rounding != _rounding():  # a maximum would equal none of the messages
@@ -119,20 +150,16 @@ class _Message(torch.autograd.Function):
                 outputs = _outputs(graph, program, arrays)
         needed = zip(arrays, ctx.needs_input_grad[1 + _GRAPH :], strict=True)
         wanted = [xp.dtype_name(x) if is_needed else None for x, is_needed in needed]
-
-        def runner(sinks: Sequence[Sink]) -> Sequence[Array]:
-            return run(graph, *Program.of(sinks, program.dtype))
-
+        runner = _runner(graph, program)
         gradients = derivatives.vjp(xp, runner, program, arrays, outputs, cotangents, wanted)
         return *[None] * (1 + _GRAPH), *gradients
 
 
-def run(graph: Graph, program: Program, arrays: Sequence[Any]) -> Sequence[Array]:
-    # No message is recorded under these transforms, but its backward pass may meet one.
+def run(graph: Graph, program: Program, arrays: Sequence[Any]) -> Sequence[Any]:
+    if any(map(subclassing.is_batched, arrays)):
+        return subclassing.over_batch(lambda member: run(graph, program, member), arrays)
     is_transformed = internals.transforms_active() or internals.in_dual_level()
-    if is_transformed or any(map(subclassing.is_batched, arrays)):
-        return formula.evaluate(xp, graph, program, arrays)
-    if not (torch.is_grad_enabled() and any(x.requires_grad for x in arrays)):
+    if not (is_transformed or (torch.is_grad_enabled() and any(x.requires_grad for x in arrays))):
         return _outputs(graph, program, arrays)
-    outputs: Sequence[Array] = _Message.apply(program, *sum(graph, ()), *arrays)
+    outputs: Sequence[Tensor] = _Message.apply(program, *sum(graph, ()), *arrays)
     return outputs

@@ -140,11 +140,15 @@ class TorchRecording(Recording):
 
         self.indices = [(end, index) for end, index in self.indices if not changes(index)]
         for key in [key for key, (array, _) in self._held.items() if changes(array)]:
-            _, held = self._held.pop(key)
-            with self.start.restored():
-                held.array = self.checked(held).clone()
-            del self._versions[held]
-            self.forget()
+            if changes((held := self._held.pop(key)[1]).array):
+                self.copy(held)
+                self.forget()
+
+    def copy(self, held: Held) -> None:
+        """Puts a copy that nothing else can reach in the place of its array."""
+        with self.start.restored():
+            held.array = self.checked(held).clone()
+        self._versions[held] = None
 
     def unchanged(self, x: Tensor, repeats: bool) -> Rows:
         """The formula of `padded`."""

@@ -134,16 +134,17 @@ class _Link(torch.autograd.Function):
         return None, None, *ctx.back(cotangent)
 
 
-class Values(torch.autograd.Function):
-    """Real values, whose gradient goes to a stand-in."""
+class Rebased(torch.autograd.Function):
+    """Sends a tensor's gradient to its stand-in, on which autograd has seen a write."""
 
     @staticmethod
-    def forward(ctx: Any, x: StandIn, values: list[Tensor]) -> Tensor:
-        return values[0].detach()
+    def forward(ctx: Any, tensor: Tensor, x: StandIn) -> Tensor:
+        ctx.mark_dirty(tensor)
+        return tensor
 
     @staticmethod
-    def backward(ctx: Any, cotangent: Tensor) -> tuple[Tensor, None]:
-        return cotangent, None
+    def backward(ctx: Any, cotangent: Tensor) -> tuple[Tensor, Tensor]:
+        return torch.zeros_like(cotangent), cotangent
 
 
 def gradients(recorder: Recorder, record: Record, cotangent: Tensor) -> list[Tensor | None]:

@@ -1,0 +1,30 @@
+"""Every convolution, xgnn's own and PyG's under `accelerate`, gives fused what it gives unfused."""
+
+import pytest
+from hosts.test_accelerate import MORE, built, outcome
+from support.layer_table import CONVS, HETEROGENEOUS
+from support.message_programs import fused_and_not
+from torch.testing import assert_close
+
+import xgnn
+from xgnn.torch import accelerate
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+# With their default aggregation, these have a step that only the fused kernel runs.
+FUSED = {"CGConv", "EdgeConv", "GENConv", "GINEConv", "PNAConv", "ResGatedGraphConv"}
+
+
+def check(model, row):
+    outcome(model, row)  # gives a lazy layer its weights
+    fuses = True if row.name in FUSED and "aggr" not in row.options else None
+    assert_close(*fused_and_not(lambda: outcome(model, row), fuses), rtol=1e-5, atol=1e-5)
+
+
+@pytest.mark.parametrize("row", CONVS + HETEROGENEOUS, ids=repr)
+def test_a_built_in_layer(row):
+    check(row.build(xgnn.torch).eval(), row)
+
+
+@pytest.mark.parametrize("row", CONVS + HETEROGENEOUS + MORE, ids=repr)
+def test_a_layer_of_pygs(row):
+    check(accelerate(built(row)), row)
