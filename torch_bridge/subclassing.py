@@ -16,8 +16,7 @@ Autocast: TypeAlias = tuple[torch.dtype | None, ...]
 
 no_torch_function: Any = torch._C._disabled_torch_function_impl
 without_torch_function = torch._C.DisableTorchFunction
-is_without_torch_function = torch._C._is_torch_function_all_disabled
-is_alias = torch._C._is_alias_of
+is_alias: Callable[[Tensor, Tensor], bool] = torch._C._is_alias_of  # type: ignore[attr-defined]
 _DEVICES = ("cpu", "cuda")
 _included, _excluded = (
     torch._C._dispatch_tls_local_include_set,
@@ -25,9 +24,9 @@ _included, _excluded = (
 )
 
 
-def hollow(cls: type[Hollow], shape: Sequence[int], dtype: torch.dtype, like: Tensor) -> Hollow:
+def hollow(cls: type[Hollow], shape: Sequence[int], dtype: torch.dtype, like: Any) -> Hollow:
     """A tensor of this class with no memory, on the device of `like`."""
-    return Tensor._make_wrapper_subclass(cls, shape, dtype=dtype, device=like.device)  # type: ignore[return-value, arg-type]
+    return Tensor._make_wrapper_subclass(cls, shape, dtype=dtype, device=like.device)
 
 
 def version_if_any(x: Tensor) -> int | None:
@@ -99,7 +98,7 @@ class ThreadState:
     @contextlib.contextmanager
     def restored(self) -> Iterator[None]:
         with contextlib.ExitStack() as stack:
-            stack.enter_context(without_torch_function())
+            stack.enter_context(torch._C.DisableTorchFunctionSubclass())
             if torch._C._functorch.peek_interpreter_stack() is not None:
                 stack.enter_context(temporarily_clear_interpreter_stack())
             if torch.is_inference_mode_enabled() != self._is_inference:

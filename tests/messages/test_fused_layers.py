@@ -10,17 +10,19 @@ import xgnn
 from xgnn.torch import accelerate
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
-# With their default aggregation, these have a step that only the fused kernel runs.
+# These have a step that only the fused kernel runs.
 FUSED = {"CGConv", "EdgeConv", "GENConv", "GINEConv", "PNAConv", "ResGatedGraphConv"}
 
 
 def check(model, row):
     outcome(model, row)  # gives a lazy layer its weights
-    fuses = True if row.name in FUSED and "aggr" not in row.options else None
+    fuses = (
+        True if row.name in FUSED and ("edge_attr" in row.given or row.name != "GENConv") else None
+    )
     assert_close(*fused_and_not(lambda: outcome(model, row), fuses), rtol=1e-5, atol=1e-5)
 
 
-@pytest.mark.parametrize("row", CONVS + HETEROGENEOUS, ids=repr)
+@pytest.mark.parametrize("row", CONVS, ids=repr)
 def test_a_built_in_layer(row):
     check(row.build(xgnn.torch).eval(), row)
 

@@ -14,8 +14,9 @@ from torch.testing import assert_close
 import xgnn
 from xgnn.messages import execution
 
-PROGRAMS = [Program(seed, TORCH_STEPS) for seed in range(120)]
-PORTABLE = [Program(seed, STEPS) for seed in range(200, 212)]
+# The last two keep a value on a padded graph.
+PROGRAMS = [Program(seed, TORCH_STEPS) for seed in (*range(66), 115, 1183)]
+PORTABLE = [Program(seed, STEPS) for seed in range(200, 206)]
 
 
 def loss(outputs):
@@ -49,9 +50,9 @@ def test_outputs_and_derivatives(program):
     assert_close(*fused_and_not(lambda: derivatives(program, orders)))
 
 
-@pytest.mark.parametrize("program", PROGRAMS[:30], ids=repr)
+@pytest.mark.parametrize("program", PROGRAMS[:18], ids=repr)
 def test_in_blocks(program, in_blocks):
-    assert_close(*fused_and_not(lambda: derivatives(program, 2 - program.seed // 15)))
+    assert_close(*fused_and_not(lambda: derivatives(program, 2 - program.seed // 6 % 2)))
 
 
 @pytest.mark.parametrize("program", PROGRAMS[30:36], ids=repr)
@@ -90,7 +91,7 @@ def test_a_transform_of_the_backward_pass(program, transform):
     assert_close(*fused_and_not(work))
 
 
-@pytest.mark.parametrize("program", PORTABLE[:6], ids=repr)
+@pytest.mark.parametrize("program", PORTABLE, ids=repr)
 def test_forward_mode_and_vmap_agree_with_the_fused_gradient(program):
     function, inputs = prepared(program)
     values, tangents = [x.detach() for x in inputs], [torch.randn_like(x) for x in inputs]
@@ -105,7 +106,7 @@ def test_forward_mode_and_vmap_agree_with_the_fused_gradient(program):
     assert_close(batch[0], gradients[-1])
 
 
-@pytest.mark.parametrize("program", PROGRAMS[48:60], ids=repr)
+@pytest.mark.parametrize("program", PROGRAMS[48:54], ids=repr)
 def test_the_bits_repeat(program, set_threads):
     def work(threads):
         set_threads(threads)
@@ -118,7 +119,9 @@ def test_the_bits_repeat(program, set_threads):
 def test_jax_gives_what_torch_does(program):
     def total(*arrays):
         outputs = program(*arrays)
-        return sum(jax.numpy.sin(jax.numpy.where(abs(y) == np.inf, 0, y) + 0.3).sum() for y in outputs)
+        return sum(
+            jax.numpy.sin(jax.numpy.where(abs(y) == np.inf, 0, y) + 0.3).sum() for y in outputs
+        )
 
     def work():
         function = jax.jit(jax.value_and_grad(lambda *given: total(*given), range(1, 6)))

@@ -1,4 +1,4 @@
-"""Whatever a message does, and wherever its layer is called, fusing changes nothing that is seen."""
+"""Whatever a message does, and wherever its layer is called, fusing changes nothing seen."""
 
 import copy
 import pickle
@@ -215,9 +215,13 @@ AGGREGATES = {
         f"scatter {reduce}": lambda rows, index, r=reduce: scatter(rows, index, 0, NODES, r)
         for reduce in ("sum", "mean", "max", "min", "mul")
     },
-    "softmax": lambda rows, index: scatter(rows * softmax(rows, index, None, NODES), index, 0, NODES),
+    "softmax": lambda rows, index: scatter(
+        rows * softmax(rows, index, None, NODES), index, 0, NODES
+    ),
     "index_add_": index_added,
-    "index_add with a factor": lambda r, index: r.new_ones(NODES, 4).index_add(0, index, r, alpha=2),
+    "index_add with a factor": lambda r, index: r.new_ones(NODES, 4).index_add(
+        0, index, r, alpha=2
+    ),
     "another index": lambda rows, index: index_added(rows, index.clamp(max=3)),
     "a part of the index": lambda rows, index: index_added(rows, index[:1].expand(len(index))),
     "centred": lambda r, index: index_added((r - scatter(r, index, 0, NODES)[index]) ** 2, index),

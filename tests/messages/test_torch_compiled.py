@@ -6,6 +6,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from functorch.compile import make_boxed_func
+from support.backends import slow_among
 from support.message_habits import HABITS, TRACEABLE, keeps
 from support.message_layers import Sender, inputs, outcome
 from support.message_programs import fused_and_not, sweeps
@@ -47,13 +48,10 @@ def check(function, wrap, fuses=True, **options):
     assert_close(*[(*found[:3], *found[4:]) for found in (ours, expected)])
 
 
-def some(table, *quick):
-    return [pytest.param(name, marks=[pytest.mark.slow] * (name not in quick)) for name in table]
+QUICK = ("writes to a view", "an identity Function")
 
 
-@pytest.mark.parametrize(
-    "name", some(TRACEABLE, "updates statistics", "writes to a view", "an identity Function")
-)
+@pytest.mark.parametrize("name", slow_among(TRACEABLE, *set(TRACEABLE) - set(QUICK)))
 def test_one_graph(name):
     check(TRACEABLE[name], Compiler(fullgraph=True))
 
@@ -64,6 +62,7 @@ def test_a_graph_may_break_inside_the_message(name):
     check(HABITS[name], Compiler(), fuses=None)
 
 
+@pytest.mark.slow
 def test_a_hook_on_a_value_gets_all_of_its_gradient():
     class Hooked(Sender):
         def forward(self, *given):
@@ -86,11 +85,13 @@ def test_the_graph_holds_no_gather_and_does_not_grow_with_the_blocks(monkeypatch
         assert not {"xgnn.contract.default", "aten.tanh.default", "aten.sin.default"} & set(graph)
 
 
+@pytest.mark.slow
 def test_one_graph_serves_every_size():
     layer, compiler = Sender(FORMULA).double(), Compiler(fullgraph=True, dynamic=True)
     compiled = compiler(layer)
     for edges in (60, 35, 90):
         given, before = inputs(edges=edges), sweeps()
+        layer.calls = 0  # a new count would be a new graph
         with xgnn.fusion("always"):
             out = compiled(*given)
         with xgnn.fusion("never"):
@@ -99,6 +100,7 @@ def test_one_graph_serves_every_size():
         assert sweeps() > before and len(compiler.graphs) == 2
 
 
+@pytest.mark.slow
 def test_a_kept_value_has_its_rows_and_its_gradient():
     def with_kept(wrap):
         return lambda layer: lambda *given: wrap(layer)(*given) + layer.kept.mean()
@@ -122,7 +124,7 @@ def test_inductor(aggr):
     check(FORMULA, lambda m: torch.compile(m, fullgraph=True), make=lambda f: Sender(f, aggr))
 
 
-@pytest.mark.parametrize("strict", [False, True])
+@pytest.mark.parametrize("strict", slow_among([False, True], True))
 def test_an_exported_layer_runs_unfused(strict):
     layer, given = Sender(FORMULA).double(), tuple(x.detach() for x in inputs())
     with xgnn.fusion("always"):

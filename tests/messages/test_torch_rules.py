@@ -78,21 +78,22 @@ REFUSED = table("""
     a.view(-1, 5); a.view(len(a), -1, -1); a.view(len(a), -2, -3); a.sum(2); a.sum((1, 1)); a[:, 6]
     a.expand(-1, 7); a.squeeze(2); a.unsqueeze(4); a.split([1, 2], 1); a.split([7, -1], 1)
     h.permute(0, 1, 1); h.permute(3, 1, 2); a.flip(1, 1); torch.cat([a, h], 1); torch.cat([a, b], 3)
-    torch.stack([a, b[:, :2]], 1); F.layer_norm(a, [5]); F.layer_norm(a, [6], w[0, :1]); a.softmax(2)
+    torch.stack([a, b[:, :2]], 1); F.layer_norm(a, [5]); F.layer_norm(a, [6], w[0, :1])
     torch.where(a, a, b); a.masked_fill(b, 0); (a > 0) - (b > 0); a - (b > 0); -(a > 0); a.clamp()
-    F.gelu(a, approximate='no'); a[:, :1].clone().add_(b); (a > 0).softmax(1); a.mm(w[0]); h.mm(w[:3])
-    a.masked_fill(b > 0, w[0]); F.prelu(a, w[0].float()); a.repeat(1, -1); a[:, ::-1]
-    a.half().masked_fill(b > 0, -1e9); F.layer_norm(a, [6], w[0].float())
+    F.gelu(a, approximate='no'); a[:, :1].clone().add_(b); (a > 0).softmax(1); a.mm(w[0])
+    a.masked_fill(b > 0, w[0]); F.prelu(a, w[0].float()); a.repeat(1, -1); a[:, ::-1]; h.mm(w[:3])
+    a.half().masked_fill(b > 0, -1e9); F.layer_norm(a, [6], w[0].float()); a.softmax(2)
     torch.addmm(w[0, :4].float(), a, w.T); a[:, :1].expand(-1, 6).add_(1); F.hardtanh(a, 1, -1)
 """)
+ERRORS = RuntimeError, IndexError, ValueError, AssertionError
 
 
 def outcome(text, a, b, is_hoisted=False):
-    """The rows of the expression and their gradients, on a graph in which each node has one edge."""
+    """The rows of the expression and their gradients, where each node has one edge."""
     a, b, w = [x.clone().requires_grad_() for x in (a, b, WEIGHT)]
 
     def message(a_j, b_j, b_i):
-        names = {"a": a_j, "b": b_j if is_hoisted else b_i, "w": w}
+        names = {"F": F, "a": a_j, "b": b_j if is_hoisted else b_i, "w": w}
         if not is_hoisted:  # with a value of the other end, a step has to run in the kernel
             names["a"] = torch.where(b_i == 12345, b_i.detach(), a_j)
         names["h"] = names["a"].view(-1, 2, a.shape[1] // 2)
@@ -168,7 +169,7 @@ def test_dtypes(text, dtype):
 def test_a_mistake_gets_torchs_own_error(text):
     errors = []
     for mode in ("never", "always"):
-        with xgnn.fusion(mode), pytest.raises(Exception) as caught:
+        with xgnn.fusion(mode), pytest.raises(ERRORS) as caught:
             outcome(text, *rows())
         errors.append((caught.type, str(caught.value)))
     assert errors[0] == errors[1]

@@ -204,7 +204,9 @@ class Program:
     def _message(self, pool):
         x = pool.values[0]
         for _ in range(pool.random.randint(2, 8)):
-            x = pool.random.choice(self.steps)(pool, x if pool.random.random() < 0.7 else pool.any())
+            x = pool.random.choice(self.steps)(
+                pool, x if pool.random.random() < 0.7 else pool.any()
+            )
             pool.values.append(x)
         # Both ends meet in a step that nothing can hoist, so the fused kernel has to run.
         first, second = pool.values[:2]
@@ -229,5 +231,7 @@ class Program:
             return self._message(pool)
 
         arrays = {"x": (x, None), "y": (None, y), "edge_attr": e, "edge_weight": w}
-        route = ops.route_of(graph, asked := ["x_j", "y_i", "edge_attr", "edge_weight"], None, **arrays)
+        route = ops.route_of(
+            graph, asked := ["x_j", "y_i", "edge_attr", "edge_weight"], None, **arrays
+        )
         return [*route.fused(lambda: self._reduced(graph, route.messages(message, asked))), *kept]

@@ -31,7 +31,7 @@ def _power_by_base(d: Term, y: Term, a: Term, b: Term) -> Term:
     return d * (b * apply("pow", a, float(b.detail) - 1)) if float(b.detail) else number(0, d.width)
 
 
-# For each argument of an elementwise step y, d times the partial derivative; or None for a constant.
+# For each argument of an elementwise step y, d times the partial derivative; None for a constant.
 _Rule: TypeAlias = Callable[..., Term] | None
 _TIMES_PARTIAL: dict[str, tuple[_Rule, ...]] = {
     "neg": (lambda d, y, x: -d,),
@@ -81,7 +81,7 @@ def _sum(terms: Sequence[Term]) -> Term:
 def _linearised(
     xp: Namespace, sinks: Sequence[Sink], outputs: Sequence[Array]
 ) -> list[tuple[int, Sink, Array | None]]:
-    """For each output that has derivatives: its position, and a sum over a divisor that has them too.
+    """For each differentiable output: its position, and a sum and a divisor with its derivatives.
 
     `outputs` is read only for a maximum or a softmax.
     """

@@ -36,9 +36,10 @@ Fill = Callable[[Array], Array]
 
 current: ContextVar["Recording | None"] = ContextVar("recording", default=None)
 
-# Two steps that only a recording has. "softmax" is over each target's edges. "same" is its argument,
-# as a term of its own; with this detail, its padded rows repeat the last real edge's.
+# Two steps that only a recording has. "softmax" is over each target's edges. "same" is its
+# argument, as a term of its own; with this detail, its padded rows repeat the last real edge's.
 REPEATS = "repeats"
+ZEROED = "zeroed"  # with this one they are zeros
 _NARROW = 4  # a value is narrow if what it comes from is so many times as wide
 _DEEP = 3  # so many products in a row cost more to repeat for each reduction than to store
 
@@ -188,10 +189,10 @@ class Recording:
     def _repeats_real_rows(self, term: Term) -> bool:
         """Whether the real array's padded rows would all be the last real edge's."""
         upstream = in_order([term], lambda x: x.op == "same" and x.detail == REPEATS)
-        return not any(x.op in (SOURCE, TARGET, EDGE) for x in upstream)
+        return not any(x.op in (SOURCE, TARGET, EDGE) or x.detail == ZEROED for x in upstream)
 
     def stored(self, rows: Rows) -> Array | None:
-        """The real array from one sweep; or None if its operations should run as they were written."""
+        """The real array from one sweep; or None if its operations should run as written."""
         ops = [x.op for x in self._upstream(rows.term) if x not in self.computed]
         steps = [op for op in ops if op not in ("same", "number", SOURCE, TARGET, EDGE, SHARED)]
         repays = (SOURCE in ops or TARGET in ops) and (len(steps) > 1 or "product" in steps)

@@ -117,7 +117,7 @@ class Rows:
 
 
 def arranged(parts: Sequence[Rows], function: Callable[..., Any], dtype: str = "") -> Rows:
-    """The result of a NumPy function that only moves values. It gets a single edge's column numbers."""
+    """The result of a NumPy function that only moves values. It gets one edge's column numbers."""
     stride = max(x.term.width for x in parts) + 1
     ids = [(np.arange(x.term.width) + i * stride).reshape(1, *x.shape) for i, x in enumerate(parts)]
     picked = np.asarray(function(*ids))

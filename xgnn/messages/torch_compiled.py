@@ -30,7 +30,6 @@ class TracedRecording(TorchRecording):
     def __init__(self, graph: Graph) -> None:
         super().__init__(graph, None)
         self._notes: dict[int, tuple[Tensor, Rows]] = {}  # the tensor keeps its id from others
-        self._is_paused = False
 
     def formula(self, x: object) -> Rows | None:
         return self._notes.get(id(x), (None, None))[1]
@@ -41,7 +40,7 @@ class TracedRecording(TorchRecording):
                 del self._notes[key]
 
     def call(self, call: Call) -> Any:
-        if call.name in METADATA or self._is_paused:
+        if call.name in METADATA:
             return call()
         found: Any = None
         with contextlib.suppress(Unfusable):
@@ -62,22 +61,19 @@ class TracedRecording(TorchRecording):
 
         That may write to any argument, or give it back with another gradient.
         """
-        self._is_paused = True
-        try:
+        with self.paused():
             self.protect(call.tensors)
             out = call()
             self._forget_notes([*call.tensors, *tensors_in(out)])
-            return out
-        finally:
-            self._is_paused = False
+        return out
 
     def note_padded(self, out: Tensor, x: Tensor, index: Tensor) -> None:
         with subclassing.without_torch_function(), contextlib.suppress(Unfusable):
-            if index is self.graph.by_target.index:
+            if index is self.index:
                 self._notes[id(out)] = out, self.unchanged(x, False)
 
     def note_index(self, index: Tensor, end: str, own: Tensor) -> None:
-        if own is self.graph.by_target.index:
+        if own is self.index:
             self.indices.append((end, index))
 
 
@@ -87,14 +83,15 @@ class _Region:
 
     start: fx.Node
     graph: list[fx.Node | None]
-    notes: dict[fx.Node, list[tuple[str, tuple[object, ...]]]] = field(default_factory=dict)
+    notes: dict[fx.Node, list[tuple[str, tuple[Any, ...]]]] = field(default_factory=dict)
 
 
 _open: weakref.WeakKeyDictionary[fx.Graph, list[_Region]] = weakref.WeakKeyDictionary()
 
 
 def _last(graph: fx.Graph) -> fx.Node:
-    return next(iter(reversed(graph.nodes)))
+    last: fx.Node = next(iter(reversed(graph.nodes)))
+    return last
 
 
 def _begin(context: Any) -> None:
@@ -153,7 +150,8 @@ def _end(context: Any) -> None:
     later = everything[everything.index(region.start) + 1 :]
     nodes = [node for node in later if node.op not in ("placeholder", "get_attr")]
     read: list[fx.Node] = []
-    fx.map_arg((region.graph, list(region.notes.values())), read.append)
+    noted: Any = region.graph, list(region.notes.values())
+    fx.map_arg(noted, read.append)
     read += [x for node in nodes for x in node.all_input_nodes]
     inputs = [x for x in dict.fromkeys(read) if x not in set(nodes)]
     is_whole = all(x.graph is graph for x in inputs) and all(x.op != "call_module" for x in nodes)
@@ -165,7 +163,7 @@ def _end(context: Any) -> None:
     with graph.inserting_before(nodes[0]):
         call = graph.call_function(_as_function(region, nodes, inputs), tuple(inputs))
     call.meta["example_value"] = tuple([node.meta.get("example_value") for node in nodes])
-    # The first stage still knows its values by these nodes, so each stays, as a member of the result.
+    # The first stage knows its values by these nodes, so each stays, as a member of the result.
     for position, node in enumerate(nodes):
         node.op, node.target = "call_function", operator.getitem
         node.args, node.kwargs = (call, position), {}

@@ -15,6 +15,7 @@ from torch import Tensor
 
 from xgnn.core.arrays import Array
 from xgnn.core.graph import Graph
+from xgnn.core.program import SHARED, in_order
 from xgnn.messages.recording import Fill, same
 from xgnn.messages.rows import Held, Rows, Unfusable
 from xgnn.messages.torch_probes import Probe, mapped
@@ -39,6 +40,11 @@ def _is_constant(rows: Rows) -> bool:
     while term.op == "same":
         term = term.args[0]
     return term.op == "stop" or rows.dtype == "bool"
+
+
+def _has_weights(rows: Rows) -> bool:
+    shared = [x.array for x in in_order([rows.term]) if x.op in (SHARED, "product")]
+    return any(x.held.array.requires_grad for x in shared)
 
 
 def _still_named(last: Sequence[Record]) -> list[Record]:
@@ -73,7 +79,7 @@ class EagerRecording(TorchRecording):
             if x.grad_fn is not x.node and torch.is_grad_enabled():  # autograd alone saw a write
                 self.protect([tensor := cast(Tensor, x.tensor)])
                 x.node = x.grad_fn
-                Rebased.apply(tensor, x)
+                Rebased.apply(tensor, x)  # type: ignore[no-untyped-call]
                 self._link_again([tensor])
         return x.tensor
 
@@ -101,15 +107,19 @@ class EagerRecording(TorchRecording):
         return record.replayed([self.value(x) for x in record.inputs()])
 
     def _swept(self, record: Record) -> Tensor | None:
-        is_fit = self.is_open and not record.is_permuted  # a sweep's rows are contiguous
-        return cast(Tensor | None, self.stored(record.rows)) if is_fit else None
+        if not self.is_open or record.is_permuted:  # a sweep's rows are contiguous
+            return None
+        # The padded rows of a real array give the weights a gradient, and those of a sweep do not.
+        if self.fill is not None and self.start.records and _has_weights(record.rows):
+            return None
+        return cast(Tensor | None, self.stored(record.rows))
 
     def compute(self, last: Record) -> None:
         """Gives a record its value: from a sweep where that repays, or else from its calls."""
         if last.held is not None:
             return
         stack = [last]
-        with self.start.restored():
+        with self.paused(), self.start.restored():
             while stack:
                 record = stack[-1]
                 while record.held is None and record.base is not None:
@@ -260,7 +270,7 @@ class EagerRecording(TorchRecording):
     def padded(self, x: Any, fill: Fill, repeats: bool) -> Array:
         call = Call(fill, [x])
         # While a value is being computed, its own padded rows are filled for real.
-        if self.start.is_current() and not subclassing.is_without_torch_function():
+        if self.start.is_current() and not self.is_paused:
             with subclassing.without_torch_function(), contextlib.suppress(Unfusable):
                 return self._stand_in(call, self._record(call, self.unchanged(x, repeats)))
         return fill(x)

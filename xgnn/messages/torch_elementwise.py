@@ -169,7 +169,7 @@ def _masked_fill(on: Recording, x: Any, mask: object, value: object) -> Rows:
 
 
 def converted(on: Recording, x: Rows, dtype: torch.dtype | None = None, **others: Any) -> Rows:
-    """A program computes in one dtype, the widest that it meets, so no cast between floats rounds."""
+    """A program computes in the widest dtype that it meets, so no cast between floats rounds."""
     index: Any = on.graph.by_target.index
     require(others.get("device") in (None, index.device) and not others.get("pin_memory"))
     require(others.get("layout") in (None, torch.strided))

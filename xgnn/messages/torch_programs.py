@@ -33,7 +33,7 @@ class _Loops:
         rows: Array = x[start : start + count]
         return rows
 
-    def add_rows(self, total: Array, start: int, rows: Array) -> Array:
+    def add_rows(self, total: Any, start: int, rows: Array) -> Any:
         total[start : start + rows.shape[0]].add_(rows)
         return total
 
@@ -161,5 +161,6 @@ def run(graph: Graph, program: Program, arrays: Sequence[Any]) -> Sequence[Any]:
     is_transformed = internals.transforms_active() or internals.in_dual_level()
     if not (is_transformed or (torch.is_grad_enabled() and any(x.requires_grad for x in arrays))):
         return _outputs(graph, program, arrays)
-    outputs: Sequence[Tensor] = _Message.apply(program, *sum(graph, ()), *arrays)
+    operands = *sum(graph, ()), *arrays
+    outputs: Sequence[Tensor] = _Message.apply(program, *operands)  # type: ignore[no-untyped-call]
     return outputs

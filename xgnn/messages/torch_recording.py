@@ -1,20 +1,20 @@
 """Follows torch's calls while a message runs, and finds the formula of each."""
 
+import contextlib
 import functools
 import weakref
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar, cast
 
 import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
-from xgnn.core.arrays import Array
 from xgnn.core.graph import Graph
 from xgnn.core.primitives import Contract, Fold, Softmax
 from xgnn.core.program import EDGE
 from xgnn.messages import torch_programs
-from xgnn.messages.recording import REPEATS, Fill, Recording, same
+from xgnn.messages.recording import REPEATS, ZEROED, Fill, Recording, same
 from xgnn.messages.report import Report
 from xgnn.messages.rows import Held, Rows, Unfusable
 from xgnn.messages.torch_probes import Probe, mapped, tensors_in
@@ -71,8 +71,8 @@ class Call:
         if name in ("embedding", "embedding_bag"):
             return self.tensors[1:2] if kwargs.get("max_norm") else []
         is_in_place = name.endswith("_") and not name.endswith("__")
-        is_in_place = is_in_place or name in (*_WRITES, *_SHARES_MEMORY) or kwargs.get("inplace")
-        first = [*self.args, *kwargs.values()][:1] if is_in_place else ()
+        may_write = is_in_place or name in (*_WRITES, *_SHARES_MEMORY) or kwargs.get("inplace")
+        first = [*self.args, *kwargs.values()][:1] if may_write else ()
         return tensors_in((first, kwargs.get("out")))
 
 
@@ -85,7 +85,8 @@ class _Mode(TorchFunctionMode):
     def __torch_function__(
         self, func: Any, types: object, args: Sequence[Any] = (), kwargs: Any = None
     ) -> Any:
-        return self.recording.call(Call(func, args, kwargs))
+        call = Call(func, args, kwargs)
+        return call() if self.recording.is_paused else self.recording.call(call)
 
 
 class TorchRecording(Recording):
@@ -101,6 +102,7 @@ class TorchRecording(Recording):
         self._versions = weakref.WeakKeyDictionary[Held, int | None]()
         self.index = cast(Tensor, graph.by_target.index)
         self.start = subclassing.ThreadState()
+        self.is_paused = False
 
     def formula(self, x: object) -> Rows | None:
         """That of a result of an earlier call, unless it has been computed."""
@@ -118,6 +120,15 @@ class TorchRecording(Recording):
     def around(self, function: Callable[[], T]) -> T:
         with _Mode(self):
             return function()
+
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        """Calls run unrecorded. Any mode of the caller's still sees them."""
+        before, self.is_paused = self.is_paused, True
+        try:
+            yield
+        finally:
+            self.is_paused = before
 
     def held(self, array: Any) -> Held:
         self._versions.setdefault(found := super().held(array), subclassing.version_if_any(array))
@@ -146,7 +157,7 @@ class TorchRecording(Recording):
 
     def copy(self, held: Held) -> None:
         """Puts a copy that nothing else can reach in the place of its array."""
-        with self.start.restored():
+        with self.paused(), self.start.restored():
             held.array = self.checked(held).clone()
         self._versions[held] = None
 
@@ -155,7 +166,7 @@ class TorchRecording(Recording):
         rows = self.formula(x)
         if rows is None and not (type(x := self.real(x)) in self.kinds and x.is_floating_point()):
             raise Unfusable
-        return same(rows or self.loaded(EDGE, x, x.shape[1:]), REPEATS if repeats else None)
+        return same(rows or self.loaded(EDGE, x, x.shape[1:]), REPEATS if repeats else ZEROED)
 
     def _primitive(self, call: Call) -> Any:
         if call.name not in _FOLLOWED or call.kwargs:

@@ -2,7 +2,7 @@
 its aggregations."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor
@@ -19,15 +19,17 @@ SCATTERS = ("scatter_add", "index_add", "scatter_reduce")
 
 def _end(on: Recording, given: object, nodes: Tensor) -> str:
     """The end whose index this is, perhaps broadcast, for an array with a row for each node."""
-    for end, index in on.indices if isinstance(given, Tensor) else ():
-        assert isinstance(given, Tensor)
+    if not isinstance(given, Tensor):
+        raise Unfusable
+    for end, index in cast(list[tuple[str, Tensor]], on.indices):
         if not (subclassing.is_alias(given, index) and on.has_edge_rows(given.shape)):
             continue
         steps = zip(given.shape[1:], given.stride()[1:], strict=True)
         is_broadcast = given.stride(0) == 1 and all(n == 1 or step == 0 for n, step in steps)
         count = on.graph.num_targets if end == TARGET else on.graph.num_sources
         fits = nodes.ndim > 0 and on.xp.coincide(nodes.shape[0], count)
-        if is_broadcast and fits and given.dtype == index.dtype:
+        is_same = given.dtype == index.dtype and given.storage_offset() == index.storage_offset()
+        if is_broadcast and fits and is_same:
             return end
     raise Unfusable
 
@@ -61,5 +63,5 @@ def scattered(
     if reduce not in ("amax", "amin") or options.get("include_self", True) or end != TARGET:
         raise Unfusable
     best: Any = on.reduced(rows, reduce[1:])
-    rowptr = on.graph.by_target.rowptr
+    rowptr: Any = on.graph.by_target.rowptr
     return torch.where(lift(rowptr[1:] > rowptr[:-1], start.ndim), best, start)

@@ -300,7 +300,7 @@ RULES: dict[str, Rule] = {
     "unbind": lambda on, x, dim=0: [_picked(x, dim, i) for i in range(x.shape[x.axis(dim)])],
     "permute": _permute,
     "transpose": _transpose,
-    "flip": lambda on, x, dims: arranged([x], lambda ids: np.flip(ids, _axes(x, dims))),
+    "flip": lambda on, x, dims: arranged([x], lambda ids: np.flip(ids, (*_axes(x, dims),))),
     "roll": _roll,
     "repeat": _repeat,
     "constant_pad_nd": _pad,

@@ -1,4 +1,4 @@
-"""A tensor that holds no values until something needs them, and is then the real one in all but type."""
+"""A tensor that holds no values until they are needed, and is then real in all but its type."""
 
 import weakref
 from collections.abc import Callable, Mapping, Sequence
@@ -113,7 +113,7 @@ class StandIn(Tensor):
         """Gives it a `grad_fn`, from which `back` gives the gradients of the inputs."""
         with subclassing.without_torch_function():
             if torch.is_grad_enabled() and any(x.requires_grad for x in inputs):
-                _Link.apply(back, self, *inputs)
+                _Link.apply(back, self, *inputs)  # type: ignore[no-untyped-call]
             self.node = self.grad_fn
         return self
 
