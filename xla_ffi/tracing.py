@@ -1,4 +1,4 @@
-"""A trace that sees each primitive, and has no tracers of its own. It needs private names of JAX's."""
+"""A trace that sees each primitive, and has no tracers of its own. It uses JAX's private names."""
 
 import contextlib
 import os
@@ -37,9 +37,9 @@ def current_trace() -> Any:
         return trace
 
 
-class Following(jax.core.Trace):  # type: ignore[type-arg]
+class Following(jax.core.Trace):
     def __init__(self, parent: Any, follower: Follower) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.parent_trace, self.follower, self.requires_low = parent, follower, parent.requires_low
         # Flax compares this to tell a transform, inside which a module's state may not change.
         self._weakref = parent._weakref
@@ -59,8 +59,12 @@ class Following(jax.core.Trace):  # type: ignore[type-arg]
         def bind(args: Sequence[Any]) -> Any:
             return self.parent_trace.process_custom_jvp_call(primitive, fun, jvp, args, **params)
 
-        # A user may wrap `jax.nn.relu` to give it another derivative, which keeps its name and file.
+        # A user's wrapper that gives `jax.nn.relu` another derivative has the same name and file.
         is_jaxs = _is_in_jax(fun) and _is_in_jax(jvp) and not isinstance(fun.f, jax.custom_jvp)
+        is_softmax = is_jaxs and fun.debug_info.func_name == "_softmax"
+        if is_softmax and not any(jax.typeof(x).dtype == bool for x in args):  # which is a mask
+            with set_current_trace(self):  # its steps have the same derivative, and can be followed
+                return fun.call_wrapped(*args)
         return self._passed_on(fun, args, bind, is_jaxs)
 
     def process_custom_vjp_call(

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from flax import linen, nnx
-from support.jax_messages import EDGE_INDEX, NODES, PADDED, WIDTH, X, assert_same
+from support.jax_messages import EDGE_INDEX, NODES, PADDED, WIDTH, X, assert_same, quick_among
 
 import xgnn
 import xgnn.equinox
@@ -131,11 +131,10 @@ def results(call, edges, mode):
     return jax.block_until_ready(found)
 
 
-@pytest.mark.parametrize(
-    "mode", ["always", *[pytest.param(x, marks=pytest.mark.slow) for x in ("never", "eager")]]
-)
-@pytest.mark.parametrize(("norm", "use", "step"), CASES)
-def test_padding_changes_no_output_gradient_or_statistic(norm, use, step, mode):
+@pytest.mark.parametrize("mode", quick_among(["always", "never", "eager"], "always"))
+@pytest.mark.parametrize("case", quick_among(CASES, *CASES[:2], CASES[4]), ids="-".join)
+def test_padding_changes_no_output_gradient_or_statistic(case, mode):
+    norm, use, step = case
     host, make = NORMS[norm]
     call = host(make, use, step)
     found, expected = results(call, EDGE_INDEX, mode), results(call, REAL, "never")
@@ -143,7 +142,7 @@ def test_padding_changes_no_output_gradient_or_statistic(norm, use, step, mode):
     assert_same(found[0][1], expected[0][1], 1e-6)  # Flax keeps its statistics in float32
 
 
-@pytest.mark.parametrize("norm", ["nnx", "linen", "xgnn.flax"])
+@pytest.mark.parametrize("norm", quick_among(["nnx", "linen", "xgnn.flax"], "nnx"))
 def test_statistics_stay_finite_if_every_edge_is_padded(norm):
     host, make = NORMS[norm]
     found = results(host(make, "rows", "message"), np.full_like(EDGE_INDEX, -1), "always")
@@ -161,8 +160,8 @@ REFUSED = {
 }
 
 
-@pytest.mark.parametrize("mode", ["always", "eager"])
-@pytest.mark.parametrize("name", REFUSED)
+@pytest.mark.parametrize("mode", quick_among(["always", "eager"], "always"))
+@pytest.mark.parametrize("name", quick_among(REFUSED, "nnx", "equinox"))
 def test_a_norm_that_cannot_leave_padding_out_raises_only_if_there_is_some(name, mode):
     assert results(REFUSED[name], REAL, mode)[1].shape == (NODES, WIDTH)
     with pytest.raises(ERRORS, match="would count the padded edges"):

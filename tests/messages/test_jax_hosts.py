@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from flax import linen, nnx
-from support.jax_messages import EDGE_INDEX, WIDTH, X, assert_same, both
+from support.jax_messages import EDGE_INDEX, WIDTH, X, assert_same, both, quick_among, with_gradient
 
 import xgnn
 import xgnn.equinox
@@ -123,7 +123,7 @@ def check(call, weights, stored, capsys):
     assert "fused" in steps and "stored" not in steps[1:]  # the first says that the graph is small
 
 
-@pytest.mark.parametrize("name", NNX)
+@pytest.mark.parametrize("name", quick_among(NNX, "LayerNorm", "Dropout", "state"))
 def test_nnx(name, capsys):
     make, stored = NNX[name]
     layout, weights, rest = nnx.split(InNnx(make(nnx.Rngs(0))), nnx.Param, ...)
@@ -135,7 +135,7 @@ def test_nnx(name, capsys):
     check(call, weights, stored, capsys)
 
 
-@pytest.mark.parametrize("name", LINEN)
+@pytest.mark.parametrize("name", quick_among(LINEN, "state"))
 def test_linen(name, capsys):
     make, stored = LINEN[name]
     layer, rngs = InLinen(make), {"params": KEY, "dropout": KEY}
@@ -148,7 +148,7 @@ def test_linen(name, capsys):
     check(call, variables.get("params", {}), stored, capsys)
 
 
-@pytest.mark.parametrize("name", EQUINOX)
+@pytest.mark.parametrize("name", quick_among(EQUINOX, "MLP", "LayerNorm"))
 def test_equinox(name, capsys):
     make, stored = EQUINOX[name]
     weights, rest = eqx.partition(InEquinox(net=make(), node_dim=0), eqx.is_array)
@@ -181,3 +181,11 @@ def test_edge_updater_returns_its_rows_in_their_container():
         return list(Scores().edge_updater(EDGE_INDEX, x=x).values())
 
     assert_same(*both(run, X))
+
+
+def test_an_aggregate_that_knows_no_padding_gets_zeros_for_it():
+    class Added(InNnx):
+        def aggregate(self, inputs, index, dim_size):
+            return jnp.zeros((dim_size, WIDTH)).at[index].add(inputs)  # -1 is the last node
+
+    assert_same(*both(with_gradient(lambda x: Added(jnp.cos)(x)), X, stored=None))

@@ -13,6 +13,7 @@ from support.jax_messages import (
     assert_same,
     both,
     lowered,
+    quick_among,
     send,
     sweeps,
     with_gradient,
@@ -98,7 +99,7 @@ def around(function):
     return with_gradient(lambda x: send(lambda x_i, x_j: function(jnp.sin(x_i * x_j)) * x_j, x))
 
 
-@pytest.mark.parametrize("name", INSIDE)
+@pytest.mark.parametrize("name", quick_among(INSIDE, *list(INSIDE)[:4], "custom_vjp", "scan"))
 def test_what_no_program_holds_runs_between_two_sweeps(name):
     assert sweeps(lowered(around(INSIDE[name]), X).as_text()) >= 2
     assert_same(*both(around(INSIDE[name]), X, stored=None))

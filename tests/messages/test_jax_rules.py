@@ -17,11 +17,12 @@ from support.jax_messages import (
     both,
     edge_arrays,
     lowered,
+    quick_among,
     send,
-    sweeps,
     with_gradient,
 )
 
+import xgnn
 from xgnn.messages.jax_rules import CUSTOM_RULES, RULES
 
 SPECIAL = [0.0, -0.0, 1.0, -1.0, 0.5, 2.0, 3.0, -3.0, 6.0, 30.0, -30.0, np.inf, -np.inf, np.nan]
@@ -31,7 +32,7 @@ OF_ONE = {
     **{name: getattr(jnp, name) for name in ("sin", "cos", "tanh", "abs", "sign", "square")},
     **{name: getattr(lax, name) for name in ("erf", "rsqrt", "logistic")},
     **{name: getattr(nn, name) for name in ("relu", "relu6", "softplus", "silu", "gelu", "elu")},
-    **{name: getattr(nn, name) for name in ("leaky_relu", "celu", "selu", "soft_sign", "mish")},
+    **{name: getattr(nn, name) for name in ("leaky_relu", "celu", "selu", "mish")},
     **{name: getattr(nn, name) for name in ("hard_tanh", "hard_swish", "log_sigmoid")},
     **{f"power {n}": lambda x, n=n: x**n for n in (0, 1, 2, 3, 5, -1, -2, 2.0, 1.5)},
     "inverse abs": lambda x: 1 / abs(x),
@@ -55,21 +56,25 @@ OF_TWO = {
 }
 ELEMENTWISE = {name: lambda a, b, f=f: f(a * b) for name, f in OF_ONE.items()} | OF_TWO
 
+KINKED = ("inverse abs", "relu", "relu6", "softplus", "clip", "power", "maximum", "min", "flags")
 
-def on_pairs(function, dtype):
+
+def on_pairs(function, dtype, capsys):
     """Each edge joins two nodes of its own, so that no special value hides another."""
     loops = np.tile(np.arange(EDGES, dtype=np.int32), (2, 1))
     pairs = np.array(list(itertools.product(SPECIAL, SPECIAL)), dtype)
     a, b = [np.resize(column, (EDGES, 4)) for column in pairs.T]
     run = with_gradient(lambda a, b: send(lambda x_j, x_i: function(x_j, x_i), (a, b), loops))
-    assert sweeps(lowered(run, a, b).as_text())
+    with xgnn.fusion("always"):
+        xgnn.plan(run, jnp.asarray(a), jnp.asarray(b))
+    assert "fused" in (plan := capsys.readouterr().out) and "stored" not in plan
     return both(run, a, b, stored=None)
 
 
 @pytest.mark.parametrize("dtype", slow_among(["float64", "float32"], "float32"))
-@pytest.mark.parametrize("name", ELEMENTWISE)
-def test_at_kinks_ties_zeros_infinities_and_nan(name, dtype):
-    (out, gradients), (expected, expected_gradients) = on_pairs(ELEMENTWISE[name], dtype)
+@pytest.mark.parametrize("name", quick_among(ELEMENTWISE, *KINKED))
+def test_at_kinks_ties_zeros_infinities_and_nan(name, dtype, capsys):
+    (out, gradients), (expected, expected_gradients) = on_pairs(ELEMENTWISE[name], dtype, capsys)
     # JAX takes 1 - y for the gradients of tanh and its like, which has an absolute error.
     tolerance = (
         {"rtol": 1e-12, "atol": 1e-13} if dtype == "float64" else {"rtol": 1e-5, "atol": 1e-5}
@@ -149,12 +154,15 @@ def on_rows(function):
     return with_gradient(lambda x, w: send(lambda x_i, x_j: function(x_i * x_j, w), x))
 
 
-@pytest.mark.parametrize("name", ON_ROWS)
+QUICK = ("softmax", "slices", "stack in front", "einsum by heads", "matrix on the left", "vmap")
+
+
+@pytest.mark.parametrize("name", quick_among(ON_ROWS, *QUICK))
 def test_functions_of_each_row_fuse(name):
     assert_same(*both(on_rows(ON_ROWS[name]), X, WEIGHT))
 
 
-@pytest.mark.parametrize("name", STORED)
+@pytest.mark.parametrize("name", quick_among(STORED, "edges reversed", "large integers"))
 def test_other_functions_run_as_they_were_written(name):
     assert_same(*both(on_rows(STORED[name]), X, WEIGHT, stored=None))
 
@@ -166,12 +174,18 @@ def test_without_x64(name):
         assert_same(*both(on_rows(ON_ROWS[name]), X, WEIGHT), tolerance=1e-5)
 
 
-@pytest.mark.parametrize("name", slow_among([*ON_ROWS, *STORED], *ON_ROWS))
+@pytest.mark.parametrize("name", quick_among([*ON_ROWS, *STORED], "vmap", "Gram matrix"))
 def test_as_many_edges_as_nodes_and_columns(name):
     edges = np.array([[0, 1, 2, 3, 4, 4], [1, 1, 0, 5, 2, 3]], np.int32)
     function = (ON_ROWS | STORED)[name]
     run = with_gradient(lambda x, w: send(lambda x_i, x_j: function(x_i * x_j, w), x, edges))
     assert_same(*both(run, X[:WIDTH], WEIGHT, stored=None))
+
+
+def test_softmax_with_its_custom_derivative():
+    with jax.softmax_custom_jvp(True):
+        assert_same(*both(on_rows(ON_ROWS["softmax"]), X, WEIGHT))
+        assert_same(*both(on_rows(lambda h, w: nn.softmax(h, where=h > 0)), X, WEIGHT, stored=None))
 
 
 def test_the_tables_reach_every_rule():

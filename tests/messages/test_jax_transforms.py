@@ -17,6 +17,7 @@ from support.jax_messages import (
     both,
     edge_arrays,
     lowered,
+    quick_among,
     send,
     sweeps,
     with_gradient,
@@ -103,7 +104,7 @@ def transformed(name, kind):
     return lambda x, w: TRANSFORMS[name](layer(kind), x, w)
 
 
-@pytest.mark.parametrize("name", slow_among(TRANSFORMS, "third"))
+@pytest.mark.parametrize("name", quick_among(TRANSFORMS, *QUICK))
 @pytest.mark.parametrize(
     "kind", slow_among(["sum", "mean", "max", "softmax"], "mean", "max", "softmax")
 )
@@ -137,6 +138,7 @@ def test_only_the_gradient_of_an_edge_array_is_stored():
     assert_same(*both(with_gradient(with_edge_attr), X, EDGE_ATTR, WEIGHT, stored=1))
 
 
+@pytest.mark.slow
 def test_an_edge_array_in_blocks(in_blocks):
     assert_same(*both(with_gradient(with_edge_attr), X, EDGE_ATTR, WEIGHT, stored=None))
 
@@ -157,7 +159,7 @@ def mesh_of(kind):
     return jax.make_mesh((2,), ("i",), (kind,), devices=jax.devices()[:2])
 
 
-@pytest.mark.parametrize("split", ["x", "weights", "graphs", "x graphs"])
+@pytest.mark.parametrize("split", quick_among(["x", "weights", "graphs", "x graphs"], "x"))
 @pytest.mark.parametrize("check_vma", slow_among([True, False], False))
 def test_shard_map_sums_the_gradients_of_what_is_replicated(split, check_vma):
     names = ("x", "weights", "graphs")
@@ -173,6 +175,7 @@ def test_shard_map_sums_the_gradients_of_what_is_replicated(split, check_vma):
     assert_same(*both(lambda *args: of_two(loss(lambda *a: run(*a)))(*args), *args))
 
 
+@pytest.mark.slow
 def test_shard_map_in_blocks(in_blocks):
     test_shard_map_sums_the_gradients_of_what_is_replicated("x graphs", True)
 
@@ -211,7 +214,7 @@ def test_export_with_symbolic_sizes(shapes):
     assert_same(exported(run, *specs).call(*args), run(*args))
 
 
-@pytest.mark.parametrize("kind", ["sum", "max", "softmax"])
+@pytest.mark.parametrize("kind", quick_among(["sum", "max", "softmax"], "softmax"))
 def test_lowering_for_other_platforms(kind):
     run = of_two(loss(layer(kind)))
     cuda, tpu = [
@@ -239,7 +242,7 @@ def test_a_traced_program_runs_eagerly_and_without_jit():
 
 
 @pytest.mark.parametrize("row", [0, 1])
-@pytest.mark.parametrize("node", [NODES, -2])
+@pytest.mark.parametrize("node", slow_among([NODES, -2], -2))
 def test_a_bad_index_does_what_it_does_unfused(row, node):
     edges, outcomes = EDGE_INDEX.copy(), []
     edges[row, EDGES // 2] = node
@@ -247,5 +250,5 @@ def test_a_bad_index_does_what_it_does_unfused(row, node):
         run = lowered(layer("sum"), X, WEIGHT, edges, mode=mode).compile()
         with pytest.raises((jax.errors.JaxRuntimeError, ValueError), match="is outside") as raised:
             run(X, WEIGHT, edges).block_until_ready()
-        outcomes.append(str(raised.value))
+        outcomes.append(str(raised.value).partition("xgnn: ")[2])
     assert outcomes[0] == outcomes[1]

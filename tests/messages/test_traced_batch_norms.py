@@ -71,7 +71,9 @@ def results(run, layer, edges):
 
 
 @pytest.mark.parametrize("trace", slow_among(TRACES, "compile, fused"))
-@pytest.mark.parametrize("norm", slow_among(NORMS, "none, in evaluation", "with a length"))
+@pytest.mark.parametrize(
+    "norm", slow_among(NORMS, "torch's", "none, in evaluation", "with a length")
+)
 def test_padding_changes_no_output_gradient_or_statistic(norm, trace):
     layer, plain = Normed(NORMS[norm]()), Normed(NORMS[norm]())
     run = TRACES[trace](layer)

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 
 import xgnn
+from support.backends import slow_among
 from xgnn import ops
 
 # No other length in a program equals the number of edges, so its arrays are easy to find.
@@ -22,6 +23,12 @@ X[-ISOLATED:] = np.nan
 EDGE_ATTR = _rng.normal(size=(EDGES, WIDTH))
 EDGE_ATTR[-PADDED:] = np.nan
 WEIGHT = _rng.normal(size=(WIDTH, WIDTH)) / 2
+
+
+def quick_among(values, *quick):
+    """Parameters of a test, of which all but some are left to `make test-slow`."""
+    assert set(quick) <= set(values)
+    return slow_among(values, *[x for x in values if x not in quick])
 
 
 def send(message, x, edge_index=EDGE_INDEX, reduce="sum", **arrays):

@@ -30,7 +30,7 @@ def _masking(
     method: Callable[..., Any], args: Args, kwargs: Kwargs, context: InterceptorContext
 ) -> Any:
     """Leaves the padded edges out of the statistics of each batch norm that is called."""
-    norm, function = context.module, getattr(context.orig_method, "func", None)
+    norm, function = context.module, getattr(context.orig_method, "func", method)
     # A subclass's own `__call__` may take no mask. Its call of `super()` comes here too.
     if not isinstance(norm, linen.BatchNorm) or inspect.unwrap(function) is not _NORMALISE:
         return method(*args, **kwargs)

@@ -32,11 +32,9 @@ def _split(operands: Sequence[Any], present: Present) -> tuple[Graph, list[Any]]
 
 
 def run(graph: Graph, program: Program, arrays: Sequence[Array]) -> Sequence[Array]:
-    indices: list[Any] = list(sum(graph, ()))
-    operands = vary_together([x for x in (*indices, *arrays) if x is not None])
-    present = tuple(x is not None for x in indices)
-    outputs: list[Array] = _message.bind(*operands, program=program, present=present)
-    return outputs
+    given: list[Any] = [*sum(graph, ()), *arrays]
+    present = tuple(x is not None for x in sum(graph, ()))
+    return run_flat(vary_together([x for x in given if x is not None]), program, present)
 
 
 def _runner(graph: Graph, program: Program) -> derivatives.Runner:

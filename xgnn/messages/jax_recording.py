@@ -1,8 +1,8 @@
 """Records a message under `jax.jit`, by following the primitives that it binds.
 
-Each primitive also goes on to the trace around it, so every value is an ordinary tracer: a module may
-keep it, and any function may take it. A reduction gives the fused result instead of its own, and
-what nothing reads after that is dead code, which JAX removes.
+Each primitive also goes on to the trace around it, so every value is an ordinary tracer: a module
+may keep it, and any function may take it. A reduction gives the fused result instead of its own,
+and what nothing reads after that is dead code, which JAX removes.
 """
 
 import contextlib
@@ -21,7 +21,7 @@ from xgnn.core.program import EDGE, SOURCE, TARGET
 from xgnn.messages import jax_programs
 from xgnn.messages.jax_axes import Along, row_shape
 from xgnn.messages.jax_rules import CUSTOM_RULES, RULES, Rule
-from xgnn.messages.recording import REPEATS, Fill, Recording, same
+from xgnn.messages.recording import REPEATS, ZEROED, Fill, Recording, same
 from xgnn.messages.report import Report
 from xgnn.messages.rows import Rows, Unfusable
 from xgnn.xla_ffi import tracing
@@ -83,7 +83,8 @@ class JaxRecording(Recording):
             ops = {term.op for term in self._upstream(rows.term)}
             if rows.dtype != "bool" or ops & {SOURCE, TARGET}:  # or it is only a mask
                 self.report.stopped(reason)
-            if (stored := self.stored(rows)) is None:
+            stored: Any = self.stored(rows)
+            if stored is None:
                 self._reals[id(x)], stored = x, jnp.moveaxis(x, axis, 0)
             else:
                 self._reals[id(x)] = vary_together([jnp.moveaxis(stored, 0, axis), x])[0]
@@ -92,6 +93,11 @@ class JaxRecording(Recording):
 
     def _has_edges(self, x: Any) -> bool:
         return tracing.is_plain(x) and self.graph.num_edges in np.shape(x)
+
+    def _is_about_edges(self, args: Sequence[Any], results: Sequence[Any]) -> bool:
+        """Not so for a function of random keys, whose mask is smaller than the floats behind it."""
+        makes_rows = any(self.graph.num_edges in getattr(x, "shape", ()) for x in results)
+        return any(map(self._has_edges, args)) or (makes_rows and all(map(tracing.is_plain, args)))
 
     def _followed(
         self, name: str, rule: Rule | None, bind: Bind, args: Any, params: Mapping[str, Any]
@@ -108,7 +114,8 @@ class JaxRecording(Recording):
                 if outs and all(map(self._has_edges, outs)) and all(map(tracing.is_plain, args)):
                     is_several = name in ("split", "unstack")
                     found = rule(self, outs if is_several else outs[0], *operands, **params)
-                    for x, own in zip(outs, found if type(found) is list else [found], strict=True):
+                    formulas = [found] if isinstance(found, Along) else found
+                    for x, own in zip(outs, formulas, strict=True):
                         self._note(x, own)
                     return out
             if not any(isinstance(x, Along) for x in operands):
@@ -123,7 +130,7 @@ class JaxRecording(Recording):
         try:
             if not all(map(tracing.is_plain, args)):
                 raise Unfusable
-            found = self.primitive(signature.call(args), self.formula)
+            found: Any = self.primitive(signature.call(args), self.formula)
         except Unfusable:
             return bind([self._real(x, signature.primitive.name) for x in args])
         if not isinstance(found, Rows):
@@ -138,7 +145,7 @@ class JaxRecording(Recording):
         name, jaxpr = primitive.name, tracing.inlined(primitive, params)
         if name.startswith("xgnn_") and "signature" in params:
             return self._own_primitive(bind, args, params["signature"])
-        if jaxpr is not None and any(map(self._has_edges, args)):
+        if jaxpr is not None and self._is_about_edges(args, jaxpr.out_avals):
             with tracing.following(self.parent, self):  # the functions of jax.numpy are jitted
                 return core.jaxpr_as_fun(jaxpr)(*args)
         return self._followed(name, RULES.get(name), bind, args, params)
@@ -156,7 +163,7 @@ class JaxRecording(Recording):
         with tracing.set_current_trace(self.parent), contextlib.suppress(Unfusable):
             if tracing.is_plain(x) and self.xp.dtype_name(x) in FLOATS:
                 rows = self.formula(x) or self.loaded(EDGE, x, x.shape[1:])
-                self._note(out := fill(x), Along(same(rows, REPEATS if repeats else None), 0))
+                self._note(out := fill(x), Along(same(rows, REPEATS if repeats else ZEROED), 0))
                 return out
         return fill(x)
 

@@ -65,7 +65,7 @@ def _unchanged(on: Recording, out: Any, x: Any, **_: object) -> Along:
 
 
 def _converted(on: Recording, out: Any, x: Any, **_: object) -> Along:
-    """A program computes in one dtype, the widest that it meets, so no cast between floats rounds."""
+    """A program computes in the widest dtype that it meets, so no cast between floats rounds."""
     rows, axis = of_edges(on, x)
     term = 1 - apply("equal", rows.term, 0) if out.dtype == bool else rows.term
     return Along(rows.like(term, out.dtype.name), axis)
@@ -110,7 +110,7 @@ def _slice(
     return moved([x], x.axis, lambda ids: ids[key])  # fewer edges fail the check of the shape
 
 
-def _reverse(on: Recording, out: Any, x: Any, dimensions: Axes) -> Along:
+def _reverse(on: Recording, out: Any, x: Any, dimensions: tuple[int, ...]) -> Along:
     return _within_rows(of_edges(on, x), dimensions, lambda ids: np.flip(ids, dimensions))
 
 
@@ -149,8 +149,8 @@ def _transpose(on: Recording, out: Any, x: Any, permutation: Axes) -> Along:
 def _reduction(function: Callable[[Rows, Axes], Rows]) -> Rule:
     def rule(on: Recording, out: Any, x: Any, axes: Axes, **_: object) -> Along:
         _check(FLOATS, x)
-        x = of_edges(on, x)
-        return x.without(function(x.rows, x.in_rows(axes)), axes)
+        own = of_edges(on, x)
+        return own.without(function(own.rows, own.in_rows(axes)), axes)
 
     return rule
 

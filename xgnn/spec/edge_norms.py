@@ -9,7 +9,7 @@ from xgnn.core.namespace import lift
 from xgnn.ops.frameworks import namespace
 
 Step: TypeAlias = Callable[..., Any]
-# Given (x, flag, message), it returns x or raises unless the flag is set; in a trace, when that runs.
+# Given (x, flag, message), it returns x, and raises when it runs with a false flag.
 Require: TypeAlias = Callable[[Any, Any, str], Any]
 
 _running = threading.local()  # and no ContextVar, which `torch.compile` cannot read

@@ -27,7 +27,7 @@ def _require(x: Any, flag: Any, message: str) -> Any:
 
 
 def with_norms(step: Step, aware: Step, route: Route) -> Step:
-    """`aware`, a form of the step whose library's norms ask for the padding, if there may be any."""
+    """Where an edge may be padded, `aware`: the step with its library's norms told of that."""
     index = route.graph.by_target.index
     if may_be_padded(route.xp, index):
         return on_edges(aware, index, _require)
@@ -45,7 +45,7 @@ def flax_mask(x: Any, features: int | Sequence[int], mask: Any) -> Any:
 
 
 @functools.cache
-def _with_base(own: type, base: type) -> type:
+def _with_base(own: Any, base: type) -> Any:
     """A user's subclass comes first, so that its call of `super()` reaches the base."""
     if issubclass(own, base):
         return own
@@ -53,10 +53,10 @@ def _with_base(own: type, base: type) -> type:
 
 
 @contextlib.contextmanager
-def acting_as(base: type, modules: Iterable[object]) -> Iterator[None]:
+def acting_as(base: type, modules: Iterable[Any]) -> Iterator[None]:
     """Inside it the modules have this base class, for a library that has no hook on a call."""
     with contextlib.ExitStack() as stack:
         for module in modules:
             stack.callback(object.__setattr__, module, "__class__", type(module))
-            object.__setattr__(module, "__class__", _with_base(type(module), base))
+            object.__setattr__(module, "__class__", _with_base(module.__class__, base))
         yield

@@ -62,7 +62,8 @@ def _require(x: Tensor, flag: Tensor, message: str) -> Tensor:
         torch._assert_async(flag, message)
         return x
     # TorchScript drops a check that has no result in use, and this one runs only on a CPU.
-    token = torch.ops.aten._functional_assert_async.msg(flag.cpu(), message, torch.ones(()))
+    check = torch.ops.aten._functional_assert_async.msg
+    token: Tensor = check(flag.cpu(), message, torch.ones(()))
     return x * token.to(x.dtype)
 
 
@@ -90,13 +91,15 @@ def _batch_norm(
         if running is not None:
             moved = running + momentum * (new.detach().flatten() - running)
             running.copy_(torch.where(count > 1, moved, running))
-    out = (x - mean) * torch.rsqrt(squares / count.clamp(min=1) + eps)
+    out: Tensor = (x - mean) * torch.rsqrt(squares / count.clamp(min=1) + eps)
     out = out if weight is None else out * lift(weight, x.ndim - 1)
     return (out if bias is None else out + lift(bias, x.ndim - 1)).to(input.dtype)
 
 
 class _Masking(TorchFunctionMode):
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func is Tensor.unflatten:  # `torch.compile` cannot read that method under a mode
+            func = torch.unflatten
         return (_batch_norm if func is functional.batch_norm else func)(*args, **(kwargs or {}))
 
 
