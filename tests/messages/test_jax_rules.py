@@ -74,15 +74,15 @@ def on_pairs(function, dtype, capsys):
 @pytest.mark.parametrize("dtype", slow_among(["float64", "float32"], "float32"))
 @pytest.mark.parametrize("name", quick_among(ELEMENTWISE, *KINKED))
 def test_at_kinks_ties_zeros_infinities_and_nan(name, dtype, capsys):
-    (out, gradients), (expected, expected_gradients) = on_pairs(ELEMENTWISE[name], dtype, capsys)
-    # JAX takes 1 - y for the gradients of tanh and its like, which has an absolute error.
-    tolerance = (
-        {"rtol": 1e-12, "atol": 1e-13} if dtype == "float64" else {"rtol": 1e-5, "atol": 1e-5}
-    )
-    np.testing.assert_allclose(out, expected, **tolerance)
-    for ours, theirs in zip(gradients, expected_gradients, strict=True):
-        is_defined = np.isfinite(expected) & ~np.isnan(theirs)
-        np.testing.assert_allclose(ours[is_defined], theirs[is_defined], **tolerance)
+    (out, gradients), (expected, plain) = on_pairs(ELEMENTWISE[name], dtype, capsys)
+    _, exact = (None, plain) if dtype == "float64" else on_pairs(ELEMENTWISE[name], "f8", capsys)[1]
+    rtol, atol = (1e-12, 1e-13) if dtype == "float64" else (1e-5, 1e-5)
+    np.testing.assert_allclose(out, expected, rtol, atol)
+    for ours, theirs, truth in zip(gradients, plain, exact, strict=True):
+        # In float32 the error of JAX's own gradient of tanh is above the tolerance.
+        is_exact = np.isclose(ours, truth, rtol, atol)
+        is_checked = np.isfinite(expected) & ~np.isnan(theirs) & ~is_exact
+        np.testing.assert_allclose(ours[is_checked], theirs[is_checked], rtol, atol)
 
 
 def heads(h):

@@ -80,7 +80,8 @@ def _sunk(edges: Edges, sink: Sink, rows: Sequence[Array], dtype: str) -> list[A
         return edges.scatter(values, edges.target, graph.num_targets, operation)
 
     if sink.kind == "outer":
-        return [xp.matmul(edges.masked(rows[0]).T, edges.masked(rows[1]), None)]
+        option = sink.precision and sink.precision.option
+        return [xp.matmul(edges.masked(rows[0]).T, edges.masked(rows[1]), option)]
     if sink.kind in (EDGE, SHARED):
         live = edges.masked(rows[0])
         return [live if sink.kind == EDGE else live.sum(0)[None]]
