@@ -23,7 +23,18 @@ from xgnn.spec import Layer
 from xgnn.spec.hosts import host_names
 
 __version__ = "0.1.0"
-__all__ = ["Graph", "Layer", "fusion", "layers", "ops", "plan", "portable", "to_jax", "to_torch", "transforms"]
+__all__ = [
+    "Graph",
+    "Layer",
+    "fusion",
+    "layers",
+    "ops",
+    "plan",
+    "portable",
+    "to_jax",
+    "to_torch",
+    "transforms",
+]
 publish(__name__, Grouping)
 
 

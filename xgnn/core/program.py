@@ -129,7 +129,7 @@ def where(condition: Term, a: Value, b: Value) -> Term:
 
 
 def in_order(roots: Iterable[Term], is_leaf: Callable[[Term], bool] | None = None) -> list[Term]:
-    """Every term under the roots, each after its arguments. It does not recurse: chains are long."""
+    """Every term under the roots, after its arguments. Chains are too long for recursion."""
     seen: set[Term] = set()
     found: list[Term] = []
     stack = [(root, False) for root in roots][::-1]

@@ -4,14 +4,16 @@ docs/fusion.md is its manual, and docs/design.md has its parts.
 """
 
 from xgnn.messages.entry import (
-    announce as announce,
     fused as fused,
-    fusion as fusion,
     graph_behind as graph_behind,
-    is_idle as is_idle,
     is_recorded as is_recorded,
-    is_worthwhile as is_worthwhile,
     note_index as note_index,
     padded as padded,
     settled as settled,
+)
+from xgnn.messages.policy import (
+    announce as announce,
+    fusion as fusion,
+    is_idle as is_idle,
+    is_worthwhile as is_worthwhile,
 )

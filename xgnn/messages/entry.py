@@ -1,147 +1,33 @@
-"""Decides whether a message is recorded, and lets the operators that it calls find the recording."""
+"""Starts a recording, and lets the operators that a message calls find it."""
 
-import contextlib
-import os
 import sys
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 from xgnn.core.arrays import Array
 from xgnn.core.graph import Graph
 from xgnn.core.program import TARGET
-from xgnn.kernels import switches
+from xgnn.messages.policy import is_dynamo, is_torch
 from xgnn.messages.recording import Fill, Recording, current
-from xgnn.messages.report import Report, plan_lines
 
 T = TypeVar("T")
 
-MODES = ("auto", "always", "never")
-# Recording and planning take a millisecond or two of Python, which eager torch repays only with
-# about this many values on the edges. A GPU does more in that time.
-FEWEST_VALUES = {"cpu": 1 << 19, "cuda": 1 << 23}
 
-
-def _checked(name: str, mode: str) -> str:
-    if mode not in MODES:
-        raise ValueError(f"{name} is {mode!r}; expected one of {', '.join(MODES)}")
-    return mode
-
-
-@dataclass
-class _Setting:
-    mode: str
-
-
-_setting = _Setting(_checked("XGNN_FUSION", os.environ.get("XGNN_FUSION", "").strip() or "auto"))
-
-
-@contextlib.contextmanager
-def fusion(mode: str) -> Iterator[None]:
-    """Inside it, messages are fused "always", "never", or as by default: "auto", on large graphs.
-
-    It acts on all threads, as the variable `XGNN_FUSION` does.
-    """
-    with contextlib.ExitStack() as stack:
-        if "jax" in sys.modules:
-            from xgnn.xla_ffi.lowering import fusion_context
-
-            stack.enter_context(fusion_context(mode))
-        stack.callback(setattr, _setting, "mode", _setting.mode)
-        _setting.mode = _checked("mode", mode)
-        yield
-
-
-def _is_torch(graph: Graph) -> bool:
-    return "torch" in sys.modules and isinstance(graph.by_target.index, sys.modules["torch"].Tensor)
-
-
-def _is_dynamo() -> bool:
-    """Whether `torch.compile` is reading this code, and not running it."""
-    return "torch" in sys.modules and sys.modules["torch"].compiler.is_dynamo_compiling()
-
-
-def _torch_obstacle(graph: Graph, layer: Any) -> str | None:
-    from xgnn.torch_bridge import internals, launch
-
-    torch, index = sys.modules["torch"], cast(Any, graph.by_target.index)
-    parts = list(layer.modules())[1:] if isinstance(layer, torch.nn.Module) else []
-    if any([internals.has_hooks(part) for part in parts]):  # noqa: C419
-        return "a module of the layer has a hook, which may ask for any value's gradient"
-    if _is_dynamo():
-        is_fit = index.device.type == "cpu" or (index.is_cuda and not torch.version.hip)
-        return None if is_fit and not torch.compiler.is_exporting() else "it is being exported"
-    if internals.is_intercepted() or internals.in_dual_level():
-        return "torch.func, forward mode, a trace or a dispatch mode sees each operation"
-    return None if launch.has_kernels(index.device) else "no kernel runs on this device"
-
-
-def _obstacle(graph: Graph, layer: object) -> str | None:
-    if _setting.mode == "never" or switches.portable:
-        return "fusion is off"
-    if _is_torch(graph):
-        found = _torch_obstacle(graph, layer)
-    else:
-        from xgnn.messages.jax_recording import is_compiled
-
-        found = None if is_compiled() else "JAX is not compiling it"
-    if found is not None or _is_dynamo():
-        return found
-    sizes = graph.num_edges, graph.num_sources, graph.num_targets
-    if any(type(size) is not int for size in sizes):
-        return "the sizes are symbolic"
-    return "there are hardly any edges" if sizes[0] < 2 or 0 in sizes else None
-
-
-def _is_large(graph: Graph, width: int) -> bool:
-    edges, index = graph.num_edges, graph.by_target.index
-    fewest = FEWEST_VALUES["cuda" if getattr(index, "is_cuda", False) else "cpu"]
-    if not _is_dynamo():
-        return type(edges) is int and edges * width >= fewest
-    from torch.fx.experimental.symbolic_shapes import guard_or_false
-
-    is_exported = sys.modules["torch"].compiler.is_exporting()  # which may put no bound on a size
-    return not is_exported and guard_or_false(edges * width >= fewest)
-
-
-def _plan() -> list[str] | None:
-    return None if _is_dynamo() else plan_lines.get()
-
-
-def is_idle() -> bool:
-    """Whether the mode is the default, and nothing is being compiled, recorded or planned."""
-    return _setting.mode == "auto" and not is_recorded() and plan_lines.get() is None
-
-
-def announce(graph: Graph, layer: object, kind: str = "", text: str = "") -> None:
-    """Begins a message's part of the plan, if one is being made."""
-    if (lines := _plan()) is not None:
-        name = "ops.propagate" if layer is None else type(getattr(layer, "spec", layer)).__name__
-        lines.append(f"{name}, on {graph.num_edges:,} edges")
-        Report(graph, "").note(kind, text)
-
-
-def is_worthwhile(graph: Graph, width: int, layer: object) -> bool:
-    """Whether messages from rows of this width are to be recorded. A plan records all that can be."""
-    is_wanted = _setting.mode == "always" or _is_large(graph, width)
-    if _plan() is None:
-        return is_wanted and _obstacle(graph, layer) is None
-    if (obstacle := _obstacle(graph, layer)) is not None:
-        announce(graph, layer, "stored", f"every step, since {obstacle}")
-    else:
-        small = "every step, since the graph is small. On a larger one:"
-        announce(graph, layer, "stored", "" if is_wanted else small)
-    return obstacle is None
-
-
-def _recording(graph: Graph, fill: Fill | None) -> Recording:
-    if _is_torch(graph):
+def _recorded(graph: Graph, fill: Fill | None, function: Callable[[], T]) -> T:
+    recording: Recording
+    if is_torch(graph):
         from xgnn.messages.torch_eager import EagerRecording
 
-        return EagerRecording(graph, fill)
-    from xgnn.messages.jax_recording import JaxRecording
+        recording = EagerRecording(graph, fill)
+    else:
+        from xgnn.messages.jax_recording import JaxRecording
 
-    return JaxRecording(graph, fill)
+        recording = JaxRecording(graph, fill)
+    token = current.set(recording)
+    try:
+        return recording.around(function)
+    finally:
+        current.reset(token)
 
 
 def fused(graph: Graph, fill: Fill | None, function: Callable[[], T]) -> T:
@@ -149,21 +35,22 @@ def fused(graph: Graph, fill: Fill | None, function: Callable[[], T]) -> T:
 
     `fill` gives the padded rows of an array a real edge's. It is None if there is no padding.
     """
-    if _is_dynamo():
+    if is_dynamo():
         from xgnn.messages import torch_compiled
 
         return torch_compiled.fused(graph, function)
     if current.get() is not None:  # a message that propagates
         return function()
-    token = current.set(recording := _recording(graph, fill))
-    try:
-        return recording.around(function)
-    finally:
-        current.reset(token)
+    if is_torch(graph) and "torch._dynamo" in sys.modules:
+        from xgnn.torch_bridge.internals import hidden_from_dynamo
+
+        # After a break in its graph, `torch.compile` would go on to compile the recorder itself.
+        return hidden_from_dynamo(_recorded)(graph, fill, function)
+    return _recorded(graph, fill, function)
 
 
 def _current() -> Recording | None:
-    return None if _is_dynamo() else current.get()
+    return None if is_dynamo() else current.get()
 
 
 def settled(message: Callable[[], T]) -> T:
@@ -173,7 +60,7 @@ def settled(message: Callable[[], T]) -> T:
 
 def is_recorded() -> bool:
     """Whether a recording may be under way."""
-    return _is_dynamo() or current.get() is not None
+    return is_dynamo() or current.get() is not None
 
 
 def _noted(method: str, x: Any, *more: Any) -> Any:
@@ -184,9 +71,9 @@ def _noted(method: str, x: Any, *more: Any) -> Any:
 
 
 def padded(index: Array, x: Array, fill: Fill, repeats: bool = False) -> Array:
-    """`fill(x)`, which changes only the rows at which `index` is -1: to a real one, if `repeats`."""
-    if _is_dynamo():
-        return _noted("note_padded", fill(x), x, index)
+    """`fill(x)`, which changes only the rows where `index` is -1: to a real one, if `repeats`."""
+    if is_dynamo():
+        return cast(Array, _noted("note_padded", fill(x), x, index))
     recording = _current()
     if recording is None or index is not recording.graph.by_target.index:
         return fill(x)
@@ -195,7 +82,7 @@ def padded(index: Array, x: Array, fill: Fill, repeats: bool = False) -> Array:
 
 def note_index(graph: Graph, end: str, index: Array) -> None:
     """Tells a recording of an array that holds each edge's node at this end."""
-    if _is_dynamo():
+    if is_dynamo():
         _noted("note_index", index, end, graph.by_target.index)
     elif (recording := _current()) is not None and recording.graph is graph:
         recording.indices.append((end, index))

@@ -82,7 +82,7 @@ def _is_large_outer(sink: Sink, device: str) -> bool:
 def _staged(
     xp: Namespace, graph: Graph, sinks: list[Sink], dtype: str, device: str
 ) -> list[list[Array]]:
-    """Each sink's outputs. The framework runs the large products, and the kernel what is between."""
+    """Each sink's outputs. The framework runs the large products, and the kernel the rest."""
 
     def run(sinks: Sequence[Sink]) -> list[Array]:
         return _swept(xp, graph, *Program.of(sinks, dtype)) if sinks else []
@@ -158,7 +158,7 @@ def _in_blocks(
     roots = [x for sink in sinks for x in sink.args]
 
     def add_block(number: int, state: list[Array]) -> list[Array]:
-        # The last block steps back to keep its size, and takes the edges that it repeats as padding.
+        # The last block steps back to keep its size, and pads the edges that it repeats.
         start = loops.at_most(number * size, edges - size)
         is_new = xp.arange(like, size) >= number * size - start
         source, target = [

@@ -1,6 +1,7 @@
 """Moves work from the edges to the nodes: what depends on one end alone runs before the gather."""
 
 from collections.abc import Sequence
+from typing import cast
 
 from xgnn.core.arrays import Array
 from xgnn.core.graph import Graph
@@ -116,7 +117,7 @@ class Hoister:
     def _value(self, term: Term) -> Array:
         xp, like = self.xp, self._offsets[TARGET]
         if term.op == SHARED:
-            return xp.cast(term.array, self.dtype)
+            return xp.cast(cast(Array, term.array), self.dtype)
         if term.op not in PLACES:
             return computed(xp, term, [self._values[x] for x in term.args], like, self.dtype)
         if (key := (term.op, id(term.array))) not in self._used:
@@ -126,7 +127,7 @@ class Hoister:
         return self._used[key]
 
     def __call__(self, roots: Sequence[Term]) -> tuple[list[Term], list[Term]]:
-        """The roots, which now load what the framework has computed at the nodes; and those steps."""
+        """The roots, which now load what was computed at the nodes; and those steps."""
         roots, places = rewritten(roots, self._splitter, self._split), self._splitter.places
         tops = [term for term in in_order(roots, self._moves) if self._moves(term)]
         steps = [term for term in in_order(tops) if term not in self._values]

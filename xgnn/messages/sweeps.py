@@ -108,13 +108,13 @@ class Sweeps:
         src, edge = self._factors(term) or (None, None)
         if (src is None and edge is None) or (src is not None and end == SOURCE):
             return self._fused(end, [term])[0]
-        out, axes = DST if end == TARGET else SRC, int(edge is not None)
-        return self._matched(Contract(self.graph, src, edge, out=out, edge_axes=axes), term, "sum")
+        slot, axes = DST if end == TARGET else SRC, int(edge is not None)
+        return self._matched(Contract(self.graph, src, edge, out=slot, edge_axes=axes), term, "sum")
 
     def sum(self, term: Term, end: str) -> Array:
         if end == TARGET and (attended := self._attended(term)) is not None:
             return attended
-        return self._hoisted_sum(*self._hoisted(term), end)
+        return self._hoisted_sum(self._hoisted(term)[0], end)
 
     def extreme(self, term: Term, name: str) -> Array:
         """Each target's "max" or "min", or 0."""

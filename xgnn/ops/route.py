@@ -76,6 +76,8 @@ class Route:
         by_rows: whether a pair is in the order of those rows, and not (sources, targets).
     """
 
+    _stored: Array | None  # the values of a sparse matrix
+
     def __init__(
         self,
         edges: Adj,
@@ -115,7 +117,7 @@ class Route:
         self.needs_stand_ins = True  # false for a message that is finite on a row of zeros
         self._is_reversed, self._swaps_pairs = is_reversed, is_reversed and by_rows
         self._of_nodes = {origin_of(name) for name in names if origin_of(name) != name}
-        self._stored: Array | None = None
+        self._stored = None
 
     def _turned(self, two: Sequence[Any]) -> list[Any]:
         """From the order of the rows of `edge_index` to (sources, targets), or back."""
@@ -327,7 +329,7 @@ class Route:
         return widest
 
     def fused(self, steps: Callable[[], T], layer: object = None) -> T:
-        """`steps()`, which gather and reduce over these edges, with as few stored rows as can be."""
+        """`steps()`, which gather and reduce over these edges, storing as few rows as it can."""
         graph = self.graph
         if not engine.is_worthwhile(graph, self._widest_row(), layer):
             return steps()

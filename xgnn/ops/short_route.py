@@ -114,7 +114,7 @@ class ShortRoute(Route):
 
 def _is_short(edges: Any) -> bool:
     torch = sys.modules.get("torch")
-    index = edges.by_target.index if isinstance(edges, Graph) else edges
+    index: Any = edges.by_target.index if isinstance(edges, Graph) else edges
     if torch is None or type(index) is not torch.Tensor or not engine.is_idle():
         return False
     if not torch_namespace().raises_at_once(index) or index.layout != torch.strided:
@@ -136,7 +136,7 @@ def route_for(
 ) -> Route:
     """A `ShortRoute` where one fits, or else a `Route`, whose arguments these are."""
     options = names, size, node_dim, is_reversed, by_rows
-    if _is_short(edges) and any(origin_of(name) != name for name in names):
-        if (short := ShortRoute(edges, arrays, *options)).fits(size):
-            return short
+    may_fit = _is_short(edges) and any(origin_of(name) != name for name in names)
+    if may_fit and (short := ShortRoute(edges, arrays, *options)).fits(size):
+        return short
     return Route(edges, arrays, *options)

@@ -38,7 +38,7 @@ def features_of(graph: Graph, attr: Array, width: int, dtype: DType) -> Array:
 
 
 def zero_padded(graph: Graph, rows: Array) -> Array:
-    xp, graph, rows = prepared(graph, edge_attr=rows)
+    xp, graph, *_ = prepared(graph, edge_attr=rows)
     index = graph.by_target.index
     is_whole = xp.raises_at_once(index) and not may_be_padded(xp, index)  # with no wait for a GPU
     return rows if is_whole else with_padding(xp, graph, rows, 0)
@@ -46,7 +46,7 @@ def zero_padded(graph: Graph, rows: Array) -> Array:
 
 def with_loop_rows(graph: Graph, rows: Array, fill: Fill) -> Array:
     """The features, followed by a row for each target's loop."""
-    xp, graph, rows = prepared(graph, edge_attr=rows)
+    xp, graph, *_ = prepared(graph, edge_attr=rows)
     width, dtype = ops.width(rows), rows.dtype
     source, target, count = graph.by_source.index, graph.by_target.index, graph.num_targets
     if isinstance(fill, str):

@@ -114,6 +114,14 @@ class Passing(Watchable):
             )
         return module
 
+    def _by_aggregator(self, route: Route, messages: Array) -> Any:
+        aggr = self._checked_aggregator()
+        if spec_of(aggr) is not None or route.is_padded():
+            return aggregate_by(aggr, route.graph, messages, self.node_dim)
+        # Another library's takes an index, for which a short route sorts nothing.
+        index, count = route.argument("index"), route.argument("dim_size")
+        return aggr(messages, index, dim_size=count, dim=self.node_dim)
+
     def _kernel(self) -> str | None:
         return kernel_of(self.aggr, self._aggregator())
 
@@ -220,11 +228,7 @@ def _in_steps(
     if reduce is not None:
         return route.aggregate(messages, reduce)
     route.check_messages(messages)
-    aggr = steps._checked_aggregator()
-    if spec_of(aggr) is None and not route.is_padded():  # it takes an index, so nothing is sorted
-        index, count = route.argument("index"), route.argument("dim_size")
-        return aggr(messages, index, dim_size=count, dim=steps.node_dim)
-    return aggregate_by(aggr, route.graph, messages, steps.node_dim)
+    return steps._by_aggregator(route, messages)
 
 
 def _slices(kwargs: Mapping[str, Any], names: Sequence[str], count: int) -> list[dict[str, Any]]:

@@ -72,8 +72,10 @@ def _forward(cls: Any, spec_type: type[Layer]) -> Callable[..., object]:
     @functools.wraps(cls.forward)
     def forward(self: nn.Module, *args: object, **kwargs: object) -> object:
         if not torch.compiler.is_compiling():
-            named = signature.bind(self, *args, **kwargs) if kwargs else None
-            given = args if named is None else named.apply_defaults() or named.args[1:]
+            given = args
+            if kwargs:
+                (named := signature.bind(self, *args, **kwargs)).apply_defaults()
+                given = named.args[1:]
             if (out := substituted(self, cls, spec_type, *given)) is not None:
                 return out
         return cls.forward(self, *args, **kwargs)

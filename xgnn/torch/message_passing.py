@@ -6,8 +6,10 @@ from typing import Any, NoReturn, cast
 
 from torch import nn
 
+from xgnn.core.arrays import Array
 from xgnn.core.graph import Adj
 from xgnn.layers.aggr import aggregation
+from xgnn.messages import is_recorded
 from xgnn.ops.route import Asked, Route, Sides
 from xgnn.spec import Layer
 from xgnn.spec.options import Aggr, Options
@@ -16,6 +18,7 @@ from xgnn.spec.passing import Passing
 from xgnn.torch.edge_norms import on_real_rows, training_norms
 from xgnn.torch.modules import module, reset
 from xgnn.torch.pyg import KnownToPyG, pygs_kernel
+from xgnn.torch.substitutes import substitute_for
 from xgnn.torch.tracing import TRACED, Method, fx_tracer, recorded
 from xgnn.torch_bridge.internals import has_hooks
 
@@ -80,6 +83,12 @@ class TorchSteps(Passing):
     def _on_edges(self, step: Callable[..., Any], route: Route) -> Callable[..., Any]:
         norms = training_norms(cast(nn.Module, self)) if route.is_padded() else []
         return on_real_rows(step, norms, route.graph) if norms else step
+
+    def _by_aggregator(self, route: Route, messages: Array) -> Any:
+        aggr, is_by_rows = self._aggregator(), self.node_dim in (0, -messages.ndim)
+        if is_recorded() and is_by_rows and (formula := substitute_for(aggr)) is not None:
+            return formula(aggr, route.graph, messages)
+        return Passing._by_aggregator(self, route, messages)
 
     def _kernel(self) -> str | None:
         aggr = self._aggregator()

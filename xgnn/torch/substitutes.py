@@ -1,26 +1,32 @@
-"""PyG's layers whose `forward` does much outside `propagate`, such as adding self-loops.
+"""Runs built-in formulas on the weights of those of PyG's modules that recording leaves slow.
 
-Under `accelerate`, a plain eager call of one runs the built-in formula on that layer's own weights.
+A `forward` that adds self-loops does much outside `propagate`, and a softmax that is spelt out in
+scatters takes three passes.
 """
 
 import dataclasses
 import functools
+from collections.abc import Callable
 from typing import Any, cast
 
 import torch
 from torch import Tensor
 
 from xgnn import layers
+from xgnn.core.arrays import Array
+from xgnn.core.graph import Graph
 from xgnn.spec import Layer
 from xgnn.spec.passing import STEPS
 from xgnn.spec.watching import HOOK_TABLES
-from xgnn.torch_bridge.internals import is_intercepted
+from xgnn.torch_bridge.internals import has_hooks, is_intercepted
 
 _SPECS: dict[str, type[Layer]] = {
     "torch_geometric.nn.conv.gcn_conv.GCNConv": layers.GCNConv,
     "torch_geometric.nn.conv.gat_conv.GATConv": layers.GATConv,
     "torch_geometric.nn.conv.gatv2_conv.GATv2Conv": layers.GATv2Conv,
 }
+_SOFTMAX = "torch_geometric.nn.aggr.basic.SoftmaxAggregation"
+_FIXED, _LEARNT = layers.SoftmaxAggregation(), layers.SoftmaxAggregation(learn=True)
 
 
 class _Parts:
@@ -77,7 +83,7 @@ def _is_dense(x: object) -> bool:
 
 
 def substituted(layer: Any, cls: type, spec_type: type[Layer], *args: Any) -> Tensor | None:
-    """The output for x, `edge_index` and perhaps the edges' values; or None if PyG's code must run."""
+    """The output for x, `edge_index` and any edge values; or None if PyG's code must run."""
     given = [*args[:2], *[x for x in args[2:3] if x is not None]]
     is_bare = len(args) >= 2 and all(x is None for x in args[3:]) and all(map(_is_dense, given))
     if is_intercepted() or not is_bare or args[0].ndim != 2:
@@ -89,3 +95,13 @@ def substituted(layer: Any, cls: type, spec_type: type[Layer], *args: Any) -> Te
     spec = _spec_of(layer, spec_type) if is_plain else None
     out: Tensor | None = None if spec is None else spec.forward(_Parts(layer), *given)
     return out
+
+
+def substitute_for(aggr: Any) -> Callable[[Any, Graph, Array], Array] | None:
+    """The built-in `reduce` for PyG's `SoftmaxAggregation`, which takes that module as its `m`."""
+    cls = type(aggr)
+    if f"{cls.__module__}.{cls.__name__}" != _SOFTMAX or has_hooks(aggr):
+        return None
+    if aggr.channels != 1 or aggr.semi_grad or "forward" in aggr.__dict__:
+        return None
+    return (_LEARNT if aggr.learn else _FIXED).reduce

@@ -27,8 +27,16 @@ class MessagePassing(Aggregating):
     @convolution("edge_attr", "size", "batch", features="any")
     def forward(self, m: Parts, x: Pair, edges: Edges) -> Array:
         attr = edges.any_features()
-        edges.attr = None if attr is None else ops.with_stand_ins(attr, edges.graph)
-        out, own = edges.propagate(lambda: self.message(m, edges), x=x), x.target
+        edges.attr = filled = None if attr is None else ops.with_stand_ins(attr, edges.graph)
+
+        def message(edge_attr: Array | None) -> Array:
+            """`propagate` fills the padded rows too, and needs no copy for that where it fuses."""
+            edges.attr = edge_attr
+            rows = self.message(m, edges)
+            edges.attr = filled
+            return rows
+
+        out, own = edges.propagate(message, x=x, edge_attr=attr), x.target
         if (index := ops.Members(out, edges.batch).index) is not None:
             out = ops.with_stand_ins(out, index)
             own = own if own is None else ops.with_stand_ins(own, index)

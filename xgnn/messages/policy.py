@@ -1,0 +1,134 @@
+"""Decides whether a message is recorded."""
+
+import contextlib
+import os
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, cast
+
+from xgnn.core.graph import Graph
+from xgnn.kernels import switches
+from xgnn.messages.recording import current
+from xgnn.messages.report import Report, plan_lines
+
+MODES = ("auto", "always", "never")
+# Recording and planning take a millisecond or two of Python, which eager torch repays only with
+# about this many values on the edges. A GPU does more in that time.
+FEWEST_VALUES = {"cpu": 1 << 19, "cuda": 1 << 23}
+
+
+def _checked(name: str, mode: str) -> str:
+    if mode not in MODES:
+        raise ValueError(f"{name} is {mode!r}; expected one of {', '.join(MODES)}")
+    return mode
+
+
+@dataclass
+class _Setting:
+    mode: str
+
+
+_setting = _Setting(_checked("XGNN_FUSION", os.environ.get("XGNN_FUSION", "").strip() or "auto"))
+
+
+@contextlib.contextmanager
+def fusion(mode: str) -> Iterator[None]:
+    """Inside it, messages are fused "always", "never", or as by default: "auto", on large graphs.
+
+    It acts on all threads, as the variable `XGNN_FUSION` does.
+    """
+    with contextlib.ExitStack() as stack:
+        if "jax" in sys.modules:
+            from xgnn.xla_ffi.lowering import fusion_context
+
+            stack.enter_context(fusion_context(mode))
+        stack.callback(setattr, _setting, "mode", _setting.mode)
+        _setting.mode = _checked("mode", mode)
+        yield
+
+
+def is_torch(graph: Graph) -> bool:
+    return "torch" in sys.modules and isinstance(graph.by_target.index, sys.modules["torch"].Tensor)
+
+
+def is_dynamo() -> bool:
+    """Whether `torch.compile` is reading this code, and not running it."""
+    return "torch" in sys.modules and sys.modules["torch"].compiler.is_dynamo_compiling()
+
+
+def _torch_obstacle(graph: Graph, layer: Any) -> str | None:
+    from xgnn.torch_bridge import internals, launch
+
+    torch, index = sys.modules["torch"], cast(Any, graph.by_target.index)
+    parts = list(layer.modules())[1:] if isinstance(layer, torch.nn.Module) else []
+    if any([internals.has_hooks(part) for part in parts]):  # noqa: C419
+        return "a module of the layer has a hook, which may ask for any value's gradient"
+    if is_dynamo():
+        is_fit = index.device.type == "cpu" or (index.is_cuda and not torch.version.hip)
+        return None if is_fit and not torch.compiler.is_exporting() else "it is being exported"
+    if internals.is_intercepted() or internals.in_dual_level():
+        return "torch.func, forward mode, a trace or a dispatch mode sees each operation"
+    return None if launch.has_kernels(index.device) else "no kernel runs on this device"
+
+
+def _obstacle(graph: Graph, layer: object) -> str | None:
+    if _setting.mode == "never" or switches.portable:
+        return "fusion is off"
+    if is_torch(graph):
+        found = _torch_obstacle(graph, layer)
+    else:
+        from xgnn.messages.jax_recording import is_compiled
+
+        found = None if is_compiled() else "JAX is not compiling it"
+    if found is not None or is_dynamo():
+        return found
+    sizes = graph.num_edges, graph.num_sources, graph.num_targets
+    if any(type(size) is not int for size in sizes):
+        return "the sizes are symbolic"
+    return "there are hardly any edges" if sizes[0] < 2 or 0 in sizes else None
+
+
+def _is_large(graph: Graph, width: int) -> bool:
+    edges, index = graph.num_edges, graph.by_target.index
+    fewest = FEWEST_VALUES["cuda" if getattr(index, "is_cuda", False) else "cpu"]
+    if not is_dynamo():
+        return type(edges) is int and edges * width >= fewest
+    from torch.fx.experimental.symbolic_shapes import guard_or_false
+
+    is_exported = sys.modules["torch"].compiler.is_exporting()  # which may put no bound on a size
+    return not is_exported and guard_or_false(edges * width >= fewest)
+
+
+def _plan() -> list[str] | None:
+    return None if is_dynamo() else plan_lines.get()
+
+
+def is_idle() -> bool:
+    """Whether the mode is the default, and nothing is being compiled, recorded or planned."""
+    if is_dynamo() or _setting.mode != "auto":
+        return False
+    return current.get() is None and plan_lines.get() is None
+
+
+def announce(graph: Graph, layer: object, kind: str = "", text: str = "") -> None:
+    """Begins a message's part of the plan, if one is being made."""
+    if (lines := _plan()) is not None:
+        name = "ops.propagate" if layer is None else type(getattr(layer, "spec", layer)).__name__
+        lines.append(f"{name}, on {graph.num_edges:,} edges")
+        Report(graph, "").note(kind, text)
+
+
+def is_worthwhile(graph: Graph, width: int, layer: object) -> bool:
+    """Whether to record messages from rows of this width. A plan records all that it can."""
+    is_wanted = _setting.mode == "always" or _is_large(graph, width)
+    if _plan() is None:
+        return is_wanted and _obstacle(graph, layer) is None
+    if (obstacle := _obstacle(graph, layer)) is not None:
+        announce(graph, layer, "stored", f"every step, since {obstacle}")
+    else:
+        small = "every step, since the graph is small. On a larger one:"
+        announce(graph, layer, "stored", "" if is_wanted else small)
+    return obstacle is None
+
+
