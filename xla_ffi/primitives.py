@@ -76,12 +76,13 @@ def bind(xp: Namespace, call: Primitive) -> Any:
 
 def result_like(like: ShapedArray, shape: Sequence[int], dtype: object) -> ShapedArray:
     """`like` gives the mesh, and the axes of it that the operands vary over."""
-    return like.update(
+    result: ShapedArray = like.update(
         shape=shape,
         dtype=np.dtype(cast(DTypeLike, dtype)),
         weak_type=False,
         sharding=like.sharding.update(spec=jax.P(*[None] * len(shape))),
     )
+    return result
 
 
 def _abstract_eval(*avals: ShapedArray, signature: Signature) -> list[ShapedArray]:

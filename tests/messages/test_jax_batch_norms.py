@@ -142,6 +142,39 @@ def test_padding_changes_no_output_gradient_or_statistic(case, mode):
     assert_same(found[0][1], expected[0][1], 1e-6)  # Flax keeps its statistics in float32
 
 
+class NormedSpec(xgnn.layers.MessagePassing):
+    def parts(self):
+        return {"norm": xgnn.layers.BatchNorm(WIDTH)}
+
+    def message(self, m, edges):
+        return m.norm(edges.x_i * edges.x_j)
+
+
+def nnx_network():
+    return nnx.Sequential(nnx.BatchNorm(2 * WIDTH, rngs=nnx.Rngs(0), **DOUBLE), jnp.sin)
+
+
+def edge_conv_in_linen(x, edges):
+    layer = xgnn.linen.EdgeConv(linen.BatchNorm(use_running_average=False, **DOUBLE))
+    return layer.apply(layer.init(KEY, x, edges), x, edges, mutable=True)[0]
+
+
+SPECS = {
+    "nnx": lambda *args: xgnn.flax.EdgeConv(nnx_network(), rngs=nnx.Rngs(0))(*args),
+    "linen": edge_conv_in_linen,
+    "a user's spec": lambda *args: xgnn.flax.module(NormedSpec(), rngs=nnx.Rngs(0))(*args),
+}
+
+
+@pytest.mark.parametrize("mode", quick_among(["always", "eager"], "always"))
+@pytest.mark.parametrize("name", SPECS)
+def test_a_norm_in_a_spec_leaves_padding_out_too(name, mode):
+    def call(x, edges):
+        return SPECS[name](x, edges), ()
+
+    assert_same(results(call, EDGE_INDEX, mode), results(call, REAL, "never"))
+
+
 @pytest.mark.parametrize("norm", quick_among(["nnx", "linen", "xgnn.flax"], "nnx"))
 def test_statistics_stay_finite_if_every_edge_is_padded(norm):
     host, make = NORMS[norm]

@@ -1,5 +1,7 @@
 """In torch's traces too, a batch norm inside a user's message leaves the padded edges out."""
 
+import copy
+
 import pytest
 import torch
 from support.backends import slow_among, torchscript
@@ -89,3 +91,13 @@ def test_edges_merged_with_another_axis_raise_only_if_some_are_padded(norm, trac
     assert_close(run(X, EDGES), Merged(NORMS[norm]())(X, EDGES))
     with pytest.raises((RuntimeError, ValueError), match="would count the padded edges"):
         run(X, PADDED)
+
+
+@pytest.mark.parametrize("trace", slow_among(TRACES, "compile", "compile, fused"))
+def test_a_torch_norm_in_a_built_in_layer_leaves_padding_out_too(trace):
+    network = torch.nn.Sequential(torch.nn.BatchNorm1d(2 * X.shape[1]), torch.nn.Tanh())
+    layer, plain = [xgnn.torch.EdgeConv(copy.deepcopy(network)).double() for _ in range(2)]
+    run = TRACES[trace](layer)
+    holder = run if trace == "export" else layer
+    holder.load_state_dict(plain.state_dict())
+    assert_close(results(run, holder, PADDED), results(plain, plain, EDGES[:, :30]))

@@ -1,6 +1,7 @@
 """The Host protocol for Equinox, whose model is a module, or the pair (module, state)."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from typing import Any, ClassVar, TypeAlias
 
 import equinox as eqx
@@ -9,6 +10,7 @@ import numpy as np
 
 from xgnn.equinox import layouts
 from xgnn.equinox.calls import Call
+from xgnn.equinox.edge_norms import masking
 from xgnn.equinox.modules import SpecModule, module, resolved, stand_in
 from xgnn.equinox.trees import Tree, changed, each, first_state
 from xgnn.spec import Buffer, Layer, Parameter
@@ -136,6 +138,9 @@ class Equinox(Host[Model]):
         modules = self.modules(model)
         found = {stand_in(modules[path]): width for path, width in widths.items()}
         return resolved(model, found, lambda: jax.random.key(0))
+
+    def masking(self, modules: Sequence[Model]) -> AbstractContextManager[object]:
+        return masking(modules)
 
     def run(
         self, model: Model, args: Sequence[object], kwargs: Mapping[str, object], note: Note

@@ -8,28 +8,11 @@ import equinox as eqx
 import jax
 
 from xgnn.equinox.modules import module
-from xgnn.equinox.trees import nodes
 from xgnn.layers.aggr import aggregator_for
-from xgnn.ops.route import Route
 from xgnn.spec import Layer
-from xgnn.spec.edge_norms import Step, without_padding
-from xgnn.spec.jax_edge_norms import acting_as, with_norms
 from xgnn.spec.options import Aggr, Options
 from xgnn.spec.oriented import check_orientation
 from xgnn.spec.passing import FrozenPassing
-
-
-class _EdgeBatchNorm(eqx.nn.BatchNorm):
-    """It takes no mask, so inside a step it refuses padded edges."""
-
-    def __call__(self, x: Any, state: Any, *, inference: bool | None = None, **others: Any) -> Any:
-        if not (self.inference if inference is None else inference):
-            x = without_padding(
-                x,
-                "eqx.nn.BatchNorm in a message would count the padded edges; use "
-                "xgnn.equinox.BatchNorm, which leaves them out",
-            )
-        return super().__call__(x, state, inference=inference, **others)
 
 
 class MessagePassing(FrozenPassing, eqx.Module):
@@ -64,13 +47,6 @@ class MessagePassing(FrozenPassing, eqx.Module):
         for name in ("flow", "node_dim", "decomposed_layers", "edge_mask", *fields):
             setattr(self, name, fields[name] if name in fields else getattr(self, name))
         check_orientation(self.flow, self.node_dim, self.decomposed_layers)
-
-    def _on_edges(self, step: Step, route: Route) -> Step:
-        def aware(**given: object) -> Any:
-            with acting_as(_EdgeBatchNorm, nodes(eqx.nn.BatchNorm, (self, given))):
-                return step(**given)
-
-        return with_norms(step, aware, route)
 
     def _aggregator(self) -> Any:
         """A subclass's own `__init__` need not call this class's."""

@@ -1,12 +1,14 @@
 """The Host protocol for `flax.nnx`."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from typing import Any, ClassVar
 
 import jax
 import numpy as np
 from flax import nnx
 
+from xgnn.flax.edge_norms import masking
 from xgnn.flax.modules import module
 from xgnn.spec import Buffer, Layer, Parameter
 from xgnn.spec.arrays import is_abstract, like
@@ -55,6 +57,9 @@ class Nnx(Host[nnx.Module]):
     def aliases(self, model: nnx.Module) -> dict[str, str]:
         shared = nnx.find_duplicates(model)
         return {joined(*other): joined(*first) for first, *others in shared for other in others}
+
+    def masking(self, modules: Sequence[nnx.Module]) -> AbstractContextManager[object]:
+        return masking(modules)
 
     def run(
         self, model: Any, args: Sequence[object], kwargs: Mapping[str, object], note: Note

@@ -6,22 +6,10 @@ from flax import nnx
 
 from xgnn.flax.modules import module
 from xgnn.layers.aggr import aggregator_for
-from xgnn.ops.route import Route
 from xgnn.spec import Layer
-from xgnn.spec.edge_norms import Step
-from xgnn.spec.jax_edge_norms import acting_as, flax_mask, with_norms
 from xgnn.spec.options import Aggr, Options
 from xgnn.spec.oriented import check_orientation
 from xgnn.spec.passing import JaxPassing
-
-
-class _EdgeBatchNorm(nnx.BatchNorm):
-    """Inside a step, it leaves the padded edges out of its statistics."""
-
-    def __call__(self, x: Any, use_running_average: bool | None = None, *, mask: Any = None) -> Any:
-        if not (self.use_running_average if use_running_average is None else use_running_average):
-            mask = flax_mask(x, self.axis, mask)
-        return super().__call__(x, use_running_average, mask=mask)
 
 
 class MessagePassing(JaxPassing, nnx.Module):
@@ -47,13 +35,3 @@ class MessagePassing(JaxPassing, nnx.Module):
         self.aggr_module = nnx.data(module(found, rngs=rngs) if isinstance(found, Layer) else found)
         self.flow, self.node_dim, self.decomposed_layers = flow, node_dim, decomposed_layers
         self.edge_mask = nnx.data(None)
-
-    def _on_edges(self, step: Step, route: Route) -> Step:
-        def aware(**given: object) -> Any:
-            parts = nnx.iter_graph(
-                [self, *[x for x in given.values() if isinstance(x, nnx.Module)]]
-            )
-            with acting_as(_EdgeBatchNorm, [x for _, x in parts if isinstance(x, nnx.BatchNorm)]):
-                return step(**given)
-
-        return with_norms(step, aware, route)

@@ -1,12 +1,14 @@
 """The Host protocol for `flax.linen`, whose model is a module that is bound to its variables."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from typing import Any, ClassVar
 
 import jax
 from flax import linen, traverse_util
 from flax.linen.module import Args, Interceptor, InterceptorContext, Kwargs
 
+from xgnn.linen.edge_norms import masking
 from xgnn.linen.modules import module
 from xgnn.spec import Buffer, Layer, Parameter
 from xgnn.spec.hosts import Host, Note
@@ -82,6 +84,9 @@ class Linen(Host[linen.Module]):
                     lambda v: unbound.apply(v, *given, rngs=keys, mutable=True), variables
                 )
         return found
+
+    def masking(self, modules: Sequence[linen.Module]) -> AbstractContextManager[object]:
+        return masking()
 
     def run(
         self, model: linen.Module, args: Sequence[object], kwargs: Mapping[str, Any], note: Note

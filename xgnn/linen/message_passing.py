@@ -1,46 +1,21 @@
 """The base of a user's own convolution in Linen."""
 
-import inspect
-from collections.abc import Callable
 from typing import Any
 
 import jax
 from flax import linen
 from flax.linen import kw_only_dataclasses
-from flax.linen.module import Args, InterceptorContext, Kwargs
 
 from xgnn.layers.aggr import aggregator_for
 from xgnn.linen.modules import Module
-from xgnn.ops.route import Route
 from xgnn.spec import Layer, is_generated, spec_of
-from xgnn.spec.edge_norms import Step
-from xgnn.spec.jax_edge_norms import flax_mask, with_norms
 from xgnn.spec.options import Aggr, Options
 from xgnn.spec.oriented import check_orientation
 from xgnn.spec.passing import FrozenPassing
 
-_NORMALISE = inspect.unwrap(linen.BatchNorm.__call__)
-
 
 def _keyword(default: object) -> Any:
     return kw_only_dataclasses.field(default=default, kw_only=True)
-
-
-def _masking(
-    method: Callable[..., Any], args: Args, kwargs: Kwargs, context: InterceptorContext
-) -> Any:
-    """Leaves the padded edges out of the statistics of each batch norm that is called."""
-    norm, function = context.module, getattr(context.orig_method, "func", method)
-    # A subclass's own `__call__` may take no mask. Its call of `super()` comes here too.
-    if not isinstance(norm, linen.BatchNorm) or inspect.unwrap(function) is not _NORMALISE:
-        return method(*args, **kwargs)
-
-    def masked(x: Any, use_running_average: bool | None = None, *, mask: Any = None) -> Any:
-        if not (norm.use_running_average or use_running_average):
-            mask = flax_mask(x, norm.axis, mask)
-        return method(x, use_running_average, mask=mask)
-
-    return masked(*args, **kwargs)
 
 
 class MessagePassing(FrozenPassing, linen.Module):
@@ -61,14 +36,6 @@ class MessagePassing(FrozenPassing, linen.Module):
         check_orientation(self.flow, self.node_dim, self.decomposed_layers)
         aggregator_for(self.aggr, self.aggr_kwargs)  # a bad option raises here
         super().__post_init__()
-
-    @linen.nowrap
-    def _on_edges(self, step: Step, route: Route) -> Step:
-        def aware(**given: object) -> Any:
-            with linen.intercept_methods(_masking):
-                return step(**given)
-
-        return with_norms(step, aware, route)
 
     @linen.nowrap
     def _aggregator(self) -> Any:

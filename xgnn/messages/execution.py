@@ -1,7 +1,6 @@
-"""Runs a program: in the kernel alone, or over blocks of edges if it has large matrix products.
+"""Runs a program: in the kernel alone, or over blocks of edges where rows must be stored.
 
-The kernel walks the edges by one end, so a program with sums at both ends runs once for each, and
-computes again whatever the two share. That keeps every sum in a fixed order, with no atomics.
+They must for a large matrix product, and to spare a second pass its products.
 """
 
 import functools
@@ -12,11 +11,8 @@ from xgnn.core.arrays import Array
 from xgnn.core.graph import Graph
 from xgnn.core.namespace import Namespace
 from xgnn.core.primitives import GroupBoth, formula
-from xgnn.core.primitives.sweep import Sweep
 from xgnn.core.program import (
     EDGE,
-    SOURCE,
-    TARGET,
     Program,
     Sink,
     Term,
@@ -24,6 +20,7 @@ from xgnn.core.program import (
     load,
     rewritten,
 )
+from xgnn.messages.passes import repeats_products, swept
 
 # The most entries of a matrix that the kernel multiplies by itself. On a CPU that is what stays in
 # the cache. On a GPU the framework's product is the faster for all but narrow ones.
@@ -45,32 +42,6 @@ class Loops(Protocol):
     def at_most(self, start: int, limit: int, /) -> int: ...
 
 
-@functools.lru_cache(maxsize=1024)
-def _passes(program: Program) -> list[tuple[Program, list[int], list[int]]]:
-    """A program for each end, with the positions of its arrays and its outputs in the whole."""
-    _, sinks = program.terms(range(len(program.steps)))
-    places = {sink.place for sink in sinks}
-    if not {SOURCE, TARGET} <= places:
-        return []
-    owners = [sink for sink in sinks for _ in range(sink.num_outputs)]
-    found = []
-    for by_source in (False, True):
-        part, arrays = Program.of([s for s in sinks if (s.place == SOURCE) == by_source], "")
-        outputs = [i for i, s in enumerate(owners) if (s.place == SOURCE) == by_source]
-        found.append((part._replace(dtype=program.dtype), list[int](arrays), outputs))  # type: ignore[arg-type]
-    return found
-
-
-def _swept(xp: Namespace, graph: Graph, program: Program, arrays: Sequence[Array]) -> list[Array]:
-    if not (passes := _passes(program)):
-        return list(xp.run(Sweep(graph, arrays, program)))
-    found: dict[int, Array] = {}
-    for part, inputs, outputs in passes:
-        results = xp.run(Sweep(graph, [arrays[i] for i in inputs], part))
-        found.update(zip(outputs, results, strict=True))
-    return [found[i] for i in range(len(found))]
-
-
 def is_large(term: Term, device: str) -> bool:
     return term.op == "product" and term.args[0].width * term.width > LARGEST_MATRIX[device]
 
@@ -85,7 +56,7 @@ def _staged(
     """Each sink's outputs. The framework runs the large products, and the kernel the rest."""
 
     def run(sinks: Sequence[Sink]) -> list[Array]:
-        return _swept(xp, graph, *Program.of(sinks, dtype)) if sinks else []
+        return swept(xp, graph, *Program.of(sinks, dtype), is_block=True) if sinks else []
 
     while True:
         roots, waiting = [x for sink in sinks for x in sink.args], set[Term]()
@@ -208,6 +179,10 @@ def execute(
     device: str,
 ) -> list[Array]:
     """The outputs, with no derivatives. `device` is "cpu" or "cuda"."""
-    if _largest_matrix(program) <= LARGEST_MATRIX[device] or not graph.num_edges:
-        return _swept(xp, graph, program, arrays)
-    return _in_blocks(xp, loops, graph, program, arrays, device)
+    stores_rows = _largest_matrix(program) > LARGEST_MATRIX[device] or repeats_products(program)
+    if not stores_rows or not graph.num_edges:
+        return swept(xp, graph, program, arrays, is_block=False)
+    if graph.num_edges > block_size(graph, device):
+        return _in_blocks(xp, loops, graph, program, arrays, device)
+    found = _staged(xp, graph, program.terms(arrays)[1], program.dtype, device)
+    return [output for outputs in found for output in outputs]

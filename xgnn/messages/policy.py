@@ -130,5 +130,3 @@ def is_worthwhile(graph: Graph, width: int, layer: object) -> bool:
         small = "every step, since the graph is small. On a larger one:"
         announce(graph, layer, "stored", "" if is_wanted else small)
     return obstacle is None
-
-

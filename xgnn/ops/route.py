@@ -341,9 +341,9 @@ class Route:
         if not engine.is_idle():
             engine.announce(self.graph, layer, kind, text)
 
-    def messages(self, message: Callable[..., T], asked: Asked, *first: object) -> T:
-        """`message(*first, ...)`, with the arguments that it asks for."""
-        return engine.settled(lambda: message(*first, **self.arguments(asked)))
+    def messages(self, message: Callable[..., T], asked: Asked) -> T:
+        """Its result, given the arguments that it asks for."""
+        return engine.settled(lambda: message(**self.arguments(asked)))
 
     def send(self, message: Callable[..., Array], asked: Asked, reduce: str) -> Array:
         """The reduction of the messages, whose rows nothing else sees."""

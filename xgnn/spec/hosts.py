@@ -16,6 +16,7 @@ import sys
 import tomllib
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any, ClassVar, Protocol, TypeAlias, TypeVar
 
@@ -62,6 +63,10 @@ class Host(Protocol[Model]):
         self, model: Model, args: Sequence[object], kwargs: Mapping[str, object], note: Note
     ) -> object:
         """The model's output in evaluation mode. The model keeps its weights and its mode."""
+
+    def masking(self, modules: Sequence[Model]) -> AbstractContextManager[object]:
+        """For JAX: inside it, these modules' batch norms ask `edge_norms` for the real edges."""
+        return nullcontext()
 
     def accepts(self, model: object) -> bool:
         """Whether a module of the library, or a tuple that starts with one, is a whole model."""

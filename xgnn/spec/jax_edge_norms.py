@@ -9,9 +9,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from xgnn.ops.padding import may_be_padded
 from xgnn.ops.route import Route
 from xgnn.spec.edge_norms import Step, on_edges, real_edges
+from xgnn.spec.hosts import host_of
 
 
 def _require(x: Any, flag: Any, message: str) -> Any:
@@ -26,11 +26,18 @@ def _require(x: Any, flag: Any, message: str) -> Any:
     return x
 
 
-def with_norms(step: Step, aware: Step, route: Route) -> Step:
-    """Where an edge may be padded, `aware`: the step with its library's norms told of that."""
-    index = route.graph.by_target.index
-    if may_be_padded(route.xp, index):
-        return on_edges(aware, index, _require)
+def with_norms(step: Step, parts: Iterable[object], route: Route) -> Step:
+    """The step, with the batch norms in these parts and in its arguments told of the padding."""
+
+    def aware(**given: object) -> Any:
+        found = [(host, x) for x in (*parts, *given.values()) if (host := host_of(x))]
+        with contextlib.ExitStack() as stack:
+            for host in dict(found):
+                stack.enter_context(host.masking([x for own, x in found if own is host]))
+            return step(**given)
+
+    if route.is_padded():
+        return on_edges(aware, route.graph.by_target.index, _require)
     return on_edges(step, None, _require)
 
 

@@ -12,9 +12,12 @@ import jax.numpy as jnp
 import numpy as np
 
 from xgnn.ops.frameworks import jax_namespace
+from xgnn.ops.route import Route
 from xgnn.spec.arrays import Tree, adopt, in_framework
 from xgnn.spec.buffers import check_storable, dtype_for
+from xgnn.spec.edge_norms import Step
 from xgnn.spec.hosts import Note
+from xgnn.spec.jax_edge_norms import with_norms
 from xgnn.spec.layer import Layer
 from xgnn.spec.modules import is_generated
 from xgnn.spec.parts import Buffer
@@ -127,7 +130,7 @@ class Live:
         # Weights that a library restored may be NumPy's.
         parts = {n: jnp.asarray(x) if isinstance(x, np.ndarray) else x for n, x in parts.items()}
         vars(self).update(parts, spec=spec, training=training)
-        vars(self).update(_resolve=resolve, _store=store, _origin=origin)
+        vars(self).update(_resolve=resolve, _store=store, _origin=origin, _names=tuple(parts))
 
     def __getattr__(self, name: str) -> Any:
         return getattr(vars(self)["spec"], name)  # an option, as on a module
@@ -140,6 +143,19 @@ class Live:
         check_storable(_xp, name, value, old.dtype.name, _check_later)
         vars(self)[name] = jnp.broadcast_to(value.astype(old.dtype), old.shape)
         self._store(name, vars(self)[name])
+
+    def _members(self) -> Iterator[object]:
+        """All that it holds, at any depth."""
+        stack, seen = [vars(self)[name] for name in vars(self)["_names"]], set()
+        while stack:
+            if isinstance(part := stack.pop(), list | tuple | dict):
+                stack += part.values() if isinstance(part, dict) else part
+            elif id(part) not in seen:
+                seen.add(id(part))
+                yield from part._members() if isinstance(part, Live) else [part]
+
+    def _on_edges(self, step: Step, route: Route) -> Step:
+        return with_norms(step, list(self._members()), route)
 
     def is_untouched(self) -> bool:
         return True

@@ -162,6 +162,11 @@ class JaxPassing(Passing):
     def edge_updater(self, edge_index: Adj, size: Sides | None = None, **kwargs: Any) -> Any:
         return edge_updater(self, self, edge_index, size, adopt(jax_namespace(), kwargs, None))
 
+    def _on_edges(self, step: Callable[..., Any], route: Route) -> Callable[..., Any]:
+        from xgnn.spec.jax_edge_norms import with_norms  # which imports JAX
+
+        return with_norms(step, [self], route)
+
 
 class FrozenPassing(JaxPassing):
     """For a library whose modules cannot be changed."""

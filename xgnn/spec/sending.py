@@ -21,7 +21,7 @@ from xgnn.spec.layer import Layer, Parts
 from xgnn.spec.modules import is_generated
 from xgnn.spec.nodes import Pair
 from xgnn.spec.passing import Passing
-from xgnn.spec.steps import SpecSteps, check_unwatched, is_watched
+from xgnn.spec.steps import SpecSteps, check_unwatched, is_watched, on_edges
 from xgnn.spec.watching import mask_of
 
 
@@ -155,10 +155,11 @@ class Sending:
         if self.is_watched:
             return self._watched("propagate", partial(step, *first) if first else step, arrays)
         route = self._route(arrays, asked := asked_by(step, len(first)))
+        guarded = on_edges(self.parts, lambda **given: step(*first, **given), route)
 
         def sent() -> Array:
             self._fill_again(arrays)
-            route.check_messages(rows := route.messages(step, asked, *first))
+            route.check_messages(rows := route.messages(guarded, asked))
             if "aggregate" not in self._own_steps() and (reduce := self._kernel()):
                 return route.aggregate(rows, reduce)
             return self._aggregated(rows)
@@ -178,7 +179,8 @@ class Sending:
         if self.is_watched:
             return self._watched("edge_updater", partial(step, self.parts), arrays)
         route = self._route(arrays, asked := asked_by(step, 1))
-        return route.fused(lambda: step(self.parts, **route.arguments(asked)), self.parts)
+        guarded = on_edges(self.parts, lambda **given: step(self.parts, **given), route)
+        return route.fused(lambda: guarded(**route.arguments(asked)), self.parts)
 
     def product(
         self, x: Array | Pair, weight: Array | None = None, diagonal: Array | None = None

@@ -5,7 +5,8 @@ from typing import Any
 
 from xgnn.core.arrays import Array
 from xgnn.core.graph import Adj
-from xgnn.ops.route import Sides
+from xgnn.ops.route import Route, Sides
+from xgnn.spec.edge_norms import Step
 from xgnn.spec.layer import Layer
 from xgnn.spec.passing import Passing, edge_updater, propagate
 from xgnn.spec.watching import Watchable
@@ -32,6 +33,12 @@ def check_unwatched(layer: Layer, m: Any, takes_mask: bool = False) -> None:
         )
 
 
+def on_edges(m: Any, step: Step, route: Route) -> Step:
+    """A step of a spec, with the batch norms among its parts told of the padded edges."""
+    guarded: Step = m._on_edges(step, route) if hasattr(m, "_on_edges") else step
+    return guarded
+
+
 class SpecSteps(Passing):
     """The steps of a user's spec. Its module cannot have them, as a part may be called `update`."""
 
@@ -43,6 +50,9 @@ class SpecSteps(Passing):
         self._module, self.node_dim = module, node_dim
         for name, own in (("message", step), ("edge_update", step), ("aggregate", aggregate)):
             setattr(self, name, own)
+
+    def _on_edges(self, step: Step, route: Route) -> Step:
+        return on_edges(self._module, step, route)
 
     def propagate(self, edge_index: Adj, size: Sides | None = None, **kwargs: Any) -> Any:
         return propagate(self._module, self, edge_index, size, kwargs)

@@ -18,7 +18,7 @@ from xgnn.spec.modules import is_generated
 from xgnn.spec.options import Channels
 from xgnn.spec.passing import STEPS
 from xgnn.spec.watching import Watchable, is_hooked
-from xgnn.torch.message_passing import MessagePassing
+from xgnn.torch.message_passing import MessagePassing, TorchSteps
 from xgnn.torch.modules import SpecModule, base_of, module, spec_method
 from xgnn.torch.pyg import KnownToPyG, join_pyg
 from xgnn.torch.tracing import Method
@@ -54,6 +54,8 @@ class Convolution(SpecModule, Watchable, KnownToPyG):
 
     def _twin(self) -> nn.Module:
         return Method(self, "_run") if self._has_steps_to_run() else super()._twin()
+
+    _on_edges = TorchSteps._on_edges
 
 
 @base_of(lambda spec_type: issubclass(spec_type, Oriented | layers.HGTConv))
