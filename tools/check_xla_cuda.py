@@ -18,6 +18,7 @@ import xgnn.linen
 from xgnn import Graph
 from xgnn.cli.doctor.checks import CHECKS, HEADS, PRECISIONS, Check, Precision
 from xgnn.core.primitives import PRIMITIVES
+from xgnn.messages.execution import SMALLEST_BLOCK
 from xgnn.xla_ffi.lowering import target
 
 # What the compiler would otherwise ask the card, as a GpuTargetConfigProto.
@@ -54,7 +55,8 @@ def operator(check: Check, precision: Precision) -> Program:
     return both, [EDGE_INDEX, *(jax.ShapeDtypeStruct(shape, precision.dtype) for shape in shapes)]
 
 
-def training_step(model: Any) -> Program:
+def training_step(model: Any, edges: int = EDGES) -> Program:
+    edge_index = jax.ShapeDtypeStruct((2, edges), np.int32)
     optimizer = optax.adam(0.01)
 
     def loss(weights: Any, x: jax.Array, edge_index: jax.Array, labels: jax.Array) -> jax.Array:
@@ -67,13 +69,15 @@ def training_step(model: Any) -> Program:
 
     x = jax.ShapeDtypeStruct((SOURCES, 64), np.float32)
     labels = jax.ShapeDtypeStruct((SOURCES,), np.int32)
-    weights = jax.eval_shape(model.init, jax.random.key(0), x, EDGE_INDEX)
-    return step, [weights, jax.eval_shape(optimizer.init, weights), x, EDGE_INDEX, labels]
+    weights = jax.eval_shape(model.init, jax.random.key(0), x, edge_index)
+    return step, [weights, jax.eval_shape(optimizer.init, weights), x, edge_index, labels]
 
 
 def programs() -> Iterator[tuple[str, Program]]:
     yield "a GCN step", training_step(xgnn.linen.GCN(64, 64, 2, 16))
     yield "a GAT step", training_step(xgnn.linen.GAT(64, 64, 2, 16, heads=8))
+    fused = xgnn.linen.EdgeConv(xgnn.layers.MLP([128, 64, 16], norm=None))
+    yield "a fused message in blocks", training_step(fused, 3 * SMALLEST_BLOCK["cuda"])
     for dtype, precision in PRECISIONS.items():
         for check in CHECKS:
             yield f"{check.name} in {dtype}", operator(check, precision)

@@ -91,6 +91,20 @@ FAULTS = [
         "        print(end='')\n        return ops.",
         "tests/hosts/test_tracing_table.py -k LGConv",
     ),
+    Fault(
+        "fusing: a node without edges reaches a gradient",
+        "xgnn/messages/hoisting.py",
+        "return xp.where(is_used[:, None], x, xp.cast(row, x.dtype))",
+        "return x",
+        "tests/messages/test_random_programs.py",
+    ),
+    Fault(
+        "fusing: the last block counts edges twice",
+        "xgnn/messages/execution.py",
+        ">= number * size - start",
+        ">= 0",
+        "tests/messages/test_random_programs.py",
+    ),
 ]
 
 

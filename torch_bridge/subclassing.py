@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch._functorch.pyfunctorch import temporarily_clear_interpreter_stack
 
-from xgnn.torch_bridge.internals import in_dual_level
+from xgnn.torch_bridge.internals import in_dual_level, is_intercepted
 
 Hollow = TypeVar("Hollow", bound=Tensor)
 # For each type of device, autocast's dtype, or None where it is off.
@@ -27,6 +27,41 @@ _included, _excluded = (
 def hollow(cls: type[Hollow], shape: Sequence[int], dtype: torch.dtype, like: Any) -> Hollow:
     """A tensor of this class with no memory, on the device of `like`."""
     return Tensor._make_wrapper_subclass(cls, shape, dtype=dtype, device=like.device)
+
+
+def refuse_pointer(x: Tensor) -> None:
+    """Makes native code raise when it asks for the memory of a hollow tensor, and not crash."""
+    torch._C._set_throw_on_mutable_data_ptr(x)
+
+
+def share_memory(x: Tensor, real: Tensor) -> None:
+    """Gives a hollow tensor the memory of a real one, for native code that reads it directly."""
+    torch._functionalize_unsafe_set(x, real)  # type: ignore[attr-defined]
+
+
+def is_input(x: Tensor) -> bool:
+    """Whether it is a leaf of autograd's graph, or a view of one."""
+    return (x if x._base is None else x._base).is_leaf
+
+
+def copy_on_write(x: Tensor) -> Tensor:
+    """A copy that shares the memory of `x` until something writes to either."""
+    try:
+        return x.clone() if is_intercepted() else x._lazy_clone()
+    except RuntimeError:  # memory that torch did not allocate
+        return x.clone()
+
+
+def for_reading(x: Tensor) -> Tensor:
+    """A view that a kernel can read, for as long as `x` lives, without setting off that copy.
+
+    DLPack asks for a pointer to write through. In torch 2.11, Python has no other.
+    """
+    is_shared = torch._C._is_cow_tensor(x) and x.is_contiguous()
+    if not (is_shared and hasattr(x, "const_data_ptr")):
+        return x
+    memory = torch._C._construct_storage_from_data_pointer(x.const_data_ptr(), x.device, x.nbytes)
+    return x.new_empty(0).set_(memory, 0, x.shape)
 
 
 def version_if_any(x: Tensor) -> int | None:

@@ -12,7 +12,7 @@ from torch.autograd import forward_ad, grad
 from torch.testing import assert_close
 
 import xgnn
-from xgnn.messages import execution
+from xgnn.messages import execution, passes
 
 # The last two keep a value on a padded graph.
 PROGRAMS = [Program(seed, TORCH_STEPS) for seed in (*range(66), 115, 1183)]
@@ -57,7 +57,7 @@ def test_in_blocks(program, in_blocks):
 
 @pytest.mark.parametrize("program", PROGRAMS[30:36], ids=repr)
 def test_on_the_emulator(program, in_torch):
-    with mock.patch.object(execution, "Sweep", wraps=execution.Sweep) as sweep:
+    with mock.patch.object(passes, "Sweep", wraps=passes.Sweep) as sweep:
         assert_close(*fused_and_not(lambda: derivatives(program, 1), fuses=None))
     assert sweep.called  # the emulator's kernels are not among `library.runs()`
 

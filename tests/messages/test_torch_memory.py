@@ -57,7 +57,7 @@ def largest_allocation(edges, reduce):
 def test_the_largest_allocation_is_no_row_for_each_edge(reduce, is_blocked, monkeypatch):
     if is_blocked:
         monkeypatch.setitem(execution.LARGEST_MATRIX, "cpu", 0)
-        monkeypatch.setitem(execution.SMALLEST_BLOCK, "cpu", 2000)
+    monkeypatch.setitem(execution.SMALLEST_BLOCK, "cpu", 2000)
     with xgnn.fusion("always"):
         few, many = [largest_allocation(edges, reduce) for edges in (4000, 16000)]
     with xgnn.fusion("never"):

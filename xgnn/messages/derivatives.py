@@ -56,12 +56,12 @@ _TIMES_PARTIAL: dict[str, tuple[_Rule, ...]] = {
     ),
     "where": (None, lambda d, y, c, a, b: where(c, d, 0), lambda d, y, c, a, b: where(c, 0, d)),
 }
-_CONSTANT = ("number", "stop", "peak", "less", "less_equal", "equal")
+CONSTANT = ("number", "stop", "peak", "less", "less_equal", "equal")
 
 
 def _varying(term: Term) -> list[int]:
     """The positions of the arguments that the term has a derivative for."""
-    return [] if term.op in _CONSTANT else list(range(term.op == "where", len(term.args)))
+    return [] if term.op in CONSTANT else list(range(term.op == "where", len(term.args)))
 
 
 def _times_partial(term: Term, position: int, d: Term) -> Term:

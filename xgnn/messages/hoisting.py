@@ -9,6 +9,7 @@ from xgnn.core.namespace import Namespace
 from xgnn.core.primitives.formula import computed
 from xgnn.core.program import EDGE, PLACES, SHARED, SOURCE, TARGET, Term, in_order, load, rewritten
 from xgnn.messages import mixing
+from xgnn.messages.derivatives import CONSTANT
 
 
 class Places(dict[Term, str]):
@@ -79,6 +80,20 @@ class Splitter:
         return term
 
 
+def with_dropped(term: Term, out: Array) -> Array:
+    """`out`, linked to the arrays of parts that are sliced away, to give them a gradient of 0."""
+
+    def arrays_of(root: Term) -> dict[int, Array]:
+        terms = in_order([root], lambda x: x.op in CONSTANT)
+        return {id(x.array): x.array for x in terms if x.array is not None}
+
+    (merged,) = rewritten([term], lambda _, x: mixing.merged(x) if x.op == "mix" else x)
+    kept = arrays_of(merged)
+    for key, x in arrays_of(term).items():
+        out = out if key in kept else out + x[:0].sum()
+    return out
+
+
 def _used_rows(xp: Namespace, x: Array, rowptr: Array) -> Array:
     """`x`, where a node without edges repeats one that has some, as a constant.
 
@@ -108,11 +123,11 @@ class Hoister:
         # With more nodes than edges, hoisting would add work.
         counts, edges = {SOURCE: graph.num_sources, TARGET: graph.num_targets}, graph.num_edges
         known = {end: n for end, n in counts.items() if type(n) is int and type(edges) is int}
-        self._ends = {SHARED, *[end for end in counts if end not in known or known[end] <= edges]}
+        self.ends = {SHARED, *[end for end in counts if end not in known or known[end] <= edges]}
 
     def _moves(self, term: Term) -> bool:
         is_step = term.op not in (*PLACES, "number")
-        return is_step and self._splitter.places[term] in self._ends and not _only_widens(term)
+        return is_step and self._splitter.places[term] in self.ends and not _only_widens(term)
 
     def _value(self, term: Term) -> Array:
         xp, like = self.xp, self._offsets[TARGET]

@@ -16,6 +16,7 @@ MODES = ("auto", "always", "never")
 # Recording and planning take a millisecond or two of Python, which eager torch repays only with
 # about this many values on the edges. A GPU does more in that time.
 FEWEST_VALUES = {"cpu": 1 << 19, "cuda": 1 << 23}
+_MOST_NODES_PER_EDGE = 2
 
 
 def _checked(name: str, mode: str) -> str:
@@ -89,15 +90,24 @@ def _obstacle(graph: Graph, layer: object) -> str | None:
     return "there are hardly any edges" if sizes[0] < 2 or 0 in sizes else None
 
 
+def _node_counts(graph: Graph) -> tuple[int, int]:
+    return graph.num_sources, graph.num_targets
+
+
 def _is_large(graph: Graph, width: int) -> bool:
     edges, index = graph.num_edges, graph.by_target.index
     fewest = FEWEST_VALUES["cuda" if getattr(index, "is_cuda", False) else "cpu"]
+    # With many more nodes than edges, the rows of the edges are not what takes the time.
+    most = _MOST_NODES_PER_EDGE * edges
     if not is_dynamo():
-        return type(edges) is int and edges * width >= fewest
+        is_large = type(edges) is int and edges * width >= fewest
+        return is_large and all(type(n) is int and n <= most for n in _node_counts(graph))
     from torch.fx.experimental.symbolic_shapes import guard_or_false
 
     is_exported = sys.modules["torch"].compiler.is_exporting()  # which may put no bound on a size
-    return not is_exported and guard_or_false(edges * width >= fewest)
+    if is_exported or not guard_or_false(edges * width >= fewest):
+        return False
+    return all([guard_or_false(n <= most) for n in _node_counts(graph)])  # noqa: C419
 
 
 def _plan() -> list[str] | None:
@@ -127,6 +137,6 @@ def is_worthwhile(graph: Graph, width: int, layer: object) -> bool:
     if (obstacle := _obstacle(graph, layer)) is not None:
         announce(graph, layer, "stored", f"every step, since {obstacle}")
     else:
-        small = "every step, since the graph is small. On a larger one:"
+        small = "every step, since the graph is small or has far more nodes than edges. Otherwise:"
         announce(graph, layer, "stored", "" if is_wanted else small)
     return obstacle is None

@@ -26,7 +26,7 @@ from xgnn.core.program import (
     load,
     number,
 )
-from xgnn.messages.hoisting import Places
+from xgnn.messages.hoisting import Places, with_dropped
 from xgnn.messages.report import Report
 from xgnn.messages.rows import Held, Input, Rows, Unfusable, elementwise
 from xgnn.messages.sweeps import Sweeps
@@ -182,7 +182,7 @@ class Recording:
         self._store_for_reuse(rows, False)
         sweeps, term = self._sweeps(rows)
         out = sweeps.sum(term, end) if reduce == "sum" else sweeps.extreme(term, reduce)
-        out = out if norm is None else out / lift(norm, 2)
+        out = with_dropped(term, out if norm is None else out / lift(norm, 2))
         result: Array = self.xp.cast(out, rows.dtype).reshape(out.shape[0], *rows.shape)
         return result
 
@@ -202,7 +202,9 @@ class Recording:
         was_passed, (sweeps, term) = rows.term in self.passed, self._sweeps(rows)
         self.passed -= set() if was_passed else {rows.term}
         self.forget()
-        out: Array = sweeps.rows(term, rows.dtype).reshape(self.graph.num_edges, *rows.shape)
+        out: Array = with_dropped(term, sweeps.rows(term, rows.dtype)).reshape(
+            self.graph.num_edges, *rows.shape
+        )
         return out if self.fill is None else self.fill(out)
 
     def is_own(self, graph: Graph) -> bool:

@@ -98,7 +98,8 @@ class Sweeps:
     def _hoisted_sum(self, term: Term, end: str) -> Array:
         xp, rowptr = self.xp, self.graph[end == TARGET].rowptr
         has_bias = term.op == "add" and term.args[1].op == SHARED
-        if (last := term.args[0] if has_bias else term).op == "product":
+        last = term.args[0] if has_bias else term
+        if last.op == "product" and end in self._hoister.ends:
             # A linear map at the end commutes with the sum, so it runs on the nodes too.
             self.report.deferred(last)
             rows = self._hoisted_sum(last.args[0], end)

@@ -15,7 +15,7 @@ from torch import Tensor
 
 from xgnn.core.arrays import Array
 from xgnn.core.graph import Graph
-from xgnn.core.program import SHARED, in_order
+from xgnn.core.program import EDGE, SHARED, in_order
 from xgnn.messages.recording import Fill, same
 from xgnn.messages.rows import Held, Rows, Unfusable
 from xgnn.messages.torch_probes import Probe, mapped
@@ -88,17 +88,11 @@ class EagerRecording(TorchRecording):
             self.compute(of)
         return cast(Tensor, self.checked(of if isinstance(of, Held) else cast(Held, of.held)))
 
-    def gathered(self, end: str, x: Array) -> Rows:
-        """The backward pass reads a copy, as a gather makes one, so `x += layer(x)` stays legal."""
-        rows, held, given = super().gathered(end, x), self.held(x), cast(Tensor, x)
-        if self.start.records and held.array is x and not (given.is_leaf and given.requires_grad):
-            self.copy(held)
-        return rows
-
     def _keep(self, record: Record, real: Tensor) -> None:
         record.was_passed, record.held = record.rows.term in self.passed, self.held(real)
         if (x := record.stand_in()) is not None and x.record is record:
             x.tensor = real
+            subclassing.share_memory(x, real)
         self.keep(record.rows.term, record.held)
         for view in record.living_views():  # they must see a write to it, and it to them
             self._keep(view, self._replayed(view))
@@ -187,7 +181,7 @@ class EagerRecording(TorchRecording):
         out, probes = self.followed(call)
         results = list(out) if type(out) in (tuple, list) else [out]
         for x in results:
-            if isinstance(x, Probe) and not probes and x.root.rows.term.array is not None:
+            if isinstance(x, Probe) and not probes and x.root.rows.term.op == EDGE:
                 raise Unfusable  # a view of a real tensor, which costs nothing
         written = [key for key, x in probes.items() if x.is_written]
         if written and (written != [id(call.args[0])] or out is not probes[written[0]]):

@@ -198,7 +198,7 @@ ELEMENTWISE: dict[str, Rule] = {
     "log2": _floats(lambda x: apply("log", x) / math.log(2)),
     "log10": _floats(lambda x: apply("log", x) / math.log(10)),
     "abs": _floats(lambda x: x * sign(x)),
-    "sign": _floats(sign),
+    "sign": _floats(lambda x: where(apply("equal", x, 0), x * 0, sign(x))),  # with gradient 0
     "clamp": _floats(_clamp),
     "clamp_min": _floats(_clamp),
     "clamp_max": _floats(lambda x, high: _clamp(x, None, high)),

@@ -12,7 +12,7 @@ from xgnn.core.arrays import Array
 from xgnn.core.graph import Graph, graph_of
 from xgnn.core.namespace import Namespace
 from xgnn.core.primitives.base import GRAPH_OPERANDS
-from xgnn.core.program import Precision, Program, Run, Sink, Step
+from xgnn.core.program import EDGE, SHARED, WITH_ARRAY, Precision, Program, Run, Sink, Step
 from xgnn.messages import derivatives, execution
 from xgnn.torch_bridge import arrays as torch_arrays, internals, subclassing
 from xgnn.torch_bridge.launch import dtype_of, gpu_of
@@ -46,7 +46,8 @@ def device_kind(graph: Graph) -> str:
 
 
 def _executed(graph: Graph, program: Program, arrays: Sequence[Array]) -> list[Array]:
-    return execution.execute(xp, _Loops(), graph, program, arrays, device_kind(graph))
+    views = [subclassing.for_reading(cast(Tensor, x)) for x in arrays]
+    return execution.execute(xp, _Loops(), graph, program, views, device_kind(graph))
 
 
 def _as_text(value: object) -> str:
@@ -143,7 +144,15 @@ class _Message(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *cotangents: Any) -> tuple[Array | None, ...]:
-        saved, program = ctx.saved_tensors, ctx.program
+        try:
+            saved, program = ctx.saved_tensors, ctx.program
+        except RuntimeError as error:
+            if "inplace" in str(error):
+                error.add_note(
+                    "A fused message reads its edge features again in the backward pass. Change a "
+                    "copy of them, or run the layer inside xgnn.fusion('never')."
+                )
+            raise
         graph, arrays, outputs = graph_of(saved), saved[_GRAPH : ctx.count], saved[ctx.count :]
         if outputs and ctx.rounding != _rounding():  # a maximum would equal none of the messages
             with torch.no_grad():
@@ -164,3 +173,28 @@ def run(graph: Graph, program: Program, arrays: Sequence[Any]) -> Sequence[Any]:
     operands = *sum(graph, ()), *arrays
     outputs: Sequence[Tensor] = _Message.apply(program, *operands)  # type: ignore[no-untyped-call]
     return outputs
+
+
+def _kept_from_writes(x: Tensor, step: Step, stored: int) -> Tensor:
+    """`stored` is the width of the rows that the program stores, or 0."""
+    if x.is_inference() or step.op in (SHARED, "product"):
+        return x.clone()
+    if step.op != EDGE:  # a recording has copied it, or made it
+        return x
+    if not subclassing.is_input(x):
+        return subclassing.copy_on_write(x)
+    # Nothing may write to a leaf that has a gradient. Others are data, too large to copy for less.
+    return x.clone() if step.width <= stored and not x.requires_grad else x
+
+
+def run_on_copies(graph: Graph, program: Program, arrays: Sequence[Any]) -> Sequence[Any]:
+    """`run`, after which the arrays may change, as those of an unfused sum or `cat` may.
+
+    The backward pass reads them all again.
+    """
+    if torch.is_grad_enabled() and any(x.requires_grad for x in arrays):
+        steps = [step for step in program.steps if step.op in WITH_ARRAY]
+        widths = [program.steps[s.args[0]].width for s in program.sinks if s.kind == EDGE]
+        pairs = zip(arrays, steps, strict=True)
+        arrays = [_kept_from_writes(x, step, max(widths, default=0)) for x, step in pairs]
+    return run(graph, program, arrays)

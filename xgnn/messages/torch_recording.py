@@ -115,7 +115,7 @@ class TorchRecording(Recording):
     def call(self, call: Call) -> Any:
         raise NotImplementedError
 
-    run = staticmethod(torch_programs.run)
+    run = staticmethod(torch_programs.run_on_copies)
 
     def around(self, function: Callable[[], T]) -> T:
         with _Mode(self):
@@ -160,6 +160,13 @@ class TorchRecording(Recording):
         with self.paused(), self.start.restored():
             held.array = self.checked(held).clone()
         self._versions[held] = None
+
+    def gathered(self, end: str, x: Any) -> Rows:
+        """The backward pass reads a copy, as a gather makes one, so `x += layer(x)` stays legal."""
+        rows, held = super().gathered(end, x), self.held(x)
+        if self.start.records and held.array is x and not (x.is_leaf and x.requires_grad):
+            self.copy(held)
+        return rows
 
     def unchanged(self, x: Tensor, repeats: bool) -> Rows:
         """The formula of `padded`."""

@@ -85,6 +85,7 @@ class StandIn(Tensor):
     def of(cls, recorder: Recorder, record: Record, like: Tensor, dtype: torch.dtype) -> Self:
         x = subclassing.hollow(cls, (like.shape[0], *record.rows.shape), dtype, like)
         x.recorder, x.tensor, x.node = recorder, None, None
+        subclassing.refuse_pointer(x)
         x.stand_for(record)
         return x
 

@@ -16,6 +16,7 @@ from xgnn.spec.batches import (
     with_batch as with_batch,
 )
 from xgnn.spec.convolutions import convolution as convolution
+from xgnn.spec.edge_norms import edges_as_batch as edges_as_batch
 from xgnn.spec.edges import Edges as Edges
 from xgnn.spec.layer import Function, Layer as Layer, Part as Part, Parts as Parts
 from xgnn.spec.levels import edge_parts as edge_parts

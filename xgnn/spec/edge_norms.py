@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
+from xgnn import ops
 from xgnn.core.arrays import Array
 from xgnn.core.namespace import lift
 from xgnn.ops.frameworks import namespace
@@ -56,3 +57,16 @@ def real_edges(x: Array, axes: Sequence[int]) -> tuple[Any, Any]:
             "merges the edges with something else; keep the edges on an axis of their own",
         )
     return x, None
+
+
+def edges_as_batch(x: Array) -> tuple[Array, Array | None]:
+    """For a norm without a `batch`: `x`, and inside a message one with -1 for each padded edge."""
+    if getattr(x, "ndim", 0) not in (2, 3):
+        return x, None
+    x, is_real = real_edges(x, [0, 2][: x.ndim - 1])
+    if is_real is None:
+        return x, None
+    if is_real.ndim != x.ndim:
+        problem = "BatchNorm would count the padded edges, which must lie along its first axis"
+        return without_padding(x, problem), None
+    return x, ops.where(is_real.reshape(-1), 0, -1)

@@ -12,6 +12,7 @@ from xgnn.ops.reductions import with_padding
 
 # A number, a number for each feature, or a reduction of the features of the node's other edges.
 Fill: TypeAlias = float | tuple[float, ...] | str
+_LARGE = 1 << 19  # values, whose copy costs more than a wait to see whether any edge is padded
 
 
 def one_each(weight: Array | None) -> Array | None:
@@ -39,8 +40,7 @@ def features_of(graph: Graph, attr: Array, width: int, dtype: DType) -> Array:
 
 def zero_padded(graph: Graph, rows: Array) -> Array:
     xp, graph, *_ = prepared(graph, edge_attr=rows)
-    index = graph.by_target.index
-    is_whole = xp.raises_at_once(index) and not may_be_padded(xp, index)  # with no wait for a GPU
+    is_whole = xp.known_size(rows) >= _LARGE and not may_be_padded(xp, graph.by_target.index)
     return rows if is_whole else with_padding(xp, graph, rows, 0)
 
 

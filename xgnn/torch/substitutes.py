@@ -91,6 +91,10 @@ def substituted(layer: Any, cls: type, spec_type: type[Layer], *args: Any) -> Te
     # PyG passes over edge features that a layer has no weights for, and may do without any.
     if hasattr(layer, "edge_dim") and (layer.edge_dim is not None) != (len(given) == 3):
         return None
+    for values in given[2:]:  # PyG broadcasts and promotes them
+        is_row_each = values.shape[:1] == args[1].shape[1:]
+        if not is_row_each or values.dtype != args[0].dtype:
+            return None
     is_plain = _runs_only_pygs_code(layer, cls) and _has_usual_options(layer)
     spec = _spec_of(layer, spec_type) if is_plain else None
     out: Tensor | None = None if spec is None else spec.forward(_Parts(layer), *given)

@@ -1,20 +1,6 @@
 from xgnn import ops
 from xgnn.layers.norm.base import Norm, affine_parts, running_parts, track
-from xgnn.spec import Array, Batch, Parts, Shard, Size, with_batch
-from xgnn.spec.edge_norms import real_edges, without_padding
-
-
-def _edges_as_batch(x: Array) -> tuple[Array, Batch]:
-    """Inside a user's message, the `batch` that has -1 for each padded edge."""
-    if getattr(x, "ndim", 0) not in (2, 3):
-        return x, None
-    x, is_real = real_edges(x, [0, 2][: x.ndim - 1])
-    if is_real is None:
-        return x, None
-    if is_real.ndim != x.ndim:
-        problem = "BatchNorm would count the padded edges, which must lie along its first axis"
-        return without_padding(x, problem), None
-    return x, ops.where(is_real.reshape(-1), 0, -1)
+from xgnn.spec import Array, Batch, Parts, Shard, Size, edges_as_batch, with_batch
 
 
 class BatchNorm1d(Norm):
@@ -35,7 +21,7 @@ class BatchNorm1d(Norm):
         self, m: Parts, x: Array, batch: Batch = None, batch_size: Size | None = None
     ) -> Array:
         if batch is None and (m.training or m.running_mean is None):
-            x, batch = _edges_as_batch(x)
+            x, batch = edges_as_batch(x)
         if getattr(x, "ndim", 2) != 3:
             return super().forward(m, x, batch, batch_size)
         if isinstance(batch, Shard):
