@@ -183,6 +183,24 @@ def test_a_large_graph_fuses_by_default(framework):
         assert sweeps(index) == 0
 
 
+@pytest.mark.parametrize(
+    ("nodes", "width", "has_product", "expected"),
+    [(9, 4, False, 0), (9, 4, True, 1), (9, 8, False, 1), (1 << 19, 8, False, 0)],
+    ids=["narrow rows", "that a map widens", "wide rows", "far more nodes"],
+)
+def test_the_default_leaves_what_it_would_slow_down(nodes, width, has_product, expected):
+    x, index = torch.randn(nodes, width), torch.randint(nodes, (2, 1 << 17))
+    matrix = torch.ones(width, 8)
+
+    def message(x_i, x_j):
+        return (x_i * x_j @ matrix).tanh() if has_product else x_i * x_j
+
+    out, counts = runs(lambda: ops.propagate(index, message, "max", x=x))
+    assert counts.get("sweep", 0) == expected
+    with xgnn.fusion("never"):
+        assert_close(out, ops.propagate(index, message, "max", x=x))
+
+
 def test_an_unknown_mode_is_refused(monkeypatch):
     with pytest.raises(ValueError, match="mode is 'off'; expected one of auto"), xgnn.fusion("off"):
         pass

@@ -7,7 +7,7 @@ from typing import Any, TypeVar, cast
 from xgnn.core.arrays import Array
 from xgnn.core.graph import Graph
 from xgnn.core.program import TARGET
-from xgnn.messages.policy import is_dynamo, is_torch
+from xgnn.messages.policy import is_dynamo, is_torch, narrowest
 from xgnn.messages.recording import Fill, Recording, current
 
 T = TypeVar("T")
@@ -23,6 +23,7 @@ def _recorded(graph: Graph, fill: Fill | None, function: Callable[[], T]) -> T:
         from xgnn.messages.jax_recording import JaxRecording
 
         recording = JaxRecording(graph, fill)
+    recording.narrowest = narrowest()
     token = current.set(recording)
     try:
         return recording.around(function)

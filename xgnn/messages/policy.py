@@ -110,6 +110,11 @@ def _is_large(graph: Graph, width: int) -> bool:
     return all([guard_or_false(n <= most) for n in _node_counts(graph)])  # noqa: C419
 
 
+def narrowest() -> int:
+    """On narrower rows, the kernel's work for each edge outweighs the traffic that it saves."""
+    return 0 if _setting.mode == "always" else 8
+
+
 def _plan() -> list[str] | None:
     return None if is_dynamo() else plan_lines.get()
 

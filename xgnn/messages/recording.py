@@ -51,6 +51,8 @@ def same(rows: Rows, detail: str | None = None) -> Rows:
 class Recording:
     """The formulas of one call. `fill` gives padded rows a real edge's, or is None without any."""
 
+    narrowest = 0  # a formula with no value as wide as this runs as it was written
+
     def __init__(self, xp: Namespace, graph: Graph, fill: Fill | None, report: Report) -> None:
         self.xp, self.graph, self.fill, self.report = xp, graph, fill, report
         self.computed: dict[Term, Held] = {}  # see `keep`
@@ -175,10 +177,16 @@ class Recording:
             sweeps, plain = self._sweeps(rows.like(term))
             self.keep(term, Held(sweeps.rows(plain, sweeps.dtype)))
 
+    def _is_narrow(self, rows: Rows) -> bool:
+        return all(x.width < self.narrowest for x in self._upstream(rows.term))
+
     def reduced(
         self, rows: Rows, reduce: str, end: str = TARGET, norm: Array | None = None
     ) -> Array:
         """The "sum", "max" or "min" at each node of that end, divided by its `norm`."""
+        if self._is_narrow(rows):
+            self.report.note("stored", f"rows of fewer than {self.narrowest} values")
+            raise Unfusable
         self._store_for_reuse(rows, False)
         sweeps, term = self._sweeps(rows)
         out = sweeps.sum(term, end) if reduce == "sum" else sweeps.extreme(term, reduce)
@@ -198,6 +206,8 @@ class Recording:
         repays = (SOURCE in ops or TARGET in ops) and (len(steps) > 1 or "product" in steps)
         is_faithful = self.fill is None or self._repeats_real_rows(rows.term)
         if not (repays and is_faithful) or rows.dtype == "bool" or "softmax" in ops:
+            return None
+        if self._is_narrow(rows):
             return None
         was_passed, (sweeps, term) = rows.term in self.passed, self._sweeps(rows)
         self.passed -= set() if was_passed else {rows.term}

@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 from torch import Tensor, fx
 
 from xgnn.core.graph import Graph, graph_of
+from xgnn.messages.policy import narrowest
 from xgnn.messages.rows import Rows, Unfusable
 from xgnn.messages.torch_probes import Probe, tensors_in
 from xgnn.messages.torch_recording import METADATA, Call, TorchRecording
@@ -29,6 +30,7 @@ class TracedRecording(TorchRecording):
 
     def __init__(self, graph: Graph) -> None:
         super().__init__(graph, None)
+        self.narrowest = narrowest()
         self._notes: dict[int, tuple[Tensor, Rows]] = {}  # the tensor keeps its id from others
 
     def formula(self, x: object) -> Rows | None:
