@@ -105,7 +105,8 @@ class PNAConv(Propagating):
         if edges.is_watched:  # a user's message has a row for each tower, as in PyG
             x = ops.broadcast_to(x, (x.shape[0], self.towers, ops.width(x)))
         out = edges.propagate(x=(edges.as_sources(x), x), edge_attr=edge)
-        towers = [
-            post(ops.concat([x[:, i % shares], out[:, i]])) for i, post in enumerate(m.post_nns)
-        ]
+        # The gradient of an index would be a copy of all the aggregates, for each tower.
+        out = out.reshape(out.shape[0], self.towers * ops.width(out))
+        own = [out] if self.towers == 1 else ops.split(out, self.towers)
+        towers = [post(ops.concat([x[:, i % shares], own[i]])) for i, post in enumerate(m.post_nns)]
         return m.lin(ops.concat(towers))
