@@ -26,7 +26,14 @@ LIBRARIES = ["data", "files", "distributed", "checkpoint/*format*"]
 # These call NumPy's, SciPy's and torch's arrays, or train:
 PROGRAMS = ["checkpoint", "cli", "core", "ops/*utilities*", "ops/*product*", "ops/*numerics*"]
 BINDINGS = [
-    *["torch_bridge", "xla_ffi", "spec", "hosts/test_tracing.py", "checkpoint/test_checkpoint.py"],
+    *[
+        "torch_bridge",
+        "xla_ffi",
+        "spec",
+        "messages",
+        "hosts/test_tracing.py",
+        "checkpoint/test_checkpoint.py",
+    ],
     *["ops/*interchange*", "ops/*bad_input*", "ops/*numerics*", "data/*karate*"],
 ]
 LIST_VERSIONS = (

@@ -36,7 +36,7 @@ def refuse_pointer(x: Tensor) -> None:
 
 def share_memory(x: Tensor, real: Tensor) -> None:
     """Gives a hollow tensor the memory of a real one, for native code that reads it directly."""
-    torch._functionalize_unsafe_set(x, real)  # type: ignore[attr-defined]
+    torch._functionalize_unsafe_set(x, real)
 
 
 def is_input(x: Tensor) -> bool:
@@ -57,11 +57,11 @@ def for_reading(x: Tensor) -> Tensor:
 
     DLPack asks for a pointer to write through. In torch 2.11, Python has no other.
     """
-    is_shared = torch._C._is_cow_tensor(x) and x.is_contiguous()
+    is_shared = torch._C._is_cow_tensor(x) and x.is_contiguous()  # type: ignore[attr-defined]
     if not (is_shared and hasattr(x, "const_data_ptr")):
         return x
     memory = torch._C._construct_storage_from_data_pointer(x.const_data_ptr(), x.device, x.nbytes)
-    return x.new_empty(0).set_(memory, 0, x.shape)
+    return x.new_empty(0).set_(memory, 0, x.shape, x.stride())
 
 
 def version_if_any(x: Tensor) -> int | None:

@@ -164,7 +164,7 @@ class TorchRecording(Recording):
     def gathered(self, end: str, x: Any) -> Rows:
         """The backward pass reads a copy, as a gather makes one, so `x += layer(x)` stays legal."""
         rows, held = super().gathered(end, x), self.held(x)
-        if self.start.records and held.array is x and not (x.is_leaf and x.requires_grad):
+        if self.start.records and not (x.is_leaf and x.requires_grad) and held.array is x:
             self.copy(held)
         return rows
 
