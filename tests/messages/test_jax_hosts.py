@@ -118,9 +118,10 @@ def check(call, weights, stored, capsys):
 
     run = jax.value_and_grad(loss, (0, 1), has_aux=True)
     assert_same(*both(run, weights, X, stored=0 if stored == 0 else None))
-    xgnn.plan(call, weights, jnp.asarray(X))
+    with xgnn.fusion("always"):
+        xgnn.plan(call, weights, jnp.asarray(X))
     steps = [line.split()[0] for line in capsys.readouterr().out.splitlines()[1:]]
-    assert "fused" in steps and "stored" not in steps[1:]  # the first says that the graph is small
+    assert "fused" in steps and "stored" not in steps
 
 
 @pytest.mark.parametrize("name", quick_among(NNX, "LayerNorm", "Dropout", "state"))
