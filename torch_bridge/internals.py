@@ -83,6 +83,11 @@ def is_recording() -> bool:
     return torch.compiler.is_compiling() or torch.jit.is_tracing() or transforms_active()
 
 
+def is_exporting() -> bool:
+    """In torch 2.11, Dynamo takes the public test to be always true."""
+    return torch.compiler._is_exporting_flag
+
+
 def is_exporting_to_onnx() -> bool:
     """Dynamo, which the exporter may fall back on, takes the public test to be always false."""
     flags = sys.modules.get("torch.onnx._internal.exporter._flags")

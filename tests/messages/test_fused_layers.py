@@ -29,4 +29,8 @@ def test_a_built_in_layer(row):
 
 @pytest.mark.parametrize("row", CONVS + HETEROGENEOUS + MORE, ids=repr)
 def test_a_layer_of_pygs(row):
-    check(accelerate(built(row)), row)
+    try:
+        layer = built(row)
+    except ImportError as error:  # before PyG 2.8, two layers need torch-cluster to be made
+        pytest.skip(str(error))
+    check(accelerate(layer), row)

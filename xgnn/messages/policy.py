@@ -67,7 +67,7 @@ def _torch_obstacle(graph: Graph, layer: Any) -> str | None:
         return "a module of the layer has a hook, which may ask for any value's gradient"
     if is_dynamo():
         is_fit = index.device.type == "cpu" or (index.is_cuda and not torch.version.hip)
-        return None if is_fit and not torch.compiler.is_exporting() else "it is being exported"
+        return None if is_fit and not internals.is_exporting() else "it is being exported"
     if internals.is_intercepted() or internals.in_dual_level():
         return "torch.func, forward mode, a trace or a dispatch mode sees each operation"
     return None if launch.has_kernels(index.device) else "no kernel runs on this device"
@@ -104,8 +104,10 @@ def _is_large(graph: Graph, width: int) -> bool:
         return is_large and all(type(n) is int and n <= most for n in _node_counts(graph))
     from torch.fx.experimental.symbolic_shapes import guard_or_false
 
-    is_exported = sys.modules["torch"].compiler.is_exporting()  # which may put no bound on a size
-    if is_exported or not guard_or_false(edges * width >= fewest):
+    from xgnn.torch_bridge.internals import is_exporting
+
+    # An export may put no bound on a size.
+    if is_exporting() or not guard_or_false(edges * width >= fewest):
         return False
     return all([guard_or_false(n <= most) for n in _node_counts(graph)])  # noqa: C419
 
