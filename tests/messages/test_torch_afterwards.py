@@ -129,6 +129,17 @@ def test_changing_the_data_itself_names_the_way_out():
     assert "xgnn.fusion('never')" in caught.value.__notes__[0]
 
 
+@pytest.mark.parametrize("memory", [torch.Tensor.numpy, lambda e: e.data])
+def test_a_write_that_torch_does_not_count_is_refused_too(memory):
+    rows = memory(e := E.clone())
+    with xgnn.fusion("always"):
+        out = Layer(None).send(X, e)
+    out.sum().backward(retain_graph=True)
+    rows[[0, 1]] = rows[[1, 0]]
+    with pytest.raises(RuntimeError, match=r"edge data has changed.*fusion\('never'\)"):
+        out.sum().backward()
+
+
 def test_native_code_reads_a_kept_value_and_is_refused_a_pending_one():
     kept = []
 

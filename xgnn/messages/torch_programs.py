@@ -104,6 +104,23 @@ def _runner(graph: Graph, program: Program) -> derivatives.Runner:
     return lambda sinks: run(graph, *Program.of(sinks, program.dtype))
 
 
+_READ_AGAIN = (
+    "A fused message reads its edge features again in the backward pass. Change a copy of them, or "
+    "run the layer inside xgnn.fusion('never')."
+)
+
+
+def _checksums(program: Program, arrays: Sequence[Tensor]) -> list[Tensor]:
+    """Of each row of the edges' data, since torch counts no write through NumPy or `.data`."""
+    if internals.is_intercepted():
+        return []
+    steps = [step for step in program.steps if step.op in WITH_ARRAY]
+    rows = [x for x, step in zip(arrays, steps, strict=True) if step.op == EDGE]
+    data = [x for x in rows if x.is_floating_point() and not x.requires_grad]
+    bits = [x.view(dtype_of(f"int{8 * x.itemsize}")) for x in data]
+    return [x.sum(1, dtype=x.dtype) for x in bits]  # integers wrap, in any order alike
+
+
 class _Message(torch.autograd.Function):
     """No message is recorded under `vmap` or forward mode, but its backward pass may meet them.
 
@@ -119,6 +136,7 @@ class _Message(torch.autograd.Function):
         program, *operands = inputs
         kept = output if derivatives.reads_outputs(program) else ()
         ctx.program, ctx.count, ctx.rounding = program, len(operands), kept and _rounding()
+        ctx.checksums = _checksums(program, operands[_GRAPH:])
         ctx.set_materialize_grads(False)
         ctx.save_for_backward(*operands, *kept)
         if internals.in_dual_level():
@@ -148,12 +166,12 @@ class _Message(torch.autograd.Function):
             saved, program = ctx.saved_tensors, ctx.program
         except RuntimeError as error:
             if "inplace" in str(error):
-                error.add_note(
-                    "A fused message reads its edge features again in the backward pass. Change a "
-                    "copy of them, or run the layer inside xgnn.fusion('never')."
-                )
+                error.add_note(_READ_AGAIN)
             raise
         graph, arrays, outputs = graph_of(saved), saved[_GRAPH : ctx.count], saved[ctx.count :]
+        now = _checksums(program, arrays) if ctx.checksums else []
+        for old, new in zip(ctx.checksums, now, strict=False):  # a transform may be on by now
+            internals.assert_on_device((old == new).all(), f"edge data has changed. {_READ_AGAIN}")
         if outputs and ctx.rounding != _rounding():  # a maximum would equal none of the messages
             with torch.no_grad():
                 outputs = _outputs(graph, program, arrays)
