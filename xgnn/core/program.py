@@ -52,7 +52,7 @@ class Precision(NamedTuple):
 class Term:
     """A step with its arguments. Those of an elementwise step all have its width."""
 
-    __slots__ = ("__weakref__", "args", "array", "detail", "op", "width")
+    __slots__ = ("args", "array", "detail", "op", "width")
 
     def __init__(
         self, op: str, args: Sequence[Term], width: int, detail: Any = None, array: Any = None
@@ -230,6 +230,10 @@ class Program(NamedTuple):
             array = next(given) if op in WITH_ARRAY else None
             terms.append(Term(op, [terms[i] for i in args], width, detail, array))
         return terms, [s._replace(args=tuple([terms[i] for i in s.args])) for s in self.sinks]
+
+    def array_steps(self) -> list[Step]:
+        """The step that reads each of the call's arrays."""
+        return [step for step in self.steps if step.op in WITH_ARRAY]
 
     def shapes(self, sources: int, targets: int, edges: int) -> list[tuple[tuple[int, int], str]]:
         """The shape and the dtype of each output, for a graph of these sizes."""

@@ -4,7 +4,7 @@ They must for a large matrix product, and to spare a second pass its products.
 """
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Protocol
 
 from xgnn.core.arrays import Array
@@ -50,6 +50,20 @@ def _is_large_outer(sink: Sink, device: str) -> bool:
     return sink.kind == "outer" and sink.args[0].width * sink.args[1].width > LARGEST_MATRIX[device]
 
 
+def _terms_of(sinks: Sequence[Sink]) -> list[Term]:
+    return in_order([x for sink in sinks for x in sink.args])
+
+
+def _with_rows(sinks: Sequence[Sink], rows: Mapping[Term, Array]) -> list[Sink]:
+    """The sinks, in which each of these terms is a load of its rows."""
+
+    def change(old: Term, new: Term) -> Term:
+        return load(EDGE, rows[old], old.width) if old in rows else new
+
+    done: dict[Term, Term] = {}
+    return [sink._replace(args=tuple(rewritten(sink.args, change, done))) for sink in sinks]
+
+
 def _staged(
     xp: Namespace, graph: Graph, sinks: list[Sink], dtype: str, device: str
 ) -> list[list[Array]]:
@@ -59,9 +73,8 @@ def _staged(
         return swept(xp, graph, *Program.of(sinks, dtype), is_block=True) if sinks else []
 
     while True:
-        roots, waiting = [x for sink in sinks for x in sink.args], set[Term]()
-        ready = []
-        for term in in_order(roots):
+        waiting, ready = set[Term](), list[Term]()
+        for term in _terms_of(sinks):
             is_late = any(x in waiting for x in term.args)
             waiting |= {term} if is_late or is_large(term, device) else set()
             ready += [term] if term in waiting and not is_late else []
@@ -74,9 +87,7 @@ def _staged(
             for t in ready
         }
         del stored
-        loads = {term: load(EDGE, rows, term.width) for term, rows in done.items()}
-        changed = iter(rewritten(roots, lambda old, new, loads=loads: loads.get(old, new)))  # type: ignore[misc]
-        sinks = [s._replace(args=tuple([next(changed) for _ in s.args])) for s in sinks]
+        sinks = _with_rows(sinks, done)
 
     direct = []
     for sink in sinks:
@@ -126,7 +137,7 @@ def _in_blocks(
         sink if sink.kind == EDGE else sink._replace(dtype=program.dtype)
         for sink in program.terms(arrays)[1]
     ]
-    roots = [x for sink in sinks for x in sink.args]
+    of_edges = [term for term in _terms_of(sinks) if term.op == EDGE]
 
     def add_block(number: int, state: list[Array]) -> list[Array]:
         # The last block steps back to keep its size, and pads the edges that it repeats.
@@ -137,12 +148,8 @@ def _in_blocks(
         ]
         sources, targets = xp.rows(like, graph.num_sources), xp.rows(like, graph.num_targets)
         block = GroupBoth(source, sources, target, targets, graph.by_target.rowptr, True).build(xp)
-
-        def cut(_: Term, x: Term) -> Term:
-            return load(EDGE, loops.rows(x.array, start, size), x.width) if x.op == EDGE else x
-
-        changed, earlier, totals = iter(rewritten(roots, cut)), iter(state), list[Array]()
-        own = [s._replace(args=tuple([next(changed) for _ in s.args])) for s in sinks]
+        own = _with_rows(sinks, {x: loops.rows(x.array, start, size) for x in of_edges})
+        earlier, totals = iter(state), list[Array]()
         for sink, found in zip(own, _staged(xp, block, own, program.dtype, device), strict=True):
             so_far = [next(earlier) for _ in found]
             if sink.num_outputs > 1:

@@ -12,7 +12,7 @@ from xgnn.core.arrays import Array
 from xgnn.core.graph import Graph, graph_of
 from xgnn.core.namespace import Namespace
 from xgnn.core.primitives.base import GRAPH_OPERANDS
-from xgnn.core.program import EDGE, SHARED, WITH_ARRAY, Precision, Program, Run, Sink, Step
+from xgnn.core.program import EDGE, SHARED, Precision, Program, Run, Sink, Step
 from xgnn.messages import derivatives, execution
 from xgnn.torch_bridge import arrays as torch_arrays, internals, subclassing
 from xgnn.torch_bridge.launch import dtype_of, gpu_of
@@ -114,8 +114,7 @@ def _checksums(program: Program, arrays: Sequence[Tensor]) -> list[Tensor]:
     """Of each row of the edges' data, since torch counts no write through NumPy or `.data`."""
     if internals.is_intercepted():
         return []
-    steps = [step for step in program.steps if step.op in WITH_ARRAY]
-    rows = [x for x, step in zip(arrays, steps, strict=True) if step.op == EDGE]
+    rows = [x for x, step in zip(arrays, program.array_steps(), strict=True) if step.op == EDGE]
     data = [x for x in rows if x.is_floating_point() and not x.requires_grad]
     bits = [x.view(dtype_of(f"int{8 * x.itemsize}")) for x in data]
     return [x.sum(1, dtype=x.dtype) for x in bits]  # integers wrap, in any order alike
@@ -211,8 +210,7 @@ def run_on_copies(graph: Graph, program: Program, arrays: Sequence[Any]) -> Sequ
     The backward pass reads them all again.
     """
     if torch.is_grad_enabled() and any(x.requires_grad for x in arrays):
-        steps = [step for step in program.steps if step.op in WITH_ARRAY]
         widths = [program.steps[s.args[0]].width for s in program.sinks if s.kind == EDGE]
-        pairs = zip(arrays, steps, strict=True)
+        pairs = zip(arrays, program.array_steps(), strict=True)
         arrays = [_kept_from_writes(x, step, max(widths, default=0)) for x, step in pairs]
     return run(graph, program, arrays)
