@@ -56,12 +56,14 @@ test-full: setup
 faults: setup
 	PATH="$(BIN):$$PATH" $(BIN)/python tools/plant_faults.py $(ARGS)
 
-# ARGS alone runs only the first program, and MESSAGES alone only the second.
+# ARGS, MESSAGES and SMALL hold the three programs' arguments. If any is set, only those run.
+EVERY_BENCHMARK = $(if $(ARGS)$(MESSAGES)$(SMALL),,yes)
 bench: setup
 	$(PIP) install --quiet -c requirements-dev.txt -r benchmarks/requirements.txt
 	$(PIP) install --quiet --no-deps -r benchmarks/requirements-no-deps.txt
-	$(if $(ARGS)$(if $(MESSAGES),,both),$(BIN)/python -m benchmarks $(ARGS))
-	$(if $(MESSAGES)$(if $(ARGS),,both),$(BIN)/python -m benchmarks.messages $(MESSAGES))
+	$(if $(ARGS)$(EVERY_BENCHMARK),$(BIN)/python -m benchmarks $(ARGS))
+	$(if $(MESSAGES)$(EVERY_BENCHMARK),$(BIN)/python -m benchmarks.messages $(MESSAGES))
+	$(if $(SMALL)$(EVERY_BENCHMARK),$(BIN)/python -m benchmarks.small_calls $(SMALL))
 
 # mypy and import-linter see the three source folders as one package through a tree of links.
 # -S keeps the editable install from finding them elsewhere.

@@ -2,7 +2,6 @@
 
 import argparse
 import math
-import os
 import shlex
 import sys
 from importlib.util import find_spec
@@ -11,13 +10,23 @@ from pathlib import Path
 from benchmarks import machine, memory, processes, report, runner
 from benchmarks.contenders import CONTENDERS
 from benchmarks.graphs import GRAPHS
-from benchmarks.processes import BUILD
+from benchmarks.processes import BUILD, DATA
 from benchmarks.records import Run, Settings
 from benchmarks.works import WORKS, Case
+from xgnn.kernels import library
 
 WIDTHS = (16, 47, 64, 256)
 DEFAULT_WIDTH = 64
-OUTSIDE_A_FULL_RUN = ("tiny", "aifb", "small", "uniform", "points", "molecules")
+OUTSIDE_A_FULL_RUN = (
+    "tiny",
+    "aifb",
+    "mutag",
+    "small",
+    "uniform",
+    "points",
+    "molecules",
+    "segments",
+)
 
 
 def _parse(argv: list[str]) -> argparse.Namespace:
@@ -28,12 +37,15 @@ def _parse(argv: list[str]) -> argparse.Namespace:
     add("--width", type=int, help=f"features (default: {DEFAULT_WIDTH})", **several)
     add("--full", action="store_true", help=f"every graph, at widths {WIDTHS}")
     add("--device", choices=("cpu", "cuda"), default="cpu")
+    levels = {"choices": library.cpu_levels(), "default": library.cpu_level()}
+    add(
+        "--level", help="SIMD level of xgnn's kernels, not the peers' (default: the best)", **levels
+    )
     add("--threads", type=int, default=len(processes.cores()), help="default: every core")
     add("--budget", type=float, default=0.5, help="seconds of samples per cell (default: 0.5)")
     add("--timeout", type=float, default=600, help="seconds until a cell is stopped (default: 600)")
     add("--memory", type=float, help="GB at which a cell is stopped (default: 85%% of the free)")
-    data = os.environ.get("XGNN_DATA", processes.ROOT.parent / "shared" / "data")
-    add("--data", type=Path, default=data, help="real graphs (default: XGNN_DATA, ../shared/data)")
+    add("--data", type=Path, default=DATA, help="real graphs (default: XGNN_DATA, ../shared/data)")
     add("--out", type=Path, default=BUILD, help="folder for the report (default: build/benchmarks)")
     args = parser.parse_args(argv)
     if not 1 <= args.threads <= len(processes.cores()):
@@ -70,9 +82,8 @@ def main(argv: list[str]) -> int:
     """Returns 1 if a contender crashed or disagreed, or if nothing was timed."""
     args = _parse(argv)
     limit = args.memory * 1e9 if args.memory else 0.85 * (memory.available() or math.inf)
-    settings = Settings(
-        args.device, args.threads, args.budget, args.timeout, limit, args.data.resolve(), BUILD
-    )
+    limits = args.budget, args.timeout, limit
+    settings = Settings(args.device, args.level, args.threads, *limits, args.data.resolve(), BUILD)
     cases = _cases(args)
     contenders = [CONTENDERS[name] for name in dict.fromkeys(args.contender or CONTENDERS)]
     args.out.mkdir(parents=True, exist_ok=True)

@@ -58,6 +58,8 @@ def _read(path: Path) -> Edges:
         if "edge_type" in arrays:
             order, types = np.lexsort(pairs), arrays["edge_type"].astype(np.int64)
             return Edges(pairs.take(order, 1), int(arrays["num_nodes"]), types[order])
+    elif path.suffix == ".txt":  # of a TU data set, whose nodes count from 1
+        pairs = np.loadtxt(path, np.int64, delimiter=",").T - 1
     else:
         pairs = np.loadtxt(path, np.int64, delimiter=",", skiprows=1).T
     return replace(_symmetric(pairs, int(pairs.max()) + 1), file=path)
@@ -81,6 +83,12 @@ def _uniform(num_nodes: int, num_pairs: int) -> Edges:
     return _symmetric(np.random.default_rng(0).integers(num_nodes, size=(2, num_pairs)), num_nodes)
 
 
+def _segments(num_nodes: int, num_edges: int) -> Edges:
+    """Edges repeat, so that a few nodes can receive many."""
+    pairs = np.random.default_rng(0).integers(num_nodes, size=(2, num_edges))
+    return Edges.ordered(*pairs, num_nodes)
+
+
 def _molecules(num_nodes: int, atoms: int) -> Edges:
     """A batch of small graphs like MUTAG's: chains, in which bonds close rings of six."""
     nodes = np.arange(num_nodes)
@@ -97,11 +105,13 @@ GRAPHS: dict[str, str | tuple[Callable[[int, int], Edges], int, int]] = {
     "github": "edges/github.csv",
     "squirrel": "edges/squirrel.csv",
     "aifb": "aifb.npz",
+    "mutag": "TU/MUTAG/raw/MUTAG_A.txt",
     "small": (_power_law, 10_000, 40_000),
     "uniform": (_uniform, 100_000, 300_000),
     "large": (_power_law, 170_000, 1_160_000),
     "huge": (_power_law, 1_700_000, 11_600_000),
     "hub": (_hub, 20_000, 1_000_000),
+    "segments": (_segments, 32, 300_000),
     "molecules": (_molecules, 128 * 18, 18),
     "points": (_uniform, 100_000, 0),
 }

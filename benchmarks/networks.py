@@ -1,4 +1,4 @@
-"""The two-layer networks of the training steps, and their initial weights under PyG's names."""
+"""The networks of the training steps, and their initial weights under PyG's names."""
 
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -10,6 +10,7 @@ from benchmarks.graphs import Values
 CLASSES = 16
 HEADS = 8
 LEARNING_RATE = 0.01
+ATOM_TYPES, GIN_LAYERS, MOLECULE_CLASSES = 7, 5, 2  # the first and the last are MUTAG's
 
 
 class Kind(NamedTuple):
@@ -96,3 +97,27 @@ def relational(num_nodes: int, relations: int, width: int) -> list[Conv]:
         return Conv("FastRGCNConv", fan_in, out, 1, 0.0, weights, options)
 
     return [conv(num_nodes, width), conv(width, 4)]
+
+
+def classifier(width: int) -> dict[str, Values]:
+    """The weights of a `gin` with BatchNorm, the `norm` after its last layer, and a `head`."""
+    rng = np.random.default_rng(0)
+
+    def linear(name: str, fan_in: int, out: int) -> dict[str, Values]:
+        shapes = {f"{name}.weight": (out, fan_in), f"{name}.bias": (out,)}
+        return {k: rng.normal(0, fan_in**-0.5, s).astype(np.float32) for k, s in shapes.items()}
+
+    def norm(name: str) -> dict[str, Values]:
+        starts = {"weight": 1, "bias": 0, "running_mean": 0, "running_var": 1}
+        found = {f"{name}.module.{k}": np.full(width, v, np.float32) for k, v in starts.items()}
+        return found | {f"{name}.module.num_batches_tracked": np.array(0)}
+
+    weights = linear("head", width, MOLECULE_CLASSES)
+    weights["head.weight"] /= 20  # a sum over about 20 atoms would saturate the softmax
+    for i in range(GIN_LAYERS):
+        conv = f"gin.convs.{i}"
+        weights[f"{conv}.eps"] = np.zeros(1, np.float32)
+        weights |= linear(f"{conv}.nn.lins.0", width if i else ATOM_TYPES, width)
+        weights |= norm(f"{conv}.nn.norms.0") | linear(f"{conv}.nn.lins.1", width, width)
+        weights |= norm(f"gin.norms.{i}" if i < GIN_LAYERS - 1 else "norm")
+    return weights

@@ -21,6 +21,7 @@ from benchmarks.works import Case
 
 ROOT = Path(__file__).resolve().parents[1]
 BUILD = ROOT / "build" / "benchmarks"
+DATA = Path(os.environ.get("XGNN_DATA", ROOT.parent / "shared" / "data"))
 _POLL_SECONDS = 0.05  # page faults cannot fill the margin above the memory limit in this time
 
 
@@ -36,6 +37,7 @@ def _environment(settings: Settings) -> dict[str, str]:
         "TORCHINDUCTOR_CACHE_DIR": str(settings.cache / "inductor"),
         **os.environ,
         **dict.fromkeys(threads, str(settings.threads)),
+        "XGNN_CPU_LEVEL": settings.level,
         "DGLBACKEND": "pytorch",
         "JAX_PLATFORMS": "cuda,cpu" if settings.device == "cuda" else "cpu",
         "JAX_ENABLE_X64": "0",

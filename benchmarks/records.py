@@ -15,6 +15,7 @@ Status = Literal["ok", "unavailable", "out of memory", "timed out", "disagrees",
 @dataclass(frozen=True)
 class Settings:
     device: str
+    level: str  # of SIMD, for xgnn's CPU kernels
     threads: int
     budget: float  # seconds of samples in each cell
     timeout: float  # seconds for each cell, compilation included

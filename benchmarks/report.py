@@ -82,6 +82,8 @@ def summary(run: Run) -> str:
         "A kernel's floor is each of its arrays moved once at the measured bandwidth, which data "
         "in cache can beat. A step's floor is its dense layers alone."
     )
+    if run.settings.device == "cpu":
+        legend += f" xgnn's kernels run at the SIMD level {run.settings.level}."
     table = _table(header, [_summary_line(run, row) for row in run.rows])
     remarks = "\n".join([*_problems(run), *(f"- {note}" for note in run.notes)])
     return "\n\n".join(part for part in (legend, table, remarks) if part)

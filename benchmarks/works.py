@@ -61,6 +61,25 @@ def _construction(title: str, shuffled: bool) -> Work:
     )
 
 
+def _scatter(title: str, shuffled: bool, *graphs: str) -> Work:
+    """Given only an index, so any sort is on the clock."""
+    return Work(
+        title,
+        "scatter",
+        agreement.aggregate,
+        lambda n, e, w: (e + n) * w + e,
+        graphs,
+        options={"shuffled": shuffled},
+    )
+
+
+def _on_batches(title: str, task: str, graph: str, layer: str) -> Work:
+    """Each call takes another mini-batch, with a raw `edge_index`."""
+    return Work(
+        title, task, graphs=(graph,), options={"layer": layer}, baseline="pyg", special=True
+    )
+
+
 def _steps(name: str, title: str, default: bool, **options: Any) -> dict[str, Work]:
     graphs, raw_graphs = (("cora", "github", "large"), ("github",)) if default else ((), ())
     raw = f"{title}, raw edge_index"
@@ -100,19 +119,16 @@ WORKS = {
     ),
     "graph-sorted": _construction("Graph, sorted edges", shuffled=False),
     "graph-shuffled": _construction("Graph, shuffled edges", shuffled=True),
-    "scatter": Work(
-        "scatter, unsorted",
-        "scatter",
-        agreement.aggregate,
-        lambda n, e, w: (e + n) * w + e,
-        options={"shuffled": True},
-    ),
+    "scatter": _scatter("scatter, unsorted", True, "github", "large", "segments"),
+    "scatter-sorted": _scatter("scatter, sorted", False, "segments"),
     **_steps("gcn", "GCN step", True, layer="GCNConv"),
     **_steps("sage", "SAGE step", True, layer="SAGEConv"),
     **_steps("gat", "GAT step", True, layer="GATConv"),
     **_steps("gat-dropout", "GAT step, dropout 0.6", False, layer="GATConv", dropout=0.6),
     **_steps("gatv2", "GATv2 step", False, layer="GATv2Conv"),
     **_steps("transformer", "Transformer step", False, layer="TransformerConv"),
+    "molecules": _on_batches("GIN step, fresh batches", "molecule step", "mutag", "GINConv"),
+    "sampled": _on_batches("SAGE step, sampled batches", "sampled step", "large", "SAGEConv"),
     "rgcn": Work(
         "RGCN step",
         "typed step",

@@ -29,6 +29,7 @@ CONTENDERS = {
         Contender("dgl", "peer", "torch", _IN + "dgl:TASKS", ("dgl",)),
         Contender("embedding_bag", "peer", "torch", _IN + "plain_torch:EMBEDDING_BAG"),
         Contender("torch.sparse", "peer", "torch", _IN + "plain_torch:SPARSE"),
+        Contender("index_add", "peer", "torch", _IN + "plain_torch:INDEX_ADD"),
         Contender("jax.ops", "peer", "jax", _IN + "plain_jax:SEGMENTS", _FLAX),
         Contender("jraph", "peer", "jax", _IN + "jraph:TASKS", ("jraph", *_FLAX)),
         Contender("jraphx", "peer", "jax", _IN + "jraphx:TASKS", ("jraphx", *_FLAX)),

@@ -1,4 +1,4 @@
-"""DGL, with int32 indices and every sparse format built beforehand."""
+"""DGL, with int32 indices and every sparse format built beforehand, except for a fresh batch."""
 
 from functools import partial
 
@@ -8,6 +8,7 @@ import torch
 from dgl import DGLGraph, ops
 from torch import Tensor, nn
 
+from benchmarks.contenders.batches_torch import sampled_step
 from benchmarks.contenders.in_torch import kernel, loaded, put, step
 from benchmarks.graphs import Edges
 from benchmarks.networks import Conv
@@ -121,6 +122,15 @@ _LAYERS = {
     "TransformerConv": _Transformer,
 }
 
+
+def _sampled_step(p: Problem) -> Trial:
+    def graph_of(edge_index: Tensor, num_nodes: int) -> DGLGraph:
+        return dgl.graph(tuple(edge_index.int()), num_nodes=num_nodes)
+
+    _check_device(p)
+    return sampled_step(p, [_sage(conv) for conv in p.convs()], graph_of)
+
+
 TASKS: Tasks = {
     "spmm sum": lambda p: kernel(p, ops.copy_u_sum, _graph(p), put(p, p.x())),
     "spmm max": lambda p: kernel(p, ops.copy_u_max, _graph(p), put(p, p.x())),
@@ -129,4 +139,5 @@ TASKS: Tasks = {
     "edge softmax": lambda p: kernel(p, ops.edge_softmax, _graph(p), put(p, p.scores())),
     "graph": _construction,
     "step": lambda p: step(p, [_LAYERS[c.name](c) for c in p.convs()], _graph(p, p.layer_edges())),
+    "sampled step": _sampled_step,
 }

@@ -1,6 +1,7 @@
 """How every JAX contender is called and trained."""
 
 from collections.abc import Callable
+from itertools import cycle
 from typing import Any
 
 import jax
@@ -58,20 +59,37 @@ class Formula(nnx.Module):
         return self.function(self, x, graph)
 
 
+class Network(nnx.Module):
+    def __init__(self, layers: list[nnx.Module]) -> None:
+        self.first, self.second = layers
+
+    def __call__(self, x: Any, graph: Any) -> jax.Array:
+        return self.second(jax.nn.relu(self.first(x, graph)), graph)
+
+
+def cross_entropy(logits: jax.Array, labels: jax.Array) -> jax.Array:
+    return optax.softmax_cross_entropy_with_integer_labels(logits, labels).mean()
+
+
 def step(p: Problem, layers: list[nnx.Module], graph: Any) -> Trial:
-    definition, params, others = nnx.split(nnx.List(layers), nnx.Param, ...)
+    def loss_of(model: Network, x: Any, graph: Any, labels: jax.Array) -> jax.Array:
+        return cross_entropy(model(x, graph), labels)
+
+    x = BCSR.fromdense(put(p.x())) if p.features == "csr" else put(p.x())
+    return train(Network(layers), loss_of, [(x, graph, put(p.labels()))])
+
+
+def train(model: nnx.Module, loss_of: Callable[..., jax.Array], batches: list[Any]) -> Trial:
+    """Steps on `loss_of(model, *batch)`, for each batch in turn."""
+    definition, params, others = nnx.split(model, nnx.Param, ...)
     optimizer = optax.adam(LEARNING_RATE, _FIRST_MOMENT_DECAY)
     # The state crosses the jit boundary as a flat list, which is cheaper to dispatch.
     state, structure = jax.tree.flatten((params, others, optimizer.init(params)))
     state = [array.copy() for array in state]  # it is donated, and a cache may share the graph
-    x = BCSR.fromdense(put(p.x())) if p.features == "csr" else put(p.x())
-    inputs = x, graph, put(p.labels())
 
-    def objective(params: Any, others: Any, x: Any, graph: Any, labels: Any) -> Any:
+    def objective(params: Any, others: Any, *inputs: Any) -> Any:
         model = nnx.merge(definition, params, others, copy=True)
-        logits = model[1](jax.nn.relu(model[0](x, graph)), graph)
-        loss = optax.softmax_cross_entropy_with_integer_labels(logits, labels).mean()
-        return loss, nnx.state(model, nnx.Not(nnx.Param))
+        return loss_of(model, *inputs), nnx.state(model, nnx.Not(nnx.Param))
 
     def update(state: list[jax.Array], *inputs: Any) -> tuple[jax.Array, list[jax.Array]]:
         params, others, moments = structure.unflatten(state)
@@ -79,10 +97,13 @@ def step(p: Problem, layers: list[nnx.Module], graph: Any) -> Trial:
         updates, moments = optimizer.update(grads, moments)
         return loss, jax.tree.leaves((optax.apply_updates(params, updates), others, moments))
 
-    jitted = jax.jit(update, donate_argnums=0)
+    jitted, turns = jax.jit(update, donate_argnums=0), cycle(batches)
+    by_shapes = {tuple(map(np.shape, jax.tree.leaves(batch))): batch for batch in batches}
+    for batch in list(by_shapes.values())[1:]:  # only the first call may compile on the clock
+        jitted([array.copy() for array in state], *batch)
 
     def call() -> jax.Array:
-        loss, state[:] = jitted(state, *inputs)
+        loss, state[:] = jitted(state, *next(turns))
         return loss.block_until_ready()  # all outputs of one executable become ready together
 
     def read(loss: jax.Array) -> tuple[float, list[Values]]:
@@ -90,4 +111,4 @@ def step(p: Problem, layers: list[nnx.Module], graph: Any) -> Trial:
         moments = jax.tree.leaves(structure.unflatten(state)[2][0].mu)
         return float(loss), [np.array(m) / (1 - _FIRST_MOMENT_DECAY) for m in moments]
 
-    return Trial(call, read, lambda: _planned_bytes(jitted, state, *inputs))
+    return Trial(call, read, lambda: _planned_bytes(jitted, state, *batches[0]))

@@ -96,7 +96,6 @@ def step(p: Problem, layers: list[nn.Module], graph: Any, compiled: bool = False
     model = Network(layers).to(p.device)
     x, labels = put(p, p.x()), put(p, p.labels())
     x = x.to_sparse_csr() if p.features == "csr" else x
-    optimizer = torch.optim.Adam(model.parameters(), LEARNING_RATE, fused=True)
 
     def objective() -> Tensor:
         return nn.functional.cross_entropy(model(x, graph), labels)
@@ -105,6 +104,11 @@ def step(p: Problem, layers: list[nn.Module], graph: Any, compiled: bool = False
         with torch.no_grad():
             objective()  # fills the layers' caches, which would otherwise cost a second compilation
         objective = compile_afresh(objective)
+    return train(p, model, objective)
+
+
+def train(p: Problem, model: nn.Module, objective: Callable[[], Tensor]) -> Trial:
+    optimizer = torch.optim.Adam(model.parameters(), LEARNING_RATE, fused=True)
 
     def call() -> Tensor:
         optimizer.zero_grad()

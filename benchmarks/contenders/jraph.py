@@ -3,11 +3,15 @@
 from functools import partial
 
 import jax
+import jax.numpy as jnp
 import jraph
 import numpy as np
+from flax import nnx
 from jax import Array
 from jraph import GraphsTuple
 
+from benchmarks import batches, networks
+from benchmarks.contenders.batches_jax import molecule_step, sampled_step
 from benchmarks.contenders.in_jax import Formula, kernel, put, step
 from benchmarks.problem import Problem, Tasks, Trial
 
@@ -85,10 +89,48 @@ def _step(p: Problem) -> Trial:
     return step(p, [Formula(conv, _LAYERS[conv.name]) for conv in p.convs()], graph)
 
 
+def _sampled_step(p: Problem) -> Trial:
+    def graph_of(edge_index: Array, num_nodes: int) -> GraphsTuple:
+        """The sampler's edges are in the order of their targets, and padding goes past the last."""
+        senders, receivers = jnp.where(edge_index < 0, num_nodes, edge_index)
+        degree = jraph.segment_sum(jnp.ones((len(senders), 1)), receivers, num_nodes, True)
+        return GraphsTuple(degree.clip(1), None, receivers, senders, None, None, None)
+
+    return sampled_step(p, [Formula(conv, _sage) for conv in p.convs()], graph_of)
+
+
+class _Classifier(nnx.Module):
+    """GIN on Flax's own layers. A segment sum drops the rows whose index is -1."""
+
+    def __init__(self, width: int) -> None:
+        weights, rngs, depth = networks.classifier(width), nnx.Rngs(0), networks.GIN_LAYERS
+
+        def linear(name: str) -> nnx.Linear:
+            matrix, bias = put(weights[f"{name}.weight"].T), put(weights[f"{name}.bias"])
+            starts = {"kernel_init": lambda *_: matrix, "bias_init": lambda *_: bias}
+            return nnx.Linear(*matrix.shape, **starts, rngs=rngs)
+
+        names = [f"gin.convs.{i}.nn.lins.{j}" for i in range(depth) for j in (0, 1)]
+        self.lins, self.head = nnx.List(map(linear, names)), linear("head")
+        self.norms = nnx.List(nnx.BatchNorm(width, momentum=0.9, rngs=rngs) for _ in names)
+
+    def __call__(self, x: Array, edge_index: Array, batch: Array) -> Array:
+        for i, (lin, norm) in enumerate(zip(self.lins, self.norms, strict=True)):
+            if i % 2 == 0:
+                x += jraph.segment_sum(x[edge_index[0]], edge_index[1], len(x))
+            x = jax.nn.relu(norm(lin(x), mask=batch[:, None] >= 0))
+        return self.head(jraph.segment_sum(x, batch, batches.GRAPHS))
+
+
 def _softmax(p: Problem) -> Trial:
     softmax = partial(jraph.segment_softmax, num_segments=p.num_nodes, indices_are_sorted=True)
     return kernel(softmax, put(p.scores()), put(p.edge_index()[1]))
 
 
 # Its other segment functions are those of jax.ops.
-TASKS: Tasks = {"edge softmax": _softmax, "step": _step}
+TASKS: Tasks = {
+    "edge softmax": _softmax,
+    "step": _step,
+    "molecule step": lambda p: molecule_step(p, _Classifier(p.width)),
+    "sampled step": _sampled_step,
+}

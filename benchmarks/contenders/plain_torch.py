@@ -1,4 +1,4 @@
-"""What torch has by itself: `embedding_bag`, `torch.sparse`, and a step's dense layers."""
+"""What torch has by itself: `embedding_bag`, `torch.sparse`, `index_add_` and dense layers."""
 
 from typing import Any
 
@@ -45,6 +45,16 @@ SPARSE: Tasks = {
     "spmm max": _sparse_max,
     "sddmm": _sampled,
 }
+
+
+def _index_add(p: Problem) -> Trial:
+    def scatter(messages: Tensor, index: Tensor) -> Tensor:
+        return messages.new_zeros(p.num_nodes, p.width).index_add_(0, index, messages)
+
+    return kernel(p, scatter, put(p, p.messages()), put(p, p.edge_index()[1]))
+
+
+INDEX_ADD: Tasks = {"scatter": _index_add}
 
 
 class _Dense(nn.Module):

@@ -9,6 +9,7 @@ import torch_geometric.nn
 from torch import Tensor, nn
 from torch_geometric import EdgeIndex, utils
 
+from benchmarks.contenders.batches_torch import molecule_step, sampled_step
 from benchmarks.contenders.in_torch import (
     Dropped,
     compile_afresh,
@@ -78,6 +79,10 @@ def _feature_step(p: Problem) -> Trial:
 EDGE_INDEX = _with_edge_index(compiled=False) | {
     "typed step": lambda p: typed_step(p, torch_geometric.nn, put(p, p.edge_index())),
     "feature step": _feature_step,
+    "molecule step": lambda p: molecule_step(
+        p, torch_geometric.nn, torch_geometric.nn.global_add_pool
+    ),
+    "sampled step": lambda p: sampled_step(p, _layers(p, False)),
 }
 COMPILED = _with_edge_index(compiled=True)
 

@@ -7,6 +7,8 @@ from typing import Any
 from flax import nnx
 
 import xgnn.flax
+from benchmarks import batches, networks
+from benchmarks.contenders.batches_jax import molecule_step, sampled_step
 from benchmarks.contenders.in_jax import kernel, put, step
 from benchmarks.problem import NEIGHBOURS, Problem, Tasks, Trial
 from xgnn import Graph, checkpoint, layers, ops
@@ -56,6 +58,24 @@ def _feature_step(p: Problem) -> Trial:
     return step(p, [_Dropped(p.dropout, layer, rngs) for layer in _layers(p)], _graph(p))
 
 
+class _Classifier(nnx.Module):
+    """As in torch, but the norms are told which nodes are padding."""
+
+    def __init__(self, width: int) -> None:
+        rngs, sizes = nnx.Rngs(0), (networks.ATOM_TYPES, width, networks.GIN_LAYERS)
+        self.gin = xgnn.flax.GIN(*sizes, norm="batch_norm", rngs=rngs)
+        self.norm = xgnn.flax.BatchNorm(width, rngs=rngs)
+        self.head = xgnn.flax.Linear(width, networks.MOLECULE_CLASSES, rngs=rngs)
+
+    def __call__(self, x: Any, edge_index: Any, batch: Any) -> Any:
+        x = nnx.relu(self.norm(self.gin(x, edge_index, batch=batch), batch))
+        return self.head(layers.global_add_pool(x, batch, batches.GRAPHS))
+
+
+def _molecule_step(p: Problem) -> Trial:
+    return molecule_step(p, checkpoint.transfer(networks.classifier(p.width), _Classifier(p.width)))
+
+
 def _square(p: Problem) -> Trial:
     """The capacity is the size needed, as an eager call finds it."""
     inputs = [put(array) for array in p.matrix()] * 2
@@ -84,6 +104,8 @@ TASKS: Tasks = {
     "typed step": _typed_step,
     "raw step": lambda p: step(p, _layers(p), put(p.edge_index())),
     "feature step": _feature_step,
+    "molecule step": _molecule_step,
+    "sampled step": lambda p: sampled_step(p, _layers(p)),
     "spspmm": _square,
     "knn": lambda p: _search(p, partial(layers.knn_graph, k=NEIGHBOURS)),
     "radius": lambda p: _search(p, partial(layers.radius_graph, r=p.radius())),

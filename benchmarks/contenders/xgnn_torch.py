@@ -1,8 +1,9 @@
 """xgnn, called eagerly from torch."""
 
-from typing import Any
+from torch import nn
 
 import xgnn.torch
+from benchmarks.contenders.batches_torch import molecule_step, sampled_step
 from benchmarks.contenders.in_torch import Dropped, kernel, loaded, put, step, typed_step
 from benchmarks.problem import NEIGHBOURS, Problem, Tasks, Trial
 from xgnn import Graph, layers, ops
@@ -17,13 +18,12 @@ def _construction(p: Problem) -> Trial:
     return kernel(p, Graph.from_edge_index, *inputs, read=lambda g: ops.spmm(g, put(p, p.x())))
 
 
-def _step(p: Problem, graph: Any) -> Trial:
-    return step(p, [loaded(conv.build(xgnn.torch), conv.weights) for conv in p.convs()], graph)
+def _layers(p: Problem) -> list[nn.Module]:
+    return [loaded(conv.build(xgnn.torch), conv.weights) for conv in p.convs()]
 
 
 def _feature_step(p: Problem) -> Trial:
-    convs = [loaded(conv.build(xgnn.torch), conv.weights) for conv in p.convs()]
-    return step(p, [Dropped(xgnn.torch.Dropout(p.dropout), conv) for conv in convs], _graph(p))
+    return step(p, [Dropped(xgnn.torch.Dropout(p.dropout), conv) for conv in _layers(p)], _graph(p))
 
 
 def _square(p: Problem) -> Trial:
@@ -41,10 +41,12 @@ TASKS: Tasks = {
     "scatter": lambda p: kernel(
         p, ops.scatter, put(p, p.messages()), put(p, p.edge_index()[1]), 0, p.num_nodes
     ),
-    "step": lambda p: _step(p, _graph(p)),
+    "step": lambda p: step(p, _layers(p), _graph(p)),
     "typed step": lambda p: typed_step(p, xgnn.torch, _graph(p)),
-    "raw step": lambda p: _step(p, put(p, p.edge_index())),
+    "raw step": lambda p: step(p, _layers(p), put(p, p.edge_index())),
     "feature step": _feature_step,
+    "molecule step": lambda p: molecule_step(p, xgnn.torch, layers.global_add_pool),
+    "sampled step": lambda p: sampled_step(p, _layers(p)),
     "spspmm": _square,
     "knn": lambda p: kernel(p, layers.knn_graph, put(p, p.points()), NEIGHBOURS),
     "radius": lambda p: kernel(p, layers.radius_graph, put(p, p.points()), p.radius()),
