@@ -12,11 +12,10 @@ from benchmarks.contenders import CONTENDERS
 from benchmarks.graphs import GRAPHS
 from benchmarks.processes import BUILD, DATA
 from benchmarks.records import Run, Settings
-from benchmarks.works import WORKS, Case
+from benchmarks.works import DEFAULT_WIDTH, WORKS, Case
 from xgnn.kernels import library
 
 WIDTHS = (16, 47, 64, 256)
-DEFAULT_WIDTH = 64
 OUTSIDE_A_FULL_RUN = (
     "tiny",
     "aifb",
@@ -34,7 +33,7 @@ def _parse(argv: list[str]) -> argparse.Namespace:
     add, several = parser.add_argument, {"nargs": "+", "action": "extend"}
     for flag, table in (("--work", WORKS), ("--graph", GRAPHS), ("--contender", CONTENDERS)):
         add(flag, choices=table, metavar="NAME", help=", ".join(table), **several)
-    add("--width", type=int, help=f"features (default: {DEFAULT_WIDTH})", **several)
+    add("--width", type=int, help=f"features (default: mostly {DEFAULT_WIDTH})", **several)
     add("--full", action="store_true", help=f"every graph, at widths {WIDTHS}")
     add("--device", choices=("cpu", "cuda"), default="cpu")
     levels = {"choices": library.cpu_levels(), "default": library.cpu_level()}
@@ -62,7 +61,7 @@ def _cases(args: argparse.Namespace) -> list[Case]:
         graphs = list(work.graphs or ["github"])
         if args.full and not work.special:
             graphs = [g for g in GRAPHS if g not in OUTSIDE_A_FULL_RUN]
-        widths = args.width or (WIDTHS if args.full else [DEFAULT_WIDTH])
+        widths = args.width or (WIDTHS if args.full else work.widths)
         cases += [
             Case(name, graph, work.fixed_width or width)
             for graph in args.graph or graphs

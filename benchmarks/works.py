@@ -11,6 +11,8 @@ from benchmarks.graphs import Edges, Values
 from benchmarks.networks import HEADS
 from benchmarks.problem import Problem
 
+DEFAULT_WIDTH = 64
+
 
 @dataclass(frozen=True)
 class Work:
@@ -21,6 +23,7 @@ class Work:
     # The 4-byte words that must move, for n nodes, e edges and width w: each array once.
     words: Callable[[int, int, int], int] | None = None
     graphs: tuple[str, ...] = ("github", "large")  # in the default run
+    widths: tuple[int, ...] = (DEFAULT_WIDTH,)  # the same
     fixed_width: int | None = None
     options: dict[str, Any] = field(default_factory=dict)  # of the `Problem`
     baseline: str | None = None  # a peer to give a ratio to, whether or not it is the fastest
@@ -61,15 +64,15 @@ def _construction(title: str, shuffled: bool) -> Work:
     )
 
 
-def _scatter(title: str, shuffled: bool, *graphs: str) -> Work:
+def _scatter(title: str, shuffled: bool, **where: Any) -> Work:
     """Given only an index, so any sort is on the clock."""
     return Work(
         title,
         "scatter",
         agreement.aggregate,
         lambda n, e, w: (e + n) * w + e,
-        graphs,
         options={"shuffled": shuffled},
+        **where,
     )
 
 
@@ -103,6 +106,8 @@ def _search(title: str, task: str, reference: Callable[[Problem], Values]) -> Wo
     return Work(title, task, reference, graphs=("points",), **options)
 
 
+_FEW = {"graphs": ("segments",), "widths": (8, DEFAULT_WIDTH), "special": True}
+
 WORKS = {
     "spmm-sum": Work("spmm sum", "spmm sum", agreement.spmm_sum, lambda n, e, w: 2 * n * w + e + n),
     "spmm-max": Work("spmm max", "spmm max", agreement.spmm_max, lambda n, e, w: 2 * n * w + e + n),
@@ -119,8 +124,9 @@ WORKS = {
     ),
     "graph-sorted": _construction("Graph, sorted edges", shuffled=False),
     "graph-shuffled": _construction("Graph, shuffled edges", shuffled=True),
-    "scatter": _scatter("scatter, unsorted", True, "github", "large", "segments"),
-    "scatter-sorted": _scatter("scatter, sorted", False, "segments"),
+    "scatter": _scatter("scatter, unsorted", True),
+    "scatter-few": _scatter("scatter into few, unsorted", True, **_FEW),
+    "scatter-few-sorted": _scatter("scatter into few, sorted", False, **_FEW),
     **_steps("gcn", "GCN step", True, layer="GCNConv"),
     **_steps("sage", "SAGE step", True, layer="SAGEConv"),
     **_steps("gat", "GAT step", True, layer="GATConv"),

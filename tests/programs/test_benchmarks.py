@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 
 import xgnn
+from xgnn.kernels import library
 
 ROOT = Path(__file__).parents[2]
 
@@ -151,6 +152,72 @@ def test_the_step_on_csr_features_agrees_with_pyg(tmp_path, shared_data):
     assert status == 0, report
     assert rows["features-csr"]["cells"]["xgnn-torch"]["error"] < 1e-4
     assert "the graph has no features" in report  # tiny
+
+
+@pytest.mark.full
+def test_the_steps_on_fresh_batches_agree_with_pyg(tmp_path, shared_data):
+    (tmp_path / "TU").symlink_to(shared_data / "TU")
+    flags = "--work molecules sampled --contender xgnn-torch xgnn-jax pyg --graph mutag"
+    status, rows, report = benchmark(tmp_path, flags)
+    assert status == 0, report
+    for work in ("molecules", "sampled"):
+        for contender in ("xgnn-torch", "xgnn-jax"):
+            assert rows[work]["cells"][contender]["error"] < 2e-3
+        assert rows[work]["ratios"]["torch"]["baseline"] > 0
+    assert "the graph is no set of molecules" in report  # tiny
+
+
+@pytest.mark.parametrize(("work", "graph"), [("molecules", "mutag"), ("sampled", "tiny")])
+def test_a_batch_that_comes_again_is_sorted_again(monkeypatch, tmp_path, shared_data, work, graph):
+    monkeypatch.syspath_prepend(ROOT)
+    from benchmarks import batches, graphs, training
+    from benchmarks.contenders.xgnn_torch import TASKS
+    from benchmarks.works import WORKS
+
+    monkeypatch.setattr(batches, "MOLECULE_BATCHES", 1)
+    monkeypatch.setattr(batches, "SAMPLED_BATCHES", 1)
+    problem = WORKS[work].problem(graphs.load(graph, shared_data, tmp_path), 8, "cpu")
+    trial, runs = TASKS[WORKS[work].task](problem), []
+    for _ in range(2):
+        before = training.kernel_runs()
+        trial.call()
+        runs.append(training.kernel_runs() - before)
+    assert runs[0] == runs[1] and any(name.startswith("group") for _, name in runs[0])
+
+
+def test_sampled_edges_are_sorted_as_jraph_is_told(monkeypatch, tmp_path):
+    monkeypatch.syspath_prepend(ROOT)
+    from benchmarks import batches, graphs
+    from benchmarks.works import WORKS
+
+    monkeypatch.setattr(batches, "SEEDS", 4)
+    problem = WORKS["sampled"].problem(graphs.load("tiny", tmp_path, tmp_path), 8, "cpu")
+    for plain, padded in zip(
+        *(batches.sampled(problem, pad) for pad in (False, True)), strict=True
+    ):
+        assert np.array_equal(padded.edge_index[:, padded.edge_mask], plain.edge_index)
+        assert (np.diff(plain.edge_index[1]) >= 0).all()
+
+
+def test_the_level_reaches_the_kernels_and_the_report(tmp_path):
+    level = library.cpu_levels()[-1]
+    check = f"from xgnn.kernels import library\nassert library.cpu_level() == {level!r}\n"
+    (tmp_path / "planted.py").write_text(PLANTED + check)
+    status, _, report = benchmark(tmp_path, f"--work graph-sorted --contender ours --level {level}")
+    assert status == 0 and f"SIMD level {level}" in report
+
+
+@pytest.mark.slow
+def test_the_small_calls_agree_with_pyg(monkeypatch, capsys, shared_data):
+    monkeypatch.syspath_prepend(ROOT)
+    from benchmarks import small_calls
+
+    monkeypatch.setattr(small_calls, "CALLS", 1)
+    flags = ["--rounds", "1", "--data", str(shared_data)]
+    assert small_calls.main(flags) == 0
+    monkeypatch.setattr(small_calls.layers, "global_mean_pool", small_calls.layers.global_add_pool)
+    assert small_calls.main(flags) == 1
+    assert capsys.readouterr().out.count("**FAILED**") == 1
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="memory is read from /proc")
