@@ -1,15 +1,20 @@
 """torch's sparse matrices as rows, columns and values."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from xgnn.core.arrays import Size
+from xgnn.core.graph import Graph
 from xgnn.core.primitives.bounds import Bounds
+from xgnn.core.recent import Recent
 from xgnn.torch_bridge import internals
-from xgnn.torch_bridge.launch import may_wait
+from xgnn.torch_bridge.launch import may_wait, stream_of
+
+_LAYOUTS = (torch.sparse_csr, torch.sparse_csc, torch.sparse_coo)
+_patterns = Recent()
 
 
 def _is_readable(x: Tensor) -> bool:
@@ -103,6 +108,59 @@ def sparse_parts(matrix: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     with internals.outside_transforms(matrix):
         rows, cols, values = _entries(matrix)
         return rows.clone(), cols.clone(), values.clone()
+
+
+def stored_values(matrix: Tensor) -> Tensor | None:
+    """The values of `sparse_parts`, if an eager call can have them without reading the indices."""
+    if internals.is_intercepted() or type(matrix) not in (Tensor, torch.nn.Parameter):
+        return None
+    return _stored_values(matrix)
+
+
+@internals.hidden_from_dynamo
+def _stored_values(matrix: Tensor) -> Tensor | None:
+    layout = matrix.layout
+    if layout not in _LAYOUTS or matrix.ndim - matrix.dense_dim() != 2 or not _is_readable(matrix):
+        return None
+    if layout == torch.sparse_csr or (layout == torch.sparse_coo and matrix.is_coalesced()):
+        return matrix.values().clone()
+    if _needs_grad(matrix):
+        return None
+    is_coo = layout == torch.sparse_coo
+    return (internals.stored_entries(matrix)[1] if is_coo else matrix.values()).clone()
+
+
+@internals.hidden_from_dynamo
+def shared_pattern(matrix: Tensor, build: Callable[[], Graph]) -> Graph:
+    """`build()`, or the graph that was built from the same indices. See `eager.shared`.
+
+    A graph is kept while the memory of the indices lives, which `with_values` passes on. The
+    indices are compared at each call, since torch counts no write through `.data` or NumPy.
+    """
+    layout = matrix.layout
+    if layout == torch.sparse_csr:
+        rows, cols = matrix.crow_indices(), matrix.col_indices()
+    elif layout == torch.sparse_csc:
+        rows, cols = matrix.row_indices(), matrix.ccol_indices()
+    else:
+        rows, cols = internals.stored_entries(matrix)[0]
+
+    def fits(graph: Graph) -> bool:
+        by_col, by_row = graph
+        own_rows = by_row.rowptr if layout == torch.sparse_csr else by_row.index
+        own_cols = by_col.rowptr if layout == torch.sparse_csc else by_col.index
+        return _is_same(own_rows, rows) and _is_same(own_cols, cols)
+
+    stream = matrix.is_cuda and stream_of(matrix.device.index)
+    label = layout, matrix.shape[:2], cols.data_ptr(), torch.is_inference_mode_enabled(), stream
+    found: Graph | None = _patterns.get(memory := cols.untyped_storage(), label)
+    if found is None or not fits(found):
+        _patterns.put(memory, label, found := build())
+    return found
+
+
+def _is_same(own: Any, given: Tensor) -> bool:
+    return torch.equal(own.to(given.dtype), given)
 
 
 def check_duplicates_kept(matrix: Tensor, count: Size) -> None:

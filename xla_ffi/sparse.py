@@ -1,7 +1,7 @@
 """JAX's sparse matrices as rows, columns and values."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, cast
 
 import jax
@@ -9,8 +9,13 @@ import jax.numpy as jnp
 from jax import Array
 
 from xgnn.core.arrays import Size, SparseMatrix
+from xgnn.core.graph import Graph
 from xgnn.core.namespace import Namespace
 from xgnn.core.primitives import Expand
+from xgnn.core.recent import Recent
+from xgnn.xla_ffi.primitives import is_concrete
+
+_patterns = Recent()
 
 
 def _signed(index: Array) -> Array:
@@ -40,6 +45,35 @@ def parts_of(xp: Namespace, matrix: SparseMatrix) -> tuple[Array, Array, Array]:
         row, col = cast(Array, xp.run(Expand(_signed(matrix.indptr), indices))[0]), indices
     # These formats mark their padding with an index past the end.
     return jnp.where((row >= matrix.shape[0]) | (col >= matrix.shape[1]), -1, row), col, matrix.data
+
+
+def stored_values(matrix: Any) -> Array | None:
+    """The values of `parts_of`; or None for a matrix that it refuses."""
+    from jax.experimental.sparse import BCOO, BCSR
+
+    is_known = isinstance(matrix, BCOO | BCSR) and not matrix.n_batch and matrix.n_sparse == 2
+    return matrix.data if is_known else None
+
+
+def csr_parts(matrix: Any) -> tuple[Array, Array, Array] | None:
+    """The offsets, columns and values of a BCSR of numbers; or None for anything else."""
+    from jax.experimental.sparse import BCSR
+
+    if not isinstance(matrix, BCSR) or matrix.n_batch or matrix.n_dense:
+        return None
+    return _signed(matrix.indptr), _signed(matrix.indices), matrix.data
+
+
+def shared_pattern(matrix: Any, build: Callable[[], Graph]) -> Graph:
+    """`build()`, or the graph that an eager call built from these very arrays of indices."""
+    indices, offsets = matrix.indices, getattr(matrix, "indptr", None)
+    if not all(isinstance(x, Array | None) and is_concrete(x) for x in (indices, offsets)):
+        return build()  # under jit, XLA merges equal calls; and NumPy's arrays can change
+    graph: Graph | None
+    graph, own_offsets = _patterns.get(indices, matrix.shape[:2]) or (None, None)
+    if (graph is None or own_offsets is not offsets) and is_concrete(graph := build()):
+        _patterns.put(indices, matrix.shape[:2], (graph, offsets))
+    return cast(Graph, graph)
 
 
 def sparse(rows: Array, cols: Array, values: Array, shape: Sequence[Size]) -> SparseMatrix:

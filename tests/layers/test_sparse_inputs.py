@@ -79,6 +79,52 @@ def test_convs_match_the_dense_run(row):
     assert_all_close([out], expected[:1])
 
 
+EDGES = np.array([[0, 1, 2, 2, 7, 8, 4, -1], [1, 2, 0, 2, 1, 3, 3, -1]])
+GIN_NETWORKS = [layers.Linear(5, 3), layers.MLP([5, 4, 3], norm="layer_norm")]
+
+
+@pytest.mark.parametrize("nn", GIN_NETWORKS, ids=["Linear", "MLP"])
+@pytest.mark.parametrize(("host", "form"), [(TORCH, "csr"), (FLAX, "bcsr")], ids=str)
+def test_gin_that_maps_first_matches_the_dense_run(nn, host, form):
+    spec, values = layers.GINConv(nn, 0.3, True), random_values(PATTERN)
+    model = models(spec, np.zeros((9, 5), np.float32), EDGES)
+    found, expected = (
+        differentiated(h, spec, model(h), lambda v, f=f: (getattr(PATTERN, f)(v), EDGES), values)
+        for h, f in ((host, form), (TORCH, "dense"))
+    )
+    assert_all_close(found, expected)
+
+
+@pytest.mark.parametrize("nn", [*GIN_NETWORKS, layers.MLP([5, 4, 3])], ids=repr)
+@pytest.mark.parametrize("aggr", ["add", "mean", "max"])
+@pytest.mark.parametrize("sides", ["csr", "csr csr", "csr dense", "dense coo", "csr none"])
+def test_gin_takes_sparse_pairs_and_a_padded_batch(nn, aggr, sides):
+    conv = randomised(xgnn.torch.module(layers.GINConv(nn, 0.3, aggr=aggr)))
+    values, batch = torch.tensor(random_values(PATTERN)), torch.tensor([0] * 4 + [1] * 4 + [-1])
+
+    def run(forms):
+        x = [None if f == "none" else getattr(PATTERN, f)(values + i) for i, f in enumerate(forms)]
+        return conv(x[0] if len(x) == 1 else tuple(x), EDGES, (9, 9), batch=batch)
+
+    dense = ["none" if form == "none" else "dense" for form in sides.split()]
+    torch.testing.assert_close(run(sides.split()), run(dense))
+
+
+@pytest.mark.parametrize("hooked", ["nn", "nn.lins.0"])
+def test_a_hook_on_the_network_of_gin_sees_the_dense_sum(hooked):
+    conv, seen = xgnn.torch.module(layers.GINConv(GIN_NETWORKS[1])), []
+    conv.get_submodule(hooked).register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0]))
+    for form in (PATTERN.csr, PATTERN.dense):
+        conv(form(torch.ones(20)), EDGES)
+    torch.testing.assert_close(*seen)
+
+
+def test_gin_checks_the_width_of_sparse_features():
+    conv, x = xgnn.torch.module(layers.GINConv(layers.Linear(4, 3))), PATTERN.csr(torch.ones(20))
+    with pytest.raises(ValueError, match=r"x has shape \[9, 5\], but the layer takes 4"):
+        conv(x, EDGES)
+
+
 def test_linear_on_every_device(backend):
     pattern = WITH_DUPLICATES
     form = pattern.coo if backend.framework == "torch" else pattern.bcoo
@@ -181,6 +227,8 @@ class Tall(Layer):
 
     def parts(self):
         convs = [getattr(layers, name)(HUGE, 1) for name in ("GCNConv", "SAGEConv", "GraphConv")]
+        networks = layers.Linear(HUGE, 1), layers.MLP([HUGE, 1])
+        convs += [layers.GINConv(nn) for nn in networks]
         return {"dropout": layers.Dropout(1e-9), "lin": layers.Linear(HUGE, 1), "convs": convs}
 
     def forward(self, m, x, edge_index):

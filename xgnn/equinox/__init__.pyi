@@ -946,7 +946,8 @@ class GINConv(SpecModule):
 
     Called with x [nodes, features] or a pair for sources and targets, the edges, and optionally
     size (sources, targets). batch gives each target's graph, or -1 for padding. It and batch_size
-    go to the norms of an `nn` that is a spec.
+    go to the norms of an `nn` that is a spec. Sparse features stay sparse if `nn` is an `MLP` or a
+    `Linear`, and the aggregation a sum or a mean.
 
     Args:
         nn: a spec such as `MLP`, a module of the host, or a function.

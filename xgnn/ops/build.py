@@ -10,7 +10,13 @@ from xgnn.core.primitives import Expand, Group, GroupBoth
 from xgnn.ops.checks import as_index, as_rows, check_rows, count_of, graph_in, node_axis
 from xgnn.ops.frameworks import converted, framework_of, fx_leaf, is_dense, namespace, to_torch
 from xgnn.ops.shards import Shard
-from xgnn.ops.sparse import edges_of, holds_tensors
+from xgnn.ops.sparse import (
+    check_duplicates_kept,
+    entries_of,
+    holds_tensors,
+    is_matrix_in,
+    patterns_of,
+)
 
 
 def from_ends(
@@ -117,6 +123,23 @@ def shared_graph(
     return xp.shared(given, counts, build, fits) if is_fixed else build()
 
 
+def from_matrix(xp: Namespace, matrix: object, like: Array) -> tuple[Graph, Array | None]:
+    """A sparse matrix's edges, from its columns to its rows, and its values or None.
+
+    Eager calls share the graph of a pattern, whatever the values, as they do after a dropout.
+    """
+
+    def read() -> tuple[Graph, Array | None]:
+        rows, cols, values, (height, width) = entries_of(xp, matrix, like)
+        return from_ends(xp, cols, rows, width, height), values
+
+    if xp.is_sparse(matrix):
+        patterns = patterns_of(matrix)
+        if (values := patterns.stored_values(matrix)) is not None:
+            return patterns.shared_pattern(matrix, lambda: read()[0]), values
+    return read()
+
+
 def is_index(edge_index: object) -> TypeGuard[Array]:
     """Whether the edges are a dense array, which a `Graph` can stand for in every layer."""
     return framework_of(edge_index) is not None and is_dense(edge_index)
@@ -176,13 +199,14 @@ def as_graph(
     sizes: list[Size | None] = [None, None] if size is None else list(size)
     if isinstance(edge_index, Graph):
         graph = graph_in(xp, edge_index, like)
-    elif (entries := edges_of(xp, edge_index, like)) is not None:
-        graph = from_ends(xp, entries.cols, entries.rows, entries.shape[1], entries.shape[0])
-        if entries.values is not None and edge_weight is not None:
+    elif is_matrix_in(xp, edge_index):
+        graph, values = from_matrix(xp, edge_index, like)
+        check_duplicates_kept(edge_index, graph.num_edges)
+        if values is not None and edge_weight is not None:
             raise ValueError(
                 "the adjacency matrix stores values, so edge values cannot be given too"
             )
-        edge_weight = edge_weight if entries.values is None else entries.values
+        edge_weight = edge_weight if values is None else values
     else:
         stated = edge_index.sparse_size() if hasattr(edge_index, "sparse_size") else (None, None)
         for side, features in enumerate((x_source, x_target)):

@@ -2,32 +2,22 @@
 
 from typing import Protocol, cast
 
-from xgnn.core.arrays import Array, ArrayT, Size, SparseMatrix
+from xgnn.core.arrays import Array, ArrayT, SparseMatrix
 from xgnn.core.namespace import FLOATS, Namespace, widen
-from xgnn.core.primitives.bounds import check_size
-from xgnn.core.primitives.contract import to_edges, to_targets
+from xgnn.core.primitives.contract import to_edges
 from xgnn.ops.arrays import one
-from xgnn.ops.build import derived_index, from_ends, named_index
+from xgnn.ops.build import named_index
 from xgnn.ops.checks import check_floats
 from xgnn.ops.frameworks import converted, fx_leaf, namespace
-from xgnn.ops.messages import spmm
 from xgnn.ops.reductions import safe_sqrt
-from xgnn.ops.sparse import entries_of, is_sparse_tensor
+from xgnn.ops.sparse import is_matrix_in, values_of
+from xgnn.ops.sparse_features import check_width, dense_form, sparse_linear
 
 
 class LiveRandom(Protocol):
     """A `Random` part, as `forward` gets it."""
 
     def uniform(self, like: Array) -> Array: ...
-
-
-def check_width(xp: Namespace, shape: tuple[Size, ...], weight: Array) -> None:
-    if weight.ndim != 2:
-        raise ValueError(f"weight has shape {list(xp.shape(weight))}; expected [out, in]")
-    if not shape or xp.differ(shape[-1], xp.shape(weight)[1]):
-        raise ValueError(
-            f"x has shape {list(shape)}, but the layer takes {xp.shape(weight)[1]} input channels"
-        )
 
 
 @fx_leaf
@@ -39,15 +29,11 @@ def linear(x: Array | SparseMatrix, weight: ArrayT, bias: Array | None = None) -
     xp, like = namespace(x=x, weight=weight, bias=bias)
     weight = converted(xp, "weight", weight, like)
     bias = None if bias is None else converted(xp, "bias", bias, like)
-    entries = entries_of(xp, x, like)
-    if entries is None:
+    if not is_matrix_in(xp, x):
         dense = converted(xp, "x", cast(ArrayT, x), like)
         check_width(xp, xp.shape(dense), weight)
         return xp.linear(dense, weight, bias)
-    check_width(xp, entries.shape if is_sparse_tensor(x) else xp.shape(cast(Array, x)), weight)
-    graph = from_ends(xp, entries.cols, entries.rows, entries.shape[1], entries.shape[0])
-    values = None if entries.values is None else xp.cast(entries.values, weight.dtype)
-    product = spmm(graph, weight.T, values)
+    product = sparse_linear(xp, x, weight)
     return product if bias is None else product + bias
 
 
@@ -65,17 +51,7 @@ def lookup(table: ArrayT, index: Array, name: str = "index") -> ArrayT:
 
 def densified(xp: Namespace, x: ArrayT, like: Array) -> ArrayT:
     """A sparse matrix as a dense one of the dtype of `like`, for what has no sparse form."""
-    entries = entries_of(xp, x, like)
-    if entries is None:
-        return x
-    # The frameworks' own conversions sum duplicates in no fixed order, and check no index.
-    height, width = entries.shape
-    check_size("elements of sparse features to make dense", height * width)
-    graph = from_ends(xp, entries.cols, entries.rows, width, height)
-    rows, cols = graph.by_target.index, graph.by_source.index
-    cells = derived_index(xp, xp.where(rows < 0, rows, rows * width + cols), height * width)
-    values = xp.cast(cast(ArrayT, entries.values), like.dtype)
-    return to_targets(xp, cells, values).reshape(height, width)
+    return dense_form(xp, x, cast(ArrayT, like)) if is_matrix_in(xp, x) else x
 
 
 def is_sparse(x: Array | SparseMatrix) -> bool:
@@ -109,7 +85,7 @@ def dropout(x: ArrayT, p: float, random: LiveRandom) -> ArrayT:
     `random` is a layer's `Random` part. A sparse matrix keeps its format and its pattern.
     """
     xp, _ = namespace(x=x)
-    values = xp.sparse_parts(x)[2] if xp.is_sparse(x) else x
+    values = values_of(xp, x) if xp.is_sparse(x) else x
     scale = 1 / (1 - p) if p < 1 else 0.0
     kept = xp.where(random.uniform(values) >= p, values * scale, 0)
     return cast(ArrayT, xp.with_values(x, kept) if xp.is_sparse(x) else kept)

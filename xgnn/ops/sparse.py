@@ -1,6 +1,7 @@
 """Reads the sparse matrices that users hold, as adjacency or as node features."""
 
 import sys
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeGuard, cast
 
 import numpy as np
@@ -53,6 +54,11 @@ def is_matrix(value: object) -> bool:
     return namespace(value=value)[0].is_sparse(value)
 
 
+def is_matrix_in(xp: Namespace, value: object) -> bool:
+    """`is_matrix`, for a value whose framework is known."""
+    return xp.is_sparse(value) or is_sparse_tensor(value) or is_scipy(value)
+
+
 def holds_tensors(value: object) -> object:
     """Something from which the framework of an adjacency can be told."""
     return value.coo()[0] if is_sparse_tensor(value) else value
@@ -81,35 +87,63 @@ def _scipy_entries(
     return rows, cols, values, coo.shape
 
 
-def _entries(xp: Namespace, matrix: object, like: Array) -> Entries | None:
+def entries_of(xp: Namespace, matrix: object, like: Array) -> Entries:
+    """Those of a sparse matrix of any library."""
     if xp.is_sparse(matrix):
-        own = cast(SparseMatrix, matrix)
-        return Entries(*xp.sparse_parts(own), (own.shape[0], own.shape[1]))
+        return Entries(*xp.sparse_parts(cast(SparseMatrix, matrix)), shape_of(matrix))
     if is_sparse_tensor(matrix):
         rows, cols, values = matrix.coo()
         rows, cols = as_index(xp, "row", rows, like), as_index(xp, "col", cols, like)
-        height, width = matrix.sparse_sizes()
-        return Entries(rows, cols, values, (height, width))
-    return Entries(*_scipy_entries(xp, matrix, like)) if is_scipy(matrix) else None
+        return Entries(rows, cols, values, shape_of(matrix))
+    return Entries(*_scipy_entries(xp, cast("sparray", matrix), like))
 
 
-def entries_of(xp: Namespace, matrix: object, like: Array) -> Entries | None:
-    """None for anything but a sparse matrix."""
-    entries = _entries(xp, matrix, like)
-    if entries is not None and entries.values is not None and entries.values.ndim != 1:
-        shape = [*entries.shape, *xp.shape(entries.values)[1:]]
+def shape_of(matrix: object) -> tuple[Size, Size]:
+    """The lengths of a sparse matrix's first two axes."""
+    shape = matrix.sparse_sizes() if is_sparse_tensor(matrix) else cast(SparseMatrix, matrix).shape
+    return shape[0], shape[1]
+
+
+def check_flat(xp: Namespace, matrix: object, values: Array | None) -> None:
+    """An adjacency may store a row for each entry, but features may not."""
+    if values is not None and values.ndim != 1:
+        shape = [*shape_of(matrix), *xp.shape(values)[1:]]
         raise ValueError(f"a sparse matrix has shape {shape}; expected 2 sparse axes and no others")
-    return entries
 
 
-def edges_of(xp: Namespace, matrix: object, like: Array) -> Entries | None:
-    """The same for an adjacency, whose entries may be rows, and whose duplicates stay apart."""
-    entries = _entries(xp, matrix, like)
-    if entries is not None and framework_of(matrix) == "torch":
-        from xgnn.torch_bridge.sparse import check_duplicates_kept
+def check_duplicates_kept(matrix: object, count: Size) -> None:
+    """An adjacency's duplicates stay apart, as `count` edges."""
+    if framework_of(matrix) == "torch":
+        from xgnn.torch_bridge import sparse
 
-        check_duplicates_kept(cast("Tensor", matrix), entries.rows.shape[0])
-    return entries
+        sparse.check_duplicates_kept(cast("Tensor", matrix), count)
+
+
+class Patterns(Protocol):
+    """What an adapter's `sparse` module offers, so that a matrix's pattern is read only once."""
+
+    def stored_values(self, matrix: Any, /) -> Array | None:
+        """The values of `Namespace.sparse_parts`; or None if it takes the indices to find them."""
+
+    def shared_pattern(self, matrix: Any, build: Callable[[], Graph], /) -> Graph:
+        """`build()`, or the graph of an earlier matrix that has the same arrays of indices."""
+
+
+def patterns_of(matrix: object) -> Patterns:
+    """For a sparse matrix of torch's or JAX's."""
+    if framework_of(matrix) == "torch":
+        from xgnn.torch_bridge import sparse as in_torch
+
+        return in_torch
+    from xgnn.xla_ffi import sparse as in_jax
+
+    return in_jax
+
+
+def values_of(xp: Namespace, matrix: SparseMatrix) -> Array:
+    """The stored values of the framework's sparse matrix."""
+    values = patterns_of(matrix).stored_values(matrix)
+    return xp.sparse_parts(matrix)[2] if values is None else values
 
 
 def native(xp: Namespace, value: object, like: Array | None) -> Any:

@@ -1,7 +1,14 @@
 from xgnn import ops
 from xgnn.layers.conv.aggregating import Summing
-from xgnn.spec import Array, Edges, Pair, Parts, convolution, scalar
+from xgnn.layers.dense import MLP, after_first_map, is_plain, plus
+from xgnn.spec import Array, Edges, Pair, Part, Parts, convolution, is_untouched, scalar, spec_of
 from xgnn.spec.options import Network
+
+
+def _first_map(nn: Part) -> Part | None:
+    """The plain `Linear` that a live network begins with, if the rest can run without it."""
+    first = nn.lins[0] if type(spec_of(nn)) is MLP and is_untouched(nn) else nn
+    return first if is_plain(first) else None
 
 
 class GINConv(Summing):
@@ -11,7 +18,8 @@ class GINConv(Summing):
 
     Called with x [nodes, features] or a pair for sources and targets, the edges, and optionally
     size (sources, targets). batch gives each target's graph, or -1 for padding. It and batch_size
-    go to the norms of an `nn` that is a spec.
+    go to the norms of an `nn` that is a spec. Sparse features stay sparse if `nn` is an `MLP` or a
+    `Linear`, and the aggregation a sum or a mean.
 
     Args:
         nn: a spec such as `MLP`, a module of the host, or a function.
@@ -29,9 +37,25 @@ class GINConv(Summing):
     def parts(self) -> dict[str, object]:
         return {"eps": scalar(self.eps, self.train_eps), "nn": self.nn}
 
-    @convolution("size", "batch", needs_target=False, batched=True)
+    @convolution("size", "batch", features="sparse", needs_target=False, batched=True)
     def forward(self, m: Parts, x: Pair, edges: Edges) -> Array:
+        is_sparse = any([side is not None and ops.is_sparse(side) for side in x])  # noqa: C419
+        if is_sparse and edges.is_linear and (first := _first_map(m.nn)) is not None:
+            return self._mapped_first(m, x, edges, first)
+        edges.x = x = x.dense()
         out = self.aggregate_sources(edges, x)
         if x.target is not None:
             out = out + (1 + m.eps) * ops.dense_features(x.target, ops.width(out), "the targets' x")
         return edges.per_target(m.nn, out)
+
+    def _mapped_first(self, m: Parts, x: Pair, edges: Edges, first: Part) -> Array:
+        """The same, with the matrix of the `first` map of `nn` applied before the sum."""
+        sent = ops.linear(x.source, first.weight)
+        out = self.aggregate_sources(edges, sent)
+        if x.target is not None:
+            own = sent if x.target is x.source else ops.linear(x.target, first.weight)
+            out = out + (1 + m.eps) * own
+        if type(mlp := spec_of(m.nn)) is MLP:
+            out = after_first_map(mlp, m.nn, plus(out, first.bias), edges.batch, edges.batch_size)
+            return out
+        return edges.per_target(lambda rows: plus(rows, first.bias), out)

@@ -19,6 +19,11 @@ from xgnn.layers.dense.linear import (
     plus as plus,
 )
 from xgnn.layers.dense.merging import combine as combine
-from xgnn.layers.dense.mlp import MLP as MLP, activated as activated, normalisation as normalisation
+from xgnn.layers.dense.mlp import (
+    MLP as MLP,
+    activated as activated,
+    after_first_map as after_first_map,
+    normalisation as normalisation,
+)
 from xgnn.layers.dense.recurrent import GRUCell as GRUCell, LSTMCell as LSTMCell
 from xgnn.layers.dense.self_attention import SelfAttention as SelfAttention

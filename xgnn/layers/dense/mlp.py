@@ -154,12 +154,24 @@ class MLP(Layer):
         batch_size: Size | None = None,
         return_emb: bool | None = None,
     ) -> Any:
-        embedding = None
-        for index, lin in enumerate(m.lins):
-            x = lin(x)
-            if index < len(m.norms):
-                x = activated(m.act, m.norms[index], self.act_first, x, batch, batch_size)
-            x = m.dropouts[index](x)
-            if return_emb and index == len(m.lins) - 2:
-                embedding = x
-        return x if return_emb is None else (x, embedding)
+        return after_first_map(self, m, m.lins[0](x), batch, batch_size, return_emb)
+
+
+def after_first_map(
+    mlp: MLP,
+    m: Parts | Part,
+    x: Array,
+    batch: Batch,
+    batch_size: Size | None,
+    return_emb: bool | None = None,
+) -> Any:
+    """The `forward` of an `MLP` whose live parts are `m`, from the output of its first map."""
+    embedding = None
+    for index, lin in enumerate(m.lins):
+        x = lin(x) if index else x
+        if index < len(m.norms):
+            x = activated(m.act, m.norms[index], mlp.act_first, x, batch, batch_size)
+        x = m.dropouts[index](x)
+        if return_emb and index == len(m.lins) - 2:
+            embedding = x
+    return x if return_emb is None else (x, embedding)
