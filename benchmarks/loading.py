@@ -1,6 +1,6 @@
-"""Reading an edge list beside pandas, and sampling beside DGL.
+"""Reading an edge list beside pandas, sampling beside DGL, and training with `as_graph`.
 
-Usage: python -m benchmarks.loading [reading] [sampling]
+Usage: python -m benchmarks.loading [reading] [sampling] [training]
 """
 
 import os
@@ -8,16 +8,20 @@ import statistics
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from benchmarks import graphs
+from benchmarks import batches, graphs, processes
+from benchmarks.networks import CLASSES, LEARNING_RATE
+from benchmarks.problem import Problem
 from xgnn.data import Data, NeighborLoader, read_edge_list
 
 FANOUTS, SEEDS, BATCHES = [15, 10, 5], 1024, 40
+STEPS = 10  # of one epoch of `training`
 
 
 def _medians(jobs: dict[str, Callable[[], Any]], repeats: int = 5) -> dict[str, float]:
@@ -73,6 +77,37 @@ def sampling(name: str = "large") -> None:
     print(f"{ratio:.1f}x DGL for a batch, and {ratio * counts[0] / counts[1]:.1f}x for an edge")
 
 
+def training(name: str = "large") -> None:
+    """The `sampled` step in torch, on batches that were made beforehand and from a live loader."""
+    import torch
+
+    import xgnn.torch
+
+    p = Problem(graphs.load(name, Path(), processes.BUILD), 64, "cpu", layer="SAGEConv")
+    data = Data(x=p.x(), y=p.labels(), edge_index=p.edge_index())
+    seeds = np.random.default_rng(0).permutation(p.num_nodes)[: batches.SEEDS * STEPS]
+    model = xgnn.torch.GraphSAGE(p.width, p.width, 2, CLASSES)
+    optimizer = torch.optim.Adam(model.parameters(), LEARNING_RATE, fused=True)
+
+    def epoch(made: Iterable[Data]) -> None:
+        for batch in made:
+            edges = batch.edge_index  # a tensor's sort would be kept for the next epoch
+            logits = model(batch.x, edges.detach() if torch.is_tensor(edges) else edges)
+            optimizer.zero_grad()
+            torch.nn.functional.cross_entropy(
+                logits[: batches.SEEDS], batch.y[: batches.SEEDS]
+            ).backward()
+            optimizer.step()
+
+    options, jobs = {"batch_size": batches.SEEDS, "framework": "torch", "seed": 0}, {}
+    for form in ("edge_index", "Graph"):
+        loader = NeighborLoader(data, batches.FANOUTS, seeds, as_graph=form == "Graph", **options)
+        jobs[f"{form}, made beforehand"] = partial(epoch, list(loader))
+        jobs[f"{form}, with the loader"] = partial(epoch, loader)
+    for job, seconds in sorted(_medians(jobs, 11).items(), key=lambda item: item[0].split()[1]):
+        print(f"{job}: {1e3 * seconds / STEPS:.1f} ms a step")
+
+
 if __name__ == "__main__":
-    for job in sys.argv[1:] or ("reading", "sampling"):
-        {"reading": reading, "sampling": sampling}[job]()
+    for job in sys.argv[1:] or ("reading", "sampling", "training"):
+        {"reading": reading, "sampling": sampling, "training": training}[job]()

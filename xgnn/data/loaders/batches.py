@@ -28,6 +28,7 @@ from xgnn.data.fields.values import (
     padded,
     sparse_like,
 )
+from xgnn.ops.build import from_edge_index
 
 Counts = Mapping[Type, NDArray[np.int64]]  # of each type of nodes and edges, in each graph
 
@@ -180,4 +181,18 @@ def with_padding(
     check_free(result, None, "graph_mask")
     real_graphs = np.arange(graphs) < batch[None]["num_graphs"]
     result[None] |= {"graph_mask": real_graphs, "num_graphs": graphs}
+    return result
+
+
+def with_graphs(batch: Stores, per_node: str) -> Stores:
+    """Each `edge_index` as its `Graph`, for as many nodes as the field `per_node` has rows.
+
+    The `Graph` takes the array's place, so no second copy of the edges can fall out of step. For
+    small graphs, sorting the batch is as quick as joining groupings that were kept for each.
+    """
+    result = dict(batch)
+    for key, store in batch.items():
+        if isinstance(key, tuple) and "edge_index" in store:
+            sizes = len(batch[key[0]][per_node]), len(batch[key[2]][per_node])
+            result[key] = store | {"edge_index": from_edge_index(store["edge_index"], sizes)}
     return result

@@ -3,11 +3,13 @@
 import functools
 import sys
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from xgnn.core.arrays import Array
+from xgnn.core.graph import Graph, map_arrays
 from xgnn.core.record import Data, is_numeric
 from xgnn.data.fields.values import (
     as_numpy,
@@ -97,6 +99,8 @@ def _in_jax(name: str, value: object) -> object:
 
 
 def _delivered(name: str, framework: str, value: object) -> object:
+    if isinstance(value, Graph):
+        return map_arrays(lambda array: cast(Array, _delivered(name, framework, array)), value)
     if framework == "torch":
         return to_torch(value) if isinstance(value, np.ndarray) and is_numeric(value) else value
     check_detached(name, value, "pass framework='torch', or ")

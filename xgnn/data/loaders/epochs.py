@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 
 from xgnn.core.options import check_choice, check_count
 from xgnn.core.record import Data
+from xgnn.data.fields.stores import Stores, merged
+from xgnn.data.loaders.batches import with_graphs
 from xgnn.data.loaders.delivery import FRAMEWORKS, in_framework
 
 Shares = list[NDArray[np.int64]]  # a step's items, for each process
@@ -24,6 +26,7 @@ class Loader:
     _is_live = False
     _is_epoch_set = _follows_torch = _has_begun = False
     _torch_seed: int | None = None  # as it was in the last epoch
+    as_graph = False  # for a loader that was pickled without the option
 
     def __init__(
         self,
@@ -40,6 +43,7 @@ class Loader:
         rank: int = 0,
         world_size: int = 1,
         num_workers: int = 0,
+        as_graph: bool = False,
     ) -> None:
         check_choice("framework", framework, FRAMEWORKS)
         check_count("batch_size", batch_size, 1)
@@ -48,7 +52,7 @@ class Loader:
         if not 0 <= rank < world_size:
             raise ValueError(f"rank is {rank}, but world_size is {world_size}")
         self.batch_size, self.shuffle, self.drop_last = int(batch_size), shuffle, drop_last
-        self.framework = framework
+        self.framework, self.as_graph = framework, as_graph
         self.pad = framework == "jax" if pad is None else pad
         self.rank, self.world_size, self.num_workers = rank, world_size, num_workers
         self.epoch, self._count = 0, count
@@ -102,6 +106,10 @@ class Loader:
 
     def _batch(self, shares: Shares, rng: np.random.Generator) -> Data:
         raise NotImplementedError
+
+    def _finished(self, batch: Stores, per_node: str) -> Data:
+        """`per_node` names a field that has a row for each node, padded ones included."""
+        return merged(with_graphs(batch, per_node) if self.as_graph else batch)
 
     def __iter__(self) -> Iterator[Data]:
         if self._follows_torch and "torch" in sys.modules:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from xgnn.core.record import Data
 from xgnn.data.fields.kinds import Declarations, Survey
-from xgnn.data.fields.stores import Sizes, Stores, check_class, merged
+from xgnn.data.fields.stores import Sizes, Stores, check_class
 from xgnn.data.loaders.batches import joined, with_padding
 from xgnn.data.loaders.epochs import Loader, Shares
 
@@ -45,6 +45,8 @@ class DataLoader(Loader):
         world_size: the number of processes. Each step takes `batch_size` graphs for each, and a
             last step with fewer graphs than processes repeats some.
         num_workers: the threads that make batches ahead; 0, the default, makes none ahead.
+        as_graph: whether a batch's `edge_index` comes as a `Graph`, sorted by the thread that makes
+            the batch, so that no layer has to sort it.
     """
 
     kinds: Declarations | None = None
@@ -64,6 +66,7 @@ class DataLoader(Loader):
         rank: int = 0,
         world_size: int = 1,
         num_workers: int = 0,
+        as_graph: bool = False,
     ) -> None:
         if isinstance(dataset, Data) or hasattr(dataset, "stores"):
             raise TypeError("dataset is one graph; pass a list of graphs, or use NeighborLoader")
@@ -79,6 +82,7 @@ class DataLoader(Loader):
             rank=rank,
             world_size=world_size,
             num_workers=num_workers,
+            as_graph=as_graph,
         )
         self.dataset, self.pad = dataset, self.pad or buckets is not None
         self.kinds = dict(kinds) if isinstance(kinds, Mapping) else kinds
@@ -149,7 +153,7 @@ class DataLoader(Loader):
         graphs = [self._graph(place) for place in shares[self.rank].tolist()]
         batch, real = joined(graphs, self._rules)
         if not self.pad:
-            return merged(batch)
+            return self._finished(batch, "batch")
         # A data set may draw a graph afresh each time, with other sizes.
         needed = np.maximum(self._needed(shares), [real[key] for key in self._types])
         fits = (needed <= self._buckets).all(1)
@@ -159,4 +163,6 @@ class DataLoader(Loader):
                 f"fits none of {self.buckets}; pass larger buckets, or a smaller batch_size"
             )
         sizes = dict(zip(self._types, self._buckets[fits.argmax()].tolist(), strict=True))
-        return merged(with_padding(batch, real, sizes, self.batch_size, self._rules))
+        return self._finished(
+            with_padding(batch, real, sizes, self.batch_size, self._rules), "batch"
+        )

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from xgnn.core.record import Data
 from xgnn.data.fields.kinds import Declarations, Rule, check_free
-from xgnn.data.fields.stores import EDGE, NODE, Field, Sizes, Stores, Type, merged
+from xgnn.data.fields.stores import EDGE, NODE, Field, Sizes, Stores, Type
 from xgnn.data.fields.values import as_numpy, check_detached, has_gradient, held, padded, taken
 from xgnn.data.loaders.batches import with_rows
 from xgnn.data.loaders.epochs import Loader, Shares
@@ -92,8 +92,8 @@ class NeighborLoader(_SamplingLoader):
         capacity: the (nodes, edges) to pad to, or a dict by type. A batch past it is an error. By
             default it is the most that the fan-outs allow.
         num_threads: those that sample one batch. No result depends on it.
-        options: `framework`, `pad`, `seed`, `drop_last`, `rank`, `world_size` and `num_workers`,
-            as in `DataLoader`. Here `num_workers` is 1 by default.
+        options: `framework`, `pad`, `seed`, `drop_last`, `rank`, `world_size`, `num_workers` and
+            `as_graph`, as in `DataLoader`. Here `num_workers` is 1 by default.
     """
 
     def __init__(
@@ -135,7 +135,7 @@ class NeighborLoader(_SamplingLoader):
         batch[None]["batch_size"] = len(places := batch[None]["input_id"])
         if self.pad:
             batch[None]["seed_mask"] = places >= 0
-        return merged(batch)
+        return self._finished(batch, "n_id")
 
 
 def _with_room_for_negatives(labels: Any, count: int) -> object:
@@ -291,4 +291,4 @@ class LinkNeighborLoader(_SamplingLoader):
             store[name] = with_rows(name, Rule("edge_label_index"), taken(value, items), size)
         if self.pad:
             store["edge_label_mask"] = np.arange(size) < pairs.shape[1]
-        return merged(batch)
+        return self._finished(batch, "n_id")
