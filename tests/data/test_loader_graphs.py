@@ -158,3 +158,13 @@ def test_a_bad_index_is_refused(bad, num_workers):
     graph = Data(x=np.ones((3, 1)), edge_index=np.array([[0, bad], [1, 2]]))
     with pytest.raises(IndexError, match=str(bad)):
         list(DataLoader([graph], as_graph=True, num_workers=num_workers))
+
+
+@pytest.mark.parametrize("name", LOADERS)
+def test_a_batch_counts_the_edges_of_its_graphs(name):
+    counts = [next(iter(LOADERS[name](seed=0, as_graph=flag))).num_edges for flag in (True, False)]
+    assert counts[0] == counts[1] > 0
+
+
+def test_a_record_counts_the_nodes_of_its_graph():
+    assert Data(edge_index=Graph.from_edge_index(np.array([[0], [1]]), 5)).num_nodes == 5

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 import optree
 
-from xgnn.core.graph import Operators
+from xgnn.core.graph import Graph, Operators
 
 
 class Data:
@@ -56,6 +56,8 @@ class Data:
                 rows = next(iter(rows.values()), None)
             if rows is not None:
                 return rows.shape[0]  # type: ignore[no-any-return]
+        if isinstance(self.edge_index, Graph):
+            return int(self.edge_index.num_targets)
         return int(self.edge_index.max()) + 1 if self.num_edges else 0
 
     @num_nodes.setter
@@ -65,9 +67,9 @@ class Data:
     @property
     def num_edges(self) -> int:
         """The number of directed edges: an undirected edge counts twice."""
-        if isinstance(self.edge_index, dict):
-            return sum(int(index.shape[1]) for index in self.edge_index.values())
-        return 0 if self.edge_index is None else int(self.edge_index.shape[1])
+        given = self.edge_index
+        kinds = given.values() if isinstance(given, dict) else [] if given is None else [given]
+        return sum(int(x.num_edges if isinstance(x, Graph) else x.shape[1]) for x in kinds)
 
     @property
     def num_features(self) -> int:
