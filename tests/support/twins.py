@@ -1,6 +1,7 @@
 """A built-in torch layer beside PyG's, with the same weights."""
 
 import inspect
+import random
 
 import torch
 import torch_geometric.nn as pyg
@@ -12,6 +13,8 @@ from support import pyg_extensions
 from support.layer_table import COARSENING, CONVS
 
 pyg_extensions.install()
+# If an RGCNConv came first, this subclass would keep its `propagate` for explainers.
+pyg.FastRGCNConv(1, 1, 1)
 X, EDGES = map(torch.tensor, CONVS[0].inputs())
 STEP = "x, edge_index -> x"
 SENDING = [
@@ -39,6 +42,7 @@ def call(model, named):
 def twins(row, steps=None):
     """The row's layer and PyG's, with the same weights. `steps` makes a subclass's methods."""
     made = []
+    random.seed()  # PyG names the code of a Sequential by a random number, which must not repeat
     for library, maker in ((gnn, row), (pyg, row.oracle)):
         names = (
             dict(vars(library), Embedding=nn.Embedding) if library is pyg else dict(vars(library))
