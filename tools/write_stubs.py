@@ -93,7 +93,9 @@ class Stub:
         for name, member in vars(cls).items():
             if isinstance(member, staticmethod):
                 lines += ["@staticmethod", self.function(name, inspect.signature(member))]
-        base = cls.__base__ if cls.__base__.__module__.endswith(".habits") else self.base
+        base = (
+            cls.__base__ if cls.__base__.__module__.endswith((".habits", ".norms")) else self.base
+        )
         named = self.imported(base.__module__, base.__name__)
         return f"class {cls.__name__}({named}):\n" + textwrap.indent("\n".join(lines), "    ")
 

@@ -13,8 +13,8 @@ from torch.fx.experimental.symbolic_shapes import guard_or_false, statically_kno
 from xgnn.core.arrays import Size
 from xgnn.core.namespace import lift
 from xgnn.core.primitives import Primitive
-from xgnn.torch_bridge import inlining, internals, library
-from xgnn.torch_bridge.eager import plain_arrays, remembered as remembered, shared as shared
+from xgnn.torch_bridge import _bridge, inlining, internals, library
+from xgnn.torch_bridge.eager import remembered as remembered, shared as shared
 from xgnn.torch_bridge.exchange import all_sum as all_sum, all_to_all as all_to_all
 from xgnn.torch_bridge.launch import dtype_of, has_cpu_kernels, launch, may_wait
 from xgnn.torch_bridge.sparse import (
@@ -32,6 +32,7 @@ _DTYPE_NAMES = {
     for value in vars(torch).values()
     if isinstance(value, torch.dtype)
 }
+_PLAIN, _DENSE, _WIDE = (Tensor, torch.nn.Parameter), torch.strided, (torch.float32, torch.float64)
 
 amax = torch.amax
 amin = torch.amin
@@ -61,12 +62,14 @@ def run(call: Primitive) -> Any:
         # Without the dispatcher, only a copy resolves a lazy view, such as a negation.
         plain = [x if x is None or internals.is_plain(x) else x.clone() for x in operands]
         return launch(_xp, call, plain)
-    if internals.is_unwatched() and (arrays := plain_arrays(call, operands)):
-        if torch.is_grad_enabled():
-            for x in arrays:
-                if x.requires_grad:
-                    return library.with_autograd[call.name](None, *operands, *call.options())
-        return launch(_xp, call, operands)
+    # A trip through the dispatcher takes longer than a small kernel on a GPU, and 0.2 ms after a
+    # CPU kernel has left the caches cold.
+    if internals.is_unwatched():
+        needs_gradient = _bridge.needs_gradient(operands, len(operands) - len(call.array_fields))
+        if needs_gradient and torch.is_grad_enabled():
+            return library.with_autograd[call.name](call, operands)
+        if needs_gradient is not None:
+            return launch(_xp, call, operands)
     if inlining.is_on():
         return call.portable(_xp)
     return getattr(torch.ops.xgnn, call.name).default(*operands, *call.options())
@@ -93,7 +96,7 @@ def asarray(value: object, like: Tensor | None = None) -> Tensor:
 
 
 def shape(x: Tensor) -> tuple[Size, ...]:
-    return internals.unrecorded_shape(x) if torch.jit.is_tracing() else tuple(x.shape)
+    return internals.unrecorded_shape(x) if internals.jit_trace() else tuple(x.shape)
 
 
 def known_size(x: Tensor) -> int:
@@ -127,7 +130,22 @@ def has_fixed_shapes(mask: Tensor) -> bool:
 
 
 def is_autocast(x: Tensor) -> bool:
-    return not x.is_meta and torch.is_autocast_enabled(x.device.type)
+    return not x.is_meta and torch.is_autocast_enabled("cpu" if x.is_cpu else x.device.type)
+
+
+def is_on_cpu(x: Tensor) -> bool:
+    return x.is_cpu
+
+
+def are_plain_floats(x: Tensor, *others: Tensor | None) -> bool:
+    for y in (x, *others):
+        if y is not None and (type(y) not in _PLAIN or y.dtype != x.dtype or y.layout != _DENSE):
+            return False
+    if x.dtype not in _WIDE or is_autocast(x):
+        return False
+    if torch.compiler.is_dynamo_compiling():
+        return not internals.is_exporting()
+    return not internals.is_intercepted()
 
 
 def default_int() -> torch.dtype:

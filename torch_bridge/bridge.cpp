@@ -8,11 +8,11 @@
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
-#include <atomic>
 #include <stdexcept>
 
 #include "python_arguments.h"
 #include "python_threads.h"
+#include "task_queue.h"
 #include "tensors.h"
 
 using namespace nanobind::literals;
@@ -41,19 +41,19 @@ class TorchThreads final : public PythonThreads {
 
   int count() const override { return static_cast<int>(count_); }
 
-  // torch deals out equal ranges, so each of its threads claims tasks from a counter instead.
+  // torch deals out equal ranges, so each of its threads claims tasks from a queue instead.
   void run(int64_t tasks, Task task, void* context) override {
+    const int64_t workers = std::min<int64_t>(count_, tasks);
     struct Job {
-      int64_t tasks;
+      TaskQueue queue;
       Task task;
       void* context;
-      std::atomic<int64_t> next = 0;
-    } job{tasks, task, context};
-    auto work = [](int64_t, int64_t, void* data) {
+    } job{{tasks, workers}, task, context};
+    auto work = [](int64_t worker, int64_t, void* data) {
       Job& job = *static_cast<Job*>(data);
-      for (int64_t i; (i = job.next++) < job.tasks;) job.task(job.context, i);
+      job.queue.work(worker, [&](int64_t i) { job.task(job.context, i); });
     };
-    if (count_ > 1) parallel_for_(0, std::min<int64_t>(count_, tasks), 1, work, &job);
+    if (count_ > 1) parallel_for_(0, workers, 1, work, &job);
     work(0, 0, &job);  // all of them without torch, and none after it
   }
 
@@ -80,6 +80,24 @@ nb::object first_if_ready(const nb::list& tensors) {
     }
   }
   return first ? nb::borrow(first) : nb::none();
+}
+
+// Whether any of the tensors requires a gradient, if the dispatcher has only autograd to offer
+// them; or else None. Those before `first` are a graph's, which are integers.
+nb::object needs_gradient(const nb::list& tensors, size_t first) {
+  static PyObject *requires_grad = PyUnicode_InternFromString("requires_grad"),
+                  *is_neg = PyUnicode_InternFromString("is_neg");
+  bool is_needed = false;
+  size_t place = 0;
+  for (const nb::handle tensor : tensors) {
+    const bool is_graphs = place++ < first;
+    if (tensor.is_none()) continue;
+    if (!TorchTensors::is_ordinary(tensor)) return nb::none();
+    if (is_graphs) continue;
+    if (nb::cast<bool>(tensor.attr(is_neg)())) return nb::none();  // a lazy view
+    is_needed |= nb::cast<bool>(tensor.attr(requires_grad));
+  }
+  return nb::bool_(is_needed);
 }
 
 }  // namespace
@@ -110,6 +128,7 @@ NB_MODULE(_bridge, module) {
       },
       "kernel"_a, "inputs"_a, "outputs"_a, "options"_a, "device"_a, "stream"_a);
   module.def("first_if_ready", first_if_ready);
+  module.def("needs_gradient", needs_gradient);
   module.def("find_torch_threads", TorchThreads::find);
   module.def("find_torch_tensors", TorchTensors::find);
 }

@@ -22,7 +22,7 @@ class Context(Protocol):
     saved_tensors: tuple[Tensor, ...]
     options: tuple[float, ...]
     wanted: list[str]  # the fields that need a gradient
-    is_stale: Callable[[], bool]  # whether a saved output has been changed in place
+    is_stale: Callable[[], bool] | None  # whether a saved output has been changed in place
 
     def set_materialize_grads(self, value: bool, /) -> None: ...
     def mark_non_differentiable(self, *outputs: Tensor) -> None: ...
@@ -62,12 +62,14 @@ def _saved_outputs(outputs: Sequence[Tensor]) -> tuple[list[Tensor], Callable[[]
     return [x.data for x in outputs], lambda: internals.version(counter) != version
 
 
-def _function(xp: Namespace, primitive: type[Primitive], below: Kernel) -> Any:
-    """The autograd node. Its first argument is the dispatcher's key set."""
+def _function(xp: Namespace, primitive: type[Primitive], below: Kernel, launch: Kernel) -> Any:
+    """The autograd node. Its first argument is the dispatcher's key set, or eagerly the call."""
     count = len(primitive.operand_names)
     positions = {name: primitive.operand_names.index(name) for name in primitive.differentiable}
 
-    def forward(keyset: KeySet, *values: object) -> Any:
+    def forward(keyset: "KeySet | Primitive", *values: object) -> Any:
+        if isinstance(keyset, Primitive):
+            return launch(keyset, list(values[:count]))
         nested = internals.transforms_active()
         with internals.outer_levels_recording() if nested else contextlib.nullcontext():
             return below(keyset, values)
@@ -77,10 +79,12 @@ def _function(xp: Namespace, primitive: type[Primitive], below: Kernel) -> Any:
         operands, ctx.options = list(inputs[1 : 1 + count]), inputs[1 + count :]
         ctx.set_materialize_grads(False)
         ctx.mark_non_differentiable(*outputs[outputs[0].is_floating_point() :])
-        kept, ctx.is_stale = (
-            ((), lambda: False) if primitive.multilinear else _saved_outputs(outputs)
-        )
-        ctx.save_for_forward(*operands, *kept)
+        kept: Sequence[Tensor | None] = () if primitive.multilinear else (None, *outputs[1:])
+        ctx.is_stale = None
+        if primitive.reads_result and not primitive.multilinear:
+            kept, ctx.is_stale = _saved_outputs(outputs)
+        if not isinstance(inputs[0], Primitive):
+            ctx.save_for_forward(*operands, *kept)
         ctx.wanted = [name for name, at in positions.items() if ctx.needs_input_grad[1 + at]]
         if primitive.multilinear and len(ctx.wanted) == 1:
             operands[positions[ctx.wanted[0]]] = None  # its own gradient does not read it
@@ -99,7 +103,7 @@ def _function(xp: Namespace, primitive: type[Primitive], below: Kernel) -> Any:
         elif isinstance(call, Fused) and (torch.is_grad_enabled() or internals.in_dual_level()):
             gradients = _composed_vjp(xp, call, cotangent, ctx.wanted)
         else:
-            if ctx.is_stale():
+            if ctx.is_stale is not None and ctx.is_stale():
                 with torch.no_grad():
                     outputs = xp.run(call) if primitive.num_outputs > 1 else [xp.run(call)]
             gradients = call.vjp(xp, outputs, cotangent, ctx.wanted)
@@ -121,27 +125,39 @@ def _function(xp: Namespace, primitive: type[Primitive], below: Kernel) -> Any:
     return type(f"Xgnn{primitive.__name__}", (internals.SingleLevelFunction,), methods)
 
 
-def autograd_kernel(xp: Namespace, primitive: type[Primitive], below: Kernel) -> Kernel:
-    """What the op does under the dispatcher's Autograd key. `below(keyset, values)` runs it."""
-    function = _function(xp, primitive, below)
+def autograd_kernels(
+    xp: Namespace, primitive: type[Primitive], below: Kernel, launch: Kernel
+) -> tuple[Kernel, Kernel]:
+    """What the op does under the dispatcher's Autograd key; and an eager call that has a gradient.
+
+    The first is run by `below(keyset, values)`, and the second by `launch(call, operands)`.
+    """
+    function, is_fused = _function(xp, primitive, below, launch), issubclass(primitive, Fused)
     arrays = slice(
         len(primitive.operand_names) - len(primitive.array_fields), len(primitive.operand_names)
     )
 
+    def check_differentiable() -> None:
+        if not primitive.differentiable:
+            raise NotImplementedError(f"xgnn::{primitive.name} has no derivative")
+
+    def eager(call: Primitive, operands: list[Any]) -> Any:
+        check_differentiable()
+        if is_fused and not has_kernels(operands[arrays.start].device):
+            return call.portable(xp)
+        return function.apply(call, *operands, *call.options())
+
     def kernel(keyset: KeySet, *values: Any) -> Any:
         floats = [x for x in values[arrays] if x is not None and x.is_floating_point()]
         nested = bool(floats) and internals.transforms_active()
-        forward_mode = keyset is not None and internals.has_tangent(floats)
+        forward_mode = internals.has_tangent(floats)
         reverse_mode = torch.is_grad_enabled() and any(x.requires_grad for x in floats)
         if not (forward_mode or reverse_mode):
             return below(keyset, values)
-        if not primitive.differentiable:
-            raise NotImplementedError(f"xgnn::{primitive.name} has no derivative")
-        if issubclass(primitive, Fused) and (
-            nested or forward_mode or not has_kernels(floats[0].device)
-        ):
+        check_differentiable()
+        if is_fused and (nested or forward_mode or not has_kernels(floats[0].device)):
             return primitive.assemble(values).portable(xp)
         with internals.allow_single_level_functions() if nested else contextlib.nullcontext():
             return function.apply(keyset, *values)
 
-    return kernel
+    return kernel, eager

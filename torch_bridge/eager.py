@@ -1,52 +1,48 @@
 """Shortcuts that are sound only while nothing watches torch's ops."""
 
+import weakref
 from collections.abc import Callable, Hashable, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
-from torch.utils.weak import WeakIdKeyDictionary, WeakIdRef
 
-from xgnn.core.primitives import Primitive
 from xgnn.core.recent import Recent
 from xgnn.torch_bridge import internals
 from xgnn.torch_bridge.launch import is_capturing, stream_of
 
 T = TypeVar("T")
 
-_ORDINARY = {Tensor, torch.nn.Parameter, type(None)}
-_remembered = WeakIdKeyDictionary()
+# By the id of the first source: the entries, and the reference that drops them with it.
+_remembered: dict[int, tuple[dict[Hashable, Any], object]] = {}
 _recent = Recent()
 
 
-def plain_arrays(call: Primitive, operands: list[Tensor | None]) -> list[Tensor]:
-    """The arrays beside its graph, if the dispatcher has only autograd to offer; or else none.
-
-    A trip through the dispatcher takes longer than a small kernel on a GPU, and 0.2 ms after a CPU
-    kernel has left the caches cold.
-    """
-    if not _ORDINARY.issuperset(map(type, operands)):
-        return []
-    arrays = [x for x in operands[-len(call.array_fields) :] if x is not None]
-    return arrays if all(map(internals.is_plain, arrays)) else []
+def _entries_of(source: Tensor) -> dict[Hashable, Any]:
+    if (found := _remembered.get(key := id(source))) is None:
+        found = _remembered[key] = {}, weakref.ref(source, lambda _: _remembered.pop(key, None))
+    return found[0]
 
 
 def remembered(sources: Sequence[Tensor | None], label: Hashable, compute: Callable[[], T]) -> T:
     if not internals.runs_at_once() or torch.is_inference_mode_enabled():
         return compute()
-    tensors = [x for x in sources if x is not None]
-    if any(type(x) is not Tensor or x.requires_grad or x.is_inference() for x in tensors):
-        return compute()
+    # A tensor has one plain weak reference for as long as it lives, which stands for it here. With
+    # the tensors themselves, two entries could keep each other's sources alive.
+    tensors, references, state = [], [], []
+    for x in sources:
+        if x is not None:
+            if type(x) is not Tensor or x.requires_grad or x.is_inference():
+                return compute()
+            tensors.append(x)
+            references.append(weakref.ref(x))
+            state.append((id(references[-1]), internals.version(x)))
     first = tensors[0]
     if first.is_cuda and is_capturing(first.device.index):
         return compute()  # a replay may read other values
-    # Weak, or two entries could keep each other's sources alive.
-    state = [(WeakIdRef(x), internals.version(x)) for x in tensors]
-    label = label, first.is_cuda and stream_of(first.device.index)
-    entries = _remembered.setdefault(first, {})
-    entry = entries.get(label)
-    if entry is None or entry[0] != state:
-        entry = entries[label] = state, compute()
+    entries, label = _entries_of(first), (label, first.is_cuda and stream_of(first.device.index))
+    if (entry := entries.get(label)) is None or entry[0] != state:
+        entry = entries[label] = state, compute(), references
     result: T = entry[1]
     return result
 

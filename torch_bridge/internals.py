@@ -18,6 +18,7 @@ from torch._functorch.pyfunctorch import temporarily_clear_interpreter_stack
 from torch._functorch.utils import enable_single_level_autograd_function
 from torch.autograd import forward_ad
 from torch.fx.experimental.proxy_tensor import PythonKeyTracer
+from torch.nn.modules import module as _modules
 from torch.utils import _pytree
 
 from xgnn.core import record
@@ -25,15 +26,16 @@ from xgnn.core import record
 Function = TypeVar("Function", bound=Callable[..., object])
 # It takes an op's operands and options, and gives a tensor or a tuple of them.
 Kernel: TypeAlias = Callable[..., Any]
-# The dispatcher's keys for a call, or None if the call never entered the dispatcher.
-KeySet: TypeAlias = "torch._C.DispatchKeySet | None"
+KeySet: TypeAlias = "torch._C.DispatchKeySet"  # the dispatcher's keys for a call
 
 # An autograd.Function that acts on one level of torch.func, as the dispatcher's own formulas do.
 SingleLevelFunction: Any = torch.autograd.function._SingleLevelFunction
 allow_single_level_functions = enable_single_level_autograd_function
 transforms_active = torch._C._are_functorch_transforms_active
+_MODULE_CALL = torch.nn.Module._wrapped_call_impl
 _BACKENDS = (torch._C.DispatchKey.CPU, torch._C.DispatchKey.CUDA)
 assert_on_device = torch._assert_async
+jit_trace = torch._C._get_tracing_state  # None unless `torch.jit.is_tracing()`, and much quicker
 
 
 _Key = torch._C.DispatchKey
@@ -55,7 +57,8 @@ _BEYOND_PLAIN = ~_bits(
 
 def is_intercepted() -> bool:
     """Whether a tracer, a transform or a dispatch mode sees the ops, so values may be unknown."""
-    return torch.compiler.is_compiling() or bool(_thread_keys().raw_repr() & _BEYOND_IDLE)
+    is_compiling = torch.compiler.is_dynamo_compiling() or torch.compiler._is_compiling_flag
+    return is_compiling or bool(_thread_keys().raw_repr() & _BEYOND_IDLE)
 
 
 def is_unwatched() -> bool:
@@ -70,10 +73,10 @@ def is_unwatched() -> bool:
 
 def runs_at_once() -> bool:
     """As `is_unwatched`, but the mode that records a message may be on: it changes no value."""
+    if is_unwatched():
+        return True
     if is_intercepted() or torch._C._autograd._profiler_enabled() or in_dual_level():
         return False
-    if not torch._C._is_torch_function_mode_enabled():
-        return True
     modes = torch.overrides._get_current_function_mode_stack()
     return all(getattr(mode, "changes_no_value", False) for mode in modes)
 
@@ -147,8 +150,6 @@ def below_autograd(
     op: torch._ops.OpOverload, kernel: Kernel, keyset: KeySet, values: Sequence[object]
 ) -> Any:
     """Redispatches, or calls `kernel` if the dispatcher has nothing else left to do."""
-    if keyset is None:
-        return kernel(*values)
     rest = keyset & torch._C._after_autograd_keyset
     with torch._C._AutoDispatchBelowAutograd():
         if rest.highestPriorityTypeId() in _BACKENDS and not transforms_active():
@@ -189,12 +190,18 @@ def unrecorded_shape(x: Tensor) -> tuple[int, ...]:
 
 def has_hooks(module: torch.nn.Module) -> bool:
     """Its own, or those for every module."""
-    every = torch.nn.modules.module
-    forward = len(module._forward_hooks) + len(module._forward_pre_hooks)
-    backward = len(module._backward_hooks) + len(module._backward_pre_hooks)
-    forward += len(every._global_forward_hooks) + len(every._global_forward_pre_hooks)
-    backward += len(every._global_backward_hooks) + len(every._global_backward_pre_hooks)
-    return forward + backward > 0
+    own = module._forward_hooks or module._forward_pre_hooks
+    own = own or module._backward_hooks or module._backward_pre_hooks
+    every = _modules._global_forward_hooks or _modules._global_forward_pre_hooks
+    every = every or _modules._global_backward_hooks or _modules._global_backward_pre_hooks
+    return bool(own or every)
+
+
+def is_bare_call(module: torch.nn.Module) -> bool:
+    """Whether calling the module is only calling its `forward`, which no hook or tracer notes."""
+    if torch.compiler.is_dynamo_compiling() or jit_trace() or module._compiled_call_impl:
+        return False
+    return torch.nn.Module.__call__ is _MODULE_CALL and not has_hooks(module)  # fx replaces that
 
 
 def name_for_export(namedtuple: type, name: str) -> None:

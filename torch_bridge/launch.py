@@ -15,7 +15,8 @@ from xgnn.torch_bridge import _bridge, internals
 
 _LIBRARY = "libtorch_cpu.dylib" if sys.platform == "darwin" else "libtorch_cpu.so"
 _bridge.find_torch_threads(str(Path(torch.__file__).parent / "lib" / _LIBRARY))
-_bridge.find_torch_tensors(Tensor)
+_bridge.find_torch_tensors(Tensor, torch.nn.Parameter)
+_DTYPES: dict[Any, Any] = {n: x for n, x in vars(torch).items() if isinstance(x, torch.dtype)}
 
 
 def dtype_of(dtype: DType) -> torch.dtype:
@@ -35,7 +36,10 @@ def device_of(call: Primitive, operands: list[Tensor | None]) -> torch.device:
 
 def empty_outputs(call: Primitive, device: torch.device) -> list[Tensor]:
     # Named, a shape takes torch a third less time to read.
-    return [torch.empty(size=s, dtype=dtype_of(d), device=device) for s, d in call.outputs()]
+    return [
+        torch.empty(size=shape, dtype=_DTYPES.get(dtype, dtype), device=device)
+        for shape, dtype in call.outputs()
+    ]
 
 
 def gpu_of(device: torch.device) -> int | None:
@@ -120,6 +124,6 @@ def launch(xp: Namespace, call: Primitive, operands: list[Tensor | None]) -> Any
             scratch = torch.empty(call.scratch_bytes(), dtype=torch.uint8, device=device)
             results = [*outputs, scratch]
             _bridge.run_on_cuda(call.name, inputs, results, call.options(), gpu, stream_of(gpu))
-    if call.is_checked() and not raises and may_wait(device) and call.found_bad(outputs):
+    if not raises and call.is_checked() and may_wait(device) and call.found_bad(outputs):
         call.check_bounds(xp)
     return tuple(outputs) if call.returns_tuple() else outputs[0]

@@ -11,11 +11,11 @@ from xgnn.core.namespace import Namespace
 from xgnn.core.primitives import PRIMITIVES, Primitive
 from xgnn.core.primitives.bounds import check_size
 from xgnn.torch_bridge import internals
-from xgnn.torch_bridge.derivatives import autograd_kernel
+from xgnn.torch_bridge.derivatives import autograd_kernels
 from xgnn.torch_bridge.launch import device_of, empty_outputs, launch
 
 _library = torch.library.Library("xgnn", "DEF")
-# Each op's kernel for the Autograd key. Eager calls enter it directly, with no key set.
+# For each op, what runs an eager call that records a gradient, without the dispatcher.
 with_autograd: dict[str, internals.Kernel] = {}
 
 
@@ -35,6 +35,9 @@ def _register(xp: Namespace, primitive: type[Primitive]) -> None:
 
     def real(*values: Any) -> Any:
         return launch(xp, primitive.assemble(values), list(values[: len(primitive.operand_names)]))
+
+    def eager(call: Primitive, operands: list[Tensor | None]) -> Any:
+        return launch(xp, call, operands)
 
     def fake(*values: object) -> Any:
         call = primitive.assemble(values)
@@ -56,7 +59,7 @@ def _register(xp: Namespace, primitive: type[Primitive]) -> None:
     below = functools.partial(internals.below_autograd, op, real)
     hide = internals.hidden_from_dynamo
     _library.impl(primitive.name, hide(real), "CompositeExplicitAutograd")
-    with_autograd[primitive.name] = recorded = autograd_kernel(xp, primitive, below)
+    recorded, with_autograd[primitive.name] = autograd_kernels(xp, primitive, below, eager)
     _library.impl(primitive.name, hide(recorded), "Autograd", with_keyset=True)
     torch.library.register_fake(op, fake, lib=_library)
     torch.library.register_vmap(op, batched, lib=_library)

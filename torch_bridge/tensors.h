@@ -5,6 +5,7 @@
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
 
+#include <algorithm>
 #include <stdexcept>
 
 namespace xgnn {
@@ -13,7 +14,7 @@ using DLTensor = nanobind::dlpack::dltensor;
 
 class TorchTensors {
  public:
-  static void find(nanobind::handle type) {
+  static void find(nanobind::handle type, nanobind::handle parameter) {
     const nanobind::object capsule = type.attr("__dlpack_c_exchange_api__");
     auto* table =
         static_cast<const Table*>(PyCapsule_GetPointer(capsule.ptr(), "dlpack_exchange_api"));
@@ -21,11 +22,24 @@ class TorchTensors {
     while (table && table->major != 1) table = table->older;
     if (!table) throw std::runtime_error("this torch does not offer version 1 of DLPack");
     type_ = reinterpret_cast<PyTypeObject*>(type.ptr());
+    parameter_ = reinterpret_cast<PyTypeObject*>(parameter.ptr());
     describe_ = table->describe;
   }
 
   static bool is_tensor(nanobind::handle value) {
     return type_ && PyObject_TypeCheck(value.ptr(), type_);
+  }
+
+  // Whether it is of no other subclass than Parameter, and has CPU or CUDA memory of its own. A
+  // wrapper, a sparse matrix and a tensor that is known to be zero have none.
+  static bool is_ordinary(nanobind::handle value) {
+    if (Py_TYPE(value.ptr()) != type_ && Py_TYPE(value.ptr()) != parameter_) return false;
+    DLTensor x;
+    if (describe_(value.ptr(), &x) != 0) return PyErr_Clear(), false;
+    namespace device = nanobind::device;
+    const int kind = x.device.device_type;
+    return (x.data || std::count(x.shape, x.shape + x.ndim, 0)) &&
+           (kind == device::cpu::value || kind == device::cuda::value);
   }
 
   // The description lasts as long as the tensor. False if a kernel cannot take it as it lies: it is
@@ -51,7 +65,7 @@ class TorchTensors {
     int (*describe)(void* tensor, DLTensor* out);
   };
 
-  static inline PyTypeObject* type_ = nullptr;
+  static inline PyTypeObject *type_ = nullptr, *parameter_ = nullptr;
   static inline decltype(Table::describe) describe_ = nullptr;
 };
 

@@ -152,6 +152,20 @@ def is_autocast(x: Array) -> bool:
     return False
 
 
+def is_on_cpu(x: Array) -> bool:
+    if isinstance(x, jax.core.Tracer):
+        return jax.default_backend() == "cpu"
+    return all(device.platform == "cpu" for device in x.devices())
+
+
+def are_plain_floats(x: Array, *others: Array | None) -> bool:
+    arrays = [y for y in (x, *others) if y is not None]
+    if not all(isinstance(y, Array) and y.dtype == x.dtype for y in arrays):
+        return False
+    is_split = any(any(jax.typeof(y).sharding.spec) for y in arrays)  # a kernel would gather it
+    return x.dtype in (np.float32, np.float64) and not is_split
+
+
 def default_int() -> DTypeLike:
     return jnp.result_type(int)
 

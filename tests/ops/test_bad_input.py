@@ -224,7 +224,17 @@ def test_arbitrary_arguments_never_crash():
         primitives.Match(Graph.from_edge_index(torch.stack([index, col]), 5), torch.ones(27)),
         primitives.Fit(rowptr[:1], rows),
         primitives.Narrow(index),
+        primitives.Affine(points, points[:5], points[0].repeat(2)[:5]),
+        primitives.AffineGradient(points, points[:3], points[0], points, 7),
     ]
+    square = Graph.from_edge_index(torch.stack([index, col]), 5)
+    for weight in (points[:2], points[:3], points[:5]):
+        given = points[:5], weight, None, weight, torch.ones(len(weight)), None, None, torch.ones(1)
+        cotangent = torch.ones(5, len(weight))
+        valid += [
+            primitives.Convolve(square, *given),
+            primitives.ConvolveGradient(square, *given, points[:5], cotangent, False, 27),
+        ]
     # tests/kernels/test_sweep.py does the same for a program.
     assert {type(call) for call in valid} == set(PRIMITIVES) - {primitives.Sweep}
     others = [None] * 8 + [x for call in valid for x in call.operands()]

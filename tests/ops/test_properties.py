@@ -34,6 +34,8 @@ def graphs(draw):
 def test_against_the_oracle(backend, case):
     # An infinite message times a weight is infinite or NaN as the weight happens to underflow.
     attends = case.reduce == "attention"
+    # Infinities and an empty sum meet a matrix in the order that the kernel chooses.
+    specials = SPECIALS[1:2] if case.reduce == "map" else SPECIALS[: 2 if attends else 4]
 
     # JAX compiles for every new shape, and reaches the same kernels.
     @settings(max_examples=30 if backend.framework == "torch" else 5)
@@ -51,7 +53,7 @@ def test_against_the_oracle(backend, case):
             if case.reduce == "mul":
                 x[:] = 1 + x / 8  # so that a hub's product stays in range
             special = rng.random(x.shape) < special_rate
-            x[special] = rng.choice(SPECIALS[: 2 if attends else 4], special.sum())
+            x[special] = rng.choice(specials, special.sum())
         result = backend.run(case.on(backend, edges), *inputs)
         tolerance = 1e-4 if dtype == np.float32 else 1e-11
         assert_allclose(result, case.expect(edges, *inputs), tolerance, tolerance)

@@ -8,8 +8,10 @@ import numpy as np
 from support.pairs import covering
 from xgnn import ops
 from xgnn.cli.reference import REDUCTIONS, Edges
+from xgnn.core.primitives import Affine, Convolve
 from xgnn.core.primitives.attention import ADDITIVE, DOT, DYNAMIC, Attention
 from xgnn.ops.attention import attend
+from xgnn.ops.frameworks import namespace
 
 
 def random_edges(sources=7, targets=5, count=24, padding=3, hub=0, seed=0):
@@ -128,6 +130,38 @@ def _attention(name, kind, loops=False, **inputs):
     return Case(f"attention-{name}", tuple(inputs.values()), run, expect, "attention")
 
 
+def _mapped(name, inputs, call, expect):
+    """For a primitive that takes no 16-bit floats, and whose matrices are [heads, features]."""
+
+    def run(graph, _, *arrays):
+        primitive = call(graph, *map(ops.widen, arrays))
+        out = namespace(x=arrays[0])[0].run(primitive)
+        return ops.rounded_like(out[0] if primitive.num_outputs > 1 else out, arrays[0])
+
+    return Case(name, inputs, run, np.errstate(all="ignore")(expect), "map")
+
+
+MATRIX = ("1", None)
+MAPS = [
+    _mapped(
+        "convolve-narrowing",
+        (SOURCE, MATRIX),
+        lambda graph, x, w: Convolve(graph, x[:, 0], w[0]),
+        lambda edges, x, w: edges.spmm(x[:, 0]) @ w[0].T,
+    ),
+    _mapped(
+        "convolve-widening",
+        (("s", 1), MATRIX),
+        lambda graph, x, w: Convolve(graph, x, w[0].T),
+        lambda edges, x, w: edges.spmm(x) @ w[0],
+    ),
+    _mapped(
+        "affine",
+        (SOURCE, MATRIX),
+        lambda graph, x, w: Affine(ops.gather_src(graph, x[:, 0]), w[0]),
+        lambda edges, x, w: edges.gather_src(x[:, 0]) @ w[0].T,
+    ),
+]
 ATTENTION = [
     _attention("additive", ADDITIVE, key=("s", 1), value=SOURCE),
     _attention(
@@ -141,6 +175,7 @@ ATTENTION = [
 
 CASES = [
     *ATTENTION,
+    *MAPS,
     *[_spmm(reduce, "") for reduce in ("sum", "mean", "max", "argmin")],
     *[_spmm(reduce, "-weighted", ("e", 0)) for reduce in REDUCTIONS],
     *[_spmm(reduce, "-heads", ("e", 1)) for reduce in ("sum", "max")],
@@ -188,4 +223,6 @@ DISTINCT = cases(
     "gather_dst",
     "edge_softmax",
     "attention-dynamic-loops",
+    "convolve-narrowing",
+    "affine",
 )

@@ -13,7 +13,7 @@ import numpy as np
 import torch
 
 from xgnn import Graph, layers, ops
-from xgnn.core.primitives import Sweep
+from xgnn.core.primitives import Affine, Convolve, Sweep
 from xgnn.core.primitives.attention import ADDITIVE, DOT, DYNAMIC, Attention
 from xgnn.core.program import SOURCE, TARGET, Precision, Program, Sink, Term, load
 from xgnn.ops.attention import attend
@@ -107,7 +107,23 @@ def _sweep(graph, x, matrix):
     return torch.cat(torch_namespace().run(Sweep(graph, arrays, program)))
 
 
+def _convolve(graph, x, weight):
+    """Both orders of the sum and the map, with a norm and without."""
+    norms = {"src_norm": x.new_ones(graph.num_sources), "dst_norm": x.new_ones(graph.num_targets)}
+    maps = weight, weight.T @ weight
+    calls = [Convolve(graph, x[:, 0], w, **given) for w in maps for given in ({}, norms)]
+    return torch.cat([torch_namespace().run(call)[0] for call in calls], 1)
+
+
+def _affine(_, x, weight):
+    """Blocks of one row, and of several."""
+    calls = [Affine(x[:rows, 0], weight.repeat(rows, 1)) for rows in (1, 6)]
+    return torch.cat([torch_namespace().run(call).flatten() for call in calls])
+
+
 LAUNCHES = [
+    Launch("convolve", ("shf", "hf"), _convolve, FLOATS[:2]),
+    Launch("affine", ("ehf", "hf"), _affine, FLOATS[:2]),
     Launch("sweep", ("sf", "fh"), _sweep, FLOATS[:2]),
     Launch("spspmm", ("e",), _product, (*FLOATS[:2], *INDICES)),
     Launch("graclus", ("e",), _graclus, FLOATS[:2]),

@@ -1,5 +1,6 @@
 """The shortcuts of eager torch give way wherever they could change a result."""
 
+import contextlib
 import gc
 import weakref
 
@@ -70,7 +71,7 @@ def test_gcn_counts_the_degrees_once_for_each_graph():
     conv, built = xgnn.torch.GCNConv(3, 3), graph()
     first, before = conv(X, built), library.runs()["cpu"]["contract"]
     assert_close(conv(X, built), first)
-    assert library.runs()["cpu"]["contract"] == before + 1
+    assert library.runs()["cpu"]["contract"] == before
 
     alive = weakref.ref(built.by_target.col)
     del built, first
@@ -95,3 +96,41 @@ def test_training_may_follow_inference(mode):
         conv(X, built)
     gradients = [torch.autograd.grad(conv(X, e).sum(), conv.lin.weight) for e in (built, EDGES)]
     assert_close(*gradients)
+
+
+def test_the_bridge_leaves_unusual_tensors_to_the_dispatcher():
+    class Own(torch.Tensor):
+        pass
+
+    leaf = torch.nn.Parameter(X.clone())
+    assert _bridge.needs_gradient([EDGES, None, X.T, X[:0]], 1) is False
+    assert _bridge.needs_gradient([EDGES, X, leaf], 1) is True
+    unusual = X.as_subclass(Own), X.to("meta"), X.to_sparse(), torch._neg_view(X), X.numpy()
+    for other in (*unusual, torch._efficientzerotensor(3)):
+        assert _bridge.needs_gradient([EDGES, leaf, other], 1) is None
+
+
+def _patch_class(module, note, monkeypatch):
+    forward = type(module).forward
+    monkeypatch.setattr(type(module), "forward", lambda *given: note() or forward(*given))
+
+
+WATCHERS = {
+    "hook": lambda module, note, _: module.register_forward_hook(note),
+    "pre-hook": lambda module, note, _: module.register_forward_pre_hook(note),
+    "backward hook": lambda module, note, _: module.register_full_backward_hook(note),
+    "global hook": lambda _, note, __: torch.nn.modules.module.register_module_forward_hook(note),
+    "own forward": lambda module, note, _: setattr(module, "forward", lambda x: note() or 2 * x),
+    "patched class": _patch_class,
+    "compile": lambda module, note, _: module.compile(backend=lambda graph, _: note() or graph),
+}
+
+
+@pytest.mark.parametrize("watch", WATCHERS)
+def test_a_module_is_called_as_torch_calls_it_once_anything_watches(watch, monkeypatch):
+    module, seen, x = xgnn.torch.Linear(3, 2), [], X.clone().requires_grad_()
+    module(x)
+    handle = WATCHERS[watch](module, lambda *_: seen.append(watch), monkeypatch)
+    with handle or contextlib.nullcontext():
+        module(x).sum().backward()
+    assert seen == [watch]

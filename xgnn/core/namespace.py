@@ -83,6 +83,15 @@ class Namespace(Protocol):
     def is_autocast(self, x: Array, /) -> bool:
         """Whether torch's autocast is on for the device of `x`."""
 
+    def is_on_cpu(self, x: Array, /) -> bool:
+        """For choices of speed alone. A JAX tracer counts as being on the default backend."""
+
+    def are_plain_floats(self, x: Array, /, *others: Array | None) -> bool:
+        """Whether a kernel may stand for the framework's product of these.
+
+        They are dense and of one wide dtype, and no autocast, export or tool expects that product.
+        """
+
     def equal(self, a: Array, b: Array, /) -> bool: ...
     def dtype_name(self, x: Array, /) -> str: ...
     def default_int(self) -> DType: ...

@@ -7,5 +7,6 @@
   X(softmax) X(softmax_gradient) X(attention) X(attention_gradient) \
   X(product_rows) X(product_pattern) X(product_values) \
   X(neighbors) X(neighbor_rows) X(neighbor_lists) \
-  X(farthest) X(match) X(fit) X(narrow) X(sweep)
+  X(farthest) X(match) X(fit) X(narrow) X(sweep) \
+  X(affine) X(affine_gradient) X(convolve) X(convolve_gradient)
 // clang-format on

@@ -109,6 +109,7 @@ from xgnn.ops.selection import (
     most_selected as most_selected,
     select as select,
 )
+from xgnn.ops.small_maps import node_linear as node_linear
 from xgnn.ops.spline import spline_messages as spline_messages
 from xgnn.ops.structure import (
     edge_index_of as edge_index_of,

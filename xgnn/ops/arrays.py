@@ -7,11 +7,13 @@ from xgnn.core import namespace as shared
 from xgnn.core.arrays import Array, ArrayT, DType, Size
 from xgnn.core.namespace import FLOATS, Namespace
 from xgnn.ops.checks import as_axis
-from xgnn.ops.frameworks import converted, fx_leaf, namespace
+from xgnn.ops.frameworks import converted, fx_leaf, is_usual, namespace, torch_namespace
 
 
 def one(x: ArrayT) -> tuple[Namespace, ArrayT]:
     """The framework of a dense array, and the array as the framework's plain type."""
+    if is_usual(x):
+        return torch_namespace(), x
     xp, like = namespace(x=x)
     return xp, converted(xp, "x", x, like)
 

@@ -8,7 +8,16 @@ from xgnn.core.graph import UNGROUPED, Adj, Graph, Grouping, Operators
 from xgnn.core.namespace import Namespace
 from xgnn.core.primitives import Expand, Group, GroupBoth
 from xgnn.ops.checks import as_index, as_rows, check_rows, count_of, graph_in, node_axis
-from xgnn.ops.frameworks import converted, framework_of, fx_leaf, is_dense, namespace, to_torch
+from xgnn.ops.frameworks import (
+    converted,
+    framework_of,
+    fx_leaf,
+    is_dense,
+    is_usual,
+    namespace,
+    to_torch,
+    torch_namespace,
+)
 from xgnn.ops.shards import Shard
 from xgnn.ops.sparse import (
     check_duplicates_kept,
@@ -142,7 +151,7 @@ def from_matrix(xp: Namespace, matrix: object, like: Array) -> tuple[Graph, Arra
 
 def is_index(edge_index: object) -> TypeGuard[Array]:
     """Whether the edges are a dense array, which a `Graph` can stand for in every layer."""
-    return framework_of(edge_index) is not None and is_dense(edge_index)
+    return is_usual(edge_index) or (framework_of(edge_index) is not None and is_dense(edge_index))
 
 
 def as_pair(x: Features | None) -> tuple[Any, Any]:
@@ -152,6 +161,27 @@ def as_pair(x: Features | None) -> tuple[Any, Any]:
     if len(x) != 2:
         raise ValueError(f"x has {len(x)} members; expected an array or (x_source, x_target)")
     return x[0], x[1]
+
+
+def _usual_graph(edges: Any, x: Any, node_dim: int) -> Graph | None:
+    """In eager torch, the graph for one matrix of features, if a glance shows that all is well."""
+    x = x[0] if isinstance(x, tuple) and len(x) == 2 and x[0] is x[1] else x
+    if not is_usual(x) or x.ndim != 2 or node_dim not in (0, -2):
+        return None
+    count = x.shape[0]
+    if type(edges) is Graph:
+        sources, targets = edges.by_source.rowptr, edges.by_target.rowptr
+        is_fit = is_usual(sources) and is_usual(targets)
+        return edges if is_fit and sources.shape == targets.shape == (count + 1,) else None
+    xp = torch_namespace()
+    if not is_usual(edges) or edges.shape[:-1] != (2,) or xp.dtype_name(edges) != "int64":
+        return None
+
+    def build() -> Graph:
+        (source, target), nodes = cast(Any, edges).unbind(), xp.rows(edges, count)
+        return GroupBoth(source, nodes, target, nodes).build(xp)
+
+    return shared_graph(xp, edges, edges, (count, count), build)
 
 
 @fx_leaf
@@ -180,6 +210,8 @@ def as_graph(
         size: (sources, targets), for what `x` leaves open. Either may be None.
         node_dim: the axis of the nodes in `x`.
     """
+    if edge_weight is None and size is None and (usual := _usual_graph(edge_index, x, node_dim)):
+        return usual, None
     if isinstance(edge_index, Shard):
         raise TypeError(
             "this layer takes no Shard; a forward written with xgnn.spec.convolution does. If it "

@@ -8,7 +8,7 @@ from xgnn.core.primitives.contract import to_edges
 from xgnn.ops.arrays import one
 from xgnn.ops.build import named_index
 from xgnn.ops.checks import check_floats
-from xgnn.ops.frameworks import converted, fx_leaf, namespace
+from xgnn.ops.frameworks import converted, fx_leaf, is_usual, namespace, torch_namespace
 from xgnn.ops.reductions import safe_sqrt
 from xgnn.ops.sparse import is_matrix_in, values_of
 from xgnn.ops.sparse_features import check_width, dense_form, sparse_linear
@@ -26,6 +26,9 @@ def linear(x: Array | SparseMatrix, weight: ArrayT, bias: Array | None = None) -
 
     `x` is [..., in], or a sparse matrix [nodes, in], which is never made dense.
     """
+    are_usual = is_usual(x) and is_usual(weight) and (bias is None or is_usual(bias))
+    if are_usual and weight.ndim == 2 and x.shape[-1:] == weight.shape[1:]:
+        return torch_namespace().linear(cast(ArrayT, x), weight, bias)
     xp, like = namespace(x=x, weight=weight, bias=bias)
     weight = converted(xp, "weight", weight, like)
     bias = None if bias is None else converted(xp, "bias", bias, like)
@@ -68,6 +71,8 @@ def dense_features(
     With a weight as `like`, they come in the dtype in which `linear` would multiply them by it.
     """
     xp, _ = namespace(**{name: x})
+    if is_usual(x) and xp.dtype_name(x) in FLOATS and (width == -1 or x.shape[-1:] == (width,)):
+        return x
     x = densified(xp, x, x if like is None else like)
     if width != -1 and xp.differ(xp.shape(x)[-1], width):
         raise ValueError(

@@ -29,9 +29,9 @@ _XLA_ALIGNMENT = 16  # bytes, of a program's arguments on a GPU
 
 
 def torch_namespace() -> Namespace:
-    from xgnn.torch_bridge import arrays
+    import xgnn.torch_bridge.arrays as arrays  # a third of the time of `from ... import`
 
-    return cast(Namespace, arrays)
+    return arrays  # type: ignore[return-value]
 
 
 def jax_namespace() -> Namespace:
@@ -42,6 +42,22 @@ def jax_namespace() -> Namespace:
 
 def numpy_namespace() -> Namespace:
     return cast(Namespace, numpy_arrays)
+
+
+def is_usual(x: object) -> TypeGuard[Array]:
+    """Whether it is an ordinary dense torch tensor, not empty, whose sizes are plain numbers.
+
+    Eager torch pays for each check in each call. Such a tensor passes most of them, so the
+    functions that every layer calls ask this first.
+    """
+    torch: Any = sys.modules.get("torch")
+    if torch is None or torch.compiler.is_dynamo_compiling():
+        return False
+    tensor: Any = x
+    if type(x) is not torch.Tensor and type(x) is not torch.nn.Parameter:
+        return False
+    size = tensor.layout is torch.strided and tensor.numel()  # a tensor under `jit.trace`
+    return type(size) is int and 0 < size <= MAX_SIZE
 
 
 def framework_of(value: object) -> str | None:
@@ -67,13 +83,24 @@ def is_dense(value: object) -> TypeGuard[Array]:
 
 def namespace(*, numpy_is_enough: object = False, **values: object) -> tuple[Namespace, Array]:
     """The one framework of the named values, and an array that is on their device."""
+    if (torch := sys.modules.get("torch")) is not None:
+        like: Any = None
+        for value in values.values():
+            value = value.by_target.index if type(value) is Graph else value
+            if type(value) is torch.Tensor or type(value) is torch.nn.Parameter:
+                like = value
+            elif value is not None:
+                break
+        else:
+            if like is not None:
+                return torch_namespace(), like
     found = {framework_of(value): name for name, value in values.items() if value is not None}
     if "torch" in found and "jax" in found:
         raise TypeError(
             f"{found['torch']} belongs to torch but {found['jax']} to JAX; "
             "convert one with xgnn.to_jax or xgnn.to_torch"
         )
-    like: Any = None  # only torch's functions read it
+    like = None  # only torch's functions read it
     if "torch" in found:
         like = values[found["torch"]]
         return torch_namespace(), like.by_target.index if isinstance(like, Graph) else like
@@ -91,6 +118,8 @@ def converted(xp: Namespace, name: str, value: ArrayT, like: Array | None) -> Ar
 def converted(xp: Namespace, name: str, value: object, like: Array | None) -> Array: ...
 def converted(xp: Namespace, name: str, value: Any, like: Array | None) -> Array:
     """A dense array of the framework, from one of its own or from NumPy."""
+    if is_usual(value):
+        return value
     if framework_of(value) is None and not isinstance(value, np.ndarray):
         raise TypeError(f"{name} has type {type(value).__name__}; expected a dense array")
     if xp.is_sparse(value):

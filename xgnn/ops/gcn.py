@@ -11,13 +11,14 @@ from xgnn.core.arrays import Array
 from xgnn.core.graph import Graph
 from xgnn.core.namespace import FLOATS, Namespace, along, lift, widen
 from xgnn.core.options import check_choice
-from xgnn.core.primitives import Contract
+from xgnn.core.primitives import Contract, Convolve
 from xgnn.core.primitives.contract import fill_padding
 from xgnn.ops.checks import count_of, prepared
 from xgnn.ops.frameworks import fx_leaf, namespace
 from xgnn.ops.messages import aggregate, gather_dst, gather_src
 from xgnn.ops.reductions import as_norm, in_degree
 from xgnn.ops.shards import Shard
+from xgnn.ops.small_maps import convolves
 
 # How the diagonal is made. "complete" keeps the weight of a node's last stored loop and gives the
 # fill to nodes without one; "replace" gives the fill to all; "add" adds it to the stored loops.
@@ -35,21 +36,22 @@ def _whole(values: Array, shard: Shard | None) -> Array:
     return values if shard is None else shard.exchange(shard.own(values))
 
 
-def _unweighted(xp: Namespace, graph: Graph, x: Array, loops: bool, shard: Shard | None) -> Array:
+def _norm(xp: Namespace, graph: Graph, x: Array, loops: bool, shard: Shard | None) -> Array:
+    """D^1/2, for a graph without weights."""
+
     def root_degree() -> Array:
-        degree = in_degree(graph)
         if loops:
-            ones = xp.full(x, degree.shape, 1, "float32")
-            degree = xp.run(Contract(graph, src=ones, loops=True))
-        degree = as_norm(xp, degree, x)
-        return xp.sqrt(degree if loops else xp.where(degree == 0, math.inf, degree))
+            ones = xp.full(x, (graph.num_targets,), 1, "float32")
+            return xp.sqrt(as_norm(xp, xp.run(Contract(graph, src=ones, loops=True)), x))
+        degree = as_norm(xp, in_degree(graph), x)
+        return xp.sqrt(xp.where(degree == 0, math.inf, degree))
 
     sources = graph.by_target.col, graph.by_target.rowptr
     norm = xp.remembered(sources, ("root degree", loops, x.dtype), root_degree)
     if shard is not None:
         norm = _whole(norm, shard)
         norm = xp.where(norm == 0, 1, norm)  # padding
-    return xp.run(Contract(graph, src=x, src_norm=norm, dst_norm=norm, loops=loops))
+    return norm
 
 
 def inverse_root(xp: Namespace, degree: Array) -> Array:
@@ -194,15 +196,33 @@ class Adjacency:
             self._found = compute()
         return self._found
 
+    def _is_scaled_sum(self) -> bool:
+        """Whether the entries are ones but for the normalisation, so that none need be stored."""
+        is_plain = self._weight is None and self._loops != "add" and self._fill == 1
+        return self._normalize and is_plain and self._is_sum
+
+    def _scaled_sum(self, xp: Namespace, like: Array) -> Contract:
+        check_square(xp, self._graph, "the GCN normalisation")
+        norm = _norm(xp, self._graph, like, loops := self._loops != "none", self._shard)
+        return Contract(self._graph, src_norm=norm, dst_norm=norm, loops=loops)
+
+    def convolved(self, x: Array, weight: Array, bias: Array | None) -> Array | None:
+        """`linear(self(x), weight, bias)` in one kernel, or None if that does not serve."""
+        xp = namespace(x=x)[0]
+        is_fit = self._is_scaled_sum() and self._shard is None
+        if not is_fit or not convolves(xp, x, weight, bias):
+            return None
+        sums = self._scaled_sum(xp, x)
+        matrix = sums.src_norm, sums.dst_norm, None, sums.loops
+        return xp.run(Convolve(self._graph, x, weight, None, None, bias, *matrix))[0]
+
     def __call__(self, x: Array, drop: Callable[[Array], Array] | None = None) -> Array:
         """The product with the nodes' features. `drop` first maps the entries, as dropout does."""
         xp, graph, shard = namespace(x=x)[0], self._graph, self._shard
         x = x if shard is None else shard.exchange(x)
-        is_plain = self._weight is None and self._loops != "add" and self._fill == 1
-        if self._normalize and is_plain and drop is None and self._is_sum:
-            check_square(xp, graph, "the GCN normalisation")
-            axis, has_loops = self._node_dim % x.ndim, self._loops != "none"
-            out = along(xp, axis, lambda rows: _unweighted(xp, graph, rows, has_loops, shard), x)
+        if self._is_scaled_sum() and drop is None:
+            sums = self._scaled_sum(xp, x)
+            out = along(xp, self._node_dim % x.ndim, lambda rows: xp.run(sums.but(src=rows)), x)
         else:
             weight, diagonal = self._entries(xp, x)
             if drop is not None:

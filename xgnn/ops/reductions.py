@@ -43,6 +43,15 @@ def as_norm(xp: Namespace, counts: Array, x: Array) -> Array:
     return xp.cast(counts, "float32" if xp.dtype_name(x) in HALF_FLOATS else x.dtype)
 
 
+def mean_norm(xp: Namespace, graph: Graph, x: Array) -> Array:
+    """What divides each target's sum of values like `x`: its edges, and at least 1."""
+    return xp.remembered(
+        [graph.by_target.rowptr],
+        ("mean", x.dtype),
+        lambda: as_norm(xp, in_degree(graph).clip(1), x),
+    )
+
+
 def reduce_products(
     xp: Namespace, graph: Graph, src: ArrayT | None, edge: ArrayT | None, reduce: str
 ) -> ArrayT:
@@ -54,8 +63,7 @@ def reduce_products(
         return cast(ArrayT, xp.run(Fold(graph, src, edge, OPERATIONS.index(reduce), edge_axes)))
     total = Contract(graph, src=src, edge=edge, edge_axes=edge_axes)
     if reduce == "mean":
-        counts = in_degree(graph)
-        total = total.but(dst_norm=as_norm(xp, counts + (counts == 0), total.full_operand()))
+        total.dst_norm = mean_norm(xp, graph, total.full_operand())
     return cast(ArrayT, xp.run(total))
 
 

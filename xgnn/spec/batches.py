@@ -60,7 +60,9 @@ def with_batch(
     if batch is not None and not more and spec_of(part) is None and hasattr(part, "running_mean"):
         return _on_real_rows(part, x, batch)
     out: Array
-    if batch is None or not getattr(spec_of(part), "takes_batch", False):
+    if batch is None and not more:
+        out = part(x)
+    elif batch is None or not getattr(spec_of(part), "takes_batch", False):
         out = called(part, x, *more)
     elif more:
         out = called(part, x, *more, batch=batch, batch_size=batch_size)

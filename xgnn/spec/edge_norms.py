@@ -30,6 +30,11 @@ def on_edges(step: Step, index: Array | None, require: Require) -> Step:
     return told
 
 
+def is_on_edges() -> bool:
+    """Whether a step is running whose edges may be padded."""
+    return getattr(_running, "edges", None) is not None
+
+
 def without_padding(x: Array, message: str) -> Any:
     """`x`, or an error if an edge of the running step is padded."""
     if (edges := getattr(_running, "edges", None)) is None:

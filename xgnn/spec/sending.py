@@ -9,12 +9,15 @@ from xgnn import messages, ops
 from xgnn.core.arrays import Array
 from xgnn.core.graph import Graph
 from xgnn.core.namespace import lift
+from xgnn.core.primitives import Convolve
 from xgnn.ops.build import from_ends
 from xgnn.ops.checks import check_rows
 from xgnn.ops.frameworks import namespace
+from xgnn.ops.reductions import mean_norm
 from xgnn.ops.route import Asked, Route, asked_by
 from xgnn.ops.shards import Shard
 from xgnn.ops.short_route import route_for
+from xgnn.ops.small_maps import convolves
 from xgnn.spec.aggregators import aggregate_by, has_batch_norm, kernel_of
 from xgnn.spec.edge_values import zero_padded
 from xgnn.spec.layer import Layer, Parts
@@ -201,6 +204,30 @@ class Sending:
             edges, weight = self.with_self_loops(ops.concat([weight, diagonal], 0))
         return edges.propagate(x=x, edge_weight=weight, norm=weight)
 
+    def convolved(
+        self,
+        x: Pair,
+        weight: Array,
+        bias: Array | None,
+        root_weight: Array | None = None,
+        eps: Array | None = None,
+    ) -> Array | None:
+        """A linear map of `product(x)` in the same kernel, or None where that does not serve.
+
+        It is `linear(product(x) + (1 + eps) * x.target, weight, bias) + linear(x.target,
+        root_weight)`, less the terms in which something is None.
+        """
+        xp, reduce, (source, target) = namespace(x=x.source)[0], self.reduction, x
+        root_weight, eps = (None, None) if target is None else (root_weight, eps)
+        if reduce not in ("sum", "mean") or not (eps is None or target is source):
+            return None
+        if not convolves(xp, source, weight, bias, target, root_weight, eps):
+            return None
+        root = None if target is source or root_weight is None else target
+        norm = mean_norm(xp, self.graph, source) if reduce == "mean" else None
+        call = Convolve(self.graph, source, weight, root, root_weight, bias, None, norm, eps)
+        return xp.run(call)[0]
+
     def mask(self) -> Array | None:
         """An explainer's factor for each edge, for a formula that does not `propagate`; or None."""
         if not self.is_watched:
@@ -212,6 +239,6 @@ class Sending:
 
     def checked(self, out: Any) -> Any:
         """The output of the formula, unless that passed by a hook, a mask or a subclass's step."""
-        if not self._is_heeded:
+        if self.is_watched and not self._is_heeded:
             check_unwatched(self.layer, self.parts)
         return out

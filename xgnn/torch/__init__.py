@@ -3,7 +3,10 @@
 from xgnn import layers
 from xgnn.files.names import publish
 from xgnn.spec.hosting import add_layers
-from xgnn.torch import scatter
+from xgnn.torch import (
+    norms as _norms,  # noqa: F401  # it registers their bases
+    scatter,
+)
 from xgnn.torch.acceleration import accelerate, accelerated_class
 from xgnn.torch.derived import blank_derived
 from xgnn.torch.habits import ByEdgeType

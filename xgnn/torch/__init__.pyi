@@ -36,13 +36,13 @@ from xgnn.torch.habits import (
     BuiltInConvolution,
     DropoutModule,
     HeteroConvModule,
-    NormModule,
     SequentialModule,
     StackModule,
 )
 from xgnn.torch.hetero import to_hetero as to_hetero
 from xgnn.torch.message_passing import MessagePassing as MessagePassing
 from xgnn.torch.modules import SpecModule, module as module
+from xgnn.torch.norms import LayerNormModule, NormModule
 
 class APPNP(BuiltInConvolution):
     """Repeats X' = (1 - alpha) S X' + alpha X, K times from X' = X.
@@ -1515,7 +1515,7 @@ class LSTMAggregation(AggregationModule):
         max_num_elements: int | None = None,
     ) -> Array: ...
 
-class LayerNorm(NormModule):
+class LayerNorm(LayerNormModule):
     """x' = weight (x - E[x]) / sqrt(Var[x] + eps) + bias, over all channels.
 
     Ba, Kiros and Hinton 2016, "Layer Normalization".

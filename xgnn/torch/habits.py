@@ -10,7 +10,6 @@ from torch import nn
 from xgnn import layers, ops
 from xgnn.layers.conv import PerEdgeType, Propagating, key_of
 from xgnn.layers.models import PerNodeType, Stack
-from xgnn.layers.norm import BatchNorm1d, Norm
 from xgnn.ops.sparse import is_sparse_tensor
 from xgnn.spec import Adj, Array, Features, Layer, Oriented, Pair, step, takes
 from xgnn.spec.hosting import own_methods
@@ -100,28 +99,6 @@ class BuiltInConvolution(Convolution, MessagePassing):
         rows = ops.moveaxis(Pair.of(x).source, self.node_dim, 0)
         out = ops.spmm(graph, rows, values if is_weighted else None, self.aggr)
         return ops.moveaxis(ops.astype(out, rows.dtype), 0, self.node_dim)
-
-
-@base_of(lambda spec_type: issubclass(spec_type, Norm))
-class NormModule(SpecModule):
-    def _build(self, spec: Layer) -> None:
-        """`device` is where the module starts, and no part of what it computes."""
-        device = getattr(spec, "device", None)
-        super()._build(spec if device is None else dataclasses.replace(spec, device=None))  # type: ignore[type-var]
-        self.to(device)
-
-    def reset_running_stats(self) -> None:
-        """Starts the running statistics afresh."""
-        for norm in self.modules():
-            if getattr(norm, "running_mean", None) is not None:
-                nn.BatchNorm1d.reset_running_stats(norm)  # type: ignore[arg-type]
-
-
-@base_of(lambda spec_type: issubclass(spec_type, BatchNorm1d))
-class BatchNormModule(NormModule, nn.BatchNorm1d):
-    @property
-    def num_features(self) -> int:  # type: ignore[override]
-        return self.in_channels  # type: ignore[no-any-return]
 
 
 @base_of(lambda spec_type: issubclass(spec_type, layers.Dropout))

@@ -38,6 +38,9 @@ def _aggregator(aggr: Aggr, options: Options) -> Any:
     return module(found) if isinstance(found, Layer) else found
 
 
+_TRACED_STEPS = (f"{TRACED}propagate", f"{TRACED}edge_updater")
+
+
 class TorchSteps(Passing):
     """The protocol for a torch module, whose `aggr_module` may be PyG's."""
 
@@ -63,7 +66,7 @@ class TorchSteps(Passing):
         return super().__call__(*args, **kwargs)  # type: ignore[misc]
 
     def __getattr__(self, name: str) -> Any:
-        if name in (f"{TRACED}propagate", f"{TRACED}edge_updater"):
+        if name in _TRACED_STEPS:
             return Method(self, name.removeprefix(TRACED))  # type: ignore[arg-type]
         return super().__getattr__(name)  # type: ignore[misc]
 

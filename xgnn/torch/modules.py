@@ -34,11 +34,12 @@ from xgnn.spec.modules import is_generated
 from xgnn.spec.signatures import written_out
 from xgnn.spec.widths import stored_width, unresolved
 from xgnn.torch.tracing import TRACED, fx_tracer, recorded
-from xgnn.torch_bridge.internals import has_hooks, is_recording
+from xgnn.torch_bridge.internals import has_hooks, is_bare_call, is_recording
 
 Base = TypeVar("Base", bound=type["SpecModule"])
 
 _xp = torch_namespace()
+_USUAL = frozenset([Tensor, nn.Parameter, Graph, int, bool, float, type(None)])  # as arguments
 _BASES: list[tuple[Callable[[type[Layer]], bool], type["SpecModule"]]] = []  # see habits.py
 
 
@@ -107,6 +108,8 @@ class SpecModule(MutableModule, nn.Module):
     """Its parts are its attributes, and so are the spec's options where no part has their name."""
 
     _resets_when_made: ClassVar[bool] = True
+    # A static method that an eager call runs in place of the spec's `forward`, to the same effect.
+    _eager_forward: ClassVar[Callable[..., Any] | None] = None
 
     def __init__(self, *args: object, **kwargs: Any) -> None:
         place = {n: kwargs.pop(n, None) for n in ("device", "dtype") if n not in self._option_names}
@@ -118,7 +121,8 @@ class SpecModule(MutableModule, nn.Module):
     @classmethod
     def _methods(cls, spec_type: type[Layer]) -> dict[str, Callable[..., object]]:
         """Those that the generated class gets."""
-        return {"forward": spec_method(spec_type, "forward", "_run")}
+        forward = spec_method(spec_type, "forward", "_run")
+        return {"forward": forward, "_generated_forward": forward}
 
     def _reset_as_subclass(self) -> None:
         if self._resets_when_made and "reset_parameters" in own_methods(type(self)):
@@ -196,6 +200,11 @@ class SpecModule(MutableModule, nn.Module):
 
     # fx records one call of the module, before any hook runs. They run when the traced model does.
     def __call__(self, *args: object, **kwargs: object) -> Any:
+        if is_bare_call(self) and "forward" not in self.__dict__:
+            members, kinds = vars(type(self)), map(type, (*args, *kwargs.values()))
+            is_own = members.get("_generated_forward", 0) is members.get("forward")
+            if is_own and _USUAL.issuperset(kinds):  # so nothing is a proxy, or needs converting
+                return (self._eager_forward or self.spec.forward)(self, *args, **kwargs)
         tracer = fx_tracer(args, kwargs)
         if tracer is not None and _is_pygs(tracer) and _holds_convolutions(self.spec_type):
             raise TypeError(

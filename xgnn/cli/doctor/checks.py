@@ -12,7 +12,7 @@ from xgnn.cli.doctor.devices import Device
 from xgnn.cli.reference import Edges, Values, slope
 from xgnn.core.arrays import Array
 from xgnn.core.graph import Graph
-from xgnn.core.primitives import Sweep
+from xgnn.core.primitives import Affine, Convolve, Sweep
 from xgnn.core.program import EDGE, SOURCE, TARGET, Program, Sink, Term, apply, load
 from xgnn.ops.frameworks import namespace
 
@@ -112,6 +112,18 @@ def _expected_swept(edges: Edges, x: Values) -> Values:
     return edges.aggregate(np.sin(edges.source) * (edges.source % 2))[:, None] * x
 
 
+def _mapped(graph: Graph, x: Array, weight: Array) -> Array:
+    """A map by itself, and then its transpose after a sum."""
+    xp, wide = namespace(x=x)[0], ops.widen(weight) / 8
+    narrow = xp.run(Affine(ops.widen(x), wide))
+    out: Array = ops.rounded_like(xp.run(Convolve(graph, narrow, wide.T))[0], x)
+    return out
+
+
+def _expected_mapped(edges: Edges, x: Values, weight: Values) -> Values:
+    return np.asarray(edges.spmm(x @ weight.T) @ weight / 64)
+
+
 # Between them, the rows and their gradients run every primitive. A test sees to that.
 CHECKS = (
     _spmm("mean", "shf", "eh"),
@@ -126,6 +138,7 @@ CHECKS = (
     Check("fps", ("sf",), _farthest, lambda _, x: x[reference.farthest(x, 10)]),
     Check("graclus", ("sf",), _matched, _expected_matched),
     Check("sweep", ("tf",), _swept, _expected_swept),
+    Check("linear maps", ("sf", "hf"), _mapped, _expected_mapped),
 )
 
 

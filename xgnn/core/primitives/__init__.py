@@ -1,8 +1,10 @@
 """The operations that have native kernels, with every rule that a framework asks of them."""
 
+from xgnn.core.primitives.affine import Affine, AffineGradient
 from xgnn.core.primitives.attention import Attention, AttentionGradient
 from xgnn.core.primitives.base import Fused, Primitive
 from xgnn.core.primitives.contract import DST, EDGE, SRC, Contract
+from xgnn.core.primitives.convolve import Convolve, ConvolveGradient
 from xgnn.core.primitives.fit import Fit
 from xgnn.core.primitives.fold import Fold
 from xgnn.core.primitives.group import Expand, Group, GroupBoth
@@ -35,6 +37,10 @@ PRIMITIVES: tuple[type[Primitive], ...] = (
     Fit,
     Narrow,
     Sweep,
+    Affine,
+    AffineGradient,
+    Convolve,
+    ConvolveGradient,
 )
 
 __all__ = [
@@ -42,7 +48,9 @@ __all__ = [
     "EDGE",
     "PRIMITIVES",
     "SRC",
+    "Affine",
     "Contract",
+    "Convolve",
     "Expand",
     "Farthest",
     "Fit",

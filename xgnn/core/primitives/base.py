@@ -38,6 +38,8 @@ class Primitive:
     differentiable: ClassVar[tuple[str, ...]] = ()
     # Whether the output is linear in each of those, so that `vjp` for one does not read it.
     multilinear: ClassVar[bool] = False
+    # Whether `vjp` reads the first output. If not, it may get None in its place.
+    reads_result: ClassVar[bool] = True
     # Whether its time can far outgrow its arrays, so that an eager call must stay interruptible.
     may_run_long: ClassVar[bool] = False
     # Whether each call has its own number of arrays and of outputs. The class then maps its fields

@@ -1,9 +1,13 @@
 """Bounds on the scratch memory of the CUDA kernels, as formulas that symbolic sizes go through."""
 
+import math
+from collections.abc import Sequence
+
 from xgnn.core.arrays import Array, Size
 
 CHUNK = 256  # kChunk in xgnn/kernels/cuda/rows.h
 SORT_TILE, DIGITS, MOST_SORT_BLOCKS = 4096, 256, 256  # as in xgnn/kernels/cuda/sort.h
+MOST_SHARES, BLOCK_ROWS = 64, 6  # as in xgnn/kernels/dense.h
 ALIGNMENT = 128  # room to align each of a kernel's few pieces
 
 
@@ -15,6 +19,16 @@ def value_bytes(like: Array) -> int:
 def for_rows(num_edges: Size, values: Size, like: Array) -> Size:
     """For a row program whose state is so many values: one state for each window of edges."""
     return (num_edges // CHUNK + 1) * values * value_bytes(like) + ALIGNMENT
+
+
+def for_arrays(like: Array, *shapes: Sequence[Size]) -> Size:
+    """For arrays of these shapes."""
+    return sum([math.prod(shape) for shape in shapes]) * value_bytes(like) + ALIGNMENT
+
+
+def for_outer(like: Array, height: Size, width: Size) -> Size:
+    """For a matrix that sums over rows: one for each share of those, in whole blocks."""
+    return for_arrays(like, (MOST_SHARES, height + BLOCK_ROWS - 1, width))
 
 
 def summed_width(width: Size) -> Size:

@@ -1,53 +1,15 @@
-// The products of a tile on the CPU: a block of the result stays in SIMD registers, and each of its
-// entries takes its terms in order. So an entry does not depend on where it lies in a block.
+// The products of a tile on the CPU.
 #pragma once
 
-#include "tile.h"
+#include "../block_product.h"
 
 namespace xgnn::XGNN_TARGET {
 
 // A block is kOuterRows rows of up to kBlockVectors vectors.
 constexpr int kOuterRows = 4, kBlockVectors = kVectorBytes == 64 ? 4 : 3;
 
-template <class E>
-XGNN_INLINE E multiply_add(E a, E b, E c) {
-#if defined(__AVX512F__)
-  if constexpr (std::is_same_v<E, Simd<double>>) return _mm512_fmadd_pd(a, b, c);
-#elif defined(__AVX2__)
-  if constexpr (std::is_same_v<E, Simd<double>>) return _mm256_fmadd_pd(a, b, c);
-#endif
-  return fused(a, b, c);
-}
-
-// A factor, whose value or vector (i, k) lies at  data + i * across + k * along.
-template <class A>
-struct Factor {
-  const A* data;
-  int64_t across, along;
-};
-
-// Calls finish(i, j, the sum over k of left(i, k) * right(j, k)).
-template <int kRows, int kVectors, class A, class Finish>
-XGNN_INLINE void multiply_block(Factor<A> left, Factor<A> right, int depth, Finish finish) {
-  using E = Simd<A>;
-  E sums[kRows][kVectors];
-  const auto each = [](auto body) XGNN_INLINE_LAMBDA {
-    generate<kRows * kVectors>(
-        [&](int at) XGNN_INLINE_LAMBDA { return body(at / kVectors, at % kVectors), 0; });
-  };
-  each([&](int i, int j) XGNN_INLINE_LAMBDA { sums[i][j] = E{}; });
-#pragma GCC unroll 2
-  for (int k = 0; k < depth; ++k, left.data += left.along, right.data += right.along) {
-    const auto row = generate<kVectors>(
-        [&](int j) XGNN_INLINE_LAMBDA { return get<E>(right.data + j * right.across); });
-    each([&](int i, int j) XGNN_INLINE_LAMBDA {
-      sums[i][j] = multiply_add(broadcast<E>(left.data[i * left.across]), row.part[j], sums[i][j]);
-    });
-  }
-  each([&](int i, int j) XGNN_INLINE_LAMBDA { finish(i, j, sums[i][j]); });
-}
-
-// The same for any number of vectors, and for the rows up to the next multiple of kOuterRows.
+// `multiply_block` for any number of vectors, and for the rows up to the next multiple of
+// kOuterRows.
 template <class A, class Finish>
 XGNN_INLINE void multiply_blocks(Factor<A> left, Factor<A> right, int rows, int vectors, int depth,
                                  Finish finish) {
@@ -55,10 +17,11 @@ XGNN_INLINE void multiply_blocks(Factor<A> left, Factor<A> right, int rows, int 
   while (first < vectors) {
     const auto panel = [&](auto size) XGNN_INLINE_LAMBDA {
       for (int64_t row = 0; row < rows; row += kOuterRows) {
-        multiply_block<kOuterRows, size(), A>(
-            {left.data + row * left.across, left.across, left.along},
-            {right.data + first * right.across, right.across, right.along}, depth,
-            [&](int i, int j, Simd<A> sum) XGNN_INLINE_LAMBDA { finish(row + i, first + j, sum); });
+        multiply_block<kOuterRows, size(), Simd<A>>(
+            [&](int i, int j, Simd<A> sum) XGNN_INLINE_LAMBDA { finish(row + i, first + j, sum); },
+            Factors<A>{{left.data + row * left.across, left.across, left.along},
+                       {right.data + first * right.across, right.across, right.along},
+                       depth});
       }
       first += size();
     };
@@ -113,9 +76,9 @@ XGNN_ROUTINE void multiply(const Solo&, A* out, const A* x, const A* matrix, int
   constexpr int kRows = 8;
   for (int row = 0; row < rows && outputs; row += kRows) {
     A narrow[kRows * kSimd<A>];  // each row overwrites the spare lanes of the one before
-    multiply_block<kRows, 1, A>({x + row * inputs, inputs, 1}, right, inputs,
-                                [&](int i, int, Simd<A> sum)
-                                    XGNN_INLINE_LAMBDA { put(narrow + i * outputs, sum); });
+    multiply_block<kRows, 1, Simd<A>>([&](int i, int, Simd<A> sum)
+                                          XGNN_INLINE_LAMBDA { put(narrow + i * outputs, sum); },
+                                      Factors<A>{{x + row * inputs, inputs, 1}, right, inputs});
     memcpy(out + row * outputs, narrow, sizeof(A) * kRows * outputs);
   }
 }

@@ -8,6 +8,8 @@
 
 // For a loop that should get the processor's registers to itself.
 #define XGNN_ROUTINE __attribute__((noinline))
+#define XGNN_ANYWHERE XGNN_INLINE
+#define XGNN_UNROLL_TWICE _Pragma("GCC unroll 2")
 
 namespace xgnn::XGNN_TARGET {
 
@@ -45,6 +47,26 @@ XGNN_INLINE void stash(T* address, E value) {
   } else {
     write(address, convert<Wide<T>>(value));
   }
+}
+
+template <class E>
+XGNN_INLINE E multiply_add(E a, E b, E c) {
+#if defined(__AVX512F__)
+  if constexpr (std::is_same_v<E, Simd<double>>) return _mm512_fmadd_pd(a, b, c);
+#elif defined(__AVX2__)
+  if constexpr (std::is_same_v<E, Simd<double>>) return _mm256_fmadd_pd(a, b, c);
+#endif
+  return fused(a, b, c);
+}
+
+// Calls body(Pack<E, K>*) with the vectors that suit a block of a row. None is wider than the row.
+template <class A, int V = kSimd<A>, class Body>
+void with_vectors(int32_t width, Body body) {
+  if constexpr (V > 1) {
+    if (width < V) return with_vectors<A, V / 2>(width, body);
+    if (width > V || V < kSimd<A>) return body(static_cast<Pack<Vector<A, V>, 2>*>(nullptr));
+  }
+  if constexpr (V == 1 || V == kSimd<A>) body(static_cast<Pack<Vector<A, V>, 1>*>(nullptr));
 }
 
 // The row need not exist.

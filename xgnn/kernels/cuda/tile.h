@@ -6,6 +6,8 @@
 #include "team.h"
 
 #define XGNN_ROUTINE XGNN_INLINE
+#define XGNN_ANYWHERE __host__ XGNN_INLINE  // for what both a launch and its threads need
+#define XGNN_UNROLL_TWICE _Pragma("unroll 2")
 
 namespace xgnn::XGNN_TARGET {
 
@@ -39,6 +41,17 @@ XGNN_INLINE E fetch(const T* address) {
 template <class T, class E>
 XGNN_INLINE void stash(T* address, E value) {
   *address = convert<T>(static_cast<Wide<T>>(value));
+}
+
+template <class E>
+XGNN_INLINE E multiply_add(E a, E b, E c) {
+  return fused(a, b, c);
+}
+
+// A thread takes one column of a block, so that its neighbours read and write beside it.
+template <class A, class Body>
+void with_vectors(int32_t /*width*/, Body body) {
+  body(static_cast<Pack<A, 1>*>(nullptr));
 }
 
 // A thread owns the same places of every register, so one such loop need not wait for another.

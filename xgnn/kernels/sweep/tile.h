@@ -12,6 +12,7 @@
 //   lanes.each_few<A>(width, body)           body(column, E{}, n) for n neighbouring E at once
 //   fold_groups(team, ...)                   reduces neighbours, in an order that their number
 //   fixes multiply(team, ...), add_outer(team, ...), and the layout of a matrix for `multiply`
+//   multiply_add(a, b, c), with_vectors(...) for the blocks of ../block_product.h
 //   math::exp and the other functions
 //   uploaded(device, values)                 a host vector's values, where a kernel can read them
 //   Limits, and sweep_teams(device, ...)     sizes, and the scheduler that gives a team its memory

@@ -7,6 +7,7 @@ from typing import ClassVar
 from xgnn import ops
 from xgnn.layers.aggr import aggregator_for, width_after
 from xgnn.layers.conv.products import propagate_then_map
+from xgnn.layers.dense import is_matrix, is_plain
 from xgnn.spec import Array, Edges, Layer, Oriented, Pair, Part, Parts, kernel_named, step
 from xgnn.spec.options import Aggr, Network, Options, channel_pair
 
@@ -78,6 +79,11 @@ class Propagating(Aggregating, Oriented):
 
     def mapped(self, edges: Edges, x: Pair, lin: Part, root: Part | None) -> Array:
         """lin(`aggregate_sources` of x) + root(x_i), for a layer that has `in_channels`."""
+        is_bare = edges.weight is None and edges.matrix_weight is None
+        if is_bare and is_plain(lin) and (root is None or is_matrix(root)):
+            out = edges.convolved(x, lin.weight, lin.bias, None if root is None else root.weight)
+            if out is not None:
+                return out
         return propagate_then_map(
             lin,
             lambda source: self.aggregate_sources(edges, Pair(source, x.target)),

@@ -3,7 +3,7 @@ from typing import Any
 
 from xgnn import ops
 from xgnn.layers.conv.heads import GraphAttention
-from xgnn.layers.dense import Linear
+from xgnn.layers.dense import Linear, of_nodes
 from xgnn.spec import Array, Edges, Graph, Pair, Parts, Size, Tied, convolution
 from xgnn.spec.options import Channels, channel_pair
 
@@ -65,9 +65,9 @@ class GATv2Conv(GraphAttention):
     def forward(
         self, m: Parts, x: Pair, edges: Edges, return_attention_weights: bool | None = None
     ) -> Any:
-        key = self.split_heads(m.lin_l(x.source))
+        key = self.split_heads(of_nodes(m.lin_l, x.source))
         is_key = m.lin_r is m.lin_l and x.source is x.target
-        query = key if is_key else self.split_heads(m.lin_r(x.target))
+        query = key if is_key else self.split_heads(of_nodes(m.lin_r, x.target))
         edge = self.edge_features(edges, like=m.att)
         operands = {"query": query, "key": key, "edge": edge, "att": m.att}
         return self.attend(m, edges, return_attention_weights, "dynamic", **operands)

@@ -1,7 +1,7 @@
 from xgnn import ops
 from xgnn.layers.conv.aggregating import Summing
 from xgnn.layers.conv.products import map_then_propagate
-from xgnn.layers.dense import Linear, bias_part
+from xgnn.layers.dense import Linear, bias_part, is_matrix
 from xgnn.spec import Array, Edges, Parts, convolution
 
 
@@ -50,5 +50,7 @@ class GCNConv(Summing):
     @convolution("edge_weight", features="sparse", pairs=False, batched=True)
     def forward(self, m: Parts, x: Array, edges: Edges) -> Array:
         matrix = edges.adjacency(self.normalize, self.add_self_loops is not False, self.improved)
+        if is_matrix(m.lin) and (out := matrix.convolved(x, m.lin.weight, m.bias)) is not None:
+            return out
         out = map_then_propagate(m.lin, matrix, x, m.bias, edges.is_linear)
         return ops.promoted(out, edges.weight, x if self.normalize else None)

@@ -1,3 +1,5 @@
+from typing import cast
+
 from xgnn import ops
 from xgnn.layers.conv.aggregating import Summing
 from xgnn.layers.dense import MLP, after_first_map, is_plain, plus
@@ -39,23 +41,25 @@ class GINConv(Summing):
 
     @convolution("size", "batch", features="sparse", needs_target=False, batched=True)
     def forward(self, m: Parts, x: Pair, edges: Edges) -> Array:
-        is_sparse = any([side is not None and ops.is_sparse(side) for side in x])  # noqa: C419
-        if is_sparse and edges.is_linear and (first := _first_map(m.nn)) is not None:
-            return self._mapped_first(m, x, edges, first)
+        nn = m.nn
+        first = _first_map(nn) if edges.is_linear else None
+        if first is not None and (out := self._first_output(m, x, edges, first)) is not None:
+            if first is nn:
+                return edges.per_target(lambda rows: rows, out)
+            return cast(Array, after_first_map(spec_of(nn), nn, out, edges.batch, edges.batch_size))
         edges.x = x = x.dense()
         out = self.aggregate_sources(edges, x)
         if x.target is not None:
             out = out + (1 + m.eps) * ops.dense_features(x.target, ops.width(out), "the targets' x")
-        return edges.per_target(m.nn, out)
+        return edges.per_target(nn, out)
 
-    def _mapped_first(self, m: Parts, x: Pair, edges: Edges, first: Part) -> Array:
-        """The same, with the matrix of the `first` map of `nn` applied before the sum."""
-        sent = ops.linear(x.source, first.weight)
-        out = self.aggregate_sources(edges, sent)
-        if x.target is not None:
-            own = sent if x.target is x.source else ops.linear(x.target, first.weight)
-            out = out + (1 + m.eps) * own
-        if type(mlp := spec_of(m.nn)) is MLP:
-            out = after_first_map(mlp, m.nn, plus(out, first.bias), edges.batch, edges.batch_size)
+    def _first_output(self, m: Parts, x: Pair, edges: Edges, first: Part) -> Array | None:
+        """That of the `first` map of `nn`, if it gains from running with the sum or before it."""
+        weight, bias, eps = first.weight, first.bias, m.eps
+        out = edges.convolved(x, weight, bias, eps=eps) if edges.matrix_weight is None else None
+        if out is not None or not any([side is not None and ops.is_sparse(side) for side in x]):  # noqa: C419
             return out
-        return edges.per_target(lambda rows: plus(rows, first.bias), out)
+        out = self.aggregate_sources(edges, sent := ops.linear(x.source, weight))
+        if x.target is not None:
+            out = out + (1 + eps) * (sent if x.target is x.source else ops.linear(x.target, weight))
+        return plus(out, bias)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 from xgnn import ops
 from xgnn.layers.conv.aggregating import Summing
 from xgnn.layers.conv.products import with_root
-from xgnn.layers.dense import Linear, bias_part, is_matrix, plus
+from xgnn.layers.dense import Linear, bias_part, is_matrix, of_nodes, plus
 from xgnn.spec import Array, Edges, Graph, Pair, Parameter, Part, Parts, Random, Size, glorot
 from xgnn.spec.options import (
     channel_pair,
@@ -40,13 +40,17 @@ def mapped_dots(att: Array, lin: Part, x: Array) -> Array:
 
 def end_dots(m: Parts, x: Pair) -> tuple[Pair, Array, Array | None]:
     """For a `GATConv`: W x of both ends, <att_src, W x_j> and <att_dst, W x_i>."""
-    lin_src, lin_dst = (m.lin_src, m.lin_dst) if m.lin is None else (m.lin, m.lin)
-    value = lin_src(x.source)
-    if m.lin is not None and x.source is x.target:
-        both = head_dots(ops.concat([m.att_src, m.att_dst], 0))
-        of_source, of_target = ops.split(ops.linear(value, both), 2)
+    lin = m.lin
+    lin_src, lin_dst = (m.lin_src, m.lin_dst) if lin is None else (lin, lin)
+    value = of_nodes(lin_src, x.source)
+    if lin is not None and x.source is x.target:
+        both, rows = head_dots(ops.concat([m.att_src, m.att_dst], 0)), value
+        is_dense = is_matrix(lin) and not ops.is_sparse(x.source)
+        if is_dense and ops.width(x.source) <= ops.width(value):
+            both, rows = both @ lin.weight, x.source  # whose gradient a first layer does without
+        of_source, of_target = ops.split(ops.node_linear(rows, both), 2)
         return Pair(value, value), of_source, of_target
-    own: Any = None if x.target is None else lin_dst(x.target)
+    own: Any = None if x.target is None else of_nodes(lin_dst, x.target)
     query = None if own is None else ops.linear(own, head_dots(m.att_dst))
     return Pair(value, own), ops.linear(value, head_dots(m.att_src)), query
 

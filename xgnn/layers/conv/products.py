@@ -44,13 +44,13 @@ def _cheapest(
     width, given = ops.static_shape(weight)
     if given <= width and not ops.is_sparse(x):
         x = ops.dense_features(x, given, like=weight)
-        return _into_root(ops.linear(propagate(x), weight, bias), root, target)
+        return _into_root(ops.node_linear(propagate(x), weight, bias), root, target)
     if target is x and root is not None and is_matrix(root) and ops.width(root.weight) == given:
         # One product, so that the gradient of x is one too, and not the sum of two.
-        both = ops.linear(x, ops.concat([weight, root.weight], 0))
+        both = ops.node_linear(x, ops.concat([weight, root.weight], 0))
         sent, own = ops.split(both, [width, ops.width(both) - width])
         return _with_own_bias(propagate(sent) + own, bias)
-    return _into_root(_with_own_bias(propagate(ops.linear(x, weight)), bias), root, target)
+    return _into_root(_with_own_bias(propagate(ops.node_linear(x, weight)), bias), root, target)
 
 
 def map_then_propagate(

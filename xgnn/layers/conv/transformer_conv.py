@@ -2,7 +2,7 @@ from typing import Any
 
 from xgnn import ops
 from xgnn.layers.conv.heads import MultiHead
-from xgnn.layers.dense import Linear
+from xgnn.layers.dense import Linear, of_nodes
 from xgnn.spec import Array, Edges, Graph, Pair, Parts, Random, Size, convolution
 from xgnn.spec.options import Channels, channel_pair
 
@@ -89,8 +89,9 @@ class TransformerConv(MultiHead):
     def forward(
         self, m: Parts, x: Pair, edges: Edges, return_attention_weights: bool | None = None
     ) -> Any:
-        query, key = self.split_heads(m.lin_query(x.target)), self.split_heads(m.lin_key(x.source))
-        value = self.split_heads(m.lin_value(x.source))
+        query = self.split_heads(of_nodes(m.lin_query, x.target))
+        key = self.split_heads(of_nodes(m.lin_key, x.source))
+        value = self.split_heads(of_nodes(m.lin_value, x.source))
         edge = edges.features_if(self.edge_dim, key.dtype)
         if edges.reduction == "sum":
             out, weights = ops.attention(
@@ -107,9 +108,9 @@ class TransformerConv(MultiHead):
             out, weights = self._by_steps(m, edges, query, key, value, edge)
         out = self.join_heads(out)
         if m.lin_beta is not None:
-            skip = m.lin_skip(x.target)
+            skip = of_nodes(m.lin_skip, x.target)
             gate = ops.sigmoid(m.lin_beta(ops.concat([out, skip, out - skip])))
             out = gate * skip + (1 - gate) * out
         elif self.root_weight:
-            out = out + m.lin_skip(x.target)
+            out = out + of_nodes(m.lin_skip, x.target)
         return (out, self.shown(edges, *weights)) if return_attention_weights and weights else out

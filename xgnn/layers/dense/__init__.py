@@ -16,6 +16,7 @@ from xgnn.layers.dense.linear import (
     bias_part as bias_part,
     is_matrix as is_matrix,
     is_plain as is_plain,
+    of_nodes as of_nodes,
     plus as plus,
 )
 from xgnn.layers.dense.merging import combine as combine

@@ -73,6 +73,11 @@ def is_matrix(lin: Part) -> bool:
     return is_plain(lin) and lin.bias is None
 
 
+def of_nodes(lin: Part, x: Array) -> Array:
+    """`lin(x)` for a live `Linear`, or what a user put in its place, and a row for each node."""
+    return ops.node_linear(x, lin.weight, lin.bias) if is_plain(lin) else lin(x)
+
+
 def bias_part(width: int, wanted: bool) -> Parameter | None:
     """A bias that starts at 0, if one is wanted."""
     return Parameter((width,), Constant(0)) if wanted else None

@@ -166,12 +166,13 @@ def after_first_map(
     return_emb: bool | None = None,
 ) -> Any:
     """The `forward` of an `MLP` whose live parts are `m`, from the output of its first map."""
-    embedding = None
-    for index, lin in enumerate(m.lins):
+    embedding, act = None, m.act
+    lins, norms, dropouts = list(m.lins), list(m.norms), list(m.dropouts)
+    for index, lin in enumerate(lins):
         x = lin(x) if index else x
-        if index < len(m.norms):
-            x = activated(m.act, m.norms[index], mlp.act_first, x, batch, batch_size)
-        x = m.dropouts[index](x)
-        if return_emb and index == len(m.lins) - 2:
+        if index < len(norms):
+            x = activated(act, norms[index], mlp.act_first, x, batch, batch_size)
+        x = dropouts[index](x)
+        if return_emb and index == len(lins) - 2:
             embedding = x
     return x if return_emb is None else (x, embedding)

@@ -138,6 +138,7 @@ class Stack(Layer):
         if is_shared and not is_trimmed and not getattr(self, "cached", False):
             edge_index = _sorted_once(edge_index, x, self.flow)
         outputs: list[Any] = []
+        act, norms, dropout = m.act, list(m.norms), m.dropout
         for index, conv in enumerate(m.convs):
             if is_trimmed:
                 x, batch, *outputs = trimmed(index, hops[0], "nodes", x, batch, *outputs)
@@ -151,10 +152,10 @@ class Stack(Layer):
                     n: v for n, v in (("batch", batch), ("batch_size", batch_size)) if v is not None
                 }
             x = called(conv, x, edge_index, **inputs)
-            if index < len(m.norms):
+            if index < len(norms):
                 rows = batch if self.norm is None else batch_for(edge_index, batch)
-                x = activated(m.act, m.norms[index], self.act_first, x, rows, batch_size)
-                x = m.dropout(x)
+                x = activated(act, norms[index], self.act_first, x, rows, batch_size)
+                x = dropout(x)
                 outputs.append(x)
         x = x if m.jk is None else m.jk(outputs)
         return x if m.lin is None else m.lin(x)

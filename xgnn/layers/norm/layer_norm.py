@@ -39,4 +39,4 @@ class LayerNorm(Norm):
             return rows if self.mode == "node" else members.spread(members.mean(rows))
 
         centred = x - mean(x)
-        return centred / ops.sqrt(mean(centred * centred) + self.eps)
+        return centred * (mean(centred * centred) + self.eps) ** -0.5
