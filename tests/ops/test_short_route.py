@@ -1,12 +1,12 @@
-"""On a few edges, eager torch passes messages without a sort, and gives the kernels' bits."""
+"""On a few rows, eager torch passes messages and pools without a sort, and gives the kernels' bits."""
 
 import pytest
 import torch
 
 import xgnn
-from xgnn import Graph, ops
+from xgnn import Graph, layers, ops
 from xgnn.kernels import library
-from xgnn.ops.short_route import MOST_EDGES
+from xgnn.ops.short_sums import MOST_ROWS
 from xgnn.torch import MessagePassing
 
 
@@ -35,7 +35,7 @@ def outcome(layer, edges, source, target, weight):
 @pytest.mark.parametrize("aggr", ["sum", "mean", "max"])
 @pytest.mark.parametrize("flow", ["source_to_target", "target_to_source"])
 @pytest.mark.parametrize("form", ["index", "graph"])
-@pytest.mark.parametrize("count", [200, MOST_EDGES])
+@pytest.mark.parametrize("count", [200, MOST_ROWS])
 def test_it_gives_the_bits_of_the_kernels(aggr, flow, form, count):
     ends, *arrays = inputs(count)
     layer, is_reversed = Layer(aggr, flow=flow), flow == "target_to_source"
@@ -50,7 +50,7 @@ def test_it_gives_the_bits_of_the_kernels(aggr, flow, form, count):
 
 @pytest.mark.parametrize(
     ("count", "dtype", "first"),
-    [(MOST_EDGES + 1, torch.float32, 0), (200, torch.bfloat16, 0), (200, torch.float32, -1)],
+    [(MOST_ROWS + 1, torch.float32, 0), (200, torch.bfloat16, 0), (200, torch.float32, -1)],
     ids=["many edges", "sums that need float32", "padding"],
 )
 def test_the_rest_goes_to_the_kernels(count, dtype, first):
@@ -72,3 +72,36 @@ def test_the_edges_may_change_before_the_backward_pass():
     out, counts = ops.propagate(ends, lambda x_j: x_j, x=x), ends[0].bincount(minlength=9)
     ends.zero_()
     assert torch.equal(torch.autograd.grad(out.sum(), x)[0][:, 0], counts.float())
+
+
+BY_GRAPH = {
+    "sum": layers.global_add_pool,
+    "mean": layers.global_mean_pool,
+    "LayerNorm": xgnn.torch.LayerNorm(20, affine=False),
+    "InstanceNorm": xgnn.torch.InstanceNorm(20),
+}
+
+
+@pytest.mark.parametrize("name", BY_GRAPH)
+@pytest.mark.parametrize(
+    ("rows", "least", "size", "is_short"),
+    [
+        (MOST_ROWS, 0, None, True),
+        (50, 0, 9, True),
+        (MOST_ROWS + 1, 0, 9, False),
+        (50, -1, 9, False),
+    ],
+)
+def test_pools_and_norms_give_the_bits_of_the_kernels(name, rows, least, size, is_short):
+    x, batch = torch.randn(rows, 20, requires_grad=True), torch.randint(least, 7, (rows,))
+
+    def results():
+        given, before = batch.clone(), kernel_runs()
+        out = BY_GRAPH[name](x, given, size)
+        given.numpy()[:] = 0  # as a loader does that reuses its memory
+        return kernel_runs() == before, out, torch.autograd.grad(out.sin().sum(), x)
+
+    was_short, *found = results()
+    assert was_short == is_short
+    with xgnn.fusion("never"):
+        torch.testing.assert_close(found, list(results()[1:]), rtol=0, atol=0)

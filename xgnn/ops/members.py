@@ -6,10 +6,11 @@ from xgnn.core.arrays import Array, Size
 from xgnn.core.graph import Graph
 from xgnn.core.namespace import lift
 from xgnn.ops.batches import checked_batch, members
-from xgnn.ops.frameworks import namespace
+from xgnn.ops.frameworks import is_usual, namespace
 from xgnn.ops.messages import aggregate, gather_dst
 from xgnn.ops.reductions import in_degree
 from xgnn.ops.shards import Shard
+from xgnn.ops.short_sums import short_groups
 
 # Each row's graph or -1; None for one graph; or a `Shard`, for one graph on several devices.
 Batch: TypeAlias = Array | Shard | None
@@ -40,6 +41,7 @@ class Members:
             self.index, batch_size = xp.where(self.index < 0, self.index, 0), 1
         self._x, self._size, self._argument = x, batch_size, argument
         self._graphs: Graph | None = None
+        self._few = short_groups(x, self.index, batch_size) if self._shard is None else None
 
     def graphs(self) -> Graph:
         """The rows grouped by graph, for `aggregate`, `gather_dst` and `edge_softmax`."""
@@ -51,9 +53,12 @@ class Members:
     def _everywhere(self, x: Array) -> Array:
         return x if self._shard is None else self._shard.total(x)
 
+    def _is_like_x(self, values: Array, rows: Size) -> bool:
+        return is_usual(values) and values.dtype == self._x.dtype and values.shape[:1] == (rows,)
+
     def masked(self, x: Array) -> Array:
         """`x`, with zeros in the padded rows."""
-        if self.index is None:
+        if self.index is None or self._few is not None:
             return x
         return namespace(x=x)[0].where(lift(self.index, x.ndim) < 0, 0, x)
 
@@ -73,6 +78,8 @@ class Members:
 
     def mean(self, x: Array) -> Array:
         """The mean of `x` over each graph, or 0: [graphs, ...]."""
+        if self._few is not None and self._is_like_x(x, self._x.shape[0]):
+            return self._few.reduced(x, "mean")
         if self._shard is None:
             return aggregate(self.graphs(), x, "mean")
         sizes = namespace(x=x)[0].cast(self.sizes(), x.dtype)
@@ -80,4 +87,6 @@ class Members:
 
     def spread(self, values: Array) -> Array:
         """For each row, its graph's row of `values` [graphs, ...]."""
+        if self._few is not None and self._is_like_x(values, self._few.size):
+            return namespace(x=values)[0].take(values, self._few.of_row)
         return gather_dst(self.graphs(), values)

@@ -1,12 +1,17 @@
 """One row for each graph of a batch."""
 
+from typing import cast
+
 from xgnn.core.arrays import Array, ArrayT, Size
 from xgnn.ops.batches import members
 from xgnn.ops.frameworks import converted, fx_leaf, namespace
 from xgnn.ops.messages import reduce_named
+from xgnn.ops.short_sums import short_groups
 
 
 def _pool(x: ArrayT, batch: Array | None, size: Size | None, reduce: str) -> ArrayT:
+    if reduce != "max" and (groups := short_groups(x, batch, size)) and x.ndim <= 2:
+        return cast(ArrayT, groups.reduced(x, reduce))
     xp, like = namespace(x=x, batch=batch)
     x = converted(xp, "x", x, like)
     axis = max(x.ndim - 2, 0)

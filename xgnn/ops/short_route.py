@@ -1,26 +1,20 @@
-"""Passes messages over a few edges with torch's own gather and sum, and no sort.
-
-On a CPU, each call of a kernel costs more in Python than these take in all. They add a node's rows
-in the edges' order, as the kernels do, so a result has the same bits by either route.
-"""
+"""Passes messages over a few edges with torch's own gather and sum, and no sort."""
 
 import functools
 import sys
 from collections.abc import Callable, Collection, Mapping
 from typing import Any, TypeVar
 
-from xgnn import messages as engine
 from xgnn.core.arrays import Array, Size
 from xgnn.core.graph import Adj, Graph
-from xgnn.core.namespace import lift
 from xgnn.ops.build import as_graph
 from xgnn.ops.frameworks import torch_namespace
 from xgnn.ops.route import SOURCE, TARGET, Route, Sides, origin_of
+from xgnn.ops.short_sums import ShortGroups, is_short
 from xgnn.ops.structure import reverse
 
 T = TypeVar("T")
 
-MOST_EDGES = 1024  # kChunk in xgnn/kernels/cpu/device.h: the kernels cut a longer row into pieces
 _DTYPES = ("float32", "float64", "int64")
 
 
@@ -95,13 +89,7 @@ class ShortRoute(Route):
         is_plain = self._is_plain(messages, index.shape[0]) and messages.is_floating_point()
         if reduce not in ("sum", "mean") or not is_plain:
             return super().aggregate(messages, reduce)
-        total: Array = messages.new_zeros((count, *messages.shape[1:])).index_add_(
-            0, index, messages
-        )
-        if reduce == "sum":
-            return total
-        mean: Array = total / lift(index.bincount(minlength=count).clamp_(min=1), total.ndim)
-        return mean
+        return ShortGroups(index, count).reduced(messages, reduce)
 
     def send_sources(self, reduce: str) -> Array:
         if reduce not in ("sum", "mean") or (x := self._pair("x")[SOURCE]) is None:
@@ -113,16 +101,11 @@ class ShortRoute(Route):
 
 
 def _is_short(edges: Any) -> bool:
-    torch = sys.modules.get("torch")
-    index: Any = edges.by_target.index if isinstance(edges, Graph) else edges
-    if torch is None or type(index) is not torch.Tensor or not engine.is_idle():
-        return False
-    if not torch_namespace().raises_at_once(index) or index.layout != torch.strided:
-        return False
     if isinstance(edges, Graph):
-        return edges.by_source.index is not None and 0 < edges.num_edges <= MOST_EDGES
-    is_pairs = index.ndim == 2 and index.shape[0] == 2 and index.dtype == torch.int64
-    return bool(is_pairs and 0 < index.shape[1] <= MOST_EDGES)
+        return edges.by_source.index is not None and is_short(edges.by_target.index)
+    if not is_short(edges):
+        return False
+    return edges.shape[:-1] == (2,) and torch_namespace().dtype_name(edges) == "int64"
 
 
 def route_for(
