@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <memory>
 #include <stdexcept>
+#include <thread>
 
 #include "python_threads.h"
 #include "xla/ffi/api/ffi.h"
@@ -41,10 +43,17 @@ class XlaThreads final : public PythonThreads {
       pool_.Schedule([work] { work(); });
     }
     work();
+    // The last task is usually about to end, sooner than this thread could be woken.
+    const auto patience = std::chrono::steady_clock::now() + kSpin;
+    while (progress->done < tasks && std::chrono::steady_clock::now() < patience) {
+      std::this_thread::yield();
+    }
     for (int done; (done = progress->done) < tasks;) progress->done.wait(done);
   }
 
  private:
+  static constexpr auto kSpin = std::chrono::microseconds(200);
+
   ffi::ThreadPool& pool_;
   int count_;
 };
