@@ -123,11 +123,12 @@ def test_numpy_indices_are_checked_before_jax_narrows_them():
         ops.scatter(jnp.ones(1), np.array([2**32 + 1]), dim_size=3)
 
 
-def calls(graph, ones):
+def calls(graph, ones, device="cpu"):
     """A valid call of each primitive over a graph, with the groupings whose arrays it reads."""
     rows = {"key": ones(7, 2), "value": ones(7, 2, 3), "edge": ones(27, 2)}
     saved = {"out": ones(5, 2, 3), "statistics": ones(5, 2, 2), "cotangent": ones(5, 2, 3)}
     wide = {"key": ones(7, 2, 3), "query": ones(5, 2, 3), "att": ones(1, 2, 3), "kind": DYNAMIC}
+    index = "" if device == "cpu" else "index"  # the CPU writes a softmax row by row
     return [
         (Attention(graph, **rows), "by_target", "rowptr col perm"),
         (AttentionGradient(graph, **wide, **saved), "by_source", "rowptr col"),
@@ -135,15 +136,17 @@ def calls(graph, ones):
         (Contract(graph, dst=ones(5, 3), edge=ones(27), out=SRC), "by_source", "rowptr col perm"),
         (Contract(graph, src=ones(7, 3), dst=ones(5, 3), out=EDGE), "by_source", "index"),
         (Fold(graph, ones(7, 3), ones(27)), "by_target", "rowptr col perm"),
-        (Softmax(graph, ones(27, 2)), "by_target", "index rowptr perm"),
-        (SoftmaxGradient(graph, ones(27), ones(27)), "by_target", "index rowptr perm"),
+        (Softmax(graph, ones(27, 2)), "by_target", f"{index} rowptr perm"),
+        (SoftmaxGradient(graph, ones(27), ones(27)), "by_target", f"{index} rowptr perm"),
     ]
 
 
 def corrupted(backend, damage):
     """Each call, with each array that it reads damaged in turn."""
     graph = backend.graph(EDGES)
-    for call, side, fields in calls(graph, lambda *shape: backend.array(np.ones(shape))):
+    for call, side, fields in calls(
+        graph, lambda *shape: backend.array(np.ones(shape)), backend.device
+    ):
         for field in fields.split():
             grouping = getattr(graph, side)
             array = backend.array(damage(backend.run(lambda x: x, getattr(grouping, field)).copy()))

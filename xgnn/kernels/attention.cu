@@ -30,10 +30,15 @@ struct Attend : Attention<T, kKind> {
 
   template <class Lanes, class Operands>
   XGNN_INLINE void add(const Lanes& lanes, State<Lanes>& state, const Operands& at) const {
-    const auto scales = state.normaliser.add(this->score(lanes, at));
-    const PerHead<Lanes> weight = scales.later * this->dropout(lanes, at.id);
-    state.sum = fused(state.sum, lanes.spread(scales.earlier),
-                      this->message(lanes, at) * lanes.spread(weight));
+    const PerHead<Lanes> score = this->score(lanes, at), dropout = this->dropout(lanes, at.id);
+    if (state.normaliser.is_near(score)) {
+      const PerHead<Lanes> weight = state.normaliser.add_near(score) * dropout;
+      state.sum = fused(this->message(lanes, at), lanes.spread(weight), state.sum);
+    } else {
+      const auto scales = state.normaliser.add(score);
+      state.sum = fused(state.sum, lanes.spread(scales.earlier),
+                        this->message(lanes, at) * lanes.spread(scales.later * dropout));
+    }
   }
 
   template <class Lanes>

@@ -68,9 +68,8 @@ struct Backward : Attention<T, kKind> {
 
   template <class Lanes>
   struct Slopes {
-    PerHead<Lanes> score;
+    PerHead<Lanes> score, kept;  // the message's slope is g times the weight that dropout kept
     Keys<Lanes> argument;
-    Values<Lanes> message;
   };
 
   template <class Lanes>
@@ -98,7 +97,7 @@ struct Backward : Attention<T, kKind> {
     });
     Slopes<Lanes> slopes;
     slopes.score = weight * (dropout * agreement - at.mean(lanes));
-    slopes.message = at.cotangent(lanes) * lanes.spread(weight * dropout);
+    slopes.kept = weight * dropout;
     if constexpr (kKind == kAdditive) {
       slopes.argument = this->leaky(this->argument(lanes, at), slopes.score);
     } else if constexpr (kKind == kDynamic) {
@@ -109,6 +108,13 @@ struct Backward : Attention<T, kKind> {
       slopes.argument = lanes.spread(slopes.score) * at.query(lanes);
     }
     return slopes;
+  }
+
+  template <class Lanes>
+  XGNN_INLINE static Values<Lanes> plus_message(const Lanes& lanes, const Term<Lanes>& at,
+                                                const Slopes<Lanes>& slopes,
+                                                const Values<Lanes>& sum) {
+    return fused(at.cotangent(lanes), lanes.spread(slopes.kept), sum);
   }
 
   template <class Lanes>
@@ -141,15 +147,16 @@ struct ToTargets : Backward<T, kKind> {
   XGNN_INLINE void add(const Lanes& lanes, Sums<Lanes>& sums, const Term& at) const {
     const auto slopes = this->slopes(lanes, at);
     if constexpr (kKind == kDot) {
-      if (d_edge) lanes.store(d_edge, at.id, slopes.argument + slopes.message);
-      sums.keys = sums.keys + lanes.spread(slopes.score) * this->argument(lanes, at);
+      if (d_edge)
+        lanes.store(d_edge, at.id, this->plus_message(lanes, at, slopes, slopes.argument));
+      sums.keys = fused(lanes.spread(slopes.score), this->argument(lanes, at), sums.keys);
     } else {
       if (d_edge) this->store_keys(lanes, d_edge, at.id, slopes.argument);
       sums.keys = sums.keys + slopes.argument;
     }
     if constexpr (kKind == kDynamic) {
       const Values<Lanes> argument = this->argument(lanes, at);
-      sums.values = sums.values + lanes.spread(slopes.score) * this->leaky(argument, argument);
+      sums.values = fused(lanes.spread(slopes.score), this->leaky(argument, argument), sums.values);
     }
   }
 
@@ -177,9 +184,10 @@ struct ToSources : Backward<T, kKind> {
   XGNN_INLINE void add(const Lanes& lanes, Sums<Lanes>& sums, const Term& at) const {
     const auto slopes = this->slopes(lanes, at);
     if constexpr (kKind == kDynamic) {
-      sums.keys = sums.keys + (slopes.argument + slopes.message);  // the key is the value
+      // The key is the value.
+      sums.keys = sums.keys + this->plus_message(lanes, at, slopes, slopes.argument);
     } else {
-      sums = {sums.values + slopes.message, sums.keys + slopes.argument};
+      sums = {this->plus_message(lanes, at, slopes, sums.values), sums.keys + slopes.argument};
     }
   }
 

@@ -20,7 +20,7 @@ enum Input {
 enum Slot { kToSrc, kToEdge, kToDst };
 
 // Writes each edge's term: whole, or summed over each head.
-template <class T, bool kPerHead, int kForm>
+template <class T, bool kPerHead>
 struct WriteEdges : Operands<T> {
   static constexpr bool kHeads = kPerHead, kSumsHeads = kPerHead;
 
@@ -28,9 +28,8 @@ struct WriteEdges : Operands<T> {
 
   template <class Lanes>
   XGNN_INLINE void write(const Lanes& lanes, const Edge& at) const {
-    auto term = [&](const auto& tile) { return this->template term<kForm>(tile, at); };
+    auto term = [&](const auto& tile) { return this->template term<kAnyForm>(tile, at); };
     auto normalised = [&](const auto& values) {
-      if constexpr (kForm != kAnyForm) return values;
       return this->divided(this->divided(values, this->far_norm, at.far), this->near_norm, at.near);
     };
     if constexpr (kPerHead) {
@@ -51,8 +50,31 @@ struct WriteEdges : Operands<T> {
 
   template <class Lanes>
   XGNN_INLINE void prefetch(const Lanes& lanes, const Edge& at) const {
-    this->template prefetch_term<kForm>(lanes, at);
-    if (has<kForm, kNearRow>(this->product.near)) lanes.prefetch(this->product.near, at.near);
+    this->template prefetch_term<kAnyForm>(lanes, at);
+    if (this->product.near) lanes.prefetch(this->product.near, at.near);
+  }
+};
+
+// The common case of the above: each head's dot product of an edge's two ends.
+template <class T>
+struct WriteDots : WriteEdges<T, true> {
+  static constexpr bool kHolds = true;
+  static constexpr Reads kFar = Reads::kAlways;
+
+  template <class Lanes>
+  XGNN_INLINE Held<T, Lanes> hold(const Lanes& lanes, int32_t target) const {
+    return {this->product.near, target, lanes.load(this->product.near, target)};
+  }
+
+  template <class Lanes>
+  XGNN_INLINE void write(const Lanes& lanes, const Edge& at, const Held<T, Lanes>& near) const {
+    auto term = [&](const auto& tile) { return tile.load(this->product.far, at.far) * near(tile); };
+    lanes.store_heads(this->out, at.id, lanes.sum(term));
+  }
+
+  template <class Lanes>
+  XGNN_INLINE void prefetch(const Lanes& lanes, const Edge& at) const {
+    lanes.prefetch_summed(this->product.far, at.far);
   }
 };
 
@@ -102,9 +124,13 @@ void contract_as(const Call& call, Device& device) {
   if (slot == kToEdge) {
     if (features.width == 0)
       return device.each(out_rows * out_features, FillZeros<T>{operands.out});
-    if (!per_head) return device.edges(graph, WriteEdges<T, false, kAnyForm>{operands});
+    if (!per_head) return device.edges(graph, WriteEdges<T, false>{operands});
     return with_form<T, kNearRow | kFarRow>(dst_norm ? kAnyForm : operands.form(), [&](auto form) {
-      device.edges(graph, WriteEdges<T, true, decltype(form)::value>{operands});
+      if constexpr (form == kAnyForm) {
+        device.edges(graph, WriteEdges<T, true>{operands});
+      } else {
+        device.edges(graph, WriteDots<T>{{operands}});
+      }
     });
   }
   const Product<T>&product = operands.product, &gated = operands.gate.message;

@@ -2,6 +2,7 @@
 //
 //   device.rows(graph, walk, program)     runs a row program (rows.h)
 //   device.edges(graph, program)          runs an edge program
+//   device.rows_with_edges(graph, walk, program)   runs one that is both, or returns false
 //   device.each(count, body)              calls body(i) for each i
 //   device.scratch<T>(count)              memory that lasts until the kernel returns
 //   device.alarm(), device.alarmed()      the note of a bad index, which only the CPU keeps

@@ -43,13 +43,12 @@ struct Fold : InForm<Messages<T>, kForm> {
     this->product.template prefetch<kForm>(lanes, at);
   }
 
-  // A NaN replaces anything, and nothing but a NaN replaces it.
   template <class Lanes>
   XGNN_INLINE void add(const Lanes&, Values<Lanes>& result, const Values<Lanes>& next) const {
     if (this->operation == kMax) {
-      result = where(next != next, next, where(next > result, next, result));
+      result = extreme<false>(result, next);
     } else if (this->operation == kMin) {
-      result = where(next != next, next, where(next < result, next, result));
+      result = extreme<true>(result, next);
     } else {
       result = result * next;
     }

@@ -8,6 +8,7 @@ namespace xgnn::XGNN_TARGET {
 // The scores so far add up to  total * exp(peak).
 template <class A, class P>
 struct Normaliser {
+  static constexpr int kSlack = 8;  // how far a score may be above the peak
   P peak, total;
 
   // The peak starts finite, so that a score of -inf gets weight 0 and not NaN.
@@ -32,6 +33,23 @@ struct Normaliser {
   }
 
   XGNN_INLINE Scales add(const P& score) { return merge({score, splat<P>(1)}); }
+
+  // Whether a score may be added without moving the peak, which then is only near the greatest
+  // score. That spares most edges the rescaling. A GPU's threads would diverge over it.
+  XGNN_INLINE bool is_near([[maybe_unused]] const P& score) const {
+#ifdef XGNN_CUDA
+    return false;
+#else
+    return __builtin_expect(!any(score - peak > kSlack), 1);
+#endif
+  }
+
+  // Returns the score's weight.
+  XGNN_INLINE P add_near(const P& score) {
+    const P weight = exponential(score - peak);
+    total = total + weight;
+    return weight;
+  }
 
   // 1 / total; 0 if nothing has weight, and NaN if a score is +inf.
   XGNN_INLINE P reciprocal() const {

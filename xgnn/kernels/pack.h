@@ -65,13 +65,26 @@ XGNN_INLINE Pack<E, K> where(const Pack<Mask, K>& mask, const Pack<E, K>& a, con
   return generate<K>([&](int k) -> E { return mask.part[k] ? a.part[k] : b.part[k]; });
 }
 
+template <class Mask, int K>
+XGNN_INLINE bool any(const Pack<Mask, K>& mask) {
+  Mask merged = mask.part[0];
+  generate<K>([&](int k) { return merged |= mask.part[k]; });
+  return any(merged);
+}
+
 // a * b + c, rounded once where the processor can.
 template <class E, int K>
 XGNN_INLINE Pack<E, K> fused(const Pack<E, K>& a, const Pack<E, K>& b, const Pack<E, K>& c) {
   return generate<K>([&](int k) { return fused(a.part[k], b.part[k], c.part[k]); });
 }
 
-// exp(a) for a <= 0 or NaN. Results below the smallest normal number may be 0.
+// The maximum, or with kLeast the minimum. A tie keeps `ours`, and a NaN in either gives NaN.
+template <bool kLeast, class E, int K>
+XGNN_INLINE Pack<E, K> extreme(const Pack<E, K>& ours, const Pack<E, K>& theirs) {
+  return generate<K>([&](int k) { return extreme<kLeast>(ours.part[k], theirs.part[k]); });
+}
+
+// exp(a) for a < 88 or NaN. Results below the smallest normal number may be 0.
 template <class E, int K>
 XGNN_INLINE Pack<E, K> exponential(const Pack<E, K>& a) {
   return generate<K>([&](int k) { return exponential(a.part[k]); });

@@ -211,6 +211,16 @@ XGNN_INLINE void finish_row(const Program& program, const Lanes& lanes, const Ro
 //   void write(lanes, edge)
 //   void pad(lanes, id)           for a padded edge
 //   void prefetch(lanes, edge)
+//
+// One that declares kHolds loads what a target's edges share apart, so that the CPU can take the
+// edges row by row and load it once:
+//
+//   Shared hold(lanes, target)
+//   void write(lanes, edge, shared)
+//
+// A row program for `device.rows_with_edges` has that `write` and `pad`, and in place of `finish`:
+//
+//   Shared conclude(lanes, state)
 struct Edges {
   const int32_t *source, *target;
   int32_t num_sources, num_targets, num_edges;
@@ -240,7 +250,11 @@ XGNN_INLINE void run_edge(const Program& program, const Lanes& lanes, const Edge
   const Edge edge = edges.at(id);
   if (__builtin_expect(within(edge.near, edges.num_targets) && within(edge.far, edges.num_sources),
                        1)) {
-    program.write(lanes, edge);
+    if constexpr (Program::kHolds) {
+      program.write(lanes, edge, program.hold(lanes, edge.near));
+    } else {
+      program.write(lanes, edge);
+    }
   } else {
     if (edge.near != -1 && edge.far != -1) edges.alarm.raise();
     program.pad(lanes, id);
@@ -260,6 +274,8 @@ struct ProgramOf {
   static constexpr bool kLoops = false;      // whether it can run with Walk::loops
   static constexpr bool kHeads = false;      // whether it has per-head values
   static constexpr bool kSumsHeads = false;  // whether it calls lanes.sum
+  static constexpr bool kStreams = false;    // whether it reads only the edges' own rows
+  static constexpr bool kHolds = false;      // whether it has `hold`
   static constexpr Reads kFar = Reads::kIfThere, kId = Reads::kIfThere;  // of an `Edge`
   Features features;
 
@@ -271,6 +287,21 @@ template <class Lanes>
 using Values = typename Lanes::Values;  // one for each feature of the tile
 template <class Lanes>
 using PerHead = typename Lanes::PerHead;  // one for each head of the tile
+
+// A row that stays in registers. The other tiles of a wide head are loaded where they are used.
+template <class T, class Lanes>
+struct Held {
+  const T* array;
+  int32_t row;
+  Values<Lanes> own;
+
+  XGNN_INLINE Values<Lanes> operator()(const Lanes&) const { return own; }
+
+  template <class Tile>
+  XGNN_INLINE Values<Lanes> operator()(const Tile& tile) const {
+    return tile.load(array, row);
+  }
+};
 
 // A row of an array, for a program whose `add` reads it. A GPU loads its own tile at once, to have
 // many loads in flight. The CPU has few registers, so it loads each tile where that is used.

@@ -36,8 +36,7 @@ struct PerEdge : ProgramOf<T> {
 // out[e] = exp(score[e] - peak[d]) * reciprocal[d]
 template <class T>
 struct Softmax : PerEdge<T> {
-  static constexpr int kBatch = 4;
-  T *peaks, *reciprocals;
+  static constexpr int kBatch = 4, kStatistics = 2;
 
   template <class Lanes>
   using State = Normaliser<T, Values<Lanes>>;
@@ -54,7 +53,11 @@ struct Softmax : PerEdge<T> {
 
   template <class Lanes>
   XGNN_INLINE void add(const Lanes&, State<Lanes>& state, const Values<Lanes>& score) const {
-    state.add(score);
+    if (state.is_near(score)) {
+      state.add_near(score);
+    } else {
+      state.add(score);
+    }
   }
 
   template <class Lanes>
@@ -63,24 +66,23 @@ struct Softmax : PerEdge<T> {
   }
 
   template <class Lanes>
-  XGNN_INLINE void finish(const Lanes& lanes, const State<Lanes>& state, int32_t row) const {
-    lanes.store(peaks, row, state.peak);
-    lanes.store(reciprocals, row, state.reciprocal());
+  XGNN_INLINE Pack<Values<Lanes>, 2> conclude(const Lanes&, const State<Lanes>& state) const {
+    return {{state.peak, state.reciprocal()}};
   }
 
   template <class Lanes>
-  XGNN_INLINE void write(const Lanes& lanes, const Edge& at) const {
-    const Values<Lanes> weight = exponential(fetch(lanes, at) - lanes.load(peaks, at.near));
-    lanes.store(this->out, at.id, weight * lanes.load(reciprocals, at.near));
+  XGNN_INLINE void write(const Lanes& lanes, const Edge& at,
+                         const Pack<Values<Lanes>, 2>& statistics) const {
+    const auto& [peak, reciprocal] = statistics.part;
+    lanes.store(this->out, at.id, exponential(fetch(lanes, at) - peak) * reciprocal);
   }
 };
 
 // out[e] = weight[e] * (cotangent[e] - mean[d]), where mean[d] sums weight * cotangent over d.
 template <class T>
 struct SoftmaxGradient : PerEdge<T> {
-  static constexpr int kBatch = 2;
+  static constexpr int kBatch = 2, kStatistics = 1;
   const T* cotangent;
-  T* means;
 
   template <class Lanes>
   XGNN_INLINE Values<Lanes> start(const Lanes&) const {
@@ -103,22 +105,55 @@ struct SoftmaxGradient : PerEdge<T> {
   }
 
   template <class Lanes>
-  XGNN_INLINE void finish(const Lanes& lanes, const Values<Lanes>& sum, int32_t row) const {
-    lanes.store(means, row, sum);
+  XGNN_INLINE Pack<Values<Lanes>, 1> conclude(const Lanes&, const Values<Lanes>& sum) const {
+    return {{sum}};
+  }
+
+  template <class Lanes>
+  XGNN_INLINE void write(const Lanes& lanes, const Edge& at,
+                         const Pack<Values<Lanes>, 1>& mean) const {
+    const Values<Lanes> centred = lanes.load(cotangent, at.id) - mean.part[0];
+    lanes.store(this->out, at.id, lanes.load(this->values, at.id) * centred);
+  }
+
+  template <class Lanes>
+  XGNN_INLINE void prefetch(const Lanes& lanes, const Edge& at) const {
+    PerEdge<T>::prefetch(lanes, at);
+    lanes.prefetch(cotangent, at.id);
+  }
+};
+
+// Runs a program in two passes, between which each target's statistics are kept in memory.
+template <class Program>
+struct TwoPasses : Program {
+  static constexpr int kCount = Program::kStatistics;
+  Pack<typename Program::Stored*, kCount> kept;
+
+  template <class Lanes, class State>
+  XGNN_INLINE void finish(const Lanes& lanes, const State& state, int32_t row) const {
+    const auto statistics = this->conclude(lanes, state);
+    generate<kCount>([&](int k) { return lanes.store(kept.part[k], row, statistics.part[k]), 0; });
   }
 
   template <class Lanes>
   XGNN_INLINE void write(const Lanes& lanes, const Edge& at) const {
-    const Values<Lanes> centred = lanes.load(cotangent, at.id) - lanes.load(means, at.near);
-    lanes.store(this->out, at.id, lanes.load(this->values, at.id) * centred);
+    auto load = [&](int k) { return lanes.load(kept.part[k], at.near); };
+    Program::write(lanes, at, generate<kCount>(load));
   }
 };
 
 template <class Program>
 void run_both(Device& device, Graph graph, const Program& program) {
   graph.by_source = {};  // the sources play no part, so they need not be read
-  device.rows(graph, {false, false, true, false}, program);
-  device.edges(graph, program);
+  const Walk walk{false, false, true, false};
+  if (device.rows_with_edges(graph, walk, program)) return;
+  TwoPasses<Program> passes{program};
+  for (auto& array : passes.kept.part) {
+    array =
+        device.scratch<typename Program::Stored>(graph.by_target.num_rows * program.features.total);
+  }
+  device.rows(graph, walk, passes);
+  device.edges(graph, passes);
 }
 
 }  // namespace
@@ -128,9 +163,7 @@ void softmax(const Call& call, Device::Context& context) {
   with_float(input(call, kGraphInputs), "scores", [&](auto type) {
     using T = decltype(type);
     const Graph graph = graph_of(call);
-    const auto scores = PerEdge<T>::of(call, graph, "scores");
-    const int64_t size = graph.by_target.num_rows * scores.features.total;
-    run_both(device, graph, Softmax<T>{scores, device.scratch<T>(size), device.scratch<T>(size)});
+    run_both(device, graph, Softmax<T>{PerEdge<T>::of(call, graph, "scores")});
   });
 }
 
@@ -143,8 +176,7 @@ void softmax_gradient(const Call& call, Device::Context& context) {
     const int64_t features = weights.features.total;
     const T* cotangent =
         required<T>(input(call, kGraphInputs + 1), "cotangent", graph.num_edges, features);
-    T* means = device.scratch<T>(graph.by_target.num_rows * features);
-    run_both(device, graph, SoftmaxGradient<T>{weights, cotangent, means});
+    run_both(device, graph, SoftmaxGradient<T>{weights, cotangent});
   });
 }
 

@@ -73,7 +73,7 @@ struct Operands : ProgramOf<T> {
 // Sums each row's terms.
 template <class T, int kForm>
 struct SumRows : InForm<Operands<T>, kForm> {
-  static constexpr bool kLoops = !(kForm & (kEdgeRow | kWeight));
+  static constexpr bool kLoops = !(kForm & (kEdgeRow | kWeight)), kStreams = kForm == kEdgeRow;
 
   // The weight and the norm stay apart, so that a GPU need not wait for them to fetch more.
   template <class Lanes>

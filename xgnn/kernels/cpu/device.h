@@ -1,6 +1,8 @@
 // The CPU scheduler: it cuts the work into tasks for the framework's threads.
 #pragma once
 
+#include <algorithm>
+
 #include "../rows.h"
 #include "host.h"
 #include "lanes.h"
@@ -49,14 +51,23 @@ class Device {
 
   template <class Program>
   void rows(const Graph& graph, Walk walk, const Program& program) {
-    const Rows rows = Rows::of(graph, walk, alarm());
-    const int32_t longest = longest_row(rows);
-    if (longest < 0) reject_graph(graph);
-    if (program.features.total == 0) return;
-    with_lanes<Program>(program.features, [&](auto choice) {
-      run_rows<typename decltype(choice)::type>(rows, program, longest > kChunk);
+    with_rows(graph, walk, program, [&]<class Lanes>(const Rows& rows, int32_t longest) {
+      run_rows<Lanes>(rows, program, longest);
     });
-    if (alarmed()) reject_graph(graph);
+  }
+
+  // Runs a program that has `conclude` (see rows.h) in one pass: a row's edges are written while
+  // they are still in the cache. Does nothing, and says so, if one thread would be left with a hub.
+  template <class Program>
+  bool rows_with_edges(const Graph& graph, Walk walk, const Program& program) {
+    bool declines = false;
+    with_rows(graph, walk, program, [&]<class Lanes>(const Rows& rows, int32_t longest) {
+      declines = longest > greater(kChunk, rows.num_edges / kHubShare);
+      if (declines) return;
+      run_rows<Lanes>(rows, WithEdges<Program>{program, rows}, longest);
+      pad_edges<Lanes>(rows, program);
+    });
+    return !declines;
   }
 
   template <class Program>
@@ -66,21 +77,40 @@ class Device {
     if (features.total == 0) return;
     with_lanes<Program>(features, [&](auto choice) {
       using Lanes = typename decltype(choice)::type;
-      const int64_t tiles = program.whole_heads() ? 1 : Lanes::tiles(features.width);
       // A few edges at a time go through all the tiles, while their rows are in the cache.
-      const int32_t run = features.heads == Lanes::kHeads && tiles == 1 ? kRun : 32;
+      const int32_t run = count_groups<Lanes>(program) == 1 ? kRun : 32;
       auto body = [=](int64_t index) {
         const int32_t begin = index * run, end = lesser(begin + run, edges.num_edges);
-        for (int64_t head = 0; head < features.heads; head += Lanes::kHeads) {
-          for (int64_t tile = 0; tile < tiles; ++tile) {
-            const Lanes lanes(features, head, tile);
-            for (int32_t id = begin; id < end; ++id) run_edge(program, lanes, edges, id);
-          }
-        }
+        each_group<Lanes>(program, [&](const Lanes& lanes, int64_t) {
+          for (int32_t id = begin; id < end; ++id) run_edge(program, lanes, edges, id);
+        });
       };
       each((edges.num_edges + run - 1) / run, body, run * (features.total + kOverhead));
     });
     if (alarmed()) reject_graph(graph);
+  }
+
+  // In the order of the targets' rows, which are cut into equal runs of edges.
+  template <class Program>
+    requires Program::kHolds
+  void edges(const Graph& graph, const Program& program) {
+    const Walk walk{false, Program::kFar != Reads::kNever, true, false};
+    with_rows(graph, walk, program, [&]<class Lanes>(const Rows& rows, int32_t) {
+      const int32_t run = count_groups<Lanes>(program) == 1 ? 4 * kRun : 128;
+      auto body = [=](int64_t index) {
+        const int32_t begin = index * run, end = lesser(begin + run, rows.num_edges);
+        const int32_t first = row_holding(rows.rowptr, rows.num_rows, begin);
+        const int32_t ahead = lesser(Lanes::kAhead, rows.num_edges - end);
+        each_group<Lanes>(program, [&](const Lanes& lanes, int64_t) {
+          for (int32_t row = first; row < rows.num_rows && rows.offset(row) < end; ++row) {
+            write_edges(program, lanes, rows, row, greater(begin, rows.offset(row)),
+                        lesser(end, rows.offset(row + 1)), program.hold(lanes, row), ahead);
+          }
+        });
+      };
+      each((rows.num_edges + run - 1) / run, body, run * (program.features.total + kOverhead));
+      pad_edges<Lanes>(rows, program);
+    });
   }
 
   Host& host;
@@ -88,6 +118,52 @@ class Device {
  private:
   static constexpr int kOverhead = 16;  // the fixed cost of an edge, in features
   static constexpr int kRowCost = 4;    // the fixed cost of a row, in edges
+  static constexpr int kFewRows = 64;   // whose states fit the first-level cache
+  static constexpr int kHubShare = 16;  // one thread may write this fraction of the edges alone
+
+  template <class Program>
+  struct WithEdges : Program {
+    Rows rows;
+
+    template <class Lanes, class State>
+    XGNN_INLINE void finish(const Lanes& lanes, const State& state, int32_t row) const {
+      write_edges<Program>(*this, lanes, rows, row, rows.offset(row), rows.offset(row + 1),
+                           this->conclude(lanes, state), 0);
+    }
+  };
+
+  // Calls body<Lanes>(rows, the length of the longest), between the checks of offsets and indices.
+  template <class Program, class Body>
+  void with_rows(const Graph& graph, Walk walk, const Program& program, Body body) {
+    const Rows rows = Rows::of(graph, walk, alarm());
+    const int32_t longest = longest_row(rows);
+    if (longest < 0) reject_graph(graph);
+    if (program.features.total == 0) return;
+    with_lanes<Program>(program.features, [&](auto choice) {
+      body.template operator()<typename decltype(choice)::type>(rows, longest);
+    });
+    if (alarmed()) reject_graph(graph);
+  }
+
+  template <class Lanes, class Program>
+  XGNN_INLINE static int64_t count_tiles(const Program& program) {
+    return program.whole_heads() ? 1 : Lanes::tiles(program.features.width);
+  }
+
+  template <class Lanes, class Program>
+  static int64_t count_groups(const Program& program) {
+    return program.features.heads / Lanes::kHeads * count_tiles<Lanes>(program);
+  }
+
+  // Calls body(lanes, number) for each of the lane groups that cover a row.
+  template <class Lanes, class Program, class Body>
+  XGNN_INLINE static void each_group(const Program& program, Body body) {
+    for (int64_t head = 0, number = 0; head < program.features.heads; head += Lanes::kHeads) {
+      for (int64_t tile = 0; tile < count_tiles<Lanes>(program); ++tile) {
+        body(Lanes(program.features, head, tile), number++);
+      }
+    }
+  }
 
   template <class Body>
   __attribute__((flatten)) static void run_task(void* context, int64_t task) {
@@ -153,33 +229,133 @@ class Device {
     finish_row(program, lanes, rows, chunk.row, state);
   }
 
+  template <class Program, class Lanes, class Shared>
+  XGNN_INLINE static void write_edges(const Program& program, const Lanes& lanes, const Rows& rows,
+                                      int32_t row, int32_t begin, int32_t end, const Shared& shared,
+                                      int32_t ahead) {
+    for (int64_t position = begin; position < end; ++position) {
+      if constexpr (Program::kHolds) {
+        program.prefetch(lanes, rows.at<Program>(row, position + ahead));
+      }
+      const Edge edge = rows.at<Program>(row, position);
+      if (rows.counts<Program>(edge)) program.write(lanes, edge, shared);
+    }
+  }
+
+  // The padded edges are those before the first row and after the last.
   template <class Lanes, class Program>
-  void run_rows(const Rows& rows, const Program& program, bool has_hubs) {
-    using State = decltype(program.start(std::declval<Lanes>()));
-    const Features features = program.features;
-    const int64_t tiles = program.whole_heads() ? 1 : Lanes::tiles(features.width);
-    const int64_t groups = features.heads / Lanes::kHeads * tiles;
-    const int64_t windows = has_hubs ? (rows.num_edges + kChunk - 1) / kChunk : 0;
-    State* partials = scratch<State>((windows + 1) * groups);
+  void pad_edges(const Rows& rows, const Program& program) {
+    const int32_t before = rows.offset(0), real = rows.offset(rows.num_rows) - before;
+    auto pad = [=](int32_t i) {
+      const int32_t position = i < before ? i : i + real;
+      const int32_t id = rows.perm ? rows.perm[position] : position;
+      if (!within(id, rows.num_edges)) return rows.alarm.raise();
+      each_group<Lanes>(program, [&](const Lanes& lanes, int64_t) { program.pad(lanes, id); });
+    };
+    each(rows.num_edges - real, pad, program.features.total + kOverhead);
+  }
+
+  static int32_t windows_before(int32_t position) { return (position + kChunk - 1) / kChunk; }
+
+  // Whether there are only a few long rows, whose edges take turns in the caller's order.
+  bool are_mingled(const Rows& rows) const {
+    if (!rows.perm ||
+        rows.num_rows > lesser(kFewRows, rows.num_edges / kChunk / 2 / host.threads())) {
+      return false;
+    }
+    int64_t spans = 0;
+    for (int32_t row = 0; row < rows.num_rows; ++row) {
+      const int32_t begin = rows.offset(row), end = rows.offset(row + 1);
+      if (begin < end) spans += rows.perm[end - 1] - rows.perm[begin];
+    }
+    return spans > 2 * int64_t{rows.num_edges};
+  }
+
+  // Computes the later chunks of mingled rows in the caller's order, which reads memory in
+  // sequence. A row's edges still come in their own order, so the bits are the same. A task takes a
+  // range of ids, with a chunk open for each row, and owns the chunks that start in its range.
+  template <class Lanes, class Program, class State>
+  void stream_chunks(const Rows& rows, const Program& program, State* partials) {
+    struct Open {
+      State state;
+      int32_t left, end;  // the chunk has so many edges left, and ends before this position
+      bool owned;
+    };
     const int64_t tasks =
-        host.tasks_for(cost_before(rows, rows.num_rows) * (features.total + kOverhead));
-    for (int first = !has_hubs; first < 2; ++first) {
+        host.long_tasks_for(rows.num_edges * (program.features.total + kOverhead));
+    parallel(tasks, [=](int64_t task) {
+      const Lanes lanes(program.features, 0, 0);
+      Open chunks[kFewRows];
+      auto open = [&](int32_t row, int32_t position) {
+        const int32_t before = position - rows.offset(row), left = kChunk - before % kChunk;
+        const bool owned = before > 0 && left == kChunk && position < rows.offset(row + 1);
+        chunks[row] = {program.start(lanes), left, lesser(position, rows.num_edges) + left, owned};
+      };
+      auto close = [&](const Open& chunk) {
+        if (chunk.owned) partials[chunk.end / kChunk - 1] = chunk.state;
+      };
+      const int32_t low = rows.num_edges * task / tasks, high = rows.num_edges * (task + 1) / tasks;
+      for (int32_t row = 0; row < rows.num_rows; ++row) {
+        const int32_t* later =
+            std::lower_bound(rows.perm + rows.offset(row), rows.perm + rows.offset(row + 1), low);
+        open(row, later - rows.perm);
+      }
+      for (int64_t id = low; id < high; ++id) {
+        const int32_t row = rows.index[id];
+        program.prefetch(lanes, {0, 0, id + Lanes::kAhead});
+        if (!within(row, rows.num_rows)) {
+          if (row != -1) rows.alarm.raise();
+          continue;
+        }
+        Open& chunk = chunks[row];
+        program.add(lanes, chunk.state, program.fetch(lanes, {row, 0, id}));
+        if (__builtin_expect(--chunk.left == 0, 0)) close(chunk), open(row, chunk.end);
+      }
+      // A chunk that reaches past the range is finished by its row.
+      for (int32_t row = 0; row < rows.num_rows; ++row) {
+        Open chunk = chunks[row];
+        if (!chunk.owned || chunk.left == kChunk) continue;
+        const int32_t end = lesser(chunk.end, rows.offset(row + 1));
+        add_edges(program, lanes, rows, row, chunk.end - chunk.left, end, chunk.state);
+        close(chunk);
+      }
+    });
+  }
+
+  template <class Lanes, class Program>
+  void run_rows(const Rows& rows, const Program& program, int32_t longest) {
+    using State = decltype(program.start(std::declval<Lanes>()));
+    const int64_t groups = count_groups<Lanes>(program);
+    const int64_t windows = longest > kChunk ? windows_before(rows.num_edges) : 0;
+    State* partials = scratch<State>((windows + 1) * groups);
+    const int64_t cost = cost_before(rows, rows.num_rows);
+    const int64_t tasks = host.tasks_for(cost * (program.features.total + kOverhead));
+    bool streamed = false;
+    if constexpr (Program::kStreams) {
+      streamed = windows > 0 && groups == 1 && are_mingled(rows);
+      if (streamed) stream_chunks<Lanes>(rows, program, partials);
+    }
+    // A task computes the later chunks of its own rows, unless a hub would keep it much longer than
+    // the others. Then all tasks share those chunks, in a round before that of the rows.
+    const bool shares = streamed || (windows > 0 && longest > 4 * cost / tasks);
+    for (int round = !shares || streamed; round < 2; ++round) {
       parallel(tasks, [=](int64_t task) {
-        const int32_t begin = first ? first_row(rows, task, tasks) : windows * task / tasks;
-        const int32_t end = first ? first_row(rows, task + 1, tasks) : windows * (task + 1) / tasks;
-        // A few rows at a time go through all the tiles, while their edges are in the cache.
-        const int32_t run = groups == 1 ? kRun : first ? 4 : 1;
-        for (int32_t start = begin; start < end; start += run) {
-          State* slot = partials;
-          for (int64_t head = 0; head < features.heads; head += Lanes::kHeads) {
-            for (int64_t tile = 0; tile < tiles; ++tile, ++slot) {
-              const Lanes lanes(features, head, tile);
+        auto boundary = [&](bool first, int64_t task) -> int32_t {
+          if (!first && shares) return windows * task / tasks;
+          const int32_t row = first_row(rows, task, tasks);
+          return first ? row : windows_before(rows.offset(row));
+        };
+        for (int first = shares ? round : windows == 0; first <= round; ++first) {
+          // A few rows at a time go through all the tiles, while their edges are in the cache.
+          const int32_t run = groups == 1 ? kRun : first ? 4 : 1, end = boundary(first, task + 1);
+          for (int32_t start = boundary(first, task); start < end; start += run) {
+            each_group<Lanes>(program, [&](const Lanes& lanes, int64_t group) {
               for (int32_t i = start, stop = lesser(start + run, end); i < stop; ++i) {
                 const Chunk chunk = first ? first_chunk(rows, i) : chunk_in_window(rows, i);
                 if (!first && chunk.begin >= chunk.end) continue;
-                run_chunk(program, lanes, rows, chunk, slot, groups);
+                run_chunk(program, lanes, rows, chunk, partials + group, groups);
               }
-            }
+            });
           }
         }
       });

@@ -62,6 +62,10 @@ int64_t Host::tasks_for(int64_t work) const {
   return std::clamp<int64_t>(std::max(shared, work / kMostWorkPerTask), 1, kMostTasks);
 }
 
+int64_t Host::long_tasks_for(int64_t work) const {
+  return std::min(tasks_for(work), std::max<int64_t>(threads(), work / kMostWorkPerTask));
+}
+
 void Host::run(int64_t tasks, Threads::Task task, void* context) {
   struct Job {
     Host* host;

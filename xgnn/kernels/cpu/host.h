@@ -21,6 +21,9 @@ class Host {
   // than a fraction of a second, since a kernel can be interrupted between them.
   int64_t tasks_for(int64_t work) const;
 
+  // The same for tasks that cost much to begin: one for each thread, if that is short enough.
+  int64_t long_tasks_for(int64_t work) const;
+
   // Runs the tasks on the framework's threads, with subnormal numbers on. Throws if interrupted.
   void run(int64_t tasks, Threads::Task task, void* context);
 

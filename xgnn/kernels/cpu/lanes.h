@@ -5,7 +5,9 @@
 
 namespace xgnn::XGNN_TARGET {
 
-constexpr int kPrefetchDistance = 32;  // in edges: enough to cover a miss to main memory
+// How many edges ahead rows of so many bytes are fetched: far enough to cover a miss to main
+// memory, and near enough that they are still in the first-level cache when they are used.
+constexpr int prefetch_distance(int bytes) { return bytes > 128 ? 16 : bytes > 64 ? 32 : 64; }
 
 // Into the second-level cache, which can wait for many more lines at once than the first.
 XGNN_INLINE void prefetch_line(uintptr_t address) {
@@ -16,25 +18,27 @@ XGNN_INLINE void prefetch_line(uintptr_t address) {
 template <class T>
 XGNN_INLINE void prefetch_run(const T* array, int64_t row, int64_t size, int64_t first, int bytes) {
   // The row is an index that is not checked yet, so this is no pointer arithmetic.
-  const uintptr_t start = reinterpret_cast<uintptr_t>(array) + first * sizeof(T);
-  const uintptr_t stride = size * sizeof(T), address = start + row * stride;
+  const uintptr_t address = reinterpret_cast<uintptr_t>(array) + (row * size + first) * sizeof(T);
 #pragma GCC unroll 16
   for (int line = 0; line < bytes; line += 64) prefetch_line(address + line);
-  // A run that is not aligned may end in one more cache line.
-  if (bytes > 4 && (start | stride) % (bytes > 32 ? 64 : bytes)) prefetch_line(address + bytes - 1);
+  // A run that is not aligned may end in one more cache line. Asking costs more than fetching.
+  if (bytes > 4) prefetch_line(address + bytes - 1);
 }
 
 // K vectors of V features, in one head. A width that does not fill them needs no masked load: the
-// last vector, or the last tile, steps back to overlap the one before, and computes the same values
-// again.
-template <class A, int V, int K>
+// last vectors, or the last tile, step back to overlap those before, and compute the same values
+// again. Without kTiled, the block holds the whole head.
+template <class A, int V, int K, bool kTiled = false>
 struct Block {
+  // The head's value is repeated in a short vector, since a choice among scalars is compiled to a
+  // branch, which scores mispredict. float64 would pay for each copy with an exponential.
+  static constexpr int kCopies = std::is_same_v<A, float> ? 4 : 1;
   using Values = Pack<Vector<A, V>, K>;
   using Ids = Pack<Vector<Integer<A>, V>, K>;
-  using PerHead = Pack<A, 1>;
-  static constexpr int kBatch = 1, kAhead = kPrefetchDistance, kHeads = 1, kWidth = V * K;
-
-  static constexpr bool kTiled = K >= 4;  // `with_lanes` gives the others no more than they hold
+  using PerHead = Pack<Vector<A, kCopies>, 1>;
+  static constexpr int kBatch = 1, kHeads = 1, kWidth = V * K;
+  static constexpr int kAhead = prefetch_distance(kWidth * sizeof(A));
+  static constexpr int kFixed = K > 4 ? K - 2 : K > 1 ? K - 1 : 1;  // vectors that never step back
 
   Features features;
   int64_t head, tile, first, last;
@@ -50,7 +54,9 @@ struct Block {
         first(head * all.width + greater<int64_t>(0, lesser(tile * kWidth, all.width - kWidth))),
         last(lesser<int64_t>(all.width, kWidth) - V) {}
 
-  XGNN_INLINE int64_t offset(int k) const { return k == 0 || k + 1 < K ? k * V : last; }
+  XGNN_INLINE int64_t offset(int k) const {
+    return k < kFixed ? k * V : k + 1 < K ? lesser<int64_t>(k * V, last) : last;
+  }
 
   template <class T>
   XGNN_INLINE auto load(const T* array, int64_t row) const {
@@ -66,40 +72,48 @@ struct Block {
 
   template <class T>
   XGNN_INLINE PerHead load_heads(const T* array, int64_t row) const {
-    return {{read<1>(array + row * features.heads + head)}};
+    return splat<PerHead>(read<1>(array + row * features.heads + head));
   }
 
   template <class T>
   XGNN_INLINE void store_heads(T* array, int64_t row, const PerHead& values) const {
-    if (tile == 0) write(array + row * features.heads + head, values.part[0]);
+    if (!kTiled || tile == 0) write(array + row * features.heads + head, lane(values.part[0], 0));
   }
 
-  XGNN_INLINE Pack<uint32_t, 1> head_numbers() const { return {{static_cast<uint32_t>(head)}}; }
+  XGNN_INLINE auto head_numbers() const { return splat<Pack<Vector<uint32_t, kCopies>, 1>>(head); }
 
-  XGNN_INLINE Values spread(const PerHead& values) const { return splat<Values>(values.part[0]); }
+  XGNN_INLINE Values spread(const PerHead& values) const {
+    return splat<Values>(lane(values.part[0], 0));
+  }
 
   template <class Term>
   XGNN_INLINE PerHead sum(Term term) const {
-    auto part = [&](const Block& lanes, bool overlaps) XGNN_INLINE_LAMBDA {
-      Values values = term(lanes);
-      if (overlaps) values = lanes.without_overlap(values);
-      Vector<A, V> sum = values.part[0];
-      generate<K>([&](int k) { return k ? sum += values.part[k] : sum; });
-      return sum;
-    };
     if (!kTiled || __builtin_expect(features.width <= kWidth, 1)) {
-      return {{total(part(*this, K > 1 && features.width < kWidth))}};
+      return totals(added(without_overlap(term(*this), 0)));
     }
+    struct Tile : Block {};  // a type of its own, for `Held`
     Vector<A, V> sum = {};
     for (int64_t index = 0; index * kWidth < features.width; ++index) {
-      sum += part(Block(features, head, index), (index + 1) * kWidth > features.width);
+      const Tile other{Block(features, head, index)};
+      const int64_t back = (index + 1) * kWidth - features.width;
+      const Values values = term(other);
+      sum += added(back > 0 ? other.without_overlap(values, back) : values);
     }
-    return {{total(sum)}};
+    return totals(sum);
   }
 
   template <class T>
   XGNN_INLINE void prefetch(const T* array, int64_t row) const {
     prefetch_run(array, row, features.total, first, kWidth * sizeof(T));
+  }
+
+  // All that `sum` reads.
+  template <class T>
+  XGNN_INLINE void prefetch_summed(const T* array, int64_t row) const {
+    prefetch(array, row);
+    for (int64_t index = 1; index < tiles(features.width); ++index) {
+      Block(features, head, index).prefetch(array, row);
+    }
   }
 
   template <class T>
@@ -108,8 +122,28 @@ struct Block {
   }
 
  private:
-  XGNN_INLINE Values without_overlap(const Values& values) const {
-    const int64_t back = head * features.width + tile * kWidth - first;
+  template <class E>
+  XGNN_INLINE static PerHead totals(E sum) {
+    if constexpr (kCopies == 1 || kLength<E> < 4) {
+      return splat<PerHead>(total(sum));
+    } else if constexpr (kLength<E> > 4) {
+      constexpr int kHalf = kLength<E> / 2;
+      return totals(pick<kHalf, 0>(sum, sum) + pick<kHalf, kHalf>(sum, sum));
+    } else {
+      sum += shuffled<4>(sum, sum, [](int i) { return i ^ 2; });
+      return {{sum + shuffled<4>(sum, sum, [](int i) { return i ^ 1; })}};
+    }
+  }
+
+  // In two chains, which take half as long as one.
+  XGNN_INLINE static Vector<A, V> added(const Values& values) {
+    Vector<A, V> sums[2] = {values.part[0], values.part[1 % K]};
+    generate<K>([&](int k) { return k < 2 ? sums[k] : sums[k % 2] += values.part[k]; });
+    return K > 1 ? sums[0] + sums[1] : sums[0];
+  }
+
+  // For a tile that stepped `back` so many features.
+  XGNN_INLINE Values without_overlap(const Values& values, int64_t back) const {
     return generate<K>([&](int k) -> Vector<A, V> {
       const auto repeated = static_cast<Integer<A>>(greater<int64_t>(back, k * V) - offset(k));
       return iota<Integer<A>, V>() < repeated ? Vector<A, V>{} : values.part[k];
@@ -125,7 +159,7 @@ struct Heads {
   static constexpr int V = G * W < kNative ? G * W : kNative, K = G * W / V;
   using Values = Pack<Vector<A, V>, K>;
   using PerHead = Pack<Vector<A, G>, 1>;
-  static constexpr int kBatch = 1, kAhead = kPrefetchDistance, kHeads = G;
+  static constexpr int kBatch = 1, kAhead = prefetch_distance(G * W * sizeof(A)), kHeads = G;
 
   int64_t heads, head;
 
@@ -159,8 +193,17 @@ struct Heads {
   }
 
   XGNN_INLINE Values spread(const PerHead& values) const {
-    return generate<K>(
-        [&](auto k) { return pick<V, k * V / W, 1, W>(values.part[0], values.part[0]); });
+    if constexpr (W >= V && V == 8) {
+      // AVX2 shuffles slowly across a vector's halves, but broadcasts from memory at no cost.
+      Vector<A, G> stored = values.part[0];
+      asm("" : "+m"(stored));
+      return generate<K>([&](int k) {
+        return broadcast<Vector<A, V>>(read<1>(reinterpret_cast<const A*>(&stored) + k * V / W));
+      });
+    } else {
+      return generate<K>(
+          [&](auto k) { return pick<V, k * V / W, 1, W>(values.part[0], values.part[0]); });
+    }
   }
 
   template <class Term>
@@ -174,16 +217,40 @@ struct Heads {
   }
 
   template <class T>
+  XGNN_INLINE void prefetch_summed(const T* array, int64_t row) const {
+    prefetch(array, row);
+  }
+
+  template <class T>
   XGNN_INLINE void prefetch_heads(const T* array, int64_t row) const {
     prefetch_run(array, row, heads, head, 1);
   }
 
  private:
+  // In each half of 8 lanes: the sums of a's two pairs, and then of b's.
+  template <class E>
+  XGNN_INLINE static E pair_sums(E a, E b) {
+    return shuffled<8>(a, b, [](int i) { return i / 4 * 4 + (i & 2) * 4 + i % 2 * 2; }) +
+           shuffled<8>(a, b, [](int i) { return i / 4 * 4 + (i & 2) * 4 + i % 2 * 2 + 1; });
+  }
+
   // Each round adds neighbouring values, which halves every head.
   template <class E, int N>
   XGNN_INLINE static PerHead add_neighbours(const Pack<E, N>& values) {
     if constexpr (N * kLength<E> == G) {
       return values;
+    } else if constexpr (N > G) {
+      return add_neighbours(
+          generate<N / 2>([&](int k) { return values.part[2 * k] + values.part[2 * k + 1]; }));
+    } else if constexpr (N == G && kLength<E> == 8) {
+      // The same sums, with only the last round's shuffles across a vector's halves.
+      const auto fours = generate<G / 4>([&](int k) {
+        const E* four = values.part + 4 * k;
+        return pair_sums(pair_sums(four[0], four[1]), pair_sums(four[2], four[3]));
+      });
+      const E a = fours.part[0], b = fours.part[G / 4 - 1];
+      return {{shuffled<G>(a, b, [](int i) { return i / 4 * 8 + i % 4; }) +
+               shuffled<G>(a, b, [](int i) { return i / 4 * 8 + i % 4 + 4; })}};
     } else {
       constexpr int kOut = N > 1 ? kLength<E> : kLength<E> / 2;
       return add_neighbours(generate<(N + 1) / 2>([&](int k) {
@@ -227,7 +294,8 @@ void with_lanes(const Features& features, Body body) {
   using A = Wide<typename Program::Stored>;
   constexpr int V = kVectorBytes / sizeof(A);
   const int64_t width = features.width;
-  if constexpr (std::is_same_v<typename Program::Stored, float>) {
+  constexpr bool kAllShapes = std::is_same_v<typename Program::Stored, float>;
+  if constexpr (kAllShapes) {
     if constexpr (Program::kHeads) {
       if (try_heads<A, 8, 8>(features, body) || try_heads<A, 8, 16>(features, body) ||
           try_heads<A, 4, 4>(features, body) || try_heads<A, 4, 8>(features, body) ||
@@ -235,11 +303,15 @@ void with_lanes(const Features& features, Body body) {
         return;
       }
     }
-    if (width >= 8 * V) return body(Choice<Block<A, V, 8>>{});
+    if constexpr (Program::kHolds) {  // the loop over tiles would take the held row's registers
+      if (width > 6 * V && width <= 8 * V) return body(Choice<Block<A, V, 8>>{});
+    }
+    if (width > 6 * V) return body(Choice<Block<A, V, 8, true>>{});
+    if (width > 4 * V) return body(Choice<Block<A, V, 6>>{});
     if (width == V) return body(Choice<Block<A, V, 1>>{});
     if (width == V / 2) return body(Choice<Block<A, V / 2, 1>>{});
   }
-  if (width > 3 * V) return body(Choice<Block<A, V, 4>>{});
+  if (width > 3 * V) return body(Choice<Block<A, V, 4, !kAllShapes>>{});
   if (width > 2 * V) return body(Choice<Block<A, V, 3>>{});
   with_narrow_block<A, V>(width, body);
 }

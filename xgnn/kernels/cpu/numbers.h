@@ -5,8 +5,10 @@
 
 #include "../target.h"
 
-#ifdef __AVX2__
+#if defined(__AVX2__)
 #include <immintrin.h>
+#elif defined(__SSE2__)
+#include <xmmintrin.h>
 #endif
 
 namespace xgnn::XGNN_TARGET {
@@ -77,23 +79,29 @@ XGNN_INLINE Vector<A, V> iota() {
   return iota<A>(std::make_integer_sequence<int, V>{});
 }
 
-template <int kFirst, int kStep, int kRepeat, class E, int... Is>
-XGNN_INLINE auto pick(E a, E b, std::integer_sequence<int, Is...>) {
+template <class E, class Place, int... Is>
+XGNN_INLINE auto shuffled(E a, E b, Place, std::integer_sequence<int, Is...>) {
 #if __has_builtin(__builtin_shufflevector)
   if constexpr (sizeof...(Is) > 1) {
-    return __builtin_shufflevector(a, b, (kFirst + Is / kRepeat * kStep)...);
+    return __builtin_shufflevector(a, b, Place{}(Is)...);
   } else
 #endif
   {
     auto at = [&](int i) { return lane(i < kLength<E> ? a : b, i % kLength<E>); };
-    return Vector<Scalar<E>, sizeof...(Is)>{at(kFirst + Is / kRepeat * kStep)...};
+    return Vector<Scalar<E>, sizeof...(Is)>{at(Place{}(Is))...};
   }
+}
+
+// V lanes of a followed by b: place(0), place(1), ..., for a lambda that captures nothing.
+template <int V, class E, class Place>
+XGNN_INLINE auto shuffled(E a, E b, Place place) {
+  return shuffled(a, b, place, std::make_integer_sequence<int, V>{});
 }
 
 // V lanes of a followed by b: kFirst, kFirst + kStep, ..., each kRepeat times.
 template <int V, int kFirst, int kStep = 1, int kRepeat = 1, class E>
 XGNN_INLINE auto pick(E a, E b) {
-  return pick<kFirst, kStep, kRepeat>(a, b, std::make_integer_sequence<int, V>{});
+  return shuffled<V>(a, b, [](int i) { return kFirst + i / kRepeat * kStep; });
 }
 
 template <class E>
@@ -103,6 +111,36 @@ XGNN_INLINE Scalar<E> total(E vector) {
   } else {
     constexpr int kHalf = kLength<E> / 2;
     return total(pick<kHalf, 0>(vector, vector) + pick<kHalf, kHalf>(vector, vector));
+  }
+}
+
+// Whether a comparison holds in any lane.
+template <class Mask>
+XGNN_INLINE bool any(Mask mask) {
+#ifdef __AVX2__
+  if constexpr (sizeof mask == 32) return _mm256_movemask_ps(bit_cast<__m256>(mask));
+#endif
+#ifdef __SSE2__
+  if constexpr (sizeof mask == 16) return _mm_movemask_ps(bit_cast<__m128>(mask));
+#endif
+  return total(mask) != 0;
+}
+
+// The greater of the two, or with kLeast the lesser; `ours` in a tie, and NaN if either is.
+template <bool kLeast, class E>
+XGNN_INLINE E extreme(E ours, E theirs) {
+  E ordered = (kLeast ? theirs < ours : theirs > ours) ? theirs : ours;
+#ifdef __AVX2__  // GCC does not find these instructions by itself
+  if constexpr (std::is_same_v<E, Vector<float, 8>>) {
+    ordered = kLeast ? _mm256_min_ps(theirs, ours) : _mm256_max_ps(theirs, ours);
+  }
+#endif
+  if constexpr (std::is_scalar_v<E>) {
+    return theirs != theirs ? theirs : ordered;
+  } else {
+    // A mask of all ones is a NaN, and costs less to merge in than to choose by.
+    auto is_nan = theirs != theirs;
+    return bit_cast<E>(bit_cast<decltype(is_nan)>(ordered) | is_nan);
   }
 }
 
@@ -136,15 +174,14 @@ XGNN_INLINE E exponential(E x) {
     const E n = shifted - shift;
     // ln 2 in two parts, of which the first times n is exact.
     const E r = fused(n, constant(-0x1.7f7d1cp-20f), fused(n, constant(-0x1.62e4p-1f), x));
-    E series = fused(constant(1.f / 5040), r, constant(1.f / 720));
-    series = fused(series, r, constant(1.f / 120));
-    series = fused(series, r, constant(1.f / 24));
-    series = fused(series, r, constant(1.f / 6));
-    series = fused(series, r, constant(0.5f));
-    series = fused(series, r, constant(1.f));
-    series = fused(series, r, constant(1.f));
+    // In pairs of terms, which do not wait for one another.
+    const E square = r * r;
+    const E low = fused(constant(1.f / 6), r, constant(0.5f));
+    const E middle = fused(constant(1.f / 120), r, constant(1.f / 24));
+    const E high = fused(constant(1.f / 5040), r, constant(1.f / 720));
+    const E rest = fused(fused(fused(high, square, middle), square, low), square, r);
     const E power = bit_cast<E>(bit_cast<Vector<uint32_t, kLength<E>>>(shifted) << 23);
-    return x < -87.f ? E{} : series * power;
+    return x < -87.f ? E{} : fused(rest, power, power);
   }
 }
 

@@ -89,6 +89,12 @@ class Device {
     });
   }
 
+  // A thread for each edge beats a lane group for each row, so the caller makes two passes.
+  template <class Program>
+  bool rows_with_edges(const Graph&, Walk, const Program&) {
+    return false;
+  }
+
   template <class Program>
   void edges(const Graph& graph, const Program& program) {
     if (program.features.total == 0 || graph.num_edges == 0) return;

@@ -40,6 +40,11 @@ XGNN_INLINE E fused(E a, E b, E c) {
   }
 }
 
+template <bool kLeast, class E>
+XGNN_INLINE E extreme(E ours, E theirs) {
+  return theirs != theirs ? theirs : (kLeast ? theirs < ours : theirs > ours) ? theirs : ours;
+}
+
 XGNN_INLINE float exponential(float x) { return expf(x); }
 XGNN_INLINE double exponential(double x) { return exp(x); }
 
