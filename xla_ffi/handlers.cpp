@@ -7,7 +7,6 @@
 #include <chrono>
 #include <memory>
 #include <stdexcept>
-#include <thread>
 
 #include "python_threads.h"
 #include "xla/ffi/api/ffi.h"
@@ -43,16 +42,15 @@ class XlaThreads final : public PythonThreads {
       pool_.Schedule([work] { work(); });
     }
     work();
-    // The last task is usually about to end, sooner than this thread could be woken.
+    // The last task is usually about to end, sooner than this thread could be woken. Yielding
+    // here would cost a whole time slice on a busy machine.
     const auto patience = std::chrono::steady_clock::now() + kSpin;
-    while (progress->done < tasks && std::chrono::steady_clock::now() < patience) {
-      std::this_thread::yield();
-    }
+    while (progress->done < tasks && std::chrono::steady_clock::now() < patience) continue;
     for (int done; (done = progress->done) < tasks;) progress->done.wait(done);
   }
 
  private:
-  static constexpr auto kSpin = std::chrono::microseconds(200);
+  static constexpr auto kSpin = std::chrono::microseconds(100);
 
   ffi::ThreadPool& pool_;
   int count_;
