@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <memory>
 #include <stdexcept>
 
@@ -41,10 +42,16 @@ class XlaThreads final : public PythonThreads {
       pool_.Schedule([work] { work(); });
     }
     work();
+    // The last task is usually about to end, sooner than this thread could be woken. Yielding
+    // here would cost a whole time slice on a busy machine.
+    const auto patience = std::chrono::steady_clock::now() + kSpin;
+    while (progress->done < tasks && std::chrono::steady_clock::now() < patience) continue;
     for (int done; (done = progress->done) < tasks;) progress->done.wait(done);
   }
 
  private:
+  static constexpr auto kSpin = std::chrono::microseconds(100);
+
   ffi::ThreadPool& pool_;
   int count_;
 };
