@@ -9,6 +9,7 @@
 #include <stdexcept>
 
 #include "python_threads.h"
+#include "task_queue.h"
 #include "xla/ffi/api/ffi.h"
 
 namespace ffi = xla::ffi;
@@ -28,20 +29,20 @@ class XlaThreads final : public PythonThreads {
   // nothing left. Waiting for the helpers themselves deadlocks with several devices.
   void run(int64_t tasks, Task task, void* context) override {
     struct Progress {
-      std::atomic<int64_t> next = 0;
+      Progress(int64_t tasks, int64_t workers) : queue(tasks, workers) {}
+      TaskQueue queue;
       std::atomic<int> done = 0;
     };
-    const auto progress = std::make_shared<Progress>();
-    const auto work = [=] {
-      for (int64_t i; (i = progress->next++) < tasks;) {
+    const int64_t workers = std::max<int64_t>(std::min<int64_t>(count_, tasks), 1);
+    const auto progress = std::make_shared<Progress>(tasks, workers);
+    const auto work = [=](int64_t worker) {
+      progress->queue.work(worker, [&](int64_t i) {
         task(context, i);
         if (++progress->done == tasks) progress->done.notify_one();
-      }
+      });
     };
-    for (int64_t helper = 1; helper < std::min<int64_t>(count_, tasks); ++helper) {
-      pool_.Schedule([work] { work(); });
-    }
-    work();
+    for (int64_t helper = 1; helper < workers; ++helper) pool_.Schedule([=] { work(helper); });
+    work(0);
     // The last task is usually about to end, sooner than this thread could be woken. Yielding
     // here would cost a whole time slice on a busy machine.
     const auto patience = std::chrono::steady_clock::now() + kSpin;

@@ -1,4 +1,4 @@
-"""On a few rows, eager torch passes messages and pools without a sort, and gives the kernels' bits."""
+"""On a few rows, eager torch passes messages and pools with no sort, to the kernels' bits."""
 
 import pytest
 import torch
