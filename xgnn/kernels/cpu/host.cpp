@@ -117,11 +117,14 @@ void* Host::allocate(int64_t bytes) {
 void prefer_huge_pages([[maybe_unused]] void* data, [[maybe_unused]] int64_t bytes) {
 #ifdef MADV_HUGEPAGE
   constexpr uintptr_t kHugePage = 2 << 20;
+  if (bytes < static_cast<int64_t>(kHugePage)) return;
+  // The pages at its ends too, which it shares: XLA keeps a step's arrays side by side in one
+  // block.
   const uintptr_t address = reinterpret_cast<uintptr_t>(data);
-  const uintptr_t begin = (address + kHugePage - 1) / kHugePage * kHugePage;
-  const uintptr_t end = (address + bytes) / kHugePage * kHugePage;
-  // Only advice: if the system declines, the pages stay small.
-  if (begin < end) madvise(reinterpret_cast<void*>(begin), end - begin, MADV_HUGEPAGE);
+  const uintptr_t begin = address / kHugePage * kHugePage;
+  const uintptr_t end = (address + bytes + kHugePage - 1) / kHugePage * kHugePage;
+  // Only advice: if the system declines, or a part is not mapped, those pages stay small.
+  madvise(reinterpret_cast<void*>(begin), end - begin, MADV_HUGEPAGE);
 #endif
 }
 
