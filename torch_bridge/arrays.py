@@ -145,7 +145,9 @@ def are_plain_floats(x: Tensor, *others: Tensor | None) -> bool:
         return False
     if torch.compiler.is_dynamo_compiling():
         return not internals.is_exporting()
-    return not internals.is_intercepted()
+    if not internals.is_intercepted():
+        return True
+    return internals.may_be_replayed() and not internals.is_recording()
 
 
 def default_int() -> torch.dtype:

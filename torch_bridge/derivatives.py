@@ -21,6 +21,7 @@ class Context(Protocol):
     needs_input_grad: tuple[bool, ...]
     saved_tensors: tuple[Tensor, ...]
     options: tuple[float, ...]
+    is_chained: bool  # whether the second output stands for a field that was not saved
     wanted: list[str]  # the fields that need a gradient
     is_stale: Callable[[], bool] | None  # whether a saved output has been changed in place
 
@@ -67,27 +68,29 @@ def _function(xp: Namespace, primitive: type[Primitive], below: Kernel, launch: 
     count = len(primitive.operand_names)
     positions = {name: primitive.operand_names.index(name) for name in primitive.differentiable}
 
-    def forward(keyset: "KeySet | Primitive", *values: object) -> Any:
-        if isinstance(keyset, Primitive):
-            return launch(keyset, list(values[:count]))
+    def forward(origin: "KeySet | Primitive", *values: object) -> Any:
+        if isinstance(origin, Primitive):
+            return launch(origin, list(values[:count]))
         nested = internals.transforms_active()
         with internals.outer_levels_recording() if nested else contextlib.nullcontext():
-            return below(keyset, values)
+            return below(origin, values)
 
     def setup_context(ctx: Context, inputs: tuple[Any, ...], output: Any) -> None:
         outputs = output if primitive.num_outputs > 1 else (output,)
         operands, ctx.options = list(inputs[1 : 1 + count]), inputs[1 + count :]
         ctx.set_materialize_grads(False)
-        ctx.mark_non_differentiable(*outputs[outputs[0].is_floating_point() :])
         kept: Sequence[Tensor | None] = () if primitive.multilinear else (None, *outputs[1:])
         ctx.is_stale = None
         if primitive.reads_result and not primitive.multilinear:
             kept, ctx.is_stale = _saved_outputs(outputs)
-        if not isinstance(inputs[0], Primitive):
+        if not isinstance(call := inputs[0], Primitive):
+            call = primitive.assemble(inputs[1:])
             ctx.save_for_forward(*operands, *kept)
         ctx.wanted = [name for name, at in positions.items() if ctx.needs_input_grad[1 + at]]
-        if primitive.multilinear and len(ctx.wanted) == 1:
-            operands[positions[ctx.wanted[0]]] = None  # its own gradient does not read it
+        for name in (unread := call.unread(ctx.wanted)):
+            operands[positions[name]] = None
+        ctx.is_chained = isinstance(call, Fused) and bool(unread)
+        ctx.mark_non_differentiable(*outputs[outputs[0].is_floating_point() + ctx.is_chained :])
         ctx.save_for_backward(*operands, *kept)
 
     def restore(ctx: Context) -> tuple[Primitive, Sequence[Tensor]]:
@@ -95,12 +98,15 @@ def _function(xp: Namespace, primitive: type[Primitive], below: Kernel, launch: 
         return primitive.assemble((*saved[:count], *ctx.options)), saved[count:]
 
     def backward(
-        ctx: Context, cotangent: Tensor | None, *_: Tensor | None
+        ctx: Context, cotangent: Tensor | None, *others: Tensor | None
     ) -> tuple[Array | None, ...]:
         call, outputs = restore(ctx)
-        if cotangent is None or not ctx.wanted:
+        is_recorded = torch.is_grad_enabled() or internals.in_dual_level()
+        if isinstance(call, Fused) and ctx.is_chained and (is_recorded or others[0] is not None):
+            gradients = call.chained_vjp(xp, outputs[1], (cotangent, *others), ctx.wanted)
+        elif cotangent is None or not ctx.wanted:
             gradients = {}
-        elif isinstance(call, Fused) and (torch.is_grad_enabled() or internals.in_dual_level()):
+        elif isinstance(call, Fused) and is_recorded:
             gradients = _composed_vjp(xp, call, cotangent, ctx.wanted)
         else:
             if ctx.is_stale is not None and ctx.is_stale():

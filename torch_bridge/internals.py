@@ -81,6 +81,14 @@ def runs_at_once() -> bool:
     return all(getattr(mode, "changes_no_value", False) for mode in modes)
 
 
+def may_be_replayed() -> bool:
+    """Whether hooks take the saved tensors, as in both runs of a function under `checkpoint`.
+
+    Each run must save the same tensors, though a mode or a profiler may watch only one of them.
+    """
+    return torch._C._autograd._top_saved_tensors_default_hooks(False) is not None
+
+
 def is_recording() -> bool:
     """Whether a tracer or a transform is running the model."""
     return torch.compiler.is_compiling() or torch.jit.is_tracing() or transforms_active()

@@ -121,8 +121,10 @@ void raise_later(std::unique_ptr<nanobind::python_error> error) {
 ffi::Error on_cpu(ffi::RemainingArgs operands, ffi::RemainingRets results, std::string_view kernel,
                   int64_t present, ffi::Span<const double> options, ffi::ThreadPool pool) {
   XlaThreads threads(pool);
-  const ffi::Error error = handle(operands, results, present, options,
-                                  [&](const Call& call) { run_on_cpu(kernel, call, threads); });
+  const ffi::Error error = handle(operands, results, present, options, [&](Call call) {
+    call.are_packed = true;
+    run_on_cpu(kernel, call, threads);
+  });
   if (threads.interruption) raise_later(std::move(threads.interruption));
   return error;
 }

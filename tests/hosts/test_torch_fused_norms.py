@@ -84,3 +84,10 @@ def test_many_rows_lose_no_digits():
     assert_close(
         gnn.BatchNorm(8)(x).double(), gnn.BatchNorm(8).double()(x.double()), rtol=0, atol=3e-6
     )
+
+
+@pytest.mark.parametrize(("value", "rows"), [(37.3, 1000), (5.3, 30_000), (1234.567, 1000)])
+def test_a_constant_column_becomes_zero(value, rows):
+    norm = gnn.BatchNorm(2)
+    assert not norm(torch.full((rows, 2), value)).any()
+    assert_close(norm.module.running_mean, torch.full((2,), 0.1 * value))

@@ -7,6 +7,8 @@ import pytest
 import torch
 import torch_geometric.nn as pyg
 from torch.testing import assert_close
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils.checkpoint import checkpoint
 from torch.utils.flop_counter import FlopCounterMode
 
 import xgnn.torch as gnn
@@ -96,3 +98,60 @@ def test_a_gpu_takes_the_kernel_only_for_little_work(rows, is_kernel, monkeypatc
     with counting() as runs:
         gnn.SAGEConv(128, 128)(torch.ones(rows, 128), EDGES)
     assert ("convolve" in runs) == is_kernel
+
+
+WITHOUT_ROOT = {
+    "GCNConv": lambda: gnn.GCNConv(4, 4),
+    "SAGEConv": lambda: gnn.SAGEConv(4, 4, root_weight=False),
+    "GINConv": lambda: gnn.GINConv(gnn.MLP([4, 4, 4], act="tanh"), 0.3),
+}
+
+
+@pytest.mark.parametrize("name", WITHOUT_ROOT)
+def test_a_residual_may_be_added_in_place(name):
+    layer, leaf = WITHOUT_ROOT[name]().double(), features(4)
+
+    def in_place(leaf):
+        x = leaf * 1
+        x += layer(x, EDGES)
+        return x
+
+    expected = torch.autograd.grad((leaf + layer(leaf, EDGES)).sin().sum(), leaf)
+    assert_close(torch.autograd.grad(in_place(leaf).sin().sum(), leaf), expected)
+    assert torch.autograd.gradgradcheck(in_place, [leaf])
+
+
+@pytest.mark.parametrize("widths", [(3, 5), (5, 3)], ids=str)
+@pytest.mark.parametrize(
+    ("name", "targets"), [*[(name, None) for name in LAYERS], ("SAGEConv", 5), ("GINConv", 5)]
+)
+def test_second_derivatives_are_pygs(name, widths, targets):
+    x, own, found = features(widths[0]), features(widths[0]), []
+    for layer in twins(name, *widths):
+        weights = [weight for _, weight in sorted(layer.named_parameters())]
+        out = layer((x, own[:targets]) if targets else x, EDGES)
+        first = torch.autograd.grad(out.sin().sum(), [x, *weights], create_graph=True)
+        loss = sum(gradient.square().sum() for gradient in first) + out.sum()
+        found.append(torch.autograd.grad(loss, [x, own, *weights], materialize_grads=True))
+    assert_close(*found)
+
+
+class Passing(TorchDispatchMode):
+    def __torch_dispatch__(self, op, types, args=(), kwargs=None):
+        return op(*args, **kwargs or {})
+
+
+@pytest.mark.parametrize("watched", ["forward", "backward"])
+@pytest.mark.parametrize("watcher", [torch.profiler.profile, Passing])
+def test_checkpointing_with_one_pass_watched(watcher, watched):
+    model, norm = gnn.GIN(4, 4, 2, norm="batch_norm").double(), gnn.LayerNorm(4).double()
+    x, batch = features(4), torch.tensor([0, 0, 0, 1, 1, 1])
+
+    def function(x):
+        return gnn.global_mean_pool(norm(model(x, EDGES), batch), batch).sin().sum()
+
+    with watcher() if watched == "forward" else contextlib.nullcontext():
+        loss = checkpoint(function, x, use_reentrant=False)
+    with watcher() if watched == "backward" else contextlib.nullcontext():
+        loss.backward()
+    assert_close(x.grad, torch.autograd.grad(function(x), x)[0])

@@ -146,8 +146,8 @@ MAPS = [
     _mapped(
         "convolve-narrowing",
         (SOURCE, MATRIX),
-        lambda graph, x, w: Convolve(graph, x[:, 0], w[0]),
-        lambda edges, x, w: edges.spmm(x[:, 0]) @ w[0].T,
+        lambda graph, x, w: Convolve(graph, x.sum(1), w[0]),
+        lambda edges, x, w: edges.spmm(x.sum(1)) @ w[0].T,
     ),
     _mapped(
         "convolve-widening",
@@ -158,8 +158,8 @@ MAPS = [
     _mapped(
         "affine",
         (SOURCE, MATRIX),
-        lambda graph, x, w: Affine(ops.gather_src(graph, x[:, 0]), w[0]),
-        lambda edges, x, w: edges.gather_src(x[:, 0]) @ w[0].T,
+        lambda graph, x, w: Affine(ops.spmm(graph, x.sum(1)), w[0]),
+        lambda edges, x, w: edges.spmm(x.sum(1)) @ w[0].T,
     ),
 ]
 ATTENTION = [

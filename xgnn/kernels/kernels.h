@@ -30,7 +30,8 @@ struct Call {
   int num_outputs;
   const double* options;
   int num_options;
-  bool on_host = false;  // set by run_on_cpu: the arrays may be read while the call is checked
+  bool on_host = false;     // set by run_on_cpu: the arrays may be read while the call is checked
+  bool are_packed = false;  // whether the outputs lie among other fresh arrays, as XLA's do
 };
 
 // The host framework's thread pool.

@@ -213,8 +213,9 @@ class Adjacency:
         if not is_fit or not convolves(xp, x, weight, bias):
             return None
         sums = self._scaled_sum(xp, x)
-        matrix = sums.src_norm, sums.dst_norm, None, sums.loops
-        return xp.run(Convolve(self._graph, x, weight, None, None, bias, *matrix))[0]
+        norm, graph = sums.src_norm, self._graph
+        call = Convolve(graph, x, weight, bias=bias, src_norm=norm, dst_norm=norm, loops=sums.loops)
+        return xp.run(call)[0]
 
     def __call__(self, x: Array, drop: Callable[[Array], Array] | None = None) -> Array:
         """The product with the nodes' features. `drop` first maps the entries, as dropout does."""

@@ -18,7 +18,9 @@ def is_short(index: Any) -> bool:
     """Whether the last axis of these integers is short, and eager torch has them on the CPU."""
     if not is_usual(index) or not index.ndim or index.shape[-1] > MOST_ROWS:
         return False
-    return messages.is_idle() and torch_namespace().raises_at_once(index)
+    from xgnn.torch_bridge.internals import may_be_replayed
+
+    return messages.is_idle() and torch_namespace().raises_at_once(index) and not may_be_replayed()
 
 
 class ShortGroups(NamedTuple):

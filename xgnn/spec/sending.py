@@ -225,7 +225,7 @@ class Sending:
             return None
         root = None if target is source or root_weight is None else target
         norm = mean_norm(xp, self.graph, source) if reduce == "mean" else None
-        call = Convolve(self.graph, source, weight, root, root_weight, bias, None, norm, eps)
+        call = Convolve(self.graph, source, weight, root, root_weight, bias, dst_norm=norm, eps=eps)
         return xp.run(call)[0]
 
     def mask(self) -> Array | None:

@@ -202,7 +202,8 @@ class SpecModule(MutableModule, nn.Module):
     def __call__(self, *args: object, **kwargs: object) -> Any:
         if is_bare_call(self) and "forward" not in self.__dict__:
             members, kinds = vars(type(self)), map(type, (*args, *kwargs.values()))
-            is_own = members.get("_generated_forward", 0) is members.get("forward")
+            # A subclass has neither of the two, and a patched class has another `forward`.
+            is_own = members.get("_generated_forward", False) is members.get("forward")
             if is_own and _USUAL.issuperset(kinds):  # so nothing is a proxy, or needs converting
                 return (self._eager_forward or self.spec.forward)(self, *args, **kwargs)
         tracer = fx_tracer(args, kwargs)

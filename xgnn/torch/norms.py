@@ -11,7 +11,7 @@ from xgnn.ops.frameworks import torch_namespace
 from xgnn.spec import Layer
 from xgnn.spec.edge_norms import is_on_edges
 from xgnn.torch.modules import SpecModule, base_of
-from xgnn.torch_bridge.internals import is_unwatched
+from xgnn.torch_bridge.internals import is_unwatched, may_be_replayed
 
 _xp = torch_namespace()
 # On a CPU torch adds the rows one by one in float32, which is off by 2e-5 at 100,000 rows.
@@ -20,7 +20,7 @@ _MOST_CPU_ROWS = 1 << 15
 
 def _has_only_real_rows(x: Any, batch: Any, width: int, *own: Tensor | None) -> bool:
     """Whether x is several rows of this width, in the dtype of the norm's own arrays."""
-    if not is_unwatched() or not _xp.are_plain_floats(x, *own):
+    if not is_unwatched() or may_be_replayed() or not _xp.are_plain_floats(x, *own):
         return False
     if x.ndim != 2 or x.shape[0] < 2 or x.shape[1] != width:
         return False
@@ -66,16 +66,23 @@ class BatchNormModule(NormModule, nn.BatchNorm1d):
         is_fit = is_fit and _has_only_real_rows(x, batch, spec.in_channels, weight, mean)
         if not is_fit or (x.shape[0] > _MOST_CPU_ROWS and x.is_cpu):
             return spec.forward(m, x, batch, batch_size)
-        if mean is None or variance is None or (m.training and not spec.track_running_stats):
-            statistics = None, None, True
-        elif m.training:
-            m.num_batches_tracked.add_(1)
-            # The backward pass does not read these, so a later update must not make it raise.
-            statistics = mean.data, variance.data, True
-        else:  # here it does, and torch would not notice an update
-            statistics = mean.clone(), variance.clone(), False
         options = spec.momentum, spec.eps, x.is_cuda and torch.backends.cudnn.enabled
-        return torch.batch_norm(x, weight, bias, *statistics, *options)
+        if mean is not None and not m.training:
+            # Copies, since the backward pass reads them, and torch would not notice an update.
+            return torch.batch_norm(
+                x, weight, bias, mean.clone(), variance.clone(), False, *options
+            )
+        # A CPU's mean of a column that is far from 0 is off by more than a narrow column's spread.
+        origin = x.data[0] if x.is_cpu else None
+        x = x if origin is None else x - origin
+        if mean is None or not spec.track_running_stats:
+            return torch.batch_norm(x, weight, bias, None, None, True, *options)
+        # As `data`, since a later update must not make the backward pass raise. It reads neither.
+        out = torch.batch_norm(x, weight, bias, mean.data, variance.data, True, *options)
+        if origin is not None:
+            mean.add_(origin, alpha=spec.momentum)
+        m.num_batches_tracked.add_(1)
+        return out
 
 
 @base_of(lambda spec_type: spec_type is LayerNorm)

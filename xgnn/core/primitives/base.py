@@ -147,6 +147,10 @@ class Primitive:
         """The cotangents of the named fields, from that of the first output."""
         raise NotImplementedError
 
+    def unread(self, names: Sequence[str]) -> Sequence[str]:
+        """The fields that `vjp` for these names does not read. It may get None for them."""
+        return names if self.multilinear and len(names) == 1 else ()
+
     def batch(self, xp: Namespace, axes: dict[str, int], size: Size) -> tuple[Array, int] | None:
         """The result and its batch axis, given those of the batched operands, from one call.
 
@@ -161,3 +165,12 @@ class Fused(Primitive):
     Its `vjp` is a kernel too, and has no derivative. The adapters differentiate the composition for
     forward mode and for higher orders.
     """
+
+    def chained_vjp(
+        self, xp: Namespace, second: Array, cotangents: Sequence[Array | None], names: Sequence[str]
+    ) -> dict[str, Array]:
+        """A `vjp` that has derivatives, for where an `unread` field leaves no composition to run.
+
+        The second output stands for that field, so it has a derivative and a cotangent too.
+        """
+        raise NotImplementedError

@@ -9,7 +9,7 @@ from xgnn.core.graph import Graph
 from xgnn.core.namespace import Namespace, with_batch_at
 from xgnn.core.primitives import scratch
 from xgnn.core.primitives.base import Fused, Output
-from xgnn.core.primitives.contract import Contract
+from xgnn.core.primitives.contract import SRC, Contract
 from xgnn.core.primitives.gradients import Gradients
 
 _BY_KERNEL = ("x", "weight", "root", "root_weight", "bias")  # whose gradients the kernel gives
@@ -56,32 +56,59 @@ class Convolve(Fused):
         arrays = scratch.for_arrays(self.x, (rows, width), *maps)
         return arrays + scratch.for_rows(graph.num_edges, width, self.x)
 
-    def portable(self, xp: Namespace) -> tuple[Array, Array]:
-        def summed(rows: Array) -> Array:
-            norms = self.src_norm, self.dst_norm
-            sums = xp.run(Contract(self.graph, rows, None, None, *norms, loops=self.loops))
-            return sums if self.eps is None else sums + (1 + self.eps) * rows
+    def _summed(self, xp: Namespace, rows: Array, transposed: bool = False) -> Array:
+        slots = {"dst": rows, "out": SRC} if transposed else {"src": rows}
+        matrix = Contract(
+            self.graph, src_norm=self.src_norm, dst_norm=self.dst_norm, loops=self.loops
+        )
+        sums = xp.run(matrix.but(**slots))
+        return sums if self.eps is None else sums + (1 + self.eps) * rows
 
+    def portable(self, xp: Namespace) -> tuple[Array, Array]:
         if self.sums_first():
-            out = xp.linear(kept := summed(self.x), self.weight, self.bias)
+            out = xp.linear(kept := self._summed(xp, self.x), self.weight, self.bias)
         else:
-            out, kept = summed(xp.linear(self.x, self.weight, None)), self.x[:0]
+            out, kept = self._summed(xp, xp.linear(self.x, self.weight, None)), self.x[:0]
             out = out if self.bias is None else out + self.bias
         if self.root_weight is not None:
             root = self.x if self.root is None else self.root
             out = out + xp.linear(root, self.root_weight, None)
         return out, xp.stop_gradient(kept)
 
+    def unread(self, names: Sequence[str]) -> Sequence[str]:
+        """A x serves in place of x, which a caller may then free, or change in place."""
+        is_root = self.root is None and self.root_weight is not None
+        return ("x",) if self.sums_first() and not is_root and "eps" not in names else ()
+
     def vjp(
         self, xp: Namespace, outputs: Sequence[Array], cotangent: Array, names: Sequence[str]
     ) -> dict[str, Array]:
-        given = self.x, self.weight, self.root, self.root_weight, self.bias
+        x, shape = self.x, (self.graph.num_sources, self.weight.shape[1])
+        if x is None:  # the kernel takes only its shape
+            is_alike = xp.coincide(shape[0], self.graph.num_targets)
+            x = outputs[1] if is_alike else xp.full(cotangent, shape, 0, cotangent.dtype)
+        given = x, self.weight, self.root, self.root_weight, self.bias
         matrix = self.src_norm, self.dst_norm, self.eps
         call = ConvolveGradient(self.graph, *given, *matrix, outputs[1], cotangent, self.loops)
         found = call.named(xp, names)
         if "eps" in names:
             found["eps"] = (cotangent * xp.linear(self.x, self.weight, None)).sum().reshape(1)
         return found
+
+    def chained_vjp(
+        self, xp: Namespace, second: Array, cotangents: Sequence[Array | None], names: Sequence[str]
+    ) -> dict[str, Array]:
+        (of_out, of_sum), found = cotangents, {}
+        if of_out is not None:
+            through = xp.matmul(of_out, self.weight, None)
+            of_sum = through if of_sum is None else of_sum + through
+            found = {"weight": xp.matmul(of_out.T, second, None), "bias": of_out.sum(0)}
+            if self.root is not None and self.root_weight is not None:
+                found["root"] = xp.matmul(of_out, self.root_weight, None)
+                found["root_weight"] = xp.matmul(of_out.T, self.root, None)
+        if of_sum is not None and "x" in names:
+            found["x"] = self._summed(xp, of_sum, transposed=True)
+        return {name: found[name] for name in names if name in found}
 
     def batch(self, xp: Namespace, axes: dict[str, int], size: Size) -> tuple[Array, int] | None:
         if not axes.keys() <= {"x", "root"}:

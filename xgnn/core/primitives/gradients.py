@@ -20,7 +20,7 @@ class Gradients(Primitive):
     of: ClassVar[type[Fused]]
 
     def named(self, xp: Namespace, names: Sequence[str]) -> dict[str, Array]:
-        """Runs it for those of the names that it has an output for."""
+        """Sets `wanted` to those of the names that it has an output for, and runs."""
         own = self.array_fields[: self.num_outputs]
         places = {name: own.index(name) for name in names if name in own}
         self.wanted = sum([1 << place for place in places.values()])

@@ -89,7 +89,7 @@ void set_cpu_level(std::string_view name) {
 
 void run_on_cpu(std::string_view kernel, const Call& call, Threads& threads) {
   for (int i = 0; i < call.num_outputs; ++i) {
-    prefer_huge_pages(call.outputs[i].data, bytes_of(call.outputs[i]));
+    prefer_huge_pages(call.outputs[i].data, bytes_of(call.outputs[i]), call.are_packed);
   }
   count_run("cpu", kernel);
   Host host(threads);

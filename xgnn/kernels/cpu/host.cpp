@@ -114,17 +114,16 @@ void* Host::allocate(int64_t bytes) {
   return data;
 }
 
-void prefer_huge_pages([[maybe_unused]] void* data, [[maybe_unused]] int64_t bytes) {
+void prefer_huge_pages([[maybe_unused]] void* data, [[maybe_unused]] int64_t bytes,
+                       [[maybe_unused]] bool with_ends) {
 #ifdef MADV_HUGEPAGE
   constexpr uintptr_t kHugePage = 2 << 20;
   if (bytes < static_cast<int64_t>(kHugePage)) return;
-  // The pages at its ends too, which it shares: XLA keeps a step's arrays side by side in one
-  // block.
-  const uintptr_t address = reinterpret_cast<uintptr_t>(data);
-  const uintptr_t begin = address / kHugePage * kHugePage;
-  const uintptr_t end = (address + bytes + kHugePage - 1) / kHugePage * kHugePage;
+  const uintptr_t address = reinterpret_cast<uintptr_t>(data), spare = kHugePage - 1;
+  const uintptr_t begin = (address + (with_ends ? 0 : spare)) / kHugePage * kHugePage;
+  const uintptr_t end = (address + bytes + (with_ends ? spare : 0)) / kHugePage * kHugePage;
   // Only advice: if the system declines, or a part is not mapped, those pages stay small.
-  madvise(reinterpret_cast<void*>(begin), end - begin, MADV_HUGEPAGE);
+  if (begin < end) madvise(reinterpret_cast<void*>(begin), end - begin, MADV_HUGEPAGE);
 #endif
 }
 

@@ -50,7 +50,7 @@ class Host {
 };
 
 // Asks for huge pages behind memory that is about to be written. The page faults of a fresh, large
-// output otherwise cost more than the kernel.
-void prefer_huge_pages(void* data, int64_t bytes);
+// output otherwise cost more than the kernel. `with_ends` includes the pages that it shares.
+void prefer_huge_pages(void* data, int64_t bytes, bool with_ends = false);
 
 }  // namespace xgnn
