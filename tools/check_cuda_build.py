@@ -30,12 +30,12 @@ HALF, VECTORS = "B?Float16", r".*Lanes<float, [48], false>"
 HOT_KERNELS = {
     rf"rows_kernel<SumRows<(float|{HALF}), (?!32>){VECTORS}": 4,  # 32 is kAnyForm
     rf"rows_kernel<Fold<(float|{HALF}), (?!32>){VECTORS}": 4,
-    rf"rows_kernel<Softmax(Gradient)?<float>{VECTORS}": 4,
+    rf"rows_kernel<TwoPasses<Softmax(Gradient)?<float>{VECTORS}": 4,
     rf"rows_kernel<Attend<float{VECTORS}": 4,
     rf"rows_kernel<To(Sources|Targets)<float{VECTORS}": 2,
     rf"rows_kernel<(SumRows|Fold)<(float|{HALF}), 32>{VECTORS}": 1,
-    rf"edges_kernel<WriteEdges<float, true,{VECTORS}": 0,
-    rf"edges_kernel<WriteEdges<float, false,{VECTORS}": 0,
+    rf"edges_kernel<WriteDots<float>{VECTORS}": 0,
+    rf"edges_kernel<WriteEdges<float, false>{VECTORS}": 0,
 }
 
 
