@@ -22,6 +22,8 @@ from hypothesis import settings
 from support import mixed_devices, pairs
 from support.backends import DEVICES, JAX, TORCH, Jax, Torch, slow_among, unavailable
 
+from xgnn.kernels import library
+
 if not JAX_DEFAULTS:
     jax.config.update("jax_enable_x64", True)
     jax.config.update("jax_num_cpu_devices", 4)
@@ -116,6 +118,14 @@ def shared_data():
     if not folder.is_dir():
         unavailable(f"the real graphs are not in {folder}; name their folder in XGNN_DATA")
     return folder
+
+
+@pytest.fixture(params=library.cpu_levels())
+def level(request):
+    before = library.cpu_level()
+    library.set_cpu_level(request.param)
+    yield
+    library.set_cpu_level(before)
 
 
 @pytest.fixture

@@ -91,3 +91,13 @@ def test_a_constant_column_becomes_zero(value, rows):
     norm = gnn.BatchNorm(2)
     assert not norm(torch.full((rows, 2), value)).any()
     assert_close(norm.module.running_mean, torch.full((2,), 0.1 * value))
+
+
+def test_narrow_values_far_from_zero_keep_their_digits():
+    x, norm = 1234.5 + torch.randn(50, 64) / 100, gnn.BatchNorm(64, momentum=1.0).module
+    norm(x)
+    assert_close(norm.eval()(x), norm.forward(x))
+    by_node = gnn.LayerNorm(64, mode="node")
+    exact = copy.deepcopy(by_node).double()(x.double())
+    errors = [(call(x) - exact).abs().max() for call in (by_node, by_node.forward)]
+    assert errors[0] < 2 * errors[1]

@@ -33,14 +33,6 @@ KERNELS = cases(
 )
 
 
-@pytest.fixture(params=library.cpu_levels())
-def level(request):
-    before = library.cpu_level()
-    library.set_cpu_level(request.param)
-    yield
-    library.set_cpu_level(before)
-
-
 @pytest.mark.parametrize("case", KERNELS, ids=repr)
 def test_every_width_at_every_level(level, case):
     edges = random_edges()

@@ -45,14 +45,6 @@ def check_affine(backend, rows, inputs, outputs, dtype=np.float32):
     assert_near(found, [x @ weight.T + bias, g @ weight, g.T @ x, g.sum(0)])
 
 
-@pytest.fixture(params=library.cpu_levels())
-def level(request):
-    before = library.cpu_level()
-    library.set_cpu_level(request.param)
-    yield
-    library.set_cpu_level(before)
-
-
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_every_shape_of_block_at_every_level(level, dtype):
     widths = [1, 2, 3, 4, 5, 6, 7, 8, 9, 15, 16, 17, 31, 32, 33, 47]

@@ -68,10 +68,10 @@ class BatchNormModule(NormModule, nn.BatchNorm1d):
             return spec.forward(m, x, batch, batch_size)
         options = spec.momentum, spec.eps, x.is_cuda and torch.backends.cudnn.enabled
         if mean is not None and not m.training:
-            # Copies, since the backward pass reads them, and torch would not notice an update.
-            return torch.batch_norm(
-                x, weight, bias, mean.clone(), variance.clone(), False, *options
-            )
+            # A CPU scales before it centres, which loses the digits of a narrow column. The
+            # variance is a copy, since the backward pass reads it and would not notice an update.
+            statistics = torch.zeros_like(mean), variance.clone()
+            return torch.batch_norm(x - mean, weight, bias, *statistics, False, *options)
         # A CPU's mean of a column that is far from 0 is off by more than a narrow column's spread.
         origin = x.data[0] if x.is_cpu else None
         x = x if origin is None else x - origin
