@@ -17,7 +17,7 @@ from support.pairs import covering
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import xgnn
-from xgnn import checkpoint, layers
+from xgnn import Graph, checkpoint, layers, ops
 from xgnn.cli.reference import Edges
 from xgnn.core.primitives.attention import ADDITIVE, DOT, DYNAMIC, Attention
 from xgnn.kernels import library, switches
@@ -219,3 +219,14 @@ def test_misuse():
         xgnn.torch.GATConv(5, 3, fill_value="median")
     with pytest.raises(ValueError, match="heads is 0"):
         xgnn.torch.GATConv(5, 3, heads=0)
+
+
+@pytest.mark.parametrize("rise", [0.0, 7.9, 8.1])
+def test_huge_values_do_not_overflow_when_a_score_rises(backend, rise):
+    def attended(edges, key, value):
+        graph = Graph.from_edge_index(edges, (2, 1))
+        return ops.attention(graph, None, key, value, score="additive").out
+
+    key, value = np.array([[0], [rise]], np.float32), np.full((2, 1, 8), 1e38, np.float32)
+    out = backend.run(attended, np.array([[0, 1], [0, 0]]), key, value)
+    assert_allclose(out, value[:1], 1e-6)

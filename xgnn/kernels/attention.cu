@@ -7,6 +7,15 @@
 namespace xgnn::XGNN_TARGET {
 namespace {
 
+// On a CPU a weight may be exp(kSlack), so the sums are kept this much smaller. They then overflow
+// no sooner than the values' own sum would. A power of two changes no digit of a normal number.
+#ifdef XGNN_CUDA
+constexpr float kHeadroom = 1;
+#else
+constexpr float kHeadroom = 4096;
+static_assert(Normaliser<float, Pack<float, 1>>::kSlack <= 8);
+#endif
+
 template <class T, int kKind>
 struct Attend : Attention<T, kKind> {
   T *out, *statistics;
@@ -30,14 +39,15 @@ struct Attend : Attention<T, kKind> {
 
   template <class Lanes, class Operands>
   XGNN_INLINE void add(const Lanes& lanes, State<Lanes>& state, const Operands& at) const {
-    const PerHead<Lanes> score = this->score(lanes, at), dropout = this->dropout(lanes, at.id);
+    const PerHead<Lanes> score = this->score(lanes, at);
+    const PerHead<Lanes> gain = this->dropout(lanes, at.id) * (1 / kHeadroom);
     if (state.normaliser.is_near(score)) {
-      const PerHead<Lanes> weight = state.normaliser.add_near(score) * dropout;
+      const PerHead<Lanes> weight = state.normaliser.add_near(score) * gain;
       state.sum = fused(this->message(lanes, at), lanes.spread(weight), state.sum);
     } else {
       const auto scales = state.normaliser.add(score);
       state.sum = fused(state.sum, lanes.spread(scales.earlier),
-                        this->message(lanes, at) * lanes.spread(scales.later * dropout));
+                        this->message(lanes, at) * lanes.spread(scales.later * gain));
     }
   }
 
@@ -51,7 +61,7 @@ struct Attend : Attention<T, kKind> {
   template <class Lanes>
   XGNN_INLINE void finish(const Lanes& lanes, const State<Lanes>& state, int64_t row) const {
     const PerHead<Lanes> reciprocal = state.normaliser.reciprocal();
-    lanes.store(out, row, state.sum * lanes.spread(reciprocal));
+    lanes.store(out, row, state.sum * lanes.spread(reciprocal * kHeadroom));
     lanes.store_heads(statistics, 2 * row, state.normaliser.peak);
     lanes.store_heads(statistics, 2 * row + 1, reciprocal);
   }
