@@ -16,7 +16,6 @@ from xgnn.torch_bridge import _bridge, internals
 _LIBRARY = "libtorch_cpu.dylib" if sys.platform == "darwin" else "libtorch_cpu.so"
 _bridge.find_torch_threads(str(Path(torch.__file__).parent / "lib" / _LIBRARY))
 _bridge.find_torch_tensors(Tensor, torch.nn.Parameter)
-_DTYPES: dict[Any, Any] = {n: x for n, x in vars(torch).items() if isinstance(x, torch.dtype)}
 
 
 def dtype_of(dtype: DType) -> torch.dtype:
@@ -36,10 +35,7 @@ def device_of(call: Primitive, operands: list[Tensor | None]) -> torch.device:
 
 def empty_outputs(call: Primitive, device: torch.device) -> list[Tensor]:
     # Named, a shape takes torch a third less time to read.
-    return [
-        torch.empty(size=shape, dtype=_DTYPES.get(dtype, dtype), device=device)
-        for shape, dtype in call.outputs()
-    ]
+    return [torch.empty(size=s, dtype=dtype_of(d), device=device) for s, d in call.outputs()]
 
 
 def gpu_of(device: torch.device) -> int | None:
