@@ -227,6 +227,7 @@ def test_arbitrary_arguments_never_crash():
         primitives.Match(Graph.from_edge_index(torch.stack([index, col]), 5), torch.ones(27)),
         primitives.Fit(rowptr[:1], rows),
         primitives.Narrow(index),
+        primitives.Ensure(rowptr[-1:], rowptr[:1], torch.tensor([65, 0, 66], dtype=torch.uint8)),
         primitives.Affine(points, points[:5], points[0].repeat(2)[:5]),
         primitives.AffineGradient(points, points[:3], points[0], points, 7),
     ]

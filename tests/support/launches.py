@@ -15,6 +15,7 @@ import torch
 from xgnn import Graph, layers, ops
 from xgnn.core.primitives import Affine, Convolve, Sweep
 from xgnn.core.primitives.attention import ADDITIVE, DOT, DYNAMIC, Attention
+from xgnn.core.primitives.ensure import fails
 from xgnn.core.program import SOURCE, TARGET, Precision, Program, Sink, Term, load
 from xgnn.ops.attention import attend
 from xgnn.ops.frameworks import torch_namespace
@@ -130,6 +131,7 @@ LAUNCHES = [
     Launch("knn_graph", ("ef",), lambda _, x: layers.knn_graph(x[:40], 2), FLOATS[:2]),
     Launch("radius_graph", ("ef",), lambda _, x: layers.radius_graph(x[:40], 3.0), FLOATS[:2]),
     Launch("narrow", ("h",), lambda _, x: layers.voxel_grid(x.float(), 1, x * 0), INDICES),
+    Launch("ensure", ("h",), lambda _, x: fails(torch_namespace(), x[0] < 99, "", x[0]), INDICES),
     Launch("fps", ("ef",), lambda _, x: layers.fps(x[:40], None, 0.1, False), FLOATS[:2]),
     _attention(ADDITIVE, key="sh", query="th", value="shf", edge="eh"),
     _attention(DYNAMIC, key="shf", query="thf", att="hf"),

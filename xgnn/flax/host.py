@@ -8,6 +8,7 @@ import jax
 import numpy as np
 from flax import nnx
 
+from xgnn.flax.converted import Constant
 from xgnn.flax.edge_norms import masking
 from xgnn.flax.modules import module
 from xgnn.spec import Buffer, Layer, Parameter
@@ -37,7 +38,7 @@ class Nnx(Host[nnx.Module]):
         return module(spec, rngs=nnx.Rngs(0) if rngs is None else rngs)
 
     def slots(self, model: nnx.Module) -> Slots:
-        saved = nnx.Not(nnx.Any(nnx.RngState, nnx.Intermediate))
+        saved = nnx.Not(nnx.Any(nnx.RngState, nnx.Intermediate, Constant))
         state = dict(nnx.to_flat_state(nnx.state(model, saved)))
         paths = {joined(*path): path for path in state}
         found = {name: state[path] for name, path in paths.items()}

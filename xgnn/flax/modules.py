@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 import jax
@@ -38,6 +39,10 @@ class Stream(nnx.Module):
         self.rngs = nnx.data(rngs["dropout"].fork() if rngs is not None and available else None)
 
 
+def next_key_of(stream: Stream) -> Callable[[], jax.Array]:
+    return _no_stream if stream.rngs is None else stream.rngs
+
+
 class UnknownWidth(Unshaped):
     """Stands in for a parameter until the first call, and refuses to pass for an array."""
 
@@ -57,7 +62,7 @@ def _live(part: Any, training: bool | None) -> object:
     if isinstance(part, nnx.Variable):
         return part.get_value()
     if isinstance(part, Stream):
-        return LiveRandom(_no_stream if part.rngs is None else part.rngs)
+        return LiveRandom(next_key_of(part))
     if isinstance(part, nnx.List):
         return [_live(member, training) for member in part]
     # A user's replacement or subclass is called as it is.

@@ -8,5 +8,5 @@
   X(product_rows) X(product_pattern) X(product_values) \
   X(neighbors) X(neighbor_rows) X(neighbor_lists) \
   X(farthest) X(match) X(fit) X(narrow) X(sweep) \
-  X(affine) X(affine_gradient) X(convolve) X(convolve_gradient)
+  X(affine) X(affine_gradient) X(convolve) X(convolve_gradient) X(ensure)
 // clang-format on

@@ -4,6 +4,7 @@ A padded row's cotangent is 0. That is no help where a function is not finite on
 the 0 / 0 of an edge that has no length: 0 * NaN reaches the gradient of every weight on its way.
 """
 
+import threading
 from typing import cast
 
 from xgnn import messages
@@ -15,6 +16,9 @@ from xgnn.ops.checks import check_rows, prepared
 from xgnn.ops.frameworks import fx_leaf, namespace
 from xgnn.ops.messages import merge_values
 from xgnn.ops.reductions import with_padding
+
+# A tracer may set `function` here, which then gets the calls of `with_stand_ins` whole.
+traced_stand_ins = threading.local()
 
 
 @fx_leaf
@@ -68,6 +72,8 @@ def with_stand_ins(x: ArrayT, index: Array | Graph, spare: float = 0.5) -> Array
     index = index.by_target.index if isinstance(index, Graph) else index
     xp, like = namespace(x=x, index=index)
     index = xp.asarray(index, like)
+    if (whole := getattr(traced_stand_ins, "function", None)) is not None:
+        return cast(ArrayT, whole(x, index, spare))
     is_padded = index == -1
     if xp.raises_at_once(is_padded) and not is_padded.any():  # where looking waits for no device
         return x

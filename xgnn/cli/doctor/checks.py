@@ -13,6 +13,7 @@ from xgnn.cli.reference import Edges, Values, slope
 from xgnn.core.arrays import Array
 from xgnn.core.graph import Graph
 from xgnn.core.primitives import Affine, Convolve, Sweep
+from xgnn.core.primitives.ensure import fails
 from xgnn.core.program import EDGE, SOURCE, TARGET, Program, Sink, Term, apply, load
 from xgnn.ops.frameworks import namespace
 
@@ -124,6 +125,11 @@ def _expected_mapped(edges: Edges, x: Values, weight: Values) -> Values:
     return np.asarray(edges.spmm(x @ weight.T) @ weight / 64)
 
 
+def _ensured(graph: Graph, x: Array) -> Array:
+    first = graph.by_target.rowptr[0]
+    return x * ~fails(namespace(x=x)[0], first == 0, "the offsets do not start at 0", first)
+
+
 # Between them, the rows and their gradients run every primitive. A test sees to that.
 CHECKS = (
     _spmm("mean", "shf", "eh"),
@@ -139,6 +145,7 @@ CHECKS = (
     Check("graclus", ("sf",), _matched, _expected_matched),
     Check("sweep", ("tf",), _swept, _expected_swept),
     Check("linear maps", ("sf", "hf"), _mapped, _expected_mapped),
+    Check("ensure", ("tf",), _ensured, lambda _, x: x),
 )
 
 

@@ -5,6 +5,7 @@ from xgnn.core.primitives.attention import Attention, AttentionGradient
 from xgnn.core.primitives.base import Fused, Primitive
 from xgnn.core.primitives.contract import DST, EDGE, SRC, Contract
 from xgnn.core.primitives.convolve import Convolve, ConvolveGradient
+from xgnn.core.primitives.ensure import Ensure
 from xgnn.core.primitives.fit import Fit
 from xgnn.core.primitives.fold import Fold
 from xgnn.core.primitives.group import Expand, Group, GroupBoth
@@ -41,6 +42,7 @@ PRIMITIVES: tuple[type[Primitive], ...] = (
     AffineGradient,
     Convolve,
     ConvolveGradient,
+    Ensure,
 )
 
 __all__ = [
@@ -51,6 +53,7 @@ __all__ = [
     "Affine",
     "Contract",
     "Convolve",
+    "Ensure",
     "Expand",
     "Farthest",
     "Fit",

@@ -1,0 +1,151 @@
+"""A torch model as a `flax.nnx.Module`. See docs/from-torch.md."""
+
+import functools
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import jax
+from flax import nnx
+
+from xgnn.flax.modules import Stream, next_key_of
+from xgnn.porting import program
+from xgnn.porting.program import Blueprint, ConversionError, Program
+from xgnn.porting.running.inputs import given_values
+from xgnn.porting.running.interpreter import run
+from xgnn.spec.jax_host import call_mode
+from xgnn.spec.options import check_count
+
+
+class Frozen(nnx.Variable[jax.Array]):
+    """A parameter that torch did not train. Being no `nnx.Param`, it is not trained here either."""
+
+
+class Constant(nnx.Variable[jax.Array]):
+    """A tensor that is not in the torch model's `state_dict`, and so in no checkpoint's weights."""
+
+
+_VARIABLES: dict[str, Any] = {
+    program.PARAMETER: nnx.Param,
+    program.FROZEN: Frozen,
+    program.BUFFER: nnx.BatchStat,
+    program.CONSTANT: Constant,
+}
+
+
+class Part(nnx.Module):
+    """One of the torch model's modules, with its arrays and its own modules as attributes.
+
+    It is indexed as a `ModuleList` or a `ModuleDict` is. Only the whole model can be called.
+    """
+
+    def __init__(self, deterministic: bool) -> None:
+        self.deterministic = deterministic
+
+    def __getitem__(self, key: int | str) -> Any:
+        count = sum(name.isdigit() for name in vars(self))
+        name = str(key + count if isinstance(key, int) and key < 0 else key)
+        if name not in vars(self):
+            raise (IndexError if isinstance(key, int) else KeyError)(key)
+        return getattr(self, name)
+
+    def set_view(self, deterministic: bool | None = None, **others: object) -> dict[str, object]:
+        if deterministic is not None:
+            self.deterministic = deterministic
+        return others
+
+
+class Converted(Part):
+    """What `from_torch` returns. It is called as the torch model is, on JAX's or NumPy's arrays.
+
+    It starts in the torch model's mode, and follows `train()`, `eval()` and `nnx.view`.
+    """
+
+    def __init__(
+        self, blueprint: Blueprint, arrays: Mapping[str, Any], rngs: nnx.Rngs | None = None
+    ) -> None:
+        if rngs is not None and not isinstance(rngs, nnx.Rngs):
+            raise TypeError(f"rngs has type {type(rngs).__name__}; expected nnx.Rngs")
+        super().__init__("" in blueprint.resting)
+        self._blueprint, self._capacities = nnx.static(blueprint), nnx.static(())
+        self._stream = Stream(nnx.Rngs(0) if rngs is None else rngs)
+        for path, first in list(blueprint.modules.items())[1:]:
+            self._hold(path, self._at(first) if first != path else Part(path in blueprint.resting))
+        for slot in blueprint.slots:
+            variable = _VARIABLES[slot.kind](arrays[slot.names[0]])
+            for name in slot.names:
+                self._hold(name, variable)
+
+    def _at(self, path: str) -> Any:
+        return functools.reduce(getattr, path.split(".") if path else (), self)
+
+    def _hold(self, path: str, value: object) -> None:
+        owner, _, name = path.rpartition(".")
+        if getattr(self._at(owner), name, value) is not value:
+            raise ConversionError(f"{path} has a name that an NNX module uses; rename it")
+        setattr(self._at(owner), name, nnx.data(value))
+
+    @property
+    def capacities(self) -> dict[str, int]:
+        """The room that `jit` gives each size that the model reads from values, by its name."""
+        defaults = [pair for own in self._blueprint.programs() for pair in own.capacities.items()]
+        return dict(sorted(defaults)) | dict(self._capacities)
+
+    def _size_names(self) -> Iterator[str]:
+        for own in self._blueprint.programs():
+            yield from own.capacities
+            yield from (step.args["name"] for step in own.steps if step.op == "item")
+
+    def set_capacities(self, **capacities: int) -> None:
+        """Gives these sizes that much room, such as `global_add_pool=64` for 64 graphs."""
+        known = sorted(set(self._size_names()) - {""})
+        for name, capacity in capacities.items():
+            if name not in known:
+                raise ValueError(f"the model has no size {name}; it has {', '.join(known) or 'none'}")
+            check_count(name, capacity)
+        self._capacities = nnx.static(tuple(sorted((dict(self._capacities) | capacities).items())))
+
+    def _program(self) -> Program:
+        paths = dict.fromkeys(self._blueprint.modules.values())
+        mode = call_mode.get()  # of a built-in layer that holds this one
+        resting = tuple(p for p in paths if (self._at(p).deterministic if mode is None else mode))
+        found = self._blueprint.modes.get(resting)
+        if found is None:
+            raise ConversionError(
+                f"only some modules are in evaluation mode, such as {resting[0] or 'the model'}; put "
+                "the torch model's modules in those modes, and convert it again"
+            )
+        if isinstance(found, str):
+            raise ConversionError(found)
+        return found
+
+    def __call__(self, *args: object, **kwargs: object) -> Any:
+        own, given = self._program(), given_values(self._blueprint, args, kwargs)
+        arrays = {name: self._at(name).get_value() for name in own.arrays}
+        result, updates = run(own, arrays, *given, self.capacities, next_key_of(self._stream))
+        for name, value in updates.items():
+            self._at(name).set_value(jax.lax.stop_gradient(value))
+        return result
+
+
+def from_torch(
+    model: object, /, *args: object, rngs: nnx.Rngs | None = None, **kwargs: object
+) -> Converted:
+    """A torch model as an NNX module that computes the same, with copies of its weights.
+
+        twin = xgnn.flax.from_torch(model, x, edge_index)
+
+    The twin runs on graphs of any size and on padded batches, under every transform of JAX's, and
+    needs no torch. Its arrays have the names of the `state_dict`. The model is not changed.
+
+    Args:
+        model: a `torch.nn.Module` of xgnn's layers, PyG's, your own, and ordinary torch code.
+        *args, **kwargs: an example of a call, without padding: tensors, dicts, a `Data`, numbers.
+        rngs: the stream for dropout. By default the seed is 0.
+
+    Raises:
+        ConversionError: with the operation, the line and the way out, if JAX cannot compute what
+            torch does; or if the two differ on the example, in outputs, gradients or buffers.
+    """
+    from xgnn.porting.tracing.conversion import converted  # which imports torch
+
+    return Converted(*converted(model, args, kwargs), rngs)

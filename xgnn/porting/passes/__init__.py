@@ -1,0 +1,1 @@
+"""Rewrites a traced program: finds its padding, its capacities and its messages."""

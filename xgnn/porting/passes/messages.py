@@ -1,0 +1,214 @@
+"""Finds the messages of a program: gathers at two indices, and a reduction by one of them.
+
+Their steps then share one sorted graph, and lie in a region that the engine records and fuses.
+"""
+
+import dataclasses
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from xgnn.porting.builder import Builder
+from xgnn.porting.formulas import Formula, symbols_in
+from xgnn.porting.passes.rewriting import ancestors, builder_of, gives, needs, pruned
+from xgnn.porting.program import Length, Program, Ref, Region, Step, refs_in
+
+_ENDS = ("reduce", "softmax")
+
+
+class End(NamedTuple):
+    """An index, and the number of rows that it points into."""
+
+    index: Ref
+    size: Formula
+
+
+class Pair(NamedTuple):
+    source: End | None
+    target: End
+
+
+class _Finder:
+    def __init__(self, program: Program) -> None:
+        self.steps, self.builder = program.steps, builder_of(program)
+        self.places = {x: place for place, step in enumerate(self.steps) for x in gives(step)}
+        self._plain = {x.args["index"] for x in self.steps if x.op in ("gather", *_ENDS)}
+
+    def _first_form(self, index: Ref) -> Ref:
+        """Before any cast, before xgnn grouped it, and unwrapped if it cannot be negative."""
+        if (step := self.builder.producer(index, "wrap")) and step.args["x"] in self._plain:
+            index = step.args["x"]
+        while step := self.builder.producer(index, "_to_copy", "xgnn.group"):
+            inner = step.args["x" if step.op == "_to_copy" else "index"]
+            is_same = step.outputs[0].ref == index and step.args.get("other") is None
+            if not is_same or not self.builder.outputs[inner].dtype.startswith("int"):
+                break
+            index = inner
+        return index
+
+    def end(self, step: Step) -> End | None:
+        if step.op not in ("gather", "stand_ins", *_ENDS):
+            return None
+        x = self.builder.outputs[step.args["x"]]
+        if step.op == "gather" and "float" not in x.dtype:
+            return None
+        sizes = {"gather": x.shape[0], "reduce": step.outputs[0].shape[0], "stand_ins": ""}
+        size = step.args["size"].formula if step.op == "softmax" else sizes[step.op]
+        return End(self._first_form(step.args["index"]), size)
+
+    def on_edges(self, step: Step, stop: int = 0) -> Iterator[int]:
+        """The places of the steps that compute its rows, back to the gathers or to `stop`."""
+        edges = self.builder.outputs[step.args["index"]].shape[0]
+        waiting, seen = [step.args["x"]], set()
+        while waiting:
+            place = self.places.get(ref := waiting.pop())
+            if place is None or place in seen or edges not in self.builder.outputs[ref].shape:
+                continue
+            seen.add(place)
+            yield place
+            if place >= stop and self.steps[place].op != "gather":
+                waiting += refs_in(self.steps[place].args)
+
+    def pair_of(self, step: Step, target: End, known: list[Pair]) -> Pair:
+        """The source is the other end that the latest gather reads."""
+        gathers = [self.steps[p] for p in sorted(self.on_edges(step), reverse=True)]
+        ends = [self.end(x) for x in gathers if x.op == "gather"]
+        others = Counter(end for end in ends if end is not None and end.index != target.index)
+        seen = [end for end in others if Pair(end, target) in known or Pair(target, end) in known]
+        return Pair((seen or list(others) or [None])[0], target)
+
+
+class _Linker(_Finder):
+    """Gives each gather and reduction its graph."""
+
+    def __init__(self, program: Program) -> None:
+        super().__init__(program)
+        self.graphs: dict[Pair, Step] = {}
+        self.chosen: dict[int, tuple[Pair, str]] = {}
+        self._inputs: dict[Pair, set[Ref | str]] = {}
+
+    def _given(self, pair: Pair) -> Step | None:
+        """The graph that one of xgnn's layers has built of these ends."""
+        for step in self.steps:
+            if step.op == "given_links":
+                ends = [x and self._first_form(x) for x in step.args["arrays"][0::4]]
+                is_fit = ends[1] == pair.target.index and self._rows(step, 5) == pair.target.size
+                if is_fit and (pair.source is None or ends[0] == pair.source.index):
+                    return step
+        return None
+
+    def _rows(self, step: Step, place: int) -> Formula | None:
+        """One less than the length of the offsets, if xgnn's sort gave those."""
+        offsets = step.args["arrays"][place]
+        if (sort := self.builder.producer(offsets, "xgnn.group", "xgnn.group_both")) is None:
+            return None
+        is_first = offsets == sort.outputs[1].ref
+        name = "rows" if sort.op == "xgnn.group" else "sources" if is_first else "targets"
+        return self.builder.outputs[sort.args[name]].shape[0]
+
+    def _graph(self, pair: Pair, where: str) -> Step:
+        source, target = pair
+        if source and (other := self.graphs.get(Pair(target, source))):
+            op, args = "reversed_links", {"graph": other.outputs[0].ref}
+        elif given := self._given(pair):
+            return given
+        else:
+            op, args = "links", {"source": source and source.index, "target": target.index}
+            args |= {"sources": Length(source.size if source else 0), "targets": Length(target.size)}
+        return Step(op, args, (self.builder.new((), ""),), where)
+
+    def _choose(self, place: int, pair: Pair) -> None:
+        """Unless the graph itself needs that step's result."""
+        step = self.steps[place]
+        if (end := self.end(step)) is None or place in self.chosen:
+            return
+        if pair not in self._inputs:
+            ends = [x for end in pair if end for x in (end.index, *symbols_in(end.size))]
+            self._inputs[pair] = ancestors(self.steps, ends)
+        is_target = end == pair.target or (step.op == "stand_ins" and end.index == pair.target.index)
+        is_fit = is_target or (step.op == "gather" and end == pair.source)
+        if is_fit and step.outputs[0].ref not in self._inputs[pair]:
+            self.chosen[place] = pair, "dst" if is_target else "src"
+            if pair not in self.graphs:
+                self.graphs[pair] = self._graph(pair, step.where)
+
+    def linked(self) -> list[Step]:
+        ends = [(p, end) for p, x in enumerate(self.steps) if x.op in _ENDS and (end := self.end(x))]
+        for place, target in ends:
+            if (pair := self.pair_of(self.steps[place], target, list(self.graphs))).source:
+                for own in (place, *self.on_edges(self.steps[place])):
+                    self._choose(own, pair)
+        # What is left takes any graph that has its index, and otherwise one of its own.
+        for place, step in enumerate(self.steps):
+            for pair in list(self.graphs):
+                self._choose(place, pair)
+            if (end := self.end(step)) and step.op != "stand_ins":
+                self._choose(place, Pair(None, end))
+        steps = list(self.steps)
+        for place, (pair, side) in self.chosen.items():
+            args = steps[place].args | {"graph": self.graphs[pair].outputs[0].ref}
+            steps[place] = steps[place]._replace(args=args | ({"end": side} if steps[place].op == "gather" else {}))
+        return steps + [x for x in self.graphs.values() if x.op != "given_links"]
+
+
+def _in_order(steps: list[Step]) -> list[Step]:
+    """Each after those that it needs, and otherwise as they are."""
+    givers = {x: place for place, step in enumerate(steps) for x in gives(step)}
+    done: dict[int, None] = {}
+    waiting = list(reversed(range(len(steps))))
+    while waiting:
+        earlier = {givers[x] for x in needs(steps[waiting[-1]]) if x in givers} - done.keys()
+        if earlier:
+            waiting += sorted(earlier, reverse=True)
+        else:
+            done[waiting.pop()] = None
+    return [steps[place] for place in done]
+
+
+def _as_product(builder: Builder, step: Step) -> Step:
+    """A reduction of the sources' rows, or of those times a weight, is one kernel at any size."""
+    if step.op != "reduce" or step.args["how"] == "mul" or "graph" not in step.args:
+        return step
+
+    def sent(ref: object) -> Ref | None:
+        found = builder.producer(ref, "gather")
+        is_fit = found and (found.args.get("graph"), found.args.get("end")) == (step.args["graph"], "src")
+        return found.args["x"] if found and is_fit else None
+
+    if (x := sent(step.args["x"])) is not None:
+        return step._replace(op="spmm", args={"x": x} | {n: step.args[n] for n in ("graph", "how")})
+    if (product := builder.producer(step.args["x"], "mul")) is not None:
+        _, shape, dtype = product.outputs[0]
+        for rows, weight in (product.args.values(), reversed(product.args.values())):
+            if (x := sent(rows)) is not None and isinstance(weight, Ref):
+                _, own, own_dtype = builder.outputs[weight]
+                leads = any(own == (*shape[:n], *[1] * (len(shape) - n)) for n in range(1, len(shape) + 1))
+                if leads and builder.outputs[rows][1:] == (shape, dtype) and own_dtype == dtype:
+                    return step._replace(args=step.args | {"factors": (x, weight)})
+    return step
+
+
+def _regions(program: Program) -> list[Region]:
+    """A message that goes on from the values of the one before joins it, unless it has a network."""
+    finder, regions = _Finder(program), list[Region]()
+    for place, step in enumerate(program.steps):
+        if step.op not in _ENDS or (graph := step.args.get("graph")) is None:
+            continue
+        done = regions[-1].stop if regions else 0
+        own = {p: program.steps[p] for p in finder.on_edges(step, done)}
+        gathers = [p for p, x in own.items() if x.op == "gather" and x.args.get("graph") == graph]
+        has_network = any(p >= done and x.op == "matmul" for p, x in own.items())
+        goes_on = regions and regions[-1].graph == graph and any(regions[-1].start <= p < done for p in own)
+        new = [p for p in gathers if p >= done]
+        if goes_on and not (new and has_network):
+            regions[-1] = regions[-1]._replace(stop=place + 1)
+        elif new:
+            regions.append(Region(min(new), place + 1, graph))
+    return regions
+
+
+def with_messages(program: Program) -> Program:
+    program = dataclasses.replace(program, steps=_in_order(_Linker(program).linked()))
+    builder = builder_of(program)
+    program = pruned(dataclasses.replace(program, steps=[_as_product(builder, x) for x in program.steps]))
+    return dataclasses.replace(program, regions=_regions(program))

@@ -1,0 +1,1 @@
+"""Runs a program in JAX. Nothing here imports torch."""

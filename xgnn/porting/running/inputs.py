@@ -1,0 +1,165 @@
+"""Fits the arguments of a call to a program: checks them, and finds their sizes and padding."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from xgnn import ops
+from xgnn.core.graph import Graph
+from xgnn.core.primitives.ensure import NUMBER
+from xgnn.ops.frameworks import framework_of
+from xgnn.porting.arguments import flattened, signature_of
+from xgnn.porting.program import Blueprint, ConversionError, Input, Path, Program, Ref, shown
+from xgnn.porting.running.padded import Extent, Padded, fitted, full, taken
+from xgnn.porting.running.sizes import define, first_places
+from xgnn.porting.running.state import State, dtype_named, number_or_tracer
+from xgnn.spec.jax_host import in_jax
+
+_AGAIN = "convert the model with an example that is like this call"
+# Where a symbol's real rows were in the call, if padding lay between them.
+Moved = dict[str, Array]
+
+
+def given_values(
+    blueprint: Blueprint, args: Sequence[object], kwargs: Mapping[str, object]
+) -> tuple[dict[Path, Any], set[Path]]:
+    """The call's values by path, and the paths of those that are fields of a `Data`."""
+    named = blueprint.defaults | signature_of(blueprint.arguments).bind_partial(*args, **kwargs).arguments
+    values: dict[Path, Any] = {}
+    fields = set()
+    for name, argument in named.items():
+        for path, value, field in flattened(argument, (name,)):
+            values[path] = value
+            fields |= {path} if field else set()
+    return values, fields
+
+
+def _is_array(value: object) -> bool:
+    return framework_of(value) is not None or isinstance(value, np.ndarray)
+
+
+def _check_fixed(program: Program, values: Mapping[Path, Any], fields: set[Path]) -> None:
+    known = {x.path for x in program.inputs} | program.fixed.keys()
+    graphs = {x.path[:-1] for x in program.inputs if x.path[-1] == "num_sources"}
+    lacked = {path for path, value in program.fixed.items() if value is None}
+    for path, value in values.items():
+        is_known = path in known or path in fields or (path in graphs and isinstance(value, Graph))
+        if not is_known or any(path[:end] in lacked for end in range(1, len(path) + 1)):
+            raise ConversionError(f"the call has {shown(path)}, which the example lacked; {_AGAIN}")
+    for path, wanted in program.fixed.items():
+        value = values.get(path)
+        if wanted is not None and isinstance(value, jax.core.Tracer):
+            raise ConversionError(f"{shown(path)} is traced; make it a static argument of jit")
+        if wanted is not None and (_is_array(value) or value != wanted):
+            raise ConversionError(
+                f"{shown(path)} is {value!r}, but the model was converted for {wanted!r}; {_AGAIN}"
+            )
+
+
+def _value_of(wanted: Input, values: Mapping[Path, Any]) -> Any:
+    """A `Graph` gives its edges and its numbers of nodes."""
+    *outer, last = wanted.path
+    if isinstance(graph := values.get(tuple(outer)), Graph):
+        return ops.edge_index_of(graph) if last == "edge_index" else getattr(graph, str(last))
+    if wanted.path not in values:
+        raise ConversionError(f"the call lacks {shown(wanted.path)}, which the example had")
+    value = values[wanted.path]
+    return ops.edge_index_of(value) if isinstance(value, Graph) else value
+
+
+def _kind(dtype: Any) -> str:
+    return "floats" if jnp.issubdtype(dtype, jnp.floating) else "flags" if dtype == bool else "integers"
+
+
+def _array(wanted: Input, value: Any) -> Array:
+    name, dtype = shown(wanted.path), dtype_named(wanted.value.dtype)
+    if not _is_array(value) or not hasattr(array := in_jax(value), "astype") or ops.is_sparse(array):
+        raise TypeError(f"{name} has type {type(value).__name__}; expected a dense array")
+    if _kind(array.dtype) != _kind(dtype) or array.ndim != len(wanted.value.shape):
+        raise ConversionError(
+            f"{name} has shape {list(array.shape)} and dtype {array.dtype}; expected "
+            f"{len(wanted.value.shape)} axes of {_kind(dtype)}, as in the example"
+        )
+    return jnp.asarray(array, dtype)
+
+
+def _real_rows(inputs: Sequence[tuple[Input, Any]], values: Mapping[Path, Any]) -> dict[str, Any]:
+    """For each symbol that may be padded: the name of what says so, and its flags."""
+    own, beside = defaultdict(list), defaultdict(list)
+    for wanted, x in inputs:
+        if wanted.padding is not None and isinstance(size := wanted.value.shape[wanted.padding], str):
+            rows = jnp.moveaxis(x != -1, wanted.padding, 0)
+            own[size].append((wanted.path, rows.all(tuple(range(1, x.ndim))), x.ndim > 1))
+        for path in filter(values.__contains__, wanted.marks):
+            mark, length = in_jax(values[path]), x.shape[0] if wanted.value.dtype else x
+            if type(length) is int and getattr(mark, "shape", None) == (length,):
+                flags = mark if mark.dtype == bool else mark != -1
+                beside[wanted.value.shape[0]].append((path, flags, False))
+    return {size: marks for size, marks in (beside | own).items() if isinstance(size, str)}
+
+
+def _extent(state: State, marks: list[Any], length: int, size: str, moved: Moved) -> Extent:
+    marks = [mark for mark in marks if len(mark[1]) == length]  # others are refused later
+    if not marks or not length:
+        return full(length)
+    flags = jnp.stack([mark[1] for mark in marks]).all(0)
+    extent = Extent(length, number_or_tracer(flags.sum()))
+    if extent.is_full:
+        return extent
+    if all(mark[2] for mark in marks):
+        moved[size] = flags
+    else:  # other arrays may hold the numbers of these rows
+        problem = f"{shown(marks[0][0])} marks padding at {NUMBER}, before a real row; put it last"
+        state.ensure((flags == extent.flags()).all(), problem, jnp.argmin(flags))
+    return extent
+
+
+def _check_length(state: State, wanted: Input, axis: int, length: Any, origins: Any) -> None:
+    size, name = wanted.value.shape[axis], shown(wanted.path)
+    extent = state.extent(size)
+    if not wanted.value.dtype:
+        problem = f"{name} is {NUMBER}, which does not fit the other inputs or the example"
+        state.ensure((length == extent.capacity) | (length == extent.count), problem, length)
+    elif length != extent.capacity:
+        cause = f"like {origins[size]}" if size in origins else "as in the example"
+        line = f", because of {wanted.where}" if wanted.where else ""
+        raise ConversionError(
+            f"{name} has length {length} along axis {axis}; expected {extent.capacity}, {cause}{line}"
+        )
+
+
+def bound(
+    state: State, program: Program, values: Mapping[Path, Any], fields: set[Path]
+) -> tuple[dict[Ref, Padded], Moved]:
+    """The program's inputs, with all real rows first."""
+    _check_fixed(program, values, fields)
+    inputs = [(x, _value_of(x, values)) for x in program.inputs]
+    inputs = [(x, _array(x, v) if x.value.dtype else number_or_tracer(v)) for x, v in inputs]
+    marks, origins, moved = _real_rows(inputs, values), {}, Moved()
+    for wanted, x in inputs:
+        name, lengths = shown(wanted.path), x.shape if wanted.value.dtype else (x,)
+        for axis, (size, length) in enumerate(zip(wanted.value.shape, lengths, strict=True)):
+            if not isinstance(size, str) or size in state.symbols:
+                _check_length(state, wanted, axis, length, origins)
+            elif isinstance(length, jax.core.Tracer):
+                define(state, size, length, str(wanted.path[-1]), None, name)
+            elif type(length) is not int:
+                raise TypeError(f"{name} is {length!r}; expected an integer, as in the example")
+            else:
+                state.symbols[size] = _extent(state, marks.get(size, []), length, size, moved)
+            origins.setdefault(size, name)
+    found = {}
+    for wanted, x in inputs:
+        if wanted.value.dtype:
+            axes = state.axes(wanted.value.shape)
+            for axis, size in enumerate(wanted.value.shape):
+                if size in moved:
+                    x = taken(x, first_places(moved[str(size)], axes[axis]), axis)
+            x = Padded(fitted(x, axes), axes).settled(range(x.ndim))
+            found[wanted.value.ref] = Padded(x, axes)
+    return found, moved

@@ -1,0 +1,137 @@
+"""Runs a program's steps on JAX arrays, each message inside a recording of the engine."""
+
+import functools
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from xgnn import messages
+from xgnn.porting.program import Length, Output, Path, Program, Ref, Region, Size, Step, mapped, refs_in
+from xgnn.porting.running.inputs import Moved, bound
+from xgnn.porting.running.padded import Padded, fitted, taken
+from xgnn.porting.running.rules import RULES
+from xgnn.porting.running.state import Site, State, dtype_named
+
+
+class _Run:
+    def __init__(self, program: Program, state: State, values: dict[Ref, Any]) -> None:
+        self.program, self.state, self.values = program, state, values
+        self.last_use = {
+            ref: number for number, step in enumerate(program.steps) for ref in refs_in(step.args)
+        }
+        self.last_use |= dict.fromkeys(refs_in([program.result, program.updates]), math.inf)
+
+    def argument(self, x: object) -> object:
+        if isinstance(x, Size):
+            return self.state.number(x.formula)
+        if isinstance(x, Length):
+            return self.state.extent(x.formula)
+        return self.values[x] if isinstance(x, Ref) else x
+
+    def keep(self, output: Output, x: Any) -> None:
+        if output.dtype:  # and otherwise it is a graph
+            axes, dtype = self.state.axes(output.shape), dtype_named(output.dtype)
+            x = x if isinstance(x, jax.Array) and x.dtype == dtype else jnp.asarray(x).astype(dtype)
+            if x.ndim < len(axes):  # a result of numbers alone
+                x = jnp.broadcast_to(x, [extent.capacity for extent in axes])
+            x = Padded(fitted(x, axes), axes)
+        self.values[output.ref] = x
+
+    def step(self, number: int, step: Step) -> None:
+        try:
+            found = RULES[step.op](Site(self.state, step), **mapped(self.argument, step.args))
+            results = found if isinstance(found, list) else [found]
+            for output, x in zip(step.outputs, results, strict=False):
+                self.keep(output, x)
+        except Exception as error:
+            error.add_note(f"The converted model was running {step.op}, from {step.where}")
+            raise
+        for ref in set(refs_in(step.args)):
+            if self.last_use[ref] == number and isinstance(self.values[ref], Padded):
+                del self.values[ref]
+
+    def steps(self, start: int, stop: int) -> dict[Ref, Array]:
+        """Runs them, and gives those of their arrays that later steps read."""
+        steps = self.program.steps[start:stop]
+        for number, step in enumerate(steps, start):
+            self.step(number, step)
+        refs = [x.ref for step in steps for x in step.outputs if x.dtype]
+        return {ref: self.values[ref].array for ref in refs if self.last_use.get(ref, -1) >= stop}
+
+    def _widths(self, region: Region) -> Iterator[int]:
+        for step in self.program.steps[region.start : region.stop]:
+            shape = step.outputs[0].shape if step.op == "gather" else ()
+            yield math.prod(size for size in shape[1:] if isinstance(size, int))
+
+    def message(self, region: Region) -> None:
+        links, run = self.values[region.graph], functools.partial(self.steps, *region[:2])
+        if not messages.is_worthwhile(links.graph, max(self._widths(region)), None):
+            run()
+            return
+        kept = messages.fused(links.graph, None if links.edges.is_full else links.settled, run)
+        self.values |= {ref: Padded(x, self.values[ref].axes) for ref, x in kept.items()}
+
+    def all_steps(self) -> None:
+        done = 0
+        for region in self.program.regions:
+            self.steps(done, region.start)
+            self.message(region)
+            done = region.stop
+        self.steps(done, len(self.program.steps))
+
+
+def _spoiled(x: Array, failures: Sequence[Array]) -> Array:
+    """Ties the checks to a result, so that they run; and is NaN or -2 where they cannot raise."""
+    if not failures:
+        return x
+    has_failed = jnp.stack(failures).any()
+    if jnp.issubdtype(x.dtype, jnp.floating):
+        return x * jnp.where(has_failed, jnp.nan, 1).astype(x.dtype)
+    return jnp.where(has_failed, jnp.asarray(-2 * (x.dtype != bool)).astype(x.dtype), x)
+
+
+def _returned(x: Padded, shape: Sequence[object], moved: Moved) -> Array:
+    """With its padding where the call had it, holding zeros, or -1 for integers."""
+    fill = -1 if jnp.issubdtype(x.array.dtype, jnp.signedinteger) else 0
+    array = x.filled(range(x.ndim), fill)
+    for axis, size in enumerate(shape):
+        if size in moved:
+            flags = moved[str(size)]
+            array = taken(array, jnp.where(flags, jnp.cumsum(flags), len(flags)) - 1, axis)
+    return array
+
+
+def run(
+    program: Program,
+    arrays: Mapping[str, Array],
+    given: Mapping[Path, Any],
+    fields: set[Path],
+    capacities: Mapping[str, int],
+    next_key: Callable[[], Array] | None,
+) -> tuple[Any, dict[str, Array]]:
+    """The result of a call, and the new values of the buffers that it changes.
+
+    `given` and `fields` are from `given_values`.
+    """
+    state = State(program.capacities | dict(capacities), next_key)
+    values, moved = bound(state, program, given, fields)
+    running = _Run(program, state, values)
+    for name, output in program.arrays.items():
+        if arrays[name].shape != output.shape:
+            found, wanted = list(arrays[name].shape), list(output.shape)
+            raise ValueError(f"{name} has shape {found}, but was converted with {wanted}")
+        running.keep(output, arrays[name])
+    running.all_steps()
+    outputs = [x.value for x in program.inputs] + [x for s in program.steps for x in s.outputs]
+    shapes = {output.ref: output.shape for output in outputs}
+
+    def result(x: object) -> object:
+        if not isinstance(x, Ref):
+            return running.argument(x)
+        return _spoiled(_returned(running.values[x], shapes.get(x, ()), moved), state.failures)
+
+    return mapped(result, program.result), mapped(result, program.updates)

@@ -1,0 +1,70 @@
+"""The rules that turn values into sizes, and that check what the example took for granted."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from xgnn.core.primitives.ensure import NUMBER
+from xgnn.ops.build import derived_index
+from xgnn.porting.running.padded import Extent, Padded, full, taken
+from xgnn.porting.running.state import Site, State, number_or_tracer, xp
+
+
+def define(state: State, symbol: str, count: Any, name: str, room: int | None, where: str) -> None:
+    """Gives a symbol its value. If that is traced, it gets the named capacity, or else `room`."""
+    if not isinstance(count, jax.core.Tracer):
+        state.symbols[symbol] = full(count)
+        return
+    capacity = state.capacities.get(name, room)
+    state.symbols[symbol] = Extent(capacity or 0, count)
+    if capacity is None:  # it is never a length
+        return
+    state.ensure(
+        (count >= 0) & (count <= capacity),
+        f"{where} is {NUMBER}, but under jit it has a capacity of {capacity}; give it more with "
+        f"model.set_capacities({name}=...)",
+        count,
+    )
+
+
+def _read(x: Padded) -> Any:
+    return number_or_tracer(x.array.reshape(()).astype(int))
+
+
+def item(at: Site, x: Padded, symbol: str, offset: int, name: str, bound: Extent | None) -> None:
+    """The symbol is the integer in `x` plus the offset. It has a name if it is ever a length."""
+    where = f"at {at.step.where}, a size that the model reads from values"
+    define(at.state, symbol, _read(x) + offset, name, bound and bound.capacity, where)
+
+
+def known_item(at: Site, x: Padded, value: Any) -> None:
+    problem = (
+        f"the model reads {NUMBER} from a tensor, but it was converted for another number, which it "
+        "loops over or which must equal another size"
+    )
+    at.ensure(_read(x) == value, problem, _read(x))
+
+
+def check(at: Site, holds: Padded | bool | Array, problem: str) -> None:
+    at.ensure(holds.array.reshape(()) if isinstance(holds, Padded) else holds, problem)
+
+
+def first_places(flags: Array, extent: Extent) -> Array:
+    """The places of the flags that are set, in this extent."""
+    order = derived_index(xp, flags.astype(jnp.int32) - 1, 1).by_target.perm
+    return taken(jnp.asarray(order), extent.places(), 0)
+
+
+def nonzero(at: Site, x: Padded) -> Array:
+    return first_places(x.filled([0], False), at.axes[0])
+
+
+RULES: dict[str, Callable[..., Any]] = {
+    "item": item,
+    "known_item": known_item,
+    "check": check,
+    "nonzero": nonzero,
+}

@@ -1,0 +1,118 @@
+"""What a call knows while it runs: its sizes, its random numbers and its failed checks."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from xgnn.core.primitives.ensure import NUMBER, fails
+from xgnn.ops.frameworks import jax_namespace
+from xgnn.porting import formulas
+from xgnn.porting.formulas import Formula
+from xgnn.porting.program import ConversionError, Step
+from xgnn.porting.running.padded import Extent, full
+
+xp = jax_namespace()
+
+
+def number_or_tracer(x: Any) -> Any:
+    return x if isinstance(x, jax.core.Tracer) else np.asarray(x).item()
+
+
+class State:
+    """`next_key` is None to leave out all randomness, as the check against torch does."""
+
+    def __init__(
+        self, capacities: Mapping[str, int], next_key: Callable[[], jax.Array] | None
+    ) -> None:
+        self.capacities, self.next_key = capacities, next_key
+        self.symbols: dict[str, Extent] = {}
+        self.failures: list[jax.Array] = []
+        self._extents: dict[Formula, Extent] = {}
+
+    def _table(self, formula: Formula) -> tuple[np.ndarray, Any]:
+        """A formula's value for each count of its traced symbol, and that count.
+
+        Python rounds in float64, which JAX may lack.
+        """
+        own = {name: self.symbols[name] for name in formulas.symbols_in(formula)}
+        traced = [name for name, x in own.items() if type(x.count) is not int]
+        if len(traced) > 1:
+            raise ConversionError("a size is rounded from several that are padded; use integers")
+        counts = {name: x.count for name, x in own.items()}
+        counts |= {name: np.arange(own[name].capacity + 1) for name in traced}
+        with np.errstate(all="ignore"):
+            table = np.atleast_1d(formulas.evaluated(formula, counts, np))
+        return table, own[traced[0]].count if traced else 0
+
+    def number(self, formula: Formula) -> Any:
+        """Its value: a Python number, unless it depends on traced values."""
+        counts = {name: self.symbols[name].count for name in formulas.symbols_in(formula)}
+        if not any(isinstance(count, jax.core.Tracer) for count in counts.values()):
+            return number_or_tracer(formulas.evaluated(formula, counts, np))
+        if formulas.is_rounded(formula):
+            table, count = self._table(formula)
+            return jnp.asarray(table)[count]
+        return formulas.evaluated(formula, counts, jnp)
+
+    def _capacity(self, formula: Formula) -> int:
+        own = {name: self.symbols[name] for name in formulas.symbols_in(formula)}
+        if formulas.is_rounded(formula):
+            counts = {name: x.capacity for name, x in own.items()}
+            at_most = formulas.evaluated(formula, counts, np)
+            return int(max(at_most, self._table(formula)[0].max()))
+        ranges = {name: (x.capacity if x.is_full else 0, x.capacity) for name, x in own.items()}
+        return formulas.bounds(formula, ranges)[1]
+
+    def extent(self, formula: Formula) -> Extent:
+        if formula not in self._extents:
+            capacity, count = max(self._capacity(formula), 0), self.number(formula)
+            count = max(count, 0) if type(count) is int else count
+            self._extents[formula] = Extent(capacity, count) if capacity else full(0)
+        return self._extents[formula]
+
+    def axes(self, shape: Sequence[Formula]) -> tuple[Extent, ...]:
+        return tuple(map(self.extent, shape))
+
+    def ensure(self, holds: Any, message: str, number: Any = 0) -> None:
+        """Raises the message: at once if the flag is known, and otherwise when the program runs."""
+        if isinstance(holds, jax.core.Tracer):
+            self.failures.append(fails(xp, holds, message, jnp.asarray(number)))
+        elif not holds:
+            raise ConversionError(message.replace(NUMBER, str(number)))
+
+
+class Site(NamedTuple):
+    """A step that is being run."""
+
+    state: State
+    step: Step
+
+    @property
+    def axes(self) -> tuple[Extent, ...]:
+        """Those of its first output."""
+        return self.state.axes(self.step.outputs[0].shape)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(extent.capacity for extent in self.axes)
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return dtype_named(self.step.outputs[0].dtype)
+
+    def ensure(self, holds: Any, problem: str, number: Any = 0) -> None:
+        self.state.ensure(holds, f"at {self.step.where}, {problem}", number)
+
+
+def dtype_named(name: str) -> np.dtype[Any]:
+    """Without `jax_enable_x64`, int64 becomes int32, and each step checks that its result fits."""
+    dtype: np.dtype[Any] = jax.dtypes.canonicalize_dtype(name)
+    if dtype != name and not jnp.issubdtype(dtype, jnp.integer):
+        raise ConversionError(
+            f"the model computes in {name}, which JAX has only after "
+            'jax.config.update("jax_enable_x64", True)'
+        )
+    return dtype

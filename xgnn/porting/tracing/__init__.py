@@ -1,0 +1,1 @@
+"""Writes a torch model down as a program, by running it on tensors that have only sizes."""

@@ -1,0 +1,121 @@
+"""Checks a program under `jit` against torch's run: outputs, gradients and buffers."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import ml_dtypes
+import numpy as np
+from torch import Tensor
+
+from xgnn.porting.program import Path, Program, leaves, shown
+from xgnn.porting.running.interpreter import run
+from xgnn.porting.running.state import xp
+from xgnn.porting.tracing.example import Example
+from xgnn.porting.tracing.lines import Refusal
+from xgnn.porting.tracing.rehearsal import Rehearsal
+from xgnn.spec.arrays import as_numpy
+
+Findings = dict[str, np.ndarray]
+_GRADIENT = "the gradient of"
+_SLACK = 30  # times what moving the weights by their last bits does to torch's own result
+
+
+def _name(source: str | Path) -> str:
+    return f"{_GRADIENT} {source if isinstance(source, str) else shown(source)}"
+
+
+def _numpy(x: object) -> np.ndarray:
+    return as_numpy(x) if isinstance(x, Tensor) else np.asarray(x)
+
+
+def _in_torch(found: Rehearsal) -> Findings:
+    named = {f"output {i}": x for i, x in enumerate(leaves(found.result)) if isinstance(x, Tensor | int | float)}
+    named |= {_name(source): x for source, x in found.gradients.items()}
+    named |= {f"the new value of {name}": x for name, x in found.buffers.items()}
+    return {name: _numpy(x) for name, x in named.items()}
+
+
+def _cut(x: Any, like: object) -> Any:
+    """Without the padding of a size that is read from values."""
+    return x[tuple(map(slice, like.shape))] if isinstance(like, Tensor) else x
+
+
+def _in_jax(
+    program: Program, arrays: Mapping[str, Any], example: Example, found: Rehearsal
+) -> Findings:
+    wanted = {x.path for x in program.inputs}
+    tensors = {p: x for p, x in example.values.items() if isinstance(x, Tensor) and p in wanted}
+    given: dict[Any, Any] = {**arrays, **{path: xp.asarray(as_numpy(x)) for path, x in tensors.items()}}
+    sources, expected = [x for x in found.gradients if x in given], leaves(found.result)
+    cotangents = [as_numpy(x) for x in found.cotangents]
+
+    def loss(variables: list[Any], constants: list[Any]) -> Any:
+        own = dict(zip([*given, *sources], [*constants, *variables], strict=True))
+        values = {path: own.get(path, x) for path, x in example.values.items()}
+        result, updates = run(program, own, values, set(example.fields), {}, None)
+        outputs = [_cut(x, like) for x, like in zip(leaves(result), expected, strict=True)]
+        floats = [x for x, like in zip(outputs, expected, strict=True) if isinstance(like, Tensor) and like.is_floating_point()]
+        total = sum((jnp.sum(x * y).astype(float) for x, y in zip(floats, cotangents, strict=True)), jnp.zeros(()))
+        named = {f"output {i}": x for i, x in enumerate(outputs) if not isinstance(x, str | None)}
+        return total, named | {f"the new value of {n}": updates.get(n, own[n]) for n in found.buffers}
+
+    with jax.default_matmul_precision("highest"):
+        checked = jax.jit(jax.grad(loss, has_aux=True))
+        gradients, named = checked([given[x] for x in sources], list(given.values()))
+    named |= {_name(source): x for source, x in zip(sources, gradients, strict=True)}
+    return {name: np.asarray(x) for name, x in named.items()}
+
+
+def _size(x: np.ndarray) -> float:
+    return float(np.linalg.norm(np.nan_to_num(x.astype(float), posinf=0, neginf=0)))
+
+
+def _distance(name: str, found: np.ndarray, wanted: np.ndarray) -> float:
+    """Where torch's gradient is not finite, any other will do."""
+    if found.shape != wanted.shape:
+        return np.inf
+    found, wanted = found.astype(float), wanted.astype(float)
+    is_same = (found == wanted) | (np.isnan(found) & np.isnan(wanted))
+    is_same |= ~np.isfinite(wanted) & name.startswith(_GRADIENT)
+    with np.errstate(invalid="ignore"):
+        return float(np.nan_to_num(np.linalg.norm(np.where(is_same, 0, found - wanted)), nan=np.inf))
+
+
+def _epsilon(findings: Findings) -> float:
+    floats = [x.dtype for x in findings.values() if "float" in x.dtype.name]
+    return max([float(ml_dtypes.finfo(dtype).eps) for dtype in floats], default=0)
+
+
+def _misfits(found: Findings, wanted: Findings) -> Iterator[tuple[str, float]]:
+    """Half of the digits must agree. A gradient that should be 0 is noise beside the others."""
+    share = _epsilon(wanted) ** 0.5
+    floor = max([_size(x) for name, x in wanted.items() if name.startswith(_GRADIENT)], default=0)
+    for name, x in wanted.items():
+        size = _size(x) + (floor * share**0.5 if name.startswith(_GRADIENT) else 0)
+        distance = _distance(name, found.get(name, np.zeros_like(x)), x)
+        if distance > (share * size if "float" in x.dtype.name else 0):
+            yield name, distance
+
+
+def check_agreement(
+    program: Program,
+    arrays: Mapping[str, Any],
+    example: Example,
+    rehearsal: Rehearsal,
+    moved: Callable[[float], Rehearsal],
+) -> None:
+    """`moved` runs torch's model again, with its weights moved by a share of themselves."""
+    wanted = _in_torch(rehearsal)
+    if misfits := dict(_misfits(_in_jax(program, arrays, example, rehearsal), wanted)):
+        again = _in_torch(moved(_epsilon(wanted)))
+        for name, distance in misfits.items():
+            if not distance <= _SLACK * _distance(name, again[name], wanted[name]) < np.inf:
+                raise Refusal(
+                    f"on the example, {name} differs from torch's by {distance:.3g}, where its "
+                    f"norm is {_size(wanted[name]):.3g}",
+                    "Look for a write under no_grad or through .data, a branch on a type or on "
+                    "requires_grad, and a ranking of values that are equal.",
+                    [],
+                )

@@ -1,0 +1,137 @@
+"""Converts a model: for each of its modes, a rehearsal, a trace, the passes and the check."""
+
+import contextlib
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from torch import Tensor, nn
+
+from xgnn.porting.passes.indices import with_capacities, with_padding
+from xgnn.porting.passes.messages import with_messages
+from xgnn.porting.passes.rewriting import pruned, rewritten
+from xgnn.porting.passes.softmax import as_softmax
+from xgnn.porting.program import CONSTANT, Blueprint, ConversionError, Program
+from xgnn.porting.running.state import dtype_named, xp
+from xgnn.porting.tracing.agreement import check_agreement
+from xgnn.porting.tracing.borrowing import borrowed
+from xgnn.porting.tracing.example import Example
+from xgnn.porting.tracing.holdings import Holdings
+from xgnn.porting.tracing.interface import check_unpadded, with_interface
+from xgnn.porting.tracing.lines import Refusal, lines_of
+from xgnn.porting.tracing.rehearsal import Watcher, rehearse
+from xgnn.porting.tracing.settling import settled
+from xgnn.porting.tracing.trace import Trace
+from xgnn.spec.arrays import as_numpy
+
+
+@contextlib.contextmanager
+def _refusing(problem: str, way_out: str) -> Iterator[None]:
+    try:
+        yield
+    except Refusal:
+        raise
+    except Exception as error:
+        notes = getattr(error, "__notes__", [])
+        cause = "; ".join([str(error).strip().partition("\n")[0][:300].rstrip("."), *notes])
+        raise Refusal(f"{problem} ({type(error).__name__}: {cause})", way_out, lines_of(error)) from error
+
+
+class _Converter:
+    def __init__(self, model: nn.Module, example: Example) -> None:
+        self.model, self.example, self.holdings = model, example, Holdings(model)
+        self.checked: list[tuple[Any, ...]] = []
+
+    def _trace(self, watcher: Watcher, is_general: bool, flipped: int | None = None) -> Trace:
+        trace = Trace(self.example, is_general, flipped)
+        way_out = "Write that step with other operations, or run it outside the model."
+        with _refusing("an operation cannot be traced", way_out):
+            trace.run(self.model, self.holdings, watcher)
+        return trace
+
+    def _check_branches(self, trace: Trace, watcher: Watcher) -> None:
+        """A branch on values is let through only if its other side raises, as an assertion's does."""
+        for branch in {tuple(x.lines): x for x in trace.rec.branches}.values():
+            try:
+                self._trace(watcher, trace.is_general, branch.number)
+            except Refusal as refusal:
+                raised = lines_of(refusal.__cause__)[:1] if refusal.__cause__ else []
+                if raised and any(raised[0][::2] == line[::2] for line in branch.lines):
+                    continue
+            raise Refusal(
+                "it branches on the value of a tensor",
+                "Compute both sides, and choose with torch.where.",
+                branch.lines,
+            )
+
+    def _traced(self, watcher: Watcher) -> Trace:
+        try:
+            trace = self._trace(watcher, True)
+        except Refusal as refusal:
+            if refusal.__cause__ is None:
+                raise
+            trace = self._trace(watcher, False)
+        self._check_branches(trace, watcher)
+        return trace
+
+    def arrays(self) -> dict[str, Any]:
+        tensors = self.holdings.tensors | self.holdings.constants
+        for slot in self.holdings.slots.values():
+            dtype_named(slot.dtype)
+        return {name: xp.asarray(np.array(as_numpy(x))) for name, x in tensors.items()}
+
+    def program(self) -> Program:
+        """For the mode that the model is in."""
+        with _refusing("it fails on the example in torch", "Give an example that it runs on."):
+            rehearsal = rehearse(self.model, self.example)
+        trace = self._traced(rehearsal.watcher)
+        program, sizes = settled(trace.program, trace.rec.symbols)
+        program = with_padding(rewritten(program, as_softmax))
+        program = with_capacities(with_messages(program), sizes)
+        program = with_interface(program, self.example, rehearsal.read)
+        if (key := (program.steps, program.result, program.updates)) not in self.checked:
+            with _refusing("JAX cannot run it", "Write that step with other operations."):
+                arrays, moved = self.arrays(), lambda share: rehearse(self.model, self.example, share)
+                check_agreement(program, arrays, self.example, rehearsal, moved)
+            self.checked.append(key)
+        return program
+
+
+def _first_paths(model: nn.Module) -> dict[str, str]:
+    first: dict[int, str] = {}
+    return {p: first.setdefault(id(x), p) for p, x in model.named_modules(remove_duplicate=False)}
+
+
+def _modes(converter: _Converter, resting: tuple[str, ...]) -> dict[tuple[str, ...], Program | str]:
+    """The model's own mode must convert. A refusal of another is kept until that is used."""
+    model = converter.model
+    modes: dict[tuple[str, ...], Program | str] = {resting: converter.program()}
+    everything = tuple(path for path, _ in model.named_modules())
+    for key, name in (((), "train"), (everything, "eval")):
+        if key not in modes:
+            try:
+                with borrowed(model):
+                    model.train(name == "train")
+                    modes[key] = converter.program()
+            except Refusal as refusal:
+                modes[key] = f"the model was not converted for {name}(): {refusal.brief}"
+                warnings.warn(str(modes[key]), stacklevel=4)
+    return modes
+
+
+def converted(model: object, args: Any, kwargs: Any) -> tuple[Blueprint, dict[str, Any]]:
+    """The blueprint, and copies of the model's arrays in JAX."""
+    if not isinstance(model, nn.Module):
+        raise TypeError(f"model has type {type(model).__name__}; expected a torch.nn.Module")
+    model = getattr(model, "_orig_mod", model)  # inside the wrapper of `torch.compile`
+    example = Example(model, args, kwargs)
+    check_unpadded(example, [p for p in example.values if {"edge_index", "batch"} & set(p)])
+    converter = _Converter(model, example)
+    resting = tuple(path for path, module in model.named_modules() if not module.training)
+    modes, holdings = _modes(converter, resting), converter.holdings
+    arguments = [(name, x.kind.name) for name, x in example.signature.parameters.items()]
+    constants = {name: np.array(as_numpy(x)) for name, x in holdings.constants.items()}
+    layout = _first_paths(model), list(holdings.slots.values()), constants
+    blueprint = Blueprint(type(model).__name__, arguments, example.defaults, *layout, modes, resting)
+    return blueprint, converter.arrays()

@@ -1,0 +1,81 @@
+"""What a trace must see of torch's Python functions, above the dispatcher."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+from torch.overrides import TorchFunctionMode
+
+from xgnn.porting.program import leaves
+from xgnn.porting.tracing import internals
+from xgnn.porting.tracing.lines import Refusal
+from xgnn.porting.tracing.recorder import Recorder
+from xgnn.porting.tracing.shadows import number_in, real_class
+from xgnn.porting.tracing.symbols import SYMBOLIC
+
+
+def _to_list(x: Tensor) -> Any:
+    return [_to_list(row) for row in x.unbind()] if x.ndim else number_in(x)
+
+
+def _to_numpy(*_: object, **__: object) -> None:
+    raise Refusal(
+        "it turns a tensor into a NumPy array",
+        "Write that step in torch, or run it outside the model and pass the result in.",
+    )
+
+
+def _of_sizes(make: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    def tensor(data: Any, *args: Any, **kwargs: Any) -> Tensor:
+        members = [] if isinstance(data, Tensor) else leaves(data)
+        if not any(isinstance(x, (Tensor, *SYMBOLIC)) for x in members):
+            return make(data, *args, **kwargs)
+        found: Tensor = internals.tensor_of_sizes(data, **kwargs)
+        return found.detach()
+
+    return tensor
+
+
+def _batch_norm(x: Tensor, mean: Any, variance: Any, **options: Any) -> Tensor:
+    """With `momentum=None` the module reads the share of this batch from its counter."""
+    if not isinstance(share := options.get("momentum"), Tensor):
+        return functional.batch_norm(x, mean, variance, **options)
+    own = torch.zeros_like(mean), torch.zeros_like(variance)
+    out = functional.batch_norm(x, *own, **options | {"momentum": 1.0})
+    for running, new in zip((mean, variance), own, strict=True):
+        running.copy_(running + share * (new.detach() - running))
+    return out
+
+
+_REPLACED: dict[Any, Callable[..., Any]] = {
+    Tensor.item: number_in,
+    Tensor.tolist: _to_list,
+    Tensor.numpy: _to_numpy,
+    Tensor.__array__: _to_numpy,
+    Tensor.__repr__: lambda x, **_: f"tensor(..., size={tuple(x.shape)})",
+    Tensor.__format__: lambda x, _: "...",
+    torch.tensor: _of_sizes(torch.tensor),
+    torch.as_tensor: _of_sizes(torch.as_tensor),
+    functional.batch_norm: _batch_norm,
+}
+_DETACHES = Tensor.detach, Tensor.detach_, torch.detach, Tensor.data.__get__  # type: ignore[attr-defined]
+
+
+class Functions(TorchFunctionMode):
+    """If the model `differentiates`, autograd detaches what it saves, which stops no gradient."""
+
+    def __init__(self, rec: Recorder, differentiates: bool) -> None:
+        super().__init__()
+        self.rec, self.differentiates = rec, differentiates
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        args = [real_class(x) for x in args]
+        kwargs = {name: real_class(x) for name, x in (kwargs or {}).items()}
+        is_detach = func in _DETACHES or func is Tensor.item
+        self.rec.detaches = is_detach or not self.differentiates
+        self.rec.has_gradient = kwargs.get("create_graph", torch.is_grad_enabled())
+        if func == Tensor.data.__get__:  # type: ignore[attr-defined]
+            func = Tensor.detach
+        return _REPLACED.get(func, func)(*args, **kwargs)

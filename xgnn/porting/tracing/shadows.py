@@ -1,0 +1,99 @@
+"""Stand-ins for the built-in functions that would turn a size into a constant.
+
+Python makes `int(batch.max())` and `len(x)` give a true `int`. So while a model is traced, its
+modules find these under the same names. On anything but tensors and sizes they are the built-ins.
+"""
+
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import torch
+from torch import SymFloat, SymInt, Tensor
+
+
+def number_in(x: Tensor) -> Any:
+    """`x.item()`. A float stays a tensor, which works in most places where a number does."""
+    return x.detach().reshape(()) if x.is_floating_point() else x.item()
+
+
+def _int(*args: Any, **kwargs: Any) -> Any:
+    if args and isinstance(x := args[0], Tensor):
+        return x.long().item()
+    if args and isinstance(args[0], SymInt | SymFloat):
+        return torch.sym_int(args[0])
+    return int(*args, **kwargs)
+
+
+def _float(x: Any = 0.0) -> Any:
+    if isinstance(x, Tensor):
+        return number_in(x if x.is_floating_point() else x.to(torch.get_default_dtype()))
+    return torch.sym_float(x) if isinstance(x, SymInt | SymFloat) else float(x)
+
+
+class _Converting(type):
+    """Of a class that stands for `int` or `float`, and is called as the function `convert`."""
+
+    convert: Callable[..., Any]
+
+    def __call__(cls, *args: Any, **kwargs: Any) -> Any:
+        return cls.convert(*args, **kwargs)
+
+    def __instancecheck__(cls, value: object) -> bool:
+        return _isinstance(value, cls.__mro__[1])
+
+    def __eq__(cls, other: object) -> bool:
+        return other is cls or other is cls.__mro__[1]
+
+    def __hash__(cls) -> int:
+        return hash(cls.__mro__[1])
+
+
+def _class(base: type, convert: Callable[..., Any]) -> type:
+    # NumPy takes whatever has a `dtype` as one.
+    members = {"convert": staticmethod(convert), "dtype": np.dtype(base)}
+    return _Converting(base.__name__, (base,), members)
+
+
+def real_class(value: Any) -> Any:
+    return value.__mro__[1] if isinstance(value, _Converting) else value
+
+
+def _isinstance(value: object, classes: Any) -> bool:
+    like = 0 if isinstance(value, SymInt) else 0.0 if isinstance(value, SymFloat) else value
+    return isinstance(like, classes)
+
+
+def _extreme(plain: Callable[..., Any], symbolic: Callable[..., Any]) -> Callable[..., Any]:
+    def extreme(*args: Any, **kwargs: Any) -> Any:
+        values = args[0] if len(args) == 1 else args
+        are_numbers = isinstance(values, tuple | list) and all(_isinstance(x, int | float) for x in values)
+        if kwargs or not are_numbers or not any(isinstance(x, SymInt | SymFloat) for x in values):
+            return plain(*args, **kwargs)
+        return functools.reduce(symbolic, values)
+
+    return extreme
+
+
+SHADOWS: dict[str, Any] = {
+    "int": _class(int, _int),
+    "float": _class(float, _float),
+    "len": lambda x: x.shape[0] if isinstance(x, Tensor) and x.ndim else len(x),
+    "isinstance": _isinstance,
+    "max": _extreme(max, torch.sym_max),
+    "min": _extreme(min, torch.sym_min),
+}
+
+
+@contextlib.contextmanager
+def shadowed(uses: Iterable[tuple[dict[str, Any], str]]) -> Iterator[None]:
+    """For each pair of a module's globals and a built-in's name, unless it has its own."""
+    with contextlib.ExitStack() as stack:
+        for scope, name in uses:
+            if name not in scope:
+                scope[name] = SHADOWS[name]
+                stack.callback(scope.pop, name)
+        yield
