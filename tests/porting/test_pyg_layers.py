@@ -111,7 +111,7 @@ NEED_AN_EXTENSION |= {"CuGraphGATConv", "CuGraphRGCNConv", "CuGraphSAGEConv"}
 REFUSED = {
     "PANConv": "sparse",
     "SuperGATConv": "random numbers from Python",  # its negative edges, in training
-    "WLConv": "sorry",
+    "WLConv": "unhashable",
 }
 
 

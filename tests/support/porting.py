@@ -11,6 +11,7 @@ from flax import nnx
 
 import xgnn.flax
 from xgnn.porting.program import leaves, mapped
+from xgnn.spec.arrays import as_numpy
 
 WIDTH, EDGE_WIDTH, TYPES = 8, 4, 3
 
@@ -122,6 +123,7 @@ def assert_agrees(twin, model, given, in_jax=None):
     twin = nnx.clone(twin)
     (of_weights, of_inputs), out = run(twin, in_jax, jax.tree_util.Partial(cotangents))
     for i, (x, like) in enumerate(zip(out, expected, strict=True)):
+        assert x.dtype == jax.dtypes.canonicalize_dtype(as_numpy(like).dtype), f"output {i}"
         assert_close(real_rows(np.asarray(x), like), like, f"output {i}")
     first = {id(x): name for name, x in reversed(list(model.named_parameters()))}
     aliases = {n: first[id(x)] for n, x in model.named_parameters(remove_duplicate=False)}

@@ -131,10 +131,11 @@ def transfer(
 
 
 def rebuild(path: Location, host: str, *, rngs: object = None) -> Any:
-    """Makes the built-in layer or model that a checkpoint describes, with its weights.
+    """Makes the model that a checkpoint describes, with its weights. No code in the file is run.
 
     Args:
-        path: a checkpoint that xgnn saved from a module made only of built-in layers.
+        path: a checkpoint that xgnn saved from a module made only of built-in layers; or, for
+            "flax", from one that `xgnn.flax.from_torch` gave.
         host: "torch", "flax", "linen" or "equinox".
         rngs: an NNX module's `nnx.Rngs`, for dropout. By default the seed is 0.
 

@@ -63,6 +63,8 @@ def _encoded(value: object, seen: set[int]) -> Any:
 
 def of(members: Mapping[str, object]) -> Any:
     """The JSON for a model with these modules by path; or None, if it takes a user's code."""
+    if (host := host_of(members.get(""))) and (found := host.description(members[""])):
+        return {"converted": found}
     with contextlib.suppress(_NotData):
         if is_as_built(members):
             return _encoded(spec_of(members[""]), set())
@@ -112,10 +114,12 @@ def blank_model(stored: Checkpoint, origin: str, host: str, rngs: object) -> Any
     """A model for the checkpoint's weights. It is made only if it is no larger than they are."""
     if stored.spec is None:
         raise ValueError(
-            f"{origin} does not describe its model, as only one made of built-in layers can; "
-            "make the model, and use xgnn.checkpoint.load"
+            f"{origin} does not describe its model, as only a converted one or one made of "
+            "built-in layers can; make the model, and use xgnn.checkpoint.load"
         )
     try:
+        if "converted" in stored.spec:
+            return host_named(host).described(stored.spec["converted"], stored.weights, rngs)
         spec, room = decoded(stored.spec), sum(x.size for x in stored.weights.values())
         waiting, arrays = set(map(owner_of, stored.unshaped)), {}
         for name, part in _arrays_in(spec):
@@ -127,6 +131,6 @@ def blank_model(stored: Checkpoint, origin: str, host: str, rngs: object) -> Any
             if owner_of(name) not in waiting:
                 shape = stored.weights[name].shape if -1 in part.shape else part.shape
                 arrays[name] = dataclasses.replace(part, shape=shape)
-    except (ValueError, TypeError, AttributeError, RecursionError, MemoryError) as error:
+    except (ValueError, TypeError, LookupError, AttributeError, RecursionError, MemoryError) as error:
         raise ValueError(f"the model that {origin} describes cannot be made: {error}") from None
     return host_named(host).build(spec, arrays, rngs)

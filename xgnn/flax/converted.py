@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import jax
+import jax.numpy as jnp
+import numpy as np
 from flax import nnx
 
 from xgnn.flax.modules import Stream, next_key_of
@@ -12,7 +14,9 @@ from xgnn.porting import program
 from xgnn.porting.program import Blueprint, ConversionError, Program
 from xgnn.porting.running.inputs import given_values
 from xgnn.porting.running.interpreter import run
-from xgnn.spec.jax_host import call_mode
+from xgnn.porting.running.state import dtype_named
+from xgnn.porting.storage import blueprint_from, described
+from xgnn.spec.jax_host import call_mode, in_jax
 from xgnn.spec.options import check_count
 
 
@@ -125,6 +129,26 @@ class Converted(Part):
         for name, value in updates.items():
             self._at(name).set_value(jax.lax.stop_gradient(value))
         return result
+
+
+def description_of(model: Converted) -> dict[str, Any]:
+    return described(model._blueprint) | {"capacities": dict(model._capacities)}
+
+
+def rebuilt(
+    description: Mapping[str, Any], weights: Mapping[str, np.ndarray], rngs: nnx.Rngs | None
+) -> Converted:
+    """Its `state_dict` holds zeros. It is made only if it is no larger than the stored weights."""
+    blueprint = blueprint_from(description)
+    arrays = in_jax(dict(blueprint.constants))
+    for names, kind, shape, dtype in blueprint.slots:
+        if kind != program.CONSTANT:
+            if not any(name in weights and weights[name].shape == shape for name in names):
+                raise ValueError(f"the weights have no {names[0]} of shape {list(shape)}")
+            arrays[names[0]] = jnp.zeros(shape, dtype_named(dtype))
+    model = Converted(blueprint, arrays, rngs)
+    model.set_capacities(**description["capacities"])
+    return model
 
 
 def from_torch(

@@ -8,7 +8,7 @@ import jax
 import numpy as np
 from flax import nnx
 
-from xgnn.flax.converted import Constant
+from xgnn.flax.converted import Constant, Converted, description_of, rebuilt
 from xgnn.flax.edge_norms import masking
 from xgnn.flax.modules import module
 from xgnn.spec import Buffer, Layer, Parameter
@@ -36,6 +36,14 @@ class Nnx(Host[nnx.Module]):
 
     def build(self, spec: Layer, arrays: Mapping[str, Parameter | Buffer], rngs: Any) -> nnx.Module:
         return module(spec, rngs=nnx.Rngs(0) if rngs is None else rngs)
+
+    def description(self, model: nnx.Module) -> dict[str, Any] | None:
+        return description_of(model) if isinstance(model, Converted) else None
+
+    def described(
+        self, description: Mapping[str, Any], weights: Mapping[str, Any], rngs: Any
+    ) -> nnx.Module:
+        return rebuilt(description, weights, rngs)
 
     def slots(self, model: nnx.Module) -> Slots:
         saved = nnx.Not(nnx.Any(nnx.RngState, nnx.Intermediate, Constant))

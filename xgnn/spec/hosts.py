@@ -64,6 +64,16 @@ class Host(Protocol[Model]):
     ) -> object:
         """The model's output in evaluation mode. The model keeps its weights and its mode."""
 
+    def description(self, model: Model) -> dict[str, Any] | None:
+        """For a model that is data and no spec, the JSON from which `described` makes it again."""
+        return None
+
+    def described(
+        self, description: Mapping[str, Any], weights: Mapping[str, Any], rngs: object
+    ) -> Model:
+        """A model to load these weights into."""
+        raise ValueError("it is a converted torch model, which is rebuilt for 'flax' alone")
+
     def masking(self, modules: Sequence[Model]) -> AbstractContextManager[object]:
         """For JAX: inside it, these modules' batch norms ask `edge_norms` for the real edges."""
         return nullcontext()

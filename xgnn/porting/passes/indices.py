@@ -71,8 +71,11 @@ class _Bounds:
         self.known = symbols_of([Length(n) for x in program.inputs for n in x.value.shape])
 
     def of_flags(self, x: Ref) -> Formula | None:
-        while step := self.builder.producer(x, "view", "_to_copy"):
+        """For a count of flags that are set, or a place in a sorted array."""
+        while step := self.builder.producer(x, "view", "_to_copy", "slice"):
             x = step.args["x"]
+        if step := self.builder.producer(x, "searchsorted"):
+            return self.builder.outputs[step.args["boundaries"]].shape[0]
         if step := self.builder.producer(x, "sum"):
             _, shape, dtype = self.builder.outputs[step.args["x"]]
             return ("mul", 1, *shape) if dtype == "bool" else None

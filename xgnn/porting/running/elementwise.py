@@ -38,7 +38,7 @@ def _power(x: Any, exponent: Any) -> Any:
         if exponent in (0.5, -0.5):
             return jnp.sqrt(x) if exponent > 0 else lax.rsqrt(x)
         return x ** (int(exponent) if float(exponent).is_integer() else exponent)
-    if _is_float(x):
+    if _is_float(x) or _is_float(exponent):
         return jnp.power(x, exponent)
     inverse = jnp.where(abs(x) == 1, jnp.power(x, exponent % 2), 0)
     return jnp.where(exponent < 0, inverse, jnp.power(x, abs(exponent)))
@@ -93,7 +93,7 @@ def _as_it_is(x: Array) -> Array:
 
 
 _SAME_NAME = """exp exp2 expm1 log log1p log2 log10 sqrt reciprocal sin cos tan sinh cosh tanh asin
-    acos atan asinh acosh atanh floor ceil trunc maximum minimum fmax fmin hypot logaddexp remainder
+    acos atan asinh acosh atanh floor ceil trunc sinc maximum minimum fmax fmin hypot logaddexp remainder
     fmod bitwise_and bitwise_or bitwise_xor bitwise_not bitwise_left_shift bitwise_right_shift"""
 
 # The operands are cast to the dtype of the result.
@@ -106,6 +106,8 @@ ARITHMETIC: dict[str, Callable[..., Any]] = {
     "div": _divided,
     "floor_divide": lambda a, b: _divided(a, b, "floor"),
     "pow": _power,
+    "__lshift__": jnp.left_shift,
+    "__rshift__": jnp.right_shift,
     "neg": operator.neg,
     "abs": lambda x: jnp.where(x == 0, 0, abs(x)),
     "sign": lambda x: jnp.where(x > 0, 1, jnp.where(x < 0, -1, 0)),
@@ -180,7 +182,7 @@ def arithmetic(at: Site, **args: Any) -> Any:
     function, operands = ARITHMETIC[name], _operands(at, args, dtype)
     if name in _MAY_OVERFLOW and not (name == "_to_copy" and not _is_float(args["x"].array)):
         ensure_narrow(at, lambda: function(*_operands(at, args, jnp.float32)))
-    if name == "bitwise_left_shift":
+    if name in ("bitwise_left_shift", "__lshift__"):
         ensure_narrow(at, lambda: jnp.ldexp(operands[0] * 1.0, operands[1]))
     if name in ("div", "floor_divide", "remainder", "fmod") and not _is_float(dtype):
         divisor = Padded(jnp.broadcast_to(operands[1], at.shape), at.axes)

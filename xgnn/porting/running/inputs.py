@@ -111,7 +111,7 @@ def _extent(state: State, marks: list[Any], length: int, size: str, moved: Moved
     extent = Extent(length, number_or_tracer(flags.sum()))
     if extent.is_full:
         return extent
-    if all(mark[2] for mark in marks):
+    if any(mark[2] for mark in marks):
         moved[size] = flags
     else:  # other arrays may hold the numbers of these rows
         problem = f"{shown(marks[0][0])} marks padding at {NUMBER}, before a real row; put it last"

@@ -5,12 +5,16 @@ A copy would not do: a closure or a hook in it would still use the original's we
 
 import contextlib
 import copy
+import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
+
+# The compiled extensions that PyG uses where they are installed, and does without otherwise.
+_PYG_EXTENSIONS = ("TORCH_SCATTER", "SEGMM", "GMM", "SOFTMAX", "INDEX_SORT", "SAMPLED_OP")
 
 
 def _kept(values: dict[str, Any]) -> dict[str, tuple[Any, Any]]:
@@ -42,9 +46,12 @@ def borrowed(model: nn.Module) -> Iterator[None]:
         stack.enter_context(torch.random.fork_rng(gpus))
         # These choose among kernels, of which only the plainest is made of other operations.
         stack.enter_context(sdpa_kernel(SDPBackend.MATH))
-        for backend in (torch.backends.mkldnn, torch.backends.cudnn):
-            stack.callback(setattr, backend, "enabled", backend.enabled)
-            backend.enabled = False  # type: ignore[attr-defined]
+        switches = [(torch.backends.mkldnn, "enabled"), (torch.backends.cudnn, "enabled")]
+        switches += [(sys.modules.get("torch_geometric.typing"), f"WITH_{x}") for x in _PYG_EXTENSIONS]
+        for owner, name in switches:
+            if getattr(owner, name, False):
+                stack.callback(setattr, owner, name, True)
+                setattr(owner, name, False)
         stack.enter_context(torch.inference_mode(False))
         stack.enter_context(torch.enable_grad())
         yield

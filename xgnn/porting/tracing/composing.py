@@ -17,12 +17,12 @@ Dims = Sequence[int] | None
 # as softplus, may give NaN for it.
 _DECOMPOSED = """
     addr addcmul addcdiv stack masked_fill tril triu linspace glu lerp
-    logit sgn frac sinc deg2rad rad2deg isposinf isneginf count_nonzero linalg_cross trace isin
+    logit sgn frac deg2rad rad2deg isposinf isneginf count_nonzero linalg_cross trace isin
     native_layer_norm native_batch_norm _native_batch_norm_legit_functional _native_batch_norm_legit
     _native_batch_norm_legit_no_training mse_loss l1_loss smooth_l1_loss huber_loss nll_loss_forward
     binary_cross_entropy_with_logits _weight_norm_interface threshold hardshrink softshrink
     sigmoid_backward tanh_backward silu_backward softplus_backward threshold_backward gelu_backward
-    leaky_relu_backward elu_backward select_backward slice_backward embedding_dense_backward
+    leaky_relu_backward elu_backward select_backward slice_backward
     _softmax_backward_data _log_softmax_backward_data native_layer_norm_backward
 """
 
@@ -91,6 +91,10 @@ def _searchsorted(rec: Recorder, out: Tensor, x: Any, right: bool, **more: Any) 
     return rec.emit("searchsorted", out, boundaries=boundaries, x=x, right=right)
 
 
+def _offsets(rec: Recorder, out: Tensor, x: Tensor, size: Any, out_int32: bool) -> Tensor:
+    return torch.searchsorted(x, torch.arange(size + 1, device=x.device))
+
+
 def _root(x: Tensor, power: float = 2) -> Tensor:
     """With gradient 0 at 0."""
     return torch.where(x == 0, 0, torch.where(x == 0, 1, x) ** (1 / power))
@@ -115,8 +119,8 @@ def _spread(root: bool) -> Callable[..., Any]:
     return lower
 
 
-def _norm(rec: Recorder, out: Tensor, x: Tensor, ord: float, dim: Dims, keepdim: bool) -> Tensor:
-    x, dims = _wide(x), list(dim or range(x.ndim))
+def _norm(rec: Recorder, out: Tensor, x: Tensor, ord: Any, dim: Dims, keepdim: bool) -> Tensor:
+    x, dims, ord = _wide(x), list(dim or range(x.ndim)), 2 if ord is None else ord
     if ord in (math.inf, -math.inf):
         return (torch.amax if ord > 0 else torch.amin)(x.abs(), dims, keepdim)
     if ord in (0, 1):
@@ -191,9 +195,11 @@ _TABLE: dict[str, Callable[..., Any]] = {
     "sort": _sort,
     "topk": _topk,
     "searchsorted bucketize": _searchsorted,
+    "_convert_indices_from_coo_to_csr": _offsets,
     "var.correction var_mean.correction": _spread(False),
     "std.correction std_mean.correction": _spread(True),
     "linalg_vector_norm": _norm,
+    "norm": lambda rec, out, x, p, dim=None, keepdim=False: _norm(rec, out, x, p, dim, keepdim),
     "_cdist_forward _euclidean_dist": _cdist,
     "native_group_norm": _group_norm,
     "log_sigmoid_forward": _log_sigmoid,

@@ -1,6 +1,7 @@
 """Converts a model: for each of its modes, a rehearsal, a trace, the passes and the check."""
 
 import contextlib
+import functools
 import warnings
 from collections.abc import Iterator
 from typing import Any
@@ -13,14 +14,15 @@ from xgnn.porting.passes.messages import with_messages
 from xgnn.porting.passes.rewriting import pruned, rewritten
 from xgnn.porting.passes.softmax import as_softmax
 from xgnn.porting.program import CONSTANT, Blueprint, ConversionError, Program
+from xgnn.porting.running.rules import RULES
 from xgnn.porting.running.state import dtype_named, xp
 from xgnn.porting.tracing.agreement import check_agreement
 from xgnn.porting.tracing.borrowing import borrowed
 from xgnn.porting.tracing.example import Example
 from xgnn.porting.tracing.holdings import Holdings
 from xgnn.porting.tracing.interface import check_unpadded, with_interface
-from xgnn.porting.tracing.lines import Refusal, lines_of
-from xgnn.porting.tracing.rehearsal import Watcher, rehearse
+from xgnn.porting.tracing.lines import REWRITE, Refusal, lines_of
+from xgnn.porting.tracing.rehearsal import Rehearsal, Watcher, rehearse
 from xgnn.porting.tracing.settling import settled
 from xgnn.porting.tracing.trace import Trace
 from xgnn.spec.arrays import as_numpy
@@ -33,7 +35,7 @@ def _refusing(problem: str, way_out: str) -> Iterator[None]:
     except Refusal:
         raise
     except Exception as error:
-        notes = getattr(error, "__notes__", [])
+        notes = [x for x in getattr(error, "__notes__", []) if x.startswith("The converted")]
         cause = "; ".join([str(error).strip().partition("\n")[0][:300].rstrip("."), *notes])
         raise Refusal(f"{problem} ({type(error).__name__}: {cause})", way_out, lines_of(error)) from error
 
@@ -44,10 +46,9 @@ class _Converter:
         self.checked: list[tuple[Any, ...]] = []
 
     def _trace(self, watcher: Watcher, is_general: bool, flipped: int | None = None) -> Trace:
-        trace = Trace(self.example, is_general, flipped)
-        way_out = "Write that step with other operations, or run it outside the model."
-        with _refusing("an operation cannot be traced", way_out):
-            trace.run(self.model, self.holdings, watcher)
+        trace = Trace(self.example, self.holdings, is_general, flipped)
+        with _refusing("an operation cannot be traced", REWRITE):
+            trace.run(self.model, watcher)
         return trace
 
     def _check_branches(self, trace: Trace, watcher: Watcher) -> None:
@@ -65,37 +66,42 @@ class _Converter:
                 branch.lines,
             )
 
-    def _traced(self, watcher: Watcher) -> Trace:
-        try:
-            trace = self._trace(watcher, True)
-        except Refusal as refusal:
-            if refusal.__cause__ is None:
-                raise
-            trace = self._trace(watcher, False)
-        self._check_branches(trace, watcher)
-        return trace
-
     def arrays(self) -> dict[str, Any]:
         tensors = self.holdings.tensors | self.holdings.constants
         for slot in self.holdings.slots.values():
             dtype_named(slot.dtype)
         return {name: xp.asarray(np.array(as_numpy(x))) for name, x in tensors.items()}
 
-    def program(self) -> Program:
-        """For the mode that the model is in."""
-        with _refusing("it fails on the example in torch", "Give an example that it runs on."):
-            rehearsal = rehearse(self.model, self.example)
-        trace = self._traced(rehearsal.watcher)
-        program, sizes = settled(trace.program, trace.rec.symbols)
+    def _program(self, rehearsal: Rehearsal, is_general: bool) -> Program:
+        trace = self._trace(rehearsal.watcher, is_general)
+        self._check_branches(trace, rehearsal.watcher)
+        with _refusing("its sizes cannot be followed", "Compute that size on a tensor."):
+            program, sizes = settled(trace.program, trace.rec.symbols)
         program = with_padding(rewritten(program, as_softmax))
         program = with_capacities(with_messages(program), sizes)
         program = with_interface(program, self.example, rehearsal.read)
+        for step in program.steps:
+            if step.op not in RULES:
+                raise Refusal(f"xgnn has no JAX form of {step.op}, at {step.where}", REWRITE, [])
         if (key := (program.steps, program.result, program.updates)) not in self.checked:
-            with _refusing("JAX cannot run it", "Write that step with other operations."):
-                arrays, moved = self.arrays(), lambda share: rehearse(self.model, self.example, share)
-                check_agreement(program, arrays, self.example, rehearsal, moved)
+            with _refusing("JAX cannot run it", REWRITE):
+                moved = functools.partial(rehearse, self.model, self.example)
+                check_agreement(program, self.arrays(), self.example, rehearsal, moved)
             self.checked.append(key)
         return program
+
+    def program(self) -> Program:
+        """For the mode that the model is in. It may need the example's integers as constants."""
+        with _refusing("it fails on the example in torch", "Give an example that it runs on."):
+            rehearsal = rehearse(self.model, self.example)
+        try:
+            return self._program(rehearsal, True)
+        except Refusal as refusal:
+            values = self.example.values.values()
+            has_ones = any(1 in x.shape for x in values if isinstance(x, Tensor))
+            if not (refusal.__cause__ or has_ones or any(type(x) is int for x in values)):
+                raise
+        return self._program(rehearsal, False)
 
 
 def _first_paths(model: nn.Module) -> dict[str, str]:

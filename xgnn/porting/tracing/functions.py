@@ -12,7 +12,7 @@ from xgnn.porting.program import leaves
 from xgnn.porting.tracing import internals
 from xgnn.porting.tracing.lines import Refusal
 from xgnn.porting.tracing.recorder import Recorder
-from xgnn.porting.tracing.shadows import number_in, real_class
+from xgnn.porting.tracing.shadows import number_in
 from xgnn.porting.tracing.symbols import SYMBOLIC
 
 
@@ -49,7 +49,17 @@ def _batch_norm(x: Tensor, mean: Any, variance: Any, **options: Any) -> Tensor:
     return out
 
 
+def _with_sizes(key: Any) -> Any:
+    """torch would fix a slice's bound that is a tensor."""
+    if isinstance(key, slice):
+        bounds = key.start, key.stop, key.step
+        return slice(*[x.item() if isinstance(x, Tensor) else x for x in bounds])
+    return tuple(map(_with_sizes, key)) if isinstance(key, tuple) else key
+
+
 _REPLACED: dict[Any, Callable[..., Any]] = {
+    Tensor.__getitem__: lambda x, key: x[_with_sizes(key)],
+    Tensor.__setitem__: lambda x, key, value: x.__setitem__(_with_sizes(key), value),
     Tensor.item: number_in,
     Tensor.tolist: _to_list,
     Tensor.numpy: _to_numpy,
@@ -71,8 +81,7 @@ class Functions(TorchFunctionMode):
         self.rec, self.differentiates = rec, differentiates
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        args = [real_class(x) for x in args]
-        kwargs = {name: real_class(x) for name, x in (kwargs or {}).items()}
+        kwargs = kwargs or {}
         is_detach = func in _DETACHES or func is Tensor.item
         self.rec.detaches = is_detach or not self.differentiates
         self.rec.has_gradient = kwargs.get("create_graph", torch.is_grad_enabled())

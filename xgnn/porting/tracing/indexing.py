@@ -123,6 +123,13 @@ def _embedding(
     return rows.reshape(out.shape)
 
 
+def _embedding_gradient(
+    rec: Recorder, out: Tensor, grad_output: Tensor, indices: Tensor, padding_idx: int, **_: object
+) -> Tensor:
+    index = torch.where(indices == padding_idx, -1, indices).flatten()
+    return reduce(rec, grad_output.reshape(index.shape[0], out.shape[1]), index, out.shape[0], "sum")
+
+
 def _scatter(default: str | None) -> Callable[..., Tensor]:
     def lower(rec: Recorder, out: Tensor, x: Tensor, dim: int, index: Tensor, **more: Any) -> Tensor:
         x, index = torch.atleast_1d(x, index)
@@ -237,6 +244,7 @@ LOWERINGS = {
     "index_select": Lowering(_index_select),
     "gather": Lowering(_gather),
     "embedding": Lowering(_embedding),
+    "embedding_dense_backward": Lowering(_embedding_gradient),
     "take": Lowering(_take),
     "scatter": Lowering(_scatter(None)),
     "scatter_add": Lowering(_scatter("sum")),
@@ -246,7 +254,7 @@ LOWERINGS = {
     "index_fill": Lowering(_by_rows(None)),
     "index_reduce": Lowering(_by_rows(None)),
     "masked_scatter": Lowering(_masked_scatter),
-    "index": Lowering(_index, reads_values=True),
-    "index_put": Lowering(_index_put, reads_values=True),
-    "masked_select": Lowering(_masked_select, reads_values=True),
+    "index": Lowering(_index, finds_sizes=True),
+    "index_put": Lowering(_index_put, finds_sizes=True),
+    "masked_select": Lowering(_masked_select, finds_sizes=True),
 }

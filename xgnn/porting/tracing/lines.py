@@ -14,6 +14,7 @@ from xgnn.porting.program import ConversionError
 
 _LIBRARIES = ("torch", "torch_geometric", "xgnn", "sympy", "numpy", "optree")
 _STANDARD = sysconfig.get_path("stdlib")
+REWRITE = "Write that step with other operations, or run it before the model and pass its result."
 _ENTRY = "call_model"  # the function of ours that calls the model
 
 

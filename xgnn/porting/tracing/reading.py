@@ -11,9 +11,19 @@ from xgnn.porting.tracing.lines import Refusal
 from xgnn.porting.tracing.recorder import Branch, Lowering, Recorder
 from xgnn.porting.tracing.symbols import expression
 
+# Where PyG branches only to take a shortcut, the side that is right for all values.
+_GENERAL_SIDES = {
+    ("torch_geometric.backend", "use_segment_matmul_heuristic"): False,
+    ("torch_geometric.nn.dense.linear", "forward"): True,  # whether the types need a sort
+    ("torch_geometric.utils._coalesce", "coalesce"): False,  # whether no edge is repeated
+}
+
 
 def _branch(rec: Recorder, flag: Tensor) -> bool:
     """It goes as in the example, and a call checks that. Only an assertion is let through later."""
+    for line in lines.telling(rec.lines)[:1]:
+        if (line.module, line.function) in _GENERAL_SIDES:
+            return _GENERAL_SIDES[line.module, line.function]
     taken, number = bool(rec.example_number(flag)), len(rec.branches)
     rec.branches.append(Branch(number, rec.lines))
     problem = "a check of the model's own fails, as it would in torch"
@@ -107,7 +117,7 @@ def _unique(rec: Recorder, _: None, x: Tensor, **__: bool) -> Any:
 
 
 LOWERINGS = {
-    name: Lowering(function, reads_values=True)
+    name: Lowering(function, finds_sizes=True)
     for name, function in {
         "_local_scalar_dense": _item,
         "equal": _equal,

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -16,23 +17,22 @@ from xgnn.porting.running.elementwise import COMPARISONS
 from xgnn.porting.running.rules import RULES
 from xgnn.porting.tracing import internals, lines
 from xgnn.porting.tracing.internals import FakeTensor, FakeTensorMode, Op, TorchDispatchMode
-from xgnn.porting.tracing.lines import Line, Refusal
+from xgnn.porting.tracing.lines import REWRITE, Line, Refusal
 from xgnn.porting.tracing.symbols import SYMBOLIC, Symbols, expression
 
 # What says where or how a result is stored. Its dtype is read off the result.
 _UNREAD = {"dtype", "layout", "device", "pin_memory", "memory_format", "non_blocking"}
 _UNREAD |= {"generator", "implicit", "half_to_float"}
-_REWRITE = "Write that step with other operations, or run it outside the model and pass the result in."
 
 
 class Lowering(NamedTuple):
     """Writes an operation in others. It gets the recorder, the result's sizes, and the arguments.
 
-    With `reads_values` the result's sizes depend on values, and it gets None for them.
+    If it `finds_sizes` itself, as where they depend on values, it gets None for them.
     """
 
     function: Callable[..., Any]
-    reads_values: bool = False
+    finds_sizes: bool = False
 
 
 class Branch(NamedTuple):
@@ -59,14 +59,19 @@ def _tensors(tree: Any) -> list[Tensor]:
 
 
 class Recorder(TorchDispatchMode):
-    """`flipped` is the number of a branch that is to go the other way than in the example."""
+    """Args:
+    name_of: gives the name of a constant.
+    flipped: the number of a branch that is to go the other way than in the example.
+    """
 
-    def __init__(self, lowerings: dict[str, Lowering], flipped: int | None = None) -> None:
+    def __init__(
+        self, lowerings: dict[str, Lowering], name_of: Callable[[Tensor], str], flipped: int | None
+    ) -> None:
         super().__init__()
-        self.lowerings, self.flipped = lowerings, flipped
+        self.lowerings, self._name_of, self.flipped = lowerings, name_of, flipped
         self.builder, self.symbols = Builder(), Symbols(self._assume)
         self.fakes = FakeTensorMode(shape_env=self.symbols, allow_fallback_kernels=False)
-        self.constants: list[tuple[Tensor, Output]] = []
+        self.arrays: dict[str, Output] = {}
         self.branches: list[Branch] = []
         self.detaches = True  # false while `detach` may be autograd's own, of a saved tensor
         self.has_gradient = True  # false under the model's own `torch.no_grad`
@@ -85,9 +90,18 @@ class Recorder(TorchDispatchMode):
         """The model's stack, which is the same throughout an operation."""
         return self._lines or lines.stack()
 
-    def empty(self, shape: Sequence[Any], like: Tensor, dtype: torch.dtype | None = None) -> Tensor:
+    def empty(
+        self,
+        shape: Sequence[Any],
+        like: Tensor,
+        dtype: torch.dtype | None = None,
+        strides: Sequence[Any] | None = None,
+    ) -> Tensor:
+        options: dict[str, Any] = {"dtype": dtype or like.dtype, "device": like.device}
         with internals.unrecorded(), self.fakes:
-            return torch.empty(tuple(shape), dtype=dtype or like.dtype, device=like.device)
+            if strides is None:
+                return torch.empty(tuple(shape), **options)
+            return torch.empty_strided(tuple(shape), tuple(strides), **options)
 
     def bind(self, fake: Tensor, ref: Ref) -> Tensor:
         self._refs[id(fake)] = fake, ref
@@ -103,20 +117,23 @@ class Recorder(TorchDispatchMode):
             )
         output = self.builder.new(map(expression, shape), dtype_name(real.dtype))  # type: ignore[arg-type]
         fake = self.bind(self.empty(shape, real), output.ref)
-        self._values[id(fake)] = real.detach()
+        self._values[id(fake)] = real
         return fake, output
 
-    def alias(self, real: Tensor, fake: Tensor) -> None:
-        """For a parameter that the model reaches by another way than its module."""
-        self._refs[id(real)] = real, self.ref(fake)
+    def hold(self, name: str, real: Tensor) -> Tensor:
+        """The stand-in for one of the model's arrays, which an operation may also get as it is."""
+        if name not in self.arrays:
+            self.arrays[name] = self.given(real, real.shape)[1]
+        self._refs[id(real)] = real, self.arrays[name].ref
+        return self.first_tensors[self.arrays[name].ref]
 
     def _faked(self, x: Any) -> Any:
         if not isinstance(x, Tensor) or isinstance(x, FakeTensor):
             return x
         if id(x) not in self._refs:
-            fake, output = self.given(x, x.shape)
-            self.constants.append((x, output))
-            self.alias(x, fake)
+            with internals.unrecorded():
+                name = self._name_of(x)
+            self.hold(name, x)
         return self.first_tensors[self.ref(x)]
 
     def ref(self, x: Tensor) -> Ref:
@@ -171,7 +188,7 @@ class Recorder(TorchDispatchMode):
                 waiting += unknown
                 continue
             args, kwargs = mapped(real, arguments)
-            with internals.unrecorded():
+            with internals.unrecorded(), torch.no_grad():
                 self._values[id(waiting.pop())] = _tensors(function(*args, **kwargs))[place]
         with internals.unrecorded():
             return self._values[id(x)].item()
@@ -188,29 +205,35 @@ class Recorder(TorchDispatchMode):
         named = internals.named_arguments(op, args, kwargs)
         named = {key: value for key, value in named.items() if key not in _UNREAD}
         lowering = self.lowerings.get(f"{name}.{op._overloadname}") or self.lowerings.get(name)
-        if lowering is not None and lowering.reads_values:
+        if lowering is None and name not in RULES:  # the copy of a view
+            lowering = self.lowerings.get(name.removesuffix("_copy"))
+        if lowering is not None and lowering.finds_sizes:
             with self:
                 return lowering.function(self, None, **named)
         if lowering is None and name not in RULES and internals.is_composite(op):
             with self:
                 return op.decompose(*args, **kwargs)
         if lowering is None and not _takes(name, tuple(named)):
-            raise Refusal(f"xgnn has no JAX form of {op}", _REWRITE, self.lines)
+            raise Refusal(f"xgnn has no JAX form of {op}", REWRITE, self.lines)
         self._is_viewing = op.is_view
         with self.fakes:
             out = op(*args, **kwargs)
         self._is_viewing = True
         if any(x.layout != torch.strided or x.is_complex() for x in _tensors(out)):
-            raise Refusal(f"{op} gives a sparse or complex tensor", _REWRITE, self.lines)
+            raise Refusal(f"{op} gives a sparse or complex tensor", REWRITE, self.lines)
         if lowering is None:
             return self._direct(name, out, named)
         self.call = args, kwargs
         with self:
             found = lowering.function(self, out, **named)
         # torch's own result has the strides that decide whether a later `reshape` is a view.
-        for fake, own in zip(_tensors(out), _tensors(found), strict=False):
-            ref = self.ref(own)
-            self.emit("_to_copy", fake, x=ref) if own.dtype != fake.dtype else self.bind(fake, ref)
+        for fake, own in itertools.zip_longest(_tensors(out), _tensors(found)[: len(_tensors(out))]):
+            if own is None:  # it is refused only if something reads it
+                self.emit(f"a further result of {op}", fake)
+            elif own.dtype == fake.dtype:
+                self.bind(fake, self.ref(own))
+            else:
+                self.emit("_to_copy", fake, x=own)
         return out
 
     def __torch_dispatch__(self, op: Op, types: Any, args: Any = (), kwargs: Any = None) -> Any:

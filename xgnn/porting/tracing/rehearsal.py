@@ -20,7 +20,7 @@ from xgnn.porting.tracing.borrowing import borrowed, call_model, swap
 from xgnn.porting.tracing.example import Example, plain_result
 from xgnn.porting.tracing.lines import Line, Refusal
 from xgnn.porting.tracing.randomness import Calm
-from xgnn.porting.tracing.shadows import SHADOWS
+from xgnn.porting.tracing.shadows import called_in
 
 _SCATTERS = Tensor.scatter_reduce, Tensor.scatter_reduce_, torch.scatter_reduce
 
@@ -42,7 +42,7 @@ def _extremes(func: Any, x: Tensor, *args: Any, **kwargs: Any) -> Any:
 
 class Watcher(TorchFunctionMode):
     """Attributes:
-    uses: each module that computes with tensors, with a built-in that it names.
+    uses: each module that computes with tensors, with a built-in that it calls.
     differentiates: whether the model calls autograd itself.
     """
 
@@ -55,7 +55,7 @@ class Watcher(TorchFunctionMode):
         for frame in lines.frames():
             line = lines.line_of(frame)
             if lines.is_models(line) and line.package != "xgnn":
-                for name in SHADOWS.keys() & frame.f_code.co_names:
+                for name in called_in(frame.f_code):
                     self.uses[id(frame.f_globals), name] = frame.f_globals, name
         self.differentiates |= func is torch.autograd.grad
         if func in (Tensor.register_hook, Tensor.backward):

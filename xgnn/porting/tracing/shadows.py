@@ -6,13 +6,17 @@ modules find these under the same names. On anything but tensors and sizes they 
 
 
 import contextlib
+import dis
 import functools
 from collections.abc import Callable, Iterable, Iterator
+from types import CodeType
 from typing import Any
 
 import numpy as np
 import torch
 from torch import SymFloat, SymInt, Tensor
+
+from xgnn.porting.tracing.lines import Refusal, lines_of
 
 
 def number_in(x: Tensor) -> Any:
@@ -58,10 +62,6 @@ def _class(base: type, convert: Callable[..., Any]) -> type:
     return _Converting(base.__name__, (base,), members)
 
 
-def real_class(value: Any) -> Any:
-    return value.__mro__[1] if isinstance(value, _Converting) else value
-
-
 def _isinstance(value: object, classes: Any) -> bool:
     like = 0 if isinstance(value, SymInt) else 0.0 if isinstance(value, SymFloat) else value
     return isinstance(like, classes)
@@ -88,6 +88,13 @@ SHADOWS: dict[str, Any] = {
 }
 
 
+@functools.lru_cache(maxsize=4096)
+def called_in(code: CodeType) -> set[str]:
+    """Those of the built-ins that this code calls, and does not only name."""
+    loads = [x for x in dis.get_instructions(code) if x.opname == "LOAD_GLOBAL"]
+    return {x.argval for x in loads if x.argval in SHADOWS and "NULL" in x.argrepr}
+
+
 @contextlib.contextmanager
 def shadowed(uses: Iterable[tuple[dict[str, Any], str]]) -> Iterator[None]:
     """For each pair of a module's globals and a built-in's name, unless it has its own."""
@@ -96,4 +103,10 @@ def shadowed(uses: Iterable[tuple[dict[str, Any], str]]) -> Iterator[None]:
             if name not in scope:
                 scope[name] = SHADOWS[name]
                 stack.callback(scope.pop, name)
-        yield
+        try:
+            yield
+        except TypeError as error:
+            if _Converting.__name__ not in str(error):
+                raise
+            problem = "it gives torch `int` or `float` as a dtype, in a file that also calls that"
+            raise Refusal(problem, "Write torch.long or torch.double.", lines_of(error)) from None

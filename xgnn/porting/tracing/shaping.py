@@ -12,6 +12,7 @@ from xgnn.porting.tracing.internals import check
 from xgnn.porting.tracing.recorder import Lowering, Recorder
 
 aten = torch.ops.aten
+_NO_END = 2**62  # torch gives the largest int64 for a slice that has none
 
 
 def is_one(size: Any) -> bool:
@@ -68,17 +69,34 @@ def _cat(rec: Recorder, out: Tensor, tensors: Sequence[Tensor], dim: int) -> Any
     return parts[0] if len(parts) == 1 else rec.emit("cat", out, tensors=parts, dim=dim % out.ndim)
 
 
-def _start(x: Tensor, dim: int, start: Any) -> Any:
-    if start is None or start >= 0:
-        return start or 0 if isinstance(start, int | None) else start
-    return torch.sym_max(start + x.shape[dim], 0)
+def _span(rec: Recorder, size: Any, start: Any, end: Any, step: int) -> tuple[Any, Any]:
+    """A slice's start and length. A bound that is in range in the example must stay so.
+
+    Only a number at the end, as in `x[:10]`, may always lie past it.
+    """
+    holds = rec.symbols.in_example
+    if end is None or statically_known_true(end >= _NO_END):
+        end = size
+    start, end = [n + size if n < 0 else n for n in (0 if start is None else start, end)]
+    if type(end) is int and not (holds(end - start) == 1 and holds(end <= size)):
+        end = torch.sym_min(end, size)
+    start, end = [0 if n < 0 else size if n > size else n for n in (start, end)]
+    length = end - start if end >= start else 0
+    return start, length if step == 1 else (length + step - 1) // step
 
 
-def _slice(rec: Recorder, out: Tensor, x: Tensor, dim: int, start: Any, end: Any, step: Any) -> Any:
-    if statically_known_true(out.shape[dim] == x.shape[dim]):
-        return x
-    where = {"dim": dim % x.ndim, "start": _start(x, dim, start), "step": int(step)}
-    return rec.emit("slice", out, x=x, **where)
+def _part(rec: Recorder, x: Tensor, dim: int, start: Any, length: Any, step: int = 1) -> Any:
+    shape, strides = list(x.shape), list(x.stride())
+    is_whole = statically_known_true(length == shape[dim])
+    shape[dim], strides[dim] = length, strides[dim] * step
+    out = rec.empty(shape, x, strides=strides)
+    if is_whole:
+        return rec.bind(out, rec.ref(x))
+    return rec.emit("slice", out, x=x, dim=dim % x.ndim, start=start, step=step)
+
+
+def _slice(rec: Recorder, _: None, x: Tensor, dim: int, start: Any, end: Any, step: Any) -> Any:
+    return _part(rec, x, dim, *_span(rec, x.shape[dim], start, end, int(step)), int(step))
 
 
 def _row(x: Tensor, dim: int, index: Any) -> Any:
@@ -87,32 +105,39 @@ def _row(x: Tensor, dim: int, index: Any) -> Any:
     return index
 
 
-def _select(rec: Recorder, out: Tensor, x: Tensor, dim: int, index: Any) -> Any:
-    row = rec.empty([1 if i == dim % x.ndim else n for i, n in enumerate(x.shape)], x)
-    rec.emit("slice", row, x=x, dim=dim % x.ndim, start=_row(x, dim, index), step=1)
-    return rec.emit("view", out, x=row)
+def _select(rec: Recorder, _: None, x: Tensor, dim: int, index: Any) -> Any:
+    shape, strides = ([n for i, n in enumerate(own) if i != dim % x.ndim] for own in (x.shape, x.stride()))
+    row = _part(rec, x, dim, _row(x, dim, index), 1)
+    return rec.emit("view", rec.empty(shape, x, strides=strides), x=row)
+
+
+def _written(rec: Recorder, x: Tensor, src: Tensor, dim: int, start: Any, step: int = 1) -> Any:
+    out = rec.empty(x.shape, x, strides=x.stride())
+    if statically_known_true(src.shape[dim] == x.shape[dim]):
+        return rec.emit("_to_copy", out, x=src)
+    return rec.emit("slice_scatter", out, x=x, src=src, dim=dim % x.ndim, start=start, step=step)
 
 
 def _slice_scatter(
-    rec: Recorder, out: Tensor, x: Tensor, src: Tensor, dim: int, start: Any, end: Any, step: Any
+    rec: Recorder, _: None, x: Tensor, src: Tensor, dim: int, start: Any, end: Any, step: Any
 ) -> Any:
-    if statically_known_true(src.shape[dim] == x.shape[dim]):
-        return src
-    where = {"dim": dim % x.ndim, "start": _start(x, dim, start), "step": int(step)}
-    return rec.emit("slice_scatter", out, x=x, src=src, **where)
+    start, length = _span(rec, x.shape[dim], start, end, int(step))
+    check(length == src.shape[dim])
+    return _written(rec, x, src, dim, start, int(step))
 
 
-def _select_scatter(rec: Recorder, out: Tensor, x: Tensor, src: Tensor, dim: int, index: Any) -> Any:
-    return _slice_scatter(rec, out, x, src.unsqueeze(dim), dim, _row(x, dim, index), None, 1)
+def _select_scatter(rec: Recorder, _: None, x: Tensor, src: Tensor, dim: int, index: Any) -> Any:
+    return _written(rec, x, src.unsqueeze(dim), dim, _row(x, dim, index))
 
 
 def _split(rec: Recorder, out: Sequence[Tensor], x: Tensor, dim: int, **_: object) -> list[Any]:
-    starts = itertools.accumulate([part.shape[dim] for part in out], initial=0)
-    return [_slice(rec, part, x, dim, at, None, 1) for part, at in zip(out, starts, strict=False)]
+    lengths = [part.shape[dim] for part in out]
+    starts = itertools.accumulate(lengths, initial=0)
+    return [_part(rec, x, dim, *span) for span in zip(starts, lengths, strict=False)]
 
 
 def _unbind(rec: Recorder, out: Sequence[Tensor], x: Tensor, dim: int) -> list[Any]:
-    return [_select(rec, part, x, dim, index) for index, part in enumerate(out)]
+    return [_select(rec, None, x, dim, index) for index in range(len(out))]
 
 
 def _repeat(rec: Recorder, out: Tensor, x: Tensor, repeats: Sequence[Any]) -> Tensor:
@@ -186,10 +211,6 @@ _TABLE: dict[str, Callable[..., Any]] = {
     "permute": _permute,
     "t transpose": _transpose,
     "cat": _cat,
-    "slice": _slice,
-    "select": _select,
-    "slice_scatter": _slice_scatter,
-    "select_scatter": _select_scatter,
     "split split_with_sizes unsafe_split unsafe_split_with_sizes": _split,
     "unbind": _unbind,
     "repeat": _repeat,
@@ -200,3 +221,10 @@ _TABLE: dict[str, Callable[..., Any]] = {
     "roll": _roll,
 }
 LOWERINGS = {name: Lowering(lower) for names, lower in _TABLE.items() for name in names.split()}
+# torch's own sizes for these would be new unknowns, where a bound is read from values.
+LOWERINGS |= {
+    "slice": Lowering(_slice, finds_sizes=True),
+    "select": Lowering(_select, finds_sizes=True),
+    "slice_scatter": Lowering(_slice_scatter, finds_sizes=True),
+    "select_scatter": Lowering(_select_scatter, finds_sizes=True),
+}

@@ -141,7 +141,11 @@ class Naming:
         return bool(bound_sympy(self.settled(fact), self._ranges).lower == sympy.true)
 
     def formula(self, x: Any) -> Formula:
-        return _formula(self.settled(x)) if isinstance(x, sympy.Basic) else x  # type: ignore[no-any-return]
+        if not isinstance(x, sympy.Basic):
+            return x  # type: ignore[no-any-return]
+        if self.is_open(x):
+            raise NotImplementedError("a size that torch itself reads from values")
+        return _formula(self.settled(x))
 
 
 @functools.lru_cache(maxsize=4096)
@@ -157,7 +161,5 @@ def _formula(x: Any) -> Formula:
     if x.is_Piecewise and len(x.args) == 2:
         return "where", *map(_formula, (x.args[0].cond, x.args[0].expr, x.args[1].expr))
     if type(x).__name__ not in _BY_CLASS:
-        raise lines.Refusal(
-            f"it computes {x} from its sizes", "Compute that on a tensor, as torch.full((), size)."
-        )
+        raise NotImplementedError(f"a size that is computed as {x}")
     return _BY_CLASS[type(x).__name__], *map(_formula, x.args)

@@ -37,9 +37,12 @@ class Trace:
         program: with SymPy's expressions for sizes.
     """
 
-    def __init__(self, example: Example, is_general: bool, flipped: int | None = None) -> None:
-        self.rec, self.example, self.is_general = Recorder(dict(LOWERINGS), flipped), example, is_general
-        self.program = Program([], {}, {}, self.rec.builder.steps, {}, None)
+    def __init__(
+        self, example: Example, holdings: Holdings, is_general: bool, flipped: int | None = None
+    ) -> None:
+        self.example, self.holdings, self.is_general = example, holdings, is_general
+        self.rec = rec = Recorder(dict(LOWERINGS), holdings.constant, flipped)
+        self.program = Program([], {}, rec.arrays, rec.builder.steps, {}, None)
 
     def _length(self, x: Tensor, axis: int) -> Any:
         length = x.shape[axis]
@@ -68,14 +71,12 @@ class Trace:
             )
         return self.rec.argument(internals.latest(x) if isinstance(x, Tensor) else x)
 
-    def run(self, model: nn.Module, holdings: Holdings, watcher: Watcher) -> None:
+    def run(self, model: nn.Module, watcher: Watcher) -> None:
         rec, program, stand_ins = self.rec, self.program, dict[int, Tensor]()
         with borrowed(model), internals.symbolic(self.is_general):
             values = {path: self._input(path, x) for path, x in self.example.values.items()}
-            for name, real in holdings.tensors.items():
-                fake, program.arrays[name] = rec.given(real, real.shape)
-                stand_ins[id(real)] = internals.writable(fake)
-                rec.alias(real, fake)
+            for name, real in self.holdings.tensors.items():
+                stand_ins[id(real)] = internals.writable(rec.hold(name, real))
             swap(model, lambda x: stand_ins.get(id(x), x))
             if watcher.differentiates:
                 for path, x in self.example.values.items():
@@ -93,7 +94,6 @@ class Trace:
                 program.result = mapped(self._returned, result)
                 for name, x in model.named_buffers():
                     self._note_update(name, x)
-            program.arrays |= {holdings.constant(x): output for x, output in rec.constants}
 
     def _note_update(self, name: str, x: Tensor) -> None:
         old, new = self.program.arrays.get(name), self.rec.builder.outputs[self._returned(x)]

@@ -38,7 +38,7 @@ def _as_step(
         rec.note_call(out, real, (), own)
         return out
 
-    rec.lowerings[_WHOLE] = Lowering(lower, reads_values=True)
+    rec.lowerings[_WHOLE] = Lowering(lower, finds_sizes=True)
     out: Tensor = torch.ops.xgnn_tracing.whole([x for x in leaves(args) if isinstance(x, Tensor)])
     return out
 
