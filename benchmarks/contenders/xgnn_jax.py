@@ -58,7 +58,7 @@ def _feature_step(p: Problem) -> Trial:
     return step(p, [_Dropped(p.dropout, layer, rngs) for layer in _layers(p)], _graph(p))
 
 
-class _Classifier(nnx.Module):
+class Classifier(nnx.Module):
     """As in torch, but the norms are told which nodes are padding."""
 
     def __init__(self, width: int) -> None:
@@ -73,7 +73,7 @@ class _Classifier(nnx.Module):
 
 
 def _molecule_step(p: Problem) -> Trial:
-    return molecule_step(p, checkpoint.transfer(networks.classifier(p.width), _Classifier(p.width)))
+    return molecule_step(p, checkpoint.transfer(networks.classifier(p.width), Classifier(p.width)))
 
 
 def _square(p: Problem) -> Trial:

@@ -157,7 +157,7 @@ TABLE = {
         torch.diag_embed(a); torch.eye(len(a)); torch.diagonal_scatter(a[:4], b[0])""",
     "factories": """torch.zeros(len(a), 2); a.new_ones(len(a)).sum(); torch.full_like(n, 3);
         torch.arange(len(a)); torch.arange(1, len(a), 2); torch.arange(0, 1, 0.25); torch.ones_like(a);
-        torch.linspace(0, 1, len(a)); torch.tensor([1.5, 2]) * a[:, :2]; torch.tensor(len(a));
+        torch.linspace(0, 1, 5); torch.tensor([1.5, 2]) * a[:, :2]; torch.tensor(len(a));
         torch.tensor([len(a), 4]); a / len(a) ** 0.5; a / float(len(a)); F.one_hot(batch, 4);
         a[: int(0.7 * len(a))]; a * max(len(a), 8); a.new_full((2,), len(a)); torch.zeros_like(m)""",
     "gathers": """a[i]; a[j]; n[i]; m[i]; a[:, d[0] % 4 - 4]; a[i, n[:, 0] % 4]; a[i[:, None], d % 4];

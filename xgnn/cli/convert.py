@@ -1,4 +1,4 @@
-"""Write a checkpoint in another format."""
+"""Write a checkpoint in another format, or a torch model as one that JAX runs."""
 
 import argparse
 import functools
@@ -7,6 +7,7 @@ from pathlib import Path
 from xgnn.checkpoint import files
 from xgnn.checkpoint.contents import Checkpoint
 from xgnn.checkpoint.names import renamer, with_names, without_wrappers
+from xgnn.cli import torch_models
 
 
 def _rule(text: str) -> tuple[str, str]:
@@ -18,13 +19,14 @@ def _rule(text: str) -> tuple[str, str]:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("source", metavar="SRC", help="a checkpoint in any format")
+    add("source", metavar="SRC", help="a checkpoint in any format; or MODULE:NAME of a torch model, its class or its maker")
     add("destination", metavar="DST", help="the file to write, or the folder for Orbax")
     add("--format", choices=files.FORMATS, help="default: by the extension of DST; none is Orbax")
     repeated = functools.partial(add, action="append", default=[])
     repeated("--rename", type=_rule, metavar="OLD=NEW", help="change the start of names")
     repeated("--drop", metavar="NAME", help="leave out the names that start so")
     add("--weights-only", action="store_true", help="leave out the optimizer's state")
+    torch_models.add_arguments(parser)
 
 
 def _format_for(name: str) -> str:
@@ -54,6 +56,11 @@ def _renamed(stored: Checkpoint, rules: dict[str, str | None]) -> Checkpoint:
 
 def run(arguments: argparse.Namespace) -> int:
     format = arguments.format or _format_for(arguments.destination)
+    if arguments.example:
+        return torch_models.run(arguments, format)
+    is_model = ":" in arguments.source and not Path(arguments.source).exists()
+    if is_model or arguments.weights or arguments.capacity:
+        raise ValueError("a torch model is converted on an example of a call; pass --example")
     stored, destination = files.read(arguments.source), Path(arguments.destination)
     is_lossy = stored.ignored or arguments.drop or arguments.weights_only
     if is_lossy and destination.exists() and destination.samefile(arguments.source):

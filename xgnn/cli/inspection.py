@@ -16,6 +16,8 @@ def _source(value: object) -> str:
     match value:
         case {"layer": name, "options": dict(options)}:
             return f"{name}({', '.join(f'{k}={_source(v)}' for k, v in options.items())})"
+        case {"converted": {"version": version}}:
+            return f"one from torch, in version {version} of the format for those"
         case {"list": list(members)} | {"tuple": list(members)} | {"array": list(members)}:
             return f"[{', '.join(map(_source, members))}]"
         case {"dict": list(pairs)}:

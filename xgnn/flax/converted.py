@@ -1,5 +1,6 @@
 """A torch model as a `flax.nnx.Module`. See docs/from-torch.md."""
 
+import dataclasses
 import functools
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -108,11 +109,14 @@ class Converted(Part):
             check_count(name, capacity)
         self._capacities = nnx.static(tuple(sorted((dict(self._capacities) | capacities).items())))
 
-    def _program(self) -> Program:
+    def _resting(self) -> tuple[str, ...]:
+        """The paths of the modules that are in evaluation mode."""
         paths = dict.fromkeys(self._blueprint.modules.values())
         mode = call_mode.get()  # of a built-in layer that holds this one
-        resting = tuple(p for p in paths if (self._at(p).deterministic if mode is None else mode))
-        found = self._blueprint.modes.get(resting)
+        return tuple(p for p in paths if (self._at(p).deterministic if mode is None else mode))
+
+    def _program(self) -> Program:
+        found = self._blueprint.modes.get(resting := self._resting())
         if found is None:
             raise ConversionError(
                 f"only some modules are in evaluation mode, such as {resting[0] or 'the model'}; put "
@@ -132,7 +136,8 @@ class Converted(Part):
 
 
 def description_of(model: Converted) -> dict[str, Any]:
-    return described(model._blueprint) | {"capacities": dict(model._capacities)}
+    blueprint = dataclasses.replace(model._blueprint, resting=model._resting())
+    return described(blueprint) | {"capacities": dict(model._capacities)}
 
 
 def rebuilt(

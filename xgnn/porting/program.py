@@ -90,6 +90,7 @@ class Program:
         updates: the new values of its buffers.
         result: what the call returns, with a `Ref` for each array.
         capacities: the room for each size that is read from values, and has no bound in shapes.
+        unordered: the symbols whose padding may stay between the real rows.
     """
 
     inputs: list[Input]
@@ -100,6 +101,7 @@ class Program:
     result: Any
     regions: list[Region] = field(default_factory=list)
     capacities: dict[str, int] = field(default_factory=dict)
+    unordered: list[str] = field(default_factory=list)
 
 
 class Slot(NamedTuple):
@@ -120,7 +122,7 @@ class Blueprint:
         modules: each one's path, with the first path of the same module.
         constants: the arrays that no `state_dict` holds, by the first name of their slot.
         modes: by the paths of the modules that are in evaluation mode, the program or a refusal.
-        resting: those paths when the model was converted.
+        resting: those paths in a new module.
     """
 
     name: str

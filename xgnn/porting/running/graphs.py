@@ -8,6 +8,7 @@ from jax import Array, lax
 
 from xgnn import messages, ops
 from xgnn.core.graph import Graph, graph_of
+from xgnn.core.namespace import lift
 from xgnn.core.primitives import PRIMITIVES, Attention, Primitive
 from xgnn.core.primitives.base import GRAPH_OPERANDS
 from xgnn.core.primitives.ensure import NUMBER
@@ -75,8 +76,8 @@ def gather(
         is_bad = (places < -1) | (places >= x.axes[0].count)
         bad = jnp.max(jnp.where(is_bad, places, jnp.iinfo(places.dtype).min), initial=-2)
         at.ensure(~is_bad.any(), f"the index {NUMBER} is out of range", bad)
-        rows = taken(x.array, index.array, 0)
-        return jnp.where(index.array.reshape(-1, *[1] * (x.ndim - 1)) < 0, False, rows)
+        places = index.settled([0])
+        return jnp.where(lift(places, x.ndim) < 0, False, taken(x.array, places, 0))
     graph = graph or _grouped(index, x.array.shape[0])
     count = graph.graph.num_targets if end == "dst" else graph.graph.num_sources
     return graph.gathered(gather_rows(xp, graph.graph, resized(x.array, 0, count), end))

@@ -15,7 +15,7 @@ from xgnn.core.primitives.ensure import NUMBER
 from xgnn.ops.frameworks import framework_of
 from xgnn.porting.arguments import flattened, signature_of
 from xgnn.porting.program import Blueprint, ConversionError, Input, Path, Program, Ref, shown
-from xgnn.porting.running.padded import Extent, Padded, fitted, full, taken
+from xgnn.porting.running.padded import Extent, Padded, full, taken
 from xgnn.porting.running.sizes import define, first_places
 from xgnn.porting.running.state import State, dtype_named, number_or_tracer
 from xgnn.spec.jax_host import in_jax
@@ -103,7 +103,7 @@ def _real_rows(inputs: Sequence[tuple[Input, Any]], values: Mapping[Path, Any]) 
     return {size: marks for size, marks in (beside | own).items() if isinstance(size, str)}
 
 
-def _extent(state: State, marks: list[Any], length: int, size: str, moved: Moved) -> Extent:
+def _extent(state: State, marks: list[Any], length: int) -> Extent:
     marks = [mark for mark in marks if len(mark[1]) == length]  # others are refused later
     if not marks or not length:
         return full(length)
@@ -112,10 +112,10 @@ def _extent(state: State, marks: list[Any], length: int, size: str, moved: Moved
     if extent.is_full:
         return extent
     if any(mark[2] for mark in marks):
-        moved[size] = flags
-    else:  # other arrays may hold the numbers of these rows
-        problem = f"{shown(marks[0][0])} marks padding at {NUMBER}, before a real row; put it last"
-        state.ensure((flags == extent.flags()).all(), problem, jnp.argmin(flags))
+        return extent._replace(scattered=flags)
+    # Other arrays may hold the numbers of these rows.
+    problem = f"{shown(marks[0][0])} marks padding at {NUMBER}, before a real row; put it last"
+    state.ensure((flags == extent.flags()).all(), problem, jnp.argmin(flags))
     return extent
 
 
@@ -136,7 +136,7 @@ def _check_length(state: State, wanted: Input, axis: int, length: Any, origins: 
 def bound(
     state: State, program: Program, values: Mapping[Path, Any], fields: set[Path]
 ) -> tuple[dict[Ref, Padded], Moved]:
-    """The program's inputs, with all real rows first."""
+    """The program's inputs, whose padding is yet to be `settled`."""
     _check_fixed(program, values, fields)
     inputs = [(x, _value_of(x, values)) for x in program.inputs]
     inputs = [(x, _array(x, v) if x.value.dtype else number_or_tracer(v)) for x, v in inputs]
@@ -151,15 +151,16 @@ def bound(
             elif type(length) is not int:
                 raise TypeError(f"{name} is {length!r}; expected an integer, as in the example")
             else:
-                state.symbols[size] = _extent(state, marks.get(size, []), length, size, moved)
+                state.symbols[size] = _extent(state, marks.get(size, []), length)
             origins.setdefault(size, name)
+    for size, extent in state.symbols.items():
+        if extent.scattered is not None and size not in program.unordered:
+            moved[size], state.symbols[size] = extent.scattered, extent._replace(scattered=None)
+    orders = {size: first_places(flags, state.symbols[size]) for size, flags in moved.items()}
     found = {}
     for wanted, x in inputs:
         if wanted.value.dtype:
-            axes = state.axes(wanted.value.shape)
             for axis, size in enumerate(wanted.value.shape):
-                if size in moved:
-                    x = taken(x, first_places(moved[str(size)], axes[axis]), axis)
-            x = Padded(fitted(x, axes), axes).settled(range(x.ndim))
-            found[wanted.value.ref] = Padded(x, axes)
+                x = taken(x, orders[size], axis) if size in orders else x
+            found[wanted.value.ref] = Padded(x, state.axes(wanted.value.shape))
     return found, moved

@@ -1,6 +1,5 @@
 """Runs a program's steps on JAX arrays, each message inside a recording of the engine."""
 
-import functools
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
@@ -10,7 +9,9 @@ import jax.numpy as jnp
 from jax import Array
 
 from xgnn import messages
+from xgnn.porting.formulas import symbols_in
 from xgnn.porting.program import Length, Output, Path, Program, Ref, Region, Size, Step, mapped, refs_in
+from xgnn.porting.running.graphs import Links
 from xgnn.porting.running.inputs import Moved, bound
 from xgnn.porting.running.padded import Padded, fitted, taken
 from xgnn.porting.running.rules import RULES
@@ -18,8 +19,14 @@ from xgnn.porting.running.state import Site, State, dtype_named
 
 
 class _Run:
-    def __init__(self, program: Program, state: State, values: dict[Ref, Any]) -> None:
-        self.program, self.state, self.values = program, state, values
+    def __init__(self, program: Program, state: State, inputs: dict[Ref, Padded]) -> None:
+        self.program, self.state, self.inputs = program, state, inputs
+        # Every step that reads an index leaves its padding out.
+        indices = {x.value.ref for x in program.inputs if x.padding is not None}
+        self.values: dict[Ref, Any] = {
+            ref: x if ref in indices else Padded(x.settled(range(x.ndim)), x.axes)
+            for ref, x in inputs.items()
+        }
         self.last_use = {
             ref: number for number, step in enumerate(program.steps) for ref in refs_in(step.args)
         }
@@ -65,14 +72,25 @@ class _Run:
     def _widths(self, region: Region) -> Iterator[int]:
         for step in self.program.steps[region.start : region.stop]:
             shape = step.outputs[0].shape if step.op == "gather" else ()
-            yield math.prod(size for size in shape[1:] if isinstance(size, int))
+            known = [size for size in shape[1:] if symbols_in(size) <= self.state.symbols.keys()]
+            yield math.prod(extent.capacity for extent in self.state.axes(known))
+
+    def _recorded(self, region: Region, links: Links) -> dict[Ref, Array]:
+        """A fused message reads the edges' inputs as they came, and so saves a copy of each."""
+        read = refs_in([step.args for step in self.program.steps[region.start : region.stop]])
+        for ref in self.inputs.keys() & set(read):
+            x = self.inputs[ref]
+            if x.axes[:1] and x.axes[0] is links.edges and all(n.is_full for n in x.axes[1:]):
+                self.values[ref] = Padded(links.gathered(x.array), x.axes)
+        return self.steps(region.start, region.stop)
 
     def message(self, region: Region) -> None:
-        links, run = self.values[region.graph], functools.partial(self.steps, *region[:2])
+        links = self.values[region.graph]
         if not messages.is_worthwhile(links.graph, max(self._widths(region)), None):
-            run()
+            self.steps(region.start, region.stop)
             return
-        kept = messages.fused(links.graph, None if links.edges.is_full else links.settled, run)
+        fill = None if links.edges.is_full else links.settled
+        kept = messages.fused(links.graph, fill, lambda: self._recorded(region, links))
         self.values |= {ref: Padded(x, self.values[ref].axes) for ref, x in kept.items()}
 
     def all_steps(self) -> None:

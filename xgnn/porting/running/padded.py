@@ -17,10 +17,14 @@ from xgnn.core.namespace import lift
 
 
 class Extent(NamedTuple):
-    """The length of an axis. `count` is an array where it is known only when the program runs."""
+    """The length of an axis. `count` is an array where it is known only when the program runs.
+
+    Given `scattered`, those flags mark the real rows, which then need not be the first.
+    """
 
     capacity: int
     count: Any  # type: ignore[assignment]  # it hides tuple.count
+    scattered: jax.Array | None = None
 
     @property
     def is_full(self) -> bool:
@@ -28,11 +32,17 @@ class Extent(NamedTuple):
 
     def flags(self) -> jax.Array:
         """Which rows are real."""
-        return jnp.arange(self.capacity) < self.count
+        return jnp.arange(self.capacity) < self.count if self.scattered is None else self.scattered
+
+    def last(self) -> Any:
+        """The place of the last real row, or 0."""
+        if self.scattered is None:
+            return jnp.maximum(self.count - 1, 0)
+        return jnp.max(jnp.where(self.scattered, jnp.arange(self.capacity), 0))
 
     def places(self) -> jax.Array:
         """Each row's number, and for padding that of the last real row."""
-        return jnp.minimum(jnp.arange(self.capacity), jnp.maximum(self.count - 1, 0))
+        return jnp.minimum(jnp.arange(self.capacity), self.last())
 
 
 def full(length: int) -> Extent:
@@ -70,8 +80,7 @@ class Padded:
         array = self.array
         for axis in axes:
             if not (extent := self.axes[axis]).is_full:
-                last = jnp.maximum(extent.count - 1, 0)
-                row = lax.dynamic_slice_in_dim(lax.stop_gradient(array), last, 1, axis)
+                row = lax.dynamic_slice_in_dim(lax.stop_gradient(array), extent.last(), 1, axis)
                 if jnp.issubdtype(array.dtype, jnp.floating):
                     row = jnp.where(extent.count > 0, row, 0.5)
                 array = jnp.where(self.real(axis), array, row)

@@ -67,6 +67,8 @@ class State:
         return formulas.bounds(formula, ranges)[1]
 
     def extent(self, formula: Formula) -> Extent:
+        if isinstance(formula, str) and self.symbols[formula].capacity:
+            return self.symbols[formula]
         if formula not in self._extents:
             capacity, count = max(self._capacity(formula), 0), self.number(formula)
             count = max(count, 0) if type(count) is int else count

@@ -19,7 +19,9 @@ from xgnn.spec.arrays import as_numpy
 
 Findings = dict[str, np.ndarray]
 _GRADIENT = "the gradient of"
-_SLACK = 30  # times what moving the weights by their last bits does to torch's own result
+# Rounding can flip a ReLU, or swamp a small variance. So a result may differ by so many times what
+# torch's own does, when each weight moves by so many units in its last place.
+_SLACK, _UNITS = 10, 30
 
 
 def _name(source: str | Path) -> str:
@@ -93,7 +95,7 @@ def _misfits(found: Findings, wanted: Findings) -> Iterator[tuple[str, float]]:
     share = _epsilon(wanted) ** 0.5
     floor = max([_size(x) for name, x in wanted.items() if name.startswith(_GRADIENT)], default=0)
     for name, x in wanted.items():
-        size = _size(x) + (floor * share**0.5 if name.startswith(_GRADIENT) else 0)
+        size = _SLACK * _size(x) + floor / _SLACK if name.startswith(_GRADIENT) else _size(x)
         distance = _distance(name, found.get(name, np.zeros_like(x)), x)
         if distance > (share * size if "float" in x.dtype.name else 0):
             yield name, distance
@@ -109,7 +111,7 @@ def check_agreement(
     """`moved` runs torch's model again, with its weights moved by a share of themselves."""
     wanted = _in_torch(rehearsal)
     if misfits := dict(_misfits(_in_jax(program, arrays, example, rehearsal), wanted)):
-        again = _in_torch(moved(_epsilon(wanted)))
+        again = _in_torch(moved(min(_UNITS * _epsilon(wanted), _epsilon(wanted) ** 0.75)))
         for name, distance in misfits.items():
             if not distance <= _SLACK * _distance(name, again[name], wanted[name]) < np.inf:
                 raise Refusal(

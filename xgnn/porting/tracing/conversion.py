@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from xgnn.porting.passes.indices import with_capacities, with_padding
 from xgnn.porting.passes.messages import with_messages
+from xgnn.porting.passes.order import with_unordered
 from xgnn.porting.passes.rewriting import pruned, rewritten
 from xgnn.porting.passes.softmax import as_softmax
 from xgnn.porting.program import CONSTANT, Blueprint, ConversionError, Program
@@ -78,7 +79,7 @@ class _Converter:
         with _refusing("its sizes cannot be followed", "Compute that size on a tensor."):
             program, sizes = settled(trace.program, trace.rec.symbols)
         program = with_padding(rewritten(program, as_softmax))
-        program = with_capacities(with_messages(program), sizes)
+        program = with_unordered(with_capacities(with_messages(program), sizes))
         program = with_interface(program, self.example, rehearsal.read)
         for step in program.steps:
             if step.op not in RULES:
