@@ -56,14 +56,15 @@ test-full: setup
 faults: setup
 	PATH="$(BIN):$$PATH" $(BIN)/python tools/plant_faults.py $(ARGS)
 
-# ARGS, MESSAGES and SMALL hold the three programs' arguments. If any is set, only those run.
-EVERY_BENCHMARK = $(if $(ARGS)$(MESSAGES)$(SMALL),,yes)
+# ARGS, MESSAGES, SMALL and CONVERTED hold the programs' arguments. If any is set, only those run.
+EVERY_BENCHMARK = $(if $(ARGS)$(MESSAGES)$(SMALL)$(CONVERTED),,yes)
 bench: setup
 	$(PIP) install --quiet -c requirements-dev.txt -r benchmarks/requirements.txt
 	$(PIP) install --quiet --no-deps -r benchmarks/requirements-no-deps.txt
 	$(if $(ARGS)$(EVERY_BENCHMARK),$(BIN)/python -m benchmarks $(ARGS))
 	$(if $(MESSAGES)$(EVERY_BENCHMARK),$(BIN)/python -m benchmarks.messages $(MESSAGES))
 	$(if $(SMALL)$(EVERY_BENCHMARK),$(BIN)/python -m benchmarks.small_calls $(SMALL))
+	$(if $(CONVERTED)$(EVERY_BENCHMARK),$(BIN)/python -m benchmarks.converted $(CONVERTED))
 
 # mypy and import-linter see the three source folders as one package through a tree of links.
 # -S keeps the editable install from finding them elsewhere.

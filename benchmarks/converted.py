@@ -56,7 +56,8 @@ def _on_molecules(p: Problem) -> Work:
     model = batches_torch.Classifier(pyg, pyg.global_add_pool, WIDTH)
     native = checkpoint.transfer(model, xgnn_jax.Classifier(WIDTH))
     plain, padded = (
-        [[b.x, b.edge_index, b.batch, b.y] for b in batches.molecules(p, pad)] for pad in (False, True)
+        [[b.x, b.edge_index, b.batch, b.y] for b in batches.molecules(p, pad)]
+        for pad in (False, True)
     )
     return Work("GIN, padded batches of MUTAG", p, model, native, plain, padded)
 
@@ -64,7 +65,9 @@ def _on_molecules(p: Problem) -> Work:
 def _in_flax_names(model: torch.nn.Module, native: nnx.Module) -> dict[str, str]:
     """The benchmark's networks in Flax call their two maps `first` and `second`."""
     held = [name for name in ("net", "nn") if hasattr(model, name) and hasattr(native, name)]
-    return {f"{n}.{place}": f"{n}.{own}" for n in held for place, own in ((0, "first"), (2, "second"))}
+    return {
+        f"{n}.{place}": f"{n}.{own}" for n in held for place, own in ((0, "first"), (2, "second"))
+    }
 
 
 def _on_points(name: str, p: Problem, cloud: Cloud) -> Work:
@@ -77,28 +80,36 @@ def _on_points(name: str, p: Problem, cloud: Cloud) -> Work:
     checkpoint.transfer(model, native, rename=_in_flax_names(model, native) or None)
     x, *third = cloud.features(WORKS[name]).values()
     labels = np.random.default_rng(0).integers(WIDTH, size=len(x))
-    return Work(f"{WORKS[name].title}, points", p, model, native, [[x, cloud.edge_index, *third, labels]])
+    return Work(
+        f"{WORKS[name].title}, points", p, model, native, [[x, cloud.edge_index, *third, labels]]
+    )
 
 
 def works(names: list[str], data: Path, points: int) -> Iterator[Work]:
     for name in names:
         graph = "cora" if name == "points" else name  # its problem only says the device
         if path := graphs.missing_file(graph, data):
-            print(f"Skipped {name}: there is no {path}; name its folder with --data.", file=sys.stderr)
+            print(
+                f"Skipped {name}: there is no {path}; name its folder with --data.", file=sys.stderr
+            )
             continue
         p = Problem(graphs.load(graph, data, processes.BUILD), WIDTH, "cpu", True, "GCNConv")
         if name == "points":
             cloud = Cloud.random(points, NEIGHBOURS)
             yield from (_on_points(message, p, cloud) for message in MESSAGES)
         else:
-            yield from [_on_molecules(p)] if name == "mutag" else (_on_graph(m, name, p) for m in MODELS)
+            yield from (
+                [_on_molecules(p)] if name == "mutag" else (_on_graph(m, name, p) for m in MODELS)
+            )
 
 
 def _in_jax(model: nnx.Module, work: Work) -> Trial:
     def loss_of(model: Callable[..., Any], *batch: Any) -> Any:
         return in_jax.cross_entropy(model(*batch[:-1]), batch[-1])
 
-    return in_jax.train(model, loss_of, [[*map(in_jax.put, b)] for b in work.padded or work.batches])
+    return in_jax.train(
+        model, loss_of, [[*map(in_jax.put, b)] for b in work.padded or work.batches]
+    )
 
 
 def _in_pyg(work: Work) -> Trial:

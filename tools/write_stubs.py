@@ -101,8 +101,11 @@ class Stub:
 
     def file_of(self, found: object) -> str:
         """The module that defines it, which `publish` has taken out of its `__module__`."""
-        own = next(filter(inspect.isfunction, [found, *vars(found).values()]))
-        return own.__globals__["__name__"]
+        if own := next(filter(inspect.isfunction, [found, *vars(found).values()]), None):
+            return own.__globals__["__name__"]
+        # A class without methods. A module is listed only after those that it imports.
+        files = [name for name in sys.modules if name.startswith("xgnn.")]
+        return next(n for n in files if vars(sys.modules[n]).get(found.__name__) is found)
 
     def member(self, name: str) -> str:
         found = getattr(self.package, name)

@@ -25,7 +25,10 @@ def spec_type_for(cls: type) -> type[Layer] | None:
 def options_of(layer: Any, spec_type: Any) -> dict[str, Any]:
     """Those that the module has now. Its `bias` is a parameter, and not the option."""
     names = [x.name for x in dataclasses.fields(spec_type) if not x.kw_only]
-    owners = [layer, *[getattr(layer, name, None) for name in ("lin_l", "lin_rel", "lin_key")]]
+    owners: list[Any] = [
+        layer,
+        *[getattr(layer, name, None) for name in ("lin_l", "lin_rel", "lin_key")],
+    ]
     bias = next(x.bias for x in owners if hasattr(x, "bias"))
     return {name: bias is not None if name == "bias" else getattr(layer, name) for name in names}
 
@@ -38,7 +41,7 @@ def _spec(spec_type: type[Layer], options: tuple[object, ...]) -> Layer | None:
         return None
 
 
-def spec_with(spec_type: type[Layer], options: Mapping[str, object]) -> Layer | None:
+def spec_with(spec_type: Any, options: Mapping[str, object]) -> Layer | None:
     is_simple = all(isinstance(x, int | float | str | tuple | None) for x in options.values())
     return _spec(spec_type, tuple(options.values())) if is_simple else None
 
@@ -62,4 +65,6 @@ def takes(layer: Any, x: Any, edge_index: Any, values: Any) -> bool:
     if values is None:
         return bool(x.ndim == 2)
     # PyG broadcasts and promotes them.
-    return bool(x.ndim == 2 and values.dtype == x.dtype and values.shape[:1] == edge_index.shape[1:])
+    return bool(
+        x.ndim == 2 and values.dtype == x.dtype and values.shape[:1] == edge_index.shape[1:]
+    )

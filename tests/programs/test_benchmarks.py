@@ -220,6 +220,19 @@ def test_the_small_calls_agree_with_pyg(monkeypatch, capsys, shared_data):
     assert capsys.readouterr().out.count("**FAILED**") == 1
 
 
+@pytest.mark.slow
+def test_a_converted_step_agrees_with_the_native_one_and_pygs(monkeypatch, capsys, shared_data):
+    monkeypatch.syspath_prepend(ROOT)
+    from benchmarks import converted
+
+    monkeypatch.setattr(converted, "TURN_SECONDS", 0)
+    flags = ["--rounds", "1", "--graph", "cora", "--only", "GCN", "--data", str(shared_data)]
+    assert converted.main(flags) == 0
+    monkeypatch.setattr(converted.checkpoint, "transfer", lambda model, native: native)
+    assert converted.main(flags) == 1
+    assert capsys.readouterr().out.count("**FAILED**") == 1
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="memory is read from /proc")
 @pytest.mark.slow
 def test_planted_faults_are_reported_and_the_run_goes_on(tmp_path):

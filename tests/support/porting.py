@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+import itertools
 from typing import NamedTuple
 
 import jax
@@ -33,7 +34,9 @@ def fields(sizes, seed=0):
     within = (torch.rand(sizes.edges, generator=generator) * counts[batch[source]]).long()
     target = ((counts.cumsum(0) - counts)[batch[source]] + within).clamp(max=nodes - 2)
     # Of two loops at one node, torch gives a gradient to the one that is overwritten too.
-    is_repeated = torch.tensor([s in source[:i][(source == target)[:i]] for i, s in enumerate(source)])
+    is_repeated = torch.tensor(
+        [s in source[:i][(source == target)[:i]] for i, s in enumerate(source)]
+    ).bool()
     target = torch.where((source == target) & is_repeated, (target + 1) % (nodes - 1), target)
 
     def normal(*shape):
@@ -64,12 +67,14 @@ def arguments(model, sizes, seed=0, names=None):
 
 
 def padded(given, nodes=3, edges=5):
-    """With -1 and NaN in the padding. Padded edges lie among the real ones, and nodes after them."""
+    """With -1 and NaN in the padding. Edges are padded among the real ones, nodes after them."""
     found = {}
     for name, x in given.items():
         x, fill = x.numpy(), np.nan if x.is_floating_point() else -1
         if name.startswith("edge_"):
-            found[name] = np.insert(x, np.arange(edges) * 2, fill, -1 if name == "edge_index" else 0)
+            found[name] = np.insert(
+                x, np.arange(edges) * 2, fill, -1 if name == "edge_index" else 0
+            )
         else:
             count = nodes * ("batch" in given)
             found[name] = np.concatenate([x, np.full((count, *x.shape[1:]), fill, x.dtype)])
@@ -95,44 +100,55 @@ def by_name(state):
     return {".".join(map(str, path)): x.get_value() for path, x in nnx.to_flat_state(state)}
 
 
+def _in_torch(model, given):
+    """The outputs, their cotangents, and the gradients by a weight's name or an input's place."""
+    floats = {i: x.clone().requires_grad_() for i, x in enumerate(leaves(given)) if _is_float(x)}
+    outputs = leaves(model(**_with(given, {i: x.clone() for i, x in floats.items()})))
+    outputs = [x for x in outputs if isinstance(x, torch.Tensor)]
+    cotangents = {i: torch.randn_like(x) for i, x in enumerate(outputs) if _is_float(x)}
+    sources = {name: x for name, x in model.named_parameters() if x.requires_grad} | floats
+    gradients = [torch.zeros_like(x) for x in sources.values()]
+    total = sum((outputs[i] * x).sum() for i, x in cotangents.items())
+    if getattr(total, "requires_grad", False):
+        gradients = torch.autograd.grad(total, [*sources.values()], materialize_grads=True)
+    return outputs, cotangents, dict(zip(sources, gradients, strict=True))
+
+
+def _with(given, values):
+    """With these values in those places among its leaves."""
+    places = itertools.count()
+    return mapped(lambda x: values.get(next(places), x), given)
+
+
 def assert_agrees(twin, model, given, in_jax=None):
     """Under jit: the outputs, the gradients of the weights and the inputs, and the new buffers."""
-    model, in_jax = copy.deepcopy(model), in_jax or mapped(lambda x: x.numpy(), given)
-    floats = {n: x.clone().requires_grad_() for n, x in given.items() if _is_float(x)}
-    expected = leaves(model(**given | {name: x.clone() for name, x in floats.items()}))
-    weights = [torch.randn(x.shape, dtype=x.dtype) if _is_float(x) else None for x in expected]
-    total = sum((x * w).sum() for x, w in zip(expected, weights, strict=True) if w is not None)
-    trained = {name: x for name, x in model.named_parameters() if x.requires_grad}
-    gradients = {name: torch.zeros_like(x) for name, x in (trained | floats).items()}
-    if getattr(total, "requires_grad", False):
-        found = torch.autograd.grad(total, [*(trained | floats).values()], materialize_grads=True)
-        gradients = dict(zip(gradients, found, strict=True))
+    model, twin = copy.deepcopy(model), nnx.clone(twin)
+    in_jax = in_jax or mapped(lambda x: as_numpy(x) if torch.is_tensor(x) else x, given)
+    given, in_jax = (jax.tree.map(lambda x: x, tree) for tree in (given, in_jax))  # sorts the keys
+    expected, cotangents, gradients = _in_torch(model, given)
+    arrays = {i: x for i, x in enumerate(leaves(in_jax)) if isinstance(x, np.ndarray)}
 
-    @nnx.jit
-    def run(twin, in_jax, cotangents):
-        def loss(twin, own):
-            out = leaves(twin(**in_jax | own))
-            terms = [(x * w).sum() for x, w in zip(out, cotangents(out), strict=True) if w is not None]
-            return sum(terms) * 1.0, out
+    def loss(twin, floats, arrays):
+        out = [
+            x for x in leaves(twin(**_with(in_jax, arrays | floats))) if isinstance(x, jax.Array)
+        ]
+        terms = [(out[i] * _spread(as_numpy(x), out[i].shape)).sum() for i, x in cotangents.items()]
+        return sum(terms) * 1.0, out
 
-        return nnx.grad(loss, argnums=(0, 1), has_aux=True)(twin, {n: in_jax[n] for n in floats})
-
-    def cotangents(out):
-        return [w if w is None else _spread(w.numpy(), x.shape) for x, w in zip(out, weights, strict=True)]
-
-    twin = nnx.clone(twin)
-    (of_weights, of_inputs), out = run(twin, in_jax, jax.tree_util.Partial(cotangents))
+    floats = {i: x for i, x in arrays.items() if i in gradients}
+    run = nnx.jit(nnx.grad(loss, argnums=(0, 1), has_aux=True))
+    (of_weights, of_inputs), out = run(twin, floats, arrays)
     for i, (x, like) in enumerate(zip(out, expected, strict=True)):
         assert x.dtype == jax.dtypes.canonicalize_dtype(as_numpy(like).dtype), f"output {i}"
         assert_close(real_rows(np.asarray(x), like), like, f"output {i}")
-    first = {id(x): name for name, x in reversed(list(model.named_parameters()))}
+    first = {id(x): name for name, x in model.named_parameters()}
     aliases = {n: first[id(x)] for n, x in model.named_parameters(remove_duplicate=False)}
-    found = {aliases[name]: x for name, x in by_name(of_weights).items()}
-    assert found.keys() == trained.keys()
+    found = {aliases[name]: x for name, x in by_name(of_weights).items()} | of_inputs
+    assert found.keys() == gradients.keys()
     scale = max([float(x.abs().max()) for x in gradients.values() if x.numel()], default=0)
-    for name, x in (found | of_inputs).items():
+    for name, x in found.items():
         assert np.isfinite(x).all(), name
-        assert_close(real_rows(np.asarray(x), gradients[name]), gradients[name], name, scale)
+        assert_close(real_rows(np.asarray(x), gradients[name]), gradients[name], str(name), scale)
     for name, x in by_name(nnx.state(twin, nnx.BatchStat)).items():
         assert_close(x, model.state_dict()[name], name)
 

@@ -131,6 +131,13 @@ def blank_model(stored: Checkpoint, origin: str, host: str, rngs: object) -> Any
             if owner_of(name) not in waiting:
                 shape = stored.weights[name].shape if -1 in part.shape else part.shape
                 arrays[name] = dataclasses.replace(part, shape=shape)
-    except (ValueError, TypeError, LookupError, AttributeError, RecursionError, MemoryError) as error:
+    except (
+        ValueError,
+        TypeError,
+        LookupError,
+        AttributeError,
+        RecursionError,
+        MemoryError,
+    ) as error:
         raise ValueError(f"the model that {origin} describes cannot be made: {error}") from None
     return host_named(host).build(spec, arrays, rngs)

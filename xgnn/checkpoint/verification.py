@@ -78,7 +78,7 @@ def _full_precision() -> Iterator[None]:
     with contextlib.ExitStack() as stack:
         if "jax" in sys.modules:
             stack.enter_context(sys.modules["jax"].default_matmul_precision("highest"))
-        if "torch" in sys.modules:
+        if sys.modules.get("torch") is not None:
             backends = sys.modules["torch"].backends
             cudnn, mkldnn = backends.cudnn, backends.mkldnn
             operations = [backends.cuda.matmul, cudnn.conv, cudnn.rnn]

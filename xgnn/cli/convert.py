@@ -19,7 +19,11 @@ def _rule(text: str) -> tuple[str, str]:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("source", metavar="SRC", help="a checkpoint in any format; or MODULE:NAME of a torch model, its class or its maker")
+    add(
+        "source",
+        metavar="SRC",
+        help="a checkpoint in any format; or MODULE:NAME of a torch model, its class or its maker",
+    )
     add("destination", metavar="DST", help="the file to write, or the folder for Orbax")
     add("--format", choices=files.FORMATS, help="default: by the extension of DST; none is Orbax")
     repeated = functools.partial(add, action="append", default=[])

@@ -48,7 +48,9 @@ def _imported(name: str) -> Any:
         is_maker = callable(found) and host_of(found) is None and not hasattr(found, "stores")
         return found() if is_maker else found
     except (AttributeError, TypeError, ValueError) as error:
-        raise ValueError(f"{name} cannot be imported, or called with no arguments: {error}") from None
+        raise ValueError(
+            f"{name} cannot be imported, or called with no arguments: {error}"
+        ) from None
     finally:
         sys.path.remove(os.getcwd())
 
@@ -68,11 +70,17 @@ def run(arguments: argparse.Namespace, format: str) -> int:
     destination = arguments.destination
     files.format_to_write(destination, format)
     for given in filter(None, (arguments.weights, arguments.example)):
-        if os.path.exists(given) and os.path.exists(destination) and os.path.samefile(given, destination):
+        if (
+            os.path.exists(given)
+            and os.path.exists(destination)
+            and os.path.samefile(given, destination)
+        ):
             raise ValueError(f"{destination} is read too; choose another DST")
     model, (args, kwargs) = _imported(arguments.source), _example(arguments.example)
     if getattr(host_of(model), "name", None) != "torch":
-        raise ValueError(f"{arguments.source} gives a {type(model).__name__}; expected a torch module")
+        raise ValueError(
+            f"{arguments.source} gives a {type(model).__name__}; expected a torch module"
+        )
     if arguments.weights:
         checkpoint.load(model, arguments.weights)
     try:

@@ -11,6 +11,7 @@ from xgnn.core.arrays import Features
 from xgnn.core.graph import Adj
 from xgnn.data import Data
 from xgnn.distributed import Shard
+from xgnn.flax.converted import Converted as Converted, Frozen as Frozen, from_torch as from_torch
 from xgnn.flax.message_passing import MessagePassing as MessagePassing
 from xgnn.flax.modules import SpecModule, module as module
 from xgnn.layers import (
@@ -31,6 +32,7 @@ from xgnn.layers import (
     topk as topk,
     voxel_grid as voxel_grid,
 )
+from xgnn.porting.program import ConversionError as ConversionError
 from xgnn.spec import Array
 from xgnn.xla_ffi.lowering import targets
 

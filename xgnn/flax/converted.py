@@ -71,7 +71,8 @@ class Converted(Part):
         if rngs is not None and not isinstance(rngs, nnx.Rngs):
             raise TypeError(f"rngs has type {type(rngs).__name__}; expected nnx.Rngs")
         super().__init__("" in blueprint.resting)
-        self._blueprint, self._capacities = nnx.static(blueprint), nnx.static(())
+        self._blueprint = nnx.static(blueprint)
+        self._capacities: tuple[tuple[str, int], ...] = nnx.static(())
         self._stream = Stream(nnx.Rngs(0) if rngs is None else rngs)
         for path, first in list(blueprint.modules.items())[1:]:
             self._hold(path, self._at(first) if first != path else Part(path in blueprint.resting))
@@ -105,7 +106,9 @@ class Converted(Part):
         known = sorted(set(self._size_names()) - {""})
         for name, capacity in capacities.items():
             if name not in known:
-                raise ValueError(f"the model has no size {name}; it has {', '.join(known) or 'none'}")
+                raise ValueError(
+                    f"the model has no size {name}; it has {', '.join(known) or 'none'}"
+                )
             check_count(name, capacity)
         self._capacities = nnx.static(tuple(sorted((dict(self._capacities) | capacities).items())))
 
@@ -119,8 +122,8 @@ class Converted(Part):
         found = self._blueprint.modes.get(resting := self._resting())
         if found is None:
             raise ConversionError(
-                f"only some modules are in evaluation mode, such as {resting[0] or 'the model'}; put "
-                "the torch model's modules in those modes, and convert it again"
+                f"only some modules are in evaluation mode, such as {resting[0] or 'the model'}; "
+                "put the torch model's modules in those modes, and convert it again"
             )
         if isinstance(found, str):
             raise ConversionError(found)
@@ -145,7 +148,7 @@ def rebuilt(
 ) -> Converted:
     """Its `state_dict` holds zeros. It is made only if it is no larger than the stored weights."""
     blueprint = blueprint_from(description)
-    arrays = in_jax(dict(blueprint.constants))
+    arrays: dict[str, Any] = in_jax(dict(blueprint.constants))
     for names, kind, shape, dtype in blueprint.slots:
         if kind != program.CONSTANT:
             if not any(name in weights and weights[name].shape == shape for name in names):

@@ -50,7 +50,7 @@ def plan(layer: Callable[..., object], *inputs: object, **options: object) -> No
     """
     if not callable(layer):
         raise TypeError(f"layer has type {type(layer).__name__}; expected a module or a function")
-    is_torch = "torch" in sys.modules and _has_tensor((layer, inputs, options))
+    is_torch = sys.modules.get("torch") is not None and _has_tensor((layer, inputs, options))
     token = plan_lines.set(lines := list[str]())
     try:
         (_in_torch if is_torch or "jax" not in sys.modules else _in_jax)(layer, inputs, options)

@@ -50,12 +50,16 @@ def fusion(mode: str) -> Iterator[None]:
 
 
 def is_torch(graph: Graph) -> bool:
-    return "torch" in sys.modules and isinstance(graph.by_target.index, sys.modules["torch"].Tensor)
+    return sys.modules.get("torch") is not None and isinstance(
+        graph.by_target.index, sys.modules["torch"].Tensor
+    )
 
 
 def is_dynamo() -> bool:
     """Whether `torch.compile` is reading this code, and not running it."""
-    return "torch" in sys.modules and sys.modules["torch"].compiler.is_dynamo_compiling()
+    return (
+        sys.modules.get("torch") is not None and sys.modules["torch"].compiler.is_dynamo_compiling()
+    )
 
 
 def _torch_obstacle(graph: Graph, layer: Any) -> str | None:

@@ -64,7 +64,7 @@ def framework_of(value: object) -> str | None:
     """Whose array, sparse matrix or graph it is: "torch", "jax" or None."""
     if isinstance(value, Graph):
         value = value.by_target.index
-    if "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor):
+    if sys.modules.get("torch") is not None and isinstance(value, sys.modules["torch"].Tensor):
         return "torch"
     if value is None or "jax" not in sys.modules:
         return None

@@ -40,8 +40,8 @@ def flattened(value: object, path: Path) -> Iterator[tuple[Path, object, Path]]:
                     field = (*path, inner[0])
                     yield from ((p, x, field) for p, x, _ in flattened(member, path + inner))
     elif isinstance(value, Mapping | list | tuple) and not isinstance(value, Graph):
-        for key, member in value.items() if isinstance(value, Mapping) else enumerate(value):
-            yield from flattened(member, (*path, key))
+        for place, member in value.items() if isinstance(value, Mapping) else enumerate(value):
+            yield from flattened(member, (*path, place))
     elif value is not None:
         yield path, value, ()
 

@@ -17,6 +17,10 @@ def _whole(name: str) -> Callable[..., Any]:
     return lambda xp, x: getattr(xp, name)(x).astype(int)
 
 
+def _of_numpy(name: str) -> Callable[..., Any]:
+    return lambda xp, *terms: getattr(xp, name)(*terms)
+
+
 # Each takes NumPy, or JAX's NumPy, and then its arguments.
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{name: _folded(getattr(operator, name)) for name in ("add", "mul", "floordiv", "mod", "pow")},
@@ -24,14 +28,12 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{name: _whole(name) for name in ("ceil", "floor", "trunc", "rint")},
     "and": _folded(operator.and_),
     "or": _folded(operator.or_),
-    "not": lambda xp, x: xp.logical_not(x),
+    "not": _of_numpy("logical_not"),
     "max": lambda xp, *terms: functools.reduce(xp.maximum, terms),
     "min": lambda xp, *terms: functools.reduce(xp.minimum, terms),
-    "abs": lambda xp, x: xp.abs(x),
-    "where": lambda xp, flag, a, b: xp.where(flag, a, b),
+    **{name: _of_numpy(name) for name in ("abs", "where", "sqrt")},
     "truediv": _folded(operator.truediv),
-    "float": lambda xp, x: x * 1.0,
-    "sqrt": lambda xp, x: xp.sqrt(x),
+    "float": lambda xp, *terms: terms[0] * 1.0,
 }
 ROUNDINGS = ("ceil", "floor", "trunc", "rint")
 

@@ -27,7 +27,7 @@ _EXTENDED = {"bfloat16": "int16", "float8_e4m3fn": "int8", "float8_e5m2": "int8"
 
 def is_instance(value: object, module: str, name: str) -> bool:
     """`isinstance`, for a class of a library that may not be imported."""
-    return module in sys.modules and isinstance(value, getattr(sys.modules[module], name))
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))
 
 
 def is_abstract(array: object) -> bool:

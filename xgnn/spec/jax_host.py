@@ -88,7 +88,7 @@ class Draws:
 class LiveRandom:
     next_key: Callable[[], jax.Array]
 
-    def uniform(self, like: jax.Array) -> jax.Array:
+    def uniform(self, like: Any) -> jax.Array:
         return Draws(self.next_key).uniform(like.shape)
 
 

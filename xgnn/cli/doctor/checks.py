@@ -127,7 +127,8 @@ def _expected_mapped(edges: Edges, x: Values, weight: Values) -> Values:
 
 def _ensured(graph: Graph, x: Array) -> Array:
     first = graph.by_target.rowptr[0]
-    return x * ~fails(namespace(x=x)[0], first == 0, "the offsets do not start at 0", first)
+    has_failed = fails(namespace(x=x)[0], first == 0, "the offsets do not start at 0", first)
+    return ops.where(has_failed, 0, x)
 
 
 # Between them, the rows and their gradients run every primitive. A test sees to that.

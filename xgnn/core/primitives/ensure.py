@@ -7,7 +7,7 @@ from typing import cast
 
 import numpy as np
 
-from xgnn.core.arrays import Array, Size
+from xgnn.core.arrays import Array, Mask, Size
 from xgnn.core.namespace import Namespace
 from xgnn.core.primitives import scratch
 from xgnn.core.primitives.base import Output, Primitive
@@ -19,8 +19,8 @@ NUMBER = "\0"  # in a message, it stands for the number
 class _Stated(Bounds):
     """Its `values` are the number, its `low` is the text, and it is `exempt` if all is well."""
 
-    def violations(self) -> Array:
-        return ~cast(Array, self.exempt)
+    def violations(self) -> Mask:
+        return ~cast(Mask, self.exempt)
 
     def error(self, at: int) -> Exception:
         text = bytes(cast(Array, self.low).tolist()).decode(errors="replace")

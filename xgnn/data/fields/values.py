@@ -39,7 +39,7 @@ def is_scipy(value: object) -> bool:
 
 
 def is_tensor(value: object) -> TypeGuard["Tensor"]:
-    return "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor)
+    return sys.modules.get("torch") is not None and isinstance(value, sys.modules["torch"].Tensor)
 
 
 def is_sparse(value: object) -> TypeGuard[SparseMatrix]:

@@ -60,7 +60,7 @@ class Loader:
             import torch  # noqa: F401
         # Processes must agree on the order, and each may have seeded torch in its own way.
         is_free = seed is None and world_size == 1 and is_random
-        self._follows_torch = is_free and "torch" in sys.modules
+        self._follows_torch = is_free and sys.modules.get("torch") is not None
         self._starts: dict[int, tuple[int, int]] = {}  # the seed and the epoch, by torch's draw
         if self._follows_torch:  # for trial batches; the first epoch draws its own
             seed = sys.modules["torch"].initial_seed()
@@ -86,7 +86,7 @@ class Loader:
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy goes on as this loader does, however its own process was seeded before."""
-        if self._follows_torch and not self._has_begun and "torch" in sys.modules:
+        if self._follows_torch and not self._has_begun and sys.modules.get("torch") is not None:
             self._follow_torch()
         return vars(self) | {"_torch_seed": None, "_starts": {}}
 
@@ -112,7 +112,7 @@ class Loader:
         return merged(with_graphs(batch, per_node) if self.as_graph else batch)
 
     def __iter__(self) -> Iterator[Data]:
-        if self._follows_torch and "torch" in sys.modules:
+        if self._follows_torch and sys.modules.get("torch") is not None:
             self._follow_torch()
         epoch, self.epoch, self._is_epoch_set = self.epoch, self.epoch + 1, False
         return (in_framework(batch, self.framework) for batch in self._batches(epoch))

@@ -8,7 +8,7 @@ import numpy as np
 
 from xgnn.porting.formulas import Formula, evaluated, symbols_in
 from xgnn.porting.passes.rewriting import builder_of, symbols_of
-from xgnn.porting.program import Input, Length, Program, Ref, Step, refs_in
+from xgnn.porting.program import Input, Length, Program, Ref, refs_in
 
 # The steps that keep every entry of their operands, and those that keep some.
 _MOVES = ("view", "expand", "permute", "cat", "flip", "_to_copy")
@@ -28,7 +28,9 @@ def _are_edges(given: Input) -> bool:
 
 
 def _is_index(given: Input) -> bool:
-    return given.value.dtype.startswith("int") and (_are_edges(given) or len(given.value.shape) == 1)
+    return given.value.dtype.startswith("int") and (
+        _are_edges(given) or len(given.value.shape) == 1
+    )
 
 
 def _origins(program: Program, ops: tuple[str, ...]) -> dict[Ref, set[Ref]]:
@@ -111,6 +113,7 @@ def with_capacities(program: Program, example: Mapping[str, int]) -> Program:
             capacities[str(given.path[-1])] = example[str(size)]
     for step in program.steps:
         if step.op == "item" and (name := step.args["name"]):
+            bound: Formula | None
             if count := bounds.of_flags(step.args["x"]):
                 name, bound = "", ("add", count, step.args["offset"])
             else:

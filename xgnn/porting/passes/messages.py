@@ -8,9 +8,9 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from xgnn.porting.builder import Builder
 from xgnn.porting.formulas import Formula, symbols_in
-from xgnn.porting.passes.rewriting import ancestors, builder_of, gives, needs, pruned
+from xgnn.porting.passes.products import with_products
+from xgnn.porting.passes.rewriting import ancestors, builder_of, gives, needs
 from xgnn.porting.program import Length, Program, Ref, Region, Step, refs_in
 
 _ENDS = ("reduce", "softmax")
@@ -19,7 +19,7 @@ _ENDS = ("reduce", "softmax")
 class End(NamedTuple):
     """An index, and the number of rows that it points into."""
 
-    index: Ref
+    index: Ref  # type: ignore[assignment]  # it hides tuple.index
     size: Formula
 
 
@@ -75,7 +75,7 @@ class _Finder:
         ends = [self.end(x) for x in gathers if x.op == "gather"]
         others = Counter(end for end in ends if end is not None and end.index != target.index)
         seen = [end for end in others if Pair(end, target) in known or Pair(target, end) in known]
-        return Pair((seen or list(others) or [None])[0], target)
+        return Pair(next(iter(seen or others), None), target)
 
 
 class _Linker(_Finder):
@@ -108,13 +108,17 @@ class _Linker(_Finder):
 
     def _graph(self, pair: Pair, where: str) -> Step:
         source, target = pair
+        args: dict[str, object]
         if source and (other := self.graphs.get(Pair(target, source))):
             op, args = "reversed_links", {"graph": other.outputs[0].ref}
         elif given := self._given(pair):
             return given
         else:
             op, args = "links", {"source": source and source.index, "target": target.index}
-            args |= {"sources": Length(source.size if source else 0), "targets": Length(target.size)}
+            args |= {
+                "sources": Length(source.size if source else 0),
+                "targets": Length(target.size),
+            }
         return Step(op, args, (self.builder.new((), ""),), where)
 
     def _choose(self, place: int, pair: Pair) -> None:
@@ -123,9 +127,12 @@ class _Linker(_Finder):
         if (end := self.end(step)) is None or place in self.chosen:
             return
         if pair not in self._inputs:
-            ends = [x for end in pair if end for x in (end.index, *symbols_in(end.size))]
-            self._inputs[pair] = ancestors(self.steps, ends)
-        is_target = end == pair.target or (step.op == "stand_ins" and end.index == pair.target.index)
+            ends = [end for end in pair if end]
+            sizes = [name for end in ends for name in symbols_in(end.size)]
+            self._inputs[pair] = ancestors(self.steps, [*sizes, *[end.index for end in ends]])
+        is_target = end == pair.target or (
+            step.op == "stand_ins" and end.index == pair.target.index
+        )
         is_fit = is_target or (step.op == "gather" and end == pair.source)
         if is_fit and step.outputs[0].ref not in self._inputs[pair]:
             self.chosen[place] = pair, "dst" if is_target else "src"
@@ -133,7 +140,9 @@ class _Linker(_Finder):
                 self.graphs[pair] = self._graph(pair, step.where)
 
     def linked(self) -> list[Step]:
-        ends = [(p, end) for p, x in enumerate(self.steps) if x.op in _ENDS and (end := self.end(x))]
+        ends = [
+            (p, end) for p, x in enumerate(self.steps) if x.op in _ENDS and (end := self.end(x))
+        ]
         for place, target in ends:
             if (pair := self.pair_of(self.steps[place], target, list(self.graphs))).source:
                 for own in (place, *self.on_edges(self.steps[place])):
@@ -147,7 +156,9 @@ class _Linker(_Finder):
         steps = list(self.steps)
         for place, (pair, side) in self.chosen.items():
             args = steps[place].args | {"graph": self.graphs[pair].outputs[0].ref}
-            steps[place] = steps[place]._replace(args=args | ({"end": side} if steps[place].op == "gather" else {}))
+            steps[place] = steps[place]._replace(
+                args=args | ({"end": side} if steps[place].op == "gather" else {})
+            )
         return steps + [x for x in self.graphs.values() if x.op != "given_links"]
 
 
@@ -165,31 +176,8 @@ def _in_order(steps: list[Step]) -> list[Step]:
     return [steps[place] for place in done]
 
 
-def _as_product(builder: Builder, step: Step) -> Step:
-    """A reduction of the sources' rows, or of those times a weight, is one kernel at any size."""
-    if step.op != "reduce" or step.args["how"] == "mul" or "graph" not in step.args:
-        return step
-
-    def sent(ref: object) -> Ref | None:
-        found = builder.producer(ref, "gather")
-        is_fit = found and (found.args.get("graph"), found.args.get("end")) == (step.args["graph"], "src")
-        return found.args["x"] if found and is_fit else None
-
-    if (x := sent(step.args["x"])) is not None:
-        return step._replace(op="spmm", args={"x": x} | {n: step.args[n] for n in ("graph", "how")})
-    if (product := builder.producer(step.args["x"], "mul")) is not None:
-        _, shape, dtype = product.outputs[0]
-        for rows, weight in (product.args.values(), reversed(product.args.values())):
-            if (x := sent(rows)) is not None and isinstance(weight, Ref):
-                _, own, own_dtype = builder.outputs[weight]
-                leads = any(own == (*shape[:n], *[1] * (len(shape) - n)) for n in range(1, len(shape) + 1))
-                if leads and builder.outputs[rows][1:] == (shape, dtype) and own_dtype == dtype:
-                    return step._replace(args=step.args | {"factors": (x, weight)})
-    return step
-
-
 def _regions(program: Program) -> list[Region]:
-    """A message that goes on from the values of the one before joins it, unless it has a network."""
+    """A message that goes on from the values of the last one joins it, unless it has a network."""
     finder, regions = _Finder(program), list[Region]()
     for place, step in enumerate(program.steps):
         if step.op not in _ENDS or (graph := step.args.get("graph")) is None:
@@ -198,17 +186,21 @@ def _regions(program: Program) -> list[Region]:
         own = {p: program.steps[p] for p in finder.on_edges(step, done)}
         gathers = [p for p, x in own.items() if x.op == "gather" and x.args.get("graph") == graph]
         has_network = any(p >= done and x.op == "matmul" for p, x in own.items())
-        goes_on = regions and regions[-1].graph == graph and any(regions[-1].start <= p < done for p in own)
+        goes_on = (
+            regions
+            and regions[-1].graph == graph
+            and any(regions[-1].start <= p < done for p in own)
+        )
         new = [p for p in gathers if p >= done]
         if goes_on and not (new and has_network):
-            regions[-1] = regions[-1]._replace(stop=place + 1)
+            free = [p for p in gathers if len(regions) == 1 or p >= regions[-2].stop]
+            regions[-1] = Region(min([regions[-1].start, *free]), place + 1, graph)
         elif new:
             regions.append(Region(min(new), place + 1, graph))
     return regions
 
 
 def with_messages(program: Program) -> Program:
-    program = dataclasses.replace(program, steps=_in_order(_Linker(program).linked()))
-    builder = builder_of(program)
-    program = pruned(dataclasses.replace(program, steps=[_as_product(builder, x) for x in program.steps]))
+    linked = dataclasses.replace(program, steps=_in_order(_Linker(program).linked()))
+    program = with_products(linked)
     return dataclasses.replace(program, regions=_regions(program))

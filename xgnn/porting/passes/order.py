@@ -12,10 +12,13 @@ from xgnn.porting.passes.rewriting import builder_of
 from xgnn.porting.program import Output, Program, Step, refs_in
 from xgnn.porting.running import draws, elementwise
 
-_BY_FLAGS = """full expand permute wrap links reversed_links given_links softmax stand_ins matmul sum
-    prod mean amax amin any all logsumexp _softmax _safe_softmax _log_softmax xgnn.group
-    xgnn.group_both xgnn.contract xgnn.fold xgnn.attention xgnn.convolution gather reduce spmm"""
+_BY_FLAGS = """
+    full expand permute wrap matmul sum prod mean amax amin any all logsumexp _softmax _safe_softmax
+    _log_softmax links reversed_links given_links gather reduce spmm mapped_sum softmax stand_ins
+    xgnn.group xgnn.group_both xgnn.contract xgnn.fold xgnn.attention xgnn.convolution
+"""
 _FREE = {*elementwise.RULES, *draws.RULES, *_BY_FLAGS.split()}
+_TO_NODES = ("reduce", "spmm", "mapped_sum", "xgnn.convolution")
 _ALONG_ONE_AXIS = ("slice", "slice_scatter", "cat", "cumsum", "argmax", "argmin", "argsort")
 
 
@@ -36,16 +39,18 @@ def _is_free(builder: Builder, step: Step, size: str) -> bool:
         if sort and step.op != "given_links" and x not in sort.outputs[::4] and size in x.shape:
             return False
     if step.op == "view":
-        return all(size in x for x in shapes) and _before(shapes[0], size) == _before(shapes[1], size)
+        return all(size in x for x in shapes) and _before(shapes[0], size) == _before(
+            shapes[1], size
+        )
     if step.op in _ALONG_ONE_AXIS:
         return all(x.shape[step.args["dim"]] != size for x in operands)
     if step.op == "xgnn.fold" and "arg" in OPERATIONS[step.args["operation"]]:
         return False
     # Nothing may point into the axis.
-    nodes = step.args["x"] if step.op in ("gather", "spmm", "xgnn.convolution") else None
+    nodes = step.args["x"] if step.op in ("gather", *_TO_NODES[1:]) else None
     counted = [step.args.get(name) for name in ("rows", "cols", "sources", "targets")]
     pointed = [builder.outputs[ref] for ref in refs_in([nodes, counted])]
-    pointed += step.outputs if step.op in ("reduce", "spmm") else ()
+    pointed += step.outputs if step.op in _TO_NODES else ()
     return step.op in _FREE and all(x.shape[:1] != (size,) for x in pointed)
 
 

@@ -22,7 +22,8 @@ def builder_of(program: Program) -> Builder:
 
 
 def rewritten(program: Program, change: Change = lambda _, step: step) -> Program:
-    builder, new = Builder([*[x.value for x in program.inputs], *program.arrays.values()]), {}
+    builder = Builder([*[x.value for x in program.inputs], *program.arrays.values()])
+    new: dict[Ref, Ref] = {}
 
     def renamed(tree: Any) -> Any:
         return mapped(lambda x: new.get(x, x) if isinstance(x, Ref) else x, tree)

@@ -40,4 +40,6 @@ def as_softmax(builder: Builder, step: Step) -> Step:
     if (_undetached(builder, peak.args["x"]), peak.args["index"]) != (scores, total.args["index"]):
         return step
     size = Length(total.outputs[0].shape[0])
-    return step._replace(op="softmax", args={"x": scores, "index": total.args["index"], "size": size})
+    return step._replace(
+        op="softmax", args={"x": scores, "index": total.args["index"], "size": size}
+    )

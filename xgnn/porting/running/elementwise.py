@@ -4,7 +4,7 @@ A function here gets its operands in the order of the operation's schema, in the
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import jax
@@ -56,7 +56,7 @@ def _is_number(x: Any) -> bool:
     return isinstance(x, int | float) and x == x
 
 
-def _below(x: Array, limit: Any) -> Array:
+def _below(x: Array, limit: Any) -> Any:
     return (x < limit) | (limit != limit)
 
 
@@ -92,9 +92,11 @@ def _as_it_is(x: Array) -> Array:
     return x
 
 
-_SAME_NAME = """exp exp2 expm1 log log1p log2 log10 sqrt reciprocal sin cos tan sinh cosh tanh asin
-    acos atan asinh acosh atanh floor ceil trunc sinc maximum minimum fmax fmin hypot logaddexp remainder
-    fmod bitwise_and bitwise_or bitwise_xor bitwise_not bitwise_left_shift bitwise_right_shift"""
+_SAME_NAME = """
+    exp exp2 expm1 log log1p log2 log10 sqrt reciprocal sin cos tan sinh cosh tanh asin acos atan
+    asinh acosh atanh sinc floor ceil trunc maximum minimum fmax fmin hypot logaddexp remainder fmod
+    bitwise_and bitwise_or bitwise_xor bitwise_not bitwise_left_shift bitwise_right_shift
+"""
 
 # The operands are cast to the dtype of the result.
 ARITHMETIC: dict[str, Callable[..., Any]] = {
@@ -180,7 +182,9 @@ def arithmetic(at: Site, **args: Any) -> Any:
     if name == "nan_to_num" or (name == "_to_copy" and dtype != at.dtype):
         dtype = at.dtype  # whose own largest number stands for an infinity
     function, operands = ARITHMETIC[name], _operands(at, args, dtype)
-    if name in _MAY_OVERFLOW and not (name == "_to_copy" and not _is_float(args["x"].array)):
+    is_counter = name == "add" and not at.shape and type(operands[1]) is int and operands[1] == 1
+    is_exact = is_counter or (name == "_to_copy" and not _is_float(args["x"].array))
+    if name in _MAY_OVERFLOW and not is_exact:
         ensure_narrow(at, lambda: function(*_operands(at, args, jnp.float32)))
     if name in ("bitwise_left_shift", "__lshift__"):
         ensure_narrow(at, lambda: jnp.ldexp(operands[0] * 1.0, operands[1]))
@@ -202,13 +206,15 @@ def uncast(at: Site, **args: Any) -> Any:
 
 
 def where(at: Site, condition: Padded, x: Padded, other: Padded) -> Array:
-    cases = _operands(at, {"x": x, "other": other}, at.dtype)
-    return jnp.where(broadcasting(condition, at.axes), *cases)
+    first, second = _operands(at, {"x": x, "other": other}, at.dtype)
+    found: Array = jnp.where(broadcasting(condition, at.axes), first, second)
+    return found
 
 
-RULES: dict[str, Callable[..., Any]] = {
-    **dict.fromkeys(ARITHMETIC, arithmetic),
-    **dict.fromkeys(COMPARISONS, comparison),
-    **dict.fromkeys(UNCAST, uncast),
-    "where": where,
-}
+_BY_TABLE: list[tuple[Iterable[str], Callable[..., Any]]] = [
+    (ARITHMETIC, arithmetic),
+    (COMPARISONS, comparison),
+    (UNCAST, uncast),
+    (["where"], where),
+]
+RULES = {name: rule for names, rule in _BY_TABLE for name in names}

@@ -1,20 +1,24 @@
 """The rules that run on xgnn's kernels: gathers, reductions by an index, and xgnn's own ops."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from xgnn import messages, ops
 from xgnn.core.graph import Graph, graph_of
 from xgnn.core.namespace import lift
-from xgnn.core.primitives import PRIMITIVES, Attention, Primitive
+from xgnn.core.primitives import PRIMITIVES, Convolve, Primitive
+from xgnn.core.primitives.attention import Attention
 from xgnn.core.primitives.base import GRAPH_OPERANDS
 from xgnn.core.primitives.ensure import NUMBER
 from xgnn.ops.build import from_ends, from_index
 from xgnn.ops.messages import gather as gather_rows
 from xgnn.ops.padding import with_stand_ins
+from xgnn.ops.reductions import mean_norm
+from xgnn.ops.small_maps import convolves
 from xgnn.porting.running.elementwise import ensure_narrow
 from xgnn.porting.running.padded import Extent, Padded, resized, taken
 from xgnn.porting.running.state import Site, xp
@@ -30,26 +34,35 @@ class Links(NamedTuple):
     graph: Graph
     edges: Extent
 
-    def settled(self, rows: Array) -> Array:
+    def settled(self, rows: Any) -> Array:
         return Padded(rows, (self.edges, *[Extent(n, n) for n in rows.shape[1:]])).settled([0])
 
     def gathered(self, rows: Array) -> Array:
         """`settled`, which a fused message leaves out, since it reads no padded row."""
         if self.edges.is_full:
             return rows
-        return messages.padded(self.graph.by_target.index, rows, self.settled, repeats=True)
+        return cast(Array, messages.padded(self.graph.by_target.index, rows, self.settled, True))
 
 
-def _grouped(index: Padded, count: int) -> Links:
-    return Links(from_index(xp, index.filled([0], -1), count, "the size"), index.axes[0])
+def _index(index: Padded, *sizes: Extent) -> Array:
+    """With -1 for padding. It waits for the sizes, so that a capacity's own error comes first."""
+    array = index.filled([0], -1)
+    for size in sizes:
+        array = array if size.is_full else jnp.where(size.count > 0, array, -1)
+    return array
 
 
-def links(at: Site, source: Padded | None, sources: Extent, target: Padded, targets: Extent) -> Links:
-    counts = sources.capacity, targets.capacity
+def _grouped(index: Padded, size: Extent) -> Links:
+    return Links(from_index(xp, _index(index, size), size.capacity, "the size"), index.axes[0])
+
+
+def links(
+    at: Site, source: Padded | None, sources: Extent, target: Padded, targets: Extent
+) -> Links:
     if source is None:
-        return _grouped(target, counts[1])
-    ends = resized(source.array, 0, target.array.shape[0]), target.filled([0], -1)
-    return Links(from_ends(xp, *ends, *counts), target.axes[0])
+        return _grouped(target, targets)
+    ends = resized(source.array, 0, target.array.shape[0]), _index(target, sources, targets)
+    return Links(from_ends(xp, *ends, sources.capacity, targets.capacity), target.axes[0])
 
 
 def reversed_links(at: Site, graph: Links) -> Links:
@@ -74,11 +87,11 @@ def gather(
     if not jnp.issubdtype(x.array.dtype, jnp.floating):  # with no gradient, nothing needs a sort
         places = index.filled([0], -1)
         is_bad = (places < -1) | (places >= x.axes[0].count)
-        bad = jnp.max(jnp.where(is_bad, places, jnp.iinfo(places.dtype).min), initial=-2)
+        bad = jnp.max(jnp.where(is_bad, places, np.iinfo(places.dtype).min), initial=-2)
         at.ensure(~is_bad.any(), f"the index {NUMBER} is out of range", bad)
         places = index.settled([0])
         return jnp.where(lift(places, x.ndim) < 0, False, taken(x.array, places, 0))
-    graph = graph or _grouped(index, x.array.shape[0])
+    graph = graph or _grouped(index, x.axes[0])
     count = graph.graph.num_targets if end == "dst" else graph.graph.num_sources
     return graph.gathered(gather_rows(xp, graph.graph, resized(x.array, 0, count), end))
 
@@ -87,7 +100,7 @@ def _per_edge(x: Padded, graph: Links) -> Array:
     return resized(x.array, 0, graph.edges.capacity)
 
 
-def _at_targets(at: Site, out: Array) -> Array:
+def _at_targets(at: Site, out: Any) -> Array:
     return Padded(out, at.axes).settled([0])
 
 
@@ -96,6 +109,22 @@ def spmm(at: Site, graph: Links, x: Padded, how: str, weight: Padded | None = No
     rows = resized(x.array, 0, graph.graph.num_sources)
     scale = None if weight is None else _per_edge(weight, graph)
     return _at_targets(at, ops.spmm(graph.graph, rows, scale, how))
+
+
+def mapped_sum(
+    at: Site, graph: Links, x: Padded, how: str, scale: Any, weight: Padded, bias: Padded | None
+) -> Array:
+    """`linear(spmm(x) + scale * x, weight, bias)`, less the terms in which something is None."""
+    rows, own = resized(x.filled([1], 0), 0, graph.graph.num_sources), graph.graph
+    scale, shift = (y.array if isinstance(y, Padded) else y for y in (scale, bias))
+    eps = None if scale is None else jnp.asarray(scale - 1, rows.dtype).reshape(1)
+    if convolves(xp, rows, weight.array, shift, eps=eps):
+        norm = mean_norm(xp, own, rows) if how == "mean" else None
+        out = xp.run(Convolve(own, rows, weight.array, bias=shift, dst_norm=norm, eps=eps))[0]
+        return _at_targets(at, out)
+    sums = ops.spmm(own, rows, None, how)
+    sums = sums if scale is None else sums + scale * rows
+    return _at_targets(at, ops.linear(sums.astype(at.dtype), weight.array, shift))
 
 
 def reduce(
@@ -107,7 +136,7 @@ def reduce(
     factors: tuple[Padded, Padded] | None = None,
 ) -> Array:
     """Reduces the rows that have the same index. `factors` are those of `spmm` for the same."""
-    graph = graph or _grouped(index, at.shape[0])
+    graph = graph or _grouped(index, at.axes[0])
     if factors is not None and not messages.is_recorded():
         return spmm(at, graph, factors[0], how, factors[1])
     rows = _per_edge(x, graph)
@@ -118,7 +147,7 @@ def reduce(
 
 
 def softmax(at: Site, x: Padded, index: Padded, size: Extent, graph: Links | None = None) -> Array:
-    graph = graph or _grouped(index, size.capacity)
+    graph = graph or _grouped(index, size)
     return graph.gathered(ops.edge_softmax(graph.graph, _per_edge(x, graph)))
 
 
@@ -178,6 +207,7 @@ RULES: dict[str, Callable[..., Any]] = {
     "gather": gather,
     "reduce": reduce,
     "spmm": spmm,
+    "mapped_sum": mapped_sum,
     "softmax": softmax,
     "stand_ins": stand_ins,
     **{f"xgnn.{cls.name}": _primitive(cls) for cls in PRIMITIVES if not cls.is_variadic},

@@ -14,6 +14,7 @@ from xgnn.core.graph import Graph
 from xgnn.core.primitives.ensure import NUMBER
 from xgnn.ops.frameworks import framework_of
 from xgnn.porting.arguments import flattened, signature_of
+from xgnn.porting.formulas import Formula
 from xgnn.porting.program import Blueprint, ConversionError, Input, Path, Program, Ref, shown
 from xgnn.porting.running.padded import Extent, Padded, full, taken
 from xgnn.porting.running.sizes import define, first_places
@@ -29,7 +30,10 @@ def given_values(
     blueprint: Blueprint, args: Sequence[object], kwargs: Mapping[str, object]
 ) -> tuple[dict[Path, Any], set[Path]]:
     """The call's values by path, and the paths of those that are fields of a `Data`."""
-    named = blueprint.defaults | signature_of(blueprint.arguments).bind_partial(*args, **kwargs).arguments
+    named = (
+        blueprint.defaults
+        | signature_of(blueprint.arguments).bind_partial(*args, **kwargs).arguments
+    )
     values: dict[Path, Any] = {}
     fields = set()
     for name, argument in named.items():
@@ -73,12 +77,22 @@ def _value_of(wanted: Input, values: Mapping[Path, Any]) -> Any:
 
 
 def _kind(dtype: Any) -> str:
-    return "floats" if jnp.issubdtype(dtype, jnp.floating) else "flags" if dtype == bool else "integers"
+    return (
+        "floats"
+        if jnp.issubdtype(dtype, jnp.floating)
+        else "flags"
+        if dtype == np.bool_
+        else "integers"
+    )
 
 
 def _array(wanted: Input, value: Any) -> Array:
     name, dtype = shown(wanted.path), dtype_named(wanted.value.dtype)
-    if not _is_array(value) or not hasattr(array := in_jax(value), "astype") or ops.is_sparse(array):
+    if (
+        not _is_array(value)
+        or not hasattr(array := in_jax(value), "astype")
+        or ops.is_sparse(array)
+    ):
         raise TypeError(f"{name} has type {type(value).__name__}; expected a dense array")
     if _kind(array.dtype) != _kind(dtype) or array.ndim != len(wanted.value.shape):
         raise ConversionError(
@@ -92,7 +106,9 @@ def _real_rows(inputs: Sequence[tuple[Input, Any]], values: Mapping[Path, Any]) 
     """For each symbol that may be padded: the name of what says so, and its flags."""
     own, beside = defaultdict(list), defaultdict(list)
     for wanted, x in inputs:
-        if wanted.padding is not None and isinstance(size := wanted.value.shape[wanted.padding], str):
+        if wanted.padding is not None and isinstance(
+            size := wanted.value.shape[wanted.padding], str
+        ):
             rows = jnp.moveaxis(x != -1, wanted.padding, 0)
             own[size].append((wanted.path, rows.all(tuple(range(1, x.ndim))), x.ndim > 1))
         for path in filter(values.__contains__, wanted.marks):
@@ -119,7 +135,9 @@ def _extent(state: State, marks: list[Any], length: int) -> Extent:
     return extent
 
 
-def _check_length(state: State, wanted: Input, axis: int, length: Any, origins: Any) -> None:
+def _check_length(
+    state: State, wanted: Input, axis: int, length: Any, origins: Mapping[Formula, str]
+) -> None:
     size, name = wanted.value.shape[axis], shown(wanted.path)
     extent = state.extent(size)
     if not wanted.value.dtype:
@@ -127,10 +145,9 @@ def _check_length(state: State, wanted: Input, axis: int, length: Any, origins: 
         state.ensure((length == extent.capacity) | (length == extent.count), problem, length)
     elif length != extent.capacity:
         cause = f"like {origins[size]}" if size in origins else "as in the example"
-        line = f", because of {wanted.where}" if wanted.where else ""
-        raise ConversionError(
-            f"{name} has length {length} along axis {axis}; expected {extent.capacity}, {cause}{line}"
-        )
+        cause += f", because of {wanted.where}" if wanted.where else ""
+        found = f"{name} has length {length} along axis {axis}"
+        raise ConversionError(f"{found}; expected {extent.capacity}, {cause}")
 
 
 def bound(
@@ -140,7 +157,7 @@ def bound(
     _check_fixed(program, values, fields)
     inputs = [(x, _value_of(x, values)) for x in program.inputs]
     inputs = [(x, _array(x, v) if x.value.dtype else number_or_tracer(v)) for x, v in inputs]
-    marks, origins, moved = _real_rows(inputs, values), {}, Moved()
+    marks, origins, moved = _real_rows(inputs, values), dict[Formula, str](), Moved()
     for wanted, x in inputs:
         name, lengths = shown(wanted.path), x.shape if wanted.value.dtype else (x,)
         for axis, (size, length) in enumerate(zip(wanted.value.shape, lengths, strict=True)):

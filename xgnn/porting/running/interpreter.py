@@ -10,7 +10,18 @@ from jax import Array
 
 from xgnn import messages
 from xgnn.porting.formulas import symbols_in
-from xgnn.porting.program import Length, Output, Path, Program, Ref, Region, Size, Step, mapped, refs_in
+from xgnn.porting.program import (
+    Length,
+    Output,
+    Path,
+    Program,
+    Ref,
+    Region,
+    Size,
+    Step,
+    mapped,
+    refs_in,
+)
 from xgnn.porting.running.graphs import Links
 from xgnn.porting.running.inputs import Moved, bound
 from xgnn.porting.running.padded import Padded, fitted, taken
@@ -30,7 +41,9 @@ class _Run:
         self.last_use = {
             ref: number for number, step in enumerate(program.steps) for ref in refs_in(step.args)
         }
-        self.last_use |= dict.fromkeys(refs_in([program.result, program.updates]), math.inf)
+        self.last_use |= dict.fromkeys(
+            refs_in([program.result, program.updates]), len(program.steps)
+        )
 
     def argument(self, x: object) -> object:
         if isinstance(x, Size):

@@ -18,7 +18,7 @@ def full(at: Site, fill_value: Any) -> Array:
     return jnp.full(at.shape, fill_value, at.dtype)
 
 
-def arange(at: Site, start: Any, step: Any) -> Array:
+def arange(at: Site, start: Any, step: Any) -> Any:
     (extent,) = at.axes
     return start + step * (jnp.arange(extent.capacity) if extent.is_full else extent.places())
 

@@ -23,7 +23,7 @@ class Extent(NamedTuple):
     """
 
     capacity: int
-    count: Any  # type: ignore[assignment]  # it hides tuple.count
+    count: Any
     scattered: jax.Array | None = None
 
     @property

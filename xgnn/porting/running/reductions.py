@@ -6,6 +6,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from xgnn.porting.running.elementwise import ensure_narrow
@@ -16,11 +17,11 @@ Dims = int | Sequence[int] | None
 
 
 def _extreme(dtype: Any, is_largest: bool) -> Any:
-    if dtype == bool:
+    if dtype == np.bool_:
         return is_largest
     if jnp.issubdtype(dtype, jnp.floating):
         return math.inf if is_largest else -math.inf
-    return jnp.iinfo(dtype).max if is_largest else jnp.iinfo(dtype).min
+    return np.iinfo(dtype).max if is_largest else np.iinfo(dtype).min
 
 
 def _widened(at: Site, x: Array) -> Array:

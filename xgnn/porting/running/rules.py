@@ -14,3 +14,7 @@ RULES: dict[str, Callable[..., Any]] = {
     for table in (elementwise, layouts, reductions, draws, sizes, graphs, built_in)
     for name, rule in table.RULES.items()
 }
+# The rules that are ATen's operations of the same names. A trace lowers all other operations.
+_OF_ATEN = """sum prod mean amax amin any all cumsum cumprod logsumexp flip
+    _softmax _safe_softmax _log_softmax"""
+DIRECT = elementwise.RULES | {name: RULES[name] for name in _OF_ATEN.split()}

@@ -18,16 +18,17 @@ def define(state: State, symbol: str, count: Any, name: str, room: int | None, w
     if not isinstance(count, jax.core.Tracer):
         state.symbols[symbol] = full(count)
         return
-    capacity = state.capacities.get(name, room)
-    state.symbols[symbol] = Extent(capacity or 0, count)
-    if capacity is None:  # it is never a length
+    if (capacity := state.capacities.get(name, room)) is None:  # it is never a length
+        state.symbols[symbol] = Extent(0, count)
         return
-    state.ensure(
-        (count >= 0) & (count <= capacity),
-        f"{where} is {NUMBER}, but under jit it has a capacity of {capacity}; give it more with "
-        f"model.set_capacities({name}=...)",
-        count,
-    )
+    if name:  # and otherwise its room is a true bound
+        problem = (
+            f"{where} is {NUMBER}, but under jit it has a capacity of {capacity}; give it more "
+            f"with model.set_capacities({name}=...)"
+        )
+        is_over = state.ensure((count >= 0) & (count <= capacity), problem, count)
+        count = jnp.where(is_over, 0, count)
+    state.symbols[symbol] = Extent(capacity, count)
 
 
 def _read(x: Padded) -> Any:
@@ -42,8 +43,8 @@ def item(at: Site, x: Padded, symbol: str, offset: int, name: str, bound: Extent
 
 def known_item(at: Site, x: Padded, value: Any) -> None:
     problem = (
-        f"the model reads {NUMBER} from a tensor, but it was converted for another number, which it "
-        "loops over or which must equal another size"
+        f"the model reads {NUMBER} from a tensor, but it was converted for another number, which "
+        "it loops over or which must equal another size"
     )
     at.ensure(_read(x) == value, problem, _read(x))
 

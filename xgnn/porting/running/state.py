@@ -29,7 +29,7 @@ class State:
     ) -> None:
         self.capacities, self.next_key = capacities, next_key
         self.symbols: dict[str, Extent] = {}
-        self.failures: list[jax.Array] = []
+        self.failures: list[Any] = []
         self._extents: dict[Formula, Extent] = {}
 
     def _table(self, formula: Formula) -> tuple[np.ndarray, Any]:
@@ -78,12 +78,17 @@ class State:
     def axes(self, shape: Sequence[Formula]) -> tuple[Extent, ...]:
         return tuple(map(self.extent, shape))
 
-    def ensure(self, holds: Any, message: str, number: Any = 0) -> None:
-        """Raises the message: at once if the flag is known, and otherwise when the program runs."""
+    def ensure(self, holds: Any, message: str, number: Any = 0) -> Any:
+        """Raises the message: at once if the flag is known, and otherwise when the program runs.
+
+        It gives whether the check failed, which is true only where nothing can raise.
+        """
         if isinstance(holds, jax.core.Tracer):
             self.failures.append(fails(xp, holds, message, jnp.asarray(number)))
-        elif not holds:
+            return self.failures[-1]
+        if not holds:
             raise ConversionError(message.replace(NUMBER, str(number)))
+        return False
 
 
 class Site(NamedTuple):

@@ -5,7 +5,6 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import ml_dtypes
 import numpy as np
 from torch import Tensor
 
@@ -33,7 +32,11 @@ def _numpy(x: object) -> np.ndarray:
 
 
 def _in_torch(found: Rehearsal) -> Findings:
-    named = {f"output {i}": x for i, x in enumerate(leaves(found.result)) if isinstance(x, Tensor | int | float)}
+    named = {
+        f"output {i}": x
+        for i, x in enumerate(leaves(found.result))
+        if isinstance(x, Tensor | int | float)
+    }
     named |= {_name(source): x for source, x in found.gradients.items()}
     named |= {f"the new value of {name}": x for name, x in found.buffers.items()}
     return {name: _numpy(x) for name, x in named.items()}
@@ -49,19 +52,32 @@ def _in_jax(
 ) -> Findings:
     wanted = {x.path for x in program.inputs}
     tensors = {p: x for p, x in example.values.items() if isinstance(x, Tensor) and p in wanted}
-    given: dict[Any, Any] = {**arrays, **{path: xp.asarray(as_numpy(x)) for path, x in tensors.items()}}
+    given: dict[Any, Any] = {
+        **arrays,
+        **{path: xp.asarray(as_numpy(x)) for path, x in tensors.items()},
+    }
     sources, expected = [x for x in found.gradients if x in given], leaves(found.result)
     cotangents = [as_numpy(x) for x in found.cotangents]
 
     def loss(variables: list[Any], constants: list[Any]) -> Any:
-        own = dict(zip([*given, *sources], [*constants, *variables], strict=True))
-        values = {path: own.get(path, x) for path, x in example.values.items()}
+        own: dict[Any, Any] = dict(zip([*given, *sources], [*constants, *variables], strict=True))
+        values = program.fixed | {path: own.get(path, x) for path, x in example.values.items()}
+        values = {path: x for path, x in values.items() if x is not None}
         result, updates = run(program, own, values, set(example.fields), {}, None)
         outputs = [_cut(x, like) for x, like in zip(leaves(result), expected, strict=True)]
-        floats = [x for x, like in zip(outputs, expected, strict=True) if isinstance(like, Tensor) and like.is_floating_point()]
-        total = sum((jnp.sum(x * y).astype(float) for x, y in zip(floats, cotangents, strict=True)), jnp.zeros(()))
+        floats = [
+            x
+            for x, like in zip(outputs, expected, strict=True)
+            if isinstance(like, Tensor) and like.is_floating_point()
+        ]
+        total = sum(
+            (jnp.sum(x * y).astype(float) for x, y in zip(floats, cotangents, strict=True)),
+            jnp.zeros(()),
+        )
         named = {f"output {i}": x for i, x in enumerate(outputs) if not isinstance(x, str | None)}
-        return total, named | {f"the new value of {n}": updates.get(n, own[n]) for n in found.buffers}
+        return total, named | {
+            f"the new value of {n}": updates.get(n, own[n]) for n in found.buffers
+        }
 
     with jax.default_matmul_precision("highest"):
         checked = jax.jit(jax.grad(loss, has_aux=True))
@@ -82,12 +98,14 @@ def _distance(name: str, found: np.ndarray, wanted: np.ndarray) -> float:
     is_same = (found == wanted) | (np.isnan(found) & np.isnan(wanted))
     is_same |= ~np.isfinite(wanted) & name.startswith(_GRADIENT)
     with np.errstate(invalid="ignore"):
-        return float(np.nan_to_num(np.linalg.norm(np.where(is_same, 0, found - wanted)), nan=np.inf))
+        return float(
+            np.nan_to_num(np.linalg.norm(np.where(is_same, 0, found - wanted)), nan=np.inf)
+        )
 
 
 def _epsilon(findings: Findings) -> float:
     floats = [x.dtype for x in findings.values() if "float" in x.dtype.name]
-    return max([float(ml_dtypes.finfo(dtype).eps) for dtype in floats], default=0)
+    return max([float(np.spacing(np.ones((), dtype))) for dtype in floats], default=0)
 
 
 def _misfits(found: Findings, wanted: Findings) -> Iterator[tuple[str, float]]:

@@ -46,8 +46,13 @@ def borrowed(model: nn.Module) -> Iterator[None]:
         stack.enter_context(torch.random.fork_rng(gpus))
         # These choose among kernels, of which only the plainest is made of other operations.
         stack.enter_context(sdpa_kernel(SDPBackend.MATH))
-        switches = [(torch.backends.mkldnn, "enabled"), (torch.backends.cudnn, "enabled")]
-        switches += [(sys.modules.get("torch_geometric.typing"), f"WITH_{x}") for x in _PYG_EXTENSIONS]
+        switches: list[tuple[object, str]] = [
+            (torch.backends.mkldnn, "enabled"),
+            (torch.backends.cudnn, "enabled"),
+        ]
+        switches += [
+            (sys.modules.get("torch_geometric.typing"), f"WITH_{x}") for x in _PYG_EXTENSIONS
+        ]
         for owner, name in switches:
             if getattr(owner, name, False):
                 stack.callback(setattr, owner, name, True)
@@ -58,10 +63,11 @@ def borrowed(model: nn.Module) -> Iterator[None]:
 
 
 def swap(model: nn.Module, change: Callable[[Tensor], Tensor]) -> None:
-    """Replaces each parameter and buffer of a borrowed model, and each attribute that is a tensor."""
+    """Replaces each parameter, buffer and other tensor that a borrowed model's modules hold."""
     for module in model.modules():
-        for table in (module._parameters, module._buffers, vars(module)):
-            table.update({n: change(x) for n, x in table.items() if isinstance(x, Tensor)})  # type: ignore[arg-type]
+        tables: list[dict[str, Any]] = [module._parameters, module._buffers, vars(module)]
+        for table in tables:
+            table.update({n: change(x) for n, x in table.items() if isinstance(x, Tensor)})
 
 
 def call_model(model: nn.Module, args: Any, kwargs: Any) -> Any:

@@ -12,9 +12,9 @@ from torch import Tensor, nn
 from xgnn.porting.passes.indices import with_capacities, with_padding
 from xgnn.porting.passes.messages import with_messages
 from xgnn.porting.passes.order import with_unordered
-from xgnn.porting.passes.rewriting import pruned, rewritten
+from xgnn.porting.passes.rewriting import rewritten
 from xgnn.porting.passes.softmax import as_softmax
-from xgnn.porting.program import CONSTANT, Blueprint, ConversionError, Program
+from xgnn.porting.program import Blueprint, ConversionError, Program
 from xgnn.porting.running.rules import RULES
 from xgnn.porting.running.state import dtype_named, xp
 from xgnn.porting.tracing.agreement import check_agreement
@@ -38,7 +38,9 @@ def _refusing(problem: str, way_out: str) -> Iterator[None]:
     except Exception as error:
         notes = [x for x in getattr(error, "__notes__", []) if x.startswith("The converted")]
         cause = "; ".join([str(error).strip().partition("\n")[0][:300].rstrip("."), *notes])
-        raise Refusal(f"{problem} ({type(error).__name__}: {cause})", way_out, lines_of(error)) from error
+        raise Refusal(
+            f"{problem} ({type(error).__name__}: {cause})", way_out, lines_of(error)
+        ) from error
 
 
 class _Converter:
@@ -53,7 +55,7 @@ class _Converter:
         return trace
 
     def _check_branches(self, trace: Trace, watcher: Watcher) -> None:
-        """A branch on values is let through only if its other side raises, as an assertion's does."""
+        """A branch on values passes only if its other side raises, as an assertion's does."""
         for branch in {tuple(x.lines): x for x in trace.rec.branches}.values():
             try:
                 self._trace(watcher, trace.is_general, branch.number)
@@ -123,14 +125,11 @@ def _modes(converter: _Converter, resting: tuple[str, ...]) -> dict[tuple[str, .
                     modes[key] = converter.program()
             except Refusal as refusal:
                 modes[key] = f"the model was not converted for {name}(): {refusal.brief}"
-                warnings.warn(str(modes[key]), stacklevel=4)
+                warnings.warn(str(modes[key]), stacklevel=5)
     return modes
 
 
-def converted(model: object, args: Any, kwargs: Any) -> tuple[Blueprint, dict[str, Any]]:
-    """The blueprint, and copies of the model's arrays in JAX."""
-    if not isinstance(model, nn.Module):
-        raise TypeError(f"model has type {type(model).__name__}; expected a torch.nn.Module")
+def _converted(model: nn.Module, args: Any, kwargs: Any) -> tuple[Blueprint, dict[str, Any]]:
     model = getattr(model, "_orig_mod", model)  # inside the wrapper of `torch.compile`
     example = Example(model, args, kwargs)
     check_unpadded(example, [p for p in example.values if {"edge_index", "batch"} & set(p)])
@@ -140,5 +139,17 @@ def converted(model: object, args: Any, kwargs: Any) -> tuple[Blueprint, dict[st
     arguments = [(name, x.kind.name) for name, x in example.signature.parameters.items()]
     constants = {name: np.array(as_numpy(x)) for name, x in holdings.constants.items()}
     layout = _first_paths(model), list(holdings.slots.values()), constants
-    blueprint = Blueprint(type(model).__name__, arguments, example.defaults, *layout, modes, resting)
+    blueprint = Blueprint(
+        type(model).__name__, arguments, example.defaults, *layout, modes, resting
+    )
     return blueprint, converter.arrays()
+
+
+def converted(model: object, args: Any, kwargs: Any) -> tuple[Blueprint, dict[str, Any]]:
+    """The blueprint, and copies of the model's arrays in JAX."""
+    if not isinstance(model, nn.Module):
+        raise TypeError(f"model has type {type(model).__name__}; expected a torch.nn.Module")
+    try:
+        return _converted(model, args, kwargs)
+    except Refusal as refusal:  # whose own traceback is all of xgnn's
+        raise ConversionError(str(refusal)) from refusal.__cause__

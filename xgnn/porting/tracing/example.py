@@ -24,7 +24,8 @@ PLAIN = bool, int, float, str, type(None)
 def _tensor(value: Any, like: Tensor | None) -> Any:
     """A tensor, for any array. JAX's and NumPy's indices may be too narrow for PyG."""
     if isinstance(value, Tensor):
-        return torch_namespace().asarray(value).detach().requires_grad_(value.requires_grad)
+        plain: Any = torch_namespace().asarray(value)  # PyG's EdgeIndex wraps one
+        return plain.detach().requires_grad_(value.requires_grad)
     if not (framework_of(value) or isinstance(value, np.ndarray)):
         return value.item() if isinstance(value, np.generic) else value
     tensor: Any = torch_namespace().asarray(as_numpy(value), like)
@@ -94,12 +95,14 @@ class Example:
         self.fields |= {p: self.fields[p[:-1]] for p in self.values if p[:-1] in self.fields}
         self.given = list(self._bound.arguments)
         self.defaults = {
-            name: x.default for name, x in self.signature.parameters.items() if isinstance(x.default, PLAIN)
+            name: x.default
+            for name, x in self.signature.parameters.items()
+            if isinstance(x.default, PLAIN)
         }
 
     def _rebuilt(self, change: Change, read: set[Path] | None) -> tuple[Any, Any]:
         named = {n: _rebuilt(x, (n,), change, read) for n, x in self._bound.arguments.items()}
-        bound = inspect.BoundArguments(self.signature, named)  # type: ignore[arg-type]
+        bound = inspect.BoundArguments(self.signature, named)
         return bound.args, bound.kwargs
 
     def call(self, values: Mapping[Path, Any], read: set[Path] | None = None) -> tuple[Any, Any]:

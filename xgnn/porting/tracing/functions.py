@@ -1,10 +1,11 @@
 """What a trace must see of torch's Python functions, above the dispatcher."""
 
 from collections.abc import Callable
+from types import EllipsisType
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import SymInt, Tensor
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
@@ -43,7 +44,8 @@ def _batch_norm(x: Tensor, mean: Any, variance: Any, **options: Any) -> Tensor:
     if not isinstance(share := options.get("momentum"), Tensor):
         return functional.batch_norm(x, mean, variance, **options)
     own = torch.zeros_like(mean), torch.zeros_like(variance)
-    out = functional.batch_norm(x, *own, **options | {"momentum": 1.0})
+    options["momentum"] = 1.0
+    out = functional.batch_norm(x, *own, **options)
     for running, new in zip((mean, variance), own, strict=True):
         running.copy_(running + share * (new.detach() - running))
     return out
@@ -57,9 +59,22 @@ def _with_sizes(key: Any) -> Any:
     return tuple(map(_with_sizes, key)) if isinstance(key, tuple) else key
 
 
+def _set(x: Tensor, key: Any, value: Any) -> None:
+    """torch's own drops a value's first axis if that is 1 in the example, which fixes it at 1."""
+    parts = _with_sizes(key if isinstance(key, tuple) else (key,))
+    are_tensors = [isinstance(part, Tensor) and part.ndim > 0 for part in parts]
+    is_basic = all(isinstance(part, slice | int | SymInt | EllipsisType | None) for part in parts)
+    if isinstance(value, Tensor) and all(are_tensors) and parts:
+        x.index_put_(parts, value)
+    elif isinstance(value, Tensor) and is_basic and value.ndim <= (view := x[parts]).ndim:
+        view.copy_(value)
+    else:
+        x[parts] = value
+
+
 _REPLACED: dict[Any, Callable[..., Any]] = {
     Tensor.__getitem__: lambda x, key: x[_with_sizes(key)],
-    Tensor.__setitem__: lambda x, key, value: x.__setitem__(_with_sizes(key), value),
+    Tensor.__setitem__: _set,
     Tensor.item: number_in,
     Tensor.tolist: _to_list,
     Tensor.numpy: _to_numpy,

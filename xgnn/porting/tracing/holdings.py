@@ -12,7 +12,7 @@ from xgnn.spec.arrays import is_waiting
 
 class Holdings:
     """Attributes:
-    tensors: each parameter and buffer, by the name that `named_parameters` or `named_buffers` gives.
+    tensors: each parameter and buffer, by its first name.
     slots: by the same names; and the constants that traces have met.
     """
 
@@ -30,7 +30,13 @@ class Holdings:
             names = saved.pop(id(x), [])
             if names[:1] not in ([], [name]) or (not names and isinstance(x, nn.Parameter)):
                 saved[id(x)] = [name]
-            kind = BUFFER if not isinstance(x, nn.Parameter) else PARAMETER if x.requires_grad else FROZEN
+            kind = (
+                BUFFER
+                if not isinstance(x, nn.Parameter)
+                else PARAMETER
+                if x.requires_grad
+                else FROZEN
+            )
             self._add(names or [name], kind if names else CONSTANT, x)
         if saved:
             raise Refusal(

@@ -79,7 +79,7 @@ def _line(rec: Recorder, index: Tensor, dim: int) -> Tensor | None:
 
 
 def _cut(rec: Recorder, x: Tensor, like: Tensor, but: int | None = None) -> Tensor:
-    """torch lets an index be smaller than the tensor. Sizes that are equal in the example stay so."""
+    """An index may be smaller than the tensor. Sizes that are equal in the example stay so."""
     for axis, (own, wanted) in enumerate(zip(x.shape, like.shape, strict=True)):
         if axis != but and rec.symbols.in_example(own == wanted):
             check(own == wanted)
@@ -127,11 +127,15 @@ def _embedding_gradient(
     rec: Recorder, out: Tensor, grad_output: Tensor, indices: Tensor, padding_idx: int, **_: object
 ) -> Tensor:
     index = torch.where(indices == padding_idx, -1, indices).flatten()
-    return reduce(rec, grad_output.reshape(index.shape[0], out.shape[1]), index, out.shape[0], "sum")
+    return reduce(
+        rec, grad_output.reshape(index.shape[0], out.shape[1]), index, out.shape[0], "sum"
+    )
 
 
 def _scatter(default: str | None) -> Callable[..., Tensor]:
-    def lower(rec: Recorder, out: Tensor, x: Tensor, dim: int, index: Tensor, **more: Any) -> Tensor:
+    def lower(
+        rec: Recorder, out: Tensor, x: Tensor, dim: int, index: Tensor, **more: Any
+    ) -> Tensor:
         x, index = torch.atleast_1d(x, index)
         src = more["src"] if "src" in more else x.new_full(index.shape, more["value"])
         src, dim = _cut(rec, torch.atleast_1d(src), index), dim % x.ndim
@@ -148,7 +152,9 @@ def _scatter(default: str | None) -> Callable[..., Tensor]:
 
 
 def _by_rows(default: str | None) -> Callable[..., Tensor]:
-    def lower(rec: Recorder, out: Tensor, x: Tensor, dim: int, index: Tensor, **more: Any) -> Tensor:
+    def lower(
+        rec: Recorder, out: Tensor, x: Tensor, dim: int, index: Tensor, **more: Any
+    ) -> Tensor:
         rows, index = torch.atleast_1d(x).movedim(dim, 0), index.flatten()
         if "value" in more:
             sent = torch.fill(rows.new_empty(index.shape[0], *rows.shape[1:]), more["value"])

@@ -25,7 +25,13 @@ def check_unpadded(example: Example, paths: list[Path]) -> None:
 
 
 def _length(value: object) -> object:
-    return value.shape[0] if isinstance(value, Tensor) and value.ndim else value if type(value) is int else None
+    return (
+        value.shape[0]
+        if isinstance(value, Tensor) and value.ndim
+        else value
+        if type(value) is int
+        else None
+    )
 
 
 def _marks(given: Input, example: Example) -> Iterator[Path]:
@@ -58,14 +64,18 @@ def _wanted(program: Program, example: Example) -> list[Input]:
             used.append(given)
             known |= own
     # One whose length is a formula comes after those that give the symbols.
-    return sorted(used, key=lambda x: (any(isinstance(n, tuple) for n in x.value.shape), not x.value.dtype))
+    return sorted(
+        used, key=lambda x: (any(isinstance(n, tuple) for n in x.value.shape), not x.value.dtype)
+    )
 
 
 def with_interface(program: Program, example: Example, read: set[Path]) -> Program:
     """`read` are the fields of a `Data` that the model asked for."""
     check_unpadded(example, [x.path for x in program.inputs if x.padding is not None])
     inputs = [x._replace(marks=tuple(_marks(x, example))) for x in _wanted(program, example)]
-    fixed = {(n,): x for n, x in example.defaults.items() if n not in example.given and x is not None}
+    fixed: dict[Path, object] = {
+        (n,): x for n, x in example.defaults.items() if n not in example.given and x is not None
+    }
     for path, value in program.fixed.items():
         if path in example.fields and example.fields[path] not in read:
             continue

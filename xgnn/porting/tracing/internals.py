@@ -5,21 +5,24 @@ branch, drops `detach`, and takes several times as long.
 """
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, _refs
 from torch._decomp import decomposition_table as decomposition_table
 from torch._dispatch.python import enable_python_dispatcher
 from torch._dynamo.source import ConstantSource as ConstantSource
-from torch._refs import tensor as tensor_of_sizes  # noqa: F401
 from torch._subclasses.fake_tensor import FakeTensor as FakeTensor, FakeTensorMode as FakeTensorMode
 from torch.fx.experimental import _config
-from torch.utils._python_dispatch import TorchDispatchMode as TorchDispatchMode, _disable_current_modes
+from torch.utils._python_dispatch import (
+    TorchDispatchMode as TorchDispatchMode,
+    _disable_current_modes,
+)
 from torch.utils._sympy.value_ranges import ValueRanges as ValueRanges, bound_sympy as bound_sympy
 
-check = torch._check
+check: Callable[[Any], None] = torch._check
+tensor_of_sizes: Callable[..., Tensor] = _refs.tensor
 Op = torch._ops.OpOverload
 
 

@@ -1,7 +1,7 @@
 """Lowers xgnn's own ops. A gather, a reduction or a softmax becomes the step that torch's would."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 from torch import Tensor
 
@@ -28,26 +28,28 @@ def _tie_sizes(call: Primitive, graph: Graph) -> None:
                 check(x.shape[0] == getattr(graph, count))
 
 
-def _as_message_step(rec: Recorder, out: Tensor, call: Primitive, graph: Graph) -> Any:
+def _as_message_step(rec: Recorder, out: Tensor, call: Any, graph: Any) -> Any:
     given = {name for name in call.array_fields if getattr(call, name) is not None}
     source, target, size = graph.by_source.index, graph.by_target.index, graph.num_targets
     if isinstance(call, Softmax):
         return rec.emit("softmax", out, x=call.scores, index=target, size=Length(size))
     if isinstance(call, Fold) and given == {"edge"} and "arg" not in OPERATIONS[call.operation]:
-        return reduce(rec, call.full_operand(), target, size, OPERATIONS[call.operation])
+        return reduce(rec, cast(Tensor, call.edge), target, size, OPERATIONS[call.operation])
     if not isinstance(call, Contract) or call.loops:
         return None
-    x = call.full_operand()
+    x = cast(Tensor, call.full_operand())
     if call.out == EDGE and given in ({"src"}, {"dst"}) and call.edge_axes == x.ndim - 1:
         return gather(rec, x, source if given == {"src"} else target)
     if call.out != DST or given - {"dst_norm"} != {"edge"}:
         return None
     total = reduce(rec, x, target, size, "sum")
-    return total if call.dst_norm is None else total / call.dst_norm.reshape(-1, *[1] * (x.ndim - 1))
+    return (
+        total if call.dst_norm is None else total / call.dst_norm.reshape(-1, *[1] * (x.ndim - 1))
+    )
 
 
 def _lowering(cls: type[Primitive]) -> Callable[..., Any]:
-    def lower(rec: Recorder, out: Any, **args: Any) -> Any:
+    def lower(rec: Recorder, out: Any, /, **args: Any) -> Any:
         call = cls.assemble(list(args.values()))
         fields = call.by_name()
         if (graph := fields.get("graph")) is not None:

@@ -93,7 +93,9 @@ class Refusal(ConversionError):
             f"    {linecache.getline(x.file, x.number).strip()}"
             for x in telling(lines)[::-1]
         ]
-        super().__init__("\n".join([f"the model cannot be converted: {problem}.", *places, way_out]))
+        super().__init__(
+            "\n".join([f"the model cannot be converted: {problem}.", *places, way_out])
+        )
         self.brief = f"{problem}{f', at {where(lines)}' if places else ''}. {way_out}"
 
 

@@ -24,7 +24,7 @@ def _normal(draw: Draw, out: Tensor, mean: Any = 0, std: Any = 1, **_: object) -
     return found.detach()
 
 
-def _integers(draw: Draw, out: Tensor, high: Any, low: Any = 0, **_: object) -> Tensor:
+def _integers(draw: Draw, out: Tensor, high: Any, low: Any = 0, **_: object) -> Any:
     return low + draw("randint", out, count=high - low)
 
 
@@ -64,7 +64,9 @@ LOWERINGS = {name: _lowering(form) for name, form in _FORMS.items()}
 
 
 def _calm_draw(name: str, like: Tensor, **args: Any) -> Any:
-    value = {"dropout": args.get("x"), "bernoulli": args.get("p"), "randint": 0}.get(name, CALM)
+    value: Any = {"dropout": args.get("x"), "bernoulli": args.get("p"), "randint": 0}.get(
+        name, CALM
+    )
     return (torch.zeros_like(like) + value).to(like.dtype)
 
 

@@ -1,5 +1,6 @@
 """Lowers the operations that give Python a value, or a tensor whose size depends on values."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -97,10 +98,14 @@ def _bincount(rec: Recorder, _: None, x: Tensor, weights: Tensor | None, minleng
         size = minlength if size <= minlength else size
     if weights is None:
         return reduce(rec, torch.ones_like(x, dtype=torch.int64), x, size, "sum")
-    return reduce(rec, weights if weights.dtype == torch.float32 else weights.double(), x, size, "sum")
+    return reduce(
+        rec, weights if weights.dtype == torch.float32 else weights.double(), x, size, "sum"
+    )
 
 
-def _unique_consecutive(rec: Recorder, _: None, x: Tensor, dim: int | None = None, **__: bool) -> Any:
+def _unique_consecutive(
+    rec: Recorder, _: None, x: Tensor, dim: int | None = None, **__: bool
+) -> Any:
     if dim is not None:
         raise NotImplementedError("unique along a dim")
     flat = x.flatten()
@@ -116,19 +121,17 @@ def _unique(rec: Recorder, _: None, x: Tensor, **__: bool) -> Any:
     return values, reduce(rec, runs, order, runs.shape[0], "sum").reshape(x.shape), counts
 
 
-LOWERINGS = {
-    name: Lowering(function, finds_sizes=True)
-    for name, function in {
-        "_local_scalar_dense": _item,
-        "equal": _equal,
-        "allclose": _allclose,
-        "_assert_async": _assert,
-        "_assert_tensor_metadata": lambda rec, _, **__: None,
-        "nonzero": _nonzero,
-        "repeat_interleave.Tensor": _repeat_interleave,
-        "bincount": _bincount,
-        "unique_consecutive": _unique_consecutive,
-        "_unique2": _unique,
-        "xgnn.extent": _xgnn_extent,
-    }.items()
+_TABLE: dict[str, Callable[..., Any]] = {
+    "_local_scalar_dense": _item,
+    "equal": _equal,
+    "allclose": _allclose,
+    "_assert_async": _assert,
+    "_assert_tensor_metadata": lambda rec, _, **__: None,
+    "nonzero": _nonzero,
+    "repeat_interleave.Tensor": _repeat_interleave,
+    "bincount": _bincount,
+    "unique_consecutive": _unique_consecutive,
+    "_unique2": _unique,
+    "xgnn.extent": _xgnn_extent,
 }
+LOWERINGS = {name: Lowering(lower, finds_sizes=True) for name, lower in _TABLE.items()}

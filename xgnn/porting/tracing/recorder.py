@@ -14,7 +14,7 @@ from torch import Tensor
 from xgnn.porting.builder import Builder
 from xgnn.porting.program import Length, Output, Ref, Size, Step, mapped
 from xgnn.porting.running.elementwise import COMPARISONS
-from xgnn.porting.running.rules import RULES
+from xgnn.porting.running.rules import DIRECT
 from xgnn.porting.tracing import internals, lines
 from xgnn.porting.tracing.internals import FakeTensor, FakeTensorMode, Op, TorchDispatchMode
 from xgnn.porting.tracing.lines import REWRITE, Line, Refusal
@@ -67,10 +67,11 @@ class Recorder(TorchDispatchMode):
     def __init__(
         self, lowerings: dict[str, Lowering], name_of: Callable[[Tensor], str], flipped: int | None
     ) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.lowerings, self._name_of, self.flipped = lowerings, name_of, flipped
         self.builder, self.symbols = Builder(), Symbols(self._assume)
         self.fakes = FakeTensorMode(shape_env=self.symbols, allow_fallback_kernels=False)
+        self.fakes.cache_enabled = False  # it would fix each size that is 0 or 1 in the example
         self.arrays: dict[str, Output] = {}
         self.branches: list[Branch] = []
         self.detaches = True  # false while `detach` may be autograd's own, of a saved tensor
@@ -205,12 +206,12 @@ class Recorder(TorchDispatchMode):
         named = internals.named_arguments(op, args, kwargs)
         named = {key: value for key, value in named.items() if key not in _UNREAD}
         lowering = self.lowerings.get(f"{name}.{op._overloadname}") or self.lowerings.get(name)
-        if lowering is None and name not in RULES:  # the copy of a view
+        if lowering is None and name not in DIRECT:  # the copy of a view
             lowering = self.lowerings.get(name.removesuffix("_copy"))
         if lowering is not None and lowering.finds_sizes:
             with self:
                 return lowering.function(self, None, **named)
-        if lowering is None and name not in RULES and internals.is_composite(op):
+        if lowering is None and name not in DIRECT and internals.is_composite(op):
             with self:
                 return op.decompose(*args, **kwargs)
         if lowering is None and not _takes(name, tuple(named)):
@@ -227,7 +228,9 @@ class Recorder(TorchDispatchMode):
         with self:
             found = lowering.function(self, out, **named)
         # torch's own result has the strides that decide whether a later `reshape` is a view.
-        for fake, own in itertools.zip_longest(_tensors(out), _tensors(found)[: len(_tensors(out))]):
+        for fake, own in itertools.zip_longest(
+            _tensors(out), _tensors(found)[: len(_tensors(out))]
+        ):
             if own is None:  # it is refused only if something reads it
                 self.emit(f"a further result of {op}", fake)
             elif own.dtype == fake.dtype:
@@ -270,7 +273,7 @@ class Recorder(TorchDispatchMode):
 def _takes(name: str, names: tuple[str, ...]) -> bool:
     """Whether the table has a rule for an overload with these arguments."""
     try:
-        inspect.signature(RULES[name]).bind_partial(None, **dict.fromkeys(names))
+        inspect.signature(DIRECT[name]).bind_partial(None, **dict.fromkeys(names))
     except (KeyError, TypeError):
         return False
     return True

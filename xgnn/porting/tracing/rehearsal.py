@@ -1,4 +1,4 @@
-"""Runs the model on the example as torch does. That gives what JAX must match, and what to refuse."""
+"""Runs the model on the example in torch, for what JAX must match and what must be refused."""
 
 import contextlib
 import inspect
@@ -30,7 +30,7 @@ def _random_state() -> bytes:
 
 
 def _extremes(func: Any, x: Tensor, *args: Any, **kwargs: Any) -> Any:
-    """A maximum without the old values. torch's gives them a share of a tie's gradient all the same."""
+    """A maximum without the old values. In torch's, they get a share of a tie's gradient."""
     named = dict(zip(("dim", "index", "src", "reduce"), args, strict=False)) | kwargs
     if named.get("include_self", True) or named["reduce"][0] != "a" or not x.is_floating_point():
         return func(x, *args, **kwargs)
@@ -59,7 +59,9 @@ class Watcher(TorchFunctionMode):
                     self.uses[id(frame.f_globals), name] = frame.f_globals, name
         self.differentiates |= func is torch.autograd.grad
         if func in (Tensor.register_hook, Tensor.backward):
-            raise Refusal(f"it calls Tensor.{func.__name__}", "Use jax.grad on the converted model.")
+            raise Refusal(
+                f"it calls Tensor.{func.__name__}", "Use jax.grad on the converted model."
+            )
         if func in _SCATTERS:
             return _extremes(func, *args, **kwargs or {})
         return func(*args, **kwargs or {})
@@ -160,7 +162,7 @@ class _Stage:
             if isinstance(x, Tensor) and x.is_floating_point():
                 sources[path] = x = x.detach().requires_grad_()
             values[path] = x.clone() if isinstance(x, Tensor) else x
-        with Calm(), found.watcher:
+        with Calm(), found.watcher:  # type: ignore[no-untyped-call]
             result = call_model(self.model, *self.example.call(values, found.read))
         return plain_result(result), sources
 
@@ -169,7 +171,9 @@ class _Stage:
         for name, x in self.model.named_buffers():
             x.data = self.buffers.get(name, x).detach().clone()
         again = self.call(Rehearsal())[0]
-        changed = [f" ({n} changes)" for n, x in _attributes(self.model).items() if before.get(n) != x]
+        changed = [
+            f" ({n} changes)" for n, x in _attributes(self.model).items() if before.get(n) != x
+        ]
         pairs = zip(floats_in(first), floats_in(again), strict=False)
         if changed or not all(a.shape == b.shape and is_like(a, b) for a, b in pairs):
             raise Refusal(
@@ -186,7 +190,7 @@ def is_like(a: Tensor, b: Tensor) -> bool:
 
 
 def rehearse(model: nn.Module, example: Example, noise: float = 0) -> Rehearsal:
-    """With `noise`, the parameters are moved by that share, to show how much rounding can matter."""
+    """With `noise`, the parameters move by that share, which shows how much rounding matters."""
     found, state, generator = Rehearsal(), _random_state(), torch.Generator().manual_seed(0)
     with borrowed(model), _keeping_parameters(model):
         stage = _Stage(model, example, noise)
@@ -199,13 +203,17 @@ def rehearse(model: nn.Module, example: Example, noise: float = 0) -> Rehearsal:
                 [],
             )
         found.cotangents = [_normal(x, generator) for x in floats_in(result)]
-        pairs = [p for p in zip(floats_in(result), found.cotangents, strict=True) if p[0].requires_grad]
+        pairs = [
+            p for p in zip(floats_in(result), found.cotangents, strict=True) if p[0].requires_grad
+        ]
         _check_derivatives([x for x, _ in pairs])
         wanted: dict[str | Path, Tensor] = {**parameters, **sources}  # type: ignore[dict-item]
-        gradients = [torch.zeros_like(x) for x in wanted.values()]
+        gradients = tuple(map(torch.zeros_like, wanted.values()))
         if pairs and wanted:
             outputs, cotangents = zip(*pairs, strict=True)
-            gradients = torch.autograd.grad(outputs, list(wanted.values()), cotangents, materialize_grads=True)
+            gradients = torch.autograd.grad(
+                outputs, list(wanted.values()), cotangents, materialize_grads=True
+            )
         found.gradients = dict(zip(wanted, gradients, strict=True))
         found.result = mapped(lambda x: x.detach().clone() if isinstance(x, Tensor) else x, result)
         found.buffers = {name: x.detach().clone() for name, x in model.named_buffers()}

@@ -18,7 +18,9 @@ def _lengths(program: Program) -> Iterator[Any]:
 class _Settler:
     def __init__(self, program: Program, symbols: Symbols) -> None:
         self.naming, self.symbols = Naming(symbols), symbols
-        self.lengths = list(dict.fromkeys(x for x in _lengths(program) if isinstance(x, sympy.Basic)))
+        self.lengths = list(
+            dict.fromkeys(x for x in _lengths(program) if isinstance(x, sympy.Basic))
+        )
         self.assumptions = [step for step in program.steps if step.op == "assume"]
 
     def argument(self, x: Any) -> Any:
@@ -68,7 +70,9 @@ class _Settler:
                 "the model branches on a size, and goes another way for this call than for the "
                 "example; convert it with an example that is like this call"
             )
-        return step._replace(op="check", args={"holds": self.argument(Size(fact)), "problem": problem})
+        return step._replace(
+            op="check", args={"holds": self.argument(Size(fact)), "problem": problem}
+        )
 
     def step(self, step: Step) -> Step | None:
         if step.op == "item":
@@ -83,7 +87,7 @@ def settled(program: Program, symbols: Symbols) -> tuple[Program, dict[str, int]
     """The program, and the value of each of its symbols in the example."""
     settler = _Settler(program, symbols)
     inputs = [settler.input(given) for given in program.inputs]
-    steps = [found for step in program.steps if (found := settler.step(step)) is not None]
+    steps = list(filter(None, map(settler.step, program.steps)))
     result = mapped(settler.argument, program.result)
     found = Program(inputs, program.fixed, program.arrays, steps, program.updates, result)
     return found, settler.naming.example

@@ -4,7 +4,6 @@ Python makes `int(batch.max())` and `len(x)` give a true `int`. So while a model
 modules find these under the same names. On anything but tensors and sizes they are the built-ins.
 """
 
-
 import contextlib
 import dis
 import functools
@@ -70,7 +69,9 @@ def _isinstance(value: object, classes: Any) -> bool:
 def _extreme(plain: Callable[..., Any], symbolic: Callable[..., Any]) -> Callable[..., Any]:
     def extreme(*args: Any, **kwargs: Any) -> Any:
         values = args[0] if len(args) == 1 else args
-        are_numbers = isinstance(values, tuple | list) and all(_isinstance(x, int | float) for x in values)
+        are_numbers = isinstance(values, tuple | list) and all(
+            _isinstance(x, int | float) for x in values
+        )
         if kwargs or not are_numbers or not any(isinstance(x, SymInt | SymFloat) for x in values):
             return plain(*args, **kwargs)
         return functools.reduce(symbolic, values)

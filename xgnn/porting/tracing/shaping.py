@@ -106,7 +106,9 @@ def _row(x: Tensor, dim: int, index: Any) -> Any:
 
 
 def _select(rec: Recorder, _: None, x: Tensor, dim: int, index: Any) -> Any:
-    shape, strides = ([n for i, n in enumerate(own) if i != dim % x.ndim] for own in (x.shape, x.stride()))
+    shape, strides = (
+        [n for i, n in enumerate(own) if i != dim % x.ndim] for own in (x.shape, x.stride())
+    )
     row = _part(rec, x, dim, _row(x, dim, index), 1)
     return rec.emit("view", rec.empty(shape, x, strides=strides), x=row)
 
@@ -193,7 +195,9 @@ def _roll(rec: Recorder, out: Tensor, x: Tensor, shifts: Sequence[Any], dims: Se
     if not dims:
         return _roll(rec, out, x.flatten(), shifts, [0]).reshape(x.shape)
     for shift, dim in zip(shifts, dims, strict=True):
-        x = x.index_select(dim, (torch.arange(x.shape[dim], device=x.device) - shift) % x.shape[dim])
+        x = x.index_select(
+            dim, (torch.arange(x.shape[dim], device=x.device) - shift) % x.shape[dim]
+        )
     return x
 
 

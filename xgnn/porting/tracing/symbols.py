@@ -1,4 +1,4 @@
-"""The sizes of a trace as symbols, each with its value in the example; and what is assumed of them."""
+"""The sizes of a trace as symbols, with their values in the example and what is assumed of them."""
 
 import contextlib
 import functools
@@ -51,7 +51,7 @@ def _is_about_layout(fact: Any) -> bool:
 
 
 def _asker() -> str:
-    """Who has asked for a symbol's truth or value: the "model", or torch's "python" or "native" code."""
+    """Who asks about a symbol: the "model", or torch's "python" or "native" code."""
     is_branch = is_python = False
     for line in map(lines.line_of, lines.frames()):
         if line.module == "torch":
@@ -135,7 +135,7 @@ class Naming:
         self._solved = {s: y.xreplace({old: solution}) for s, y in self._solved.items()}
         self._solved[old] = solution
         self._ranges[new] = ValueRanges(0 if is_length else -(2**62), 2**62)
-        return new.name
+        return str(new)
 
     def always_holds(self, fact: Any) -> bool:
         return bool(bound_sympy(self.settled(fact), self._ranges).lower == sympy.true)

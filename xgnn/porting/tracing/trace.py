@@ -11,7 +11,15 @@ from xgnn.porting.program import (
     Program,
     mapped,
 )
-from xgnn.porting.tracing import composing, indexing, internals, kernels, randomness, reading, shaping
+from xgnn.porting.tracing import (
+    composing,
+    indexing,
+    internals,
+    kernels,
+    randomness,
+    reading,
+    shaping,
+)
 from xgnn.porting.tracing.borrowing import borrowed, call_model, swap
 from xgnn.porting.tracing.example import PLAIN, Example, plain_result
 from xgnn.porting.tracing.functions import Functions
@@ -46,13 +54,16 @@ class Trace:
 
     def _length(self, x: Tensor, axis: int) -> Any:
         length = x.shape[axis]
-        are_ends = (axis, length, x.ndim) == (0, 2, 2) and not x.is_floating_point()
-        is_fixed = are_ends or (length == 1 and (axis or not self.is_general))
+        are_edges = (x.ndim, x.shape[0]) == (2, 2) and not x.is_floating_point()
+        is_free = axis == are_edges and self.is_general  # the axis of the nodes, or of the edges
+        is_fixed = (are_edges and not axis) or (length == 1 and not is_free)
         return length if is_fixed else self.rec.symbols.fresh(length, True)
 
     def _input(self, path: Path, value: Any) -> Any:
         if isinstance(value, Tensor):
-            fake, output = self.rec.given(value, [self._length(value, i) for i in range(value.ndim)])
+            fake, output = self.rec.given(
+                value, [self._length(value, i) for i in range(value.ndim)]
+            )
             self.program.inputs.append(Input(path, output))
             return internals.writable(fake)
         if type(value) is int and self.is_general:
@@ -99,7 +110,9 @@ class Trace:
         old, new = self.program.arrays.get(name), self.rec.builder.outputs[self._returned(x)]
         if old is not None and new.ref == old.ref:
             return
-        if old is None or [self.rec.symbols.replace(sympy.sympify(n)) for n in new.shape] != list(old.shape):
+        if old is None or [self.rec.symbols.replace(sympy.sympify(n)) for n in new.shape] != list(
+            old.shape
+        ):
             raise Refusal(
                 f"it changes the shape of the buffer {name}",
                 "Give that buffer one shape, or pass it in and return it.",

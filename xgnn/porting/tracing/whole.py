@@ -44,7 +44,7 @@ def _as_step(
 
 
 def _shapes(spec: Layer, path: str = "") -> dict[str, tuple[int, ...]]:
-    found = {}
+    found: dict[str, tuple[int, ...]] = {}
     for name, part in parts_in(spec, path):
         if isinstance(part, Layer):
             found |= _shapes(part, name)
@@ -74,7 +74,9 @@ def _spec_type(layer: Any) -> type[Layer] | None:
         return None
     if not all(map(_is_plain_part, layer.children())):
         return None
-    reductions = ("sum", "mean", "max", "min") if "aggr" in vars(found)["__annotations__"] else ("sum",)
+    reductions = (
+        ("sum", "mean", "max", "min") if "aggr" in vars(found)["__annotations__"] else ("sum",)
+    )
     is_usual = kernel_named(layer.aggr) in reductions and counterparts.runs_as_published(layer, cls)
     return found if is_usual else None
 
