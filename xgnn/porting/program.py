@@ -140,11 +140,6 @@ class Blueprint:
     def __deepcopy__(self, memo: object) -> "Blueprint":
         return self
 
-    def __reduce__(self) -> tuple[object, ...]:
-        from xgnn.porting.storage import blueprint_from, described
-
-        return blueprint_from, (described(self),)
-
     def __repr__(self) -> str:
         return f"Blueprint({self.name})"
 

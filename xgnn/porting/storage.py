@@ -1,6 +1,7 @@
 """A blueprint as JSON, as docs/checkpoint-format.md specifies it. Reading one runs none of it."""
 
 import base64
+import copyreg
 import dataclasses
 from collections.abc import Mapping
 from typing import Any
@@ -80,3 +81,6 @@ def blueprint_from(description: Mapping[str, Any]) -> Blueprint:
     for op in {step.op for own in blueprint.programs() for step in own.steps} - RULES.keys():
         raise ValueError(f"it has the step {str(op)[:100]!r}, which this xgnn lacks; upgrade xgnn")
     return blueprint
+
+
+copyreg.pickle(Blueprint, lambda blueprint: (blueprint_from, (described(blueprint),)))
