@@ -31,6 +31,7 @@ BINDINGS = [
         "xla_ffi",
         "spec",
         "messages",
+        "porting",
         "hosts/test_tracing.py",
         "checkpoint/test_checkpoint.py",
     ],

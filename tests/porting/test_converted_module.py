@@ -145,7 +145,8 @@ def test_dropout_draws_anew_in_training_alone():
     assert_close(values, np.array([0, 4 / 3, 2, 10 / 3]))
     np.testing.assert_allclose(counts / first.size, [1 / 8, 3 / 8, 1 / 8, 3 / 8], atol=0.03)
     assert (first != second).any()
-    assert_close(nnx.view(twin, deterministic=True)(x=ones), 2 * ones)
+    twin.eval()
+    assert_close(twin(x=ones), 2 * ones)
 
 
 def test_other_random_numbers_have_torchs_distributions():

@@ -11,6 +11,7 @@ from support.porting import Calling, assert_agrees, padded
 
 import xgnn.flax
 
+F = torch.nn.functional
 inf, nan = float("inf"), float("nan")
 KINKS = torch.tensor([0.0, 1.0, -1.0, 0.5, 3.0, -3.0, 6.0, 95.0, -95.0, 2.5, -0.5, 1.5])
 
@@ -83,8 +84,9 @@ TABLE = {
         torch.sub(a, b, alpha=0.5); a.addcmul(b, p, value=2); a.addcdiv(b, p); a.lerp(b, p)
     """,
     "powers": """
-        a**2; a**3; p**0.5; p**-0.5; p**-1; p**1.5; 2**a; p**b; k**2; k**0; p.sqrt(); p.rsqrt();
-        a.square(); n**2; d**d; torch.hypot(a, b)
+        a**2; a**3; p**0.5; p**-0.5; p**-1; p**1.5; 2**a; p**b;
+        k.relu() ** k.flip(0).relu().floor().clamp(max=2).detach(); k**2; k**0; p.sqrt();
+        p.rsqrt(); a.square(); n**2; d**d; torch.hypot(a, b)
     """,
     "transcendental": """
         a.exp(); a.exp2(); a.expm1(); p.log(); p.log1p(); p.log2(); p.log10(); a.sin(); a.cos();
@@ -98,8 +100,10 @@ TABLE = {
     """,
     "limits": """
         k.clamp(0, 1); k.clamp(min=1); k.clamp_max(0.5); k.clamp_min(0); a.clamp(b, p + 5);
-        k.maximum(k.flip(1)); k.minimum(k.roll(1)); torch.max(a, b); torch.min(a, b); a.fmax(b);
-        a.fmin(b); n.clamp(-2, 3); n.clamp(0.5); a.masked_fill(m, nan).nan_to_num(2.0)
+        k.maximum(k.flip(1)); k.minimum(k.roll(1)); torch.max(a, b); torch.min(a, b);
+        k.fmax(k.flip(0)); k.fmin(k.flip(0));
+        n.to(torch.uint8).clamp(max=d.abs().to(torch.uint8)); n.clamp(-2, 3); n.clamp(0.5);
+        a.masked_fill(m, nan).nan_to_num(2.0)
     """,
     "activations": """
         k.relu(); F.leaky_relu(k, 0.2); F.elu(k); F.selu(k); F.celu(k, 2); F.gelu(k);
@@ -168,7 +172,7 @@ TABLE = {
         F.conv1d(a[:, None], b[:3, None, :2], b[0, :3], 2, 1); F.max_pool1d(k[:, None], 2);
         F.conv1d(a.t()[None], b[:2, :, None].expand(-1, -1, 3), padding=1);
         F.conv2d(a.view(-1, 1, 2, 2), b[:2].view(2, 1, 2, 2), padding=1);
-        F.max_pool2d(a.view(-1, 1, 2, 2), 2, 1, 1)
+        F.max_pool2d(k.relu().view(-1, 1, 2, 2), 2, 1, 1)
     """,
     "losses": """
         F.mse_loss(a, b); F.l1_loss(a, b); F.smooth_l1_loss(a, b); F.huber_loss(a, b);
@@ -183,7 +187,8 @@ TABLE = {
     "slices": """
         a[0]; a[-1]; a[1:]; a[:-1]; a[-3:]; a[::2]; a[1:-1:3]; a[:, -2]; a[..., 1:3]; a[:99];
         a[len(a) // 2 :]; a.narrow(0, 2, 3); a.chunk(2, 1); a.split([1, 3], 1); a.unbind(1);
-        a.split([2, len(a) - 2]); a[j[0] : j[0] + 2]; a[j[0]]; a.diff(dim=0)
+        a.split([2, len(a) - 2]); a[j[0] : j[0] + 2]; a[j[0]]; a.diff(dim=0);
+        (b[0] * (a[1:] - a[:-1])).square().sum(1).sqrt()
     """,
     "joins": """
         torch.cat([a, b]); torch.cat([a, b], 1); torch.cat([a[:2], b, a[1:]]);

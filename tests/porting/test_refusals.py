@@ -172,6 +172,9 @@ CHECKED = {
     "an empty maximum": (lambda x: x[x > 1].max(), X / 9, "amax has no value|do not fit"),
     "a zero divisor": (lambda x: 7 // (x.long() + 3), X - 2, "divides by 0"),
     "an index": (lambda x: x.long()[x[:, 0].long()], X * 9, "the index 13 is out of range"),
+    "uneven parts": (lambda x: x.tensor_split(2)[0], X[:3], "do not fit an operation"),
+    "a part past the end": (lambda x: x.narrow(0, 1, 3), X[:3], "do not fit an operation"),
+    "a result of sizes alone": (lambda x: len(asserting(x)), X - 9, "a check of the model's own"),
     "a row": (lambda x: x[3], X[:3], "do not fit an operation"),
 }
 
@@ -196,6 +199,25 @@ def test_a_mode_that_cannot_be_converted_says_so_when_it_is_used():
         twin(x=X)
 
 
+def test_a_rounded_number_is_that_of_each_call():
+    def rounded(x, k):
+        return x * math.ceil(k / 2) + int(0.1 * int(x.max() * 15))
+
+    twin = from_torch(Calling(rounded), x=X, k=9)
+    assert_close(jax.jit(lambda x, k: twin(x=x, k=k))(X.numpy() * 2, 7), rounded(X * 2, 7))
+
+
+def test_a_models_own_cache_and_its_containers_are_left_alone():
+    def centred(state, x):
+        state.log["inputs"].append(x)
+        return x - state._cached_mean
+
+    model = Calling(centred, state := nn.Module())
+    state._cached_mean, state.log = torch.ones(3), {"inputs": []}
+    assert_close(from_torch(model, x=X)(x=X), X - 1)
+    assert state.log == {"inputs": []}
+
+
 def test_without_64_bits_an_integer_never_wraps_round():
     with jax.enable_x64(False):
         twin = from_torch(
@@ -204,5 +226,11 @@ def test_without_64_bits_an_integer_never_wraps_round():
         assert twin(ids=np.arange(40_000)).tolist() == list(range(40_000))
         with pytest.raises(jax.errors.JaxRuntimeError, match="gives an integer that needs 64 bits"):
             jax.jit(lambda ids: twin(ids=ids))(np.arange(50_000)).block_until_ready()
+        pairs = Calling(lambda batch: (batch >= 0).sum() / (len(batch) * (len(batch) - 1)))
+        twin = from_torch(pairs, batch=torch.zeros(3).long())
+        with pytest.raises(jax.errors.JaxRuntimeError, match="a product of the model's sizes"):
+            jax.jit(lambda batch: twin(batch=batch))(np.zeros(70_000, int)).block_until_ready()
+        with pytest.raises(ConversionError, match="do not fit int8"):
+            from_torch(nn.Identity(), torch.ones(2, dtype=torch.int8))(np.array([1, 300]))
         with pytest.raises(ConversionError, match=r"float64, which JAX has only after.*x64"):
             from_torch(Calling(lambda x: x.double().sum().float()), x=X)

@@ -139,7 +139,8 @@ class Converted(Part):
 
 
 def description_of(model: Converted) -> dict[str, Any]:
-    blueprint = dataclasses.replace(model._blueprint, resting=model._resting())
+    constants = {name: np.asarray(model._at(name)[...]) for name in model._blueprint.constants}
+    blueprint = dataclasses.replace(model._blueprint, constants=constants, resting=model._resting())
     return described(blueprint) | {"capacities": dict(model._capacities)}
 
 

@@ -61,7 +61,7 @@ class Input(NamedTuple):
 
     Attributes:
         padding: the axis along which -1 in this array marks padding, if it does.
-        marks: where a call may have flags, or a `batch`, for the real rows of the first axis.
+        marks: where a call may have flags, or an index, that show the padding of the first axis.
         where: the line that fixed one of its lengths, if any did.
     """
 
@@ -85,12 +85,15 @@ class Program:
     """A call of the model in one mode.
 
     Attributes:
-        fixed: the rest of the example, which a call must repeat. None stands for what it lacked.
+        fixed: the rest of the example, which a call must repeat.
         arrays: the values that the model's arrays give, by name.
         updates: the new values of its buffers.
         result: what the call returns, with a `Ref` for each array.
         capacities: the room for each size that is read from values, and has no bound in shapes.
         unordered: the symbols whose padding may stay between the real rows.
+        indices: the inputs that only ever index, so that their padding may stay -1.
+        asked: the fields of a `Data` that the model looks for. A call may add nothing to those.
+        unused: what the example had in those fields, and the model does without.
     """
 
     inputs: list[Input]
@@ -102,6 +105,9 @@ class Program:
     regions: list[Region] = field(default_factory=list)
     capacities: dict[str, int] = field(default_factory=dict)
     unordered: list[str] = field(default_factory=list)
+    indices: list[Ref] = field(default_factory=list)
+    asked: list[Path] = field(default_factory=list)
+    unused: list[Path] = field(default_factory=list)
 
 
 class Slot(NamedTuple):

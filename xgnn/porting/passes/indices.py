@@ -2,13 +2,13 @@
 
 import dataclasses
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 
-from xgnn.porting.formulas import Formula, evaluated, symbols_in
+from xgnn.porting.formulas import Formula, evaluated, is_rounded, symbols_in
 from xgnn.porting.passes.rewriting import builder_of, symbols_of
-from xgnn.porting.program import Input, Length, Program, Ref, refs_in
+from xgnn.porting.program import Input, Length, Path, Program, Ref, Size, leaves, refs_in
 
 # The steps that keep every entry of their operands, and those that keep some.
 _MOVES = ("view", "expand", "permute", "cat", "flip", "_to_copy")
@@ -43,11 +43,7 @@ def _origins(program: Program, ops: tuple[str, ...]) -> dict[Ref, set[Ref]]:
     return found
 
 
-def _is_named(given: Input, word: str) -> bool:
-    return any(isinstance(key, str) and word in key for key in given.path)
-
-
-def with_padding(program: Program) -> Program:
+def with_padding(program: Program, named: Collection[Path]) -> Program:
     """An index of one axis must be used whole: in a part of it, -1 may mean something else."""
     indices = [step.args[name] for step in program.steps for name in _INDICES.get(step.op, ())]
     whole, in_part = (
@@ -56,8 +52,8 @@ def with_padding(program: Program) -> Program:
     )
 
     def marked(given: Input) -> Input:
-        used, name = (in_part, "edge_index") if _are_edges(given) else (whole, "batch")
-        is_marker = _is_index(given) and (given.value.ref in used or _is_named(given, name))
+        used = in_part if _are_edges(given) else whole
+        is_marker = _is_index(given) and (given.value.ref in used or given.path in named)
         return given._replace(padding=int(_are_edges(given))) if is_marker else given
 
     return dataclasses.replace(program, inputs=[marked(given) for given in program.inputs])
@@ -104,6 +100,10 @@ def with_capacities(program: Program, example: Mapping[str, int]) -> Program:
     outputs = bounds.builder.outputs
     shown = symbols_of([Length(n) for ref in refs_in(program.result) for n in outputs[ref].shape])
     lengths = symbols_of([Length(n) for x in outputs.values() if x.dtype for n in x.shape])
+    # A rounded formula is looked up in a table, which has a length too.
+    sizes = leaves([[step.args for step in program.steps], program.result])
+    lengths |= symbols_of([x for x in sizes if isinstance(x, Length)])
+    lengths |= symbols_of([x for x in sizes if isinstance(x, Size) and is_rounded(x.formula)])
 
     def room(symbol: str) -> int:
         return example[symbol] * (1 if symbol in shown else _HEADROOM)
@@ -112,7 +112,10 @@ def with_capacities(program: Program, example: Mapping[str, int]) -> Program:
         if not given.value.dtype and (size := given.value.shape[0]) in lengths:
             capacities[str(given.path[-1])] = example[str(size)]
     for step in program.steps:
-        if step.op == "item" and (name := step.args["name"]):
+        if step.op == "item" and step.args["symbol"] not in lengths:
+            step = step._replace(args=step.args | {"name": ""})
+        elif step.op == "item":
+            name = step.args["name"]
             bound: Formula | None
             if count := bounds.of_flags(step.args["x"]):
                 name, bound = "", ("add", count, step.args["offset"])

@@ -9,7 +9,7 @@ from xgnn.core.primitives.fold import OPERATIONS
 from xgnn.porting.builder import Builder
 from xgnn.porting.formulas import Formula, symbols_in
 from xgnn.porting.passes.rewriting import builder_of
-from xgnn.porting.program import Output, Program, Step, refs_in
+from xgnn.porting.program import Output, Program, Ref, Step, refs_in
 from xgnn.porting.running import draws, elementwise
 
 _BY_FLAGS = """
@@ -54,8 +54,20 @@ def _is_free(builder: Builder, step: Step, size: str) -> bool:
     return step.op in _FREE and all(x.shape[:1] != (size,) for x in pointed)
 
 
+def _only_indexes(program: Program, ref: Ref) -> bool:
+    copies = {ref}
+    for step in program.steps:
+        read = [name for name, x in step.args.items() if not copies.isdisjoint(refs_in(x))]
+        if read and step.op in ("slice", "view"):
+            copies.add(step.outputs[0].ref)
+        elif not {"index", "source", "target", "edge_index"}.issuperset(read):
+            return False
+    return True
+
+
 def with_unordered(program: Program) -> Program:
     builder, edges = builder_of(program), [x for x in program.inputs if x.padding == 1]
     sizes = dict.fromkeys(n for x in edges if isinstance(n := x.value.shape[1], str))
     free = [n for n in sizes if all(_is_free(builder, step, n) for step in program.steps)]
-    return dataclasses.replace(program, unordered=free)
+    indices = [x.value.ref for x in edges if _only_indexes(program, x.value.ref)]
+    return dataclasses.replace(program, unordered=free, indices=indices)

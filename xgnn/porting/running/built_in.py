@@ -49,7 +49,7 @@ def convolution(
     nodes = x.array if isinstance(x, Padded) else (x[0].array, x[1].array)
     more = [] if values is None else [resized(values.array, 0, edge_index.array.shape[1])]
     out = call(nodes, edge_index.filled([1], -1), *more)
-    return Padded(out, at.axes).settled([0])
+    return at.settled(out, 0)
 
 
 RULES: dict[str, Callable[..., Any]] = {"xgnn.convolution": convolution}

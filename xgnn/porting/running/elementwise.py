@@ -10,11 +10,10 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
-from jax.scipy import special
 
 from xgnn.core.primitives.ensure import NUMBER
 from xgnn.porting.running.padded import Padded, broadcasting
-from xgnn.porting.running.state import Site, dtype_named
+from xgnn.porting.running.state import NEEDS_64_BITS, Site, dtype_named
 
 
 def _is_float(x: Any) -> bool:
@@ -39,25 +38,28 @@ def _power(x: Any, exponent: Any) -> Any:
             return jnp.sqrt(x) if exponent > 0 else lax.rsqrt(x)
         return x ** (int(exponent) if float(exponent).is_integer() else exponent)
     if _is_float(x) or _is_float(exponent):
-        return jnp.power(x, exponent)
+        return jnp.power(jnp.where((x == 0) & (exponent == 0), 1, x), exponent)
     inverse = jnp.where(abs(x) == 1, jnp.power(x, exponent % 2), 0)
     return jnp.where(exponent < 0, inverse, jnp.power(x, abs(exponent)))
 
 
-def _clamped(x: Array, low: Any = None, high: Any = None) -> Array:
-    """A value at a limit keeps its whole gradient. A limit that is NaN gives NaN."""
-    x = x if low is None else jnp.where(x < low if _is_number(low) else _below(x, low), low, x)
-    if high is None:
+def _limited(x: Array, limit: Any, is_past: Callable[[Any, Any], Any]) -> Array:
+    """A value at the limit keeps its whole gradient. A limit that is NaN gives NaN."""
+    if limit is None:
         return x
-    return jnp.where(x > high if _is_number(high) else _below(-x, -high), high, x)
+    is_number = isinstance(limit, int | float) and limit == limit
+    return jnp.where(
+        is_past(x, limit) if is_number else is_past(x, limit) | (limit != limit), limit, x
+    )
 
 
-def _is_number(x: Any) -> bool:
-    return isinstance(x, int | float) and x == x
+def _clamped(x: Array, low: Any = None, high: Any = None) -> Array:
+    return _limited(_limited(x, low, operator.lt), high, operator.gt)
 
 
-def _below(x: Array, limit: Any) -> Any:
-    return (x < limit) | (limit != limit)
+def _xlogy(a: Any, b: Any) -> Any:
+    is_void = (a == 0) & (b <= 0)
+    return jnp.where(is_void, 0, a * jnp.log(jnp.where(is_void, 1, b)))
 
 
 def _hardtanh(x: Array, low: float, high: float) -> Array:
@@ -94,7 +96,7 @@ def _as_it_is(x: Array) -> Array:
 
 _SAME_NAME = """
     exp exp2 expm1 log log1p log2 log10 sqrt reciprocal sin cos tan sinh cosh tanh asin acos atan
-    asinh acosh atanh sinc floor ceil trunc maximum minimum fmax fmin hypot logaddexp remainder fmod
+    asinh acosh atanh sinc floor ceil trunc maximum minimum hypot logaddexp remainder fmod
     bitwise_and bitwise_or bitwise_xor bitwise_not bitwise_left_shift bitwise_right_shift
 """
 
@@ -120,7 +122,9 @@ ARITHMETIC: dict[str, Callable[..., Any]] = {
     "erfc": lax.erfc,
     "erfinv": lax.erf_inv,
     "lgamma": lax.lgamma,
-    "xlogy": special.xlogy,
+    "xlogy": _xlogy,
+    "fmax": lambda a, b: jnp.where((a >= b) | (b != b), a, b),
+    "fmin": lambda a, b: jnp.where((a <= b) | (b != b), a, b),
     "clamp": _clamped,
     "clamp_min": _clamped,
     "clamp_max": lambda x, high: _clamped(x, None, high),
@@ -157,11 +161,8 @@ def ensure_narrow(at: Site, wide: Callable[[], Array]) -> None:
     """Checks that a result of torch's int64 fits JAX's int32, by the same result in floats."""
     if at.step.outputs[0].dtype == "int64" and at.dtype != "int64":
         sizes = Padded(jnp.broadcast_to(abs(wide()), at.shape), at.axes)
-        at.ensure(
-            jnp.all(sizes.filled(range(sizes.ndim), 0) < 2.0**31),
-            f"{at.step.op} gives an integer that needs 64 bits, which JAX has only after "
-            'jax.config.update("jax_enable_x64", True)',
-        )
+        fits = jnp.all(sizes.filled(range(sizes.ndim), 0) < 2.0**31)
+        at.ensure(fits, f"{at.step.op} {NEEDS_64_BITS}")
 
 
 def _operands(at: Site, args: dict[str, Any], dtype: Any) -> list[Any]:

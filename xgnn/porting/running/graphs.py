@@ -1,5 +1,6 @@
 """The rules that run on xgnn's kernels: gathers, reductions by an index, and xgnn's own ops."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple, cast
 
@@ -20,7 +21,7 @@ from xgnn.ops.padding import with_stand_ins
 from xgnn.ops.reductions import mean_norm
 from xgnn.ops.small_maps import convolves
 from xgnn.porting.running.elementwise import ensure_narrow
-from xgnn.porting.running.padded import Extent, Padded, resized, taken
+from xgnn.porting.running.padded import SPARE, Extent, Padded, full, resized, taken
 from xgnn.porting.running.state import Site, xp
 
 _INDICES = ("index", "other", "source", "target", "batch_x", "batch_y", "batch_index")
@@ -34,14 +35,15 @@ class Links(NamedTuple):
     graph: Graph
     edges: Extent
 
-    def settled(self, rows: Any) -> Array:
-        return Padded(rows, (self.edges, *[Extent(n, n) for n in rows.shape[1:]])).settled([0])
+    def settled(self, rows: Any, spare: float = SPARE) -> Array:
+        return Padded(rows, (self.edges, *map(full, rows.shape[1:]))).settled([0], spare)
 
-    def gathered(self, rows: Array) -> Array:
+    def gathered(self, rows: Array, spare: float = SPARE) -> Array:
         """`settled`, which a fused message leaves out, since it reads no padded row."""
         if self.edges.is_full:
             return rows
-        return cast(Array, messages.padded(self.graph.by_target.index, rows, self.settled, True))
+        index, fill = self.graph.by_target.index, functools.partial(self.settled, spare=spare)
+        return cast(Array, messages.padded(index, rows, fill, repeats=True))
 
 
 def _index(index: Padded, *sizes: Extent) -> Array:
@@ -93,22 +95,18 @@ def gather(
         return jnp.where(lift(places, x.ndim) < 0, False, taken(x.array, places, 0))
     graph = graph or _grouped(index, x.axes[0])
     count = graph.graph.num_targets if end == "dst" else graph.graph.num_sources
-    return graph.gathered(gather_rows(xp, graph.graph, resized(x.array, 0, count), end))
+    return graph.gathered(gather_rows(xp, graph.graph, resized(x.array, 0, count), end), at.spare)
 
 
 def _per_edge(x: Padded, graph: Links) -> Array:
     return resized(x.array, 0, graph.edges.capacity)
 
 
-def _at_targets(at: Site, out: Any) -> Array:
-    return Padded(out, at.axes).settled([0])
-
-
 def spmm(at: Site, graph: Links, x: Padded, how: str, weight: Padded | None = None) -> Array:
     """The reduction of the rows at the sources, or of those times a weight for each edge."""
     rows = resized(x.array, 0, graph.graph.num_sources)
     scale = None if weight is None else _per_edge(weight, graph)
-    return _at_targets(at, ops.spmm(graph.graph, rows, scale, how))
+    return at.settled(ops.spmm(graph.graph, rows, scale, how), 0)
 
 
 def mapped_sum(
@@ -121,10 +119,10 @@ def mapped_sum(
     if convolves(xp, rows, weight.array, shift, eps=eps):
         norm = mean_norm(xp, own, rows) if how == "mean" else None
         out = xp.run(Convolve(own, rows, weight.array, bias=shift, dst_norm=norm, eps=eps))[0]
-        return _at_targets(at, out)
+        return at.settled(out, 0)
     sums = ops.spmm(own, rows, None, how)
     sums = sums if scale is None else sums + scale * rows
-    return _at_targets(at, ops.linear(sums.astype(at.dtype), weight.array, shift))
+    return at.settled(ops.linear(sums.astype(at.dtype), weight.array, shift), 0)
 
 
 def reduce(
@@ -143,7 +141,7 @@ def reduce(
     if how in ("sum", "mul"):
         ensure_narrow(at, lambda: ops.aggregate(graph.graph, rows.astype("float32"), how))
     rows = rows if rows.dtype.itemsize > 2 or "float" in rows.dtype.name else rows.astype("int32")
-    return _at_targets(at, ops.aggregate(graph.graph, rows, how))
+    return at.settled(ops.aggregate(graph.graph, rows, how), 0)
 
 
 def softmax(at: Site, x: Padded, index: Padded, size: Extent, graph: Links | None = None) -> Array:

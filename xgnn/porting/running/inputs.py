@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -48,18 +48,17 @@ def _is_array(value: object) -> bool:
 
 
 def _check_fixed(program: Program, values: Mapping[Path, Any], fields: set[Path]) -> None:
-    known = {x.path for x in program.inputs} | program.fixed.keys()
-    graphs = {x.path[:-1] for x in program.inputs if x.path[-1] == "num_sources"}
-    lacked = {path for path, value in program.fixed.items() if value is None}
+    known = {*[x.path for x in program.inputs], *program.fixed, *program.unused}
+    graphs = {path[:-1] for path in known if path[-1] == "num_sources"}
     for path, value in values.items():
-        is_known = path in known or path in fields or (path in graphs and isinstance(value, Graph))
-        if not is_known or any(path[:end] in lacked for end in range(1, len(path) + 1)):
+        is_known = path in known or (path in graphs and isinstance(value, Graph))
+        is_passed_over = path in fields and all(path[: len(x)] != x for x in program.asked)
+        if not (is_known or is_passed_over):
             raise ConversionError(f"the call has {shown(path)}, which the example lacked; {_AGAIN}")
     for path, wanted in program.fixed.items():
-        value = values.get(path)
-        if wanted is not None and isinstance(value, jax.core.Tracer):
+        if isinstance(value := values.get(path), jax.core.Tracer):
             raise ConversionError(f"{shown(path)} is traced; make it a static argument of jit")
-        if wanted is not None and (_is_array(value) or value != wanted):
+        if _is_array(value) or value != wanted:
             raise ConversionError(
                 f"{shown(path)} is {value!r}, but the model was converted for {wanted!r}; {_AGAIN}"
             )
@@ -77,60 +76,69 @@ def _value_of(wanted: Input, values: Mapping[Path, Any]) -> Any:
 
 
 def _kind(dtype: Any) -> str:
-    return (
-        "floats"
-        if jnp.issubdtype(dtype, jnp.floating)
-        else "flags"
-        if dtype == np.bool_
-        else "integers"
-    )
+    if jnp.issubdtype(dtype, jnp.floating):
+        return "floats"
+    return "flags" if dtype == np.bool_ else "integers"
 
 
-def _array(wanted: Input, value: Any) -> Array:
+def _array(state: State, wanted: Input, value: Any) -> Array:
     name, dtype = shown(wanted.path), dtype_named(wanted.value.dtype)
-    if (
-        not _is_array(value)
-        or not hasattr(array := in_jax(value), "astype")
-        or ops.is_sparse(array)
-    ):
+    if not _is_array(value) or ops.is_sparse(array := in_jax(value)):
         raise TypeError(f"{name} has type {type(value).__name__}; expected a dense array")
     if _kind(array.dtype) != _kind(dtype) or array.ndim != len(wanted.value.shape):
         raise ConversionError(
             f"{name} has shape {list(array.shape)} and dtype {array.dtype}; expected "
             f"{len(wanted.value.shape)} axes of {_kind(dtype)}, as in the example"
         )
-    return jnp.asarray(array, dtype)
+    cast = jnp.asarray(array, dtype)
+    if _kind(dtype) == "integers" and not np.can_cast(array.dtype, dtype):
+        fits = (cast.astype(array.dtype) == array).all()
+        state.ensure(fits, f"{name} has values that do not fit {dtype}, its dtype in the example")
+    return cast
 
 
-def _real_rows(inputs: Sequence[tuple[Input, Any]], values: Mapping[Path, Any]) -> dict[str, Any]:
-    """For each symbol that may be padded: the name of what says so, and its flags."""
-    own, beside = defaultdict(list), defaultdict(list)
+class _Mark(NamedTuple):
+    """What an array says of the padding of an axis."""
+
+    path: Path
+    flags: Array
+    is_of_edges: bool
+
+
+def _mark(path: Path, x: Any, length: int) -> _Mark:
+    x = in_jax(ops.edge_index_of(x) if isinstance(x, Graph) else x)
+    flags = x if x.dtype == np.bool_ else x != -1
+    if path[-1] == "graph_mask" and flags.shape == (length - 1,):  # for offsets
+        flags = jnp.pad(flags, (1, 0), constant_values=True)
+    return _Mark(path, flags.all(0) if x.ndim == 2 else flags, x.ndim == 2)
+
+
+def _marks(
+    inputs: Sequence[tuple[Input, Any]], values: Mapping[Path, Any]
+) -> dict[Formula, list[_Mark]]:
+    """Those for each length. One that does not fit is passed over, or is refused later."""
+    found: dict[Formula, list[_Mark]] = defaultdict(list)
     for wanted, x in inputs:
-        if wanted.padding is not None and isinstance(
-            size := wanted.value.shape[wanted.padding], str
-        ):
-            rows = jnp.moveaxis(x != -1, wanted.padding, 0)
-            own[size].append((wanted.path, rows.all(tuple(range(1, x.ndim))), x.ndim > 1))
-        for path in filter(values.__contains__, wanted.marks):
-            mark, length = in_jax(values[path]), x.shape[0] if wanted.value.dtype else x
-            if type(length) is int and getattr(mark, "shape", None) == (length,):
-                flags = mark if mark.dtype == bool else mark != -1
-                beside[wanted.value.shape[0]].append((path, flags, False))
-    return {size: marks for size, marks in (beside | own).items() if isinstance(size, str)}
+        given = [(0, path, values[path]) for path in wanted.marks if path in values]
+        given += [] if wanted.padding is None else [(wanted.padding, wanted.path, x)]
+        for axis, path, array in given:
+            length = x.shape[axis] if wanted.value.dtype else x
+            if type(length) is int and _is_array(array):
+                found[wanted.value.shape[axis]].append(_mark(path, array, length))
+    return found
 
 
-def _extent(state: State, marks: list[Any], length: int) -> Extent:
-    marks = [mark for mark in marks if len(mark[1]) == length]  # others are refused later
-    if not marks or not length:
+def _extent(state: State, marks: list[_Mark], length: int) -> Extent:
+    if not (marks := [mark for mark in marks if mark.flags.shape == (length,)]) or not length:
         return full(length)
-    flags = jnp.stack([mark[1] for mark in marks]).all(0)
+    flags = jnp.stack([mark.flags for mark in marks]).all(0)
     extent = Extent(length, number_or_tracer(flags.sum()))
     if extent.is_full:
         return extent
-    if any(mark[2] for mark in marks):
+    if any(mark.is_of_edges for mark in marks):
         return extent._replace(scattered=flags)
     # Other arrays may hold the numbers of these rows.
-    problem = f"{shown(marks[0][0])} marks padding at {NUMBER}, before a real row; put it last"
+    problem = f"{shown(marks[-1].path)} marks padding at {NUMBER}, before a real row; put it last"
     state.ensure((flags == extent.flags()).all(), problem, jnp.argmin(flags))
     return extent
 
@@ -156,8 +164,8 @@ def bound(
     """The program's inputs, whose padding is yet to be `settled`."""
     _check_fixed(program, values, fields)
     inputs = [(x, _value_of(x, values)) for x in program.inputs]
-    inputs = [(x, _array(x, v) if x.value.dtype else number_or_tracer(v)) for x, v in inputs]
-    marks, origins, moved = _real_rows(inputs, values), dict[Formula, str](), Moved()
+    inputs = [(x, _array(state, x, v) if x.value.dtype else number_or_tracer(v)) for x, v in inputs]
+    marks, origins, moved = _marks(inputs, values), dict[Formula, str](), Moved()
     for wanted, x in inputs:
         name, lengths = shown(wanted.path), x.shape if wanted.value.dtype else (x,)
         for axis, (size, length) in enumerate(zip(wanted.value.shape, lengths, strict=True)):

@@ -32,10 +32,8 @@ from xgnn.porting.running.state import Site, State, dtype_named
 class _Run:
     def __init__(self, program: Program, state: State, inputs: dict[Ref, Padded]) -> None:
         self.program, self.state, self.inputs = program, state, inputs
-        # Every step that reads an index leaves its padding out.
-        indices = {x.value.ref for x in program.inputs if x.padding is not None}
         self.values: dict[Ref, Any] = {
-            ref: x if ref in indices else Padded(x.settled(range(x.ndim)), x.axes)
+            ref: x if ref in program.indices else Padded(x.settled(range(x.ndim)), x.axes)
             for ref, x in inputs.items()
         }
         self.last_use = {
@@ -160,9 +158,17 @@ def run(
     outputs = [x.value for x in program.inputs] + [x for s in program.steps for x in s.outputs]
     shapes = {output.ref: output.shape for output in outputs}
 
+    # Without an array among the results, its sizes must carry the checks.
+    is_tied = bool(state.failures) and not list(refs_in(program.result))
+
     def result(x: object) -> object:
         if not isinstance(x, Ref):
-            return running.argument(x)
+            found = running.argument(x)
+            return (
+                _spoiled(jnp.asarray(found), state.failures)
+                if is_tied and isinstance(x, Size)
+                else found
+            )
         return _spoiled(_returned(running.values[x], shapes.get(x, ()), moved), state.failures)
 
     return mapped(result, program.result), mapped(result, program.updates)

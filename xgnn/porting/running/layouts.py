@@ -86,7 +86,7 @@ def cat(at: Site, tensors: Sequence[Padded], dim: int) -> Array:
             out = lax.dynamic_update_slice_in_dim(out, part, start, dim)
         start += x.axes[dim].count
         is_in_place &= x.axes[dim].is_full
-    return out
+    return at.settled(out, dim)
 
 
 def slice_(at: Site, x: Padded, dim: int, start: Any, step: int) -> Array:
@@ -95,7 +95,7 @@ def slice_(at: Site, x: Padded, dim: int, start: Any, step: int) -> Array:
         return taken(x.array, start + step * at.axes[dim].places(), dim)
     start = min(start, x.array.shape[dim])
     stop = min(start + step * length, x.array.shape[dim])
-    return lax.slice_in_dim(x.array, start, stop, step, dim)
+    return at.settled(lax.slice_in_dim(x.array, start, stop, step, dim), dim)
 
 
 def slice_scatter(at: Site, x: Padded, src: Padded, dim: int, start: Any, step: int) -> Array:

@@ -15,6 +15,8 @@ from jax import lax
 
 from xgnn.core.namespace import lift
 
+SPARE = 0.5
+
 
 class Extent(NamedTuple):
     """The length of an axis. `count` is an array where it is known only when the program runs.
@@ -75,14 +77,14 @@ class Padded:
                 array = jnp.where(self.real(axis), array, jnp.asarray(value, array.dtype))
         return array
 
-    def settled(self, axes: Iterable[int]) -> jax.Array:
-        """With the last real row in the padding of those axes; or 0.5, if none is real."""
+    def settled(self, axes: Iterable[int], spare: float = SPARE) -> jax.Array:
+        """With the last real row in the padding of those axes; or `spare`, if none is real."""
         array = self.array
         for axis in axes:
             if not (extent := self.axes[axis]).is_full:
                 row = lax.dynamic_slice_in_dim(lax.stop_gradient(array), extent.last(), 1, axis)
                 if jnp.issubdtype(array.dtype, jnp.floating):
-                    row = jnp.where(extent.count > 0, row, 0.5)
+                    row = jnp.where(extent.count > 0, row, spare)
                 array = jnp.where(self.real(axis), array, row)
         return array
 

@@ -137,9 +137,10 @@ def convolution(
 ) -> Array:
     """Zeros in the padding of a spatial axis are what the convolution pads with."""
     values, sides = x.filled(range(2, x.ndim), 0), [(n, n) for n in padding]
-    return lax.conv_general_dilated(
+    out = lax.conv_general_dilated(
         values, weight.array, stride, sides, None, dilation, None, groups
     )
+    return at.settled(out, *range(2, x.ndim))
 
 
 RULES: dict[str, Callable[..., Any]] = {

@@ -12,9 +12,11 @@ from xgnn.ops.frameworks import jax_namespace
 from xgnn.porting import formulas
 from xgnn.porting.formulas import Formula
 from xgnn.porting.program import ConversionError, Step
-from xgnn.porting.running.padded import Extent, full
+from xgnn.porting.running.padded import SPARE, Extent, Padded, fitted, full
 
 xp = jax_namespace()
+_X64 = 'which JAX has only after jax.config.update("jax_enable_x64", True)'
+NEEDS_64_BITS = f"gives an integer that needs 64 bits, {_X64}"
 
 
 def number_or_tracer(x: Any) -> Any:
@@ -55,7 +57,20 @@ class State:
         if formulas.is_rounded(formula):
             table, count = self._table(formula)
             return jnp.asarray(table)[count]
+        self._ensure_narrow(formula, counts)
         return formulas.evaluated(formula, counts, jnp)
+
+    def _ensure_narrow(self, formula: Formula, counts: Mapping[str, Any]) -> None:
+        """Without 64-bit integers, a product of counts may wrap round."""
+        if not isinstance(formula, tuple) or dtype_named("int64") == np.int64:
+            return
+        most = {name: self.symbols[name].capacity or 2**31 for name in counts}
+        largest = formulas.evaluated(formula, most, np) if formula[0] in ("mul", "pow") else 0
+        if isinstance(largest, int | np.integer) and abs(int(largest)) >= 2**31:
+            wide = formulas.evaluated(formula, {n: x * 1.0 for n, x in counts.items()}, jnp)
+            self.ensure(abs(wide) < 2.0**31, f"a product of the model's sizes {NEEDS_64_BITS}")
+        for term in formula[1:]:
+            self._ensure_narrow(term, counts)
 
     def _capacity(self, formula: Formula) -> int:
         own = {name: self.symbols[name] for name in formulas.symbols_in(formula)}
@@ -110,6 +125,15 @@ class Site(NamedTuple):
     def dtype(self) -> np.dtype[Any]:
         return dtype_named(self.step.outputs[0].dtype)
 
+    @property
+    def spare(self) -> float:
+        """For padding where no row is real. Steps differ in it, so that no difference is 0."""
+        return SPARE + self.step.outputs[0].ref.number % 61 / 128
+
+    def settled(self, out: Any, *axes: int) -> jax.Array:
+        """A result, with the last real row in the padding of these axes."""
+        return Padded(fitted(out, self.axes), self.axes).settled(axes, self.spare)
+
     def ensure(self, holds: Any, problem: str, number: Any = 0) -> None:
         self.state.ensure(holds, f"at {self.step.where}, {problem}", number)
 
@@ -118,8 +142,5 @@ def dtype_named(name: str) -> np.dtype[Any]:
     """Without `jax_enable_x64`, int64 becomes int32, and each step checks that its result fits."""
     dtype: np.dtype[Any] = jax.dtypes.canonicalize_dtype(name)
     if dtype != name and not jnp.issubdtype(dtype, jnp.integer):
-        raise ConversionError(
-            f"the model computes in {name}, which JAX has only after "
-            'jax.config.update("jax_enable_x64", True)'
-        )
+        raise ConversionError(f"the model computes in {name}, {_X64}")
     return dtype

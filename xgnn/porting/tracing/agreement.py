@@ -62,7 +62,6 @@ def _in_jax(
     def loss(variables: list[Any], constants: list[Any]) -> Any:
         own: dict[Any, Any] = dict(zip([*given, *sources], [*constants, *variables], strict=True))
         values = program.fixed | {path: own.get(path, x) for path, x in example.values.items()}
-        values = {path: x for path, x in values.items() if x is not None}
         result, updates = run(program, own, values, set(example.fields), {}, None)
         outputs = [_cut(x, like) for x, like in zip(leaves(result), expected, strict=True)]
         floats = [

@@ -4,9 +4,8 @@ A copy would not do: a closure or a hook in it would still use the original's we
 """
 
 import contextlib
-import copy
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import torch
@@ -15,31 +14,36 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 # The compiled extensions that PyG uses where they are installed, and does without otherwise.
 _PYG_EXTENSIONS = ("TORCH_SCATTER", "SEGMM", "GMM", "SOFTMAX", "INDEX_SORT", "SAMPLED_OP")
+_PYG_CACHES = ("_cached_edge_index", "_cached_adj_t", "_cached_x", "_cached_h")
 
 
-def _kept(values: dict[str, Any]) -> dict[str, tuple[Any, Any]]:
-    """Each attribute, and for a plain container what it holds."""
-    containers = dict, list, set
-    return {n: (x, copy.copy(x) if isinstance(x, containers) else None) for n, x in values.items()}
+def _contents(container: Any, found: dict[int, tuple[Any, Any]]) -> dict[int, tuple[Any, Any]]:
+    """Each plain container in it, at any depth, with what it holds now."""
+    if isinstance(container, dict | list | set | tuple) and id(container) not in found:
+        members = list(container.items() if isinstance(container, dict) else container)
+        found[id(container)] = container, members
+        for member in container.values() if isinstance(container, dict) else members:
+            _contents(member, found)
+    return found
 
 
-def _restore(values: dict[str, Any], kept: dict[str, tuple[Any, Any]]) -> None:
-    values.clear()
-    for name, (value, members) in kept.items():
-        values[name] = value
-        if members is not None:
-            value.clear()
-            value.extend(members) if isinstance(value, list) else value.update(members)
+def _restore(contents: Iterable[tuple[Any, Any]]) -> None:
+    for container, members in contents:
+        if isinstance(container, list):
+            container[:] = members
+        elif not isinstance(container, tuple):
+            container.clear()
+            container.update(dict(members) if isinstance(container, dict) else members)
 
 
 @contextlib.contextmanager
 def borrowed(model: nn.Module) -> Iterator[None]:
     """Its attributes, its hooks and torch's random state are restored; not a tensor's values."""
     with contextlib.ExitStack() as stack:
+        stack.callback(_restore, _contents([vars(x) for x in model.modules()], {}).values())
         for module in model.modules():
-            stack.callback(_restore, vars(module), _kept(vars(module)))
-            # A cache of PyG's would make the model ignore the edges that it is given.
-            vars(module).update({n: None for n in vars(module) if n.startswith("_cached")})
+            if getattr(module, "cached", False):  # it would ignore the edges that it is given
+                vars(module).update({name: None for name in _PYG_CACHES if name in vars(module)})
             if "_compiled_call_impl" in vars(module):
                 del vars(module)["_compiled_call_impl"]
         gpus = {x.device for x in model.parameters() if x.is_cuda}

@@ -163,7 +163,7 @@ def _convolution(
 
 def _max_pool(rec: Recorder, out: Any, x: Tensor, kernel_size: Any, **window: Any) -> Any:
     """Each window becomes an axis. The places that torch also returns are left out."""
-    for dim in (-2, -1):
+    for dim in (-1, -2):  # so that the first of equal values by rows wins
         size, stride, padding, gap = (
             (list(values or kernel_size) * 2)[dim]
             for values in (kernel_size, window["stride"], window["padding"], window["dilation"])

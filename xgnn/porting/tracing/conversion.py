@@ -80,7 +80,7 @@ class _Converter:
         self._check_branches(trace, rehearsal.watcher)
         with _refusing("its sizes cannot be followed", "Compute that size on a tensor."):
             program, sizes = settled(trace.program, trace.rec.symbols)
-        program = with_padding(rewritten(program, as_softmax))
+        program = with_padding(rewritten(program, as_softmax), self.example.named_indices())
         program = with_unordered(with_capacities(with_messages(program), sizes))
         program = with_interface(program, self.example, rehearsal.read)
         for step in program.steps:
@@ -132,7 +132,7 @@ def _modes(converter: _Converter, resting: tuple[str, ...]) -> dict[tuple[str, .
 def _converted(model: nn.Module, args: Any, kwargs: Any) -> tuple[Blueprint, dict[str, Any]]:
     model = getattr(model, "_orig_mod", model)  # inside the wrapper of `torch.compile`
     example = Example(model, args, kwargs)
-    check_unpadded(example, [p for p in example.values if {"edge_index", "batch"} & set(p)])
+    check_unpadded(example, [*example.named_indices()])
     converter = _Converter(model, example)
     resting = tuple(path for path, module in model.named_modules() if not module.training)
     modes, holdings = _modes(converter, resting), converter.holdings

@@ -15,10 +15,19 @@ from xgnn.ops.frameworks import framework_of, torch_namespace
 from xgnn.ops.structure import edge_index_of
 from xgnn.porting.arguments import field_path, flattened, is_record, stores_of
 from xgnn.porting.program import Path
+from xgnn.porting.tracing.reads import watch
 from xgnn.spec.arrays import as_numpy
 
 Change = Callable[[Path, Any], Any]
 PLAIN = bool, int, float, str, type(None)
+
+
+def _is_signed(x: Tensor) -> bool:
+    return x.dtype in (torch.int8, torch.int16, torch.int32, torch.int64)
+
+
+def are_edges(x: Tensor) -> bool:
+    return x.ndim == 2 and x.shape[0] == 2 and _is_signed(x)
 
 
 def _tensor(value: Any, like: Tensor | None) -> Any:
@@ -30,22 +39,6 @@ def _tensor(value: Any, like: Tensor | None) -> Any:
         return value.item() if isinstance(value, np.generic) else value
     tensor: Any = torch_namespace().asarray(as_numpy(value), like)
     return tensor.long() if tensor.dtype == torch.int32 else tensor
-
-
-def _watched(record: Any, path: Path, read: set[Path]) -> None:
-    """Makes a record note the fields that are asked of it, whether it has them or not."""
-    cls: Any = type(record)
-
-    def noting(method: str) -> Callable[..., Any]:
-        def note(self: object, name: Any) -> Any:
-            read.add((*path, name.removesuffix("_dict") if isinstance(name, str) else name))
-            return getattr(cls, method)(self, name)
-
-        return note
-
-    methods = [n for n in ("__getattribute__", "__getitem__", "__contains__") if hasattr(cls, n)]
-    members = {name: noting(name) for name in methods}
-    object.__setattr__(record, "__class__", type(cls)(cls.__name__, (cls,), members))
 
 
 def _rebuilt(value: Any, path: Path, change: Change, read: set[Path] | None) -> Any:
@@ -60,7 +53,7 @@ def _rebuilt(value: Any, path: Path, change: Change, read: set[Path] | None) -> 
             paths = {key: inner for key in store if (inner := field_path(key, kind))}
             store |= {key: _rebuilt(store[key], path + p, change, read) for key, p in paths.items()}
         if read is not None:
-            _watched(value, path, read)
+            watch(value, path, read)
         return value
     if isinstance(value, Mapping):
         return {key: _rebuilt(x, (*path, key), change, read) for key, x in value.items()}
@@ -71,10 +64,12 @@ def _rebuilt(value: Any, path: Path, change: Change, read: set[Path] | None) -> 
 
 
 class Example:
-    """Attributes:
-    values: the tensors, numbers and other things in the arguments.
-    fields: for each of those paths that leads into a `Data`, the path of the field.
-    defaults: the plain defaults of `forward`.
+    """The call that a model is converted with.
+
+    Attributes:
+        values: the tensors, numbers and other things in the arguments.
+        fields: for each of those paths that leads into a `Data`, the path of the field.
+        defaults: the plain defaults of `forward`.
     """
 
     def __init__(self, model: nn.Module, args: Any, kwargs: Any) -> None:
@@ -99,6 +94,24 @@ class Example:
             for name, x in self.signature.parameters.items()
             if isinstance(x.default, PLAIN)
         }
+
+    def name_of(self, path: Path) -> str:
+        """That of its field, its key or its argument; but not a type of node or edge."""
+        if path in self.fields:
+            return str(self.fields[path][-1])
+        outer = [key for key in path[:-1] if isinstance(key, str)][-1:]
+        is_typed = not isinstance(path[-1], str) or any(x.endswith("_dict") for x in outer)
+        return str(outer[0] if is_typed and outer else path[-1]).removesuffix("_dict")
+
+    def named_indices(self) -> dict[Path, Tensor]:
+        """Each `edge_index` and `batch`, in which -1 is padding however the model uses it."""
+
+        def is_named(name: str, x: Tensor) -> bool:
+            is_batch = name in ("batch", "batch_x", "batch_y") or name.endswith("_batch")
+            return (is_batch and x.ndim == 1) or ("edge_index" in name and are_edges(x))
+
+        integers = {p: x for p, x in self.values.items() if isinstance(x, Tensor) and _is_signed(x)}
+        return {path: x for path, x in integers.items() if is_named(self.name_of(path), x)}
 
     def _rebuilt(self, change: Change, read: set[Path] | None) -> tuple[Any, Any]:
         named = {n: _rebuilt(x, (n,), change, read) for n, x in self._bound.arguments.items()}

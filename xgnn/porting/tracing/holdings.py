@@ -11,9 +11,11 @@ from xgnn.spec.arrays import is_waiting
 
 
 class Holdings:
-    """Attributes:
-    tensors: each parameter and buffer, by its first name.
-    slots: by the same names; and the constants that traces have met.
+    """It refuses a model whose `state_dict` is not simply its parameters and buffers.
+
+    Attributes:
+        tensors: each parameter and buffer, by its first name.
+        slots: by the same names; and the constants that traces have met.
     """
 
     def __init__(self, model: nn.Module) -> None:

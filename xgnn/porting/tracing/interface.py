@@ -10,6 +10,7 @@ from xgnn.porting.passes.rewriting import needed
 from xgnn.porting.program import Input, Path, Program, shown
 from xgnn.porting.tracing.example import PLAIN, Example
 from xgnn.porting.tracing.lines import Refusal
+from xgnn.porting.tracing.reads import EVERY_FIELD
 
 _OF_NODES = ("batch", "x", "pos", "z", "num_nodes")
 
@@ -24,32 +25,42 @@ def check_unpadded(example: Example, paths: list[Path]) -> None:
             )
 
 
-def _length(value: object) -> object:
-    return (
-        value.shape[0]
-        if isinstance(value, Tensor) and value.ndim
-        else value
-        if type(value) is int
-        else None
-    )
+def _rows(value: object) -> object:
+    if isinstance(value, Tensor):
+        return value.shape[0] if value.ndim else None
+    return value if type(value) is int else None
 
 
-def _marks(given: Input, example: Example) -> Iterator[Path]:
-    """By the example's lengths, since the model may never tie an array to its `batch`."""
-    values = example.values
-    if (length := _length(values[given.path])) is None:
+def _masks(given: Input, example: Example) -> Iterator[Path]:
+    """What the loaders add to a padded batch, for a field of the nodes or of the graphs."""
+    values, length = example.values, _rows(example.values[given.path])
+    if (field := example.fields.get(given.path)) is None:
         return
-    for path, x in values.items():
-        is_batch = not {"batch", "batch_dict"}.isdisjoint(path) and isinstance(x, Tensor)
-        if is_batch and x.shape == (length,) and not x.is_floating_point():
-            yield path
-    if (field := example.fields.get(given.path)) is not None:
-        record, kind = field[:-1], given.path[len(field) :]
-        counts = [_length(values.get((*record, name, *kind))) for name in _OF_NODES]
-        masks = [(*record, name, *kind) for name in ("node_mask", "batch")] * (length in counts)
-        is_of_graphs = length == values.get((*record, "num_graphs"))
-        masks += [(*record, "graph_mask")] * is_of_graphs
-        yield from (path for path in masks if path not in values)
+    record, kind = field[:-1], given.path[len(field) :]
+    if length in [_rows(values.get((*record, name, *kind))) for name in _OF_NODES]:
+        yield from [(*record, name, *kind) for name in ("node_mask", "batch")]
+    graphs = values.get((*record, "num_graphs"))
+    if graphs is not None and length == graphs + (field[-1] == "ptr"):
+        yield *record, "graph_mask"
+
+
+def _marks(given: Input, program: Program, example: Example) -> tuple[Path, ...]:
+    """By the example's lengths, since a model may never tie an array to the index beside it."""
+    if (length := _rows(example.values[given.path])) is None:
+        return ()
+    size, named = given.value.shape[0], example.named_indices()
+    tied = [x for x in program.inputs if x.padding is not None and x.value.shape[x.padding] == size]
+    if any(x.padding for x in tied):
+        return ()
+    alike = [path for path, x in named.items() if x.shape[-1] == length]
+    if len(alike) > 1:  # such as a graph with as many edges as nodes
+        is_of_edges = "edge" in example.name_of(given.path)
+        alike = [path for path in alike if (named[path].ndim == 2) == is_of_edges]
+    if len(alike) > 1:
+        alike = [path for path in alike if path[-1] == given.path[-1]]
+    index = [] if any(x.path in named for x in tied) or len(alike) > 1 else alike
+    masks = [] if any(named[path].ndim == 2 for path in index) else _masks(given, example)
+    return *index, *[path for path in masks if path not in example.values]
 
 
 def _wanted(program: Program, example: Example) -> list[Input]:
@@ -72,12 +83,14 @@ def _wanted(program: Program, example: Example) -> list[Input]:
 def with_interface(program: Program, example: Example, read: set[Path]) -> Program:
     """`read` are the fields of a `Data` that the model asked for."""
     check_unpadded(example, [x.path for x in program.inputs if x.padding is not None])
-    inputs = [x._replace(marks=tuple(_marks(x, example))) for x in _wanted(program, example)]
+    inputs = [x._replace(marks=_marks(x, program, example)) for x in _wanted(program, example)]
     fixed: dict[Path, object] = {
         (n,): x for n, x in example.defaults.items() if n not in example.given and x is not None
     }
     for path, value in program.fixed.items():
-        if path in example.fields and example.fields[path] not in read:
+        field = example.fields.get(path)
+        is_listed = field and (*field[:-1], EVERY_FIELD) in read and isinstance(value, int | float)
+        if field and field not in read and not is_listed:
             continue
         if not isinstance(value, PLAIN):
             raise Refusal(
@@ -86,11 +99,12 @@ def with_interface(program: Program, example: Example, read: set[Path]) -> Progr
                 [],
             )
         fixed[path] = value
-    lacked = [p for p in read - set(example.fields.values()) if isinstance(p[-1], str)]
-    fixed |= dict.fromkeys(sorted((p for p in lacked if _is_field(str(p[-1]))), key=str))
-    return dataclasses.replace(program, inputs=inputs, fixed=fixed)
+    asked = sorted((path for path in read if _is_field(str(path[-1]))), key=str)
+    unused = [path for path, field in example.fields.items() if field in asked]
+    unused = [path for path in unused if all(path != x.path for x in inputs)]
+    return dataclasses.replace(program, inputs=inputs, fixed=fixed, asked=asked, unused=unused)
 
 
 def _is_field(name: str) -> bool:
     """A `Data` counts its nodes and the like from other fields."""
-    return not name.startswith(("_", "num_"))
+    return not name.startswith(("_", "num_", EVERY_FIELD))

@@ -59,9 +59,11 @@ def _tensors(tree: Any) -> list[Tensor]:
 
 
 class Recorder(TorchDispatchMode):
-    """Args:
-    name_of: gives the name of a constant.
-    flipped: the number of a branch that is to go the other way than in the example.
+    """Every tensor that it returns has sizes but no values, and stands for a value of the program.
+
+    Args:
+        name_of: gives the name of a constant.
+        flipped: the number of a branch that is to go the other way than in the example.
     """
 
     def __init__(
@@ -84,7 +86,7 @@ class Recorder(TorchDispatchMode):
         self._calls: dict[int, _Call] = {}
         self._values: dict[int, Tensor] = {}
         self._lines: list[Line] = []
-        self._is_viewing = True
+        self._is_viewing = False
 
     @property
     def lines(self) -> list[Line]:
@@ -219,7 +221,7 @@ class Recorder(TorchDispatchMode):
         self._is_viewing = op.is_view
         with self.fakes:
             out = op(*args, **kwargs)
-        self._is_viewing = True
+        self._is_viewing = False
         if any(x.layout != torch.strided or x.is_complex() for x in _tensors(out)):
             raise Refusal(f"{op} gives a sparse or complex tensor", REWRITE, self.lines)
         if lowering is None:

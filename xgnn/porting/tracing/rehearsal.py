@@ -41,9 +41,11 @@ def _extremes(func: Any, x: Tensor, *args: Any, **kwargs: Any) -> Any:
 
 
 class Watcher(TorchFunctionMode):
-    """Attributes:
-    uses: each module that computes with tensors, with a built-in that it calls.
-    differentiates: whether the model calls autograd itself.
+    """Sees each of torch's functions that the model calls.
+
+    Attributes:
+        uses: each module that computes with tensors, with a built-in that it calls.
+        differentiates: whether the model calls autograd itself.
     """
 
     def __init__(self) -> None:
@@ -69,11 +71,13 @@ class Watcher(TorchFunctionMode):
 
 @dataclass
 class Rehearsal:
-    """Attributes:
-    cotangents: one for each tensor of floats in the result.
-    gradients: by the name of a parameter, or the path of an input.
-    buffers: their values after the call.
-    read: the fields of a `Data` that the model asked for.
+    """What a run in torch has shown.
+
+    Attributes:
+        cotangents: one for each tensor of floats in the result.
+        gradients: by the name of a parameter, or the path of an input.
+        buffers: their values after the call.
+        read: the fields of a `Data` that the model asked for.
     """
 
     watcher: Watcher = field(default_factory=Watcher)

@@ -57,7 +57,7 @@ class _Settler:
         own = [n for n in self.lengths if settled(n).free_symbols & settled(size).free_symbols]
         offset = next((int(d) for n in own if (d := settled(n) - settled(size)).is_number), 0)
         args = {"x": step.args["x"], "symbol": self.naming.named(size + offset, bool(own))}
-        args |= {"offset": offset, "name": step.args["name"] if own else "", "bound": None}
+        args |= {"offset": offset, "name": step.args["name"], "bound": None}
         return step._replace(args=args)
 
     def _assumption(self, step: Step) -> Step | None:

@@ -21,7 +21,7 @@ from xgnn.porting.tracing import (
     shaping,
 )
 from xgnn.porting.tracing.borrowing import borrowed, call_model, swap
-from xgnn.porting.tracing.example import PLAIN, Example, plain_result
+from xgnn.porting.tracing.example import PLAIN, Example, are_edges, plain_result
 from xgnn.porting.tracing.functions import Functions
 from xgnn.porting.tracing.holdings import Holdings
 from xgnn.porting.tracing.lines import Refusal
@@ -54,9 +54,8 @@ class Trace:
 
     def _length(self, x: Tensor, axis: int) -> Any:
         length = x.shape[axis]
-        are_edges = (x.ndim, x.shape[0]) == (2, 2) and not x.is_floating_point()
-        is_free = axis == are_edges and self.is_general  # the axis of the nodes, or of the edges
-        is_fixed = (are_edges and not axis) or (length == 1 and not is_free)
+        is_free = axis == are_edges(x) and self.is_general  # the axis of the nodes, or of the edges
+        is_fixed = (are_edges(x) and not axis) or (length == 1 and not is_free)
         return length if is_fixed else self.rec.symbols.fresh(length, True)
 
     def _input(self, path: Path, value: Any) -> Any:
