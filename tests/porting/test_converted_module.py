@@ -306,6 +306,11 @@ def test_messages_are_fused_on_one_sort(name):
     assert text.count("@xgnn_group_both") == 1 and "stablehlo.scatter" not in text
 
 
+def test_a_gather_and_a_sum_by_one_index_run_at_any_size():
+    with xgnn.fusion("always"):
+        assert_call_converts(lambda norm, x, batch: norm(x, batch), pyg.GraphNorm(F))
+
+
 class OnData(nn.Module):
     def __init__(self):
         super().__init__()

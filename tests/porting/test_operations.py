@@ -7,11 +7,12 @@ import re
 
 import pytest
 import torch
+import torch_geometric
 from support.porting import Calling, assert_agrees, padded
 
 import xgnn.flax
 
-F = torch.nn.functional
+F, segment = torch.nn.functional, torch_geometric.utils.segment
 inf, nan = float("inf"), float("nan")
 KINKS = torch.tensor([0.0, 1.0, -1.0, 0.5, 3.0, -3.0, 6.0, 95.0, -95.0, 2.5, -0.5, 1.5])
 
@@ -71,6 +72,11 @@ def column(j):
 def spread(j, n):
     """An index for each entry, which differs along a row."""
     return (j[:, None] + n.abs()) % len(j)
+
+
+def offsets(batch):
+    """With an empty segment at the end."""
+    return torch.searchsorted(batch, torch.arange(5))
 
 
 def order(j):
@@ -211,8 +217,9 @@ TABLE = {
     "gathers": """
         a[i]; a[j]; n[i]; m[i]; a[:, d[0] % 4 - 4]; a[i, n[:, 0] % 4]; a[i[:, None], d % 4];
         a[torch.stack([i, j])]; a.index_select(0, j); a.index_select(1, d[0] % 4); a.take(n);
-        a.gather(0, column(j)); a.gather(1, n % 4); a.gather(0, spread(j, n)[:3, :2]);
-        a.view(-1, 2, 2)[i, :, n[:, 0] % 2]; F.embedding(j, a); F.embedding(n % 3, a, 1)
+        a.take_along_dim(n[:1] % 4, 1); a.gather(0, column(j)); a.gather(1, n % 4);
+        a.gather(0, spread(j, n)[:3, :2]); a.view(-1, 2, 2)[i, :, n[:, 0] % 2]; F.embedding(j, a);
+        F.embedding(n % 3, a, 1)
     """,
     "masks": """
         a[m]; a[m[:, 1]]; a[:, m[0]]; a[m[:, 1], 1:]; a[m].mean(); a[a > 0].log().sum();
@@ -225,6 +232,8 @@ TABLE = {
         written(a, order(j), b); written(a, order(j) - len(j), 2.0); written(n, (i, -1), 5);
         written(a, (slice(None), torch.tensor([2, 0])), b[:, :2]); written(a, -1, b[0]);
         a.index_put((i,), b, accumulate=True); a.index_put((i, n[:, 0] % 4), b[:, 0], True);
+        written((a[:, None] * b).view(-1, 4).view(len(a), -1, 4).transpose(0, 1), m[:,
+        :1].expand(-1, len(a)), 0);
         a.clone().fill_(2); a.clone().copy_(n); a.clone().unsqueeze_(0).relu_()
     """,
     "scatters": """
@@ -240,7 +249,8 @@ TABLE = {
         k.scatter_reduce(0, column(j), k.flip(0), "amax");
         n.scatter_reduce(0, column(j), d, "mean");
         n.scatter_reduce(1, d % 4, n, "amin", include_self=False);
-        a.index_reduce(0, j, b, "amax")
+        a.index_reduce(0, j, b, "amax");
+        [segment(a, offsets(batch), how) for how in ("sum", "mean", "max")]
     """,
     "orders": """
         k.sort(dim=0, stable=True); k.sort(dim=1, descending=True, stable=True); a.topk(2, 0);

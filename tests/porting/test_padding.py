@@ -72,7 +72,8 @@ def test_minus_one_is_a_number_in_what_is_no_index():
 def test_the_loaders_masks_hold_for_every_field():
     def means(table, data):
         sizes = data.ptr.diff().float()
-        return [x.mean() for x in (table(data.z), data.edge_attr, data.y, sizes)]
+        pairs = table(data.z)[data.edge_label_index].sum(0) / len(data)
+        return [x.mean() for x in (table(data.z), data.edge_attr, data.y, sizes, pairs)]
 
     def graphs(*counts):
         return [
@@ -80,6 +81,7 @@ def test_the_loaders_masks_hold_for_every_field():
                 z=torch.arange(n) % 3,
                 edge_index=torch.zeros(2, 2 * n).long(),
                 edge_attr=torch.rand(2 * n),
+                edge_label_index=torch.randint(n, (2, 9)),
                 y=torch.rand(1),
                 num_nodes=n,
             )
@@ -121,6 +123,12 @@ def test_a_field_that_the_model_reads_in_any_way_is_never_frozen(name):
     assert_close(twin(data=typed(**example, c_note="unread")), function(typed(**example)))
     with pytest.raises(ConversionError, match=r"was converted for 2\.0|which the example lacked"):
         twin(data=typed(**other))
+
+
+def test_a_batch_is_not_cut_at_the_examples_offsets():
+    first = Calling(lambda data: data.get_example(0).x.sum())
+    with pytest.raises(ConversionError, match="Cannot reconstruct"):
+        from_torch(first, data=Batch.from_data_list([Data(torch.ones(n, 1)) for n in (2, 3)]))
 
 
 def test_two_batches_keep_their_own_padding():

@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+import torch_geometric
 import torch_geometric.nn as pyg
 from support.porting import (
     EDGE_WIDTH as E,
@@ -169,6 +170,12 @@ def gps(first, second, x, edge_index, edge_attr, batch):
     return pyg.global_add_pool(second(x, edge_index, batch, edge_attr=edge_attr), batch)
 
 
+def pools(select, first, second, x, edge_index, batch):
+    edges = torch_geometric.utils.to_undirected(edge_index)
+    x, edges, _, batch, *_ = select(x, edges, None, batch)
+    return first(x.index_add(0, edges[1], x[edges[0]]), batch), second(x, batch)
+
+
 def gps_layer():
     return pyg.GPSConv(F, pyg.GINEConv(mlp(F, F), edge_dim=E), heads=2)
 
@@ -183,6 +190,7 @@ MODELS = {
         pyg.AttentiveFP(F, F, 4, E, 2, 2),
     ),
     "SchNet": lambda: (schnet, pyg.SchNet(F, F, 2, 5, 4.0, interaction_graph=print, dipole=False)),
+    "pools": lambda: (pools, pyg.TopKPooling(F), pyg.Set2Set(F, 2), pyg.aggr.MedianAggregation()),
     "GPS": lambda: (gps, gps_layer(), gps_layer()),
 }
 

@@ -179,6 +179,7 @@ CHECKED = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:the converted model takes only")
 @pytest.mark.parametrize("name", CHECKED)
 def test_what_the_example_decided_is_checked_at_each_call(name):
     function, other, message = CHECKED[name]
@@ -187,6 +188,14 @@ def test_what_the_example_decided_is_checked_at_each_call(name):
         assert_close(run(X.numpy() * 1.01), function(X * 1.01))
         with pytest.raises((ValueError, jax.errors.JaxRuntimeError), match=message):
             jax.block_until_ready(run(other.numpy()))
+
+
+def test_a_fixed_number_of_rows_is_announced_and_takes_no_padding():
+    with pytest.warns(UserWarning, match=r"must have the length 4, because of .* in row_by_row"):
+        model = Calling(lambda x, batch: row_by_row(x + batch[:, None]))
+        twin = from_torch(model, x=X, batch=torch.zeros(4).long())
+    with pytest.raises(ConversionError, match=r"marks padding, but .* has a fixed size"):
+        twin(x=X, batch=np.array([0, 0, 0, -1]))
 
 
 def test_a_mode_that_cannot_be_converted_says_so_when_it_is_used():

@@ -41,6 +41,8 @@ ROUNDINGS = ("ceil", "floor", "trunc", "rint")
 def evaluated(formula: Formula, symbols: Mapping[str, Any], xp: Any) -> Any:
     if isinstance(formula, tuple):
         return FUNCTIONS[str(formula[0])](xp, *[evaluated(x, symbols, xp) for x in formula[1:]])
+    if type(formula) is int and abs(formula) >= 2**31 and xp.result_type(int).itemsize < 8:
+        return float(formula)  # a limit that a narrow integer is compared with
     return symbols[formula] if isinstance(formula, str) else formula
 
 

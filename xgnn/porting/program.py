@@ -62,14 +62,14 @@ class Input(NamedTuple):
     Attributes:
         padding: the axis along which -1 in this array marks padding, if it does.
         marks: where a call may have flags, or an index, that show the padding of the first axis.
-        where: the line that fixed one of its lengths, if any did.
+        where: for each axis, the line that fixed its length or tied it to another, if any did.
     """
 
     path: Path
     value: Output
     padding: int | None = None
     marks: tuple[Path, ...] = ()
-    where: str = ""
+    where: tuple[str, ...] = ()
 
 
 class Region(NamedTuple):

@@ -53,8 +53,8 @@ def with_padding(program: Program, named: Collection[Path]) -> Program:
 
     def marked(given: Input) -> Input:
         used = in_part if _are_edges(given) else whole
-        is_marker = _is_index(given) and (given.value.ref in used or given.path in named)
-        return given._replace(padding=int(_are_edges(given))) if is_marker else given
+        is_marker = given.path in named or (_is_index(given) and given.value.ref in used)
+        return given._replace(padding=len(given.value.shape) - 1) if is_marker else given
 
     return dataclasses.replace(program, inputs=[marked(given) for given in program.inputs])
 

@@ -143,6 +143,15 @@ def _extent(state: State, marks: list[_Mark], length: int) -> Extent:
     return extent
 
 
+def _check_unpadded(state: State, wanted: Input, axis: int, marks: list[_Mark]) -> None:
+    """For a length that the model has fixed."""
+    cause = f", because of {wanted.where[axis]}" if wanted.where[axis] else ""
+    for mark in marks:
+        if mark.flags.shape == (wanted.value.shape[axis],):
+            problem = f"{shown(mark.path)} marks padding, but {shown(wanted.path)} has a fixed size"
+            state.ensure(mark.flags.all(), problem + cause)
+
+
 def _check_length(
     state: State, wanted: Input, axis: int, length: Any, origins: Mapping[Formula, str]
 ) -> None:
@@ -150,10 +159,11 @@ def _check_length(
     extent = state.extent(size)
     if not wanted.value.dtype:
         problem = f"{name} is {NUMBER}, which does not fit the other inputs or the example"
+        problem += f", because of {wanted.where[axis]}" if wanted.where[axis] else ""
         state.ensure((length == extent.capacity) | (length == extent.count), problem, length)
     elif length != extent.capacity:
         cause = f"like {origins[size]}" if size in origins else "as in the example"
-        cause += f", because of {wanted.where}" if wanted.where else ""
+        cause += f", because of {wanted.where[axis]}" if wanted.where[axis] else ""
         found = f"{name} has length {length} along axis {axis}"
         raise ConversionError(f"{found}; expected {extent.capacity}, {cause}")
 
@@ -171,12 +181,15 @@ def bound(
         for axis, (size, length) in enumerate(zip(wanted.value.shape, lengths, strict=True)):
             if not isinstance(size, str) or size in state.symbols:
                 _check_length(state, wanted, axis, length, origins)
+                _check_unpadded(state, wanted, axis, marks[size])
             elif isinstance(length, jax.core.Tracer):
                 define(state, size, length, str(wanted.path[-1]), None, name)
+            elif jax.export.is_symbolic_dim(length):
+                raise ConversionError(f"{name} has a symbolic size; export it at a padded size")
             elif type(length) is not int:
                 raise TypeError(f"{name} is {length!r}; expected an integer, as in the example")
             else:
-                state.symbols[size] = _extent(state, marks.get(size, []), length)
+                state.symbols[size] = _extent(state, marks[size], length)
             origins.setdefault(size, name)
     for size, extent in state.symbols.items():
         if extent.scattered is not None and size not in program.unordered:

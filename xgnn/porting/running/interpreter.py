@@ -97,7 +97,8 @@ class _Run:
 
     def message(self, region: Region) -> None:
         links = self.values[region.graph]
-        if not messages.is_worthwhile(links.graph, max(self._widths(region)), None):
+        has_sources, width = links.graph.by_source.rowptr is not None, max(self._widths(region))
+        if not (has_sources and messages.is_worthwhile(links.graph, width, None)):
             self.steps(region.start, region.stop)
             return
         fill = None if links.edges.is_full else links.settled

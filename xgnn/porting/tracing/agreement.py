@@ -102,14 +102,19 @@ def _distance(name: str, found: np.ndarray, wanted: np.ndarray) -> float:
         )
 
 
-def _epsilon(findings: Findings) -> float:
-    floats = [x.dtype for x in findings.values() if "float" in x.dtype.name]
+def _epsilon(program: Program) -> float:
+    """That of the narrowest floats in it, which autocast may have chosen."""
+    outputs = [
+        *[x.value for x in program.inputs],
+        *[x for step in program.steps for x in step.outputs],
+    ]
+    floats = {x.dtype for x in (*outputs, *program.arrays.values()) if "float" in x.dtype}
     return max([float(np.spacing(np.ones((), dtype))) for dtype in floats], default=0)
 
 
-def _misfits(found: Findings, wanted: Findings) -> Iterator[tuple[str, float]]:
+def _misfits(found: Findings, wanted: Findings, epsilon: float) -> Iterator[tuple[str, float]]:
     """Half of the digits must agree. A gradient that should be 0 is noise beside the others."""
-    share = _epsilon(wanted) ** 0.5
+    share = epsilon**0.5
     floor = max([_size(x) for name, x in wanted.items() if name.startswith(_GRADIENT)], default=0)
     for name, x in wanted.items():
         size = _SLACK * _size(x) + floor / _SLACK if name.startswith(_GRADIENT) else _size(x)
@@ -126,9 +131,9 @@ def check_agreement(
     moved: Callable[[float], Rehearsal],
 ) -> None:
     """`moved` runs torch's model again, with its weights moved by a share of themselves."""
-    wanted = _in_torch(rehearsal)
-    if misfits := dict(_misfits(_in_jax(program, arrays, example, rehearsal), wanted)):
-        again = _in_torch(moved(min(_UNITS * _epsilon(wanted), _epsilon(wanted) ** 0.75)))
+    wanted, epsilon = _in_torch(rehearsal), _epsilon(program)
+    if misfits := dict(_misfits(_in_jax(program, arrays, example, rehearsal), wanted, epsilon)):
+        again = _in_torch(moved(min(_UNITS * epsilon, epsilon**0.75)))
         for name, distance in misfits.items():
             if not distance <= _SLACK * _distance(name, again[name], wanted[name]) < np.inf:
                 raise Refusal(

@@ -50,6 +50,10 @@ def borrowed(model: nn.Module) -> Iterator[None]:
         stack.enter_context(torch.random.fork_rng(gpus))
         # These choose among kernels, of which only the plainest is made of other operations.
         stack.enter_context(sdpa_kernel(SDPBackend.MATH))
+        stack.callback(
+            torch.backends.mha.set_fastpath_enabled, torch.backends.mha.get_fastpath_enabled()
+        )
+        torch.backends.mha.set_fastpath_enabled(False)
         switches: list[tuple[object, str]] = [
             (torch.backends.mkldnn, "enabled"),
             (torch.backends.cudnn, "enabled"),

@@ -2,9 +2,10 @@
 
 import contextlib
 import functools
+import itertools
 import warnings
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from torch import Tensor, nn
@@ -14,7 +15,7 @@ from xgnn.porting.passes.messages import with_messages
 from xgnn.porting.passes.order import with_unordered
 from xgnn.porting.passes.rewriting import rewritten
 from xgnn.porting.passes.softmax import as_softmax
-from xgnn.porting.program import Blueprint, ConversionError, Program
+from xgnn.porting.program import Blueprint, ConversionError, Program, shown
 from xgnn.porting.running.rules import RULES
 from xgnn.porting.running.state import dtype_named, xp
 from xgnn.porting.tracing.agreement import check_agreement
@@ -129,6 +130,18 @@ def _modes(converter: _Converter, resting: tuple[str, ...]) -> dict[tuple[str, .
     return modes
 
 
+def _fixed_sizes(program: Program) -> Iterator[str]:
+    """Those of the nodes, the edges or the graphs."""
+    for given in program.inputs:
+        axes = list(zip(given.value.shape, given.where, strict=True))
+        for size, where in axes[given.padding or 0 :][:1]:
+            if given.value.dtype and where and isinstance(size, int):
+                yield f"{shown(given.path)} must have the length {size}, because of {where}"
+    for step in program.steps:
+        if step.op == "known_item" and isinstance(step.args["value"], int):
+            yield f"the number that {step.where} reads must be {step.args['value']}"
+
+
 def _converted(model: nn.Module, args: Any, kwargs: Any) -> tuple[Blueprint, dict[str, Any]]:
     model = getattr(model, "_orig_mod", model)  # inside the wrapper of `torch.compile`
     example = Example(model, args, kwargs)
@@ -136,6 +149,10 @@ def _converted(model: nn.Module, args: Any, kwargs: Any) -> tuple[Blueprint, dic
     converter = _Converter(model, example)
     resting = tuple(path for path, module in model.named_modules() if not module.training)
     modes, holdings = _modes(converter, resting), converter.holdings
+    for fixed in itertools.islice(_fixed_sizes(cast(Program, modes[resting])), 1):
+        warnings.warn(
+            f"the converted model takes only sizes like the example's: {fixed}", stacklevel=4
+        )
     arguments = [(name, x.kind.name) for name, x in example.signature.parameters.items()]
     constants = {name: np.array(as_numpy(x)) for name, x in holdings.constants.items()}
     layout = _first_paths(model), list(holdings.slots.values()), constants

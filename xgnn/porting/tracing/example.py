@@ -49,6 +49,8 @@ def _rebuilt(value: Any, path: Path, change: Change, read: set[Path] | None) -> 
         return Graph.from_edge_index(edges, (sizes[0], sizes[1]))
     if is_record(value):
         value = copy.copy(value)
+        # With this, PyG's Batch would cut any other batch where the example's graphs end.
+        vars(getattr(value, "stores", [value])[0]).pop("_slice_dict", None)
         for kind, store in stores_of(value):
             paths = {key: inner for key in store if (inner := field_path(key, kind))}
             store |= {key: _rebuilt(store[key], path + p, change, read) for key, p in paths.items()}
@@ -104,14 +106,23 @@ class Example:
         return str(outer[0] if is_typed and outer else path[-1]).removesuffix("_dict")
 
     def named_indices(self) -> dict[Path, Tensor]:
-        """Each `edge_index` and `batch`, in which -1 is padding however the model uses it."""
+        """Those in which -1 is padding, however the model uses them.
 
-        def is_named(name: str, x: Tensor) -> bool:
+        They are each `edge_index` and `batch`; and, unless they count from the end in the example,
+        any other pairs, and the fields of a `Data` that the loaders take for indices.
+        """
+
+        def is_named(path: Path, x: Tensor) -> bool:
+            name = self.name_of(path)
             is_batch = name in ("batch", "batch_x", "batch_y") or name.endswith("_batch")
-            return (is_batch and x.ndim == 1) or ("edge_index" in name and are_edges(x))
+            if (is_batch and x.ndim == 1) or ("edge_index" in name and are_edges(x)):
+                return True
+            is_field = path in self.fields and (name.endswith("index") or name == "face")
+            are_pairs = are_edges(x) and any(word in name for word in ("edge", "index", "pair"))
+            return (are_pairs or (is_field and x.ndim in (1, 2))) and bool((x >= 0).all())
 
         integers = {p: x for p, x in self.values.items() if isinstance(x, Tensor) and _is_signed(x)}
-        return {path: x for path, x in integers.items() if is_named(self.name_of(path), x)}
+        return {path: x for path, x in integers.items() if is_named(path, x)}
 
     def _rebuilt(self, change: Change, read: set[Path] | None) -> tuple[Any, Any]:
         named = {n: _rebuilt(x, (n,), change, read) for n, x in self._bound.arguments.items()}

@@ -51,6 +51,16 @@ def _batch_norm(x: Tensor, mean: Any, variance: Any, **options: Any) -> Tensor:
     return out
 
 
+def _take_along_dim(input: Tensor, indices: Tensor, dim: int | None = None) -> Tensor:
+    """torch's own cannot take symbolic sizes."""
+    if dim is None:
+        return input.flatten()[indices.flatten()]
+    x, indices = input.movedim(dim, 0), indices.movedim(dim, 0)
+    others = torch.broadcast_shapes(x.shape[1:], indices.shape[1:])
+    indices = torch.where(indices < 0, indices + x.shape[0], indices)
+    return x.expand(-1, *others).gather(0, indices.expand(-1, *others)).movedim(0, dim)
+
+
 def _with_sizes(key: Any) -> Any:
     """torch would fix a slice's bound that is a tensor."""
     if isinstance(key, slice):
@@ -84,6 +94,7 @@ _REPLACED: dict[Any, Callable[..., Any]] = {
     torch.tensor: _of_sizes(torch.tensor),
     torch.as_tensor: _of_sizes(torch.as_tensor),
     functional.batch_norm: _batch_norm,
+    **dict.fromkeys((torch.take_along_dim, Tensor.take_along_dim), _take_along_dim),
 }
 _DETACHES = Tensor.detach, Tensor.detach_, torch.detach, Tensor.data.__get__  # type: ignore[attr-defined]
 

@@ -242,6 +242,23 @@ def _masked_scatter(rec: Recorder, out: Tensor, x: Tensor, mask: Tensor, source:
     return torch.where(flags, rows, x.flatten()).reshape(x.shape)
 
 
+def _segments(rec: Recorder, _: None, data: Tensor, reduce: str, axis: int, **more: Any) -> Tensor:
+    ends = more["lengths"].cumsum(0) if more["offsets"] is None else more["offsets"][1:]
+    if ends.ndim != 1 or axis:
+        raise NotImplementedError("segment_reduce along another axis than the first")
+    places, size = _places(data, data.shape[0]), ends.shape[0]
+    is_inside = (places < ends[-1]) & (more["offsets"] is None or places >= more["offsets"][0])
+    index = torch.where(is_inside, torch.searchsorted(ends, places, right=True), -1)
+    how, is_seeded = _REDUCTIONS.get(reduce, reduce), more["initial"] is not None
+    empty = {"sum": 0, "mul": 1, "max": -math.inf, "min": math.inf, "mean": math.nan}[how]
+    start = data.new_full(
+        (size, *data.shape[1:]), empty if more["initial"] is None else more["initial"]
+    )
+    if reduce == "mean" and more["initial"]:
+        raise NotImplementedError("a mean of segments with an initial value")
+    return _scattered(rec, start, index, data, how, is_seeded and reduce != "mean")
+
+
 def _take(rec: Recorder, out: Tensor, x: Tensor, index: Tensor) -> Tensor:
     return _index(rec, None, x.flatten(), [index])
 
@@ -262,5 +279,6 @@ LOWERINGS = {
     "masked_scatter": Lowering(_masked_scatter),
     "index": Lowering(_index, finds_sizes=True),
     "index_put": Lowering(_index_put, finds_sizes=True),
+    "segment_reduce": Lowering(_segments, finds_sizes=True),
     "masked_select": Lowering(_masked_select, finds_sizes=True),
 }

@@ -52,14 +52,15 @@ def _marks(given: Input, program: Program, example: Example) -> tuple[Path, ...]
     tied = [x for x in program.inputs if x.padding is not None and x.value.shape[x.padding] == size]
     if any(x.padding for x in tied):
         return ()
-    alike = [path for path, x in named.items() if x.shape[-1] == length]
-    if len(alike) > 1:  # such as a graph with as many edges as nodes
-        is_of_edges = "edge" in example.name_of(given.path)
-        alike = [path for path in alike if (named[path].ndim == 2) == is_of_edges]
+    # The example may have as many edges as nodes.
+    names = [example.name_of(x.path) for x in program.inputs if x.value.shape[:1] == (size,)]
+    is_of_edges = any("edge" in name for name in names)
+    kinds = [2] if is_of_edges else [1] if set(names) & set(_OF_NODES) else [1, 2]
+    alike = [path for path, x in named.items() if x.shape[-1] == length and x.ndim in kinds]
     if len(alike) > 1:
         alike = [path for path in alike if path[-1] == given.path[-1]]
     index = [] if any(x.path in named for x in tied) or len(alike) > 1 else alike
-    masks = [] if any(named[path].ndim == 2 for path in index) else _masks(given, example)
+    masks = [] if is_of_edges else _masks(given, example)
     return *index, *[path for path in masks if path not in example.values]
 
 
@@ -70,7 +71,7 @@ def _wanted(program: Program, example: Example) -> list[Input]:
     known = {n for x in used if x.value.dtype for n in x.value.shape if isinstance(n, str)}
     for given in program.inputs:
         own = {name for size in given.value.shape for name in symbols_in(size)}
-        is_constant = not given.value.dtype and given.where and not own
+        is_constant = not given.value.dtype and any(given.where) and not own
         if given not in used and (own & live - known or is_constant):
             used.append(given)
             known |= own

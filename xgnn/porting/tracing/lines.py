@@ -79,7 +79,11 @@ def callee(lines: list[Line]) -> str:
     for line in own:
         if line.function in ("forward", "__call__") or (line.is_users and name != "size"):
             break
-        name = line.function if line.function.isidentifier() and line.function[0] != "_" else name
+        name = (
+            line.function
+            if line.function.isidentifier() and not line.function.startswith(("_", "wrap"))
+            else name
+        )
     return name
 
 

@@ -1,6 +1,6 @@
 """Notes which fields of a `Data` a model asks for, whether the example has them or not."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from xgnn.core.record import Data
@@ -26,15 +26,19 @@ def watch(record: Any, path: Path, read: set[Path]) -> None:
     def note(name: object) -> None:
         read.add((*path, EVERY_FIELD if name == "__dict__" else name))
 
-    def keys(self: dict[str, Any]) -> Iterator[str]:
-        note(EVERY_FIELD)
-        return dict.__iter__(self)
+    def listing(method: str) -> Callable[[dict[str, Any]], Any]:
+        def call(self: dict[str, Any]) -> Any:
+            note(EVERY_FIELD)
+            return getattr(dict, method)(self)
+
+        return call
 
     if isinstance(record, Data):
         members = _noting(type(record), ("__getattribute__",), note)
         record.__class__ = type(type(record).__name__, (type(record),), members)
         return
     members = _noting(dict, ("__getitem__", "__contains__", "get"), note)
-    watched = type("dict", (dict,), members | {"__iter__": keys})
+    members |= {method: listing(method) for method in ("__iter__", "keys", "values", "items")}
+    watched = type("dict", (dict,), members)
     for store in record.stores:  # all of PyG's ways to a field end in these
         store._mapping = watched(store._mapping)

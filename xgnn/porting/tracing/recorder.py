@@ -106,6 +106,15 @@ class Recorder(TorchDispatchMode):
                 return torch.empty(tuple(shape), **options)
             return torch.empty_strided(tuple(shape), tuple(strides), **options)
 
+    def sizes_of(self, op: Op, /, *args: Any, **kwargs: Any) -> Any:
+        """torch's own result, which has no values."""
+        self._is_viewing = op.is_view
+        try:
+            with internals.unrecorded(), self.fakes:
+                return op(*args, **kwargs)
+        finally:
+            self._is_viewing = False
+
     def bind(self, fake: Tensor, ref: Ref) -> Tensor:
         self._refs[id(fake)] = fake, ref
         self.first_tensors.setdefault(ref, fake)
@@ -218,10 +227,7 @@ class Recorder(TorchDispatchMode):
                 return op.decompose(*args, **kwargs)
         if lowering is None and not _takes(name, tuple(named)):
             raise Refusal(f"xgnn has no JAX form of {op}", REWRITE, self.lines)
-        self._is_viewing = op.is_view
-        with self.fakes:
-            out = op(*args, **kwargs)
-        self._is_viewing = False
+        out = self.sizes_of(op, *args, **kwargs)
         if any(x.layout != torch.strided or x.is_complex() for x in _tensors(out)):
             raise Refusal(f"{op} gives a sparse or complex tensor", REWRITE, self.lines)
         if lowering is None:

@@ -106,7 +106,8 @@ def _check_derivatives(outputs: list[Tensor]) -> None:
             raise Refusal(
                 f"{cls.__name__} has a backward pass of its own",
                 "Write it with torch's operations and detach(), such as x + (y - x).detach(); "
-                "remove backward hooks, and give checkpoint use_reentrant=False.",
+                "remove backward hooks, and give checkpoint use_reentrant=False, or PyG's"
+                " DeepGCNLayer ckpt_grad=False.",
                 [Line(code.co_filename, code.co_firstlineno, "backward", cls.__module__)],
             )
 

@@ -34,19 +34,20 @@ class _Settler:
     def output(self, output: Output) -> Output:
         return output._replace(shape=tuple(map(self.naming.formula, output.shape)))
 
+    def _cause(self, size: Any) -> str:
+        """The last line that has equated it with something."""
+        for step in reversed(self.assumptions):
+            if isinstance(fact := step.args["fact"].formula, sympy.Eq) and fact.has(size):
+                return str(step.where)
+        return ""
+
     def input(self, given: Input) -> Input:
-        fixed = set()
+        causes = []
         for size in given.value.shape:
-            if self.naming.is_open(size):
+            if is_open := self.naming.is_open(size):
                 self.naming.named(size, bool(given.value.dtype))
-            elif isinstance(size, sympy.Basic):
-                fixed.add(size)
-        causes = [
-            step.where
-            for step in self.assumptions
-            if isinstance(fact := step.args["fact"].formula, sympy.Eq) and fixed & fact.free_symbols
-        ]
-        return given._replace(value=self.output(given.value), where="".join(causes[:1]))
+            causes.append("" if is_open or isinstance(size, int) else self._cause(size))
+        return given._replace(value=self.output(given.value), where=tuple(causes))
 
     def _item(self, step: Step) -> Step:
         size, settled = step.args["size"], self.naming.settled

@@ -15,6 +15,7 @@ import numpy as np
 import torch
 from torch import SymFloat, SymInt, Tensor
 
+from xgnn.porting.arguments import is_record
 from xgnn.porting.tracing.lines import Refusal, lines_of
 
 
@@ -35,6 +36,13 @@ def _float(x: Any = 0.0) -> Any:
     if isinstance(x, Tensor):
         return number_in(x if x.is_floating_point() else x.to(torch.get_default_dtype()))
     return torch.sym_float(x) if isinstance(x, SymInt | SymFloat) else float(x)
+
+
+def _len(x: Any) -> Any:
+    """The length of a `Batch` is a size too."""
+    if isinstance(x, Tensor) and x.ndim:
+        return x.shape[0]
+    return x.__len__() if is_record(x) and hasattr(x, "__len__") else len(x)
 
 
 class _Converting(type):
@@ -82,7 +90,7 @@ def _extreme(plain: Callable[..., Any], symbolic: Callable[..., Any]) -> Callabl
 SHADOWS: dict[str, Any] = {
     "int": _class(int, _int),
     "float": _class(float, _float),
-    "len": lambda x: x.shape[0] if isinstance(x, Tensor) and x.ndim else len(x),
+    "len": _len,
     "isinstance": _isinstance,
     "max": _extreme(max, torch.sym_max),
     "min": _extreme(min, torch.sym_min),

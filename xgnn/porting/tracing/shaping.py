@@ -32,6 +32,15 @@ def _as(op: str) -> Callable[..., Any]:
     return lambda rec, out, x, **_: rec.emit(op, out, x=x)
 
 
+def _view(rec: Recorder, _: None, x: Tensor, size: Sequence[Any]) -> Any:
+    """After a write, torch replays views on tensors whose strides may not allow them."""
+    try:
+        out = rec.sizes_of(aten.view.default, x, size)
+    except (RuntimeError, ValueError):
+        out = rec.sizes_of(aten.view.default, rec.empty(x.shape, x), size)
+    return rec.emit("view", out, x=x)
+
+
 def _filled(default: float) -> Callable[..., Any]:
     def lower(rec: Recorder, out: Tensor, **args: Any) -> Any:
         value = next((args[name] for name in ("fill_value", "value", "s") if name in args), default)
@@ -204,7 +213,7 @@ def _roll(rec: Recorder, out: Tensor, x: Tensor, shifts: Sequence[Any], dims: Se
 _TABLE: dict[str, Callable[..., Any]] = {
     "alias clone lift_fresh lift_fresh_copy": _same,
     "detach": _detach,
-    "view _unsafe_view _reshape_alias squeeze unsqueeze": _as("view"),
+    "_reshape_alias squeeze unsqueeze": _as("view"),
     "expand": _as("expand"),
     "empty empty_like empty_strided empty_permuted new_empty new_empty_strided": _filled(0),
     "zeros zeros_like new_zeros zero full full_like new_full fill scalar_tensor": _filled(0),
@@ -225,8 +234,9 @@ _TABLE: dict[str, Callable[..., Any]] = {
     "roll": _roll,
 }
 LOWERINGS = {name: Lowering(lower) for names, lower in _TABLE.items() for name in names.split()}
-# torch's own sizes for these would be new unknowns, where a bound is read from values.
+# torch's own sizes for a slice would be new unknowns, where a bound is read from values.
 LOWERINGS |= {
+    **dict.fromkeys(("view.default", "view_copy.default", "_unsafe_view"), Lowering(_view, True)),
     "slice": Lowering(_slice, finds_sizes=True),
     "select": Lowering(_select, finds_sizes=True),
     "slice_scatter": Lowering(_slice_scatter, finds_sizes=True),

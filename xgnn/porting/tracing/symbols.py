@@ -9,6 +9,7 @@ import sympy
 import torch
 from torch.fx.experimental.symbolic_shapes import DimDynamic, ShapeEnv
 
+from xgnn.core.primitives.bounds import MAX_SIZE
 from xgnn.porting.formulas import Formula
 from xgnn.porting.tracing import lines
 from xgnn.porting.tracing.internals import ConstantSource, ValueRanges, bound_sympy
@@ -134,7 +135,7 @@ class Naming:
         (solution,) = [new] if settled == old else sympy.solve(settled - new, old)
         self._solved = {s: y.xreplace({old: solution}) for s, y in self._solved.items()}
         self._solved[old] = solution
-        self._ranges[new] = ValueRanges(0 if is_length else -(2**62), 2**62)
+        self._ranges[new] = ValueRanges(0, MAX_SIZE) if is_length else ValueRanges(-(2**63), 2**63)
         return str(new)
 
     def always_holds(self, fact: Any) -> bool:

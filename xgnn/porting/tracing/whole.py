@@ -113,7 +113,8 @@ def _convolution(rec: Recorder, layer: Any, spec_type: type[Layer], *args: Any) 
     shapes = {} if spec is None else _shapes(spec)
     if spec is None or shapes != {name: tuple(y.shape) for name, y in weights.items()}:
         return None
-    if any(y.dtype != sides[0].dtype for y in (*sides, *weights.values())):
+    is_mixed = any(y.dtype != sides[0].dtype for y in (*sides, *weights.values()))
+    if is_mixed or torch.is_autocast_enabled(sides[0].device.type):
         return None
     check(edge_index.shape[0] == 2)
     width = spec.out_width() if hasattr(spec, "out_width") else options["out_channels"]
