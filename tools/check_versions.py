@@ -31,7 +31,8 @@ BINDINGS = [
         "xla_ffi",
         "spec",
         "messages",
-        "porting",
+        "porting/*operations*",
+        "porting/*built_in*",
         "hosts/test_tracing.py",
         "checkpoint/test_checkpoint.py",
     ],
@@ -140,7 +141,9 @@ def oldest(*arguments: str) -> bool:
         sys.exit(f"no environment could hold the lower bound of {unmet}; raise it")
     no_jax = "-p", "without_jax", "-k", "not jax"
     results = [
-        both.passes([*LIBRARIES, *PROGRAMS, *BINDINGS, "layers/*graph_network*"], *arguments),
+        both.passes(
+            [*LIBRARIES, *PROGRAMS, *BINDINGS, "layers/*graph_network*", "porting"], *arguments
+        ),
         torch_alone.passes([*LIBRARIES, *PROGRAMS, "torch_bridge/*eager*"], *no_jax, *arguments),
     ]
     return all(results)

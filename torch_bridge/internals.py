@@ -10,6 +10,7 @@ import inspect
 import operator
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeAlias, TypeVar, cast
 
 import torch
@@ -34,6 +35,7 @@ allow_single_level_functions = enable_single_level_autograd_function
 transforms_active = torch._C._are_functorch_transforms_active
 _MODULE_CALL = torch.nn.Module._wrapped_call_impl
 _BACKENDS = (torch._C.DispatchKey.CPU, torch._C.DispatchKey.CUDA)
+_HAS_EXPORT_FLAG = hasattr(torch.compiler, "_is_exporting_flag")  # not from torch 2.16 on
 assert_on_device = torch._assert_async
 jit_trace = torch._C._get_tracing_state  # None unless `torch.jit.is_tracing()`, and much quicker
 
@@ -57,8 +59,7 @@ _BEYOND_PLAIN = ~_bits(
 
 def is_intercepted() -> bool:
     """Whether a tracer, a transform or a dispatch mode sees the ops, so values may be unknown."""
-    is_compiling = torch.compiler.is_dynamo_compiling() or torch.compiler._is_compiling_flag
-    return is_compiling or bool(_thread_keys().raw_repr() & _BEYOND_IDLE)
+    return torch.compiler.is_compiling() or bool(_thread_keys().raw_repr() & _BEYOND_IDLE)
 
 
 def is_unwatched() -> bool:
@@ -96,13 +97,25 @@ def is_recording() -> bool:
 
 def is_exporting() -> bool:
     """In torch 2.11, Dynamo takes the public test to be always true."""
-    return torch.compiler._is_exporting_flag
+    return torch.compiler._is_exporting_flag if _HAS_EXPORT_FLAG else torch.compiler.is_exporting()
 
 
 def is_exporting_to_onnx() -> bool:
     """Dynamo, which the exporter may fall back on, takes the public test to be always false."""
     flags = sys.modules.get("torch.onnx._internal.exporter._flags")
     return (flags is not None and flags._is_onnx_exporting) or torch.onnx.is_in_onnx_export()
+
+
+@functools.cache
+def clamp_keeps_ties() -> bool:
+    """Whether a value at `clamp`'s limit has its whole gradient. In torch 2.16 it has none."""
+
+    def probe() -> bool:
+        node: Any = torch.ones(1, device="cpu", requires_grad=True).clamp(min=1).grad_fn
+        return bool(node(torch.ones(1, device="cpu")) == 1)
+
+    with ThreadPoolExecutor(1) as thread:  # on which no mode or transform is active
+        return thread.submit(probe).result()
 
 
 def symbolic_tracer() -> Any:

@@ -7,12 +7,11 @@ import re
 
 import pytest
 import torch
-import torch_geometric
 from support.porting import Calling, assert_agrees, padded
 
 import xgnn.flax
 
-F, segment = torch.nn.functional, torch_geometric.utils.segment
+F = torch.nn.functional
 inf, nan = float("inf"), float("nan")
 KINKS = torch.tensor([0.0, 1.0, -1.0, 0.5, 3.0, -3.0, 6.0, 95.0, -95.0, 2.5, -0.5, 1.5])
 
@@ -74,9 +73,10 @@ def spread(j, n):
     return (j[:, None] + n.abs()) % len(j)
 
 
-def offsets(batch):
-    """With an empty segment at the end."""
-    return torch.searchsorted(batch, torch.arange(5))
+def segments(x, batch, how):
+    """With an empty one at the end."""
+    offsets = torch.searchsorted(batch, torch.arange(5))
+    return torch.segment_reduce(x, how, offsets=offsets, initial=0 if how == "mean" else None)
 
 
 def order(j):
@@ -250,7 +250,7 @@ TABLE = {
         n.scatter_reduce(0, column(j), d, "mean");
         n.scatter_reduce(1, d % 4, n, "amin", include_self=False);
         a.index_reduce(0, j, b, "amax");
-        [segment(a, offsets(batch), how) for how in ("sum", "mean", "max")]
+        [segments(a, batch, how) for how in ("sum", "mean", "max")]
     """,
     "orders": """
         k.sort(dim=0, stable=True); k.sort(dim=1, descending=True, stable=True); a.topk(2, 0);

@@ -18,6 +18,7 @@ from xgnn.core.program import Term, apply, where
 from xgnn.messages.functions import larger, power
 from xgnn.messages.recording import Recording, same
 from xgnn.messages.rows import Rows, Unfusable
+from xgnn.torch_bridge.internals import clamp_keeps_ties
 from xgnn.torch_bridge.launch import dtype_of
 
 Rule = Callable[..., Any]
@@ -113,8 +114,9 @@ def sign(x: Term) -> Term:
 def _clamp(x: Term, low: float | None = None, high: float | None = None) -> Term:
     bounds = [bound for bound in (low, high) if bound is not None]
     require(bounds and all(isinstance(b, int | float) and not math.isnan(b) for b in bounds))
-    x = x if low is None else where(x < low, low, x)
-    return x if high is None else where(x > high, high, x)
+    keeps = clamp_keeps_ties()
+    x = x if low is None else where(x < low if keeps else x <= low, low, x)
+    return x if high is None else where(x > high if keeps else x >= high, high, x)
 
 
 def _elu(x: Term, alpha: float = 1, scale: float = 1, input_scale: float = 1) -> Term:

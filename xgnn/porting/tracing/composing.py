@@ -9,6 +9,7 @@ from torch import Tensor
 
 from xgnn.porting.tracing.internals import decomposition_table
 from xgnn.porting.tracing.recorder import Lowering, Recorder
+from xgnn.torch_bridge.internals import clamp_keeps_ties
 
 aten = torch.ops.aten
 Dims = Sequence[int] | None
@@ -55,6 +56,25 @@ def _extreme(name: str) -> Callable[..., Any]:
         places = torch.arange(x.shape[dim], device=x.device)
         wins = places.reshape(-1, *[1] * (x.ndim - 1 - dim % x.ndim)) == arg
         return torch.where(wins, x, 0).sum(dim, more["keepdim"]), arg.reshape(out[1].shape)
+
+    return lower
+
+
+def _clamp(rec: Recorder, out: Tensor, x: Tensor, min: Any = None, max: Any = None) -> Any:
+    """A newer torch gives a value at a limit no gradient, or half if the limit is a tensor."""
+    if clamp_keeps_ties() or not out.is_floating_point():
+        return rec.emit("clamp", out, x=x, min=min, max=max)
+    if isinstance(min, Tensor) or isinstance(max, Tensor):
+        x = x if min is None else torch.maximum(x, min)
+        return x if max is None else torch.minimum(x, max)
+    limits = {"low": -math.inf if min is None else min, "high": math.inf if max is None else max}
+    return rec.emit("hardtanh", out, x=x, **limits)
+
+
+def _without_nan(name: str) -> Callable[..., Tensor]:
+    def lower(rec: Recorder, out: Tensor, x: Tensor, other: Tensor) -> Tensor:
+        found = torch.clamp(x, **{name: other})  # whose ties go as those of fmax and fmin do
+        return torch.where(x.isnan(), other, torch.where(other.isnan(), x, found))
 
     return lower
 
@@ -190,6 +210,9 @@ _TABLE: dict[str, Callable[..., Any]] = {
     "addmm addmv baddbmm": _addmm,
     "max": _extreme("max"),
     "min": _extreme("min"),
+    "clamp clamp_min clamp_max": _clamp,
+    "fmax": _without_nan("min"),
+    "fmin": _without_nan("max"),
     "argmax": _arg("argmax"),
     "argmin": _arg("argmin"),
     "sort": _sort,
