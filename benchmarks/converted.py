@@ -131,11 +131,11 @@ def row(work: Work, rounds: int) -> tuple[str, bool]:
     *found, expected = [agreement.step_digest(trial.read(trial.call())) for trial in trials]
     agrees = all(agreement.step_error(x, expected) <= agreement.TOLERANCE for x in found)
     counts = [max(round(TURN_SECONDS / timeit.timeit(x.call, number=1)), 1) for x in trials]
-    turns = [
-        [timeit.timeit(x.call, number=n) / n for x, n in zip(trials, counts, strict=True)]
-        for _ in range(rounds)
-    ]
-    ours, native, theirs = (median(own) * 1e3 for own in zip(*turns, strict=True))
+    turns: list[list[float]] = [[], [], []]
+    for number in range(rounds):
+        for side in (number % 2, 1 - number % 2, 2):  # whoever follows PyG meets its busy threads
+            turns[side].append(timeit.timeit(trials[side].call, number=counts[side]) / counts[side])
+    ours, native, theirs = (median(own) * 1e3 for own in turns)
     over, speedup = f"{ours / native:.2f}x", f"{theirs / ours:.1f}x"
     is_slow = theirs / ours < (LEAST_GAT_SPEEDUP if work.name.startswith("GAT") else 1)
     cells = [work.name if agrees else f"**FAILED** {work.name}: the results disagree"]
@@ -149,10 +149,16 @@ def main(argv: list[str]) -> int:
     """Returns 1 if the models disagree."""
     parser = argparse.ArgumentParser(prog="python -m benchmarks.converted", description=__doc__)
     known = ["cora", "github", "large", "mutag", "points"]
-    parser.add_argument("--graph", nargs="+", choices=known, default=known, help="default: all")
+    parser.add_argument(
+        "--graph",
+        nargs="+",
+        choices=known,
+        default=[x for x in known if x != "large"],
+        help="default: all but large",
+    )
     parser.add_argument("--only", default="", help="the rows whose names hold this text")
     parser.add_argument("--points", type=int, default=POINTS, help=f"default: {POINTS}")
-    parser.add_argument("--rounds", type=int, default=9, help="turns of each (default: 9)")
+    parser.add_argument("--rounds", type=int, default=10, help="turns of each (default: 10)")
     parser.add_argument("--data", type=Path, default=processes.DATA, help="the real graphs' folder")
     args = parser.parse_args(argv)
     if args.rounds < 1:

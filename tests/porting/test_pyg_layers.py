@@ -1,9 +1,13 @@
 """Every convolution of the installed PyG, and its models, converted and run on a padded batch."""
 
+import jax
+import numpy as np
 import pytest
 import torch
 import torch_geometric
 import torch_geometric.nn as pyg
+from support.layer_table import CONVS
+from support.pairs import covering
 from support.porting import (
     EDGE_WIDTH as E,
     EXAMPLE,
@@ -11,12 +15,14 @@ from support.porting import (
     WIDTH as F,
     Calling,
     arguments,
+    assert_agrees,
     assert_call_converts,
     assert_converts,
 )
 from torch import nn
 
 import xgnn.flax
+from xgnn import counterparts
 
 DEGREES = torch.tensor([1, 3, 4, 3, 1])
 PNA = {"aggregators": ["mean", "min", "max", "std"], "deg": DEGREES}
@@ -154,6 +160,30 @@ def test_supergat_converts_for_evaluation():
         assert_converts(model, model.names)
 
 
+WHOLE = [row for row in CONVS if row.name in counterparts.WHOLE]
+
+
+@pytest.mark.slow
+@covering(lambda row: [row.name, WHOLE.index(row) // 3])
+@pytest.mark.parametrize("row", WHOLE, ids=repr)
+def test_the_built_in_formula_stands_for_pygs_under_every_option(row):
+    (model := row.oracle.build(pyg).eval())(**row.tensors())  # a lazy layer finds its widths
+    twin = xgnn.flax.from_torch(model, **row.tensors())
+    model.cached = False
+    model._cached_edge_index = None
+    assert_agrees(twin, model, row.tensors(38, False, 2))  # no node has two loops
+
+
+def test_an_example_on_which_torchs_own_gradient_is_wrong_converts():
+    """A loop that another overwrites gets a gradient there, and a maximum of 0 loses half."""
+    x, edge_index = torch.tensor([[0.0], [-1.0]]), torch.tensor([[0, 0, 1], [0, 0, 0]])
+    twin = xgnn.flax.from_torch(pyg.GCNConv(1, 2), x + 2, edge_index, torch.ones(3))
+    weights = jax.grad(lambda w: twin(x + 2, edge_index, w).sum())(np.ones(3, "f"))
+    assert weights[0] == 0 != weights[1]
+    twin = xgnn.flax.from_torch(pyg.SimpleConv("max"), x, edge_index[:, 1:])
+    assert jax.grad(lambda x: twin(x, edge_index[:, 1:]).sum())(x.numpy()).tolist() == [[1], [0]]
+
+
 def pooled(model, x, edge_index, batch):
     return pyg.global_mean_pool(model(x, edge_index, batch=batch), batch)
 
@@ -198,4 +228,11 @@ MODELS = {
 @pytest.mark.slow
 @pytest.mark.parametrize("name", MODELS)
 def test_a_model_agrees(name):
+    assert_call_converts(*MODELS[name]())
+
+
+@pytest.mark.jax_defaults
+@pytest.mark.parametrize("name", ["GIN", "GPS", "pools"])
+def test_a_model_agrees_as_users_run_jax(name):
+    """With XLA's optimisations, and without 64-bit types."""
     assert_call_converts(*MODELS[name]())

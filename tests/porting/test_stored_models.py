@@ -13,7 +13,15 @@ import safetensors.numpy
 import torch
 import torch_geometric.nn as pyg
 from flax import nnx
-from support.porting import EXAMPLE, OTHER, WIDTH as F, arguments, assert_close, padded
+from support.porting import (
+    EXAMPLE,
+    OTHER,
+    WIDTH as F,
+    arguments,
+    assert_agrees,
+    assert_close,
+    padded,
+)
 from torch import nn
 
 import xgnn
@@ -61,6 +69,14 @@ def test_it_is_rebuilt_from_every_format(pair, tmp_path, suffix):
     assert_close(found, torch.cat([model(**other()), torch.zeros(1, 2)]))
     assert again.last is again.out and isinstance(again.attend.bias, xgnn.flax.Frozen)
     torch.testing.assert_close(checkpoint.load(Classifier(), path).state_dict(), model.state_dict())
+
+
+def test_version_1_opens():
+    served = checkpoint.rebuild(path := FILES / "converted-v1.safetensors", "flax")
+    model = checkpoint.load(Classifier(), path)
+    for mode in ("eval", "train"):
+        getattr(served, mode)(), getattr(model, mode)()
+        assert_agrees(served, model, other(), padded(other()))
 
 
 def test_it_is_pickled_and_copied(pair):

@@ -4,16 +4,17 @@ Their steps then share one sorted graph, and lie in a region that the engine rec
 """
 
 import dataclasses
-from collections import Counter
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from xgnn.core.graph import graph_of
 from xgnn.porting.formulas import Formula, symbols_in
 from xgnn.porting.passes.products import with_products
 from xgnn.porting.passes.rewriting import ancestors, builder_of, gives, needs
 from xgnn.porting.program import Length, Program, Ref, Region, Step, refs_in
 
 _ENDS = ("reduce", "softmax")
+_ANY_SIZE = ""
 
 
 class End(NamedTuple):
@@ -52,7 +53,7 @@ class _Finder:
         x = self.builder.outputs[step.args["x"]]
         if step.op == "gather" and "float" not in x.dtype:
             return None
-        sizes = {"gather": x.shape[0], "reduce": step.outputs[0].shape[0], "stand_ins": ""}
+        sizes = {"gather": x.shape[0], "reduce": step.outputs[0].shape[0], "stand_ins": _ANY_SIZE}
         size = step.args["size"].formula if step.op == "softmax" else sizes[step.op]
         return End(self._first_form(step.args["index"]), size)
 
@@ -70,10 +71,10 @@ class _Finder:
                 waiting += refs_in(self.steps[place].args)
 
     def pair_of(self, step: Step, target: End, known: list[Pair]) -> Pair:
-        """The source is the other end that the latest gather reads."""
+        """The source is the other end of a known graph, or else that of the latest gather."""
         gathers = [self.steps[p] for p in sorted(self.on_edges(step), reverse=True)]
         ends = [self.end(x) for x in gathers if x.op == "gather"]
-        others = Counter(end for end in ends if end is not None and end.index != target.index)
+        others = [end for end in ends if end is not None and end.index != target.index]
         seen = [end for end in others if Pair(end, target) in known or Pair(target, end) in known]
         return Pair(next(iter(seen or others), None), target)
 
@@ -91,15 +92,16 @@ class _Linker(_Finder):
         """The graph that one of xgnn's layers has built of these ends."""
         for step in self.steps:
             if step.op == "given_links":
-                ends = [x and self._first_form(x) for x in step.args["arrays"][0::4]]
-                is_fit = ends[1] == pair.target.index and self._rows(step, 5) == pair.target.size
-                if is_fit and (pair.source is None or ends[0] == pair.source.index):
+                sides: Any = graph_of(step.args["arrays"])
+                source, target = (side.index and self._first_form(side.index) for side in sides)
+                is_fit = (target, self._targets(step)) == pair.target
+                if is_fit and (pair.source is None or source == pair.source.index):
                     return step
         return None
 
-    def _rows(self, step: Step, place: int) -> Formula | None:
-        """One less than the length of the offsets, if xgnn's sort gave those."""
-        offsets = step.args["arrays"][place]
+    def _targets(self, step: Step) -> Formula | None:
+        """The number of a given graph's, if xgnn's sort made it."""
+        offsets: Any = graph_of(step.args["arrays"]).by_target.rowptr
         if (sort := self.builder.producer(offsets, "xgnn.group", "xgnn.group_both")) is None:
             return None
         is_first = offsets == sort.outputs[1].ref
@@ -130,9 +132,7 @@ class _Linker(_Finder):
             ends = [end for end in pair if end]
             sizes = [name for end in ends for name in symbols_in(end.size)]
             self._inputs[pair] = ancestors(self.steps, [*sizes, *[end.index for end in ends]])
-        is_target = end == pair.target or (
-            step.op == "stand_ins" and end.index == pair.target.index
-        )
+        is_target = end.index == pair.target.index and end.size in (pair.target.size, _ANY_SIZE)
         is_fit = is_target or (step.op == "gather" and end == pair.source)
         if is_fit and step.outputs[0].ref not in self._inputs[pair]:
             self.chosen[place] = pair, "dst" if is_target else "src"
@@ -140,12 +140,10 @@ class _Linker(_Finder):
                 self.graphs[pair] = self._graph(pair, step.where)
 
     def linked(self) -> list[Step]:
-        ends = [
-            (p, end) for p, x in enumerate(self.steps) if x.op in _ENDS and (end := self.end(x))
-        ]
-        for place, target in ends:
-            if (pair := self.pair_of(self.steps[place], target, list(self.graphs))).source:
-                for own in (place, *self.on_edges(self.steps[place])):
+        for place, step in enumerate(self.steps):
+            target = self.end(step) if step.op in _ENDS else None
+            if target and (pair := self.pair_of(step, target, list(self.graphs))).source:
+                for own in (place, *self.on_edges(step)):
                     self._choose(own, pair)
         # What is left takes any graph that has its index, and otherwise one of its own.
         for place, step in enumerate(self.steps):
@@ -156,9 +154,8 @@ class _Linker(_Finder):
         steps = list(self.steps)
         for place, (pair, side) in self.chosen.items():
             args = steps[place].args | {"graph": self.graphs[pair].outputs[0].ref}
-            steps[place] = steps[place]._replace(
-                args=args | ({"end": side} if steps[place].op == "gather" else {})
-            )
+            args |= {"end": side} if steps[place].op == "gather" else {}
+            steps[place] = steps[place]._replace(args=args)
         return steps + [x for x in self.graphs.values() if x.op != "given_links"]
 
 
@@ -186,15 +183,12 @@ def _regions(program: Program) -> list[Region]:
         own = {p: program.steps[p] for p in finder.on_edges(step, done)}
         gathers = [p for p, x in own.items() if x.op == "gather" and x.args.get("graph") == graph]
         has_network = any(p >= done and x.op == "matmul" for p, x in own.items())
-        goes_on = (
-            regions
-            and regions[-1].graph == graph
-            and any(regions[-1].start <= p < done for p in own)
-        )
+        last = regions[-1] if regions else Region(0, 0, graph)
+        goes_on = last.graph == graph and any(last.start <= p < last.stop for p in own)
         new = [p for p in gathers if p >= done]
         if goes_on and not (new and has_network):
             free = [p for p in gathers if len(regions) == 1 or p >= regions[-2].stop]
-            regions[-1] = Region(min([regions[-1].start, *free]), place + 1, graph)
+            regions[-1] = Region(min([last.start, *free]), place + 1, graph)
         elif new:
             regions.append(Region(min(new), place + 1, graph))
     return regions

@@ -1,6 +1,6 @@
 """Checks a program under `jit` against torch's run: outputs, gradients and buffers."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import jax
@@ -27,19 +27,15 @@ def _name(source: str | Path) -> str:
     return f"{_GRADIENT} {source if isinstance(source, str) else shown(source)}"
 
 
-def _numpy(x: object) -> np.ndarray:
-    return as_numpy(x) if isinstance(x, Tensor) else np.asarray(x)
+def _named(outputs: Sequence[Any], buffers: Mapping[str, Any]) -> dict[str, Any]:
+    named = {f"output {i}": x for i, x in enumerate(outputs) if not isinstance(x, str | None)}
+    return named | {f"the new value of {name}": x for name, x in buffers.items()}
 
 
 def _in_torch(found: Rehearsal) -> Findings:
-    named = {
-        f"output {i}": x
-        for i, x in enumerate(leaves(found.result))
-        if isinstance(x, Tensor | int | float)
-    }
+    named = _named(leaves(found.result), found.buffers)
     named |= {_name(source): x for source, x in found.gradients.items()}
-    named |= {f"the new value of {name}": x for name, x in found.buffers.items()}
-    return {name: _numpy(x) for name, x in named.items()}
+    return {name: as_numpy(x) for name, x in named.items()}
 
 
 def _cut(x: Any, like: object) -> Any:
@@ -52,31 +48,20 @@ def _in_jax(
 ) -> Findings:
     wanted = {x.path for x in program.inputs}
     tensors = {p: x for p, x in example.values.items() if isinstance(x, Tensor) and p in wanted}
-    given: dict[Any, Any] = {
-        **arrays,
-        **{path: xp.asarray(as_numpy(x)) for path, x in tensors.items()},
-    }
+    given: dict[Any, Any] = {path: xp.asarray(as_numpy(x)) for path, x in tensors.items()}
+    given |= arrays
     sources, expected = [x for x in found.gradients if x in given], leaves(found.result)
-    cotangents = [as_numpy(x) for x in found.cotangents]
+    floats = [i for i, x in enumerate(expected) if isinstance(x, Tensor) and x.is_floating_point()]
 
     def loss(variables: list[Any], constants: list[Any]) -> Any:
         own: dict[Any, Any] = dict(zip([*given, *sources], [*constants, *variables], strict=True))
         values = program.fixed | {path: own.get(path, x) for path, x in example.values.items()}
         result, updates = run(program, own, values, set(example.fields), {}, None)
         outputs = [_cut(x, like) for x, like in zip(leaves(result), expected, strict=True)]
-        floats = [
-            x
-            for x, like in zip(outputs, expected, strict=True)
-            if isinstance(like, Tensor) and like.is_floating_point()
-        ]
-        total = sum(
-            (jnp.sum(x * y).astype(float) for x, y in zip(floats, cotangents, strict=True)),
-            jnp.zeros(()),
-        )
-        named = {f"output {i}": x for i, x in enumerate(outputs) if not isinstance(x, str | None)}
-        return total, named | {
-            f"the new value of {n}": updates.get(n, own[n]) for n in found.buffers
-        }
+        total = jnp.zeros(())
+        for i, cotangent in zip(floats, found.cotangents, strict=True):
+            total += jnp.sum(outputs[i] * as_numpy(cotangent))
+        return total, _named(outputs, {n: updates.get(n, own[n]) for n in found.buffers})
 
     with jax.default_matmul_precision("highest"):
         checked = jax.jit(jax.grad(loss, has_aux=True))
@@ -97,18 +82,15 @@ def _distance(name: str, found: np.ndarray, wanted: np.ndarray) -> float:
     is_same = (found == wanted) | (np.isnan(found) & np.isnan(wanted))
     is_same |= ~np.isfinite(wanted) & name.startswith(_GRADIENT)
     with np.errstate(invalid="ignore"):
-        return float(
-            np.nan_to_num(np.linalg.norm(np.where(is_same, 0, found - wanted)), nan=np.inf)
-        )
+        distance = np.linalg.norm(np.where(is_same, 0, found - wanted))
+    return float(np.nan_to_num(distance, nan=np.inf, posinf=np.inf))
 
 
 def _epsilon(program: Program) -> float:
     """That of the narrowest floats in it, which autocast may have chosen."""
-    outputs = [
-        *[x.value for x in program.inputs],
-        *[x for step in program.steps for x in step.outputs],
-    ]
-    floats = {x.dtype for x in (*outputs, *program.arrays.values()) if "float" in x.dtype}
+    outputs = [x for step in program.steps for x in step.outputs]
+    outputs += [*[x.value for x in program.inputs], *program.arrays.values()]
+    floats = {x.dtype for x in outputs if "float" in x.dtype}
     return max([float(np.spacing(np.ones((), dtype))) for dtype in floats], default=0)
 
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from xgnn.porting.tracing.internals import decomposition_table
-from xgnn.porting.tracing.recorder import Lowering, Recorder
+from xgnn.porting.tracing.recorder import Lowering, Recorder, lowerings_of
 from xgnn.torch_bridge.internals import clamp_keeps_ties
 
 aten = torch.ops.aten
@@ -229,7 +229,7 @@ _TABLE: dict[str, Callable[..., Any]] = {
     "convolution": _convolution,
     "max_pool2d_with_indices": _max_pool,
 }
-LOWERINGS = {name: Lowering(lower) for names, lower in _TABLE.items() for name in names.split()}
+LOWERINGS = lowerings_of(_TABLE)
 LOWERINGS |= {
     f"{name}.{overload}": _decomposed(op)
     for name in _DECOMPOSED.split()

@@ -62,7 +62,8 @@ class _Converter:
                 self._trace(watcher, trace.is_general, branch.number)
             except Refusal as refusal:
                 raised = lines_of(refusal.__cause__)[:1] if refusal.__cause__ else []
-                if raised and any(raised[0][::2] == line[::2] for line in branch.lines):
+                functions = {(line.file, line.function) for line in branch.lines}
+                if any((line.file, line.function) in functions for line in raised):
                     continue
             raise Refusal(
                 "it branches on the value of a tensor",

@@ -10,6 +10,12 @@ from xgnn.porting.tracing.recorder import dtype_name
 from xgnn.spec.arrays import is_waiting
 
 
+def _kind(x: Tensor) -> str:
+    if not isinstance(x, nn.Parameter):
+        return BUFFER
+    return PARAMETER if x.requires_grad else FROZEN
+
+
 class Holdings:
     """It refuses a model whose `state_dict` is not simply its parameters and buffers.
 
@@ -32,14 +38,7 @@ class Holdings:
             names = saved.pop(id(x), [])
             if names[:1] not in ([], [name]) or (not names and isinstance(x, nn.Parameter)):
                 saved[id(x)] = [name]
-            kind = (
-                BUFFER
-                if not isinstance(x, nn.Parameter)
-                else PARAMETER
-                if x.requires_grad
-                else FROZEN
-            )
-            self._add(names or [name], kind if names else CONSTANT, x)
+            self._add(names or [name], _kind(x) if names else CONSTANT, x)
         if saved:
             raise Refusal(
                 f"its state_dict does not hold {next(iter(saved.values()))[0]} as the module does",

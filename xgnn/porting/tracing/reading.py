@@ -9,7 +9,7 @@ from torch import Tensor
 from xgnn.porting.tracing import lines
 from xgnn.porting.tracing.indexing import gather, reduce
 from xgnn.porting.tracing.lines import Refusal
-from xgnn.porting.tracing.recorder import Branch, Lowering, Recorder
+from xgnn.porting.tracing.recorder import Branch, Recorder, lowerings_of
 from xgnn.porting.tracing.symbols import expression
 
 # Where PyG branches only to take a shortcut, the side that is right for all values.
@@ -25,7 +25,7 @@ def _branch(rec: Recorder, flag: Tensor) -> bool:
     for line in lines.telling(rec.lines)[:1]:
         if (line.module, line.function) in _GENERAL_SIDES:
             return _GENERAL_SIDES[line.module, line.function]
-    taken, number = bool(rec.example_number(flag)), len(rec.branches)
+    taken, number = bool(rec.values.number(flag)), len(rec.branches)
     rec.branches.append(Branch(number, rec.lines))
     problem = "a check of the model's own fails, as it would in torch"
     rec.add("check", [], holds=flag if taken else flag.logical_not(), problem=problem)
@@ -36,7 +36,7 @@ def size_in(rec: Recorder, x: Tensor, is_length: bool = True) -> Any:
     """The integer in a tensor, as a symbol."""
     ref = rec.ref(x.reshape(()))
     if ref not in rec.items:
-        rec.items[ref] = size = rec.symbols.fresh(int(rec.example_number(x)), is_length)
+        rec.items[ref] = size = rec.symbols.fresh(int(rec.values.number(x)), is_length)
         rec.add("item", [], x=ref, size=expression(size), name=lines.callee(rec.lines))
     return rec.items[ref]
 
@@ -65,7 +65,9 @@ def _assert(rec: Recorder, _: None, x: Tensor, assert_msg: str = "an assertion f
 
 def _places(rec: Recorder, flags: Tensor) -> Tensor:
     places = rec.empty([size_in(rec, flags.sum())], flags, torch.int64)
-    rec.note_call(rec.emit("nonzero", places, x=flags), lambda x: x.nonzero()[:, 0], (flags,), {})
+    rec.values.note_call(
+        rec.emit("nonzero", places, x=flags), lambda x: x.nonzero()[:, 0], (flags,), {}
+    )
     return places
 
 
@@ -134,4 +136,4 @@ _TABLE: dict[str, Callable[..., Any]] = {
     "_unique2": _unique,
     "xgnn.extent": _xgnn_extent,
 }
-LOWERINGS = {name: Lowering(lower, finds_sizes=True) for name, lower in _TABLE.items()}
+LOWERINGS = lowerings_of(_TABLE, finds_sizes=True)

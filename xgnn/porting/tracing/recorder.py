@@ -3,10 +3,9 @@
 import functools
 import inspect
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-import optree
 import sympy
 import torch
 from torch import Tensor
@@ -19,6 +18,7 @@ from xgnn.porting.tracing import internals, lines
 from xgnn.porting.tracing.internals import FakeTensor, FakeTensorMode, Op, TorchDispatchMode
 from xgnn.porting.tracing.lines import REWRITE, Line, Refusal
 from xgnn.porting.tracing.symbols import SYMBOLIC, Symbols, expression
+from xgnn.porting.tracing.values import Values, tensors_in
 
 # What says where or how a result is stored. Its dtype is read off the result.
 _UNREAD = {"dtype", "layout", "device", "pin_memory", "memory_format", "non_blocking"}
@@ -35,6 +35,13 @@ class Lowering(NamedTuple):
     finds_sizes: bool = False
 
 
+def lowerings_of(
+    table: Mapping[str, Callable[..., Any]], finds_sizes: bool = False
+) -> dict[str, Lowering]:
+    """From a table whose keys are the names of operations, with spaces between."""
+    return {name: Lowering(f, finds_sizes) for names, f in table.items() for name in names.split()}
+
+
 class Branch(NamedTuple):
     """A flag that Python read from a tensor."""
 
@@ -42,20 +49,8 @@ class Branch(NamedTuple):
     lines: list[Line]
 
 
-class _Call(NamedTuple):
-    """How to compute a tensor's value in the example."""
-
-    function: Callable[..., Any]
-    arguments: tuple[Sequence[Any], dict[str, Any]]
-    place: int
-
-
 def dtype_name(dtype: torch.dtype) -> str:
     return str(dtype).removeprefix("torch.")
-
-
-def _tensors(tree: Any) -> list[Tensor]:
-    return [x for x in optree.tree_leaves(tree) if isinstance(x, Tensor)]
 
 
 class Recorder(TorchDispatchMode):
@@ -81,10 +76,8 @@ class Recorder(TorchDispatchMode):
         self.first_tensors: dict[Ref, Tensor] = {}
         self.items: dict[Ref, Any] = {}  # the symbol for each integer that Python has read
         self.call: tuple[Any, Any] = (), {}  # the arguments of the operation last lowered
-        # Each by the id of a tensor, which `_refs` keeps alive.
-        self._refs: dict[int, tuple[Tensor, Ref]] = {}
-        self._calls: dict[int, _Call] = {}
-        self._values: dict[int, Tensor] = {}
+        self.values = Values(self.symbols)
+        self._refs: dict[int, tuple[Tensor, Ref]] = {}  # by the id of that tensor
         self._lines: list[Line] = []
         self._is_viewing = False
 
@@ -129,7 +122,7 @@ class Recorder(TorchDispatchMode):
             )
         output = self.builder.new(map(expression, shape), dtype_name(real.dtype))  # type: ignore[arg-type]
         fake = self.bind(self.empty(shape, real), output.ref)
-        self._values[id(fake)] = real
+        self.values.note(fake, real)
         return fake, output
 
     def hold(self, name: str, real: Tensor) -> Tensor:
@@ -167,7 +160,7 @@ class Recorder(TorchDispatchMode):
 
     def emit(self, op: str, out: Any, /, **args: Any) -> Any:
         """Records a step whose outputs have the sizes of these tensors, and gives those."""
-        fakes = _tensors(out)
+        fakes = tensors_in(out)
         types = [([expression(n) for n in x.shape], dtype_name(x.dtype)) for x in fakes]
         for fake, ref in zip(fakes, self.add(op, types, **args), strict=True):
             self.bind(fake, ref)
@@ -178,32 +171,6 @@ class Recorder(TorchDispatchMode):
         is_about_storage = asker == "native" and self._is_viewing and not isinstance(fact, sympy.Eq)
         if fact is not sympy.true and not is_about_storage:
             self.add("assume", [], fact=Size(fact), is_branch=asker == "model")
-
-    def note_call(self, out: Any, function: Callable[..., Any], args: Any, kwargs: Any) -> None:
-        for place, fake in enumerate(_tensors(out)):
-            if id(fake) not in self._values and all(fake is not x for x in _tensors(args)):
-                self._calls[id(fake)] = _Call(function, (args, kwargs), place)
-
-    def example_number(self, x: Tensor) -> float:
-        """The one value of a tensor. Only what a size or a branch needs is ever computed."""
-
-        def real(y: Any) -> Any:
-            return self._values[id(y)] if isinstance(y, Tensor) else self.symbols.in_example(y)
-
-        waiting = [x]
-        while waiting:
-            if id(waiting[-1]) in self._values:
-                waiting.pop()
-                continue
-            function, arguments, place = self._calls[id(waiting[-1])]
-            if unknown := [y for y in _tensors(arguments) if id(y) not in self._values]:
-                waiting += unknown
-                continue
-            args, kwargs = mapped(real, arguments)
-            with internals.unrecorded(), torch.no_grad():
-                self._values[id(waiting.pop())] = _tensors(function(*args, **kwargs))[place]
-        with internals.unrecorded():
-            return self._values[id(x)].item()
 
     def _direct(self, name: str, out: Any, named: dict[str, Any]) -> Any:
         if name in COMPARISONS:
@@ -228,7 +195,7 @@ class Recorder(TorchDispatchMode):
         if lowering is None and not _takes(name, tuple(named)):
             raise Refusal(f"xgnn has no JAX form of {op}", REWRITE, self.lines)
         out = self.sizes_of(op, *args, **kwargs)
-        if any(x.layout != torch.strided or x.is_complex() for x in _tensors(out)):
+        if any(x.layout != torch.strided or x.is_complex() for x in tensors_in(out)):
             raise Refusal(f"{op} gives a sparse or complex tensor", REWRITE, self.lines)
         if lowering is None:
             return self._direct(name, out, named)
@@ -236,9 +203,8 @@ class Recorder(TorchDispatchMode):
         with self:
             found = lowering.function(self, out, **named)
         # torch's own result has the strides that decide whether a later `reshape` is a view.
-        for fake, own in itertools.zip_longest(
-            _tensors(out), _tensors(found)[: len(_tensors(out))]
-        ):
+        fakes = tensors_in(out)
+        for fake, own in itertools.zip_longest(fakes, tensors_in(found)[: len(fakes)]):
             if own is None:  # it is refused only if something reads it
                 self.emit(f"a further result of {op}", fake)
             elif own.dtype == fake.dtype:
@@ -256,7 +222,7 @@ class Recorder(TorchDispatchMode):
             args, kwargs = mapped(self._faked, (args, kwargs or {}))
             out = self._computed(op, args, kwargs)
             if op.namespace != "xgnn_tracing":
-                self.note_call(out, op, args, kwargs)
+                self.values.note_call(out, op, args, kwargs)
             return self._without_gradient(out) if is_outermost else out
         finally:
             self._lines = [] if is_outermost else self._lines
@@ -271,7 +237,7 @@ class Recorder(TorchDispatchMode):
                 return x
             with self.fakes:
                 fake = x.detach()
-            self.note_call(fake, Tensor.detach, (x,), {})
+            self.values.note_call(fake, Tensor.detach, (x,), {})
             return self.emit("stop_gradient", fake, x=x)
 
         return mapped(stopped, out)

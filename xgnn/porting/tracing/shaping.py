@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from xgnn.porting.tracing.internals import check
-from xgnn.porting.tracing.recorder import Lowering, Recorder
+from xgnn.porting.tracing.recorder import Recorder, lowerings_of
 
 aten = torch.ops.aten
 _NO_END = 2**62  # torch gives the largest int64 for a slice that has none
@@ -233,12 +233,12 @@ _TABLE: dict[str, Callable[..., Any]] = {
     "diag_embed": _diag_embed,
     "roll": _roll,
 }
-LOWERINGS = {name: Lowering(lower) for names, lower in _TABLE.items() for name in names.split()}
 # torch's own sizes for a slice would be new unknowns, where a bound is read from values.
-LOWERINGS |= {
-    **dict.fromkeys(("view.default", "view_copy.default", "_unsafe_view"), Lowering(_view, True)),
-    "slice": Lowering(_slice, finds_sizes=True),
-    "select": Lowering(_select, finds_sizes=True),
-    "slice_scatter": Lowering(_slice_scatter, finds_sizes=True),
-    "select_scatter": Lowering(_select_scatter, finds_sizes=True),
+_SIZED_HERE: dict[str, Callable[..., Any]] = {
+    "view.default view_copy.default _unsafe_view": _view,
+    "slice": _slice,
+    "select": _select,
+    "slice_scatter": _slice_scatter,
+    "select_scatter": _select_scatter,
 }
+LOWERINGS = lowerings_of(_TABLE) | lowerings_of(_SIZED_HERE, finds_sizes=True)

@@ -1,16 +1,11 @@
-"""Runs the model once on stand-ins, and gives the steps with their sizes as formulas."""
+"""Runs the model once on stand-ins, and gives the steps that it took."""
 
 from typing import Any
 
 import sympy
 from torch import Tensor, nn
 
-from xgnn.porting.program import (
-    Input,
-    Path,
-    Program,
-    mapped,
-)
+from xgnn.porting.program import Input, Path, Program, mapped
 from xgnn.porting.tracing import (
     composing,
     indexing,
@@ -60,9 +55,8 @@ class Trace:
 
     def _input(self, path: Path, value: Any) -> Any:
         if isinstance(value, Tensor):
-            fake, output = self.rec.given(
-                value, [self._length(value, i) for i in range(value.ndim)]
-            )
+            shape = [self._length(value, axis) for axis in range(value.ndim)]
+            fake, output = self.rec.given(value, shape)
             self.program.inputs.append(Input(path, output))
             return internals.writable(fake)
         if type(value) is int and self.is_general:
@@ -109,9 +103,8 @@ class Trace:
         old, new = self.program.arrays.get(name), self.rec.builder.outputs[self._returned(x)]
         if old is not None and new.ref == old.ref:
             return
-        if old is None or [self.rec.symbols.replace(sympy.sympify(n)) for n in new.shape] != list(
-            old.shape
-        ):
+        shape = tuple(self.rec.symbols.replace(sympy.sympify(n)) for n in new.shape)
+        if old is None or shape != old.shape:
             raise Refusal(
                 f"it changes the shape of the buffer {name}",
                 "Give that buffer one shape, or pass it in and return it.",

@@ -35,7 +35,7 @@ def _as_step(
         inner = iter(tensors)
         own = mapped(lambda x: next(inner) if isinstance(x, Tensor) else x, args)
         out = rec.emit(op, rec.empty(shape, leaves(own["x"])[0]), **own)
-        rec.note_call(out, real, (), own)
+        rec.values.note_call(out, real, (), own)
         return out
 
     rec.lowerings[_WHOLE] = Lowering(lower, finds_sizes=True)
@@ -74,9 +74,8 @@ def _spec_type(layer: Any) -> type[Layer] | None:
         return None
     if not all(map(_is_plain_part, layer.children())):
         return None
-    reductions = (
-        ("sum", "mean", "max", "min") if "aggr" in vars(found)["__annotations__"] else ("sum",)
-    )
+    has_option = "aggr" in counterparts.options_of(layer, found)
+    reductions = ("sum", "mean", "max", "min") if has_option else ("sum",)
     is_usual = kernel_named(layer.aggr) in reductions and counterparts.runs_as_published(layer, cls)
     return found if is_usual else None
 
