@@ -143,3 +143,23 @@ def test_two_batches_keep_their_own_padding():
     x = np.array([[1], [2], [6]], "f")
     found = twin(x_s=x, x_s_batch=np.array([0, -1, -1]), x_t=x, x_t_batch=np.array([0, 0, -1]))
     assert_close(found, np.array([[2.5]]))
+
+
+def test_an_array_as_long_as_two_indices_takes_the_padding_of_the_one_that_it_fits():
+    def model(x, edge_index, other_edge_index, edge_attr):
+        return x[edge_index[0]].sum() + x[other_edge_index[0]].sum() + edge_attr.mean()
+
+    edges = {name: torch.randint(5, (2, 7)) for name in ("edge_index", "other_edge_index")}
+    twin = from_torch(Calling(model), x=torch.ones(5), edge_attr=torch.ones(7), **edges)
+    short, attributes = np.array([[0, 1, -1], [1, 2, -1]]), np.array([1, 3, 50], "f")
+
+    def run(other):
+        return twin(
+            x=np.zeros(5, "f"), edge_index=short, other_edge_index=other, edge_attr=attributes
+        )
+
+    for call in (run, jax.jit(run)):
+        for other in (np.zeros((2, 9), int), short):
+            assert_close(call(other), np.array(2.0))
+        with pytest.raises((ValueError, jax.errors.JaxRuntimeError), match="padding differs"):
+            call(np.zeros((2, 3), int)).block_until_ready()

@@ -1,5 +1,6 @@
 """Fits the arguments of a call to a program: checks them, and finds their sizes and padding."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -22,6 +23,7 @@ from xgnn.porting.running.state import State, dtype_named, number_or_tracer
 from xgnn.spec.jax_host import in_jax
 
 _AGAIN = "convert the model with an example that is like this call"
+_MASKS = {"node_mask", "graph_mask"}
 # Where a symbol's real rows were in the call, if padding lay between them.
 Moved = dict[str, Array]
 
@@ -113,18 +115,31 @@ def _mark(path: Path, x: Any, length: int) -> _Mark:
     return _Mark(path, flags.all(0) if x.ndim == 2 else flags, x.ndim == 2)
 
 
+def _check_alike(state: State, wanted: Input, marks: list[_Mark], length: int) -> None:
+    """An array that is as long as several indices may belong to any of them."""
+    fitting = [x for x in marks if x.flags.shape == (length,) and not _MASKS & {*x.path}]
+    for one, other in itertools.pairwise(fitting):
+        state.ensure(
+            (one.flags == other.flags).all(),
+            f"{shown(wanted.path)} is as long as {shown(one.path)} and {shown(other.path)}, whose "
+            "padding differs; give those two different lengths, in the call or in the example",
+        )
+
+
 def _marks(
-    inputs: Sequence[tuple[Input, Any]], values: Mapping[Path, Any]
+    state: State, inputs: Sequence[tuple[Input, Any]], values: Mapping[Path, Any]
 ) -> dict[Formula, list[_Mark]]:
     """Those for each length. One that does not fit is passed over, or is refused later."""
     found: dict[Formula, list[_Mark]] = defaultdict(list)
     for wanted, x in inputs:
-        given = [(0, path, values[path]) for path in wanted.marks if path in values]
-        given += [] if wanted.padding is None else [(wanted.padding, wanted.path, x)]
-        for axis, path, array in given:
-            length = x.shape[axis] if wanted.value.dtype else x
-            if type(length) is int and _is_array(array):
-                found[wanted.value.shape[axis]].append(_mark(path, array, length))
+        if wanted.padding is not None:
+            own = _mark(wanted.path, x, x.shape[wanted.padding])
+            found[wanted.value.shape[wanted.padding]].append(own)
+        paths = [path for path in wanted.marks if _is_array(values.get(path))]
+        if paths and type(length := x.shape[0] if wanted.value.dtype else x) is int:
+            marks = [_mark(path, values[path], length) for path in paths]
+            _check_alike(state, wanted, marks, length)
+            found[wanted.value.shape[0]] += marks
     return found
 
 
@@ -175,7 +190,7 @@ def bound(
     _check_fixed(program, values, fields)
     inputs = [(x, _value_of(x, values)) for x in program.inputs]
     inputs = [(x, _array(state, x, v) if x.value.dtype else number_or_tracer(v)) for x, v in inputs]
-    marks, origins, moved = _marks(inputs, values), dict[Formula, str](), Moved()
+    marks, origins, moved = _marks(state, inputs, values), dict[Formula, str](), Moved()
     for wanted, x in inputs:
         name, lengths = shown(wanted.path), x.shape if wanted.value.dtype else (x,)
         for axis, (size, length) in enumerate(zip(wanted.value.shape, lengths, strict=True)):

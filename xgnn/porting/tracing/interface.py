@@ -57,9 +57,8 @@ def _marks(given: Input, program: Program, example: Example) -> tuple[Path, ...]
     is_of_edges = any("edge" in name for name in names)
     kinds = [2] if is_of_edges else [1] if set(names) & set(_OF_NODES) else [1, 2]
     alike = [path for path, x in named.items() if x.shape[-1] == length and x.ndim in kinds]
-    if len(alike) > 1:
-        alike = [path for path in alike if path[-1] == given.path[-1]]
-    index = [] if any(x.path in named for x in tied) or len(alike) > 1 else alike
+    alike = [path for path in alike if path[-1] == given.path[-1]] or alike
+    index = [] if any(x.path in named for x in tied) else alike
     masks = [] if is_of_edges else _masks(given, example)
     return *index, *[path for path in masks if path not in example.values]
 
