@@ -25,11 +25,8 @@ def spec_type_for(cls: type) -> type[Layer] | None:
 def options_of(layer: Any, spec_type: Any) -> dict[str, Any]:
     """Those that the module has now. Its `bias` is a parameter, and not the option."""
     names = [x.name for x in dataclasses.fields(spec_type) if not x.kw_only]
-    owners: list[Any] = [
-        layer,
-        *[getattr(layer, name, None) for name in ("lin_l", "lin_rel", "lin_key")],
-    ]
-    bias = next(x.bias for x in owners if hasattr(x, "bias"))
+    maps = (getattr(layer, x) for x in ("lin_l", "lin_rel", "lin_key") if hasattr(layer, x))
+    bias = (layer if hasattr(layer, "bias") else next(maps)).bias
     return {name: bias is not None if name == "bias" else getattr(layer, name) for name in names}
 
 

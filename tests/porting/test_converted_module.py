@@ -1,4 +1,4 @@
-"""The module that `from_torch` gives: its arrays, its modes, its inputs and JAX's transforms."""
+"""The module that `from_torch` gives: its arrays, its modes, its errors and JAX's transforms."""
 
 import copy
 import pickle
@@ -21,30 +21,16 @@ from support.porting import (
     assert_call_converts,
     assert_close,
     by_name,
-    fields,
+    call,
+    in_numpy,
     padded,
 )
+from support.porting_layers import Own
 from torch import nn
-from torch_geometric.data import Batch, Data, HeteroData
 
 import xgnn
 import xgnn.torch
 from xgnn.flax import ConversionError, from_torch
-
-call = nnx.jit(lambda model, *args, **kwargs: model(*args, **kwargs))
-
-
-class Own(pyg.MessagePassing):
-    def __init__(self):
-        super().__init__("mean")
-        self.net = nn.Sequential(nn.Linear(2 * F + 1, F), nn.SiLU())
-
-    def forward(self, x, pos, edge_index):
-        return self.propagate(edge_index, x=x, pos=pos)
-
-    def message(self, x_i, x_j, pos_i, pos_j):
-        square = (pos_i - pos_j).square().sum(-1, keepdim=True)
-        return self.net(torch.cat([x_i, x_j, square], -1))
 
 
 class Mixed(nn.Module):
@@ -82,10 +68,6 @@ def model(pair):
 @pytest.fixture
 def twin(pair):
     return nnx.clone(pair[1])
-
-
-def in_numpy(given):
-    return {name: x.numpy() for name, x in given.items()}
 
 
 @pytest.mark.parametrize("training", [True, False])
@@ -259,169 +241,6 @@ def test_derivatives_of_higher_order(mode):
     energy = along(lambda scale: twin(**inputs | {"pos": inputs["pos"] * scale}))
     with xgnn.fusion(mode):
         assert_close(jax.jit(jax.jacfwd(jax.grad(jax.grad(energy))))(0.7), expected)
-
-
-def by_hand(net, x, edge_index):
-    source, target = edge_index
-    return torch.zeros_like(x).index_add_(0, target, net(x[source] * x[target]).relu())
-
-
-class Attending(xgnn.torch.MessagePassing):
-    def forward(self, x, edge_index):
-        return self.propagate(edge_index, x=x)
-
-    def message(self, x_i, x_j, index, size_i):
-        return xgnn.ops.softmax((x_i * x_j).sum(-1, keepdim=True), index, None, size_i) * x_j
-
-
-FUSED = {
-    "a user's": Own,
-    "by hand": lambda: Calling(by_hand, nn.Linear(F, F)),
-    "on xgnn's base": Attending,
-    "edge features": lambda: pyg.GINEConv(nn.Linear(F, F), edge_dim=4),
-    "built in": lambda: xgnn.torch.ResGatedGraphConv(F, F),
-    "accelerated": lambda: xgnn.torch.accelerate(Own()),
-    "softmax": lambda: pyg.GENConv(F, F, norm=None),
-    "masked edges": pyg.AGNNConv,
-}
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("name", FUSED)
-def test_messages_are_fused_on_one_sort(name):
-    model = FUSED[name]()
-    names = getattr(
-        model, "names", ["x", "edge_index"] if name in ("softmax", "built in") else None
-    )
-    twin, given = (
-        from_torch(model, **arguments(model, EXAMPLE, 0, names)),
-        arguments(model, OTHER, 1, names),
-    )
-    with xgnn.fusion("always"):
-        assert_agrees(twin, model, given, inputs := padded(given))
-        step = jax.jit(jax.grad(lambda x, inputs: twin(**inputs | {"x": x}).sum()))
-        text = step.lower(inputs["x"], inputs).as_text()
-    rows = OTHER.edges + 5 + sum(OTHER.graphs) * (name == "masked edges")
-    assert f"tensor<{rows}x{F}x" not in text and f"tensor<{rows}xi32>" in text
-    assert text.count("@xgnn_group_both") == 1 and "stablehlo.scatter" not in text
-
-
-def test_a_gather_and_a_sum_by_one_index_run_at_any_size():
-    with xgnn.fusion("always"):
-        assert_call_converts(lambda norm, x, batch: norm(x, batch), pyg.GraphNorm(F))
-
-
-class OnData(nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.conv, self.norm = pyg.GINConv(nn.Linear(F, F)), nn.BatchNorm1d(F)
-        self.last = nn.BatchNorm1d(F)
-
-    def forward(self, data):
-        x = self.norm(self.conv(data.x, data.edge_index))
-        x = x if data.edge_weight is None else x * data.edge_weight.sum()
-        return self.last(pyg.global_mean_pool(x, data.batch, data.num_graphs))
-
-
-def graphs(*counts):
-    torch.manual_seed(len(counts))
-    made = [(torch.randn(n, F), torch.randint(n, (2, 2 * n))) for n in counts]
-    return [Data(x, edge_index, y=torch.tensor([1]), name=str(len(x))) for x, edge_index in made]
-
-
-def test_a_data_in_torch_is_a_padded_batch_of_the_loaders_in_jax():
-    twin = from_torch(model := OnData(), Batch.from_data_list(graphs(4, 5)))
-    others = graphs(6, 3, 7, 4)
-    expected = model(Batch.from_data_list(others))
-    assert_close(nnx.clone(twin)(Batch.from_data_list(others)), expected)
-    for as_graph in (False, True):
-        (batch,) = xgnn.data.DataLoader(
-            others, 6, framework="jax", kinds={"name": None}, as_graph=as_graph
-        )
-        assert_close(call(nnx.clone(twin), batch), torch.cat([expected, torch.zeros(2, F)]))
-    batch.edge_weight = np.ones(3, "f")
-    with pytest.raises(ConversionError, match=r"data\['edge_weight'\], which the example lacked"):
-        twin(batch)
-
-
-def test_a_sampled_batch_has_its_padded_nodes_left_out():
-    class Sampled(nn.BatchNorm1d):
-        def forward(self, data):
-            return super().forward(data.x)[: data.batch_size]
-
-    whole = xgnn.data.Data(**in_numpy(arguments(None, OTHER, names=["x", "edge_index"])))
-    example, plain, filled = (
-        next(iter(xgnn.data.NeighborLoader(whole, [2], batch_size=size, seed=0, **options)))
-        for size, options in ((2, {}), (4, {"framework": "torch"}), (4, {"framework": "jax"}))
-    )
-    assert len(filled.x) > len(plain.x)
-    assert_close(call(from_torch(model := Sampled(F), example), filled), model(plain))
-
-
-def test_types_of_nodes_as_dicts_and_as_a_data():
-    def typed(sizes):
-        given, data = fields(sizes), HeteroData()
-        data["a"].x, data["b"].x = given["x"], given["x_0"].repeat(2, 1)
-        data["a", "b"].edge_index = data["b", "a"].edge_index = given["edge_index"]
-        return data
-
-    example, other = typed(EXAMPLE), typed(OTHER)
-    model = pyg.to_hetero(pyg.GraphSAGE(F, F, 2), example.metadata())
-    expected = model(other.x_dict, other.edge_index_dict)
-    twin = from_torch(model, example.x_dict, example.edge_index_dict)
-    whole = from_torch(
-        Calling(lambda m, data: m(data.x_dict, data.edge_index_dict), model), data=example
-    )
-    data = xgnn.data.from_pyg(other)
-    for found in (call(twin, data.x, data.edge_index), call(whole, data=data)):
-        assert found.keys() == expected.keys()
-        for kind, x in found.items():
-            assert_close(x, expected[kind])
-
-
-def test_a_graph_and_a_data_may_go_in_and_come_out():
-    def doubled(graph, x):
-        return Data(x=xgnn.ops.spmm(graph, x), note="text", count=len(x))
-
-    def given(sizes):
-        own = fields(sizes)
-        return {
-            "graph": xgnn.Graph.from_edge_index(own["edge_index"], len(own["x"])),
-            "x": own["x"],
-        }
-
-    twin, other = from_torch(Calling(doubled), **given(EXAMPLE)), given(OTHER)
-    found = twin(**other)
-    assert_close(found.x, doubled(**other).x)
-    assert (found.note, found.count) == ("text", len(other["x"]))
-
-
-def test_integers_are_free_and_other_options_are_checked():
-    model = Calling(lambda x, rows, scale: x[:rows] * scale + rows)
-    twin, x = from_torch(model, x=torch.randn(5), rows=3, scale=0.5), np.arange(9, dtype="f")
-    assert_close(twin(x=x, rows=7, scale=0.5), x[:7] * 0.5 + 7)
-    traced = jax.jit(lambda rows: twin(x=x, rows=rows, scale=0.5))
-    assert_close(traced(2), np.array([2, 2.5, 0], "f"))
-    with pytest.raises(
-        ConversionError, match=r"'scale'\] is 2.0, but the model was converted for 0.5"
-    ):
-        twin(x=x, rows=7, scale=2.0)
-
-
-@pytest.mark.parametrize(
-    "sizes", [Sizes((2,), 0), Sizes((3, 1, 1), 1), Sizes((5, 4, 4), 13)], ids=str
-)
-def test_an_example_fixes_nothing_by_chance(sizes):
-    """With no edge or one, with one graph, and with as many edges as nodes."""
-    model = Calling(
-        lambda conv, x, edge_index, batch: pyg.global_max_pool(conv(x, edge_index), batch),
-        pyg.SGConv(F, 2),
-    )
-    example, other = (arguments(model, own, names=model.names) for own in (sizes, OTHER))
-    for first, second in ((example, other), (other, example)):
-        twin = from_torch(model, **first)
-        twin.set_capacities(global_max_pool=3)
-        assert_agrees(twin, model, second, padded(second, edges=min(sizes.edges, 1)))
 
 
 BAD_CALLS = [

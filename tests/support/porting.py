@@ -24,6 +24,8 @@ class Sizes(NamedTuple):
 
 EXAMPLE, OTHER = Sizes((4, 6, 3), 31), Sizes((7, 2, 8), 44)
 
+call = nnx.jit(lambda model, *args, **kwargs: model(*args, **kwargs))
+
 
 def fields(sizes, seed=0):
     """By the names that PyG's arguments have. The last node has no edge, and some have loops."""
@@ -64,6 +66,10 @@ def arguments(model, sizes, seed=0, names=None):
     """The fields that the model's `forward` names."""
     names = names or inspect.signature(model.forward).parameters
     return {name: x for name, x in fields(sizes, seed).items() if name in names}
+
+
+def in_numpy(given):
+    return {name: x.numpy() for name, x in given.items()}
 
 
 def padded(given, nodes=3, edges=5):

@@ -9,6 +9,7 @@ from typing import Any
 
 from xgnn import checkpoint
 from xgnn.checkpoint import files
+from xgnn.porting.arguments import is_record
 from xgnn.spec.hosts import host_of
 
 
@@ -45,7 +46,7 @@ def _imported(name: str) -> Any:
     sys.path.insert(0, os.getcwd())  # as `python -m` does
     try:
         found = pkgutil.resolve_name(name)
-        is_maker = callable(found) and host_of(found) is None and not hasattr(found, "stores")
+        is_maker = callable(found) and host_of(found) is None and not is_record(found)
         return found() if is_maker else found
     except (AttributeError, TypeError, ValueError) as error:
         raise ValueError(

@@ -11,7 +11,7 @@ from xgnn.porting.formulas import Formula
 
 # The name of an argument, and then the keys, places and fields that lead to a value in it.
 Path: TypeAlias = tuple[Hashable, ...]
-PARAMETER, FROZEN, BUFFER, CONSTANT = KINDS = "parameter", "frozen", "buffer", "constant"
+PARAMETER, FROZEN, BUFFER, CONSTANT = "parameter", "frozen", "buffer", "constant"
 
 
 class ConversionError(ValueError):

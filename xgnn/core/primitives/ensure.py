@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import cast
 
 import numpy as np
 
-from xgnn.core.arrays import Array, Mask, Size
+from xgnn.core.arrays import Array, Mask
 from xgnn.core.namespace import Namespace
-from xgnn.core.primitives import scratch
-from xgnn.core.primitives.base import Output, Primitive
 from xgnn.core.primitives.bounds import Bounds
+from xgnn.core.primitives.check import Check
 
 NUMBER = "\0"  # in a message, it stands for the number
 
@@ -27,7 +25,7 @@ class _Stated(Bounds):
         return ValueError(text.replace(NUMBER, str(int(self.values[0])), 1))
 
 
-class Ensure(Primitive):
+class Ensure(Check):
     """[1] if `holds` [1] is 0, and otherwise [0]. `text` is the bytes of the message in UTF-8."""
 
     name = "ensure"
@@ -35,18 +33,6 @@ class Ensure(Primitive):
     holds: Array
     number: Array
     text: Array
-
-    def outputs(self) -> list[Output]:
-        return [Output((1,), "int32")]
-
-    def scratch_bytes(self) -> Size:
-        return scratch.ALIGNMENT
-
-    def is_checked(self) -> bool:
-        return True
-
-    def found_bad(self, outputs: Sequence[Array]) -> bool:
-        return int(outputs[0][0]) > 0
 
     def bounds(self, xp: Namespace) -> list[Bounds]:
         return [_Stated(self.name, self.number, self.text, 0, self.holds != 0)]

@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
-from xgnn.core.arrays import Array, Size
+from xgnn.core.arrays import Array
 from xgnn.core.namespace import Namespace
-from xgnn.core.primitives import scratch
-from xgnn.core.primitives.base import Output, Primitive
 from xgnn.core.primitives.bounds import Bounds
+from xgnn.core.primitives.check import Check
 
 # As kMessages in xgnn/kernels/fit.cu. Some subjects count bad values, for which there is no room.
 MESSAGES = {
@@ -35,7 +32,7 @@ class _Room(Bounds):
         return ValueError(MESSAGES[self.name].format(int(self.values[at]), int(self.high) - 1))
 
 
-class Fit(Primitive):
+class Fit(Check):
     """[1] if the size `needed` [1] is more than the length of `room`, and otherwise [0]."""
 
     name = "fit"
@@ -43,18 +40,6 @@ class Fit(Primitive):
     needed: Array
     room: Array
     subject: int = 0
-
-    def outputs(self) -> list[Output]:
-        return [Output((1,), "int32")]
-
-    def scratch_bytes(self) -> Size:
-        return scratch.ALIGNMENT
-
-    def is_checked(self) -> bool:
-        return True
-
-    def found_bad(self, outputs: Sequence[Array]) -> bool:
-        return int(outputs[0][0]) > 0
 
     def bounds(self, xp: Namespace) -> list[Bounds]:
         return [

@@ -21,7 +21,7 @@ def builder_of(program: Program) -> Builder:
     return builder
 
 
-def rewritten(program: Program, change: Change = lambda _, step: step) -> Program:
+def rewritten(program: Program, change: Change) -> Program:
     builder = Builder([*[x.value for x in program.inputs], *program.arrays.values()])
     new: dict[Ref, Ref] = {}
 

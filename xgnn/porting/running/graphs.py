@@ -15,6 +15,7 @@ from xgnn.core.primitives import PRIMITIVES, Convolve, Primitive
 from xgnn.core.primitives.attention import Attention
 from xgnn.core.primitives.base import GRAPH_OPERANDS
 from xgnn.core.primitives.ensure import NUMBER
+from xgnn.core.primitives.spoiled import BAD_INDEX
 from xgnn.ops.build import from_ends, from_index
 from xgnn.ops.messages import gather as gather_rows
 from xgnn.ops.padding import with_stand_ins
@@ -79,7 +80,9 @@ def given_links(at: Site, arrays: list[Padded | None]) -> Links:
 
 def wrap(at: Site, x: Padded, size: Any) -> Array:
     """An index that counts from the end, as one from the start. -1 would be taken for padding."""
-    return jnp.where(x.array < -size, jnp.minimum(x.array, -2), x.array + size * (x.array < 0))
+    return jnp.where(
+        x.array < -size, jnp.minimum(x.array, BAD_INDEX), x.array + size * (x.array < 0)
+    )
 
 
 def gather(
@@ -89,7 +92,7 @@ def gather(
     if not jnp.issubdtype(x.array.dtype, jnp.floating):  # with no gradient, nothing needs a sort
         places = index.filled([0], -1)
         is_bad = (places < -1) | (places >= x.axes[0].count)
-        bad = jnp.max(jnp.where(is_bad, places, np.iinfo(places.dtype).min), initial=-2)
+        bad = jnp.max(jnp.where(is_bad, places, np.iinfo(places.dtype).min), initial=BAD_INDEX)
         at.ensure(~is_bad.any(), f"the index {NUMBER} is out of range", bad)
         places = index.settled([0])
         return jnp.where(lift(places, x.ndim) < 0, False, taken(x.array, places, 0))

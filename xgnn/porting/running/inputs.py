@@ -158,13 +158,16 @@ def _extent(state: State, marks: list[_Mark], length: int) -> Extent:
     return extent
 
 
+def _because(wanted: Input, axis: int) -> str:
+    return f", because of {wanted.where[axis]}" if wanted.where[axis] else ""
+
+
 def _check_unpadded(state: State, wanted: Input, axis: int, marks: list[_Mark]) -> None:
     """For a length that the model has fixed."""
-    cause = f", because of {wanted.where[axis]}" if wanted.where[axis] else ""
     for mark in marks:
         if mark.flags.shape == (wanted.value.shape[axis],):
             problem = f"{shown(mark.path)} marks padding, but {shown(wanted.path)} has a fixed size"
-            state.ensure(mark.flags.all(), problem + cause)
+            state.ensure(mark.flags.all(), problem + _because(wanted, axis))
 
 
 def _check_length(
@@ -174,11 +177,11 @@ def _check_length(
     extent = state.extent(size)
     if not wanted.value.dtype:
         problem = f"{name} is {NUMBER}, which does not fit the other inputs or the example"
-        problem += f", because of {wanted.where[axis]}" if wanted.where[axis] else ""
+        problem += _because(wanted, axis)
         state.ensure((length == extent.capacity) | (length == extent.count), problem, length)
     elif length != extent.capacity:
         cause = f"like {origins[size]}" if size in origins else "as in the example"
-        cause += f", because of {wanted.where[axis]}" if wanted.where[axis] else ""
+        cause += _because(wanted, axis)
         found = f"{name} has length {length} along axis {axis}"
         raise ConversionError(f"{found}; expected {extent.capacity}, {cause}")
 

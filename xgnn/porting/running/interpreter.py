@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from xgnn import messages
+from xgnn.core.primitives.spoiled import voided
 from xgnn.porting.formulas import symbols_in
 from xgnn.porting.program import (
     Length,
@@ -26,7 +27,7 @@ from xgnn.porting.running.graphs import Links
 from xgnn.porting.running.inputs import Moved, bound
 from xgnn.porting.running.padded import Padded, fitted, taken
 from xgnn.porting.running.rules import RULES
-from xgnn.porting.running.state import Site, State, dtype_named
+from xgnn.porting.running.state import Site, State, dtype_named, xp
 
 
 class _Run:
@@ -118,10 +119,7 @@ def _spoiled(x: Array, failures: Sequence[Array]) -> Array:
     """Ties the checks to a result, so that they run; and is NaN or -2 where they cannot raise."""
     if not failures:
         return x
-    has_failed = jnp.stack(failures).any()
-    if jnp.issubdtype(x.dtype, jnp.floating):
-        return x * jnp.where(has_failed, jnp.nan, 1).astype(x.dtype)
-    return jnp.where(has_failed, jnp.asarray(-2 * (x.dtype != bool)).astype(x.dtype), x)
+    return voided(xp, jnp.stack(failures).any(), x)
 
 
 def _returned(x: Padded, shape: Sequence[object], moved: Moved) -> Array:

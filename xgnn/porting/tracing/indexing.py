@@ -8,13 +8,13 @@ import torch
 from torch import Tensor
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
+from xgnn.core.primitives.spoiled import BAD_INDEX
 from xgnn.porting.tracing.internals import check
 from xgnn.porting.tracing.recorder import Lowering, Recorder
 from xgnn.porting.tracing.shaping import is_one
 
 _REDUCTIONS = {"sum": "sum", "add": "sum", "prod": "mul", "multiply": "mul", "mean": "mean"}
 _REDUCTIONS |= {"amax": "max", "amin": "min"}
-_TOO_LOW = -2  # -1 would be padding
 
 
 def gather(rec: Recorder, x: Tensor, index: Tensor) -> Tensor:
@@ -91,7 +91,7 @@ def _cut(rec: Recorder, x: Tensor, like: Tensor, but: int | None = None) -> Tens
 def _flat_index(x: Tensor, dim: int, index: Tensor) -> Tensor:
     """Where each entry points in `x`, once that is flat with `dim` first."""
     index, shape = index.movedim(dim, 0), x.movedim(dim, 0).shape
-    flat = torch.where(index < 0, _TOO_LOW, index)
+    flat = torch.where(index < 0, BAD_INDEX, index)
     for axis in range(1, index.ndim):
         places = _places(x, index.shape[axis]).reshape(-1, *[1] * (index.ndim - 1 - axis))
         flat = flat * shape[axis] + places
@@ -197,7 +197,7 @@ class _Key:
             dim += count
         flat = parts[0][0]
         for index, size in parts[1:]:
-            flat = torch.where((index < 0) | (index >= size), _TOO_LOW, flat * size + index)
+            flat = torch.where((index < 0) | (index >= size), BAD_INDEX, flat * size + index)
         self.shape, self.index = flat.shape, flat.flatten()
         self.moved = x.movedim(self.dims, list(range(len(self.dims))))
         self.rows = self.moved.flatten(0, len(self.dims) - 1)
