@@ -237,6 +237,22 @@ def pullback(
     return pull
 
 
+def value_and_gradients(
+    function: Callable[..., Tensor], *primals: Tensor
+) -> tuple[Tensor, Sequence[Tensor]]:
+    if torch.compiler.is_compiling() or internals.transforms_active():
+        value, pull, *_ = torch.func.vjp(function, *primals)
+        return value, pull(torch.ones_like(value))
+    is_recorded = torch.is_grad_enabled()
+    with torch.inference_mode(False), torch.enable_grad():
+        own = [(x if is_recorded else x.detach()).clone().requires_grad_() for x in primals]
+        value = function(*own)
+        gradients = torch.autograd.grad(
+            value, own, torch.ones_like(value), create_graph=is_recorded, materialize_grads=True
+        )
+    return value if is_recorded else value.detach(), gradients
+
+
 def as_input_of(x: Tensor, weight: Tensor) -> Tensor:
     """torch promotes nothing here: unequal floats are an error, or autocast's business."""
     if not x.is_floating_point():

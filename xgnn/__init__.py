@@ -39,6 +39,6 @@ publish(__name__, Grouping)
 
 
 def __getattr__(name: str) -> ModuleType:
-    if name in ("checkpoint", "data", "distributed", *host_names()):
+    if name in ("checkpoint", "data", "distributed", "potentials", *host_names()):
         return importlib.import_module(f"xgnn.{name}")
     raise AttributeError(f"module 'xgnn' has no attribute {name!r}")

@@ -247,6 +247,13 @@ def pullback(function: Callable[..., Array], *primals: Array) -> Callable[[Array
     return pull
 
 
+def value_and_gradients(
+    function: Callable[..., Array], *primals: Array
+) -> tuple[Array, Sequence[Array]]:
+    value, pull = jax.vjp(function, *primals)
+    return value, pull(jnp.ones_like(value))
+
+
 def as_input_of(x: Array, weight: Array) -> Array:
     return cast(x, jnp.promote_types(x.dtype, weight.dtype))
 

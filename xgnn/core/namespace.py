@@ -149,6 +149,14 @@ class Namespace(Protocol):
     ) -> Callable[[ArrayT], Sequence[ArrayT]]:
         """The function from a cotangent of `function(*primals)` to those of the primals."""
 
+    def value_and_gradients(
+        self, function: Callable[..., ArrayT], /, *primals: ArrayT
+    ) -> tuple[ArrayT, Sequence[ArrayT]]:
+        """`function(*primals)`, and the gradients of its sum. Messages inside it are fused.
+
+        The results are differentiable in turn, unless torch's gradients are off.
+        """
+
     def exp(self, x: ArrayT, /) -> ArrayT: ...
     def log(self, x: ArrayT, /) -> ArrayT: ...
     def sqrt(self, x: ArrayT, /) -> ArrayT: ...

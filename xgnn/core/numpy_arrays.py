@@ -18,6 +18,7 @@ concatenate = np.concatenate
 promote_types = np.promote_types
 shape = np.shape
 sqrt = np.sqrt
+stack = np.stack
 where = np.where
 
 
@@ -39,6 +40,14 @@ def shared(
     source: object, label: Hashable, compute: Callable[[], T], fits: Callable[[T], bool]
 ) -> T:
     return compute()
+
+
+def can_read(x: Array) -> bool:
+    return True
+
+
+def default_int() -> DTypeLike:
+    return np.int64
 
 
 def is_sparse(value: object) -> bool:

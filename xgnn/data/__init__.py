@@ -1,6 +1,7 @@
 """Graphs as NumPy arrays, for either framework: data sets, files, other libraries, and loaders."""
 
 from xgnn.core.record import Data
+from xgnn.data.converters.ase import from_ase
 from xgnn.data.converters.jraph import from_jraph, to_jraph
 from xgnn.data.converters.networkx import from_networkx, to_networkx
 from xgnn.data.converters.pyg import from_pyg, to_pyg
@@ -25,6 +26,7 @@ __all__ = [
     "DataLoader",
     "LinkNeighborLoader",
     "NeighborLoader",
+    "from_ase",
     "from_jraph",
     "from_networkx",
     "from_pyg",

@@ -142,6 +142,9 @@ class Equinox(Host[Model]):
     def masking(self, modules: Sequence[Model]) -> AbstractContextManager[object]:
         return masking(modules)
 
+    def frozen(self, model: Model) -> Any:
+        return eqx.nn.inference_mode(model)
+
     def run(
         self, model: Model, args: Sequence[object], kwargs: Mapping[str, object], note: Note
     ) -> object:

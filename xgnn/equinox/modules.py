@@ -160,7 +160,9 @@ def _declared(cls: type[SpecModule]) -> type[SpecModule]:
 
 def _at(parts: object, path: Path) -> object:
     """The part, or the member of a list or dict of parts."""
-    part = parts[path[0]] if isinstance(parts, dict) else getattr(parts, path[0])
+    first, *inner = path[0].split(".")
+    part = parts[first] if isinstance(parts, dict) else getattr(parts, first)
+    part = functools.reduce(getattr, inner, part)
     return part if len(path) == 1 else part[int(path[1]) if isinstance(part, list) else path[1]]
 
 

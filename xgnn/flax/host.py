@@ -70,11 +70,15 @@ class Nnx(Host[nnx.Module]):
     def masking(self, modules: Sequence[nnx.Module]) -> AbstractContextManager[object]:
         return masking(modules)
 
+    def frozen(self, model: nnx.Module) -> Any:
+        model = nnx.clone(model)
+        model.eval()
+        return model
+
     def run(
         self, model: Any, args: Sequence[object], kwargs: Mapping[str, object], note: Note
     ) -> object:
-        model = nnx.clone(model)
-        model.eval()
+        model = self.frozen(model)
         with watching(self.modules(model), note):
             return model(*in_jax(args), **in_jax(kwargs))
 

@@ -159,7 +159,7 @@ class SpecModule(MutableModule, nnx.Module):
 
     def __getattr__(self, name: str) -> Any:
         if name in (ties := dict(vars(self).get("ties", ()))):
-            return getattr(self, ties[name])
+            return functools.reduce(getattr, ties[name].split("."), self)
         if "spec" in vars(self) and name in self._option_names:
             return self.spec.option(name)
         raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")

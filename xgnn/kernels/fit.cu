@@ -18,6 +18,16 @@ constexpr const char* kMessages[] = {
     "rescale them, or give them -1 in batch to mark them as padding",
     "ratio is not more than 0 and at most 1, for %d of the graphs",
     "weight is NaN for %d of the edges",
+    "%d of the atoms lie more than 1,000,000,000 cells or cutoffs from the origin, which is the "
+    "limit",
+    "the cell of %d of the atoms is singular or not finite; for an axis that does not repeat, set "
+    "pbc to False",
+    "the cell of %d of the atoms is so thin that the cutoff spans more than 1,000,000 of its "
+    "images, or 511 along one of its vectors; check that both have the same unit",
+    "batch puts %d of the atoms in a structure that cell or pbc has no row for",
+    "%d of the edges have a shift, but no cell is given",
+    "edge_index and shifts must hold each pair of atoms both ways, and no atom with itself "
+    "unshifted, as neighbor_list gives them",
 };
 
 struct Compare {

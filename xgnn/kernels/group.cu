@@ -93,6 +93,13 @@ struct FindRows {
 
 }  // namespace
 
+void sort_by_key(Device& device, const int32_t* keys, int32_t count, int32_t num_rows,
+                 int32_t* rowptr, int32_t* perm) {
+  int32_t* checked = device.scratch<int32_t>(count);
+  const Side<int32_t> side{keys, keys, num_rows, num_rows, checked, rowptr, nullptr, perm};
+  sort_edges(device, Sides<int32_t>{{side}, 1, count, nullptr});
+}
+
 void group(const Call& call, Device::Context& context) {
   Device device(context);
   with_type<int32_t, int64_t>(input(call, 0), "index", [&](auto type) {

@@ -48,4 +48,8 @@ struct Sides {
   XGNN_INLINE bool has_spoiled_origin() const { return origin && is_spoiled(origin); }
 };
 
+// For other kernels: orders `count` keys in [-1, num_rows) by `perm`, with -1 last.
+void sort_by_key(Device& device, const int32_t* keys, int32_t count, int32_t num_rows,
+                 int32_t* rowptr, int32_t* perm);
+
 }  // namespace xgnn::XGNN_TARGET

@@ -59,7 +59,7 @@ struct Ranking {
       for (int32_t last = found - 1; last > 0; --last) {
         const Rank<T> top = at(0);
         sink(0, at(last), last);
-        ids[last] = top.id;
+        put(last, top);
       }
     }
     for (int32_t place = found; place < wanted; ++place) ids[place] = -1;

@@ -8,5 +8,6 @@
   X(product_rows) X(product_pattern) X(product_values) \
   X(neighbors) X(neighbor_rows) X(neighbor_lists) \
   X(farthest) X(match) X(fit) X(narrow) X(sweep) \
-  X(affine) X(affine_gradient) X(convolve) X(convolve_gradient) X(ensure)
+  X(affine) X(affine_gradient) X(convolve) X(convolve_gradient) X(ensure) \
+  X(cell_rows) X(cell_lists) X(pair_sum)
 // clang-format on

@@ -60,7 +60,12 @@ from xgnn.layers.dense import (
     ELU,
     MLP as MLP,
     Activation,
+    BesselBasis as BesselBasis,
     Chain,
+    CosineCutoff as CosineCutoff,
+    GaussianSmearing as GaussianSmearing,
+    PolynomialCutoff as PolynomialCutoff,
+    ShiftedSoftplus,
     Dropout as Dropout,
     Embedding as Embedding,
     GRUCell,
@@ -82,7 +87,13 @@ from xgnn.layers.models import (
     GraphUNet as GraphUNet,
     Hetero,
     JumpingKnowledge as JumpingKnowledge,
+    CFConv,
+    InteractionBlock,
+    PaiNN as PaiNN,
+    PaiNNMessage,
+    PaiNNUpdate,
     PerNodeType,
+    SchNet as SchNet,
     Sequential as Sequential,
     Step,
     to_hetero as to_hetero,
@@ -120,4 +131,5 @@ from xgnn.ops.selection import topk as topk
 # The parts of those layers, which their pickles hold.
 _DENSE = Activation, Chain, ELU, GRUCell, Identity, LeakyReLU, LSTMCell, Named, PReLU, SelfAttention
 _OTHERS = BatchNorm1d, Hetero, MessageNorm, PerEdgeType, PerNodeType, SelectTopK, Step
-publish(__name__, *_DENSE, *_OTHERS)
+_OF_POTENTIALS = CFConv, InteractionBlock, PaiNNMessage, PaiNNUpdate, ShiftedSoftplus
+publish(__name__, *_DENSE, *_OTHERS, *_OF_POTENTIALS)

@@ -88,6 +88,12 @@ class Linen(Host[linen.Module]):
     def masking(self, modules: Sequence[linen.Module]) -> AbstractContextManager[object]:
         return masking()
 
+    def frozen(self, model: linen.Module) -> Any:
+        if model.scope is None:
+            raise ValueError("a Linen module has no weights; pass module.bind(variables)")
+        unbound, variables = model.unbind()
+        return unbound.bind(variables)
+
     def run(
         self, model: linen.Module, args: Sequence[object], kwargs: Mapping[str, Any], note: Note
     ) -> object:

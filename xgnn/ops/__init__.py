@@ -93,6 +93,7 @@ from xgnn.ops.messages import (
     edge_softmax as edge_softmax,
     gather_dst as gather_dst,
     gather_src as gather_src,
+    pair_spmm as pair_spmm,
     sddmm as sddmm,
     spmm as spmm,
 )
@@ -101,8 +102,9 @@ from xgnn.ops.padding import (
     real_rows as real_rows,
     with_stand_ins as with_stand_ins,
 )
+from xgnn.ops.periodic import edge_vectors as edge_vectors, half_list as half_list, neighbor_list as neighbor_list
 from xgnn.ops.product import spspmm as spspmm
-from xgnn.ops.propagation import propagate as propagate, route_of
+from xgnn.ops.propagation import edge_update as edge_update, propagate as propagate, route_of
 from xgnn.ops.relational import matmul_rows as matmul_rows, relational_spmm as relational_spmm
 from xgnn.ops.selection import (
     Selection as Selection,

@@ -17,7 +17,8 @@ from xgnn.core.primitives.spoiled import voided
 from xgnn.ops.checks import as_rows
 
 
-def _overflows(xp: Namespace, needed: Array, capacity: Size, subject: str) -> Array:
+def overflows(xp: Namespace, needed: Array, capacity: Size, subject: str) -> Array:
+    """Raises if `needed` [1] is too many, wherever anything can raise. Elsewhere, the flag."""
     room = as_rows(xp, "capacity", needed, capacity)
     return xp.run(Fit(xp.cast(needed, "int32"), room, SUBJECTS.index(subject)))[0] > 0
 
@@ -33,7 +34,7 @@ class Room(NamedTuple):
         """Raises if the size `needed` [1] does not fit, wherever anything can raise."""
         if capacity is None:
             return Room()
-        return Room(needed[0], _overflows(xp, needed, capacity, subject))
+        return Room(needed[0], overflows(xp, needed, capacity, subject))
 
     def beside(self, xp: Namespace, edges: "Room") -> "Room":
         """That of the nodes together with that of the edges."""
@@ -56,17 +57,17 @@ def refused(xp: Namespace, is_bad: Array, subject: str) -> Array | None:
     """Raises if any value is bad, wherever anything can raise. Elsewhere, the flag for `voided`."""
     if xp.raises_at_once(is_bad) and not is_bad.any():  # where looking waits for no device
         return None
-    return _overflows(xp, xp.cast(is_bad, "int32").sum().reshape(1), 0, subject)
+    return overflows(xp, xp.cast(is_bad, "int32").sum().reshape(1), 0, subject)
 
 
 def room_for_rows(xp: Namespace, rowptr: Array, capacity: Size | None) -> tuple[Array, Size, Room]:
     """For a result with these offsets: the offsets to fill, its length, and how it fared."""
     # A flag, since XLA takes minutes over a capacity of billions.
-    past_limit = _overflows(xp, rowptr[-1:] > MAX_SIZE, 0, "limit")
+    past_limit = overflows(xp, rowptr[-1:] > MAX_SIZE, 0, "limit")
     needed = xp.where(past_limit, MAX_SIZE + 1, rowptr[-1:])  # so that a trace checks it first
     if capacity is None:
         return rowptr, xp.extent(needed - 1, "capacity"), Room()
-    over = _overflows(xp, needed, capacity, "edges")
+    over = overflows(xp, needed, capacity, "edges")
     return xp.where(over, 0, rowptr), capacity, Room(needed[0], over)
 
 

@@ -5,9 +5,9 @@ from typing import cast
 from xgnn.core.arrays import Array, ArrayT
 from xgnn.core.graph import Graph
 from xgnn.core.namespace import Namespace, widen
-from xgnn.core.primitives import EDGE, Contract
+from xgnn.core.primitives import EDGE, Contract, PairSum
 from xgnn.ops import reductions
-from xgnn.ops.checks import INTEGERS, as_kernel_type, check_rows, in_kernel_type, prepared
+from xgnn.ops.checks import INTEGERS, as_kernel_type, check_floats, check_rows, in_kernel_type, prepared
 from xgnn.ops.frameworks import fx_leaf
 
 
@@ -69,6 +69,32 @@ def spmm(graph: Graph, x: ArrayT, weight: Array | None = None, reduce: str = "su
     if weight is not None and weight.ndim > 1:  # a block of features would need its own weights
         return cast(ArrayT, reduced(as_kernel_type(xp, "x", x)))
     return in_kernel_type(xp, "x", x, reduced)
+
+
+@fx_leaf
+def pair_spmm(graph: Graph, x: ArrayT, weight: Array) -> ArrayT:
+    """The sum of `spmm` over the edges and over their reverses, which share each row of `weight`.
+
+    A weight that is the same both ways, such as a function of the distance, is then computed and
+    stored once for each pair. `half_list` gives such edges.
+
+    Args:
+        graph: one edge for each pair, among one set of nodes.
+        x: [nodes, ...].
+        weight: [edges, ...], with the feature axes of `x`.
+    """
+    xp, graph, x, weight = prepared(graph, x=x, weight=weight)
+    for name, rows, what in (("x", x, "sources"), ("x", x, "targets"), ("weight", weight, "edges")):
+        check_rows(xp, name, rows, graph, what)
+        check_floats(xp, name, rows, "pair_spmm")
+    if weight.ndim != x.ndim or not _leads(xp, weight, x):
+        raise ValueError(
+            f"weight has shape {list(xp.shape(weight))} and x has shape {list(xp.shape(x))}; they "
+            "need the same feature axes"
+        )
+    dtype = xp.promote_types(x.dtype, weight.dtype)
+    x, weight = widen(xp, xp.cast(x, dtype)), widen(xp, xp.cast(weight, dtype))
+    return cast(ArrayT, xp.cast(xp.run(PairSum(graph, x, weight)), dtype))
 
 
 @fx_leaf

@@ -6,12 +6,13 @@ from typing import Any
 
 from xgnn.core.arrays import Array, ArrayT, Size
 from xgnn.core.namespace import Namespace, widen
-from xgnn.core.primitives import Expand, Farthest, NeighborLists, NeighborRows, Neighbors
+from xgnn.core.primitives import CellRows, Expand, Farthest, NeighborLists, NeighborRows, Neighbors
 from xgnn.core.primitives.bounds import MAX_SIZE
 from xgnn.core.primitives.portable import offsets_of, rows_at
 from xgnn.core.primitives.spoiled import spoilage, voided
 from xgnn.ops.batches import graph_numbers, members
 from xgnn.ops.capacity import Room, kept, most_shares, refused, room_for_rows, shares
+from xgnn.ops.cell_search import listed
 from xgnn.ops.checks import as_rows, check_floats, check_flow
 from xgnn.ops.dense import normalize
 from xgnn.ops.edits import uniform
@@ -105,6 +106,20 @@ def _in_lists(
     return xp.run(Expand(rowptr, wanted, derived=True))[0], neighbor, room
 
 
+def _suits_cells(xp: Namespace, search: Neighbors) -> bool:
+    """If every point within a radius is wanted, crowded cells cost no more than their edges."""
+    axes = xp.shape(search.x)[1]
+    return search.y is None and search.radius >= 0 and type(axes) is int and axes <= 3
+
+
+def _in_cells(
+    xp: Namespace, search: Neighbors, flow: str, capacity: Size | None
+) -> tuple[Array, Room]:
+    rows = CellRows(search.x, search.batch_x, cutoff=search.radius, by_distance=True, loop=search.loop)
+    edges, _, room = listed(xp, rows, capacity)
+    return edges if flow == "source_to_target" else xp.stack([edges[1], edges[0]], 0), room
+
+
 def _edges(
     xp: Namespace, search: Neighbors, name: str, most: Size | None, flow: str, capacity: Size | None
 ) -> Any:
@@ -113,10 +128,13 @@ def _edges(
     if most is not None or name == "k":
         as_rows(xp, name, search.x, most)
     most = int(most) if isinstance(most, numbers.Integral) else most
-    lost = refuse_lost(xp, (search.x, search.batch_x), (search.y, search.batch_y))
     is_unsized = capacity is None and xp.has_fixed_shapes(search.x > 0)
+    room_for = _USUAL_NEIGHBOURS * search.num_queries if is_unsized else capacity
+    if most is None and _suits_cells(xp, search):
+        edges, room = _in_cells(xp, search, flow, room_for)
+        return edges if capacity is None else room.after(edges)
+    lost = refuse_lost(xp, (search.x, search.batch_x), (search.y, search.batch_y))
     if most is None:
-        room_for = _USUAL_NEIGHBOURS * search.num_queries if is_unsized else capacity
         query, neighbor, room = _in_lists(xp, search, MAX_SIZE, room_for)
     elif type(most) is int and most > _WIDEST_TABLE and not is_unsized:
         query, neighbor, room = _in_lists(xp, search, most, capacity)

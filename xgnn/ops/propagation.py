@@ -17,6 +17,12 @@ def route_of(graph: Adj, names: list[str], size: Sides | None, /, **arrays: obje
     return route_for(graph, arrays, names, size)
 
 
+def _under_fx(route: Route, asked: list[str], arrays: dict[str, object]) -> dict[str, Array]:
+    """The route is a proxy there, and so is its dict of arguments, whose keys cannot be read."""
+    found, known = route.arguments(asked), (*arrays, *OF_THE_EDGES, "graph")
+    return {name: found[name] for name in asked if origin_of(name) in known}
+
+
 def propagate(
     graph: Adj,
     message: Callable[..., Array],
@@ -42,7 +48,17 @@ def propagate(
     route = route_of(graph, asked, size, **arrays)
     if isinstance(route, Route):
         return route.send(message, asked, reduce)
-    # Under fx it is a proxy, and so is its dict, whose keys cannot be read.
-    found, known = route.arguments(asked), (*arrays, *OF_THE_EDGES, "graph")
-    given = {name: found[name] for name in asked if origin_of(name) in known}
-    return route.aggregate(message(**given), reduce)
+    return route.aggregate(message(**_under_fx(route, asked, arrays)), reduce)
+
+
+def edge_update(
+    graph: Adj, function: Callable[..., Array], *, size: Sides | None = None, **arrays: object
+) -> Any:
+    """The rows that `function` gives for the edges: `propagate` without its reduction.
+
+    On a large graph they come from one fused pass, which stores none of the steps on the way.
+    """
+    route = route_of(graph, asked := asked_by(function), size, **arrays)
+    if isinstance(route, Route):
+        return route.fused(lambda: function(**route.arguments(asked)))
+    return function(**_under_fx(route, asked, arrays))

@@ -7,6 +7,7 @@ from xgnn.core.record import Data as Data
 from xgnn.files.names import publish
 from xgnn.ops.gcn import Adjacency as Adjacency
 from xgnn.ops.members import Batch as Batch
+from xgnn.ops.periodic import Periodic as Periodic
 from xgnn.ops.shards import Shard as Shard
 from xgnn.spec.aggregators import aggregate_by as aggregate_by, kernel_named as kernel_named
 from xgnn.spec.batches import (

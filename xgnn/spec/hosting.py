@@ -1,6 +1,7 @@
 """What the hosts share in turning a spec into a module."""
 
 import dataclasses
+import functools
 import inspect
 import itertools
 import sys
@@ -60,9 +61,10 @@ def build_parts(
         if isinstance(part, Mapping):
             return {key: build((*path, key), member) for key, member in part.items()}
         if isinstance(part, Tied):
-            if part.name not in built:
+            first, *inner = part.name.split(".")
+            if first not in built:
                 raise ValueError(f"{where} is tied to {part.name!r}, which is not an earlier part")
-            return built[part.name]
+            return functools.reduce(getattr, inner, built[first])
         if isinstance(part, Parameter | Buffer | Random):
             return make(path, part)
         if part is not None:

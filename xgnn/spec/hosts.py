@@ -37,6 +37,7 @@ class Host(Protocol[Model]):
     """A path is the names that lead from a model to a module or an array, joined by dots."""
 
     name: ClassVar[str]  # the folder's
+    framework: ClassVar[str] = "jax"  # whose arrays its modules take
     # From the name of one of the library's classes to its kind, where that name is none of `KINDS`.
     kinds: ClassVar[Mapping[str, str]] = {}
     # For a layer's settings that torch calls otherwise: from torch's name to the library's.
@@ -85,6 +86,10 @@ class Host(Protocol[Model]):
     def copy_of(self, module: Model) -> Model:
         """A module like it that shares no weights."""
         return copy.deepcopy(module)
+
+    def frozen(self, model: Model) -> Callable[..., Any]:
+        """The model in evaluation mode, with weights that its later training does not change."""
+        raise TypeError(f"xgnn.{self.name} cannot freeze a model; pass a function that calls it")
 
     def kind(self, cls: type) -> str | None:
         """The kind of a class that the library defines, if checkpoints know it."""

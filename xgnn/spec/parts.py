@@ -97,7 +97,7 @@ def scalar(value: float, trained: bool) -> Parameter | Buffer:
 
 @dataclass(frozen=True)
 class Tied:
-    """Another name for an earlier part of the same layer."""
+    """Another name for an earlier part of the same layer, or for one inside it, as in "conv.nn"."""
 
     name: str
 

@@ -1,6 +1,7 @@
 """The Host protocol for `torch.nn`, with PyG's layers."""
 
 import contextlib
+import copy
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
@@ -22,7 +23,7 @@ def _unwrapped(model: nn.Module) -> nn.Module:
 
 
 class Torch(Host[nn.Module]):
-    name = "torch"
+    name = framework = "torch"
     kinds: ClassVar = {"_BatchNorm": "BatchNorm"} | {f"Conv{n}d": "Conv" for n in (1, 2, 3)}
 
     def kind(self, cls: type) -> str | None:
@@ -36,6 +37,9 @@ class Torch(Host[nn.Module]):
 
     def copy_of(self, module: nn.Module) -> nn.Module:
         return redrawn(module)
+
+    def frozen(self, model: nn.Module) -> nn.Module:
+        return copy.deepcopy(model).eval().requires_grad_(False)
 
     def slots(self, model: nn.Module) -> Slots:
         tensors = _unwrapped(model).state_dict(keep_vars=True)

@@ -3,6 +3,7 @@
 from xgnn.core.primitives.affine import Affine, AffineGradient
 from xgnn.core.primitives.attention import Attention, AttentionGradient
 from xgnn.core.primitives.base import Fused, Primitive
+from xgnn.core.primitives.cell_list import CellLists, CellRows
 from xgnn.core.primitives.contract import DST, EDGE, SRC, Contract
 from xgnn.core.primitives.convolve import Convolve, ConvolveGradient
 from xgnn.core.primitives.ensure import Ensure
@@ -11,6 +12,7 @@ from xgnn.core.primitives.fold import Fold
 from xgnn.core.primitives.group import Expand, Group, GroupBoth
 from xgnn.core.primitives.match import Match
 from xgnn.core.primitives.narrow import Narrow
+from xgnn.core.primitives.pairs import PairSum
 from xgnn.core.primitives.points import Farthest, NeighborLists, NeighborRows, Neighbors
 from xgnn.core.primitives.product import ProductPattern, ProductRows, ProductValues
 from xgnn.core.primitives.softmax import Softmax, SoftmaxGradient
@@ -43,6 +45,9 @@ PRIMITIVES: tuple[type[Primitive], ...] = (
     Convolve,
     ConvolveGradient,
     Ensure,
+    CellRows,
+    CellLists,
+    PairSum,
 )
 
 __all__ = [
@@ -51,6 +56,8 @@ __all__ = [
     "PRIMITIVES",
     "SRC",
     "Affine",
+    "CellLists",
+    "CellRows",
     "Contract",
     "Convolve",
     "Ensure",
@@ -66,6 +73,7 @@ __all__ = [
     "NeighborLists",
     "NeighborRows",
     "Neighbors",
+    "PairSum",
     "Primitive",
     "ProductPattern",
     "ProductRows",

@@ -23,6 +23,24 @@ MESSAGES = {
     ),
     "ratios": "ratio is not more than 0 and at most 1, for {} of the graphs",
     "weights": "weight is NaN for {} of the edges",
+    "far atoms": (
+        "{} of the atoms lie more than 1,000,000,000 cells or cutoffs from the origin, which is the "
+        "limit"
+    ),
+    "singular cells": (
+        "the cell of {} of the atoms is singular or not finite; for an axis that does not repeat, "
+        "set pbc to False"
+    ),
+    "thin cells": (
+        "the cell of {} of the atoms is so thin that the cutoff spans more than 1,000,000 of its "
+        "images, or 511 along one of its vectors; check that both have the same unit"
+    ),
+    "missing cells": "batch puts {} of the atoms in a structure that cell or pbc has no row for",
+    "shifts": "{} of the edges have a shift, but no cell is given",
+    "pairs": (
+        "edge_index and shifts must hold each pair of atoms both ways, and no atom with itself "
+        "unshifted, as neighbor_list gives them"
+    ),
 }
 SUBJECTS = tuple(MESSAGES)
 

@@ -20,6 +20,9 @@ XGNN_INLINE int32_t load_relaxed(const int32_t* word) {
 XGNN_INLINE void store_relaxed(int32_t* word, int32_t value) {
   __atomic_store_n(word, value, __ATOMIC_RELAXED);
 }
+XGNN_INLINE void add_relaxed(int32_t* word, int32_t value) {
+  __atomic_fetch_add(word, value, __ATOMIC_RELAXED);
+}
 
 template <int kMost = kLargestTeam, class Body>
 void teams(Device& device, const Job& job, Body body) {

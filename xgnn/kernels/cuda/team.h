@@ -19,6 +19,7 @@ XGNN_INLINE int lowest_bit(uint64_t bits) { return __ffsll(bits) - 1; }
 // For a word that other teams write meanwhile. A load may return any value that it has held.
 XGNN_INLINE int32_t load_relaxed(const volatile int32_t* word) { return *word; }
 XGNN_INLINE void store_relaxed(volatile int32_t* word, int32_t value) { *word = value; }
+XGNN_INLINE void add_relaxed(int32_t* word, int32_t value) { atomicAdd(word, value); }
 
 template <int kMost, class Body>
 __global__ void __launch_bounds__(kMost, 1) teams_kernel(const Body body) {

@@ -6,6 +6,7 @@ from xgnn.layers.dense.activations import (
     Identity as Identity,
     LeakyReLU as LeakyReLU,
     PReLU as PReLU,
+    ShiftedSoftplus as ShiftedSoftplus,
     activation as activation,
 )
 from xgnn.layers.dense.containers import Chain as Chain, Named as Named
@@ -26,5 +27,6 @@ from xgnn.layers.dense.mlp import (
     after_first_map as after_first_map,
     normalisation as normalisation,
 )
+from xgnn.layers.dense.radial import BesselBasis as BesselBasis, CosineCutoff as CosineCutoff, GaussianSmearing as GaussianSmearing, PolynomialCutoff as PolynomialCutoff, check_cutoff as check_cutoff
 from xgnn.layers.dense.recurrent import GRUCell as GRUCell, LSTMCell as LSTMCell
 from xgnn.layers.dense.self_attention import SelfAttention as SelfAttention

@@ -1,5 +1,6 @@
 """The `act` option: a name, a function or a module."""
 
+import math
 from collections.abc import Callable
 
 from xgnn import ops
@@ -40,6 +41,13 @@ class ELU(Layer):
 
     def forward(self, m: Parts, x: Array) -> Array:
         return ops.leaky_relu(ops.elu(x), self.alpha)
+
+
+class ShiftedSoftplus(Layer):
+    """softplus(x) - log(2), which is smooth and passes through 0."""
+
+    def forward(self, m: Parts, x: Array) -> Array:
+        return ops.softplus(x) - math.log(2)
 
 
 class PReLU(Layer):

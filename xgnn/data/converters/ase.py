@@ -1,0 +1,84 @@
+"""Converts ASE's structures, which is how files of atoms are read."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from xgnn.core.record import Data
+from xgnn.core.references import Reference, reference_energy
+from xgnn.ops.periodic import neighbor_list
+
+_LABELS = ("energy", "forces", "stress")
+
+
+def _stored(atoms: Any, key: str) -> NDArray[Any] | None:
+    """The value under this name, with a row for each atom or one for the structure."""
+    if key in atoms.arrays:
+        return np.array(atoms.arrays[key])
+    if key in atoms.info:
+        return np.array(atoms.info[key])[None]
+    results = getattr(atoms.calc, "results", {})
+    if key not in results or atoms.calc.check_state(atoms):  # the atoms have changed since
+        return None
+    from ase.outputs import all_outputs
+
+    is_of_atoms = "natoms" in getattr(all_outputs.get(key), "shapespec", ())
+    return np.array(results[key]) if is_of_atoms else np.array(results[key])[None]
+
+
+def _label(name: str, key: str, value: NDArray[Any], count: int) -> NDArray[np.float64]:
+    if name == "stress" and value.size == 6:
+        value = value.ravel()[[0, 5, 4, 5, 1, 3, 4, 3, 2]]  # from Voigt's order
+    shape = {"energy": (1,), "forces": (count, 3), "stress": (1, 3, 3)}[name]
+    if value.dtype.kind not in "iuf" or value.size != np.prod(shape):
+        raise ValueError(
+            f"{key} holds {value.size} values of {value.dtype}; as the {name} it needs "
+            f"{np.prod(shape)} numbers"
+        )
+    return value.astype(np.float64).reshape(shape)
+
+
+def from_ase(
+    atoms: Any,
+    cutoff: float | None = None,
+    *,
+    reference: Reference | None = None,
+    keys: Mapping[str, str] | None = None,
+    dtype: DTypeLike = np.float32,
+) -> Data:
+    """Converts an `ase.Atoms`, as `ase.io.read` gives it for any of ASE's formats.
+
+    The result has `z` [atoms], `pos` [atoms, 3], `cell` [1, 3, 3] and `pbc` [1, 3]. It has `energy`
+    [1], `forces` [atoms, 3] and `stress` [1, 3, 3] if they are stored for these positions; no
+    calculator is run. A loader joins them, with one cell for each structure.
+
+    Args:
+        cutoff: adds the `edge_index` and the `shifts` of `ops.neighbor_list`.
+        reference: the energies of `potentials.fit_reference`, whose sum is taken from `energy`.
+        keys: for a field, its name in `atoms.info`, `atoms.arrays` or the calculator's results; as
+            in `{"energy": "REF_energy"}`. Other fields than those above may be named too.
+        dtype: that of the floats. Without a `reference`, `energy` stays float64, since float32
+            would lose its meV.
+    """
+    from ase import Atoms
+
+    if not isinstance(atoms, Atoms):
+        raise TypeError(f"atoms has type {type(atoms).__name__}; expected one ase.Atoms")
+    data = Data(z=atoms.numbers.astype(np.int64), pos=atoms.positions.astype(dtype))
+    data.cell, data.pbc = atoms.cell.array[None].astype(dtype), atoms.pbc[None].copy()
+    for name, key in (dict(zip(_LABELS, _LABELS, strict=True)) | dict(keys or {})).items():
+        if (value := _stored(atoms, key)) is None:
+            if name in (keys or ()):
+                known = sorted([*atoms.info, *atoms.arrays, *getattr(atoms.calc, "results", ())])
+                raise KeyError(f"the atoms have no {key!r} for their positions; they have {known}")
+            continue
+        value = _label(name, key, value, len(atoms)) if name in _LABELS else value
+        if name == "energy" and reference is not None:
+            value = value - reference_energy(reference, atoms.numbers)
+        is_narrowed = value.dtype.kind == "f" and (name != "energy" or reference is not None)
+        setattr(data, name, value.astype(dtype) if is_narrowed else value)
+    if cutoff is not None:
+        data.edge_index, data.shifts = neighbor_list(data.pos, cutoff, data.cell, data.pbc)
+    return data

@@ -1,0 +1,131 @@
+"""What the interatomic potentials share: their call, and the sum of the atoms' energies."""
+
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from xgnn import ops
+from xgnn.layers.dense import Embedding, Linear, Named
+from xgnn.spec import Array, Buffer, Graph, Layer, Parameter, Part, Parts, Periodic, Sampler, Size
+
+# The energy of each element's atom, by atomic number.
+References: TypeAlias = Mapping[int, float] | Sequence[float] | Array
+_ELEMENTS = 100
+
+
+def dense_layer(in_channels: int, out_channels: int, bias: bool = True) -> Linear:
+    """A linear map that starts with Glorot's weights, and with no bias."""
+    return Linear(in_channels, out_channels, bias, "glorot", "zeros")
+
+
+def element_embedding(channels: int) -> Embedding:
+    """A row for each atomic number below 100. That of 0, a dummy atom, stays zeros."""
+    return Embedding(_ELEMENTS, channels, padding_idx=0)
+
+
+def by_element(given: References) -> tuple[float, ...]:
+    """An `atomref` option, checked, as a plain number for each atomic number."""
+    listed = given.tolist() if hasattr(given, "tolist") else given
+    table = dict(listed if isinstance(listed, Mapping) else enumerate(np.ravel(listed)))
+    if not table.keys() <= set(range(_ELEMENTS)) or not all(map(math.isfinite, table.values())):
+        raise ValueError(f"atomref needs finite energies, for atomic numbers below {_ELEMENTS}")
+    return tuple(float(table.get(number, 0)) for number in range(_ELEMENTS))
+
+
+@dataclass(frozen=True)
+class _Column:
+    values: tuple[float, ...]
+
+    def sample(self, host: Sampler, shape: tuple[int, ...]) -> Array:
+        runs = itertools.groupby(self.values)
+        return ops.concat([host.full((len(list(run)), 1), value) for value, run in runs], 0)
+
+
+def reference_parts(atomref: References | None) -> dict[str, object]:
+    """The trained table `atomref`, and its first values, under PyG's names."""
+    if atomref is None:
+        return {"atomref": None}
+    values, shape = by_element(atomref), (_ELEMENTS, 1)
+    first: Any = tuple((value,) for value in values)
+    return {
+        "initial_atomref": Buffer(shape, first, constant=True),
+        "atomref": Named({"weight": Parameter(shape, _Column(values))}),
+    }
+
+
+class Atoms(NamedTuple):
+    """The arguments of a call of a `Potential`."""
+
+    z: Array
+    pos: Array
+    batch: Array | None
+    cell: Array | None
+    pbc: Periodic
+    edge_index: Array | None
+    shifts: Array | None
+    batch_size: Size | None
+    capacity: Size | None
+
+    def neighbors(self, cutoff: float) -> tuple[Array, Array | None]:
+        """The list that was given, or else a new one."""
+        if self.edge_index is not None:
+            return self.edge_index, self.shifts
+        found = ops.neighbor_list(self.pos, cutoff, self.cell, self.pbc, self.batch, self.capacity)
+        return found[0], None if self.cell is None else found[1]
+
+    def vectors(self, graph: Graph, shifts: Array | None) -> Array:
+        """Those of these edges, from each target to its source."""
+        return ops.edge_vectors(self.pos, graph, shifts, self.cell, self.batch)
+
+    def total(self, energies: Array, atomref: Part | None, mean: float, readout: str) -> Array:
+        """The "add" or the "mean" of [atoms, 1] over each structure, with the references added.
+
+        Their whole parts are summed apart, which is exact, so that the total is rounded once.
+        """
+        graphs = ops.Members(energies, self.batch, self.batch_size).graphs()
+        if atomref is None and mean == 0:
+            return ops.aggregate(graphs, energies, readout)
+        energies = ops.widen(energies)
+        whole, rest = ops.full_like(energies, math.floor(mean)), energies + mean % 1
+        if atomref is not None:
+            own = ops.lookup(atomref.weight, self.z, "z")
+            floor = ops.floor(ops.stop_gradient(own))
+            whole, rest = whole + floor, rest + (own - floor)
+        both = ops.aggregate(graphs, ops.concat([whole, rest]), readout)
+        return both[:, :1] + both[:, 1:]
+
+
+class Potential(Layer):
+    """The base of a model whose energy is a sum over the atoms. A subclass writes `energy`."""
+
+    takes_batch = True
+
+    def energy(self, m: Parts, atoms: Atoms) -> Array:
+        """[structures, 1]."""
+        raise NotImplementedError(f"{type(self).__name__} has no energy method")
+
+    def forward(
+        self,
+        m: Parts,
+        z: Array,
+        pos: Array,
+        batch: Array | None = None,
+        *,
+        cell: Array | None = None,
+        pbc: Periodic = True,
+        edge_index: Array | None = None,
+        shifts: Array | None = None,
+        batch_size: Size | None = None,
+        capacity: Size | None = None,
+    ) -> Array:
+        if z.ndim != 1 or not ops.may_have_rows(pos, ops.static_shape(z)[0]):
+            shapes = f"{list(ops.static_shape(z))} and pos {list(ops.static_shape(pos))}"
+            raise ValueError(f"z has shape {shapes}; expected [atoms] and [atoms, 3]")
+        if edge_index is None and shifts is not None:
+            raise ValueError("shifts are given, but no edge_index")
+        given = cell, pbc, edge_index, shifts, batch_size, capacity
+        return self.energy(m, Atoms(z, pos, batch, *given))

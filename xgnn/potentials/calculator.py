@@ -1,0 +1,144 @@
+"""Serves a model of either framework to ASE."""
+
+import functools
+import math
+import numbers
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from ase import Atoms
+from ase.calculators import calculator
+from ase.stress import full_3x3_to_voigt_6_stress
+from numpy.typing import NDArray
+
+from xgnn import ops
+from xgnn.core.options import check_choice
+from xgnn.core.record import Data
+from xgnn.core.references import Reference, reference_energy
+from xgnn.ops.frameworks import jax_namespace, to_numpy
+from xgnn.potentials.prediction import Prediction, predict
+from xgnn.spec.hosts import host_of
+
+_HEADROOM = 1.25  # of a padded list, so that it seldom outgrows its compiled size
+
+
+class _List(NamedTuple):
+    """A neighbour list, for the positions plus `moves`, which bring each atom into the cell."""
+
+    atoms: Atoms  # as they were
+    moves: NDArray[np.float64]
+    edge_index: NDArray[np.int64]
+    shifts: NDArray[np.int32]
+
+    @staticmethod
+    def of(atoms: Atoms, reach: float) -> "_List":
+        edge_index, shifts = ops.neighbor_list(atoms.positions, reach, atoms.cell.array, atoms.pbc)
+        # An atom that has drifted far from the cell would lose its digits in float32.
+        periodic = atoms.cell.array * atoms.pbc[:, None]
+        wraps = np.floor(atoms.positions @ np.linalg.pinv(periodic) + 1e-9).astype(np.int32) * atoms.pbc
+        shifts += wraps[edge_index[0]] - wraps[edge_index[1]]
+        return _List(atoms, -wraps @ periodic, edge_index, shifts)
+
+    def serves(self, atoms: Atoms, skin: float) -> bool:
+        old = self.atoms
+        if len(old) != len(atoms) or (old.cell != atoms.cell).any() or (old.pbc != atoms.pbc).any():
+            return False
+        return bool((np.square(atoms.positions - old.positions).sum(1) <= (skin / 2) ** 2).all())
+
+    def padded(self, length: int) -> "_List":
+        spare = length - len(self.shifts)
+        edge_index = np.pad(self.edge_index, [(0, 0), (0, spare)], constant_values=-1)
+        return self._replace(edge_index=edge_index, shifts=np.pad(self.shifts, [(0, spare), (0, 0)]))
+
+
+def _in_torch(model: Any, data: Data) -> Prediction:
+    import torch
+
+    weights = model.parameters() if isinstance(model, torch.nn.Module) else ()
+    like = next((x for x in weights if x.is_floating_point()), torch.empty(0))
+    data = data.to(like.device)
+    data.pos = data.pos.to(torch.promote_types(like.dtype, torch.float32))
+    with torch.no_grad():
+        return predict(model, data)
+
+
+def _compiled(model: Callable[..., Any]) -> Callable[[Data], Prediction]:
+    import jax
+
+    jax_namespace()  # makes `Data` a pytree
+    return jax.jit(lambda data: predict(model, data))
+
+
+class Calculator(calculator.Calculator):
+    """An ASE calculator of the energy, the forces and the stress.
+
+    It keeps a neighbour list until an atom has moved by half the skin, or the cell has changed. For
+    JAX the list is padded, so the model is compiled again only for another number of atoms, or if
+    the list outgrows its room.
+
+    Args:
+        model: a module of any host, or a function, as in `predict`. A module is copied in evaluation
+            mode, so later training does not change the calculator. Bind a Linen module first.
+        cutoff: by default the model's attribute of that name.
+        skin: how much farther the list reaches. The model must ignore the edges past its cutoff.
+        reference: the energies of `fit_reference`, which are added to the model's in float64.
+        framework: "torch" or "jax", which a plain function needs.
+    """
+
+    implemented_properties: ClassVar = ["energy", "free_energy", "forces", "stress"]  # type: ignore[misc]
+
+    def __init__(
+        self,
+        model: Callable[..., Any],
+        cutoff: float | None = None,
+        skin: float = 0.5,
+        reference: Reference | None = None,
+        framework: str | None = None,
+    ) -> None:
+        super().__init__()
+        if (host := host_of(model)) is not None:
+            model, framework = host.frozen(model), framework or host.framework
+        check_choice("framework", framework, (host.framework,) if host else ("torch", "jax"))
+        own = getattr(model, "cutoff", getattr(getattr(model, "spec", None), "cutoff", None))
+        own = own if isinstance(own, numbers.Real) else None
+        if (cutoff := own if cutoff is None else cutoff) is None:
+            raise ValueError("the model has no number as its attribute cutoff; pass cutoff=")
+        if own is not None and cutoff < own:
+            raise ValueError(f"cutoff is {cutoff}, which would hide neighbours within the model's {own}")
+        if not 0 <= skin < math.inf:
+            raise ValueError(f"skin is {skin}; expected a distance, or 0")
+        self.cutoff, self.skin, self.reference = float(cutoff), float(skin), reference
+        self._pads = framework == "jax"
+        self._predict = _compiled(model) if self._pads else functools.partial(_in_torch, model)
+        self._list: _List | None = None
+        self._lengths: dict[int, int] = {}  # of the padded list, for each number of atoms
+
+    def _list_for(self, atoms: Atoms) -> _List:
+        if self._list is not None and self._list.serves(atoms, self.skin):
+            return self._list
+        self._list = _List.of(atoms.copy(), self.cutoff + self.skin)
+        if self._pads:
+            if (needed := len(self._list.shifts)) > self._lengths.get(len(atoms), -1):
+                self._lengths[len(atoms)] = int(needed * _HEADROOM) + 16
+            self._list = self._list.padded(self._lengths[len(atoms)])
+        return self._list
+
+    def calculate(
+        self,
+        atoms: Atoms | None = None,
+        properties: Sequence[str] = ("energy",),
+        system_changes: Sequence[str] = tuple(calculator.all_changes),
+    ) -> None:
+        super().calculate(atoms, properties, system_changes)
+        self.results = {}
+        own: Any = self.atoms
+        base = 0.0 if self.reference is None else reference_energy(self.reference, own.numbers)
+        _, moves, edge_index, shifts = self._list_for(own)
+        data = Data(z=own.numbers, pos=own.positions + moves, cell=own.cell.array, pbc=own.pbc)
+        data.edge_index, data.shifts = edge_index, shifts
+        energy, forces, stress = (to_numpy(x).astype(np.float64) for x in self._predict(data))
+        total = base + float(energy[0])
+        self.results = {"energy": total, "free_energy": total, "forces": forces}
+        if own.cell.volume > 0:
+            self.results["stress"] = full_3x3_to_voigt_6_stress(stress[0])

@@ -1,0 +1,103 @@
+"""The energy of a model, with the forces and the stress that follow from it."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from xgnn.core.arrays import Array
+from xgnn.core.namespace import Namespace
+from xgnn.core.primitives.all_pairs import cross
+from xgnn.ops.frameworks import converted, framework_of, jax_namespace, namespace, torch_namespace
+from xgnn.ops.periodic import as_cells
+from xgnn.ops.pools import global_add_pool
+from xgnn.spec.arrays import adopt
+from xgnn.spec.hosts import host_of
+
+_KEYWORDS = ("pbc", "edge_index", "shifts")
+
+
+class Prediction(NamedTuple):
+    """In the model's units: with eV and Å, the forces are in eV/Å and the stress in eV/Å³.
+
+    Attributes:
+        energy: `[structures]`.
+        forces: `[atoms, 3]`, with zeros for padding.
+        stress: `[structures, 3, 3]`, with ASE's sign: the derivative of the energy by a strain, over
+            the volume. It is 0 for a cell with no volume, and None without a cell.
+    """
+
+    energy: Any
+    forces: Any
+    stress: Any
+
+
+def _place(model: Any, pos: object) -> tuple[Namespace, Array | None]:
+    """The framework of the positions, or else of the model; and an array on its device."""
+    if framework_of(pos):
+        return namespace(pos=pos)
+    if (host := host_of(model)) is None:
+        raise TypeError(
+            "pos is a NumPy array and the model is a plain function, so neither tells the framework; "
+            "convert the data with data.to('cpu') or jax.device_put(data)"
+        )
+    if host.framework == "torch":
+        return torch_namespace(), next(model.parameters(), None)
+    return jax_namespace(), None
+
+
+def _stress(
+    xp: Namespace, of_atoms: Array, cells: Array, by_cell: Array, batch: Array | None, count: int
+) -> Array:
+    """A strain moves the atoms and the cell's vectors alike, so its gradient sums those of both."""
+    virial = global_add_pool(of_atoms.reshape(-1, 9), batch, count).reshape(-1, 3, 3)
+    virial = virial + (cells[..., :, None] * by_cell[..., None, :]).sum(-3)
+    volume = abs((cells[:, 0] * cross(xp, cells[:, 1], cells[:, 2])).sum(1))[:, None, None]
+    symmetric = (virial + xp.moveaxis(virial, 1, 2)) / 2
+    return symmetric * xp.cast(volume > 0, volume.dtype) / xp.where(volume > 0, volume, 1)
+
+
+def predict(model: Callable[..., Any], data: Any, **options: object) -> Prediction:
+    """The energy, the forces and the stress of a structure, or of a batch of them.
+
+    The results have gradients for the weights, so a loss on them trains the model. In torch they
+    have none inside `torch.no_grad()`, which is faster. It runs under `jax.jit` and `torch.compile`.
+
+    Args:
+        model: is called as `model(z, pos, batch, **keywords)`, and gives each structure's energy.
+            It may be `SchNet`, `PaiNN`, or a module or a function of your own. The keywords are the
+            fields `cell`, `pbc`, `edge_index` and `shifts`, and `num_graphs` as `batch_size`, as
+            far as the data has them.
+        data: a `Data`, xgnn's or PyG's, with `z` and `pos`; as from `from_ase` or a loader.
+        options: more keywords for the model, such as `capacity`.
+    """
+    fields = {name: getattr(data, name, None) for name in ("z", "pos", "batch", "cell", *_KEYWORDS)}
+    if missing := [name for name in ("z", "pos") if fields[name] is None]:
+        raise ValueError(f"data has no {missing[0]}; xgnn.data.from_ase gives it for ASE's Atoms")
+    xp, like = _place(model, fields["pos"])
+    if any([not framework_of(x) for x in fields.values() if x is not None]):  # noqa: C419
+        fields = adopt(xp, fields, like)
+    z, pos, batch = fields["z"], converted(xp, "pos", fields["pos"], like), fields["batch"]
+    count = 1 if batch is None else options.get("batch_size", getattr(data, "num_graphs", None))
+    given = {name: fields[name] for name in _KEYWORDS if fields[name] is not None} | options
+    given |= {} if batch is None or count is None else {"batch_size": count}
+
+    def energy(pos: Array, *cell: Array) -> Array:
+        out: Array = model(z, pos, batch, **given, **({"cell": cell[0]} if cell else {}))
+        if out.ndim > 2 or (out.ndim == 2 and xp.differ(xp.shape(out)[1], 1)):
+            shape = list(xp.shape(out))
+            raise ValueError(f"the model gave shape {shape}; expected an energy for each structure")
+        out = out.reshape(-1)
+        if count is not None and xp.differ(xp.shape(out)[0], count):
+            raise ValueError(f"the model gave {xp.shape(out)[0]} energies, for {count} structures")
+        return out
+
+    if fields["cell"] is None:
+        value, (by_pos,) = xp.value_and_gradients(energy, pos)
+        return Prediction(value, -by_pos, None)
+    cells = as_cells(xp, fields["cell"], pos, batch is not None)
+    if cells.ndim == 2 and batch is not None:  # each structure needs a gradient of its own
+        count = xp.extent(batch, "num_graphs") if count is None else count
+        cells = xp.broadcast_to(cells, (count, 3, 3))
+    value, (by_pos, by_cell) = xp.value_and_gradients(energy, pos, cells)
+    of_atoms = pos[:, :, None] * by_pos[:, None, :]
+    cells, by_cell = cells.reshape(-1, 3, 3), by_cell.reshape(-1, 3, 3)
+    return Prediction(value, -by_pos, _stress(xp, of_atoms, cells, by_cell, batch, value.shape[0]))
