@@ -10,6 +10,7 @@ from xgnn.ops.build import named_index
 from xgnn.ops.checks import check_floats
 from xgnn.ops.frameworks import converted, fx_leaf, is_usual, namespace, torch_namespace
 from xgnn.ops.reductions import safe_sqrt
+from xgnn.ops.short_sums import short_groups
 from xgnn.ops.sparse import is_matrix_in, values_of
 from xgnn.ops.sparse_features import check_width, dense_form, sparse_linear
 
@@ -48,6 +49,8 @@ def lookup(table: ArrayT, index: Array, name: str = "index") -> ArrayT:
     """
     xp, like = namespace(table=table, **{name: index})
     index = converted(xp, name, index, like)
+    if few := short_groups(table, index, table.shape[0], is_table=True):
+        return xp.take(table, few.of_row)
     rows = named_index(xp, name, index.reshape(-1), table.shape[0])
     return to_edges(xp, rows, table).reshape(*index.shape, *table.shape[1:])
 

@@ -12,7 +12,7 @@ from xgnn.core.graph import Adj
 from xgnn.core.namespace import Namespace, widen
 from xgnn.core.primitives import CellRows
 from xgnn.core.primitives.all_pairs import times
-from xgnn.core.primitives.spoiled import voided
+from xgnn.core.primitives.spoiled import spoilage, voided
 from xgnn.ops.batches import checked_batch, graph_numbers
 from xgnn.ops.build import as_graph
 from xgnn.ops.capacity import kept, refused
@@ -23,6 +23,7 @@ from xgnn.ops.frameworks import converted, framework_of, fx_leaf, is_dense, name
 from xgnn.ops.messages import gather
 from xgnn.ops.points import refuse_lost
 from xgnn.ops.reductions import with_padding
+from xgnn.ops.short_sums import short_ends
 
 Periodic: TypeAlias = bool | Sequence[bool] | Array
 # Odd numbers with no pattern: for the two atoms of a pair, and for the three shifts.
@@ -153,7 +154,10 @@ def edge_vectors(
     batch = None if batch is None else checked_batch(xp, at, batch)
     lost, graph = refuse_lost(xp, (xp.stop_gradient(at), batch)), as_graph(edge_index, at)[0]
     at = voided(xp, lost, at)
-    vectors = gather(xp, graph, at, "src") - gather(xp, graph, at, "dst")
+    if ends := short_ends(graph):
+        vectors = xp.take(at, ends[0]) - xp.take(at, ends[1])
+    else:
+        vectors = gather(xp, graph, at, "src") - gather(xp, graph, at, "dst")
     if shifts is None:
         if cell is not None:
             raise ValueError("a cell is given, but no shifts; neighbor_list gives them")
@@ -170,11 +174,21 @@ def edge_vectors(
     return cast(ArrayT, vectors + times(shifts, cells))
 
 
+def _unpaired(xp: Namespace, steps: list[Array], first: Array, ends: Array, is_real: Array) -> Array | None:
+    """`refused`, unless the edges come in pairs. Each has a hash, and those of a pair cancel."""
+    mixed = sum([step * mixer for step, mixer in zip(steps[1:], _MIXERS[2:], strict=False)], steps[0] * _MIXERS[1])
+    mark = xp.where(first < 0, -mixed, mixed) + ends * _MIXERS[0]
+    mark = (mark ^ (mark >> 13)) * mark * 2 + 1  # were it linear, other edges would cancel too
+    total = xp.cast(xp.where(is_real, xp.where(first < 0, -mark, mark), 0).sum(), mark.dtype)
+    return refused(xp, (total != 0) | (is_real & (first == 0)), "pairs")
+
+
 @fx_leaf
-def half_list(edge_index: Array, shifts: Array | None = None) -> tuple[Array, Any]:
+def half_list(edge_index: Array, shifts: Array | None = None, *, check: bool = True) -> tuple[Array, Any]:
     """One edge for each pair of a `neighbor_list`, with its shifts; for `pair_spmm`.
 
-    A list that holds a pair only one way is an error. Under `jax.jit` it is half as long, and padded.
+    Under `jax.jit` it is half as long, and padded. A list that holds a pair only one way is an
+    error; `check=False` saves that test, for a list that comes straight from `neighbor_list`.
     """
     xp, like = namespace(edge_index=edge_index, shifts=shifts)
     edge_index = as_index(xp, "edge_index", edge_index, like, ndim=2)
@@ -187,16 +201,9 @@ def half_list(edge_index: Array, shifts: Array | None = None) -> tuple[Array, An
         whole = xp.cast(shifts, source.dtype)
         steps += [whole[:, axis] for axis in range(3)]
     # The first step that is not 0 has opposite signs for the two edges of a pair.
-    first, mixed = steps[-1], 0
+    first, is_real = steps[-1], (source != -1) & (target != -1)
     for step in steps[-2::-1]:
         first = xp.where(step == 0, first, step)
-    for step, mixer in zip(steps, _MIXERS[1:], strict=False):
-        mixed = mixed + step * mixer
-    is_real = (source != -1) & (target != -1)
-    # Their marks cancel too. Without the product, those of different pairs would.
-    mark = xp.where(first < 0, -mixed, mixed) + (source + target) * _MIXERS[0]
-    mark = (mark ^ (mark >> 13)) * mark * 2 + 1
-    total = xp.cast(xp.where(is_real, xp.where(first < 0, -mark, mark), 0).sum(), mark.dtype)
-    flag = refused(xp, (total != 0) | (is_real & (first == 0)), "pairs")
+    flag = _unpaired(xp, steps, first, source + target, is_real) if check else spoilage(xp, source)
     half = kept(xp, is_real & (first < 0), None, "edges", (source.shape[0] + 1) // 2)
     return voided(xp, flag, half.edges(xp, source, target, source.dtype)), half.rows(xp, shifts)

@@ -35,11 +35,18 @@ def as_points(xp: Namespace, name: str, x: ArrayT, like: Array) -> ArrayT:
     return widen(xp, xp.stop_gradient(x if x.ndim == 2 else x[:, None]))
 
 
+def _is_tame(xp: Namespace, x: Array) -> bool:
+    """A glance, where that waits for no device."""
+    return xp.raises_at_once(x) and xp.known_size(x) > 0 and float(abs(x).max()) < 1e12
+
+
 def refuse_lost(xp: Namespace, *clouds: tuple[Array | None, Array | None]) -> Array | None:
     """`refused` for points whose squared distances would not be finite, unless they are padding.
 
     A cloud is (points, batch).
     """
+    if all([x is None or _is_tame(xp, x) for x, _ in clouds]):  # noqa: C419
+        return None
     lost = []
     for x, batch in clouds:
         if x is not None:

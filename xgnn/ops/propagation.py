@@ -9,6 +9,7 @@ from xgnn.ops.frameworks import fx_leaf
 from xgnn.ops.reductions import reduction_named
 from xgnn.ops.route import OF_THE_EDGES, Route, Sides, asked_by, origin_of
 from xgnn.ops.short_route import route_for
+from xgnn.ops.short_sums import short_ends
 
 
 @fx_leaf
@@ -58,7 +59,10 @@ def edge_update(
 
     On a large graph they come from one fused pass, which stores none of the steps on the way.
     """
-    route = route_of(graph, asked := asked_by(function), size, **arrays)
+    asked = asked_by(function)
+    if size is None and sorted(arrays) == sorted(asked) and short_ends(graph):
+        return function(**arrays)  # there is nothing to gather, to fill or to fuse
+    route = route_of(graph, asked, size, **arrays)
     if isinstance(route, Route):
         return route.fused(lambda: function(**route.arguments(asked)))
     return function(**_under_fx(route, asked, arrays))

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from xgnn import messages
 from xgnn.core.arrays import Array, Size
+from xgnn.core.graph import Graph
 from xgnn.core.namespace import lift
 from xgnn.ops.frameworks import is_usual, torch_namespace
 
@@ -39,9 +40,14 @@ class ShortGroups(NamedTuple):
         return mean
 
 
-def short_groups(x: Any, index: Any, size: Size | None) -> ShortGroups | None:
-    """The groups of the rows of `x`, if they are few. Padding or a mistake gives None."""
-    if not is_short(index) or not is_usual(x) or index.shape != x.shape[:1]:
+def short_groups(x: Any, index: Any, size: Size | None, *, is_table: bool = False) -> ShortGroups | None:
+    """The groups of the rows of `x`, if they are few. Padding or a mistake gives None.
+
+    If `x` `is_table`, it has a row for each group instead.
+    """
+    if not is_short(index) or not is_usual(x) or index.ndim != 1:
+        return None
+    if not is_table and index.shape != x.shape[:1]:
         return None
     xp = torch_namespace()
     if xp.dtype_name(index) != "int64" or xp.dtype_name(x) not in ("float32", "float64"):
@@ -51,3 +57,16 @@ def short_groups(x: Any, index: Any, size: Size | None) -> ShortGroups | None:
     is_fit = type(count) is int and 0 <= least <= most < count <= MOST_ROWS and xp.is_on_cpu(x)
     # A copy, since the caller may reuse the index before the backward pass.
     return ShortGroups(index.clone(), count) if is_fit else None
+
+
+def short_ends(graph: object) -> tuple[Any, Any] | None:
+    """The sources and the targets of a `Graph`, if its edges are few and none is padding."""
+    if not isinstance(graph, Graph) or not is_short(index := graph.by_target.index):
+        return None
+    xp, source = torch_namespace(), graph.by_source.index
+
+    def ends() -> tuple[Any, Any] | None:
+        is_real = source is not None and int(index.min()) >= 0
+        return (xp.cast(source, "int64"), xp.cast(index, "int64")) if is_real else None
+
+    return xp.remembered([index, source], "short ends", ends)

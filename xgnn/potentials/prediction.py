@@ -3,13 +3,14 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from xgnn.core.arrays import Array
 from xgnn.core.namespace import Namespace
 from xgnn.core.primitives.all_pairs import cross
 from xgnn.ops.frameworks import converted, framework_of, jax_namespace, namespace, torch_namespace
 from xgnn.ops.periodic import as_cells
 from xgnn.ops.pools import global_add_pool
-from xgnn.spec.arrays import adopt
 from xgnn.spec.hosts import host_of
 
 _KEYWORDS = ("pbc", "edge_index", "shifts")
@@ -73,8 +74,7 @@ def predict(model: Callable[..., Any], data: Any, **options: object) -> Predicti
     if missing := [name for name in ("z", "pos") if fields[name] is None]:
         raise ValueError(f"data has no {missing[0]}; xgnn.data.from_ase gives it for ASE's Atoms")
     xp, like = _place(model, fields["pos"])
-    if any([not framework_of(x) for x in fields.values() if x is not None]):  # noqa: C419
-        fields = adopt(xp, fields, like)
+    fields = {n: xp.asarray(x, like) if isinstance(x, np.ndarray) else x for n, x in fields.items()}
     z, pos, batch = fields["z"], converted(xp, "pos", fields["pos"], like), fields["batch"]
     count = 1 if batch is None else options.get("batch_size", getattr(data, "num_graphs", None))
     given = {name: fields[name] for name in _KEYWORDS if fields[name] is not None} | options

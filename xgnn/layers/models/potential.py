@@ -81,21 +81,25 @@ class Atoms(NamedTuple):
         """Those of these edges, from each target to its source."""
         return ops.edge_vectors(self.pos, graph, shifts, self.cell, self.batch)
 
+    def _pooled(self, x: Array, readout: str) -> Array:
+        if self.batch is None and readout != "mean":
+            return x.sum(0)[None]
+        return ops.aggregate(ops.Members(x, self.batch, self.batch_size).graphs(), x, readout)
+
     def total(self, energies: Array, atomref: Part | None, mean: float, readout: str) -> Array:
         """The "add" or the "mean" of [atoms, 1] over each structure, with the references added.
 
         Their whole parts are summed apart, which is exact, so that the total is rounded once.
         """
-        graphs = ops.Members(energies, self.batch, self.batch_size).graphs()
         if atomref is None and mean == 0:
-            return ops.aggregate(graphs, energies, readout)
+            return self._pooled(energies, readout)
         energies = ops.widen(energies)
         whole, rest = ops.full_like(energies, math.floor(mean)), energies + mean % 1
         if atomref is not None:
             own = ops.lookup(atomref.weight, self.z, "z")
             floor = ops.floor(ops.stop_gradient(own))
             whole, rest = whole + floor, rest + (own - floor)
-        both = ops.aggregate(graphs, ops.concat([whole, rest]), readout)
+        both = self._pooled(ops.concat([whole, rest]), readout)
         return both[:, :1] + both[:, 1:]
 
 

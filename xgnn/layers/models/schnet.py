@@ -126,7 +126,7 @@ class SchNet(Potential):
         """The graph, its edges' lengths, and whether each edge stands for both directions."""
         pos, most = atoms.pos, self.max_num_neighbors
         if atoms.edge_index is not None or (m.interaction_graph is None and most is None):
-            edge_index, shifts = ops.half_list(*atoms.neighbors(self.cutoff))
+            edge_index, shifts = ops.half_list(*atoms.neighbors(self.cutoff), check=atoms.edge_index is not None)
             graph = ops.as_graph(edge_index, pos)[0]
             return graph, ops.norm(atoms.vectors(graph, shifts)), True
         if atoms.cell is not None:
