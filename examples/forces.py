@@ -1,12 +1,12 @@
-"""An interatomic potential, written once, trained on forces in torch and in JAX.
+"""An interatomic potential of your own, written once, trained on forces in torch and in JAX.
 
 Forces are the gradient of the energy, so training takes the gradient of a gradient. The molecules
-are random clusters under a Morse potential, and their edges are padded to one length.
+are random clusters under a Morse potential. examples/potential.py fits real data.
 """
 
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any
 
-import jax
 import numpy as np
 import optax
 import torch
@@ -14,9 +14,10 @@ from flax import nnx
 
 import xgnn
 from xgnn import Layer, layers, ops
-from xgnn.spec import Parameter, Uniform
+from xgnn.data import Data
+from xgnn.potentials import predict
 
-CUTOFF, WIDTH, BASIS, LEARNING_RATE = 3.0, 16, 8, 0.01
+CUTOFF, WIDTH, BASIS, LEARNING_RATE = 2.4, 16, 8, 0.01
 
 
 class Interaction(layers.MessagePassing):
@@ -24,12 +25,15 @@ class Interaction(layers.MessagePassing):
 
     def parts(self) -> dict[str, Any]:
         return {
-            "filter": layers.MLP([BASIS, WIDTH, WIDTH], act="silu", norm=None, bias=False),
+            "basis": layers.GaussianSmearing(0.0, CUTOFF, BASIS),
+            "filter": layers.MLP([BASIS, WIDTH, WIDTH], act="silu", norm=None),
+            "envelope": layers.CosineCutoff(CUTOFF),
             "mix": layers.MLP([WIDTH, WIDTH, WIDTH], act="silu", norm=None),
         }
 
     def message(self, m: Any, edges: Any) -> Any:
-        return edges.x_j * m.filter(edges.attr)
+        """The envelope comes last, so that an edge past the cutoff sends exactly 0."""
+        return edges.x_j * m.filter(m.basis(edges.attr[:, 0])) * m.envelope(edges.attr)
 
     def update(self, m: Any, aggregated: Any, x: Any) -> Any:
         return x + m.mix(aggregated)
@@ -38,69 +42,60 @@ class Interaction(layers.MessagePassing):
 class Potential(Layer):
     def parts(self) -> dict[str, Any]:
         return {
-            "frequencies": Parameter((BASIS,), Uniform(3.0)),
             "embedding": layers.Embedding(2, WIDTH),
             "blocks": [Interaction(), Interaction()],
             "energy": layers.Linear(WIDTH, 1),
         }
 
-    def forward(self, m: Any, elements: Any, positions: Any, edge_index: Any) -> Any:
-        """The energy of all the molecules together."""
-        graph, _ = ops.as_graph(edge_index, positions)
-        distance = ops.norm(ops.gather_dst(graph, positions) - ops.gather_src(graph, positions))
-        envelope = 1 + ops.cos(distance * (np.pi / CUTOFF))
-        basis = envelope[:, None] * ops.cos(distance[:, None] * m.frequencies)
-        x = m.embedding(elements)
+    def forward(
+        self, m: Any, z: Any, pos: Any, batch: Any, edge_index: Any, shifts: Any, batch_size: int
+    ) -> Any:
+        """Each molecule's energy. The pool leaves out the padded atoms."""
+        distance = ops.norm(ops.edge_vectors(pos, edge_index, shifts, batch=batch))
+        x = m.embedding(z)
         for block in m.blocks:
-            x = block(x, graph, basis)
-        return m.energy(x).sum()
+            x = block(x, edge_index, distance[:, None], batch=batch)
+        return layers.global_add_pool(m.energy(x), batch, batch_size)
 
 
-class Molecules(NamedTuple):
-    elements: Any
-    positions: Any
-    edge_index: Any
-    forces: Any
-
-
-def molecules(num_edges: int, count: int = 12, atoms: int = 5) -> Molecules:
+def molecules(count: int = 12, padding: int = 0, skin: float = 0.0) -> Data:
+    """With so many padded atoms and edges, and with the edges out to `CUTOFF + skin`."""
     rng = np.random.default_rng(0)
-    corners = np.array([[0, 0, 0], [1, 0, 0], [0, 1, 0], [0, 0, 1], [1, 1, 1]])[:atoms]
-    positions = (1.4 * corners + rng.normal(0, 0.15, (count, atoms, 3))).reshape(-1, 3)
-    offsets = positions[:, None] - positions
-    distance, owner = np.linalg.norm(offsets, axis=-1), np.arange(count * atoms) // atoms
-    bonded = (owner[:, None] == owner) & (distance > 0) & (distance < CUTOFF)
+    corners = np.array([[0, 0, 0], [1, 0, 0], [0, 1, 0], [0, 0, 1], [1, 1, 1]])
+    pos = np.float32(1.4 * corners + rng.normal(0, 0.15, (count, 5, 3)))
+    offsets = pos[:, :, None] - pos[:, None]
+    distance = np.linalg.norm(offsets, axis=-1, keepdims=True)
     decay = np.exp(1.5 - distance)
-    push = np.where(bonded, 2 * decay * (decay - 1) / np.where(bonded, distance, 1), 0)
-    index = np.stack(bonded.nonzero())
-    index = np.pad(index, ((0, 0), (0, num_edges - index.shape[1])), constant_values=-1)
-    forces = (push[..., None] * offsets).sum(1)
-    elements = rng.integers(2, size=count * atoms)
-    return Molecules(elements, positions.astype(np.float32), index, forces.astype(np.float32))
+    forces = (2 * decay * (decay - 1) * offsets / np.maximum(distance, 1e-9)).sum(2)
+
+    def padded(rows: Any, value: int) -> Any:
+        return np.concatenate([rows, np.full((padding, *rows.shape[1:]), value, rows.dtype)])
+
+    pos, batch = padded(pos.reshape(-1, 3), 0), padded(np.arange(5 * count) // 5, -1)
+    edge_index, shifts = ops.neighbor_list(pos, CUTOFF + skin, batch=batch)
+    return Data(
+        z=padded(rng.integers(2, size=5 * count), -1),
+        pos=pos,
+        forces=padded(forces.reshape(-1, 3), 0),
+        edge_index=np.pad(edge_index, [(0, 0), (0, padding)], constant_values=-1),
+        shifts=padded(shifts, 0),
+        batch=batch,
+        num_graphs=count,
+    )
 
 
-def compiled_forces(model: Any, **options: Any) -> Any:
-    """`torch.compile` has no double backward, but it does trace through `torch.func.grad`.
-
-    The forces then are an ordinary output, and training needs one ordinary backward pass.
-    """
-
-    def forces(elements: Any, positions: Any, edge_index: Any) -> Any:
-        return -torch.func.grad(lambda at: model(elements, at, edge_index))(positions)
-
-    return torch.compile(forces, fullgraph=True, dynamic=True, **options)
+def loss_of(forces: Any, data: Data) -> Any:
+    return ((forces - data.forces) ** 2).sum() / (data.batch >= 0).sum()
 
 
-def train_in_torch(model: Any, data: Molecules, steps: int, compiled: Any = None) -> list[float]:
-    elements, positions, edge_index, forces = map(torch.tensor, data)
+def train_in_torch(
+    model: Any, data: Data, steps: int, predict: Callable[..., Any] = predict
+) -> list[float]:
+    """`predict` may be compiled: the forces then are an output with an ordinary backward pass."""
     optimizer, losses = torch.optim.Adam(model.parameters(), LEARNING_RATE), []
+    data = data.to("cpu")
     for _ in range(steps):
-        if compiled is None:
-            energy = model(elements, positions.requires_grad_(), edge_index)
-            found = -torch.autograd.grad(energy, positions, create_graph=True)[0]
-        else:
-            found = compiled(elements, positions, edge_index)
-        loss = ((found - forces) ** 2).mean()
+        loss = loss_of(predict(model, data).forces, data)
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()
@@ -108,14 +103,12 @@ def train_in_torch(model: Any, data: Molecules, steps: int, compiled: Any = None
     return losses
 
 
-def train_in_jax(model: Any, data: Molecules, steps: int) -> list[float]:
+def train_in_jax(model: Any, data: Data, steps: int) -> list[float]:
     @nnx.jit
-    def step(model: Any, optimizer: Any, data: Molecules) -> Any:
-        def objective(model: Any) -> Any:
-            gradient = jax.grad(lambda at: model(data.elements, at, data.edge_index))
-            return ((gradient(data.positions) + data.forces) ** 2).mean()
-
-        loss, gradients = nnx.value_and_grad(objective)(model)
+    def step(model: Any, optimizer: Any, data: Data) -> Any:
+        loss, gradients = nnx.value_and_grad(lambda m: loss_of(predict(m, data).forces, data))(
+            model
+        )
         optimizer.update(model, gradients)
         return loss
 
@@ -124,13 +117,12 @@ def train_in_jax(model: Any, data: Molecules, steps: int) -> list[float]:
 
 
 def losses(steps: int = 30) -> tuple[list[float], list[float]]:
-    """From the same weights, but with different amounts of padding."""
+    """From the same weights. Only JAX gets padding and a skin."""
     torch.manual_seed(0)
     in_torch = xgnn.torch.module(Potential())
     in_jax = xgnn.checkpoint.transfer(in_torch, xgnn.flax.module(Potential(), rngs=nnx.Rngs(0)))
-    return train_in_torch(in_torch, molecules(256), steps), train_in_jax(
-        in_jax, molecules(512), steps
-    )
+    padded = molecules(padding=20, skin=1.0)
+    return train_in_torch(in_torch, molecules(), steps), train_in_jax(in_jax, padded, steps)
 
 
 if __name__ == "__main__":

@@ -103,7 +103,9 @@ def fitted(spec: Layer, framework: str, data: list[Data], epochs: int) -> tuple[
     else:
         model, train = xgnn.flax.module(spec, rngs=nnx.Rngs(0)), train_in_jax
     losses = []
-    with tqdm(train(model, loader, epochs), f"Training in {framework}", epochs, unit="epoch") as bar:
+    with tqdm(
+        train(model, loader, epochs), f"Training in {framework}", epochs, unit="epoch"
+    ) as bar:
         for loss in bar:
             losses.append(loss)
             bar.set_postfix_str(f"loss {1000 * loss:.1f} meV/Å", refresh=False)
@@ -154,7 +156,9 @@ def nve(model: Any, atoms: Atoms, steps: int) -> Any:
     capacity = int(1.5 * data.num_edges) + 1
 
     def evaluate(pos: Any) -> Any:
-        return predict(model, Data(z=data.z, pos=pos, cell=data.cell, pbc=data.pbc), capacity=capacity)
+        return predict(
+            model, Data(z=data.z, pos=pos, cell=data.cell, pbc=data.pbc), capacity=capacity
+        )
 
     def step(state: Any, _: None) -> Any:
         pos, velocity, forces = state
@@ -165,7 +169,9 @@ def nve(model: Any, atoms: Atoms, steps: int) -> Any:
 
     velocity = jax.random.normal(jax.random.key(0), data.pos.shape) * jnp.sqrt(TEMPERATURE / masses)
     velocity -= (masses * velocity).sum(0) / masses.sum()
-    run = jax.jit(lambda pos: jax.lax.scan(step, (pos, velocity, evaluate(pos).forces), length=steps))
+    run = jax.jit(
+        lambda pos: jax.lax.scan(step, (pos, velocity, evaluate(pos).forces), length=steps)
+    )
     return np.asarray(run(data.pos)[1], float) / len(atoms)
 
 
@@ -190,7 +196,9 @@ def plot(path: Path, losses: list[float], true: Any, found: Any, energies: Any) 
 
 
 def main(argv: list[str] | None = None) -> dict[str, float]:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
     parser.add_argument("train", help="the file to fit")
     parser.add_argument("test", help="the file to test on; its first frame starts the dynamics")
     parser.add_argument("--model", choices=MODELS, default="painn")

@@ -157,7 +157,7 @@ def libraries(*arguments: str) -> bool:
 
 
 def newest(base: str, *arguments: str) -> bool:
-    wanted = floors.requirements(["jax", "equinox", "torch", "networkx", "pyg"]) + TOOLS
+    wanted = floors.requirements(["jax", "equinox", "torch", "networkx", "pyg", "ase"]) + TOOLS
     wheel = package("*-abi3-*.whl")
     environment = Environment.holding("newest", base, wanted, wheel, how="highest")
     return environment.passes(BINDINGS, "-m", "", *arguments)

@@ -29,7 +29,7 @@ KINDS = {
 BLOCKS = [f"xgnn.layers.{package}" for package in KINDS]
 BASES = [Layer, layers.MessagePassing, layers.Aggregation, layers.norm.Norm, layers.models.Stack]
 BASES += [layers.conv.Aggregating, layers.conv.MultiHead, layers.conv.GraphAttention]
-BASES += [layers.conv.Propagating, layers.pool.Selecting]
+BASES += [layers.conv.Propagating, layers.pool.Selecting, layers.models.Potential]
 PAGES = {
     "xgnn": ["xgnn"],
     "layers": ["xgnn.layers"],
@@ -38,6 +38,7 @@ PAGES = {
     "blocks": BLOCKS,
     "ops": ["xgnn.ops", "xgnn.transforms"],
     "scatter": ["xgnn.torch.scatter"],
+    "potentials": ["xgnn.potentials"],
     "checkpoint": ["xgnn.checkpoint"],
     "data": ["xgnn.data", "xgnn.distributed"],
 }

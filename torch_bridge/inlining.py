@@ -58,6 +58,7 @@ def scatter(values: Tensor, index: Tensor, count: Size, operation: str) -> Tenso
 
 def refuse_loop() -> None:
     raise NotImplementedError(
-        "graclus and fps loop until they are done, which a portable export from torch cannot hold. "
-        "Export with xgnn's own operators, or from JAX; or compute them first and pass the result"
+        "graclus, fps and a neighbor_list with a cell loop until they are done, which a portable "
+        "export from torch cannot hold. Export with xgnn's own operators, or from JAX; or compute "
+        "them first and pass the result"
     )

@@ -106,10 +106,12 @@ def test_compiled_force_training(monkeypatch, compiler):
     monkeypatch.syspath_prepend(Path(__file__).parents[2] / "examples")
     import forces
 
+    from xgnn.potentials import predict
+
     torch.compiler.reset()
     twin = copy.deepcopy(model := xgnn.torch.module(forces.Potential()))
-    compiled = forces.compiled_forces(model, backend=compiler)
-    for later, data in enumerate([forces.molecules(256), forces.molecules(300, 7)]):
+    compiled = torch.compile(predict, fullgraph=True, dynamic=True, backend=compiler)
+    for later, data in enumerate([forces.molecules(), forces.molecules(7, padding=9)]):
         with torch._dynamo.config.patch(error_on_recompile=bool(later)):
             found = forces.train_in_torch(model, data, 5, compiled)
         assert_allclose(found, forces.train_in_torch(twin, data, 5), 1e-4)

@@ -213,7 +213,8 @@ def test_arbitrary_arguments_never_crash():
     ]
     valid.append(Contract(graph._replace(by_source=UNGROUPED), edge=torch.ones(27)))
     rowptr, col, points = graph.by_target.rowptr, graph.by_target.col % 5, torch.randn(27, 3)
-    factors = rowptr, col, rowptr, col, rows
+    factors, lists = (rowptr, col, rowptr, col, rows), torch.arange(28, dtype=torch.int32)
+    square = Graph.from_edge_index(torch.stack([index, col]), 5)
     valid += [
         primitives.ProductRows(*factors),
         primitives.ProductPattern(*factors, rowptr, index),
@@ -223,6 +224,12 @@ def test_arbitrary_arguments_never_crash():
         primitives.NeighborLists(
             points, index, y=points[:5], rowptr=rowptr, short_lists=index[:15].view(5, 3)
         ),
+        primitives.CellRows(points, index, torch.eye(3), index[:3], 2.0),
+        primitives.CellRows(points, None, torch.eye(3).repeat(5, 1, 1), cutoff=1.0, periodic=5),
+        primitives.CellLists(points, index, torch.eye(3), None, 2.0, 7, rowptr=lists, wanted=index),
+        primitives.CellLists(points, cutoff=1.0, by_distance=True, rowptr=lists, wanted=index),
+        primitives.PairSum(square, points[:5], points),
+        primitives.PairSum(square, points[:5], y=points[:5]),
         primitives.Farthest(points, rowptr, rowptr, rowptr[1:], index),
         primitives.Match(Graph.from_edge_index(torch.stack([index, col]), 5), torch.ones(27)),
         primitives.Fit(rowptr[:1], rows),
@@ -231,7 +238,6 @@ def test_arbitrary_arguments_never_crash():
         primitives.Affine(points, points[:5], points[0].repeat(2)[:5]),
         primitives.AffineGradient(points, points[:3], points[0], points, 7),
     ]
-    square = Graph.from_edge_index(torch.stack([index, col]), 5)
     for weight in (points[:2], points[:3], points[:5]):
         given = points[:5], weight, None, weight, torch.ones(len(weight)), None, None, torch.ones(1)
         cotangent = torch.ones(5, len(weight))

@@ -53,7 +53,9 @@ def test_random_cells(level, dtype):
     for seed in range(60):
         pos, cell, pbc = random_structure(seed)
         structure, cutoff = Structure(pos.astype(dtype), cell.astype(dtype), pbc), 1.0 + seed % 4
-        assert_same(ops.neighbor_list(structure.pos, cutoff, *structure[1:]), by_ase(structure, cutoff))
+        assert_same(
+            ops.neighbor_list(structure.pos, cutoff, *structure[1:]), by_ase(structure, cutoff)
+        )
 
 
 def test_many_bins_and_threads(torch_backend):
@@ -215,7 +217,10 @@ def test_a_mistake_is_named(message):
 def test_half_a_list_has_each_pair_once(backend):
     index, shifts = by_ase(random_structure(0, 3, 2.0, True), 3.0)
     order = np.random.default_rng(0).permutation(len(shifts) + 3)
-    padded = np.hstack([index, [[-1, 1, -1], [2, -1, -1]]]), np.vstack([shifts, -np.ones((3, 3), int)])
+    padded = (
+        np.hstack([index, [[-1, 1, -1], [2, -1, -1]]]),
+        np.vstack([shifts, -np.ones((3, 3), int)]),
+    )
     half, own = backend.run(ops.half_list, padded[0][:, order], padded[1][order])
     half, own = half[:, half[0] >= 0], own[half[0] >= 0]
     assert_same(in_order(*np.hstack([half, half[::-1]]), np.vstack([own, -own])), (index, shifts))

@@ -9,8 +9,12 @@ from pathlib import Path
 import jax
 import numpy as np
 import pytest
+import torch
 from numpy.testing import assert_allclose
 from support.backends import slow_among
+
+import xgnn
+from xgnn.potentials import predict
 
 ROOT = Path(__file__).parents[2]
 TRACING = ROOT / "docs" / "tracing.md"
@@ -79,6 +83,58 @@ def test_force_training_is_equal_in_both_frameworks():
         in_torch, in_jax = example("forces.py")["losses"]()
     assert_allclose(in_jax, in_torch, 1e-4)
     assert in_torch[-1] < in_torch[0] / 5
+
+
+@pytest.mark.slow
+def test_padding_and_a_skin_change_nothing_in_the_forces_example():
+    script = example("forces.py")
+    model = xgnn.torch.module(script["Potential"]()).double()
+
+    def results(**options):
+        data = script["molecules"](**options).to("cpu")
+        data.pos = data.pos.double()
+        energy, forces, _ = predict(model, data)
+        loss = energy.sum() + forces.square().sum()
+        return energy, forces[:60], torch.autograd.grad(loss, [*model.parameters()])
+
+    torch.testing.assert_close(results(padding=9, skin=2.0), results())
+
+
+def run_potential(shared_data, folder, name, *options):
+    files = [shared_data / "atoms" / f"{name}_{part}.xyz" for part in ("train", "test")]
+    with jax.enable_x64(False):
+        figures = example("potential.py")["main"]([*map(str, (*files, "--out", folder)), *options])
+    _, forces, _, lists, stress, drift = figures.values()
+    assert lists == 0 and stress < 1e-8 and (folder / "potential.png").exists()
+    return forces, drift
+
+
+@pytest.mark.slow
+def test_a_short_run_of_the_potential(shared_data, tmp_path):
+    """A model that gives no forces has an error of about 900 meV/Å."""
+    (tmp_path / "atoms").mkdir()
+    for part, frames in (("train", 300), ("test", 10)):
+        lines = (shared_data / "atoms" / f"ethanol_{part}.xyz").read_text().splitlines(True)
+        (tmp_path / "atoms" / f"ethanol_{part}.xyz").write_text("".join(lines[: 11 * frames]))
+    options = ["--model", "schnet", "--train-in", "torch", "--epochs", "3", "--steps", "1000"]
+    forces, drift = run_potential(tmp_path, tmp_path, "ethanol", *options)
+    assert forces < 450 and drift < 0.1
+
+
+@pytest.mark.full
+@pytest.mark.jax_defaults
+@pytest.mark.parametrize(
+    ("name", "model", "most"),
+    [
+        ("ethanol", "painn", 12),
+        ("ethanol", "schnet", 23),
+        ("silicon", "painn", 85),
+        ("silicon", "schnet", 120),
+    ],
+)
+def test_the_potential_reaches_its_targets(shared_data, tmp_path, name, model, most):
+    forces, drift = run_potential(shared_data, tmp_path, name, "--model", model)
+    assert forces < most and drift < 0.1
 
 
 @pytest.mark.parametrize(

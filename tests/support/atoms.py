@@ -25,7 +25,9 @@ def random_structure(seed, count=None, size=None, pbc=None):
     cell = size[:, None] * (np.eye(3) + rng.uniform(-0.35, 0.35, (3, 3))) @ turned
     pbc = rng.random(3) < 0.7 if pbc is None else np.broadcast_to(pbc, 3).copy()
     count = rng.integers(1, 25) if count is None else count
-    return Structure((rng.random((count, 3)) + rng.integers(-2, 3, (count, 3)) * pbc) @ cell, cell, pbc)
+    return Structure(
+        (rng.random((count, 3)) + rng.integers(-2, 3, (count, 3)) * pbc) @ cell, cell, pbc
+    )
 
 
 def in_order(source, target, shifts):

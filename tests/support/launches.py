@@ -13,7 +13,7 @@ import numpy as np
 import torch
 
 from xgnn import Graph, layers, ops
-from xgnn.core.primitives import Affine, Convolve, Sweep
+from xgnn.core.primitives import Affine, CellLists, CellRows, Convolve, Sweep
 from xgnn.core.primitives.attention import ADDITIVE, DOT, DYNAMIC, Attention
 from xgnn.core.primitives.ensure import fails
 from xgnn.core.program import SOURCE, TARGET, Precision, Program, Sink, Term, load
@@ -122,14 +122,34 @@ def _affine(_, x, weight):
     return torch.cat([torch_namespace().run(call).flatten() for call in calls])
 
 
+def _searched(_, x):
+    """In the tree; and in cells, with indices of either width."""
+    xp, pos = torch_namespace(), x[:40, :3].detach()
+    found = [layers.radius(x[:40], x[:40], 3.0)]
+    for options in ({"by_distance": True}, {"cell": 4 * torch.eye(3).to(x), "periodic": 5}):
+        search = CellRows(pos, cutoff=3.0, **options)
+        rowptr, wanted = xp.run(search)[0], xp.rows(pos, 300)
+        for wide in (False, True):
+            found += xp.run(CellLists(**search.by_name(), rowptr=rowptr, wanted=wanted, wide=wide))
+    return torch.cat([rows.flatten() for rows in found])
+
+
+def _pairs(graph, weight):
+    index, size = _square(graph)
+    return ops.pair_spmm(
+        Graph.from_edge_index(index, size), weight[:1].expand(size, -1, -1), weight
+    )
+
+
 LAUNCHES = [
+    Launch("pair_spmm", ("ehf",), _pairs, FLOATS[:2]),
     Launch("convolve", ("shf", "hf"), _convolve, FLOATS[:2]),
     Launch("affine", ("ehf", "hf"), _affine, FLOATS[:2]),
     Launch("sweep", ("sf", "fh"), _sweep, FLOATS[:2]),
     Launch("spspmm", ("e",), _product, (*FLOATS[:2], *INDICES)),
     Launch("graclus", ("e",), _graclus, FLOATS[:2]),
     Launch("knn_graph", ("ef",), lambda _, x: layers.knn_graph(x[:40], 2), FLOATS[:2]),
-    Launch("radius_graph", ("ef",), lambda _, x: layers.radius_graph(x[:40], 3.0), FLOATS[:2]),
+    Launch("radius", ("ef",), _searched, FLOATS[:2]),
     Launch("narrow", ("h",), lambda _, x: layers.voxel_grid(x.float(), 1, x * 0), INDICES),
     Launch("ensure", ("h",), lambda _, x: fails(torch_namespace(), x[0] < 99, "", x[0]), INDICES),
     Launch("fps", ("ef",), lambda _, x: layers.fps(x[:40], None, 0.1, False), FLOATS[:2]),

@@ -126,7 +126,35 @@ class Network(Layer):
         return m.network(graph).nodes
 
 
+class Atomic(Layer):
+    """A potential, with room for an edge between any two atoms."""
+
+    potential: Layer
+
+    def parts(self):
+        return {"potential": self.potential}
+
+    def forward(self, m, x, z, batch, batch_size=None):
+        return m.potential(z, x, batch, batch_size=batch_size, capacity=x.shape[0] * x.shape[0])
+
+
+class OfDistances(Layer):
+    radial: Layer
+
+    def parts(self):
+        return {"lin": layers.Linear(5, 3), "radial": self.radial}
+
+    def forward(self, m, x):
+        return m.radial(ops.norm(m.lin(x))[:, None]).sum(-1).reshape(-1, 1)
+
+
+_ATOMS = {"x": given.nodes(3), "z": given.ids(7)} | given.BATCH
+_RADIAL = layers.BesselBasis(2.0, 4), layers.GaussianSmearing(0, 2.0, 4)
+_RADIAL += layers.CosineCutoff(2.0), layers.PolynomialCutoff(2.0)
 _OWN = [
+    Own("SchNet", Atomic(layers.SchNet(4, 4, 1, 6, 1.5)), _ATOMS),
+    Own("PaiNN", Atomic(layers.PaiNN(4, 1, 6, 1.5, std=0.01)), _ATOMS),
+    *(Own(type(x).__name__, OfDistances(x), {"x": given.nodes(5)}) for x in _RADIAL),
     Own(
         "Dropout",
         layers.Sequential("x", [layers.Linear(5, 3), layers.Dropout()]),

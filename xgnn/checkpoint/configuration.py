@@ -25,7 +25,16 @@ _CLASSES["to_hetero"] = Hetero
 _FUNCTIONS = {name: x for name, x in _PUBLIC.items() if not isinstance(x, type)} | {"abs": abs}
 _NAMES = {id(value): name for name, value in (*_CLASSES.items(), *_FUNCTIONS.items())}
 # The options that say how many parts to make, and the most that a file may ask for.
-_COUNTS = ("num_layers", "depth", "K", "towers", "pre_layers", "post_layers", "num_interactions", "num_gaussians")
+_COUNTS = (
+    "num_layers",
+    "depth",
+    "K",
+    "towers",
+    "pre_layers",
+    "post_layers",
+    "num_interactions",
+    "num_gaussians",
+)
 _MOST = 10_000
 
 

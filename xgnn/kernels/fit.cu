@@ -28,6 +28,7 @@ constexpr const char* kMessages[] = {
     "%d of the edges have a shift, but no cell is given",
     "edge_index and shifts must hold each pair of atoms both ways, and no atom with itself "
     "unshifted, as neighbor_list gives them",
+    "the neighbour lists of %d of the structures were made for a shorter cutoff than the model's",
 };
 
 struct Compare {

@@ -69,7 +69,7 @@ struct Lattice {
       basis[a] = cell[a], mix[a] = unit_along(a);
     }
     for (int a = 0; a < 3; ++a) {
-      if (!repeats(a)) basis[a] = normal(basis[(a + 1) % 3], basis[(a + 2) % 3], a);
+      if (!repeats(a)) basis[a] = periodic ? normal(basis[(a + 1) % 3], basis[(a + 2) % 3]) : unit_along(a);
     }
     const double box = length_of(basis[0]) * length_of(basis[1]) * length_of(basis[2]);
     fault = is_finite && fabs(volume()) > 1e-6 * box ? kSound : kSingular;
@@ -94,10 +94,9 @@ struct Lattice {
  private:
   XGNN_INLINE double volume() const { return basis[0].dot(basis[1].cross(basis[2])); }
 
-  // A unit vector at right angles to both, of which either may still be zero.
-  XGNN_INLINE static Vector3 normal(Vector3 u, Vector3 v, int axis) {
+  // A unit vector at right angles to both, of which one may still be zero.
+  XGNN_INLINE static Vector3 normal(Vector3 u, Vector3 v) {
     if (u.dot(u) == 0) u = v, v = {};
-    if (u.dot(u) == 0) return unit_along(axis);
     if (v.dot(v) == 0) v = unit_along(fabs(u.x) < fabs(u.y) ? 0 : 1);
     return u.cross(v) * (1 / length_of(u.cross(v)));
   }

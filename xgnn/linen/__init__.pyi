@@ -190,6 +190,23 @@ class BatchNorm(SpecModule):
         deterministic: bool | None = None,
     ) -> Array: ...
 
+class BesselBasis(SpecModule):
+    """sqrt(2 / cutoff) sin(k pi d / cutoff) / d, for k from 1 to `num_radial`.
+
+    Gasteiger et al. 2020, "Directional Message Passing for Molecular Graphs". It maps distances
+    [...] to [..., num_radial], and has its limit at 0.
+    """
+
+    def __init__(
+        self,
+        cutoff: float = 5.0,
+        num_radial: int = 20,
+        *,
+        name: str | None = None,
+        parent: object = ...,
+    ) -> None: ...
+    def __call__(self, dist: Array, *, deterministic: bool | None = None) -> Array: ...
+
 class CGConv(SpecModule):
     """x'_i = x_i + aggr_j sigmoid(W_f z + b_f) softplus(W_s z + b_s), with z = [x_i, x_j, e_ji].
 
@@ -285,6 +302,18 @@ class ChebConv(SpecModule):
         batch_size: int | None = None,
         deterministic: bool | None = None,
     ) -> Array: ...
+
+class CosineCutoff(SpecModule):
+    """(cos(pi d / cutoff) + 1) / 2, and 0 from `cutoff` on, where its slope is 0 too.
+
+    Behler and Parrinello 2007, "Generalized Neural-Network Representation of High-Dimensional
+    Potential-Energy Surfaces".
+    """
+
+    def __init__(
+        self, cutoff: float = 5.0, *, name: str | None = None, parent: object = ...
+    ) -> None: ...
+    def __call__(self, dist: Array, *, deterministic: bool | None = None) -> Array: ...
 
 class DegreeScalerAggregation(SpecModule):
     """Aggregations, each multiplied by each of some functions of the group's size d.
@@ -1079,6 +1108,23 @@ class GatedGraphConv(SpecModule):
         deterministic: bool | None = None,
     ) -> Array: ...
 
+class GaussianSmearing(SpecModule):
+    """exp(-((d - c_k) / s)^2 / 2), for centres c_k from `start` to `stop` that lie s apart.
+
+    Schütt et al. 2017, "SchNet". It maps distances [...] to [..., num_gaussians].
+    """
+
+    def __init__(
+        self,
+        start: float = 0.0,
+        stop: float = 5.0,
+        num_gaussians: int = 50,
+        *,
+        name: str | None = None,
+        parent: object = ...,
+    ) -> None: ...
+    def __call__(self, dist: Array, *, deterministic: bool | None = None) -> Array: ...
+
 class GraphConv(SpecModule):
     """x'_i = W_rel aggr_j e_ji x_j + b + W_root x_i, over the sources j of i.
 
@@ -1771,6 +1817,51 @@ class PNAConv(SpecModule):
         loader: Iterable[Data],
     ) -> numpy.ndarray[tuple[Any, ...], numpy.dtype[numpy.int64]]: ...
 
+class PaiNN(SpecModule):
+    """The energy of each structure, from scalar and vector features that turn with the atoms.
+
+    Schütt, Unke and Gastegger 2021, "Equivariant message passing for the prediction of tensorial
+    properties and molecular spectra".
+
+    It is called as `SchNet` is, and returns [structures, 1].
+
+    Args:
+        hidden_channels: the number of an atom's scalar features, and of its vectors.
+        num_interactions: the number of blocks, each a message and an update.
+        num_radial: the size of the basis of a distance.
+        cutoff: the distance from which atoms do not interact.
+        mean, std: an atom's energy is scaled by `std` and shifted by `mean`.
+        atomref: an energy for each element, by atomic number, which is added and then trained.
+    """
+
+    def __init__(
+        self,
+        hidden_channels: int = 128,
+        num_interactions: int = 3,
+        num_radial: int = 20,
+        cutoff: float = 5.0,
+        mean: float = 0.0,
+        std: float = 1.0,
+        atomref: Mapping[int, float] | Sequence[float] | Array | None = None,
+        *,
+        name: str | None = None,
+        parent: object = ...,
+    ) -> None: ...
+    def __call__(
+        self,
+        z: Array,
+        pos: Array,
+        batch: Array | None = None,
+        *,
+        cell: Array | None = None,
+        pbc: bool | Sequence[bool] | Array = True,
+        edge_index: Array | None = None,
+        shifts: Array | None = None,
+        batch_size: int | None = None,
+        capacity: int | None = None,
+        deterministic: bool | None = None,
+    ) -> Array: ...
+
 class PairNorm(SpecModule):
     """x' = scale c / sqrt(eps + E[|c|^2]), with c = x - E[x], over each graph.
 
@@ -1837,6 +1928,18 @@ class PointNetConv(SpecModule):
         batch_size: int | None = None,
         deterministic: bool | None = None,
     ) -> Array: ...
+
+class PolynomialCutoff(SpecModule):
+    """1 - u^p (1 + p (1 - u) + p (p + 1) (1 - u)^2 / 2), for u = d / cutoff.
+
+    Gasteiger et al. 2020, "Directional Message Passing for Molecular Graphs". It is 0 from `cutoff`
+    on, where its first two derivatives are 0 too.
+    """
+
+    def __init__(
+        self, cutoff: float = 5.0, p: int = 6, *, name: str | None = None, parent: object = ...
+    ) -> None: ...
+    def __call__(self, dist: Array, *, deterministic: bool | None = None) -> Array: ...
 
 class PowerMeanAggregation(SpecModule):
     """E[x^p]^(1/p), for each feature over each group.
@@ -2088,6 +2191,66 @@ class SGConv(SpecModule):
         edge_index: Adj | Shard,
         edge_weight: Array | None = None,
         *,
+        deterministic: bool | None = None,
+    ) -> Array: ...
+
+class SchNet(SpecModule):
+    """The energy of each structure, from filters that are functions of the atoms' distances.
+
+    Schütt et al. 2017, "SchNet: A continuous-filter convolutional neural network for modeling
+    quantum interactions".
+
+    Called with the atomic numbers z [atoms], pos [atoms, 3] and batch. It returns [structures, 1].
+    It finds its neighbours with `ops.neighbor_list`, which gets the keywords cell, pbc and
+    capacity, unless edge_index and shifts bring such a list. Under `jax.jit`, a batch needs
+    batch_size.
+
+    Args:
+        hidden_channels: the width of an atom's features.
+        num_filters: the width of a filter.
+        num_interactions: the number of blocks.
+        num_gaussians: the size of the basis of a distance.
+        cutoff: the distance from which atoms do not interact.
+        interaction_graph: a function of (pos, batch) that gives edges and their lengths, in place
+            of a neighbour list.
+        max_num_neighbors: keeps only so many of the nearest, for molecules. The energy then jumps
+            where two neighbours change places, so by default all are kept; PyG keeps any 32.
+        readout: "add" or "mean", over the atoms.
+        dipole: whether to give the length of the dipole moment instead. It needs ASE's masses.
+        mean, std: if both are given, an atom's energy is scaled by `std` and shifted by `mean`.
+        atomref: an energy for each element, by atomic number, which is added and then trained.
+    """
+
+    def __init__(
+        self,
+        hidden_channels: int = 128,
+        num_filters: int = 128,
+        num_interactions: int = 6,
+        num_gaussians: int = 50,
+        cutoff: float = 10.0,
+        interaction_graph: Callable[..., tuple[Array, Array]] | None = None,
+        max_num_neighbors: int | None = None,
+        readout: str = "add",
+        dipole: bool = False,
+        mean: float | None = None,
+        std: float | None = None,
+        atomref: Mapping[int, float] | Sequence[float] | Array | None = None,
+        *,
+        name: str | None = None,
+        parent: object = ...,
+    ) -> None: ...
+    def __call__(
+        self,
+        z: Array,
+        pos: Array,
+        batch: Array | None = None,
+        *,
+        cell: Array | None = None,
+        pbc: bool | Sequence[bool] | Array = True,
+        edge_index: Array | None = None,
+        shifts: Array | None = None,
+        batch_size: int | None = None,
+        capacity: int | None = None,
         deterministic: bool | None = None,
     ) -> Array: ...
 

@@ -205,7 +205,9 @@ class Recording:
         steps = [op for op in ops if op not in ("same", "number", SOURCE, TARGET, EDGE, SHARED)]
         repays = (SOURCE in ops or TARGET in ops) and (len(steps) > 1 or "product" in steps)
         # A network that widens nothing stores more in its steps than in its result.
-        wide = [x for x in self._upstream(rows.term) if x.op == "product" and x not in self.computed]
+        wide = [
+            x for x in self._upstream(rows.term) if x.op == "product" and x not in self.computed
+        ]
         repays |= sum(x.width >= rows.term.width for x in wide) > 1
         is_faithful = self.fill is None or self._repeats_real_rows(rows.term)
         if not (repays and is_faithful) or rows.dtype == "bool" or "softmax" in ops:

@@ -102,7 +102,11 @@ from xgnn.ops.padding import (
     real_rows as real_rows,
     with_stand_ins as with_stand_ins,
 )
-from xgnn.ops.periodic import edge_vectors as edge_vectors, half_list as half_list, neighbor_list as neighbor_list
+from xgnn.ops.periodic import (
+    edge_vectors as edge_vectors,
+    half_list as half_list,
+    neighbor_list as neighbor_list,
+)
 from xgnn.ops.product import spspmm as spspmm
 from xgnn.ops.propagation import edge_update as edge_update, propagate as propagate, route_of
 from xgnn.ops.relational import matmul_rows as matmul_rows, relational_spmm as relational_spmm

@@ -7,7 +7,14 @@ from xgnn.core.graph import Graph
 from xgnn.core.namespace import Namespace, widen
 from xgnn.core.primitives import EDGE, Contract, PairSum
 from xgnn.ops import reductions
-from xgnn.ops.checks import INTEGERS, as_kernel_type, check_floats, check_rows, in_kernel_type, prepared
+from xgnn.ops.checks import (
+    INTEGERS,
+    as_kernel_type,
+    check_floats,
+    check_rows,
+    in_kernel_type,
+    prepared,
+)
 from xgnn.ops.frameworks import fx_leaf
 
 

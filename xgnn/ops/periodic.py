@@ -49,7 +49,9 @@ def as_cells(xp: Namespace, cell: object, pos: Array, has_batch: bool) -> Array:
             f"cell has shape {list(shape)}; expected [3, 3] with a vector in each row, or "
             "[structures, 3, 3]"
         )
-    return xp.cast(_of_one(xp, "cell", found) if found.ndim == 3 and not has_batch else found, pos.dtype)
+    return xp.cast(
+        _of_one(xp, "cell", found) if found.ndim == 3 and not has_batch else found, pos.dtype
+    )
 
 
 def _of_one(xp: Namespace, name: str, rows: Array) -> Array:
@@ -59,7 +61,9 @@ def _of_one(xp: Namespace, name: str, rows: Array) -> Array:
     return only
 
 
-def _periodic(xp: Namespace, pbc: Periodic, pos: Array, has_batch: bool) -> tuple[Array | None, int]:
+def _periodic(
+    xp: Namespace, pbc: Periodic, pos: Array, has_batch: bool
+) -> tuple[Array | None, int]:
     """The `pbc` and the `periodic` of a search."""
     flags = [pbc] * 3 if isinstance(pbc, int) else pbc
     if isinstance(flags, list | tuple) and [isinstance(x, int) for x in flags] == [True] * 3:
@@ -174,9 +178,14 @@ def edge_vectors(
     return cast(ArrayT, vectors + times(shifts, cells))
 
 
-def _unpaired(xp: Namespace, steps: list[Array], first: Array, ends: Array, is_real: Array) -> Array | None:
+def _unpaired(
+    xp: Namespace, steps: list[Array], first: Array, ends: Array, is_real: Array
+) -> Array | None:
     """`refused`, unless the edges come in pairs. Each has a hash, and those of a pair cancel."""
-    mixed = sum([step * mixer for step, mixer in zip(steps[1:], _MIXERS[2:], strict=False)], steps[0] * _MIXERS[1])
+    mixed = sum(
+        [step * mixer for step, mixer in zip(steps[1:], _MIXERS[2:], strict=False)],
+        steps[0] * _MIXERS[1],
+    )
     mark = xp.where(first < 0, -mixed, mixed) + ends * _MIXERS[0]
     mark = (mark ^ (mark >> 13)) * mark * 2 + 1  # were it linear, other edges would cancel too
     total = xp.cast(xp.where(is_real, xp.where(first < 0, -mark, mark), 0).sum(), mark.dtype)
@@ -184,7 +193,9 @@ def _unpaired(xp: Namespace, steps: list[Array], first: Array, ends: Array, is_r
 
 
 @fx_leaf
-def half_list(edge_index: Array, shifts: Array | None = None, *, check: bool = True) -> tuple[Array, Any]:
+def half_list(
+    edge_index: Array, shifts: Array | None = None, *, check: bool = True
+) -> tuple[Array, Any]:
     """One edge for each pair of a `neighbor_list`, with its shifts; for `pair_spmm`.
 
     Under `jax.jit` it is half as long, and padded. A list that holds a pair only one way is an
@@ -197,7 +208,9 @@ def half_list(edge_index: Array, shifts: Array | None = None, *, check: bool = T
     if shifts is not None:
         shifts = _as_shifts(xp, shifts, like)
         if xp.differ(xp.shape(shifts)[0], xp.shape(source)[0]):
-            raise ValueError(f"shifts has {xp.shape(shifts)[0]} rows, for {xp.shape(source)[0]} edges")
+            raise ValueError(
+                f"shifts has {xp.shape(shifts)[0]} rows, for {xp.shape(source)[0]} edges"
+            )
         whole = xp.cast(shifts, source.dtype)
         steps += [whole[:, axis] for axis in range(3)]
     # The first step that is not 0 has opposite signs for the two edges of a pair.

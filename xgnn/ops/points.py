@@ -122,7 +122,9 @@ def _suits_cells(xp: Namespace, search: Neighbors) -> bool:
 def _in_cells(
     xp: Namespace, search: Neighbors, flow: str, capacity: Size | None
 ) -> tuple[Array, Room]:
-    rows = CellRows(search.x, search.batch_x, cutoff=search.radius, by_distance=True, loop=search.loop)
+    rows = CellRows(
+        search.x, search.batch_x, cutoff=search.radius, by_distance=True, loop=search.loop
+    )
     edges, _, room = listed(xp, rows, capacity)
     return edges if flow == "source_to_target" else xp.stack([edges[1], edges[0]], 0), room
 

@@ -40,7 +40,9 @@ class ShortGroups(NamedTuple):
         return mean
 
 
-def short_groups(x: Any, index: Any, size: Size | None, *, is_table: bool = False) -> ShortGroups | None:
+def short_groups(
+    x: Any, index: Any, size: Size | None, *, is_table: bool = False
+) -> ShortGroups | None:
     """The groups of the rows of `x`, if they are few. Padding or a mistake gives None.
 
     If `x` `is_table`, it has a row for each group instead.

@@ -2,7 +2,6 @@
 
 import functools
 import math
-import numbers
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, NamedTuple
 
@@ -17,7 +16,7 @@ from xgnn.core.options import check_choice
 from xgnn.core.record import Data
 from xgnn.core.references import Reference, reference_energy
 from xgnn.ops.frameworks import jax_namespace, to_numpy
-from xgnn.potentials.prediction import Prediction, predict
+from xgnn.potentials.prediction import Prediction, cutoff_of, predict
 from xgnn.spec.hosts import host_of
 
 _HEADROOM = 1.25  # of a padded list, so that it seldom outgrows its compiled size
@@ -36,7 +35,9 @@ class _List(NamedTuple):
         edge_index, shifts = ops.neighbor_list(atoms.positions, reach, atoms.cell.array, atoms.pbc)
         # An atom that has drifted far from the cell would lose its digits in float32.
         periodic = atoms.cell.array * atoms.pbc[:, None]
-        wraps = np.floor(atoms.positions @ np.linalg.pinv(periodic) + 1e-9).astype(np.int32) * atoms.pbc
+        wraps = (
+            np.floor(atoms.positions @ np.linalg.pinv(periodic) + 1e-9).astype(np.int32) * atoms.pbc
+        )
         shifts += wraps[edge_index[0]] - wraps[edge_index[1]]
         return _List(atoms, -wraps @ periodic, edge_index, shifts)
 
@@ -49,7 +50,9 @@ class _List(NamedTuple):
     def padded(self, length: int) -> "_List":
         spare = length - len(self.shifts)
         edge_index = np.pad(self.edge_index, [(0, 0), (0, spare)], constant_values=-1)
-        return self._replace(edge_index=edge_index, shifts=np.pad(self.shifts, [(0, spare), (0, 0)]))
+        return self._replace(
+            edge_index=edge_index, shifts=np.pad(self.shifts, [(0, spare), (0, 0)])
+        )
 
 
 def _in_torch(model: Any, data: Data) -> Prediction:
@@ -78,8 +81,9 @@ class Calculator(calculator.Calculator):
     the list outgrows its room.
 
     Args:
-        model: a module of any host, or a function, as in `predict`. A module is copied in evaluation
-            mode, so later training does not change the calculator. Bind a Linen module first.
+        model: a module of any host, or a function, as in `predict`. A module is copied in
+            evaluation mode, so later training does not change the calculator. Bind a Linen module
+            first.
         cutoff: by default the model's attribute of that name.
         skin: how much farther the list reaches. The model must ignore the edges past its cutoff.
         reference: the energies of `fit_reference`, which are added to the model's in float64.
@@ -100,12 +104,13 @@ class Calculator(calculator.Calculator):
         if (host := host_of(model)) is not None:
             model, framework = host.frozen(model), framework or host.framework
         check_choice("framework", framework, (host.framework,) if host else ("torch", "jax"))
-        own = getattr(model, "cutoff", getattr(getattr(model, "spec", None), "cutoff", None))
-        own = own if isinstance(own, numbers.Real) else None
+        own = cutoff_of(model)
         if (cutoff := own if cutoff is None else cutoff) is None:
             raise ValueError("the model has no number as its attribute cutoff; pass cutoff=")
         if own is not None and cutoff < own:
-            raise ValueError(f"cutoff is {cutoff}, which would hide neighbours within the model's {own}")
+            raise ValueError(
+                f"cutoff is {cutoff}, which would hide neighbours within the model's {own}"
+            )
         if not 0 <= skin < math.inf:
             raise ValueError(f"skin is {skin}; expected a distance, or 0")
         self.cutoff, self.skin, self.reference = float(cutoff), float(skin), reference

@@ -8,6 +8,8 @@ import numpy as np
 from xgnn.core.arrays import Array
 from xgnn.core.namespace import Namespace
 from xgnn.core.primitives.all_pairs import cross
+from xgnn.core.primitives.spoiled import voided
+from xgnn.ops.capacity import refused
 from xgnn.ops.frameworks import converted, framework_of, jax_namespace, namespace, torch_namespace
 from xgnn.ops.periodic import as_cells
 from xgnn.ops.pools import global_add_pool
@@ -22,8 +24,8 @@ class Prediction(NamedTuple):
     Attributes:
         energy: `[structures]`.
         forces: `[atoms, 3]`, with zeros for padding.
-        stress: `[structures, 3, 3]`, with ASE's sign: the derivative of the energy by a strain, over
-            the volume. It is 0 for a cell with no volume, and None without a cell.
+        stress: `[structures, 3, 3]`, with ASE's sign: the derivative of the energy by a strain,
+            over the volume. It is 0 for a cell with no volume, and None without a cell.
     """
 
     energy: Any
@@ -37,12 +39,35 @@ def _place(model: Any, pos: object) -> tuple[Namespace, Array | None]:
         return namespace(pos=pos)
     if (host := host_of(model)) is None:
         raise TypeError(
-            "pos is a NumPy array and the model is a plain function, so neither tells the framework; "
-            "convert the data with data.to('cpu') or jax.device_put(data)"
+            "pos is a NumPy array and the model is a plain function, so neither tells the "
+            "framework; convert the data with data.to('cpu') or jax.device_put(data)"
         )
     if host.framework == "torch":
         return torch_namespace(), next(model.parameters(), None)
     return jax_namespace(), None
+
+
+def cutoff_of(model: object) -> float | None:
+    """Its attribute of that name, or its spec's, if that is a number."""
+    found = getattr(model, "cutoff", getattr(getattr(model, "spec", None), "cutoff", None))
+    return float(found) if isinstance(found, int | float) else None
+
+
+def _fields(model: object, data: object) -> tuple[Namespace, dict[str, Any]]:
+    """Those that are read, in the framework; or None."""
+    names = "z", "pos", "batch", "cell", "cutoff", *_KEYWORDS
+    fields: dict[str, Any] = {name: getattr(data, name, None) for name in names}
+    if missing := [name for name in ("z", "pos") if fields[name] is None]:
+        raise ValueError(f"data has no {missing[0]}; xgnn.data.from_ase gives it for ASE's Atoms")
+    if fields["shifts"] is None:
+        fields["edge_index"] = fields["cutoff"] = None
+    xp, like = _place(model, fields["pos"])
+    fields = {n: xp.asarray(x, like) if isinstance(x, np.ndarray) else x for n, x in fields.items()}
+    fields["pos"] = converted(xp, "pos", fields["pos"], like)
+    if framework_of(reach := fields["cutoff"]) and (needed := cutoff_of(model)) is not None:
+        is_short = (reach > 0) & (reach < needed * (1 - 1e-6))  # a padded structure has 0
+        fields["pos"] = voided(xp, refused(xp, is_short, "short lists"), fields["pos"])
+    return xp, fields
 
 
 def _stress(
@@ -60,23 +85,22 @@ def predict(model: Callable[..., Any], data: Any, **options: object) -> Predicti
     """The energy, the forces and the stress of a structure, or of a batch of them.
 
     The results have gradients for the weights, so a loss on them trains the model. In torch they
-    have none inside `torch.no_grad()`, which is faster. It runs under `jax.jit` and `torch.compile`.
+    have none inside `torch.no_grad()`, which is faster. It runs under `jax.jit` and
+    `torch.compile`.
 
     Args:
         model: is called as `model(z, pos, batch, **keywords)`, and gives each structure's energy.
             It may be `SchNet`, `PaiNN`, or a module or a function of your own. The keywords are the
             fields `cell`, `pbc`, `edge_index` and `shifts`, and `num_graphs` as `batch_size`, as
-            far as the data has them.
+            far as the data has them. An `edge_index` without `shifts` is no neighbour list, but
+            perhaps a molecule's bonds, and is left out.
         data: a `Data`, xgnn's or PyG's, with `z` and `pos`; as from `from_ase` or a loader.
         options: more keywords for the model, such as `capacity`.
     """
-    fields = {name: getattr(data, name, None) for name in ("z", "pos", "batch", "cell", *_KEYWORDS)}
-    if missing := [name for name in ("z", "pos") if fields[name] is None]:
-        raise ValueError(f"data has no {missing[0]}; xgnn.data.from_ase gives it for ASE's Atoms")
-    xp, like = _place(model, fields["pos"])
-    fields = {n: xp.asarray(x, like) if isinstance(x, np.ndarray) else x for n, x in fields.items()}
-    z, pos, batch = fields["z"], converted(xp, "pos", fields["pos"], like), fields["batch"]
-    count = 1 if batch is None else options.get("batch_size", getattr(data, "num_graphs", None))
+    xp, fields = _fields(model, data)
+    z, pos, batch = fields["z"], fields["pos"], fields["batch"]
+    count: Any = options.get("batch_size", getattr(data, "num_graphs", None))
+    count = 1 if batch is None else count
     given = {name: fields[name] for name in _KEYWORDS if fields[name] is not None} | options
     given |= {} if batch is None or count is None else {"batch_size": count}
 

@@ -131,6 +131,15 @@ def _ensured(graph: Graph, x: Array) -> Array:
     return ops.where(has_failed, 0, x)
 
 
+def _periodic(graph: Graph, x: Array) -> Array:
+    """Atoms 1 apart in a ring, of which each meets the two beside it."""
+    steps = ops.astype(ops.arange(x.shape[0], like=x), "float32")
+    pos, cell = ops.stack([steps * 0, steps, steps * 0], 1), np.diag([9.0, x.shape[0], 9.0])
+    edge_index, shifts, _ = ops.neighbor_list(pos, 1.5, cell, capacity=2 * x.shape[0])
+    pairs = ops.as_graph(ops.half_list(edge_index, shifts)[0], x)[0]
+    return ops.pair_spmm(pairs, x, ops.ones_like(x))
+
+
 # Between them, the rows and their gradients run every primitive. A test sees to that.
 CHECKS = (
     _spmm("mean", "shf", "eh"),
@@ -146,6 +155,7 @@ CHECKS = (
     Check("graclus", ("sf",), _matched, _expected_matched),
     Check("sweep", ("tf",), _swept, _expected_swept),
     Check("linear maps", ("sf", "hf"), _mapped, _expected_mapped),
+    Check("neighbor_list", ("tf",), _periodic, lambda _, x: np.roll(x, 1, 0) + np.roll(x, -1, 0)),
     Check("ensure", ("tf",), _ensured, lambda _, x: x),
 )
 

@@ -20,7 +20,7 @@ def cross(xp: Namespace, u: Array, v: Array) -> Array:
 
 
 def times(rows: Array, matrix: Array) -> Array:
-    """`rows @ matrix` for 3 x 3 matrices, in full precision whatever a GPU's products are set to."""
+    """`rows @ matrix` for 3 x 3 matrices, in full precision whatever a GPU's products use."""
     product: Array = (rows[..., None] * matrix).sum(-2)
     return product
 
@@ -44,6 +44,11 @@ def _completed(xp: Namespace, cell: Array, repeats: Array) -> list[Array]:
     return basis
 
 
+def _of_atoms(xp: Namespace, x: Array, rank: int, graph: Array) -> Array:
+    """Each atom's value, from one of this rank that all share or from one for each structure."""
+    return rows_at(xp, x, graph) if x.ndim > rank else xp.broadcast_to(x, (*graph.shape, *x.shape))
+
+
 class AllPairs:
     """Takes the fields of `CellRows`. `fault` has each atom's place in its `FAULTS`, or -1."""
 
@@ -65,22 +70,19 @@ class AllPairs:
                 has_cell = has_cell & (graph < given.shape[0])
         self.cell: Array | None = None
         if cell is not None:
-            flags = (periodic >> xp.arange(pos, 3)) & 1 if pbc is None else pbc
+            if pbc is None:
+                pbc = xp.stack([xp.full(pos, (), periodic >> a & 1, "int32") for a in range(3)], 0)
             own = xp.where(has_cell, graph, -1)
-            cell, flags = [
-                rows_at(xp, x, own) if x.ndim > rank else xp.broadcast_to(x, (*own.shape, *x.shape))
-                for x, rank in ((cell, 2), (flags, 1))
-            ]
-            faults |= self._prepare(cell, flags != 0)
+            faults |= self._prepare(_of_atoms(xp, cell, 2, own), _of_atoms(xp, pbc, 1, own))
         self.fault = xp.where(has_cell, -1, 4)
         for kind, is_bad in faults.items():
             self.fault = xp.where((self.fault == -1) & is_bad, kind, self.fault)
         self.fault = xp.where(graph == -1, -1, self.fault)
         self.graph = xp.where(self.fault == -1, graph, -1)
 
-    def _prepare(self, cell: Array, repeats: Array) -> dict[int, Array]:
+    def _prepare(self, cell: Array, pbc: Array) -> dict[int, Array]:
         """Sets what the images need, and gives the faults of the cells."""
-        xp, pos = self.xp, self.pos
+        xp, pos, repeats = self.xp, self.pos, abs(pbc) > 0
         self.cell = xp.where(repeats[..., None], cell, 0)
         a, b, c = _completed(xp, self.cell, repeats)
         volume, box = (a * cross(xp, b, c)).sum(1), _length(xp, a) * _length(xp, b) * _length(xp, c)
@@ -128,7 +130,9 @@ class AllPairs:
             moved = xp.stack([*digits, number % sides[2]], 0) - reach
             vectors = gap + times(xp.cast(nearest + moved, pos.dtype), cell)
             exists = (repeats | (moved == 0)).all(1)[:, None]
-            return number + 1, *tried(xp.where(exists, vectors, self.cutoff), nearest + moved, state)
+            return number + 1, *tried(
+                xp.where(exists, vectors, self.cutoff), nearest + moved, state
+            )
 
         total, first = sides[0] * sides[1] * sides[2], xp.full(pos, (), 0, "int32")
         return xp.while_loop(lambda number, *_: number < total, image, (first, *state))[1:]

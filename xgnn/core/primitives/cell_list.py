@@ -22,8 +22,9 @@ _LATTICE_BYTES = 320
 class _CellSearch(Primitive):
     """Finds, for each row of `pos`, the atoms of its structure that are nearer than `cutoff`.
 
-    `graphs` has each atom's structure. `cell` is [3, 3] or [structures, 3, 3], and `pbc` is int32 [3] or [structures, 3]. Without
-    `pbc`, `periodic` has a bit for each axis. Without `loop`, no atom finds itself unshifted.
+    `graphs` has each atom's structure. `cell` is [3, 3] or [structures, 3, 3], and `pbc` is int32
+    [3] or [structures, 3]. Without `pbc`, `periodic` has a bit for each axis. Without `loop`, no
+    atom finds itself unshifted.
 
     A list is ordered by source and then by shift. `by_distance` is for points in up to three
     dimensions, which have no cell and no shifts: it gives the lists of `NeighborLists`.

@@ -24,8 +24,8 @@ MESSAGES = {
     "ratios": "ratio is not more than 0 and at most 1, for {} of the graphs",
     "weights": "weight is NaN for {} of the edges",
     "far atoms": (
-        "{} of the atoms lie more than 1,000,000,000 cells or cutoffs from the origin, which is the "
-        "limit"
+        "{} of the atoms lie more than 1,000,000,000 cells or cutoffs from the origin, which is "
+        "the limit"
     ),
     "singular cells": (
         "the cell of {} of the atoms is singular or not finite; for an axis that does not repeat, "
@@ -40,6 +40,10 @@ MESSAGES = {
     "pairs": (
         "edge_index and shifts must hold each pair of atoms both ways, and no atom with itself "
         "unshifted, as neighbor_list gives them"
+    ),
+    "short lists": (
+        "the neighbour lists of {} of the structures were made for a shorter cutoff than the "
+        "model's"
     ),
 }
 SUBJECTS = tuple(MESSAGES)

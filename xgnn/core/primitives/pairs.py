@@ -55,6 +55,10 @@ class PairSum(Primitive):
         if y is not None:
             both = edges.product(x, None, y, x.ndim) + edges.product(y, None, x, x.ndim)
             return edges.result(edges.masked(both), x.dtype)
-        there = edges.scatter(edges.product(x, self.weight, None, x.ndim), edges.target, count, "sum")
-        back = edges.scatter(edges.product(None, self.weight, x, x.ndim), edges.source, count, "sum")
+        there = edges.scatter(
+            edges.product(x, self.weight, None, x.ndim), edges.target, count, "sum"
+        )
+        back = edges.scatter(
+            edges.product(None, self.weight, x, x.ndim), edges.source, count, "sum"
+        )
         return edges.result(there + back, x.dtype)

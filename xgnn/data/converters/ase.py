@@ -55,7 +55,7 @@ def from_ase(
     calculator is run. A loader joins them, with one cell for each structure.
 
     Args:
-        cutoff: adds the `edge_index` and the `shifts` of `ops.neighbor_list`.
+        cutoff: adds the `edge_index` and the `shifts` of `ops.neighbor_list`, and `cutoff` [1].
         reference: the energies of `potentials.fit_reference`, whose sum is taken from `energy`.
         keys: for a field, its name in `atoms.info`, `atoms.arrays` or the calculator's results; as
             in `{"energy": "REF_energy"}`. Other fields than those above may be named too.
@@ -66,8 +66,8 @@ def from_ase(
 
     if not isinstance(atoms, Atoms):
         raise TypeError(f"atoms has type {type(atoms).__name__}; expected one ase.Atoms")
-    data = Data(z=atoms.numbers.astype(np.int64), pos=atoms.positions.astype(dtype))
-    data.cell, data.pbc = atoms.cell.array[None].astype(dtype), atoms.pbc[None].copy()
+    pos, cell = atoms.positions.astype(dtype), atoms.cell.array[None].astype(dtype)
+    data = Data(z=atoms.numbers.astype(np.int64), pos=pos, cell=cell, pbc=atoms.pbc[None].copy())
     for name, key in (dict(zip(_LABELS, _LABELS, strict=True)) | dict(keys or {})).items():
         if (value := _stored(atoms, key)) is None:
             if name in (keys or ()):
@@ -81,4 +81,5 @@ def from_ase(
         setattr(data, name, value.astype(dtype) if is_narrowed else value)
     if cutoff is not None:
         data.edge_index, data.shifts = neighbor_list(data.pos, cutoff, data.cell, data.pbc)
+        data.cutoff = np.array([cutoff], dtype)
     return data

@@ -26,7 +26,9 @@ _FIXED = {
     **dict.fromkeys(("class_names", "ptr"), "graph"),
 }
 _OF_NODES = (*MASKS, "batch", "node_type", "node_ids", "n_id", "feat")
-_USUALLY_OF_NODES = (*_OF_NODES, "y", "z", "normal")
+_USUALLY_OF_NODES = (*_OF_NODES, "y", "z", "normal", "forces")
+# One row of these is the graph's, even if every graph has one node or one edge.
+_USUALLY_OF_GRAPHS = ("y", "u", "cell", "pbc", "cutoff", "energy", "stress")
 _PAIRS = re.compile(r"(^|_)edge_(label_)?index(_|\d|$)")
 
 
@@ -295,13 +297,14 @@ class Survey:
         if named := [n for n in following if name.startswith(n.removesuffix("_index"))]:
             return max(named, key=len)
         fitting, is_one = self._fitting(seen.key, seen.rows), set(seen.rows) == {1}
-        if is_one and (not fitting or family in ("y", "u") or "graph" in words):
+        if is_one and (not fitting or family in _USUALLY_OF_GRAPHS or "graph" in words):
             return "graph"
         if not fitting and not self.joins:
             fitting = following
         may_be_whole = is_one or ("graph" in words and len(set(seen.rows)) == 1)
         choices = [*fitting, *["graph"] * (may_be_whole or not fitting)]
         hints = words & {"node", "edge"} | ({"node"} if family in _USUALLY_OF_NODES else set())
+        hints |= {"edge"} if family == "shifts" else set()
         choices = [kind for kind in choices if kind in hints] or choices
         if len(choices) > 1:
             raise _ambiguous(name, choices)

@@ -27,6 +27,12 @@ from xgnn.layers.dense.mlp import (
     after_first_map as after_first_map,
     normalisation as normalisation,
 )
-from xgnn.layers.dense.radial import BesselBasis as BesselBasis, CosineCutoff as CosineCutoff, GaussianSmearing as GaussianSmearing, PolynomialCutoff as PolynomialCutoff, check_cutoff as check_cutoff
+from xgnn.layers.dense.radial import (
+    BesselBasis as BesselBasis,
+    CosineCutoff as CosineCutoff,
+    GaussianSmearing as GaussianSmearing,
+    PolynomialCutoff as PolynomialCutoff,
+    check_cutoff as check_cutoff,
+)
 from xgnn.layers.dense.recurrent import GRUCell as GRUCell, LSTMCell as LSTMCell
 from xgnn.layers.dense.self_attention import SelfAttention as SelfAttention

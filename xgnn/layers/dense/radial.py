@@ -58,7 +58,9 @@ class BesselBasis(Layer):
     def forward(self, m: Parts, dist: Array) -> Array:
         dist = ops.where(dist == 0, 1e-9, dist)[..., None]
         orders = ops.astype(ops.arange(self.num_radial, like=dist) + 1, dist.dtype)
-        return ops.sin(dist * (orders * (math.pi / self.cutoff))) * (math.sqrt(2 / self.cutoff) / dist)
+        return ops.sin(dist * (orders * (math.pi / self.cutoff))) * (
+            math.sqrt(2 / self.cutoff) / dist
+        )
 
 
 class CosineCutoff(Layer):
@@ -79,7 +81,7 @@ class CosineCutoff(Layer):
 
 
 class PolynomialCutoff(Layer):
-    """1 - (p + 1)(p + 2) / 2 u^p + p (p + 2) u^(p + 1) - p (p + 1) / 2 u^(p + 2), for u = d / cutoff.
+    """1 - u^p (1 + p (1 - u) + p (p + 1) (1 - u)^2 / 2), for u = d / cutoff.
 
     Gasteiger et al. 2020, "Directional Message Passing for Molecular Graphs". It is 0 from `cutoff`
     on, where its first two derivatives are 0 too.

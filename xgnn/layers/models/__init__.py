@@ -16,9 +16,25 @@ from xgnn.layers.models.hetero import (
     to_hetero as to_hetero,
 )
 from xgnn.layers.models.jumping_knowledge import JumpingKnowledge as JumpingKnowledge
-from xgnn.layers.models.painn import PaiNN as PaiNN, PaiNNMessage as PaiNNMessage, PaiNNUpdate as PaiNNUpdate
-from xgnn.layers.models.potential import Atoms as Atoms, Potential as Potential, References as References, by_element as by_element, dense_layer as dense_layer, element_embedding as element_embedding, reference_parts as reference_parts
-from xgnn.layers.models.schnet import CFConv as CFConv, InteractionBlock as InteractionBlock, SchNet as SchNet
+from xgnn.layers.models.painn import (
+    PaiNN as PaiNN,
+    PaiNNMessage as PaiNNMessage,
+    PaiNNUpdate as PaiNNUpdate,
+)
+from xgnn.layers.models.potential import (
+    Atoms as Atoms,
+    Potential as Potential,
+    References as References,
+    by_element as by_element,
+    dense_layer as dense_layer,
+    element_embedding as element_embedding,
+    reference_parts as reference_parts,
+)
+from xgnn.layers.models.schnet import (
+    CFConv as CFConv,
+    InteractionBlock as InteractionBlock,
+    SchNet as SchNet,
+)
 from xgnn.layers.models.sequential import Sequential as Sequential, Step as Step
 from xgnn.layers.models.stack import Stack as Stack
 from xgnn.layers.models.trimming import Hops as Hops, trimmed as trimmed

@@ -1,3 +1,6 @@
+from collections.abc import Mapping
+from typing import Any
+
 from xgnn import ops
 from xgnn.layers.dense import Activation, BesselBasis, Chain, CosineCutoff, check_cutoff
 from xgnn.layers.models.potential import (
@@ -36,15 +39,17 @@ class PaiNNMessage(Layer):
         }
 
     def forward(
-        self, m: Parts, s: Array, v: Array, graph: Graph, **geometry: Array
+        self, m: Parts, s: Array, v: Array, graph: Graph, edges: Mapping[str, Any]
     ) -> tuple[Array, Array]:
+        """`edges` has each edge's basis, envelope and direction."""
+
         def message(
             context_j: Array, v_j: Array, basis: Array, envelope: Array, direction: Array
         ) -> Array:
             a, b, c = ops.split((context_j * m.filter(basis) * envelope)[:, None], 3)
             return ops.concat([a, b * v_j + c * direction[:, :, None]], 1)
 
-        change = ops.propagate(graph, message, context=m.context(s), v=v, **geometry)
+        change = ops.propagate(graph, message, context=m.context(s), v=v, **edges)
         return s + change[:, 0], v + change[:, 1:]
 
 
@@ -124,5 +129,7 @@ class PaiNN(Potential):
         s = m.embedding(atoms.z)
         v = ops.zeros_like(s, shape=(s.shape[0], 3, self.hidden_channels))
         for message, update in zip(m.messages, m.updates, strict=True):
-            s, v = update(*message(s, v, graph, **geometry))
+            sent = message(s, v, graph, geometry)
+            updated = update(sent[0], sent[1])
+            s, v = updated[0], updated[1]
         return atoms.total(m.output(s) * self.std, m.atomref, self.mean, "add")

@@ -16,7 +16,7 @@ from xgnn.spec.options import check_choice, check_counts, set_option
 
 
 class CFConv(Layer):
-    """x'_i = W_2 sum_j (W_1 x_j) * nn(basis_ij) envelope_ij, SchNet's continuous-filter convolution.
+    """x'_i = W_2 sum_j (W_1 x_j) * nn(basis_ij) envelope_ij, a continuous-filter convolution.
 
     With `both_ways`, each edge of the graph also stands for its reverse, which has the same filter.
     """
@@ -41,7 +41,9 @@ class CFConv(Layer):
             graph, lambda basis, envelope: m.nn(basis) * envelope, basis=basis, envelope=envelope
         )
         x = m.lin1(x)
-        return m.lin2(ops.pair_spmm(graph, x, filters) if both_ways else ops.spmm(graph, x, filters))
+        return m.lin2(
+            ops.pair_spmm(graph, x, filters) if both_ways else ops.spmm(graph, x, filters)
+        )
 
 
 class InteractionBlock(Layer):
@@ -66,8 +68,9 @@ class SchNet(Potential):
     quantum interactions".
 
     Called with the atomic numbers z [atoms], pos [atoms, 3] and batch. It returns [structures, 1].
-    It finds its neighbours with `ops.neighbor_list`, which gets the keywords cell, pbc and capacity,
-    unless edge_index and shifts bring such a list. `jax.jit` needs batch_size with a batch.
+    It finds its neighbours with `ops.neighbor_list`, which gets the keywords cell, pbc and
+    capacity, unless edge_index and shifts bring such a list. Under `jax.jit`, a batch needs
+    batch_size.
 
     Args:
         hidden_channels: the width of an atom's features.
@@ -99,7 +102,9 @@ class SchNet(Potential):
     atomref: References | None = None
 
     def __post_init__(self) -> None:
-        check_counts(self, "hidden_channels", "num_filters", "num_interactions", "max_num_neighbors")
+        check_counts(
+            self, "hidden_channels", "num_filters", "num_interactions", "max_num_neighbors"
+        )
         check_cutoff(self.cutoff)
         check_choice("readout", self.readout, ("add", "sum", "mean"))
         set_option(self, "atomref", None if self.atomref is None else by_element(self.atomref))
@@ -126,7 +131,9 @@ class SchNet(Potential):
         """The graph, its edges' lengths, and whether each edge stands for both directions."""
         pos, most = atoms.pos, self.max_num_neighbors
         if atoms.edge_index is not None or (m.interaction_graph is None and most is None):
-            edge_index, shifts = ops.half_list(*atoms.neighbors(self.cutoff), check=atoms.edge_index is not None)
+            edge_index, shifts = ops.half_list(
+                *atoms.neighbors(self.cutoff), check=atoms.edge_index is not None
+            )
             graph = ops.as_graph(edge_index, pos)[0]
             return graph, ops.norm(atoms.vectors(graph, shifts)), True
         if atoms.cell is not None:
