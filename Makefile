@@ -56,8 +56,8 @@ test-full: setup
 faults: setup
 	PATH="$(BIN):$$PATH" $(BIN)/python tools/plant_faults.py $(ARGS)
 
-# ARGS, MESSAGES, SMALL and CONVERTED hold the programs' arguments. If any is set, only those run.
-EVERY_BENCHMARK = $(if $(ARGS)$(MESSAGES)$(SMALL)$(CONVERTED),,yes)
+# These five variables hold the programs' arguments. If any is set, only those run.
+EVERY_BENCHMARK = $(if $(ARGS)$(MESSAGES)$(SMALL)$(CONVERTED)$(POTENTIALS),,yes)
 bench: setup
 	$(PIP) install --quiet -c requirements-dev.txt -r benchmarks/requirements.txt
 	$(PIP) install --quiet --no-deps -r benchmarks/requirements-no-deps.txt
@@ -65,6 +65,7 @@ bench: setup
 	$(if $(MESSAGES)$(EVERY_BENCHMARK),$(BIN)/python -m benchmarks.messages $(MESSAGES))
 	$(if $(SMALL)$(EVERY_BENCHMARK),$(BIN)/python -m benchmarks.small_calls $(SMALL))
 	$(if $(CONVERTED)$(EVERY_BENCHMARK),$(BIN)/python -m benchmarks.converted $(CONVERTED))
+	$(if $(POTENTIALS)$(EVERY_BENCHMARK),$(BIN)/python -m benchmarks.potentials $(POTENTIALS))
 
 # mypy and import-linter see the three source folders as one package through a tree of links.
 # -S keeps the editable install from finding them elsewhere.

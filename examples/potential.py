@@ -35,9 +35,10 @@ from xgnn.potentials import Calculator, fit_reference, predict
 CUTOFF = 5.0  # Å
 MODELS = {
     "schnet": layers.SchNet(64, 64, num_interactions=4, num_gaussians=25, cutoff=CUTOFF),
-    "painn": layers.PaiNN(32, num_interactions=3, num_radial=16, cutoff=CUTOFF),
+    "painn": layers.PaiNN(32, num_interactions=3, num_radial=8, cutoff=CUTOFF),
 }
-ATOMS_IN_A_BATCH, LEARNING_RATE, ENERGY_WEIGHT, LONGEST_GRADIENT = 72, 5e-3, 1.0, 1.0
+ATOMS_IN_A_BATCH, ENERGY_WEIGHT = 72, 1.0
+LEARNING_RATE, WEIGHT_DECAY, LONGEST_GRADIENT = 5e-3, 0.1, 1.0
 TIME_STEP, TEMPERATURE = 0.5 * ase.units.fs, 300 * ase.units.kB
 
 
@@ -54,25 +55,31 @@ def learning_rate(steps: int) -> Any:
 
 
 def train_in_torch(model: Any, loader: DataLoader, epochs: int) -> Iterator[float]:
-    """Yields each epoch's mean loss."""
-    optimizer, steps = torch.optim.Adam(model.parameters(), fused=True), epochs * len(loader)
+    """Yields each epoch's mean loss. Muon, for the matrices, needs a third of Adam's epochs."""
+    matrices, rest = ([x for x in model.parameters() if x.ndim == rank] for rank in (2, 1))
+    muon = torch.optim.Muon(matrices, weight_decay=WEIGHT_DECAY, adjust_lr_fn="match_rms_adamw")
+    optimizers, steps = (muon, torch.optim.Adam(rest, fused=True)), epochs * len(loader)
     rates = iter(learning_rate(steps)(np.arange(steps)).tolist())
     for _ in range(epochs):
         losses = []
         for batch in loader:
-            optimizer.zero_grad()
+            model.zero_grad()
             (loss := loss_of(model, batch)).backward()
             torch.nn.utils.clip_grad_norm_(model.parameters(), LONGEST_GRADIENT)
-            optimizer.param_groups[0]["lr"] = next(rates)
-            optimizer.step()
+            rate = next(rates)
+            for optimizer in optimizers:
+                optimizer.param_groups[0]["lr"] = rate
+                optimizer.step()
             losses.append(loss.item())
         yield float(np.mean(losses))
 
 
 def train_in_jax(model: Any, loader: DataLoader, epochs: int) -> Iterator[float]:
     structure, weights, buffers = nnx.split(model, nnx.Param, ...)
-    adam = optax.adam(learning_rate(epochs * len(loader)))
-    optimizer = optax.chain(optax.clip_by_global_norm(LONGEST_GRADIENT), adam)
+    muon = optax.contrib.muon(
+        learning_rate(epochs * len(loader)), weight_decay=WEIGHT_DECAY, consistent_rms=0.2
+    )
+    optimizer = optax.chain(optax.clip_by_global_norm(LONGEST_GRADIENT), muon)
     # As plain lists, they pass through `jit` far faster than as a module.
     leaves, tree = jax.tree.flatten(weights)
 
@@ -81,7 +88,7 @@ def train_in_jax(model: Any, loader: DataLoader, epochs: int) -> Iterator[float]
         loss, gradients = jax.value_and_grad(
             lambda leaves: loss_of(nnx.merge(structure, tree.unflatten(leaves), buffers), batch)
         )(leaves)
-        updates, state = optimizer.update(gradients, state)
+        updates, state = optimizer.update(gradients, state, leaves)
         return optax.apply_updates(leaves, updates), state, loss
 
     state = optimizer.init(leaves)
@@ -203,7 +210,7 @@ def main(argv: list[str] | None = None) -> dict[str, float]:
     parser.add_argument("test", help="the file to test on; its first frame starts the dynamics")
     parser.add_argument("--model", choices=MODELS, default="painn")
     parser.add_argument("--train-in", choices=("jax", "torch"), default="jax")
-    parser.add_argument("--epochs", type=int, default=100)
+    parser.add_argument("--epochs", type=int, default=60)
     parser.add_argument("--steps", type=int, default=10_000, help="of the dynamics")
     parser.add_argument("--out", type=Path, default=Path("potential"), help="the folder to write")
     options = parser.parse_args(argv)

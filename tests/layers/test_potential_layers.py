@@ -127,7 +127,7 @@ def papers_painn(model, z, index, vectors):
         s, v = s.index_add(0, target, ss), v.index_add(0, target, turned)
         U, V = update.mix.weight.chunk(2)
         Uv, Vv = v @ U.T, v @ V.T
-        length = (Vv.square().sum(1) + 1e-8).sqrt()
+        length = (Vv.square().sum(1) + 1e-4).sqrt()
         ss, sv, vv = network(update.context, torch.cat([s, length], 1)).chunk(3, 1)
         s, v = s + ss + sv * (Uv * Vv).sum(1), v + vv[:, None] * Uv
     return network(model.output, s) + 0.25

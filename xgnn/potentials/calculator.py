@@ -100,7 +100,7 @@ class Calculator(calculator.Calculator):
         reference: Reference | None = None,
         framework: str | None = None,
     ) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         if (host := host_of(model)) is not None:
             model, framework = host.frozen(model), framework or host.framework
         check_choice("framework", framework, (host.framework,) if host else ("torch", "jax"))
@@ -135,7 +135,7 @@ class Calculator(calculator.Calculator):
         properties: Sequence[str] = ("energy",),
         system_changes: Sequence[str] = tuple(calculator.all_changes),
     ) -> None:
-        super().calculate(atoms, properties, system_changes)
+        super().calculate(atoms, properties, system_changes)  # type: ignore[no-untyped-call]
         self.results = {}
         own: Any = self.atoms
         base = 0.0 if self.reference is None else reference_energy(self.reference, own.numbers)

@@ -1898,6 +1898,8 @@ class PaiNN(SpecModule):
         cutoff: the distance from which atoms do not interact.
         mean, std: an atom's energy is scaled by `std` and shifted by `mean`.
         atomref: an energy for each element, by atomic number, which is added and then trained.
+        eps: is added under the root of a vector feature's length. Without it the energy has a cusp
+            wherever one passes through 0, and molecular dynamics drift.
     """
 
     def __init__(
@@ -1909,6 +1911,7 @@ class PaiNN(SpecModule):
         mean: float = 0.0,
         std: float = 1.0,
         atomref: Mapping[int, float] | Sequence[float] | Array | None = None,
+        eps: float = 0.0001,
     ) -> None: ...
     def forward(
         self,

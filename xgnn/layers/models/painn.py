@@ -15,8 +15,6 @@ from xgnn.layers.models.potential import (
 from xgnn.spec import Array, Graph, Layer, Parts
 from xgnn.spec.options import check_counts, set_option
 
-_SMOOTHING = 1e-8  # under a root, so that the length of a vector feature has no cusp at 0
-
 
 def _network(first: int, hidden: int, last: int) -> Chain:
     return Chain((dense_layer(first, hidden), Activation("silu"), dense_layer(hidden, last)))
@@ -57,6 +55,7 @@ class PaiNNUpdate(Layer):
     """s' = s + a + b <U v, V v> and v' = v + c U v, where [a, b, c] = context([s, |V v|])."""
 
     channels: int
+    eps: float
 
     def parts(self) -> dict[str, object]:
         width = self.channels
@@ -67,7 +66,7 @@ class PaiNNUpdate(Layer):
 
     def forward(self, m: Parts, s: Array, v: Array) -> tuple[Array, Array]:
         left, right = ops.split(m.mix(v), 2)
-        length = ops.sqrt((right * right).sum(1) + _SMOOTHING)
+        length = ops.sqrt((right * right).sum(1) + self.eps)
         a, b, c = ops.split(m.context(ops.concat([s, length])), 3)
         return s + a + b * (left * right).sum(1), v + c[:, None] * left
 
@@ -87,6 +86,8 @@ class PaiNN(Potential):
         cutoff: the distance from which atoms do not interact.
         mean, std: an atom's energy is scaled by `std` and shifted by `mean`.
         atomref: an energy for each element, by atomic number, which is added and then trained.
+        eps: is added under the root of a vector feature's length. Without it the energy has a cusp
+            wherever one passes through 0, and molecular dynamics drift.
     """
 
     hidden_channels: int = 128
@@ -96,10 +97,13 @@ class PaiNN(Potential):
     mean: float = 0.0
     std: float = 1.0
     atomref: References | None = None
+    eps: float = 1e-4
 
     def __post_init__(self) -> None:
         check_counts(self, "hidden_channels", "num_interactions")
         check_cutoff(self.cutoff)
+        if not self.eps > 0:
+            raise ValueError(f"eps is {self.eps}; expected a positive number")
         set_option(self, "atomref", None if self.atomref is None else by_element(self.atomref))
         set_option(self, "mean", float(self.mean))
         set_option(self, "std", float(self.std))
@@ -111,7 +115,7 @@ class PaiNN(Potential):
             "basis": BesselBasis(self.cutoff, self.num_radial),
             "envelope": CosineCutoff(self.cutoff),
             "messages": [PaiNNMessage(width, self.num_radial)] * depth,
-            "updates": [PaiNNUpdate(width)] * depth,
+            "updates": [PaiNNUpdate(width, self.eps)] * depth,
             "output": _network(width, width // 2, 1),
             **reference_parts(self.atomref),
         }
