@@ -1,7 +1,7 @@
 """The `Namespace` of torch tensors. Importing it registers the ops."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -238,15 +238,18 @@ def pullback(
 
 
 def value_and_gradients(
-    function: Callable[..., Tensor], *primals: Tensor
+    function: Callable[..., Tensor], constants: Mapping[str, object], *primals: Tensor
 ) -> tuple[Tensor, Sequence[Tensor]]:
     if torch.compiler.is_compiling() or internals.transforms_active():
-        value, pull, *_ = torch.func.vjp(function, *primals)
+        value, pull, *_ = torch.func.vjp(lambda *own: function(constants, *own), *primals)
         return value, pull(torch.ones_like(value))
     is_recorded = torch.is_grad_enabled()
     with torch.inference_mode(False), torch.enable_grad():
         own = [(x if is_recorded else x.detach()).clone().requires_grad_() for x in primals]
-        value = function(*own)
+        unsavable = {
+            n: x for n, x in constants.items() if isinstance(x, Tensor) and x.is_inference()
+        }
+        value = function({**constants, **{n: x.clone() for n, x in unsavable.items()}}, *own)
         gradients = torch.autograd.grad(
             value, own, torch.ones_like(value), create_graph=is_recorded, materialize_grads=True
         )

@@ -2,7 +2,7 @@
 
 import sys
 import weakref
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import jax
@@ -248,9 +248,9 @@ def pullback(function: Callable[..., Array], *primals: Array) -> Callable[[Array
 
 
 def value_and_gradients(
-    function: Callable[..., Array], *primals: Array
+    function: Callable[..., Array], constants: Mapping[str, object], *primals: Array
 ) -> tuple[Array, Sequence[Array]]:
-    value, pull = jax.vjp(function, *primals)
+    value, pull = jax.vjp(lambda *own: function(constants, *own), *primals)
     return value, pull(jnp.ones_like(value))
 
 

@@ -58,6 +58,9 @@ def test_labels_under_other_names():
 
 def test_labels_of_other_positions_are_left_out():
     atoms = labelled("H2O")
+    atoms.info["energy"] = 5.0
+    assert from_ase(atoms).energy[0] == atoms.get_potential_energy()
+    del atoms.info["energy"]
     atoms.rattle()
     assert not {"energy", "forces"} & vars(from_ase(atoms)).keys()
 

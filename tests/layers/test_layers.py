@@ -21,6 +21,7 @@ from support.hosts import HOSTS
 from support.layer_inputs import batched, without_batch
 from support.layer_table import BY_GRAPH, ROWS, SINGULAR
 from support.pairs import covering
+from support.potentials import POTENTIALS
 
 import xgnn
 from xgnn import checkpoint, layers, ops
@@ -498,5 +499,12 @@ def test_signatures_are_pygs(name):
 
 def test_every_layer_has_a_row():
     elsewhere = {"Aggregation", "MessagePassing", "Dropout", "GraphNetwork", "GraphsTuple"}
+    elsewhere |= {
+        *POTENTIALS,
+        "BesselBasis",
+        "GaussianSmearing",
+        "CosineCutoff",
+        "PolynomialCutoff",
+    }
     classes = {name for name in layers.__all__ if name[0].isupper()}
     assert classes - {row.name for row in ROWS} == elsewhere

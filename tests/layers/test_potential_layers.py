@@ -205,11 +205,15 @@ MISTAKES = {
     r"z has shape \[13\]": lambda: xgnn.torch.PaiNN(4)(Z[1:], POS),
     "shifts are given, but no edge_index": lambda: xgnn.torch.PaiNN(4)(Z, POS, shifts=INDEX),
     "each pair of atoms both ways": lambda: xgnn.torch.SchNet(4)(Z, POS, edge_index=INDEX[:, 1:]),
-    "without a cell": lambda: xgnn.torch.SchNet(4, max_num_neighbors=3)(Z, POS, cell=torch.eye(3)),
+    "z has an atomic number": lambda: xgnn.torch.PaiNN(4)(Z + 95, POS),
+    "leave one of the two out": lambda: xgnn.torch.PaiNN(4)(Z, POS, edge_index=INDEX, capacity=99),
+    "a way that takes none": lambda: xgnn.torch.SchNet(4, max_num_neighbors=3)(
+        Z, POS, cell=torch.eye(3)
+    ),
 }
 
 
 @pytest.mark.parametrize("message", MISTAKES)
 def test_a_mistake_is_named(message):
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises((ValueError, IndexError), match=message):
         MISTAKES[message]()

@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import pickle
 
 import numpy as np
 import pytest
@@ -98,6 +99,28 @@ def test_later_training_does_not_reach_it(host):
     randomised(own, 1)
     assert_fresh(atoms)
     assert host.name != "torch" or (own.training and own.lin1.weight.requires_grad)
+
+
+def test_schnets_own_choice_of_neighbours_holds():
+    own, atoms = (
+        xgnn.torch.SchNet(8, 8, 1, cutoff=4.0, max_num_neighbors=2),
+        build.molecule("CH3OH"),
+    )
+    atoms.rattle()
+    with torch.inference_mode():
+        atoms.calc = potentials.Calculator(own)
+    data = from_ase(atoms)
+    assert_allclose(atoms.get_potential_energy(), own(data.z, data.pos).item(), 1e-5)
+
+
+def test_it_can_be_pickled_but_not_changed():
+    atoms = crystal()
+    atoms.calc = potentials.Calculator(checkpoint.transfer(model(), HOSTS[1].build(model().spec)))
+    assert_fresh(pickle.loads(pickle.dumps(atoms)))
+    with pytest.raises(AttributeError):
+        atoms.calc.skin = 2.0
+    with pytest.raises(TypeError, match="reference cannot be set"):
+        atoms.calc.set(reference={6: 1.0})
 
 
 def test_a_molecule_has_no_stress():

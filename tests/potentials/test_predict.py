@@ -226,6 +226,35 @@ def test_bonds_are_no_neighbour_list():
     assert_expected("PaiNN", trained(TORCH, "PaiNN", data))
 
 
+class Wrapper(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.inner, self.charges = in_torch("PaiNN"), torch.nn.Embedding(9, 1)
+
+    def forward(self, z, pos, batch, **named):
+        return self.inner(z, pos * (1 + self.charges(z) / 99), batch, **named)
+
+
+def test_a_wrapped_model():
+    model, data = Wrapper(), structures(skin=1.0)
+    with torch.inference_mode():
+        found = predict(model, data)
+    torch.testing.assert_close(found, predict(model, data))
+    with pytest.raises(ValueError, match="made for a shorter cutoff"):
+        predict(model, changed(data, cutoff=np.float32([2, 2, 2])))
+
+
+@pytest.mark.parametrize("scale", [[1, 1, 0], [0, 0, 0], [1, np.nan, 1]], ids=str)
+def test_a_stored_list_hides_no_singular_cell(scale):
+    data = structures(skin=0.0, padded=True)
+    data.cell[0] *= scale
+    with pytest.raises(ValueError, match="the cell of 5 of the atoms is singular"):
+        predict(in_torch("PaiNN"), data)
+    with Jax("portable").active():
+        forces = jax.jit(lambda data: predict(lambda z, pos, *_, **__: pos[:5, 0], data).forces)
+        assert np.isnan(forces(data)).all()
+
+
 def test_a_mistake_is_named():
     data = structures()
     with pytest.raises(ValueError, match="1 of the structures were made for a shorter cutoff"):

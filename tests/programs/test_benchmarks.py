@@ -221,6 +221,18 @@ def test_the_small_calls_agree_with_pyg(monkeypatch, capsys, shared_data):
 
 
 @pytest.mark.slow
+def test_the_potentials_agree_with_pyg(monkeypatch, shared_data):
+    monkeypatch.syspath_prepend(ROOT)
+    from benchmarks import potentials
+
+    (atoms,) = potentials.ase.io.read(shared_data / "atoms" / "silicon_test.xyz", ":1")
+    with potentials.jax.enable_x64(False):
+        assert potentials._schnets((8, 8, 1, 8), [atoms], True)[1]
+        monkeypatch.setattr(potentials.xgnn.checkpoint, "transfer", lambda _, model: model)
+        assert not potentials._schnets((8, 8, 1, 8), [atoms], False)[1]
+
+
+@pytest.mark.slow
 def test_a_converted_step_agrees_with_the_native_one_and_pygs(monkeypatch, capsys, shared_data):
     monkeypatch.syspath_prepend(ROOT)
     from benchmarks import converted

@@ -124,7 +124,7 @@ def _affine(_, x, weight):
 
 def _searched(_, x):
     """In the tree; and in cells, with indices of either width."""
-    xp, pos = torch_namespace(), x[:40, :3].detach()
+    xp, pos = torch_namespace(), x[:40, [0, -1, 0]].detach().cumsum(1)
     found = [layers.radius(x[:40], x[:40], 3.0)]
     for options in ({"by_distance": True}, {"cell": 4 * torch.eye(3).to(x), "periodic": 5}):
         search = CellRows(pos, cutoff=3.0, **options)

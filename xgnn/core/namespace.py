@@ -1,6 +1,6 @@
 """The array functions that each framework's adapter provides, and a few built on them."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Protocol, TypeVar, overload
 
 from xgnn.core.arrays import Array, ArrayT, DType, Mask, OptionalT, Size, SparseMatrix
@@ -150,9 +150,9 @@ class Namespace(Protocol):
         """The function from a cotangent of `function(*primals)` to those of the primals."""
 
     def value_and_gradients(
-        self, function: Callable[..., ArrayT], /, *primals: ArrayT
+        self, function: Callable[..., ArrayT], constants: Mapping[str, object], /, *primals: ArrayT
     ) -> tuple[ArrayT, Sequence[ArrayT]]:
-        """`function(*primals)`, and the gradients of its sum. Messages inside it are fused.
+        """`function(constants, *primals)`, and the gradients of its sum. Its messages are fused.
 
         The results are differentiable in turn, unless torch's gradients are off.
         """

@@ -1922,6 +1922,7 @@ class PaiNN(SpecModule):
         cutoff: the distance from which atoms do not interact.
         mean, std: an atom's energy is scaled by `std` and shifted by `mean`.
         atomref: an energy for each element, by atomic number, which is added and then trained.
+            That of an element which it leaves out starts at 0.
         eps: is added under the root of a vector feature's length. Without it the energy has a cusp
             wherever one passes through 0, and molecular dynamics drift.
     """
@@ -2321,13 +2322,14 @@ class SchNet(SpecModule):
         num_gaussians: the size of the basis of a distance.
         cutoff: the distance from which atoms do not interact.
         interaction_graph: a function of (pos, batch) that gives edges and their lengths, in place
-            of a neighbour list.
+            of any neighbour list. It is for molecules.
         max_num_neighbors: keeps only so many of the nearest, for molecules. The energy then jumps
             where two neighbours change places, so by default all are kept; PyG keeps any 32.
         readout: "add" or "mean", over the atoms.
         dipole: whether to give the length of the dipole moment instead. It needs ASE's masses.
         mean, std: if both are given, an atom's energy is scaled by `std` and shifted by `mean`.
         atomref: an energy for each element, by atomic number, which is added and then trained.
+            That of an element which it leaves out starts at 0.
     """
 
     def __init__(

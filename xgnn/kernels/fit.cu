@@ -29,6 +29,8 @@ constexpr const char* kMessages[] = {
     "edge_index and shifts must hold each pair of atoms both ways, and no atom with itself "
     "unshifted, as neighbor_list gives them",
     "the neighbour lists of %d of the structures were made for a shorter cutoff than the model's",
+    "pbc says that an axis repeats, but there is no cell; or the model finds its neighbours in a "
+    "way that takes none",
 };
 
 struct Compare {

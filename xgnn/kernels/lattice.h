@@ -69,7 +69,8 @@ struct Lattice {
       basis[a] = cell[a], mix[a] = unit_along(a);
     }
     for (int a = 0; a < 3; ++a) {
-      if (!repeats(a)) basis[a] = periodic ? normal(basis[(a + 1) % 3], basis[(a + 2) % 3]) : unit_along(a);
+      if (!repeats(a))
+        basis[a] = periodic ? normal(basis[(a + 1) % 3], basis[(a + 2) % 3]) : unit_along(a);
     }
     const double box = length_of(basis[0]) * length_of(basis[1]) * length_of(basis[2]);
     fault = is_finite && fabs(volume()) > 1e-6 * box ? kSound : kSingular;

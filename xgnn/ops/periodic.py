@@ -11,13 +11,14 @@ from xgnn.core.arrays import Array, ArrayT, Size
 from xgnn.core.graph import Adj
 from xgnn.core.namespace import Namespace, widen
 from xgnn.core.primitives import CellRows
-from xgnn.core.primitives.all_pairs import times
+from xgnn.core.primitives.all_pairs import basis_of, times
+from xgnn.core.primitives.fit import MESSAGES
 from xgnn.core.primitives.spoiled import spoilage, voided
 from xgnn.ops.batches import checked_batch, graph_numbers
 from xgnn.ops.build import as_graph
 from xgnn.ops.capacity import kept, refused
 from xgnn.ops.cell_search import listed
-from xgnn.ops.checks import as_index, as_rows, check_floats, check_rows
+from xgnn.ops.checks import INTEGERS, as_index, as_rows, check_floats, check_rows
 from xgnn.ops.dense import lookup
 from xgnn.ops.frameworks import converted, framework_of, fx_leaf, is_dense, namespace
 from xgnn.ops.messages import gather
@@ -83,6 +84,32 @@ def _periodic(
 
 
 @fx_leaf
+def in_open_space(pos: ArrayT, pbc: Periodic) -> ArrayT:
+    """`pos`, for a search that knows no cell. It is an error if `pbc` says that an axis repeats."""
+    xp, like = namespace(pos=pos, pbc=pbc, numpy_is_enough=True)
+    if framework_of(pbc):
+        return voided(xp, refused(xp, xp.asarray(pbc, like) > 0, "open axes"), pos)
+    if pbc is True or (pbc is not False and np.any(np.asarray(pbc))):
+        raise ValueError(MESSAGES["open axes"])
+    return pos
+
+
+def refuse_singular(
+    xp: Namespace, pos: Array, cells: Array, pbc: Periodic, batch: Array | None
+) -> Array | None:
+    """`refused` for the atoms whose cell is singular. `cells` has one for each structure."""
+    flags, bits = _periodic(xp, pbc, pos, batch is not None)
+    flags = xp.asarray(np.array([bits >> a & 1 for a in range(3)]), pos) if flags is None else flags
+    cells = xp.stop_gradient(cells).reshape(-1, 3, 3)
+    repeats = xp.broadcast_to(flags.reshape(-1, 3) > 0, cells.shape[:2])
+    is_bad = xp.cast(basis_of(xp, cells, repeats)[2], "float32")
+    is_bad = (
+        xp.broadcast_to(is_bad, pos.shape[:1]) if batch is None else lookup(is_bad, batch, "batch")
+    )
+    return refused(xp, is_bad > 0, "singular cells")
+
+
+@fx_leaf
 def neighbor_list(
     pos: Array,
     cutoff: float,
@@ -117,8 +144,8 @@ def neighbor_list(
         counts = xp.shape(cells)[:-2] + (() if flags is None else xp.shape(flags)[:-1])
         if counts and xp.differ(counts[0], counts[-1]):
             raise ValueError(f"cell is of {counts[0]} structures, but pbc of {counts[-1]}")
-    elif pbc is not True and framework_of(pbc) is None and np.any(np.asarray(pbc)):
-        raise ValueError("pbc says that an axis repeats, but no cell is given")
+    elif pbc is not True:
+        search.pos = in_open_space(pos, pbc)
     if capacity is not None:
         as_rows(xp, "capacity", pos, capacity)
         if isinstance(capacity, numbers.Integral) and capacity == 0:  # no edge could mark a fault
@@ -136,6 +163,11 @@ def _as_shifts(xp: Namespace, shifts: Array, like: Array) -> Array:
     shifts = converted(xp, "shifts", shifts, like)
     if shifts.ndim != 2 or xp.differ(xp.shape(shifts)[1], 3):
         raise ValueError(f"shifts has shape {list(xp.shape(shifts))}; expected [edges, 3]")
+    if xp.dtype_name(shifts) not in INTEGERS:
+        raise TypeError(
+            f"shifts has dtype {xp.dtype_name(shifts)}; expected integers, which count the cell's "
+            "vectors and are no distances"
+        )
     return shifts
 
 

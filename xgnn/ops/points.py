@@ -37,7 +37,7 @@ def as_points(xp: Namespace, name: str, x: ArrayT, like: Array) -> ArrayT:
 
 def _is_tame(xp: Namespace, x: Array) -> bool:
     """A glance, where that waits for no device."""
-    return xp.raises_at_once(x) and xp.known_size(x) > 0 and float(abs(x).max()) < 1e12
+    return xp.raises_at_once(x) and xp.known_size(x) > 0 and bool((abs(x) < 1e12).all())
 
 
 def refuse_lost(xp: Namespace, *clouds: tuple[Array | None, Array | None]) -> Array | None:

@@ -1,5 +1,6 @@
 """Serves a model of either framework to ASE."""
 
+import copy
 import functools
 import math
 from collections.abc import Callable, Sequence
@@ -16,7 +17,7 @@ from xgnn.core.options import check_choice
 from xgnn.core.record import Data
 from xgnn.core.references import Reference, reference_energy
 from xgnn.ops.frameworks import jax_namespace, to_numpy
-from xgnn.potentials.prediction import Prediction, cutoff_of, predict
+from xgnn.potentials.prediction import Prediction, cutoff_of, least_cutoff, predict
 from xgnn.spec.hosts import host_of
 
 _HEADROOM = 1.25  # of a padded list, so that it seldom outgrows its compiled size
@@ -66,11 +67,21 @@ def _in_torch(model: Any, data: Data) -> Prediction:
         return predict(model, data)
 
 
-def _compiled(model: Callable[..., Any]) -> Callable[[Data], Prediction]:
-    import jax
+class _Compiled:
+    """`predict` under `jax.jit`. A copy or a pickle compiles it again."""
 
-    jax_namespace()  # makes `Data` a pytree
-    return jax.jit(lambda data: predict(model, data))
+    def __init__(self, model: Callable[..., Any]) -> None:
+        import jax
+
+        jax_namespace()  # makes `Data` a pytree
+        self._model, self._predict = model, jax.jit(lambda data: predict(model, data))
+
+    def __call__(self, data: Data) -> Prediction:
+        found: Prediction = self._predict(data)
+        return found
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return _Compiled, (self._model,)
 
 
 class Calculator(calculator.Calculator):
@@ -87,7 +98,7 @@ class Calculator(calculator.Calculator):
         cutoff: by default the model's attribute of that name.
         skin: how much farther the list reaches. The model must ignore the edges past its cutoff.
         reference: the energies of `fit_reference`, which are added to the model's in float64.
-        framework: "torch" or "jax", which a plain function needs.
+        framework: "torch" or "jax", which a plain function needs. It gets the default float dtype.
     """
 
     implemented_properties: ClassVar = ["energy", "free_energy", "forces", "stress"]  # type: ignore[misc]
@@ -104,25 +115,46 @@ class Calculator(calculator.Calculator):
         if (host := host_of(model)) is not None:
             model, framework = host.frozen(model), framework or host.framework
         check_choice("framework", framework, (host.framework,) if host else ("torch", "jax"))
-        own = cutoff_of(model)
-        if (cutoff := own if cutoff is None else cutoff) is None:
+        if (cutoff := cutoff_of(model) if cutoff is None else cutoff) is None:
             raise ValueError("the model has no number as its attribute cutoff; pass cutoff=")
-        if own is not None and cutoff < own:
+        if cutoff < (own := least_cutoff(model)):
             raise ValueError(
                 f"cutoff is {cutoff}, which would hide neighbours within the model's {own}"
             )
         if not 0 <= skin < math.inf:
             raise ValueError(f"skin is {skin}; expected a distance, or 0")
-        self.cutoff, self.skin, self.reference = float(cutoff), float(skin), reference
+        self._cutoff, self._reach = float(cutoff), float(cutoff + skin)
+        self._reference = copy.copy(reference)
         self._pads = framework == "jax"
-        self._predict = _compiled(model) if self._pads else functools.partial(_in_torch, model)
+        self._predict = _Compiled(model) if self._pads else functools.partial(_in_torch, model)
         self._list: _List | None = None
         self._lengths: dict[int, int] = {}  # of the padded list, for each number of atoms
+
+    @property
+    def cutoff(self) -> float:
+        """How far the model looks."""
+        return self._cutoff
+
+    @property
+    def skin(self) -> float:
+        """How much farther the list reaches."""
+        return self._reach - self._cutoff
+
+    @property
+    def reference(self) -> Reference | None:
+        """The energies that are added to the model's."""
+        return self._reference
+
+    def set(self, **options: object) -> dict[str, object]:
+        """Refuses any option, where ASE's base class would store it to no effect."""
+        if options:
+            raise TypeError(f"{', '.join(options)} cannot be set; make a new Calculator")
+        return {}
 
     def _list_for(self, atoms: Atoms) -> _List:
         if self._list is not None and self._list.serves(atoms, self.skin):
             return self._list
-        self._list = _List.of(atoms.copy(), self.cutoff + self.skin)
+        self._list = _List.of(atoms.copy(), self._reach)
         if self._pads:
             if (needed := len(self._list.shifts)) > self._lengths.get(len(atoms), -1):
                 self._lengths[len(atoms)] = int(needed * _HEADROOM) + 16
@@ -138,7 +170,7 @@ class Calculator(calculator.Calculator):
         super().calculate(atoms, properties, system_changes)  # type: ignore[no-untyped-call]
         self.results = {}
         own: Any = self.atoms
-        base = 0.0 if self.reference is None else reference_energy(self.reference, own.numbers)
+        base = 0.0 if self._reference is None else reference_energy(self._reference, own.numbers)
         _, moves, edge_index, shifts = self._list_for(own)
         data = Data(z=own.numbers, pos=own.positions + moves, cell=own.cell.array, pbc=own.pbc)
         data.edge_index, data.shifts = edge_index, shifts

@@ -1,6 +1,6 @@
 """The energy of a model, with the forces and the stress that follow from it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,9 +9,10 @@ from xgnn.core.arrays import Array
 from xgnn.core.namespace import Namespace
 from xgnn.core.primitives.all_pairs import cross
 from xgnn.core.primitives.spoiled import voided
+from xgnn.layers.models import Potential
 from xgnn.ops.capacity import refused
 from xgnn.ops.frameworks import converted, framework_of, jax_namespace, namespace, torch_namespace
-from xgnn.ops.periodic import as_cells
+from xgnn.ops.periodic import as_cells, refuse_singular
 from xgnn.ops.pools import global_add_pool
 from xgnn.spec.hosts import host_of
 
@@ -53,6 +54,18 @@ def cutoff_of(model: object) -> float | None:
     return float(found) if isinstance(found, int | float) else None
 
 
+def least_cutoff(model: Any) -> float:
+    """How far a list must reach, for the model and for any potential that it wraps."""
+    if (own := cutoff_of(model)) is not None:
+        return own
+    if hasattr(model, "named_modules"):  # torch.compile follows this, but not the search for a host
+        members = list(model.modules())
+    else:
+        members = list(host.modules(model).values()) if (host := host_of(model)) else []
+    specs = [getattr(member, "spec", member) for member in members]
+    return max([0.0, *[cutoff_of(spec) or 0.0 for spec in specs if isinstance(spec, Potential)]])
+
+
 def _fields(model: object, data: object) -> tuple[Namespace, dict[str, Any]]:
     """Those that are read, in the framework; or None."""
     names = "z", "pos", "batch", "cell", "cutoff", *_KEYWORDS
@@ -64,9 +77,6 @@ def _fields(model: object, data: object) -> tuple[Namespace, dict[str, Any]]:
     xp, like = _place(model, fields["pos"])
     fields = {n: xp.asarray(x, like) if isinstance(x, np.ndarray) else x for n, x in fields.items()}
     fields["pos"] = converted(xp, "pos", fields["pos"], like)
-    if framework_of(reach := fields["cutoff"]) and (needed := cutoff_of(model)) is not None:
-        is_short = (reach > 0) & (reach < needed * (1 - 1e-6))  # a padded structure has 0
-        fields["pos"] = voided(xp, refused(xp, is_short, "short lists"), fields["pos"])
     return xp, fields
 
 
@@ -79,6 +89,12 @@ def _stress(
     volume = abs((cells[:, 0] * cross(xp, cells[:, 1], cells[:, 2])).sum(1))[:, None, None]
     symmetric = (virial + xp.moveaxis(virial, 1, 2)) / 2
     return symmetric * xp.cast(volume > 0, volume.dtype) / xp.where(volume > 0, volume, 1)
+
+
+def _voided(xp: Namespace, flags: list[Array | None], *results: Array | None) -> Prediction:
+    for flag in flags:
+        results = tuple([voided(xp, flag, x) for x in results])
+    return Prediction(*results)
 
 
 def predict(model: Callable[..., Any], data: Any, **options: object) -> Prediction:
@@ -98,14 +114,16 @@ def predict(model: Callable[..., Any], data: Any, **options: object) -> Predicti
         options: more keywords for the model, such as `capacity`.
     """
     xp, fields = _fields(model, data)
-    z, pos, batch = fields["z"], fields["pos"], fields["batch"]
+    pos, batch = fields["pos"], fields["batch"]
     count: Any = options.get("batch_size", getattr(data, "num_graphs", None))
     count = 1 if batch is None else count
-    given = {name: fields[name] for name in _KEYWORDS if fields[name] is not None} | options
-    given |= {} if batch is None or count is None else {"batch_size": count}
+    arrays = {name: fields[name] for name in ("z", "batch", *_KEYWORDS) if fields[name] is not None}
+    options |= {} if batch is None or count is None else {"batch_size": count}
 
-    def energy(pos: Array, *cell: Array) -> Array:
-        out: Array = model(z, pos, batch, **given, **({"cell": cell[0]} if cell else {}))
+    def energy(arrays: Mapping[str, Any], pos: Array, *cell: Array) -> Array:
+        given = {name: arrays[name] for name in _KEYWORDS if name in arrays}
+        given |= {"cell": cell[0]} if cell else {}
+        out: Array = model(arrays["z"], pos, arrays.get("batch"), **given | options)
         if out.ndim > 2 or (out.ndim == 2 and xp.differ(xp.shape(out)[1], 1)):
             shape = list(xp.shape(out))
             raise ValueError(f"the model gave shape {shape}; expected an energy for each structure")
@@ -114,14 +132,21 @@ def predict(model: Callable[..., Any], data: Any, **options: object) -> Predicti
             raise ValueError(f"the model gave {xp.shape(out)[0]} energies, for {count} structures")
         return out
 
+    flags = []
+    if framework_of(reach := fields["cutoff"]):  # a padded structure has 0
+        is_short = (reach > 0) & (reach < least_cutoff(model) * (1 - 1e-6))
+        flags.append(refused(xp, is_short, "short lists"))
     if fields["cell"] is None:
-        value, (by_pos,) = xp.value_and_gradients(energy, pos)
-        return Prediction(value, -by_pos, None)
+        value, (by_pos,) = xp.value_and_gradients(energy, arrays, pos)
+        return _voided(xp, flags, value, -by_pos, None)
     cells = as_cells(xp, fields["cell"], pos, batch is not None)
     if cells.ndim == 2 and batch is not None:  # each structure needs a gradient of its own
         count = xp.extent(batch, "num_graphs") if count is None else count
         cells = xp.broadcast_to(cells, (count, 3, 3))
-    value, (by_pos, by_cell) = xp.value_and_gradients(energy, pos, cells)
+    if fields["shifts"] is not None:  # no search will look at the cell
+        flags.append(refuse_singular(xp, pos, cells, arrays.get("pbc", True), batch))
+    value, (by_pos, by_cell) = xp.value_and_gradients(energy, arrays, pos, cells)
     of_atoms = pos[:, :, None] * by_pos[:, None, :]
     cells, by_cell = cells.reshape(-1, 3, 3), by_cell.reshape(-1, 3, 3)
-    return Prediction(value, -by_pos, _stress(xp, of_atoms, cells, by_cell, batch, value.shape[0]))
+    stress = _stress(xp, of_atoms, cells, by_cell, batch, value.shape[0])
+    return _voided(xp, flags, value, -by_pos, stress)

@@ -39,7 +39,8 @@ class Torch(Host[nn.Module]):
         return redrawn(module)
 
     def frozen(self, model: nn.Module) -> nn.Module:
-        return copy.deepcopy(model).eval().requires_grad_(False)
+        with torch.inference_mode(False):  # a gradient for the inputs still needs the weights
+            return copy.deepcopy(model).eval().requires_grad_(False)
 
     def slots(self, model: nn.Module) -> Slots:
         tensors = _unwrapped(model).state_dict(keep_vars=True)

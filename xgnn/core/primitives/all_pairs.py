@@ -29,9 +29,12 @@ def _length(xp: Namespace, v: Array) -> Array:
     return xp.sqrt((v * v).sum(-1))
 
 
-def _completed(xp: Namespace, cell: Array, repeats: Array) -> list[Array]:
-    """Each atom's three vectors, with a unit normal in place of the zeros of an open axis."""
-    basis, axes = [cell[:, a] for a in range(3)], xp.arange(cell, 3)
+def basis_of(xp: Namespace, cell: Array, repeats: Array) -> tuple[list[Array], Array, Array]:
+    """Each cell's vectors, with unit normals for open axes; its volume; and if it is singular."""
+    basis, axes = (
+        [xp.where(repeats[:, a, None], cell[:, a], 0) for a in range(3)],
+        xp.arange(cell, 3),
+    )
     for a in range(3):
         u, v = basis[(a + 1) % 3], basis[(a + 2) % 3]
         lacks_u, lacks_v = _length(xp, u)[:, None] == 0, _length(xp, v)[:, None] == 0
@@ -41,7 +44,9 @@ def _completed(xp: Namespace, cell: Array, repeats: Array) -> list[Array]:
         normal = normal / _length(xp, normal)[:, None]
         normal = xp.where(lacks_u & lacks_v, xp.cast(axes == a, cell.dtype), normal)
         basis[a] = xp.where(repeats[:, a, None], basis[a], normal)
-    return basis
+    volume = (basis[0] * cross(xp, basis[1], basis[2])).sum(1)
+    box = _length(xp, basis[0]) * _length(xp, basis[1]) * _length(xp, basis[2])
+    return basis, volume, ~(xp.isfinite((cell * cell).sum((1, 2))) & (abs(volume) > 1e-6 * box))
 
 
 def _of_atoms(xp: Namespace, x: Array, rank: int, graph: Array) -> Array:
@@ -84,8 +89,7 @@ class AllPairs:
         """Sets what the images need, and gives the faults of the cells."""
         xp, pos, repeats = self.xp, self.pos, abs(pbc) > 0
         self.cell = xp.where(repeats[..., None], cell, 0)
-        a, b, c = _completed(xp, self.cell, repeats)
-        volume, box = (a * cross(xp, b, c)).sum(1), _length(xp, a) * _length(xp, b) * _length(xp, c)
+        (a, b, c), volume, is_singular = basis_of(xp, cell, repeats)
         dual = xp.stack([cross(xp, b, c), cross(xp, c, a), cross(xp, a, b)], 1)
         dual = xp.where(repeats[..., None], dual / volume[:, None, None], 0)
         self.fractions = (dual * pos[:, None]).sum(2)
@@ -94,7 +98,7 @@ class AllPairs:
         images = (2 * reach[:, 0] + 1) * (2 * reach[:, 1] + 1) * (2 * reach[:, 2] + 1)
         is_far = (abs(self.fractions) > _FARTHEST) | (abs(pos) > _FARTHEST * self.cutoff)
         return {
-            2: ~(xp.isfinite((cell * cell).sum((1, 2))) & (abs(volume) > 1e-6 * box)),
+            2: is_singular,
             3: ~(images <= _MOST_IMAGES) | (reach > _LONGEST_SHIFT).any(1),
             1: is_far.any(1) & repeats.any(1),
         }

@@ -45,6 +45,10 @@ MESSAGES = {
         "the neighbour lists of {} of the structures were made for a shorter cutoff than the "
         "model's"
     ),
+    "open axes": (
+        "pbc says that an axis repeats, but there is no cell; or the model finds its neighbours in "
+        "a way that takes none"
+    ),
 }
 SUBJECTS = tuple(MESSAGES)
 

@@ -15,17 +15,15 @@ _LABELS = ("energy", "forces", "stress")
 
 def _stored(atoms: Any, key: str) -> NDArray[Any] | None:
     """The value under this name, with a row for each atom or one for the structure."""
-    if key in atoms.arrays:
-        return np.array(atoms.arrays[key])
-    if key in atoms.info:
-        return np.array(atoms.info[key])[None]
-    results = getattr(atoms.calc, "results", {})
-    if key not in results or atoms.calc.check_state(atoms):  # the atoms have changed since
-        return None
     from ase.outputs import all_outputs
 
-    is_of_atoms = "natoms" in getattr(all_outputs.get(key), "shapespec", ())
-    return np.array(results[key]) if is_of_atoms else np.array(results[key])[None]
+    results = getattr(atoms.calc, "results", {})
+    if key in results and not atoms.calc.check_state(atoms):  # the atoms have not changed since
+        is_of_atoms = "natoms" in getattr(all_outputs.get(key), "shapespec", ())
+        return np.array(results[key]) if is_of_atoms else np.array(results[key])[None]
+    if key in atoms.arrays:
+        return np.array(atoms.arrays[key])
+    return np.array(atoms.info[key])[None] if key in atoms.info else None
 
 
 def _label(name: str, key: str, value: NDArray[Any], count: int) -> NDArray[np.float64]:
@@ -51,8 +49,9 @@ def from_ase(
     """Converts an `ase.Atoms`, as `ase.io.read` gives it for any of ASE's formats.
 
     The result has `z` [atoms], `pos` [atoms, 3], `cell` [1, 3, 3] and `pbc` [1, 3]. It has `energy`
-    [1], `forces` [atoms, 3] and `stress` [1, 3, 3] if they are stored for these positions; no
-    calculator is run. A loader joins them, with one cell for each structure.
+    [1], `forces` [atoms, 3] and `stress` [1, 3, 3] if the calculator holds them for these very
+    positions, or else `atoms.info` or `atoms.arrays` does; no calculator is run. A loader joins
+    them, with one cell for each structure.
 
     Args:
         cutoff: adds the `edge_index` and the `shifts` of `ops.neighbor_list`, and `cutoff` [1].

@@ -1,6 +1,7 @@
 """Functions of the distance between two atoms: bases that expand it, and envelopes that end it."""
 
 import math
+import numbers
 
 from xgnn import ops
 from xgnn.spec import Array, Buffer, Layer, Parts
@@ -9,7 +10,7 @@ from xgnn.spec.options import check_count
 
 def check_cutoff(cutoff: float) -> None:
     """Raises unless it is a positive, finite number."""
-    if not isinstance(cutoff, int | float) or not 0 < cutoff < math.inf:
+    if not isinstance(cutoff, numbers.Real) or not 0 < float(cutoff) < math.inf:
         raise ValueError(f"cutoff is {cutoff!r}; expected a positive distance")
 
 

@@ -86,6 +86,7 @@ class PaiNN(Potential):
         cutoff: the distance from which atoms do not interact.
         mean, std: an atom's energy is scaled by `std` and shifted by `mean`.
         atomref: an energy for each element, by atomic number, which is added and then trained.
+            That of an element which it leaves out starts at 0.
         eps: is added under the root of a vector feature's length. Without it the energy has a cusp
             wherever one passes through 0, and molecular dynamics drift.
     """
@@ -105,8 +106,8 @@ class PaiNN(Potential):
         if not self.eps > 0:
             raise ValueError(f"eps is {self.eps}; expected a positive number")
         set_option(self, "atomref", None if self.atomref is None else by_element(self.atomref))
-        set_option(self, "mean", float(self.mean))
-        set_option(self, "std", float(self.std))
+        for name in ("cutoff", "mean", "std"):
+            set_option(self, name, float(getattr(self, name)))
 
     def parts(self) -> dict[str, object]:
         width, depth = self.hidden_channels, self.num_interactions
@@ -123,14 +124,14 @@ class PaiNN(Potential):
     def energy(self, m: Parts, atoms: Atoms) -> Array:
         edge_index, shifts = atoms.neighbors(self.cutoff)
         graph = ops.as_graph(edge_index, atoms.pos)[0]
-        vectors = atoms.vectors(graph, shifts)
+        s = atoms.embedded(m.embedding)
+        vectors = atoms.vectors(graph, shifts) + ops.zeros_like(s, shape=(1,))  # as wide as `s`
         distance = ops.norm(vectors)
         geometry = {
             "basis": m.basis(distance),
             "envelope": m.envelope(distance)[:, None],
             "direction": vectors / ops.where(distance == 0, 1, distance)[:, None],
         }
-        s = m.embedding(atoms.z)
         v = ops.zeros_like(s, shape=(s.shape[0], 3, self.hidden_channels))
         for message, update in zip(m.messages, m.updates, strict=True):
             sent = message(s, v, graph, geometry)

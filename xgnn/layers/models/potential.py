@@ -31,6 +31,7 @@ def by_element(given: References) -> tuple[float, ...]:
     """An `atomref` option, checked, as a plain number for each atomic number."""
     listed = given.tolist() if hasattr(given, "tolist") else given
     table = dict(listed if isinstance(listed, Mapping) else enumerate(np.ravel(listed)))
+    table = {int(key) if str(key).isdigit() else key: x for key, x in table.items()}  # as from JSON
     if not table.keys() <= set(range(_ELEMENTS)) or not all(map(math.isfinite, table.values())):
         raise ValueError(f"atomref needs finite energies, for atomic numbers below {_ELEMENTS}")
     return tuple(float(table.get(number, 0)) for number in range(_ELEMENTS))
@@ -77,6 +78,13 @@ class Atoms(NamedTuple):
         found = ops.neighbor_list(self.pos, cutoff, self.cell, self.pbc, self.batch, self.capacity)
         return found[0], None if self.cell is None else found[1]
 
+    def embedded(self, embedding: Part) -> Array:
+        """Each atom's row of an `element_embedding`."""
+        try:
+            return embedding(self.z)
+        except IndexError as error:
+            raise IndexError(f"z has an atomic number that the model lacks: {error}") from None
+
     def vectors(self, graph: Graph, shifts: Array | None) -> Array:
         """Those of these edges, from each target to its source."""
         return ops.edge_vectors(self.pos, graph, shifts, self.cell, self.batch)
@@ -91,9 +99,9 @@ class Atoms(NamedTuple):
 
         Their whole parts are summed apart, which is exact, so that the total is rounded once.
         """
+        energies = ops.widen(energies)
         if atomref is None and mean == 0:
             return self._pooled(energies, readout)
-        energies = ops.widen(energies)
         whole, rest = ops.full_like(energies, math.floor(mean)), energies + mean % 1
         if atomref is not None:
             own = ops.lookup(atomref.weight, self.z, "z")
@@ -131,5 +139,10 @@ class Potential(Layer):
             raise ValueError(f"z has shape {shapes}; expected [atoms] and [atoms, 3]")
         if edge_index is None and shifts is not None:
             raise ValueError("shifts are given, but no edge_index")
+        if edge_index is not None and capacity is not None:
+            raise ValueError(
+                "capacity is for building a neighbour list, but edge_index brings one, which would "
+                "not follow the atoms; leave one of the two out"
+            )
         given = cell, pbc, edge_index, shifts, batch_size, capacity
         return self.energy(m, Atoms(z, pos, batch, *given))

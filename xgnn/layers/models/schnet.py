@@ -79,13 +79,14 @@ class SchNet(Potential):
         num_gaussians: the size of the basis of a distance.
         cutoff: the distance from which atoms do not interact.
         interaction_graph: a function of (pos, batch) that gives edges and their lengths, in place
-            of a neighbour list.
+            of any neighbour list. It is for molecules.
         max_num_neighbors: keeps only so many of the nearest, for molecules. The energy then jumps
             where two neighbours change places, so by default all are kept; PyG keeps any 32.
         readout: "add" or "mean", over the atoms.
         dipole: whether to give the length of the dipole moment instead. It needs ASE's masses.
         mean, std: if both are given, an atom's energy is scaled by `std` and shifted by `mean`.
         atomref: an energy for each element, by atomic number, which is added and then trained.
+            That of an element which it leaves out starts at 0.
     """
 
     hidden_channels: int = 128
@@ -108,7 +109,7 @@ class SchNet(Potential):
         check_cutoff(self.cutoff)
         check_choice("readout", self.readout, ("add", "sum", "mean"))
         set_option(self, "atomref", None if self.atomref is None else by_element(self.atomref))
-        for name, value in (("mean", self.mean), ("std", self.std)):
+        for name, value in (("cutoff", self.cutoff), ("mean", self.mean), ("std", self.std)):
             set_option(self, name, None if value is None else float(value))
 
     def parts(self) -> dict[str, object]:
@@ -130,17 +131,18 @@ class SchNet(Potential):
     def edges(self, m: Parts, atoms: Atoms) -> tuple[Graph, Array, bool]:
         """The graph, its edges' lengths, and whether each edge stands for both directions."""
         pos, most = atoms.pos, self.max_num_neighbors
-        if atoms.edge_index is not None or (m.interaction_graph is None and most is None):
+        if m.interaction_graph is None and most is None:
             edge_index, shifts = ops.half_list(
                 *atoms.neighbors(self.cutoff), check=atoms.edge_index is not None
             )
             graph = ops.as_graph(edge_index, pos)[0]
             return graph, ops.norm(atoms.vectors(graph, shifts)), True
-        if atoms.cell is not None:
-            raise ValueError("interaction_graph and max_num_neighbors are for atoms without a cell")
+        if atoms.cell is not None or atoms.pbc is not True:
+            pos = ops.in_open_space(pos, atoms.pbc)
         if m.interaction_graph is None and most is not None:
             graph = ops.nearest_graph(pos, None, most + 1, atoms.batch)  # with each atom itself
-            is_loop, vectors = ops.sources(graph) == ops.targets(graph), atoms.vectors(graph, None)
+            is_loop = ops.sources(graph) == ops.targets(graph)
+            vectors = ops.edge_vectors(pos, graph, batch=atoms.batch)
             return graph, ops.where(is_loop, self.cutoff, ops.norm(vectors)), False
         batch = ops.zeros_like(atoms.z) if atoms.batch is None else atoms.batch
         found = m.interaction_graph(pos, batch)
@@ -150,7 +152,7 @@ class SchNet(Potential):
     def energy(self, m: Parts, atoms: Atoms) -> Array:
         graph, distance, both_ways = self.edges(m, atoms)
         basis, envelope = m.distance_expansion(distance), m.envelope(distance)[:, None]
-        x = m.embedding(atoms.z)
+        x = atoms.embedded(m.embedding)
         for block in m.interactions:
             x = x + block(x, graph, basis, envelope, both_ways)
         x = m.lin2(m.act(m.lin1(x)))
