@@ -34,6 +34,11 @@ struct BySource {
     const Triple<int32_t> digits = image + Triple<int32_t>{1, 1, 1} * kLongestShift;
     return {grid.ids[place], digits.x << 20 | digits.y << 10 | digits.z};
   }
+  // Only in a narrow cell can an atom be met in two images.
+  XGNN_INLINE static bool may_tie(const Grid<T, Real>& grid, int32_t own) {
+    const int32_t* bins = grid.structures.lattice(grid.graphs[own]).bins;
+    return within(bins[0] - 1, 2) || within(bins[1] - 1, 2) || within(bins[2] - 1, 2);
+  }
   XGNN_INLINE static int32_t source(Rank<Key> rank) { return rank.distance; }
   XGNN_INLINE static Triple<int32_t> image(Rank<Key> rank) {
     const Triple<int32_t> digits{rank.id >> 20, rank.id >> 10 & 1023, rank.id & 1023};
@@ -53,6 +58,7 @@ struct ByDistance {
     const Triple<T> gap = grid.position(place) - grid.position(own);
     return {gap.dot(gap), grid.ids[place]};
   }
+  XGNN_INLINE static bool may_tie(const Grid<T, Real>&, int32_t) { return true; }
   XGNN_INLINE static int32_t source(Rank<Key> rank) { return rank.id; }
 };
 
@@ -144,7 +150,7 @@ struct Fill {
         few.take_all(bits, [&](int i) { return Order::rank(grid, place, first + i, image); });
       });
       few.found = lesser(few.found, size);
-      few.each(write);
+      if (few.found) few.each(Order::may_tie(grid, place), write);
       return few.found;
     }
 #endif

@@ -124,20 +124,22 @@ struct Grid {
 
   XGNN_INLINE int32_t num_slots() const { return 1 << slot_bits; }
 
-  // The factors are fractions of the table. Rows that are at most two bins apart lie at least 0.06
+  // A row starts in the first half of the table, and is folded into pieces that are as long.
+  XGNN_INLINE int32_t along_row(int64_t bin) const { return bin & (num_slots() / 2 - 1); }
+
+  // The factors are fractions of that half. Rows that are at most two bins apart lie at least 0.06
   // of it apart, so an atom that is near enough is met through its own row alone.
   XGNN_INLINE int32_t slot(int32_t graph, const Triple<int64_t>& bin) const {
     const uint64_t row = static_cast<uint64_t>(graph) * 0x6a09e667f3bcc909 +
                          static_cast<uint64_t>(bin.y) * 0xc13fa9a902a6328f +
                          static_cast<uint64_t>(bin.x) * 0x91e10da5c79e7b1d;
-    return ((row >> (64 - slot_bits)) + bin.z) & (num_slots() - 1);
+    return (row >> (65 - slot_bits)) + along_row(bin.z);
   }
 
   XGNN_INLINE Triple<Real> position(int32_t place) const { return {x[place], y[place], z[place]}; }
 
   // A bit for each of `count` atoms from `first`, which is set if it is a neighbour.
-  // Most runs have no `offset` and no other structure to tell apart, and are compiled without.
-  template <bool kIsPlain>
+  template <bool kIsImage>
   XGNN_INLINE uint32_t near(int64_t first, int32_t count, const Triple<Real>& own,
                             const Triple<Real>& offset, Integer<Real> graph) const {
     uint32_t bits = 0;
@@ -145,9 +147,9 @@ struct Grid {
       // Swapping two atoms only changes the sign, so a pair is found both ways or not at all.
       Triple<Together<Real>> gap{together(x + first + i) - own.x, together(y + first + i) - own.y,
                                  together(z + first + i) - own.z};
-      if (!kIsPlain) gap = {gap.x + offset.x, gap.y + offset.y, gap.z + offset.z};
+      if (kIsImage) gap = {gap.x + offset.x, gap.y + offset.y, gap.z + offset.z};
       auto is_near = gap.dot(gap) < limit;
-      if (!kIsPlain) is_near &= together(graphs + first + i) == graph;
+      if (structures.graphs) is_near &= together(graphs + first + i) == graph;
       bits |= bits_of(is_near) << i;
     }
     return bits & (~uint32_t{0} >> (kBlock - count));
@@ -175,33 +177,31 @@ struct Grid {
     const Triple<int64_t> reach{lattice.reach[0], lattice.reach[1], lattice.reach[2]};
     const Triple<int64_t> low = atom.bin - reach, high = atom.bin + reach;
     const Triple<Real> own = atom.position.as<Real>();
-    const int32_t place = places[id];
+    const int32_t skipped = finds_itself ? -1 : places[id];
     for (int64_t bin = low.z, run; bin <= high.z; bin += run) {
       const Step c = step(bin, bins.z);
-      run = bins.z ? lesser(high.z + 1 - bin, bins.z - c.bin) : high.z + 1 - bin;
+      run = lesser<int64_t>(high.z + 1 - bin, num_slots() / 2 - along_row(c.bin));
+      if (bins.z) run = lesser(run, bins.z - c.bin);
       for (int64_t layer = low.x; layer <= high.x; ++layer) {
         const Step a = step(layer, bins.x);
         for (int64_t row = low.y; row <= high.y; ++row) {
           const Step b = step(row, bins.y);
-          Triple<int32_t> image{a.image, b.image, c.image};
-          Triple<Real> offset{};
-          const bool is_home = !(a.image | b.image | c.image);
-          const int32_t skipped = is_home && !finds_itself ? place : -1;
-          if (!is_home) {
-            const Vector3 shift = image.as<double>().times(lattice.mix);
-            image = shift.as<int32_t>(), offset = shift.times(lattice.cell).template as<Real>();
-          }
-          const int32_t start = slot(atom.graph, {a.bin, b.bin, c.bin});
-          // A run that passes the end of the table goes on at its beginning.
-          for (int32_t from = start, to = start + run; to > 0; from = 0, to -= num_slots()) {
-            const int32_t end = starts[lesser(to, num_slots())];
-            for (int32_t first = starts[from]; first < end; first += kBlock) {
+          const int32_t* span = starts + slot(atom.graph, {a.bin, b.bin, c.bin});
+          const int32_t begin = span[0], end = span[run];
+          if (!(a.image | b.image | c.image)) {
+            for (int32_t first = begin; first < end; first += kBlock) {
               const int32_t count = lesser(end - first, kBlock);
-              uint32_t bits = is_home && !structures.graphs
-                                  ? near<true>(first, count, own, offset, atom.graph)
-                                  : near<false>(first, count, own, offset, atom.graph);
+              uint32_t bits = near<false>(first, count, own, {}, atom.graph);
               if (within(skipped - first, kBlock)) bits &= ~(1u << (skipped - first));
-              visit(first, bits, image);
+              visit(first, bits, Triple<int32_t>{});
+            }
+          } else if (begin < end) {
+            const Vector3 shift =
+                Triple<int32_t>{a.image, b.image, c.image}.as<double>().times(lattice.mix);
+            const Triple<Real> offset = shift.times(lattice.cell).template as<Real>();
+            for (int32_t first = begin; first < end; first += kBlock) {
+              const int32_t count = lesser(end - first, kBlock);
+              visit(first, near<true>(first, count, own, offset, atom.graph), shift.as<int32_t>());
             }
           }
         }
@@ -243,7 +243,7 @@ Grid<T, Real> build_grid(Device& device, Structures<T> structures, double cutoff
   structures.lattices = device.scratch<Lattice>(structures.num_lattices);
   device.each(structures.num_lattices, PrepareLattices<T>{structures}, 2048);
 
-  const int slot_bits = std::clamp<int>(std::bit_width(static_cast<uint32_t>(count)), 7, 30);
+  const int slot_bits = std::clamp<int>(std::bit_width(static_cast<uint32_t>(count)), 8, 30);
   const int32_t rows = (1 << slot_bits) + kFaults;
   const int64_t padded = int64_t{count} + Grid<T, Real>::kBlock;
   const Grid<T, Real> grid{structures,

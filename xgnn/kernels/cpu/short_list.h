@@ -30,12 +30,16 @@ struct ShortList {
   }
 
   // Calls body(place, rank) for each, where its place is the number that rank before it.
-  XGNN_INLINE void each(auto body) {
+  XGNN_INLINE void each(bool may_tie, auto body) {
     memset(distances + found, 0, 2 * sizeof(Keys)), memset(ids + found, 0, 2 * sizeof(Ids));
     Integer<T> places[kRoom];
     for (int32_t first = 0; first < found; first += 2 * kLanes) {
       Counted low = counted(first), high = counted(first + kLanes);
-      for (int32_t other = 0; other < found; ++other) {
+      for (int32_t other = 0; !may_tie && other < found; ++other) {
+        const Keys key = broadcast<Keys>(distances[other]);
+        low.before -= key < low.keys, high.before -= key < high.keys;
+      }
+      for (int32_t other = 0; may_tie && other < found; ++other) {
         const Keys key = broadcast<Keys>(distances[other]);
         const Ids id = broadcast<Ids>(ids[other]);
         low.meet(key, id), high.meet(key, id);
