@@ -13,7 +13,7 @@ from xgnn.messages.recording import Fill, Recording, current
 T = TypeVar("T")
 
 
-def _recorded(graph: Graph, fill: Fill | None, function: Callable[[], T]) -> T:
+def _recorded(graph: Graph, fill: Fill | None, function: Callable[[], T], fills_result: bool) -> T:
     recording: Recording
     if is_torch(graph):
         from xgnn.messages.torch_eager import EagerRecording
@@ -22,7 +22,7 @@ def _recorded(graph: Graph, fill: Fill | None, function: Callable[[], T]) -> T:
     else:
         from xgnn.messages.jax_recording import JaxRecording
 
-        recording = JaxRecording(graph, fill)
+        recording = JaxRecording(graph, fill, fills_result)
     recording.narrowest = narrowest()
     token = current.set(recording)
     try:
@@ -31,10 +31,13 @@ def _recorded(graph: Graph, fill: Fill | None, function: Callable[[], T]) -> T:
         current.reset(token)
 
 
-def fused(graph: Graph, fill: Fill | None, function: Callable[[], T]) -> T:
+def fused(
+    graph: Graph, fill: Fill | None, function: Callable[[], T], fills_result: bool = True
+) -> T:
     """`function()`, in which what is gathered over the graph is computed only where it is reduced.
 
     `fill` gives the padded rows of an array a real edge's. It is None if there is no padding.
+    Without `fills_result`, those of the result may be zeros, which saves JAX several copies of it.
     """
     if is_dynamo():
         from xgnn.messages import torch_compiled
@@ -46,8 +49,8 @@ def fused(graph: Graph, fill: Fill | None, function: Callable[[], T]) -> T:
         from xgnn.torch_bridge.internals import hidden_from_dynamo
 
         # After a break in its graph, `torch.compile` would go on to compile the recorder itself.
-        return hidden_from_dynamo(_recorded)(graph, fill, function)
-    return _recorded(graph, fill, function)
+        return hidden_from_dynamo(_recorded)(graph, fill, function, fills_result)
+    return _recorded(graph, fill, function, fills_result)
 
 
 def _current() -> Recording | None:

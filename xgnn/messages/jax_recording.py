@@ -42,10 +42,10 @@ def _rounded(value: Any, dtype: Any) -> float:
 
 
 class JaxRecording(Recording):
-    def __init__(self, graph: Graph, fill: Fill | None) -> None:
+    def __init__(self, graph: Graph, fill: Fill | None, fills_result: bool) -> None:
         device = "cuda" if jax.default_backend() == "gpu" else "cpu"
         super().__init__(jax_programs.xp, graph, fill, Report(graph, device))
-        self.parent = tracing.current_trace()
+        self.parent, self._fills_result = tracing.current_trace(), fills_result
         # By the id of a value, which is kept so that no other takes that id.
         self._notes: dict[int, tuple[Any, Along | float]] = {}
         self._reals: dict[int, Any] = {}
@@ -178,5 +178,6 @@ class JaxRecording(Recording):
     def around(self, function: Callable[[], T]) -> T:
         with tracing.following(self.parent, self):
             out = function()
+        self.fill = self.fill if self._fills_result else None
         result: T = self._returned(out)
         return result

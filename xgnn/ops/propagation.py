@@ -58,11 +58,12 @@ def edge_update(
     """The rows that `function` gives for the edges: `propagate` without its reduction.
 
     On a large graph they come from one fused pass, which stores none of the steps on the way.
+    The rows of padded edges mean nothing; the operators over the graph leave them out.
     """
     asked = asked_by(function)
     if size is None and sorted(arrays) == sorted(asked) and short_ends(graph):
         return function(**arrays)  # there is nothing to gather, to fill or to fuse
     route = route_of(graph, asked, size, **arrays)
     if isinstance(route, Route):
-        return route.fused(lambda: function(**route.arguments(asked)))
+        return route.fused(lambda: function(**route.arguments(asked)), fills_result=False)
     return function(**_under_fx(route, asked, arrays))

@@ -328,13 +328,13 @@ class Route:
                     widest = max(widest, width)
         return widest
 
-    def fused(self, steps: Callable[[], T], layer: object = None) -> T:
+    def fused(self, steps: Callable[[], T], layer: object = None, fills_result: bool = True) -> T:
         """`steps()`, which gather and reduce over these edges, storing as few rows as it can."""
         graph = self.graph
         if not engine.is_worthwhile(graph, self._widest_row(), layer):
             return steps()
         fill = (lambda rows: with_stand_ins(rows, graph)) if self.is_padded() else None
-        return engine.fused(graph, fill, steps)
+        return engine.fused(graph, fill, steps, fills_result)
 
     def announce(self, layer: object, kind: str, text: str) -> None:
         """Tells `xgnn.plan` of a message that is not recorded."""

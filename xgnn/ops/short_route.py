@@ -96,7 +96,7 @@ class ShortRoute(Route):
             return super().send_sources(reduce)
         return self.aggregate(self.gather("x", x, SOURCE), reduce)
 
-    def fused(self, steps: Callable[[], T], layer: object = None) -> T:
+    def fused(self, steps: Callable[[], T], layer: object = None, fills_result: bool = True) -> T:
         return steps()
 
 
