@@ -156,14 +156,18 @@ def _schnets(sizes: tuple[int, ...], frames: list[Atoms], trains: bool) -> tuple
     )
 
 
+def _shown(ms: float) -> str:
+    return f"{ms:,.0f}" if ms >= 100 else f"{ms:.3g}"
+
+
 def _row(name: str, jobs: list[Job], agrees: bool, seconds: float, more: str = "") -> bool:
     peer, *ours = _medians(jobs, seconds)
     name = name if agrees else f"**FAILED** {name}: the results disagree"
     times, ratios = (
-        " / ".join(f"{x:,.4g}" for x in ours),
+        " / ".join(map(_shown, ours)),
         " / ".join(f"{peer / x:.2f}x" for x in ours),
     )
-    print(f"| {name} | {times} | {peer:,.4g} | {ratios} |{more}", flush=True)
+    print(f"| {name} | {times} | {_shown(peer)} | {ratios} |{more}", flush=True)
     return agrees
 
 

@@ -55,10 +55,8 @@ def learning_rate(steps: int) -> Any:
 
 
 def train_in_torch(model: Any, loader: DataLoader, epochs: int) -> Iterator[float]:
-    """Yields each epoch's mean loss. Muon, for the matrices, needs a third of Adam's epochs."""
-    matrices, rest = ([x for x in model.parameters() if x.ndim == rank] for rank in (2, 1))
-    muon = torch.optim.Muon(matrices, weight_decay=WEIGHT_DECAY, adjust_lr_fn="match_rms_adamw")
-    optimizers, steps = (muon, torch.optim.Adam(rest, fused=True)), epochs * len(loader)
+    """Yields each epoch's mean loss. torch's Muon works in bfloat16, which is slow on a CPU."""
+    optimizer, steps = torch.optim.Adam(model.parameters(), fused=True), epochs * len(loader)
     rates = iter(learning_rate(steps)(np.arange(steps)).tolist())
     for _ in range(epochs):
         losses = []
@@ -66,15 +64,14 @@ def train_in_torch(model: Any, loader: DataLoader, epochs: int) -> Iterator[floa
             model.zero_grad()
             (loss := loss_of(model, batch)).backward()
             torch.nn.utils.clip_grad_norm_(model.parameters(), LONGEST_GRADIENT)
-            rate = next(rates)
-            for optimizer in optimizers:
-                optimizer.param_groups[0]["lr"] = rate
-                optimizer.step()
+            optimizer.param_groups[0]["lr"] = next(rates)
+            optimizer.step()
             losses.append(loss.item())
         yield float(np.mean(losses))
 
 
 def train_in_jax(model: Any, loader: DataLoader, epochs: int) -> Iterator[float]:
+    """The same with Muon for the matrices, which needs about a third of Adam's epochs."""
     structure, weights, buffers = nnx.split(model, nnx.Param, ...)
     muon = optax.contrib.muon(
         learning_rate(epochs * len(loader)), weight_decay=WEIGHT_DECAY, consistent_rms=0.2
