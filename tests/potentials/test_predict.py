@@ -15,7 +15,7 @@ from support.pairs import covering
 from support.potentials import POTENTIALS, structures
 
 import xgnn
-from xgnn import checkpoint
+from xgnn import checkpoint, ops
 from xgnn.data import Data, DataLoader, to_pyg
 from xgnn.potentials import predict
 
@@ -250,9 +250,30 @@ def test_a_stored_list_hides_no_singular_cell(scale):
     data.cell[0] *= scale
     with pytest.raises(ValueError, match="the cell of 5 of the atoms is singular"):
         predict(in_torch("PaiNN"), data)
+
+    def energy(model, data, pos):
+        given = {name: getattr(data, name) for name in ("cell", "pbc", "edge_index", "shifts")}
+        return model(data.z, pos, data.batch, batch_size=data.num_graphs, **given).sum()
+
+    with pytest.raises(ValueError, match="the cell of 5 of the atoms is singular"):
+        energy(in_torch("SchNet"), data, data.pos)
     with Jax("portable").active():
+        model = HOSTS[1].build(POTENTIALS["SchNet"])
+        gradient = jax.jit(lambda data: jax.grad(energy, 2)(model, data, data.pos))
+        assert np.isnan(gradient(data)).all()
         forces = jax.jit(lambda data: predict(lambda z, pos, *_, **__: pos[:5, 0], data).forces)
         assert np.isnan(forces(data)).all()
+
+
+@pytest.mark.parametrize("pbc", [True, np.ones((3, 3), bool)], ids=["shared", "each"])
+def test_a_stored_list_with_one_cell_for_all(pbc):
+    data, model = structures().to("cpu"), in_torch("PaiNN")
+    given = {"cell": data.cell[0], "pbc": pbc}
+    index, shifts = ops.neighbor_list(data.pos, model.cutoff, batch=data.batch, **given)
+    call = functools.partial(model, data.z, data.pos, data.batch, **given)
+    torch.testing.assert_close(call(edge_index=index, shifts=shifts), call())
+    with pytest.raises(ValueError, match="the cell of 18 of the atoms is singular"):
+        call(edge_index=index, shifts=shifts, cell=0 * data.cell[0])
 
 
 def test_a_mistake_is_named():

@@ -105,6 +105,7 @@ from xgnn.ops.padding import (
 from xgnn.ops.periodic import (
     edge_vectors as edge_vectors,
     half_list as half_list,
+    in_cells as in_cells,
     in_open_space as in_open_space,
     neighbor_list as neighbor_list,
 )

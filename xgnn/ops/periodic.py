@@ -11,7 +11,7 @@ from xgnn.core.arrays import Array, ArrayT, Size
 from xgnn.core.graph import Adj
 from xgnn.core.namespace import Namespace, widen
 from xgnn.core.primitives import CellRows
-from xgnn.core.primitives.all_pairs import basis_of, times
+from xgnn.core.primitives.all_pairs import basis_of, flags_of, times
 from xgnn.core.primitives.fit import MESSAGES
 from xgnn.core.primitives.spoiled import spoilage, voided
 from xgnn.ops.batches import checked_batch, graph_numbers
@@ -97,16 +97,25 @@ def in_open_space(pos: ArrayT, pbc: Periodic) -> ArrayT:
 def refuse_singular(
     xp: Namespace, pos: Array, cells: Array, pbc: Periodic, batch: Array | None
 ) -> Array | None:
-    """`refused` for the atoms whose cell is singular. `cells` has one for each structure."""
+    """`refused` for the atoms whose cell is singular. `cells` is as `as_cells` gives it."""
     flags, bits = _periodic(xp, pbc, pos, batch is not None)
-    flags = xp.asarray(np.array([bits >> a & 1 for a in range(3)]), pos) if flags is None else flags
-    cells = xp.stop_gradient(cells).reshape(-1, 3, 3)
-    repeats = xp.broadcast_to(flags.reshape(-1, 3) > 0, cells.shape[:2])
-    is_bad = xp.cast(basis_of(xp, cells, repeats)[2], "float32")
-    is_bad = (
-        xp.broadcast_to(is_bad, pos.shape[:1]) if batch is None else lookup(is_bad, batch, "batch")
-    )
+    flags = flags_of(xp, bits, pos) if flags is None else flags
+    own = xp.stop_gradient(cells).reshape(-1, 3, 3)
+    repeats = (flags.reshape(-1, 3) + xp.full(own, own.shape[:2], 0, "int32")) > 0
+    is_bad = xp.cast(basis_of(xp, own, repeats)[2], "float32")
+    if batch is not None and (cells.ndim == 3 or flags.ndim == 2):
+        is_bad = lookup(is_bad, batch, "batch")
+    is_bad = xp.broadcast_to(is_bad, pos.shape[:1])
     return refused(xp, is_bad > 0, "singular cells")
+
+
+@fx_leaf
+def in_cells(pos: ArrayT, cell: Array, pbc: Periodic, batch: Array | None = None) -> ArrayT:
+    """`pos`, for a list that was made earlier. A singular cell is an error, as in a search."""
+    xp, like = namespace(pos=pos, cell=cell, pbc=pbc, batch=batch)
+    at = _positions(xp, pos, like)
+    cells = as_cells(xp, cell, at, batch is not None)
+    return cast(ArrayT, voided(xp, refuse_singular(xp, at, cells, pbc, batch), at))
 
 
 @fx_leaf

@@ -143,7 +143,8 @@ def predict(model: Callable[..., Any], data: Any, **options: object) -> Predicti
     if cells.ndim == 2 and batch is not None:  # each structure needs a gradient of its own
         count = xp.extent(batch, "num_graphs") if count is None else count
         cells = xp.broadcast_to(cells, (count, 3, 3))
-    if fields["shifts"] is not None:  # no search will look at the cell
+    # No search will look at the cell of a stored list, but a built-in potential checks it itself.
+    if fields["shifts"] is not None and not isinstance(getattr(model, "spec", None), Potential):
         flags.append(refuse_singular(xp, pos, cells, arrays.get("pbc", True), batch))
     value, (by_pos, by_cell) = xp.value_and_gradients(energy, arrays, pos, cells)
     of_atoms = pos[:, :, None] * by_pos[:, None, :]

@@ -49,6 +49,11 @@ def basis_of(xp: Namespace, cell: Array, repeats: Array) -> tuple[list[Array], A
     return basis, volume, ~(xp.isfinite((cell * cell).sum((1, 2))) & (abs(volume) > 1e-6 * box))
 
 
+def flags_of(xp: Namespace, periodic: int, like: Array) -> Array:
+    """The `pbc` [3] that has these bits."""
+    return xp.stack([xp.full(like, (), periodic >> a & 1, "int32") for a in range(3)], 0)
+
+
 def _of_atoms(xp: Namespace, x: Array, rank: int, graph: Array) -> Array:
     """Each atom's value, from one of this rank that all share or from one for each structure."""
     return rows_at(xp, x, graph) if x.ndim > rank else xp.broadcast_to(x, (*graph.shape, *x.shape))
@@ -75,8 +80,7 @@ class AllPairs:
                 has_cell = has_cell & (graph < given.shape[0])
         self.cell: Array | None = None
         if cell is not None:
-            if pbc is None:
-                pbc = xp.stack([xp.full(pos, (), periodic >> a & 1, "int32") for a in range(3)], 0)
+            pbc = flags_of(xp, periodic, pos) if pbc is None else pbc
             own = xp.where(has_cell, graph, -1)
             faults |= self._prepare(_of_atoms(xp, cell, 2, own), _of_atoms(xp, pbc, 1, own))
         self.fault = xp.where(has_cell, -1, 4)

@@ -144,5 +144,7 @@ class Potential(Layer):
                 "capacity is for building a neighbour list, but edge_index brings one, which would "
                 "not follow the atoms; leave one of the two out"
             )
+        if edge_index is not None and cell is not None:  # no search will look at the cell
+            pos = ops.in_cells(pos, cell, pbc, batch)
         given = cell, pbc, edge_index, shifts, batch_size, capacity
         return self.energy(m, Atoms(z, pos, batch, *given))
