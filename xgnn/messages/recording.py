@@ -201,14 +201,12 @@ class Recording:
 
     def stored(self, rows: Rows) -> Array | None:
         """The real array from one sweep; or None if its operations should run as written."""
-        ops = [x.op for x in self._upstream(rows.term) if x not in self.computed]
+        pending = [x for x in self._upstream(rows.term) if x not in self.computed]
+        ops = [x.op for x in pending]
         steps = [op for op in ops if op not in ("same", "number", SOURCE, TARGET, EDGE, SHARED)]
         repays = (SOURCE in ops or TARGET in ops) and (len(steps) > 1 or "product" in steps)
         # A network that widens nothing stores more in its steps than in its result.
-        wide = [
-            x for x in self._upstream(rows.term) if x.op == "product" and x not in self.computed
-        ]
-        repays |= sum(x.width >= rows.term.width for x in wide) > 1
+        repays |= sum(x.op == "product" and x.width >= rows.term.width for x in pending) > 1
         is_faithful = self.fill is None or self._repeats_real_rows(rows.term)
         if not (repays and is_faithful) or rows.dtype == "bool" or "softmax" in ops:
             return None

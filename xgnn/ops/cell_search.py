@@ -9,16 +9,23 @@ from xgnn.core.primitives.spoiled import voided
 from xgnn.ops.capacity import Room, overflows, room_for_rows
 
 
+def _refused(xp: Namespace, search: CellRows, report: Array) -> Array:
+    """Raises for the report's first fault, wherever anything can raise. Elsewhere, the flag."""
+    possible = FAULTS if search.cell is not None else ("points", "missing cells")
+    flags = [overflows(xp, report[FAULTS.index(name), None], 0, name) for name in possible]
+    found: Array = xp.stack(flags, 0).any()
+    return found
+
+
 def listed(xp: Namespace, search: CellRows, capacity: Size | None) -> tuple[Array, Array, Room]:
     """`edge_index`, the shifts, and how they fared."""
     rowptr, report = xp.run(search)
-    *faults, length = report.tolist() if xp.can_read(report) else (1, 0)
-    flag, room = None, Room()
-    if capacity is not None or any(faults) or length > MAX_SIZE:
-        for kind, subject in enumerate(FAULTS if any(faults) else ()):
-            if search.cell is not None or subject in ("points", "missing cells"):
-                found = overflows(xp, report[kind : kind + 1], 0, subject)
-                flag = found if flag is None else flag | found
+    counts = report.tolist() if xp.can_read(report) else None
+    is_sound = counts is not None and not any(counts[:-1])
+    flag = None if is_sound else _refused(xp, search, report)
+    if counts is not None and is_sound and capacity is None and counts[-1] <= MAX_SIZE:
+        length, room = counts[-1], Room()  # the usual eager call needs no more kernels
+    else:
         rowptr, length, room = room_for_rows(xp, rowptr, capacity)
     wide = "64" in str(xp.default_int())
     lists = CellLists(**search.by_name(), rowptr=rowptr, wanted=xp.rows(rowptr, length), wide=wide)

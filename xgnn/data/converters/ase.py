@@ -27,8 +27,10 @@ def _stored(atoms: Any, key: str) -> NDArray[Any] | None:
 
 
 def _label(name: str, key: str, value: NDArray[Any], count: int) -> NDArray[np.float64]:
+    from ase.stress import voigt_6_to_full_3x3_stress
+
     if name == "stress" and value.size == 6:
-        value = value.ravel()[[0, 5, 4, 5, 1, 3, 4, 3, 2]]  # from Voigt's order
+        value = voigt_6_to_full_3x3_stress(value.ravel())
     shape = {"energy": (1,), "forces": (count, 3), "stress": (1, 3, 3)}[name]
     if value.dtype.kind not in "iuf" or value.size != np.prod(shape):
         raise ValueError(
