@@ -36,7 +36,7 @@ endfunction()
 
 xgnn_add_module(_library kernels xgnn/kernels/library.cpp)
 xgnn_add_module(_numpy kernels xgnn/kernels/numpy.cpp)
-xgnn_add_module(_sampler data xgnn/data/sampler.cpp)
+xgnn_add_module(_sampler data xgnn/data/native/module.cpp)
 target_compile_options(_sampler PRIVATE -O2)
 xgnn_add_module(_bridge torch_bridge torch_bridge/bridge.cpp)
 xgnn_add_module(_handlers xla_ffi xla_ffi/handlers.cpp)

@@ -11,7 +11,6 @@ from xgnn import (
     kernels as kernels,  # says at once if this is a source folder, with nothing built
     layers,
     ops,
-    transforms,
 )
 from xgnn.core.graph import Graph, Grouping
 from xgnn.files.names import publish
@@ -36,9 +35,10 @@ __all__ = [
     "transforms",
 ]
 publish(__name__, Grouping)
+_LAZY = ("checkpoint", "data", "distributed", "metrics", "potentials", "transforms")
 
 
 def __getattr__(name: str) -> ModuleType:
-    if name in ("checkpoint", "data", "distributed", "potentials", *host_names()):
+    if name in (*_LAZY, *host_names()):
         return importlib.import_module(f"xgnn.{name}")
     raise AttributeError(f"module 'xgnn' has no attribute {name!r}")

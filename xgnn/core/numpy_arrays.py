@@ -14,7 +14,11 @@ Array: TypeAlias = np.ndarray
 T = TypeVar("T")
 
 amax = np.amax
+amin = np.amin
+broadcast_to = np.broadcast_to
 concatenate = np.concatenate
+isfinite = np.isfinite
+nonzero = np.flatnonzero
 promote_types = np.promote_types
 shape = np.shape
 sqrt = np.sqrt
@@ -44,6 +48,18 @@ def shared(
 
 def can_read(x: Array) -> bool:
     return True
+
+
+def raises_at_once(x: Array) -> bool:
+    return True
+
+
+def has_fixed_shapes(mask: Array) -> bool:
+    return False
+
+
+def default_float() -> DTypeLike:
+    return np.float32
 
 
 def default_int() -> DTypeLike:
@@ -80,3 +96,27 @@ def stop_gradient(x: Array) -> Array:
 
 def full(like: Array, shape: Sequence[Size], value: float, dtype: DTypeLike) -> Array:
     return np.full(shape, value, dtype)
+
+
+def arange(like: Array, count: Size) -> Array:
+    return np.arange(count, dtype=np.int32)
+
+
+def cumsum(x: Array, axis: int = 0) -> Array:
+    return x.cumsum(axis, x.dtype)
+
+
+def stable_argsort(x: Array) -> Array:
+    return np.argsort(x, kind="stable").astype(np.int32)
+
+
+def take(x: Array, index: Array) -> Array:
+    return x.take(index, 0)
+
+
+def scatter(values: Array, index: Array, count: Size, operation: str) -> Array:
+    """Only sums."""
+    assert operation == "sum"
+    result = np.zeros((count, *values.shape[1:]), values.dtype)
+    np.add.at(result, index, values)
+    return result

@@ -4,30 +4,16 @@ from collections.abc import Sequence
 from typing import TypeAlias
 
 import numpy as np
-import scipy.sparse
 from numpy.typing import NDArray
 
 from xgnn.core.arrays import Array
 from xgnn.core.graph import Graph, Grouping
 from xgnn.core.options import check_choice, check_count
 from xgnn.ops.frameworks import to_numpy
+from xgnn.ops.metis import by_metis
 from xgnn.ops.shards import Shard
 
 Index: TypeAlias = NDArray[np.int64]
-
-
-def _by_metis(index: Index, num_nodes: int, parts: int) -> Index:
-    try:
-        import pymetis
-    except ImportError as error:
-        raise ImportError('method="metis" needs pymetis; run: pip install pymetis') from error
-    index = index[:, (index[0] != index[1]) & (index >= 0).all(0)]
-    ones = np.ones(2 * index.shape[1], bool)
-    matrix = scipy.sparse.csr_array(
-        (ones, tuple(np.hstack([index, index[::-1]]))), (num_nodes,) * 2
-    )
-    adjacency = pymetis.CSRAdjacency(matrix.indptr, matrix.indices)
-    return np.asarray(pymetis.part_graph(parts, adjacency, options=pymetis.Options(seed=0))[1])
 
 
 def _table(groups: Index, count: int) -> tuple[Index, Index]:
@@ -76,7 +62,7 @@ class Partition:
         if isinstance(method, str):
             check_choice("method", method, ("contiguous", "metis"))
             even = np.arange(num_nodes) * parts // max(num_nodes, 1)
-            method = _by_metis(index, num_nodes, parts) if method == "metis" and parts > 1 else even
+            method = by_metis(index, num_nodes, parts) if method == "metis" else even
         self.parts, self.owners = parts, (owners := np.asarray(to_numpy(method)))
         if (
             owners.shape != (num_nodes,)

@@ -57,7 +57,7 @@ def publish(package: str, *parts: Callable[..., object]) -> None:
         names = [n for n in names if callable(scope[n]) and scope[n].__module__ == package]
     scope.setdefault("__all__", sorted(set(names) - hidden))
     for name in [*scope["__all__"], *(part.__name__ for part in parts)]:
-        member = scope[name]
+        member = scope.get(name)  # a lazy subpackage is not there yet
         is_named = isinstance(member, type | FunctionType) and member.__name__ == name
         if is_named and not hasattr(sys.modules.get(member.__module__), "__all__"):
             member.__module__ = _MOVED.get(name, package)

@@ -97,6 +97,10 @@ from xgnn.ops.messages import (
     sddmm as sddmm,
     spmm as spmm,
 )
+from xgnn.ops.negatives import (
+    negative_sampling as negative_sampling,
+    structured_negative_sampling as structured_negative_sampling,
+)
 from xgnn.ops.padding import (
     fill_padding as fill_padding,
     real_rows as real_rows,

@@ -9,6 +9,8 @@ import numbers
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias, TypeVar, cast
 
+import numpy as np
+
 from xgnn.core.arrays import Array, ArrayT, DType, Size, Sizes
 from xgnn.core.graph import Graph
 from xgnn.core.namespace import Namespace, lift
@@ -17,7 +19,7 @@ from xgnn.core.primitives.spoiled import spoilage, voided
 from xgnn.ops import gcn
 from xgnn.ops.build import from_edge_index
 from xgnn.ops.checks import as_index, check_flow
-from xgnn.ops.frameworks import converted, fx_leaf, namespace
+from xgnn.ops.frameworks import converted, framework_of, fx_leaf, namespace
 from xgnn.ops.labels import labelled
 from xgnn.ops.messages import aggregate, merge_values
 from xgnn.ops.pairs import distinct_pairs, shared_index
@@ -44,7 +46,9 @@ def _each(function: Callable[[Array], Array], attr: Values) -> Values:
 
 
 def _read(edge_index: ArrayT, attr: Values) -> tuple[Namespace, ArrayT, Values]:
-    xp, like = namespace(edge_index=edge_index)
+    values = attr if isinstance(attr, (tuple, list)) else [attr]
+    is_numpy = isinstance(edge_index, np.ndarray) and not any(map(framework_of, values))
+    xp, like = namespace(edge_index=edge_index, numpy_is_enough=is_numpy)
     edge_index = as_index(xp, "edge_index", edge_index, like, ndim=2)
 
     def checked(values: Array) -> Array:

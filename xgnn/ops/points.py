@@ -66,7 +66,7 @@ def _search(
     x: Array, y: Array | None, batch_x: Array | None, batch_y: Array | None, cosine: bool = False
 ) -> tuple[Namespace, Neighbors]:
     """A search that wants no neighbours yet."""
-    xp, like = namespace(x=x, y=y, batch=batch_x, batch_y=batch_y)
+    xp, like = namespace(x=x, y=y, batch=batch_x, batch_y=batch_y, numpy_is_enough=True)
     x = as_points(xp, "x", x, like)
     if y is not None:
         y = as_points(xp, "y", y, like)

@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from xgnn.core.record import Data
 from xgnn.data.converters.shared import STRUCTURE, dense_values, real_edges
-from xgnn.data.fields.kinds import Declarations, Survey
+from xgnn.data.fields.kinds import Declarations
 from xgnn.data.fields.stores import NODE, merged
+from xgnn.data.fields.survey import Survey
 from xgnn.data.fields.values import check_detached, is_single
 
 Attributes = Mapping[Hashable, Any]

@@ -1,12 +1,13 @@
 """A graph's fields by type of node or edge, so that loaders treat one type as they do several."""
 
-from collections.abc import Collection, Hashable, Iterator
+from collections.abc import Hashable, Iterator
 from typing import Any
 
 import numpy as np
 
 from xgnn.core.record import Data
-from xgnn.data.fields.values import held, is_array
+from xgnn.data.fields.values import held, is_array, is_tensor
+from xgnn.ops.frameworks import framework_of
 
 # A node type; an edge type, (source type, relation, target type); or None, for the whole graph.
 Type = str | tuple[str, str, str] | None
@@ -16,7 +17,6 @@ Field = tuple[Type, str]
 NODE, EDGE = "", ("", "", "")  # the types of a graph that has only one of each
 OF_A_BATCH = ("batch", "ptr", "num_graphs")  # the fields that joining adds
 _NO_EDGES = np.zeros((2, 0), np.int64)
-_PLAIN_CLASSES = ("torch_geometric.data.data", "torch_geometric.data.hetero_data")
 
 
 class Member(str):
@@ -55,10 +55,7 @@ def _members(value: object, field: str, *keys: Hashable) -> Iterator[tuple[str, 
 
 def by_type(data: Data) -> Stores:
     """For a heterogeneous graph. A dict whose keys are no types is a field of the whole graph."""
-    fields = vars(data)
-    nodes = {end for edge in data.edge_index for end in edge[::2]}
-    for name in ("x", "pos", "num_nodes", "batch"):
-        nodes.update(fields[name] if type(fields.get(name)) is dict else ())
+    fields, nodes = vars(data), set(data.node_types)
     stores: Stores = {}
     for name, value in fields.items():
         keys = value if type(value) is dict else ()
@@ -68,16 +65,6 @@ def by_type(data: Data) -> Stores:
         else:
             stores.setdefault(None, {})[name] = value
     return stores
-
-
-def check_class(graph: object, methods: Collection[str], way_out: str) -> None:
-    """Refuses a PyG class that has a way of its own to batch its fields."""
-    for cls in type(graph).__mro__:
-        own = sorted(vars(cls).keys() & methods)
-        if own and cls.__module__ not in _PLAIN_CLASSES:
-            raise TypeError(
-                f"{cls.__name__} has its own {own[0]}, which this loader does not follow; {way_out}"
-            )
 
 
 def of_pyg(graph: Any) -> Stores:
@@ -92,16 +79,28 @@ def of_pyg(graph: Any) -> Stores:
     return {None: fields}
 
 
+def as_given(graph: object) -> tuple[Stores, bool]:
+    """The fields of xgnn's or PyG's graph as they are, and whether it has only one type."""
+    if isinstance(graph, Data):
+        is_plain = not isinstance(graph.edge_index, dict)
+        return {None: vars(graph)} if is_plain else by_type(graph), is_plain
+    if hasattr(graph, "to_dict") and hasattr(graph, "num_nodes"):
+        return of_pyg(graph), not hasattr(graph, "node_types")
+    raise TypeError(f"a graph has type {type(graph).__name__}; expected xgnn's Data or PyG's")
+
+
+def home_of(graph: object) -> tuple[str, object]:
+    """The framework of a graph's arrays, and in torch their device."""
+    for store in as_given(graph)[0].values():
+        for value in store.values():
+            if (framework := framework_of(value)) is not None:
+                return framework, value.device if is_tensor(value) else None
+    return "numpy", None
+
+
 def typed(graph: object) -> Stores:
     """xgnn's or PyG's graph. With one type, EDGE has `edge_index` and NODE every other field."""
-    given: Stores
-    if isinstance(graph, Data):
-        given = by_type(graph) if isinstance(graph.edge_index, dict) else {None: vars(graph)}
-        is_plain = not isinstance(graph.edge_index, dict)
-    elif hasattr(graph, "to_dict") and hasattr(graph, "num_nodes"):
-        given, is_plain = of_pyg(graph), not hasattr(graph, "node_types")
-    else:
-        raise TypeError(f"a graph has type {type(graph).__name__}; expected xgnn's Data or PyG's")
+    given, is_plain = as_given(graph)
     stores: Stores = {}
     for key, fields in given.items():
         store = stores[NODE if is_plain else key] = {}
@@ -119,15 +118,18 @@ def typed(graph: object) -> Stores:
     return stores
 
 
+def path_of(key: Type, name: str) -> tuple[Any, ...]:
+    """Where a `Data` holds a field: its name, and then the keys into its dicts."""
+    field, *keys = name.path if isinstance(name, Member) else (name,)
+    return (field, *keys) if key in (None, NODE, EDGE) else (field, key, *keys)
+
+
 def merged(stores: Stores) -> Data:
     """The reverse of `typed`."""
     fields: dict[str, Any] = {}
     for key, store in stores.items():
         for name, value in store.items():
-            path = list(name.path) if isinstance(name, Member) else [name]
-            if key not in (None, NODE, EDGE):
-                path.insert(1, key)
-            *outer, last = path
+            *outer, last = path_of(key, name)
             owner = fields
             for step in outer:
                 owner = owner.setdefault(step, {})

@@ -14,7 +14,7 @@ import optree
 from numpy.typing import NDArray
 
 from xgnn.core.arrays import Array, SparseMatrix
-from xgnn.core.record import is_numeric
+from xgnn.core.record.values import is_numeric, is_tensor as is_tensor
 from xgnn.ops.frameworks import framework_of, numpy_lacks_dtype, to_numpy, to_torch
 
 if TYPE_CHECKING:
@@ -36,10 +36,6 @@ def rows_of(value: object) -> int | None:
 def is_scipy(value: object) -> bool:
     """SciPy is slow to import, and whoever has one of its matrices has done that."""
     return "scipy.sparse" in sys.modules and bool(sys.modules["scipy.sparse"].issparse(value))
-
-
-def is_tensor(value: object) -> TypeGuard["Tensor"]:
-    return sys.modules.get("torch") is not None and isinstance(value, sys.modules["torch"].Tensor)
 
 
 def is_sparse(value: object) -> TypeGuard[SparseMatrix]:

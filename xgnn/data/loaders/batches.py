@@ -96,7 +96,7 @@ def _joined(key: Type, name: str, rule: Rule, values: list[Any], counts: Counts)
         return sparse_like(scipy.sparse.block_diag(blocks, "csr"), values[0])
     if rule.kind == "graph" and not all(map(has_numbers, values)):
         return values
-    whole = concatenated(name, values)
+    whole = concatenated(name, values, rule.axis)
     return whole.astype(np.float32) if rule.is_single and is_single(whole) else whole
 
 

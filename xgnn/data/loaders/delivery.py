@@ -1,8 +1,9 @@
 """Puts a batch's fields in the framework that was asked for, and loses no value on the way."""
 
+import copy
 import functools
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any, cast
 
 import numpy as np
@@ -74,12 +75,16 @@ def _register_on_host() -> None:
     )
 
 
-def _in_jax(name: str, value: object) -> object:
+def _has_64_bits() -> bool:
+    return bool(sys.modules["jax"].dtypes.canonicalize_dtype(np.int64) == np.int64)
+
+
+def _in_jax(name: str, value: object, is_wide: bool) -> object:
     xp = jax_namespace()
     if isinstance(value, np.generic):
         value = np.asarray(value)
     # A file's ids are names, which may pass JAX's 32 bits.
-    if not is_array(value) or name.startswith("node_ids"):
+    if not is_array(value) or name.startswith("node_ids") or (is_wide and not _has_64_bits()):
         _register_on_host()
         return value if isinstance(value, int | float) else OnHost(name, value)
     if is_tensor(array := dense(name, value)):
@@ -98,21 +103,26 @@ def _in_jax(name: str, value: object) -> object:
         ) from None
 
 
-def _delivered(name: str, framework: str, value: object) -> object:
+def _delivered(name: str, framework: str, is_wide: bool, value: object) -> object:
     if isinstance(value, Graph):
-        return map_arrays(lambda array: cast(Array, _delivered(name, framework, array)), value)
+        return map_arrays(lambda x: cast(Array, _delivered(name, framework, False, x)), value)
     if framework == "torch":
         return to_torch(value) if isinstance(value, np.ndarray) and is_numeric(value) else value
     check_detached(name, value, "pass framework='torch', or ")
     if framework == "jax":
-        return _in_jax(name, value)
+        return _in_jax(name, value, is_wide)
     if not is_tensor(value):
         return value
     return as_scipy(name, value) if is_sparse(value) else as_numpy(value)
 
 
-def in_framework(data: Data, framework: str) -> Data:
+def in_framework(data: Data, framework: str, wide: Collection[str] = ()) -> Data:
+    """The `wide` fields may pass 32 bits in some batch. If JAX lacks 64, they stay on the host."""
     if "jax" in sys.modules:
         jax_namespace()  # makes `Data` a pytree there, whatever its arrays
-    fields = vars(data).items()
-    return Data(**{n: map_dicts(functools.partial(_delivered, n, framework), x) for n, x in fields})
+    result = copy.copy(data)
+    for name, value in data:
+        vars(result)[name] = map_dicts(
+            functools.partial(_delivered, name, framework, name in wide), value
+        )
+    return result

@@ -3,7 +3,7 @@
 import secrets
 import sys
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
@@ -17,6 +17,7 @@ from xgnn.data.loaders.batches import with_graphs
 from xgnn.data.loaders.delivery import FRAMEWORKS, in_framework
 
 Shares = list[NDArray[np.int64]]  # a step's items, for each process
+Transform = Callable[[Data], Any]
 
 
 class Loader:
@@ -26,7 +27,10 @@ class Loader:
     _is_live = False
     _is_epoch_set = _follows_torch = _has_begun = False
     _torch_seed: int | None = None  # as it was in the last epoch
-    as_graph = False  # for a loader that was pickled without the option
+    _wide: Collection[str] = ()  # the fields that hold times past 32 bits
+    # For a loader that was pickled without these options:
+    as_graph = pin_memory = False
+    transform: Transform | None = None
 
     def __init__(
         self,
@@ -44,6 +48,9 @@ class Loader:
         world_size: int = 1,
         num_workers: int = 0,
         as_graph: bool = False,
+        transform: Transform | None = None,
+        pin_memory: bool = False,
+        persistent_workers: bool = False,
     ) -> None:
         check_choice("framework", framework, FRAMEWORKS)
         check_count("batch_size", batch_size, 1)
@@ -51,6 +58,11 @@ class Loader:
         check_count("num_workers", num_workers)
         if not 0 <= rank < world_size:
             raise ValueError(f"rank is {rank}, but world_size is {world_size}")
+        if not (transform is None or callable(transform)):
+            raise TypeError(f"transform is {transform!r}; expected a function of a batch")
+        if pin_memory and framework != "torch":
+            raise ValueError(f"pin_memory is for framework='torch', not {framework!r}")
+        self.transform, self.pin_memory = transform, pin_memory
         self.batch_size, self.shuffle, self.drop_last = int(batch_size), shuffle, drop_last
         self.framework, self.as_graph = framework, as_graph
         self.pad = framework == "jax" if pad is None else pad
@@ -115,7 +127,15 @@ class Loader:
         if self._follows_torch and sys.modules.get("torch") is not None:
             self._follow_torch()
         epoch, self.epoch, self._is_epoch_set = self.epoch, self.epoch + 1, False
-        return (in_framework(batch, self.framework) for batch in self._batches(epoch))
+        batches = (in_framework(x, self.framework, self._wide) for x in self._batches(epoch))
+        return batches if self.transform is None else map(self.transform, batches)
+
+    def _made(self, shares: Shares, rng: np.random.Generator) -> Data:
+        """As much as a worker does. As in torch, nothing is pinned without an accelerator."""
+        batch = self._batch(shares, rng)
+        if self.pin_memory and sys.modules["torch"].accelerator.is_available():
+            return in_framework(batch, "torch").pin_memory()
+        return batch
 
     def _batches(self, epoch: int) -> Iterator[Data]:
         jobs = (
@@ -123,12 +143,12 @@ class Loader:
             for step, shares in enumerate(self._steps(epoch))
         )
         if not self.num_workers or self._is_live:
-            yield from (self._batch(*job) for job in jobs)
+            yield from (self._made(*job) for job in jobs)
             return
         threads, ahead = ThreadPoolExecutor(self.num_workers), deque[Future[Data]]()
         try:
             for job in jobs:
-                ahead.append(threads.submit(self._batch, *job))
+                ahead.append(threads.submit(self._made, *job))
                 if len(ahead) > self.num_workers:
                     yield ahead.popleft().result()
             while ahead:

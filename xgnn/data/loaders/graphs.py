@@ -1,21 +1,23 @@
 """Batches of whole graphs."""
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from xgnn.core.record import Data
-from xgnn.data.fields.kinds import Declarations, Survey
-from xgnn.data.fields.stores import Sizes, Stores, check_class
+from xgnn.data.fields.kinds import Declarations, names_in, without
+from xgnn.data.fields.stores import Sizes
+from xgnn.data.fields.survey import Survey
 from xgnn.data.loaders.batches import joined, with_padding
-from xgnn.data.loaders.epochs import Loader, Shares
+from xgnn.data.loaders.epochs import Loader, Shares, Transform
+from xgnn.data.loaders.layout import Layout
 
 _QUANTILES = (0.6, 0.95, 1.0)  # of sampled batches; the fourth bucket is the worst case
 _SURVEYED = 64  # the most graphs of a lazy data set that are read only to settle a field's kind
-_SURVEY = ("_read", "_types", "_sizes", "_rules")
+_SURVEY = ("_reader", "_types", "_sizes", "_rules")
 
 
 class DataLoader(Loader):
@@ -29,6 +31,9 @@ class DataLoader(Loader):
         dataset: a sequence of xgnn's or PyG's graphs, heterogeneous ones too.
         batch_size: the number of graphs in a batch.
         shuffle: whether each epoch has a new order.
+        follow_batch: fields that get a `NAME_batch` and a `NAME_ptr`, which say which graph each
+            of their rows is from.
+        exclude_keys: fields to leave out.
         kinds: what fields are of, where their names and shapes do not tell, as in
             `{"charge": "node"}`. A kind is "node", "edge", "graph", "node_index", "edge_index",
             "group" or "adjacency"; the name of an index field, for a row for each of its entries;
@@ -47,15 +52,21 @@ class DataLoader(Loader):
         num_workers: the threads that make batches ahead; 0, the default, makes none ahead.
         as_graph: whether a batch's `edge_index` comes as a `Graph`, sorted by the thread that makes
             the batch, so that no layer has to sort it.
+        transform: a function that each finished batch goes through, in the thread that iterates.
+        pin_memory: whether torch's tensors are page-locked, if there is an accelerator.
+        persistent_workers: changes nothing, since threads start at once.
     """
 
     kinds: Declarations | None = None
+    follow_batch: Collection[str] = ()
 
     def __init__(
         self,
         dataset: Sequence[object],
         batch_size: int = 1,
         shuffle: bool = False,
+        follow_batch: Collection[str] | None = None,
+        exclude_keys: Collection[str] | None = None,
         *,
         kinds: Declarations | None = None,
         buckets: Sequence[tuple[int, int]] | None = None,
@@ -67,6 +78,9 @@ class DataLoader(Loader):
         world_size: int = 1,
         num_workers: int = 0,
         as_graph: bool = False,
+        transform: Transform | None = None,
+        pin_memory: bool = False,
+        persistent_workers: bool = False,
     ) -> None:
         if isinstance(dataset, Data) or hasattr(dataset, "stores"):
             raise TypeError("dataset is one graph; pass a list of graphs, or use NeighborLoader")
@@ -83,9 +97,13 @@ class DataLoader(Loader):
             world_size=world_size,
             num_workers=num_workers,
             as_graph=as_graph,
+            transform=transform,
+            pin_memory=pin_memory,
+            persistent_workers=persistent_workers,
         )
         self.dataset, self.pad = dataset, self.pad or buckets is not None
-        self.kinds = dict(kinds) if isinstance(kinds, Mapping) else kinds
+        self.kinds = without(kinds, exclude_keys)
+        self.follow_batch = names_in("follow_batch", follow_batch)
         self._survey()
         if self.pad and len(dataset):
             self._buckets = self._chosen() if buckets is None else self._checked(buckets)
@@ -104,24 +122,23 @@ class DataLoader(Loader):
         """The sizes that batches are padded to: of each type of nodes, and then of edges."""
         return [*map(tuple, self._buckets.tolist())] if self.pad and len(self) else []
 
-    def _graph(self, place: int) -> tuple[Stores, Sizes]:
-        graph = self.dataset[place]
-        way_out = "use PyG's DataLoader, whose batches the layers take as they are"
-        check_class(graph, ("__inc__", "__cat_dim__"), way_out)
-        return self._read(graph)
-
     def _survey(self) -> None:
         """Padding needs every graph's sizes. Without it, the first graph settles most fields."""
         survey = Survey(self.kinds, joins=True, pads=self.pad)
-        self._read, count = survey.read, len(self.dataset)
+        self._reader, count = survey, len(self.dataset)
         reads_all = self.pad or isinstance(self.dataset, list | tuple) or count <= _SURVEYED
         places = range(count) if reads_all else np.linspace(0, count - 1, _SURVEYED, dtype=int)
         for place in places:
-            survey.add(*self._graph(int(place)))
+            graph = self.dataset[int(place)]
+            survey.add(*survey.read(graph, survey.habits(graph)))
             if not self.pad and not survey.is_in_doubt:
                 break
         self._types, self._sizes = list(survey.sizes), np.array(list(survey.sizes.values())).T
         self._rules, self._is_live = survey.rules() if count else {}, survey.has_gradient
+        if count and (unknown := {*self.follow_batch} - {name for _, name in self._rules}):
+            raise ValueError(f"follow_batch has {min(unknown)!r}, which is no field of the graphs")
+        if self.as_graph and any(name == "edge_index" for _, name in survey.axes):
+            raise ValueError("as_graph needs an edge_index of nodes, but __inc__ renumbers it")
 
     def _chosen(self) -> NDArray[Any]:
         worst = np.sort(self._sizes, 0)[-self.batch_size :].sum(0)
@@ -149,11 +166,7 @@ class DataLoader(Loader):
         """The most of any process, so that all run the same program."""
         return np.max([self._sizes[share].sum(0) for share in shares], 0)
 
-    def _batch(self, shares: Shares, rng: np.random.Generator) -> Data:
-        graphs = [self._graph(place) for place in shares[self.rank].tolist()]
-        batch, real = joined(graphs, self._rules)
-        if not self.pad:
-            return self._finished(batch, "batch")
+    def _bucket(self, shares: Shares, real: Sizes) -> Sizes:
         # A data set may draw a graph afresh each time, with other sizes.
         needed = np.maximum(self._needed(shares), [real[key] for key in self._types])
         fits = (needed <= self._buckets).all(1)
@@ -162,7 +175,19 @@ class DataLoader(Loader):
                 f"the batch of graphs {shares[self.rank].tolist()} needs {needed.tolist()}, and "
                 f"fits none of {self.buckets}; pass larger buckets, or a smaller batch_size"
             )
-        sizes = dict(zip(self._types, self._buckets[fits.argmax()].tolist(), strict=True))
-        return self._finished(
-            with_padding(batch, real, sizes, self.batch_size, self._rules), "batch"
-        )
+        return dict(zip(self._types, self._buckets[fits.argmax()].tolist(), strict=True))
+
+    def _batch(self, shares: Shares, rng: np.random.Generator) -> Data:
+        given = [self.dataset[place] for place in shares[self.rank].tolist()]
+        habits = list(map(self._reader.habits, given))
+        graphs = list(map(self._reader.read, given, habits))
+        batch, real = joined(graphs, self._rules)
+        if self.pad:
+            sizes = self._bucket(shares, real)
+            batch = with_padding(batch, real, sizes, self.batch_size, self._rules)
+        layout = Layout(graphs, self._rules)
+        layout.follow_class(batch, habits)
+        layout.follow_batch(batch, self.follow_batch)
+        result = self._finished(batch, "batch")
+        result._cuts = layout.cuts_of(batch)
+        return result

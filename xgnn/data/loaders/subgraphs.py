@@ -12,25 +12,49 @@ from xgnn.data.fields.kinds import (
     INDICES,
     Declarations,
     Rule,
-    Survey,
     check_free,
     check_rows,
     targets_of,
 )
 from xgnn.data.fields.names import MASKS
-from xgnn.data.fields.stores import EDGE, NODE, Field, Sizes, Stores, Type, check_class, field_of
+from xgnn.data.fields.stores import EDGE, NODE, Field, Sizes, Stores, Type, field_of
+from xgnn.data.fields.subclasses import moved
+from xgnn.data.fields.survey import Survey
 from xgnn.data.fields.values import as_scipy, is_sparse, padded, sparse_like, taken
 from xgnn.data.loaders.batches import add_mask, check_square, checked_index, with_rows
 
 Ids = Mapping[Type, NDArray[np.int64]]  # the sampled nodes or edges of each type
 
 
-def surveyed(data: object, kinds: Declarations | None) -> tuple[Stores, Sizes, dict[Field, Rule]]:
-    """The whole graph's fields, its sizes, and each field's rule."""
-    check_class(data, ("__cat_dim__",), "pass from_pyg(data), if each field's rows come first")
-    stores, sizes = (survey := Survey(kinds)).read(data)
-    if EDGE in sizes and getattr(data, "edge_index", None) is None:
+class WholeGraph(NamedTuple):
+    stores: Stores
+    sizes: Sizes
+    rules: dict[Field, Rule]
+    axes: Mapping[Field, int | None]  # where a subclass has a field's rows; `stores` has them first
+
+
+def plain_edges(
+    loader: str, data: object, kinds: Declarations | None
+) -> tuple[NDArray[np.int64], int]:
+    """The edges and the number of nodes, for a loader that takes only one type of each."""
+    stores, sizes = (survey := Survey(kinds)).read(data, survey.habits(data))
+    if EDGE not in sizes:
+        raise TypeError(f"{loader} takes a graph with one type of nodes and one of edges")
+    _check_edges(data)
+    return checked_index(
+        "edge_index", "node_index", stores[EDGE]["edge_index"], sizes[NODE]
+    ), sizes[NODE]
+
+
+def _check_edges(data: object) -> None:
+    if getattr(data, "edge_index", None) is None:
         raise ValueError("data has no edge_index; from_scipy makes one of an adjacency matrix")
+
+
+def surveyed(data: object, kinds: Declarations | None) -> WholeGraph:
+    stores, sizes = (survey := Survey(kinds)).read(data, survey.habits(data))
+    if EDGE in sizes:
+        _check_edges(data)
     for key, store in stores.items():
         for name, owner in (("n_id", key), ("e_id", EDGE if key == NODE else key)):
             # PyG's programs number the nodes in this way, which the loader does as well.
@@ -43,7 +67,7 @@ def surveyed(data: object, kinds: Declarations | None) -> tuple[Stores, Sizes, d
         is_whole = rule.kind == "graph" and rule.longest > 1 and not survey.declared(key, name)
         if is_whole and key is not None and field_of(name) in ("y", *MASKS):
             check_rows(name, rule.longest, sizes[key], "nodes" if isinstance(key, str) else "edges")
-    return stores, sizes, rules
+    return WholeGraph(stores, sizes, rules, survey.axes)
 
 
 class Entries:
@@ -100,7 +124,8 @@ def _is_whole_file(value: object) -> bool:
 class Fields:
     """The fields of the whole graph, each with its rule."""
 
-    def __init__(self, stores: Stores, sizes: Sizes, rules: Mapping[Field, Rule]) -> None:
+    def __init__(self, whole: WholeGraph) -> None:
+        stores, sizes, rules, self._axes = whole
         self.rules = {
             (k, n): x for (k, n), x in rules.items() if n in stores[k] and n != "edge_index"
         }
@@ -128,7 +153,7 @@ class Fields:
             if sizes is not None:
                 if len(found) > sizes[key]:
                     raise ValueError(f"{len(found)} {what}s do not fit a capacity of {sizes[key]}")
-                del store[f"num_sampled_{what}s"]
+                store.pop(f"num_sampled_{what}s", None)
                 store.update({name: padded(x, sizes[key], -1) for name, x in store.items()})
             if what == "node" and (key == NODE or sizes is None):
                 store["num_nodes"] = len(store["n_id"])
@@ -150,7 +175,10 @@ class Fields:
                 if sizes is not None:
                     size = self._entries[leader].bound(sizes) if leader in inside else sizes[owner]
                     value = with_rows(name, rule, value, size)
-            batch.setdefault(key, {})[name] = value
+            axis = self._axes.get((key, name), 0)
+            if axis is None:
+                value = value[0] if hasattr(value, "ndim") else value
+            batch.setdefault(key, {})[name] = moved(value, 0, axis or 0)
         for key, size in (sizes or {}).items():
             add_mask(batch, key, len(ids[key]), size)
         return batch

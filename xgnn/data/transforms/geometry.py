@@ -7,7 +7,8 @@ from typing import TypeVar
 from xgnn.core.arrays import Array
 from xgnn.core.graph import Graph
 from xgnn.core.namespace import Namespace, widen
-from xgnn.ops.build import as_graph, named_index
+from xgnn.data.transforms.parts import largest_in_own_graph
+from xgnn.ops.build import as_graph
 from xgnn.ops.checks import check_floats
 from xgnn.ops.frameworks import converted, namespace
 from xgnn.ops.messages import gather
@@ -39,12 +40,9 @@ class _EdgeFeatures:
             values = values.reshape(-1)
             largest = xp.amax(xp.concatenate([values, xp.full(values, (1,), 0, values.dtype)]), 0)
         else:
-            # Under jit only shapes are known, and a graph is taken to have a node.
-            count = getattr(data, "num_graphs", graph.num_targets)
-            graphs = named_index(xp, "batch", converted(xp, "batch", batch, values), count)
             of_nodes = xp.amax(reduce_edges(xp, graph, values, "max"), 1)[:, None]
-            of_graphs = reduce_edges(xp, graphs, of_nodes, "max")
-            largest = gather(xp, graph, gather(xp, graphs, of_graphs, "dst"), "dst")
+            of_nodes = largest_in_own_graph(xp, of_nodes, batch, getattr(data, "num_graphs", None))
+            largest = gather(xp, graph, of_nodes, "dst")
         return xp.where(largest == 0, 1, largest)
 
     def __call__(self, data: Record) -> Record:

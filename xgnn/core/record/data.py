@@ -1,0 +1,379 @@
+"""`Data`, with the interface that PyG's programs use, and its form as a pytree."""
+
+import copy
+import numbers
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
+
+import numpy as np
+import optree
+from numpy.typing import NDArray
+
+from xgnn.core.graph import Graph, Operators, map_arrays
+from xgnn.core.record.cuts import Cuts, graphs_of
+from xgnn.core.record.store import EdgeType, Named, Store, derived, full_edge_type
+from xgnn.core.record.values import (
+    count_edges,
+    first_rows,
+    integers,
+    is_jax_array,
+    is_numeric,
+    is_tensor,
+    shown,
+    width,
+)
+
+Key: TypeAlias = str | tuple[str, ...]  # of a field or of a type
+
+
+class Data(Named):
+    """A graph, or a batch of them, as arrays under PyG's names.
+
+    It takes any fields by keyword, and those listed below are None unless they are given. It is a
+    pytree in both frameworks, whose Python numbers and strings are static. In a heterogeneous
+    graph, each field is a dict by the type of node or edge. `data.x_dict` is that dict too, and
+    `data["paper"]` has the fields of one type. `data["x"]` is a field, and `batch[0]` a graph.
+
+    Attributes:
+        x: Node features, `[N, F]`.
+        edge_index: `[2, E]`; row 0 sends and row 1 receives.
+        y: Labels, of the nodes or of the graph.
+        train_mask: `[N]`, true for the training nodes.
+        val_mask: `[N]`, true for the validation nodes.
+        test_mask: `[N]`, true for the test nodes.
+        edge_attr: Edge features, `[E, ...]`.
+        edge_weight: `[E]`.
+        pos: The nodes' positions, `[N, axes]`.
+        batch: `[N]`, each node's graph, or -1 for padding.
+        node_ids: `[N]`, the id that each node had in its file, if that is not its index.
+    """
+
+    __slots__ = ("__dict__", "__weakref__", "_cuts")  # the cuts of a batch are no field
+    _cuts: Cuts
+
+    def __init__(
+        self,
+        x: object = None,
+        edge_index: object = None,
+        edge_attr: object = None,
+        y: object = None,
+        pos: object = None,
+        **values: object,
+    ) -> None:
+        given = {"x": x, "edge_index": edge_index, "edge_attr": edge_attr, "y": y, "pos": pos}
+        vars(self).update({name: x for name, x in (given | values).items() if x is not None})
+
+    if TYPE_CHECKING:  # a field may hold either framework's array, NumPy's, a dict, or None
+
+        def __setattr__(self, name: str, value: object) -> None: ...
+
+    else:
+        x = edge_index = y = train_mask = val_mask = test_mask = None
+        edge_attr = edge_weight = pos = batch = node_ids = None
+
+    def __getattr__(self, name: str) -> Any:
+        field = name.removesuffix("_dict")
+        if field != name and not name.startswith("_") and isinstance(self.edge_index, dict):
+            if field == "num_nodes":
+                return {key: Store(self, key).num_nodes for key in self.node_types}
+            if type(by_type := getattr(self, field, None)) is dict:
+                return dict(by_type)
+        if not name.startswith("_") and hasattr(type(self), name):
+            return object.__getattribute__(self, name)  # a property, which raises its own message
+        raise AttributeError(f"the graph has no field {name}")
+
+    def __getstate__(self) -> object:
+        return object.__getstate__(self)  # pickle's oldest protocols ask for it beside slots
+
+    def to_dict(self) -> dict[str, Any]:
+        """The fields by name."""
+        return {name: value for name, value in vars(self).items() if value is not None}
+
+    def _type(self, key: Key) -> str | EdgeType | None:
+        """The type of nodes or edges that a key names; None if it names a field."""
+        known = self.edge_index
+        if not isinstance(known, dict):
+            if isinstance(key, str):
+                return None
+            raise KeyError(f"{key!r} is no field; for several types, start from HeteroData()")
+        if any(key in edge[::2] for edge in known):
+            return key  # type: ignore[return-value]
+        if isinstance(key, str) and key in self:
+            return None
+        found = full_edge_type(key, known) or key
+        if isinstance(found, tuple):
+            return found if len(found) == 3 else (found[0], "to", found[-1])
+        return found
+
+    def __getitem__(self, key: Key | int) -> Any:
+        if isinstance(key, int | numbers.Integral):
+            return self._graphs([range(self._joined().num_graphs)[key]])[0]
+        found = self._type(key)
+        return self.to_dict()[str(key)] if found is None else Store(self, found)
+
+    def __setitem__(self, key: Key, value: object) -> None:
+        found = self._type(key)
+        if found is None or (isinstance(found, str) and found not in self.node_types):
+            setattr(self, str(key), value)
+        else:
+            raise TypeError(f"{found!r} is a type; set one of its fields, as in data[type].x = x")
+
+    def __delitem__(self, key: Key) -> None:
+        if (found := self._type(key)) is None:
+            vars(self).pop(str(key), None)
+        else:
+            for name in Store(self, found).to_dict():
+                del Store(self, found)[name]
+
+    @derived
+    def node_types(self) -> list[str]:
+        """The types of nodes of a heterogeneous graph."""
+        ends = [end for edge in self.edge_types for end in edge[::2]]
+        counted = [vars(self).get(name) for name in ("x", "pos", "num_nodes", "batch", "node_id")]
+        return [*dict.fromkeys([*(k for x in counted if type(x) is dict for k in x), *ends])]
+
+    @derived
+    def edge_types(self) -> list[EdgeType]:
+        """The types of edges of a heterogeneous graph."""
+        if not isinstance(self.edge_index, dict):
+            raise AttributeError("the graph has only one type of nodes, and one of edges")
+        return list(self.edge_index)
+
+    def metadata(self) -> tuple[list[str], list[EdgeType]]:
+        """The types of nodes and of edges, as `to_hetero` takes them."""
+        return self.node_types, self.edge_types
+
+    @property
+    def num_nodes(self) -> int:
+        """As it was given; or the rows of `x`, `pos` or `batch`; or the highest index plus 1."""
+        if "num_nodes" in vars(self):
+            return vars(self)["num_nodes"]  # type: ignore[no-any-return]
+        if isinstance(self.edge_index, dict):
+            raise AttributeError("a heterogeneous graph has a number of nodes for each type")
+        if (rows := first_rows(self.x, self.pos, self.batch)) is not None:
+            return rows
+        if isinstance(self.edge_index, Graph):
+            return int(self.edge_index.num_targets)
+        return int(self.edge_index.max()) + 1 if self.num_edges else 0
+
+    @num_nodes.setter
+    def num_nodes(self, count: int) -> None:
+        vars(self)["num_nodes"] = count
+
+    @property
+    def num_edges(self) -> int:
+        """The number of directed edges: an undirected edge counts twice."""
+        given = self.edge_index
+        return sum(map(count_edges, given.values() if isinstance(given, dict) else [given]))
+
+    @property
+    def num_features(self) -> int:
+        """The width of `x`."""
+        if isinstance(self.x, dict):
+            raise AttributeError("a heterogeneous graph has a number of features for each type")
+        return width(self.x)
+
+    @derived
+    def num_node_features(self) -> int | dict[str, int]:
+        """The width of `x`, by type if there are several."""
+        if isinstance(self.edge_index, dict):
+            return {key: Store(self, key).num_features for key in self.node_types}
+        return self.num_features
+
+    @derived
+    def num_edge_features(self) -> int | dict[EdgeType, int]:
+        """The width of `edge_attr`, by type if there are several."""
+        if isinstance(self.edge_index, dict):
+            return {key: Store(self, key).num_features for key in self.edge_types}
+        return width(self.edge_attr)
+
+    @property
+    def num_classes(self) -> int:
+        """As it was given, or one more than the largest label."""
+        if "num_classes" in vars(self):
+            return vars(self)["num_classes"]  # type: ignore[no-any-return]
+        return int(self.y.max()) + 1 if self.y is not None and len(self.y) else 0
+
+    @num_classes.setter
+    def num_classes(self, count: int) -> None:
+        vars(self)["num_classes"] = count
+
+    def _edges(self) -> NDArray[np.int64]:
+        """Without the padding."""
+        if isinstance(self.edge_index, dict):
+            raise TypeError("the graph has several types; ask of Data(edge_index=...) for one")
+        index = integers([[], []] if self.edge_index is None else self.edge_index)
+        return index[:, (index >= 0).all(0)]
+
+    def is_undirected(self) -> bool:
+        """Whether each edge has its reverse. Features are not compared."""
+        index = self._edges()
+        return np.array_equal(np.unique(index, axis=1), np.unique(index[::-1], axis=1))
+
+    def is_directed(self) -> bool:
+        """Whether some edge lacks its reverse."""
+        return not self.is_undirected()
+
+    def has_self_loops(self) -> bool:
+        """Whether some edge ends where it starts."""
+        return bool(np.equal(*self._edges()).any())
+
+    def has_isolated_nodes(self) -> bool:
+        """Whether some node has no edge to or from another."""
+        index = self._edges()
+        return len(np.unique(index[:, index[0] != index[1]])) < self.num_nodes
+
+    def _changed(self, change: Callable[[Any], object], names: Collection[str] = ()) -> Self:
+        """A copy, with each value changed in the named fields, or else in all."""
+        fields: Any = {name: x for name, x in vars(self).items() if not names or name in names}
+        result = copy.copy(self)
+        vars(result).update(optree.tree_map(change, fields, is_leaf=_is_whole))
+        return result
+
+    def to(self, device: object, *fields: str, non_blocking: bool = False) -> Self:
+        """The graph with its numbers as torch tensors on `device`: all, or the named fields.
+
+        JAX has `jax.device_put`.
+        """
+        import torch
+
+        if isinstance(device, torch.dtype | torch.Tensor):  # torch would cast the indices too
+            raise TypeError(f"device has type {type(device).__name__}; cast each field by itself")
+        if not all([isinstance(name, str) for name in fields]):  # noqa: C419  # for torch.compile
+            raise TypeError(f"fields is {fields}; expected names, and non_blocking by keyword")
+
+        def moved(value: Any) -> Any:
+            if is_numeric(value) or is_jax_array(value):
+                value = Operators.to_torch(value)
+            return value.to(device, non_blocking=non_blocking) if hasattr(value, "to") else value
+
+        return self._changed(moved, fields)
+
+    def cpu(self) -> Self:
+        """The same as `to("cpu")`."""
+        return self.to("cpu")
+
+    def cuda(self, device: object = "cuda", non_blocking: bool = False) -> Self:
+        """The same as `to("cuda")`."""
+        return self.to(device, non_blocking=non_blocking)
+
+    def clone(self) -> Self:
+        """A copy that shares no array. A tensor's gradient flows through it."""
+        return self._changed(lambda x: x.clone() if is_tensor(x) else copy.deepcopy(x))
+
+    def detach(self) -> Self:
+        """The graph with its tensors cut off from their gradients."""
+        return self._changed(lambda x: x.detach() if is_tensor(x) else x)
+
+    def pin_memory(self) -> Self:
+        """The graph with its tensors in page-locked memory, from which a GPU copies faster."""
+
+        def pinned(value: Any) -> Any:
+            if isinstance(value, Graph):
+                return map_arrays(pinned, value)
+            return value.pin_memory() if is_tensor(value) and value.is_cpu else value
+
+        return self._changed(pinned)
+
+    def _joined(self) -> Cuts:
+        if not hasattr(self, "_cuts"):
+            raise TypeError(
+                "only a batch of whole graphs can be taken apart, as DataLoader or "
+                "Batch.from_data_list gave it, and not after jit or tree.map has rebuilt it"
+            )
+        return self._cuts
+
+    def _graphs(self, wanted: Sequence[int]) -> list["Data"]:
+        graphs = [Data(**fields) for fields in graphs_of(vars(self), self._joined(), wanted)]
+        for graph, place in zip(graphs, wanted, strict=True):
+            if isinstance(self.edge_index, dict) and graph.edge_index is None:
+                graph.edge_index = {}
+            for key, counts in self._cuts.counts.items():
+                if isinstance(key, str):
+                    nodes: Data | Store = Store(graph, key) if key else graph
+                    if first_rows(nodes.get("x"), nodes.get("pos")) != counts[place]:
+                        nodes["num_nodes"] = counts[place]
+        return graphs
+
+    def to_data_list(self) -> list["Data"]:
+        """The graphs of a batch, without its padding. Fields that were added are cut up too."""
+        return self._graphs(range(self._joined().num_graphs))
+
+    def __inc__(self, key: str, value: Any, store: Store | None = None, **_: object) -> Any:
+        """For a subclass: what this graph adds to a field's values in the graphs after it."""
+        if not _lists_nodes(key):
+            return 0
+        if isinstance(store, Store) and isinstance(ends := store._key, tuple):
+            return [[Store(self, end).num_nodes] for end in ends[::2]]
+        return (store if isinstance(store, Store) else self).num_nodes
+
+    def __cat_dim__(self, key: str, value: Any, *_: object, **__: object) -> int | None:
+        """For a subclass: the axis along which a field is joined, or None for a new one."""
+        return -1 if _lists_nodes(key) else 0
+
+    def __repr__(self) -> str:
+        fields = (f"{name}={shown(value)}" for name, value in _in_order(self))
+        return f"{type(self).__name__}({', '.join(fields)})"
+
+
+class _IsHeterogeneous(type):
+    def __instancecheck__(cls, value: object) -> bool:
+        if cls is not HeteroData:
+            return super().__instancecheck__(value)
+        return isinstance(value, Data) and isinstance(value.edge_index, dict)
+
+
+class HeteroData(Data, metaclass=_IsHeterogeneous):
+    """Starts a heterogeneous graph, which is a `Data` whose `edge_index` is a dict.
+
+    Fill it as in `data["user"].x = x` and `data["user", "buys", "item"].edge_index = edges`, or
+    pass a dict of fields for each type. `isinstance` tells any heterogeneous `Data`.
+    """
+
+    def __new__(cls, *args: Any, **values: Any) -> Any:
+        if cls is not HeteroData:
+            return super().__new__(cls)
+        HeteroData.__init__(data := Data(), *args, **values)  # type: ignore[arg-type]
+        return data
+
+    def __init__(self, by_type: Mapping[Key, object] | None = None, /, **values: object) -> None:
+        vars(self)["edge_index"] = {}
+        for key, value in (*(by_type or {}).items(), *values.items()):
+            if not isinstance(value, Mapping):
+                self[key] = value
+                continue
+            store = self[tuple(key.split("__")) if isinstance(key, str) and "__" in key else key]
+            for name, member in value.items():
+                store[name] = member
+
+
+def _lists_nodes(name: str) -> bool:
+    return "index" in name or name == "face"
+
+
+def _is_whole(value: object) -> bool:
+    """Only plain containers are looked into. A `Graph` or a user's class has its own `to`."""
+    return type(value) not in (dict, list, tuple)
+
+
+# Each field's name, with its value if that is no array.
+Static: TypeAlias = tuple[tuple[str, float | str | None], ...]
+
+_FIRST = ("x", "edge_index", "y", "train_mask", "val_mask", "test_mask")
+
+
+def _in_order(data: Data) -> list[tuple[str, object]]:
+    names = [*_FIRST, *sorted(name for name in vars(data) if name not in _FIRST)]
+    return [(name, vars(data)[name]) for name in names if vars(data).get(name) is not None]
+
+
+def flatten(data: Data) -> tuple[list[object], Static]:
+    """The arrays, and everything else."""
+    static = [(n, x if isinstance(x, int | float | str) else None) for n, x in _in_order(data)]
+    return [vars(data)[name] for name, value in static if value is None], tuple(static)
+
+
+def unflatten(static: Static, arrays: Iterable[object]) -> Data:
+    data, given = Data(), iter(arrays)
+    vars(data).update({name: next(given) if value is None else value for name, value in static})
+    return data

@@ -1,0 +1,123 @@
+"""Batches of a graph's clusters, as in Cluster-GCN (Chiang et al. 2019)."""
+
+import sys
+from collections.abc import Collection, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from xgnn.core.options import check_count
+from xgnn.core.record import Data
+from xgnn.data.fields.kinds import Declarations
+from xgnn.data.fields.stores import EDGE, NODE, Type, home_of
+from xgnn.data.fields.values import padded
+from xgnn.data.loaders.cache import Folder, remembered
+from xgnn.data.loaders.delivery import in_framework
+from xgnn.data.loaders.epochs import Shares
+from xgnn.data.loaders.sampled import Capacity, SamplingLoader
+from xgnn.data.loaders.subgraphs import plain_edges
+from xgnn.ops.metis import by_metis
+
+
+class ClusterData:
+    """A graph in parts with few edges between them, which METIS finds (Karypis and Kumar 1998).
+
+    `cluster_data[i]` is one part's subgraph, in the graph's own framework. It needs
+    `pip install 'xgnn[metis]'`. The same arguments give the same parts in every process.
+
+    Args:
+        data: xgnn's or PyG's graph, with one type of nodes and edges.
+        num_parts: how many, at most one for each node. METIS may leave some empty.
+        recursive: whether to cut by repeated bisection, and not k ways at once.
+        save_dir: a folder in which to keep the parts. Another graph never reads them.
+        log: whether to say on stderr that METIS runs.
+        kinds: what fields are of, as in `DataLoader`.
+
+    Attributes:
+        owners: each node's part.
+    """
+
+    def __init__(
+        self,
+        data: object,
+        num_parts: int,
+        recursive: bool = False,
+        save_dir: Folder = None,
+        *,
+        log: bool = True,
+        kinds: Declarations | None = None,
+    ) -> None:
+        check_count("num_parts", num_parts, 1)
+        edges, count = plain_edges("ClusterData", data, kinds)
+        if num_parts > count:
+            raise ValueError(f"num_parts is {num_parts}, but the graph has {count} nodes")
+
+        def compute() -> Any:
+            if log:
+                print(f"Cutting {count:,} nodes into {num_parts:,} parts", file=sys.stderr)
+            return by_metis(edges, count, num_parts, recursive)
+
+        self.data, self.kinds, self.num_parts = data, kinds, int(num_parts)
+        options = count, self.num_parts, bool(recursive)
+        self.owners = remembered(save_dir, "metis", edges, options, compute)
+
+    def __len__(self) -> int:
+        return self.num_parts
+
+    @cached_property
+    def _loader(self) -> "ClusterLoader":
+        return ClusterLoader(self, seed=0)
+
+    def __getitem__(self, part: int) -> Data:
+        parts = np.array([range(self.num_parts)[part]])
+        batch = self._loader._batch([parts], np.random.default_rng(0))
+        return in_framework(batch, home_of(self.data)[0])
+
+    def __repr__(self) -> str:
+        return f"ClusterData({self.num_parts})"
+
+
+class ClusterLoader(SamplingLoader):
+    """For each batch of parts, their nodes with all edges among them.
+
+    A batch has `n_id` and `e_id`, and its parts as `input_id`. The arguments that are not listed
+    here are those of `NeighborLoader`.
+
+    Args:
+        cluster_data: the graph and its parts.
+        batch_size: the number of parts in a batch.
+    """
+
+    def __init__(
+        self,
+        cluster_data: ClusterData,
+        batch_size: int = 1,
+        shuffle: bool = False,
+        *,
+        exclude_keys: Collection[str] | None = None,
+        capacity: Capacity = None,
+        **options: Any,
+    ) -> None:
+        if not isinstance(cluster_data, ClusterData):
+            found = type(cluster_data).__name__
+            raise TypeError(f"cluster_data has type {found}; expected xgnn's ClusterData")
+        data, owners, parts = cluster_data.data, cluster_data.owners, len(cluster_data)
+        whole = self._read(data, [], cluster_data.kinds, exclude_keys, subgraph_type="induced")
+        targets = self._sampler.edges[EDGE][1]
+        sizes: dict[Type, NDArray[np.intp]] = {
+            NODE: np.bincount(owners, minlength=parts),
+            EDGE: np.bincount(owners[targets[targets >= 0]], minlength=parts),
+        }
+        members = np.split(np.argsort(owners, kind="stable"), sizes[NODE].cumsum()[:-1])
+        self._members: Sequence[Any] = members
+        self._start(parts, batch_size, shuffle, options)
+        self._pad_to(capacity, {k: int(np.sort(x)[-batch_size:].sum()) for k, x in sizes.items()})
+        self._keep_fields(whole)
+
+    def _batch(self, shares: Shares, rng: np.random.Generator) -> Data:
+        parts = shares[self.rank]
+        batch = self._sampled({NODE: np.concatenate([self._members[x] for x in parts])}, rng)
+        batch[None]["input_id"] = padded(parts, self.batch_size if self.pad else len(parts))
+        return self._finished(batch, "n_id")

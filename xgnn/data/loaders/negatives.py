@@ -1,0 +1,119 @@
+"""Draws the negative pairs of `LinkNeighborLoader`."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from xgnn.core.options import check_choice
+from xgnn.core.record.store import EdgeType
+from xgnn.data import _sampler
+from xgnn.data.loaders.attributes import relative_weights
+from xgnn.data.loaders.rows import Integers
+from xgnn.data.loaders.sampling import Sampler
+from xgnn.ops.negatives import is_among, keys_of
+
+_PROBED_EDGES = 256  # if each of so many has its reverse, the graph is taken to be undirected
+
+
+@dataclass(frozen=True, eq=False)
+class NegativeSampling:
+    """How `LinkNeighborLoader` draws pairs that are not linked.
+
+    Args:
+        mode: "binary" draws both ends, and labels the pairs 0. "triplet" draws targets for the
+            source of each given pair.
+        amount: how many to draw for each given pair; for triplets, a whole number.
+        src_weight: a weight for each node, in proportion to which sources are drawn.
+        dst_weight: the same for targets.
+    """
+
+    mode: str
+    amount: float = 1
+    src_weight: ArrayLike | None = None
+    dst_weight: ArrayLike | None = None
+
+    def __post_init__(self) -> None:
+        check_choice("mode", self.mode, ("binary", "triplet"))
+        if not 0 < self.amount < math.inf or (self.mode == "triplet" and self.amount % 1):
+            raise ValueError(
+                f"amount is {self.amount}; expected a number above 0, and a whole one for triplets"
+            )
+        if self.mode == "triplet" and self.src_weight is not None:
+            raise ValueError("triplets keep their sources, so they take no src_weight")
+
+
+def negative_sampling_of(given: Any, ratio: float | None) -> NegativeSampling | None:
+    """From a mode, a dict or a tuple of arguments, or either library's `NegativeSampling`."""
+    if ratio:
+        if given is not None or not 0 < ratio < math.inf:
+            raise ValueError(
+                f"neg_sampling_ratio is {ratio}; expected a number from 0, and no neg_sampling"
+            )
+        return NegativeSampling("binary", ratio)
+    if hasattr(given, "mode"):
+        mode = getattr(given.mode, "value", given.mode)
+        return NegativeSampling(mode, given.amount, given.src_weight, given.dst_weight)
+    if isinstance(given, Mapping):
+        return NegativeSampling(**given)
+    return given and NegativeSampling(*(given if isinstance(given, tuple | list) else [given]))
+
+
+class Candidates:
+    """The nodes that one end of a negative pair may be, the oldest first."""
+
+    def __init__(self, name: str, count: int, weights: object, times: Integers | None) -> None:
+        self.nodes = np.arange(count) if times is None else np.argsort(times, kind="stable")
+        self.sums = None
+        if weights is not None:
+            own = relative_weights(name, weights, count)[self.nodes]
+            self.nodes, self.sums = self.nodes[own > 0], own[own > 0].cumsum()
+        self.times = None if times is None else times[self.nodes]
+
+    def pool(self, count: int, times: Integers | None) -> _sampler.Pool:
+        if self.times is None or times is None:
+            return _sampler.Pool(self.nodes, np.full(count, len(self.nodes)), self.sums)
+        return _sampler.Pool(self.nodes, self.times.searchsorted(times, "right"), self.sums)
+
+
+class Negatives:
+    """No pair that it draws is an edge or a given pair, or in an undirected graph its reverse."""
+
+    def __init__(
+        self, how: NegativeSampling, sampler: Sampler, key: EdgeType, given: NDArray[np.integer]
+    ) -> None:
+        self.is_triplet, self.amount = how.mode == "triplet", how.amount
+        self.width, edges = sampler.sizes[key[2]], sampler.edges[key]
+        self.sources, self.targets = (
+            Candidates(name, sampler.sizes[end], getattr(how, name), sampler.times.get(end))
+            for name, end in zip(("src_weight", "dst_weight"), key[::2], strict=True)
+        )
+        self.barred = keys_of(edges, self.width)
+        if given is not edges:
+            if key[0] == key[2] and edges.size:
+                probed = edges[::-1, :: -(-edges.shape[1] // _PROBED_EDGES)]
+                if is_among(keys_of(probed, self.width), self.barred).all():
+                    given = np.hstack([given, given[::-1]])
+            self.barred = np.sort(np.concatenate([self.barred, keys_of(given, self.width)]))
+
+    def count(self, pairs: int) -> int:
+        return math.ceil(pairs * self.amount)
+
+    def draw(self, sources: Integers, times: Integers | None, rng: np.random.Generator) -> Integers:
+        """A pair for each of `sources`, which only triplets keep. No node is after its time."""
+        count, given = len(sources), _sampler.Pool(sources, None, None)
+        ends = given if self.is_triplet else self.sources.pool(count, times)
+        pools = ends, self.targets.pool(count, times)
+        pairs = _sampler.negatives(*pools, self.barred, self.width, int(rng.integers(2**63)))
+        if pairs[-1] >= 0:
+            return pairs.reshape(2, count)
+        failed = int(pairs.argmin())
+        raise ValueError(
+            "no negative one can be drawn"
+            + f" for the source {sources[failed]}" * self.is_triplet
+            + ("" if times is None else f" at the time {times[failed]}")
+            + ": of the pairs whose nodes exist and have a weight, all or nearly all are linked"
+        )

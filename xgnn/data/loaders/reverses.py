@@ -1,0 +1,82 @@
+"""Adds the reverse of each sampled edge, for `subgraph_type="bidirectional"`."""
+
+import warnings
+from collections.abc import Collection, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from xgnn.core.record.store import EdgeType
+from xgnn.data.loaders.rows import Integers
+
+
+class Reverse(NamedTuple):
+    """Where the reverses of one type's edges are in the whole graph."""
+
+    key: EdgeType
+    ids: Integers
+
+
+def _reverse_type(key: EdgeType, known: Collection[EdgeType]) -> EdgeType | None:
+    source, relation, target = key
+    opposite = [x for x in known if x[::2] == (target, source)]
+    named = [x for x in opposite if f"rev_{relation}" == x[1] or relation == f"rev_{x[1]}"]
+    if named or source == target:
+        return named[0] if named else key
+    return opposite[0] if len(opposite) == 1 else None
+
+
+def _matches(wanted: NDArray[np.integer], offered: NDArray[np.integer]) -> Integers:
+    """For each wanted column, an equal one that is offered and not yet taken; or -1."""
+    both, count = np.hstack([wanted, offered]), wanted.shape[1]
+    order = np.lexsort(both)  # stable, so each run of equals has the wanted ones first
+    runs = np.concatenate([[0], np.diff(both[:, order]).any(0).cumsum()])[: len(order)]
+    places = np.flatnonzero(order < count)
+    partners = places + np.bincount(runs[places])[runs[places]]
+    is_found = np.append(runs, -1)[partners.clip(max=len(runs))] == runs[places]
+    ids = np.full(count, -1)
+    ids[order[places[is_found]]] = order[partners[is_found]] - count
+    return ids
+
+
+def reverses_of(
+    edges: Mapping[EdgeType, NDArray[np.integer]], times: Mapping[Any, Integers]
+) -> dict[EdgeType, Reverse]:
+    """A reverse has its edge's time. Within one type, an edge that has none stands in for it."""
+    found = {}
+    for key, index in edges.items():
+        if (other := _reverse_type(key, edges)) is not None:
+            wanted, offered = index[::-1].astype(np.int64), edges[other].astype(np.int64)
+            if key in times and other in times:
+                wanted, offered = (
+                    np.vstack([wanted, times[key]]),
+                    np.vstack([offered, times[other]]),
+                )
+            ids = _matches(wanted, offered)
+            ids = np.where(ids < 0, np.arange(len(ids)), ids) if other == key else ids
+            if (key in times) == (other in times) and (ids[(index >= 0).all(0)] >= 0).all():
+                found[key] = Reverse(other, ids)
+                continue
+        warnings.warn(
+            f"no type holds the reverses of {key}, so its edges stay one-way; "
+            "transforms.ToUndirected adds such a type",
+            stacklevel=2,
+        )
+    return found
+
+
+def both_ways(
+    drawn: Mapping[EdgeType, Integers], reverses: Mapping[EdgeType, Reverse]
+) -> dict[EdgeType, Integers]:
+    """Each type's edges are columns of (source, target, id). Repeats are dropped."""
+    parts = {key: [edges] for key, edges in drawn.items()}
+    for key, (other, ids) in reverses.items():
+        source, target, own = drawn[key]
+        parts[other].append(np.stack([target, source, ids[own]]))
+    result = {}
+    for key, members in parts.items():
+        edges = np.hstack(members)
+        edges = edges[:, np.lexsort(edges[[2, 0, 1]])]
+        result[key] = np.ascontiguousarray(edges[:, np.diff(edges, prepend=-1).any(0)])
+    return result

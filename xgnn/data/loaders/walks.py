@@ -1,0 +1,124 @@
+"""Random walks, as in DeepWalk (Perozzi et al. 2014) and node2vec (Grover and Leskovec 2016)."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import ArrayLike, NDArray
+
+from xgnn.core.options import check_count
+from xgnn.core.record import Data
+from xgnn.data import _sampler
+from xgnn.data.fields.values import as_numpy, padded
+from xgnn.data.loaders.attributes import relative_weights
+from xgnn.data.loaders.epochs import Loader, Shares
+from xgnn.data.loaders.rows import Floats, Integers, by_target, thread_count
+from xgnn.data.loaders.sampled import seeds_of
+from xgnn.data.loaders.subgraphs import plain_edges
+
+
+class Walker:
+    """Walks from sources to targets. At a node that no edge leaves, a walk stays."""
+
+    def __init__(
+        self,
+        edges: NDArray[np.integer],
+        num_nodes: int,
+        weights: Floats | None = None,
+        num_threads: int | None = None,
+    ) -> None:
+        self._arguments = edges, num_nodes, weights, num_threads
+        self._rows = by_target(edges[::-1], (num_nodes,) * 2, None, weights, by_source=True).rows
+        self._threads = thread_count(num_threads)
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return Walker, self._arguments
+
+    def __call__(
+        self, starts: Integers, steps: int, rng: np.random.Generator, p: float = 1, q: float = 1
+    ) -> Integers:
+        """[starts, steps + 1]."""
+        seed = int(rng.integers(2**63))
+        walks = _sampler.walks(self._rows, starts, steps, p, q, seed, self._threads)
+        return walks.reshape(len(starts), steps + 1)
+
+
+class RandomWalkLoader(Loader):
+    """For each batch of nodes, the windows of walks from them, to train embeddings as in Node2Vec.
+
+    A batch has `pos_rw` and `neg_rw`, with `context_size` nodes in each row. The first are windows
+    of walks along the edges. The second are windows of walks that jump to any node. `input_id` has
+    each start's place in `input_nodes`. Padded rows are -1, and false in `pos_mask` and `neg_mask`.
+
+    Args:
+        data: xgnn's or PyG's graph, with one type of nodes and edges.
+        walk_length: the nodes in a walk, its start included. At a dead end a walk stays.
+        context_size: the nodes in a window; by default the whole walk.
+        walks_per_node: how many walks leave from each start.
+        p: a step back to the node before has the weight 1/p.
+        q: a step to a node that the one before has no edge to has the weight 1/q.
+        num_negative_samples: the number of jumping walks for each true one.
+        input_nodes: the starts, as indices or a mask; by default all nodes.
+        weight_attr: the field that has the edges' weights, which multiply those of the steps.
+        batch_size: the number of starts in a batch.
+        shuffle: whether each epoch has a new order.
+        num_threads: those that walk for one batch. No result depends on it.
+        options: as in `NeighborLoader`.
+    """
+
+    def __init__(
+        self,
+        data: object,
+        walk_length: int,
+        context_size: int | None = None,
+        walks_per_node: int = 1,
+        p: float = 1.0,
+        q: float = 1.0,
+        num_negative_samples: int = 1,
+        *,
+        input_nodes: ArrayLike | None = None,
+        weight_attr: str | None = None,
+        batch_size: int = 1,
+        shuffle: bool = False,
+        num_threads: int | None = None,
+        **options: Any,
+    ) -> None:
+        self.context_size = walk_length if context_size is None else context_size
+        check_count("context_size", self.context_size, 1)
+        check_count("walk_length", walk_length, self.context_size)
+        check_count("walks_per_node", walks_per_node, 1)
+        check_count("num_negative_samples", num_negative_samples)
+        for name, value in (("p", p), ("q", q)):
+            if not 0 < value < math.inf or 1 / value == math.inf:
+                raise ValueError(f"{name} is {value}; expected a finite number above 0")
+        self.walk_length, self.walks_per_node, self.p, self.q = walk_length, walks_per_node, p, q
+        self.num_negative_samples = num_negative_samples
+        edges, self._nodes = plain_edges("RandomWalkLoader", data, None)
+        weights = None
+        if weight_attr is not None:
+            if (given := getattr(data, weight_attr, None)) is None:
+                raise ValueError(f"weight_attr is {weight_attr!r}, but data has no such field")
+            weights = relative_weights(weight_attr, given, edges.shape[1])
+        self._walker = Walker(edges, self._nodes, weights, num_threads)
+        self._seeds, self._places = seeds_of(as_numpy(input_nodes), self._nodes)
+        options = {"num_workers": 1} | options
+        super().__init__(len(self._seeds), batch_size, shuffle, True, **options)
+
+    def _batch(self, shares: Shares, rng: np.random.Generator) -> Data:
+        items = shares[self.rank]
+        starts = np.tile(self._seeds[items], self.walks_per_node)
+        jumps = rng.integers(
+            self._nodes, size=(len(starts) * self.num_negative_samples, self.walk_length)
+        )
+        jumps[:, 0] = np.tile(starts, self.num_negative_samples)
+        size = self.batch_size if self.pad else len(items)
+        batch = Data(input_id=padded(self._places[items], size))
+        walks = self._walker(starts, self.walk_length - 1, rng, self.p, self.q)
+        for name, rows in (("pos", walks), ("neg", jumps)):
+            windows = sliding_window_view(rows, self.context_size, 1).swapaxes(0, 1).copy()
+            windows = windows.reshape(-1, self.context_size)
+            batch[f"{name}_rw"] = windows = padded(windows, len(windows) // len(items) * size)
+            if self.pad:
+                batch[f"{name}_mask"] = windows[:, 0] >= 0
+        return batch

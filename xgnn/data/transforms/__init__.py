@@ -1,0 +1,1 @@
+"""The transforms that `xgnn.transforms` exports. docs/transforms.md has the rules."""

@@ -1,0 +1,104 @@
+"""Splits the nodes for training, validation and test."""
+
+import numbers
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from xgnn.core.options import check_choice, check_count, check_probability
+from xgnn.core.seeds import generator
+from xgnn.data.fields.names import MASKS
+from xgnn.data.transforms import parts
+from xgnn.data.transforms.base import BaseTransform
+from xgnn.ops.frameworks import to_numpy
+
+
+def amount(name: str, given: float, total: int, whole: Callable[[float], int]) -> int:
+    """An integer is a count, and a float a share of the total."""
+    if isinstance(given, numbers.Integral):
+        check_count(name, given)
+        return int(given)
+    check_probability(name, given)
+    return whole(given * total)
+
+
+@dataclass
+class RandomNodeSplit(BaseTransform):
+    """Sets `train_mask`, `val_mask` and `test_mask`, for each type of nodes that has labels.
+
+    Args:
+        split: "train_rest" draws the validation and test nodes, and trains on the others.
+            "test_rest" draws the training and validation nodes, and tests on the others. "random"
+            draws all three.
+        num_splits: above 1, the masks are [nodes, num_splits].
+        num_train_per_class: the training nodes of each class, if those are drawn. A node with a
+            negative label has no class.
+        num_val: the number of validation nodes, or as a float their share.
+        num_test: the same for the test nodes.
+        key: the field of the labels. With None, every type of nodes is split.
+        seed: by default it follows `torch.manual_seed` if torch is imported, and else is fresh.
+    """
+
+    split: str = "train_rest"
+    num_splits: int = 1
+    num_train_per_class: int = 20
+    num_val: int | float = 500
+    num_test: int | float = 1000
+    key: str | None = "y"
+    _: KW_ONLY
+    seed: int | None = None
+
+    def __post_init__(self) -> None:
+        check_choice("split", self.split, ("train_rest", "test_rest", "random"))
+        check_count("num_splits", self.num_splits, 1)
+        check_count("num_train_per_class", self.num_train_per_class)
+        if self.key is None and self.split != "train_rest":
+            raise ValueError(f"split={self.split!r} draws by class, so it needs the labels' key")
+
+    def forward(self, data: Any) -> Any:
+        stores = {key: parts.store_of(data, key) for key in parts.node_types(data)}
+        stores = {key: x for key, x in stores.items() if self.key is None or self.key in x}
+        if not stores:
+            raise ValueError(f"no nodes have the field {self.key}; name another as key, or None")
+        rng = generator(self.seed)
+        for key, store in stores.items():
+            count = parts.count_of(data, key)
+            nodes = np.flatnonzero(parts.real_nodes(store, count))
+            masks = np.zeros((3, count, self.num_splits), bool)
+            for column in range(self.num_splits):
+                drawn = self._drawn(nodes, store, count, rng)
+                for mask, members in zip(masks, drawn, strict=True):
+                    mask[members, column] = True
+            for name, mask in zip(MASKS, masks, strict=True):
+                store[name] = parts.beside(data, mask if self.num_splits > 1 else mask[:, 0])
+        return data
+
+    def _drawn(
+        self, nodes: NDArray[np.intp], store: Any, count: int, rng: np.random.Generator
+    ) -> list[NDArray[np.intp]]:
+        nodes = rng.permutation(nodes)
+        val = amount("num_val", self.num_val, len(nodes), round)
+        test = amount("num_test", self.num_test, len(nodes), round) * (self.split != "test_rest")
+        is_train = np.arange(len(nodes)) >= val + test
+        if self.split != "train_rest":
+            labels = np.asarray(to_numpy(store[self.key]))
+            if labels.size != count or (labels % 1 != 0).any():
+                raise ValueError(f"{self.key} must have a class for each of the {count} nodes")
+            order = np.argsort(labels := labels.ravel()[nodes], kind="stable")
+            ranks = np.arange(len(nodes)) - labels[order].searchsorted(labels[order])
+            is_train[order] = (ranks < self.num_train_per_class) & (labels[order] >= 0)
+        # The first of each class were taken, so the others need a new order to be unbiased.
+        rest = rng.permutation(nodes[~is_train])
+        if val + test > len(rest) or not is_train.any():
+            raise ValueError(
+                f"{val} validation and {test} test nodes do not fit beside the training nodes, "
+                f"among {len(nodes)}; pass a smaller num_val or num_test"
+            )
+        return [
+            nodes[is_train],
+            rest[:val],
+            rest[val : None if self.split == "test_rest" else val + test],
+        ]
