@@ -1,6 +1,6 @@
-"""Reading an edge list beside pandas, sampling beside DGL, and training with `as_graph`.
+"""Reading an edge list beside pandas, sampling beside DGL and by time, and `as_graph`.
 
-Usage: python -m benchmarks.loading [reading] [sampling] [training]
+Usage: python -m benchmarks.loading [reading] [sampling] [temporal] [degrees] [training]
 """
 
 import os
@@ -77,6 +77,60 @@ def sampling(name: str = "large") -> None:
     print(f"{ratio:.1f}x DGL for a batch, and {ratio * counts[0] / counts[1]:.1f}x for an edge")
 
 
+def _edges_of(loader: Iterable[Data]) -> int:
+    return sum(batch.num_edges for batch in loader)
+
+
+def _compared(loaders: dict[str, NeighborLoader]) -> None:
+    """Each loader's time over the first's, for a batch and for an edge."""
+    found = _medians({name: partial(_edges_of, loader) for name, loader in loaders.items()}, 7)
+    counts = {name: _edges_of(loader) for name, loader in loaders.items()}
+    first = next(iter(loaders))
+    for name, seconds in found.items():
+        ratio, batches = seconds / found[first], len(loaders[name])
+        print(
+            f"{name:<28}{1e3 * seconds / batches:7.2f} ms, {counts[name] // batches:9,} edges: "
+            f"{ratio:.2f}x for a batch, {ratio * counts[first] / counts[name]:.2f}x for an edge"
+        )
+
+
+def temporal(name: str = "large") -> None:
+    """Structure only. Edges and seeds have random times."""
+    edges, rng = (
+        graphs.load(name, Path(), Path("build/benchmarks/graphs")),
+        np.random.default_rng(0),
+    )
+    count = edges.index.shape[1]
+    data = Data(edge_index=edges.index, num_nodes=edges.num_nodes, time=rng.permutation(count))
+    data.weight, seeds = rng.random(count), rng.permutation(edges.num_nodes)[: SEEDS * BATCHES]
+    timed = {"time_attr": "time", "input_time": rng.integers(count, size=len(seeds))}
+    late = timed | {"input_time": timed["input_time"] // 10 + count * 9 // 10}
+    ways: dict[str, dict[str, Any]] = {
+        "uniform": {},
+        "uniform, disjoint": {"disjoint": True},
+        "by time": timed,
+        "by time, last": timed | {"temporal_strategy": "last"},
+        "by time, in the last tenth": late,
+        "by weight": {"weight_attr": "weight"},
+    }
+    shared = {"batch_size": SEEDS, "num_workers": 0, "exclude_keys": ["time", "weight"]}
+    _compared({x: NeighborLoader(data, FANOUTS, seeds, **shared, **how) for x, how in ways.items()})
+
+
+def degrees(edges: int = 2**22) -> None:
+    """Draws 10 edges by time into each of 16,384 seeds, where all targets have one degree."""
+    rng, loaders = np.random.default_rng(0), {}
+    for degree in (2**6, 2**10, 2**14, 2**18, 2**22):
+        index = np.stack([rng.integers(2**16, size=edges), np.arange(edges) // degree])
+        data = Data(edge_index=index, num_nodes=2**16, time=rng.permutation(edges))
+        seeds, times = rng.integers([[0], [edges // 2]], [[edges // degree], [edges]], (2, 2**18))
+        how = {"time_attr": "time", "exclude_keys": ["time"], "num_workers": 0}
+        loaders[f"degree {degree:,}"] = NeighborLoader(
+            data, [10], seeds, times, batch_size=2**14, **how
+        )
+    _compared(loaders)
+
+
 def training(name: str = "large") -> None:
     """The `sampled` step in torch, on batches that were made beforehand and from a live loader."""
     import torch
@@ -109,5 +163,6 @@ def training(name: str = "large") -> None:
 
 
 if __name__ == "__main__":
-    for job in sys.argv[1:] or ("reading", "sampling", "training"):
-        {"reading": reading, "sampling": sampling, "training": training}[job]()
+    jobs = {job.__name__: job for job in (reading, sampling, temporal, degrees, training)}
+    for name in sys.argv[1:] or jobs:
+        jobs[name]()

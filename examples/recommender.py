@@ -30,10 +30,10 @@ DAY = 86_400
 NOVEMBER, DECEMBER, MONTH = 304 * DAY, 334 * DAY, 31 * DAY
 BUYS, BOUGHT = ("household", "buys", "product"), ("product", "rev_buys", "household")
 K, WIDTH, AGES = 20, 32, 12
-HISTORY, BUYERS, RECENT = 768, 3, 24  # the latest purchases that each step of sampling takes
+HISTORY, BUYERS, RECENT = 1024, 6, 24  # the latest purchases that each step of sampling takes
 HOUSEHOLDS, TRIPLETS, NEGATIVES = 32, 256, 16  # in a batch
-LEARNING_RATE = 1e-2
-NOVELTIES = (0.01, 0.1, 0.2, 0.4, 0.8)  # guesses of the odds of a household's best new product
+LEARNING_RATE = 5e-3
+NOVELTIES = (0.01, 0.02, 0.05, 0.1, 0.2)  # guesses of the odds of a household's best new product
 
 
 class Purchases(NamedTuple):
@@ -73,7 +73,7 @@ class Recommender(Layer):
             "to_household": layers.SAGEConv((WIDTH, AGES), WIDTH),
             "to_product": layers.SAGEConv(WIDTH, WIDTH),
             "odds": layers.Linear(WIDTH, 1),
-            "taste": layers.SAGEConv((WIDTH, 1), WIDTH),
+            "taste": layers.SAGEConv(WIDTH, WIDTH, root_weight=False),
         }
 
     def products_of(self, m: Any, n_id: Any, category: Any) -> Any:
@@ -83,21 +83,23 @@ class Recommender(Layer):
         if head == "products":
             return self.products_of(m, batch.n_id, batch.category)
         products, households = batch["product"], batch["household"]
-        x, seeds = self.products_of(m, products.n_id, products.category), len(households.seed_time)
-        bought = Graph.from_edge_index(batch[BOUGHT].edge_index, (len(x), seeds))
+        count, seeds = len(products.n_id), len(households.seed_time)
+        bought = Graph.from_edge_index(batch[BOUGHT].edge_index, (count, seeds))
         if head == "new":  # a household is what it has bought lately
-            return m.taste((x, ops.ones_like(x[:seeds, :1])), bought), x
+            x = self.products_of(m, products.n_id, products.category)
+            return m.taste((x, None), bought), x
 
         def ages(key: tuple[str, str, str]) -> Any:
             """Each purchase's age at its seed's time, as soft bins of log(1 + days)."""
             now = households.seed_time[batch[key[2]].batch[batch[key].edge_index[1]]]
-            return m.age(ops.log1p(ops.astype(abs(now - batch[key].time), x.dtype) / DAY))
+            return m.age(ops.log1p(ops.astype(abs(now - batch[key].time), kind.dtype) / DAY))
 
-        own, buys = ages(BOUGHT), ops.reverse(bought)
-        demand = ops.scatter(ages(BUYS), batch[BUYS].edge_index[1], dim_size=len(x))
-        x = ops.relu(m.habit(ops.concat([ops.log1p(ops.aggregate(buys, own)), demand, x], 1)))
+        # With the product's own embedding, this head would learn the training months by heart.
+        own, buys, kind = ages(BOUGHT), ops.reverse(bought), 0.3 * m.category(products.category)
+        demand = ops.scatter(ages(BUYS), batch[BUYS].edge_index[1], dim_size=count)
+        x = ops.relu(m.habit(ops.concat([ops.log1p(ops.aggregate(buys, own)), demand, kind], 1)))
         household = ops.relu(m.to_household((x, ops.log1p(ops.aggregate(bought, own))), bought))
-        return m.odds(ops.relu(m.to_product((household, x), buys)))[:, 0] - 3
+        return m.odds(ops.relu(m.to_product((household, x), buys)))[:, 0] - 3  # as few repeat
 
 
 def loss_of(model: Any, again: Data, new: Data) -> Any:
@@ -107,7 +109,7 @@ def loss_of(model: Any, again: Data, new: Data) -> Any:
     (households, x), products = model(new, "new"), new["product"]
     choices = ops.concat([products.dst_pos_index[:, None], products.dst_neg_index], 1)
     scores = (households[:, None] * x[choices]).sum(2)
-    return first - 0.1 * ops.log_softmax(scores, 1)[:, 0].mean()
+    return first - 0.5 * ops.log_softmax(scores, 1)[:, 0].mean()
 
 
 def histories(graph: Data, households: Any, times: Any, fanouts: Any, **options: Any) -> Any:
@@ -136,7 +138,7 @@ def training_batches(past: Purchases, pad: bool) -> Iterator[tuple[Data, Data]]:
         keys = past.keys([examples[example], products.n_id])
         products.y = np.float32(future.searchsorted(keys) < future.searchsorted(keys, "right"))
         # Recall counts each household alike, so a product of a small basket matters more.
-        products.weight = np.float32((products.batch >= 0) / sizes[example] / HOUSEHOLDS)
+        products.weight = np.float32((products.batch >= 0) / np.sqrt(sizes[example]) / HOUSEHOLDS)
         return batch
 
     again = histories(
@@ -288,13 +290,8 @@ def run(framework: str, year: Purchases, rounds: int, steps: int) -> Any:
                 bar.update()
             lists = recommended(model := trainer.snapshot(), year, NOVEMBER, pad)
             tried = [(recall(lists(novelty), november), novelty, model) for novelty in NOVELTIES]
-            print([round(float(x[0]), 4) for x in tried], flush=True)
             best = max(best, *tried, key=lambda choice: choice[0])
             bar.set_postfix_str(f"November's recall@{K} {best[0]:.4f}, novelty {best[1]}")
-    import os
-
-    if os.environ.get("TUNE"):
-        raise SystemExit
     return recommended(best[2], year, DECEMBER, pad)(best[1])
 
 
@@ -305,7 +302,7 @@ def main(argv: list[str] | None = None) -> dict[str, float]:
     parser.add_argument("purchases", help="the npz file")
     parser.add_argument("--framework", choices=("torch", "jax"), help="by default both, in turn")
     parser.add_argument("--rounds", type=int, default=3, help="each ends with a test on November")
-    parser.add_argument("--steps", type=int, default=800, help="in a round")
+    parser.add_argument("--steps", type=int, default=600, help="in a round")
     options = parser.parse_args(argv)
     if min(options.rounds, options.steps) < 1:
         parser.error("--rounds and --steps must be at least 1")

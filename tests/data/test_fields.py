@@ -329,11 +329,6 @@ def one_edge(**attributes):
     return networkx.DiGraph([(0, 1, attributes)])
 
 
-class Stacked(torch_geometric.data.Data):
-    def __cat_dim__(self, *args, **kwargs):
-        return None
-
-
 LEARNED = torch.ones(4, 2, requires_grad=True)
 SQUARE = scipy.sparse.eye_array(4)
 REFUSED = [
@@ -362,7 +357,6 @@ REFUSED = [
     (lambda: xd.to_networkx(path(pos=LEARNED)), "pos has requires_grad"),
     (lambda: xd.to_scipy(ring(edge_weight=LEARNED[:, 0])), "edge_weight has requires_grad"),
     (lambda: sampled(path(y=A([1, 0]))), "y has 2 rows; expected a row for each of 4 nodes"),
-    (lambda: sampled(Stacked(edge_index=PATH)), "Stacked has its own __cat_dim__"),
     (lambda: sampled(path(n_id=A([7, 8, 9, 5]))), "a field n_id"),
     (lambda: sampled(path(batch_size=32)), "a field batch_size"),
     (lambda: linked(path(edge_label_index=PATH)), "none was passed"),

@@ -13,7 +13,6 @@ import torch
 import torch_geometric.data
 from flax import nnx
 from numpy.testing import assert_allclose, assert_array_equal
-from torch_geometric.data.hypergraph_data import HyperGraphData
 
 import xgnn
 from xgnn import Layer, checkpoint, layers
@@ -377,17 +376,7 @@ def test_a_bad_index_does_not_become_padding():
     assert batch.edge_index[0].tolist() == [0, -1, -5, 2, -1, -5]
 
 
-class Pair(torch_geometric.data.Data):
-    def __inc__(self, *args, **kwargs):
-        return 7
-
-
 MISUSES = [
-    (lambda: DataLoader([Pair(x=torch.ones(2, 1))]), "Pair has its own __inc__"),
-    (
-        lambda: DataLoader([HyperGraphData(x=torch.ones(2, 1))]),
-        "HyperGraphData has its own __inc__",
-    ),
     (lambda: BIG.to(torch.float16), "device has type dtype"),
     (lambda: DataLoader([Data(edge_index=BIG.edge_index.T)]), r"shape \[900, 2\]"),
     (lambda: DataLoader([Data(**vars(BIG), node_mask=BIG.y > 0)], pad=True), "a field node_mask"),
@@ -405,7 +394,7 @@ MISUSES = [
         lambda: NeighborLoader(BIG, [9], batch_size=9, capacity=(99, 5)),
         "edges do not fit a capacity of 5",
     ),
-    (lambda: NeighborLoader(BIG, [2], disjoint=True), "disjoint"),
+    (lambda: NeighborLoader(BIG, [2], sampler=[0]), "sampler"),
     (lambda: NeighborLoader(shop(), [2]), "one of the types"),
     (lambda: LinkNeighborLoader(graph(1), [1], neg_sampling_ratio=1), "no negative one"),
 ]

@@ -17,7 +17,9 @@ amax = np.amax
 amin = np.amin
 broadcast_to = np.broadcast_to
 concatenate = np.concatenate
+exp = np.exp
 isfinite = np.isfinite
+log = np.log
 nonzero = np.flatnonzero
 promote_types = np.promote_types
 shape = np.shape
@@ -44,6 +46,14 @@ def shared(
     source: object, label: Hashable, compute: Callable[[], T], fits: Callable[[T], bool]
 ) -> T:
     return compute()
+
+
+def remembered(sources: Sequence[Array | None], label: Hashable, compute: Callable[[], T]) -> T:
+    return compute()
+
+
+def known_size(x: Array) -> int:
+    return x.size
 
 
 def can_read(x: Array) -> bool:

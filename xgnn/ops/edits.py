@@ -21,7 +21,7 @@ from xgnn.ops.build import from_edge_index
 from xgnn.ops.checks import as_index, check_flow
 from xgnn.ops.frameworks import converted, framework_of, fx_leaf, namespace
 from xgnn.ops.labels import labelled
-from xgnn.ops.messages import aggregate, merge_values
+from xgnn.ops.messages import merge_values, reduce_named
 from xgnn.ops.pairs import distinct_pairs, shared_index
 
 
@@ -45,9 +45,13 @@ def _each(function: Callable[[Array], Array], attr: Values) -> Values:
     return cast(Values, function(cast(Array, attr)))
 
 
-def _read(edge_index: ArrayT, attr: Values) -> tuple[Namespace, ArrayT, Values]:
+def _read(
+    edge_index: ArrayT, attr: Values, takes_numpy: bool = False
+) -> tuple[Namespace, ArrayT, Values]:
     values = attr if isinstance(attr, (tuple, list)) else [attr]
-    is_numpy = isinstance(edge_index, np.ndarray) and not any(map(framework_of, values))
+    is_numpy = (
+        takes_numpy and isinstance(edge_index, np.ndarray) and not any(map(framework_of, values))
+    )
     xp, like = namespace(edge_index=edge_index, numpy_is_enough=is_numpy)
     edge_index = as_index(xp, "edge_index", edge_index, like, ndim=2)
 
@@ -88,7 +92,7 @@ def _fill(xp: Namespace, graph: Graph, attr: ArrayT, fill: Fill, count: Size) ->
     """The values of `count` new self-loops."""
     shape = (count, *attr.shape[1:])
     if isinstance(fill, str):
-        return aggregate(graph, attr, fill)[:count]
+        return reduce_named(xp, graph, "edge_attr", attr, fill)[:count]
     if fill is None or isinstance(fill, numbers.Real):
         return xp.full(attr, shape, 1 if fill is None else cast(float, fill), attr.dtype)
     values = converted(xp, "fill_value", cast(ArrayT, fill), attr)
@@ -122,7 +126,7 @@ def add_self_loops(
             "mean" of the values of each node's incoming edges.
         num_nodes: the number of nodes, or of (sources, targets). Under `jax.jit` it is required.
     """
-    xp, edge_index, edge_attr = _read(edge_index, edge_attr)
+    xp, edge_index, edge_attr = _read(edge_index, edge_attr, takes_numpy=True)
     graph = from_edge_index(edge_index, num_nodes)
     count = graph.num_targets
     if isinstance(num_nodes, (tuple, list)):
@@ -209,7 +213,7 @@ def coalesce(
         is_sorted: a hint that is not needed, and cannot make the result wrong.
         sort_by_row: whether the sources come first in the order; otherwise the targets do.
     """
-    xp, edge_index, edge_attr = _read(edge_index, edge_attr)
+    xp, edge_index, edge_attr = _read(edge_index, edge_attr, takes_numpy=True)
     labels = labelled(xp, edge_index, num_nodes)
     graph = from_edge_index(labels.edge_index, labels.num_nodes)
     ends = [(graph.by_source.index, graph.num_sources), (graph.by_target.index, graph.num_targets)]
@@ -231,7 +235,7 @@ def to_undirected(
     """Adds the reverse of each edge, and then does as `coalesce`."""
     if isinstance(edge_attr, int):  # PyG still takes to_undirected(edge_index, num_nodes)
         return to_undirected(edge_index, num_nodes=edge_attr, reduce=reduce)
-    return coalesce(*_both_ways(*_read(edge_index, edge_attr)), num_nodes, reduce)
+    return coalesce(*_both_ways(*_read(edge_index, edge_attr, takes_numpy=True)), num_nodes, reduce)
 
 
 def uniform(xp: Namespace, like: ArrayT, key: object) -> ArrayT:

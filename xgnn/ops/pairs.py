@@ -6,7 +6,9 @@ from xgnn.core.namespace import Namespace
 from xgnn.core.primitives import Group
 from xgnn.core.primitives.portable import run_starts
 from xgnn.ops.build import derived_index
-from xgnn.ops.messages import aggregate
+from xgnn.ops.checks import graph_in
+from xgnn.ops.frameworks import namespace
+from xgnn.ops.messages import reduce_named
 
 
 def _order(xp: Namespace, index: Array, size: Size) -> Array:
@@ -34,4 +36,5 @@ def shared_index(groups: Graph, index: Array) -> Array:
 
     A spoiled grouping aggregates to -1, which makes that `BAD_INDEX`.
     """
-    return aggregate(groups, index + 1, "max") - 1
+    xp, like = namespace(graph=groups, index=index, numpy_is_enough=True)
+    return reduce_named(xp, graph_in(xp, groups, like), "index", index + 1, "max") - 1

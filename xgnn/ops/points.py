@@ -14,7 +14,6 @@ from xgnn.ops.batches import graph_numbers, members
 from xgnn.ops.capacity import Room, kept, most_shares, refused, room_for_rows, shares
 from xgnn.ops.cell_search import listed
 from xgnn.ops.checks import as_rows, check_floats, check_flow
-from xgnn.ops.dense import normalize
 from xgnn.ops.edits import uniform
 from xgnn.ops.frameworks import converted, fx_leaf, namespace
 from xgnn.ops.reductions import in_degree
@@ -59,7 +58,8 @@ def _directions(xp: Namespace, x: Array) -> Array:
     """Unit vectors. Rows of zeros get an axis of their own, so their cosine with others is 0."""
     is_zero = xp.cast(x != 0, "int32").sum(1) == 0
     x = xp.concatenate([x, xp.cast(is_zero[:, None], x.dtype)], 1)
-    return normalize(x / xp.amax(abs(x), 1)[:, None])  # first to 1, or the squares may overflow
+    x = x / xp.amax(abs(x), 1)[:, None]  # first to 1, or the squares may overflow
+    return x / xp.sqrt((x * x).sum(1))[:, None]
 
 
 def _search(

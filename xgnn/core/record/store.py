@@ -83,7 +83,9 @@ class Store(Named):
         return whole.get(self._key) if type(whole) is dict else None
 
     def __getattr__(self, name: str) -> Any:
-        found = None if name.startswith("__") else self._field(name)
+        if name.startswith("__") or name in ("_data", "_key"):
+            raise AttributeError(name)
+        found = self._field(name)
         if found is None and name in _OF_THE_SEEDS and type(self._data.get(name)) is not dict:
             found = self._data.get(name)
         if found is None:

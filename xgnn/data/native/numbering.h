@@ -67,7 +67,11 @@ class Numbering {
           const auto [row, degree] = windows[i];
           choose(id + starts[i], starts[i + 1] - starts[i], degree, replace, rows.weights_from(row),
                  rows.sums_from(row), Random(seed, i));
-          for (int64_t e = starts[i]; e < starts[i + 1]; ++e) id[e] += row, target[e] = begin + i;
+          for (int64_t e = starts[i]; e < starts[i + 1]; ++e) {
+            id[e] += row, target[e] = begin + i;
+            __builtin_prefetch(rows.col.data() + id[e], 0, 2);
+            __builtin_prefetch(rows.perm.data() + id[e], 0, 2);
+          }
         }
         // Apart from the draws, so that many of these reads are in flight at once.
         for (int64_t e = starts[first]; e < starts[last]; ++e) {

@@ -51,7 +51,7 @@ struct Window {
 // in step and without branches, so that their reads of memory overlap.
 template <class TimeOf>
 void keep_the_past(const Rows& rows, Window* windows, int64_t count, TimeOf time_of) {
-  constexpr int kTogether = 32;
+  constexpr int kTogether = 128;
   const int64_t* times = rows.times.data();
   for (int64_t start = 0; start < count; start += kTogether) {
     struct Search {
@@ -61,6 +61,7 @@ void keep_the_past(const Rows& rows, Window* windows, int64_t count, TimeOf time
     int open = 0;
     for (int64_t i = start; i < std::min(start + kTogether, count); ++i) {
       searches[open] = {time_of(i), windows[i].first, windows[i].size, int32_t(i - start)};
+      __builtin_prefetch(times + windows[i].first + windows[i].size / 2);
       open += windows[i].size > 0;
     }
     while (open) {
@@ -70,6 +71,7 @@ void keep_the_past(const Rows& rows, Window* windows, int64_t count, TimeOf time
         const int32_t half = search.length / 2, is_past = times[search.low + half] <= search.time;
         search.low += is_past * (search.length - half);
         search.length = half;
+        __builtin_prefetch(times + search.low + half / 2);
         Window& window = windows[start + search.window];
         window.size = search.low - window.first;
         searches[open] = search;
