@@ -89,13 +89,15 @@ class Recommender(Layer):
             x = self.products_of(m, products.n_id, products.category)
             return m.taste((x, None), bought), x
 
+        # With the product's own embedding, this head would learn the training months by heart.
+        kind = 0.3 * m.category(products.category)
+
         def ages(key: tuple[str, str, str]) -> Any:
             """Each purchase's age at its seed's time, as soft bins of log(1 + days)."""
             now = households.seed_time[batch[key[2]].batch[batch[key].edge_index[1]]]
             return m.age(ops.log1p(ops.astype(abs(now - batch[key].time), kind.dtype) / DAY))
 
-        # With the product's own embedding, this head would learn the training months by heart.
-        own, buys, kind = ages(BOUGHT), ops.reverse(bought), 0.3 * m.category(products.category)
+        own, buys = ages(BOUGHT), ops.reverse(bought)
         demand = ops.scatter(ages(BUYS), batch[BUYS].edge_index[1], dim_size=count)
         x = ops.relu(m.habit(ops.concat([ops.log1p(ops.aggregate(buys, own)), demand, kind], 1)))
         household = ops.relu(m.to_household((x, ops.log1p(ops.aggregate(bought, own))), bought))
