@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from xgnn import Layer, layers
+from xgnn.core.record.store import derived
 from xgnn.spec.hosting import forward_signature
 from xgnn.spec.hosts import host_names
 
@@ -36,7 +37,9 @@ PAGES = {
     "hosts": HOSTS,
     "spec": ["xgnn.spec", "xgnn.spec.options"],
     "blocks": BLOCKS,
-    "ops": ["xgnn.ops", "xgnn.transforms"],
+    "ops": ["xgnn.ops"],
+    "transforms": ["xgnn.transforms"],
+    "metrics": ["xgnn.metrics"],
     "scatter": ["xgnn.torch.scatter"],
     "potentials": ["xgnn.potentials"],
     "checkpoint": ["xgnn.checkpoint"],
@@ -86,7 +89,7 @@ def _methods(owner: type) -> dict[str, Any]:
 
 
 def _calls(name: str, member: Any) -> list[str]:
-    if isinstance(member, property) or inspect.ismodule(member):
+    if isinstance(member, property | derived) or inspect.ismodule(member):
         return [name]
     member = getattr(member, "__func__", member)
     if isinstance(member, type) and issubclass(member, Exception):

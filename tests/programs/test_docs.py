@@ -150,3 +150,33 @@ def test_aifb(shared_data, framework, seeds, least):
     scores = script["accuracies"](shared_data / "aifb.npz", script[f"in_{framework}"], seeds)
     print(f"AIFB in {framework}: {np.mean(scores):.2%}, from {scores}")
     assert np.mean(scores) >= least
+
+
+def recommend(path, *options):
+    with jax.enable_x64(False):
+        popular, again, ours = example("recommender.py")["main"]([str(path), *options]).values()
+    return popular, again, ours
+
+
+@pytest.mark.parametrize(
+    "framework",
+    [pytest.param("torch", marks=pytest.mark.slow), pytest.param("jax", marks=pytest.mark.full)],
+)
+def test_a_short_run_of_the_recommender(shared_data, tmp_path, framework):
+    """On 100 households. The model has to learn to come near "buy it again"."""
+    year = dict(np.load(shared_data / "purchases.npz"))
+    kept = year["household"] < 100
+    year |= {name: year[name][kept] for name in ("household", "product", "time")}
+    np.savez(path := tmp_path / "purchases.npz", **year)
+    popular, again, ours = recommend(
+        path, "--framework", framework, "--rounds", "1", "--steps", "60"
+    )
+    assert ours > 0.9 * again > 1.5 * popular
+
+
+@pytest.mark.full
+@pytest.mark.jax_defaults
+@pytest.mark.parametrize("framework", ["torch", "jax"])
+def test_the_recommender_beats_its_baselines(shared_data, framework):
+    popular, again, ours = recommend(shared_data / "purchases.npz", "--framework", framework)
+    assert ours > again > popular

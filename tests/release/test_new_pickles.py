@@ -20,6 +20,7 @@ import xgnn
 from xgnn.spec.hosts import host_names
 
 PACKAGES = ["checkpoint", "data", "distributed", "layers", "ops", "spec", "transforms"]
+PACKAGES += ["data.torch", "metrics"]
 PUBLIC = ["xgnn", *(f"xgnn.{name}" for name in [*PACKAGES, "torch.scatter", *host_names()])]
 
 
