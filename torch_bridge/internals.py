@@ -22,7 +22,7 @@ from torch.fx.experimental.proxy_tensor import PythonKeyTracer
 from torch.nn.modules import module as _modules
 from torch.utils import _pytree
 
-from xgnn.core import record
+from xgnn.core.record import Data, trees
 
 Function = TypeVar("Function", bound=Callable[..., object])
 # It takes an op's operands and options, and gives a tensor or a tuple of them.
@@ -230,15 +230,15 @@ def name_for_export(namedtuple: type, name: str) -> None:
 
 
 def register_record() -> None:
-    def with_keys(data: record.Data) -> Any:
-        arrays, static = record.flatten(data)
+    def with_keys(data: Data) -> Any:
+        arrays, static = trees.flatten(data)
         keys = [_pytree.GetAttrKey(name) for name, value in static if value is None]
         return list(zip(keys, arrays, strict=True)), static
 
     _pytree.register_pytree_node(
-        record.Data,
-        record.flatten,
-        lambda arrays, static: record.unflatten(static, arrays),
+        Data,
+        trees.flatten,
+        lambda arrays, static: trees.unflatten(static, arrays),
         serialized_type_name="xgnn.Data",
         to_dumpable_context=list,
         from_dumpable_context=lambda static: tuple(map(tuple, static)),

@@ -6,7 +6,7 @@ Each takes xgnn's `Data` or PyG's, with NumPy's, torch's or JAX's arrays, and gi
 from xgnn.data.transforms.base import BaseTransform, Compose, ToDevice
 from xgnn.data.transforms.edges import AddSelfLoops, KNNGraph, RadiusGraph, ToUndirected
 from xgnn.data.transforms.encodings import AddLaplacianEigenvectorPE, AddRandomWalkPE
-from xgnn.data.transforms.features import NormalizeFeatures, OneHotDegree
+from xgnn.data.transforms.features import Constant, NormalizeFeatures, OneHotDegree
 from xgnn.data.transforms.geometry import Cartesian, Distance
 from xgnn.data.transforms.link_split import RandomLinkSplit
 from xgnn.data.transforms.node_split import RandomNodeSplit
@@ -19,6 +19,7 @@ __all__ = [
     "BaseTransform",
     "Cartesian",
     "Compose",
+    "Constant",
     "Distance",
     "KNNGraph",
     "NormalizeFeatures",

@@ -13,10 +13,10 @@ from jax.extend import core
 from jax.interpreters import ad, batching, mlir
 from numpy.typing import DTypeLike
 
-from xgnn.core import record
 from xgnn.core.graph import Graph, Grouping
 from xgnn.core.namespace import Namespace
 from xgnn.core.primitives import PRIMITIVES, Fused, Primitive
+from xgnn.core.record import Data, trees
 from xgnn.kernels import switches
 from xgnn.xla_ffi import fused, lowering
 from xgnn.xla_ffi.lowering import Signature
@@ -227,7 +227,7 @@ def register(xp: Namespace) -> None:
         mlir.register_lowering(primitive, functools.partial(lowering.portable, xp))
         mlir.register_lowering(primitive, functools.partial(lowering.on_cpu, xp), platform="cpu")
         mlir.register_lowering(primitive, functools.partial(lowering.on_cuda, xp), platform="cuda")
-    jax.tree_util.register_pytree_node(record.Data, record.flatten, record.unflatten)
+    jax.tree_util.register_pytree_node(Data, trees.flatten_for_jax, trees.unflatten_for_jax)
     for container in (Graph, Grouping):
         name = f"xgnn.{container.__name__}"
         jax.export.register_namedtuple_serialization(container, serialized_name=name)

@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+import scipy.sparse
 import torch
 import torch_geometric.transforms
 from hypothesis import given, settings, strategies as st
@@ -14,7 +15,7 @@ from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 
 import xgnn
 from xgnn import transforms as T  # as PyG's programs name it
-from xgnn.data import Data, DataLoader, HeteroData, from_pyg, to_pyg
+from xgnn.data import Data, DataLoader, HeteroData, NeighborLoader, from_pyg, to_pyg
 
 A = np.array
 BUYS, BOUGHT, KNOWS = ("a", "buys", "b"), ("b", "rev_buys", "a"), ("a", "knows", "a")
@@ -58,6 +59,8 @@ LIKE_PYG = {
     "AddSelfLoops": (lambda t: t.AddSelfLoops("edge_attr", "mean"), graph, typed),
     "OneHotDegree": (lambda t: t.Compose([t.OneHotDegree(9), t.OneHotDegree(7, True)]), graph),
     "OneHotDegree-alone": (lambda t: t.OneHotDegree(9, cat=False), graph),
+    "Constant": (lambda t: t.Constant(2), graph, typed),
+    "Constant-typed": (lambda t: t.Constant(cat=False, node_types="b"), typed),
     "AddRandomWalkPE": (lambda t: t.AddRandomWalkPE(5, None), graph),
 }
 
@@ -127,10 +130,13 @@ def test_a_padded_batch_under_jit_gets_what_each_graph_does():
 
 def test_every_field_of_the_edges_stays_in_step():
     data = Data(
-        edge_index=A([[0, 1, 1], [1, 0, 2]]), num_nodes=4, edge_type=A([2, 2, 5]), w=np.ones(3)
+        edge_index=A([[0, 1, 1], [1, 0, 2]]), num_nodes=5, edge_type=A([2, 2, 5]), w=np.ones(3)
     )
     both = T.ToUndirected()(data)
-    assert_equal((both.edge_type, both.w), ([2, 2, 5, 5], [2, 2, 1, 1]))
+    assert_equal((both.edge_type, both.w), ([2, 2, 5, 5], [1, 1, 1, 1]))
+    (padded,) = NeighborLoader(both, [-1] * 2, [1], capacity=(5, 7), transform=T.AddSelfLoops())
+    assert padded.edge_index[0, padded.edge_mask][4:].tolist() == [0, 1, 2]
+    assert T.ToUndirected()(padded).num_edges == 7
     looped = T.AddSelfLoops("w", 7)(Data(**vars(data), edge_attr=np.ones(3)))
     assert_equal((looped.edge_type[3:], looped.w[3:], looped.edge_attr[3:]), (-1, 7, 0))
     twice = T.Compose([T.ToUndirected(merge=False)] * 2)(typed())
@@ -195,7 +201,7 @@ def test_no_held_out_link_is_among_the_messages(seed, kind, is_disjoint):
     data = Data(edge_index=edges, edge_attr=np.arange(edges.shape[1]) + 0.0)
     options = {
         "disjoint_train_ratio": 0.3 * is_disjoint,
-        "is_undirected": kind == "one way" or None,
+        "is_undirected": {"one way": True, "directed": False}.get(kind),
     }
     if kind == "typed":
         data = HeteroData(
@@ -237,7 +243,7 @@ def test_no_held_out_link_is_among_the_messages(seed, kind, is_disjoint):
     ids=str,
 )
 def test_link_splits_have_the_shapes_of_pygs(options, form):
-    data = graph(edge_label=np.arange(30) % 3)
+    data, options = graph(edge_label=np.arange(30) % 3), options | {"is_undirected": False}
     expected = torch_geometric.transforms.RandomLinkSplit(**options)(to_pyg(copy.deepcopy(data)))
     labels = dict(zip(map(tuple, data.edge_index.T.tolist()), data.edge_label, strict=True))
     for found, theirs in zip(
@@ -253,9 +259,26 @@ def test_link_splits_have_the_shapes_of_pygs(options, form):
         assert [labels[x] + shift if x in labels else 0 for x in pairs] == found[name].tolist()
 
 
+@pytest.mark.parametrize("is_undirected", [None, True])
+def test_reverses_are_held_out_where_only_most_edges_have_one(is_undirected):
+    edges = xgnn.data.karate_club().edge_index[:, 1:]
+    data = HeteroData(
+        {KNOWS: {"edge_index": edges}, ("a", "known", "a"): {"edge_index": edges[::-1, 1:]}}
+    )
+    for part in T.RandomLinkSplit(is_undirected=is_undirected, edge_types=KNOWS)(data)[1:]:
+        held_out = part[KNOWS].edge_label_index[:, part[KNOWS].edge_label == 1]
+        messages = np.hstack(list(part.edge_index.values()))
+        assert held_out.size and not pairs_of(np.sort(held_out, 0)) & pairs_of(np.sort(messages, 0))
+
+
+def test_no_negative_is_a_padded_node():
+    (batch,) = DataLoader([graph()], buckets=[(99, 40)])
+    assert max(x.edge_label_index.max() for x in T.RandomLinkSplit()(batch)) < 12
+
+
 def test_a_dense_graph_gives_the_negatives_that_it_has():
     with pytest.warns(UserWarning, match="only 2 of 10 negative pairs"):
-        T.RandomLinkSplit()(Data(edge_index=A(np.nonzero(1 - np.eye(4)))[:, 2:]))
+        T.RandomLinkSplit(is_undirected=False)(Data(edge_index=A(np.nonzero(1 - np.eye(4)))[:, 2:]))
 
 
 def test_a_users_transform_and_those_after_a_split():
@@ -270,8 +293,19 @@ def test_a_users_transform_and_those_after_a_split():
 
 
 MISUSES = [
-    (T.ToUndirected(), Data(edge_index=A([[0, 2], [2, 0]]), time=A([1, 2])), "time holds integers"),
+    (T.ToUndirected(), Data(edge_index=A([[0, 2], [2, 0]]), time=A([1, 2])), "may differ in time"),
     (T.ToUndirected(), graph(edges=12, w=np.ones(12)), "kinds={'w': 'edge'}"),
+    (
+        T.ToUndirected(),
+        Data(edge_index=A([[0, 2], [2, 0]]), is_seen=A([True, False])),
+        "differ in is_seen",
+    ),
+    (T.RandomLinkSplit(), graph(adj_t=scipy.sparse.eye_array(12)), "adj_t would keep the edges"),
+    (
+        T.RandomNodeSplit(),
+        Data(edge_index=A([[0], [1]]), y=np.ones(5)),
+        "y has 5 rows, for 2 nodes",
+    ),
     (T.OneHotDegree(1), graph(), "past max_degree=1"),
     (T.OneHotDegree(9), typed(), "only one type of nodes"),
     (T.KNNGraph(), graph(), "KNNGraph needs data with pos"),
@@ -279,7 +313,7 @@ MISUSES = [
     (T.RandomNodeSplit(), graph(), "no nodes have the field y"),
     (T.RandomNodeSplit(key=None), graph(), "500 validation and 1000 test nodes do not fit"),
     (T.RandomNodeSplit("random"), graph(y=np.full(12, 0.5)), "must have a class"),
-    (T.RandomLinkSplit(0.5, 0.5), graph(), "none is left"),
+    (T.RandomLinkSplit(0.5, 0.5, False), graph(), "none is left"),
     (T.RandomLinkSplit(1.5), graph(), "num_val is 1.5"),
     (T.RandomLinkSplit(), typed(), "edge_types has None"),
     (T.RandomLinkSplit(), graph(edge_label=np.arange(30) % 2), "edge_label has 0"),

@@ -124,6 +124,7 @@ def test_negative_sampling_is_uniform_and_follows_its_seed():
     runs = [torch.manual_seed(x) and ops.negative_sampling(EDGES, 99).tolist() for x in (1, 1, 2)]
     assert runs[0] == runs[1] != runs[2] and np.shape(runs[0]) == (2, 6)
     assert ops.negative_sampling(EDGES, (2 * 10**9,) * 2, 0.5).shape == (2, 3)
+    assert ops.negative_sampling(EDGES.astype(np.int8), 1000, 99).max() > 127
 
 
 @pytest.mark.parametrize("loops", [False, True])

@@ -55,6 +55,7 @@ def assert_same(found, expected):
     "ask",
     [
         lambda x: (sorted(x.keys()), "x" in x, "pos" in x, x["y"], sorted(name for name, _ in x)),
+        lambda x: list(x("y", "val_mask", "name")),
         lambda x: (x.num_node_features, x.num_edge_features, x.num_nodes, x.num_edges),
         lambda x: (x.is_undirected(), x.is_directed(), x.has_self_loops(), x.has_isolated_nodes()),
         lambda x: (x.to("cpu", "x").x.tolist(), x.cpu().name, x.detach().y, x.get("pos", 7)),
@@ -81,6 +82,7 @@ def test_a_graph_answers_as_pygs(ask):
             hasattr(x["item"], "x"),
             sorted(x[BUYS].keys()),
         ),
+        lambda x: (x.is_undirected(), x.has_self_loops(), x.has_isolated_nodes(), [*x["user"]]),
         lambda x: (x["user"]["x"].shape, x["user"].num_features, x[BUYS].num_edge_features),
     ],
 )
@@ -105,6 +107,19 @@ def test_types_are_changed_in_one_copy_alone():
     assert (
         jax.jit(lambda x: x["user"].x + x.x_dict["user"])(HeteroData(user={"x": np.ones(1)})) == 2
     )
+
+
+def test_a_type_may_be_named_like_a_field_of_another():
+    data = shop(ours)
+    data["item"].category = torch.zeros(3)
+    data["category"].train_mask = torch.ones(7, dtype=torch.bool)
+    assert data.num_nodes == {"user": 4, "item": 3, "category": 7} and data["x"] is data.x
+
+
+def test_a_batch_loads_with_weights_only(tmp_path):
+    torch.save(Batch.from_data_list([Data(**fields(3))] * 2).to("cpu", True), tmp_path / "batch.pt")
+    with torch.serialization.safe_globals([Data]):
+        assert torch.load(tmp_path / "batch.pt")[1].num_nodes == 3
 
 
 def test_a_field_is_hidden_by_no_method():
@@ -132,7 +147,9 @@ def test_a_batch_comes_apart_again(options):
     (batch,) = ours.DataLoader(graphs, 4, **options)
     batch = pickle.loads(pickle.dumps(batch.to("cpu").clone()))
     for found, expected in zip(
-        [*batch.to_data_list(), batch[-1]], [*graphs, graphs[-1]], strict=True
+        [*batch.to_data_list(), batch[-1], *batch[:1]],
+        [*graphs, graphs[-1], graphs[0]],
+        strict=True,
     ):
         assert_same(found, expected)
     batch.out, batch.score = 2 * batch.x, batch.y + 1
@@ -160,6 +177,8 @@ def subclasses(library):
                 return self.x_s.size(0)
             if key == "match_index":
                 return torch.tensor([[self.x_s.size(0)], [self.num_nodes]])
+            if key == "root":
+                return super().__inc__("edge_index", value, *args, **kwargs)
             return 0 if key == "class_index" else super().__inc__(key, value, *args, **kwargs)
 
         def __cat_dim__(self, key, value, *args, **kwargs):
@@ -177,6 +196,7 @@ def subclasses(library):
             x_s=torch.randn(n + 7, 2),
             edge_index_s=torch.randint(n + 7, (2, 9 * n)),
             match_index=torch.randint(n, (2, 8)),
+            root=torch.tensor([1]),
             class_index=torch.tensor([0, 1]),
             table=torch.randn(2, 2),
             columns=torch.randn(2, n),
@@ -200,6 +220,7 @@ def test_a_subclass_is_followed(library, which):
     for graph, part in zip(graphs, padded.to_data_list(), strict=True):
         for name in set(graph.keys()) - {"name", "num_nodes", "y"}:
             assert_close(part[name], graph[name])
+        assert type(part) is type(graph) and len(padded) == len(graphs)
 
 
 def test_a_hypergraph_and_what_a_subclass_leaves_to_its_base():
@@ -232,6 +253,16 @@ def test_a_sampled_batch_has_its_size_under_the_seeds_type():
     (batch,) = ours.NeighborLoader(shop(pyg), [1], "item", batch_size=5)
     assert batch["item"].batch_size == 3 and batch["item"].input_id.tolist() == [0, 1, 2]
     assert_close(batch.x_dict["user"], shop(pyg)["user"].x[batch["user"].n_id])
+
+
+def test_the_pairs_that_scripts_pass():
+    data = shop(ours)
+    data[BUYS].edge_label = torch.tensor([3, 4, 5])
+    pairs = BUYS, data[BUYS].edge_index[:, 1:]
+    (batch,) = ours.LinkNeighborLoader(data, [1], pairs, data[BUYS].edge_label[1:], batch_size=9)
+    assert batch[BUYS].edge_label.tolist() == [4, 5]
+    train = transforms.RandomLinkSplit(1, 0, edge_types=BUYS)(data)[0]
+    assert len(ours.LinkNeighborLoader(train, [1], ("user", "item")).dataset) == 2
 
 
 def test_a_data_set_is_shuffled_sliced_and_transformed():
@@ -289,7 +320,7 @@ MISUSES = [
     (lambda: shop(ours)["item"].x, "'item' has no field x"),
     (lambda: setattr(shop(ours)["user"], "year", 1), "year is a field of the whole graph"),
     (lambda: shop(ours).__setitem__("user", 1), "'user' is a type"),
-    (lambda: Data().to("cpu", True), "non_blocking by keyword"),
+    (lambda: len(Data()), "only a batch of graphs has a length"),
     (lambda: DataLoader([Data(**fields(2))], follow_batch=["z"]), "follow_batch has 'z'"),
     (lambda: DataLoader([Data(**fields(2))], exclude_keys="y"), "expected a list of names"),
     (lambda: DataLoader([Data(**fields(2))], pin_memory=True), "pin_memory is for"),

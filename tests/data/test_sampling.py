@@ -237,6 +237,14 @@ def test_times_past_32_bits_stay_exact_beside_jax():
             assert "time" not in batch and batch.e_id.tolist() == [0, 1, -1]
 
 
+def test_times_of_both_nodes_and_edges_pass_through_jit():
+    data = HeteroData({BUYS: {"edge_index": A([[0], [0]]), "time": A([3])}, "a": {"time": A([2])}})
+    (batch,) = loader = NeighborLoader(data, [1], "b", [3], time_attr="time", framework="jax")
+    assert_equal(jax.tree.map(np.asarray, jax.jit(lambda x: x)(batch))[BUYS].time, [3])
+    data.edge_index[BUYS] = None  # the user's own graph, and not the loader's
+    assert len(list(loader)) == 1
+
+
 def test_a_mask_of_seeds_takes_times_for_either():
     mask = A([True, False, True, False])
     for times in ([7, 9], [7, 8, 9, 10]):
@@ -264,7 +272,14 @@ def timed(**options):
     return NeighborLoader(star(3, time=A([1, 2, 3])), [1], **{"time_attr": "time"} | options)
 
 
+def with_untimed_reverses():
+    data = ToUndirected()(HeteroData({BUYS: vars(star(3))}))
+    data[BUYS].time = A([1, 2, 3])
+    return NeighborLoader(data, [1], ("a", [1]), [0], time_attr="time")
+
+
 MISUSES = [
+    (with_untimed_reverses, "without their times, so it would show the future"),
     (lambda: timed(), "pass one as input_time"),
     (lambda: timed(time_attr=None, input_time=[1] * 4), "input_time needs a time_attr"),
     (lambda: timed(time_attr="when"), "no node or edge has that field"),

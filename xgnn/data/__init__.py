@@ -1,7 +1,6 @@
 """Graphs as NumPy arrays, for either framework: data sets, files, other libraries, and loaders."""
 
 from xgnn.core.record import Data, HeteroData, Store
-from xgnn.core.record.cuts import Cut, Cuts
 from xgnn.data.converters.ase import from_ase
 from xgnn.data.converters.jraph import from_jraph, to_jraph
 from xgnn.data.converters.networkx import from_networkx, to_networkx
@@ -73,8 +72,6 @@ __all__ = [
 publish(
     __name__,
     Candidates,
-    Cut,
-    Cuts,
     Entries,
     Fields,
     Member,

@@ -5,30 +5,17 @@ refused, however dense the graph is, and no array is as large as the product of 
 """
 
 import numbers
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from xgnn.core.arrays import Array, Sizes
 from xgnn.core.options import check_choice, check_count
+from xgnn.core.pair_keys import Integers, keys_of
 from xgnn.core.primitives.bounds import check_size
 from xgnn.core.seeds import generator
 from xgnn.ops.checks import as_index
 from xgnn.ops.frameworks import converted, namespace, to_numpy
-
-Integers: TypeAlias = NDArray[np.int64]
-
-
-def keys_of(edges: NDArray[np.integer], width: int) -> Integers:
-    """The distinct numbers source * width + target, ascending. Padding has none."""
-    source, target = edges.astype(np.int64, copy=False)
-    keys = np.sort((source * width + target)[(source >= 0) & (target >= 0)])
-    return keys[np.diff(keys, prepend=-1) > 0]
-
-
-def is_among(keys: Integers, ascending: Integers) -> NDArray[np.bool_]:
-    return ascending.searchsorted(keys) < ascending.searchsorted(keys, "right")
 
 
 def _free(ranks: Integers, barred: Integers) -> Integers:
@@ -86,7 +73,8 @@ def _on_host(edge_index: Array, num_nodes: Sizes | None) -> tuple[Integers, Any]
 
 def _beside(edge_index: Array, values: Integers) -> Array:
     xp, like = namespace(edge_index=edge_index, numpy_is_enough=True)
-    return xp.cast(converted(xp, "edge_index", values, like), edge_index.dtype)
+    dtype = "int32" if xp.dtype_name(edge_index) == "int32" else xp.default_int()
+    return xp.cast(converted(xp, "edge_index", values, like), dtype)
 
 
 def negative_sampling(

@@ -19,17 +19,18 @@ class Cut(NamedTuple):
     lengths: Sequence[int] | None  # None if each graph is one entry, which has no axis of its own
     total: int  # with the padding
     axes: tuple[int, ...] = (0,)
-    steps: NDArray[Any] | None = None  # what each graph adds to the values of those after it
+    steps: Sequence[Any] | None = None  # what each graph adds to the values of those after it
     is_index: bool = False  # whether a graph's own values are below its step
 
 
 class Cuts(NamedTuple):
-    """How a batch was joined."""
+    """How a batch was joined. It holds this and each `Cut` as plain tuples, for `torch.load`."""
 
-    fields: Mapping[Path, Cut | None]  # None for those that the loader added
+    fields: Mapping[Path, tuple[Any, ...] | None]  # None for those that the loader added
     counts: Mapping[Any, Sequence[int]]  # of each type of nodes and edges, in each graph
     totals: Mapping[Any, int]  # the same with the padding
     num_graphs: int
+    subclass: type | None  # of the graphs, if it has its own way to join them
 
 
 def leaves(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
@@ -62,13 +63,11 @@ def _like(values: NDArray[Any], original: Any) -> Any:
     return sys.modules["jax"].numpy.asarray(values) if is_jax_array(original) else values
 
 
-def _shifted_back(name: Hashable, part: Any, cut: Cut, graph: int) -> Any:
-    assert cut.steps is not None
-    shift = cut.steps[:graph].sum(0)
+def _shifted_back(name: Hashable, part: Any, shift: Any, bound: Any) -> Any:
     values = np.asarray(part.cpu() if is_tensor(part) else part)
     is_padding = (values < 0) & (values.dtype.kind == "i")
     own = np.where(is_padding, values, values - shift).astype(values.dtype)
-    if cut.is_index and (~is_padding & ((own < 0) | (own >= cut.steps[graph]))).any():
+    if bound is not None and (~is_padding & ((own < 0) | (own >= bound))).any():
         raise _changed(name)
     return _like(own, part)
 
@@ -99,21 +98,24 @@ def graphs_of(fields: dict[str, Any], cuts: Cuts, wanted: Sequence[int]) -> list
     """The fields of each of the wanted graphs."""
     graphs: list[dict[Any, Any]] = [{} for _ in wanted]
     for path, value in leaves(fields):
-        cut = cuts.fields[path] if path in cuts.fields else _cut_of_new(path, value, cuts)
-        if cut is None:
+        noted = cuts.fields[path] if path in cuts.fields else _cut_of_new(path, value, cuts)
+        if noted is None:
             continue
+        cut = Cut(*noted)
         if length_along(value, cut.axes[0]) != cut.total:
             raise _changed(path[0])
         if isinstance(value, Graph):
             value = _like(integers(value), value.by_target.index)
-        ends = np.cumsum([0, *(cut.lengths or ())]).tolist()
+        ends, steps = np.cumsum([0, *(cut.lengths or ())]).tolist(), np.array(cut.steps or [0])
+        shifts = steps.cumsum(0) - steps
         for owner, graph in zip(graphs, wanted, strict=True):
             part = value[graph] if cut.lengths is None else value
             for axis in () if cut.lengths is None else cut.axes:
                 part = _slice(part, axis, ends[graph], ends[graph + 1])
+            if cut.steps is not None:
+                bound = steps[graph] if cut.is_index else None
+                part = _shifted_back(path[0], part, shifts[graph], bound)
             for key in path[:-1]:
                 owner = owner.setdefault(key, {})
-            owner[path[-1]] = (
-                part if cut.steps is None else _shifted_back(path[0], part, cut, graph)
-            )
+            owner[path[-1]] = part
     return graphs

@@ -1,21 +1,19 @@
-"""`Data`, with the interface that PyG's programs use, and its form as a pytree."""
+"""`Data`, with the interface that PyG's programs use."""
 
 import copy
 import numbers
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
-import numpy as np
 import optree
-from numpy.typing import NDArray
 
 from xgnn.core.graph import Graph, Operators, map_arrays
 from xgnn.core.record.cuts import Cuts, graphs_of
-from xgnn.core.record.store import EdgeType, Named, Store, derived, full_edge_type
+from xgnn.core.record.store import OF_NODES, EdgeType, Named, Store, derived, full_edge_type
+from xgnn.core.record.structure import Structure
 from xgnn.core.record.values import (
     count_edges,
     first_rows,
-    integers,
     is_jax_array,
     is_numeric,
     is_tensor,
@@ -26,7 +24,7 @@ from xgnn.core.record.values import (
 Key: TypeAlias = str | tuple[str, ...]  # of a field or of a type
 
 
-class Data(Named):
+class Data(Named, Structure):
     """A graph, or a batch of them, as arrays under PyG's names.
 
     It takes any fields by keyword, and those listed below are None unless they are given. It is a
@@ -49,7 +47,7 @@ class Data(Named):
     """
 
     __slots__ = ("__dict__", "__weakref__", "_cuts")  # the cuts of a batch are no field
-    _cuts: Cuts
+    _cuts: tuple[Any, ...]
 
     def __init__(
         self,
@@ -80,7 +78,7 @@ class Data(Named):
                 return dict(by_type)
         if not name.startswith("_") and hasattr(type(self), name):
             return object.__getattribute__(self, name)  # a property, which raises its own message
-        raise AttributeError(f"the graph has no field {name}")
+        raise AttributeError(f"the graph has no field or method {name}")
 
     def __getstate__(self) -> object:
         return object.__getstate__(self)  # pickle's oldest protocols ask for it beside slots
@@ -89,6 +87,13 @@ class Data(Named):
         """The fields by name."""
         return {name: value for name, value in vars(self).items() if value is not None}
 
+    def __iter__(self) -> Iterator[tuple[str, Any]]:
+        return iter(self.items())
+
+    def __call__(self, *names: str) -> Iterator[tuple[str, Any]]:
+        """The name and the value of each of these fields that is there."""
+        return ((name, self.get(name)) for name in names or self.keys() if name in self)
+
     def _type(self, key: Key) -> str | EdgeType | None:
         """The type of nodes or edges that a key names; None if it names a field."""
         known = self.edge_index
@@ -96,20 +101,32 @@ class Data(Named):
             if isinstance(key, str):
                 return None
             raise KeyError(f"{key!r} is no field; for several types, start from HeteroData()")
-        if any(key in edge[::2] for edge in known):
-            return key  # type: ignore[return-value]
-        if isinstance(key, str) and key in self:
+        if isinstance(key, str) and key in self.node_types:
+            return key
+        # A field that some types have, such as "category", leaves its name free for a type.
+        value = vars(self).get(key) if isinstance(key, str) else None
+        if value is not None and (type(value) is not dict or hasattr(Data, str(key))):
             return None
         found = full_edge_type(key, known) or key
         if isinstance(found, tuple):
             return found if len(found) == 3 else (found[0], "to", found[-1])
         return found
 
-    def __getitem__(self, key: Key | int) -> Any:
+    def __getitem__(self, key: Key | int | slice) -> Any:
+        if isinstance(key, slice):
+            return self._graphs(range(self._joined().num_graphs)[key])
         if isinstance(key, int | numbers.Integral):
             return self._graphs([range(self._joined().num_graphs)[key]])[0]
         found = self._type(key)
         return self.to_dict()[str(key)] if found is None else Store(self, found)
+
+    def __len__(self) -> int:
+        if "num_graphs" not in vars(self):
+            raise TypeError("only a batch of graphs has a length; see num_nodes or keys()")
+        return self._joined().num_graphs if hasattr(self, "_cuts") else int(self.num_graphs)
+
+    def __bool__(self) -> bool:
+        return True
 
     def __setitem__(self, key: Key, value: object) -> None:
         found = self._type(key)
@@ -129,7 +146,7 @@ class Data(Named):
     def node_types(self) -> list[str]:
         """The types of nodes of a heterogeneous graph."""
         ends = [end for edge in self.edge_types for end in edge[::2]]
-        counted = [vars(self).get(name) for name in ("x", "pos", "num_nodes", "batch", "node_id")]
+        counted = [vars(self).get(name) for name in (*OF_NODES, "num_nodes")]
         return [*dict.fromkeys([*(k for x in counted if type(x) is dict for k in x), *ends])]
 
     @derived
@@ -147,7 +164,9 @@ class Data(Named):
     def num_nodes(self) -> int:
         """As it was given; or the rows of `x`, `pos` or `batch`; or the highest index plus 1."""
         if "num_nodes" in vars(self):
-            return vars(self)["num_nodes"]  # type: ignore[no-any-return]
+            given = vars(self)["num_nodes"]
+            is_by_type = type(given) is dict and isinstance(self.edge_index, dict)
+            return self.num_nodes_dict if is_by_type else given  # type: ignore[no-any-return]
         if isinstance(self.edge_index, dict):
             raise AttributeError("a heterogeneous graph has a number of nodes for each type")
         if (rows := first_rows(self.x, self.pos, self.batch)) is not None:
@@ -198,31 +217,6 @@ class Data(Named):
     def num_classes(self, count: int) -> None:
         vars(self)["num_classes"] = count
 
-    def _edges(self) -> NDArray[np.int64]:
-        """Without the padding."""
-        if isinstance(self.edge_index, dict):
-            raise TypeError("the graph has several types; ask of Data(edge_index=...) for one")
-        index = integers([[], []] if self.edge_index is None else self.edge_index)
-        return index[:, (index >= 0).all(0)]
-
-    def is_undirected(self) -> bool:
-        """Whether each edge has its reverse. Features are not compared."""
-        index = self._edges()
-        return np.array_equal(np.unique(index, axis=1), np.unique(index[::-1], axis=1))
-
-    def is_directed(self) -> bool:
-        """Whether some edge lacks its reverse."""
-        return not self.is_undirected()
-
-    def has_self_loops(self) -> bool:
-        """Whether some edge ends where it starts."""
-        return bool(np.equal(*self._edges()).any())
-
-    def has_isolated_nodes(self) -> bool:
-        """Whether some node has no edge to or from another."""
-        index = self._edges()
-        return len(np.unique(index[:, index[0] != index[1]])) < self.num_nodes
-
     def _changed(self, change: Callable[[Any], object], names: Collection[str] = ()) -> Self:
         """A copy, with each value changed in the named fields, or else in all."""
         fields: Any = {name: x for name, x in vars(self).items() if not names or name in names}
@@ -230,24 +224,23 @@ class Data(Named):
         vars(result).update(optree.tree_map(change, fields, is_leaf=_is_whole))
         return result
 
-    def to(self, device: object, *fields: str, non_blocking: bool = False) -> Self:
+    def to(self, device: object, *fields: str | bool, non_blocking: bool = False) -> Self:
         """The graph with its numbers as torch tensors on `device`: all, or the named fields.
 
-        JAX has `jax.device_put`.
+        As in torch, `non_blocking` may also come by position. JAX has `jax.device_put`.
         """
         import torch
 
         if isinstance(device, torch.dtype | torch.Tensor):  # torch would cast the indices too
             raise TypeError(f"device has type {type(device).__name__}; cast each field by itself")
-        if not all([isinstance(name, str) for name in fields]):  # noqa: C419  # for torch.compile
-            raise TypeError(f"fields is {fields}; expected names, and non_blocking by keyword")
+        non_blocking = non_blocking or True in fields
 
         def moved(value: Any) -> Any:
             if is_numeric(value) or is_jax_array(value):
                 value = Operators.to_torch(value)
             return value.to(device, non_blocking=non_blocking) if hasattr(value, "to") else value
 
-        return self._changed(moved, fields)
+        return self._changed(moved, [name for name in fields if isinstance(name, str)])
 
     def cpu(self) -> Self:
         """The same as `to("cpu")`."""
@@ -281,19 +274,20 @@ class Data(Named):
                 "only a batch of whole graphs can be taken apart, as DataLoader or "
                 "Batch.from_data_list gave it, and not after jit or tree.map has rebuilt it"
             )
-        return self._cuts
+        return Cuts(*self._cuts)
 
     def _graphs(self, wanted: Sequence[int]) -> list["Data"]:
-        graphs = [Data(**fields) for fields in graphs_of(vars(self), self._joined(), wanted)]
+        cuts = self._joined()
+        graphs = [Data(**fields) for fields in graphs_of(vars(self), cuts, wanted)]
         for graph, place in zip(graphs, wanted, strict=True):
             if isinstance(self.edge_index, dict) and graph.edge_index is None:
                 graph.edge_index = {}
-            for key, counts in self._cuts.counts.items():
+            for key, counts in cuts.counts.items():
                 if isinstance(key, str):
                     nodes: Data | Store = Store(graph, key) if key else graph
                     if first_rows(nodes.get("x"), nodes.get("pos")) != counts[place]:
                         nodes["num_nodes"] = counts[place]
-        return graphs
+        return graphs if cuts.subclass is None else [_as_a(cuts.subclass, x) for x in graphs]
 
     def to_data_list(self) -> list["Data"]:
         """The graphs of a batch, without its padding. Fields that were added are cut up too."""
@@ -312,39 +306,20 @@ class Data(Named):
         return -1 if _lists_nodes(key) else 0
 
     def __repr__(self) -> str:
-        fields = (f"{name}={shown(value)}" for name, value in _in_order(self))
+        fields = (f"{name}={shown(value)}" for name, value in in_order(self))
         return f"{type(self).__name__}({', '.join(fields)})"
 
 
-class _IsHeterogeneous(type):
-    def __instancecheck__(cls, value: object) -> bool:
-        if cls is not HeteroData:
-            return super().__instancecheck__(value)
-        return isinstance(value, Data) and isinstance(value.edge_index, dict)
-
-
-class HeteroData(Data, metaclass=_IsHeterogeneous):
-    """Starts a heterogeneous graph, which is a `Data` whose `edge_index` is a dict.
-
-    Fill it as in `data["user"].x = x` and `data["user", "buys", "item"].edge_index = edges`, or
-    pass a dict of fields for each type. `isinstance` tells any heterogeneous `Data`.
-    """
-
-    def __new__(cls, *args: Any, **values: Any) -> Any:
-        if cls is not HeteroData:
-            return super().__new__(cls)
-        HeteroData.__init__(data := Data(), *args, **values)  # type: ignore[arg-type]
-        return data
-
-    def __init__(self, by_type: Mapping[Key, object] | None = None, /, **values: object) -> None:
-        vars(self)["edge_index"] = {}
-        for key, value in (*(by_type or {}).items(), *values.items()):
-            if not isinstance(value, Mapping):
-                self[key] = value
-                continue
-            store = self[tuple(key.split("__")) if isinstance(key, str) and "__" in key else key]
-            for name, member in value.items():
-                store[name] = member
+def _as_a(cls: type, graph: Data) -> Any:
+    """As a subclass of either library's `Data`, whose own `__init__` may take anything."""
+    base: Any = next(x for x in cls.__mro__ if x is Data or x.__module__.startswith("torch_geo"))
+    result: Any = object.__new__(cls)
+    if base is not Data and isinstance(graph.edge_index, dict):
+        by_type = {key: graph[key].to_dict() for types in graph.metadata() for key in types}
+        base.__init__(result, by_type, **{n: x for n, x in graph if type(x) is not dict})
+    else:
+        base.__init__(result, **graph.to_dict())
+    return result
 
 
 def _lists_nodes(name: str) -> bool:
@@ -356,24 +331,9 @@ def _is_whole(value: object) -> bool:
     return type(value) not in (dict, list, tuple)
 
 
-# Each field's name, with its value if that is no array.
-Static: TypeAlias = tuple[tuple[str, float | str | None], ...]
-
 _FIRST = ("x", "edge_index", "y", "train_mask", "val_mask", "test_mask")
 
 
-def _in_order(data: Data) -> list[tuple[str, object]]:
+def in_order(data: Data) -> list[tuple[str, object]]:
     names = [*_FIRST, *sorted(name for name in vars(data) if name not in _FIRST)]
     return [(name, vars(data)[name]) for name in names if vars(data).get(name) is not None]
-
-
-def flatten(data: Data) -> tuple[list[object], Static]:
-    """The arrays, and everything else."""
-    static = [(n, x if isinstance(x, int | float | str) else None) for n, x in _in_order(data)]
-    return [vars(data)[name] for name, value in static if value is None], tuple(static)
-
-
-def unflatten(static: Static, arrays: Iterable[object]) -> Data:
-    data, given = Data(), iter(arrays)
-    vars(data).update({name: next(given) if value is None else value for name, value in static})
-    return data

@@ -8,6 +8,8 @@ from xgnn.core.record.values import count_edges, first_rows, integers, shown, wi
 T = TypeVar("T")
 EdgeType: TypeAlias = tuple[str, str, str]
 
+# The fields that show a type of nodes, and how many there are.
+OF_NODES = ("x", "pos", "batch", "n_id", "node_id", "train_mask", "val_mask", "test_mask")
 # A sampled batch has one of each, which PyG's programs read from the type of its seeds.
 _OF_THE_SEEDS = ("batch_size", "input_id", "seed_mask")
 
@@ -53,9 +55,6 @@ class Named:
         """A field's value, or `default` if it is absent."""
         return self.to_dict().get(name, default)
 
-    def __iter__(self) -> Iterator[tuple[str, Any]]:
-        return iter(self.to_dict().items())
-
     def __contains__(self, name: object) -> bool:
         return name in self.to_dict()
 
@@ -79,7 +78,8 @@ class Store(Named):
         return {name: x for name in vars(self._data) if (x := self._field(name)) is not None}
 
     def _field(self, name: str) -> Any:
-        whole = getattr(self._data, name, None)
+        # `getattr` lets `from_torch` see which fields a model reads, but would count the nodes.
+        whole = self._data.get(name) if name == "num_nodes" else getattr(self._data, name, None)
         return whole.get(self._key) if type(whole) is dict else None
 
     def __getattr__(self, name: str) -> Any:
@@ -111,6 +111,9 @@ class Store(Named):
         if name in self:
             setattr(self, name, None)
 
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.to_dict())
+
     def __getitem__(self, name: str) -> Any:
         return self.to_dict()[name]
 
@@ -121,10 +124,9 @@ class Store(Named):
         """As it was given; or the rows of a field of the nodes; or as many as the edges reach."""
         if isinstance(self._key, tuple):
             raise AttributeError
-        given = vars(self._data).get("num_nodes")
-        if type(given) is dict and self._key in given:
-            return given[self._key]  # type: ignore[no-any-return]
-        rows = first_rows(*map(self._field, ("x", "pos", "batch", "n_id", "node_id")))
+        if (given := self._field("num_nodes")) is not None:
+            return given  # type: ignore[no-any-return]
+        rows = first_rows(*map(self._field, (*OF_NODES, "y")))
         if rows is not None:
             return rows
         lasts = [
@@ -149,4 +151,4 @@ class Store(Named):
     num_node_features = num_edge_features = num_features
 
     def __repr__(self) -> str:
-        return f"Store({', '.join(f'{name}={shown(value)}' for name, value in self)})"
+        return f"Store({', '.join(f'{name}={shown(value)}' for name, value in self.items())})"

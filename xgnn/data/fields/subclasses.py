@@ -34,8 +34,9 @@ def _listener(cls: type) -> type | None:
         return None
 
     def noting(method: str) -> Callable[..., object]:
-        def call(graph: object, *args: object, **kwargs: object) -> object:
-            vars(graph)["_default"] = answer = getattr(base, method)(graph, *args, **kwargs)
+        def call(graph: object, key: str, *args: object, **kwargs: object) -> object:
+            answer = getattr(base, method)(graph, key, *args, **kwargs)
+            vars(graph)["_defaults"][key] = answer
             return answer
 
         return call
@@ -50,11 +51,11 @@ def habits_of(graph: Any, joins: bool) -> dict[Field, Habit]:
     listener: Any = object.__new__(cls)
     vars(listener).update(vars(graph))
 
-    def ask(method: str, *arguments: object) -> tuple[Any, bool]:
-        """The answer, and whether it is the subclass's own."""
-        vars(listener)["_default"] = listener  # which no method returns
-        answer = getattr(listener, method)(*arguments)
-        return answer, answer is not vars(listener)["_default"]
+    def ask(method: str, name: str, *arguments: object) -> tuple[Any, bool]:
+        """The answer, and whether it is other than what `super()` just gave for this field."""
+        vars(listener)["_defaults"] = defaults = dict[str, object]()
+        answer = getattr(listener, method)(name, *arguments)
+        return answer, name not in defaults or answer is not defaults[name]
 
     habits, (given, is_plain) = {}, as_given(graph)
     for key, fields in given.items():

@@ -21,7 +21,7 @@ from xgnn.data.fields.kinds import (
     without,
 )
 from xgnn.data.fields.names import MASKS
-from xgnn.data.fields.stores import Field, Sizes, Stores, Type, field_of, typed, types_beside
+from xgnn.data.fields.stores import NODE, Field, Sizes, Stores, Type, field_of, typed, types_beside
 from xgnn.data.fields.subclasses import Habit, habits_of, put_rows_first
 from xgnn.data.fields.values import has_gradient, is_array, rows_of
 
@@ -201,6 +201,8 @@ class Survey:
         if named := [n for n in following if name.startswith(n.removesuffix("_index"))]:
             return max(named, key=len)
         fitting, is_one = self._fitting(seen.key, seen.rows), set(seen.rows) == {1}
+        if fitting and seen.key != NODE and not self.joins:  # it is stored under its type
+            return fitting[0]
         if is_one and (not fitting or family in _USUALLY_OF_GRAPHS or "graph" in words):
             return "graph"
         if not fitting and not self.joins:

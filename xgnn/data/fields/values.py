@@ -67,7 +67,7 @@ def _held(value: object) -> object:
 
 def held(value: object) -> Any:
     """As NumPy, if that loses nothing."""
-    return value if isinstance(value, np.ndarray) else map_dicts(_held, value)
+    return value if isinstance(value, (np.ndarray, int, str)) else map_dicts(_held, value)
 
 
 def check_detached(name: str, value: object, way_out: str = "") -> None:

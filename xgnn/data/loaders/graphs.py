@@ -189,5 +189,5 @@ class DataLoader(Loader):
         layout.follow_class(batch, habits)
         layout.follow_batch(batch, self.follow_batch)
         result = self._finished(batch, "batch")
-        result._cuts = layout.cuts_of(batch)
+        result._cuts = layout.cuts_of(batch, type(given[0]) if habits[0] else None)
         return result

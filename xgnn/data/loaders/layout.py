@@ -32,9 +32,9 @@ class Layout:
         if rule.kind in INDICES:
             steps = np.array([self.counts[key] for key in targets_of(rule.kind, field[0])]).T
             steps = steps[:, :, None] if steps.shape[1] > 1 else steps[:, 0]
-            return cut._replace(steps=steps, is_index=True)
+            return cut._replace(steps=steps.tolist(), is_index=True)
         if rule.kind == "group":
-            return cut._replace(steps=np.array([np.max(x, initial=-1) + 1 for x in values]))
+            return cut._replace(steps=[int(np.max(x, initial=-1)) + 1 for x in values])
         return cut
 
     def follow_class(self, batch: Stores, habits: Sequence[Mapping[Field, Habit]]) -> None:
@@ -47,7 +47,10 @@ class Layout:
             steps = np.stack(np.broadcast_arrays(*(own[key, name].step for own in habits)))
             batch[key][name] = shifted(value, lengths, axis, steps) if steps.any() else value
             self.cuts[key, name] = Cut(
-                None if axis is None else lengths, 0, (axis or 0,), steps if steps.any() else None
+                None if axis is None else lengths,
+                0,
+                (axis or 0,),
+                steps.tolist() if steps.any() else None,
             )
 
     def follow_batch(self, batch: Stores, names: Collection[str]) -> None:
@@ -62,9 +65,9 @@ class Layout:
                 batch[key][f"{name}_batch"] = padded(graphs, total)
                 batch[key][f"{name}_ptr"] = np.cumsum([0, *lengths, *[0] * rest])
 
-    def cuts_of(self, batch: Stores) -> Cuts:
+    def cuts_of(self, batch: Stores, subclass: type | None) -> tuple[Any, ...]:
         """For `to_data_list`. The fields that have no cut are the loader's own."""
-        fields: dict[Path, Cut | None] = {}
+        fields: dict[Path, tuple[Any, ...] | None] = {}
         totals: Sizes = {None: batch[None]["num_graphs"]}
         for key, store in batch.items():
             if key is not None:
@@ -73,5 +76,5 @@ class Layout:
             for name, value in store.items():
                 cut = self.cuts.get((key, name))
                 total = cut and length_along(value, cut.axes[0])
-                fields[path_of(key, name)] = cut and Cut(cut[0], total or 0, *cut[2:])
-        return Cuts(fields, self.counts, totals, self.num_graphs)
+                fields[path_of(key, name)] = cut and (cut.lengths, total, *cut[2:])
+        return tuple(Cuts(fields, self.counts, totals, self.num_graphs, subclass))

@@ -92,7 +92,7 @@ class LinkNeighborLoader(SamplingLoader):
             )
         for end, nodes in zip(self._type[::2], self._pairs, strict=True):
             indices("edge_label_index", nodes, whole.sizes[end])
-        self._of_pairs = self._own_fields(whole, pairs is not None)
+        self._of_pairs = self._own_fields(whole, edge_label_index is not None)
         self._times = self._pair_times(edge_label_time)
         self._keep_times(time_attr, self._times)
         how = negative_sampling_of(neg_sampling, neg_sampling_ratio)
@@ -166,6 +166,7 @@ class LinkNeighborLoader(SamplingLoader):
             if tuple(labels.shape[:1]) != (count,):
                 raise ValueError(f"edge_label has shape {list(labels.shape)}, for {count} pairs")
             self._of_pairs["edge_label"] = labels
+            self._withheld.add((NODE if self._type == EDGE else self._type, "edge_label"))
         if self._negatives:
             # With triplets too it refuses the graph's own pairs if some of those are negative.
             labels = with_room_for_negatives(self._of_pairs.get("edge_label"), count)

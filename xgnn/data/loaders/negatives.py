@@ -9,14 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from xgnn.core.options import check_choice
+from xgnn.core.pair_keys import is_symmetric, keys_of
 from xgnn.core.record.store import EdgeType
 from xgnn.data import _sampler
 from xgnn.data.loaders.attributes import relative_weights
 from xgnn.data.loaders.rows import Integers
 from xgnn.data.loaders.sampling import Sampler
-from xgnn.ops.negatives import is_among, keys_of
-
-_PROBED_EDGES = 256  # if each of so many has its reverse, the graph is taken to be undirected
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,10 +91,8 @@ class Negatives:
         )
         self.barred = keys_of(edges, self.width)
         if given is not edges:
-            if key[0] == key[2] and edges.size:
-                probed = edges[::-1, :: -(-edges.shape[1] // _PROBED_EDGES)]
-                if is_among(keys_of(probed, self.width), self.barred).all():
-                    given = np.hstack([given, given[::-1]])
+            if key[0] == key[2] and edges.size and is_symmetric(edges):
+                given = np.hstack([given, given[::-1]])
             self.barred = np.sort(np.concatenate([self.barred, keys_of(given, self.width)]))
 
     def count(self, pairs: int) -> int:

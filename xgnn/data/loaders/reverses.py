@@ -1,13 +1,14 @@
 """Adds the reverse of each sampled edge, for `subgraph_type="bidirectional"`."""
 
 import warnings
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from xgnn.core.record.store import EdgeType
+from xgnn.data.fields.mirrors import mirrors_of, named_reverse
 from xgnn.data.loaders.rows import Integers
 
 
@@ -18,13 +19,10 @@ class Reverse(NamedTuple):
     ids: Integers
 
 
-def _reverse_type(key: EdgeType, known: Collection[EdgeType]) -> EdgeType | None:
-    source, relation, target = key
-    opposite = [x for x in known if x[::2] == (target, source)]
-    named = [x for x in opposite if f"rev_{relation}" == x[1] or relation == f"rev_{x[1]}"]
-    if named or source == target:
-        return named[0] if named else key
-    return opposite[0] if len(opposite) == 1 else None
+def _reverse_type(key: EdgeType, edges: Mapping[EdgeType, NDArray[np.integer]]) -> EdgeType | None:
+    if key[0] == key[2] and named_reverse(key) not in edges:
+        return key
+    return next(iter(mirrors_of(key, edges)), None)
 
 
 def _matches(wanted: NDArray[np.integer], offered: NDArray[np.integer]) -> Integers:

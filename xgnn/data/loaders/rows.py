@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xgnn.core.options import check_count
+from xgnn.core.pair_keys import Integers as Integers
 from xgnn.core.primitives import Group
 from xgnn.data._sampler import Rows
 from xgnn.ops.checks import as_index
 from xgnn.ops.frameworks import numpy_namespace
 
-Integers = NDArray[np.int64]
 Floats = NDArray[np.float64]
 
 

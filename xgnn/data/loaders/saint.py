@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from tqdm import tqdm
 
 from xgnn.core.options import check_count
 from xgnn.core.record import Data
@@ -94,6 +93,8 @@ class GraphSAINTSampler(SamplingLoader):
 
         It has a seed of its own, so that every process and every run finds the same.
         """
+        from tqdm import tqdm
+
         rng, edges = np.random.default_rng(0), self._sampler.edges[EDGE]
         of_nodes, of_edges = np.zeros(self._num_nodes, int), np.zeros(edges.shape[1], int)
         batches, wanted = 0, coverage * self._num_nodes

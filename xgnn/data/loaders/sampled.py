@@ -11,7 +11,7 @@ from xgnn.core.record import Data
 from xgnn.core.record.store import full_edge_type
 from xgnn.data.fields.kinds import INDICES, Declarations, check_free, without
 from xgnn.data.fields.stores import EDGE, NODE, Field, Sizes, Stores, Type, as_given, field_of
-from xgnn.data.fields.values import as_numpy, has_gradient
+from xgnn.data.fields.values import as_numpy, has_gradient, map_dicts
 from xgnn.data.loaders.attributes import by_owner, exact_times, pass_32_bits, relative_weights
 from xgnn.data.loaders.epochs import Loader
 from xgnn.data.loaders.rows import Integers
@@ -75,6 +75,8 @@ class SamplingLoader(Loader):
         for name in left_out - {"edge_index"}:
             self._kinds[name] = given.get(name) or {}
         self.data, whole = copy.copy(data), surveyed(data, self._kinds)
+        for name, value in data.items() if isinstance(data, Data) else ():
+            setattr(self.data, name, map_dicts(lambda member: member, value))  # in new dicts
         self._seen = _values(self.data)
         stores, sizes, rules, _ = whole
         self._withheld = {at for at in rules if at[1] in left_out}
@@ -101,6 +103,7 @@ class SamplingLoader(Loader):
     def _start(self, count: int, batch_size: int, shuffle: bool, options: dict[str, Any]) -> None:
         options = {"num_workers": 1} | options
         super().__init__(count, batch_size, shuffle, True, **options)
+        self.dataset = range(count)  # for `len(loader.dataset)`
 
     def _pad_to(self, capacity: Capacity, bound: Sizes) -> None:
         """`bound` is the most that a batch can hold."""
@@ -158,11 +161,6 @@ class SamplingLoader(Loader):
         if self.data is not None:
             self._read_again()
         return super().__getstate__() | {"data": None, "_seen": {}}
-
-    @property
-    def dataset(self) -> range:
-        """As long as there are seeds, for `len(loader.dataset)`."""
-        return range(self._count)
 
     def _sampled(
         self, seeds: dict[Type, Integers], rng: np.random.Generator, times: Integers | None = None

@@ -10,6 +10,7 @@ import numpy as np
 from xgnn.core.options import check_choice, check_count
 from xgnn.core.record.store import EdgeType, full_edge_type
 from xgnn.data._sampler import Numbering
+from xgnn.data.fields.mirrors import mirrors_of
 from xgnn.data.fields.stores import Sizes, Stores, Type
 from xgnn.data.loaders.reverses import both_ways, reverses_of
 from xgnn.data.loaders.rows import Floats, Integers, SortedEdges, by_target, thread_count
@@ -64,6 +65,13 @@ class Sampler:
         self.edges = {k: s["edge_index"] for k, s in stores.items() if isinstance(k, tuple)}
         self.fanouts = _fanouts(num_neighbors, list(self.edges))
         self.hops = max(map(len, self.fanouts.values()), default=0)
+        for key in (key for key in self.edges if key in times):
+            untimed = {x: index for x, index in self.edges.items() if x == key or x not in times}
+            if mirrors := mirrors_of(key, untimed):
+                raise ValueError(
+                    f"{mirrors[0]} holds the reverses of {key} without their times, so it would "
+                    "show the future; give it times too"
+                )
         self._sort()
 
     def _times_of(self, key: EdgeType) -> Integers | None:

@@ -7,12 +7,15 @@ from typing import Any
 from xgnn.core.arrays import Array
 from xgnn.core.record.store import EdgeType
 from xgnn.data.fields.kinds import Declarations
+from xgnn.data.fields.mirrors import named_reverse
 from xgnn.data.fields.stores import EDGE, enters_a_loss
 from xgnn.data.fields.values import map_dicts
 from xgnn.data.transforms import parts
 from xgnn.data.transforms.base import BaseTransform
 from xgnn.ops.edits import Fill, add_self_loops, to_undirected
 from xgnn.ops.points import knn_graph, radius_graph
+
+_REDUCTIONS = {"edge_weight": "sum", "edge_mask": "max", "e_id": "min"}
 
 
 @dataclass
@@ -23,8 +26,8 @@ class ToUndirected(BaseTransform):
     same fields. Within one type they join the edges, which are then sorted, and duplicates merge.
 
     Args:
-        reduce: how the fields of duplicates merge, as in `ops.aggregate`. By default floats and
-            `edge_weight` are summed. Other integers, such as types and times, must be equal.
+        reduce: how the fields of duplicates merge, as in `ops.aggregate`. By default `edge_weight`
+            and a float `edge_attr` are summed. Others, such as types and times, must be equal.
         merge: whether, in a heterogeneous graph, reverses within one type of nodes join the edges.
         kinds: what fields are of, as in `DataLoader`.
     """
@@ -51,28 +54,25 @@ class ToUndirected(BaseTransform):
 
     def _merged(self, data: object, edges: Array, count: int, name: str, values: object) -> Any:
         xp, array = parts.namespace_of(data)[0], parts.beside(data, values, name)
-        if self.reduce or name == "edge_weight" or "int" not in xp.dtype_name(array):
-            return to_undirected(edges, array, count, self.reduce or "sum")[1]
+        is_summed = name == "edge_attr" and "float" in xp.dtype_name(array)
+        if reduce := self.reduce or ("sum" if is_summed else _REDUCTIONS.get(name)):
+            return to_undirected(edges, array, count, reduce)[1]
         least, most = (to_undirected(edges, array, count, x)[1] for x in ("min", "max"))
-        if not xp.can_read(least) or (least != most).any():
+        if not xp.can_read(least) or ((least != most) & (least == least)).any():
             raise ValueError(
-                f"{name} holds integers, and edges that merge may differ in it; say how they "
-                "merge, as in reduce='min'"
+                f"edges that merge may differ in {name}; say how it merges, as in reduce='min' or "
+                "'sum'"
             )
         return least
 
 
 def _add_reverse_type(data: Any, key: EdgeType, names: list[str]) -> None:
-    """A type that has its reverse, or is one, stays as it is. So a second call changes nothing."""
-    source, relation, target = key
-    known = parts.edge_types(data)
-    twins = [(target, x, source) for x in (f"rev_{relation}", relation.removeprefix("rev_"))]
-    if twins[0] in known or (twins[1] in known and relation.startswith("rev_")):
-        return
-    edges = parts.edges_of(data, key)
-    data[twins[0]].edge_index = parts.namespace_of(data)[0].stack([edges[1], edges[0]], 0)
-    for name in names:
-        data[twins[0]][name] = data[key][name]
+    """A type that has its reverse stays as it is, so a second call changes nothing."""
+    if (reverse := named_reverse(key)) not in parts.edge_types(data):
+        edges = parts.edges_of(data, key)
+        data[reverse].edge_index = parts.namespace_of(data)[0].stack([edges[1], edges[0]], 0)
+        for name in names:
+            data[reverse][name] = data[key][name]
 
 
 @dataclass
@@ -94,22 +94,27 @@ class AddSelfLoops(BaseTransform):
     def forward(self, data: Any) -> Any:
         for key, names in parts.edge_fields(data, self.kinds).items():
             assert isinstance(key, tuple)
-            if key[0] == key[2]:
-                store, edges = parts.store_of(data, key), parts.edges_of(data, key)
-                count = parts.count_of(data, key[0])
-                for name in names:
-                    longer = partial(self._longer, data, edges, count, name)
-                    store[name] = map_dicts(longer, store[name])
-                store.edge_index = add_self_loops(edges, num_nodes=count)[0]
+            if key[0] != key[2]:
+                continue
+            store, edges = parts.store_of(data, key), parts.edges_of(data, key)
+            count, xp = parts.count_of(data, key[0]), parts.namespace_of(data)[0]
+            for name in names:
+                store[name] = map_dicts(
+                    partial(self._longer, data, edges, count, name), store[name]
+                )
+            store.edge_index = add_self_loops(edges, num_nodes=count)[0]
+            if (mask := getattr(parts.store_of(data, key[0]), "node_mask", None)) is not None:
+                # The loops of padded nodes are padding.
+                is_real = xp.concatenate([(edges >= 0).all(0), parts.beside(data, mask)])
+                store.edge_index = xp.where(is_real, store.edge_index, -1)
+                store.edge_mask = is_real
         return data
 
     def _longer(self, data: object, edges: Array, count: int, name: str, values: object) -> Any:
         array = parts.beside(data, values, name)
-        is_label = str(array.dtype).removeprefix("torch.").startswith("int")
-        fill = 1 if name == "edge_mask" else -1 if is_label and not enters_a_loss(name) else 0
-        return add_self_loops(edges, array, self.fill_value if name == self.attr else fill, count)[
-            1
-        ]
+        is_signed = parts.namespace_of(data)[0].dtype_name(array).startswith("int")
+        fill = self.fill_value if name == self.attr else -int(is_signed and not enters_a_loss(name))
+        return add_self_loops(edges, array, fill, count)[1]
 
 
 def _with_new_edges(data: Any, edges: Array, kinds: Declarations | None) -> Any:
@@ -117,6 +122,8 @@ def _with_new_edges(data: Any, edges: Array, kinds: Declarations | None) -> Any:
     for name in {*names, "edge_attr"}:
         data[name] = None
     data.edge_index = edges
+    if "edge_mask" in names:
+        data.edge_mask = edges[0] >= 0
     return data
 
 

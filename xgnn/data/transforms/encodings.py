@@ -53,17 +53,21 @@ def _members(labels: NDArray[np.integer]) -> Iterator[NDArray[np.intp]]:
 def _stored(data: Any, name: str | None, encoding: Floats) -> Any:
     columns = parts.beside(data, encoding.astype(np.float32))
     if name is None:
-        parts.append_to_x(data, columns)
+        parts.append_to_x(data, NODE, columns)
     else:
         data[name] = columns
     return data
 
 
-def _largest_pairs(matrix: Any, count: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
-    """Up to `count` of a symmetric matrix's largest eigenvalues, and their vectors as columns."""
+def _largest_pairs(
+    whole: Any, nodes: NDArray[np.intp], count: int, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """Up to `count` of the largest eigenvalues of a component, and their vectors as columns."""
     from scipy.sparse.linalg import eigsh
 
-    size = matrix.shape[0]
+    if (size := len(nodes)) == 1:
+        return np.zeros(1), np.ones((1, 1))
+    matrix = whole[nodes][:, nodes]
     if size <= max(_MOST_DENSE, 2 * count):
         values, vectors = np.linalg.eigh(matrix.toarray())
         return values[-count:], vectors[:, -count:]
@@ -112,7 +116,7 @@ class AddLaplacianEigenvectorPE(BaseTransform):
             # Each component has the eigenvalue 0, and Lanczos would miss some of those repeats.
             found = []
             for own in (nodes[x] for x in _members(components[nodes])):
-                values, vectors = _largest_pairs(matrix[own][:, own], self.k + 1, rng)
+                values, vectors = _largest_pairs(matrix, own, self.k + 1, rng)
                 found += [(x, own, vector) for x, vector in zip(values, vectors.T, strict=True)]
             found.sort(key=lambda pair: (-round(pair[0], 12), -len(pair[1])))
             for column, (_, own, vector) in enumerate(found[1 : self.k + 1]):

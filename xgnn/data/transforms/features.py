@@ -84,8 +84,31 @@ class OneHotDegree(BaseTransform):
             raise ValueError(f"a node has degree {degree.max()}, past max_degree={self.max_degree}")
         columns = xp.cast(degree == xp.arange(degree, self.max_degree + 1), "float32")
         columns = xp.where(degree > self.max_degree, float("nan"), columns)
-        if (mask := getattr(data, "node_mask", None)) is not None:
-            columns = xp.where(parts.beside(data, mask)[:, None], columns, 0)
-        data.x = data.x if self.cat else None
-        parts.append_to_x(data, columns)
+        parts.append_to_x(data, NODE, columns, self.cat)
+        return data
+
+
+@dataclass
+class Constant(BaseTransform):
+    """Gives each node a column of `x` that holds `value`.
+
+    Args:
+        value: the number.
+        cat: whether to append to an `x` that is there; otherwise it is replaced.
+        node_types: in a heterogeneous graph, the type or the types that get it; by default all.
+    """
+
+    value: float = 1.0
+    cat: bool = True
+    node_types: str | Sequence[str] | None = None
+
+    def forward(self, data: Any) -> Any:
+        known, wanted = parts.node_types(data), self.node_types
+        wanted = known if wanted is None else [wanted] if isinstance(wanted, str) else wanted
+        xp, like = parts.namespace_of(data)
+        for key in wanted:
+            if key not in known:
+                raise ValueError(f"node_types has {key!r}; expected some of {known}")
+            column = xp.full(like, (parts.count_of(data, key), 1), self.value, "float32")
+            parts.append_to_x(data, key, column, self.cat)
         return data

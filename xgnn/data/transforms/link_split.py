@@ -5,39 +5,53 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
+from xgnn.core.pair_keys import Integers, is_symmetric, keys_of, places_among
 from xgnn.core.record.store import EdgeType, full_edge_type
 from xgnn.core.seeds import generator
 from xgnn.data.fields.kinds import Declarations
 from xgnn.data.fields.labels import with_room_for_negatives
+from xgnn.data.fields.mirrors import mirrors_of
 from xgnn.data.fields.stores import EDGE
 from xgnn.data.fields.values import held, map_dicts, padded, taken
 from xgnn.data.transforms import parts
 from xgnn.data.transforms.base import BaseTransform
 from xgnn.data.transforms.node_split import amount
-from xgnn.ops.negatives import Integers, free_pairs, free_unordered_pairs, is_among, keys_of
+from xgnn.ops.negatives import free_pairs, free_unordered_pairs
 
 # What becomes of a link. A split's messages are the links up to some role, and its labels are one.
 _MESSAGE, _TRAIN, _VAL, _TEST, _PADDING = range(5)
 
 
 class _Links:
-    """One type's edges as links. Duplicates are one link, as are reverses if it is undirected."""
+    """One type's edges as links. Duplicates are one link, as are reverses if they are joined."""
 
-    def __init__(self, edges: Integers, width: int, is_undirected: bool) -> None:
-        self.width, self.is_undirected = width, is_undirected
-        self.keys = keys_of(np.sort(edges, 0) if is_undirected else edges, width)
-        self.roles = np.zeros(len(self.keys), int)
+    def __init__(self, edges: Integers, width: int, joins_reverses: bool) -> None:
+        self.width, self.joins_reverses = width, joins_reverses
+        self.keys = keys_of(np.sort(edges, 0) if joins_reverses else edges, width)
 
-    def roles_of(self, edges: Integers) -> Integers:
-        """An edge that is none of the links only carries messages."""
-        source, target = np.sort(edges, 0) if self.is_undirected else edges
-        keys = source * self.width + target
-        roles = np.append(self.roles, _MESSAGE)[self.keys.searchsorted(keys)]
-        return np.where((edges < 0).any(0), _PADDING, roles * is_among(keys, self.keys))
+    def roles_of(self, edges: Integers, roles: Integers) -> Integers:
+        """From those of the links. An edge that is none of them only carries messages."""
+        source, target = np.sort(edges, 0) if self.joins_reverses else edges
+        places = places_among(source * self.width + target, self.keys)
+        return np.where((edges < 0).any(0), _PADDING, np.append(roles, _MESSAGE)[places])
+
+
+class _Edges(NamedTuple):
+    """One type's edges, and what becomes of each."""
+
+    key: EdgeType
+    ends: Integers
+    roles: Integers
+    lacks_reverse: NDArray[np.bool_] | None  # None if the graph is directed
+
+
+def _lacks_reverse(edges: Integers, width: int) -> NDArray[np.bool_]:
+    return places_among(edges[1] * width + edges[0], keys_of(edges, width)) < 0
 
 
 @dataclass
@@ -51,8 +65,8 @@ class RandomLinkSplit(BaseTransform):
     Args:
         num_val: the number of validation links, or as a float their share.
         num_test: the same for the test links.
-        is_undirected: whether an edge and its reverse are one link, which is labelled once and
-            sends both ways. By default they are if every edge has its reverse.
+        is_undirected: whether a link is labelled once and sends both ways. By default it is if
+            every edge has its reverse. Only False lets an edge and its reverse be split apart.
         key: the field of the labels, which are 1 if there is none. Negative pairs get 0, as in
             `LinkNeighborLoader`.
         split_labels: whether to give `pos_edge_label_index`, `neg_edge_label_index` and their
@@ -63,7 +77,7 @@ class RandomLinkSplit(BaseTransform):
             0, all of them are both labels and messages.
         edge_types: in a heterogeneous graph, the type or the list of types to split.
         rev_edge_types: for each of those, the type that has its reverses. By default that is any
-            type with just those edges, or with "rev_" before its name.
+            type with "rev_" before its name, or whose edges are mostly those reverses.
         kinds: what fields are of, as in `DataLoader`.
         seed: by default it follows `torch.manual_seed` if torch is imported, and else is fresh.
     """
@@ -88,13 +102,11 @@ class RandomLinkSplit(BaseTransform):
         graphs = copy.copy(data), copy.copy(data), copy.copy(data)
         fields, rng = parts.edge_fields(data, self.kinds), generator(self.seed)
         for key, reverses in self._types(data).items():
-            edges, width = parts.edges_on_host(data, key), parts.count_of(data, key[2])
-            links = _Links(edges, width, self._is_undirected(key, edges, width, reverses))
-            links.roles = rng.permutation(self._roles(len(links.keys)))
+            labelled, *others = self._dealt(data, key, reverses, rng)
             for graph, last in zip(graphs, (_MESSAGE, _TRAIN, _VAL), strict=True):
-                for own in (key, *reverses):
-                    self._keep_messages(data, graph, own, own != key, fields[own], links, last)
-            self._label(data, graphs, key, edges, links, rng)
+                for edges in (labelled, *others):
+                    self._keep_messages(data, graph, edges, fields[edges.key], last)
+            self._label(data, graphs, labelled, rng)
         for graph in graphs:  # the last nodes may have lost their edges
             for end in parts.node_types(data):
                 if parts.count_of(graph, end) != (count := parts.count_of(data, end)):
@@ -116,28 +128,41 @@ class RandomLinkSplit(BaseTransform):
         keys, given = (
             x if isinstance(x, list) else [x] for x in (self.edge_types, self.rev_edge_types)
         )
-        given = given * len(keys) if given == [None] else given
-        if len(given) != len(keys):
+        if self.rev_edge_types is None:
+            edges = {key: parts.edges_on_host(data, key) for key in known}
+            reverses = [mirrors_of(full("edge_types", key), edges) for key in keys]
+        elif len(given) == len(keys):
+            reverses = [[full("rev_edge_types", key)] if key else [] for key in given]
+        else:
             raise ValueError(f"rev_edge_types has {len(given)} types, for {len(keys)} edge_types")
         types = {}
-        for key, reverse in zip([full("edge_types", x) for x in keys], given, strict=True):
-            named = reverse and full("rev_edge_types", reverse)
-            types[key] = [x for x in known if x != key and (x == named or _mirrors(data, x, key))]
-            if named and named[::2] != key[::-2]:
-                raise ValueError(f"{named} cannot hold the reverses of {key}")
-        changed = [x for key, reverses in types.items() for x in (key, *reverses)]
+        for key, own in zip([full("edge_types", x) for x in keys], reverses, strict=True):
+            if own and own[0][::2] != key[::-2]:
+                raise ValueError(f"{own[0]} cannot hold the reverses of {key}")
+            types[key] = [other for other in own if other != key]
+        changed = [x for key, own in types.items() for x in (key, *own)]
         if twice := [x for x in changed if changed.count(x) > 1]:
             raise ValueError(
-                f"{twice[0]} holds the reverses of another of edge_types; list only one"
+                f"{twice[0]} holds the reverses of another of edge_types; list only one, or if "
+                "they are unrelated, pass None for each in rev_edge_types"
             )
         return types
 
-    def _is_undirected(
-        self, key: EdgeType, edges: Integers, width: int, reverses: list[EdgeType]
-    ) -> bool:
-        if key[0] != key[2] or self.is_undirected is not None:
-            return key[0] == key[2] and bool(self.is_undirected) and not reverses
-        return np.array_equal(keys_of(edges, width), keys_of(edges[::-1], width))
+    def _dealt(
+        self, data: Any, key: EdgeType, reverses: list[EdgeType], rng: np.random.Generator
+    ) -> list[_Edges]:
+        """The edges of a type and of its reverses, with roles that are drawn for their links."""
+        ends, width = parts.edges_on_host(data, key), parts.count_of(data, key[2])
+        links = _Links(ends, width, key[0] == key[2] and self.is_undirected is not False)
+        is_undirected = links.joins_reverses and (self.is_undirected or is_symmetric(ends))
+        roles, dealt = rng.permutation(self._roles(len(links.keys))), []
+        for own in (key, *reverses):
+            ends = parts.edges_on_host(data, own)
+            own_roles = links.roles_of(ends if own == key else ends[::-1], roles)
+            dealt.append(
+                _Edges(own, ends, own_roles, _lacks_reverse(ends, width) if is_undirected else None)
+            )
+        return dealt
 
     def _roles(self, count: int) -> Integers:
         val = amount("num_val", self.num_val, count, int)
@@ -148,28 +173,15 @@ class RandomLinkSplit(BaseTransform):
         return np.repeat(np.arange(4), [count - val - test - apart, apart, val, test])
 
     def _keep_messages(
-        self,
-        data: Any,
-        graph: Any,
-        key: EdgeType,
-        is_reverse: bool,
-        names: list[str],
-        links: _Links,
-        last: int,
+        self, data: Any, graph: Any, edges: _Edges, names: list[str], last: int
     ) -> None:
-        edges, old, new = (
-            parts.edges_on_host(data, key),
-            *(parts.store_of(x, key) for x in (data, graph)),
+        old, new = parts.store_of(data, edges.key), parts.store_of(graph, edges.key)
+        rows = np.flatnonzero(edges.roles <= last)
+        mirrored = rows[:0] if edges.lacks_reverse is None else rows[edges.lacks_reverse[rows]]
+        new.edge_index = parts.beside(
+            data, np.hstack([edges.ends[:, rows], edges.ends[::-1, mirrored]])
         )
-        rows = np.flatnonzero(links.roles_of(edges[::-1] if is_reverse else edges) <= last)
-        kept = edges[:, rows]
-        if links.is_undirected:
-            is_one_way = ~is_among(kept[1] * links.width + kept[0], keys_of(kept, links.width))
-            rows, kept = (
-                np.append(rows, rows[is_one_way]),
-                np.hstack([kept, kept[::-1, is_one_way]]),
-            )
-        new.edge_index = parts.beside(data, kept)
+        rows = np.append(rows, mirrored)
         for name in names:
             # The labels of the edges that carry messages would give the training labels away.
             new[name] = (
@@ -177,23 +189,17 @@ class RandomLinkSplit(BaseTransform):
             )
 
     def _label(
-        self,
-        data: Any,
-        graphs: Sequence[Any],
-        key: EdgeType,
-        edges: Integers,
-        links: _Links,
-        rng: np.random.Generator,
+        self, data: Any, graphs: Sequence[Any], labelled: _Edges, rng: np.random.Generator
     ) -> None:
-        store, roles = parts.store_of(data, key), links.roles_of(edges)
+        key, edges, roles, lacks_reverse = labelled
+        store = parts.store_of(data, key)
         if f"{self.key}_index" in store:
             raise ValueError(
                 f"data has an {self.key}_index already; delete it, or pass another key"
             )
-        if links.is_undirected:  # of an edge and its reverse, the one that goes up
-            has_reverse = is_among(edges[1] * links.width + edges[0], keys_of(edges, links.width))
-            roles[(edges[0] > edges[1]) & has_reverse] = _PADDING
-        first = _TRAIN if (links.roles == _TRAIN).any() else _MESSAGE
+        if lacks_reverse is not None:  # of an edge and its reverse, the one that goes up
+            roles = np.where((edges[0] > edges[1]) & ~lacks_reverse, _PADDING, roles)
+        first = _TRAIN if (roles == _TRAIN).any() else _MESSAGE
         chosen = [rng.permutation(np.flatnonzero(roles == x)) for x in (first, _VAL, _TEST)]
         counts = [int(len(rows) * self.neg_sampling_ratio) for rows in chosen]
         counts[0] *= self.add_negative_train_samples
@@ -202,7 +208,7 @@ class RandomLinkSplit(BaseTransform):
             raise ValueError(f"{self.key} must have a row for each of the {len(roles)} edges")
         if labels is None or any(counts):
             labels = with_room_for_negatives(labels, len(roles), self.key)
-        negatives = _negatives(data, key, edges, links, counts, rng)
+        negatives = _negatives(data, labelled, counts, rng)
         for graph, rows, absent in zip(graphs, chosen, negatives, strict=True):
             pairs, new = np.hstack([edges[:, rows], absent]), parts.store_of(graph, key)
             values = padded(taken(labels, rows), pairs.shape[1], with_zeros=True)
@@ -216,29 +222,21 @@ class RandomLinkSplit(BaseTransform):
                 new[f"{prefix}{self.key}_index"] = parts.beside(data, pairs[:, part].copy())
 
 
-def _mirrors(data: Any, other: EdgeType, key: EdgeType) -> bool:
-    if other[::2] != key[::-2]:
-        return False
-    if f"rev_{key[1]}" == other[1] or f"rev_{other[1]}" == key[1]:
-        return True
-    width = parts.count_of(data, key[2])
-    own, others = parts.edges_on_host(data, key), parts.edges_on_host(data, other)
-    return np.array_equal(keys_of(own, width), keys_of(others[::-1], width))
-
-
 def _negatives(
-    data: Any,
-    key: EdgeType,
-    edges: Integers,
-    links: _Links,
-    counts: list[int],
-    rng: np.random.Generator,
+    data: Any, edges: _Edges, counts: list[int], rng: np.random.Generator
 ) -> list[Integers]:
-    wanted, sizes = sum(counts), (parts.count_of(data, key[0]), links.width)
-    if links.is_undirected:
-        pairs = free_unordered_pairs(edges, links.width, wanted, rng)
+    wanted, key = sum(counts), edges.key
+    # Padded nodes come last.
+    sources, targets = (
+        int(parts.real_nodes(parts.store_of(data, end), parts.count_of(data, end)).sum())
+        for end in key[::2]
+    )
+    if edges.lacks_reverse is not None:
+        pairs = free_unordered_pairs(edges.ends, targets, wanted, rng)
     else:
-        pairs = free_pairs(edges, links.width if key[0] == key[2] else sizes, wanted, rng)
+        pairs = free_pairs(
+            edges.ends, targets if key[0] == key[2] else (sources, targets), wanted, rng
+        )
     if (found := pairs.shape[1]) < wanted:
         warnings.warn(f"the graph has only {found} of {wanted} negative pairs", stacklevel=5)
     return np.split(pairs, np.cumsum(counts[:2]) * found // max(wanted, 1), 1)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from xgnn.core.options import check_choice, check_count, check_probability
 from xgnn.core.seeds import generator
+from xgnn.data.fields.kinds import length_of
 from xgnn.data.fields.names import MASKS
 from xgnn.data.transforms import parts
 from xgnn.data.transforms.base import BaseTransform
@@ -34,8 +35,7 @@ class RandomNodeSplit(BaseTransform):
             "test_rest" draws the training and validation nodes, and tests on the others. "random"
             draws all three.
         num_splits: above 1, the masks are [nodes, num_splits].
-        num_train_per_class: the training nodes of each class, if those are drawn. A node with a
-            negative label has no class.
+        num_train_per_class: the training nodes of each class from 0, if those are drawn.
         num_val: the number of validation nodes, or as a float their share.
         num_test: the same for the test nodes.
         key: the field of the labels. With None, every type of nodes is split.
@@ -66,6 +66,10 @@ class RandomNodeSplit(BaseTransform):
         rng = generator(self.seed)
         for key, store in stores.items():
             count = parts.count_of(data, key)
+            if self.key is not None and (rows := length_of(store[self.key])) != count:
+                raise ValueError(
+                    f"{self.key} has {rows} rows, for {count} nodes; set num_nodes, or another key"
+                )
             nodes = np.flatnonzero(parts.real_nodes(store, count))
             masks = np.zeros((3, count, self.num_splits), bool)
             for column in range(self.num_splits):

@@ -110,21 +110,25 @@ def edge_fields(data: object, kinds: Declarations | None) -> dict[Type, list[str
     survey.add(*survey.read(outline))
     found: dict[Type, dict[str, None]] = {key: {} for key in edge_types(data)}
     for (_, name), rule in survey.rules().items():
-        if rule.kind == "edge_index":
-            raise ValueError(f"{name} lists edges, which the transform changes; delete it first")
+        if rule.kind in ("edge_index", "adjacency"):
+            raise ValueError(f"{name} would keep the edges that are changed; delete it first")
         if rule.kind == "edge" and rule.owner in found:
             found[rule.owner][field_of(name)] = None
     return {key: list(names) for key, names in found.items()}
 
 
-def append_to_x(data: Any, features: Array) -> None:
-    if data.x is not None:
-        xp, old = namespace_of(data)[0], beside(data, data.x, "x")
+def append_to_x(data: Any, key: str, features: Array, keeps_old: bool = True) -> None:
+    """Padded nodes get zeros."""
+    store, xp = store_of(data, key), namespace_of(data)[0]
+    if (mask := getattr(store, "node_mask", None)) is not None:
+        features = xp.where(beside(data, mask)[:, None], features, 0)
+    if keeps_old and "x" in store:
+        old = beside(data, store.x, "x")
         # Integers would round the new columns away.
         dtype = old.dtype if "float" in xp.dtype_name(old) else features.dtype
         columns = old if old.ndim > 1 else old[:, None], features
         features = xp.concatenate([xp.cast(column, dtype) for column in columns], 1)
-    data.x = features
+    store.x = features
 
 
 def largest_in_own_graph(xp: Namespace, values: Array, batch: Array, graphs: object) -> Array:
