@@ -113,7 +113,7 @@ def test_a_type_may_be_named_like_a_field_of_another():
     data = shop(ours)
     data["item"].category = torch.zeros(3)
     data["category"].train_mask = torch.ones(7, dtype=torch.bool)
-    assert data.num_nodes == {"user": 4, "item": 3, "category": 7} and data["x"] is data.x
+    assert data.num_nodes_dict == {"user": 4, "item": 3, "category": 7} and data["x"] is data.x
 
 
 def test_a_batch_loads_with_weights_only(tmp_path):

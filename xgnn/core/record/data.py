@@ -164,11 +164,11 @@ class Data(Named, Structure):
     def num_nodes(self) -> int:
         """As it was given; or the rows of `x`, `pos` or `batch`; or the highest index plus 1."""
         if "num_nodes" in vars(self):
-            given = vars(self)["num_nodes"]
-            is_by_type = type(given) is dict and isinstance(self.edge_index, dict)
-            return self.num_nodes_dict if is_by_type else given  # type: ignore[no-any-return]
+            return vars(self)["num_nodes"]  # type: ignore[no-any-return]
         if isinstance(self.edge_index, dict):
-            raise AttributeError("a heterogeneous graph has a number of nodes for each type")
+            raise AttributeError(
+                "a heterogeneous graph has a number of nodes for each type, in num_nodes_dict"
+            )
         if (rows := first_rows(self.x, self.pos, self.batch)) is not None:
             return rows
         if isinstance(self.edge_index, Graph):

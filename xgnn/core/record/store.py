@@ -78,8 +78,7 @@ class Store(Named):
         return {name: x for name in vars(self._data) if (x := self._field(name)) is not None}
 
     def _field(self, name: str) -> Any:
-        # `getattr` lets `from_torch` see which fields a model reads, but would count the nodes.
-        whole = self._data.get(name) if name == "num_nodes" else getattr(self._data, name, None)
+        whole = getattr(self._data, name, None)  # not `vars`, so that `from_torch` sees the read
         return whole.get(self._key) if type(whole) is dict else None
 
     def __getattr__(self, name: str) -> Any:

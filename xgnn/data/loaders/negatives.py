@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from xgnn.core.options import check_choice
 from xgnn.core.pair_keys import is_symmetric, keys_of
 from xgnn.core.record.store import EdgeType
-from xgnn.data import _sampler
+from xgnn.data._sampler import Pool, negatives
 from xgnn.data.loaders.attributes import relative_weights
 from xgnn.data.loaders.rows import Integers
 from xgnn.data.loaders.sampling import Sampler
@@ -71,10 +71,10 @@ class Candidates:
             self.nodes, self.sums = self.nodes[own > 0], own[own > 0].cumsum()
         self.times = None if times is None else times[self.nodes]
 
-    def pool(self, count: int, times: Integers | None) -> _sampler.Pool:
+    def pool(self, count: int, times: Integers | None) -> Pool:
         if self.times is None or times is None:
-            return _sampler.Pool(self.nodes, np.full(count, len(self.nodes)), self.sums)
-        return _sampler.Pool(self.nodes, self.times.searchsorted(times, "right"), self.sums)
+            return Pool(self.nodes, np.full(count, len(self.nodes)), self.sums)
+        return Pool(self.nodes, self.times.searchsorted(times, "right"), self.sums)
 
 
 class Negatives:
@@ -100,10 +100,10 @@ class Negatives:
 
     def draw(self, sources: Integers, times: Integers | None, rng: np.random.Generator) -> Integers:
         """A pair for each of `sources`, which only triplets keep. No node is after its time."""
-        count, given = len(sources), _sampler.Pool(sources, None, None)
+        count, given = len(sources), Pool(sources, None, None)
         ends = given if self.is_triplet else self.sources.pool(count, times)
         pools = ends, self.targets.pool(count, times)
-        pairs = _sampler.negatives(*pools, self.barred, self.width, int(rng.integers(2**63)))
+        pairs = negatives(*pools, self.barred, self.width, int(rng.integers(2**63)))
         if pairs[-1] >= 0:
             return pairs.reshape(2, count)
         failed = int(pairs.argmin())

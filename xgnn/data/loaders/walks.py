@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from xgnn.core.options import check_count
 from xgnn.core.record import Data
-from xgnn.data import _sampler
+from xgnn.data._sampler import walks as draw_walks
 from xgnn.data.fields.values import as_numpy, padded
 from xgnn.data.loaders.attributes import relative_weights
 from xgnn.data.loaders.epochs import Loader, Shares
@@ -40,7 +40,7 @@ class Walker:
     ) -> Integers:
         """[starts, steps + 1]."""
         seed = int(rng.integers(2**63))
-        walks = _sampler.walks(self._rows, starts, steps, p, q, seed, self._threads)
+        walks = draw_walks(self._rows, starts, steps, p, q, seed, self._threads)
         return walks.reshape(len(starts), steps + 1)
 
 
