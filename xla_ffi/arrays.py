@@ -17,6 +17,7 @@ from xgnn.core.primitives import Primitive
 from xgnn.core.recent import Recent
 from xgnn.kernels import switches
 from xgnn.xla_ffi import primitives
+from xgnn.xla_ffi.narrowing import check_fits
 from xgnn.xla_ffi.sparse import (
     is_sparse as is_sparse,
     parts_of,
@@ -101,15 +102,7 @@ def can_read(x: Array) -> bool:
 def asarray(value: object, like: Array | None = None) -> Array:
     if isinstance(value, Array):
         return value
-    value = np.asarray(value)
-    dtype = jax.dtypes.canonicalize_dtype(value.dtype)
-    if value.dtype.kind in "iu" and dtype != value.dtype and value.size:
-        for extreme in (value.min(), value.max()):  # JAX would wrap them round
-            if not np.iinfo(dtype).min <= extreme <= np.iinfo(dtype).max:
-                raise IndexError(
-                    f"{extreme} is outside [{np.iinfo(dtype).min}, {np.iinfo(dtype).max}], the "
-                    f"range of {dtype}, to which JAX narrows {value.dtype}"
-                )
+    check_fits(value := np.asarray(value))
     return jnp.asarray(value)
 
 

@@ -20,6 +20,7 @@ from xgnn.core.record import Data, trees
 from xgnn.kernels import switches
 from xgnn.xla_ffi import fused, lowering
 from xgnn.xla_ffi.lowering import Signature
+from xgnn.xla_ffi.narrowing import flatten_checked
 
 _registered: dict[type[Primitive], core.Primitive] = {}
 
@@ -227,7 +228,7 @@ def register(xp: Namespace) -> None:
         mlir.register_lowering(primitive, functools.partial(lowering.portable, xp))
         mlir.register_lowering(primitive, functools.partial(lowering.on_cpu, xp), platform="cpu")
         mlir.register_lowering(primitive, functools.partial(lowering.on_cuda, xp), platform="cuda")
-    jax.tree_util.register_pytree_node(Data, trees.flatten_for_jax, trees.unflatten_for_jax)
+    jax.tree_util.register_pytree_node(Data, flatten_checked, trees.unflatten_for_jax)
     for container in (Graph, Grouping):
         name = f"xgnn.{container.__name__}"
         jax.export.register_namedtuple_serialization(container, serialized_name=name)

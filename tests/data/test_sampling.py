@@ -237,6 +237,20 @@ def test_times_past_32_bits_stay_exact_beside_jax():
             assert "time" not in batch and batch.e_id.tolist() == [0, 1, -1]
 
 
+def test_jit_never_wraps_the_times_of_a_numpy_batch():
+    late = 2**31
+    (batch,) = NeighborLoader(star(2, time=A([0, late])), [-1], [0], [late], time_attr="time")
+    typed = HeteroData({BUYS: {"time": A([late])}, "a": {"time": A([2])}})
+    times_of = jax.jit(lambda data: data.time)
+    with jax.enable_x64(False):
+        assert times_of(Data(time=A([2**31 - 1, -(2**31)]))).tolist() == [2**31 - 1, -(2**31)]
+        for data in (Data(name="a", time=A([0, late])), typed, batch):
+            with pytest.raises(ValueError, match=f"time does not fit JAX: {late} is outside"):
+                times_of(data)
+    with jax.enable_x64(True):
+        assert_equal(np.asarray(times_of(batch)), batch.time)
+
+
 def test_times_of_both_nodes_and_edges_pass_through_jit():
     data = HeteroData({BUYS: {"edge_index": A([[0], [0]]), "time": A([3])}, "a": {"time": A([2])}})
     (batch,) = loader = NeighborLoader(data, [1], "b", [3], time_attr="time", framework="jax")
