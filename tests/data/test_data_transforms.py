@@ -180,12 +180,21 @@ def test_a_walk_follows_the_weights(monkeypatch):
     [("train_rest", [70, 10, 20]), ("test_rest", [6, 10, 84]), ("random", [6, 10, 20])],
 )
 def test_node_splits(split, sizes, form):
-    data = graph(nodes=100, y=np.arange(100) % 4 - 1)
+    data = graph(nodes=134, y=np.arange(134) % 4 - 1)  # 100 have a label
     found = T.RandomNodeSplit(split, 2, 2, 0.1, 20)(FORMS[form][0](data))
     masks = A([np.asarray(found[f"{part}_mask"]) for part in ("train", "val", "test")])
     assert isinstance(found.val_mask, FORMS[form][1]) and masks.sum(0).max() == 1
     assert masks.sum(1).T.tolist() == [sizes] * 2 and (masks[..., 0] != masks[..., 1]).any()
     assert split == "train_rest" or sorted(data.y[masks[0, :, 0]]) == [0, 0, 1, 1, 2, 2]
+    assert not masks[:, data.y < 0].any()
+
+
+@pytest.mark.parametrize("split", ["train_rest", "test_rest"])
+@pytest.mark.parametrize("labels", [[-1, 1], [-2, -1, 0]])
+def test_negative_classes_are_split_like_others(labels, split):
+    found = T.RandomNodeSplit(split, 1, 2, 2, 1)(graph(y=np.resize(labels, 12)))
+    assert (found.train_mask | found.val_mask | found.test_mask).all()
+    assert set(found.y[found.train_mask]) == set(labels)
 
 
 @settings(max_examples=40, deadline=None, derandomize=True)

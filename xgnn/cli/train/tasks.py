@@ -10,20 +10,11 @@ from scipy.sparse import csr_array, eye_array
 from xgnn.cli.train import recipe
 from xgnn.cli.train.splits import Masks, find_split
 from xgnn.data import Data, DataLoader
+from xgnn.data.fields.classes import classes_of
 from xgnn.data.fields.separation import separated
 
 Floats = NDArray[np.float32]
 _GRAPHS_IN_A_BATCH, _MOST_DEGREES, _MOST_CLASSES = 32, 64, 10_000
-
-
-def _classes(y: np.ndarray) -> NDArray[np.int64]:
-    """From 0, and negative for no label. That is one negative number, except -1 beside 1 alone."""
-    names, ranks = np.unique(y, return_inverse=True)
-    if y.dtype.kind in "US":
-        return ranks - int((np.char.str_len(names) == 0).sum())
-    if names.tolist() == [-1, 1] or (names < 0).sum() > 1:
-        return ranks
-    return y.astype(float).clip(-1, 2**53).astype(np.int64)
 
 
 def _labels(data: Data, what: str) -> Data:
@@ -34,7 +25,7 @@ def _labels(data: Data, what: str) -> Data:
         raise ValueError(
             f"the labels are {y.dtype} {list(y.shape)}; expected a class for each of {count} {what}"
         )
-    y = _classes(y)
+    y = classes_of(y)
     if data.batch is not None and len(y) == data.num_nodes:  # each node has its graph's label
         firsts = np.unique(data.batch, return_index=True)[1]
         if len(firsts) < count:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from xgnn.core.options import check_choice, check_count, check_probability
 from xgnn.core.seeds import generator
+from xgnn.data.fields.classes import classes_of
 from xgnn.data.fields.kinds import length_of
 from xgnn.data.fields.names import MASKS
 from xgnn.data.transforms import parts
@@ -30,12 +31,15 @@ def amount(name: str, given: float, total: int, whole: Callable[[float], int]) -
 class RandomNodeSplit(BaseTransform):
     """Sets `train_mask`, `val_mask` and `test_mask`, for each type of nodes that has labels.
 
+    A node with no label is in no mask. Among integers, a single negative number marks those,
+    unless the classes are -1 and 1.
+
     Args:
         split: "train_rest" draws the validation and test nodes, and trains on the others.
             "test_rest" draws the training and validation nodes, and tests on the others. "random"
             draws all three.
         num_splits: above 1, the masks are [nodes, num_splits].
-        num_train_per_class: the training nodes of each class from 0, if those are drawn.
+        num_train_per_class: the training nodes of each class, if those are drawn.
         num_val: the number of validation nodes, or as a float their share.
         num_test: the same for the test nodes.
         key: the field of the labels. With None, every type of nodes is split.
@@ -71,29 +75,39 @@ class RandomNodeSplit(BaseTransform):
                     f"{self.key} has {rows} rows, for {count} nodes; set num_nodes, or another key"
                 )
             nodes = np.flatnonzero(parts.real_nodes(store, count))
+            classes = self._classes(store, nodes, count)
+            nodes, classes = nodes[classes >= 0], classes[classes >= 0]
             masks = np.zeros((3, count, self.num_splits), bool)
             for column in range(self.num_splits):
-                drawn = self._drawn(nodes, store, count, rng)
+                drawn = self._drawn(nodes, classes, rng)
                 for mask, members in zip(masks, drawn, strict=True):
                     mask[members, column] = True
             for name, mask in zip(MASKS, masks, strict=True):
                 store[name] = parts.beside(data, mask if self.num_splits > 1 else mask[:, 0])
         return data
 
+    def _classes(self, store: Any, nodes: NDArray[np.intp], count: int) -> NDArray[np.int64]:
+        """Negative for no label. Labels that are no classes all count as one."""
+        labels = np.asarray(() if self.key is None else to_numpy(store[self.key]))
+        if self.split == "train_rest":
+            if labels.size != count or labels.dtype.kind != "i":
+                return np.zeros(len(nodes), np.int64)
+        elif labels.size != count or (labels % 1 != 0).any():
+            raise ValueError(f"{self.key} must have a class for each of the {count} nodes")
+        return classes_of(labels.ravel()[nodes])
+
     def _drawn(
-        self, nodes: NDArray[np.intp], store: Any, count: int, rng: np.random.Generator
+        self, nodes: NDArray[np.intp], classes: NDArray[np.int64], rng: np.random.Generator
     ) -> list[NDArray[np.intp]]:
-        nodes = rng.permutation(nodes)
+        shuffled = rng.permutation(len(nodes))
+        nodes, classes = nodes[shuffled], classes[shuffled]
         val = amount("num_val", self.num_val, len(nodes), round)
         test = amount("num_test", self.num_test, len(nodes), round) * (self.split != "test_rest")
         is_train = np.arange(len(nodes)) >= val + test
         if self.split != "train_rest":
-            labels = np.asarray(to_numpy(store[self.key]))
-            if labels.size != count or (labels % 1 != 0).any():
-                raise ValueError(f"{self.key} must have a class for each of the {count} nodes")
-            order = np.argsort(labels := labels.ravel()[nodes], kind="stable")
-            ranks = np.arange(len(nodes)) - labels[order].searchsorted(labels[order])
-            is_train[order] = (ranks < self.num_train_per_class) & (labels[order] >= 0)
+            order = np.argsort(classes, kind="stable")
+            ranks = np.arange(len(nodes)) - classes[order].searchsorted(classes[order])
+            is_train[order] = ranks < self.num_train_per_class
         # The first of each class were taken, so the others need a new order to be unbiased.
         rest = rng.permutation(nodes[~is_train])
         if val + test > len(rest) or not is_train.any():
