@@ -234,8 +234,24 @@ def test_a_hypergraph_and_what_a_subclass_leaves_to_its_base():
 def test_a_sampler_picks_along_a_subclasss_axis():
     graph = subclasses(pyg)[0][1]
     graph.table = torch.randn(5, 2)  # as many rows as nodes
-    (batch,) = ours.NeighborLoader(graph, [1], [2], exclude_keys=["edge_index_s"])
+    (batch,) = ours.NeighborLoader(graph, [1], [2], exclude_keys=["edge_index_s", "root"])
     assert_close((batch.columns, batch.table), (graph.columns[:, batch.n_id], graph.table))
+
+
+@pytest.mark.parametrize("library", [pyg, ours])
+def test_a_sampler_asks_about_a_field_that_a_subclass_says_lists_nodes(library):
+    class Tree(library.Data):
+        def __inc__(self, key, value, *args, **kwargs):
+            own = {"parent": self.num_nodes, "cluster": 2}
+            return own[key] if key in own else super().__inc__(key, value, *args, **kwargs)
+
+    edges, parent = torch.tensor([[1, 2, 3, 4], [0, 0, 0, 3]]), torch.tensor([0, 0, 0, 4, 3])
+    tree = Tree(edge_index=edges, parent=parent, cluster=parent.sign(), num_nodes=5)
+    with pytest.raises(ValueError, match="__inc__ says that parent lists nodes or edges"):
+        ours.NeighborLoader(tree, [1], [3])
+    for kind, expected in (("node_index", [1, 0]), ("node", [4, 3])):
+        (batch,) = ours.NeighborLoader(tree, [1], [3], kinds={"parent": kind})
+        assert (batch.parent.tolist(), batch.cluster.tolist()) == (expected, [1, 1])
 
 
 def test_transform_and_pin_memory(monkeypatch):

@@ -18,7 +18,7 @@ from xgnn.data.fields.kinds import (
 )
 from xgnn.data.fields.names import MASKS
 from xgnn.data.fields.stores import EDGE, NODE, Field, Sizes, Stores, Type, field_of
-from xgnn.data.fields.subclasses import moved
+from xgnn.data.fields.subclasses import habits_of, moved
 from xgnn.data.fields.survey import Survey
 from xgnn.data.fields.values import as_scipy, is_sparse, padded, sparse_like, taken
 from xgnn.data.loaders.batches import add_mask, check_square, checked_index, with_rows
@@ -62,11 +62,20 @@ def surveyed(data: object, kinds: Declarations | None) -> WholeGraph:
                 del store[name]
     check_free(stores, None, "n_id", "e_id", "input_id", "num_sampled_nodes", "num_sampled_edges")
     survey.add(stores, sizes)
+    steps = {at: habit.step for at, habit in habits_of(data, joins=True).items()}
     for (key, name), rule in (rules := survey.rules()).items():
         # Passed whole, labels would be taken for those of the batch's first nodes.
         is_whole = rule.kind == "graph" and rule.longest > 1 and not survey.declared(key, name)
         if is_whole and key is not None and field_of(name) in ("y", *MASKS):
             check_rows(name, rule.longest, sizes[key], "nodes" if isinstance(key, str) else "edges")
+        # A field that counts on by the graph's nodes or edges lists them.
+        is_index = np.isin(steps.get((key, name), ()), [x for x in sizes.values() if x]).any()
+        if is_index and rule.kind not in (*INDICES, "group") and not survey.declared(key, name):
+            raise ValueError(
+                f"__inc__ says that {name} lists nodes or edges, which a batch numbers anew; pass "
+                f"kinds={{{name!r}: 'node_index'}} or 'edge_index' to renumber it, or "
+                f"{rule.kind!r} to keep the whole graph's numbers"
+            )
     return WholeGraph(stores, sizes, rules, survey.axes)
 
 
