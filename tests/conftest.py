@@ -56,9 +56,16 @@ def pytest_configure(config):
         config.addinivalue_line("markers", line)
 
 
+def _is_exempt(item):
+    """Whether the case is a row of the layer table that this test cannot apply to."""
+    row = item.callspec.params.get("row") if hasattr(item, "callspec") else None
+    return item.originalname in getattr(row, "exempt", ())
+
+
 @pytest.hookimpl(tryfirst=True)  # so that -m and -k do not change the choice
 def pytest_collection_modifyitems(config, items):
     left_out = {x for x in items if bool(x.get_closest_marker("jax_defaults")) != JAX_DEFAULTS}
+    left_out |= set(filter(_is_exempt, items))
     if not config.getoption("full"):
         left_out |= pairs.left_out([item for item in items if item not in left_out])
     config.hook.pytest_deselected(items=list(left_out))

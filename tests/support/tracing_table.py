@@ -6,10 +6,9 @@ small model around each function.
 
 import os
 import types
-from typing import Any
 
 from support import layer_inputs as given, layer_table
-from support.layer_table import ATTR, Own, Row
+from support.layer_table.rows import ATTR, Around, Own, Row
 from xgnn import Layer, layers, ops
 from xgnn.data import Data
 from xgnn.transforms import Cartesian
@@ -28,18 +27,6 @@ TRACERS = {
     "portable_export": "Portable `export`",
     "stablehlo": "StableHLO",
 }
-
-
-class Around(Layer):
-    """A linear map, and a function. Its result is a row for each graph, whatever the padding."""
-
-    function: Any
-
-    def parts(self):
-        return {"lin": layers.Linear(5, 3)}
-
-    def forward(self, m, x, edge_index, batch, batch_size=None):
-        return self.function(m.lin(x), edge_index, batch, batch_size)
 
 
 def _summed(x, edge_index, batch, size):
@@ -172,7 +159,7 @@ def _fits_other_graphs(row):
 
 
 def _is_chosen(row):
-    if not _fits_other_graphs(row):
+    if not _fits_other_graphs(row) or row.name in [other.name for other in _LISTED]:
         return False
     rows = [other for other in layer_table.ROWS if other.name == row.name]
     if row.name == "RGCNConv":  # these take different routes
@@ -189,7 +176,9 @@ def _for_any_graph(row):
     return Row(row.name, *row.args, inputs=row.given, capacity=[1500, 700])
 
 
-ROWS = [_for_any_graph(row) for row in layer_table.ROWS if _is_chosen(row)] + _OWN
+# A file of the layer table lists as `TRACED` its functions, and rows that replace a class's first.
+_LISTED = layer_table.listed("TRACED")
+ROWS = [_for_any_graph(row) for row in layer_table.ROWS if _is_chosen(row)] + _OWN + _LISTED
 
 _LOOPS = "loop until they are done"
 # The cells that cannot work: the error's words, and for the docs the route that does.

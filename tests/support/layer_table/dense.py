@@ -1,0 +1,1 @@
+"""The layers on dense adjacency matrices."""

@@ -1,0 +1,1 @@
+"""The models that learn embeddings, and the autoencoders."""

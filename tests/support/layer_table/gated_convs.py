@@ -1,0 +1,1 @@
+"""Further convolutions with relations, gates or attention."""

@@ -1,0 +1,1 @@
+"""Further convolutions whose message is a weighted copy of the source."""
