@@ -217,6 +217,14 @@ def split(x: Tensor, sizes: Sequence[Size], axis: int = -1) -> Sequence[Tensor]:
     return torch.split_with_sizes(x, sizes, axis)
 
 
+def take_along_axis(x: Tensor, indices: Tensor, axis: int) -> Tensor:
+    return x.gather(axis, indices.long())
+
+
+def atan2(y: Tensor, x: Tensor) -> Tensor:
+    return torch.atan2(y, x)
+
+
 def take(x: Tensor, index: Tensor) -> Tensor:
     return x.index_select(0, index)
 

@@ -199,6 +199,14 @@ def split(x: Array, sizes: Sequence[Size], axis: int = -1) -> Sequence[Array]:
     return jax.lax.split(x, sizes, axis % x.ndim)
 
 
+def take_along_axis(x: Array, indices: Array, axis: int) -> Array:
+    return jnp.take_along_axis(x, indices, axis)
+
+
+def atan2(y: Array, x: Array) -> Array:
+    return jnp.atan2(y, x)
+
+
 def take(x: Array, index: Array) -> Array:
     return x.at[index].get(mode="promise_in_bounds")
 
@@ -273,6 +281,8 @@ def sparse_parts(matrix: SparseMatrix) -> tuple[Array, Array, Array]:
 def elementwise(name: str, x: Array) -> Array:
     if name == "gelu":
         return jax.nn.gelu(x, approximate=False)
+    if name == "abs":  # JAX's own has a slope of 1 at 0
+        return x * jnp.sign(x)
     if name == "erf":
         return jax.lax.erf(x)
     result: Array = getattr(jax.nn if hasattr(jax.nn, name) else jnp, name)(x)

@@ -1,13 +1,14 @@
 """The dense vocabulary of layers, in both frameworks, against NumPy and SciPy."""
 
 import pickle
+import types
 
 import jax
 import numpy as np
 import pytest
 import torch
 from numpy.testing import assert_allclose
-from scipy import special
+from scipy import special, stats
 from support.backends import Jax, Torch, to_numpy
 from support.cases import random_edges
 
@@ -19,6 +20,12 @@ ROWS = np.array([1, -1, 0])
 
 # With one function, that is the oracle of the function of that name.
 FUNCTIONS = {
+    "abs": np.abs,
+    "atan2": (lambda x: ops.atan2(x, 1 - x), lambda x: np.arctan2(x, 1 - x)),
+    "argsort": (
+        lambda x: ops.take_along_axis(x, ops.argsort(x, 0, descending=True), 0),
+        lambda x: np.sort(x, 0)[::-1],
+    ),
     "cos": np.cos,
     "sin": np.sin,
     "exp": np.exp,
@@ -91,6 +98,26 @@ def test_values_and_gradients(framework, name):
         assert_allclose(framework.vjp(function, [X], cotangent)[0].ravel(), slopes, 1e-6, 1e-6)
 
 
+def test_the_slope_at_a_kink_is_zero(framework):
+    for function in (ops.abs, lambda x: ops.atan2(x, -x)):
+        assert not framework.run(function, 0 * X).any()
+        assert not framework.vjp(function, [0 * X], X)[0].any()
+
+
+@pytest.mark.parametrize("descending", [False, True])
+def test_a_sort_keeps_ties_in_order_and_nan_last(framework, descending):
+    for x in (np.array([1, np.nan, 0, 1, -np.inf]), np.array([1, -(2**63), 1, 2**63 - 1])):
+        expected = np.argsort(-x.astype(float) if descending else x, kind="stable")
+        assert ops.argsort(framework.array(x), 0, descending).tolist() == expected.tolist()
+
+
+def test_standard_normal_is_normal(framework):
+    rng = np.random.default_rng(0)
+    random = types.SimpleNamespace(uniform=lambda x: framework.array(rng.random(x.shape, "f")))
+    found = framework.run(lambda x: ops.standard_normal(random, x), np.zeros(20_000))
+    assert found.dtype == np.float64 and stats.kstest(found, "norm").pvalue > 0.01
+
+
 def test_stop_gradient_and_casts(framework):
     assert_allclose(framework.vjp(lambda x: x * ops.stop_gradient(x), [X], X)[0], X * X)
     half = ops.astype(framework.array(X), "bfloat16")
@@ -117,6 +144,7 @@ def test_tracers_take_them(name):
         (lambda x: ops.split(x, 2), "does not share out an axis of length 3"),
         (lambda x: ops.split(x, [1, 1]), "does not share out an axis of length 3"),
         (lambda x: ops.max(x, 2), "x has 2 axes"),
+        (lambda x: ops.take_along_axis(x, np.zeros((1, 1), int)), "indices has shape"),
         (lambda x: ops.cumulative_sum(x), "axis must say which"),
         (lambda x: ops.lookup(x, np.array([2]), "ids"), "ids: "),
         (lambda x: ops.maximum(torch.ones(3), jax.numpy.ones(3)), "belongs to torch"),

@@ -46,6 +46,7 @@ from xgnn.ops.dense import (
     lookup as lookup,
     norm as norm,
     normalize as normalize,
+    standard_normal as standard_normal,
 )
 from xgnn.ops.edits import (
     add_remaining_self_loops as add_remaining_self_loops,
@@ -58,6 +59,8 @@ from xgnn.ops.edits import (
     to_undirected as to_undirected,
 )
 from xgnn.ops.elementwise import (
+    abs as abs,
+    atan2 as atan2,
     cos as cos,
     elu as elu,
     exp as exp,
@@ -122,6 +125,7 @@ from xgnn.ops.selection import (
     select as select,
 )
 from xgnn.ops.small_maps import node_linear as node_linear
+from xgnn.ops.sorting import argsort as argsort, take_along_axis as take_along_axis
 from xgnn.ops.spline import spline_messages as spline_messages
 from xgnn.ops.structure import (
     edge_index_of as edge_index_of,

@@ -1,5 +1,6 @@
 """The dense functions that a layer spec needs, with torch's conventions in both frameworks."""
 
+import math
 from typing import Protocol, cast
 
 from xgnn.core.arrays import Array, ArrayT, SparseMatrix
@@ -97,6 +98,15 @@ def dropout(x: ArrayT, p: float, random: LiveRandom) -> ArrayT:
     scale = 1 / (1 - p) if p < 1 else 0.0
     kept = xp.where(random.uniform(values) >= p, values * scale, 0)
     return cast(ArrayT, xp.with_values(x, kept) if xp.is_sparse(x) else kept)
+
+
+@fx_leaf
+def standard_normal(random: LiveRandom, like: ArrayT) -> ArrayT:
+    """Normal numbers with the shape and the dtype of `like`, from a layer's `Random` part."""
+    xp, like = one(like)
+    length = xp.sqrt(-2 * xp.log(1 - random.uniform(like)))  # Box and Muller 1958
+    cosine = xp.elementwise("cos", 2 * math.pi * random.uniform(like))
+    return cast(ArrayT, xp.cast(length * cosine, like.dtype))
 
 
 @fx_leaf

@@ -4,7 +4,7 @@ from typing import Protocol
 
 from xgnn.core.arrays import Array, ArrayT
 from xgnn.ops.arrays import one
-from xgnn.ops.frameworks import fx_leaf
+from xgnn.ops.frameworks import converted, fx_leaf, namespace
 
 
 class Elementwise(Protocol):
@@ -23,6 +23,7 @@ def _named(name: str, docstring: str) -> Elementwise:
     return fx_leaf(function)
 
 
+abs = _named("abs", "The absolute value, with gradient 0 at 0.")
 cos = _named("cos", "The cosine.")
 exp = _named("exp", "The exponential.")
 expm1 = _named("expm1", "exp(x) - 1, with all its digits near 0.")
@@ -50,3 +51,12 @@ def leaky_relu(x: ArrayT, negative_slope: Array | float = 0.01) -> ArrayT:
     """x where it is positive, and `negative_slope * x` elsewhere, which includes 0."""
     xp, x = one(x)
     return xp.where(x > 0, x, negative_slope * x)
+
+
+@fx_leaf
+def atan2(x1: ArrayT, x2: ArrayT) -> ArrayT:
+    """The angle of the point (x2, x1), in [-pi, pi]. At the origin it and its gradient are 0."""
+    xp, like = namespace(x1=x1, x2=x2)
+    x1, x2 = converted(xp, "x1", x1, like), converted(xp, "x2", x2, like)
+    is_origin = (x1 == 0) & (x2 == 0)
+    return xp.atan2(xp.where(is_origin, 0, x1), xp.where(is_origin, 1, x2))

@@ -1,0 +1,34 @@
+"""The order of a dense array along one axis."""
+
+from xgnn.core.arrays import Array, ArrayT
+from xgnn.ops.arrays import one
+from xgnn.ops.checks import as_axis
+from xgnn.ops.frameworks import converted, fx_leaf, namespace
+
+
+@fx_leaf
+def argsort(x: ArrayT, axis: int = -1, descending: bool = False) -> ArrayT:
+    """The positions that sort `x` along `axis`. Equal values keep their order, and NaN is last."""
+    xp, x = one(x)
+    axis, last = as_axis("x", x, axis), x.ndim - 1
+    keys = xp.moveaxis(xp.stop_gradient(x), axis, last)
+    if descending:  # -1 - k reverses the integers without an overflow
+        keys = -keys if "float" in xp.dtype_name(x) else -1 - xp.cast(keys, xp.default_int())
+    return xp.moveaxis(xp.stable_argsort(keys), last, axis)
+
+
+@fx_leaf
+def take_along_axis(x: ArrayT, indices: Array, axis: int = -1) -> ArrayT:
+    """The values of `x` at positions along `axis` that are all in range, as those of `argsort` are.
+
+    `indices` has the shape of `x` along every other axis.
+    """
+    xp, like = namespace(x=x, indices=indices)
+    x, indices = converted(xp, "x", x, like), converted(xp, "indices", indices, like)
+    axis, ours, theirs = as_axis("x", x, axis), xp.shape(x), xp.shape(indices)
+    others = [place for place in range(x.ndim) if place != axis]
+    if indices.ndim != x.ndim or any(xp.differ(ours[place], theirs[place]) for place in others):
+        raise ValueError(
+            f"indices has shape {list(theirs)}; expected x's {list(ours)}, but for axis {axis}"
+        )
+    return xp.take_along_axis(x, indices, axis)
