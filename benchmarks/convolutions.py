@@ -1,0 +1,207 @@
+"""Times the less common convolutions beside PyG's: `python -m benchmarks.convolutions`.
+
+Each is a forward and a backward pass in eager torch, in training, with the same weights in both
+libraries. Every call gets the edges as a new tensor, so any sort is on the clock.
+"""
+
+import argparse
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+from types import ModuleType
+from typing import Any
+from unittest import mock
+
+import numpy as np
+import torch
+import torch_geometric.nn
+import torch_geometric.typing
+from scipy.spatial import KDTree
+from torch import Tensor, nn
+
+import xgnn.torch
+from benchmarks import graphs, memory, processes
+from benchmarks.agreement import TOLERANCE
+
+WIDTH, EDGE_WIDTH, TYPES = 64, 8, 4
+SECONDS = 20  # a slow layer takes no further turn after this time
+RELATIONS = [("node", f"relation{number}", "node") for number in range(2)]
+
+
+@dataclass(frozen=True)
+class Work:
+    make: Callable[[ModuleType], nn.Module]  # from the library that has the layers
+    inputs: str = "x edge_index"
+
+
+def _layer(name: str, *args: object, inputs: str = "x edge_index", **options: object) -> Work:
+    return Work(lambda library: getattr(library, name)(*args, **options), inputs)
+
+
+def _network(*widths: int) -> nn.Module:
+    return nn.Sequential(nn.Linear(widths[0], WIDTH), nn.ReLU(), nn.Linear(WIDTH, widths[1]))
+
+
+W = WIDTH
+_TYPED, _POINTS = "x edge_index edge_type", "x pos edge_index"
+WORKS = {
+    "AGNNConv": _layer("AGNNConv"),
+    "AntiSymmetricConv": _layer("AntiSymmetricConv", W, num_iters=2),
+    "ClusterGCNConv": _layer("ClusterGCNConv", W, W, 0.5),
+    "DirGNNConv": Work(lambda library: library.DirGNNConv(library.SAGEConv(W, W))),
+    "DNAConv": _layer("DNAConv", W, 4, 4, inputs="history edge_index"),
+    "EGConv": _layer("EGConv", W, W),
+    "EGConv, three aggregators": _layer("EGConv", W, W, ["symnorm", "max", "std"]),
+    "FAConv": _layer("FAConv", W, inputs="x x edge_index"),
+    "FeaStConv": _layer("FeaStConv", W, W, 4),
+    "FiLMConv": _layer("FiLMConv", W, W, TYPES, inputs=_TYPED),
+    "GeneralConv": _layer("GeneralConv", W, W),
+    "GeneralConv, attention": _layer(
+        "GeneralConv", W, W, EDGE_WIDTH, heads=2, attention=True, inputs="x edge_index edge_attr"
+    ),
+    "GPSConv": Work(lambda library: library.GPSConv(W, library.GCNConv(W, W), 4)),
+    "GPSConv, Performer": Work(
+        lambda library: library.GPSConv(W, library.GCNConv(W, W), 4, attn_type="performer")
+    ),
+    "GravNetConv": _layer("GravNetConv", W, W, 3, W, 16, inputs="x"),
+    "HANConv": _layer("HANConv", W, W, (["node"], RELATIONS), 4, inputs="x_dict edge_index_dict"),
+    "HEATConv": _layer(
+        "HEATConv",
+        *(W, W, TYPES, TYPES, EDGE_WIDTH, EDGE_WIDTH, EDGE_WIDTH),
+        inputs="x edge_index node_type edge_type edge_attr",
+    ),
+    "HypergraphConv": _layer("HypergraphConv", W, W),
+    "LEConv": _layer("LEConv", W, W),
+    "MeshCNNConv": _layer("MeshCNNConv", W, W, inputs="x four_neighbours"),
+    "MFConv": _layer("MFConv", W, W),
+    "MixHopConv": _layer("MixHopConv", W, W),
+    "PDNConv": _layer("PDNConv", W, W, EDGE_WIDTH, 16, inputs="x edge_index edge_attr"),
+    "PointGNNConv": Work(
+        lambda library: library.PointGNNConv(_network(W, 3), _network(W + 3, W), _network(W, W)),
+        _POINTS,
+    ),
+    "PointTransformerConv": _layer("PointTransformerConv", W, W, inputs=_POINTS),
+    "PPFConv": Work(lambda library: library.PPFConv(_network(W + 4, W)), "x pos normal edge_index"),
+    "RGATConv": _layer("RGATConv", W, 16, TYPES, inputs=_TYPED),  # PyG keeps a matrix for each edge
+    "SignedConv": _layer("SignedConv", W, W, True, inputs="x even_edges odd_edges"),
+    "SimpleConv": _layer("SimpleConv"),
+    "SSGConv": _layer("SSGConv", W, W, 0.1, 2),
+    "SuperGATConv": _layer("SuperGATConv", W, 16, 4),
+    "WLConv": _layer("WLConv", inputs="node_type edge_index"),
+    "WLConvContinuous": _layer("WLConvContinuous"),
+    "XConv": _layer("XConv", W, W, 3, 8, inputs="x pos"),
+}
+
+
+def _inputs(edges: graphs.Edges) -> Callable[[], dict[str, Any]]:
+    """The function that gives every input by name, each as a tensor that no layer has seen."""
+    nodes, index = edges.num_nodes, torch.tensor(edges.index)
+    ring = (torch.arange(nodes)[:, None] + torch.tensor([1, 2, -1, -2])) % nodes
+    fixed = {
+        "x": torch.randn(nodes, WIDTH),
+        "history": torch.randn(nodes, 2, WIDTH),
+        "pos": torch.rand(nodes, 3),
+        "normal": nn.functional.normalize(torch.randn(nodes, 3)),
+        "node_type": torch.randint(TYPES, (nodes,)),
+        "edge_index": index,
+        "edge_type": torch.randint(TYPES, (edges.num_edges,)),
+        "edge_attr": torch.randn(edges.num_edges, EDGE_WIDTH),
+        "even_edges": index[:, ::2].contiguous(),
+        "odd_edges": index[:, 1::2].contiguous(),
+        "four_neighbours": torch.stack([ring.flatten(), torch.arange(4 * nodes) // 4]),
+    }
+
+    def fresh() -> dict[str, Any]:
+        new = {key: x.detach().requires_grad_(key in ("x", "history")) for key, x in fixed.items()}
+        typed = dict(zip(RELATIONS, (new["even_edges"], new["odd_edges"]), strict=True))
+        return new | {"x_dict": {"node": new["x"]}, "edge_index_dict": typed}
+
+    return fresh
+
+
+@contextmanager
+def _neighbours_for_pyg() -> Iterator[None]:
+    """PyG needs a compiled extension to find neighbours. It gets SciPy's KD-tree, on one graph."""
+
+    def knn(x: Tensor, y: Tensor, ptr_x: object, ptr_y: object, k: int, *_: object) -> Tensor:
+        found = KDTree(x.detach()).query(y.detach(), k, workers=torch.get_num_threads())[1]
+        return torch.tensor(np.stack([np.arange(found.size) // k, found.ravel()]))
+
+    with (
+        mock.patch.object(torch_geometric.typing, "WITH_KNN", True),
+        mock.patch.object(torch.ops.pyg, "knn", knn, create=True),
+    ):
+        yield
+
+
+def _passes(layer: nn.Module, names: str, inputs: dict[str, Any]) -> Tensor:
+    out = layer(*[inputs[name] for name in names.split()])
+    out = out["node"] if isinstance(out, dict) else out
+    if out.requires_grad:
+        layer.zero_grad()
+        out.square().mean().backward()
+    return out.detach().float()
+
+
+def _seconds(layer: nn.Module, names: str, inputs: dict[str, Any]) -> float:
+    start = time.perf_counter()
+    _passes(layer, names, inputs)
+    return time.perf_counter() - start
+
+
+def _megabytes(layer: nn.Module, names: str, inputs: dict[str, Any]) -> float:
+    before = memory.reset_peak()
+    _passes(layer, names, inputs)
+    return (memory.peak_above(before) or 0) / 1e6
+
+
+def _row(name: str, work: Work, fresh: Callable[[], dict[str, Any]], rounds: int) -> str:
+    ours, theirs = layers = [work.make(library) for library in (xgnn.torch, torch_geometric.nn)]
+    theirs.load_state_dict(ours.state_dict())
+    found, expected = (_passes(layer.eval(), work.inputs, fresh()) for layer in layers)
+    if not (found - expected).norm() <= TOLERANCE * expected.norm():
+        name = f"**FAILED** {name}: the results disagree"
+    sizes = [f"{_megabytes(layer.train(), work.inputs, fresh()):,.0f}" for layer in layers]
+    turns: list[list[float]] = []
+    end = time.perf_counter() + SECONDS
+    while len(turns) < rounds and (len(turns) < 3 or time.perf_counter() < end):
+        turns.append([_seconds(layer, work.inputs, fresh()) for layer in layers])
+    own, peer = (median(seconds) * 1e3 for seconds in zip(*turns, strict=True))
+    return f"| {name} | {own:,.0f} | {peer:,.0f} | {peer / own:.2f}x | {' | '.join(sizes)} |"
+
+
+def main(argv: list[str]) -> int:
+    """Returns 1 if the two libraries disagree."""
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.convolutions", description=__doc__)
+    parser.add_argument("layers", nargs="*", help="the classes to time (default: all)")
+    parser.add_argument("--graph", choices=graphs.GRAPHS, default="github")
+    parser.add_argument("--rounds", type=int, default=7, help="turns of each (default: 7)")
+    parser.add_argument("--data", type=Path, default=processes.DATA, help="the real graphs' folder")
+    args = parser.parse_args(argv)
+    if args.rounds < 1:
+        parser.error(f"--rounds is {args.rounds}; expected at least 1")
+    if unknown := set(args.layers) - set(WORKS):
+        parser.error(f"there is no work for {sorted(unknown)}; expected some of {list(WORKS)}")
+    if path := graphs.missing_file(args.graph, args.data):
+        print(f"Skipped the convolutions: there is no {path}; name its folder with --data.")
+        return 0
+    torch.manual_seed(0)
+    memory.settle_allocator()
+    edges = graphs.load(args.graph, args.data, processes.BUILD)
+    fresh, agrees, threads = _inputs(edges), True, torch.get_num_threads()
+    print(f"{edges.num_nodes} nodes, {edges.num_edges} edges, width {WIDTH}, {threads} threads.\n")
+    print("| Layer | xgnn, ms | PyG, ms | Ratio | xgnn, MB | PyG, MB |\n|---|---|---|---|---|---|")
+    with _neighbours_for_pyg():
+        for name, work in WORKS.items():
+            if not args.layers or {name, name.partition(",")[0]} & set(args.layers):
+                print(row := _row(name, work, fresh, args.rounds), flush=True)
+                agrees &= "FAILED" not in row
+    return int(not agrees)
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
