@@ -1,0 +1,101 @@
+"""PyG's `inits`, for the `reset_parameters` of a torch layer of your own.
+
+Each fills a tensor in place, or every parameter and buffer of a module, and does nothing for None.
+A spec declares the same distributions for every host, as `Parameter(shape, glorot(...))`.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import TypeAlias
+
+import torch
+from torch import Tensor, nn
+
+from xgnn import spec
+from xgnn.files.names import publish
+from xgnn.spec.parts import Initialiser
+from xgnn.torch.modules import Draws
+
+_Value: TypeAlias = Tensor | nn.Module | None
+
+
+def _tensors(value: _Value) -> Iterator[Tensor]:
+    if isinstance(value, Tensor):
+        yield value
+    elif isinstance(value, nn.Module):
+        yield from (*value.parameters(), *value.buffers())
+    elif value is not None:
+        raise TypeError(f"value has type {type(value).__name__}; expected a tensor or a module")
+
+
+@torch.no_grad()
+def _fill(value: _Value, initialiser: Callable[[Tensor], Initialiser], mean: float = 0.0) -> None:
+    for tensor in _tensors(value):
+        with torch.device(tensor.device):
+            drawn = initialiser(tensor).sample(Draws(), tuple(tensor.shape))
+        tensor.copy_(torch.as_tensor(drawn)).add_(mean)
+
+
+def _glorot_of(tensor: Tensor) -> spec.Uniform:
+    if tensor.ndim < 2:
+        raise ValueError(f"value has shape {list(tensor.shape)}; glorot needs at least two axes")
+    return spec.glorot(*tensor.shape[-2:])
+
+
+def uniform(size: int, value: _Value) -> None:
+    """Uniform within 1 / sqrt(size)."""
+    _fill(value, lambda _: spec.Uniform(1 / math.sqrt(size)))
+
+
+def kaiming_uniform(value: _Value, fan: int, a: float) -> None:
+    """Uniform with the variance 2 / ((1 + a^2) fan), for a leaky ReLU of slope `a`."""
+    _fill(value, lambda _: spec.Uniform(math.sqrt(6 / ((1 + a * a) * fan))))
+
+
+def glorot(value: _Value) -> None:
+    """Uniform with the variance 2 / (rows + columns), of the last two axes."""
+    _fill(value, _glorot_of)
+
+
+@torch.no_grad()
+def glorot_orthogonal(tensor: _Value, scale: float) -> None:
+    """An orthogonal matrix, scaled to the variance scale / (rows + columns)."""
+    for matrix in _tensors(tensor):
+        variance = scale * _glorot_of(matrix).bound ** 2 / 6
+        nn.init.orthogonal_(matrix)
+        if matrix.numel() > 1:  # one number has no variance
+            matrix.mul_((variance / matrix.var()).sqrt())
+
+
+def normal(value: _Value, mean: float, std: float) -> None:
+    """The normal distribution."""
+    _fill(value, lambda _: spec.Normal(std), mean)
+
+
+@torch.no_grad()
+def constant(value: _Value, fill_value: float) -> None:
+    """One number throughout."""
+    for tensor in _tensors(value):
+        tensor.fill_(fill_value)
+
+
+def zeros(value: _Value) -> None:
+    """`constant` with 0."""
+    constant(value, 0)
+
+
+def ones(tensor: _Value) -> None:
+    """`constant` with 1."""
+    constant(tensor, 1)
+
+
+def reset(value: object) -> None:
+    """Calls the `reset_parameters` of a module, or those of the nearest modules inside it."""
+    if hasattr(value, "reset_parameters"):
+        value.reset_parameters()
+    elif isinstance(value, nn.Module):
+        for child in value.children():
+            reset(child)
+
+
+publish(__name__)
