@@ -213,6 +213,19 @@ def while_loop(condition: Callable[..., Tensor], step: Callable[..., State], sta
     return state
 
 
+def on_host(
+    name: str,
+    function: Callable[..., Sequence[object]],
+    shapes: Sequence[Sequence[Size]],
+    dtype: object,
+    *arrays: Tensor,
+) -> Sequence[Tensor]:
+    raise TypeError(
+        f"{name} runs on the host, which a torch trace or a CUDA graph cannot hold; call it "
+        "outside, and pass its result in"
+    )
+
+
 def split(x: Tensor, sizes: Sequence[Size], axis: int = -1) -> Sequence[Tensor]:
     return torch.split_with_sizes(x, sizes, axis)
 

@@ -195,6 +195,18 @@ def while_loop(condition: Callable[..., Array], step: Callable[..., State], stat
     return jax.lax.while_loop(lambda state: condition(*state), lambda state: step(*state), state)
 
 
+def on_host(
+    name: str,
+    function: Callable[..., Sequence[object]],
+    shapes: Sequence[Sequence[Size]],
+    dtype: DTypeLike,
+    *arrays: Array,
+) -> Sequence[Array]:
+    results = [jax.ShapeDtypeStruct(shape, dtype) for shape in shapes]
+    found: Sequence[Array] = jax.pure_callback(function, results, *arrays, vmap_method="sequential")
+    return found
+
+
 def split(x: Array, sizes: Sequence[Size], axis: int = -1) -> Sequence[Array]:
     return jax.lax.split(x, sizes, axis % x.ndim)
 

@@ -128,6 +128,17 @@ class Namespace(Protocol):
     def while_loop(self, condition: Callable[..., Array], step: Callable[..., T], state: T, /) -> T:
         """Replaces the tuple `state` by `step(*state)` for as long as `condition(*state)`."""
 
+    def on_host(
+        self,
+        name: str,
+        function: Callable[..., Sequence[object]],
+        shapes: Sequence[Sequence[Size]],
+        dtype: DType,
+        /,
+        *arrays: ArrayT,
+    ) -> Sequence[ArrayT]:
+        """In a trace, the NumPy arrays that `function` makes when it runs. Only JAX can do that."""
+
     def split(self, x: ArrayT, sizes: Sequence[Size], axis: int = -1, /) -> Sequence[ArrayT]:
         """Consecutive pieces of these lengths, which add up to the length of the axis."""
 

@@ -52,6 +52,9 @@ def remembered(sources: Sequence[Array | None], label: Hashable, compute: Callab
     return compute()
 
 
+checked_once = remembered
+
+
 def known_size(x: Array) -> int:
     return x.size
 
