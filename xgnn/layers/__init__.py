@@ -127,6 +127,7 @@ from xgnn.ops.pools import (
     global_mean_pool as global_mean_pool,
 )
 from xgnn.ops.selection import topk as topk
+from xgnn.ops.walks import random_walk as random_walk
 
 # The parts of those layers, which their pickles hold.
 _DENSE = Activation, Chain, ELU, GRUCell, Identity, LeakyReLU, LSTMCell, Named, PReLU, SelfAttention

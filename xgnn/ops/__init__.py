@@ -146,5 +146,6 @@ from xgnn.ops.subgraphs import (
     k_hop_subgraph as k_hop_subgraph,
     subgraph as subgraph,
 )
+from xgnn.ops.walks import random_walk as random_walk
 
 publish(__name__, route_of)  # an fx graph names it

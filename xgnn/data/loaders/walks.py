@@ -1,6 +1,5 @@
 """Random walks, as in DeepWalk (Perozzi et al. 2014) and node2vec (Grover and Leskovec 2016)."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from xgnn.data.loaders.epochs import Loader, Shares
 from xgnn.data.loaders.rows import Floats, Integers, by_target, thread_count
 from xgnn.data.loaders.sampled import seeds_of
 from xgnn.data.loaders.subgraphs import plain_edges
+from xgnn.ops.walks import check_walk_weights
 
 
 class Walker:
@@ -89,9 +89,7 @@ class RandomWalkLoader(Loader):
         check_count("walk_length", walk_length, self.context_size)
         check_count("walks_per_node", walks_per_node, 1)
         check_count("num_negative_samples", num_negative_samples)
-        for name, value in (("p", p), ("q", q)):
-            if not 0 < value < math.inf or 1 / value == math.inf:
-                raise ValueError(f"{name} is {value}; expected a finite number above 0")
+        check_walk_weights(p, q)
         self.walk_length, self.walks_per_node, self.p, self.q = walk_length, walks_per_node, p, q
         self.num_negative_samples = num_negative_samples
         edges, self._nodes = plain_edges("RandomWalkLoader", data, None)
