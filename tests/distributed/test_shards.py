@@ -25,14 +25,14 @@ from xgnn.distributed import Partition, over
 
 PARTS = 4
 OWNERS = np.array([0, 1, 2, 0, 1, 0, 0, 2, 1])  # unequal parts, and a last one with no nodes
-# These need each source's outgoing edges, or make a new graph.
-WHOLE_ONLY = {"ChebConv", "TopKPooling", "SAGPooling", "GraphUNet", "to_hetero"}
+# These need each source's outgoing edges, or make a new graph as the pools do.
+WHOLE_ONLY = {"ChebConv", "GraphUNet", "to_hetero"}
 
 
 def is_shardable(row):
     named = row.named()
     has_pair = any(isinstance(x, tuple) for x in named.values())
-    is_fit = row in NORMS or ("edge_index" in named and not has_pair)
+    is_fit = row in NORMS or ("edge_index" in named and not has_pair and not row.is_pool)
     is_fit = is_fit and "flow" not in row.options  # a shard holds the edges into its nodes
     return is_fit and row.name not in WHOLE_ONLY and not row.name.startswith("GraphNetwork")
 

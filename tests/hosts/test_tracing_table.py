@@ -17,7 +17,7 @@ from support.tracing_table import REFUSED, ROWS, TRACERS
 from torch.export import Dim
 
 import xgnn
-from xgnn import Graph, checkpoint, layers, ops
+from xgnn import Graph, checkpoint, layers
 
 pytestmark = pytest.mark.filterwarnings("error::torch.jit.TracerWarning")
 # Edges, padding, further nodes and graphs. The first is traced; none of its sizes equals a width.
@@ -64,6 +64,10 @@ class Case:
             if "Hetero" in self.kind or "HGT" in self.kind
             else out
         )
+
+    def rows(self, out):
+        """The outputs, each with its padding last."""
+        return jax.tree.leaves(self.row.comparable(out))
 
     def with_graph(self, arrays):
         """With a `Graph` in place of a plain `edge_index`, where the row hands that to a layer."""
@@ -126,23 +130,13 @@ def in_nnx(row, seed=0):
     return model
 
 
-def rows_of(out):
-    """The outputs, each with its padding last. A pool's become a row for each new node."""
-    leaves = jax.tree.leaves(out)
-    if len(leaves) != 6:
-        return leaves
-    x, edge_index, edge_attr, batch, perm, score = leaves
-    sent = ops.scatter(edge_attr * (1 + edge_index[0, :, None] % 3), edge_index[1], 0, x.shape[0])
-    return [ops.concat([x, sent, (score + batch + perm)[:, None]])]
-
-
 def eager(case, graph, seed=0):
-    return to_numpy(rows_of(case.call(in_torch(case.row, seed), tensors(case.inputs[graph]))))
+    return to_numpy(case.rows(case.call(in_torch(case.row, seed), tensors(case.inputs[graph]))))
 
 
 def assert_eager(case, results, padded=False, seeds=(0, 0)):
     for graph, out, seed in zip((1, 2), results, seeds, strict=True):
-        found = to_numpy(rows_of(jax.tree.map(lambda x: torch.tensor(to_numpy(x)), out)))
+        found = to_numpy(case.rows(jax.tree.map(lambda x: torch.tensor(to_numpy(x)), out)))
         for ours, theirs in zip(found, eager(case, graph, seed), strict=True):
             ours = ours[: len(theirs)] if padded else ours
             assert_allclose(ours, theirs, 1e-5, 1e-5, equal_nan=False, strict=True)
@@ -156,7 +150,7 @@ def gradients(model, arrays, run=None):
         {} if first is None else {"": first.requires_grad_()}
     )
     out = (model if run is None else run)(arrays)
-    total = sum(y.sin().sum() for y in rows_of(out))
+    total = sum(y.sin().sum() for y in model.case.rows(out))
     return out, dict(
         zip(
             wanted,
@@ -270,7 +264,7 @@ def remat(row, folder, processes):
 
     def total(weights, arrays, counts):
         out = jax.checkpoint(run)(weights, arrays)
-        pairs = zip(rows_of(out), counts, strict=True)
+        pairs = zip(case.rows(out), counts, strict=True)
         return sum(
             jax.numpy.sin(y).sum(where=np.arange(len(y))[:, None] < n) for y, n in pairs
         ), out

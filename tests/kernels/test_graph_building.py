@@ -92,7 +92,7 @@ def test_the_constants_of_a_trace_are_checked_as_it_is_made(jax_backend):
 
 def _takes_only_a_graph(row):
     indices = [x for x in jax.tree.leaves(row.named()) if getattr(x, "dtype", None) == np.int64]
-    return "edge_index" in row.given and len(indices) == 1 and "Pooling" not in row.name
+    return "edge_index" in row.given and len(indices) == 1 and not row.is_pool
 
 
 @pytest.mark.parametrize("row", list(filter(_takes_only_a_graph, ROWS)), ids=repr)

@@ -24,7 +24,7 @@ from support.pairs import covering
 from support.potentials import POTENTIALS
 
 import xgnn
-from xgnn import checkpoint, layers, ops
+from xgnn import checkpoint, layers
 from xgnn.checkpoint.models import weights_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -58,20 +58,11 @@ def split(named):
     return [x for x in leaves if is_float(x)], joined
 
 
-def comparable(out):
-    """A pool's results as a row for each new node, so that padding comes last in it."""
-    if not isinstance(out, tuple) or len(out) == 2:
-        return (comparable(out[0]), out[1]) if isinstance(out, tuple) else out
-    x, edge_index, edge_attr, batch, perm, score = out
-    sent = ops.scatter(edge_attr * (1 + edge_index[0, :, None] % 3), edge_index[1], 0, x.shape[0])
-    return ops.concat([x, sent, (score + batch + perm)[:, None]])
-
-
 def called(model, named):
     """The dicts of a heterogeneous layer go by position, as PyG's `HeteroConv` needs."""
     if "x_dict" in named:
         return model(named["x_dict"], named["edge_index_dict"])
-    return comparable(model(**named))
+    return model(**named)
 
 
 def called_in_pyg(model, named):
@@ -86,7 +77,7 @@ def called_in_pyg(model, named):
         named.pop(name) for name in ("x", "edge_index") if name in list(taken)[:2] and name in named
     ]
     # Its lazy layers look for x among the positional arguments.
-    return comparable(model(*first, **named))
+    return model(*first, **named)
 
 
 def score(out, like, sin):
@@ -95,11 +86,12 @@ def score(out, like, sin):
     return sum(sin(y[: len(real)] + 0.3).sum() for y, real in pairs)
 
 
-def in_torch(model, named, training, like=None, call=called, place="cpu"):
+def in_torch(row, model, named, training, like=None, call=called, place="cpu"):
     """The outputs, the weights afterwards, and the gradients of the weights and of the inputs."""
     floats, joined = split(named)
     floats = [torch.tensor(x, requires_grad=True, device=place) for x in floats]
     out = call(model.train(training), joined(floats, lambda x: torch.tensor(x, device=place)))
+    out = row.comparable(out)
     weights = {name: p for name, p in model.named_parameters() if p.requires_grad}
     total, wanted = (
         score(out, like or jax.tree.leaves(out), torch.sin),
@@ -110,15 +102,16 @@ def in_torch(model, named, training, like=None, call=called, place="cpu"):
     return to_numpy(jax.tree.leaves(out)), weights_of(model), by_name, gradients[len(weights) :]
 
 
-def in_jax(host, spec, model, named, training, like):
+def in_jax(host, row, model, named, training, like):
     """The same, under `jit`."""
     floats, joined = split(named)
-    params, rest, bind = host.pure(spec, model, training)
+    params, rest, bind = host.pure(row.spec, model, training)
 
     def objective(params, floats, rest, indices):
         indices = iter(indices)
         call, buffers = bind(params, rest)
         out = called(call, joined(floats, lambda x: x if is_float(x) else next(indices)))
+        out = row.comparable(out)
         return score(out, like, jax.numpy.sin), (out, buffers())
 
     indices = [x for x in jax.tree.leaves(named) if isinstance(x, np.ndarray) and not is_float(x)]
@@ -147,9 +140,9 @@ def result(host, row, weights, named, training, like):
     if host is TORCH:
         model = fresh(host, row)
         model.load_state_dict({key: torch.tensor(value) for key, value in weights.items()})
-        return in_torch(model, named, training, like)
+        return in_torch(row, model, named, training, like)
     model = checkpoint.transfer(weights, variables_of(row) if host is LINEN else fresh(host, row))
-    return in_jax(host, row.spec, model, named, training, like)
+    return in_jax(host, row, model, named, training, like)
 
 
 @functools.cache
@@ -186,7 +179,7 @@ def oracle_of(row):
 def expected_of(row, training, edges=30):
     oracle = oracle_of(row)
     weights = copy.deepcopy(weights_of(oracle))
-    return weights, in_torch(oracle, row.named(edges), training, call=called_in_pyg)
+    return weights, in_torch(row, oracle, row.named(edges), training, call=called_in_pyg)
 
 
 def assert_same(found, expected):
@@ -264,10 +257,11 @@ def test_a_graph_gets_the_same_output_alone_and_in_a_batch(row):
     model, alone = xgnn.torch.module(spec).eval(), without_batch(row.named())
     arguments = inspect.signature(model.forward).parameters
     both = batched(row.named(70, False, 4), alone, spec.takes_batch or "batch" in arguments)
-    run = model if "Pooling" in row.name else lambda **named: called(model, named)
-    expected, found = run(**alone), run(**both)
-    if "Pooling" in row.name:
-        expected, found = expected[0], found[0][found[3] == 1]
+    expected, found = called(model, alone), called(model, both)
+    if row.is_pool:
+        expected, found = expected[0], found[0][row.comparable(found)[0][:, -1] == 1]
+    else:
+        expected, found = row.comparable(expected), row.comparable(found)
     for ours, own in zip(jax.tree.leaves(found), jax.tree.leaves(expected), strict=True):
         assert_allclose(to_numpy(ours[-len(own) :]), to_numpy(own), 1e-5, 1e-5, equal_nan=False)
 
@@ -297,8 +291,9 @@ def test_no_edges(host, row):
     weights, _ = expected_of(row, False)
     expected = result(TORCH, row, weights, row.named(0, padded=True), False, None)[0]
     out, _, gradients, _ = result(host, row, weights, row.named(0), False, expected)
+    if row.is_pool:
+        out[0] = out[0][out[0][:, -1] != -1]  # less its padding
     for ours, padded in zip(out, expected, strict=True):
-        ours = ours[ours[:, -1] != -2] if "Pooling" in row.name else ours  # less its padding
         assert_allclose(ours, padded[: len(ours)], 1e-5, 1e-5, equal_nan=False)
     assert all(np.isfinite(gradient).all() for gradient in gradients.values())
 
@@ -316,14 +311,14 @@ def test_training_drops_values(host, row):
 def test_on_every_device(torch_backend, row):
     weights, expected = expected_of(row, False)
     model = checkpoint.transfer(weights, fresh(TORCH, row)).to(torch_backend.place)
-    assert_same(in_torch(model, row.named(), False, place=torch_backend.place), expected)
+    assert_same(in_torch(row, model, row.named(), False, place=torch_backend.place), expected)
 
 
 @every_row
 def test_a_new_model_trains_on_every_device(torch_backend, row):
     """It is moved before it knows its widths, and then draws its weights and masks there."""
     model = fresh(TORCH, row).to(place := torch_backend.place)
-    gradients = in_torch(model, row.named(padded=True), True, place=place)[2]
+    gradients = in_torch(row, model, row.named(padded=True), True, place=place)[2]
     assert all(np.isfinite(gradient).all() for gradient in gradients.values())
     assert {x.device for x in model.state_dict().values()} <= {torch.ones(1, device=place).device}
 
@@ -353,7 +348,7 @@ def test_a_trace_freezes_no_size(row):
     def run(*tensors):
         tensors = iter(tensors)
         named = structure.unflatten([next(tensors) if torch.is_tensor(x) else x for x in leaves])
-        return list(out.values()) if isinstance(out := called(model, named), dict) else [out]
+        return jax.tree.leaves(row.comparable(called(model, named)))
 
     example, other = (
         [x for x in found if torch.is_tensor(x)]
@@ -367,7 +362,7 @@ def test_a_trace_freezes_no_size(row):
 def test_it_compiles_as_one_graph(row):
     torch.compiler.reset()
     compiled = torch.compile(frozen(row), fullgraph=True, dynamic=True, backend="eager")
-    found = to_numpy(jax.tree.leaves(called(compiled, row.tensors())))
+    found = to_numpy(jax.tree.leaves(row.comparable(called(compiled, row.tensors()))))
     assert_allclose(found[0], expected_of(row, False)[1][0][0], 1e-5, 1e-5)
 
 
@@ -434,7 +429,7 @@ def test_modules_copy_pickle_and_print(host, row):
     jax.tree.map(assert_array_equal, weights_of(model), weights_of(through_pickle(model)))
     if host is TORCH:
         model = through_pickle(checkpoint.transfer(weights, through_pickle(waiting)))
-        assert_same(in_torch(model, row.named(), False), expected)
+        assert_same(in_torch(row, model, row.named(), False), expected)
 
 
 @pytest.mark.parametrize("row", slow_among(ROWS, *set(ROWS) - set(ONE_OF_EACH)), ids=repr)
@@ -455,7 +450,7 @@ def test_checkpoints_go_round(row, tmp_path):
         assert found.keys() == weights.keys()
         for name, weight in weights.items():
             assert (found[name].dtype, found[name].tobytes()) == (weight.dtype, weight.tobytes())
-        assert_same(in_torch(model, row.named(), False), expected)
+        assert_same(in_torch(row, model, row.named(), False), expected)
 
 
 def ends_in_a_learnt_power(row):
@@ -466,11 +461,13 @@ def ends_in_a_learnt_power(row):
 @pytest.mark.parametrize("row", [r for r in ROWS if not ends_in_a_learnt_power(r)], ids=repr)
 def test_the_output_may_be_changed_in_place(row):
     def in_place(model, named):
-        return jax.tree.map(lambda y: y.add_(1).sub_(1), called(model, named))
+        out = called(model, named)
+        jax.tree.map(lambda y: y.add_(1).sub_(1), out[0] if row.view else out)
+        return out
 
     weights, expected = expected_of(row, False)
     model = checkpoint.transfer(weights, fresh(TORCH, row))
-    assert_same(in_torch(model, row.named(), False, call=in_place), expected)
+    assert_same(in_torch(row, model, row.named(), False, call=in_place), expected)
 
 
 @pytest.mark.parametrize("name", sorted({row.name for row in ROWS} - {"to_hetero", "Embedding"}))

@@ -39,7 +39,7 @@ def listed(kind):
 
 CONVS, AGGREGATIONS, NORMS = listed("CONVS"), listed("AGGREGATIONS"), listed("NORMS")
 MODELS, HETEROGENEOUS, COARSENING = listed("MODELS"), listed("HETEROGENEOUS"), listed("COARSENING")
-ROWS = CONVS + AGGREGATIONS + NORMS + MODELS + HETEROGENEOUS + COARSENING
+ROWS = CONVS + AGGREGATIONS + NORMS + MODELS + HETEROGENEOUS + COARSENING + listed("DENSE")
 SINGULAR, BY_GRAPH = listed("SINGULAR"), listed("BY_GRAPH")
 # Those that need only two widths to be made, and x and the edges to be called.
 SIMPLE_CONVS = sorted({row.name for row in LINEAR_CONVS + ATTENTION})

@@ -37,10 +37,17 @@ class Row(Make):
 
     `random` rows drop values in training. `oracle` is the call for PyG, where it fails on this one.
     `exempt` has the tests that cannot apply to the row, by their names, each with the reason.
+    `view` is for results that cannot be compared as they are, such as a scalar or a new graph. It
+    gets their arrays as its arguments, and returns a list of float matrices with any padding last.
     """
 
-    def __init__(self, name, *args, inputs=None, random=False, oracle=None, exempt=(), **options):
+    is_pool = False
+
+    def __init__(
+        self, name, *args, inputs=None, random=False, oracle=None, exempt=(), view=None, **options
+    ):
         super().__init__(name, *args, **options)
+        self.view = view
         self.given, self.random, self.exempt = inputs or given.conv(args[0]), random, exempt
         self.oracle = oracle or Make(name, *args, **options)
 
@@ -68,6 +75,9 @@ class Row(Make):
         sizes = given.Sizes(edges, padded, *more)
         return {name: make(sizes) for name, make in self.given.items()}
 
+    def comparable(self, out):
+        return out if self.view is None else self.view(*jax.tree.leaves(out))
+
     def inputs(self):
         """For a row whose inputs are the layer's first arguments."""
         return tuple(self.named().values())
@@ -79,11 +89,20 @@ class Row(Make):
         )
 
 
+class Pool(Row):
+    """A layer that returns a new graph, with its x first.
+
+    The first matrix of its `view` has a row for each new node, which ends with the new `batch`.
+    """
+
+    is_pool = True
+
+
 class Own(Row):
     """A row that PyG has no twin of."""
 
-    def __init__(self, name, spec, inputs):
-        super().__init__(name, inputs=inputs)
+    def __init__(self, name, spec, inputs, exempt=(), view=None):
+        super().__init__(name, inputs=inputs, exempt=exempt, view=view)
         self.own = spec
 
     def build(self, library):

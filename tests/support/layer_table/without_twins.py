@@ -88,7 +88,6 @@ BY_GRAPH = [
     conv("EdgeConv", by_graph(10, 4, 3), x=(5, 5)),
     conv("PointNetConv", by_graph(8, 4, 4), by_graph(4, 4, 3), x=5, on={"pos": given.nodes(3)}),
     Row("DynamicEdgeConv", by_graph(10, 4, 3), 3, inputs=POINTS),
-    conv("SAGPooling", 5, 0.6, layers.ChebConv, gnn_kwargs={"K": 3, "normalization": None}),
     conv(
         "Sequential",
         "x, edge_index",
