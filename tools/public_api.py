@@ -8,7 +8,7 @@ import inspect
 import re
 import textwrap
 import typing
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from xgnn import Layer, layers
 from xgnn.core.record.store import derived
 from xgnn.spec.hosting import forward_signature
 from xgnn.spec.hosts import host_names
+from xgnn.spec.methods import methods_of
 
 ROOT = Path(__file__).resolve().parents[1]
 HOSTS = [f"xgnn.{name}" for name in host_names()]
@@ -69,14 +70,26 @@ def _is_spec(member: Any) -> bool:
     return isinstance(member, type) and issubclass(member, Layer)
 
 
+def _as_on_a_module(spec_type: type[Layer], name: str) -> Callable[..., None]:
+    """A stand-in for a spec's `@method`, without `m`."""
+
+    def shown() -> None: ...
+
+    shown.__doc__ = inspect.getdoc(getattr(spec_type, name))
+    vars(shown)["__signature__"] = forward_signature(spec_type, name)
+    return shown
+
+
 def _methods(owner: type) -> dict[str, Any]:
-    """A built-in spec's own methods are no promise, but those of a base to subclass are."""
+    """A built-in spec promises the methods that its modules have, and a base to subclass all."""
     if _is_spec(owner) and owner not in BASES:
-        return {
-            name: x
-            for name, x in vars(owner).items()
-            if isinstance(x, staticmethod) and name[0] != "_"
-        }
+        own = vars(owner).items()
+        static = {name: x for name, x in own if isinstance(x, staticmethod) and name[0] != "_"}
+        # An inherited method is shown only here if no public layer above has it.
+        above = [base for base in owner.__mro__[1:] if base.__name__ in layers.__all__]
+        listed = {name for base in above for name in methods_of(base)} - set(vars(owner))
+        names = [name for name in methods_of(owner) if name not in listed]
+        return {name: _as_on_a_module(owner, name) for name in names} | static
     bases = [owner] if _is_spec(owner) else owner.__mro__
     return {
         name: member

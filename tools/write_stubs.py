@@ -16,6 +16,7 @@ from xgnn import layers
 from xgnn.core import arrays, graph
 from xgnn.spec.hosting import forward_signature, with_keywords
 from xgnn.spec.hosts import host_names
+from xgnn.spec.methods import methods_of
 
 ROOT = Path(__file__).resolve().parents[1]
 # The unions that read better by their names, the widest first.
@@ -89,6 +90,9 @@ class Stub:
         returned = self.spelled(typing.Any) if "state" in call.parameters else ""
         lines = [f'"""{inspect.getdoc(spec_type)}\n"""', "", self.function("__init__", made)]
         for name in ["forward"] * ("forward" in vars(cls)) + ["__call__"]:
+            lines.append(self.function(name, call, returned))
+        for name in methods_of(spec_type):
+            call = with_keywords(forward_signature(spec_type, name), self.base.__call__)
             lines.append(self.function(name, call, returned))
         for name, member in vars(cls).items():
             if isinstance(member, staticmethod):

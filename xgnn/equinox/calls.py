@@ -9,6 +9,7 @@ import equinox as eqx
 import jax
 
 from xgnn.equinox.trees import nodes
+from xgnn.spec.methods import methods_of
 from xgnn.spec.modules import spec_of
 
 
@@ -62,7 +63,13 @@ class Call:
         assert self.state is not None
         self.state, self.has_stored = self.state.set(index, value), True
 
-    def run(self, module: Any, args: Sequence[Any], kwargs: Mapping[str, object]) -> Any:
+    def bound(self, module: object, name: str) -> Callable[..., Any]:
+        """A method of a user's subclass of a generated module, as a part of this call."""
+        return lambda *args, **kwargs: self.run(module, args, kwargs, name)
+
+    def run(
+        self, module: Any, args: Sequence[Any], kwargs: Mapping[str, object], name: str = "__call__"
+    ) -> Any:
         """Calls a native module, with the key and the state if it names them as arguments.
 
         A layer of `eqx.nn` is mapped over the rows, since it is written for one example.
@@ -74,14 +81,15 @@ class Call:
             for step in module.layers:
                 x = self.run(step, (x,), {}) if isinstance(step, eqx.Module) else step(x)
             return x
-        names = inspect.signature(type(module).__call__).parameters
+        names = inspect.signature(getattr(type(module), name)).parameters
         is_stateful = "state" in names and bool(nodes(eqx.nn.StateIndex, module))
 
         def apply(args: Sequence[object], key: jax.Array | None) -> tuple[object, Any]:
             given = {**kwargs, "key": key} if "key" in names else kwargs
+            function = module if name == "__call__" else getattr(module, name)
             if is_stateful:
-                return module(*args, **given, state=self.state)  # type: ignore[no-any-return]
-            return module(*args, **given), None
+                return function(*args, **given, state=self.state)  # type: ignore[no-any-return]
+            return function(*args, **given), None
 
         key = self.next_key() if self.has_key and "key" in names else None
         if _takes_one_example(module):
@@ -103,6 +111,8 @@ class NativePart:
         self._module, self._call, self.spec = module, call, spec_of(module)
 
     def __getattr__(self, name: str) -> Any:
+        if self.spec is not None and name in methods_of(type(self.spec)):
+            return self._call.bound(self._module, name)
         return getattr(self._module, "__call__" if name == "forward" else name)
 
     def __call__(self, *args: object, **kwargs: object) -> Any:

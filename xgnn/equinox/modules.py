@@ -14,7 +14,7 @@ from xgnn.equinox.calls import Call, NativePart, keys_from
 from xgnn.equinox.trees import FixedArray, Tree, UnknownWidth, changed, each, first_state, nodes
 from xgnn.spec import Buffer, Layer, Parameter, Random, Tied
 from xgnn.spec.hosting import Path, build_parts, generated_class, with_keywords
-from xgnn.spec.jax_host import Draws, Live, LiveRandom, filled, in_jax, setting
+from xgnn.spec.jax_host import Draws, Live, LiveRandom, filled, in_jax, jax_methods, setting
 from xgnn.spec.layer import Function, checked_spec
 from xgnn.spec.modules import is_generated, with_modules
 from xgnn.spec.widths import unresolved
@@ -107,22 +107,7 @@ class SpecModule(eqx.nn.StatefulLayer):
         **kwargs: object,
     ) -> Any:
         """Returns (output, state) if it is given a state, which may also be the last argument."""
-        if state is None and args and isinstance(last := args[-1], eqx.nn.State):
-            args, state = args[:-1], last
-        if isinstance(state, eqx.nn.State):
-            call = Call(key, state, inference)
-            return _view(self, call)(*args, **kwargs), call.state
-        if state is not None:
-            raise TypeError(f"state has type {type(state).__name__}; expected an eqx.nn.State")
-        call = Call(key, None, inference)
-        if self.is_stateful():  # in inference it may go by a state that it still holds
-            call.state = first_state(self)
-            if call.state is None or not (self.inference if inference is None else inference):
-                raise _needs_state(self)
-        out = _view(self, call)(*args, **kwargs)
-        if call.has_stored:
-            raise _needs_state(self)
-        return out
+        return _method("forward")(self, *args, state=state, key=key, inference=inference, **kwargs)
 
     def __getattr__(self, name: str) -> Any:
         if tie := dict(vars(self).get("_ties", ())).get((name,)):
@@ -134,6 +119,35 @@ class SpecModule(eqx.nn.StatefulLayer):
     def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[object, ...]:
         named = self.spec_type if is_generated(self) else _declared(type(self))
         return blank, (named, self._part_names), vars(self)
+
+
+def _method(name: str) -> Callable[..., Any]:
+    """What runs the spec's `forward`, or its method of this name."""
+
+    def run(
+        self: SpecModule,
+        *args: object,
+        state: eqx.nn.State | None = None,
+        key: jax.Array | None = None,
+        inference: bool | None = None,
+        **kwargs: object,
+    ) -> Any:
+        if state is None and args and isinstance(last := args[-1], eqx.nn.State):
+            args, state = args[:-1], last
+        if state is not None and not isinstance(state, eqx.nn.State):
+            raise TypeError(f"state has type {type(state).__name__}; expected an eqx.nn.State")
+        call = Call(key, state, inference)
+        # In inference it may go by a state that it still holds.
+        if state is None and self.is_stateful():
+            call.state = first_state(self)
+            if call.state is None or not (self.inference if inference is None else inference):
+                raise _needs_state(self)
+        out = _view(self, call)._overridden_by(self, call.bound)._run(name, args, kwargs)
+        if state is None and call.has_stored:
+            raise _needs_state(self)
+        return out if state is None else (out, call.state)
+
+    return run
 
 
 def _needs_state(module: SpecModule) -> ValueError:
@@ -259,7 +273,8 @@ def module_class(spec_type: type[Layer]) -> type[SpecModule]:
 
     # Equinox reads a class's signature from its `__init__`.
     vars(__init__)["__signature__"] = with_keywords(inspect.signature(spec_type.__init__), module)
-    return generated_class(spec_type, "equinox", SpecModule, __init__=__init__)
+    methods = jax_methods(spec_type, _method)
+    return generated_class(spec_type, "equinox", SpecModule, __init__=__init__, **methods)
 
 
 def blank(named: type[Layer] | type[SpecModule], parts: tuple[str, ...]) -> SpecModule:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 import jax
-from flax import nnx
+from flax import errors, nnx
 
 from xgnn.spec import Buffer, Layer, Parameter, Random, Tied
 from xgnn.spec.hosting import (
@@ -18,8 +18,9 @@ from xgnn.spec.hosting import (
     own_methods,
     with_keywords,
 )
-from xgnn.spec.jax_host import Draws, Live, LiveRandom, call_mode, filled, setting
+from xgnn.spec.jax_host import Draws, Live, LiveRandom, call_mode, filled, jax_methods, setting
 from xgnn.spec.layer import checked_spec
+from xgnn.spec.methods import KEPT
 from xgnn.spec.modules import is_generated
 from xgnn.spec.widths import Unshaped, unresolved
 
@@ -58,6 +59,31 @@ class UnknownWidth(Unshaped):
         return "UnknownWidth(call the model once, eagerly, before making an optimizer or tracing)"
 
 
+class _Keeping(Live):
+    """Keeps a value as an `nnx.Intermediate` of the module, which NNX's transforms carry out."""
+
+    _why_nothing_is_kept = (
+        "None has left one, as a call cannot inside a transform that does not get the module as an "
+        "argument"
+    )
+
+    def keep_value(self, name: str, value: object) -> None:
+        super().keep_value(name, value)
+        held = vars(self._origin)
+        try:
+            if KEPT + name in held:
+                held[KEPT + name].set_value(value)
+            elif value is not None:
+                setattr(self._origin, KEPT + name, nnx.Intermediate(value))
+        except errors.TraceContextError:  # a tracer would leak, and the old value is out of date
+            held.pop(KEPT + name, None)
+
+    def kept_value(self, name: str, instead: str) -> Any:
+        if (variable := vars(self._origin).get(KEPT + name)) is not None:
+            super().keep_value(name, variable.get_value())
+        return super().kept_value(name, instead)
+
+
 def _live(part: Any, training: bool | None) -> object:
     if isinstance(part, nnx.Variable):
         return part.get_value()
@@ -86,7 +112,20 @@ def _view(module: "SpecModule", training: bool | None) -> Live:
         getattr(module, name)[...] = value
 
     is_training = not module.deterministic if training is None else training
-    return Live(module.spec, parts, is_training, resolve, store, module)
+    return _Keeping(module.spec, parts, is_training, resolve, store, module)
+
+
+def _method(name: str) -> Callable[..., Any]:
+    """What runs the spec's `forward`, or its method of this name."""
+
+    def run(
+        self: "SpecModule", *args: object, deterministic: bool | None = None, **kwargs: object
+    ) -> Any:
+        with setting(call_mode, deterministic) as mode:
+            live = _view(self, None if mode is None else not mode)
+            return live._overridden_by(self)._run(name, args, kwargs)
+
+    return run
 
 
 class SpecModule(MutableModule, nnx.Module):
@@ -132,8 +171,7 @@ class SpecModule(MutableModule, nnx.Module):
             self.reset_parameters(rngs)
 
     def __call__(self, *args: object, deterministic: bool | None = None, **kwargs: object) -> Any:
-        with setting(call_mode, deterministic) as mode:
-            return _view(self, None if mode is None else not mode)(*args, **kwargs)
+        return _method("forward")(self, *args, deterministic=deterministic, **kwargs)
 
     def reset_parameters(self, rngs: nnx.Rngs) -> None:
         """Draws every parameter afresh and resets the buffers, but not those of native modules."""
@@ -169,7 +207,8 @@ class SpecModule(MutableModule, nnx.Module):
 def module_class(spec_type: type[Layer]) -> type[SpecModule]:
     """The module class whose constructor takes the spec's options and `rngs`."""
     signature = with_keywords(inspect.signature(spec_type), module)
-    return generated_class(spec_type, "flax", SpecModule, __signature__=signature)
+    methods = jax_methods(spec_type, _method)
+    return generated_class(spec_type, "flax", SpecModule, __signature__=signature, **methods)
 
 
 def blank(spec_type: type[Layer]) -> SpecModule:

@@ -2,6 +2,8 @@
 
 import dataclasses
 import functools
+import types
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar
 
 import jax
@@ -10,8 +12,9 @@ from flax.core import Scope
 
 from xgnn.spec import Buffer, Layer, Parameter, Random
 from xgnn.spec.hosting import Path, build_parts, generated_class
-from xgnn.spec.jax_host import Draws, Live, LiveRandom, call_mode, filled, setting
+from xgnn.spec.jax_host import Draws, Live, LiveRandom, call_mode, filled, jax_methods, setting
 from xgnn.spec.layer import checked_spec, option_names
+from xgnn.spec.methods import check_methods, methods_of
 from xgnn.spec.modules import is_generated, spec_of
 from xgnn.spec.widths import stored_width, unknown_shapes
 
@@ -76,6 +79,39 @@ def _live(
     return Live(spec, build_parts(spec, "linen", make), training, resolve, store, scope.path)
 
 
+def _run(
+    owner: linen.Module,
+    scope: Scope,
+    name: str,
+    deterministic: bool | None,
+    args: Sequence[object],
+    kwargs: Mapping[str, object],
+) -> Any:
+    """The spec's `forward`, or its method of this name."""
+    with setting(call_mode, deterministic) as mode:
+        if mode is None:
+            # `mutable=True` asks for everything back, and says nothing about the mode.
+            asked = scope.mutable is not True and owner.is_mutable_collection(_BUFFERS)
+            mode = not (owner.has_rng("dropout") or (asked and not owner.is_initializing()))
+        live = _live(owner, spec_of(owner), scope, not mode, {})
+        return live._overridden_by(owner)._run(name, args, kwargs)
+
+
+def _method(name: str) -> Callable[..., Any]:
+    def run(
+        self: linen.Module, *args: object, deterministic: bool | None = None, **kwargs: object
+    ) -> Any:
+        if self.scope is None:
+            raise ValueError(
+                f"a Linen module holds no weights; call module.apply(variables, ..., "
+                f"method={name!r}), or module.bind(variables).{name}(...)"
+            )
+        # Each method declares all the parts again, which a scope allows once it is rewound.
+        return _run(self, self.scope.rewound(), name, deterministic, args, kwargs)
+
+    return run
+
+
 class SpecModule(linen.Module):
     """A call takes the spec's arguments and `deterministic`.
 
@@ -88,12 +124,7 @@ class SpecModule(linen.Module):
     @linen.compact
     def __call__(self, *args: object, deterministic: bool | None = None, **kwargs: object) -> Any:
         assert self.scope is not None  # a compact method runs only when bound
-        with setting(call_mode, deterministic) as mode:
-            if mode is None:
-                # `mutable=True` asks for everything back, and says nothing about the mode.
-                asked = self.scope.mutable is not True and self.is_mutable_collection(_BUFFERS)
-                mode = not (self.has_rng("dropout") or (asked and not self.is_initializing()))
-            return _live(self, spec_of(self), self.scope, not mode, {})(*args, **kwargs)
+        return _run(self, self.scope, "forward", deterministic, args, kwargs)
 
 
 class Module(SpecModule):
@@ -101,6 +132,12 @@ class Module(SpecModule):
 
     runs_only_a_spec: ClassVar[bool] = True
     spec: Layer
+
+    @linen.nowrap
+    def __getattr__(self, name: str) -> Any:
+        if "spec" in vars(self) and name in methods_of(spec_type := type(self.spec)):
+            return types.MethodType(jax_methods(spec_type, _method)[name], self)
+        return super().__getattr__(name)
 
 
 class OptionsModule(SpecModule):
@@ -126,10 +163,12 @@ def module_class(spec_type: type[Layer]) -> type[SpecModule]:
         "__annotations__": {field.name: field.type for field in fields},
         **{f.name: f.default for f in fields if f.default is not dataclasses.MISSING},
         "__hash__": lambda self: hash(spec_type),  # an option may be a list
+        **jax_methods(spec_type, _method),
     }
     return generated_class(spec_type, "linen", OptionsModule, **members)
 
 
 def module(spec: Layer, *, name: str | None = None) -> linen.Module:
     """A `flax.linen.Module` for any spec, a whole model too."""
-    return Module(checked_spec(spec), name=name)
+    check_methods(type(checked_spec(spec)), Module)
+    return Module(spec, name=name)

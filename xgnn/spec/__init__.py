@@ -19,8 +19,10 @@ from xgnn.spec.batches import (
 from xgnn.spec.convolutions import convolution as convolution
 from xgnn.spec.edge_norms import edges_as_batch as edges_as_batch
 from xgnn.spec.edges import Edges as Edges
+from xgnn.spec.index_loader import Loader as Loader, index_loader as index_loader
 from xgnn.spec.layer import Function, Layer as Layer, Part as Part, Parts as Parts
 from xgnn.spec.levels import edge_parts as edge_parts
+from xgnn.spec.methods import method as method
 from xgnn.spec.modules import (
     copy_of as copy_of,
     is_generated as is_generated,

@@ -12,6 +12,7 @@ from typing import Any, ClassVar, SupportsIndex, TypeVar
 from xgnn.core.arrays import Array
 from xgnn.spec.hosts import host_of, library_of
 from xgnn.spec.layer import Function, Layer, option_names
+from xgnn.spec.methods import check_methods, methods_of
 from xgnn.spec.modules import is_as_built, is_generated, room_for_batch
 from xgnn.spec.parts import Buffer, Parameter, Random, Sampler, Tied
 from xgnn.spec.passing import STEPS
@@ -19,7 +20,8 @@ from xgnn.spec.passing import STEPS
 Module = TypeVar("Module")
 Path = tuple[str, ...]
 
-_RESERVED = ("spec", "training", "deterministic", "resolve_width", "store_buffer")
+_RESERVED: tuple[str, ...] = ("spec", "training", "deterministic", "resolve_width", "store_buffer")
+_RESERVED += ("keep_value", "kept_value")
 
 
 def build_parts(
@@ -41,6 +43,8 @@ def build_parts(
             raise ValueError(f"{where} needs a name that is a string without dots")
         if len(path) == 1 and path[0] in _RESERVED:
             raise ValueError(f"{where} has a reserved name")
+        if len(path) == 1 and path[0] in methods_of(type(spec)):
+            raise ValueError(f"{where} has the name of one of its methods")
         if len(path) == 1 and path[0] in taken:
             raise ValueError(f"{where} has a name that {library_of(host)} uses")
         if (owner := host_of(part)) and owner.name != host:
@@ -91,9 +95,9 @@ def fresh_arrays(
             yield name, filled(part)
 
 
-def forward_signature(spec_type: type[Layer]) -> inspect.Signature:
-    """The signature of a generated module's call: the spec's, without `m`."""
-    signature = inspect.signature(spec_type.forward)
+def forward_signature(spec_type: type[Layer], name: str = "forward") -> inspect.Signature:
+    """The signature of a generated module's call, or of a method: the spec's, without `m`."""
+    signature = inspect.signature(getattr(spec_type, name))
     own, _, *rest = signature.parameters.values()
     return signature.replace(parameters=[own, *rest])
 
@@ -132,6 +136,7 @@ def generated_class(
 ) -> type[Module]:
     """A subclass of `base` with the spec's name, its docstring and its static methods."""
     room_for_batch(spec_type)
+    check_methods(spec_type, base)
     declared = inspect.getmembers_static(spec_type, lambda x: isinstance(x, staticmethod))
     members |= {name: method for name, method in declared if not name.startswith("_")}
 

@@ -2,7 +2,8 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterator, Mapping
+import inspect
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -16,9 +17,11 @@ from xgnn.ops.route import Route
 from xgnn.spec.arrays import Tree, adopt, in_framework
 from xgnn.spec.buffers import check_storable, dtype_for
 from xgnn.spec.edge_norms import Step
+from xgnn.spec.hosting import own_methods
 from xgnn.spec.hosts import Note
 from xgnn.spec.jax_edge_norms import with_norms
 from xgnn.spec.layer import Layer
+from xgnn.spec.methods import KEPT, methods_of, nothing_kept
 from xgnn.spec.modules import is_generated
 from xgnn.spec.parts import Buffer
 
@@ -113,10 +116,22 @@ def _check_later(fits: jax.Array, message: str) -> None:
     jax.debug.callback(check, fits)
 
 
+def jax_methods(
+    spec_type: type[Layer], make: Callable[[str], Callable[..., object]]
+) -> dict[str, Callable[..., object]]:
+    """`make(name)` for each method of the spec, under its name and with its docstring."""
+    made = {name: make(name) for name in methods_of(spec_type)}
+    for name, function in made.items():
+        function.__name__, function.__qualname__ = name, f"{spec_type.__name__}.{name}"
+        function.__doc__ = inspect.getdoc(getattr(spec_type, name))
+    return made
+
+
 class Live:
     """A spec's parts as plain arrays and callables. Calling it runs the spec."""
 
     runs_a_spec = True
+    _why_nothing_is_kept = "A module of Linen or Equinox keeps nothing between calls"
 
     def __init__(
         self,
@@ -133,7 +148,26 @@ class Live:
         vars(self).update(_resolve=resolve, _store=store, _origin=origin, _names=tuple(parts))
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(vars(self)["spec"], name)  # an option, as on a module
+        if name in methods_of(type(spec := vars(self)["spec"])):
+            return lambda *args, **kwargs: self._run(name, args, kwargs)
+        return getattr(spec, name)  # an option, as on a module
+
+    def keep_value(self, name: str, value: object) -> None:
+        vars(self)[KEPT + name] = value
+
+    def kept_value(self, name: str, instead: str) -> Any:
+        if (value := vars(self).get(KEPT + name)) is None:
+            raise nothing_kept(self.spec, name, self._why_nothing_is_kept, instead)
+        return value
+
+    def _overridden_by(
+        self, module: object, bind: Callable[[Any, str], object] = getattr
+    ) -> "Live":
+        """Itself, with the methods and the call that a user's subclass of the module defines."""
+        if not is_generated(module):
+            names = own_methods(type(module)) & {"__call__", *methods_of(type(self.spec))}
+            vars(self).update({name: bind(module, name) for name in names})
+        return self
 
     def resolve_width(self, width: int) -> None:
         vars(self).update(vars(self._resolve(width)))
@@ -161,8 +195,14 @@ class Live:
         return True
 
     def __call__(self, *args: object, **kwargs: object) -> Any:
+        if "__call__" in vars(self):  # a subclass's, from `_overridden_by`
+            return vars(self)["__call__"](*args, **kwargs)
+        return self._run("forward", args, kwargs)
+
+    def _run(self, name: str, args: Sequence[object], kwargs: Mapping[str, object]) -> Any:
+        """The spec's own `forward` or method, whatever a subclass of the module defines."""
         args, kwargs = adopt(_xp, (args, kwargs), None)
-        out = vars(self)["spec"].forward(self, *args, **kwargs)
-        if (tell := observer.get()) is not None:
+        out = getattr(vars(self)["spec"], name)(self, *args, **kwargs)
+        if name == "forward" and (tell := observer.get()) is not None:
             tell(self._origin, out)
         return out

@@ -24,6 +24,19 @@ class Parts(Protocol):
 
     def __getattr__(self, name: str) -> Part: ...
 
+    def __call__(self, *args: object, **kwargs: object) -> Array:
+        """The module's own call, for a `method` that builds on `forward`."""
+
+    def keep_value(self, name: str, value: Array | tuple[Array, ...] | None) -> None:
+        """Leaves a value for `kept_value`, or with None drops it. No checkpoint holds it.
+
+        In torch and NNX it stays until it is replaced. In Linen and Equinox it lasts only until
+        the outermost generated module returns.
+        """
+
+    def kept_value(self, name: str, instead: str) -> Any:
+        """What `keep_value` left. If there is nothing, the error ends with the advice `instead`."""
+
     def store_buffer(self, name: str, value: Array) -> None:
         """Replaces the value of a `Buffer`."""
 
@@ -48,8 +61,11 @@ class Layer:
     is_finite_on_padding: ClassVar[bool] = False
     # Whether PyG's tools should count it as a hop, and mask it. `convolution` sets it.
     is_convolution: ClassVar[bool] = False
+    _method_names: ClassVar[tuple[str, ...]] = ()  # those marked with `method`, here or in a base
 
     def __init_subclass__(cls) -> None:
+        members = [member for base in reversed(cls.__mro__) for member in vars(base).items()]
+        cls._method_names = tuple({n: None for n, x in members if hasattr(x, "is_module_method")})
         cls.is_convolution |= hasattr(cls.forward, "is_convolution")
         dataclasses.dataclass(frozen=True)(cls)
         # Hosts hash a spec as static data, and an option may be a list.

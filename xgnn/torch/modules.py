@@ -30,10 +30,11 @@ from xgnn.spec.hosting import (
     own_methods,
 )
 from xgnn.spec.layer import Function, checked_spec
+from xgnn.spec.methods import KEPT, methods_of, nothing_kept
 from xgnn.spec.modules import is_generated
 from xgnn.spec.signatures import written_out
 from xgnn.spec.widths import stored_width, unresolved
-from xgnn.torch.tracing import TRACED, fx_tracer, recorded
+from xgnn.torch.tracing import TRACED, Method, fx_tracer, recorded
 from xgnn.torch_bridge.internals import has_hooks, is_bare_call, is_recording
 
 Base = TypeVar("Base", bound=type["SpecModule"])
@@ -122,7 +123,9 @@ class SpecModule(MutableModule, nn.Module):
     def _methods(cls, spec_type: type[Layer]) -> dict[str, Callable[..., object]]:
         """Those that the generated class gets."""
         forward = spec_method(spec_type, "forward", "_run")
-        return {"forward": forward, "_generated_forward": forward}
+        names = methods_of(spec_type)
+        methods = {name: spec_method(spec_type, name, "_run_method", repr(name)) for name in names}
+        return {"forward": forward, "_generated_forward": forward, **methods}
 
     def _reset_as_subclass(self) -> None:
         if self._resets_when_made and "reset_parameters" in own_methods(type(self)):
@@ -164,6 +167,22 @@ class SpecModule(MutableModule, nn.Module):
         new = value.detach() if isinstance(value, Tensor) else torch.as_tensor(value)
         check_storable(_xp, name, new, _xp.dtype_name(buffer), torch._assert_async)
         buffer.copy_(new)
+
+    def keep_value(self, name: str, value: object) -> None:
+        if not torch.compiler.is_exporting():  # its tensors are fake, and would stay behind
+            object.__setattr__(self, KEPT + name, value)
+
+    def kept_value(self, name: str, instead: str) -> Any:
+        if torch.compiler.is_exporting():
+            raise nothing_kept(self.spec, name, "An exported module keeps nothing", instead)
+        if (value := getattr(self, KEPT + name, None)) is None:
+            raise nothing_kept(self.spec, name, "None has left one", instead)
+        return value
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the kept values, which belong to one step's graph of gradients."""
+        state: dict[str, Any] = super().__getstate__()  # type: ignore[no-untyped-call]
+        return {name: x for name, x in state.items() if not name.startswith(KEPT)}
 
     def resolve_width(self, width: int) -> None:
         """The parameters take their shapes in place, since an optimizer may hold them already."""
@@ -226,11 +245,24 @@ class SpecModule(MutableModule, nn.Module):
                     "use xgnn.torch.to_hetero"
                 )
             return recorded(tracer, self, args, kwargs, "layer")
-        if any([_is_foreign(value) for value in (*args, *kwargs.values())]):  # noqa: C419
-            first = args[0] if args and isinstance(args[0], Tensor) else None
-            like = next(self.parameters(), first)  # for its device
-            args, kwargs = adopt(_xp, (args, kwargs), like)
+        args, kwargs = self._adopted(args, kwargs)
         return self.spec.forward(self, *args, **kwargs)
+
+    def _run_method(self, name: str, /, *args: object, **kwargs: object) -> Any:
+        if (tracer := fx_tracer(args, kwargs)) is not None:
+            return recorded(tracer, self, (name, *args), kwargs, "method")
+        args, kwargs = self._adopted(args, kwargs)
+        return getattr(self.spec, name)(self, *args, **kwargs)
+
+    def _adopted(
+        self, args: tuple[object, ...], kwargs: dict[str, object]
+    ) -> tuple[tuple[object, ...], dict[str, object]]:
+        """With NumPy's arrays and SciPy's matrices as tensors."""
+        if not any([_is_foreign(value) for value in (*args, *kwargs.values())]):  # noqa: C419
+            return args, kwargs
+        first = args[0] if args and isinstance(args[0], Tensor) else None
+        like = next(self.parameters(), first)  # for its device
+        return adopt(_xp, (args, kwargs), like)
 
     def is_untouched(self) -> bool:
         """Whether calling it only runs its spec, so that its owner may use its parts directly."""
@@ -257,6 +289,8 @@ class SpecModule(MutableModule, nn.Module):
                 return found
             if name == f"{TRACED}layer":
                 return self._twin()
+            if name == f"{TRACED}method":
+                return Method(self, "_run_method")
             raise
 
     def __setattr__(self, name: str, value: Any) -> None:
