@@ -12,6 +12,7 @@ from flax import nnx
 from numpy.testing import assert_allclose
 from support import elsewhere, tracing_table
 from support.backends import to_numpy
+from support.layer_inputs import by_position
 from support.pairs import covering
 from support.tracing_table import REFUSED, ROWS, TRACERS
 from torch.export import Dim
@@ -32,7 +33,7 @@ class Case:
     """
 
     def __init__(self, row, omit=False):
-        self.row, self.kind = row, type(row.spec).__name__
+        self.row = row
         self.omitted = {"batch_size"} if omit and row.name != "GraphUNet" else set()
         self.inputs = [tuple(self._leaves(sizes)) for sizes in SIZES]
 
@@ -54,16 +55,9 @@ class Case:
 
         named = filled(self.layout)
         named.update({name: named[name].shape[0] for name in self.sized})
-        out = (
-            model(named["x_dict"], named["edge_index_dict"])
-            if "x_dict" in named
-            else model(**named)
-        )
-        return (
-            [out[kind] for kind in ("item", "user")]
-            if "Hetero" in self.kind or "HGT" in self.kind
-            else out
-        )
+        dicts, rest = by_position(named)
+        out, is_typed = model(*dicts, **rest), bool(dicts) or isinstance(named.get("x"), dict)
+        return [out[kind] for kind in ("item", "user")] if is_typed else out
 
     def rows(self, out):
         """The outputs, each with its padding last."""

@@ -17,6 +17,7 @@ from jax.experimental.sparse import BCOO, BCSR
 from support import emulation
 from support.backends import Jax, Torch, slow_among, to_numpy
 from support.cases import CASES, DISTINCT, random_edges
+from support.layer_inputs import by_position
 from support.layer_table import ROWS
 
 import xgnn
@@ -315,7 +316,8 @@ def _tensor(x):
 
 
 def _called(model, named):
-    return model(named["x_dict"], named["edge_index_dict"]) if "x_dict" in named else model(**named)
+    dicts, rest = by_position(named)
+    return model(*dicts, **rest)
 
 
 def _has_nan(out):

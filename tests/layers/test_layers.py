@@ -18,7 +18,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from support import pyg_extensions
 from support.backends import ON_A_CARD, slow_among, to_numpy
 from support.hosts import HOSTS
-from support.layer_inputs import batched, without_batch
+from support.layer_inputs import batched, by_position, without_batch
 from support.layer_table import BY_GRAPH, ROWS, SINGULAR
 from support.pairs import covering
 from support.potentials import POTENTIALS
@@ -59,17 +59,15 @@ def split(named):
 
 
 def called(model, named):
-    """The dicts of a heterogeneous layer go by position, as PyG's `HeteroConv` needs."""
-    if "x_dict" in named:
-        return model(named["x_dict"], named["edge_index_dict"])
-    return model(**named)
+    dicts, rest = by_position(named)
+    return model(*dicts, **rest)
 
 
 def called_in_pyg(model, named):
     """Where xgnn's `batch` only marks padding, PyG has no such argument."""
     taken = inspect.signature(model.forward).parameters
     if "x_dict" in named:
-        return called(model, named)
+        return model(*by_position(named)[0])
     if "args" in taken:
         return model(named["x"], named["edge_index"])
     named = {name: value for name, value in named.items() if name in taken}
@@ -374,9 +372,8 @@ def initial_values(make, count):
 def initialised(host, row, seed=0):
     model = fresh(host, row, seed)
     if host.name == "equinox":
-        named = row.named()  # as in `called`
-        given = [named.pop(name) for name in ("x_dict", "edge_index_dict") if "x_dict" in row.given]
-        return host.with_widths(model, *given, **named)
+        dicts, rest = by_position(row.named())
+        return host.with_widths(model, *dicts, **rest)
     if host is not LINEN and "-1" in repr(row):
         model.eval()
         called(model, row.named())
@@ -490,8 +487,12 @@ def test_signatures_are_pygs(name):
 
     ours, theirs = getattr(xgnn.torch, name), getattr(PYG, name)
     assert described(ours, 0) == described(theirs.__init__, 1)
-    if name not in ("Sequential", "BatchNorm"):  # the arguments are its user's; it takes `batch`
-        assert described(ours.forward, 1) == described(theirs.forward, 1)
+    if name != "Sequential":  # the arguments are its user's
+        expected, for_padding = (
+            described(theirs.forward, 1),
+            [("batch", None), ("batch_size", None)],
+        )
+        assert described(ours.forward, 1) in (expected, expected + for_padding)
 
 
 def test_every_layer_has_a_row():

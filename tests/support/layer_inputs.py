@@ -122,6 +122,12 @@ TYPED_MODEL = {
 }
 
 
+def by_position(named):
+    """The dicts of a heterogeneous layer, which `HeteroConv` takes by position; and the rest."""
+    names = [name for name in ("x_dict", "edge_index_dict") if name in named]
+    return [named[name] for name in names], {n: x for n, x in named.items() if n not in names}
+
+
 def without_batch(named):
     """The inputs as those of one graph."""
     alone = {name: x for name, x in named.items() if name not in BATCH}
@@ -161,5 +167,5 @@ def batched(mate, named, with_batch):
     both = {name: joined(name, mate[name], x) for name, x in named.items()}
     if not with_batch:
         return both
-    is_typed = isinstance(named["x"], dict)
-    return both | {"batch": {kind: graphs(kind) for kind in named["x"]} if is_typed else graphs()}
+    x = named.get("x_dict", named.get("x"))
+    return both | {"batch": {kind: graphs(kind) for kind in x} if isinstance(x, dict) else graphs()}

@@ -10,6 +10,7 @@ from torch.testing import assert_close
 
 import xgnn.torch as gnn
 from support import pyg_extensions
+from support.layer_inputs import by_position
 from support.layer_table import COARSENING, CONVS
 
 pyg_extensions.install()
@@ -31,7 +32,7 @@ def assert_near(ours, theirs):
 
 def call(model, named):
     if "x_dict" in named:
-        return model(named["x_dict"], named["edge_index_dict"])
+        return model(*by_position(named)[0])
     taken = inspect.signature(model.forward).parameters
     if "args" in taken and "edge_index" in named:
         return model(named["x"], named["edge_index"])

@@ -42,7 +42,6 @@ from xgnn.layers.conv import (
     HeteroConv as HeteroConv,
     HGTConv as HGTConv,
     LGConv as LGConv,
-    MessageNorm,
     MessagePassing as MessagePassing,
     NNConv as NNConv,
     PerEdgeType,
@@ -131,6 +130,6 @@ from xgnn.ops.walks import random_walk as random_walk
 
 # The parts of those layers, which their pickles hold.
 _DENSE = Activation, Chain, ELU, GRUCell, Identity, LeakyReLU, LSTMCell, Named, PReLU, SelfAttention
-_OTHERS = BatchNorm1d, Hetero, MessageNorm, PerEdgeType, PerNodeType, SelectTopK, Step
+_OTHERS = BatchNorm1d, Hetero, PerEdgeType, PerNodeType, SelectTopK, Step
 _OF_POTENTIALS = CFConv, InteractionBlock, PaiNNMessage, PaiNNUpdate, ShiftedSoftplus
 publish(__name__, *_DENSE, *_OTHERS, *_OF_POTENTIALS)

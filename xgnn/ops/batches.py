@@ -36,7 +36,7 @@ def members(
     return named_index(xp, "batch", checked_batch(xp, x, batch), size, argument)
 
 
-def _ranks(xp: Namespace, graphs: Graph, limit: Size | None) -> tuple[Array, Size]:
+def ranks_in(xp: Namespace, graphs: Graph, limit: Size | None) -> tuple[Array, Size]:
     """Each node's place in its graph, or -1 if it is padded or past the limit; and the limit."""
     index, rowptr, _, perm = graphs.by_target
     place = xp.arange(index, index.shape[0])
@@ -69,7 +69,7 @@ def to_dense_batch(
         batch = xp.full(x, (x.shape[0],), 0, "int32")  # as in PyG, the other graphs are empty
     graphs = members(xp, x, batch, batch_size, "batch_size")
     limit = x.shape[0] if batch is None and max_num_nodes is None else max_num_nodes
-    rank, limit = _ranks(xp, graphs, limit)
+    rank, limit = ranks_in(xp, graphs, limit)
     cell = xp.where(rank < 0, -1, graphs.by_target.index * limit + rank)
     spoiled = spoilage(xp, graphs)
     cells = _cells(xp, voided(xp, spoiled, cell), graphs.num_targets * limit)
@@ -92,7 +92,7 @@ def in_turn(groups: Graph, x: ArrayT, max_num_elements: int | None = None) -> li
     """
     xp, groups, x = prepared(groups, x=x)
     check_rows(xp, "x", x, groups, "edges")
-    rank, count = _ranks(xp, groups, MAX_SIZE)[0], groups.num_targets
+    rank, count = ranks_in(xp, groups, MAX_SIZE)[0], groups.num_targets
     if max_num_elements is None and not xp.can_read(rank):
         raise ValueError("max_num_elements is required in a trace, which cannot count its steps")
     steps = xp.extent(rank, "max_num_elements") if max_num_elements is None else max_num_elements
@@ -129,7 +129,7 @@ def to_dense_adj(
     batch = as_index(xp, "batch", batch, like)
     graph = from_edge_index(edge_index, batch.shape[0])
     graphs = members(xp, batch, batch, batch_size, "batch_size")
-    rank, limit = _ranks(xp, graphs, max_num_nodes)
+    rank, limit = ranks_in(xp, graphs, max_num_nodes)
     row, col = gather_src(graph, rank + 1) - 1, gather_dst(graph, rank + 1) - 1
     owner = gather_src(graph, graphs.by_target.index)
     stays = owner == gather_dst(graph, graphs.by_target.index)

@@ -15,16 +15,19 @@ def _order(xp: Namespace, index: Array, size: Size) -> Array:
     return xp.run(Group(index, xp.rows(index, size), derived=True))[3]
 
 
+def pair_order(xp: Namespace, major: Array, majors: Size, minor: Array, minors: Size) -> Array:
+    """The positions that sort entries by their pair, stably, with the padding last."""
+    by_minor = _order(xp, minor, minors)
+    return xp.take(by_minor, _order(xp, xp.take(major, by_minor), majors))
+
+
 def distinct_pairs(xp: Namespace, major: Array, majors: Size, minor: Array, minors: Size) -> Graph:
     """The grouping of entries by their pair, with the pairs in ascending order.
 
     Both indices are checked int32, and -1 together for padding. There is a group for each entry, so
     the last ones are empty. The grouping is spoiled if `major` is from a spoiled one.
     """
-    count = major.shape[0]
-    by_minor = _order(xp, minor, minors)
-    by_major = _order(xp, xp.take(major, by_minor), majors)
-    order = xp.take(by_minor, by_major)
+    count, order = major.shape[0], pair_order(xp, major, majors, minor, minors)
     major, minor = xp.take(major, order), xp.take(minor, order)
     number = xp.cumsum(xp.cast(run_starts(xp, major) | run_starts(xp, minor), "int32")) - 1
     number = xp.scatter(xp.where(major < 0, major, number), order, count, "sum")

@@ -15,7 +15,7 @@ from xgnn.layers.conv.gated_graph_conv import GatedGraphConv as GatedGraphConv
 from xgnn.layers.conv.gatv2_conv import GATv2Conv as GATv2Conv
 from xgnn.layers.conv.gcn2_conv import GCN2Conv as GCN2Conv
 from xgnn.layers.conv.gcn_conv import GCNConv as GCNConv
-from xgnn.layers.conv.gen_conv import GENConv as GENConv, MessageNorm as MessageNorm
+from xgnn.layers.conv.gen_conv import GENConv as GENConv
 from xgnn.layers.conv.gin_conv import GINConv as GINConv
 from xgnn.layers.conv.gine_conv import GINEConv as GINEConv
 from xgnn.layers.conv.gmm_conv import GMMConv as GMMConv

@@ -25,7 +25,8 @@ class Aggregating(Layer):
     aggr_kwargs: Options = None
 
     def __init_subclass__(cls) -> None:
-        steps = ("message", "edge_update") * cls.is_convolution + ("aggregate",)
+        is_finished = any(getattr(base, "is_convolution", False) for base in cls.__bases__)
+        steps = ("message", "edge_update") * is_finished + ("aggregate",)
         cls.own_steps += tuple(name for name in steps if name in vars(cls))
         super().__init_subclass__()
 
