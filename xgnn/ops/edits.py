@@ -37,7 +37,7 @@ Values = TypeVar("Values", bound=EdgeValues)
 Fill: TypeAlias = float | Array | str | None
 
 
-def _each(function: Callable[[Array], Array], attr: Values) -> Values:
+def for_each(function: Callable[[Array], Array], attr: Values) -> Values:
     if attr is None or attr is Absent.ABSENT:
         return attr
     if isinstance(attr, (tuple, list)):
@@ -45,7 +45,7 @@ def _each(function: Callable[[Array], Array], attr: Values) -> Values:
     return cast(Values, function(cast(Array, attr)))
 
 
-def _read(
+def read_index(
     edge_index: ArrayT, attr: Values, takes_numpy: bool = False
 ) -> tuple[Namespace, ArrayT, Values]:
     values = attr if isinstance(attr, (tuple, list)) else [attr]
@@ -63,27 +63,31 @@ def _read(
             )
         return values
 
-    return xp, edge_index, _each(checked, attr)
+    return xp, edge_index, for_each(checked, attr)
 
 
-def _kept(xp: Namespace, keep: Array, edge_index: ArrayT, attr: Values) -> tuple[ArrayT, Values]:
+def kept_edges(
+    xp: Namespace, keep: Array, edge_index: ArrayT, attr: Values
+) -> tuple[ArrayT, Values]:
     if not xp.has_fixed_shapes(keep):
-        return edge_index[:, keep], _each(lambda x: x[keep], attr)
-    zeroed = _each(lambda x: xp.cast(xp.where(lift(keep, x.ndim), x, 0), x.dtype), attr)
+        return edge_index[:, keep], for_each(lambda x: x[keep], attr)
+    zeroed = for_each(lambda x: xp.cast(xp.where(lift(keep, x.ndim), x, 0), x.dtype), attr)
     return xp.where(keep, edge_index, -1), zeroed
 
 
-def _without_loops(xp: Namespace, edge_index: ArrayT, attr: Values) -> tuple[ArrayT, Values]:
+def without_loops(xp: Namespace, edge_index: ArrayT, attr: Values) -> tuple[ArrayT, Values]:
     source: Array = edge_index[0]
-    return _kept(xp, (source != edge_index[1]) | (source == -1), edge_index, attr)
+    return kept_edges(xp, (source != edge_index[1]) | (source == -1), edge_index, attr)
 
 
 def _both_ways(xp: Namespace, edge_index: ArrayT, attr: Values) -> tuple[ArrayT, Values]:
     flipped = xp.stack([edge_index[1], edge_index[0]], 0)
-    return xp.concatenate([edge_index, flipped], 1), _each(lambda x: xp.concatenate([x, x]), attr)
+    return xp.concatenate([edge_index, flipped], 1), for_each(
+        lambda x: xp.concatenate([x, x]), attr
+    )
 
 
-def _with_loops(xp: Namespace, edge_index: ArrayT, count: Size) -> ArrayT:
+def with_loops(xp: Namespace, edge_index: ArrayT, count: Size) -> ArrayT:
     nodes = xp.cast(xp.arange(edge_index, count), edge_index.dtype)
     return xp.concatenate([edge_index, xp.stack([nodes, nodes], 0)], 1)
 
@@ -107,7 +111,7 @@ def remove_self_loops(
 
     Under `jax.jit` a removed edge stays as padding: -1 at both ends, with zeros for its values.
     """
-    return _without_loops(*_read(edge_index, edge_attr))
+    return without_loops(*read_index(edge_index, edge_attr))
 
 
 @fx_leaf
@@ -126,14 +130,14 @@ def add_self_loops(
             "mean" of the values of each node's incoming edges.
         num_nodes: the number of nodes, or of (sources, targets). Under `jax.jit` it is required.
     """
-    xp, edge_index, edge_attr = _read(edge_index, edge_attr, takes_numpy=True)
+    xp, edge_index, edge_attr = read_index(edge_index, edge_attr, takes_numpy=True)
     graph = from_edge_index(edge_index, num_nodes)
     count = graph.num_targets
     if isinstance(num_nodes, (tuple, list)):
         count = graph.by_target.rowptr[1:][: graph.num_sources].shape[0]  # a min that traces
     if edge_attr is not None:
         edge_attr = xp.concatenate([edge_attr, _fill(xp, graph, edge_attr, fill_value, count)])
-    return _with_loops(xp, edge_index, count), edge_attr
+    return with_loops(xp, edge_index, count), edge_attr
 
 
 @fx_leaf
@@ -144,16 +148,16 @@ def add_remaining_self_loops(
     num_nodes: Size | None = None,
 ) -> tuple[ArrayT, ArrayT | None]:
     """As `add_self_loops`, but a stored loop moves to the end with its values instead."""
-    xp, edge_index, edge_attr = _read(edge_index, edge_attr)
+    xp, edge_index, edge_attr = read_index(edge_index, edge_attr)
     graph = from_edge_index(edge_index, num_nodes)
     gcn.check_square(xp, graph, "add_remaining_self_loops")
-    edge_index, others = _without_loops(xp, edge_index, edge_attr)
+    edge_index, others = without_loops(xp, edge_index, edge_attr)
     if edge_attr is not None and others is not None:
         fill = _fill(xp, graph, edge_attr, fill_value, graph.num_targets)
         loops = cast(ArrayT, gcn.loop_weights(xp, graph, edge_attr, fill))
         others = xp.concatenate([others, loops])
     # A self-loop that is out of range has been removed with the others.
-    edge_index = _with_loops(xp, edge_index, graph.num_targets)
+    edge_index = with_loops(xp, edge_index, graph.num_targets)
     return voided(xp, spoilage(xp, graph), edge_index), others
 
 
@@ -173,7 +177,7 @@ def gcn_norm(
     that of the result if there is no `edge_weight`.
     """
     check_flow(flow)
-    xp, edge_index, weight = _read(edge_index, edge_weight)
+    xp, edge_index, weight = read_index(edge_index, edge_weight)
     if weight is not None and weight.ndim != 1:
         raise ValueError(f"edge_weight has shape {list(weight.shape)}; expected one for each edge")
     if weight is None or "float" not in xp.dtype_name(weight):
@@ -186,8 +190,8 @@ def gcn_norm(
     loops: gcn.Loops = "complete" if add_self_loops else "none"
     scaled, diagonal = gcn.gcn_weights(xp, graph, weight, loops, fill, like)
     if diagonal is not None:
-        edge_index, scaled = _without_loops(xp, edge_index, scaled)
-        edge_index = _with_loops(xp, edge_index, graph.num_targets)
+        edge_index, scaled = without_loops(xp, edge_index, scaled)
+        edge_index = with_loops(xp, edge_index, graph.num_targets)
         scaled = xp.concatenate([scaled, diagonal])
     return voided(xp, spoilage(xp, graph), edge_index), cast(ArrayT, xp.cast(scaled, dtype))
 
@@ -213,15 +217,15 @@ def coalesce(
         is_sorted: a hint that is not needed, and cannot make the result wrong.
         sort_by_row: whether the sources come first in the order; otherwise the targets do.
     """
-    xp, edge_index, edge_attr = _read(edge_index, edge_attr, takes_numpy=True)
+    xp, edge_index, edge_attr = read_index(edge_index, edge_attr, takes_numpy=True)
     labels = labelled(xp, edge_index, num_nodes)
     graph = from_edge_index(labels.edge_index, labels.num_nodes)
     ends = [(graph.by_source.index, graph.num_sources), (graph.by_target.index, graph.num_targets)]
     major, minor = ends if sort_by_row else ends[::-1]
     pairs = distinct_pairs(xp, *major, *minor)
     merged = xp.cast(xp.stack([shared_index(pairs, end) for end, _ in ends], 0), edge_index.dtype)
-    values = _each(lambda x: merge_values(xp, pairs, "edge_attr", x, reduce), edge_attr)
-    merged, values = _kept(xp, merged[0] != -1, labels.restored(xp, merged), values)
+    values = for_each(lambda x: merge_values(xp, pairs, "edge_attr", x, reduce), edge_attr)
+    merged, values = kept_edges(xp, merged[0] != -1, labels.restored(xp, merged), values)
     return merged if edge_attr is Absent.ABSENT else (merged, values)
 
 
@@ -235,7 +239,14 @@ def to_undirected(
     """Adds the reverse of each edge, and then does as `coalesce`."""
     if isinstance(edge_attr, int):  # PyG still takes to_undirected(edge_index, num_nodes)
         return to_undirected(edge_index, num_nodes=edge_attr, reduce=reduce)
-    return coalesce(*_both_ways(*_read(edge_index, edge_attr, takes_numpy=True)), num_nodes, reduce)
+    return coalesce(
+        *_both_ways(*read_index(edge_index, edge_attr, takes_numpy=True)), num_nodes, reduce
+    )
+
+
+def check_rate(p: float) -> None:
+    if not 0 <= p <= 1:
+        raise ValueError(f"p is {p!r}; expected a probability between 0 and 1")
 
 
 def uniform(xp: Namespace, like: ArrayT, key: object) -> ArrayT:
@@ -261,18 +272,17 @@ def dropout_edge(
     `key` is a JAX key, an optional torch generator, or in a spec the live `Random` part. Under
     `jax.jit` a removed edge stays as padding.
     """
-    if not 0 <= p <= 1:
-        raise ValueError(f"p is {p!r}; expected a probability between 0 and 1")
-    xp, edge_index, _ = _read(edge_index, None)
+    check_rate(p)
+    xp, edge_index, _ = read_index(edge_index, None)
     source = edge_index[0]
     if not training or p == 0:
         return edge_index, xp.full(source, source.shape, True, "bool")
     keep = cast(ArrayT, uniform(xp, source, key) >= p)
     if not force_undirected:
-        return _kept(xp, keep, edge_index, None)[0], keep
+        return kept_edges(xp, keep, edge_index, None)[0], keep
     positions = xp.cast(xp.arange(source, source.shape[0]), xp.default_int())
     keep = keep & (source <= edge_index[1])
-    kept, numbered = _kept(xp, keep, edge_index, positions + 1)
+    kept, numbered = kept_edges(xp, keep, edge_index, positions + 1)
     return _both_ways(xp, kept, numbered - 1)
 
 
@@ -288,10 +298,10 @@ def dropout_adj(
     key: object = None,
 ) -> tuple[ArrayT, ArrayT | None]:
     """As `dropout_edge`, but the second result is the kept edges' values, or None."""
-    xp, edge_index, edge_attr = _read(edge_index, edge_attr)
+    xp, edge_index, edge_attr = read_index(edge_index, edge_attr)
     rest, which = dropout_edge(edge_index, p, force_undirected, training, key=key)
     if edge_attr is None or not training or p == 0:
         return rest, edge_attr
     if force_undirected:
         return rest, rows_at(xp, edge_attr, which)
-    return _kept(xp, which, edge_index, edge_attr)
+    return kept_edges(xp, which, edge_index, edge_attr)

@@ -82,7 +82,7 @@ def induced(
     return edge_index, attr, source >= 0, edges.room
 
 
-def _numbered(xp: Namespace, mask: Array, relabel: bool) -> Array:
+def numbered(xp: Namespace, mask: Array, relabel: bool) -> Array:
     ranks = xp.cumsum(xp.cast(mask, "int32")) - 1 if relabel else xp.arange(mask, mask.shape[0])
     return xp.where(mask, ranks, -1)
 
@@ -156,7 +156,7 @@ def subgraph(
     xp, labels, graph, attr, dtype = _read_with("subset", subset, edge_index, edge_attr, num_nodes)
     nodes = labels.nodes
     if xp.dtype_name(nodes) == "bool":
-        numbers = _numbered(xp, nodes, relabel_nodes)
+        numbers = numbered(xp, nodes, relabel_nodes)
     else:
         numbers = new_numbers(xp, named_index(xp, "subset", nodes, graph.num_targets))
         if not relabel_nodes:
@@ -228,14 +228,14 @@ def k_hop_subgraph(
     backwards = Graph(graph.by_target, graph.by_source) if flow == "source_to_target" else graph
     expanded, reached = _reach(xp, backwards, in_degree(seeds) > 0, num_hops)
 
-    source, target = renumbered(xp, graph, _numbered(xp, reached, relabel_nodes))
+    source, target = renumbered(xp, graph, numbered(xp, reached, relabel_nodes))
     mask = gather_src(backwards, expanded) if directed else source >= 0
     members, edges = kept(xp, reached, most_nodes, "nodes"), kept(xp, mask, most_edges, "edges")
     room = members.room.beside(xp, edges.room)
     subset = labels.restored(xp, members.rows(xp, xp.arange(mask, graph.num_targets), -1))
     edge_index = edges.edges(xp, source, target, dtype)
     edge_index = edge_index if relabel_nodes else labels.restored(xp, edge_index)
-    places = rows_at(xp, _numbered(xp, reached, True), seeds.by_target.index, -1)
+    places = rows_at(xp, numbered(xp, reached, True), seeds.by_target.index, -1)
     found = xp.cast(subset, dtype), edge_index, xp.cast(places, dtype)
     spoiled = spoilage(xp, graph, seeds)
     return room.after(*[voided(xp, spoiled, room.guarded(xp, x)) for x in found], mask)

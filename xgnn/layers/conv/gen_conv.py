@@ -2,21 +2,9 @@ from xgnn import ops
 from xgnn.layers.aggr import aggregation
 from xgnn.layers.conv.aggregating import Propagating
 from xgnn.layers.dense import Activation, Chain, Linear
-from xgnn.layers.norm import BatchNorm1d, LayerNorm
-from xgnn.spec import Array, Edges, Layer, Pair, Parts, convolution, scalar
+from xgnn.layers.norm import BatchNorm1d, LayerNorm, MessageNorm
+from xgnn.spec import Array, Edges, Layer, Pair, Parts, convolution
 from xgnn.spec.options import Aggr, Channels, Network, channel_pair, check_choice, check_counts
-
-
-class MessageNorm(Layer):
-    """Gives each aggregate the length of its node's features, times a scale."""
-
-    learn_scale: bool
-
-    def parts(self) -> dict[str, object]:
-        return {"scale": scalar(1.0, self.learn_scale)}
-
-    def forward(self, m: Parts, x: Array, aggregated: Array) -> Array:
-        return ops.normalize(aggregated) * ops.norm(x)[..., None] * m.scale
 
 
 class GENConv(Propagating):

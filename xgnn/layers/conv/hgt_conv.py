@@ -1,8 +1,8 @@
 from collections.abc import Mapping
 
 from xgnn import ops
-from xgnn.layers.conv.types import EdgeType, Metadata, check_types, checked_metadata, key_of
-from xgnn.layers.dense import Linear, Named
+from xgnn.layers.conv.types import Metadata, check_ends, check_typed_heads, checked_metadata
+from xgnn.layers.dense import EdgeType, HeteroDictLinear, HeteroLinear, Named, key_of
 from xgnn.spec import (
     Adj,
     Array,
@@ -11,11 +11,10 @@ from xgnn.spec import (
     Layer,
     Parameter,
     Parts,
-    Uniform,
     check_unwatched,
     single,
 )
-from xgnn.spec.options import check_counts, set_option
+from xgnn.spec.options import set_option
 
 _Incoming = list[tuple[Graph, Array, Array]]  # the edges of each type, their keys and their values
 
@@ -55,25 +54,21 @@ class HGTConv(Layer):
     heads: int = 1
 
     def __post_init__(self) -> None:
-        check_counts(self, "out_channels", "heads")
-        if self.out_channels % self.heads:
-            raise ValueError(f"out_channels is {self.out_channels}, which heads does not divide")
         set_option(self, "metadata", checked_metadata(self.metadata))
-        if isinstance(self.in_channels, Mapping) and set(self.in_channels) != set(self.metadata[0]):
-            raise ValueError(f"in_channels needs a width for each of {self.metadata[0]}")
+        check_typed_heads(self.in_channels, self.out_channels, self.metadata, self.heads)
         self.parts()
 
     def parts(self) -> dict[str, object]:
         (nodes, edges), out, given = self.metadata, self.out_channels, self.in_channels
-        widths = given if isinstance(given, Mapping) else dict.fromkeys(nodes, given)
+        widths = {t: given[t] for t in nodes} if isinstance(given, Mapping) else given
         width = out // self.heads
-        matrices = Parameter((self.heads * len(edges), width, width), Uniform(width**-0.5))
+        matrices = HeteroLinear(width, width, self.heads * len(edges), bias=False)
         prior = Parameter((1, self.heads), Constant(1))
         return {
-            "kqv_lin": Named({"lins": {key_of(t): Linear(widths[t], 3 * out) for t in nodes}}),
-            "out_lin": Named({"lins": {key_of(t): Linear(out, out) for t in nodes}}),
-            "k_rel": Named({"weight": matrices}),
-            "v_rel": Named({"weight": matrices}),
+            "kqv_lin": HeteroDictLinear(widths, 3 * out, nodes),
+            "out_lin": HeteroDictLinear(out, out, nodes),
+            "k_rel": matrices,
+            "v_rel": matrices,
             "skip": Named({key_of(t): Parameter((1,), Constant(1)) for t in sorted(nodes)}),
             "p_rel": Named({key_of(t): prior for t in sorted(edges)}),
         }
@@ -82,10 +77,9 @@ class HGTConv(Layer):
         self, m: Parts, x_dict: Mapping[str, Array], edge_index_dict: Mapping[EdgeType, Adj]
     ) -> dict[str, Array]:
         check_unwatched(self, m)
-        nodes, edges = self.metadata
-        check_types("x_dict", x_dict, nodes)
-        check_types("edge_index_dict", edge_index_dict, edges)
-        shape = 3, self.heads, self.out_channels // self.heads
+        check_ends(self.metadata, x_dict, edge_index_dict)
+        edges, shape = self.metadata[1], (3, self.heads, self.out_channels // self.heads)
+        # The typed maps are not called whole: in pickles of release 0.1.0 they only hold weights.
         kqv = {
             t: m.kqv_lin.lins[key_of(t)](single(self, x)).reshape(x.shape[0], *shape)
             for t, x in x_dict.items()
@@ -95,8 +89,6 @@ class HGTConv(Layer):
             if edge_type not in edge_index_dict:
                 continue
             source, _, target = edge_type
-            if source not in x_dict or target not in x_dict:
-                raise ValueError(f"there are edges of type {edge_type}, but x_dict lacks one end")
             graph, _ = ops.as_graph(edge_index_dict[edge_type], (kqv[source], kqv[target]))
             own, prior = slice(number, None, len(edges)), getattr(m.p_rel, key_of(edge_type))
             scaled = m.k_rel.weight[own] * prior[0, :, None, None]

@@ -3,13 +3,10 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import TypeAlias
 
-EdgeType: TypeAlias = tuple[str, str, str]
+from xgnn.layers.dense import EdgeType as EdgeType, check_types as check_types, key_of as key_of
+from xgnn.spec.options import check_count
+
 Metadata: TypeAlias = tuple[Sequence[str], Sequence[EdgeType]]
-
-
-def key_of(kind: str | EdgeType, joint: str = "__") -> str:
-    """A type as the name of a part, spelled as in PyG."""
-    return (kind if isinstance(kind, str) else joint.join(kind)).replace(".", "#")
 
 
 def checked_edge_type(kind: Sequence[str]) -> EdgeType:
@@ -35,10 +32,24 @@ def checked_metadata(metadata: Metadata) -> Metadata:
     return nodes, edges
 
 
-def check_types(name: str, values: object, known: Collection[object]) -> None:
-    """Raises unless the argument `name` is a dict whose keys are among the `known` types."""
-    if not isinstance(values, Mapping):
-        raise TypeError(f"{name} has type {type(values).__name__}; expected a dict by type")
-    for kind in values:
-        if kind not in known:
-            raise ValueError(f"{name} has the type {kind!r}; expected one of {list(known)}")
+def check_typed_heads(
+    in_channels: int | Mapping[str, int], out_channels: int, metadata: Metadata, heads: int
+) -> None:
+    """Raises unless each node type has a width, and the heads can share out the output."""
+    check_count("out_channels", out_channels, 1)
+    check_count("heads", heads, 1)
+    if out_channels % heads:
+        raise ValueError(f"out_channels is {out_channels}, which heads does not divide")
+    if isinstance(in_channels, Mapping) and set(in_channels) != set(metadata[0]):
+        raise ValueError(f"in_channels needs a width for each of {metadata[0]}")
+
+
+def check_ends(
+    metadata: Metadata, x_dict: Collection[str], edge_index_dict: Collection[EdgeType]
+) -> None:
+    """Raises unless both dicts have only known types, and each edge type has features at its ends."""
+    check_types("x_dict", x_dict, metadata[0])
+    check_types("edge_index_dict", edge_index_dict, metadata[1])
+    for kind in edge_index_dict:
+        if kind[0] not in x_dict or kind[2] not in x_dict:
+            raise ValueError(f"there are edges of type {kind}, but x_dict lacks one end")

@@ -44,11 +44,15 @@ class Linear(Layer):
         check_choice("weight_initializer", self.weight_initializer, weights)
         check_choice("bias_initializer", self.bias_initializer, ("zeros", None))
 
-    def parts(self) -> dict[str, object]:
+    def initialisers(self) -> tuple[Uniform, Uniform | Constant]:
+        """What W and b are drawn from."""
         uniform = Uniform(1 / math.sqrt(max(self.in_channels, 1)))
         scaled = glorot(self.in_channels, self.out_channels)
         weight = scaled if self.weight_initializer == "glorot" else uniform
-        bias = Constant(0) if self.bias_initializer == "zeros" else uniform
+        return weight, Constant(0) if self.bias_initializer == "zeros" else uniform
+
+    def parts(self) -> dict[str, object]:
+        weight, bias = self.initialisers()
         return {
             "weight": Parameter((self.out_channels, self.in_channels), weight),
             "bias": Parameter((self.out_channels,), bias) if self.bias else None,

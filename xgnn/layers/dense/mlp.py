@@ -1,14 +1,27 @@
 """The multi-layer perceptron, and the `norm` option that the models share with it."""
 
+import inspect
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY
 from typing import Any, TypeVar, cast
 
 from xgnn.layers.dense.activations import Identity, activation
+from xgnn.layers.dense.diff_group_norm import DiffGroupNorm
 from xgnn.layers.dense.dropout import Dropout
 from xgnn.layers.dense.linear import Linear
-from xgnn.layers.norm import BatchNorm, GraphNorm, InstanceNorm, LayerNorm, PairNorm
+from xgnn.layers.norm import (
+    BatchNorm,
+    GraphNorm,
+    GraphSizeNorm,
+    HeteroBatchNorm,
+    HeteroLayerNorm,
+    InstanceNorm,
+    LayerNorm,
+    MeanSubtractionNorm,
+    MessageNorm,
+    PairNorm,
+)
 from xgnn.spec import (
     Array,
     Batch,
@@ -40,6 +53,12 @@ _NORMS: dict[str, Callable[..., Layer]] = {
     "graph": GraphNorm,
     "instance": InstanceNorm,
     "pair": PairNorm,
+    "graphsize": GraphSizeNorm,
+    "meansubtraction": MeanSubtractionNorm,
+    "diffgroup": DiffGroupNorm,
+    "heterobatch": HeteroBatchNorm,
+    "heterolayer": HeteroLayerNorm,
+    "message": MessageNorm,
 }
 
 
@@ -51,7 +70,8 @@ def normalisation(norm: str | Network | None, channels: int, norm_kwargs: Option
         return Identity() if norm is None else copy_of(norm)
     name = plain_name(norm, "norm")
     check_choice("norm", name, _NORMS)
-    return _NORMS[name](*[channels] * (name != "pair"), **norm_kwargs or {})
+    has_width = "in_channels" in inspect.signature(_NORMS[name]).parameters
+    return _NORMS[name](*[channels] * has_width, **norm_kwargs or {})
 
 
 def activated(

@@ -35,25 +35,29 @@ class Norm(Layer):
         return out if self.keeps_dtype() else ops.promoted(out, m.weight)
 
 
-def affine_parts(channels: int, wanted: bool = True) -> dict[str, object]:
-    """A norm's weight and bias."""
+def _shape(channels: int | tuple[int, ...]) -> tuple[int, ...]:
+    return channels if isinstance(channels, tuple) else (channels,)
+
+
+def affine_parts(channels: int | tuple[int, ...], wanted: bool = True) -> dict[str, object]:
+    """A norm's weight and bias, of this width or this shape."""
     return {
-        "weight": Parameter((channels,), Constant(1)) if wanted else None,
-        "bias": Parameter((channels,), Constant(0)) if wanted else None,
+        "weight": Parameter(_shape(channels), Constant(1)) if wanted else None,
+        "bias": Parameter(_shape(channels), Constant(0)) if wanted else None,
     }
 
 
-def running_parts(channels: int, wanted: bool) -> dict[str, object]:
+def running_parts(channels: int | tuple[int, ...], wanted: bool) -> dict[str, object]:
     """A norm's running statistics, under torch's names."""
     return {
-        "running_mean": Buffer((channels,), 0.0) if wanted else None,
-        "running_var": Buffer((channels,), 1.0) if wanted else None,
+        "running_mean": Buffer(_shape(channels), 0.0) if wanted else None,
+        "running_var": Buffer(_shape(channels), 1.0) if wanted else None,
         "num_batches_tracked": Buffer((), 0, "int64") if wanted else None,
     }
 
 
 def track(m: Parts, rate: Array | float, valid: Array, mean: Array, variance: Array) -> None:
-    """Moves the running statistics towards those of a batch, if the flag `valid` is set."""
+    """Moves the running statistics towards those of a batch, where `valid` is set."""
     for name, new in (("running_mean", mean), ("running_var", variance)):
         old = getattr(m, name)
         m.store_buffer(name, ops.where(valid, old + rate * (new - old), old))

@@ -1,0 +1,63 @@
+from collections.abc import Sequence
+
+import numpy as np
+
+from xgnn import ops
+from xgnn.layers.norm.base import Norm, affine_parts
+from xgnn.spec import Array, Batch, Parts, Size, single
+from xgnn.spec.options import check_choice, check_count
+
+
+class HeteroLayerNorm(Norm):
+    """x' = weight_t (x - E[x]) / sqrt(Var[x] + eps) + bias_t, over the channels of a node of type t.
+
+    Ba, Kiros and Hinton 2016, "Layer Normalization", with weights for each type.
+
+    Called with x [nodes, in_channels] and either type_vec [nodes] or, for nodes that are sorted by
+    type, their offsets type_ptr [num_types + 1], which wins if both are given. A -1 in type_vec or
+    in `batch=` [nodes] marks a padded node.
+
+    Args:
+        in_channels: the width of the input.
+        num_types: the number of types.
+        eps, affine, device: as in `LayerNorm`.
+        mode: only "node".
+    """
+
+    in_channels: int
+    num_types: int
+    eps: float = 1e-5
+    affine: bool = True
+    mode: str = "node"
+    device: object = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_count("num_types", self.num_types, 1)
+        check_choice("mode", self.mode, ("node",))
+
+    def parts(self) -> dict[str, object]:
+        return affine_parts((self.num_types, self.in_channels), self.affine)
+
+    def forward(  # type: ignore[override]
+        self,
+        m: Parts,
+        x: Array,
+        type_vec: Array | None = None,
+        type_ptr: Array | Sequence[int] | None = None,
+        *,
+        batch: Batch = None,
+        batch_size: Size | None = None,
+    ) -> Array:
+        rows = ops.widen(ops.dense_features(single(self, x), self.in_channels))
+        if type_ptr is not None:
+            offsets = np.asarray(type_ptr) if isinstance(type_ptr, list | tuple) else type_ptr
+            type_vec = ops.targets(ops.group_rows(rows, ptr=offsets)[0])
+        if type_vec is None:
+            raise ValueError("type_vec and type_ptr are both missing; give one of them")
+        types = ops.group_types(rows, type_vec, self.num_types, ops.Members(rows, batch).index)
+        centred = rows - rows.mean(-1)[:, None]
+        out = centred * ((centred * centred).mean(-1)[:, None] + self.eps) ** -0.5
+        if m.weight is not None:
+            out = out * ops.gather_dst(types, m.weight) + ops.gather_dst(types, m.bias)
+        return ops.promoted(ops.rounded_like(out, x), m.weight)

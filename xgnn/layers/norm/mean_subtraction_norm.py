@@ -1,0 +1,28 @@
+from xgnn import ops
+from xgnn.layers.norm.base import Norm
+from xgnn.spec import Array, Batch, Parts, Size
+
+
+class MeanSubtractionNorm(Norm):
+    """x' = x - E[x], for each channel over each graph.
+
+    Yang et al. 2020, "Revisiting Over-smoothing in Deep GCNs".
+
+    Called with x [nodes, ...], and optionally batch [nodes], which gives each node's graph or -1
+    for padding. Under `jax.jit`, a batch needs the number of graphs, as dim_size or as batch_size.
+    """
+
+    def forward(  # type: ignore[override]
+        self,
+        m: Parts,
+        x: Array,
+        batch: Batch = None,
+        dim_size: Size | None = None,
+        *,
+        batch_size: Size | None = None,
+    ) -> Array:
+        if dim_size is not None and batch_size is not None:
+            raise ValueError("dim_size and batch_size are both the number of graphs; give only one")
+        rows = ops.widen(ops.dense_features(x))
+        members = ops.Members(rows, batch, batch_size if dim_size is None else dim_size)
+        return ops.rounded_like(rows - members.spread(members.mean(rows)), x)
