@@ -33,12 +33,12 @@ def maybe_num_nodes(edge_index: Adj | tuple[Array, Array], num_nodes: Size | Non
         return max(shape_of(edge_index))
     if hasattr(edge_index, "get_sparse_size"):
         return cast(Size, max(edge_index.get_sparse_size()))
-    rows: Any = edge_index
-    xp, like = namespace(
-        edge_index=rows[0] if isinstance(rows, tuple) else rows, numpy_is_enough=True
-    )
-    ends = xp.stack(rows, 0) if isinstance(rows, tuple) else rows
-    return xp.extent(as_index(xp, "edge_index", ends, like, ndim=2), "num_nodes")
+    if isinstance(edge_index, tuple):
+        xp, _ = namespace(edge_index=edge_index[0], numpy_is_enough=True)
+        return xp.extent(xp.concatenate(edge_index), "num_nodes")
+    xp, like = namespace(edge_index=edge_index, numpy_is_enough=True)
+    ends = as_index(xp, "edge_index", cast(Array, edge_index), like, ndim=2)
+    return xp.extent(ends, "num_nodes")
 
 
 @fx_leaf

@@ -67,7 +67,7 @@ def typed_linear(x: Array, type_vec: Array, weight: ArrayT, bias: Array | None =
         )
     types = named_index(xp, "type_vec", type_vec.reshape(-1), count)
 
-    # Short tiles need more copies of the matrices, and long ones more rows to fill each type's last.
+    # Short tiles need more copies of the matrices, and long ones more rows of padding.
     known = xp.known_size(type_vec) if type(count) is int else 0
     length = math.isqrt(known * _ROWS_PER_COPY // max(count, 1)) + 1 if known else _TRACED_LENGTH
     num_tiles = types.num_edges // length + count

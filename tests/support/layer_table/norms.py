@@ -1,6 +1,26 @@
 """The norms."""
 
-from support.layer_table.rows import norm
+import torch
+
+from support import layer_inputs as given
+from support.layer_table.rows import MASK, Make, Row, norm
+from support.layer_table.typed import TYPED_ROWS
+
+
+class ThroughStatistics(Make):
+    """PyG's `HeteroBatchNorm`, whose mean and variance are not held constant in the gradient."""
+
+    def build(self, library):
+        layer = super().build(library)
+        if hasattr(layer, "mean_var"):
+            layer.mean_var.forward = torch.enable_grad()(layer.mean_var.forward)
+        return layer
+
+
+def hetero_batch_norm(*args):
+    oracle = ThroughStatistics("HeteroBatchNorm", *args)
+    return Row("HeteroBatchNorm", *args, inputs=TYPED_ROWS | MASK, oracle=oracle)
+
 
 NORMS = [
     norm("BatchNorm", 4),
@@ -13,4 +33,12 @@ NORMS = [
     norm("InstanceNorm", 4, 0.1, 0.3, True, True),
     norm("PairNorm"),
     norm("PairNorm", 2.0, True),
+    norm("GraphSizeNorm"),
+    norm("MeanSubtractionNorm"),
+    norm("DiffGroupNorm", 4, 3),
+    norm("DiffGroupNorm", 4, 2, 0.5, 0.1, 0.3, False),
+    hetero_batch_norm(4, 4),
+    hetero_batch_norm(4, 4, 0.5, None, False),
+    Row("HeteroLayerNorm", 4, 4, 0.1, inputs=TYPED_ROWS),
 ]
+MODELS = [Row("MessageNorm", True, inputs={"x": given.nodes(4), "msg": given.nodes(3, 1)})]

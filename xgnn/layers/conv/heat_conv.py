@@ -87,7 +87,7 @@ class HEATConv(MultiHead):
         return weights[..., None] * m.lin(ops.concat([x_j, f]))[:, None]
 
     def _summed(self, m: Parts, edges: Edges, h: Pair, edge_type: Array, attr: Array) -> Array:
-        """The sum of the messages, with `att` and W cut into their parts for nodes and for edges."""
+        """The sum of the messages, with `att` and W cut into a part for each of their inputs."""
         graph, out, of_attr = edges.graph, self.out_channels, self.edge_attr_emb_dim
         att = ops.split(m.att.weight, [out, out, self.edge_type_emb_dim, of_attr])
         w_node, w_edge = ops.split(m.lin.weight, [out, of_attr])

@@ -47,7 +47,7 @@ def check_typed_heads(
 def check_ends(
     metadata: Metadata, x_dict: Collection[str], edge_index_dict: Collection[EdgeType]
 ) -> None:
-    """Raises unless both dicts have only known types, and each edge type has features at its ends."""
+    """Raises unless both dicts have only known types, and both ends of each edge type have x."""
     check_types("x_dict", x_dict, metadata[0])
     check_types("edge_index_dict", edge_index_dict, metadata[1])
     for kind in edge_index_dict:

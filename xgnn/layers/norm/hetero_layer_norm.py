@@ -9,9 +9,9 @@ from xgnn.spec.options import check_choice, check_count
 
 
 class HeteroLayerNorm(Norm):
-    """x' = weight_t (x - E[x]) / sqrt(Var[x] + eps) + bias_t, over the channels of a node of type t.
+    """x' = weight_t (x - E[x]) / sqrt(Var[x] + eps) + bias_t, over a node's channels.
 
-    Ba, Kiros and Hinton 2016, "Layer Normalization", with weights for each type.
+    Ba, Kiros and Hinton 2016, "Layer Normalization", with weights for each type t.
 
     Called with x [nodes, in_channels] and either type_vec [nodes] or, for nodes that are sorted by
     type, their offsets type_ptr [num_types + 1], which wins if both are given. A -1 in type_vec or
