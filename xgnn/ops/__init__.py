@@ -37,6 +37,11 @@ from xgnn.ops.batches import (
 )
 from xgnn.ops.build import as_graph as as_graph
 from xgnn.ops.clusters import normalized_cut as normalized_cut
+from xgnn.ops.conversions import (
+    dense_to_sparse as dense_to_sparse,
+    get_laplacian as get_laplacian,
+    maybe_num_nodes as maybe_num_nodes,
+)
 from xgnn.ops.dense import (
     dense_features as dense_features,
     dropout as dropout,
@@ -82,6 +87,7 @@ from xgnn.ops.elementwise import (
     sqrt as sqrt,
     tanh as tanh,
 )
+from xgnn.ops.frameworks import to_numpy as to_numpy
 from xgnn.ops.gcn import laplacian as laplacian
 from xgnn.ops.indexed import (
     degree as degree,
@@ -104,6 +110,8 @@ from xgnn.ops.negatives import (
     negative_sampling as negative_sampling,
     structured_negative_sampling as structured_negative_sampling,
 )
+from xgnn.ops.node_dropout import dropout_node as dropout_node
+from xgnn.ops.ordering import is_undirected as is_undirected, sort_edge_index as sort_edge_index
 from xgnn.ops.padding import (
     fill_padding as fill_padding,
     real_rows as real_rows,
@@ -146,6 +154,12 @@ from xgnn.ops.subgraphs import (
     k_hop_subgraph as k_hop_subgraph,
     subgraph as subgraph,
 )
+from xgnn.ops.typed import (
+    edge_types as edge_types,
+    group_types as group_types,
+    typed_linear as typed_linear,
+)
+from xgnn.ops.unbatching import unbatch as unbatch, unbatch_edge_index as unbatch_edge_index
 from xgnn.ops.walks import random_walk as random_walk
 
 publish(__name__, route_of)  # an fx graph names it

@@ -31,8 +31,8 @@ def maybe_num_nodes(edge_index: Adj | tuple[Array, Array], num_nodes: Size | Non
         return max(edge_index.num_sources, edge_index.num_targets)
     if is_matrix(edge_index):
         return max(shape_of(edge_index))
-    if hasattr(edge_index, "get_sparse_size"):
-        return cast(Size, max(edge_index.get_sparse_size()))
+    if (stated := getattr(edge_index, "get_sparse_size", None)) is not None:
+        return cast(Size, max(stated()))
     if isinstance(edge_index, tuple):
         xp, _ = namespace(edge_index=edge_index[0], numpy_is_enough=True)
         return xp.extent(xp.concatenate(edge_index), "num_nodes")
@@ -67,6 +67,8 @@ def get_laplacian(
         raise ValueError(f"edge_weight has shape {list(weight.shape)}; expected one for each edge")
     graph = from_edge_index(edge_index, num_nodes)
     like = xp.full(edge_index, (), 0, dtype if weight is None else weight.dtype)
+    entries: Array
+    diagonal: Array
     if normalization is None and xp.dtype_name(like).startswith("int"):  # which stay exact
         is_loop = graph.by_source.index == graph.by_target.index
         counts = xp.cast(xp.where(is_loop, 0, 1 if weight is None else weight), like.dtype)

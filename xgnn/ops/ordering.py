@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
-from xgnn.core.arrays import Array, Size
+from xgnn.core.arrays import Array, Mask, Size
 from xgnn.core.graph import Graph
 from xgnn.core.namespace import Namespace, lift
-from xgnn.core.primitives.spoiled import any_set, is_spoiled, spoilage, voided
+from xgnn.core.primitives.spoiled import BAD_INDEX, any_set, is_spoiled, spoilage, voided
 from xgnn.ops.build import from_edge_index
 from xgnn.ops.edits import Absent, EdgeValues, for_each, read_index
 from xgnn.ops.frameworks import fx_leaf, namespace
@@ -53,7 +53,7 @@ def sort_edge_index(
         rows = xp.where(lift(is_real, x.ndim), xp.take(x, order), xp.full(x, (), fill, x.dtype))
         return voided(xp, spoiled, rows, void)
 
-    rows = sort(ends[0], -1, -2), sort(ends[1], -1, -2)
+    rows = sort(ends[0], -1, BAD_INDEX), sort(ends[1], -1, BAD_INDEX)
     found = rows if isinstance(edge_index, tuple) else xp.stack(rows, 0)
     values = for_each(lambda x: sort(x, 0, -1), edge_attr)
     return found if edge_attr is Absent.ABSENT else (found, values)
@@ -79,8 +79,9 @@ def is_undirected(
 
     The result is a bool; or in a trace, an array of one. Under `jax.jit`, `num_nodes` is required.
     """
-    listed = edge_attr if isinstance(edge_attr, (tuple, list)) else [edge_attr]
-    xp, edge_index, values = read_index(edge_index, [x for x in listed if x is not None], True)
+    listed: Any = edge_attr if isinstance(edge_attr, (tuple, list)) else [edge_attr]
+    values: list[Array] = [x for x in listed if x is not None]
+    xp, edge_index, values = read_index(edge_index, values, takes_numpy=True)
     graph = _graph(xp, edge_index, num_nodes)
     source, target, count = graph.by_source.index, graph.by_target.index, graph.num_targets
 
@@ -105,7 +106,7 @@ def is_undirected(
 
     as_given = xp.arange(source, source.shape[0])
     if not all([xp.can_read(x) for x in (source, *values)]):  # noqa: C419
-        return ~compared(_by_values(xp, as_given, values))[1]
+        return ~cast(Mask, compared(_by_values(xp, as_given, values))[1])
     in_ends, in_values = compared(as_given)
     if in_values and not in_ends:  # parallel edges may only be listed in another order
         in_values = compared(_by_values(xp, as_given, values))[1]

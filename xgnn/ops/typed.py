@@ -33,8 +33,8 @@ def group_types(x: Array, type_vec: Array, num_types: Size, batch: Array | None 
 @fx_leaf
 def edge_types(graph: Graph, edge_type: Array) -> Array:
     """`edge_type`, checked to be an integer for each edge, and with -1 for the padded edges."""
-    xp, graph, edge_type = prepared(graph, edge_type=edge_type)
-    edge_type = as_index(xp, "edge_type", edge_type, edge_type)
+    xp, graph, given = prepared(graph, edge_type=edge_type)
+    edge_type = as_index(xp, "edge_type", given, given)
     check_rows(xp, "edge_type", edge_type, graph, "edges")
     return xp.where(graph.by_target.index == -1, -1, edge_type)
 

@@ -1,6 +1,6 @@
 """Splits a batch into its graphs, as in `torch_geometric.utils`."""
 
-from typing import Any
+from typing import Any, cast
 
 from xgnn.core.arrays import Array, Size
 from xgnn.core.graph import Graph
@@ -27,7 +27,7 @@ def _pieces(
     xp: Namespace, graphs: Graph, count: int, x: Array, capacity: Size | None, subject: str
 ) -> tuple[list[Array], Room]:
     """Each graph's rows of `x`, in their order. Padding is -1 for "edges", and 0 for "nodes"."""
-    index, sizes, perm = graphs.by_target.index, in_degree(graphs), graphs.by_target.perm
+    index, sizes = graphs.by_target.index, in_degree(graphs)
     if capacity is not None:
         needed = xp.amax(xp.concatenate([sizes, xp.full(sizes, (1,), 0, sizes.dtype)]), 0)
         room = Room.checked(xp, needed.reshape(1), capacity, subject)
@@ -38,7 +38,7 @@ def _pieces(
         raise ValueError(f"capacity is required under jax.jit; pass the most {subject} of a graph")
     if not xp.can_read(sizes):  # a trace of torch's, in which a length may come from values
         return [xp.take(x, xp.nonzero(index == graph)) for graph in range(count)], Room()
-    lengths = sizes.tolist()
+    lengths, perm = sizes.tolist(), cast(Array, graphs.by_target.perm)
     return list(xp.split(xp.take(x, perm[: sum(lengths)]), lengths, 0)) if count else [], Room()
 
 

@@ -5,6 +5,7 @@ from xgnn.core.by_type import on_dicts as on_dicts, on_types as on_types
 from xgnn.core.graph import Adj as Adj, Graph as Graph
 from xgnn.core.record import Data as Data
 from xgnn.files.names import publish
+from xgnn.ops.frameworks import fx_leaf as fx_leaf
 from xgnn.ops.gcn import Adjacency as Adjacency
 from xgnn.ops.members import Batch as Batch
 from xgnn.ops.periodic import Periodic as Periodic
@@ -31,7 +32,7 @@ from xgnn.spec.modules import (
     takes as takes,
     takes_batch_after as takes_batch_after,
 )
-from xgnn.spec.nodes import Pair as Pair, single as single
+from xgnn.spec.nodes import Pair as Pair, check_single as check_single, single as single
 from xgnn.spec.oriented import Oriented as Oriented
 from xgnn.spec.parts import (
     Buffer as Buffer,

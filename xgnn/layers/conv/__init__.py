@@ -20,6 +20,7 @@ from xgnn.layers.conv.gin_conv import GINConv as GINConv
 from xgnn.layers.conv.gine_conv import GINEConv as GINEConv
 from xgnn.layers.conv.gmm_conv import GMMConv as GMMConv
 from xgnn.layers.conv.graph_conv import GraphConv as GraphConv
+from xgnn.layers.conv.han_conv import HANConv as HANConv
 from xgnn.layers.conv.heads import (
     AdditiveAttention as AdditiveAttention,
     GraphAttention as GraphAttention,
@@ -28,6 +29,7 @@ from xgnn.layers.conv.heads import (
     head_dots as head_dots,
     mapped_dots as mapped_dots,
 )
+from xgnn.layers.conv.heat_conv import HEATConv as HEATConv
 from xgnn.layers.conv.hetero_conv import HeteroConv as HeteroConv, PerEdgeType as PerEdgeType
 from xgnn.layers.conv.hgt_conv import HGTConv as HGTConv
 from xgnn.layers.conv.lg_conv import LGConv as LGConv
@@ -53,6 +55,8 @@ from xgnn.layers.conv.transformer_conv import TransformerConv as TransformerConv
 from xgnn.layers.conv.types import (
     EdgeType as EdgeType,
     Metadata as Metadata,
+    check_ends as check_ends,
+    check_typed_heads as check_typed_heads,
     check_types as check_types,
     checked_edge_type as checked_edge_type,
     checked_metadata as checked_metadata,

@@ -9,9 +9,19 @@ from xgnn.layers.dense.activations import (
     ShiftedSoftplus as ShiftedSoftplus,
     activation as activation,
 )
+from xgnn.layers.dense.by_type import (
+    EdgeType as EdgeType,
+    check_types as check_types,
+    key_of as key_of,
+)
 from xgnn.layers.dense.containers import Chain as Chain, Named as Named
+from xgnn.layers.dense.diff_group_norm import DiffGroupNorm as DiffGroupNorm
 from xgnn.layers.dense.dropout import Dropout as Dropout
 from xgnn.layers.dense.embedding import Embedding as Embedding
+from xgnn.layers.dense.hetero_linear import (
+    HeteroDictLinear as HeteroDictLinear,
+    HeteroLinear as HeteroLinear,
+)
 from xgnn.layers.dense.linear import (
     Linear as Linear,
     bias_part as bias_part,

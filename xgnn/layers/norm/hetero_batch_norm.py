@@ -48,6 +48,7 @@ class HeteroBatchNorm(Norm):
         rows = ops.widen(ops.dense_features(single(self, x), self.in_channels))
         members = ops.Members(rows, batch, batch_size)
         types = ops.group_types(rows, type_vec, self.num_types, members.index)
+        variance: Array
         if m.running_mean is not None and not m.training:
             centred, variance = rows - ops.gather_dst(types, m.running_mean), m.running_var
         else:

@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 
@@ -51,7 +52,8 @@ class HeteroLayerNorm(Norm):
     ) -> Array:
         rows = ops.widen(ops.dense_features(single(self, x), self.in_channels))
         if type_ptr is not None:
-            offsets = np.asarray(type_ptr) if isinstance(type_ptr, list | tuple) else type_ptr
+            is_list = isinstance(type_ptr, list | tuple)
+            offsets = cast(Array, np.asarray(type_ptr) if is_list else type_ptr)
             type_vec = ops.targets(ops.group_rows(rows, ptr=offsets)[0])
         if type_vec is None:
             raise ValueError("type_vec and type_ptr are both missing; give one of them")
