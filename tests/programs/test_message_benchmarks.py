@@ -29,9 +29,10 @@ def rows(text):
     ("flags", "count"),
     [
         ("--framework torch --skip-compiled-peer --work forces gine gcn", 4),
-        pytest.param("--skip-compiled-peer", 28, marks=pytest.mark.slow),
-        pytest.param("--mode small --work egnn gen", 5, marks=pytest.mark.slow),
-        pytest.param("--mode large --work gine", 3, marks=pytest.mark.slow),
+        pytest.param("--framework jax --work egnn", 1, marks=pytest.mark.slow),
+        pytest.param("--skip-compiled-peer", 28, marks=pytest.mark.full),
+        pytest.param("--mode small --work egnn gen", 5, marks=pytest.mark.full),
+        pytest.param("--mode large --work gine", 3, marks=pytest.mark.full),
     ],
 )
 def test_every_contender_agrees_with_its_peer(flags, count):
