@@ -1,6 +1,7 @@
 """Rows that each have a type, and a linear map for each type with no loop over the types."""
 
 import math
+from typing import cast
 
 from xgnn.core.arrays import Array, ArrayT, Size
 from xgnn.core.graph import Graph
@@ -36,7 +37,7 @@ def edge_types(graph: Graph, edge_type: Array) -> Array:
     xp, graph, given = prepared(graph, edge_type=edge_type)
     edge_type = as_index(xp, "edge_type", given, given)
     check_rows(xp, "edge_type", edge_type, graph, "edges")
-    return xp.where(graph.by_target.index == -1, -1, edge_type)
+    return cast(Array, xp.where(graph.by_target.index == -1, -1, edge_type))
 
 
 @fx_leaf
