@@ -1,0 +1,45 @@
+"""Runs a module again in the backward pass, in place of storing what it computes on the way."""
+
+import contextlib
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+from torch.nn.parameter import is_lazy
+from torch.utils.checkpoint import checkpoint
+
+from xgnn.torch_bridge.internals import is_exporting, is_recording
+
+
+class _KeptBuffers:
+    """The context of each later run, which must not count its batch in a norm's statistics."""
+
+    def __init__(self, part: nn.Module) -> None:
+        self._buffers = [
+            x for layer in part.modules() if layer.training for x in layer.buffers(False)
+        ]
+
+    def __enter__(self) -> None:
+        self._values = [x.clone() for x in self._buffers]
+
+    def __exit__(self, *_: object) -> None:
+        for buffer, value in zip(self._buffers, self._values, strict=True):
+            buffer.data.copy_(value)
+
+
+def recomputed(run: Callable[[nn.Module, Tensor], Tensor], part: nn.Module, x: Tensor) -> Tensor:
+    """`run(part, x)`. An export, `jit.trace` and `torch.func` have no such thing, and just call it.
+
+    torch restores the random numbers and the autocast of the device of `x`.
+    """
+    out: Tensor
+    if not torch.is_grad_enabled():
+        out = run(part, x)
+    elif torch.compiler.is_compiling() and not is_exporting():
+        out = checkpoint(run, part, x, use_reentrant=False)
+    elif is_recording() or any(map(is_lazy, part.parameters())):
+        out = run(part, x)  # a first call draws weights too, so a second would drop other values
+    else:
+        contexts = contextlib.nullcontext(), _KeptBuffers(part)
+        out = checkpoint(run, part, x, use_reentrant=False, context_fn=lambda: contexts)
+    return out
