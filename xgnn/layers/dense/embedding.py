@@ -1,10 +1,10 @@
 """A table of trained rows."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 
 from xgnn import ops
-from xgnn.spec import Array, Layer, Normal, Parameter, Parts, Sampler
-from xgnn.spec.options import check_counts
+from xgnn.spec import Array, Layer, Normal, Parameter, Parts, Sampler, glorot
+from xgnn.spec.options import check_choice, check_counts
 
 
 @dataclass(frozen=True)
@@ -21,13 +21,24 @@ class Embedding(Layer):
 
     An id of -1 is padding and gives zeros. The row at `padding_idx` starts as zeros, and gets no
     gradient.
+
+    Args:
+        sparse: whether the table's gradient in torch is a sparse tensor of the rows that were read,
+            as `torch.optim.SparseAdam` needs. JAX has only dense gradients.
+        weight_initializer: "glorot", or None for a standard normal.
     """
 
     num_embeddings: int
     embedding_dim: int
     padding_idx: int | None = None
+    _: KW_ONLY
+    sparse: bool = False
+    weight_initializer: str | None = None
 
     def __post_init__(self) -> None:
+        check_choice("weight_initializer", self.weight_initializer, ("glorot", None))
+        if self.weight_initializer is not None and self.padding_idx is not None:
+            raise ValueError("a padding_idx needs the default weight_initializer")
         check_counts(self, "num_embeddings", "embedding_dim")
         if not -self.num_embeddings <= (self.padding_idx or 0) < self.num_embeddings:
             raise ValueError(
@@ -37,10 +48,11 @@ class Embedding(Layer):
     def parts(self) -> dict[str, object]:
         count, row = self.num_embeddings, self.padding_idx
         init = Normal() if row is None else _NormalButOneRow(row % count)
-        return {"weight": Parameter((count, self.embedding_dim), init)}
+        shape = count, self.embedding_dim
+        return {"weight": Parameter(shape, glorot(*shape) if self.weight_initializer else init)}
 
     def forward(self, m: Parts, input: Array) -> Array:
-        out: Array = ops.lookup(m.weight, input, "input")
+        out: Array = ops.lookup(m.weight, input, "input", sparse_grad=self.sparse)
         if self.padding_idx is None:
             return out
         fixed = input == self.padding_idx % self.num_embeddings

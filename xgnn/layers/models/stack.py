@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from xgnn import ops
-from xgnn.layers.dense import Dropout, Linear, activated, activation, normalisation
+from xgnn.layers.dense import MLP, Dropout, Linear, activated, activation, normalisation
 from xgnn.layers.models.jumping_knowledge import JumpingKnowledge
 from xgnn.layers.models.trimming import Hops, trimmed
 from xgnn.spec import (
@@ -84,6 +84,11 @@ class Stack(Layer):
     def conv_options(self) -> dict[str, Any]:
         """The keyword-only options, which are for each convolution."""
         return {f.name: getattr(self, f.name) for f in dataclasses.fields(self) if f.kw_only}
+
+    def mlp(self, widths: list[int], norm: str | Network | None) -> MLP:
+        """A network for inside a convolution, with the stack's activation and this norm."""
+        names = ("act", "act_first", "act_kwargs", "norm_kwargs")
+        return MLP(widths, norm=norm, **{name: getattr(self, name) for name in names})
 
     def conv_widths(self) -> list[tuple[Channels, int, bool]]:
         """The arguments of `conv` for each layer."""

@@ -1,0 +1,93 @@
+from typing import Any
+
+from xgnn import ops
+from xgnn.layers.dense import activated, activation
+from xgnn.spec import Array, Layer, Part, Parts, Random, batch_for, called
+from xgnn.spec.options import Act, Network, check_choice, check_probability, set_option
+
+
+class DeepGCNLayer(Layer):
+    """A convolution with its norm, its activation, dropout and a skip connection:
+
+        "res+"   x + conv(dropout(act(norm(x))))
+        "res"    dropout(x + act(norm(conv(x))))
+        "dense"  dropout([x, act(norm(conv(x)))])
+        "plain"  dropout(act(norm(conv(x))))
+
+    Li et al. 2019, "DeepGCNs: Can GCNs Go as Deep as CNNs?", and 2020, "DeeperGCN".
+
+    Called as `conv` is, with x [nodes, features] first. The keywords batch and batch_size go to the
+    norm too.
+
+    Args:
+        conv, norm, act: each a spec, a module of the host, a function, or None to leave the step
+            out. `act` may also be a name.
+        block: which of the formulas above.
+        dropout: the probability that training drops a feature.
+        ckpt_grad: whether the backward pass runs `conv` again, so that what it computes on the way
+            need not be stored.
+    """
+
+    takes_batch = True
+
+    conv: Network | None = None
+    norm: Network | None = None
+    act: Act = None
+    block: str = "res+"
+    dropout: float = 0.0
+    ckpt_grad: bool = False
+
+    def __post_init__(self) -> None:
+        set_option(self, "block", self.block.lower())
+        check_choice("block", self.block, ("res+", "res", "dense", "plain"))
+        check_probability("dropout", self.dropout)
+        self.parts()
+
+    def parts(self) -> dict[str, object]:
+        return {
+            "conv": self.conv,
+            "norm": self.norm,
+            "act": None if self.act is None else activation(self.act),
+            "random": Random() if self.dropout else None,
+        }
+
+    def forward(self, m: Parts, *args: Any, **kwargs: Any) -> Array:
+        if not args and "x" not in kwargs:
+            raise TypeError("DeepGCNLayer takes x, and then the other arguments of its conv")
+        x, *others = args or [kwargs.pop("x")]
+        x = ops.dense_features(x) if ops.is_sparse(x) else x
+        batch, batch_size = kwargs.get("batch"), kwargs.get("batch_size")
+        batch = batch_for(others[0] if others else kwargs.get("edge_index"), batch)
+
+        def run(conv: Part, h: Array) -> Array:
+            out: Array = called(conv, h, *others, **kwargs)
+            return out
+
+        def convolved(h: Array) -> Array:
+            if m.conv is None:
+                return h
+            return m.recomputed(run, m.conv, h) if self.ckpt_grad else run(m.conv, h)
+
+        def normalised(h: Array) -> Array:
+            if m.norm is not None:
+                return activated(m.act, m.norm, False, h, batch, batch_size)
+            return h if m.act is None else m.act(h)
+
+        def dropped(h: Array) -> Array:
+            return ops.dropout(h, self.dropout, m.random) if self.dropout and m.training else h
+
+        if self.block == "res+":
+            return _skipped(x, convolved(dropped(normalised(x))))
+        h = normalised(convolved(x))
+        if self.block == "plain":
+            return dropped(h)
+        return dropped(_skipped(x, h) if self.block == "res" else ops.concat([x, h]))
+
+
+def _skipped(x: Array, h: Array) -> Array:
+    if ops.width(x) not in (1, ops.width(h)):
+        raise ValueError(
+            f"x has {ops.width(x)} features and conv gives {ops.width(h)}, so they cannot be "
+            'added; keep the width, or use block="dense" or "plain"'
+        )
+    return x + h

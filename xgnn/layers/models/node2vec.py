@@ -1,0 +1,153 @@
+import importlib
+from collections.abc import Sequence
+from typing import Any, cast
+
+import numpy as np
+
+from xgnn import ops
+from xgnn.layers.dense import Embedding
+from xgnn.spec import Array, Graph, Layer, Loader, Part, Parts, Random, index_loader, method
+from xgnn.spec.options import check_count, check_counts, set_option
+
+
+def _on_host(x: Any) -> Any:
+    return np.asarray(x.numpy(force=True) if hasattr(x, "numpy") else x)
+
+
+def _tiled(nodes: Array, times: int) -> Array:
+    return ops.broadcast_to(nodes, (times, nodes.shape[0])).reshape(times * nodes.shape[0])
+
+
+def _mean_loss(embedding: Part, windows: Array, sign: int) -> Array:
+    """The mean of -log sigmoid(sign <z_first, z_other>), over the pairs with no padded node."""
+    if windows.ndim != 2:
+        raise ValueError(f"the walks have shape {list(windows.shape)}; expected [rows, nodes]")
+    first, others = embedding(windows[:, :1]), embedding(windows[:, 1:])
+    scores = ops.widen(ops.einsum("rd,rkd->rk", first[:, 0], others))
+    is_real = (windows[:, :1] != -1) & (windows[:, 1:] != -1)
+    losses = ops.where(is_real, ops.softplus(-sign * scores), 0)
+    return losses.sum() / is_real.sum().clip(1)
+
+
+class Node2Vec(Layer):
+    """A trained vector for each node, which is near those of the nodes that random walks meet next.
+
+    Grover and Leskovec 2016, "node2vec: Scalable Feature Learning for Networks".
+
+    Called with node ids, or with nothing for all nodes, it returns their vectors. To train it, take
+    `loss(pos_rw, neg_rw)` of each batch of `loader(batch_size=..., shuffle=True)`.
+
+    Args:
+        edge_index: [2, edges]. The module keeps a copy on the host, which no checkpoint holds.
+        embedding_dim: the width of the vectors.
+        walk_length: the nodes in a walk, its start included. At a dead end a walk stays.
+        context_size: the nodes in each window of a walk. The first is paired with each other one.
+        walks_per_node: how many walks leave from each start.
+        p: a step back to the node before has the weight 1/p.
+        q: a step to a node that the one before has no edge to has the weight 1/q.
+        num_negative_samples: the number of walks that jump to any node, for each true walk.
+        num_nodes: by default one more than the largest index.
+        sparse: as in `Embedding`.
+    """
+
+    edge_index: Array | Graph | ops.FixedEdges
+    embedding_dim: int
+    walk_length: int
+    context_size: int
+    walks_per_node: int = 1
+    p: float = 1.0
+    q: float = 1.0
+    num_negative_samples: int = 1
+    num_nodes: int | None = None
+    sparse: bool = False
+
+    def __post_init__(self) -> None:
+        check_counts(self, "embedding_dim", "walks_per_node")
+        check_count("context_size", self.context_size, 2)
+        check_count("walk_length", self.walk_length, self.context_size)
+        check_count("num_negative_samples", self.num_negative_samples)
+        for name, value in (("p", self.p), ("q", self.q)):
+            if not 0 < value < np.inf:
+                raise ValueError(f"{name} is {value}; expected a finite number above 0")
+        edges = self.edge_index
+        if not isinstance(edges, ops.FixedEdges):
+            edges = ops.FixedEdges(edges, self.num_nodes)
+        if self.num_nodes not in (None, edges.num_nodes):
+            raise ValueError(f"num_nodes is {self.num_nodes}, but edge_index is {edges}")
+        set_option(self, "edge_index", edges)
+        set_option(self, "num_nodes", edges.num_nodes)
+
+    def parts(self) -> dict[str, object]:
+        table = Embedding(cast(int, self.num_nodes), self.embedding_dim, sparse=self.sparse)
+        return {"embedding": table, "random": Random()}
+
+    def forward(self, m: Parts, batch: Array | None = None) -> Array:
+        table: Array = m.embedding.weight
+        if batch is None:
+            return table
+        if getattr(batch, "ndim", 0) and "bool" not in str(batch.dtype):
+            return m.embedding(batch)
+        rows: Array = table[batch]  # a mask, a list, a slice or one id
+        return rows
+
+    def _windows(self, walks: Array) -> Array:
+        """Each walk's first window, then each walk's second, and so on."""
+        size = self.context_size
+        return ops.concat([walks[:, i : i + size] for i in range(self.walk_length - size + 1)], 0)
+
+    @method
+    def pos_sample(self, m: Parts, batch: Array) -> Array:
+        """The windows [rows, context_size] of walks from these nodes. -1 gives rows of -1."""
+        edges, starts = cast(ops.FixedEdges, self.edge_index), ops.index_array(batch, "batch")
+        starts = _tiled(starts, self.walks_per_node)
+        return self._windows(edges.walks(starts, self.walk_length - 1, self.p, self.q, m.random))
+
+    @method
+    def neg_sample(self, m: Parts, batch: Array) -> Array:
+        """The same for walks that jump to any node at each step."""
+        times = self.walks_per_node * self.num_negative_samples
+        starts = _tiled(ops.index_array(batch, "batch"), times)[:, None]
+        steps = ops.broadcast_to(starts, (starts.shape[0], self.walk_length - 1))
+        # Two draws give 31 bits, since the 24 of one float would never reach some nodes.
+        high, low = [ops.astype(m.random.uniform(steps) * 2**bits, "int32") for bits in (15, 16)]
+        jumps = ops.astype((high * 2**16 + low) % self.num_nodes, starts.dtype)
+        return self._windows(ops.concat([starts, ops.where(steps == -1, steps, jumps)]))
+
+    @method
+    def sample(self, m: Parts, batch: Array | Sequence[int]) -> tuple[Array, Array]:
+        """`pos_sample` and `neg_sample` of these nodes."""
+        nodes = np.asarray(batch, np.int64) if isinstance(batch, Sequence) else batch
+        return m.pos_sample(nodes), m.neg_sample(nodes)
+
+    @method
+    def loader(self, m: Parts, **kwargs: Any) -> Loader[tuple[Array, Array]]:
+        """The `sample` of each batch of nodes. In torch it is a `DataLoader` with these keywords.
+
+        In JAX it takes batch_size, shuffle, drop_last, seed and pad, and pads the last batch.
+        """
+        sample: Any = m.sample
+        return index_loader(m.embedding.weight, cast(int, self.num_nodes), sample, **kwargs)
+
+    @method
+    def loss(self, m: Parts, pos_rw: Array, neg_rw: Array) -> Array:
+        """The binary cross entropy of telling the pairs in `pos_rw` from those in `neg_rw`."""
+        return _mean_loss(m.embedding, pos_rw, 1) + _mean_loss(m.embedding, neg_rw, -1)
+
+    @staticmethod
+    def test(
+        train_z: Array,
+        train_y: Array,
+        test_z: Array,
+        test_y: Array,
+        solver: str = "lbfgs",
+        *args: object,
+        **kwargs: object,
+    ) -> float:
+        """The accuracy of scikit-learn's `LogisticRegression`, which gets the other arguments."""
+        try:
+            models = importlib.import_module("sklearn.linear_model")
+        except ImportError as error:
+            raise ImportError("Node2Vec.test needs the package scikit-learn") from error
+        classifier = models.LogisticRegression(*args, solver=solver, **kwargs)
+        classifier.fit(_on_host(train_z), _on_host(train_y))
+        return float(classifier.score(_on_host(test_z), _on_host(test_y)))
