@@ -242,6 +242,15 @@ def take(x: Tensor, index: Tensor) -> Tensor:
     return x.index_select(0, index)
 
 
+def take_sparsely(x: Tensor, index: Tensor) -> Tensor:
+    return F.embedding(index, x, sparse=True)
+
+
+def top_k(x: Tensor, k: int) -> tuple[Tensor, Tensor]:
+    values, positions = x.topk(k)
+    return values, positions
+
+
 def scatter(values: Tensor, index: Tensor, count: Size, operation: str) -> Tensor:
     if inlining.is_on():
         return inlining.scatter(values, index, count, operation)

@@ -223,6 +223,14 @@ def take(x: Array, index: Array) -> Array:
     return x.at[index].get(mode="promise_in_bounds")
 
 
+take_sparsely = take
+
+
+def top_k(x: Array, k: int) -> tuple[Array, Array]:
+    values, positions = jax.lax.top_k(x, k)
+    return values, cast(positions, default_int())
+
+
 def scatter(values: Array, index: Array, count: Size, operation: str) -> Array:
     name = "prod" if operation == "mul" else operation
     result: Array = getattr(jax.ops, f"segment_{name}")(values, index, count)

@@ -105,7 +105,8 @@ def step(model, named, real):
     named = {n: torch.tensor(x) if isinstance(x, np.ndarray) else x for n, x in named.items()}
     floats = {n: x.requires_grad_() for n, x in named.items() if n in ("x", "pos") and is_float(x)}
     out = model(**named)
-    out[real].sin().sum().backward()
+    if out.requires_grad:
+        out[real].sin().sum().backward()
     return out.detach(), {name: x.grad for name, x in floats.items()}
 
 

@@ -11,7 +11,7 @@ import torch
 from flax import nnx
 from numpy.testing import assert_allclose
 from support import elsewhere, tracing_table
-from support.backends import to_numpy
+from support.backends import to_numpy, torch_gradients
 from support.layer_inputs import by_position
 from support.pairs import covering
 from support.tracing_table import REFUSED, ROWS, TRACERS
@@ -148,7 +148,7 @@ def gradients(model, arrays, run=None):
     return out, dict(
         zip(
             wanted,
-            torch.autograd.grad(total, list(wanted.values()), materialize_grads=True),
+            torch_gradients(total, list(wanted.values())),
             strict=True,
         )
     )

@@ -16,7 +16,7 @@ import torch
 import torch_geometric.nn
 from numpy.testing import assert_allclose, assert_array_equal
 from support import pyg_extensions
-from support.backends import ON_A_CARD, slow_among, to_numpy
+from support.backends import ON_A_CARD, slow_among, to_numpy, torch_gradients
 from support.hosts import HOSTS
 from support.layer_inputs import batched, by_position, without_batch
 from support.layer_table import BY_GRAPH, ROWS, SINGULAR
@@ -71,9 +71,8 @@ def called_in_pyg(model, named):
     if "args" in taken:
         return model(named["x"], named["edge_index"])
     named = {name: value for name, value in named.items() if name in taken}
-    first = [
-        named.pop(name) for name in ("x", "edge_index") if name in list(taken)[:2] and name in named
-    ]
+    leading = itertools.takewhile(lambda n: n in ("x", "edge_index") and n in named, taken)
+    first = [named.pop(name) for name in leading]
     # Its lazy layers look for x among the positional arguments.
     return model(*first, **named)
 
@@ -95,7 +94,7 @@ def in_torch(row, model, named, training, like=None, call=called, place="cpu"):
         score(out, like or jax.tree.leaves(out), torch.sin),
         [*weights.values(), *floats],
     )
-    gradients = to_numpy(torch.autograd.grad(total, wanted, materialize_grads=True))
+    gradients = to_numpy(torch_gradients(total, wanted))
     by_name = dict(zip(weights, gradients, strict=False))
     return to_numpy(jax.tree.leaves(out)), weights_of(model), by_name, gradients[len(weights) :]
 
@@ -255,6 +254,8 @@ def test_a_graph_gets_the_same_output_alone_and_in_a_batch(row):
     model, alone = xgnn.torch.module(spec).eval(), without_batch(row.named())
     arguments = inspect.signature(model.forward).parameters
     both = batched(row.named(70, False, 4), alone, spec.takes_batch or "batch" in arguments)
+    if "batch" in arguments and arguments["batch"].default is inspect.Parameter.empty:
+        alone["batch"] = None
     expected, found = called(model, alone), called(model, both)
     if row.is_pool:
         expected, found = expected[0], found[0][row.comparable(found)[0][:, -1] == 1]
@@ -498,6 +499,7 @@ def test_signatures_are_pygs(name):
 def test_every_layer_has_a_row():
     elsewhere = {"Aggregation", "MessagePassing", "Dropout", "GraphNetwork", "GraphsTuple"}
     elsewhere |= {
+        "BPRLoss",
         *POTENTIALS,
         "BesselBasis",
         "GaussianSmearing",

@@ -176,6 +176,25 @@ def test_labels_spread_as_in_pyg(y, edges, options):
     assert_close(ours(y, edges, **options), theirs(y, edges, **options))
 
 
+class SparseTensor:
+    """As much of torch_sparse's class as xgnn reads."""
+
+    def __init__(self, values):
+        self.values = values
+
+    def coo(self):
+        return EDGES[1], EDGES[0], self.values
+
+    def sparse_sizes(self):
+        return 9, 9
+
+
+@pytest.mark.parametrize("values", [None, ATTR[:, 0] / 4], ids=["pattern", "values"])
+def test_only_a_sparse_tensor_without_values_is_normalised(values):
+    ours, theirs = twins("LabelPropagation", 2, 0.8)
+    assert_close(ours(SOFT, SparseTensor(values)), theirs(SOFT, EDGES, edge_weight=values))
+
+
 def test_classes_spread_under_jit_and_one_may_be_missing():
     model, y = xgnn.flax.LabelPropagation(2, 0.8), np.where(KNOWN, CLASSES, -1)
     found = jax.jit(lambda y, edges: model(y, edges, num_classes=3))(y, EDGES.numpy())

@@ -141,3 +141,10 @@ def to_numpy(value):
 TORCH = [Torch(device) for device in DEVICES]
 TORCH_GPUS = [row for row in TORCH if row.device in ("emulated", "cuda")]
 JAX = [Jax(device) for device in DEVICES]
+
+
+def torch_gradients(total, wanted):
+    """They are zeros for what `total` does not depend on, even if that is everything."""
+    if not total.requires_grad:
+        return [torch.zeros_like(x) for x in wanted]
+    return torch.autograd.grad(total, wanted, materialize_grads=True)

@@ -155,7 +155,7 @@ _OWN = [
 
 def _fits_other_graphs(row):
     """Not so with a weight for each node."""
-    return row.args[:1] != (given.NODES,) or "None" not in repr(row.named().get("x", 0))
+    return repr(row.args[:1]) != repr((given.NODES,)) or "None" not in repr(row.named().get("x", 0))
 
 
 def _is_chosen(row):

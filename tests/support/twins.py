@@ -35,7 +35,7 @@ def call(model, named):
         return model(*by_position(named)[0])
     taken = inspect.signature(model.forward).parameters
     if "args" in taken and "edge_index" in named:
-        return model(named["x"], named["edge_index"])
+        return model(named["x"], named["edge_index"]) if "x" in named else model(**named)
     first = [named[name] for name in list(taken)[:1]]  # where PyG's lazy layers look for x
     return model(*first, **{n: x for n, x in named.items() if n in list(taken)[1:]})
 

@@ -145,6 +145,12 @@ class Namespace(Protocol):
     def take(self, x: ArrayT, index: Array, /) -> ArrayT:
         """The rows of `x` at indices that are all in range."""
 
+    def take_sparsely(self, x: ArrayT, index: Array, /) -> ArrayT:
+        """`take` from a matrix, whose gradient is sparse if the framework has such gradients."""
+
+    def top_k(self, x: ArrayT, k: int, /) -> tuple[ArrayT, ArrayT]:
+        """The k largest values along the last axis, the largest first, and their positions."""
+
     def scatter(self, values: ArrayT, index: Array, count: Size, operation: str, /) -> ArrayT:
         """`count` rows, each the "sum", "mul", "max" or "min" of the values sent to it.
 

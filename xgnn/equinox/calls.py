@@ -63,6 +63,18 @@ class Call:
         assert self.state is not None
         self.state, self.has_stored = self.state.set(index, value), True
 
+    def recomputed(self, run: Callable[["Call", jax.Array], Any], x: jax.Array) -> Any:
+        """`run(call, x)` under `jax.checkpoint`, which the key and the state pass through."""
+
+        def pure(x: jax.Array, key: jax.Array | None, state: eqx.nn.State | None) -> Any:
+            out = run(call := Call(key, state, self.inference), x)
+            self.has_stored |= call.has_stored
+            return out, call.state
+
+        key = self.next_key() if self.has_key else None
+        out, self.state = jax.checkpoint(pure)(x, key, self.state)
+        return out
+
     def bound(self, module: object, name: str) -> Callable[..., Any]:
         """A method of a user's subclass of a generated module, as a part of this call."""
         return lambda *args, **kwargs: self.run(module, args, kwargs, name)

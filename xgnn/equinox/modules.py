@@ -215,9 +215,15 @@ def _view(module: SpecModule, call: Call) -> Live:
             raise TypeError(f"buffer {name!r} of {type(module).__name__} has constant=True")
         call.write(index, value)
 
+    def recompute(run: Callable[[object, Any], Any], part: Any, x: jax.Array) -> Any:
+        if _found.get() is not None:  # `with_widths` is running
+            return run(part, x)
+        inner = part._origin if isinstance(part, Live) else part._module
+        return call.recomputed(lambda own, x: run(_live(inner, own), x), x)
+
     inference = module.inference if call.inference is None else call.inference
     # Plain `jax.jit` traces the flag. As with Equinox's layers, only one that reads it then fails.
-    return Live(module.spec, parts, inference ^ True, resolve, store, module)
+    return Live(module.spec, parts, inference ^ True, resolve, store, module, recompute)
 
 
 def stand_in(module: object) -> UnknownWidth | None:

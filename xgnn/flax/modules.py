@@ -9,6 +9,7 @@ import jax
 from flax import errors, nnx
 
 from xgnn.spec import Buffer, Layer, Parameter, Random, Tied
+from xgnn.spec.arrays import is_waiting
 from xgnn.spec.hosting import (
     MutableModule,
     Path,
@@ -111,8 +112,14 @@ def _view(module: "SpecModule", training: bool | None) -> Live:
     def store(name: str, value: jax.Array) -> None:
         getattr(module, name)[...] = value
 
+    def recompute(run: Callable[[object, Any], Any], part: object, x: jax.Array) -> Any:
+        inner = part._origin if isinstance(part, Live) else part
+        if any(map(is_waiting, jax.tree.leaves(inner))):  # it finds its widths only eagerly
+            return run(part, x)
+        return nnx.remat(lambda inner, x: run(_live(inner, training), x))(inner, x)
+
     is_training = not module.deterministic if training is None else training
-    return _Keeping(module.spec, parts, is_training, resolve, store, module)
+    return _Keeping(module.spec, parts, is_training, resolve, store, module, recompute)
 
 
 def _method(name: str) -> Callable[..., Any]:

@@ -85,7 +85,14 @@ from xgnn.layers.models import (
     GAT as GAT,
     GCN as GCN,
     GIN as GIN,
+    PNA as PNA,
+    AttentiveFP as AttentiveFP,
+    BPRLoss as BPRLoss,
     CFConv,
+    CorrectAndSmooth as CorrectAndSmooth,
+    DeepGCNLayer as DeepGCNLayer,
+    EdgeCNN as EdgeCNN,
+    GATEConv,
     GraphNetwork as GraphNetwork,
     GraphSAGE as GraphSAGE,
     GraphsTuple as GraphsTuple,
@@ -93,6 +100,10 @@ from xgnn.layers.models import (
     Hetero,
     InteractionBlock,
     JumpingKnowledge as JumpingKnowledge,
+    LabelPropagation as LabelPropagation,
+    LightGCN as LightGCN,
+    MetaLayer as MetaLayer,
+    Node2Vec as Node2Vec,
     PaiNN as PaiNN,
     PaiNNMessage,
     PaiNNUpdate,
@@ -142,4 +153,4 @@ from xgnn.ops.walks import random_walk as random_walk
 _DENSE = Activation, Chain, ELU, GRUCell, Identity, LeakyReLU, LSTMCell, Named, PReLU, SelfAttention
 _OTHERS = BatchNorm1d, Hetero, PerEdgeType, PerNodeType, SelectTopK, Step
 _OF_POTENTIALS = CFConv, InteractionBlock, PaiNNMessage, PaiNNUpdate, ShiftedSoftplus
-publish(__name__, *_DENSE, *_OTHERS, *_OF_POTENTIALS)
+publish(__name__, GATEConv, *_DENSE, *_OTHERS, *_OF_POTENTIALS)

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 import jax
 from flax import linen
-from flax.core import Scope
+from flax.core import Scope, lift
 
 from xgnn.spec import Buffer, Layer, Parameter, Random
 from xgnn.spec.hosting import Path, build_parts, generated_class
@@ -28,6 +28,10 @@ def _initial(key: jax.Array, parameter: Parameter) -> Any:
 def _adopted(part: object, owner: linen.Module) -> bool:
     """Whether Linen bound it as an option of `owner`, or as an option of such an option."""
     return isinstance(part, linen.Module) and (part.parent is owner or _adopted(part.parent, owner))
+
+
+def _below(scope: Scope, path: Path) -> Scope:
+    return functools.reduce(lambda outer, name: outer.push(name, reuse=True), path, scope)
 
 
 def _live(
@@ -56,7 +60,7 @@ def _live(
         if id(part) in seen:
             return seen[id(part)]
         # Any other module goes under its part's name, and not under that of the option.
-        inner = functools.reduce(lambda outer, name: outer.push(name, reuse=True), path, scope)
+        inner = _below(scope, path)
         if isinstance(part, Layer):
             return _live(owner, part, inner, training, seen)
         if is_generated(part):
@@ -76,7 +80,17 @@ def _live(
             )
         scope.put_variable(_BUFFERS, name, value)
 
-    return Live(spec, build_parts(spec, "linen", make), training, resolve, store, scope.path)
+    def recompute(run: Callable[[Any, Any], Any], part: Any, x: jax.Array) -> Any:
+        if owner.is_initializing():
+            return run(part, x)
+        if not isinstance(part, Live):
+            return linen.remat(run)(part, x)
+        inner = _below(scope.root, part._origin[len(scope.root.path) :])
+        again = lift.checkpoint(lambda own, x: run(_live(owner, part.spec, own, training, {}), x))
+        return again(inner, x)
+
+    parts = build_parts(spec, "linen", make)
+    return Live(spec, parts, training, resolve, store, scope.path, recompute)
 
 
 def _run(

@@ -87,6 +87,7 @@ from xgnn.ops.elementwise import (
     sqrt as sqrt,
     tanh as tanh,
 )
+from xgnn.ops.fixed_edges import FixedEdges as FixedEdges
 from xgnn.ops.frameworks import to_numpy as to_numpy
 from xgnn.ops.gcn import laplacian as laplacian
 from xgnn.ops.indexed import (
@@ -95,6 +96,7 @@ from xgnn.ops.indexed import (
     segment as segment,
     softmax as softmax,
 )
+from xgnn.ops.masks import one_hot as one_hot, unmask as unmask
 from xgnn.ops.matrices import matrix_like as matrix_like, to_adj_t as to_adj_t
 from xgnn.ops.members import Members as Members
 from xgnn.ops.messages import (
@@ -133,7 +135,7 @@ from xgnn.ops.selection import (
     select as select,
 )
 from xgnn.ops.small_maps import node_linear as node_linear
-from xgnn.ops.sorting import argsort as argsort, take_along_axis as take_along_axis
+from xgnn.ops.sorting import argsort as argsort, take_along_axis as take_along_axis, top_k as top_k
 from xgnn.ops.spline import spline_messages as spline_messages
 from xgnn.ops.structure import (
     edge_index_of as edge_index_of,

@@ -6,9 +6,10 @@ from typing import Protocol, cast
 from xgnn.core.arrays import Array, ArrayT, SparseMatrix
 from xgnn.core.namespace import FLOATS, Namespace, widen
 from xgnn.core.primitives.contract import to_edges
+from xgnn.core.primitives.spoiled import voided
 from xgnn.ops.arrays import one
 from xgnn.ops.build import named_index
-from xgnn.ops.checks import check_floats
+from xgnn.ops.checks import as_index, check_floats
 from xgnn.ops.frameworks import converted, fx_leaf, is_usual, namespace, torch_namespace
 from xgnn.ops.reductions import safe_sqrt
 from xgnn.ops.short_sums import short_groups
@@ -43,17 +44,40 @@ def linear(x: Array | SparseMatrix, weight: ArrayT, bias: Array | None = None) -
 
 
 @fx_leaf
-def lookup(table: ArrayT, index: Array, name: str = "index") -> ArrayT:
+def lookup(
+    table: ArrayT, index: Array, name: str = "index", *, sparse_grad: bool = False
+) -> ArrayT:
     """The rows of `table` at `index`, of any shape. -1 gives zeros.
 
-    Any other index outside the table is an error, which calls the index `name`.
+    Any other index outside the table is an error, which calls the index `name`. With
+    `sparse_grad`, torch's gradient of a table [rows, width] is a sparse tensor of the rows read.
     """
     xp, like = namespace(table=table, **{name: index})
     index = converted(xp, name, index, like)
+    if sparse_grad:
+        return _sparse_lookup(xp, table, index, name)
     if few := short_groups(table, index, table.shape[0], is_table=True):
         return xp.take(table, few.of_row)
     rows = named_index(xp, name, index.reshape(-1), table.shape[0])
     return to_edges(xp, rows, table).reshape(*index.shape, *table.shape[1:])
+
+
+def _sparse_lookup(xp: Namespace, table: ArrayT, index: Array, name: str) -> ArrayT:
+    """Its cost does not follow the size of the table. Eagerly, padding reads no row."""
+    flat, count = as_index(xp, name, index.reshape(-1), index), table.shape[0]
+    is_outside = (flat < -1) | (flat >= count)
+    if xp.can_read(is_outside) and is_outside.any():
+        raise IndexError(f"{name} has {int(flat[is_outside][0])}, which is outside [0, {count})")
+    is_real = (flat >= 0) & (flat < count)
+    if xp.can_read(is_real) and is_real.all():
+        out = xp.take_sparsely(table, flat)
+    elif xp.can_read(is_real):  # an optimizer would move even a row whose gradient is zeros
+        places = xp.nonzero(is_real)
+        out = xp.scatter(xp.take_sparsely(table, flat[places]), places, flat.shape[0], "sum")
+    else:
+        rows = xp.take_sparsely(table, xp.where(is_real, flat, 0))
+        out = voided(xp, is_outside.any(), xp.where(is_real[:, None], rows, 0))
+    return cast(ArrayT, out.reshape(*index.shape, *table.shape[1:]))
 
 
 def densified(xp: Namespace, x: ArrayT, like: Array) -> ArrayT:

@@ -1,6 +1,7 @@
 """The order of a dense array along one axis."""
 
 from xgnn.core.arrays import Array, ArrayT
+from xgnn.core.options import check_count
 from xgnn.ops.arrays import one
 from xgnn.ops.checks import as_axis
 from xgnn.ops.frameworks import converted, fx_leaf, namespace
@@ -32,3 +33,16 @@ def take_along_axis(x: ArrayT, indices: Array, axis: int = -1) -> ArrayT:
             f"indices has shape {list(theirs)}; expected x's {list(ours)}, but for axis {axis}"
         )
     return xp.take_along_axis(x, indices, axis)
+
+
+@fx_leaf
+def top_k(x: ArrayT, k: int) -> tuple[ArrayT, ArrayT]:
+    """The k largest values along the last axis, the largest first, and their positions.
+
+    Nothing else is sorted. Among equal values, the frameworks may choose differently.
+    """
+    xp, x = one(x)
+    check_count("k", k)
+    if type(length := xp.shape(x)[as_axis("x", x, -1)]) is int and k > length:
+        raise ValueError(f"k is {k}, but there are only {length} values to choose from")
+    return xp.top_k(x, k)

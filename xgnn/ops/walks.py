@@ -123,7 +123,9 @@ def _entropy(xp: Namespace, like: Array, key: object, seed: int | None) -> Array
         raise TypeError("key needs the arrays of its framework; with NumPy's, pass seed")
     if seed is not None or xp is numpy_namespace():
         return xp.asarray(generator(seed).integers(2**24, size=4), like)
-    return xp.cast(uniform(xp, xp.full(like, (4,), 0, "float32"), key) * 2**24, "int32")
+    four = xp.full(like, (4,), 0, "float32")
+    draws = key.uniform(four) if hasattr(key, "uniform") else uniform(xp, four, key)
+    return xp.cast(draws * 2**24, "int32")
 
 
 @fx_leaf
@@ -159,7 +161,8 @@ def random_walk(
         num_nodes: if it is given, a node at or above it is an error.
         return_edge_indices: whether the edges taken follow, [starts, walk_length], as places in
             `row` and `col`, with -1 where a walk stays.
-        key: as in `ops.dropout_edge`. Without one, torch's walks follow `torch.manual_seed`.
+        key: as in `ops.dropout_edge`, or a layer's `Random` part. Without one, torch's walks follow
+            `torch.manual_seed`.
         seed: an integer in place of `key`, as in `ops.negative_sampling`.
     """
     check_count("walk_length", walk_length)

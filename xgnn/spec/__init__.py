@@ -47,7 +47,7 @@ from xgnn.spec.parts import (
     scalar as scalar,
 )
 from xgnn.spec.passing import step as step
-from xgnn.spec.steps import check_unwatched as check_unwatched
+from xgnn.spec.steps import check_unwatched as check_unwatched, on_real_edges as on_real_edges
 from xgnn.spec.watching import Handle, Hooks
 
 publish(__name__, Function, Handle, Hooks)

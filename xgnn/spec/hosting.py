@@ -21,7 +21,7 @@ Module = TypeVar("Module")
 Path = tuple[str, ...]
 
 _RESERVED: tuple[str, ...] = ("spec", "training", "deterministic", "resolve_width", "store_buffer")
-_RESERVED += ("keep_value", "kept_value")
+_RESERVED += ("keep_value", "kept_value", "recomputed")
 
 
 def build_parts(

@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -127,6 +127,14 @@ def jax_methods(
     return made
 
 
+# A host's `m.recomputed`. It carries the part's buffers and random numbers through the transform.
+Recompute: TypeAlias = Callable[[Callable[[Any, Any], Any], Any, Any], Any]
+
+
+def _without_state(run: Callable[[Any, Any], Any], part: object, x: jax.Array) -> Any:
+    return jax.checkpoint(lambda x: run(part, x))(x)
+
+
 class Live:
     """A spec's parts as plain arrays and callables. Calling it runs the spec."""
 
@@ -141,11 +149,13 @@ class Live:
         resolve: Callable[[int], "Live"],
         store: Callable[[str, jax.Array], None],
         origin: object,
+        recompute: Recompute = _without_state,
     ) -> None:
         # Weights that a library restored may be NumPy's.
         parts = {n: jnp.asarray(x) if isinstance(x, np.ndarray) else x for n, x in parts.items()}
         vars(self).update(parts, spec=spec, training=training)
         vars(self).update(_resolve=resolve, _store=store, _origin=origin, _names=tuple(parts))
+        vars(self).update(recomputed=recompute)
 
     def __getattr__(self, name: str) -> Any:
         if name in methods_of(type(spec := vars(self)["spec"])):

@@ -37,6 +37,12 @@ class Parts(Protocol):
     def kept_value(self, name: str, instead: str) -> Any:
         """What `keep_value` left. If there is nothing, the error ends with the advice `instead`."""
 
+    def recomputed(self, run: Callable[[Part, Array], Array], part: Part, x: Array) -> Array:
+        """`run(part, x)` for one of the layers in `m`, which the backward pass runs again.
+
+        What it computes on the way is then not stored. Its buffers change only once.
+        """
+
     def store_buffer(self, name: str, value: Array) -> None:
         """Replaces the value of a `Buffer`."""
 

@@ -4,10 +4,11 @@ from collections.abc import Callable
 from typing import Any
 
 from xgnn.core.arrays import Array
-from xgnn.core.graph import Adj
-from xgnn.ops.route import Route, Sides
+from xgnn.core.graph import Adj, Graph
+from xgnn.ops.route import Route, Sides, asked_by
+from xgnn.ops.short_route import route_for
 from xgnn.spec.edge_norms import Step
-from xgnn.spec.layer import Layer
+from xgnn.spec.layer import Layer, Parts
 from xgnn.spec.passing import Passing, edge_updater, propagate
 from xgnn.spec.watching import Watchable
 
@@ -37,6 +38,13 @@ def on_edges(m: Any, step: Step, route: Route) -> Step:
     """A step of a spec, with the batch norms among its parts told of the padded edges."""
     guarded: Step = m._on_edges(step, route) if hasattr(m, "_on_edges") else step
     return guarded
+
+
+def on_real_edges(m: Parts, graph: Graph, function: Step, **arrays: object) -> Any:
+    """`ops.edge_update`, in which the batch norms among the parts `m` leave out padded edges."""
+    route = route_for(graph, arrays, asked := asked_by(function))
+    guarded = on_edges(m, function, route)
+    return route.fused(lambda: guarded(**route.arguments(asked)), m)
 
 
 class SpecSteps(Passing):

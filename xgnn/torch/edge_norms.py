@@ -11,6 +11,7 @@ from torch.overrides import TorchFunctionMode
 from xgnn import ops
 from xgnn.core.graph import Graph
 from xgnn.core.namespace import lift
+from xgnn.ops.route import Route
 from xgnn.spec import spec_of
 from xgnn.spec.edge_norms import Step, on_edges, real_edges, without_padding
 
@@ -140,3 +141,9 @@ def on_real_rows(step: Step, norms: list[nn.Module], graph: Graph) -> Step:
     if real is None:
         return on_edges(traced, index, _require)
     return on_edges(eager, index, _require_now)
+
+
+def without_padded_edges(module: nn.Module, step: Step, route: Route) -> Step:
+    """`on_real_rows` for the norms that are training inside a module, if an edge is padded."""
+    norms = training_norms(module) if route.is_padded() else []
+    return on_real_rows(step, norms, route.graph) if norms else step

@@ -17,7 +17,7 @@ from xgnn.spec.modules import is_generated
 from xgnn.spec.options import Channels
 from xgnn.spec.passing import STEPS
 from xgnn.spec.watching import Watchable, is_hooked
-from xgnn.torch.message_passing import MessagePassing, TorchSteps
+from xgnn.torch.message_passing import MessagePassing
 from xgnn.torch.modules import SpecModule, base_of, module, spec_method
 from xgnn.torch.pyg import KnownToPyG, join_pyg
 from xgnn.torch.tracing import Method
@@ -53,8 +53,6 @@ class Convolution(SpecModule, Watchable, KnownToPyG):
 
     def _twin(self) -> nn.Module:
         return Method(self, "_run") if self._has_steps_to_run() else super()._twin()
-
-    _on_edges = TorchSteps._on_edges
 
 
 @base_of(lambda spec_type: issubclass(spec_type, Oriented | layers.HGTConv))
@@ -144,6 +142,13 @@ class StackModule(Container):
         """One convolution. A subclass may make its own, from the keywords that it was given."""
         spec: Any = dataclasses.replace(self.spec, **kwargs)  # type: ignore[type-var]
         return module(spec.conv(in_channels, out_channels, getattr(self, "_is_conv_to_out", False)))
+
+
+@base_of(lambda spec_type: issubclass(spec_type, layers.AttentiveFP))
+class AttentiveFPModule(SpecModule):
+    def _build(self, spec: Layer) -> None:
+        super()._build(spec)
+        self.mol_conv.explain = False  # an explainer's mask is for the bonds, not for its edges
 
 
 @base_of(lambda spec_type: issubclass(spec_type, layers.Sequential))

@@ -15,7 +15,7 @@ from xgnn.spec import Layer
 from xgnn.spec.options import Aggr, Options
 from xgnn.spec.oriented import check_orientation
 from xgnn.spec.passing import Passing
-from xgnn.torch.edge_norms import on_real_rows, training_norms
+from xgnn.torch.edge_norms import training_norms, without_padded_edges
 from xgnn.torch.modules import module, reset
 from xgnn.torch.pyg import KnownToPyG, pygs_kernel
 from xgnn.torch.substitutes import substitute_for
@@ -84,8 +84,7 @@ class TorchSteps(Passing):
         return has_index or bool(training_norms(cast(nn.Module, self)))
 
     def _on_edges(self, step: Callable[..., Any], route: Route) -> Callable[..., Any]:
-        norms = training_norms(cast(nn.Module, self)) if route.is_padded() else []
-        return on_real_rows(step, norms, route.graph) if norms else step
+        return without_padded_edges(cast(nn.Module, self), step, route)
 
     def _by_aggregator(self, route: Route, messages: Array) -> Any:
         aggr, is_by_rows = self._aggregator(), self.node_dim in (0, -messages.ndim)

@@ -34,6 +34,8 @@ from xgnn.spec.methods import KEPT, methods_of, nothing_kept
 from xgnn.spec.modules import is_generated
 from xgnn.spec.signatures import written_out
 from xgnn.spec.widths import stored_width, unresolved
+from xgnn.torch.edge_norms import without_padded_edges
+from xgnn.torch.recomputing import recomputed
 from xgnn.torch.tracing import TRACED, Method, fx_tracer, recorded
 from xgnn.torch_bridge.internals import has_hooks, is_bare_call, is_recording
 
@@ -161,6 +163,13 @@ class SpecModule(MutableModule, nn.Module):
         for name, value in fresh_arrays(self.spec, Draws(), _filled):
             if (held := getattr(self, name)) is not None:
                 held.detach().copy_(value)
+
+    def recomputed(
+        self, run: Callable[[nn.Module, Tensor], Tensor], part: nn.Module, x: Tensor
+    ) -> Tensor:
+        return recomputed(run, part, x)
+
+    _on_edges = without_padded_edges
 
     def store_buffer(self, name: str, value: Array) -> None:
         buffer = getattr(self, name)

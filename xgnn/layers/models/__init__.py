@@ -1,5 +1,9 @@
 """Whole networks, and the ways to put one together."""
 
+from xgnn.layers.models.attentive_fp import AttentiveFP as AttentiveFP, GATEConv as GATEConv
+from xgnn.layers.models.correct_and_smooth import CorrectAndSmooth as CorrectAndSmooth
+from xgnn.layers.models.deep_gcn_layer import DeepGCNLayer as DeepGCNLayer
+from xgnn.layers.models.edge_cnn import EdgeCNN as EdgeCNN
 from xgnn.layers.models.gat import GAT as GAT
 from xgnn.layers.models.gcn import GCN as GCN
 from xgnn.layers.models.gin import GIN as GIN
@@ -16,11 +20,16 @@ from xgnn.layers.models.hetero import (
     to_hetero as to_hetero,
 )
 from xgnn.layers.models.jumping_knowledge import JumpingKnowledge as JumpingKnowledge
+from xgnn.layers.models.label_propagation import LabelPropagation as LabelPropagation
+from xgnn.layers.models.light_gcn import BPRLoss as BPRLoss, LightGCN as LightGCN
+from xgnn.layers.models.meta_layer import MetaLayer as MetaLayer
+from xgnn.layers.models.node2vec import Node2Vec as Node2Vec
 from xgnn.layers.models.painn import (
     PaiNN as PaiNN,
     PaiNNMessage as PaiNNMessage,
     PaiNNUpdate as PaiNNUpdate,
 )
+from xgnn.layers.models.pna import PNA as PNA
 from xgnn.layers.models.potential import (
     Atoms as Atoms,
     Potential as Potential,

@@ -2,7 +2,6 @@ from dataclasses import KW_ONLY
 from typing import cast
 
 from xgnn.layers.conv import GINConv
-from xgnn.layers.dense import MLP
 from xgnn.layers.models.stack import Stack
 from xgnn.spec import Layer
 from xgnn.spec.options import Aggr, Channels
@@ -25,6 +24,4 @@ class GIN(Stack):
     aggr: Aggr = "add"
 
     def conv(self, width: Channels, out: int, is_output: bool) -> Layer:
-        names = ("act", "act_first", "act_kwargs", "norm", "norm_kwargs")
-        mlp = MLP([cast(int, width), out, out], **{name: getattr(self, name) for name in names})
-        return GINConv(mlp, **self.conv_options())
+        return GINConv(self.mlp([cast(int, width), out, out], self.norm), **self.conv_options())
