@@ -1,0 +1,89 @@
+import copy
+import dataclasses
+from typing import Any
+
+from xgnn import ops
+from xgnn.layers.conv.heads import MultiHead
+from xgnn.layers.conv.products import with_root
+from xgnn.layers.dense import Linear
+from xgnn.spec import Adj, Array, Layer, Parts, Shard, Size, called, check_single, copy_of, spec_of
+from xgnn.spec.options import Network, channel_pair
+
+
+class DirGNNConv(Layer):
+    """X' = (1 - alpha) conv_in(X, A) + alpha conv_out(X, A^T) + X W^T + b.
+
+    Rossi et al. 2023, "Edge Directionality Improves Learning on Heterophilic Graphs".
+
+    Called with x [nodes, features] and the directed edges. batch and batch_size go to the norms
+    inside `conv`.
+
+    Args:
+        conv: any convolution. conv_in and conv_out are copies with weights of their own, and with
+            `add_self_loops` and `root_weight` turned off.
+        alpha: the share of the outgoing edges.
+        root_weight: whether to add X W^T + b, for which `conv` must have `in_channels` and
+            `out_channels`.
+    """
+
+    takes_batch = True
+
+    conv: Network
+    alpha: float = 0.5
+    root_weight: bool = True
+
+    def __post_init__(self) -> None:
+        self._root()
+
+    def _root(self) -> Linear | None:
+        conv: Any = spec_of(self.conv) or self.conv
+        if not self.root_weight:
+            return None
+        if not hasattr(conv, "in_channels") or not hasattr(conv, "out_channels"):
+            raise TypeError(
+                f"conv is a {type(conv).__name__}, which has no in_channels and out_channels for "
+                "the map of the root; pass root_weight=False"
+            )
+        out = conv.out_width() if isinstance(conv, MultiHead) else conv.out_channels
+        return Linear(channel_pair(conv.in_channels)[1], out)
+
+    def parts(self) -> dict[str, object]:
+        conv_in, conv_out = _without_root(self.conv), _without_root(self.conv)
+        return {"conv_in": conv_in, "conv_out": conv_out, "lin": self._root()}
+
+    def forward(
+        self,
+        m: Parts,
+        x: Array,
+        edge_index: Adj,
+        *,
+        batch: Array | None = None,
+        batch_size: Size | None = None,
+    ) -> Array:
+        check_single(self, x)
+        if isinstance(edge_index, Shard):
+            raise TypeError("DirGNNConv takes no Shard: it sends along each node's outgoing edges")
+        graph, values = ops.as_graph(edge_index, x, node_dim=-2)
+        edges, turned = graph if values is None else edge_index, ops.reverse(graph)
+        if values is not None:  # only a matrix can carry its values to any `conv`
+            turned = ops.matrix_like(edge_index, turned, values)[0]
+        incoming = called(m.conv_in, x, edges, batch=batch, batch_size=batch_size)
+        outgoing = called(m.conv_out, x, turned, batch=batch, batch_size=batch_size)
+        return with_root((1 - self.alpha) * incoming + self.alpha * outgoing, m.lin, x)
+
+
+def _without_root(conv: Network) -> Network:
+    """A copy in which a node sends nothing to itself.
+
+    PyG's checkpoints hold the unused weight of the root, which a spec keeps for root_weight=None.
+    """
+    copied: Any = copy_of(conv)
+    off = {"add_self_loops": False, "root_weight": None if spec_of(conv) else False}
+    changes = {name: x for name, x in off.items() if getattr(copied, name, False) is not False}
+    if isinstance(copied, Layer):
+        return dataclasses.replace(copied, **changes)  # type: ignore[type-var]
+    is_frozen = dataclasses.is_dataclass(copied)  # as the modules of Linen and Equinox are
+    changed: Network = copy.copy(copied) if is_frozen else copied
+    for name, value in changes.items():
+        (object.__setattr__ if is_frozen else setattr)(changed, name, value)
+    return changed

@@ -1,0 +1,67 @@
+from xgnn import ops
+from xgnn.layers.conv.aggregating import Summing
+from xgnn.layers.conv.products import with_root
+from xgnn.layers.dense import Linear, is_matrix, is_plain
+from xgnn.spec import Array, Edges, Graph, Pair, Parts, convolution
+from xgnn.spec.options import Channels, channel_pair, check_count
+
+
+class MFConv(Summing):
+    """x'_i = W_l[d] sum_j x_j + b[d] + W_r[d] x_i, where d is the number of sources j of i.
+
+    Duvenaud et al. 2015, "Convolutional Networks on Graphs for Learning Molecular Fingerprints".
+
+    Called as `SAGEConv` is. Returns [targets, out_channels].
+
+    Args:
+        in_channels: the width of the input, or of the sources and the targets.
+        out_channels: the width of the output.
+        max_degree: the largest d with weights of its own, which also serve all higher degrees.
+        bias: whether to add b[d].
+    """
+
+    in_channels: Channels
+    out_channels: int
+    max_degree: int = 10
+    bias: bool = True
+
+    def __post_init__(self) -> None:
+        check_count("max_degree", self.max_degree)
+        super().__post_init__()
+
+    def parts(self) -> dict[str, object]:
+        (source, target), count = channel_pair(self.in_channels), self.max_degree + 1
+        return {
+            "lins_l": [Linear(self.aggregated_width(source), self.out_channels, self.bias)] * count,
+            "lins_r": [Linear(target, self.out_channels, False)] * count,
+        }
+
+    @convolution("size", needs_target=False, width="in_channels", batched=True)
+    def forward(self, m: Parts, x: Pair, edges: Edges) -> Array:
+        total, axis = self.aggregate_sources(edges, x), edges.node_dim
+        degree = ops.clip(ops.degree(edges.graph, dtype="int32"), max=self.max_degree)
+        maps = list(zip(m.lins_l, m.lins_r, strict=True))
+        are_plain = [is_plain(left) and (x.target is None or is_matrix(own)) for left, own in maps]
+        if total.ndim == 2 and all(are_plain):
+            return _by_degree(m, degree, total, x.target)
+        # Each map is called on all nodes, so that a hook runs and a width of -1 is found.
+        outs = [with_root(left(total), own, x.target) for left, own in maps]
+        out = ops.moveaxis(outs[0], axis, -1)
+        for place in range(1, len(outs)):
+            out = ops.where(degree == place, ops.moveaxis(outs[place], axis, -1), out)
+        return ops.moveaxis(out, -1, axis)
+
+
+def _by_degree(m: Parts, degree: Array, total: Array, target: Array | None) -> Array:
+    """Both maps as one product, in which each row meets only its own degree's matrix."""
+    weight = ops.stack([lin.weight for lin in m.lins_l])
+    if target is not None:
+        weight = ops.concat([weight, ops.stack([lin.weight for lin in m.lins_r])])
+        total = ops.concat([total, target])
+    nodes = ops.arange(total.shape[0], like=total)
+    loops = Graph.from_edge_index(ops.stack([nodes, nodes]), total.shape[0])
+    out = ops.relational_spmm(loops, total, degree, ops.moveaxis(weight, 1, 2), reduce="sum")
+    if m.lins_l[0].bias is None:
+        return out
+    biases = ops.stack([lin.bias for lin in m.lins_l])
+    return out + ops.astype(ops.lookup(biases, degree), out.dtype)
