@@ -178,6 +178,12 @@ def test_dir_gnn_turns_off_loops_and_roots_but_holds_their_weights(library, name
     assert getattr(conv, "add_self_loops", True) and getattr(conv, "root_weight", True)
 
 
+def test_pygs_own_dir_gnn_can_turn_off_the_root_of_a_built_in_layer():
+    ours, theirs = (pyg.DirGNNConv(library.SAGEConv(5, 3)) for library in (gnn, pyg))
+    ours.load_state_dict(theirs.state_dict())
+    assert_near(ours(X, EDGES), theirs(X, EDGES))
+
+
 def test_dir_gnn_fits_its_root_to_joined_heads():
     assert gnn.DirGNNConv(layers.GATConv(-1, 3, heads=2))(X, EDGES).shape == (9, 6)
 

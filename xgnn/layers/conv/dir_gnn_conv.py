@@ -73,17 +73,14 @@ class DirGNNConv(Layer):
 
 
 def _without_root(conv: Network) -> Network:
-    """A copy in which a node sends nothing to itself.
-
-    PyG's checkpoints hold the unused weight of the root, which a spec keeps for root_weight=None.
-    """
+    """A copy in which a node sends nothing to itself. As in PyG, it holds the unused weights."""
     copied: Any = copy_of(conv)
-    off = {"add_self_loops": False, "root_weight": None if spec_of(conv) else False}
-    changes = {name: x for name, x in off.items() if getattr(copied, name, False) is not False}
+    names = [n for n in ("add_self_loops", "root_weight") if getattr(copied, n, False) is not False]
     if isinstance(copied, Layer):
-        return dataclasses.replace(copied, **changes)  # type: ignore[type-var]
+        off = {name: None if name in copied.switches else False for name in names}
+        return dataclasses.replace(copied, **off)  # type: ignore[type-var]
     is_frozen = dataclasses.is_dataclass(copied)  # as the modules of Linen and Equinox are
     changed: Network = copy.copy(copied) if is_frozen else copied
-    for name, value in changes.items():
-        (object.__setattr__ if is_frozen else setattr)(changed, name, value)
+    for name in names:
+        (object.__setattr__ if is_frozen else setattr)(changed, name, False)
     return changed
