@@ -7,6 +7,7 @@ import torch
 import torch_geometric.nn as pyg
 from flax import linen
 from numpy.testing import assert_allclose
+from ops.test_interchange import SparseTensor
 from support.layer_table.small_convs import CONVS
 from support.matrices import random_pattern
 from support.twins import EDGES, X, assert_near, call, twins
@@ -35,7 +36,7 @@ def on_edges(row, edges):
 
 
 @pytest.mark.parametrize(
-    "name", sorted(FIRST_ROWS.keys() - {"SimpleConv", "MFConv", "DirGNNConv", "WLConvContinuous"})
+    "name", sorted(FIRST_ROWS.keys() - {"MFConv", "DirGNNConv", "WLConvContinuous"})
 )
 def test_a_sparse_matrix_gives_pygs_output(name):
     (ours, theirs), named = twins(FIRST_ROWS[name]), on_edges(FIRST_ROWS[name], MATRIX)
@@ -43,13 +44,20 @@ def test_a_sparse_matrix_gives_pygs_output(name):
 
 
 def test_a_sparse_matrix_where_pyg_fails_on_one():
-    for conv in (gnn.SimpleConv("max", "self_loop"), gnn.WLConvContinuous()):
-        assert_near(conv(X, MATRIX), conv(X, LISTED, WEIGHTS[:25]))
+    conv = gnn.WLConvContinuous()
+    assert_near(conv(X, MATRIX), conv(X, LISTED, WEIGHTS[:25]))
     conv = gnn.MFConv(5, 3, 3)
     assert_near(conv(X, PATTERN.csr(torch.ones(25))), conv(X, LISTED))
     conv = gnn.DirGNNConv(layers.GraphConv(5, 3), root_weight=False)
     both = conv.conv_in(X, LISTED, WEIGHTS[:25]) + conv.conv_out(X, LISTED.flip(0), WEIGHTS[:25])
     assert_near(conv(X, MATRIX), both / 2)
+
+
+def test_a_new_loop_replaces_that_of_a_sparse_tensor():
+    conv, is_kept = gnn.SimpleConv("mean", "self_loop"), LISTED[0] != LISTED[1]
+    assert not is_kept.all()
+    expected = conv(X, LISTED[:, is_kept], WEIGHTS[:25][is_kept])
+    assert_near(conv(X, SparseTensor(PATTERN, WEIGHTS[:25])), expected)
 
 
 @pytest.mark.parametrize("row", FIRST_ROWS.values(), ids=repr)
@@ -145,10 +153,10 @@ def test_the_continuous_mean_follows_the_flow():
 
 
 def test_mf_conv_runs_under_autocast():
-    conv = gnn.MFConv(5, 3, 4)
+    conv = gnn.MFConv(-1, 3, 4)  # the first call takes the other route
     with torch.autocast("cpu", torch.bfloat16):
-        found = conv(X, EDGES)
-    torch.testing.assert_close(found, conv(X, EDGES).bfloat16(), rtol=0.05, atol=0.05)
+        found = [conv(X, EDGES), conv(X, EDGES)]
+    torch.testing.assert_close(found, [conv(X, EDGES)] * 2, rtol=0.05, atol=0.05)
 
 
 def test_anti_symmetric_conv_passes_its_arguments_to_phi():

@@ -2,7 +2,7 @@ from xgnn import ops
 from xgnn.layers.conv.aggregating import Summing
 from xgnn.layers.conv.products import with_root
 from xgnn.layers.dense import Linear, is_matrix, is_plain
-from xgnn.spec import Array, Edges, Graph, Pair, Parts, convolution
+from xgnn.spec import Array, Edges, Pair, Parts, convolution
 from xgnn.spec.options import Channels, channel_pair, check_count
 
 
@@ -49,7 +49,7 @@ class MFConv(Summing):
         out = ops.moveaxis(outs[0], axis, -1)
         for place in range(1, len(outs)):
             out = ops.where(degree == place, ops.moveaxis(outs[place], axis, -1), out)
-        return ops.moveaxis(out, -1, axis)
+        return ops.promoted(ops.moveaxis(out, -1, axis), total)
 
 
 def _by_degree(m: Parts, degree: Array, total: Array, target: Array | None) -> Array:
@@ -58,10 +58,5 @@ def _by_degree(m: Parts, degree: Array, total: Array, target: Array | None) -> A
     if target is not None:
         weight = ops.concat([weight, ops.stack([lin.weight for lin in m.lins_r])])
         total = ops.concat([total, target])
-    nodes = ops.arange(total.shape[0], like=total)
-    loops = Graph.from_edge_index(ops.stack([nodes, nodes]), total.shape[0])
-    out = ops.relational_spmm(loops, total, degree, ops.moveaxis(weight, 1, 2), reduce="sum")
-    if m.lins_l[0].bias is None:
-        return out
-    biases = ops.stack([lin.bias for lin in m.lins_l])
-    return out + ops.astype(ops.lookup(biases, degree), out.dtype)
+    bias = None if m.lins_l[0].bias is None else ops.stack([lin.bias for lin in m.lins_l])
+    return ops.typed_linear(total, degree, ops.moveaxis(weight, 1, 2), bias)

@@ -25,10 +25,9 @@ class SimpleConv(Propagating):
 
     @convolution("edge_weight", "size", needs_target=False, batched=True)
     def forward(self, m: Parts, x: Pair, edges: Edges) -> Array:
-        weight = edges.weight
-        if self.combine_root == "self_loop":
-            edges, weight = _with_loops(edges, x)
-        out = ops.promoted(edges.product(x, weight), weight)
+        has_loops = self.combine_root == "self_loop"
+        out = _product_with_loops(edges, x) if has_loops else edges.product(x, edges.weight)
+        out = ops.promoted(out, edges.weight)
         if x.target is None or self.combine_root not in ("sum", "cat"):
             return out
         if self.combine_root == "cat":
@@ -36,13 +35,17 @@ class SimpleConv(Propagating):
         return out + ops.dense_features(x.target, ops.width(out), "the targets' x")
 
 
-def _with_loops(edges: Edges, x: Pair) -> tuple[Edges, Array | None]:
-    """As in PyG, stored self-loops stay beside the new ones, except in a `SparseTensor`."""
+def _product_with_loops(edges: Edges, x: Pair) -> Array:
+    """As in PyG, a stored loop stays, but a matrix's is added to and a `SparseTensor`'s is lost."""
     if x.source is not x.target and edges.shard is None:
         raise ValueError(
             "x is a pair, but combine_root='self_loop' needs one set of nodes; use 'sum' or 'cat'"
         )
     weight = edges.weight
     if weight is not None:
-        weight = ops.concat([weight, ops.ones_like(weight, shape=(edges.graph.num_targets,))], 0)
-    return edges.with_self_loops(weight, replace=edges.form == "SparseTensor")
+        ones = ops.ones_like(weight, shape=(edges.graph.num_targets,))
+        if edges.form == "matrix":
+            return edges.product(x, weight, diagonal=ones)
+        weight = ops.concat([weight, ones], 0)
+    edges, weight = edges.with_self_loops(weight, replace=edges.form == "SparseTensor")
+    return edges.product(x, weight)
