@@ -26,7 +26,7 @@ from xgnn.distributed import Partition, over
 PARTS = 4
 OWNERS = np.array([0, 1, 2, 0, 1, 0, 0, 2, 1])  # unequal parts, and a last one with no nodes
 # These need each source's outgoing edges, or make a new graph as the pools do.
-WHOLE_ONLY = {"ChebConv", "GraphUNet", "to_hetero"}
+WHOLE_ONLY = {"ChebConv", "DirGNNConv", "GraphUNet", "to_hetero"}
 
 
 def is_shardable(row):
@@ -157,7 +157,19 @@ def test_in_shard_map(row):
 
 
 def test_every_convolution_is_among_them():
-    assert {row.name for row in CONVS} - {row.name for row in SHARDABLE} == {"ChebConv"}
+    left = {row.name for row in CONVS} - {row.name for row in SHARDABLE} - WHOLE_ONLY
+    assert left == {"SignedConv"}  # it takes two shards, in a test of its own
+
+
+@pytest.mark.parametrize("first_aggr", [True, False])
+def test_signed_edges_are_two_shards_of_one_partition_of_the_nodes(first_aggr, threads):
+    x, edge_index = CONVS[0].inputs()
+    signs, conv = np.split(edge_index, 2, 1), xgnn.torch.SignedConv(-1, 3, first_aggr)
+    expected = conv(x[:, :4], *signs).detach()
+    positive, negative = (Partition(edges, NODES, PARTS, OWNERS) for edges in signs)
+    own = positive.split(x[:, :4])
+    found = threads.run(lambda i: conv(own[i], positive.shard(i), negative.shard(i)).detach())
+    assert_allclose(positive.join(found), expected, 1e-5, 1e-5)
 
 
 def test_what_needs_the_whole_graph_is_refused(threads):
@@ -166,6 +178,8 @@ def test_what_needs_the_whole_graph_is_refused(threads):
     gate = layers.AttentionalAggregation(layers.MLP([5, 4, 1]))
     for spec, more, message in [
         (layers.ChebConv(5, 3, 2), {}, "ChebConv takes no Shard"),
+        (layers.DirGNNConv(layers.GCNConv(5, 3)), {}, "DirGNNConv takes no Shard"),
+        (layers.WLConv(), {}, "WLConv takes no Shard"),
         (layers.TopKPooling(5), {}, "takes no Shard"),
         (layers.GraphUNet(5, 4, 3, 1), {}, "takes no Shard"),
         (layers.GCN(5, 4, 2, norm=torch.nn.BatchNorm1d(4)), {}, "only one device's nodes"),

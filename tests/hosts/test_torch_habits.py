@@ -184,6 +184,16 @@ def takes_a_batch_of_signals(row):
         "CG",
         "Edge",
         "GEN",
+        "Simple",
+        "SSG",
+        "LE",
+        "ClusterGCN",
+        "MixHop",
+        "MF",
+        "Signed",
+        "AntiSymmetric",
+        "DirGNN",
+        "WLConvContinuous",
     )
     has_norm = "batch_norm" in repr(row) or (
         row.name == "GENConv" and row.spec.norm not in (None, "layer")

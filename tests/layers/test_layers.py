@@ -505,6 +505,7 @@ def test_every_layer_has_a_row():
         "GaussianSmearing",
         "CosineCutoff",
         "PolynomialCutoff",
+        "WLConv",
     }
     classes = {name for name in layers.__all__ if name[0].isupper()}
     assert classes - {row.name for row in ROWS} == elsewhere

@@ -154,7 +154,7 @@ def batched(mate, named, with_batch):
             return second
         if first is None or name == "dim_size":
             return first and first + second
-        if name.startswith("edge_index"):
+        if "edge_index" in name:
             return np.hstack([first, second + np.array(counts(mate, kind))[:, None]])
         if name == "index":
             return np.hstack([first, second + mate["dim_size"]])

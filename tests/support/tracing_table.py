@@ -186,6 +186,10 @@ REFUSED = {
     (name, tracer): types.SimpleNamespace(error=_LOOPS, route="StableHLO")
     for name in ("graclus", "fps")
     for tracer in ("onnx", "portable_export")
+} | {
+    ("WLConv", tracer): types.SimpleNamespace(error="cannot be traced", route="eager calls")
+    for tracer in TRACERS
+    if tracer != "fx"
 }
 
 

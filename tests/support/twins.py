@@ -21,7 +21,7 @@ STEP = "x, edge_index -> x"
 SENDING = [
     r for r in CONVS + COARSENING if r.name.endswith(("Conv", "APPNP")) and "-1" not in repr(r)
 ]
-WITH_MESSAGE = [row for row in SENDING if "RGCN" not in row.name]
+WITH_MESSAGE = [row for row in SENDING if hasattr(row.spec, "message")]
 # For a subclass, PyG's own reading of a pair in a reversed flow depends on what ran before.
 OVERRIDABLE = [row for row in WITH_MESSAGE if not (row.name == "GATConv" and "flow" in row.options)]
 

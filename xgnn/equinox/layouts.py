@@ -62,7 +62,7 @@ def _indices(norm: Any, mean: jax.Array, variance: jax.Array, count: jax.Array) 
 
 def _shown(node: Any, floats: jax.typing.DTypeLike | None) -> object:
     if isinstance(node, FixedArray):
-        return node.array(floats)
+        return node.array(floats or "float32")
     if isinstance(node, eqx.nn.StateIndex):
         return node.init
     fields = dict(vars(node))
@@ -83,7 +83,7 @@ def _shown(node: Any, floats: jax.typing.DTypeLike | None) -> object:
 
 def _taken(node: Any, shown: Any) -> object:
     if isinstance(node, FixedArray):
-        return changed(node, values=tuple(shown.ravel().tolist()))
+        return node.holding(shown)
     if isinstance(node, eqx.nn.StateIndex):
         return changed(node, init=shown)
     fields = dict(shown)

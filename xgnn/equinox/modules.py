@@ -11,7 +11,16 @@ import equinox as eqx
 import jax
 
 from xgnn.equinox.calls import Call, NativePart, keys_from
-from xgnn.equinox.trees import FixedArray, Tree, UnknownWidth, changed, each, first_state, nodes
+from xgnn.equinox.trees import (
+    FixedArray,
+    Tree,
+    UnknownWidth,
+    changed,
+    each,
+    first_state,
+    fixed,
+    nodes,
+)
 from xgnn.spec import Buffer, Layer, Parameter, Random, Tied
 from xgnn.spec.hosting import Path, build_parts, generated_class, with_keywords
 from xgnn.spec.jax_host import Draws, Live, LiveRandom, filled, in_jax, jax_methods, setting
@@ -77,7 +86,7 @@ class SpecModule(eqx.nn.StatefulLayer):
             if isinstance(part, Parameter):
                 return UnknownWidth() if -1 in part.shape else part.sample(Draws(next_key))
             if isinstance(part, Buffer):
-                return FixedArray(part) if part.constant else eqx.nn.StateIndex(filled(part))
+                return fixed(part) if part.constant else eqx.nn.StateIndex(filled(part))
             _check_has_weights(part, f"part {'.'.join(path)!r} of {title}")
             if isinstance(part, Layer):
                 return module(part, key=None if key is None else next_key())

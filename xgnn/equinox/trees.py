@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from xgnn.spec import Buffer
 from xgnn.spec.buffers import dtype_for
@@ -35,6 +36,38 @@ class FixedArray(eqx.Module):
         if not (self.dtype or floats) and len(self.values) == 1:
             return jnp.full(self.shape, self.values[0])  # weakly typed, so it widens no features
         return jnp.asarray(self.values, self.dtype or floats or "float32").reshape(self.shape)
+
+    def holding(self, array: jax.Array | np.ndarray) -> "FixedArray":
+        """One like it with other values."""
+        return changed(self, values=tuple(array.ravel().tolist()))
+
+
+class FixedMatrix(FixedArray):
+    """The same for one that was given by its rows. Each number is a leaf, so zeros are left out."""
+
+    places: tuple[int, ...] = eqx.field(static=True)
+
+    def __init__(self, buffer: Buffer) -> None:
+        super().__init__(buffer)
+        self.values, self.places = _nonzero(first_value(buffer))
+
+    def array(self, floats: jax.typing.DTypeLike | None = None) -> jax.Array:
+        zeros = jnp.zeros(self.shape, self.dtype or floats or "float32")
+        values = jnp.asarray(self.values, zeros.dtype)
+        return zeros.ravel().at[np.array(self.places, int)].set(values).reshape(self.shape)
+
+    def holding(self, array: jax.Array | np.ndarray) -> FixedArray:
+        values, places = _nonzero(np.asarray(array))
+        return changed(self, values=values, places=places)
+
+
+def _nonzero(array: np.ndarray) -> tuple[tuple[float, ...], tuple[int, ...]]:
+    places = np.flatnonzero(array)
+    return tuple(array.ravel()[places].tolist()), tuple(places.tolist())
+
+
+def fixed(buffer: Buffer) -> FixedArray:
+    return FixedMatrix(buffer) if np.ndim(buffer.value) == 2 else FixedArray(buffer)
 
 
 class UnknownWidth(Unshaped):

@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 import jax
 from flax import errors, nnx
 
-from xgnn.spec import Buffer, Layer, Parameter, Random, Tied
+from xgnn.spec import Buffer, Layer, Parameter, Random, Table, Tied
 from xgnn.spec.arrays import is_waiting
 from xgnn.spec.hosting import (
     MutableModule,
@@ -172,7 +172,7 @@ class SpecModule(MutableModule, nnx.Module):
             if isinstance(part, list | dict):
                 part = nnx.List(part) if isinstance(part, list) else nnx.Dict(part)
             if name not in dict(self.ties):
-                setattr(self, name, nnx.data(part))
+                setattr(self, name, part if isinstance(part, Table) else nnx.data(part))
         self.spec = spec
         if "reset_parameters" in own_methods(type(self)) and rngs is not None:
             self.reset_parameters(rngs)
@@ -187,6 +187,9 @@ class SpecModule(MutableModule, nnx.Module):
             if isinstance(layer, SpecModule):
                 for name, value in fresh_arrays(layer.spec, draws, filled):
                     getattr(layer, name)[...] = value
+                for name, part in layer.spec.all_parts().items():
+                    if isinstance(part, Table):
+                        setattr(layer, name, part)
 
     def resolve_width(self, width: int) -> None:
         if isinstance(jax.numpy.zeros(()) + 0, jax.core.Tracer):

@@ -10,7 +10,7 @@ import jax
 from flax import linen
 from flax.core import Scope, lift
 
-from xgnn.spec import Buffer, Layer, Parameter, Random
+from xgnn.spec import Buffer, Layer, Parameter, Random, Table
 from xgnn.spec.hosting import Path, build_parts, generated_class
 from xgnn.spec.jax_host import Draws, Live, LiveRandom, call_mode, filled, jax_methods, setting
 from xgnn.spec.layer import checked_spec, option_names
@@ -53,6 +53,8 @@ def _live(
             return scope.param(path[0], functools.partial(_initial, parameter=part))
         if isinstance(part, Buffer):
             return scope.variable(_BUFFERS, path[0], filled, part).value
+        if isinstance(part, Table):
+            return scope.variable("tables", path[0], lambda: part).value
         if isinstance(part, Random):
             return LiveRandom(lambda: scope.make_rng("dropout"))
         if isinstance(part, linen.Module) and part.scope is not None and not _adopted(part, owner):

@@ -37,11 +37,13 @@ from xgnn.ops.batches import (
 )
 from xgnn.ops.build import as_graph as as_graph
 from xgnn.ops.clusters import normalized_cut as normalized_cut
+from xgnn.ops.colors import refine_colors as refine_colors
 from xgnn.ops.conversions import (
     dense_to_sparse as dense_to_sparse,
     get_laplacian as get_laplacian,
     maybe_num_nodes as maybe_num_nodes,
 )
+from xgnn.ops.degrees import inverse_degree as inverse_degree
 from xgnn.ops.dense import (
     dense_features as dense_features,
     dropout as dropout,

@@ -196,6 +196,13 @@ class Adjacency:
             self._found = compute()
         return self._found
 
+    def entries(self, like: Array) -> tuple[Array | None, Array | None]:
+        """To multiply features `like`: each edge's, or None for ones; and the diagonal, or None."""
+        weight, diagonal = self._entries(namespace(like=like)[0], like)
+        if diagonal is not None and self._shard is not None:
+            diagonal = self._shard.own(diagonal)
+        return weight, diagonal
+
     def _is_scaled_sum(self) -> bool:
         """Whether the entries are ones but for the normalisation, so that none need be stored."""
         is_plain = self._weight is None and self._loops != "add" and self._fill == 1

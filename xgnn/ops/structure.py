@@ -46,10 +46,10 @@ def edge_index_of(graph: Graph) -> Array:
 
 
 @fx_leaf
-def with_self_loops(graph: Graph) -> Graph:
-    """The edges with their self-loops turned into padding, and then a loop for each target."""
+def with_self_loops(graph: Graph, replace: bool = True) -> Graph:
+    """The edges, and then a loop for each target. With `replace`, stored loops become padding."""
     xp, graph = prepared(graph)
-    return with_loops(xp, graph)
+    return with_loops(xp, graph, replace)
 
 
 @fx_leaf

@@ -41,6 +41,7 @@ from xgnn.spec.parts import (
     Parameter as Parameter,
     Random as Random,
     Sampler as Sampler,
+    Table as Table,
     Tied as Tied,
     Uniform as Uniform,
     glorot as glorot,

@@ -1,12 +1,14 @@
 """Which values a buffer's dtype can hold. Floats may be rounded, and nothing else may change."""
 
 from collections.abc import Callable
-from typing import cast
+from typing import TypeAlias, cast
 
 import numpy as np
 
 from xgnn.core.arrays import Array, ArrayT
 from xgnn.core.namespace import FLOATS, Namespace
+
+Values: TypeAlias = float | tuple[float, ...] | tuple[tuple[float, ...], ...]
 
 COUNTER = "num_batches_tracked"  # a norm's count of batches, which a stored state may lack
 
@@ -23,7 +25,7 @@ def _rank(dtype: str) -> int:
     return [kind in dtype for kind in _KINDS].index(True)
 
 
-def dtype_for(value: float | tuple[float, ...], dtype: str | None) -> str | None:
+def dtype_for(value: Values, dtype: str | None) -> str | None:
     """The dtype of a buffer that starts at `value`; or None for that of the parameters."""
     first = np.asarray(value)
     if dtype is None:

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal, Self, TypeAlias
 
 from xgnn import ops
 from xgnn.core.arrays import Array, DType, Size
+from xgnn.core.graph import Graph
 from xgnn.ops.checks import as_index, check_rows
 from xgnn.ops.frameworks import namespace
 from xgnn.ops.gcn import Adjacency, Loops
@@ -140,6 +141,25 @@ class Edges(Sending):
         cached = getattr(self.layer, "cached", False) and self.shard is None and is_sum
         options = normalize, loops if add_self_loops else "none", fill, cached, self.shard
         return Adjacency(edges.graph, self.weight, *options, edges.product, is_sum, self.node_dim)
+
+    def entries(
+        self, like: Array, normalize: bool = True, add_self_loops: bool = True
+    ) -> tuple[Self, Array | None]:
+        """That matrix as edges, its self-loops included, and their weights or None for ones.
+
+        It is for a message that is more than a product. `like` has the features to be weighted.
+        """
+        return self._listed(*self.adjacency(normalize, add_self_loops).entries(like))
+
+    def shown(self, edge_index: Array, weights: Array) -> object:
+        """Edges that run as these do and their attention weights, in the form of the call's."""
+        if self.form == "index":
+            turned = ops.stack([edge_index[1], edge_index[0]]) if self.is_reversed else edge_index
+            return turned, weights
+        sizes = self.graph.num_sources, self.graph.num_targets
+        graph = self.as_given(Graph.from_edge_index(edge_index, sizes))
+        matrix, weights = ops.matrix_like(self.matrix, graph, weights)
+        return matrix if self.form == "SparseTensor" else (matrix, weights)
 
     def per_target(self, part: Callable[..., Array], values: Array) -> Array:
         """`part(values)` for a row for each target. See `per_row`."""

@@ -14,7 +14,7 @@ from xgnn.spec.hosts import host_of, library_of
 from xgnn.spec.layer import Function, Layer, option_names
 from xgnn.spec.methods import check_methods, methods_of
 from xgnn.spec.modules import is_as_built, is_generated, room_for_batch
-from xgnn.spec.parts import Buffer, Parameter, Random, Sampler, Tied
+from xgnn.spec.parts import Buffer, Parameter, Random, Sampler, Table, Tied
 from xgnn.spec.passing import STEPS
 
 Module = TypeVar("Module")
@@ -33,8 +33,9 @@ def build_parts(
 ) -> dict[str, Any]:
     """The spec's parts with each leaf replaced by `make(path, leaf)`.
 
-    A leaf is a `Parameter`, a `Buffer`, `Random()`, a spec or a module of the host. `taken` has
-    the names that the host's module uses itself. `parts` stands for the spec's, if it is given.
+    A leaf is a `Parameter`, a `Buffer`, `Random()`, a `Table`, a spec or a module of the host.
+    `taken` has the names that the host's module uses itself. `parts` stands for the spec's, if it
+    is given.
     """
 
     def build(path: Path, part: object) -> object:
@@ -52,7 +53,7 @@ def build_parts(
                 f"{where} is a {library_of(owner.name)} module, but the layer is made for "
                 f"{library_of(host)}; a spec such as xgnn.layers.MLP serves every host"
             )
-        if isinstance(part, Layer) or owner:
+        if isinstance(part, Layer | Table) or owner:
             return make(path, part)
         if isinstance(part, type):
             raise TypeError(f"{where} is the class {part.__name__}; expected an instance")
@@ -174,6 +175,8 @@ class MutableModule:
 
     def _spec_with(self, name: str, value: object) -> Layer:
         """The spec with another option, if the parts that the module has will serve it."""
+        if value is False and name in self.spec.switches and getattr(self.spec, name) is not False:
+            value = None
         spec: Layer = dataclasses.replace(self.spec, **{name: value})  # type: ignore[type-var]
         old, new = self.spec.all_parts(), spec.all_parts()
         changed = [part for part in {**old, **new} if repr(old.get(part)) != repr(new.get(part))]

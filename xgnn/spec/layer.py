@@ -61,6 +61,8 @@ class Layer:
 
     # Whether `forward` takes `batch` and `batch_size`, which its owner should then pass down.
     takes_batch: ClassVar[bool] = False
+    # The flags for which None turns a term off but keeps its weights. So does False on a module.
+    switches: ClassVar[tuple[str, ...]] = ()
     # Whether `forward` only passes arrays among its parts, so that `to_hetero` may type each part.
     composite: ClassVar[bool] = False
     # Whether it keeps padded rows out of its gradients by itself, and so needs no stand-ins there.
@@ -81,7 +83,7 @@ class Layer:
         """Each part by name.
 
         A part is a `Parameter`, a `Buffer`, a spec, a module of the host, a function, a list or
-        dict of those last three, `Tied(name)`, `Random()` or None.
+        dict of those last three, `Tied(name)`, `Random()`, `Table()` or None.
         """
         return {}
 

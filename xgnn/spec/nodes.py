@@ -19,6 +19,7 @@ def check_matrix(x: object, batched: bool = False) -> None:
 
 
 def check_single(layer: Layer, x: object) -> None:
+    """Raises if `x` is a pair."""
     if isinstance(x, (tuple, list)):
         raise TypeError(
             f"x is a pair, but {type(layer).__name__} takes no bipartite graph; use SAGEConv"

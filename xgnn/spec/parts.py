@@ -1,11 +1,13 @@
 """Parameters, initialisers and randomness, as data that each host makes its own."""
 
 import math
+from collections import UserDict
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Protocol
 
 from xgnn.core.arrays import Array
-from xgnn.spec.buffers import dtype_for
+from xgnn.spec.buffers import Values, dtype_for
 
 
 class Sampler(Protocol):
@@ -72,15 +74,15 @@ class Parameter:
 class Buffer:
     """An array that is saved but not trained. `m.store_buffer(name, value)` changes it.
 
-    It starts full of `value`, which may be a tuple along the last axis. Unless `dtype` names one,
-    it is bool, int32 or the parameters' float in every host, as the value is. A value that the
-    dtype would truncate is refused, so start at 0.0 and not at 0 to store floats.
+    It starts full of `value`, which may be a tuple along the last axis, or a tuple of such rows.
+    Unless `dtype` names one, it is bool, int32 or the parameters' float in every host, as the value
+    is. A value that the dtype would truncate is refused, so start at 0.0 to store floats.
 
     `constant=True` promises that it is never stored to, so Equinox needs no state for it.
     """
 
     shape: tuple[int, ...]
-    value: float | tuple[float, ...]
+    value: Values
     dtype: str | None = None
     constant: bool = False
 
@@ -108,3 +110,16 @@ class Random:
 
     The live part has `uniform(like)`: float32 on [0, 1), with the shape and device of `like`.
     """
+
+
+class Table(UserDict[Hashable, int]):
+    """A dict that eager calls fill, and that lasts as long as the module. It is its own live part.
+
+    Copies and pickles have its entries, checkpoints do not, and `reset_parameters` empties it.
+    Linen keeps it among the variables, in the collection "tables".
+    """
+
+    __hash__ = object.__hash__  # hosts hash what is no array
+
+    def __repr__(self) -> str:
+        return f"Table({len(self)} entries)"

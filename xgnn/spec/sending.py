@@ -84,15 +84,17 @@ class Sending:
         """Edges that run as these do, in the direction of the call's `edge_index`."""
         return ops.reverse(graph) if self.is_reversed else graph
 
-    def with_self_loops(self, values: Array | None = None) -> tuple[Self, Any]:
+    def with_self_loops(
+        self, values: Array | None = None, replace: bool = True
+    ) -> tuple[Self, Any]:
         """The edges with a loop for each target in place of any stored ones, and their values.
 
         `values` has a row for each edge and then for each loop. A replaced loop stays as padding,
-        but not where a user's step or hook would see it.
+        but not where a user's step or hook would see it. Without `replace`, stored loops are kept.
         """
         xp, index = namespace(graph=self.graph)[0], ops.targets(self.graph)
-        label = "with loops", xp.shape(self.graph.by_target.rowptr)[0]
-        graph = xp.remembered([index], label, lambda: ops.with_self_loops(self.graph))
+        label = "with loops", replace, xp.shape(self.graph.by_target.rowptr)[0]
+        graph = xp.remembered([index], label, lambda: ops.with_self_loops(self.graph, replace))
         if not self.is_watched or (real := ops.real_rows(graph)) is None:
             return self._on(graph), values
         source, target = ops.sources(graph)[real], ops.targets(graph)[real]
@@ -197,12 +199,17 @@ class Sending:
             out = ops.spmm(self.graph, rows := self._rows(source), weight, reduce)
             out = out if diagonal is None else out + lift(diagonal, rows.ndim) * rows
             return self._rows(ops.astype(out, source.dtype), back=True)
-        edges, weight = self, None if weight is None else ops.fill_padding(self.graph, weight, 0)
-        if diagonal is not None and weight is not None:
-            is_loop = ops.sources(self.graph) == ops.targets(self.graph)
-            diagonal = diagonal + ops.aggregate(self.graph, ops.where(is_loop, weight, 0))
-            edges, weight = self.with_self_loops(ops.concat([weight, diagonal], 0))
+        edges, weight = self._listed(weight, diagonal)
         return edges.propagate(x=x, edge_weight=weight, norm=weight)
+
+    def _listed(self, weight: Array | None, diagonal: Array | None) -> tuple[Self, Array | None]:
+        """A matrix as edges and their weights, with one self-loop for each entry of a diagonal."""
+        weight = None if weight is None else ops.fill_padding(self.graph, weight, 0)
+        if diagonal is None or weight is None:
+            return self, weight
+        is_loop = ops.sources(self.graph) == ops.targets(self.graph)
+        diagonal = diagonal + ops.aggregate(self.graph, ops.where(is_loop, weight, 0))
+        return self.with_self_loops(ops.concat([weight, diagonal], 0))
 
     def convolved(
         self,

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from xgnn.spec.arrays import like
+from xgnn.spec.parts import Table
 
 # The outer level of a tree of variables, which is no part of a weight's name.
 COLLECTIONS = ("params", "batch_stats")
@@ -31,12 +32,12 @@ def _leaves(tree: object, name: str = "") -> Iterator[tuple[str, object]]:
     if not isinstance(tree, Mapping):
         yield name, tree
         return
-    for key, value in tree.items():
+    for key, value in () if isinstance(tree, Table) else tree.items():
         yield from _leaves(value, _inner(name, key, value))
 
 
 def _rebuilt(tree: object, name: str, weights: Mapping[str, np.ndarray]) -> object:
-    if not isinstance(tree, Mapping):
+    if not isinstance(tree, Mapping) or isinstance(tree, Table):
         return like(tree, weights[name]) if name in weights else tree
     kind: Callable[[object], object] = type(tree)
     return kind({key: _rebuilt(x, _inner(name, key, x), weights) for key, x in tree.items()})

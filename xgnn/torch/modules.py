@@ -17,7 +17,7 @@ from xgnn.core.arrays import Array
 from xgnn.core.graph import Graph
 from xgnn.core.record import Data
 from xgnn.ops.frameworks import torch_namespace
-from xgnn.spec import Buffer, Layer, Parameter, Random
+from xgnn.spec import Buffer, Layer, Parameter, Random, Table
 from xgnn.spec.arrays import adopt
 from xgnn.spec.buffers import COUNTER, check_storable, dtype_for
 from xgnn.spec.hosting import (
@@ -150,6 +150,9 @@ class SpecModule(MutableModule, nn.Module):
         """Draws every parameter afresh and resets the buffers, those of nested layers too."""
         self._reset_own()
         parts = self.spec.all_parts()
+        for name, part in parts.items():
+            if isinstance(part, Table):
+                setattr(self, name, part)
         for name, child in self.named_children():
             # As in PyG, a subclass's own modules are its business.
             if is_generated(self) or parts.get(name) is not None:

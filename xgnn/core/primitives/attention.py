@@ -19,11 +19,11 @@ ADDITIVE, DYNAMIC, DOT = range(3)
 INPUTS = ("key", "query", "value", "edge", "att")
 
 
-def with_loops(xp: Namespace, graph: Graph) -> Graph:
-    """The edges with stored self-loops made padding, followed by a loop for each target."""
+def with_loops(xp: Namespace, graph: Graph, replace: bool = True) -> Graph:
+    """The edges, followed by a loop for each target. `replace` makes stored self-loops padding."""
     source, target = graph.by_source.index, graph.by_target.index
     nodes = xp.arange(target, graph.num_targets)
-    target = xp.concatenate([xp.where(source == target, -1, target), nodes])
+    target = xp.concatenate([xp.where(source == target, -1, target) if replace else target, nodes])
     source = xp.concatenate([source, xp.where(nodes < graph.num_sources, nodes, -1)])
     sources, targets = xp.rows(source, graph.num_sources), xp.rows(source, graph.num_targets)
     return GroupBoth(source, sources, target, targets, graph.by_target.rowptr, True).build(xp)

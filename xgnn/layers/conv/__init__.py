@@ -5,11 +5,16 @@ from xgnn.layers.conv.aggregating import (
     Propagating as Propagating,
     Summing as Summing,
 )
+from xgnn.layers.conv.agnn_conv import AGNNConv as AGNNConv
+from xgnn.layers.conv.anti_symmetric_conv import AntiSymmetricConv as AntiSymmetricConv
 from xgnn.layers.conv.appnp import APPNP as APPNP
 from xgnn.layers.conv.arma_conv import ARMAConv as ARMAConv
 from xgnn.layers.conv.cg_conv import CGConv as CGConv
 from xgnn.layers.conv.cheb_conv import ChebConv as ChebConv
+from xgnn.layers.conv.cluster_gcn_conv import ClusterGCNConv as ClusterGCNConv
+from xgnn.layers.conv.dir_gnn_conv import DirGNNConv as DirGNNConv
 from xgnn.layers.conv.edge_conv import DynamicEdgeConv as DynamicEdgeConv, EdgeConv as EdgeConv
+from xgnn.layers.conv.fa_conv import FAConv as FAConv
 from xgnn.layers.conv.gat_conv import GATConv as GATConv
 from xgnn.layers.conv.gated_graph_conv import GatedGraphConv as GatedGraphConv
 from xgnn.layers.conv.gatv2_conv import GATv2Conv as GATv2Conv
@@ -32,8 +37,11 @@ from xgnn.layers.conv.heads import (
 from xgnn.layers.conv.heat_conv import HEATConv as HEATConv
 from xgnn.layers.conv.hetero_conv import HeteroConv as HeteroConv, PerEdgeType as PerEdgeType
 from xgnn.layers.conv.hgt_conv import HGTConv as HGTConv
+from xgnn.layers.conv.le_conv import LEConv as LEConv
 from xgnn.layers.conv.lg_conv import LGConv as LGConv
 from xgnn.layers.conv.message_passing import MessagePassing as MessagePassing
+from xgnn.layers.conv.mf_conv import MFConv as MFConv
+from xgnn.layers.conv.mix_hop_conv import MixHopConv as MixHopConv
 from xgnn.layers.conv.nn_conv import NNConv as NNConv
 from xgnn.layers.conv.pna_conv import PNAConv as PNAConv
 from xgnn.layers.conv.point_net_conv import PointNetConv as PointNetConv
@@ -43,13 +51,17 @@ from xgnn.layers.conv.products import (
     on_each_edge as on_each_edge,
     polynomial as polynomial,
     propagate_then_map as propagate_then_map,
+    scaled as scaled,
     with_root as with_root,
 )
 from xgnn.layers.conv.res_gated_graph_conv import ResGatedGraphConv as ResGatedGraphConv
 from xgnn.layers.conv.rgcn_conv import FastRGCNConv as FastRGCNConv, RGCNConv as RGCNConv
 from xgnn.layers.conv.sage_conv import SAGEConv as SAGEConv
 from xgnn.layers.conv.sg_conv import SGConv as SGConv
+from xgnn.layers.conv.signed_conv import SignedConv as SignedConv
+from xgnn.layers.conv.simple_conv import SimpleConv as SimpleConv
 from xgnn.layers.conv.spline_conv import SplineConv as SplineConv
+from xgnn.layers.conv.ssg_conv import SSGConv as SSGConv
 from xgnn.layers.conv.tag_conv import TAGConv as TAGConv
 from xgnn.layers.conv.transformer_conv import TransformerConv as TransformerConv
 from xgnn.layers.conv.types import (
@@ -62,3 +74,5 @@ from xgnn.layers.conv.types import (
     checked_metadata as checked_metadata,
     key_of as key_of,
 )
+from xgnn.layers.conv.wl_conv import WLConv as WLConv
+from xgnn.layers.conv.wl_conv_continuous import WLConvContinuous as WLConvContinuous

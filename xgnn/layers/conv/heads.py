@@ -93,13 +93,7 @@ class MultiHead(Summing):
 
     def shown(self, edges: Edges, edge_index: Array, weights: Array) -> object:
         """The attention weights of these edges, in the form that the call's edges came in."""
-        if edges.form == "index":
-            turned = ops.stack([edge_index[1], edge_index[0]]) if edges.is_reversed else edge_index
-            return turned, weights
-        sizes = edges.graph.num_sources, edges.graph.num_targets
-        graph = edges.as_given(Graph.from_edge_index(edge_index, sizes))
-        matrix, weights = ops.matrix_like(edges.matrix, graph, weights)
-        return matrix if edges.form == "SparseTensor" else (matrix, weights)
+        return edges.shown(edge_index, weights)
 
 
 class GraphAttention(MultiHead):

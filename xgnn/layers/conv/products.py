@@ -80,6 +80,11 @@ def propagate_then_map(
     return _into_root(lin(propagate(x)), root, target)
 
 
+def scaled(x: Array, factors: Array, node_dim: int) -> Array:
+    """`x`, with each node's features multiplied by its entry of `factors` [nodes]."""
+    return x * factors[(..., *[None] * (x.ndim - 1 - node_dim % x.ndim))]
+
+
 def beside(edge: Array | None, x_j: Array) -> list[Array]:
     """The edges' features, if there are any, repeated over a batch so that they join `x_j`."""
     return [] if edge is None else [ops.broadcast_to(edge, (*x_j.shape[:-1], edge.shape[-1]))]

@@ -19,15 +19,17 @@ class ResGatedGraphConv(Summing):
         out_channels: the width of the output.
         act: a name, a function or a module.
         edge_dim: the width of the edge features, which join the input of W_k, W_q and W_v.
-        root_weight: whether to add W_skip x_i.
+        root_weight: whether to add W_skip x_i. None leaves it out but holds W_skip.
         bias: whether to add b.
     """
+
+    switches = ("root_weight",)
 
     in_channels: Channels
     out_channels: int
     act: Act = "sigmoid"
     edge_dim: int | None = None
-    root_weight: bool = True
+    root_weight: bool | None = True
     bias: bool = True
 
     def parts(self) -> dict[str, object]:
@@ -38,7 +40,7 @@ class ResGatedGraphConv(Summing):
             "lin_key": Linear(joined_width(target, self.edge_dim or 0), out),
             "lin_query": Linear(joined_width(source, self.edge_dim or 0), out),
             "lin_value": Linear(joined_width(source, self.edge_dim or 0), out),
-            "lin_skip": Linear(target, out, False) if self.root_weight else None,
+            "lin_skip": None if self.root_weight is False else Linear(target, out, False),
         }
 
     def message(
@@ -58,4 +60,5 @@ class ResGatedGraphConv(Summing):
             out = edges.propagate(k=k, q=q, v=v, edge_attr=None)
         else:
             out = edges.propagate(k=x.target, q=x.source, v=x.source, edge_attr=edge)
-        return plus(with_root(out, m.lin_skip, x.target), m.bias)
+        skip = None if self.root_weight is None else m.lin_skip
+        return plus(with_root(out, skip, x.target), m.bias)

@@ -20,16 +20,18 @@ class SAGEConv(Propagating):
         out_channels: the width of the output.
         aggr: a name such as "max", a list of them, or an aggregation.
         normalize: whether to scale each output to unit length.
-        root_weight: whether to add W_r x_i.
+        root_weight: whether to add W_r x_i. None leaves it out but holds W_r, as in `DirGNNConv`.
         project: whether x_j first goes through a linear map and a ReLU.
         bias: whether to add b.
     """
+
+    switches = ("root_weight",)
 
     in_channels: Channels
     out_channels: int
     aggr: Aggr = "mean"
     normalize: bool = False
-    root_weight: bool = True
+    root_weight: bool | None = True
     project: bool = False
     bias: bool = True
 
@@ -46,7 +48,9 @@ class SAGEConv(Propagating):
         return {
             "lin": Linear(source, source) if self.project else None,
             "lin_l": Linear(self.aggregated_width(source), self.out_channels, self.bias),
-            "lin_r": Linear(target, self.out_channels, False) if self.root_weight else None,
+            "lin_r": None
+            if self.root_weight is False
+            else Linear(target, self.out_channels, False),
         }
 
     @convolution("size", features="sparse", needs_target=False, batched=True)
@@ -54,5 +58,5 @@ class SAGEConv(Propagating):
         # A subclass may have a `lin` of its own, as in PyG.
         if self.project or (m.lin is not None and is_generated(m)):
             x = Pair(ops.relu(m.lin(x.source)), x.target)
-        out = self.mapped(edges, x, m.lin_l, m.lin_r)
+        out = self.mapped(edges, x, m.lin_l, None if self.root_weight is None else m.lin_r)
         return ops.normalize(out) if self.normalize else out

@@ -24,8 +24,10 @@ class TransformerConv(MultiHead):
         dropout: the probability that training drops an a_ij.
         edge_dim: the width of the edge features, which are then required.
         bias: whether the maps of the nodes have biases.
-        root_weight: whether to add W_skip x_i.
+        root_weight: whether to add W_skip x_i. None leaves it out but holds the gate.
     """
+
+    switches = ("root_weight",)
 
     in_channels: Channels
     out_channels: int
@@ -35,11 +37,11 @@ class TransformerConv(MultiHead):
     dropout: float = 0.0
     edge_dim: int | None = None
     bias: bool = True
-    root_weight: bool = True
+    root_weight: bool | None = True
 
     def parts(self) -> dict[str, object]:
         (source, target), inner = channel_pair(self.in_channels), self.heads * self.out_channels
-        out, gated = self.out_width(), self.beta and self.root_weight
+        out, gated = self.out_width(), self.beta and self.root_weight is not False
         return {
             "lin_key": Linear(source, inner, self.bias),
             "lin_query": Linear(target, inner, self.bias),
@@ -107,7 +109,7 @@ class TransformerConv(MultiHead):
         else:
             out, weights = self._by_steps(m, edges, query, key, value, edge)
         out = self.join_heads(out)
-        if m.lin_beta is not None:
+        if m.lin_beta is not None and self.root_weight:
             skip = of_nodes(m.lin_skip, x.target)
             gate = ops.sigmoid(m.lin_beta(ops.concat([out, skip, out - skip])))
             out = gate * skip + (1 - gate) * out
