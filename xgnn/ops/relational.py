@@ -1,14 +1,14 @@
 """A matrix for each relation, with no loop over relations and no copy of a matrix for an edge."""
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
-from xgnn.core.arrays import Array
+from xgnn.core.arrays import Array, Size
 from xgnn.core.graph import Graph
 from xgnn.core.namespace import Namespace
 from xgnn.core.options import check_choice
 from xgnn.core.primitives.portable import offsets_of, rows_at
 from xgnn.ops.build import derived_index, from_ends, from_offsets, named_index
-from xgnn.ops.checks import as_index, check_rows, prepared
+from xgnn.ops.checks import as_index, check_rows, count_of, prepared
 from xgnn.ops.dense import dense_features, linear, lookup
 from xgnn.ops.frameworks import fx_leaf
 from xgnn.ops.messages import aggregate, gather_dst, spmm
@@ -64,6 +64,11 @@ def _stored_relations(xp: Namespace, graph: Graph, stored: Array, count: int) ->
     )
 
 
+def _pair_number(xp: Namespace, major: Array, minor: Array, minors: Size) -> Array:
+    """major * minors + minor, or the negative one of the two: padding, or a bad index."""
+    return xp.where(major < 0, major, xp.where(minor < 0, minor, major * minors + minor))
+
+
 def are_ids(x: Array | None) -> bool:
     return x is None or (getattr(x, "ndim", 0) == 1 and "int" in str(x.dtype))
 
@@ -91,40 +96,161 @@ def _by_bases(
     return spmm(edges.graph, mapped, xp.cast(weight, mapped.dtype)).sum(1)
 
 
-def _by_rows(xp: Namespace, edges: _Typed, ids: Array | None, weight: Array, aggr: str) -> Array:
-    """For one-hot sources, an edge's message is a row of its relation's matrix."""
-    (count, width, out), graph, pairs = weight.shape, edges.graph, edges.pairs(xp)
-    source = graph.by_source.index
+def _rows_of_ids(
+    xp: Namespace, graph: Graph, ids: Array | None, relations: Graph, width: Size
+) -> Array:
+    """For one-hot sources, which row of the stacked matrices is each edge's message."""
+    source, relation = graph.by_source.index, relations.by_target.index
     if ids is not None:
         source = rows_at(xp, named_index(xp, "x", ids, width).by_target.index, source, -1)
-    relation = edges.relations.by_target.index
-    row = xp.where(relation < 0, relation, xp.where(source < 0, source, relation * width + source))
+    return _pair_number(xp, relation, source, width)
+
+
+def _by_rows(xp: Namespace, edges: _Typed, ids: Array | None, weight: Array, aggr: str) -> Array:
+    (count, width, out), graph, pairs = weight.shape, edges.graph, edges.pairs(xp)
+    row = _rows_of_ids(xp, graph, ids, edges.relations, width)
     sizes = count * width, graph.num_edges
     rows = from_ends(xp, row, pairs.by_target.index, *sizes, graph, derived=True)
     return edges.to_targets(xp, pairs, spmm(rows, weight.reshape(-1, out), edges.weight, aggr))
 
 
-def _by_tiles(xp: Namespace, edges: _Typed, x: Array, weight: Array, aggr: str) -> Array:
-    """For `weight` [relations, blocks, in, out].
+class _Tiles:
+    """Rows laid out by relation, in tiles that each belong to one, for a single batched product.
 
-    The aggregates are laid out by relation, in tiles that each belong to one, so that a single
-    batched product maps them all. A tile is long enough that its copy of a matrix takes no more
-    memory than its rows do.
+    A tile is long enough that its copy of a matrix takes no more memory than its rows do.
+
+    Args:
+        by_relation: the grouping of the rows by relation.
+        weight: [relations, blocks, in, out].
+
+    Attributes:
+        shift: for each relation, how far its rows lie from their places in the sorted order.
+        num_slots: the number of rows that the tiles have room for.
     """
-    graph, pairs, (count, blocks, width, out) = edges.graph, edges.pairs(xp), xp.shape(weight)
-    length = max(min(width, out), 16)
-    num_tiles = graph.num_edges // length + count
-    by_relation = derived_index(xp, shared_index(pairs, edges.relations.by_target.index), count)
-    starts = offsets_of(xp, (in_degree(by_relation) + (length - 1)) // length)
-    shift = xp.cast(starts * length - by_relation.by_target.rowptr, "int32")[:-1]
-    slot = pairs.by_target.index + gather_dst(edges.relations, shift)
-    sizes = graph.num_sources, num_tiles * length
-    slots = from_ends(xp, graph.by_source.index, slot, *sizes, graph, derived=True)
 
-    tiles = spmm(slots, x, edges.weight, aggr).reshape(num_tiles, length, blocks, width)
-    matrices = gather_dst(from_offsets(xp, starts, num_tiles, derived=True), weight)
-    mapped = xp.einsum("tlbi,tbio->tlbo", tiles, matrices)
-    return edges.to_targets(xp, slots, mapped.reshape(num_tiles * length, blocks * out))
+    def __init__(self, xp: Namespace, by_relation: Graph, weight: Array) -> None:
+        count, _, width, out = xp.shape(weight)
+        self._xp, self._weight, self._length = xp, weight, max(min(width, out), 16)
+        self._count = by_relation.num_edges // self._length + count
+        self._starts = offsets_of(xp, (in_degree(by_relation) + (self._length - 1)) // self._length)
+        shift = self._starts * self._length - by_relation.by_target.rowptr
+        self.shift, self.num_slots = xp.cast(shift, "int32")[:-1], self._count * self._length
+
+    def mapped(self, rows: Array) -> Array:
+        """A row for each slot, times the matrix of its tile."""
+        xp, (_, blocks, width, out) = self._xp, self._xp.shape(self._weight)
+        tiles = rows.reshape(self._count, self._length, blocks, width)
+        owners = from_offsets(xp, self._starts, self._count, derived=True)
+        mapped = xp.einsum("tlbi,tbio->tlbo", tiles, gather_dst(owners, self._weight))
+        return mapped.reshape(self.num_slots, blocks * out)
+
+
+def _by_tiles(xp: Namespace, edges: _Typed, x: Array, weight: Array, aggr: str) -> Array:
+    """Maps the aggregate of each (relation, target), for `weight` [relations, blocks, in, out]."""
+    graph, pairs, relations = edges.graph, edges.pairs(xp), edges.relations
+    of_pair = shared_index(pairs, relations.by_target.index)
+    tiles = _Tiles(xp, derived_index(xp, of_pair, xp.shape(weight)[0]), weight)
+    slot = pairs.by_target.index + gather_dst(relations, tiles.shift)
+    sizes = graph.num_sources, tiles.num_slots
+    slots = from_ends(xp, graph.by_source.index, slot, *sizes, graph, derived=True)
+    return edges.to_targets(xp, slots, tiles.mapped(spmm(slots, x, edges.weight, aggr)))
+
+
+@fx_leaf
+def group_relations(
+    graph: Graph, edge_type: Array | None, num_relations: Size, stored: Array | None = None
+) -> Graph:
+    """The edges grouped by their checked relation, which `targets` then gives, or -1 for padding.
+
+    Args:
+        graph: the edges.
+        edge_type: each edge's relation, or -1 for padding.
+        num_relations: the number of relations.
+        stored: a sparse matrix's values, of any dtype, as the relations if `edge_type` is None.
+    """
+    xp, graph = prepared(graph)
+    if edge_type is not None:
+        edge_type = as_index(xp, "edge_type", edge_type, graph.by_target.index)
+        check_rows(xp, "edge_type", edge_type, graph, "edges")
+        edge_type = xp.where(graph.by_target.index == -1, -1, edge_type)
+        return named_index(xp, "edge_type", edge_type, num_relations)
+    if stored is None:
+        raise ValueError("edge_type is missing; pass it, or a sparse matrix that stores it")
+    return _stored_relations(xp, graph, stored, num_relations)
+
+
+@fx_leaf
+def group_by_relation_and_target(graph: Graph, relations: Graph) -> Graph:
+    """The edges grouped by both, for a softmax or an aggregate within each relation.
+
+    `relations` is from `group_relations`. There is a group for each edge, so the last are empty.
+    """
+    xp, graph = prepared(graph)
+    return _Typed(graph, relations, None).pairs(xp)
+
+
+@fx_leaf
+def split_by_relation(graph: Graph, relations: Graph) -> Graph:
+    """The same edges, between copies of the nodes: node i is i R + r in relation r of R.
+
+    `relations` is from `group_relations`.
+    """
+    xp, graph = prepared(graph)
+    relation, count = relations.by_target.index, relations.num_targets
+    source, target = [_pair_number(xp, end.index, relation, count) for end in graph]
+    sizes = graph.num_sources * count, graph.num_targets * count
+    return from_ends(xp, source, target, *sizes, graph, derived=True)
+
+
+def _in_every_relation(xp: Namespace, x: Array, weight: Array) -> Array:
+    """Row i R + r is x_i W_r, for `weight` [R, blocks, in, out]."""
+    count, blocks, width, out = xp.shape(weight)
+    if blocks == 1:
+        mapped = linear(x, xp.moveaxis(weight, 3, 2).reshape(count * out, width))
+    else:
+        x = dense_features(x, blocks * width)
+        mapped = xp.einsum("nbi,rbio->nrbo", x.reshape(x.shape[0], blocks, width), weight)
+    return mapped.reshape(x.shape[0] * count, blocks * out)
+
+
+@fx_leaf
+def relational_sources(
+    graph: Graph, x: Array, relations: Graph, weight: Array
+) -> tuple[Graph, Array]:
+    """Edges and rows such that each edge's source has the row x_j W_r, for its relation r.
+
+    The edges keep their order and their targets, so `gather_src`, `spmm` and `edge_softmax` take
+    them. The memory grows with the edges or the nodes, and not with the number of relations.
+
+    Args:
+        graph: the edges.
+        x: [sources, in], which may be sparse; or ids [sources] of one-hot rows.
+        relations: from `group_relations`.
+        weight: [relations, in, out]; or [relations, blocks, in / blocks, out / blocks].
+    """
+    xp, graph, weight = prepared(graph, weight=weight)
+    check_rows(xp, "x", x, graph, "sources")
+    if weight.ndim not in (3, 4) or xp.differ(xp.shape(weight)[0], count_of(xp, relations, "targets")):
+        raise ValueError(
+            f"weight has shape {list(xp.shape(weight))}; expected a matrix for each relation"
+        )
+    if weight.ndim == 4 and are_ids(x):
+        raise ValueError("num_blocks needs features, but x holds ids")
+    weight = weight if weight.ndim == 4 else weight[:, None]
+    (count, blocks, width, out), source = xp.shape(weight), graph.by_source.index
+    relation, num_sources = relations.by_target.index, xp.known_size(graph.by_source.rowptr)
+    if are_ids(x):
+        row, rows = _rows_of_ids(xp, graph, x, relations, width), weight.reshape(count * width, out)
+    elif count <= 2 or 0 < num_sources * count <= 2 * xp.known_size(source):
+        row, rows = _pair_number(xp, source, relation, count), _in_every_relation(xp, x, weight)
+    else:  # most nodes are in few of the relations, so each edge gets a row of its own
+        tiles, order = _Tiles(xp, relations, weight), cast(Array, relations.by_target.perm)
+        place = xp.scatter(xp.arange(source, graph.num_edges), order, graph.num_edges, "sum")
+        row = xp.where(relation < 0, relation, place + gather_dst(relations, tiles.shift))
+        slots = from_ends(xp, source, row, graph.num_sources, tiles.num_slots, graph, derived=True)
+        rows = tiles.mapped(spmm(slots, dense_features(x, blocks * width, like=weight)))
+    sizes = rows.shape[0], graph.num_targets
+    return from_ends(xp, row, graph.by_target.index, *sizes, graph, derived=True), rows
 
 
 @fx_leaf
@@ -158,15 +284,7 @@ def relational_spmm(
     if len(shape) not in ((3, 4) if comp is None else (3,)):
         raise ValueError(f"weight has shape {list(shape)}; expected a matrix for each relation")
     count = shape[0] if comp is None else xp.shape(comp)[0]
-    if edge_type is not None:
-        edge_type = as_index(xp, "edge_type", edge_type, weight)
-        check_rows(xp, "edge_type", edge_type, graph, "edges")
-        edge_type = xp.where(graph.by_target.index == -1, -1, edge_type)
-        edges = _Typed(graph, named_index(xp, "edge_type", edge_type, count), edge_weight)
-    elif stored is not None:
-        edges = _Typed(graph, _stored_relations(xp, graph, stored, count), edge_weight)
-    else:
-        raise ValueError("edge_type is missing; pass it, or a sparse matrix that stores it")
+    edges = _Typed(graph, group_relations(graph, edge_type, count, stored), edge_weight)
     if x is not None:
         check_rows(xp, "x", x, graph, "sources")
 

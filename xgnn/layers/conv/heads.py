@@ -56,7 +56,7 @@ def end_dots(m: Parts, x: Pair) -> tuple[Pair, Array, Array | None]:
 
 
 class MultiHead(Summing):
-    """A subclass has the options `out_channels`, `heads`, `concat`, `dropout` and `edge_dim`."""
+    """A subclass has `out_channels`, `heads`, `concat` and `dropout`, and may have `edge_dim`."""
 
     _: KW_ONLY
     node_dim: int = 0
@@ -69,7 +69,7 @@ class MultiHead(Summing):
         check_count("out_channels", self.out_channels, 1)
         check_count("heads", self.heads, 1)
         check_probability("dropout", self.dropout)
-        if self.edge_dim not in (None, -1):
+        if getattr(self, "edge_dim", None) not in (None, -1):
             check_count("edge_dim", self.edge_dim, 1)
         super().__post_init__()
 

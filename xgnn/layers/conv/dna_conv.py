@@ -1,0 +1,142 @@
+import math
+from dataclasses import KW_ONLY
+
+from xgnn import ops
+from xgnn.layers.conv.aggregating import Summing
+from xgnn.layers.dense import plus
+from xgnn.spec import (
+    Array,
+    Edges,
+    Layer,
+    Parameter,
+    Part,
+    Parts,
+    Random,
+    Uniform,
+    convolution,
+    is_untouched,
+    spec_of,
+)
+from xgnn.spec.options import check_counts, check_probability
+
+
+class GroupedLinear(Layer):
+    """A linear map that splits the channels into `groups`, and maps each group by itself."""
+
+    channels: int
+    groups: int = 1
+    bias: bool = True
+
+    def parts(self) -> dict[str, object]:
+        width = self.channels // self.groups
+        uniform = Uniform(1 / math.sqrt(width))
+        return {
+            "weight": Parameter((self.groups, width, width), uniform),
+            "bias": Parameter((self.channels,), uniform) if self.bias else None,
+        }
+
+    def forward(self, m: Parts, x: Array) -> Array:
+        grouped = x.reshape(*x.shape[:-1], self.groups, self.channels // self.groups)
+        return plus(ops.einsum("...gi,gio->...go", grouped, m.weight).reshape(x.shape), m.bias)
+
+
+class LayerAttention(Layer):
+    """The attention of `DNAConv`: queries [rows, Q, channels] over keys [rows, L, channels]."""
+
+    channels: int
+    heads: int = 1
+    groups: int = 1
+    dropout: float = 0.0
+    bias: bool = True
+
+    def __post_init__(self) -> None:
+        check_counts(self, "channels", "heads", "groups")
+        check_probability("dropout", self.dropout)
+        for name, count in (("heads", self.heads), ("groups", self.groups)):
+            if self.channels % count:
+                raise ValueError(f"{name} is {count}; it must divide channels, {self.channels}")
+
+    def parts(self) -> dict[str, object]:
+        lin = GroupedLinear(self.channels, self.groups, self.bias)
+        random = Random() if self.dropout else None
+        return {"lin_q": lin, "lin_k": lin, "lin_v": lin, "random": random}
+
+    def mapped(self, m: Parts | Part, query: Array, key: Array, value: Array) -> list[Array]:
+        """Each of the three as [rows, entries, heads, channels / heads]."""
+        found = m.lin_q(query), m.lin_k(key), m.lin_v(value)
+        return [x.reshape(*x.shape[:-1], self.heads, self.channels // self.heads) for x in found]
+
+    def weights(self, m: Parts | Part, dots: Array) -> Array:
+        """From dots [rows, keys, ...], a softmax over the keys and over one more score of 0."""
+        scores = ops.widen(dots) / math.sqrt(self.channels // self.heads)
+        peak = ops.stop_gradient(ops.maximum(ops.max(scores, 1, keepdims=True), 0))
+        powers = ops.exp(scores - peak)
+        weights = ops.rounded_like(powers / (powers.sum(1)[:, None] + ops.exp(-peak)), dots)
+        is_active = m.training and self.dropout > 0
+        return ops.dropout(weights, self.dropout, m.random) if is_active else weights
+
+    def forward(self, m: Parts, query: Array, key: Array, value: Array) -> Array:
+        queries, keys, values = self.mapped(m, query, key, value)
+        weights = self.weights(m, ops.einsum("nqhc,nkhc->nkqh", queries, keys))
+        return ops.einsum("nkqh,nkhc->nqhc", weights, values).reshape(query.shape)
+
+
+class DNAConv(Summing):
+    """x'_i = sum_j S_ij sum_l a_ijl V x_jl, over the earlier layers l of each source j, where
+
+        a_ijl = exp(s_ijl) / (1 + sum_k exp(s_ijk)) and s_ijl = <Q x_iL, K x_jl> / sqrt(width).
+
+    Fey 2019, "Just Jump: Dynamic Neighborhood Aggregation in Graph Neural Networks".
+
+    S is the matrix of `GCNConv`, and L the last layer. Each head has its own a, and a width of
+    channels / heads. The 1 in the denominator lets a node ignore a source altogether.
+
+    Called with x [nodes, layers, channels], the edges, and optionally edge_weight [edges]. Returns
+    [nodes, channels].
+
+    Args:
+        channels: the width of the input and of the output.
+        heads: the number of heads.
+        groups: the number of blocks on the diagonal of Q, K and V.
+        dropout: the probability that training drops an a_ijl.
+        cached: as in `GCNConv`.
+        normalize: whether S is normalised. Otherwise it holds the weights, and gains no loops.
+        add_self_loops: whether a normalised S has a self-loop for each node.
+        bias: whether Q, K and V have biases.
+    """
+
+    channels: int
+    heads: int = 1
+    groups: int = 1
+    dropout: float = 0.0
+    cached: bool = False
+    normalize: bool = True
+    add_self_loops: bool = True
+    bias: bool = True
+    _: KW_ONLY
+    node_dim: int = 0
+
+    def parts(self) -> dict[str, object]:
+        options = self.channels, self.heads, self.groups, self.dropout, self.bias
+        return {"multi_head": LayerAttention(*options)}
+
+    def message(self, m: Parts, x_i: Array, x_j: Array, edge_weight: Array | None) -> Array:
+        rows = m.multi_head(x_i[:, -1:], x_j, x_j)[:, 0]
+        return rows if edge_weight is None else ops.astype(edge_weight, x_j.dtype)[:, None] * rows
+
+    @convolution("edge_weight", features="any", pairs=False)
+    def forward(self, m: Parts, x: Array, edges: Edges) -> Array:
+        shape = list(ops.static_shape(x))
+        if len(shape) != 3 or shape[2] != self.channels:
+            raise ValueError(f"x has shape {shape}; expected [nodes, layers, {self.channels}]")
+        edges, weight = edges.with_entries(edges.adjacency(self.normalize, self.add_self_loops), x)
+        sources, live = edges.as_sources(x), m.multi_head
+        if not (edges.is_linear and is_untouched(live)):
+            return edges.propagate(x=(sources, x), edge_weight=weight)
+        attention: LayerAttention = spec_of(live)
+        query, key, value = attention.mapped(live, x[:, -1:], sources, sources)
+        query = ops.broadcast_to(query, (x.shape[0], *key.shape[1:]))
+        weights = attention.weights(live, ops.sddmm(edges.graph, key, query))
+        weights = weights if weight is None else weights * weight[:, None, None]
+        out = ops.spmm(edges.graph, value, weights, str(edges.reduction)).sum(1)
+        return ops.promoted(ops.rounded_like(out, value).reshape(x.shape[0], self.channels), x)

@@ -1,0 +1,131 @@
+from collections.abc import Sequence
+from dataclasses import KW_ONLY
+
+from xgnn import ops
+from xgnn.layers.conv.aggregating import Summing
+from xgnn.layers.dense import Linear, bias_part, of_nodes, plus
+from xgnn.spec import Array, Edges, Graph, Parts, Size, convolution
+from xgnn.spec.options import check_choice, check_counts, set_option
+
+_AGGREGATORS = "symnorm", "sum", "mean", "max", "min", "var", "std"
+
+
+class EGConv(Summing):
+    """x'_i joins, for each head h, sum_a sum_b w_ihab aggr_a,j W_b x_j; and then adds a bias.
+
+    Tailor et al. 2022, "Do We Need Anisotropic Graph Neural Networks?".
+
+    a runs over the aggregators, b over the bases, and j over the sources of i. The coefficients w_i
+    are a linear map of x_i.
+
+    Called with x [nodes, in_channels] and the edges. Returns [nodes, out_channels].
+
+    Args:
+        in_channels: the width of the input.
+        out_channels: the width of the output, which the heads share.
+        aggregators: some of "sum", "mean", "max", "min", "var", "std" and "symnorm", which is the
+            default and the normalised sum of `GCNConv`. Only that reads a sparse matrix's values.
+            "std" takes the root of at least 1e-5.
+        num_heads: the number of heads.
+        num_bases: the number of matrices W_b.
+        cached: as in `GCNConv`.
+        add_self_loops: whether one self-loop for each node replaces any stored ones.
+        bias: whether to add the bias.
+    """
+
+    in_channels: int
+    out_channels: int
+    aggregators: Sequence[str] | None = None
+    num_heads: int = 8
+    num_bases: int = 4
+    cached: bool = False
+    add_self_loops: bool = True
+    bias: bool = True
+    _: KW_ONLY
+    node_dim: int = 0
+
+    def __post_init__(self) -> None:
+        check_counts(self, "out_channels", "num_heads", "num_bases")
+        if self.out_channels % self.num_heads:
+            raise ValueError(
+                f"num_heads is {self.num_heads}; it must divide out_channels, {self.out_channels}"
+            )
+        if self.aggr not in ("add", "sum"):
+            raise ValueError(f"aggr is {self.aggr!r}, but EGConv has aggregators in its place")
+        given = [self.aggregators] if isinstance(self.aggregators, str) else self.aggregators
+        set_option(self, "aggregators", list(given or ["symnorm"]))
+        for name in self._names():
+            check_choice("an aggregator", name, _AGGREGATORS)
+        super().__post_init__()
+
+    def _names(self) -> Sequence[str]:
+        return self.aggregators or ()
+
+    def parts(self) -> dict[str, object]:
+        bases = self.num_bases * (self.out_channels // self.num_heads)
+        coefficients = self.num_heads * self.num_bases * len(self._names())
+        return {
+            "bias": bias_part(self.out_channels, self.bias),
+            "bases_lin": Linear(self.in_channels, bases, False, "glorot"),
+            "comb_lin": Linear(self.in_channels, coefficients),
+        }
+
+    def message(self, m: Parts, x_j: Array) -> Array:
+        return x_j
+
+    def aggregate_step(
+        self,
+        m: Parts,
+        inputs: Array,
+        index: Array,
+        dim_size: Size | None = None,
+        symnorm_weight: Array | None = None,
+    ) -> Array:
+        groups, rows = ops.group_rows(inputs, index, None, dim_size)
+        found = []
+        for name in self._names():
+            if name == "symnorm":
+                weighted = rows if symnorm_weight is None else rows * symnorm_weight[:, None]
+                found.append(ops.rounded_like(ops.aggregate(groups, weighted), rows))
+            else:
+                found.append(ops.aggregate(groups, rows, "var" if name == "std" else name))
+        return self._stacked(found)
+
+    def _stacked(self, found: list[Array]) -> Array:
+        """The aggregates along axis 1, with the root of each "std", which came as a variance."""
+        pairs = zip(self._names(), found, strict=True)
+        found = [ops.sqrt(ops.clip(x, 1e-5)) if name == "std" else x for name, x in pairs]
+        return found[0] if len(found) == 1 else ops.stack(found, 1)
+
+    @convolution(features="sparse", pairs=False)
+    def forward(self, m: Parts, x: Array, edges: Edges) -> Array:
+        bases, names, edges.weight = of_nodes(m.bases_lin, x), self._names(), edges.stored
+        matrix = edges.adjacency(add_self_loops=self.add_self_loops)
+        if edges.reduction != "sum":
+            edges, weight = edges.with_entries(matrix, bases)
+            out = edges.propagate(x=edges.as_sources(bases), symnorm_weight=weight)
+        elif names == ["symnorm"]:
+            out = matrix(bases)
+        else:
+            graph = (edges.with_self_loops()[0] if self.add_self_loops else edges).graph
+            sent = edges.as_sources(bases)
+            out = self._stacked(
+                [matrix(bases) if n == "symnorm" else _reduced(graph, sent, n) for n in names]
+            )
+        count, terms = x.shape[0], len(names) * self.num_bases
+        coefficients = of_nodes(m.comb_lin, x).reshape(count, self.num_heads, terms)
+        out = coefficients @ out.reshape(count, terms, self.out_channels // self.num_heads)
+        return plus(out.reshape(count, self.out_channels), m.bias)
+
+
+def _reduced(graph: Graph, x: Array, name: str) -> Array:
+    """An aggregate of the sources' rows that stores none for an edge. "std" gives the variance."""
+    if name not in ("var", "std"):
+        return ops.spmm(graph, x, None, name)
+    wide = ops.widen(x)
+    mean = ops.spmm(graph, wide, None, "mean")
+    return ops.rounded_like(ops.propagate(graph, _deviation, "mean", x=wide, mean=mean), x)
+
+
+def _deviation(x_j: Array, mean_i: Array) -> Array:
+    return (x_j - mean_i) * (x_j - mean_i)

@@ -1,0 +1,130 @@
+import math
+from dataclasses import KW_ONLY
+
+from xgnn import ops
+from xgnn.layers.conv.aggregating import Propagating
+from xgnn.layers.conv.heads import head_dots
+from xgnn.layers.dense import Identity, Linear, of_nodes
+from xgnn.spec import Array, Buffer, Edges, Graph, Pair, Parameter, Parts, Size, convolution, glorot
+from xgnn.spec.options import Aggr, Channels, channel_pair, check_choice, check_counts
+
+_SLOPE = 0.2
+
+
+class GeneralConv(Propagating):
+    """x'_i = W_self x_i + mean over the heads of aggr_j a_ij m_ij, where, for each head,
+
+        m_ij = W x_j + W_i x_i + W_e e_ji, and a_ij is 1 or softmax_j leaky_relu(score_ij).
+
+    You, Ying and Leskovec 2020, "Design Space for Graph Neural Networks".
+
+    Called with x [nodes, in_channels] or a pair for sources and targets, the edges, and optionally
+    edge_attr [edges, in_edge_channels] and size (sources, targets). Returns [targets,
+    out_channels].
+
+    Args:
+        in_channels: the width of the input, or of the sources and the targets.
+        out_channels: the width of the output, and of each head.
+        in_edge_channels: the width of the edge features, if there are any.
+        aggr: a name or an aggregation.
+        skip_linear: whether to learn W_self even if in_channels is out_channels. Otherwise it is
+            then the identity.
+        directed_msg: whether to leave out W_i x_i.
+        heads: the number of heads.
+        attention: whether a_ij is the softmax.
+        attention_type: "additive" for the score <att, m_ij>; or "dot_product" for <m_ij, m_ji> /
+            sqrt(out_channels), where m_ji is the same edge's message with its ends swapped.
+        l2_normalize: whether each row of the output is scaled to length 1.
+        bias: whether the linear maps have biases.
+    """
+
+    in_channels: Channels
+    out_channels: int
+    in_edge_channels: int | None = None
+    aggr: Aggr = "add"
+    skip_linear: bool = False
+    directed_msg: bool = True
+    heads: int = 1
+    attention: bool = False
+    attention_type: str = "additive"
+    l2_normalize: bool = False
+    bias: bool = True
+    _: KW_ONLY
+    node_dim: int = 0
+
+    def __post_init__(self) -> None:
+        check_counts(self, "out_channels", "heads")
+        check_choice("attention_type", self.attention_type, ("additive", "dot_product"))
+        widths = set(channel_pair(self.in_channels)) - {-1}
+        if self._scores_by("dot_product") and len(widths) > 1:
+            raise ValueError(
+                f"in_channels is {self.in_channels}, but attention_type='dot_product' swaps an "
+                "edge's ends, so they need one width"
+            )
+        super().__post_init__()
+
+    def _scores_by(self, attention_type: str) -> bool:
+        return self.attention and self.attention_type == attention_type
+
+    def parts(self) -> dict[str, object]:
+        (source, target), out = channel_pair(self.in_channels), self.out_channels
+        inner, edge = self.heads * out, self.in_edge_channels
+        att = Parameter((1, self.heads, out), glorot(self.heads, out))
+        scaler = Buffer((), math.sqrt(out), constant=True)
+        maps_self = self.skip_linear or self.in_channels != out
+        return {
+            "att_msg": att if self._scores_by("additive") else None,
+            "scaler": scaler if self._scores_by("dot_product") else None,
+            "lin_msg": Linear(source, inner, self.bias),
+            "lin_msg_i": None if self.directed_msg else Linear(target, inner, self.bias),
+            "lin_self": Linear(target, out, self.bias) if maps_self else Identity(),
+            "lin_edge": None if edge is None else Linear(edge, inner, self.bias),
+        }
+
+    def _split_heads(self, x: Array) -> Array:
+        return x.reshape(x.shape[0], self.heads, self.out_channels)
+
+    def message(
+        self,
+        m: Parts,
+        x_i: Array,
+        x_j: Array,
+        edge_index_i: Array,
+        size_i: Size | None,
+        edge_attr: Array | None,
+        graph: Graph | None = None,
+    ) -> Array:
+        edge = None if edge_attr is None else m.lin_edge(edge_attr)
+
+        def sent(source: Array, target: Array) -> Array:
+            rows = m.lin_msg(source)
+            rows = rows if m.lin_msg_i is None else rows + m.lin_msg_i(target)
+            return self._split_heads(rows if edge is None else rows + edge)
+
+        rows = sent(x_j, x_i)
+        if not self.attention:
+            return rows
+        if self.attention_type == "additive":
+            scores = (rows * m.att_msg).sum(-1)
+        else:
+            scores = (rows * sent(x_i, x_j)).sum(-1) / m.scaler
+        groups = edge_index_i if graph is None else graph
+        return rows * ops.softmax(ops.leaky_relu(scores, _SLOPE), groups, None, size_i)[..., None]
+
+    @convolution("edge_attr", "size", width="in_channels")
+    def forward(self, m: Parts, x: Pair, edges: Edges) -> Array:
+        if edges.has_features and self.in_edge_channels is None:
+            raise ValueError("edge_attr was given, but this GeneralConv has no in_edge_channels")
+        edge, reduce = edges.any_features(self.in_edge_channels), edges.reduction
+        is_of_source = edge is None and self.directed_msg and not self._scores_by("dot_product")
+        if reduce is None or not is_of_source:
+            out = edges.propagate(x=x, edge_attr=edge)
+        else:
+            sent, weights = of_nodes(m.lin_msg, x.source), None
+            if self.attention:
+                scores = ops.leaky_relu(ops.linear(sent, head_dots(m.att_msg)), _SLOPE)
+                weights = ops.edge_softmax(edges.graph, ops.gather_src(edges.graph, scores))
+            out = ops.spmm(edges.graph, self._split_heads(sent), weights, reduce)
+            out = ops.promoted(out, m.att_msg)
+        out = (out[:, 0] if self.heads == 1 else out.mean(1)) + of_nodes(m.lin_self, x.target)
+        return ops.normalize(out) if self.l2_normalize else out
