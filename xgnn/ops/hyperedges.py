@@ -23,7 +23,9 @@ def num_hyperedges(hyperedge_index: Array | Graph, given: Size | None = None) ->
         )
     xp, like = namespace(hyperedge_index=hyperedge_index, numpy_is_enough=True)
     index = as_index(xp, "hyperedge_index", hyperedge_index, like, ndim=2)
-    return xp.extent(xp.where(index[0] == -1, -1, index[1]), "num_edges") if given is None else given
+    return (
+        xp.extent(xp.where(index[0] == -1, -1, index[1]), "num_edges") if given is None else given
+    )
 
 
 @fx_leaf

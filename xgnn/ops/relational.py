@@ -230,7 +230,9 @@ def relational_sources(
     """
     xp, graph, weight = prepared(graph, weight=weight)
     check_rows(xp, "x", x, graph, "sources")
-    if weight.ndim not in (3, 4) or xp.differ(xp.shape(weight)[0], count_of(xp, relations, "targets")):
+    if weight.ndim not in (3, 4) or xp.differ(
+        xp.shape(weight)[0], count_of(xp, relations, "targets")
+    ):
         raise ValueError(
             f"weight has shape {list(xp.shape(weight))}; expected a matrix for each relation"
         )

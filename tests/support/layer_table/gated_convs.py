@@ -2,7 +2,7 @@
 
 from support import layer_inputs as given
 from support.layer_inputs import RELATIONS
-from support.layer_table.rows import ATTR, MASK, REVERSED, TYPED, WEIGHTED, Make, Row, conv, mlp
+from support.layer_table.rows import ATTR, REVERSED, TYPED, WEIGHTED, Make, Row, conv, mlp
 
 MASK_TEST = "test_an_edge_mask_and_its_gradient_are_pygs"
 PRODUCT = "multiplicative-self-attention"
@@ -75,6 +75,8 @@ CONVS = [
     conv("EGConv", 5, 4, num_heads=2, num_bases=3),
     conv("EGConv", 5, 4, ["symnorm", "max", "std", "sum"], 2, 2, True),
     conv("EGConv", 5, 2, ["mean", "min", "var"], 1, 2, add_self_loops=False, bias=False),
+    conv("SuperGATConv", 5, 3, 2, dropout=0.5, random=True),
+    conv("SuperGATConv", 5, 3, 2, False, 0.5, 0.0, False, False, "SD", flow=REVERSED),
     conv("DNAConv", 4, 2, 2, 0.5, on=history(3, 4), random=True),
     conv("DNAConv", 4, normalize=False, bias=False, aggr="max", on=history(2, 4) | WEIGHTED),
 ]

@@ -129,7 +129,7 @@ class DNAConv(Summing):
         shape = list(ops.static_shape(x))
         if len(shape) != 3 or shape[2] != self.channels:
             raise ValueError(f"x has shape {shape}; expected [nodes, layers, {self.channels}]")
-        edges, weight = edges.with_entries(edges.adjacency(self.normalize, self.add_self_loops), x)
+        edges, weight = edges.entries(x, self.normalize, self.add_self_loops)
         sources, live = edges.as_sources(x), m.multi_head
         if not (edges.is_linear and is_untouched(live)):
             return edges.propagate(x=(sources, x), edge_weight=weight)

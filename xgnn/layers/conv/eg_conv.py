@@ -102,7 +102,7 @@ class EGConv(Summing):
         bases, names, edges.weight = of_nodes(m.bases_lin, x), self._names(), edges.stored
         matrix = edges.adjacency(add_self_loops=self.add_self_loops)
         if edges.reduction != "sum":
-            edges, weight = edges.with_entries(matrix, bases)
+            edges, weight = edges.entries(bases, add_self_loops=self.add_self_loops)
             out = edges.propagate(x=edges.as_sources(bases), symnorm_weight=weight)
         elif names == ["symnorm"]:
             out = matrix(bases)

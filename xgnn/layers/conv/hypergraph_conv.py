@@ -96,7 +96,9 @@ class HypergraphConv(MultiHead):
         scores = ops.gather_src(graph, ops.linear(nodes, of_node))
         scores = scores + ops.gather_dst(graph, ops.linear(hyperedges, of_hyperedge))
         groups = graph if self.attention_mode == "node" else ops.reverse(graph)
-        return self.dropped(m, ops.edge_softmax(groups, ops.leaky_relu(scores, self.negative_slope)))
+        return self.dropped(
+            m, ops.edge_softmax(groups, ops.leaky_relu(scores, self.negative_slope))
+        )
 
     def _sent(self, edges: Edges, x: Array, alpha: Array | None, norm: Array | None) -> Array:
         """One of the two products. By default `norm` is 1 over each target's number of edges."""
@@ -110,7 +112,7 @@ class HypergraphConv(MultiHead):
 
     @convolution("size", features="sparse", needs_target=False)
     def _convolved(
-        self, m: Parts, x: Pair, edges: Edges, weight: Array | None, attr: Array | None
+        self, m: Parts, x: Pair, edges: Edges, *, weight: Array | None, attr: Array | None
     ) -> Array:
         nodes, back, alpha = of_nodes(m.lin, x.source), edges.over(ops.reverse(edges.graph)), None
         if attr is not None:
@@ -142,7 +144,9 @@ class HypergraphConv(MultiHead):
         for name, values, ndim in named:
             if values is None:
                 continue
-            if values.ndim != ndim or not (num_edges is None or ops.may_have_rows(values, num_edges)):
+            if values.ndim != ndim or not (
+                num_edges is None or ops.may_have_rows(values, num_edges)
+            ):
                 raise ValueError(
                     f"{name} has shape {list(values.shape)}; expected one "
                     f"{'number' if ndim == 1 else 'row'} for each hyperedge"
@@ -150,6 +154,5 @@ class HypergraphConv(MultiHead):
                 )
             num_edges = values.shape[0]
         size = None, ops.num_hyperedges(hyperedge_index, num_edges)
-        given = (single(self, x), None), hyperedge_index, size, hyperedge_weight, hyperedge_attr
-        out: Array = self._convolved(m, *given)
-        return out
+        given = (single(self, x), None), hyperedge_index, size
+        return self._convolved(m, *given, weight=hyperedge_weight, attr=hyperedge_attr)
