@@ -1,5 +1,7 @@
 """A hypergraph as the bipartite graph from its nodes to the hyperedges that they are in."""
 
+from typing import cast
+
 from xgnn.core.arrays import Array, Size
 from xgnn.core.graph import Graph
 from xgnn.ops.checks import as_index, prepared
@@ -9,23 +11,47 @@ from xgnn.ops.messages import gather_src
 from xgnn.ops.reductions import as_norm
 
 
-def num_hyperedges(hyperedge_index: Array | Graph, given: Size | None = None) -> Size:
-    """The number that is `given`, or else a `Graph`'s targets or one more than the largest index.
+def num_hyperedges(
+    hyperedge_index: Array | Graph,
+    hyperedge_weight: Array | None = None,
+    hyperedge_attr: Array | None = None,
+    num_edges: Size | None = None,
+) -> Size:
+    """The number of hyperedges, on which the arguments must agree.
 
-    `hyperedge_index` is a `Graph`, or integers [2, memberships] with the nodes in row 0.
+    If none of them has it, it is one more than the largest index, which `jax.jit` cannot know.
+
+    Args:
+        hyperedge_index: integers [2, memberships] with the nodes in row 0, or a `Graph` of them.
+        hyperedge_weight: [hyperedges].
+        hyperedge_attr: [hyperedges, features].
+        num_edges: the number itself.
     """
     if isinstance(hyperedge_index, Graph):
-        return hyperedge_index.num_targets if given is None else given
-    if not is_dense(hyperedge_index):
+        num_edges = hyperedge_index.num_targets if num_edges is None else num_edges
+    elif not is_dense(hyperedge_index):
         raise TypeError(
-            f"hyperedge_index has type {type(hyperedge_index).__name__}; expected a Graph, or "
-            "dense integers [2, memberships] with the nodes in row 0 and the hyperedges in row 1"
+            f"hyperedge_index has type {type(hyperedge_index).__name__} and is no dense array; "
+            "expected a Graph, or integers [2, memberships] with the nodes in row 0"
         )
+    named = ("hyperedge_weight", hyperedge_weight, 1), ("hyperedge_attr", hyperedge_attr, 2)
+    for name, values, ndim in named:
+        if values is None:
+            continue
+        xp, _ = namespace(**{name: values})
+        is_known = isinstance(num_edges, int)  # a trace may leave it open
+        if values.ndim != ndim or (is_known and xp.differ(xp.shape(values)[0], num_edges)):
+            expected = [num_edges if is_known else "hyperedges", "features"][:ndim]
+            raise ValueError(
+                f"{name} has shape {list(xp.shape(values))}; expected "
+                f"[{', '.join(map(str, expected))}]"
+            )
+        num_edges = values.shape[0]
+    if num_edges is not None:
+        return num_edges
     xp, like = namespace(hyperedge_index=hyperedge_index, numpy_is_enough=True)
-    index = as_index(xp, "hyperedge_index", hyperedge_index, like, ndim=2)
-    return (
-        xp.extent(xp.where(index[0] == -1, -1, index[1]), "num_edges") if given is None else given
-    )
+    index = as_index(xp, "hyperedge_index", cast(Array, hyperedge_index), like, ndim=2)
+    return xp.extent(xp.where(index[0] == -1, -1, index[1]), "num_edges")
 
 
 @fx_leaf

@@ -1,11 +1,13 @@
 """Further convolutions with relations, gates or attention."""
 
+import torch_geometric.nn
+
 from support import layer_inputs as given
 from support.layer_inputs import RELATIONS
 from support.layer_table.rows import ATTR, REVERSED, TYPED, WEIGHTED, Make, Row, conv, mlp
 
 MASK_TEST = "test_an_edge_mask_and_its_gradient_are_pygs"
-PRODUCT = "multiplicative-self-attention"
+PRODUCT, WITHIN = "multiplicative-self-attention", "within-relation"
 
 
 class WholeRGAT(Make):
@@ -13,7 +15,8 @@ class WholeRGAT(Make):
 
     def build(self, library):
         layer = super().build(library)
-        layer.l2.data.fill_(1 / layer.out_channels)
+        if isinstance(layer, torch_geometric.nn.RGATConv):
+            layer.l2.data.fill_(1 / layer.out_channels)
         return layer
 
 
@@ -59,7 +62,7 @@ CONVS = [
         oracle=Make("HypergraphConv", 5, 3, True, "edge", 2, False, 0.5),
     ),
     rgat(5, 3, heads=2, edge_dim=2, dropout=0.5, on=ATTR, random=True),
-    rgat(5, 3, num_bases=2, mod="scaled", attention_mechanism="within-relation", x=(5, 5)),
+    rgat(5, 3, num_bases=2, mod="scaled", attention_mechanism=WITHIN, aggr="mean", x=(5, 5)),
     rgat(
         *(4, 3),
         num_blocks=2,

@@ -140,19 +140,6 @@ class HypergraphConv(MultiHead):
             raise ValueError("hyperedge_attr is missing; use_attention=True needs it")
         if hyperedge_attr is not None and not self.use_attention:
             raise ValueError("hyperedge_attr was given, but only use_attention=True reads it")
-        named = ("hyperedge_weight", hyperedge_weight, 1), ("hyperedge_attr", hyperedge_attr, 2)
-        for name, values, ndim in named:
-            if values is None:
-                continue
-            if values.ndim != ndim or not (
-                num_edges is None or ops.may_have_rows(values, num_edges)
-            ):
-                raise ValueError(
-                    f"{name} has shape {list(values.shape)}; expected one "
-                    f"{'number' if ndim == 1 else 'row'} for each hyperedge"
-                    + ("" if num_edges is None else f", of which there are {num_edges}")
-                )
-            num_edges = values.shape[0]
-        size = None, ops.num_hyperedges(hyperedge_index, num_edges)
-        given = (single(self, x), None), hyperedge_index, size
+        count = ops.num_hyperedges(hyperedge_index, hyperedge_weight, hyperedge_attr, num_edges)
+        given = (single(self, x), None), hyperedge_index, (None, count)
         return self._convolved(m, *given, weight=hyperedge_weight, attr=hyperedge_attr)
