@@ -255,7 +255,7 @@ def test_drawn_pairs_are_new_and_spread_over_their_graphs():
         (lambda: gnn.EGConv(5, 8, aggr="max"), "has aggregators in its place"),
         (lambda: gnn.SuperGATConv(5, 3, edge_sample_ratio=0), "edge_sample_ratio is 0"),
         (lambda: gnn.DNAConv(5, 2), "heads is 2; it must divide"),
-        (lambda: gnn.DNAConv(5)(X, EDGES), r"expected \[nodes, layers, 5\]"),
+        (lambda: gnn.DNAConv(5)(X, EDGES), r"expected \[nodes, layers, channels\]"),
     ],
 )
 def test_misuse(make, message):

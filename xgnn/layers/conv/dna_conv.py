@@ -37,7 +37,8 @@ class GroupedLinear(Layer):
 
     def forward(self, m: Parts, x: Array) -> Array:
         grouped = x.reshape(*x.shape[:-1], self.groups, self.channels // self.groups)
-        return plus(ops.einsum("...gi,gio->...go", grouped, m.weight).reshape(x.shape), m.bias)
+        out = ops.einsum("...gi,gio->...go", grouped, m.weight).reshape(x.shape)
+        return ops.rounded_like(plus(out, m.bias), out)
 
 
 class LayerAttention(Layer):
@@ -122,21 +123,29 @@ class DNAConv(Summing):
 
     def message(self, m: Parts, x_i: Array, x_j: Array, edge_weight: Array | None) -> Array:
         rows = m.multi_head(x_i[:, -1:], x_j, x_j)[:, 0]
-        return rows if edge_weight is None else ops.astype(edge_weight, x_j.dtype)[:, None] * rows
+        return rows if edge_weight is None else ops.astype(edge_weight, rows.dtype)[:, None] * rows
 
     @convolution("edge_weight", features="any", pairs=False)
     def forward(self, m: Parts, x: Array, edges: Edges) -> Array:
-        shape = list(ops.static_shape(x))
-        if len(shape) != 3 or shape[2] != self.channels:
-            raise ValueError(f"x has shape {shape}; expected [nodes, layers, {self.channels}]")
+        if x.ndim != 3:
+            raise ValueError(f"x has shape {list(x.shape)}; expected [nodes, layers, channels]")
+        x, given = ops.dense_features(x, self.channels), edges.weight
         edges, weight = edges.entries(x, self.normalize, self.add_self_loops)
-        sources, live = edges.as_sources(x), m.multi_head
-        if not (edges.is_linear and is_untouched(live)):
-            return edges.propagate(x=(sources, x), edge_weight=weight)
+        sources = edges.as_sources(x)
+        if edges.is_linear and is_untouched(m.multi_head):
+            out = self._fused(m.multi_head, edges, sources, x, weight)
+        else:
+            out = edges.propagate(x=(sources, x), edge_weight=weight)
+        return ops.promoted(out, x if given is None else given)
+
+    def _fused(
+        self, live: Part, edges: Edges, sources: Array, x: Array, weight: Array | None
+    ) -> Array:
+        """The same as the messages, with Q, K and V on the nodes, and only a for each edge."""
         attention: LayerAttention = spec_of(live)
         query, key, value = attention.mapped(live, x[:, -1:], sources, sources)
         query = ops.broadcast_to(query, (x.shape[0], *key.shape[1:]))
         weights = attention.weights(live, ops.sddmm(edges.graph, key, query))
         weights = weights if weight is None else weights * weight[:, None, None]
         out = ops.spmm(edges.graph, value, weights, str(edges.reduction)).sum(1)
-        return ops.promoted(ops.rounded_like(out, value).reshape(x.shape[0], self.channels), x)
+        return ops.rounded_like(out, value).reshape(x.shape[0], self.channels)
