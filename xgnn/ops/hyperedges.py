@@ -39,9 +39,9 @@ def num_hyperedges(
         if values is None:
             continue
         xp, _ = namespace(**{name: values})
-        is_known = isinstance(num_edges, int)  # a trace may leave it open
-        if values.ndim != ndim or (is_known and xp.differ(xp.shape(values)[0], num_edges)):
-            expected = [num_edges if is_known else "hyperedges", "features"][:ndim]
+        known = num_edges if isinstance(num_edges, int) else None  # a trace may leave it open
+        if values.ndim != ndim or (known is not None and xp.differ(xp.shape(values)[0], known)):
+            expected = ["hyperedges" if known is None else known, "features"][:ndim]
             raise ValueError(
                 f"{name} has shape {list(xp.shape(values))}; expected "
                 f"[{', '.join(map(str, expected))}]"

@@ -124,7 +124,8 @@ def _reduced(graph: Graph, x: Array, name: str) -> Array:
         return ops.spmm(graph, x, None, name)
     wide = ops.widen(x)
     mean = ops.spmm(graph, wide, None, "mean")
-    return ops.rounded_like(ops.propagate(graph, _deviation, "mean", x=wide, mean=mean), x)
+    variance: Array = ops.propagate(graph, _deviation, "mean", x=wide, mean=mean)
+    return ops.rounded_like(variance, x)
 
 
 def _deviation(x_j: Array, mean_i: Array) -> Array:

@@ -164,9 +164,8 @@ class SuperGATConv(MultiHead):
     def _loss(
         self, m: Parts, z: Array, edge_index: Array, negatives: Array | None, batch: Array | None
     ) -> Array:
-        if batch is not None:  # a padded node has been given a self-loop too
-            is_padded = ops.lookup(ops.Members(z, batch).index, edge_index[1]) < 0
-            edge_index = ops.where(is_padded, -1, edge_index)
+        if (graphs := ops.Members(z, batch).index) is not None:  # padded nodes have loops too
+            edge_index = ops.where(ops.lookup(graphs, edge_index[1]) < 0, -1, edge_index)
         edge_index = _without_padding(edge_index)
         positives = m.positive_sampling(edge_index)
         if negatives is None:
