@@ -152,7 +152,7 @@ def takes_a_mask_in_pyg(row):
 def test_an_edge_mask_and_its_gradient_are_pygs(row):
     mask, named, found = nn.Parameter(torch.randn(30)), row.tensors(), []
     for layer in twins(row):
-        set_masks(layer, mask, named["edge_index"])
+        set_masks(layer, mask, next(x for name, x in named.items() if "edge_index" in name))
         out = call(layer, named)
         clear_masks(layer)
         found.append([out, torch.autograd.grad(out.sin().sum(), mask)])

@@ -23,7 +23,7 @@ from xgnn import Graph, checkpoint, layers
 pytestmark = pytest.mark.filterwarnings("error::torch.jit.TracerWarning")
 # Edges, padding, further nodes and graphs. The first is traced; none of its sizes equals a width.
 SIZES = [(53, False, 20, 11), (30, False, 0, 3), (97, False, 34, 7)]
-SIZE_NAMES = ("batch_size", "dim_size")
+SIZE_NAMES = ("batch_size", "dim_size", "num_edges")
 
 
 class Case:

@@ -460,5 +460,5 @@ def test_a_wrong_width_is_named(row):
         named["x"] = X
     name = "attn" if "attn" in named else "x"
     named[name] = jax.tree.map(lambda x: np.tile(x, 3), named[name])
-    with pytest.raises(ValueError, match=name + r" has shape \[\d+, \d+\], but the layer takes \d"):
+    with pytest.raises(ValueError, match=name + r" has shape \[[\d, ]+\], but the layer takes \d"):
         xgnn.torch.module(row.spec)(**named)

@@ -152,7 +152,7 @@ def batched(mate, named, with_batch):
             return type(first)(joined(name, *pair) for pair in zip(first, second, strict=True))
         if name == "max_num_elements":
             return second
-        if first is None or name == "dim_size":
+        if first is None or name in ("dim_size", "num_edges"):
             return first and first + second
         if "edge_index" in name:
             return np.hstack([first, second + np.array(counts(mate, kind))[:, None]])

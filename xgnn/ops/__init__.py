@@ -92,6 +92,10 @@ from xgnn.ops.elementwise import (
 from xgnn.ops.fixed_edges import FixedEdges as FixedEdges
 from xgnn.ops.frameworks import to_numpy as to_numpy
 from xgnn.ops.gcn import laplacian as laplacian
+from xgnn.ops.hyperedges import (
+    hyperedge_weights as hyperedge_weights,
+    num_hyperedges as num_hyperedges,
+)
 from xgnn.ops.indexed import (
     degree as degree,
     scatter as scatter,
@@ -115,6 +119,7 @@ from xgnn.ops.negatives import (
     structured_negative_sampling as structured_negative_sampling,
 )
 from xgnn.ops.node_dropout import dropout_node as dropout_node
+from xgnn.ops.non_edges import random_non_edges as random_non_edges
 from xgnn.ops.ordering import is_undirected as is_undirected, sort_edge_index as sort_edge_index
 from xgnn.ops.padding import (
     fill_padding as fill_padding,
@@ -130,7 +135,14 @@ from xgnn.ops.periodic import (
 )
 from xgnn.ops.product import spspmm as spspmm
 from xgnn.ops.propagation import edge_update as edge_update, propagate as propagate, route_of
-from xgnn.ops.relational import matmul_rows as matmul_rows, relational_spmm as relational_spmm
+from xgnn.ops.relational import (
+    group_by_relation_and_target as group_by_relation_and_target,
+    group_relations as group_relations,
+    matmul_rows as matmul_rows,
+    relational_sources as relational_sources,
+    relational_spmm as relational_spmm,
+    split_by_relation as split_by_relation,
+)
 from xgnn.ops.selection import (
     Selection as Selection,
     most_selected as most_selected,

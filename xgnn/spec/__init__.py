@@ -27,6 +27,7 @@ from xgnn.spec.methods import method as method
 from xgnn.spec.modules import (
     copy_of as copy_of,
     is_generated as is_generated,
+    is_overridden as is_overridden,
     is_untouched as is_untouched,
     spec_of as spec_of,
     takes as takes,

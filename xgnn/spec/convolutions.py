@@ -147,7 +147,7 @@ def _on_shard(shard: Shard, x: Pair, exchange: bool, ids: bool) -> tuple[Shard, 
 
 
 def _signature(
-    formula: Callable[..., object], takes: list[str], nodes: str, pairs: bool
+    formula: Callable[..., object], listed: list[str], nodes: str, pairs: bool
 ) -> inspect.Signature:
     """That of `formula`, with PyG's arguments in place of `edges`."""
     signature, make = inspect.signature(formula), inspect.Parameter
@@ -157,18 +157,21 @@ def _signature(
             parameters.append(
                 make("edge_index", make.POSITIONAL_OR_KEYWORD, annotation=Adj | Shard)
             )
-            for name in takes:
+            for name in listed:
+                if name not in _ARGUMENTS:
+                    parameters.append(signature.parameters[name])
+                    continue
                 kind = make.KEYWORD_ONLY if name.startswith("batch") else make.POSITIONAL_OR_KEYWORD
                 parameters.append(make(name, kind, default=None, annotation=_ARGUMENTS[name]))
         elif parameter.name == nodes and pairs:
             parameters.append(parameter.replace(annotation=Features))
-        else:
+        elif parameter.name not in listed:
             parameters.append(parameter)
     return signature.replace(parameters=sorted(parameters, key=lambda parameter: parameter.kind))
 
 
 def convolution(
-    *arguments: Literal["edge_weight", "edge_attr", "size", "batch"],
+    *arguments: str,
     features: Literal["dense", "sparse", "ids", "any"] = "dense",
     pairs: bool = True,
     needs_target: bool = True,
@@ -182,8 +185,10 @@ def convolution(
     `forward` gets those as one `Edges`, and `x` checked. Its other arguments pass through.
 
     Args:
-        arguments: those that the layer takes after `edge_index`, in their order. "batch" stands for
-            the keywords `batch` and `batch_size`, and needs `takes_batch = True` on the class.
+        arguments: those that the layer takes after `edge_index`, in their order: "edge_weight",
+            "edge_attr", "size" or "batch". The last stands for the keywords `batch` and
+            `batch_size`, and needs `takes_batch = True` on the class. An argument of `forward`
+            itself, such as "edge_type", may be listed to give it a place among them.
         features: what `forward` gets as `x`: "dense" floats [nodes, features]; those or a "sparse"
             matrix; those, "ids" [nodes] of one-hot rows, or None for the ids up to `width`; or
             dense floats of "any" shape, or None.
@@ -197,10 +202,9 @@ def convolution(
 
     If the layer has an option `cached`, eager torch keeps the sorted edges from call to call.
     """
-    for name in arguments:
-        check_choice("an argument", name, ("edge_weight", "edge_attr", "size", "batch"))
     check_choice("features", features, ("dense", "sparse", "ids", "any"))
-    takes = [*arguments, *["batch_size"] * ("batch" in arguments)]
+    listed = [*arguments, *["batch_size"] * ("batch" in arguments)]
+    takes = [name for name in listed if name in _ARGUMENTS]
     options = features, pairs, needs_target, width, batched
     read = _Reader("edge_weight" in takes, "batch" in takes, *options)
 
@@ -208,12 +212,17 @@ def convolution(
         own, live, *names = inspect.signature(formula).parameters
         if nodes not in names or "edges" not in names:
             raise TypeError(f"{formula.__qualname__} needs the arguments {nodes} and edges")
+        others = [name for name in names if name not in (nodes, "edges", *_ARGUMENTS)]
+        for name in arguments:
+            check_choice(
+                "an argument", name, ("edge_weight", "edge_attr", "size", "batch", *others)
+            )
         taken = "".join(f", {name}={name}" for name in takes)
         given = {name: name for name in names} | {nodes: "edges.x" if pairs else "edges.x.target"}
         passed = ", ".join(f"{name}={value}" for name, value in given.items())
         body = f"edges = _read({own}, {live}, {nodes}, edge_index{taken}); "
         body += f"return edges.checked(_formula({own}, {live}, {passed}))"
-        signature = _signature(formula, takes, nodes, pairs)
+        signature = _signature(formula, listed, nodes, pairs)
         forward = written_out(formula, signature, body, _read=read, _formula=formula)
         vars(forward)["is_convolution"] = True
         return forward

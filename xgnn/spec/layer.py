@@ -27,7 +27,7 @@ class Parts(Protocol):
     def __call__(self, *args: object, **kwargs: object) -> Array:
         """The module's own call, for a `method` that builds on `forward`."""
 
-    def keep_value(self, name: str, value: Array | tuple[Array, ...] | None) -> None:
+    def keep_value(self, name: str, value: Array | tuple[Array | None, ...] | None) -> None:
         """Leaves a value for `kept_value`, or with None drops it. No checkpoint holds it.
 
         In torch and NNX it stays until it is replaced. In Linen and Equinox it lasts only until

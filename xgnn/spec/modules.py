@@ -29,6 +29,17 @@ def is_untouched(part: Any) -> bool:
     return hasattr(type(part), "is_untouched") and part.is_untouched()
 
 
+def is_overridden(m: Any, method: Callable[..., object]) -> bool:
+    """Whether `m` has another `method` than this one of a spec, so that no shortcut may skip it."""
+    name = method.__name__
+    if getattr(type(spec_of(m)), name) is not method or name in m.__dict__:
+        return True
+    if is_generated(m) or not hasattr(type(m), "runs_only_a_spec"):
+        return False
+    generated = next(cls for cls in type(m).__mro__ if "runs_only_a_spec" in vars(cls))
+    return getattr(type(m), name) is not getattr(generated, name)
+
+
 def takes(part: object, name: str) -> bool:
     """Whether a spec, a module or a function has an argument of that name."""
     try:

@@ -74,6 +74,11 @@ class Sending:
         is_same = graph is self.graph
         return self if is_same else dataclasses.replace(self, graph=graph, _places=places)
 
+    def over(self, graph: Graph) -> Self:
+        """The same edges, in the same order, with the ends that they have in `graph`."""
+        self._is_heeded = True
+        return dataclasses.replace(self, graph=graph, matrix=None)
+
     def _rows(self, x: Array, back: bool = False) -> Array:
         """`x` with the axis of its nodes first, or back in its place."""
         if not self.node_dim or not (axis := self.node_dim % x.ndim):
@@ -118,6 +123,10 @@ class Sending:
         is_own = "aggregate" in self._own_steps()
         return layer.aggregate(self.parts, self, messages) if is_own else self.aggregate(messages)
 
+    def _step(self, name: str) -> Callable[..., Array] | None:
+        """The layer's `aggregate_step` or `update_step`, if it has one; see `propagate`."""
+        return None if name in self._own_steps() else getattr(self.layer, f"{name}_step", None)
+
     def _route(self, arrays: dict[str, Any], asked: Asked) -> Route:
         route = route_for(self.graph, arrays, asked, node_dim=self.node_dim)
         # The built-in messages are finite on zeros, and give stand-ins to a user's `nn` themselves.
@@ -132,6 +141,9 @@ class Sending:
         edges: Any = graph
         if not isinstance(module, Passing) or (is_generated(module) and self._own_steps()):
             steps = SpecSteps(module, step, self._aggregated, self.node_dim)
+            for later in ("aggregate", "update"):
+                if (own := self._step(later)) is not None:
+                    setattr(steps, later, partial(own, module))
         elif name == "propagate" and self._goes_as_matrix(module):
             weight = arrays.get("edge_weight")
             edges = (
@@ -153,6 +165,9 @@ class Sending:
 
         That gets `m`, and then its arguments by name, as in `ops.propagate`; `edges` is one of
         them. In torch, the module's hooks, an explainer's mask and a subclass's steps take part.
+
+        A layer that has an `aggregate` or an `update` of its own in PyG defines `aggregate_step(m,
+        inputs, ...)` or `update_step(m, inputs)`. Its torch module has them under PyG's names.
         """
         layer: Any = self.layer
         self._is_heeded, arrays["edges"] = True, self
@@ -165,11 +180,14 @@ class Sending:
         def sent() -> Array:
             self._fill_again(arrays)
             route.check_messages(rows := route.messages(guarded, asked))
+            if (own := self._step("aggregate")) is not None:
+                return own(self.parts, rows, **route.arguments(asked_by(own, 2)))
             if "aggregate" not in self._own_steps() and (reduce := self._kernel()):
                 return route.aggregate(rows, reduce)
             return self._aggregated(rows)
 
-        return route.fused(sent, self.parts)
+        out, update = route.fused(sent, self.parts), self._step("update")
+        return out if update is None else update(self.parts, out)
 
     def _fill_again(self, arrays: dict[str, Any]) -> None:
         """A recording that sees the padding being filled reads the features without that copy."""

@@ -61,8 +61,11 @@ class BuiltInConvolution(Convolution, MessagePassing):
 
     @classmethod
     def _methods(cls, spec_type: type[Layer]) -> dict[str, Callable[..., object]]:
-        names = [name for name in ("message", "edge_update") if hasattr(spec_type, name)]
-        own = {name: spec_method(spec_type, name, f"spec.{name}", "self") for name in names}
+        own = {
+            name.removesuffix("_step"): spec_method(spec_type, name, f"spec.{name}", "self")
+            for name in ("message", "edge_update", "aggregate_step", "update_step")
+            if hasattr(spec_type, name)
+        }
         return super()._methods(spec_type) | own
 
     @classmethod

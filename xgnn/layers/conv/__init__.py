@@ -13,14 +13,22 @@ from xgnn.layers.conv.cg_conv import CGConv as CGConv
 from xgnn.layers.conv.cheb_conv import ChebConv as ChebConv
 from xgnn.layers.conv.cluster_gcn_conv import ClusterGCNConv as ClusterGCNConv
 from xgnn.layers.conv.dir_gnn_conv import DirGNNConv as DirGNNConv
+from xgnn.layers.conv.dna_conv import (
+    DNAConv as DNAConv,
+    GroupedLinear as GroupedLinear,
+    LayerAttention as LayerAttention,
+)
 from xgnn.layers.conv.edge_conv import DynamicEdgeConv as DynamicEdgeConv, EdgeConv as EdgeConv
+from xgnn.layers.conv.eg_conv import EGConv as EGConv
 from xgnn.layers.conv.fa_conv import FAConv as FAConv
+from xgnn.layers.conv.film_conv import FiLMConv as FiLMConv
 from xgnn.layers.conv.gat_conv import GATConv as GATConv
 from xgnn.layers.conv.gated_graph_conv import GatedGraphConv as GatedGraphConv
 from xgnn.layers.conv.gatv2_conv import GATv2Conv as GATv2Conv
 from xgnn.layers.conv.gcn2_conv import GCN2Conv as GCN2Conv
 from xgnn.layers.conv.gcn_conv import GCNConv as GCNConv
 from xgnn.layers.conv.gen_conv import GENConv as GENConv
+from xgnn.layers.conv.general_conv import GeneralConv as GeneralConv
 from xgnn.layers.conv.gin_conv import GINConv as GINConv
 from xgnn.layers.conv.gine_conv import GINEConv as GINEConv
 from xgnn.layers.conv.gmm_conv import GMMConv as GMMConv
@@ -37,6 +45,7 @@ from xgnn.layers.conv.heads import (
 from xgnn.layers.conv.heat_conv import HEATConv as HEATConv
 from xgnn.layers.conv.hetero_conv import HeteroConv as HeteroConv, PerEdgeType as PerEdgeType
 from xgnn.layers.conv.hgt_conv import HGTConv as HGTConv
+from xgnn.layers.conv.hypergraph_conv import HypergraphConv as HypergraphConv
 from xgnn.layers.conv.le_conv import LEConv as LEConv
 from xgnn.layers.conv.lg_conv import LGConv as LGConv
 from xgnn.layers.conv.message_passing import MessagePassing as MessagePassing
@@ -55,6 +64,7 @@ from xgnn.layers.conv.products import (
     with_root as with_root,
 )
 from xgnn.layers.conv.res_gated_graph_conv import ResGatedGraphConv as ResGatedGraphConv
+from xgnn.layers.conv.rgat_conv import RGATConv as RGATConv
 from xgnn.layers.conv.rgcn_conv import FastRGCNConv as FastRGCNConv, RGCNConv as RGCNConv
 from xgnn.layers.conv.sage_conv import SAGEConv as SAGEConv
 from xgnn.layers.conv.sg_conv import SGConv as SGConv
@@ -62,6 +72,7 @@ from xgnn.layers.conv.signed_conv import SignedConv as SignedConv
 from xgnn.layers.conv.simple_conv import SimpleConv as SimpleConv
 from xgnn.layers.conv.spline_conv import SplineConv as SplineConv
 from xgnn.layers.conv.ssg_conv import SSGConv as SSGConv
+from xgnn.layers.conv.supergat_conv import SuperGATConv as SuperGATConv
 from xgnn.layers.conv.tag_conv import TAGConv as TAGConv
 from xgnn.layers.conv.transformer_conv import TransformerConv as TransformerConv
 from xgnn.layers.conv.types import (
