@@ -143,7 +143,8 @@ def _passes(layer: nn.Module, names: str, inputs: dict[str, Any]) -> Tensor:
     out = out["node"] if isinstance(out, dict) else out
     if out.requires_grad:
         layer.zero_grad()
-        out.square().mean().backward()
+        has_loss = layer.training and hasattr(layer, "get_attention_loss")  # SuperGATConv
+        (out.square().mean() + (layer.get_attention_loss() if has_loss else 0)).backward()
     return out.detach().float()
 
 

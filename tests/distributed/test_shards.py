@@ -26,7 +26,7 @@ from xgnn.distributed import Partition, over
 PARTS = 4
 OWNERS = np.array([0, 1, 2, 0, 1, 0, 0, 2, 1])  # unequal parts, and a last one with no nodes
 # These need each source's outgoing edges, or make a new graph as the pools do.
-WHOLE_ONLY = {"ChebConv", "DirGNNConv", "GraphUNet", "to_hetero"}
+WHOLE_ONLY = {"ChebConv", "DirGNNConv", "GraphUNet", "HypergraphConv", "to_hetero"}
 
 
 def is_shardable(row):
