@@ -2,7 +2,7 @@ from collections.abc import Mapping
 
 from xgnn import ops
 from xgnn.layers.conv.types import Metadata, check_ends, check_typed_heads, checked_metadata
-from xgnn.layers.dense import EdgeType, HeteroDictLinear, HeteroLinear, Named, key_of
+from xgnn.layers.dense import EdgeType, Linear, Named, key_of
 from xgnn.spec import (
     Adj,
     Array,
@@ -11,6 +11,7 @@ from xgnn.spec import (
     Layer,
     Parameter,
     Parts,
+    Uniform,
     check_unwatched,
     single,
 )
@@ -60,15 +61,15 @@ class HGTConv(Layer):
 
     def parts(self) -> dict[str, object]:
         (nodes, edges), out, given = self.metadata, self.out_channels, self.in_channels
-        widths = {t: given[t] for t in nodes} if isinstance(given, Mapping) else given
+        widths = given if isinstance(given, Mapping) else dict.fromkeys(nodes, given)
         width = out // self.heads
-        matrices = HeteroLinear(width, width, self.heads * len(edges), bias=False)
+        matrices = Parameter((self.heads * len(edges), width, width), Uniform(width**-0.5))
         prior = Parameter((1, self.heads), Constant(1))
         return {
-            "kqv_lin": HeteroDictLinear(widths, 3 * out, nodes),
-            "out_lin": HeteroDictLinear(out, out, nodes),
-            "k_rel": matrices,
-            "v_rel": matrices,
+            "kqv_lin": Named({"lins": {key_of(t): Linear(widths[t], 3 * out) for t in nodes}}),
+            "out_lin": Named({"lins": {key_of(t): Linear(out, out) for t in nodes}}),
+            "k_rel": Named({"weight": matrices}),
+            "v_rel": Named({"weight": matrices}),
             "skip": Named({key_of(t): Parameter((1,), Constant(1)) for t in sorted(nodes)}),
             "p_rel": Named({key_of(t): prior for t in sorted(edges)}),
         }
@@ -79,7 +80,6 @@ class HGTConv(Layer):
         check_unwatched(self, m)
         check_ends(self.metadata, x_dict, edge_index_dict)
         edges, shape = self.metadata[1], (3, self.heads, self.out_channels // self.heads)
-        # The typed maps are not called whole: in pickles of release 0.1.0 they only hold weights.
         kqv = {
             t: m.kqv_lin.lins[key_of(t)](single(self, x)).reshape(x.shape[0], *shape)
             for t, x in x_dict.items()
