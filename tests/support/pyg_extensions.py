@@ -1,4 +1,4 @@
-"""What PyG's SplineConv and DynamicEdgeConv need of a compiled extension, from the definitions."""
+"""What PyG's splines and searches need of a compiled extension, from the definitions."""
 
 import functools
 import itertools
@@ -35,7 +35,8 @@ def _weighting(x, weight, basis, points):
 
 
 def _knn(x, y, ptr_x, ptr_y, k, cosine, workers):
-    x, y, pairs = x.detach().numpy(), y.detach().numpy(), []
+    x, y, pairs = x.detach().double().numpy(), y.detach().double().numpy(), []
+    ptr_x, ptr_y = ([0, len(x)], [0, len(y)]) if ptr_x is None else (ptr_x, ptr_y)
     for x0, x1, y0, y1 in zip(ptr_x[:-1], ptr_x[1:], ptr_y[:-1], ptr_y[1:], strict=True):
         nearest = squared_distances(y[y0:y1], x[x0:x1]).argsort(kind="stable")[:, :k]
         pairs += [(y0 + i, x0 + j) for i, row in enumerate(nearest) for j in row]

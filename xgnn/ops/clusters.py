@@ -15,7 +15,7 @@ from xgnn.core.primitives.spoiled import spoilage, voided
 from xgnn.ops.batches import graph_numbers
 from xgnn.ops.build import derived_index
 from xgnn.ops.capacity import Room, refused
-from xgnn.ops.checks import check_floats
+from xgnn.ops.checks import INTEGERS, as_index, check_floats
 from xgnn.ops.frameworks import converted, fx_leaf, namespace
 from xgnn.ops.gcn import check_square
 from xgnn.ops.labels import ranks
@@ -65,6 +65,25 @@ def graclus(edge_index: Adj, weight: Array | None = None, num_nodes: Size | None
         weight = xp.where(weight != weight, -math.inf, weight)  # where nothing could raise
     cluster = xp.cast(xp.run(Match(graph, weight)), dtype)
     return voided(xp, spoilage(xp, graph), voided(xp, has_nan, cluster))
+
+
+@fx_leaf
+def graclus_cluster(
+    row: Array, col: Array, weight: Array | None = None, num_nodes: Size | None = None
+) -> Any:
+    """`graclus` of the edges from `row` to `col`, as torch_cluster takes them."""
+    xp, like = namespace(row=row, col=col, weight=weight)
+    row, col = as_ends(xp, row, col, like)
+    dtype = xp.promote_types(row.dtype, col.dtype)
+    return graclus(xp.stack([xp.cast(row, dtype), xp.cast(col, dtype)], 0), weight, num_nodes)
+
+
+def as_ends(xp: Namespace, row: Array, col: Array, like: Array) -> tuple[Array, Array]:
+    """The two rows of an `edge_index` that came apart, checked to be integers of one length."""
+    row, col = as_index(xp, "row", row, like), as_index(xp, "col", col, like)
+    if xp.differ(xp.shape(row)[0], xp.shape(col)[0]):
+        raise ValueError(f"row has {xp.shape(row)[0]} edges, but col has {xp.shape(col)[0]}")
+    return row, col
 
 
 def _per_axis(xp: Namespace, name: str, value: Lengths, pos: Array) -> Array:
@@ -138,3 +157,16 @@ def voxel_grid(
     for flag in (lost, has_nan, spoilage(xp, graph)):
         cell = voided(xp, flag, cell)
     return cast(ArrayT, cell)
+
+
+@fx_leaf
+def grid_cluster(
+    pos: ArrayT, size: Lengths, start: Lengths | None = None, end: Lengths | None = None
+) -> ArrayT:
+    """`voxel_grid` of one graph, as torch_cluster takes it: `pos` [points, ...] may be integers."""
+    xp, like = namespace(pos=pos)
+    pos = converted(xp, "pos", pos, like)
+    if (dtype := xp.dtype_name(pos)) in INTEGERS:
+        pos = xp.cast(pos, "float64" if dtype == "int64" else "float32")
+    pos = pos.reshape(pos.shape[0], math.prod(pos.shape[1:])) if pos.ndim > 2 else pos
+    return voxel_grid(pos, size, None, start, end)

@@ -62,7 +62,7 @@ def _directions(xp: Namespace, x: Array) -> Array:
     return x / xp.sqrt((x * x).sum(1))[:, None]
 
 
-def _search(
+def point_search(
     x: Array, y: Array | None, batch_x: Array | None, batch_y: Array | None, cosine: bool = False
 ) -> tuple[Namespace, Neighbors]:
     """A search that wants no neighbours yet."""
@@ -89,7 +89,7 @@ def _within(search: Neighbors, r: float) -> Neighbors:
     return search.but(radius=float(r) if r < math.inf else -1.0)
 
 
-def _in_table(xp: Namespace, search: Neighbors, most: Size) -> tuple[Array, Array]:
+def in_table(xp: Namespace, search: Neighbors, most: Size) -> tuple[Array, Array]:
     """The query and the neighbour in each cell of a table, or -1 for the neighbour."""
     if type(most) is int and most > _WIDEST_TABLE and type(search.x.shape[0]) is int:
         most = min(most, search.x.shape[0])
@@ -148,7 +148,7 @@ def _edges(
     elif type(most) is int and most > _WIDEST_TABLE and not is_unsized:
         query, neighbor, room = _in_lists(xp, search, most, capacity)
     else:
-        query, neighbor = _in_table(xp, search, most)
+        query, neighbor = in_table(xp, search, most)
         found = kept(xp, neighbor >= 0, capacity, "edges")
         query, neighbor, room = found.rows(xp, query, -1), found.rows(xp, neighbor, -1), found.room
     ends = [neighbor, query] if flow == "source_to_target" else [query, neighbor]
@@ -162,8 +162,8 @@ def nearest_pairs(
     x: Array, y: Array | None, k: int, batch_x: Array | None, batch_y: Array | None
 ) -> tuple[Array, Array]:
     """Each query and its k nearest, or -1 for those it lacks. Without `y`, the queries are `x`."""
-    xp, search = _search(x, y, batch_x, batch_y)
-    query, neighbor = _in_table(xp, search, k)
+    xp, search = point_search(x, y, batch_x, batch_y)
+    query, neighbor = in_table(xp, search, k)
     return query, voided(xp, spoilage(xp, search.batch_x, search.batch_y), neighbor)
 
 
@@ -192,7 +192,7 @@ def knn(
             and needs no count of graphs.
         capacity: the number of pairs to pad the result to. The number needed then follows it.
     """
-    xp, search = _search(x, y, batch_x, batch_y, cosine)
+    xp, search = point_search(x, y, batch_x, batch_y, cosine)
     return _edges(xp, search, "k", k, "target_to_source", capacity)
 
 
@@ -214,7 +214,7 @@ def knn_graph(
     They are in the order of their targets, nearest first, and ties go to the lower index. The
     other arguments are as in `knn`.
     """
-    xp, search = _search(x, None, batch, None, cosine)
+    xp, search = point_search(x, None, batch, None, cosine)
     return _edges(xp, search.but(loop=bool(loop)), "k", k, flow, capacity)
 
 
@@ -232,7 +232,7 @@ def radius(
     capacity: Size | None = None,
 ) -> Any:
     """As `knn`, but with every point nearer than `r`, or the nearest `max_num_neighbors`."""
-    xp, search = _search(x, y, batch_x, batch_y)
+    xp, search = point_search(x, y, batch_x, batch_y)
     most, flow = max_num_neighbors, "target_to_source"
     return _edges(xp, _within(search, r), "max_num_neighbors", most, flow, capacity)
 
@@ -251,7 +251,7 @@ def radius_graph(
     capacity: Size | None = None,
 ) -> Any:
     """As `knn_graph`, from every point nearer than `r`, or the nearest `max_num_neighbors`."""
-    xp, search = _search(x, None, batch, None)
+    xp, search = point_search(x, None, batch, None)
     search = _within(search.but(loop=bool(loop)), r)
     return _edges(xp, search, "max_num_neighbors", max_num_neighbors, flow, capacity)
 

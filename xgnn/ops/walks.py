@@ -17,6 +17,7 @@ from xgnn.core.pair_keys import Integers, places_among
 from xgnn.core.primitives.bounds import MAX_SIZE
 from xgnn.core.seeds import generator
 from xgnn.ops.checks import as_index
+from xgnn.ops.clusters import as_ends
 from xgnn.ops.edits import uniform
 from xgnn.ops.frameworks import fx_leaf, namespace, numpy_namespace, to_numpy
 
@@ -171,10 +172,7 @@ def random_walk(
     if size is not None:
         check_count("num_nodes", size := np.asarray(size).item())
     xp, like = namespace(row=row, col=col, start=start, key=key, numpy_is_enough=True)
-    row, col = as_index(xp, "row", row, like), as_index(xp, "col", col, like)
-    start = as_index(xp, "start", start, like)
-    if xp.differ(xp.shape(row)[0], xp.shape(col)[0]):
-        raise ValueError(f"row has {xp.shape(row)[0]} edges, but col has {xp.shape(col)[0]}")
+    (row, col), start = as_ends(xp, row, col, like), as_index(xp, "start", start, like)
     dtype, entropy = xp.dtype_name(start), _entropy(xp, start, key, seed)
     known = None
     if xp.can_read(row) and xp.can_read(col):

@@ -1,0 +1,104 @@
+from collections.abc import Sequence
+
+from xgnn import ops
+from xgnn.layers.conv.aggregating import Summing
+from xgnn.layers.dense import Linear
+from xgnn.spec import Array, Edges, Graph, Pair, Parts, Size, convolution
+from xgnn.spec.options import Network, check_counts, set_option
+
+
+class MeshCNNConv(Summing):
+    """x'_i = W_0 x_i + W_1 |x_a - x_c| + W_2 (x_a + x_c) + W_3 |x_b - x_d| + W_4 (x_b + x_d).
+
+    A node i is an edge of a mesh of triangles. Counter-clockwise from it, a and b are the other
+    edges of one of its triangles, and c and d those of the other.
+
+    Hanocka et al. 2019, "MeshCNN: A Network with an Edge".
+
+    Called with x [nodes, in_channels] and an edge_index with the four columns (a, i), (b, i),
+    (c, i), (d, i) in a row for each i. A node with no columns gets W_0 x_i. Any other order is an
+    error, or gives NaN in a trace. Returns [nodes, out_channels]. batch and batch_size are as in
+    `GINConv`.
+
+    Args:
+        in_channels: the width of the input, or -1 to take it from the first one.
+        out_channels: the width of the output.
+        kernels: five networks in place of W_0 to W_4, which by default are affine maps.
+    """
+
+    takes_batch = True
+
+    in_channels: int
+    out_channels: int
+    kernels: Sequence[Network] | None = None
+
+    def __post_init__(self) -> None:
+        check_counts(self, "out_channels")
+        if self.kernels is not None:
+            count = len(self.kernels) if hasattr(self.kernels, "__len__") else 1
+            if count != 5:
+                raise ValueError(f"kernels has {count} networks; expected a list of 5")
+            set_option(self, "kernels", tuple(self.kernels))
+        super().__post_init__()
+
+    def parts(self) -> dict[str, object]:
+        return {"kernels": list(self.kernels or [Linear(self.in_channels, self.out_channels)] * 5)}
+
+    def _mapped(self, m: Parts, number: int, x: Array, edges: Edges | None) -> Array:
+        kernel = m.kernels[number]
+        out = kernel(x) if edges is None else edges.per_target(kernel, x)
+        return ops.dense_features(out, self.out_channels, f"the output of kernels[{number}]")
+
+    def _terms(self, m: Parts, four: Array, targets: Size, edges: Edges | None) -> list[Array]:
+        """Those of W_1 to W_4, from the rows of `_slots`."""
+        a, b, c, d = ops.split(four, [targets] * 4, 0)
+        rows = ops.abs(a - c), a + c, ops.abs(b - d), b + d
+        return [self._mapped(m, number, x, edges) for number, x in enumerate(rows, 1)]
+
+    def message(self, m: Parts, x_j: Array, edges: Edges | None = None) -> Array:
+        """The edge from a carries the term of W_1, the edge from b that of W_2, and so on."""
+        index = (
+            ops.arange(x_j.shape[0], like=x_j) // 4 if edges is None else ops.targets(edges.graph)
+        )
+        targets = x_j.shape[0] // 4 if edges is None else edges.graph.num_targets
+        slots = _slots(index, targets)
+        terms = self._terms(m, ops.scatter(x_j, slots, 0, 4 * targets), targets, edges)
+        return ops.lookup(ops.concat(terms, 0), slots)
+
+    @convolution("batch", width="in_channels")
+    def forward(self, m: Parts, x: Pair, edges: Edges) -> Array:
+        if edges.form != "index":
+            raise TypeError(
+                "edge_index is a sparse matrix, which does not keep each node's neighbours in the "
+                "order a, b, c, d; pass integers [2, 4 * nodes]"
+            )
+        graph, targets = edges.graph, edges.graph.num_targets
+        own = _checked(graph, self._mapped(m, 0, x.target, edges))
+        if edges.reduction != "sum":
+            return own + edges.propagate(x=x)
+        slots = _slots(ops.targets(graph), targets)
+        sources = ops.scatter(ops.sources(graph) + 1, slots, 0, 4 * targets) - 1
+        four = ops.with_stand_ins(ops.lookup(x.source, sources), sources)
+        first, second, third, fourth = self._terms(m, four, targets, edges)
+        return own + ops.where(sources[:targets, None] < 0, 0, first + second + third + fourth)
+
+
+def _places(index: Array) -> Array:
+    """Each real edge's place among the real ones."""
+    return ops.cumulative_sum(ops.astype(index >= 0, "int32")) - 1
+
+
+def _slots(index: Array, targets: Size) -> Array:
+    """Each edge's row among those of every target's a, then of every b, c and d; or -1."""
+    return ops.where(index < 0, index, _places(index) % 4 * targets + index)
+
+
+def _checked(graph: Graph, out: Array) -> Array:
+    places, degree = _places(ops.targets(graph)), ops.degree(graph)
+    span = ops.aggregate(graph, places, "max") - ops.aggregate(graph, places, "min")
+    return ops.refused_if(
+        (degree != 0) & ((degree != 4) | (span != 3)),
+        out,
+        "edge_index needs the four columns (a, i), (b, i), (c, i), (d, i) in a row for each node "
+        "i. If it has (i, a) and so on, swap its rows, or pass flow='target_to_source'",
+    )
