@@ -19,7 +19,7 @@ def _mesh(sizes):
     """Four sources in a row for each target, but none for the last ones."""
     count = sizes.count()
     target = np.arange(min(sizes.edges // 4, count - 1)).repeat(4)
-    index = np.stack([np.random.default_rng(0).integers(count, size=len(target)), target])
+    index = np.stack([(target + np.resize([2, 1, 7, 4], len(target))) % count, target])
     return np.concatenate([index, [[-1, 2, -1], [1, -1, -1]]], 1) if sizes.padded else index
 
 
@@ -54,7 +54,7 @@ CONVS = [
 COARSENING = [
     Row("GravNetConv", 5, 3, 2, 4, 3, inputs=POINTS | {"x": _near}),
     Row("XConv", 5, 8, 3, 2, inputs=POINTS | POS),
-    Row("XConv", 0, 3, 3, 2, 4, 2, False, inputs=NO_X | POS | {"batch": _two_graphs}),
+    Row("XConv", 0, 2, 3, 2, 3, 2, False, inputs=NO_X | POS | {"batch": _two_graphs}),
 ]
 SINGULAR = [
     Own("PPFConv", layers.PPFConv(singular(9, 4, 3)), given.conv(5) | POS | NORMAL | MASK),

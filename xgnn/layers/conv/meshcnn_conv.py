@@ -3,7 +3,7 @@ from collections.abc import Sequence
 from xgnn import ops
 from xgnn.layers.conv.aggregating import Summing
 from xgnn.layers.dense import Linear
-from xgnn.spec import Array, Edges, Graph, Pair, Parts, Size, convolution
+from xgnn.spec import Array, Edges, Features, Graph, Pair, Parts, Size, convolution
 from xgnn.spec.options import Network, check_counts, set_option
 
 
@@ -51,7 +51,8 @@ class MeshCNNConv(Summing):
 
     def _terms(self, m: Parts, four: Array, targets: Size, edges: Edges | None) -> list[Array]:
         """Those of W_1 to W_4, from the rows of `_slots`."""
-        a, b, c, d = ops.split(four, [targets] * 4, 0)
+        shape = targets, ops.width(four)
+        a, b, c, d = [rows.reshape(shape) for rows in ops.split(four.reshape(4, *shape), 4, 0)]
         rows = ops.abs(a - c), a + c, ops.abs(b - d), b + d
         return [self._mapped(m, number, x, edges) for number, x in enumerate(rows, 1)]
 
@@ -65,6 +66,20 @@ class MeshCNNConv(Summing):
         terms = self._terms(m, ops.scatter(x_j, slots, 0, 4 * targets), targets, edges)
         return ops.lookup(ops.concat(terms, 0), slots)
 
+    def update_step(
+        self, m: Parts, inputs: Array, x: Features, edges: Edges | None = None
+    ) -> Array:
+        return self._mapped(m, 0, Pair.of(x).target, edges) + inputs
+
+    def _summed(self, m: Parts, x: Array, edges: Edges) -> Array:
+        """The sum of each target's messages, which are never put in the order of the edges."""
+        graph, targets = edges.graph, edges.graph.num_targets
+        slots = _slots(ops.targets(graph), targets)
+        sources = ops.scatter(ops.sources(graph) + 1, slots, 0, 4 * targets) - 1
+        four = ops.with_stand_ins(ops.lookup(x, sources), sources)
+        first, second, third, fourth = self._terms(m, four, targets, edges)
+        return ops.where(sources[:targets, None] < 0, 0, first + second + third + fourth)
+
     @convolution("batch", width="in_channels")
     def forward(self, m: Parts, x: Pair, edges: Edges) -> Array:
         if edges.form != "index":
@@ -72,15 +87,11 @@ class MeshCNNConv(Summing):
                 "edge_index is a sparse matrix, which does not keep each node's neighbours in the "
                 "order a, b, c, d; pass integers [2, 4 * nodes]"
             )
-        graph, targets = edges.graph, edges.graph.num_targets
-        own = _checked(graph, self._mapped(m, 0, x.target, edges))
         if edges.reduction != "sum":
-            return own + edges.propagate(x=x)
-        slots = _slots(ops.targets(graph), targets)
-        sources = ops.scatter(ops.sources(graph) + 1, slots, 0, 4 * targets) - 1
-        four = ops.with_stand_ins(ops.lookup(x.source, sources), sources)
-        first, second, third, fourth = self._terms(m, four, targets, edges)
-        return own + ops.where(sources[:targets, None] < 0, 0, first + second + third + fourth)
+            out = edges.propagate(x=x.target if x.source is x.target else x)
+        else:
+            out = self.update_step(m, self._summed(m, x.source, edges), x.target, edges)
+        return ops.promoted(_checked(edges.graph, out), ops.widen(x.target))
 
 
 def _places(index: Array) -> Array:

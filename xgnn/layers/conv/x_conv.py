@@ -42,8 +42,8 @@ class XConv(Layer):
     Li et al. 2018, "PointCNN: Convolution On X-Transformed Points".
 
     Called with x [nodes, in_channels], or None if `in_channels` is 0; pos [nodes, dim]; and
-    optionally batch. Returns [nodes, out_channels]. A graph with too few points is an error, or
-    gives NaN where nothing can raise.
+    optionally batch. Returns [nodes, out_channels]. In a graph with too few points, i itself stands
+    for the neighbours that it lacks.
 
     Args:
         in_channels: the width of the input.
@@ -96,16 +96,10 @@ class XConv(Layer):
         }
 
     def _neighbours(self, pos: Array, batch: Array | None) -> Array:
-        """[nodes, K], with -1 for a padded node."""
+        """[nodes, K]. A padded node, or one that is not finite, has only itself."""
         reach = (self.kernel_size - 1) * self.dilation + 1
         table = ops.nearest_table(pos, reach, batch)[:, :: self.dilation]
-        is_short = table[:, -1] < 0 if batch is None else (table[:, -1] < 0) & (batch >= 0)
-        return ops.refused_if(
-            is_short,
-            table,
-            f"with kernel_size={self.kernel_size} and dilation={self.dilation}, each graph needs "
-            f"{reach} points, all finite, but pos has one without; lower those, or drop the graph",
-        )
+        return ops.where(table == -1, ops.arange(pos.shape[0], like=table)[:, None], table)
 
     def forward(
         self,
