@@ -73,7 +73,7 @@ def knn_interpolate(
     positions get no gradient. A point that is padding, or whose graph has none in `pos_x`, gets 0.
     """
     xp, like = namespace(x=x, pos_x=pos_x, pos_y=pos_y, batch_x=batch_x, batch_y=batch_y)
-    pos_x, x = converted(xp, "pos_x", pos_x, like), dense_features(xp.asarray(x, like))
+    pos_x, x = converted(xp, "pos_x", pos_x, like), dense_features(converted(xp, "x", x, like))
     as_rows(xp, "k", x, k)
     _, search = point_search(pos_x, converted(xp, "pos_y", pos_y, like), batch_x, batch_y)
     sources, targets = search.x, cast(Array, search.y)

@@ -123,10 +123,8 @@ def _entropy(xp: Namespace, like: Array, key: object, seed: int | None) -> Array
     if xp is numpy_namespace() and key is not None:
         raise TypeError("key needs the arrays of its framework; with NumPy's, pass seed")
     if seed is not None or xp is numpy_namespace():
-        return xp.asarray(generator(seed).integers(2**24, size=4), like)
-    four = xp.full(like, (4,), 0, "float32")
-    draws = key.uniform(four) if hasattr(key, "uniform") else uniform(xp, four, key)
-    return xp.cast(draws * 2**24, "int32")
+        return generator(seed).integers(2**24, size=4, dtype=np.int32)
+    return xp.cast(uniform(xp, xp.full(like, (4,), 0, "float32"), key) * 2**24, "int32")
 
 
 @fx_leaf
@@ -184,7 +182,7 @@ def random_walk(
         found = walker.walks(_nodes("start", start, size), walk_length)
         return [x.astype(dtype, order="C") for x in found]
 
-    if known and xp.can_read(start) and xp.can_read(entropy):
+    if known and xp.can_read(start) and (isinstance(entropy, np.ndarray) or xp.can_read(entropy)):
         nodes, edges = (xp.asarray(x, like) for x in drawn(row, col, start, entropy))
     else:
         shapes = [(start.shape[0], walk_length + 1), (start.shape[0], walk_length)]

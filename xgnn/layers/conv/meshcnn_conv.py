@@ -49,26 +49,29 @@ class MeshCNNConv(Summing):
         out = kernel(x) if edges is None else edges.per_target(kernel, x)
         return ops.dense_features(out, self.out_channels, f"the output of kernels[{number}]")
 
-    def _terms(self, m: Parts, four: Array, targets: Size, edges: Edges | None) -> list[Array]:
-        """Those of W_1 to W_4, from the rows of `_slots`."""
-        shape = targets, ops.width(four)
+    def _terms(self, m: Parts, four: Array, marks: Array, edges: Edges | None) -> list[Array]:
+        """Those of W_1 to W_4, from the rows of `_slots`. `marks` is -1 for a target with none."""
+        shape = marks.shape[0], ops.width(four)
         a, b, c, d = [rows.reshape(shape) for rows in ops.split(four.reshape(4, *shape), 4, 0)]
-        rows = ops.abs(a - c), a + c, ops.abs(b - d), b + d
+        rows = [
+            ops.with_stand_ins(x, marks) for x in (ops.abs(a - c), a + c, ops.abs(b - d), b + d)
+        ]
         return [self._mapped(m, number, x, edges) for number, x in enumerate(rows, 1)]
 
     def message(self, m: Parts, x_j: Array, edges: Edges | None = None) -> Array:
         """The edge from a carries the term of W_1, the edge from b that of W_2, and so on."""
-        index = (
-            ops.arange(x_j.shape[0], like=x_j) // 4 if edges is None else ops.targets(edges.graph)
-        )
-        targets = x_j.shape[0] // 4 if edges is None else edges.graph.num_targets
-        slots = _slots(index, targets)
-        terms = self._terms(m, ops.scatter(x_j, slots, 0, 4 * targets), targets, edges)
+        if edges is None:  # from a subclass, as in PyG: every four rows are one target's
+            index, targets = ops.arange(x_j.shape[0], like=x_j) // 4, x_j.shape[0] // 4
+        else:
+            index, targets = ops.targets(edges.graph), edges.graph.num_targets
+        slots, marks = _slots(index, targets), ops.degree(index, targets, "int32") - 1
+        terms = self._terms(m, ops.scatter(x_j, slots, 0, 4 * targets), marks, edges)
         return ops.lookup(ops.concat(terms, 0), slots)
 
     def update_step(
         self, m: Parts, inputs: Array, x: Features, edges: Edges | None = None
     ) -> Array:
+        """Adds W_0 x_i to the sum of the messages."""
         return self._mapped(m, 0, Pair.of(x).target, edges) + inputs
 
     def _summed(self, m: Parts, x: Array, edges: Edges) -> Array:
@@ -76,9 +79,9 @@ class MeshCNNConv(Summing):
         graph, targets = edges.graph, edges.graph.num_targets
         slots = _slots(ops.targets(graph), targets)
         sources = ops.scatter(ops.sources(graph) + 1, slots, 0, 4 * targets) - 1
-        four = ops.with_stand_ins(ops.lookup(x, sources), sources)
-        first, second, third, fourth = self._terms(m, four, targets, edges)
-        return ops.where(sources[:targets, None] < 0, 0, first + second + third + fourth)
+        marks = sources[:targets]
+        first, second, third, fourth = self._terms(m, ops.lookup(x, sources), marks, edges)
+        return ops.where(marks[:, None] < 0, 0, first + second + third + fourth)
 
     @convolution("batch", width="in_channels")
     def forward(self, m: Parts, x: Pair, edges: Edges) -> Array:
