@@ -73,9 +73,10 @@ def knn_interpolate(
     positions get no gradient. A point that is padding, or whose graph has none in `pos_x`, gets 0.
     """
     xp, like = namespace(x=x, pos_x=pos_x, pos_y=pos_y, batch_x=batch_x, batch_y=batch_y)
-    pos_x, x = converted(xp, "pos_x", pos_x, like), dense_features(converted(xp, "x", x, like))
+    pos_x, pos_y = converted(xp, "pos_x", pos_x, like), converted(xp, "pos_y", pos_y, like)
+    x = dense_features(converted(xp, "x", x, like))
     as_rows(xp, "k", x, k)
-    _, search = point_search(pos_x, converted(xp, "pos_y", pos_y, like), batch_x, batch_y)
+    _, search = point_search(pos_x, pos_y, batch_x, batch_y)
     sources, targets = search.x, cast(Array, search.y)
     lost = refuse_lost(xp, (sources, search.batch_x), (targets, search.batch_y))
     query, neighbor = in_table(xp, search, k)
@@ -85,4 +86,4 @@ def knn_interpolate(
     weight = 1 / xp.maximum(squares, _LEAST_SQUARED_DISTANCE)
     out = spmm(graph, widen(xp, x), weight / gather_dst(graph, aggregate(graph, weight)))
     out = voided(xp, spoilage(xp, search.batch_x, search.batch_y), voided(xp, lost, out))
-    return cast(ArrayT, xp.cast(out, xp.promote_types(x.dtype, pos_x.dtype)))
+    return xp.cast(out, xp.promote_types(x.dtype, pos_x.dtype))
