@@ -202,6 +202,11 @@ def on_host(
     dtype: DTypeLike,
     *arrays: Array,
 ) -> Sequence[Array]:
+    if any(jax.export.is_symbolic_dim(size) for x in arrays for size in x.shape):
+        raise TypeError(
+            f"{name} runs on the host, which an export cannot hold; call it outside, and pass its "
+            "result in"
+        )
     results = [jax.ShapeDtypeStruct(shape, dtype) for shape in shapes]
     found: Sequence[Array] = jax.pure_callback(function, results, *arrays, vmap_method="sequential")
     return found

@@ -144,15 +144,17 @@ def test_a_hook_that_only_looks_changes_nothing(row):
 
 
 def takes_a_mask_in_pyg(row):
-    """Its RGCNConv sends each relation by itself, and DynamicEdgeConv is given no edges."""
-    return row.name not in ("RGCNConv", "DynamicEdgeConv")
+    """Its RGCNConv sends each relation by itself, and some layers are given no edges."""
+    return row.name != "RGCNConv" and "edge_index" in "".join(row.given)
 
 
 @pytest.mark.parametrize("row", [r for r in SENDING if takes_a_mask_in_pyg(r)], ids=repr)
 def test_an_edge_mask_and_its_gradient_are_pygs(row):
-    mask, named, found = nn.Parameter(torch.randn(30)), row.tensors(), []
+    named, found = row.tensors(), []
+    edges = next(x for name, x in named.items() if "edge_index" in name)
+    mask = nn.Parameter(torch.randn(edges.shape[1]))
     for layer in twins(row):
-        set_masks(layer, mask, next(x for name, x in named.items() if "edge_index" in name))
+        set_masks(layer, mask, edges)
         out = call(layer, named)
         clear_masks(layer)
         found.append([out, torch.autograd.grad(out.sin().sum(), mask)])

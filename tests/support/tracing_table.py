@@ -184,12 +184,16 @@ _LOOPS = "loop until they are done"
 # The cells that cannot work: the error's words, and for the docs the route that does.
 REFUSED = {
     (name, tracer): types.SimpleNamespace(error=_LOOPS, route="StableHLO")
-    for name in ("graclus", "fps")
+    for name in ("graclus", "graclus_cluster", "fps")
     for tracer in ("onnx", "portable_export")
 } | {
     ("WLConv", tracer): types.SimpleNamespace(error="cannot be traced", route="eager calls")
     for tracer in TRACERS
     if tracer != "fx"
+}
+REFUSED |= {
+    ("random_walk", tracer): types.SimpleNamespace(error="host", route="an eager call")
+    for tracer in set(TRACERS) - {"fx", "jit", "vmap", "scan", "remat"}
 }
 
 

@@ -29,6 +29,7 @@ from xgnn.layers.conv import (
     CGConv as CGConv,
     ChebConv as ChebConv,
     ClusterGCNConv as ClusterGCNConv,
+    Depthwise,
     DirGNNConv as DirGNNConv,
     DNAConv as DNAConv,
     DynamicEdgeConv as DynamicEdgeConv,
@@ -36,6 +37,7 @@ from xgnn.layers.conv import (
     EGConv as EGConv,
     FAConv as FAConv,
     FastRGCNConv as FastRGCNConv,
+    FeaStConv as FeaStConv,
     FiLMConv as FiLMConv,
     GATConv as GATConv,
     GatedGraphConv as GatedGraphConv,
@@ -48,6 +50,7 @@ from xgnn.layers.conv import (
     GINEConv as GINEConv,
     GMMConv as GMMConv,
     GraphConv as GraphConv,
+    GravNetConv as GravNetConv,
     GroupedLinear,
     HANConv as HANConv,
     HEATConv as HEATConv,
@@ -57,13 +60,18 @@ from xgnn.layers.conv import (
     LayerAttention,
     LEConv as LEConv,
     LGConv as LGConv,
+    MeshCNNConv as MeshCNNConv,
     MessagePassing as MessagePassing,
     MFConv as MFConv,
     MixHopConv as MixHopConv,
     NNConv as NNConv,
+    PDNConv as PDNConv,
     PerEdgeType,
     PNAConv as PNAConv,
+    PointGNNConv as PointGNNConv,
     PointNetConv as PointNetConv,
+    PointTransformerConv as PointTransformerConv,
+    PPFConv as PPFConv,
     ResGatedGraphConv as ResGatedGraphConv,
     RGATConv as RGATConv,
     RGCNConv as RGCNConv,
@@ -78,6 +86,7 @@ from xgnn.layers.conv import (
     TransformerConv as TransformerConv,
     WLConv as WLConv,
     WLConvContinuous as WLConvContinuous,
+    XConv as XConv,
 )
 from xgnn.layers.dense import (
     ELU,
@@ -149,13 +158,19 @@ from xgnn.layers.norm import (
     PairNorm as PairNorm,
 )
 from xgnn.layers.pool import SAGPooling as SAGPooling, SelectTopK, TopKPooling as TopKPooling
-from xgnn.ops.clusters import graclus as graclus, voxel_grid as voxel_grid
+from xgnn.ops.clusters import (
+    graclus as graclus,
+    graclus_cluster as graclus_cluster,
+    grid_cluster as grid_cluster,
+    voxel_grid as voxel_grid,
+)
 from xgnn.ops.coarsen import (
     avg_pool as avg_pool,
     avg_pool_x as avg_pool_x,
     max_pool as max_pool,
     max_pool_x as max_pool_x,
 )
+from xgnn.ops.nearest_points import knn_interpolate as knn_interpolate, nearest as nearest
 from xgnn.ops.points import (
     fps as fps,
     knn as knn,
@@ -175,4 +190,6 @@ from xgnn.ops.walks import random_walk as random_walk
 _DENSE = Activation, Chain, ELU, GRUCell, Identity, LeakyReLU, LSTMCell, Named, PReLU, SelfAttention
 _OTHERS = BatchNorm1d, Hetero, PerEdgeType, PerNodeType, SelectTopK, Step
 _OF_POTENTIALS = CFConv, InteractionBlock, PaiNNMessage, PaiNNUpdate, ShiftedSoftplus
-publish(__name__, LayerAttention, GroupedLinear, GATEConv, *_DENSE, *_OTHERS, *_OF_POTENTIALS)
+publish(
+    __name__, Depthwise, LayerAttention, GroupedLinear, GATEConv, *_DENSE, *_OTHERS, *_OF_POTENTIALS
+)

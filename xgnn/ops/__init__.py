@@ -114,6 +114,7 @@ from xgnn.ops.messages import (
     sddmm as sddmm,
     spmm as spmm,
 )
+from xgnn.ops.nearest_points import nearest_table as nearest_table
 from xgnn.ops.negatives import (
     negative_sampling as negative_sampling,
     structured_negative_sampling as structured_negative_sampling,
@@ -135,6 +136,7 @@ from xgnn.ops.periodic import (
 )
 from xgnn.ops.product import spspmm as spspmm
 from xgnn.ops.propagation import edge_update as edge_update, propagate as propagate, route_of
+from xgnn.ops.refusals import refused_if as refused_if
 from xgnn.ops.relational import (
     group_by_relation_and_target as group_by_relation_and_target,
     group_relations as group_relations,

@@ -167,7 +167,7 @@ class Sending:
         them. In torch, the module's hooks, an explainer's mask and a subclass's steps take part.
 
         A layer that has an `aggregate` or an `update` of its own in PyG defines `aggregate_step(m,
-        inputs, ...)` or `update_step(m, inputs)`. Its torch module has them under PyG's names.
+        inputs, ...)` or `update_step(m, inputs, ...)`. Its torch module has them under PyG's names.
         """
         layer: Any = self.layer
         self._is_heeded, arrays["edges"] = True, self
@@ -187,7 +187,9 @@ class Sending:
             return self._aggregated(rows)
 
         out, update = route.fused(sent, self.parts), self._step("update")
-        return out if update is None else update(self.parts, out)
+        if update is None:
+            return out
+        return update(self.parts, out, **route.arguments(asked_by(update, 2), per_edge=False))
 
     def _fill_again(self, arrays: dict[str, Any]) -> None:
         """A recording that sees the padding being filled reads the features without that copy."""

@@ -21,6 +21,7 @@ from xgnn.layers.conv.dna_conv import (
 from xgnn.layers.conv.edge_conv import DynamicEdgeConv as DynamicEdgeConv, EdgeConv as EdgeConv
 from xgnn.layers.conv.eg_conv import EGConv as EGConv
 from xgnn.layers.conv.fa_conv import FAConv as FAConv
+from xgnn.layers.conv.feast_conv import FeaStConv as FeaStConv
 from xgnn.layers.conv.film_conv import FiLMConv as FiLMConv
 from xgnn.layers.conv.gat_conv import GATConv as GATConv
 from xgnn.layers.conv.gated_graph_conv import GatedGraphConv as GatedGraphConv
@@ -33,6 +34,7 @@ from xgnn.layers.conv.gin_conv import GINConv as GINConv
 from xgnn.layers.conv.gine_conv import GINEConv as GINEConv
 from xgnn.layers.conv.gmm_conv import GMMConv as GMMConv
 from xgnn.layers.conv.graph_conv import GraphConv as GraphConv
+from xgnn.layers.conv.gravnet_conv import GravNetConv as GravNetConv
 from xgnn.layers.conv.han_conv import HANConv as HANConv
 from xgnn.layers.conv.heads import (
     AdditiveAttention as AdditiveAttention,
@@ -48,12 +50,18 @@ from xgnn.layers.conv.hgt_conv import HGTConv as HGTConv
 from xgnn.layers.conv.hypergraph_conv import HypergraphConv as HypergraphConv
 from xgnn.layers.conv.le_conv import LEConv as LEConv
 from xgnn.layers.conv.lg_conv import LGConv as LGConv
+from xgnn.layers.conv.meshcnn_conv import MeshCNNConv as MeshCNNConv
 from xgnn.layers.conv.message_passing import MessagePassing as MessagePassing
 from xgnn.layers.conv.mf_conv import MFConv as MFConv
 from xgnn.layers.conv.mix_hop_conv import MixHopConv as MixHopConv
 from xgnn.layers.conv.nn_conv import NNConv as NNConv
+from xgnn.layers.conv.pdn_conv import PDNConv as PDNConv
 from xgnn.layers.conv.pna_conv import PNAConv as PNAConv
+from xgnn.layers.conv.point_gnn_conv import PointGNNConv as PointGNNConv
 from xgnn.layers.conv.point_net_conv import PointNetConv as PointNetConv
+from xgnn.layers.conv.point_transformer_conv import PointTransformerConv as PointTransformerConv
+from xgnn.layers.conv.positions import at_both_ends as at_both_ends
+from xgnn.layers.conv.ppf_conv import PPFConv as PPFConv
 from xgnn.layers.conv.products import (
     beside as beside,
     map_then_propagate as map_then_propagate,
@@ -87,3 +95,4 @@ from xgnn.layers.conv.types import (
 )
 from xgnn.layers.conv.wl_conv import WLConv as WLConv
 from xgnn.layers.conv.wl_conv_continuous import WLConvContinuous as WLConvContinuous
+from xgnn.layers.conv.x_conv import Depthwise as Depthwise, XConv as XConv
