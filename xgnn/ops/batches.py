@@ -1,18 +1,32 @@
 """A batch of graphs as one array of nodes with a `batch` index, and as dense arrays."""
 
+import math
+from collections.abc import Callable, Sequence
 from typing import cast
 
+import numpy as np
+
 from xgnn.core.arrays import Array, ArrayT, Size
-from xgnn.core.graph import Graph
+from xgnn.core.graph import UNGROUPED, Graph, Grouping
 from xgnn.core.namespace import Namespace, lift
-from xgnn.core.primitives import Narrow
+from xgnn.core.primitives import Group, Narrow
 from xgnn.core.primitives.bounds import MAX_SIZE
+from xgnn.core.primitives.portable import rows_at
 from xgnn.core.primitives.spoiled import BAD_INDEX, any_set, is_spoiled, spoilage, voided
-from xgnn.ops.build import from_edge_index, from_index, from_offsets, named_index
+from xgnn.ops.build import (
+    derived_index,
+    from_edge_index,
+    from_ends,
+    from_index,
+    from_offsets,
+    named_index,
+)
 from xgnn.ops.checks import as_index, check_rows, prepared
-from xgnn.ops.frameworks import converted, fx_leaf, namespace
+from xgnn.ops.frameworks import converted, fx_leaf, namespace, to_numpy
 from xgnn.ops.messages import gather_dst, gather_src, merge_values
 from xgnn.ops.reductions import in_degree
+
+_FEW_PAIRS = 1 << 18  # so many pairs of padded rows cost less than a second dense batch
 
 
 def checked_batch(xp: Namespace, x: Array, batch: ArrayT) -> ArrayT:
@@ -84,6 +98,16 @@ def to_dense_batch(
     return cast(ArrayT, dense), cast(ArrayT, mask.reshape(*shape))
 
 
+def _overflow(xp: Namespace, groups: Graph, rank: Array, limit: Size, argument: str) -> Array:
+    """Whether a group has more rows than the limit, or is spoiled. It raises where it can."""
+    is_over = any_set(xp, rank >= limit)
+    if xp.raises_at_once(is_over) and is_over:
+        raise ValueError(
+            f"{argument} is {limit}, but a group has {int(rank.max()) + 1} rows; make it larger"
+        )
+    return is_over | is_spoiled(groups)
+
+
 def in_turn(groups: Graph, x: ArrayT, max_num_elements: int | None = None) -> list[ArrayT]:
     """For a recurrent network, the first row of each group, then the second, and so on.
 
@@ -96,13 +120,118 @@ def in_turn(groups: Graph, x: ArrayT, max_num_elements: int | None = None) -> li
     if max_num_elements is None and not xp.can_read(rank):
         raise ValueError("max_num_elements is required in a trace, which cannot count its steps")
     steps = xp.extent(rank, "max_num_elements") if max_num_elements is None else max_num_elements
-    is_over = any_set(xp, rank >= steps)
-    if xp.raises_at_once(is_over) and is_over:
-        raise ValueError(f"max_num_elements is {steps}, but a group has {int(rank.max()) + 1} rows")
+    is_void = _overflow(xp, groups, rank, steps, "max_num_elements")
     cell = xp.where((rank < 0) | (rank >= steps), -1, rank * count + groups.by_target.index)
     dense = merge_values(xp, _cells(xp, cell, steps * count), "x", x)
-    dense = voided(xp, is_over | is_spoiled(groups), dense, -1)
+    dense = voided(xp, is_void, dense, -1)
     return list(xp.split(dense, [count] * steps, 0)) if steps else []
+
+
+def _by_size(sizes: np.ndarray) -> tuple[np.ndarray, list[tuple[Size, Size]]]:
+    """Where each group starts in some dense batches, one after another; and their shapes.
+
+    If a single batch would be mostly padding, each holds groups that differ by at most a half.
+    """
+    longest = max(int(sizes.max(initial=0)), 1)
+    if len(sizes) * longest**2 <= 4 * (sizes**2).sum() + _FEW_PAIRS or not sizes.any():
+        return np.arange(len(sizes)) * longest, [(len(sizes), longest)]
+    levels = np.where(sizes > 0, np.frexp(longest // sizes.clip(1))[1], 0)
+    starts, shapes, end = np.zeros_like(sizes), [], 0
+    for level in np.unique(levels[sizes > 0]):
+        chosen = np.flatnonzero(levels == level)
+        shapes.append((len(chosen), length := int(sizes[chosen].max())))
+        starts[chosen] = end + np.arange(len(chosen)) * length
+        end += len(chosen) * length
+    return starts, shapes
+
+
+def in_dense_batches(
+    groups: Graph,
+    function: Callable[..., Array],
+    arrays: Sequence[Array],
+    limit: Size | None,
+    argument: str,
+) -> Array:
+    """`function(*arrays, mask)` on the arrays as [groups, rows, ...], and its result as rows again.
+
+    The function must treat each group by itself, as it may get a few of them at a time. The mask
+    is None if no row is padding. No group may have more rows than `limit`, if that is given.
+    """
+    xp, _ = namespace(graph=groups)
+    rank, count = _ranks(xp, groups, MAX_SIZE)[0], groups.num_targets
+    is_void = spoilage(xp, groups)
+    if limit is not None:
+        is_void = _overflow(xp, groups, rank, limit, argument)
+        rank = xp.where(rank < limit, rank, -1)
+    is_full = False
+    if xp.raises_at_once(rank) or (limit is None and xp.can_read(rank)):
+        sizes = to_numpy(in_degree(groups)).astype(np.int64)
+        first, shapes = _by_size(sizes)
+        is_full = sizes.sum() == sum(sets * length for sets, length in shapes)
+        starts = xp.asarray(first.astype(np.int32), rank)
+    else:
+        # torch's tracers must know that a length which comes from values is neither 0 nor 1.
+        limit = xp.extent(rank, argument) + 2 if limit is None else limit
+        starts, shapes = xp.arange(rank, count) * limit, [(count, limit)]
+    lengths = [sets * length for sets, length in shapes]
+    cell = xp.where(rank < 0, -1, gather_dst(groups, starts) + rank)
+    # As `_cells` does, but without asking torch.compile for the sign of a product of two symbols.
+    cell, rowptr, _, perm = xp.run(Group(cell, xp.rows(cell, sum(lengths)), derived=True))
+    cells = Graph(UNGROUPED, Grouping(cell, rowptr, None, perm))
+    filled = [merge_values(xp, cells, "x", x) for x in arrays] + [in_degree(cells) > 0]
+    pieces = [xp.split(x, lengths, 0) if len(shapes) > 1 else [x] for x in filled]
+    results = []
+    for place, shape in enumerate(shapes):
+        *dense, mask = [x[place].reshape(*shape, *x[place].shape[1:]) for x in pieces]
+        out = function(*dense, None if is_full else mask)
+        results.append(out.reshape(lengths[place], *out.shape[2:]))
+    out = xp.concatenate(results) if len(results) > 1 else results[0]
+    return voided(xp, is_void, gather_dst(cells, out))
+
+
+@fx_leaf
+def to_each_slot(groups: Graph, slots: int) -> Graph:
+    """Edges from each row to all `slots` targets of its group. Group g has those from g * slots."""
+    xp, groups = prepared(groups)
+    index = groups.by_target.index[:, None]
+    target = xp.where(index < 0, index, index * slots + xp.arange(index, slots))
+    source = xp.broadcast_to(xp.arange(index, index.shape[0])[:, None], target.shape)
+    ends, sizes = (
+        (source.reshape(-1), target.reshape(-1)),
+        (index.shape[0], groups.num_targets * slots),
+    )
+    return from_ends(xp, *ends, *sizes, groups, derived=True)
+
+
+@fx_leaf
+def sorted_rows(groups: Graph, x: ArrayT, places: Array, keys: Array | None = None) -> ArrayT:
+    """The rows of `x` at `places` [groups, count] in each group's order: [groups, count, ...].
+
+    The order is that of `keys` [rows]; without them, each feature is sorted by itself. It ascends,
+    ties keep their order, and NaN is last. A place that a group lacks gives zeros.
+    """
+    xp, groups, x, places, keys = prepared(groups, x=x, places=places, keys=keys)
+    check_rows(xp, "x", x, groups, "edges")
+    check_rows(xp, "keys", x if keys is None else keys, groups, "edges")
+    check_rows(xp, "places", places, groups, "targets")
+    if places.ndim != 2 or (keys is not None and keys.ndim != 1):
+        raise ValueError("sorted_rows needs places of [groups, count], and keys of [rows] or None")
+    width = math.prod(xp.shape(x)[1:]) if keys is None else 1
+    rows, count, column = x.shape[0], groups.num_targets, xp.arange(x, width)
+    columns = xp.stop_gradient(x if keys is None else keys).reshape(rows, width)
+    order = xp.cast(xp.stable_argsort(xp.moveaxis(columns, 0, 1)), "int32").reshape(-1)
+    # Grouping is stable, so the rows of each column and group stay in the order of their keys.
+    owner = xp.take(groups.by_target.index, order).reshape(width, rows)
+    cell = xp.where(owner < 0, owner, column[:, None] * count + owner).reshape(-1)
+    _, rowptr, _, perm = derived_index(xp, cell, width * count).by_target
+    starts = xp.moveaxis(rowptr[:-1].reshape(width, count), 0, 1)
+    exists = ((places >= 0) & (places < in_degree(groups)[:, None]))[..., None]
+    at = xp.where(exists, starts[:, None] + xp.cast(places, "int32")[..., None], -1)
+    row = rows_at(xp, order, rows_at(xp, cast(Array, perm), at.reshape(-1), -1), -1)
+    entry = xp.where(exists, row.reshape(at.shape) * width + column, -1).reshape(-1)
+    found = rows_at(xp, x.reshape(-1) if keys is None else x, entry)
+    found = voided(xp, spoilage(xp, groups), found, -1)
+    return cast(ArrayT, found.reshape(*places.shape, *x.shape[1:]))
 
 
 @fx_leaf

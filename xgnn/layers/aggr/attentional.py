@@ -1,13 +1,7 @@
 from xgnn import ops
-from xgnn.layers.aggr.base import Aggregation
-from xgnn.layers.dense import MLP
-from xgnn.spec import Array, Graph, Parts, per_row, spec_of
+from xgnn.layers.aggr.base import Aggregation, mapped_width, name_for
+from xgnn.spec import Array, Graph, Parts, per_row
 from xgnn.spec.options import Network
-
-
-def _name_for(network: Network | None, prefix: str = "") -> str:
-    """PyG keeps an `MLP` under a name of its own."""
-    return prefix + ("mlp" if isinstance(spec_of(network), MLP) else "nn")
 
 
 class AttentionalAggregation(Aggregation):
@@ -27,10 +21,13 @@ class AttentionalAggregation(Aggregation):
     is_finite_on_padding = True
 
     def parts(self) -> dict[str, object]:
-        return {_name_for(self.gate_nn, "gate_"): self.gate_nn, _name_for(self.nn): self.nn}
+        return {name_for(self.gate_nn, "gate_"): self.gate_nn, name_for(self.nn): self.nn}
+
+    def out_width(self, width: int) -> int:
+        return mapped_width(self.nn, width)
 
     def reduce(self, m: Parts, groups: Graph, x: Array) -> Array:
         x, batch = ops.fill_padding(groups, x, 0), (ops.targets(groups), groups.num_targets)
-        scores = per_row(getattr(m, _name_for(self.gate_nn, "gate_")), x, *batch)
-        x = x if self.nn is None else per_row(getattr(m, _name_for(self.nn)), x, *batch)
+        scores = per_row(getattr(m, name_for(self.gate_nn, "gate_")), x, *batch)
+        x = x if self.nn is None else per_row(getattr(m, name_for(self.nn)), x, *batch)
         return ops.aggregate(groups, ops.edge_softmax(groups, scores) * x)

@@ -1,7 +1,8 @@
 """The base of the aggregations."""
 
 from xgnn import ops
-from xgnn.spec import Array, Graph, Layer, Parts, Size, spec_of
+from xgnn.layers.dense import MLP
+from xgnn.spec import Array, Graph, Layer, Part, Parts, Size, spec_of, with_batch
 from xgnn.spec.options import Network
 
 
@@ -46,3 +47,19 @@ def width_after(aggr: Network, width: int) -> int:
     if hasattr(aggr, "get_out_channels"):
         return int(aggr.get_out_channels(width))
     return getattr(aggr, "out_channels", None) or width
+
+
+def name_for(network: Network | None, prefix: str = "") -> str:
+    """The name of the part for a user's network. PyG keeps an `MLP` under a name of its own."""
+    return prefix + ("mlp" if isinstance(spec_of(network), MLP) else "nn")
+
+
+def mapped_width(network: Network | None, width: int) -> int:
+    """The width of a network's output, if the network says it; and otherwise that of its input."""
+    layer = spec_of(network) or network
+    return getattr(layer, "out_channels", None) or getattr(layer, "out_features", None) or width
+
+
+def per_group(network: Part, x: Array) -> Array:
+    """`network(x)` for a row for each group. Its norms take each row for a graph of its own."""
+    return with_batch(network, x, ops.arange(x.shape[0], like=x), x.shape[0])

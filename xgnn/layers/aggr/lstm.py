@@ -1,15 +1,10 @@
-from collections.abc import Callable
 from dataclasses import KW_ONLY
-from typing import cast
 
-from xgnn import ops
-from xgnn.layers.aggr.base import Aggregation
+from xgnn.layers.aggr.recurrent import RecurrentAggregation
 from xgnn.layers.dense import LSTMCell
-from xgnn.spec import Array, Graph, Parts, Size, single
-from xgnn.spec.options import check_counts
 
 
-class LSTMAggregation(Aggregation):
+class LSTMAggregation(RecurrentAggregation):
     """The last output of an LSTM that reads each group's rows in their order.
 
     Hamilton, Ying and Leskovec 2017, "Inductive Representation Learning on Large Graphs". Called as
@@ -18,38 +13,23 @@ class LSTMAggregation(Aggregation):
     As in PyG, rows of zeros fill each group up to `max_num_elements`, so the result depends on that
     number. By default it is the size of the largest group; a trace needs it given, here or in the
     call. A group that is larger still is an error, or where nothing can raise gives NaN.
+
+    Args:
+        in_channels: the width of the rows.
+        out_channels: the width of the LSTM's state, and by default of the result.
+        max_num_elements: the number of steps.
+        num_layers: the number of LSTMs, each of which reads the outputs of the one before.
+        bias: whether the gates have biases.
+        dropout: the probability that a value is dropped between two layers.
+        bidirectional: whether each layer also reads backwards, which doubles the result's width.
+        proj_size: a smaller width to which each output is mapped, unless it is 0.
     """
 
-    is_finite_on_padding = True
+    part_name = "lstm"
 
-    in_channels: int
-    out_channels: int
     _: KW_ONLY
-    max_num_elements: int | None = None
+    proj_size: int = 0
 
-    def __post_init__(self) -> None:
-        check_counts(self, "in_channels", "out_channels", "max_num_elements")
-
-    def parts(self) -> dict[str, object]:
-        return {"lstm": LSTMCell(self.in_channels, self.out_channels)}
-
-    def out_width(self, width: int) -> int:
-        return self.out_channels
-
-    def forward(
-        self,
-        m: Parts,
-        x: Array,
-        index: Array | Graph | None = None,
-        ptr: Array | None = None,
-        dim_size: Size | None = None,
-        dim: int = -2,
-        max_num_elements: int | None = None,
-    ) -> Array:
-        groups, rows = ops.group_rows(single(self, x), index, ptr, dim_size, dim)
-        rows = ops.dense_features(rows, self.in_channels)
-        lstm = cast(Callable[..., tuple[Array, Array]], m.lstm)
-        state = (ops.zeros_like(rows, shape=(groups.num_targets, self.out_channels)),) * 2
-        for step in ops.in_turn(groups, rows, max_num_elements or self.max_num_elements):
-            state = lstm(step, state)
-        return ops.moveaxis(state[0], 0, dim % 2)
+    def cells(self) -> LSTMCell:
+        options = self.bidirectional, self.num_layers, self.bias, self.dropout, self.proj_size
+        return LSTMCell(self.in_channels, self.out_channels, *options)

@@ -17,9 +17,17 @@ from xgnn.layers.aggr.basic import (
     SumAggregation,
     VarAggregation,
 )
+from xgnn.layers.aggr.deep_sets import DeepSetsAggregation
 from xgnn.layers.aggr.generalized import PowerMeanAggregation, SoftmaxAggregation
+from xgnn.layers.aggr.gmt import GraphMultisetTransformer
+from xgnn.layers.aggr.gru import GRUAggregation
 from xgnn.layers.aggr.lstm import LSTMAggregation
+from xgnn.layers.aggr.mlp import MLPAggregation
+from xgnn.layers.aggr.quantile import MedianAggregation, QuantileAggregation
 from xgnn.layers.aggr.set2set import Set2Set
+from xgnn.layers.aggr.set_transformer import SetTransformerAggregation
+from xgnn.layers.aggr.sort import SortAggregation
+from xgnn.layers.aggr.variance_preserving import VariancePreservingAggregation
 from xgnn.layers.dense import Linear, Named, SelfAttention, combine
 from xgnn.spec import Array, Graph, Parts, aggregate_by, kernel_named, scalar, spec_of
 from xgnn.spec.options import (
@@ -197,6 +205,15 @@ _NAMED: dict[str, Callable[..., Aggregation]] = {
     "attentional": AttentionalAggregation,
     "set2set": Set2Set,
     "lstm": LSTMAggregation,
+    "gru": GRUAggregation,
+    "mlp": MLPAggregation,
+    "median": MedianAggregation,
+    "quantile": QuantileAggregation,
+    "sort": SortAggregation,
+    "deepsets": DeepSetsAggregation,
+    "settransformer": SetTransformerAggregation,
+    "graphmultisettransformer": GraphMultisetTransformer,
+    "variancepreserving": VariancePreservingAggregation,
     "multi": MultiAggregation,
     "degreescaler": DegreeScalerAggregation,
 }

@@ -1,9 +1,8 @@
-from collections.abc import Callable
-from typing import cast
+from dataclasses import KW_ONLY
 
 from xgnn import ops
 from xgnn.layers.aggr.base import Aggregation
-from xgnn.layers.dense import LSTMCell
+from xgnn.layers.dense import LSTMCell, stepped
 from xgnn.spec import Array, Graph, Parts, single
 from xgnn.spec.options import check_counts
 
@@ -13,28 +12,40 @@ class Set2Set(Aggregation):
 
     Vinyals, Bengio and Kudlur 2016, "Order Matters: Sequence to sequence for sets". Called as any
     `Aggregation` is. It maps x [rows, in_channels] to [groups, 2 * in_channels].
+
+    Args:
+        in_channels: the width of the rows.
+        processing_steps: how often it repeats.
+        num_layers, bias, dropout: those of the LSTM, as in `LSTMAggregation`.
     """
 
     in_channels: int
     processing_steps: int
+    _: KW_ONLY
+    num_layers: int = 1
+    bias: bool = True
+    dropout: float = 0.0
 
     is_finite_on_padding = True
 
     def __post_init__(self) -> None:
         check_counts(self, "in_channels", "processing_steps")
+        self.parts()
 
     def parts(self) -> dict[str, object]:
-        return {"lstm": LSTMCell(2 * self.in_channels, self.in_channels)}
+        options = self.num_layers, self.bias, self.dropout
+        return {"lstm": LSTMCell(2 * self.in_channels, self.in_channels, False, *options)}
 
     def out_width(self, width: int) -> int:
         return 2 * self.in_channels
 
     def reduce(self, m: Parts, groups: Graph, x: Array) -> Array:
         x = ops.fill_padding(groups, ops.dense_features(single(self, x), self.in_channels), 0)
-        lstm = cast(Callable[..., tuple[Array, Array]], m.lstm)
-        query = memory = read = ops.zeros_like(x, shape=(groups.num_targets, self.in_channels))
+        query = read = ops.zeros_like(x, shape=(groups.num_targets, self.in_channels))
+        states: list[tuple[Array, ...]] = [(query, query)] * self.num_layers
         for _ in range(self.processing_steps):
-            query, memory = lstm(ops.concat([query, read]), (query, memory))
+            states = stepped(m.lstm, ops.concat([query, read]), states)
+            query = states[-1][0]
             weights = ops.edge_softmax(groups, (x * ops.gather_dst(groups, query)).sum(-1))
             read = ops.aggregate(groups, weights[:, None] * x)
         return ops.concat([query, read])

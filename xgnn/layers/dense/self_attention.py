@@ -4,8 +4,17 @@ import math
 
 from xgnn import ops
 from xgnn.layers.dense.dropout import Dropout
-from xgnn.layers.dense.linear import Linear
-from xgnn.spec import Array, Constant, Layer, Parameter, Parts, glorot
+from xgnn.layers.dense.linear import Linear, bias_part
+from xgnn.spec import Array, Graph, Layer, Normal, Parameter, Parts, Random, Size, glorot
+from xgnn.spec.options import check_counts, check_probability
+
+
+def _maps(width: int, bias: bool = True) -> dict[str, object]:
+    return {
+        "in_proj_weight": Parameter((3 * width, width), glorot(width, 3 * width)),
+        "in_proj_bias": bias_part(3 * width, bias),
+        "out_proj": Linear(width, width, bias, bias_initializer="zeros"),
+    }
 
 
 class SelfAttention(Layer):
@@ -16,13 +25,7 @@ class SelfAttention(Layer):
     dropout: float
 
     def parts(self) -> dict[str, object]:
-        width = self.channels
-        return {
-            "in_proj_weight": Parameter((3 * width, width), glorot(width, 3 * width)),
-            "in_proj_bias": Parameter((3 * width,), Constant(0)),
-            "out_proj": Linear(width, width, bias_initializer="zeros"),
-            "dropout": Dropout(self.dropout),
-        }
+        return _maps(self.channels) | {"dropout": Dropout(self.dropout)}
 
     def forward(self, m: Parts, x: Array) -> Array:
         width = self.channels // self.heads
@@ -32,3 +35,87 @@ class SelfAttention(Layer):
         scores = ops.einsum("a...c,b...c->a...b", query, key) / math.sqrt(width)
         weights = m.dropout(ops.softmax(scores, dim=-1))
         return m.out_proj(ops.einsum("a...b,b...c->a...c", weights, value).reshape(*x.shape))
+
+
+class SetAttention(Layer):
+    """Attention to all rows of a set, with the weights and options of `MultiheadAttention`.
+
+    The sets are [sets, rows, channels], or [rows, channels] with their `groups`. Without y, x holds
+    the sets, and each row attends to its own; `max_size` and `argument` are for
+    `ops.group_attention`. Otherwise y holds them, and the same seeds x [1, seeds, channels] attend
+    to each, which gives [sets, seeds, channels].
+    """
+
+    channels: int
+    heads: int
+    dropout: float = 0.0
+    bias: bool = True
+    add_bias_kv: bool = False
+    add_zero_attn: bool = False
+
+    def __post_init__(self) -> None:
+        check_counts(self, "channels", "heads")
+        check_probability("dropout", self.dropout)
+        if self.channels % self.heads:
+            raise ValueError(
+                f"channels is {self.channels}, which heads={self.heads} does not divide"
+            )
+
+    def parts(self) -> dict[str, object]:
+        row = Parameter((1, 1, self.channels), Normal(self.channels**-0.5))
+        rows = dict.fromkeys(("bias_k", "bias_v"), row if self.add_bias_kv else None)
+        return _maps(self.channels, self.bias) | rows | {"random": Random()}
+
+    def _by_head(self, x: Array) -> Array:
+        return x.reshape(*x.shape[:-1], self.heads, self.channels // self.heads)
+
+    def _shared(self, m: Parts) -> tuple[Array, Array] | None:
+        """The keys and the values that the options add to every set."""
+        keys, values = ([m.bias_k[0]], [m.bias_v[0]]) if self.add_bias_kv else ([], [])
+        zeros = [ops.zeros_like(m.in_proj_weight[:1])] if self.add_zero_attn else []
+        if not keys and not zeros:
+            return None
+        return self._by_head(ops.concat(keys + zeros, 0)), self._by_head(
+            ops.concat(values + zeros, 0)
+        )
+
+    def forward(
+        self,
+        m: Parts,
+        x: Array,
+        y: Array | None = None,
+        groups: Graph | None = None,
+        max_size: Size | None = None,
+        argument: str = "max_size",
+    ) -> Array:
+        biases = [None] * 3 if m.in_proj_bias is None else ops.split(m.in_proj_bias, 3)
+        inputs = [x, x, x] if y is None else [x, y, y]
+        maps = zip(inputs, ops.split(m.in_proj_weight, 3, 0), biases, strict=True)
+        query, key, value = [self._by_head(ops.linear(*operands)) for operands in maps]
+        rate, shared = self.dropout if m.training else 0.0, self._shared(m)
+        if y is not None:
+            sets = key.shape[0] if groups is None else groups.num_targets
+            query = ops.broadcast_to(query, (sets, *query.shape[1:]))
+        if groups is None:
+            out = ops.dense_attention(
+                query, key, value, dropout=rate, random=m.random, shared=shared
+            )
+        elif y is None:
+            out = ops.group_attention(
+                groups,
+                query,
+                key,
+                value,
+                max_size,
+                dropout=rate,
+                random=m.random,
+                shared=shared,
+                argument=argument,
+            )
+        elif shared is None:
+            graph = ops.to_each_slot(groups, int(ops.static_shape(x)[1]))
+            seeds = query.reshape(graph.num_targets, *query.shape[2:])
+            out = ops.attention(graph, seeds, key, value, dropout=rate, random=m.random).out
+        else:
+            raise ValueError("add_bias_kv and add_zero_attn need y as [sets, rows, channels]")
+        return m.out_proj(out.reshape(*query.shape[:-2], self.channels))
