@@ -14,6 +14,7 @@ from xgnn.core.arrays import Size
 from xgnn.core.namespace import lift
 from xgnn.core.primitives import Primitive
 from xgnn.torch_bridge import _bridge, inlining, internals, library
+from xgnn.torch_bridge.attention import fused_attention as fused_attention, map_blocks as map_blocks
 from xgnn.torch_bridge.eager import remembered as remembered, shared as shared
 from xgnn.torch_bridge.exchange import all_sum as all_sum, all_to_all as all_to_all
 from xgnn.torch_bridge.launch import dtype_of, has_cpu_kernels, launch, may_wait
@@ -298,6 +299,11 @@ def matmul(a: Tensor, b: Tensor, option: None) -> Tensor:
         return a @ b
     with torch.autocast(a.device.type, enabled=False):
         return a @ b
+
+
+def qr(x: Tensor) -> Tensor:
+    orthonormal: Tensor = torch.linalg.qr(x).Q
+    return orthonormal
 
 
 def uniform(like: Tensor, key: torch.Generator | None) -> Tensor:

@@ -293,6 +293,38 @@ def matmul(a: Array, b: Array, option: jax.lax.PrecisionLike) -> Array:
     return jnp.matmul(a, b, precision=option)
 
 
+def qr(x: Array) -> Array:
+    return jnp.linalg.qr(x).Q
+
+
+def fused_attention(
+    query: Array, key: Array, value: Array, mask: Array | None, dropout: float, formula: object
+) -> None:
+    """`jax.nn.dot_product_attention` stores every weight, unless cuDNN runs it in 16 bits."""
+
+
+def map_blocks(
+    function: Callable[..., Array],
+    arrays: Sequence[Array],
+    size: int,
+    axis: int,
+    seed: Array | None,
+) -> Array:
+    length = arrays[0].shape[axis]
+    count = -(-length // size)
+
+    def stacked(x: Array) -> Array:
+        room = [(0, (count * size - length) * (place == axis)) for place in range(x.ndim)]
+        shape = *x.shape[:axis], count, size, *x.shape[axis + 1 :]
+        return jnp.moveaxis(jnp.pad(x, room, "edge").reshape(shape), axis, 0)
+
+    first = None if seed is None else jax.random.key((seed * 2**24).astype(np.int32))
+    keys = None if first is None else jax.random.split(first, count)
+    out = jax.lax.map(jax.checkpoint(lambda xs: function(*xs)), (keys, *map(stacked, arrays)))
+    joined = jax.lax.collapse(jnp.moveaxis(out, 0, axis), axis, axis + 2)
+    return jax.lax.slice_in_dim(joined, 0, length, axis=axis)
+
+
 def uniform(like: Array, key: Array | None) -> Array:
     if key is None:
         raise ValueError("JAX has no global generator; pass key=jax.random.key(seed)")

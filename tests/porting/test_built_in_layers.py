@@ -20,5 +20,4 @@ def test_a_layer_agrees(row):
     twin = xgnn.flax.from_torch(model, **row.tensors())
     twin.set_capacities(**dict.fromkeys(twin.capacities, 200))
     more = 2 * (row.named().get("x", ()) is not None)  # without features, the nodes are ids
-    more += row.name == "LSTMAggregation"  # or its longest group would be too long
     assert_agrees(twin, model, row.tensors(37, False, more), row.named(37, True, more))

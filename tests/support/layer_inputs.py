@@ -98,7 +98,7 @@ def grouped(width):
 
 def _runs(sizes):
     """Sorted, as PyG's recurrent aggregations need, and with no group of more than 7."""
-    return sizes.pad(np.sort(np.arange(sizes.edges) * 5 % (sizes.count() - 1)), -1, -1, -1)
+    return sizes.pad(np.sort(np.arange(sizes.edges) % (sizes.count() - 1)), -1, -1, -1)
 
 
 SEQUENCES = grouped(4) | {"index": _runs, "max_num_elements": lambda sizes: 7}

@@ -169,8 +169,6 @@ def _is_chosen(row):
 
 
 def _for_any_graph(row):
-    if row.name == "LSTMAggregation":  # its steps are unrolled, so their number is an option
-        return Row(row.name, *row.args, inputs=given.grouped(4), max_num_elements=9)
     if row.name != "GraphUNet":
         return row
     return Row(row.name, *row.args, inputs=row.given, capacity=[1500, 700])

@@ -194,6 +194,39 @@ class Namespace(Protocol):
     def softmax(self, x: ArrayT, axis: int, /) -> ArrayT: ...
     def log_softmax(self, x: ArrayT, axis: int, /) -> ArrayT: ...
 
+    def qr(self, x: ArrayT, /) -> ArrayT:
+        """The orthonormal factor of each matrix in the last two axes."""
+
+    def fused_attention(
+        self,
+        query: ArrayT,
+        key: Array,
+        value: Array,
+        mask: Array | None,
+        dropout: float,
+        formula: Callable[[Array, Array, Array, Array | None], Array],
+        /,
+    ) -> ArrayT | None:
+        """The framework's kernel for `formula(query, key, value, mask)`, or None if it has none.
+
+        That is softmax attention on [sets, heads, rows, width], and gives the higher derivatives.
+        """
+
+    def map_blocks(
+        self,
+        function: Callable[..., ArrayT],
+        arrays: Sequence[Array],
+        size: int,
+        axis: int,
+        seed: Array | None,
+        /,
+    ) -> ArrayT:
+        """`function(key, *blocks)` for blocks of this size along `axis`, joined along it again.
+
+        The backward pass runs each block again. In JAX `key` is for `uniform`, and comes from a
+        `seed` in [0, 1). Without one, and in torch, it is None.
+        """
+
     def uniform(self, like: ArrayT, key: object, /) -> ArrayT:
         """float32 on [0, 1), from a JAX key, or from a torch generator or the global one."""
 

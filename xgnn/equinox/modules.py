@@ -85,8 +85,10 @@ class SpecModule(eqx.nn.StatefulLayer):
         def make(path: Path, part: object) -> object:
             if isinstance(part, Parameter):
                 return UnknownWidth() if -1 in part.shape else part.sample(Draws(next_key))
+            if isinstance(part, Buffer) and part.constant:
+                return fixed(part)
             if isinstance(part, Buffer):
-                return fixed(part) if part.constant else eqx.nn.StateIndex(filled(part))
+                return eqx.nn.StateIndex(part.first(Draws(next_key), filled))
             _check_has_weights(part, f"part {'.'.join(path)!r} of {title}")
             if isinstance(part, Layer):
                 return module(part, key=None if key is None else next_key())

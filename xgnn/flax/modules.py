@@ -150,12 +150,14 @@ class SpecModule(MutableModule, nnx.Module):
         def make(path: Path, part: object) -> object:
             if isinstance(part, Random):
                 return Stream(rngs)
-            if isinstance(part, Buffer):
+            if isinstance(part, Buffer) and part.init is None:
                 return nnx.BatchStat(filled(part))
-            if not isinstance(part, Parameter):
+            if not isinstance(part, Parameter | Buffer):
                 return module(part, rngs=rngs) if isinstance(part, Layer) else part
             if rngs is None:
                 raise TypeError(f"{type(spec).__name__} has parameters; pass rngs=nnx.Rngs(seed)")
+            if isinstance(part, Buffer):
+                return nnx.BatchStat(part.first(Draws(lambda: rngs.params()), filled))
             if -1 in part.shape:
                 self.later_rngs = nnx.data(rngs.params.fork())
                 return nnx.Param(UnknownWidth(spec))

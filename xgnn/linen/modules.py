@@ -52,7 +52,8 @@ def _live(
         if isinstance(part, Parameter):
             return scope.param(path[0], functools.partial(_initial, parameter=part))
         if isinstance(part, Buffer):
-            return scope.variable(_BUFFERS, path[0], filled, part).value
+            draws = Draws(lambda: scope.make_rng("params"))
+            return scope.variable(_BUFFERS, path[0], part.first, draws, filled).value
         if isinstance(part, Table):
             return scope.variable("tables", path[0], lambda: part).value
         if isinstance(part, Random):

@@ -32,8 +32,10 @@ from xgnn.ops.arrays import (
 from xgnn.ops.attention import Attended as Attended, attention as attention
 from xgnn.ops.batches import (
     in_turn as in_turn,
+    sorted_rows as sorted_rows,
     to_dense_adj as to_dense_adj,
     to_dense_batch as to_dense_batch,
+    to_each_slot as to_each_slot,
 )
 from xgnn.ops.build import as_graph as as_graph
 from xgnn.ops.clusters import normalized_cut as normalized_cut
@@ -53,7 +55,12 @@ from xgnn.ops.dense import (
     lookup as lookup,
     norm as norm,
     normalize as normalize,
+    orthonormal as orthonormal,
     standard_normal as standard_normal,
+)
+from xgnn.ops.dense_attention import (
+    dense_attention as dense_attention,
+    group_attention as group_attention,
 )
 from xgnn.ops.edits import (
     add_remaining_self_loops as add_remaining_self_loops,

@@ -143,6 +143,14 @@ def norm(x: ArrayT) -> ArrayT:
 
 
 @fx_leaf
+def orthonormal(x: ArrayT) -> ArrayT:
+    """The Q of the QR decomposition of each matrix in the last two axes: orthonormal columns."""
+    xp, x = one(x)
+    check_floats(xp, "x", x, "a QR decomposition")
+    return xp.cast(xp.qr(widen(xp, x)), x.dtype)
+
+
+@fx_leaf
 def log_softmax(x: ArrayT, dim: int = -1) -> ArrayT:
     """The logarithm of the softmax along `dim`."""
     xp, x = one(x)

@@ -93,7 +93,7 @@ def fresh_arrays(
         if isinstance(part, Parameter) and -1 not in part.shape:
             yield name, part.sample(sampler)
         elif isinstance(part, Buffer):
-            yield name, filled(part)
+            yield name, part.first(sampler, filled)
 
 
 def forward_signature(spec_type: type[Layer], name: str = "forward") -> inspect.Signature:

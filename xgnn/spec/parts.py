@@ -2,7 +2,7 @@
 
 import math
 from collections import UserDict
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -78,16 +78,26 @@ class Buffer:
     Unless `dtype` names one, it is bool, int32 or the parameters' float in every host, as the value
     is. A value that the dtype would truncate is refused, so start at 0.0 to store floats.
 
-    `constant=True` promises that it is never stored to, so Equinox needs no state for it.
+    `constant=True` promises that it is never stored to, so Equinox needs no state for it. With
+    an initialiser `init`, it starts at floats that are drawn from that, and cannot be constant.
     """
 
     shape: tuple[int, ...]
     value: Values
     dtype: str | None = None
     constant: bool = False
+    init: Initialiser | None = None
 
     def __post_init__(self) -> None:
-        dtype_for(self.value, self.dtype)
+        is_float = dtype_for(self.value, self.dtype) is None
+        if self.init is not None and (self.constant or not is_float):
+            raise ValueError(
+                "a Buffer with an init needs a float value, no dtype, and not constant"
+            )
+
+    def first(self, host: Sampler, filled: Callable[["Buffer"], Array]) -> Array:
+        """Its first value: a draw, or the host's array that is `filled` with `value`."""
+        return filled(self) if self.init is None else self.init.sample(host, tuple(self.shape))
 
 
 def scalar(value: float, trained: bool) -> Parameter | Buffer:

@@ -101,7 +101,7 @@ def _make(path: Path, part: object) -> object:
             return nn.UninitializedParameter()
         return nn.Parameter(cast(Tensor, part.sample(Draws())))
     if isinstance(part, Buffer):
-        return nn.Buffer(_filled(part))
+        return nn.Buffer(cast(Tensor, part.first(Draws(), _filled)))
     if isinstance(part, Random):
         return Stream()
     return module(part) if isinstance(part, Layer) else part

@@ -14,11 +14,15 @@ from xgnn.layers.aggr.basic import (
     SumAggregation as SumAggregation,
     VarAggregation as VarAggregation,
 )
+from xgnn.layers.aggr.deep_sets import DeepSetsAggregation as DeepSetsAggregation
 from xgnn.layers.aggr.generalized import (
     PowerMeanAggregation as PowerMeanAggregation,
     SoftmaxAggregation as SoftmaxAggregation,
 )
+from xgnn.layers.aggr.gmt import GraphMultisetTransformer as GraphMultisetTransformer
+from xgnn.layers.aggr.gru import GRUAggregation as GRUAggregation
 from xgnn.layers.aggr.lstm import LSTMAggregation as LSTMAggregation
+from xgnn.layers.aggr.mlp import MLPAggregation as MLPAggregation
 from xgnn.layers.aggr.multi import (
     DegreeScalerAggregation as DegreeScalerAggregation,
     MultiAggregation as MultiAggregation,
@@ -26,4 +30,18 @@ from xgnn.layers.aggr.multi import (
     aggregator_for as aggregator_for,
     as_histogram as as_histogram,
 )
+from xgnn.layers.aggr.quantile import (
+    MedianAggregation as MedianAggregation,
+    QuantileAggregation as QuantileAggregation,
+)
 from xgnn.layers.aggr.set2set import Set2Set as Set2Set
+from xgnn.layers.aggr.set_blocks import (
+    MultiheadAttentionBlock as MultiheadAttentionBlock,
+    PoolingByMultiheadAttention as PoolingByMultiheadAttention,
+    SetAttentionBlock as SetAttentionBlock,
+)
+from xgnn.layers.aggr.set_transformer import SetTransformerAggregation as SetTransformerAggregation
+from xgnn.layers.aggr.sort import SortAggregation as SortAggregation
+from xgnn.layers.aggr.variance_preserving import (
+    VariancePreservingAggregation as VariancePreservingAggregation,
+)

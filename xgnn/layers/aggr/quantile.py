@@ -33,7 +33,7 @@ class _Quantiles(Aggregation):
 
     def parts(self) -> dict[str, object]:
         column = tuple((float(level),) for level in self._levels())
-        return {"q": Buffer((len(column), 1), cast(tuple[float, ...], column), constant=True)}
+        return {"q": Buffer((len(column), 1), column, constant=True)}
 
     def out_width(self, width: int) -> int:
         return joined_width(*[width] * len(self._levels()))

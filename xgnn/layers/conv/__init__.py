@@ -33,6 +33,7 @@ from xgnn.layers.conv.general_conv import GeneralConv as GeneralConv
 from xgnn.layers.conv.gin_conv import GINConv as GINConv
 from xgnn.layers.conv.gine_conv import GINEConv as GINEConv
 from xgnn.layers.conv.gmm_conv import GMMConv as GMMConv
+from xgnn.layers.conv.gps_conv import GPSConv as GPSConv
 from xgnn.layers.conv.graph_conv import GraphConv as GraphConv
 from xgnn.layers.conv.gravnet_conv import GravNetConv as GravNetConv
 from xgnn.layers.conv.han_conv import HANConv as HANConv

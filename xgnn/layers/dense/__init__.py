@@ -37,6 +37,10 @@ from xgnn.layers.dense.mlp import (
     after_first_map as after_first_map,
     normalisation as normalisation,
 )
+from xgnn.layers.dense.performer import (
+    PerformerAttention as PerformerAttention,
+    PerformerProjection as PerformerProjection,
+)
 from xgnn.layers.dense.radial import (
     BesselBasis as BesselBasis,
     CosineCutoff as CosineCutoff,
@@ -44,5 +48,15 @@ from xgnn.layers.dense.radial import (
     PolynomialCutoff as PolynomialCutoff,
     check_cutoff as check_cutoff,
 )
-from xgnn.layers.dense.recurrent import GRUCell as GRUCell, LSTMCell as LSTMCell
-from xgnn.layers.dense.self_attention import SelfAttention as SelfAttention
+from xgnn.layers.dense.recurrent import (
+    GRU as GRU,
+    GRUCell as GRUCell,
+    LSTMCell as LSTMCell,
+    Recurrent as Recurrent,
+    last_output as last_output,
+    stepped as stepped,
+)
+from xgnn.layers.dense.self_attention import (
+    SelfAttention as SelfAttention,
+    SetAttention as SetAttention,
+)
