@@ -43,7 +43,7 @@ class FixedArray(eqx.Module):
 
 
 class FixedMatrix(FixedArray):
-    """The same for one that was given by its rows. Each number is a leaf, so zeros are left out."""
+    """The same for a diagonal one. Each number is a leaf, so zeros are left out."""
 
     places: tuple[int, ...] = eqx.field(static=True)
 
@@ -67,7 +67,7 @@ def _nonzero(array: np.ndarray) -> tuple[tuple[float, ...], tuple[int, ...]]:
 
 
 def fixed(buffer: Buffer) -> FixedArray:
-    return FixedMatrix(buffer) if np.ndim(buffer.value) == 2 else FixedArray(buffer)
+    return FixedMatrix(buffer) if buffer.diagonal else FixedArray(buffer)
 
 
 class UnknownWidth(Unshaped):

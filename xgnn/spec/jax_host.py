@@ -97,7 +97,7 @@ class LiveRandom:
 
 def first_value(buffer: Buffer) -> np.ndarray:
     """Without `jax_enable_x64` an int64 buffer is int32, as every integer in JAX then is."""
-    declared, value = dtype_for(buffer.value, buffer.dtype) or "float32", np.asarray(buffer.value)
+    declared, value = dtype_for(buffer.value, buffer.dtype) or "float32", buffer.numbers()
     dtype = jax.dtypes.canonicalize_dtype(declared)
     if dtype != declared and ("int" not in declared or (value.astype(dtype) != value).any()):
         raise ValueError(f"{buffer} needs {declared}, which JAX has only with jax_enable_x64")

@@ -6,6 +6,8 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Protocol
 
+import numpy as np
+
 from xgnn.core.arrays import Array
 from xgnn.spec.buffers import Values, dtype_for
 
@@ -80,6 +82,7 @@ class Buffer:
 
     `constant=True` promises that it is never stored to, so Equinox needs no state for it. With
     an initialiser `init`, it starts at floats that are drawn from that, and cannot be constant.
+    A `diagonal` matrix has `value` only on its diagonal, and zeros elsewhere.
     """
 
     shape: tuple[int, ...]
@@ -87,6 +90,7 @@ class Buffer:
     dtype: str | None = None
     constant: bool = False
     init: Initialiser | None = None
+    diagonal: bool = False
 
     def __post_init__(self) -> None:
         is_float = dtype_for(self.value, self.dtype) is None
@@ -94,6 +98,11 @@ class Buffer:
             raise ValueError(
                 "a Buffer with an init needs a float value, no dtype, and not constant"
             )
+
+    def numbers(self) -> np.ndarray:
+        """`value`, as an array that broadcasts to the buffer's shape."""
+        value = np.asarray(self.value)
+        return value * np.eye(*self.shape, dtype=bool) if self.diagonal else value
 
     def first(self, host: Sampler, filled: Callable[["Buffer"], Array]) -> Array:
         """Its first value: a draw, or the host's array that is `filled` with `value`."""

@@ -69,7 +69,7 @@ class Stream:
 def _filled(buffer: Buffer) -> Tensor:
     name = dtype_for(buffer.value, buffer.dtype)
     dtype = torch.get_default_dtype() if name is None else getattr(torch, name)
-    return torch.tensor(buffer.value, dtype=dtype).expand(buffer.shape).clone()
+    return torch.tensor(buffer.numbers(), dtype=dtype).expand(buffer.shape).clone()
 
 
 def reset(module: Any) -> None:

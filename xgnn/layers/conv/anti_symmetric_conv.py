@@ -56,11 +56,10 @@ class AntiSymmetricConv(Layer):
 
     def parts(self) -> dict[str, object]:
         width = self.in_channels
-        eye = tuple((0.0,) * row + (1.0,) + (0.0,) * (width - 1 - row) for row in range(width))
         return {
             "W": Parameter((width, width), Uniform(1 / math.sqrt(width))),
             "bias": bias_part(width, self.bias),
-            "eye": Buffer((width, width), eye, constant=True),
+            "eye": Buffer((width, width), 1.0, constant=True, diagonal=True),
             "act": activation(self.act, self.act_kwargs),
             "phi": GCNConv(width, width, bias=False) if self.phi is None else self.phi,
         }
