@@ -243,6 +243,7 @@ def test_only_built_in_models_are_described(tmp_path):
         ({"act": {"layer": "Layer", "options": {}}}, "names 'Layer'"),
         ({"hidden_channels": 10**12}, r"no convs.0.bias of shape \[1000000000000\]"),
         ({"num_layers": 10**12}, "the limit is 10000"),
+        ({"powers": {"list": [0, 10**12]}}, "the limit is 10000"),
         ({"colour": 1}, "colour"),
     ],
 )

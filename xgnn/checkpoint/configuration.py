@@ -34,6 +34,11 @@ _COUNTS = (
     "post_layers",
     "num_interactions",
     "num_gaussians",
+    "num_encoder_blocks",
+    "num_decoder_blocks",
+    "max_degree",
+    "powers",
+    "FiLMConv.num_relations",  # in other layers it is only the length of an array
 )
 _MOST = 10_000
 
@@ -87,13 +92,19 @@ def _known(table: Mapping[str, object], name: str) -> Any:
     return table[name]
 
 
+def _check_count(key: str, option: object) -> None:
+    counts = option if isinstance(option, list | tuple) else [option]
+    if any(isinstance(count, int) and count > _MOST for count in counts):
+        raise ValueError(f"its {key} is {str(option)[:100]}; the limit is {_MOST}")
+
+
 def decoded(value: object) -> Any:
     match value:
         case {"layer": name, "options": dict(options)}:
             options = {key: decoded(option) for key, option in options.items()}
-            for key in _COUNTS:
-                if isinstance(options.get(key), int) and options[key] > _MOST:
-                    raise ValueError(f"its {key} is {options[key]}; the limit is {_MOST}")
+            for key, option in options.items():
+                if key in _COUNTS or f"{name}.{key}" in _COUNTS:
+                    _check_count(key, option)
             return _known(_CLASSES, name)(**options)
         case {"list": list(members)}:
             return [decoded(member) for member in members]
