@@ -45,15 +45,15 @@ def fused_attention(
     out = scaled_dot_product_attention(query, key, value, mask, dropout)
     if dropout or internals.is_intercepted() or not out.requires_grad:
         return out
-    out = _WithHigherDerivatives.apply(formula, out, query, key, value, mask)  # type: ignore[no-untyped-call]
-    return out
+    passed: Tensor = _WithHigherDerivatives.apply(formula, out, query, key, value, mask)  # type: ignore[no-untyped-call]
+    return passed
 
 
 def map_blocks(
     function: Callable[..., Tensor], arrays: Sequence[Tensor], size: int, axis: int, seed: object
 ) -> Tensor:
     """`checkpoint` draws the same random numbers again. torch.func cannot follow it."""
-    blocks = zip(*[x.split(size, axis) for x in arrays], strict=True)  # type: ignore[no-untyped-call]
+    blocks = zip(*[x.split(size, axis) for x in arrays], strict=True)
     if internals.is_intercepted() or internals.in_dual_level() or not torch.is_grad_enabled():
         return torch.cat([function(None, *block) for block in blocks], axis)
     return torch.cat([checkpoint(function, None, *x, use_reentrant=False) for x in blocks], axis)

@@ -158,7 +158,7 @@ def in_dense_batches(
     is None if no row is padding. No group may have more rows than `limit`, if that is given.
     """
     xp, _ = namespace(graph=groups)
-    rank, count = _ranks(xp, groups, MAX_SIZE)[0], groups.num_targets
+    rank, count = ranks_in(xp, groups, MAX_SIZE)[0], groups.num_targets
     is_void = spoilage(xp, groups)
     if limit is not None:
         is_void = _overflow(xp, groups, rank, limit, argument)

@@ -83,7 +83,7 @@ class _Rule(NamedTuple):
         out = xp.einsum("shqc,shcd->shqd", widen(xp, query), summary)
         return xp.cast(_over(xp, *xp.split(out, [value.shape[3], 1], 3)), value.dtype)
 
-    def __call__(
+    def attend(
         self, query: Array, key: Array, value: Array, mask: Array | None, owner: Array | None = None
     ) -> Array:
         """For arrays [sets, rows, heads, width]. The keys outside `mask` must hold zeros."""
@@ -185,7 +185,7 @@ def dense_attention(
                 f"{list(expected)} and bool"
             )
         key, value = xp.where(lift(mask, 4), key, 0), xp.where(lift(mask, 4), value, 0)
-    return cast(ArrayT, rule(query, key, value, mask))
+    return cast(ArrayT, rule.attend(query, key, value, mask))
 
 
 def group_attention(
@@ -218,7 +218,8 @@ def group_attention(
         check_count(argument, max_size, 1)
     index = groups.by_target.index
     if max_size is not None or not xp.has_fixed_shapes(index):
-        return cast(ArrayT, in_dense_batches(groups, rule, (query, key, value), max_size, argument))
+        arrays = query, key, value
+        return cast(ArrayT, in_dense_batches(groups, rule.attend, arrays, max_size, argument))
     # A weight of 0 would not keep a value that is NaN out of the other groups, so it goes round.
     is_finite = xp.isfinite(value)
     poison = gather_dst(groups, aggregate(groups, xp.stop_gradient(xp.where(is_finite, 0, value))))
@@ -226,5 +227,5 @@ def group_attention(
         with_padding(xp, groups, x, 0)[None] for x in (query, key, xp.where(is_finite, value, 0))
     ]
     nobody = xp.full(index, (1, index.shape[0]), False, "bool")
-    out = rule(rows[0], rows[1], rows[2], nobody, index[None, None, :, None])[0] + poison
+    out = rule.attend(rows[0], rows[1], rows[2], nobody, index[None, None, :, None])[0] + poison
     return cast(ArrayT, voided(xp, spoilage(xp, groups), with_padding(xp, groups, out, 0)))

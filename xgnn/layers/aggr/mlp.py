@@ -46,7 +46,7 @@ class MLPAggregation(Aggregation):
         self.parts()
 
     def parts(self) -> dict[str, object]:
-        options = {field.name: getattr(self, field.name) for field in fields(MLP)}  # type: ignore[arg-type]
+        options = {field.name: getattr(self, field.name) for field in fields(MLP)}
         options["in_channels"] = joined_width(*[self.in_channels] * self.max_num_elements)
         return {"mlp": MLP(**options)}
 

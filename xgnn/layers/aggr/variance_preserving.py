@@ -15,4 +15,5 @@ class VariancePreservingAggregation(Aggregation):
     def reduce(self, m: Parts, groups: Graph, x: Array) -> Array:
         mean = ops.widen(ops.aggregate(groups, x, "mean"))  # a sum could overflow in 16 bits
         sizes = ops.degree(groups, dtype=mean.dtype)[(..., *[None] * (x.ndim - 1))]
-        return ops.rounded_like(mean * ops.sqrt(sizes), x)
+        out: Array = mean * ops.sqrt(sizes)
+        return ops.rounded_like(out, x)
