@@ -46,7 +46,7 @@ class Call:
         self.next_key = keys_from(
             key,
             "dropout needs random numbers in training: call the model with key=, or put it in "
-            "eqx.nn.inference_mode",
+            "eqx.nn.inference_mode. Drawing negatives needs a key in inference too",
         )
 
     def read(self, index: eqx.nn.StateIndex[jax.Array]) -> jax.Array:

@@ -25,7 +25,7 @@ from xgnn.spec import Buffer, Layer, Parameter, Random, Tied
 from xgnn.spec.hosting import Path, build_parts, generated_class, with_keywords
 from xgnn.spec.jax_host import Draws, Live, LiveRandom, filled, in_jax, jax_methods, setting
 from xgnn.spec.layer import Function, checked_spec
-from xgnn.spec.modules import is_generated, with_modules
+from xgnn.spec.modules import is_generated, parts_in, set_member, with_modules
 from xgnn.spec.widths import unresolved
 
 # While `with_widths` runs a model: the width that each layer has found, by its stand-in.
@@ -76,9 +76,8 @@ class SpecModule(eqx.nn.StatefulLayer):
         spec = kwargs["_spec"] if "_spec" in kwargs else self.spec_type(*args, **kwargs)
         title, declared = type(spec).__name__, spec.all_parts().items()
         next_key = keys_from(key, f"{title} has parameters; pass key=jax.random.key(seed)")
-        ties: dict[Path, Path] = {
-            (name,): (part.name,) for name, part in declared if isinstance(part, Tied)
-        }
+        tied = {name: part.name for name, part in parts_in(spec, "") if isinstance(part, Tied)}
+        ties: dict[Path, Path] = {tuple(name.split(".")): (first,) for name, first in tied.items()}
         streams = tuple(name for name, part in declared if isinstance(part, Random))
         places: dict[int, Path] = {}
 
@@ -98,6 +97,8 @@ class SpecModule(eqx.nn.StatefulLayer):
             return part
 
         parts = build_parts(spec, "equinox", make, [*dir(SpecModule), *SpecModule.__annotations__])
+        for name in tied:
+            set_member(parts, name, None)
         names = tuple(name for name in parts if (name,) not in ties and name not in streams)
         object.__setattr__(self, "__class__", _with_fields(_declared(type(self)), names))
         self.spec = with_modules(spec, lambda _, native: _outline(native))

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import operator
 from collections.abc import Callable
 from typing import Any, NoReturn
 
@@ -22,14 +23,15 @@ from xgnn.spec.hosting import (
 from xgnn.spec.jax_host import Draws, Live, LiveRandom, call_mode, filled, jax_methods, setting
 from xgnn.spec.layer import checked_spec
 from xgnn.spec.methods import KEPT
-from xgnn.spec.modules import is_generated
+from xgnn.spec.modules import is_generated, parts_in, set_member
 from xgnn.spec.widths import Unshaped, unresolved
 
 
 def _no_stream() -> NoReturn:
     raise ValueError(
         "dropout needs random numbers: make the module with nnx.Rngs(seed) or with "
-        "nnx.Rngs(params=..., dropout=...), or call model.eval()"
+        "nnx.Rngs(params=..., dropout=...), or call model.eval(). Drawing negatives needs them in "
+        "evaluation too"
     )
 
 
@@ -104,6 +106,9 @@ def _view(module: "SpecModule", training: bool | None) -> Live:
             parts[name] = _live(part, training)
         else:  # NNX sorts a dict's keys, and a spec may depend on their order
             parts[name] = {key: _live(part[key], training) for key in keys}
+    for name, first in module.ties:
+        if "." in name:
+            set_member(parts, name, _live(operator.attrgetter(first)(module), training))
 
     def resolve(width: int) -> Live:
         module.resolve_width(width)
@@ -165,7 +170,9 @@ class SpecModule(MutableModule, nnx.Module):
 
         parts = build_parts(spec, "flax", make, [*dir(self), "ties", "part_layout", "later_rngs"])
         # A tied part is stored once, under its first name, as it is in Linen.
-        self.ties = tuple((n, p.name) for n, p in spec.all_parts().items() if isinstance(p, Tied))
+        self.ties = tuple((n, p.name) for n, p in parts_in(spec, "") if isinstance(p, Tied))
+        for name, _ in self.ties:
+            set_member(parts, name, None)
         self.part_layout = tuple(
             (n, tuple(p) if isinstance(p, dict) else None) for n, p in parts.items()
         )

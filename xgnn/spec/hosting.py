@@ -59,17 +59,17 @@ def build_parts(
             raise TypeError(f"{where} is the class {part.__name__}; expected an instance")
         if callable(part):
             return make(path, Function(part))
+        if isinstance(part, Tied):
+            first, *inner = part.name.split(".")
+            if first not in built:
+                raise ValueError(f"{where} is tied to {part.name!r}, which is not an earlier part")
+            return functools.reduce(getattr, inner, built[first])
         if len(path) > 1:
             raise TypeError(f"{where} is {part!r}; a list or dict of parts may hold only layers")
         if isinstance(part, list | tuple):
             return [build((*path, str(i)), member) for i, member in enumerate(part)]
         if isinstance(part, Mapping):
             return {key: build((*path, key), member) for key, member in part.items()}
-        if isinstance(part, Tied):
-            first, *inner = part.name.split(".")
-            if first not in built:
-                raise ValueError(f"{where} is tied to {part.name!r}, which is not an earlier part")
-            return functools.reduce(getattr, inner, built[first])
         if isinstance(part, Parameter | Buffer | Random):
             return make(path, part)
         if part is not None:

@@ -82,8 +82,8 @@ class Layer:
     def parts(self) -> Mapping[str, object]:
         """Each part by name.
 
-        A part is a `Parameter`, a `Buffer`, a spec, a module of the host, a function, a list or
-        dict of those last three, `Tied(name)`, `Random()`, `Table()` or None.
+        A part is a `Parameter`, a `Buffer`, a spec, a module of the host, a function,
+        `Tied(name)`, a list or dict of those last four, `Random()`, `Table()` or None.
         """
         return {}
 

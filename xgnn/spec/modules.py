@@ -113,6 +113,13 @@ def parts_in(spec: Layer, path: str) -> Iterator[tuple[str, Any]]:
             yield from ((joined(path, name, key), member) for key, member in members)
 
 
+def set_member(parts: Mapping[str, Any], path: str, member: object) -> None:
+    """Replaces a member of a list or dict of parts, by its path from `parts_in`, if it is one."""
+    name, _, key = path.partition(".")
+    if key:
+        parts[name][int(key) if isinstance(parts[name], list) else key] = member
+
+
 def _only_spec(module: object) -> Layer | None:
     """The spec of a module that runs nothing else."""
     return spec_of(module) if isinstance(module, Layer) or is_generated(module) else None
