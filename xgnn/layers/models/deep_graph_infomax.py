@@ -1,0 +1,98 @@
+import inspect
+import math
+from typing import Any, cast
+
+from xgnn import ops
+from xgnn.layers.models.losses import logistic_loss, real_nodes
+from xgnn.spec import Array, Layer, Parameter, Parts, Random, Uniform, method, spec_of
+from xgnn.spec.options import Network, check_counts
+
+
+def _argument_names(function: Network) -> list[str]:
+    target: Any = spec_of(function) or function
+    return list(inspect.signature(getattr(target, "forward", target)).parameters)
+
+
+class DeepGraphInfomax(Layer):
+    """Trains an encoder so that sigmoid(z_i^T W s) tells a graph's nodes from a corrupted graph's.
+
+    Veličković et al. 2019, "Deep Graph Infomax".
+
+    A call takes the arguments of the encoder, and gives `(pos_z, neg_z, summary)` for `loss`.
+
+    Args:
+        hidden_channels: the width of `z`.
+        encoder: a spec or a module, which gives `z` [nodes, hidden_channels].
+        summary: from `z` and the arguments of the call to s, [hidden_channels].
+        corruption: from the arguments of the call to corrupted ones, such as `x` with its rows
+            shuffled: one, or a tuple in the order in which it takes them. If it has an argument
+            `random`, that gets the model's `Random` part, which also draws under `jit`.
+    """
+
+    hidden_channels: int
+    encoder: Network
+    summary: Network
+    corruption: Network
+
+    def __post_init__(self) -> None:
+        check_counts(self, "hidden_channels")
+
+    def parts(self) -> dict[str, object]:
+        width = self.hidden_channels
+        return {
+            "weight": Parameter((width, width), Uniform(1 / math.sqrt(width))),
+            "encoder": self.encoder,
+            "summary": self.summary,
+            "corruption": self.corruption,
+            "random": Random(),
+        }
+
+    def forward(self, m: Parts, *args: object, **kwargs: object) -> tuple[Array, Array, Array]:
+        pos_z, taken = m.encoder(*args, **kwargs), _argument_names(self.corruption)
+        random = {"random": m.random} if "random" in taken else {}
+        found: object = m.corruption(*args, **kwargs, **random)
+        corrupted = found if isinstance(found, tuple) else (found,)
+        names = [n for n in taken if n in kwargs] + [n for n in kwargs if n not in taken]
+        replaced = dict(zip(names, corrupted[len(args) :], strict=False))
+        neg_z = m.encoder(*corrupted[: len(args)], **{**kwargs, **replaced})
+        return pos_z, neg_z, m.summary(pos_z, *args, **kwargs)
+
+    @method
+    def discriminate(self, m: Parts, z: Array, summary: Array, sigmoid: bool = True) -> Array:
+        """sigmoid(z W s), or its logit: [nodes], or [nodes, count] for `count` summaries."""
+        logits: Array = z @ (m.weight @ (summary.T if summary.ndim > 1 else summary))
+        return ops.sigmoid(logits) if sigmoid else logits
+
+    @method
+    def loss(
+        self, m: Parts, pos_z: Array, neg_z: Array, summary: Array, *, batch: Array | None = None
+    ) -> Array:
+        """The mean of -log p over `pos_z`, plus that of -log(1 - p) over `neg_z`.
+
+        `batch` has -1 for the padded nodes, which `summary` and `corruption` must leave out too.
+        """
+        positive, negative = [
+            logistic_loss(m.discriminate(z, summary, sigmoid=False), label, real_nodes(z, batch))
+            for z, label in ((pos_z, True), (neg_z, False))
+        ]
+        return cast(Array, positive + negative)
+
+    @staticmethod
+    def test(
+        train_z: Array,
+        train_y: Array,
+        test_z: Array,
+        test_y: Array,
+        solver: str = "lbfgs",
+        *args: object,
+        **kwargs: object,
+    ) -> float:
+        """The accuracy of scikit-learn's `LogisticRegression`, which gets the other arguments."""
+        try:
+            from sklearn.linear_model import LogisticRegression
+        except ImportError as error:
+            raise ImportError("DeepGraphInfomax.test needs: pip install scikit-learn") from error
+
+        classifier = LogisticRegression(*args, solver=solver, **kwargs)
+        classifier.fit(ops.to_numpy(train_z), ops.to_numpy(train_y))
+        return float(classifier.score(ops.to_numpy(test_z), ops.to_numpy(test_y)))

@@ -1,0 +1,87 @@
+import math
+from dataclasses import KW_ONLY, dataclass, field
+from typing import cast
+
+from xgnn import ops
+from xgnn.layers.dense import Embedding
+from xgnn.layers.models.kge import KnowledgeEmbedding, margin_loss
+from xgnn.spec import Array, Parameter, Parts, Sampler, Uniform
+
+
+def _length(x: Array, p: float) -> Array:
+    """The p-norm along the last axis. Its gradient at 0 is 0."""
+    if p == 2:
+        return ops.norm(x)
+    sizes = ops.abs(x)
+    if p in (1, math.inf):
+        return cast(Array, sizes.sum(-1)) if p == 1 else ops.max(sizes, -1)
+
+    def power(base: Array, exponent: float) -> Array:
+        return ops.where(base == 0, 0, ops.where(base == 0, 1, base) ** exponent)
+
+    return power(power(sizes, p).sum(-1), 1 / p)
+
+
+def _unit(x: Array, p: float) -> Array:
+    length = _length(x, p)[..., None]
+    return cast(Array, x / ops.where(length == 0, 1, ops.clip(length, min=1e-12)))
+
+
+@dataclass(frozen=True)
+class _UniformRows:
+    p_norm: float | None
+
+    def sample(self, host: Sampler, shape: tuple[int, ...]) -> Array:
+        rows = Uniform(6 / math.sqrt(shape[1])).sample(host, shape)
+        return rows if self.p_norm is None else _unit(rows, self.p_norm)
+
+
+class TransEEmbedding(Embedding):
+    """Rows that start uniform within 6 / sqrt(width), and with a `p_norm` have length 1 in it."""
+
+    _: KW_ONLY
+    # Not in the repr, by which a module tells that its parts still fit a changed option.
+    p_norm: float | None = field(default=None, repr=False)
+
+    def parts(self) -> dict[str, object]:
+        shape = self.num_embeddings, self.embedding_dim
+        return {"weight": Parameter(shape, _UniformRows(self.p_norm))}
+
+
+class TransE(KnowledgeEmbedding):
+    """score(h, r, t) = -|| e_h / ||e_h|| + e_r - e_t / ||e_t|| ||, in the p-norm.
+
+    Bordes et al. 2013, "Translating Embeddings for Modeling Multi-relational Data".
+
+    It has the call, the methods and the other options of `KGEModel`.
+
+    Args:
+        margin: by how much `loss` wants a triplet to score above its negative.
+        p_norm: the order of the norms.
+    """
+
+    margin: float = 1.0
+    p_norm: float = 1.0
+    sparse: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.p_norm > 0:
+            raise ValueError(f"p_norm is {self.p_norm}; expected a number above 0")
+
+    def parts(self) -> dict[str, object]:
+        width, sparse = self.hidden_channels, self.sparse
+        return super().parts() | {
+            "node_emb": TransEEmbedding(self.num_nodes, width, sparse=sparse),
+            "rel_emb": TransEEmbedding(
+                self.num_relations, width, sparse=sparse, p_norm=self.p_norm
+            ),
+        }
+
+    def score(self, m: Parts, head_index: Array, rel_type: Array, tail_index: Array) -> Array:
+        head, tail = [_unit(m.node_emb(index), self.p_norm) for index in (head_index, tail_index)]
+        return cast(Array, -_length(head + m.rel_emb(rel_type) - tail, self.p_norm))
+
+    def loss(self, m: Parts, head_index: Array, rel_type: Array, tail_index: Array) -> Array:
+        """The mean of max(0, margin - score + score'), where `random_sample` gives score'."""
+        return margin_loss(m, (head_index, rel_type, tail_index), self.margin)
