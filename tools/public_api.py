@@ -32,6 +32,7 @@ BLOCKS = [f"xgnn.layers.{package}" for package in KINDS]
 BASES = [Layer, layers.MessagePassing, layers.Aggregation, layers.norm.Norm, layers.models.Stack]
 BASES += [layers.conv.Aggregating, layers.conv.MultiHead, layers.conv.GraphAttention]
 BASES += [layers.conv.Propagating, layers.pool.Selecting, layers.models.Potential]
+BASES += [layers.models.KnowledgeEmbedding]
 PAGES = {
     "xgnn": ["xgnn"],
     "layers": ["xgnn.layers"],
@@ -87,8 +88,8 @@ def _methods(owner: type) -> dict[str, Any]:
         static = {name: x for name, x in own if isinstance(x, staticmethod) and name[0] != "_"}
         # An inherited method is shown only here if no public layer above has it.
         above = [base for base in owner.__mro__[1:] if base.__name__ in layers.__all__]
-        listed = {name for base in above for name in methods_of(base)} - set(vars(owner))
-        names = [name for name in methods_of(owner) if name not in listed]
+        listed = {getattr(base, name) for base in above for name in methods_of(base)}
+        names = [name for name in methods_of(owner) if getattr(owner, name) not in listed]
         return {name: _as_on_a_module(owner, name) for name in names} | static
     bases = [owner] if _is_spec(owner) else owner.__mro__
     return {
