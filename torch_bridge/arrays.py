@@ -221,6 +221,13 @@ def on_host(
     dtype: object,
     *arrays: Tensor,
 ) -> Sequence[Tensor]:
+    if torch.compiler.is_dynamo_compiling() and not torch.compiler.is_exporting():
+
+        def between_graphs() -> list[Tensor]:
+            return [asarray(x, arrays[0]) for x in function(*arrays)]
+
+        found: list[Tensor] = torch.compiler.disable(between_graphs)()
+        return found
     raise TypeError(
         f"{name} runs on the host, which a torch trace or a CUDA graph cannot hold; call it "
         "outside, and pass its result in"

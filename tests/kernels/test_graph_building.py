@@ -98,7 +98,7 @@ def _takes_only_a_graph(row):
 @pytest.mark.parametrize("row", list(filter(_takes_only_a_graph, ROWS)), ids=repr)
 def test_a_layer_does_not_wait_again_for_a_graph(row):
     model, named = xgnn.torch.module(row.spec).eval(), row.tensors()
-    nodes = next(named[name] for name in ("pos", "x", "y") if name in named)
+    nodes = next(named[name] for name in ("pos", "x", "y", "z") if name in named)
     named["edge_index"] = ops.as_graph(named["edge_index"], nodes)[0]
     with TORCH.active():
         model(**named)

@@ -498,6 +498,7 @@ def test_signatures_are_pygs(name):
 
 def test_every_layer_has_a_row():
     elsewhere = {"Aggregation", "MessagePassing", "Dropout", "GraphNetwork", "GraphsTuple"}
+    elsewhere |= {"KGEModel"}  # a base, with no score
     elsewhere |= {
         "BPRLoss",
         *POTENTIALS,

@@ -105,3 +105,20 @@ def test_pools_and_norms_give_the_bits_of_the_kernels(name, rows, least, size, i
     assert was_short == is_short
     with xgnn.fusion("never"):
         torch.testing.assert_close(found, list(results()[1:]), rtol=0, atol=0)
+
+
+def test_a_few_rows_of_a_large_table_have_the_bits_of_the_kernels():
+    table, index = (
+        torch.randn(5000, 20, requires_grad=True),
+        torch.randint(4900, 5000, (MOST_ROWS,)),
+    )
+
+    def results():
+        before, out = kernel_runs(), ops.lookup(table, index)
+        return kernel_runs() == before, out, torch.autograd.grad(out.sin().sum(), table)
+
+    was_short, *found = results()
+    with xgnn.fusion("never"):
+        is_short, *expected = results()
+    assert was_short and not is_short
+    torch.testing.assert_close(found, expected, rtol=0, atol=0)

@@ -448,6 +448,7 @@ def test_errors_name_the_cause(host, spec, inputs, error, message):
         r
         for r in ROWS
         if r.args
+        and "x" in r.given
         and type(r.args[0]) is int
         and r.args[0] > 0
         and r.name not in ("APPNP", "GatedGraphConv", "Embedding")

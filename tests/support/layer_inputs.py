@@ -140,7 +140,7 @@ def batched(mate, named, with_batch):
 
     def counts(inputs, kind=(None,) * 3):
         """Of the sources and the targets."""
-        x = next(inputs[n] for n in ("pos", "x", "x_dict", "y") if inputs.get(n) is not None)
+        x = next(inputs[n] for n in ("pos", "x", "x_dict", "y", "z") if inputs.get(n) is not None)
         x = (x[kind[0]], x[kind[2]]) if isinstance(x, dict) else x
         source, target = x if isinstance(x, tuple) else (x, x)
         return len(source), len(source if target is None else target)

@@ -137,7 +137,10 @@ class Namespace(Protocol):
         /,
         *arrays: ArrayT,
     ) -> Sequence[ArrayT]:
-        """In a trace, the NumPy arrays that `function` makes when it runs. Only JAX can do that."""
+        """In a trace, the NumPy arrays that `function` makes when it runs.
+
+        JAX calls back, `torch.compile` breaks its graph, and torch's other tracers raise.
+        """
 
     def split(self, x: ArrayT, sizes: Sequence[Size], axis: int = -1, /) -> Sequence[ArrayT]:
         """Consecutive pieces of these lengths, which add up to the length of the axis."""

@@ -56,7 +56,8 @@ def short_groups(
         return None
     least, most = map(int, index.aminmax())
     count = most + 1 if size is None else size
-    is_fit = type(count) is int and 0 <= least <= most < count <= MOST_ROWS and xp.is_on_cpu(x)
+    is_fit = type(count) is int and 0 <= least <= most < count and xp.is_on_cpu(x)
+    is_fit = is_fit and (is_table or count <= MOST_ROWS)
     # A copy, since the caller may reuse the index before the backward pass.
     return ShortGroups(index.clone(), count) if is_fit else None
 

@@ -9,10 +9,11 @@ from torch import nn
 
 from xgnn import layers, ops
 from xgnn.layers.conv import PerEdgeType, Propagating, key_of
-from xgnn.layers.models import PerNodeType, Stack
+from xgnn.layers.models import Autoencoder, PerNodeType, Stack, Variational
 from xgnn.ops.sparse import is_sparse_tensor
 from xgnn.spec import Adj, Array, Features, Layer, Oriented, Pair, step, takes
 from xgnn.spec.hosting import own_methods
+from xgnn.spec.methods import KEPT
 from xgnn.spec.modules import is_generated
 from xgnn.spec.options import Channels
 from xgnn.spec.passing import STEPS
@@ -118,6 +119,22 @@ class Container(SpecModule):
     """As in PyG, making one does not call a subclass's `reset_parameters`."""
 
     _resets_when_made = False
+
+
+base_of(lambda spec_type: issubclass(spec_type, Autoencoder | layers.KGEModel))(Container)
+
+
+def _kept(name: str) -> property:
+    return property(
+        lambda self: getattr(self, KEPT + name), lambda self, value: self.keep_value(name, value)
+    )
+
+
+@base_of(lambda spec_type: issubclass(spec_type, Variational))
+class VariationalModule(Container):
+    """It has PyG's names for what `encode` keeps, which a subclass's own `encode` may set."""
+
+    __mu__, __logstd__ = _kept("mu"), _kept("logstd")
 
 
 @base_of(lambda spec_type: issubclass(spec_type, Stack))

@@ -1,9 +1,20 @@
 """Whole networks, and the ways to put one together."""
 
+from xgnn.layers.models.arga import ARGA as ARGA, ARGVA as ARGVA
 from xgnn.layers.models.attentive_fp import AttentiveFP as AttentiveFP, GATEConv as GATEConv
+from xgnn.layers.models.complex import ComplEx as ComplEx
 from xgnn.layers.models.correct_and_smooth import CorrectAndSmooth as CorrectAndSmooth
 from xgnn.layers.models.deep_gcn_layer import DeepGCNLayer as DeepGCNLayer
+from xgnn.layers.models.deep_graph_infomax import DeepGraphInfomax as DeepGraphInfomax
+from xgnn.layers.models.distmult import DistMult as DistMult
 from xgnn.layers.models.edge_cnn import EdgeCNN as EdgeCNN
+from xgnn.layers.models.gae import (
+    GAE as GAE,
+    VGAE as VGAE,
+    Autoencoder as Autoencoder,
+    InnerProductDecoder as InnerProductDecoder,
+    Variational as Variational,
+)
 from xgnn.layers.models.gat import GAT as GAT
 from xgnn.layers.models.gcn import GCN as GCN
 from xgnn.layers.models.gin import GIN as GIN
@@ -20,6 +31,7 @@ from xgnn.layers.models.hetero import (
     to_hetero as to_hetero,
 )
 from xgnn.layers.models.jumping_knowledge import JumpingKnowledge as JumpingKnowledge
+from xgnn.layers.models.kge import KGEModel as KGEModel, KnowledgeEmbedding as KnowledgeEmbedding
 from xgnn.layers.models.label_propagation import LabelPropagation as LabelPropagation
 from xgnn.layers.models.light_gcn import BPRLoss as BPRLoss, LightGCN as LightGCN
 from xgnn.layers.models.meta_layer import MetaLayer as MetaLayer
@@ -39,6 +51,7 @@ from xgnn.layers.models.potential import (
     element_embedding as element_embedding,
     reference_parts as reference_parts,
 )
+from xgnn.layers.models.rotate import AngleEmbedding as AngleEmbedding, RotatE as RotatE
 from xgnn.layers.models.schnet import (
     CFConv as CFConv,
     InteractionBlock as InteractionBlock,
@@ -46,4 +59,5 @@ from xgnn.layers.models.schnet import (
 )
 from xgnn.layers.models.sequential import Sequential as Sequential, Step as Step
 from xgnn.layers.models.stack import Stack as Stack
+from xgnn.layers.models.transe import TransE as TransE, TransEEmbedding as TransEEmbedding
 from xgnn.layers.models.trimming import Hops as Hops, trimmed as trimmed
