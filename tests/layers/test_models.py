@@ -321,6 +321,12 @@ def test_node2vecs_loss_and_its_training_are_pygs(sparse):
     )
 
 
+def test_node2vec_without_negatives_has_the_loss_of_its_true_walks():
+    model = gnn.Node2Vec(RING, 3, 2, 2, num_negative_samples=0)
+    expected = nn.functional.softplus(-model(2) @ model(3))
+    assert_close(model.loss(*model.sample([2])), expected)
+
+
 def test_node2vec_in_jax_pads_its_last_batch_and_samples_under_jit(tmp_path):
     ours = gnn.Node2Vec(RING, 3, 3, 2)
     checkpoint.save(ours, tmp_path / "saved")
@@ -356,6 +362,7 @@ def post(y_true, mask):
         (lambda: gnn.BPRLoss(0.1)(*ATTR.T), "needs the parameters"),
         (lambda: gnn.Node2Vec(RING, 2, 3, 4), "walk_length"),
         (lambda: gnn.Node2Vec(RING, 2, 3, 2, num_nodes=5), "edge_index has 5"),
+        (lambda: gnn.Node2Vec(RING, 2, 3, 2).loss(RING.T, RING.T + 1), "neg_rw has 7"),
         (lambda: gnn.Embedding(3, 2, sparse=True)(USERS), "input has 4, which is outside"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

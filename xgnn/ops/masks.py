@@ -1,6 +1,6 @@
 """Spreads labels and rows out to a shape that does not depend on their values."""
 
-from typing import Any, cast
+from typing import Any
 
 from xgnn.core.arrays import Array, ArrayT, DType, Size
 from xgnn.core.primitives.ensure import NUMBER, fails
@@ -50,4 +50,4 @@ def unmask(rows: ArrayT, mask: Array, num_rows: Size, *, name: str = "rows") -> 
     problem = f"mask is true for {NUMBER} nodes; expected one for each row of {name}, as in y[mask]"
     is_wrong = fails(xp, flags.sum() == rows.shape[0], problem, flags.sum())
     places = xp.where(mask & (is_wrong == 0), xp.cumsum(flags) - 1, -1)
-    return cast(ArrayT, voided(xp, is_wrong, lookup(rows, places, "mask")))
+    return voided(xp, is_wrong, lookup(rows, places, "mask"))

@@ -182,7 +182,8 @@ MODELS = [
         "MetaLayer",
         steps("source, target, e, u, b", Make("Linear", 5, 2), "source -> e"),
         steps("x, edge_index, e, u, b", Make("CGConv", 5, 2), "x, edge_index, e -> x"),
-        inputs=given.conv(5) | ATTR,
+        steps("x, edge_index, e, u, b", Make("Linear", 1, 2), "u -> u"),
+        inputs=given.conv(5) | ATTR | {"u": lambda sizes: given.per_graph(sizes)[:, None]},
         exempt=whole("its models are a user's, which expect all the edges"),
     ),
     Row("AttentiveFP", 5, 4, 3, 2, 2, 2, 0.3, inputs=MOLECULES, random=True, exempt=ONE_GRAPH),
@@ -205,7 +206,7 @@ MODELS = [
         3,
         4,
         2,
-        inputs={"batch": given.ids(7)},
+        inputs={"batch": lambda sizes: sizes.pad(np.arange(sizes.count()) % 7, -1, -1)},
         exempt={
             "test_a_graph_gets_the_same_output_alone_and_in_a_batch": "its batch is node ids",
             "test_checkpoints_go_round": "no checkpoint holds its graph, so none can rebuild it",

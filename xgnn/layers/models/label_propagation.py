@@ -9,7 +9,8 @@ from xgnn.spec.options import check_count
 def label_rows(name: str, y: Array, num_classes: Size | None, dtype: object = None) -> Array:
     """Labels as floats [rows, classes]. One integer for each row is a class, and -1 is none."""
     if "int" in str(y.dtype) and (y.ndim == 1 or ops.static_shape(y)[1:] == (1,)):
-        return ops.one_hot(y.reshape(-1), num_classes, dtype, name=name)
+        rows: Array = ops.one_hot(y.reshape(-1), num_classes, dtype, name=name)
+        return rows
     if dtype is None and "float" not in str(y.dtype):
         dtype = ops.default_float(y)
     y = y if dtype is None else ops.astype(y, dtype)

@@ -6,27 +6,12 @@ import numpy as np
 
 from xgnn import ops
 from xgnn.layers.dense import Embedding
-from xgnn.spec import Array, Graph, Layer, Loader, Part, Parts, Random, index_loader, method
+from xgnn.spec import Array, Graph, Layer, Loader, Parts, Random, index_loader, method
 from xgnn.spec.options import check_count, check_counts, set_option
-
-
-def _on_host(x: Any) -> Any:
-    return np.asarray(x.numpy(force=True) if hasattr(x, "numpy") else x)
 
 
 def _tiled(nodes: Array, times: int) -> Array:
     return ops.broadcast_to(nodes, (times, nodes.shape[0])).reshape(times * nodes.shape[0])
-
-
-def _mean_loss(embedding: Part, windows: Array, sign: int) -> Array:
-    """The mean of -log sigmoid(sign <z_first, z_other>), over the pairs with no padded node."""
-    if windows.ndim != 2:
-        raise ValueError(f"the walks have shape {list(windows.shape)}; expected [rows, nodes]")
-    first, others = embedding(windows[:, :1]), embedding(windows[:, 1:])
-    scores = ops.widen(ops.einsum("rd,rkd->rk", first[:, 0], others))
-    is_real = (windows[:, :1] != -1) & (windows[:, 1:] != -1)
-    losses = ops.where(is_real, ops.softplus(-sign * scores), 0)
-    return losses.sum() / is_real.sum().clip(1)
 
 
 class Node2Vec(Layer):
@@ -128,10 +113,23 @@ class Node2Vec(Layer):
         sample: Any = m.sample
         return index_loader(m.embedding.weight, cast(int, self.num_nodes), sample, **kwargs)
 
+    def _mean_loss(self, m: Parts, name: str, windows: Array, sign: int) -> Array:
+        """The mean of -log sigmoid(sign <z_first, z_other>), over the pairs with no padded node."""
+        if windows.ndim != 2:
+            raise ValueError(f"{name} has shape {list(windows.shape)}; expected [rows, nodes]")
+        # A node is in many windows, so its vector is read once, and none is stored for a pair.
+        nodes, places = ops.distinct(windows, cast(int, self.num_nodes), name)
+        z, others = m.embedding(nodes), places[:, 1:]
+        ends = others.reshape(-1), ops.broadcast_to(places[:, :1], others.shape).reshape(-1)
+        pairs = Graph.from_edge_index(ops.stack(ends), z.shape[0])
+        is_real = ops.targets(pairs) != -1
+        losses = ops.softplus(-sign * ops.widen(ops.sddmm(pairs, z, z)))
+        return ops.where(is_real, losses, 0).sum() / is_real.sum().clip(1)
+
     @method
     def loss(self, m: Parts, pos_rw: Array, neg_rw: Array) -> Array:
         """The binary cross entropy of telling the pairs in `pos_rw` from those in `neg_rw`."""
-        return _mean_loss(m.embedding, pos_rw, 1) + _mean_loss(m.embedding, neg_rw, -1)
+        return self._mean_loss(m, "pos_rw", pos_rw, 1) + self._mean_loss(m, "neg_rw", neg_rw, -1)
 
     @staticmethod
     def test(
@@ -149,5 +147,5 @@ class Node2Vec(Layer):
         except ImportError as error:
             raise ImportError("Node2Vec.test needs the package scikit-learn") from error
         classifier = models.LogisticRegression(*args, solver=solver, **kwargs)
-        classifier.fit(_on_host(train_z), _on_host(train_y))
-        return float(classifier.score(_on_host(test_z), _on_host(test_y)))
+        classifier.fit(ops.to_numpy(train_z), ops.to_numpy(train_y))
+        return float(classifier.score(ops.to_numpy(test_z), ops.to_numpy(test_y)))

@@ -1,0 +1,23 @@
+"""The different ids in an index."""
+
+from xgnn.core.arrays import Array, Size
+from xgnn.ops.checks import as_index
+from xgnn.ops.frameworks import converted, fx_leaf, namespace
+from xgnn.ops.indexed import scatter
+from xgnn.ops.labels import ranks
+
+
+@fx_leaf
+def distinct(index: Array, num_ids: Size, name: str = "index") -> tuple[Array, Array]:
+    """The ids in `index`, each once and in order; and for each entry, its place among those.
+
+    The ids are below `num_ids`, and -1 stays -1. In a trace they are padded with -1 to the most
+    that there could be. Errors call the index `name`.
+    """
+    xp, like = namespace(**{name: index})
+    flat = as_index(xp, name, converted(xp, name, index, like).reshape(-1), like)
+    if xp.can_read(flat) and (is_outside := (flat < -1) | (flat >= num_ids)).any():
+        raise IndexError(f"{name} has {int(flat[is_outside][0])}, which is outside [0, {num_ids})")
+    places = ranks(xp, flat)
+    count = None if xp.can_read(places) else flat[:num_ids].shape[0]
+    return scatter(flat + 1, places, 0, count, "max") - 1, places.reshape(index.shape)
