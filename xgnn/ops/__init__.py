@@ -62,6 +62,7 @@ from xgnn.ops.dense_attention import (
     dense_attention as dense_attention,
     group_attention as group_attention,
 )
+from xgnn.ops.distinct import distinct as distinct
 from xgnn.ops.drawn_edges import negative_edges as negative_edges
 from xgnn.ops.edits import (
     add_remaining_self_loops as add_remaining_self_loops,

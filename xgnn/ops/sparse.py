@@ -36,7 +36,8 @@ class Entries(NamedTuple):
 
 
 def is_scipy(value: object) -> bool:
-    return "scipy.sparse" in sys.modules and type(value).__module__.startswith("scipy.sparse")
+    scipy = sys.modules.get("scipy.sparse")
+    return scipy is not None and isinstance(value, (scipy.sparray, scipy.spmatrix))
 
 
 def is_sparse_tensor(value: object) -> TypeGuard[SparseTensor]:

@@ -167,9 +167,7 @@ class SpecModule(MutableModule, nn.Module):
             if (held := getattr(self, name)) is not None:
                 held.detach().copy_(value)
 
-    def recomputed(
-        self, run: Callable[[nn.Module, Tensor], Tensor], part: nn.Module, x: Tensor
-    ) -> Tensor:
+    def recomputed(self, run: Callable[[Any, Any], Any], part: Any, x: Any) -> Tensor:
         return recomputed(run, part, x)
 
     _on_edges = without_padded_edges
