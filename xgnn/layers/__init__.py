@@ -217,9 +217,10 @@ from xgnn.ops.selection import topk as topk
 from xgnn.ops.walks import random_walk as random_walk
 
 # The parts of those layers, which their pickles hold.
-_DENSE = Activation, Chain, ELU, GRUCell, Identity, LeakyReLU, LSTMCell, Named, PReLU, SelfAttention
-_OTHERS = BatchNorm1d, Hetero, PerEdgeType, PerNodeType, SelectTopK, Step
-_OF_POTENTIALS = CFConv, InteractionBlock, PaiNNMessage, PaiNNUpdate, ShiftedSoftplus
-publish(
-    __name__, Depthwise, LayerAttention, GroupedLinear, GATEConv, *_DENSE, *_OTHERS, *_OF_POTENTIALS
-)
+_OTHERS = Hetero, PerEdgeType, PerNodeType, SelectTopK, Step
+_ACTIVATIONS = Activation, ELU, Identity, LeakyReLU, PReLU, ShiftedSoftplus
+_DENSE = BatchNorm1d, Chain, Depthwise, GRU, GRUCell, GroupedLinear, LSTMCell, Named
+_ATTENTION = GATEConv, LayerAttention, PerformerProjection, SelfAttention, SetAttention
+_OF_SETS = MultiheadAttentionBlock, PoolingByMultiheadAttention, SetAttentionBlock
+_OF_MODELS = AngleEmbedding, CFConv, InteractionBlock, PaiNNMessage, PaiNNUpdate, TransEEmbedding
+publish(__name__, *_ACTIVATIONS, *_DENSE, *_ATTENTION, *_OF_SETS, *_OF_MODELS, *_OTHERS)

@@ -59,5 +59,4 @@ def atan2(x1: ArrayT, x2: ArrayT) -> ArrayT:
     xp, like = namespace(x1=x1, x2=x2)
     x1, x2 = converted(xp, "x1", x1, like), converted(xp, "x2", x2, like)
     is_origin = (x1 == 0) & (x2 == 0)
-    angle: ArrayT = xp.atan2(xp.where(is_origin, 0, x1), xp.where(is_origin, 1, x2))
-    return angle
+    return xp.atan2(xp.where(is_origin, 0, x1), xp.where(is_origin, 1, x2))
