@@ -1,6 +1,6 @@
 """The functions of one array that treat each element by itself, with torch's conventions."""
 
-from typing import Protocol
+from typing import Protocol, cast
 
 from xgnn.core.arrays import Array, ArrayT
 from xgnn.ops.arrays import one
@@ -58,5 +58,5 @@ def atan2(x1: ArrayT, x2: ArrayT) -> ArrayT:
     """The angle of the point (x2, x1), in [-pi, pi]. At the origin it and its gradient are 0."""
     xp, like = namespace(x1=x1, x2=x2)
     x1, x2 = converted(xp, "x1", x1, like), converted(xp, "x2", x2, like)
-    is_origin = (x1 == 0) & (x2 == 0)
+    is_origin = (cast(Array, x1) == 0) & (cast(Array, x2) == 0)
     return xp.atan2(xp.where(is_origin, 0, x1), xp.where(is_origin, 1, x2))

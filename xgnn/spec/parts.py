@@ -82,7 +82,7 @@ class Buffer:
 
     `constant=True` promises that it is never stored to, so Equinox needs no state for it. With
     an initialiser `init`, it starts at floats that are drawn from that, and cannot be constant.
-    A `diagonal` matrix has `value` only on its diagonal, and zeros elsewhere.
+    A square `diagonal` one has `value` only on its diagonal, and zeros elsewhere.
     """
 
     shape: tuple[int, ...]
@@ -102,7 +102,7 @@ class Buffer:
     def numbers(self) -> np.ndarray:
         """`value`, as an array that broadcasts to the buffer's shape."""
         value = np.asarray(self.value)
-        return value * np.eye(*self.shape, dtype=bool) if self.diagonal else value
+        return value * np.identity(self.shape[0], np.bool_) if self.diagonal else value
 
     def first(self, host: Sampler, filled: Callable[["Buffer"], Array]) -> Array:
         """Its first value: a draw, or the host's array that is `filled` with `value`."""

@@ -1,6 +1,6 @@
 # Written by tools/write_stubs.py. Do not edit.
 # mypy: disable-error-code="override"
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy
@@ -19,30 +19,68 @@ from xgnn.layers import (
     global_max_pool as global_max_pool,
     global_mean_pool as global_mean_pool,
     graclus as graclus,
+    graclus_cluster as graclus_cluster,
+    grid_cluster as grid_cluster,
     knn as knn,
     knn_graph as knn_graph,
+    knn_interpolate as knn_interpolate,
     max_pool as max_pool,
     max_pool_x as max_pool_x,
+    nearest as nearest,
     radius as radius,
     radius_graph as radius_graph,
+    random_walk as random_walk,
     topk as topk,
     voxel_grid as voxel_grid,
 )
-from xgnn.spec import Array
-from xgnn.torch import scatter as scatter
+from xgnn.ops import FixedEdges
+from xgnn.spec import Array, Loader
+from xgnn.torch import inits as inits, scatter as scatter
 from xgnn.torch.acceleration import accelerate as accelerate
 from xgnn.torch.habits import (
     AggregationModule,
+    AttentiveFPModule,
     BuiltInConvolution,
+    Container,
     DropoutModule,
     HeteroConvModule,
     SequentialModule,
     StackModule,
+    VariationalModule,
 )
 from xgnn.torch.hetero import to_hetero as to_hetero
 from xgnn.torch.message_passing import MessagePassing as MessagePassing
 from xgnn.torch.modules import SpecModule, module as module
 from xgnn.torch.norms import LayerNormModule, NormModule
+
+class AGNNConv(BuiltInConvolution):
+    """x'_i = sum_j softmax_j(beta cos(x_i, x_j)) x_j, over the sources j of i.
+
+    Thekumparampil et al. 2018, "Attention-based Graph Neural Network for Semi-supervised Learning".
+
+    Called with x [nodes, features] and the edges. Returns [nodes, features].
+
+    Args:
+        requires_grad: whether beta, which starts at 1, is trained.
+        add_self_loops: whether one self-loop for each node replaces any stored ones.
+    """
+
+    def __init__(
+        self,
+        requires_grad: bool = True,
+        add_self_loops: bool = True,
+        *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
+        aggr_kwargs: Mapping[str, Any] | None = None,
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "add",
+    ) -> None: ...
+    def forward(self, x: Array, edge_index: Adj | Shard) -> Array: ...
+    def __call__(self, x: Array, edge_index: Adj | Shard) -> Array: ...
 
 class APPNP(BuiltInConvolution):
     """Repeats X' = (1 - alpha) S X' + alpha X, K times from X' = X.
@@ -75,6 +113,74 @@ class APPNP(BuiltInConvolution):
     ) -> Array: ...
     def __call__(
         self, x: Array, edge_index: Adj | Shard, edge_weight: Array | None = None
+    ) -> Array: ...
+
+class ARGA(Container):
+    """A `GAE` whose embeddings are trained to pass for draws from N(0, 1) with a discriminator D.
+
+    Pan et al. 2018, "Adversarially Regularized Graph Autoencoder for Graph Embedding".
+
+    Args:
+        encoder, decoder: as in `GAE`.
+        discriminator: from [nodes, channels] to the logit that each row is such a draw.
+    """
+
+    def __init__(
+        self,
+        encoder: Layer | Callable[..., object],
+        discriminator: Layer | Callable[..., object],
+        decoder: Layer | Callable[..., object] | None = None,
+    ) -> None: ...
+    def forward(self, *args: object, **kwargs: object) -> Any: ...
+    def __call__(self, *args: object, **kwargs: object) -> Any: ...
+    def encode(self, *args: object, **kwargs: object) -> Array: ...
+    def decode(self, *args: object, **kwargs: object) -> Array: ...
+    def recon_loss(
+        self,
+        z: Array,
+        pos_edge_index: Adj,
+        neg_edge_index: Adj | None = None,
+        *,
+        batch: Array | None = None,
+    ) -> Array: ...
+    def test(self, z: Array, pos_edge_index: Adj, neg_edge_index: Adj) -> tuple[float, float]: ...
+    def reg_loss(self, z: Array, *, batch: Array | None = None) -> Array: ...
+    def discriminator_loss(self, z: Array, *, batch: Array | None = None) -> Array: ...
+
+class ARGVA(VariationalModule):
+    """`ARGA` around a `VGAE`, whose methods it has too.
+
+    Pan et al. 2018, "Adversarially Regularized Graph Autoencoder for Graph Embedding".
+
+    Args:
+        encoder, decoder: as in `VGAE`.
+        discriminator: as in `ARGA`.
+    """
+
+    def __init__(
+        self,
+        encoder: Layer | Callable[..., object],
+        discriminator: Layer | Callable[..., object],
+        decoder: Layer | Callable[..., object] | None = None,
+    ) -> None: ...
+    def forward(self, *args: object, **kwargs: object) -> Any: ...
+    def __call__(self, *args: object, **kwargs: object) -> Any: ...
+    def encode(self, *args: object, **kwargs: object) -> Array: ...
+    def decode(self, *args: object, **kwargs: object) -> Array: ...
+    def recon_loss(
+        self,
+        z: Array,
+        pos_edge_index: Adj,
+        neg_edge_index: Adj | None = None,
+        *,
+        batch: Array | None = None,
+    ) -> Array: ...
+    def test(self, z: Array, pos_edge_index: Adj, neg_edge_index: Adj) -> tuple[float, float]: ...
+    def reg_loss(self, z: Array, *, batch: Array | None = None) -> Array: ...
+    def discriminator_loss(self, z: Array, *, batch: Array | None = None) -> Array: ...
+    def reparametrize(self, mu: Array, logstd: Array) -> Array: ...
+    def kl_loss(
+        self, mu: Array | None = None, logstd: Array | None = None, *, batch: Array | None = None
     ) -> Array: ...
 
 class ARMAConv(BuiltInConvolution):
@@ -122,6 +228,39 @@ class ARMAConv(BuiltInConvolution):
         self, x: Array, edge_index: Adj | Shard, edge_weight: Array | None = None
     ) -> Array: ...
 
+class AntiSymmetricConv(SpecModule):
+    """Repeats x' = x + epsilon act((W - W^T - gamma I) x + phi(x, edges) + b).
+
+    Gravina, Bacciu and Gallicchio 2023, "Anti-Symmetric DGN: a stable architecture for Deep Graph
+    Networks".
+
+    Called with x [nodes, in_channels], the edges, and any further arguments of `phi`, such as
+    edge_weight. Returns [nodes, in_channels].
+
+    Args:
+        in_channels: the width of the input and the output.
+        phi: a convolution that keeps the width; by default a `GCNConv` without a bias.
+        num_iters: the number of steps, which share their weights.
+        epsilon: the size of a step.
+        gamma: the strength of the damping.
+        act, act_kwargs: a name with its options, a function or a module.
+        bias: whether to add b.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        phi: Layer | Callable[..., object] | None = None,
+        num_iters: int = 1,
+        epsilon: float = 0.1,
+        gamma: float = 0.1,
+        act: str | Layer | Callable[..., object] | None = "tanh",
+        act_kwargs: Mapping[str, Any] | None = None,
+        bias: bool = True,
+    ) -> None: ...
+    def forward(self, x: Array, edge_index: Adj | Shard, *args: Any, **kwargs: Any) -> Array: ...
+    def __call__(self, x: Array, edge_index: Adj | Shard, *args: Any, **kwargs: Any) -> Array: ...
+
 class AttentionalAggregation(AggregationModule):
     """sum_i softmax_i(gate_nn(x_i)) nn(x_i), over each group.
 
@@ -153,6 +292,82 @@ class AttentionalAggregation(AggregationModule):
         ptr: Array | None = None,
         dim_size: int | None = None,
         dim: int = -2,
+    ) -> Array: ...
+
+class AttentiveFP(AttentiveFPModule):
+    """A vector for each molecule. Atoms attend to their neighbours, and then it to its atoms.
+
+    Xiong et al. 2020, "Pushing the Boundaries of Molecular Representation for Drug Discovery with
+    the Graph Attention Mechanism". After each attention, a GRU updates the state that attended.
+
+    Called with x [nodes, in_channels], the edges, edge_attr [edges, edge_dim], and batch [nodes] or
+    None for one molecule. Returns [graphs, out_channels]. Under `jax.jit` a batch needs batch_size.
+
+    Args:
+        in_channels: the width of the atoms' features, or -1.
+        hidden_channels: the width of the atoms' and the molecules' states.
+        out_channels: the width of the output.
+        edge_dim: the width of the bonds' features, which only the first layer reads.
+        num_layers: how often the atoms attend to their neighbours.
+        num_timesteps: how often a molecule attends to its atoms, each time with the same weights.
+        dropout: the probability that training drops a feature or an attention weight.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        hidden_channels: int,
+        out_channels: int,
+        edge_dim: int,
+        num_layers: int,
+        num_timesteps: int,
+        dropout: float = 0.0,
+    ) -> None: ...
+    def forward(
+        self,
+        x: Array,
+        edge_index: Adj,
+        edge_attr: Array | None,
+        batch: Array | None,
+        *,
+        batch_size: int | None = None,
+    ) -> Array: ...
+    def __call__(
+        self,
+        x: Array,
+        edge_index: Adj,
+        edge_attr: Array | None,
+        batch: Array | None,
+        *,
+        batch_size: int | None = None,
+    ) -> Array: ...
+
+class BPRLoss(SpecModule):
+    """The mean of -log sigmoid(positive - negative), plus lambda_reg |parameters|^2 / pairs.
+
+    Rendle et al. 2009, "BPR: Bayesian Personalized Ranking from Implicit Feedback".
+
+    Called with the scores `positives` and `negatives` [pairs], whose entries at one place belong to
+    one user, and with the `parameters` to keep small if lambda_reg is not 0. The keyword `mask`
+    [pairs] is false for a padded pair.
+    """
+
+    def __init__(self, lambda_reg: float = 0) -> None: ...
+    def forward(
+        self,
+        positives: Array,
+        negatives: Array,
+        parameters: Array | None = None,
+        *,
+        mask: Array | None = None,
+    ) -> Array: ...
+    def __call__(
+        self,
+        positives: Array,
+        negatives: Array,
+        parameters: Array | None = None,
+        *,
+        mask: Array | None = None,
     ) -> Array: ...
 
 class BatchNorm(NormModule):
@@ -310,6 +525,124 @@ class ChebConv(BuiltInConvolution):
         batch_size: int | None = None,
     ) -> Array: ...
 
+class ClusterGCNConv(BuiltInConvolution):
+    """X' = (P + lambda diag(P)) X W_out^T + b + X W_root^T, where P = (D + I)^-1 (A + I).
+
+    Chiang et al. 2019, "Cluster-GCN: An Efficient Algorithm for Training Deep and Large Graph
+    Convolutional Networks". A has a 1 for each edge, and D holds its row sums.
+
+    Called with x [nodes, in_channels] and the edges. Returns [nodes, out_channels].
+
+    Args:
+        in_channels: the width of the input, or -1 to take it from the first one.
+        out_channels: the width of the output.
+        diag_lambda: lambda, by which a self-loop counts for more than another edge.
+        add_self_loops: whether I replaces any stored self-loops. Otherwise P is D^-1 A.
+        bias: whether to add b.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        diag_lambda: float = 0.0,
+        add_self_loops: bool = True,
+        bias: bool = True,
+        *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
+        aggr_kwargs: Mapping[str, Any] | None = None,
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "add",
+    ) -> None: ...
+    def forward(self, x: Array, edge_index: Adj | Shard) -> Array: ...
+    def __call__(self, x: Array, edge_index: Adj | Shard) -> Array: ...
+
+class ComplEx(SpecModule):
+    """score(h, r, t) = Re(sum(e_h * e_r * conj(e_t))), for complex rows.
+
+    Trouillon et al. 2016, "Complex Embeddings for Simple Link Prediction".
+
+    It has the call, the methods and the options of `KGEModel`. The imaginary parts are in
+    `node_emb_im` and `rel_emb_im`.
+    """
+
+    def __init__(
+        self, num_nodes: int, num_relations: int, hidden_channels: int, sparse: bool = False
+    ) -> None: ...
+    def forward(self, head_index: Array, rel_type: Array, tail_index: Array) -> Array: ...
+    def __call__(self, head_index: Array, rel_type: Array, tail_index: Array) -> Array: ...
+    def loss(self, head_index: Array, rel_type: Array, tail_index: Array) -> Array: ...
+    def random_sample(
+        self, head_index: Array, rel_type: Array, tail_index: Array
+    ) -> tuple[Array, Array, Array]: ...
+    def loader(
+        self, head_index: Array, rel_type: Array, tail_index: Array, **kwargs: Any
+    ) -> Loader[tuple[Array, Array, Array]]: ...
+    def test(
+        self,
+        head_index: Array,
+        rel_type: Array,
+        tail_index: Array,
+        batch_size: int,
+        k: int = 10,
+        log: bool = True,
+    ) -> tuple[float, float, float]: ...
+
+class CorrectAndSmooth(SpecModule):
+    """Improves a classifier's predictions with two `LabelPropagation`s of the known labels.
+
+    Huang et al. 2021, "Combining Label Propagation and Simple Models Out-performs Graph Neural
+    Networks".
+
+    A call is `correct` and then `smooth`. All three take the same arguments, and return new
+    predictions [nodes, classes]:
+
+        y_soft       [nodes, classes], the predicted probabilities
+        y_true       for each node of the mask, in its order: the class, or a row of floats
+        mask         the nodes with known labels: booleans, or indices with -1 for padding
+        edge_index   the edges, and
+        edge_weight  optionally their weights, as in `LabelPropagation`
+
+    Args:
+        num_correction_layers, correction_alpha: those of the propagation in `correct`.
+        num_smoothing_layers, smoothing_alpha: those of the propagation in `smooth`.
+        autoscale: whether each node's propagated error is scaled to the mean L1 norm of the known
+            errors. Otherwise the known errors are held fixed as they spread.
+        scale: the factor of the propagated errors without `autoscale`.
+    """
+
+    def __init__(
+        self,
+        num_correction_layers: int,
+        correction_alpha: float,
+        num_smoothing_layers: int,
+        smoothing_alpha: float,
+        autoscale: bool = True,
+        scale: float = 1.0,
+    ) -> None: ...
+    def forward(self, y_soft: Array, *args: Any, **kwargs: Any) -> Array: ...
+    def __call__(self, y_soft: Array, *args: Any, **kwargs: Any) -> Array: ...
+    def correct(
+        self,
+        y_soft: Array,
+        y_true: Array,
+        mask: Array,
+        edge_index: Adj,
+        edge_weight: Array | None = None,
+    ) -> Array: ...
+    def smooth(
+        self,
+        y_soft: Array,
+        y_true: Array,
+        mask: Array,
+        edge_index: Adj,
+        edge_weight: Array | None = None,
+    ) -> Array: ...
+
 class CosineCutoff(SpecModule):
     """(cos(pi d / cutoff) + 1) / 2, and 0 from `cutoff` on, where its slope is 0 too.
 
@@ -320,6 +653,164 @@ class CosineCutoff(SpecModule):
     def __init__(self, cutoff: float = 5.0) -> None: ...
     def forward(self, dist: Array) -> Array: ...
     def __call__(self, dist: Array) -> Array: ...
+
+class DNAConv(BuiltInConvolution):
+    """x'_i = sum_j S_ij sum_l a_ijl V x_jl, over the earlier layers l of each source j, where
+
+        a_ijl = exp(s_ijl) / (1 + sum_k exp(s_ijk)) and s_ijl = <Q x_iL, K x_jl> / sqrt(width).
+
+    Fey 2019, "Just Jump: Dynamic Neighborhood Aggregation in Graph Neural Networks".
+
+    S is the matrix of `GCNConv`, and L the last layer. Each head has its own a, and a width of
+    channels / heads. The 1 in the denominator lets a node ignore a source altogether.
+
+    Called with x [nodes, layers, channels], the edges, and optionally edge_weight [edges]. Returns
+    [nodes, channels].
+
+    Args:
+        channels: the width of the input and of the output.
+        heads: the number of heads.
+        groups: the number of blocks on the diagonal of Q, K and V.
+        dropout: the probability that training drops an a_ijl.
+        cached: as in `GCNConv`.
+        normalize: whether S is normalised. Otherwise it holds the weights, and gains no loops.
+        add_self_loops: whether a normalised S has a self-loop for each node.
+        bias: whether Q, K and V have biases.
+    """
+
+    def __init__(
+        self,
+        channels: int,
+        heads: int = 1,
+        groups: int = 1,
+        dropout: float = 0.0,
+        cached: bool = False,
+        normalize: bool = True,
+        add_self_loops: bool = True,
+        bias: bool = True,
+        *,
+        flow: str = "source_to_target",
+        node_dim: int = 0,
+        decomposed_layers: int = 1,
+        aggr_kwargs: Mapping[str, Any] | None = None,
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "add",
+    ) -> None: ...
+    def forward(
+        self, x: Array, edge_index: Adj | Shard, edge_weight: Array | None = None
+    ) -> Array: ...
+    def __call__(
+        self, x: Array, edge_index: Adj | Shard, edge_weight: Array | None = None
+    ) -> Array: ...
+
+class DeepGCNLayer(SpecModule):
+    """A convolution with its norm, its activation, dropout and a skip connection:
+
+        "res+"   x + conv(dropout(act(norm(x))))
+        "res"    dropout(x + act(norm(conv(x))))
+        "dense"  dropout([x, act(norm(conv(x)))])
+        "plain"  dropout(act(norm(conv(x))))
+
+    Li et al. 2019, "DeepGCNs: Can GCNs Go as Deep as CNNs?", and 2020, "DeeperGCN".
+
+    Called as `conv` is, with x [nodes, features] first. The keywords batch and batch_size go to the
+    norm too.
+
+    Args:
+        conv, norm, act: each a spec, a module of the host, a function, or None to leave the step
+            out. `act` may also be a name.
+        block: which of the formulas above.
+        dropout: the probability that training drops a feature.
+        ckpt_grad: whether the backward pass runs `conv` again, so that what it computes on the way
+            need not be stored.
+    """
+
+    def __init__(
+        self,
+        conv: Layer | Callable[..., object] | None = None,
+        norm: Layer | Callable[..., object] | None = None,
+        act: str | Layer | Callable[..., object] | None = None,
+        block: str = "res+",
+        dropout: float = 0.0,
+        ckpt_grad: bool = False,
+    ) -> None: ...
+    def forward(self, *args: Any, **kwargs: Any) -> Array: ...
+    def __call__(self, *args: Any, **kwargs: Any) -> Array: ...
+
+class DeepGraphInfomax(SpecModule):
+    """Trains an encoder so that sigmoid(z_i^T W s) tells a graph's nodes from a corrupted graph's.
+
+    Veličković et al. 2019, "Deep Graph Infomax".
+
+    A call takes the arguments of the encoder, and gives `(pos_z, neg_z, summary)` for `loss`.
+
+    Args:
+        hidden_channels: the width of `z`.
+        encoder: a spec or a module, which gives `z` [nodes, hidden_channels].
+        summary: from `z` and the arguments of the call to s, [hidden_channels].
+        corruption: from the arguments of the call to corrupted ones, such as `x` with its rows
+            shuffled: one, or a tuple in the order in which it takes them. If it has an argument
+            `random`, that gets the model's `Random` part, which also draws under `jit`.
+    """
+
+    def __init__(
+        self,
+        hidden_channels: int,
+        encoder: Layer | Callable[..., object],
+        summary: Layer | Callable[..., object],
+        corruption: Layer | Callable[..., object],
+    ) -> None: ...
+    def forward(self, *args: object, **kwargs: object) -> tuple[Array, Array, Array]: ...
+    def __call__(self, *args: object, **kwargs: object) -> tuple[Array, Array, Array]: ...
+    def discriminate(self, z: Array, summary: Array, sigmoid: bool = True) -> Array: ...
+    def loss(
+        self, pos_z: Array, neg_z: Array, summary: Array, *, batch: Array | None = None
+    ) -> Array: ...
+    @staticmethod
+    def test(
+        train_z: Array,
+        train_y: Array,
+        test_z: Array,
+        test_y: Array,
+        solver: str = "lbfgs",
+        *args: object,
+        **kwargs: object,
+    ) -> float: ...
+
+class DeepSetsAggregation(AggregationModule):
+    """global_nn(sum_i local_nn(x_i)), over each group.
+
+    Zaheer et al. 2017, "Deep Sets". Called as any `Aggregation` is. A norm that takes statistics
+    for each graph takes them for each group, in both networks.
+
+    Args:
+        local_nn: maps each row, if it is given.
+        global_nn: maps each group's sum, if it is given.
+    """
+
+    def __init__(
+        self,
+        local_nn: Layer | Callable[..., object] | None = None,
+        global_nn: Layer | Callable[..., object] | None = None,
+    ) -> None: ...
+    def forward(
+        self,
+        x: Array,
+        index: Array | Graph | None = None,
+        ptr: Array | None = None,
+        dim_size: int | None = None,
+        dim: int = -2,
+    ) -> Array: ...
+    def __call__(
+        self,
+        x: Array,
+        index: Array | Graph | None = None,
+        ptr: Array | None = None,
+        dim_size: int | None = None,
+        dim: int = -2,
+    ) -> Array: ...
 
 class DegreeScalerAggregation(AggregationModule):
     """Aggregations, each multiplied by each of some functions of the group's size d.
@@ -360,6 +851,117 @@ class DegreeScalerAggregation(AggregationModule):
         dim_size: int | None = None,
         dim: int = -2,
     ) -> Array: ...
+
+class DiffGroupNorm(NormModule):
+    """x' = x + lamda sum_g BatchNorm_g(s_g x), where s = softmax(x W) shares a node among groups g.
+
+    Zhou et al. 2020, "Towards Deeper Graph Neural Networks with Differentiable Group
+    Normalization".
+
+    Called with x [nodes, in_channels], and optionally batch [nodes], in which -1 marks padded
+    nodes. Those are in no statistic.
+
+    Args:
+        in_channels: the width of the input.
+        groups: the number of groups.
+        lamda: the factor of the normalised groups.
+        eps, momentum, affine, track_running_stats, device: as in `BatchNorm`.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        groups: int,
+        lamda: float = 0.01,
+        eps: float = 1e-05,
+        momentum: float | None = 0.1,
+        affine: bool = True,
+        track_running_stats: bool = True,
+        device: object = None,
+    ) -> None: ...
+    def forward(
+        self, x: Array, batch: Array | Shard | None = None, batch_size: int | None = None
+    ) -> Array: ...
+    def __call__(
+        self, x: Array, batch: Array | Shard | None = None, batch_size: int | None = None
+    ) -> Array: ...
+    @staticmethod
+    def group_distance_ratio(x: Array, y: Array, eps: float = 1e-05) -> float: ...
+
+class DirGNNConv(SpecModule):
+    """X' = (1 - alpha) conv_in(X, A) + alpha conv_out(X, A^T) + X W^T + b.
+
+    Rossi et al. 2023, "Edge Directionality Improves Learning on Heterophilic Graphs".
+
+    Called with x [nodes, features] and the directed edges. batch and batch_size go to the norms
+    inside `conv`.
+
+    Args:
+        conv: any convolution. conv_in and conv_out are copies with weights of their own, and with
+            `add_self_loops` and `root_weight` turned off.
+        alpha: the share of the outgoing edges.
+        root_weight: whether to add X W^T + b, for which `conv` must have `in_channels` and
+            `out_channels`.
+    """
+
+    def __init__(
+        self, conv: Layer | Callable[..., object], alpha: float = 0.5, root_weight: bool = True
+    ) -> None: ...
+    def forward(
+        self,
+        x: Array,
+        edge_index: Adj,
+        *,
+        batch: Array | None = None,
+        batch_size: int | None = None,
+    ) -> Array: ...
+    def __call__(
+        self,
+        x: Array,
+        edge_index: Adj,
+        *,
+        batch: Array | None = None,
+        batch_size: int | None = None,
+    ) -> Array: ...
+
+class DistMult(SpecModule):
+    """score(h, r, t) = sum(e_h * e_r * e_t)
+
+    Yang et al. 2015, "Embedding Entities and Relations for Learning and Inference in Knowledge
+    Bases".
+
+    It has the call, the methods and the other options of `KGEModel`.
+
+    Args:
+        margin: by how much `loss` wants a triplet to score above its negative.
+    """
+
+    def __init__(
+        self,
+        num_nodes: int,
+        num_relations: int,
+        hidden_channels: int,
+        margin: float = 1.0,
+        sparse: bool = False,
+    ) -> None: ...
+    def forward(self, head_index: Array, rel_type: Array, tail_index: Array) -> Array: ...
+    def __call__(self, head_index: Array, rel_type: Array, tail_index: Array) -> Array: ...
+    def loss(self, head_index: Array, rel_type: Array, tail_index: Array) -> Array: ...
+    def random_sample(
+        self, head_index: Array, rel_type: Array, tail_index: Array
+    ) -> tuple[Array, Array, Array]: ...
+    def loader(
+        self, head_index: Array, rel_type: Array, tail_index: Array, **kwargs: Any
+    ) -> Loader[tuple[Array, Array, Array]]: ...
+    def test(
+        self,
+        head_index: Array,
+        rel_type: Array,
+        tail_index: Array,
+        batch_size: int,
+        k: int = 10,
+        log: bool = True,
+    ) -> tuple[float, float, float]: ...
 
 class Dropout(DropoutModule):
     """In training, zeroes each value with probability p and scales the rest by 1 / (1 - p).
@@ -402,6 +1004,117 @@ class DynamicEdgeConv(BuiltInConvolution):
     def __call__(
         self, x: Features, batch: Features | None = None, *, batch_size: int | None = None
     ) -> Array: ...
+
+class EGConv(BuiltInConvolution):
+    """x'_i joins, for each head h, sum_a sum_b w_ihab aggr_a,j W_b x_j; and then adds a bias.
+
+    Tailor et al. 2022, "Do We Need Anisotropic Graph Neural Networks?".
+
+    a runs over the aggregators, b over the bases, and j over the sources of i. The coefficients w_i
+    are a linear map of x_i.
+
+    Called with x [nodes, in_channels] and the edges. Returns [nodes, out_channels].
+
+    Args:
+        in_channels: the width of the input.
+        out_channels: the width of the output, which the heads share.
+        aggregators: some of "sum", "mean", "max", "min", "var", "std" and "symnorm", which is the
+            default and the normalised sum of `GCNConv`. Only that reads a sparse matrix's values.
+            "std" takes the root of at least 1e-5.
+        num_heads: the number of heads.
+        num_bases: the number of matrices W_b.
+        cached: as in `GCNConv`.
+        add_self_loops: whether one self-loop for each node replaces any stored ones.
+        bias: whether to add the bias.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        aggregators: Sequence[str] | None = None,
+        num_heads: int = 8,
+        num_bases: int = 4,
+        cached: bool = False,
+        add_self_loops: bool = True,
+        bias: bool = True,
+        *,
+        flow: str = "source_to_target",
+        node_dim: int = 0,
+        decomposed_layers: int = 1,
+        aggr_kwargs: Mapping[str, Any] | None = None,
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "add",
+    ) -> None: ...
+    def forward(self, x: Array, edge_index: Adj | Shard) -> Array: ...
+    def __call__(self, x: Array, edge_index: Adj | Shard) -> Array: ...
+
+class EdgeCNN(StackModule):
+    """A stack of `EdgeConv`, each with an `MLP` of two layers.
+
+    Wang et al. 2019, "Dynamic Graph CNN for Learning on Point Clouds".
+
+    Its call and its options are those of `GCN`, without edge_weight. Each convolution gets the
+    keyword-only options. A `norm` that is given by its name is inside each `MLP` too.
+    """
+
+    def __init__(
+        self,
+        in_channels: int | tuple[int, int],
+        hidden_channels: int,
+        num_layers: int,
+        out_channels: int | None = None,
+        dropout: float = 0.0,
+        act: str | Layer | Callable[..., object] | None = "relu",
+        act_first: bool = False,
+        act_kwargs: Mapping[str, Any] | None = None,
+        norm: str | Layer | Callable[..., object] | None = None,
+        norm_kwargs: Mapping[str, Any] | None = None,
+        jk: str | None = None,
+        *,
+        flow: str = "source_to_target",
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "max",
+        aggr_kwargs: Mapping[str, Any] | None = None,
+    ) -> None: ...
+    def forward(
+        self,
+        x: Any,
+        edge_index: Any,
+        edge_weight: Array | None = None,
+        edge_attr: Array | None = None,
+        batch: Array | Shard | None = None,
+        batch_size: int | None = None,
+        num_sampled_nodes_per_hop: Sequence[int]
+        | Mapping[str, Sequence[int]]
+        | Mapping[tuple[str, str, str], Sequence[int]]
+        | None = None,
+        num_sampled_edges_per_hop: Sequence[int]
+        | Mapping[str, Sequence[int]]
+        | Mapping[tuple[str, str, str], Sequence[int]]
+        | None = None,
+    ) -> Any: ...
+    def __call__(
+        self,
+        x: Any,
+        edge_index: Any,
+        edge_weight: Array | None = None,
+        edge_attr: Array | None = None,
+        batch: Array | Shard | None = None,
+        batch_size: int | None = None,
+        num_sampled_nodes_per_hop: Sequence[int]
+        | Mapping[str, Sequence[int]]
+        | Mapping[tuple[str, str, str], Sequence[int]]
+        | None = None,
+        num_sampled_edges_per_hop: Sequence[int]
+        | Mapping[str, Sequence[int]]
+        | Mapping[tuple[str, str, str], Sequence[int]]
+        | None = None,
+    ) -> Any: ...
 
 class EdgeConv(BuiltInConvolution):
     """x'_i = aggr_j nn([x_i, x_j - x_i]), over the sources j of i.
@@ -447,13 +1160,75 @@ class Embedding(SpecModule):
 
     An id of -1 is padding and gives zeros. The row at `padding_idx` starts as zeros, and gets no
     gradient.
+
+    Args:
+        sparse: whether the table's gradient in torch is a sparse tensor of the rows that were read,
+            as `torch.optim.SparseAdam` needs. JAX has only dense gradients.
+        weight_initializer: "glorot", or None for a standard normal.
     """
 
     def __init__(
-        self, num_embeddings: int, embedding_dim: int, padding_idx: int | None = None
+        self,
+        num_embeddings: int,
+        embedding_dim: int,
+        padding_idx: int | None = None,
+        *,
+        sparse: bool = False,
+        weight_initializer: str | None = None,
     ) -> None: ...
     def forward(self, input: Array) -> Array: ...
     def __call__(self, input: Array) -> Array: ...
+
+class FAConv(BuiltInConvolution):
+    """x'_i = eps x0_i + sum_j a_ij S_ij x_j, where a_ij = tanh(<att_l, x_j> + <att_r, x_i>).
+
+    Bo et al. 2021, "Beyond Low-frequency Information in Graph Convolutional Networks". S is the
+    matrix of `GCNConv`, whose options `cached` and `add_self_loops` this shares.
+
+    Called with x and x_0 [nodes, channels], the edges, and optionally edge_weight [edges]. Returns
+    [nodes, channels]; with `return_attention_weights=True`, that and (edge_index, a [edges]).
+
+    Args:
+        channels: the width of the input and the output, or -1 to take it from the first input.
+        eps: the factor of x0.
+        dropout: the probability that training drops an a_ij.
+        normalize: whether S is normalised. Otherwise it holds the weights, and gets no self-loops.
+    """
+
+    def __init__(
+        self,
+        channels: int,
+        eps: float = 0.1,
+        dropout: float = 0.0,
+        cached: bool = False,
+        add_self_loops: bool = True,
+        normalize: bool = True,
+        *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
+        aggr_kwargs: Mapping[str, Any] | None = None,
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "add",
+    ) -> None: ...
+    def forward(
+        self,
+        x: Array,
+        x_0: Array,
+        edge_index: Adj | Shard,
+        edge_weight: Array | None = None,
+        return_attention_weights: bool | None = None,
+    ) -> Any: ...
+    def __call__(
+        self,
+        x: Array,
+        x_0: Array,
+        edge_index: Adj | Shard,
+        edge_weight: Array | None = None,
+        return_attention_weights: bool | None = None,
+    ) -> Any: ...
 
 class FastRGCNConv(BuiltInConvolution):
     """The same as `RGCNConv`. In PyG the two trade time against memory; here neither has to."""
@@ -480,6 +1255,132 @@ class FastRGCNConv(BuiltInConvolution):
     def __call__(
         self, x: Features, edge_index: Adj | Shard, edge_type: Array | None = None
     ) -> Array: ...
+
+class FeaStConv(BuiltInConvolution):
+    """x'_i = mean_j sum_h q_h W_h x_j + b, with q = softmax(U (x_j - x_i) + c) over the heads h.
+
+    Verma, Boyer and Verbeek 2018, "FeaStNet: Feature-Steered Graph Convolutions for 3D Shape
+    Analysis".
+
+    Called with x [nodes, in_channels] or a pair for sources and targets, and the edges. Returns
+    [targets, out_channels].
+
+    Args:
+        in_channels: the width of the input, or -1 to take it from the first one.
+        out_channels: the width of the output.
+        heads: the number of matrices W_h.
+        add_self_loops: whether one self-loop for each node replaces any stored ones.
+        bias: whether to add b.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        heads: int = 1,
+        add_self_loops: bool = True,
+        bias: bool = True,
+        *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
+        aggr_kwargs: Mapping[str, Any] | None = None,
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "mean",
+    ) -> None: ...
+    def forward(self, x: Features, edge_index: Adj | Shard) -> Array: ...
+    def __call__(self, x: Features, edge_index: Adj | Shard) -> Array: ...
+
+class FiLMConv(BuiltInConvolution):
+    """x'_i = sum_r aggr_j act(gamma_ri W_r x_j + beta_ri), where [beta_ri, gamma_ri] = g_r(x_i).
+
+    Brockschmidt 2020, "GNN-FiLM: Graph Neural Networks with Feature-wise Linear Modulation".
+
+    j runs over the sources of i in relation r. In one more relation, i is its own only source.
+
+    Called with x [nodes, in_channels] or a pair for sources and targets, the edges, and, for
+    several relations, edge_type as in `RGCNConv`. batch and batch_size are as in `GINConv`. Returns
+    [targets, out_channels]. A hook or a subclass's step gets all the relations at once, between
+    nodes that are numbered as in `ops.split_by_relation`.
+
+    Args:
+        in_channels: the width of the input, or of the sources and the targets.
+        out_channels: the width of the output.
+        num_relations: the number of edge types.
+        nn: each g_r is a copy of it, and gives 2 * out_channels features. By default it is linear.
+        act: a name, a function, a module or None.
+        aggr: a name or an aggregation.
+    """
+
+    def __init__(
+        self,
+        in_channels: int | tuple[int, int],
+        out_channels: int,
+        num_relations: int = 1,
+        nn: Layer | Callable[..., object] | None = None,
+        act: str | Layer | Callable[..., object] | None = "relu",
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "mean",
+        *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
+        aggr_kwargs: Mapping[str, Any] | None = None,
+    ) -> None: ...
+    def forward(
+        self,
+        x: Features,
+        edge_index: Adj | Shard,
+        edge_type: Array | None = None,
+        *,
+        batch: Array | Shard | None = None,
+        batch_size: int | None = None,
+    ) -> Array: ...
+    def __call__(
+        self,
+        x: Features,
+        edge_index: Adj | Shard,
+        edge_type: Array | None = None,
+        *,
+        batch: Array | Shard | None = None,
+        batch_size: int | None = None,
+    ) -> Array: ...
+
+class GAE(Container):
+    """A graph autoencoder: z = encoder(...), trained so that decoder(z) predicts the edges.
+
+    Kipf and Welling 2016, "Variational Graph Auto-Encoders".
+
+    A call is one of the encoder.
+
+    Args:
+        encoder: a spec or a module, which gives `z` [nodes, channels]. A module keeps its weights.
+        decoder: from `(z, edge_index, sigmoid=True)` to the probability of each edge. By default
+            an `InnerProductDecoder`.
+    """
+
+    def __init__(
+        self,
+        encoder: Layer | Callable[..., object],
+        decoder: Layer | Callable[..., object] | None = None,
+    ) -> None: ...
+    def forward(self, *args: object, **kwargs: object) -> Any: ...
+    def __call__(self, *args: object, **kwargs: object) -> Any: ...
+    def encode(self, *args: object, **kwargs: object) -> Array: ...
+    def decode(self, *args: object, **kwargs: object) -> Array: ...
+    def recon_loss(
+        self,
+        z: Array,
+        pos_edge_index: Adj,
+        neg_edge_index: Adj | None = None,
+        *,
+        batch: Array | None = None,
+    ) -> Array: ...
+    def test(self, z: Array, pos_edge_index: Adj, neg_edge_index: Adj) -> tuple[float, float]: ...
 
 class GAT(StackModule):
     """A stack of `GATConv`, or with `v2` of `GATv2Conv`.
@@ -1133,6 +2034,111 @@ class GMMConv(BuiltInConvolution):
         size: tuple[int | None, int | None] | None = None,
     ) -> Array: ...
 
+class GPSConv(SpecModule):
+    """x' = norm3(h + mlp(h)), where h = norm1(x + conv(x)) + norm2(x + attention(x)).
+
+    Rampášek et al. 2022, "Recipe for a General, Powerful, Scalable Graph Transformer". Each node
+    attends to all nodes of its graph.
+
+    Called with x [nodes, channels], the edges, and optionally batch, which gives each node's graph
+    in any order, or -1 for padding. Further keywords, such as edge_attr, go to `conv`. Under
+    `jax.jit` a batch needs batch_size, and every pair of nodes in it is scored unless the call has
+    max_num_nodes, a bound on the size of a graph. A larger graph is an error, or where nothing can
+    raise gives NaN.
+
+    Args:
+        channels: the width of the input and of the output.
+        conv: a convolution that keeps this width, or None for attention alone.
+        heads: the number of heads.
+        dropout: the probability that a value is dropped after `conv`, the attention, or in mlp.
+        act, act_kwargs: the activation of mlp, as in `MLP`.
+        norm, norm_kwargs: a name such as "layer_norm" with its options, a layer to copy, or None.
+        attn_type: "multihead", or "performer", whose time grows only linearly with a graph's size.
+        attn_kwargs: the options of `PerformerAttention`; or `dropout`, `bias`, `add_bias_kv` and
+            `add_zero_attn`, as in `torch.nn.MultiheadAttention`.
+    """
+
+    def __init__(
+        self,
+        channels: int,
+        conv: Layer | Callable[..., object] | None,
+        heads: int = 1,
+        dropout: float = 0.0,
+        act: str | Layer | Callable[..., object] | None = "relu",
+        act_kwargs: Mapping[str, Any] | None = None,
+        norm: str | Layer | Callable[..., object] | None = "batch_norm",
+        norm_kwargs: Mapping[str, Any] | None = None,
+        attn_type: str = "multihead",
+        attn_kwargs: Mapping[str, Any] | None = None,
+    ) -> None: ...
+    def forward(
+        self,
+        x: Array,
+        edge_index: Adj,
+        batch: Array | None = None,
+        *,
+        batch_size: int | None = None,
+        max_num_nodes: int | None = None,
+        **kwargs: object,
+    ) -> Array: ...
+    def __call__(
+        self,
+        x: Array,
+        edge_index: Adj,
+        batch: Array | None = None,
+        *,
+        batch_size: int | None = None,
+        max_num_nodes: int | None = None,
+        **kwargs: object,
+    ) -> Array: ...
+
+class GRUAggregation(AggregationModule):
+    """The last output of a GRU that reads each group's rows in their order.
+
+    Buterez et al. 2022, "Graph Neural Networks with Adaptive Readouts". Called as any `Aggregation`
+    is, with an index that need not be sorted.
+
+    As in PyG, rows of zeros fill each group up to `max_num_elements`, so the result depends on that
+    number. By default it is the size of the largest group; a trace needs it given, here or in the
+    call. A group that is larger still is an error, or where nothing can raise gives NaN.
+
+    Args:
+        in_channels: the width of the rows.
+        out_channels: the width of the GRU's state, and by default of the result.
+        max_num_elements: the number of steps.
+        num_layers, bias, dropout, bidirectional: as in `LSTMAggregation`.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        *,
+        max_num_elements: int | None = None,
+        num_layers: int = 1,
+        bias: bool = True,
+        dropout: float = 0.0,
+        bidirectional: bool = False,
+    ) -> None: ...
+    def forward(
+        self,
+        x: Array,
+        index: Array | Graph | None = None,
+        ptr: Array | None = None,
+        dim_size: int | None = None,
+        dim: int = -2,
+        max_num_elements: int | None = None,
+    ) -> Array: ...
+    def __call__(
+        self,
+        x: Array,
+        index: Array | Graph | None = None,
+        ptr: Array | None = None,
+        dim_size: int | None = None,
+        dim: int = -2,
+        max_num_elements: int | None = None,
+    ) -> Array: ...
+
 class GatedGraphConv(BuiltInConvolution):
     """Repeats h_i = GRU(aggr_j e_ji h_j W_l, h_i) for each layer l, from h = x filled with zeros.
 
@@ -1173,6 +2179,70 @@ class GaussianSmearing(SpecModule):
     def __init__(self, start: float = 0.0, stop: float = 5.0, num_gaussians: int = 50) -> None: ...
     def forward(self, dist: Array) -> Array: ...
     def __call__(self, dist: Array) -> Array: ...
+
+class GeneralConv(BuiltInConvolution):
+    """x'_i = W_self x_i + mean over the heads of aggr_j a_ij m_ij, where, for each head,
+
+        m_ij = W x_j + W_i x_i + W_e e_ji, and a_ij is 1 or softmax_j leaky_relu(score_ij).
+
+    You, Ying and Leskovec 2020, "Design Space for Graph Neural Networks".
+
+    Called with x [nodes, in_channels] or a pair for sources and targets, the edges, and optionally
+    edge_attr [edges, in_edge_channels] and size (sources, targets). Returns [targets,
+    out_channels].
+
+    Args:
+        in_channels: the width of the input, or of the sources and the targets.
+        out_channels: the width of the output, and of each head.
+        in_edge_channels: the width of the edge features, if there are any.
+        aggr: a name or an aggregation.
+        skip_linear: whether to learn W_self even if in_channels is out_channels. Otherwise it is
+            then the identity.
+        directed_msg: whether to leave out W_i x_i.
+        heads: the number of heads.
+        attention: whether a_ij is the softmax.
+        attention_type: "additive" for the score <att, m_ij>; or "dot_product" for <m_ij, m_ji> /
+            sqrt(out_channels), where m_ji is the same edge's message with its ends swapped.
+        l2_normalize: whether each row of the output is scaled to length 1.
+        bias: whether the linear maps have biases.
+    """
+
+    def __init__(
+        self,
+        in_channels: int | tuple[int, int],
+        out_channels: int,
+        in_edge_channels: int | None = None,
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "add",
+        skip_linear: bool = False,
+        directed_msg: bool = True,
+        heads: int = 1,
+        attention: bool = False,
+        attention_type: str = "additive",
+        l2_normalize: bool = False,
+        bias: bool = True,
+        *,
+        flow: str = "source_to_target",
+        node_dim: int = 0,
+        decomposed_layers: int = 1,
+        aggr_kwargs: Mapping[str, Any] | None = None,
+    ) -> None: ...
+    def forward(
+        self,
+        x: Features,
+        edge_index: Adj | Shard,
+        edge_attr: Array | None = None,
+        size: tuple[int | None, int | None] | None = None,
+    ) -> Array: ...
+    def __call__(
+        self,
+        x: Features,
+        edge_index: Adj | Shard,
+        edge_attr: Array | None = None,
+        size: tuple[int | None, int | None] | None = None,
+    ) -> Array: ...
 
 class GraphConv(BuiltInConvolution):
     """x'_i = W_rel aggr_j e_ji x_j + b + W_root x_i, over the sources j of i.
@@ -1217,6 +2287,50 @@ class GraphConv(BuiltInConvolution):
         edge_index: Adj | Shard,
         edge_weight: Array | None = None,
         size: tuple[int | None, int | None] | None = None,
+    ) -> Array: ...
+
+class GraphMultisetTransformer(AggregationModule):
+    """k trained seeds attend to each group's rows and then to each other, and a last seed to them.
+
+    Baek, Kang and Hwang 2021, "Accurate Learning of Graph Representations with Graph Multiset
+    Pooling". Called as any `Aggregation` is, with an index that need not be sorted. Every row takes
+    part, so the call's `max_num_elements` has no effect.
+
+    Args:
+        channels: the width of the rows, and of the result.
+        k: the number of seeds.
+        num_encoder_blocks: the number of blocks of attention among the seeds.
+        heads: the number of heads, which share out the channels.
+        layer_norm: whether each block has layer norms.
+        dropout: the probability that an attention weight is dropped.
+    """
+
+    def __init__(
+        self,
+        channels: int,
+        k: int,
+        num_encoder_blocks: int = 1,
+        heads: int = 1,
+        layer_norm: bool = False,
+        dropout: float = 0.0,
+    ) -> None: ...
+    def forward(
+        self,
+        x: Array,
+        index: Array | Graph | None = None,
+        ptr: Array | None = None,
+        dim_size: int | None = None,
+        dim: int = -2,
+        max_num_elements: int | None = None,
+    ) -> Array: ...
+    def __call__(
+        self,
+        x: Array,
+        index: Array | Graph | None = None,
+        ptr: Array | None = None,
+        dim_size: int | None = None,
+        dim: int = -2,
+        max_num_elements: int | None = None,
     ) -> Array: ...
 
 class GraphNetwork(SpecModule):
@@ -1344,6 +2458,20 @@ class GraphSAGE(StackModule):
         | None = None,
     ) -> Any: ...
 
+class GraphSizeNorm(NormModule):
+    """x' = x / sqrt(n), where n is the number of nodes in the node's graph.
+
+    Dwivedi et al. 2020, "Benchmarking Graph Neural Networks". Called as `LayerNorm` is.
+    """
+
+    def __init__(self) -> None: ...
+    def forward(
+        self, x: Array, batch: Array | Shard | None = None, batch_size: int | None = None
+    ) -> Array: ...
+    def __call__(
+        self, x: Array, batch: Array | Shard | None = None, batch_size: int | None = None
+    ) -> Array: ...
+
 class GraphUNet(SpecModule):
     """GCN layers on the way down through `TopKPooling`, and up again with skip connections.
 
@@ -1398,6 +2526,186 @@ class GraphUNet(SpecModule):
         return_needed: bool = False,
     ) -> Any: ...
 
+class GravNetConv(BuiltInConvolution):
+    """x'_i = W_1 x_i + W_2 [mean_j m_ij, max_j m_ij] + b, with m_ij = exp(-10 |s_i - s_j|^2) h_j.
+
+    s and h are affine maps of x, and j runs over the k nodes whose s is nearest to s_i, i among
+    them.
+
+    Qasim et al. 2019, "Learning Representations of Irregular Particle-Detector Geometry with
+    Distance-Weighted Graph Networks".
+
+    Called with x [nodes, in_channels] and optionally batch, or a pair of each for sources and
+    targets. Returns [targets, out_channels].
+
+    Args:
+        in_channels: the width of the input, or -1 to take it from the first one.
+        out_channels: the width of the output.
+        space_dimensions: the width of s.
+        propagate_dimensions: the width of h.
+        k: the most neighbours of a node.
+        num_workers: it changes nothing.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        space_dimensions: int,
+        propagate_dimensions: int,
+        k: int,
+        num_workers: int | None = None,
+        *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
+        aggr_kwargs: Mapping[str, Any] | None = None,
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = ...,
+    ) -> None: ...
+    def forward(
+        self, x: Features, batch: Features | None = None, *, batch_size: int | None = None
+    ) -> Array: ...
+    def __call__(
+        self, x: Features, batch: Features | None = None, *, batch_size: int | None = None
+    ) -> Array: ...
+
+class HANConv(BuiltInConvolution):
+    """x'_i = sum_r b_r z_ri, over the edge types r that reach i's type, where for each head
+
+        z_ri = relu(sum_j a_ij h_j),  a_ij = softmax_j leaky_relu(<src_r, h_j> + <dst_r, h_i>),
+        b_r = softmax_r mean_i <q, tanh(K z_ri)>,
+
+    and h is a linear map of x for each node type. Wang et al. 2019, "Heterogeneous Graph Attention
+    Network".
+
+    Called with a dict of x [nodes, in_channels] by node type, and a dict of the edges by (source
+    type, relation, target type). Returns a dict of [nodes, out_channels] by node type, with None
+    for a type that no edge type reaches. With `return_semantic_attention_weights=True`, a second
+    dict has each node type's b [edge types], in the order of `metadata`.
+
+    The mean in b is over all rows of a node type, so padded nodes or several graphs need `batch=`:
+    a dict of each node's graph, or -1 for padding. Each graph then has a mean of its own, and b is
+    [graphs, edge types]. Under `jax.jit`, a batch needs `batch_size=`.
+
+    Args:
+        in_channels: the width of the input, or a dict of them by node type.
+        out_channels: the width of the output, which `heads` divides.
+        metadata: the node types and the edge types.
+        heads: the number of heads.
+        negative_slope: that of the leaky ReLU.
+        dropout: the probability that training drops an a_ij.
+    """
+
+    def __init__(
+        self,
+        in_channels: int | Mapping[str, int],
+        out_channels: int,
+        metadata: tuple[Sequence[str], Sequence[tuple[str, str, str]]],
+        heads: int = 1,
+        negative_slope: float = 0.2,
+        dropout: float = 0.0,
+        *,
+        flow: str = "source_to_target",
+        node_dim: int = 0,
+        decomposed_layers: int = 1,
+        aggr_kwargs: Mapping[str, Any] | None = None,
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "add",
+    ) -> None: ...
+    def forward(
+        self,
+        x_dict: Mapping[str, Array],
+        edge_index_dict: Mapping[tuple[str, str, str], Adj],
+        return_semantic_attention_weights: bool = False,
+        *,
+        batch: Mapping[str, Array] | None = None,
+        batch_size: int | None = None,
+    ) -> Any: ...
+    def __call__(
+        self,
+        x_dict: Mapping[str, Array],
+        edge_index_dict: Mapping[tuple[str, str, str], Adj],
+        return_semantic_attention_weights: bool = False,
+        *,
+        batch: Mapping[str, Array] | None = None,
+        batch_size: int | None = None,
+    ) -> Any: ...
+
+class HEATConv(BuiltInConvolution):
+    """x'_i = h_i + sum_j a_ij (W [h_j, f_ji] + b), with, for each head and over the sources j of i,
+
+        a_ij = softmax_j leaky_relu(<att, [h_i, h_j, t_ji, f_ji]>).
+
+    h is a linear map of x for each node type. t is the leaky ReLU of an embedding of the edge's
+    type, and f that of a linear map of its features. Mo, Xing and Lv 2021, "Heterogeneous
+    Edge-Enhanced Graph Attention Network For Multi-Agent Trajectory Prediction".
+
+    Called with x [nodes, in_channels], the edges, node_type [nodes], edge_type [edges] and
+    edge_attr [edges, edge_dim]. An edge of type -1 gets no attention. Returns [nodes, heads *
+    out_channels], or [nodes, out_channels] without `concat`.
+
+    Args:
+        in_channels: the width of the input.
+        out_channels: the width of each head.
+        num_node_types, num_edge_types: the numbers of types.
+        edge_type_emb_dim: the width of t.
+        edge_dim: the width of the edge features.
+        edge_attr_emb_dim: the width of f.
+        heads: the number of heads.
+        concat: whether the heads are joined; otherwise they are averaged.
+        negative_slope: that of the leaky ReLUs.
+        dropout: the probability that training drops an a_ij.
+        root_weight: whether to add h_i.
+        bias: whether the map to h has biases, and whether to add b.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        num_node_types: int,
+        num_edge_types: int,
+        edge_type_emb_dim: int,
+        edge_dim: int,
+        edge_attr_emb_dim: int,
+        heads: int = 1,
+        concat: bool = True,
+        negative_slope: float = 0.2,
+        dropout: float = 0.0,
+        root_weight: bool = True,
+        bias: bool = True,
+        *,
+        flow: str = "source_to_target",
+        node_dim: int = 0,
+        decomposed_layers: int = 1,
+        aggr_kwargs: Mapping[str, Any] | None = None,
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "add",
+    ) -> None: ...
+    def forward(
+        self,
+        x: Array,
+        edge_index: Adj | Shard,
+        node_type: Array,
+        edge_type: Array,
+        edge_attr: Array | None = None,
+    ) -> Array: ...
+    def __call__(
+        self,
+        x: Array,
+        edge_index: Adj | Shard,
+        node_type: Array,
+        edge_type: Array,
+        edge_attr: Array | None = None,
+    ) -> Array: ...
+
 class HGTConv(BuiltInConvolution):
     """x'_i = g A gelu(sum_j a_ij V x_j W_v) + (1 - g) x_i, where for each head
 
@@ -1430,6 +2738,49 @@ class HGTConv(BuiltInConvolution):
         self, x_dict: Mapping[str, Array], edge_index_dict: Mapping[tuple[str, str, str], Adj]
     ) -> dict[str, Array]: ...
 
+class HeteroBatchNorm(NormModule):
+    """x' = weight (x - E[x]) / sqrt(max(Var[x], eps)) + bias, for each channel over each type.
+
+    Ioffe and Szegedy 2015, "Batch Normalization", with weights and statistics for each type. The
+    running variance is that of the population, and a type with no rows keeps its statistics.
+
+    Called with x [nodes, in_channels], type_vec [nodes], and optionally `batch=` [nodes]. A -1 in
+    either marks a padded node, which is in no statistic.
+
+    Args:
+        in_channels: the width of the input.
+        num_types: the number of types.
+        eps: the least variance that is divided by.
+        momentum, affine, track_running_stats, device: as in `BatchNorm`.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        num_types: int,
+        eps: float = 1e-05,
+        momentum: float | None = 0.1,
+        affine: bool = True,
+        track_running_stats: bool = True,
+        device: object = None,
+    ) -> None: ...
+    def forward(
+        self,
+        x: Array,
+        type_vec: Array,
+        *,
+        batch: Array | Shard | None = None,
+        batch_size: int | None = None,
+    ) -> Array: ...
+    def __call__(
+        self,
+        x: Array,
+        type_vec: Array,
+        *,
+        batch: Array | Shard | None = None,
+        batch_size: int | None = None,
+    ) -> Array: ...
+
 class HeteroConv(HeteroConvModule):
     """A convolution for each edge type, with their results combined at each target type.
 
@@ -1448,6 +2799,187 @@ class HeteroConv(HeteroConvModule):
     ) -> None: ...
     def forward(self, *args_dict: object, **kwargs_dict: object) -> dict[str, Array]: ...
     def __call__(self, *args_dict: object, **kwargs_dict: object) -> dict[str, Array]: ...
+
+class HeteroDictLinear(SpecModule):
+    """x'_t = x_t W_t^T + b_t, for each type t.
+
+    Called with a dict of x [..., in_channels] by type, which may leave types out. Returns a dict of
+    [..., out_channels] for the same types.
+
+    Args:
+        in_channels: the width of the input, or a dict of them by type. A width of -1 is taken from
+            the first input of its type.
+        out_channels: the width of the output.
+        types: the types, unless `in_channels` names them.
+        bias, weight_initializer, bias_initializer: as in `Linear`.
+    """
+
+    def __init__(
+        self,
+        in_channels: int | Mapping[str, int],
+        out_channels: int,
+        types: Collection[str] | None = None,
+        *,
+        bias: bool = True,
+        weight_initializer: str | None = None,
+        bias_initializer: str | None = None,
+    ) -> None: ...
+    def forward(self, x_dict: Mapping[str, Array]) -> dict[str, Array]: ...
+    def __call__(self, x_dict: Mapping[str, Array]) -> dict[str, Array]: ...
+
+class HeteroLayerNorm(NormModule):
+    """x' = weight_t (x - E[x]) / sqrt(Var[x] + eps) + bias_t, over a node's channels.
+
+    Ba, Kiros and Hinton 2016, "Layer Normalization", with weights for each type t.
+
+    Called with x [nodes, in_channels] and either type_vec [nodes] or, for nodes that are sorted by
+    type, their offsets type_ptr [num_types + 1], which wins if both are given. A -1 in type_vec or
+    in `batch=` [nodes] marks a padded node.
+
+    Args:
+        in_channels: the width of the input.
+        num_types: the number of types.
+        eps, affine, device: as in `LayerNorm`.
+        mode: only "node".
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        num_types: int,
+        eps: float = 1e-05,
+        affine: bool = True,
+        mode: str = "node",
+        device: object = None,
+    ) -> None: ...
+    def forward(
+        self,
+        x: Array,
+        type_vec: Array | None = None,
+        type_ptr: Array | Sequence[int] | None = None,
+        *,
+        batch: Array | Shard | None = None,
+        batch_size: int | None = None,
+    ) -> Array: ...
+    def __call__(
+        self,
+        x: Array,
+        type_vec: Array | None = None,
+        type_ptr: Array | Sequence[int] | None = None,
+        *,
+        batch: Array | Shard | None = None,
+        batch_size: int | None = None,
+    ) -> Array: ...
+
+class HeteroLinear(SpecModule):
+    """x'_i = x_i W_t + b_t, where t is the type of row i.
+
+    Called with x [..., in_channels] and type_vec [...], in any order. A type of -1 marks padding,
+    and gives zeros. Returns [..., out_channels].
+
+    Args:
+        in_channels: the width of the input; or -1, to take it from the first input.
+        out_channels: the width of the output.
+        num_types: the number of types.
+        is_sorted: a hint that is not needed, and cannot make the result wrong.
+        bias, weight_initializer, bias_initializer: as in `Linear`.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        num_types: int,
+        is_sorted: bool = False,
+        *,
+        bias: bool = True,
+        weight_initializer: str | None = None,
+        bias_initializer: str | None = None,
+    ) -> None: ...
+    def forward(self, x: Array, type_vec: Array) -> Array: ...
+    def __call__(self, x: Array, type_vec: Array) -> Array: ...
+
+class HypergraphConv(BuiltInConvolution):
+    """X' = D^-1 H W B^-1 H^T X Theta + b, where H_ie is 1 if node i is in hyperedge e.
+
+    Bai, Zhang and Torr 2021, "Hypergraph Convolution and Hypergraph Attention".
+
+    W holds the hyperedges' weights, B their sizes, and D each node's sum of weights. With
+    attention, each head has H_ie = softmax leaky_relu(<att, [Theta x_i, Theta h_e]>) in place of 1.
+
+    Called with x [nodes, in_channels] and hyperedge_index [2, memberships], which has the nodes in
+    row 0 and their hyperedges in row 1, or is a `Graph` of that. Then come hyperedge_weight
+    [hyperedges], which is optional; hyperedge_attr [hyperedges, in_channels], the h_e of attention;
+    and num_edges, the number of hyperedges, which `jax.jit` needs if no other argument has it.
+    Returns [nodes, heads * out_channels], or [nodes, out_channels] without `concat`.
+
+    Args:
+        in_channels: the width of the input.
+        out_channels: the width of each head.
+        use_attention: whether H is learnt. The next five options are those of attention.
+        attention_mode: "node" for a softmax over each hyperedge's nodes, or "edge" for one over
+            each node's hyperedges.
+        heads: the number of heads.
+        concat: whether the heads are joined; otherwise they are averaged.
+        negative_slope: that of the leaky ReLU.
+        dropout: the probability that training drops an H_ie.
+        bias: whether to add b.
+        weights_in_degree_only: whether to leave W out of the product and keep it in D, as PyG
+            does. It is for a model that PyG trained with hyperedge_weight.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        use_attention: bool = False,
+        attention_mode: str = "node",
+        heads: int = 1,
+        concat: bool = True,
+        negative_slope: float = 0.2,
+        dropout: float = 0,
+        bias: bool = True,
+        *,
+        flow: str = "source_to_target",
+        node_dim: int = 0,
+        decomposed_layers: int = 1,
+        aggr_kwargs: Mapping[str, Any] | None = None,
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "add",
+        weights_in_degree_only: bool = False,
+    ) -> None: ...
+    def forward(
+        self,
+        x: Array,
+        hyperedge_index: Array | Graph,
+        hyperedge_weight: Array | None = None,
+        hyperedge_attr: Array | None = None,
+        num_edges: int | None = None,
+    ) -> Array: ...
+    def __call__(
+        self,
+        x: Array,
+        hyperedge_index: Array | Graph,
+        hyperedge_weight: Array | None = None,
+        hyperedge_attr: Array | None = None,
+        num_edges: int | None = None,
+    ) -> Array: ...
+
+class InnerProductDecoder(SpecModule):
+    """p_ij = sigmoid(z_i . z_j), the probability of an edge.
+
+    Kipf and Welling 2016, "Variational Graph Auto-Encoders".
+
+    A call takes `z` [nodes, channels] and the edges, and gives [edges], with 0 for a padded edge.
+    With `sigmoid=False` it gives the logits.
+    """
+
+    def __init__(self) -> None: ...
+    def forward(self, z: Array, edge_index: Adj, sigmoid: bool = True) -> Array: ...
+    def __call__(self, z: Array, edge_index: Adj, sigmoid: bool = True) -> Array: ...
+    def forward_all(self, z: Array, sigmoid: bool = True) -> Array: ...
 
 class InstanceNorm(NormModule):
     """x' = weight (x - E[x]) / sqrt(Var[x] + eps) + bias, for each channel over each graph.
@@ -1488,6 +3020,80 @@ class JumpingKnowledge(SpecModule):
     def forward(self, xs: Sequence[Array]) -> Array: ...
     def __call__(self, xs: Sequence[Array]) -> Array: ...
 
+class KGEModel(Container):
+    """The base of your own embedding of a knowledge graph: a row for each node and each relation.
+
+    A call takes `head_index`, `rel_type` and `tail_index`, and gives a score for each triplet,
+    which is higher for a likelier one. A triplet with a -1 is padding, and scores 0.
+
+    In a subclass of a module, write the call and `loss` as in PyG, from `node_emb` and `rel_emb`.
+    In a subclass of the spec, write `score(self, m, head_index, rel_type, tail_index)` and `loss`.
+
+    Args:
+        num_nodes, num_relations: how many there are.
+        hidden_channels: the width of a row.
+        sparse: whether the tables' gradients in torch are sparse, as in `Embedding`.
+    """
+
+    def __init__(
+        self, num_nodes: int, num_relations: int, hidden_channels: int, sparse: bool = False
+    ) -> None: ...
+    def forward(self, head_index: Array, rel_type: Array, tail_index: Array) -> Array: ...
+    def __call__(self, head_index: Array, rel_type: Array, tail_index: Array) -> Array: ...
+    def loss(self, head_index: Array, rel_type: Array, tail_index: Array) -> Array: ...
+    def random_sample(
+        self, head_index: Array, rel_type: Array, tail_index: Array
+    ) -> tuple[Array, Array, Array]: ...
+    def loader(
+        self, head_index: Array, rel_type: Array, tail_index: Array, **kwargs: Any
+    ) -> Loader[tuple[Array, Array, Array]]: ...
+    def test(
+        self,
+        head_index: Array,
+        rel_type: Array,
+        tail_index: Array,
+        batch_size: int,
+        k: int = 10,
+        log: bool = True,
+    ) -> tuple[float, float, float]: ...
+
+class LEConv(BuiltInConvolution):
+    """x'_i = W_3 x_i + b_3 + sum_j e_ji (W_1 x_j + b_1 - W_2 x_i), over the sources j of i.
+
+    Ranjan, Sanyal and Talukdar 2020, "ASAP: Adaptive Structure Aware Pooling for Learning
+    Hierarchical Graph Representations". The differences let it find local extrema.
+
+    Called with x [nodes, in_channels] or a pair for sources and targets, the edges, and optionally
+    edge_weight e [edges]. Returns [targets, out_channels].
+
+    Args:
+        in_channels: the width of the input, or of the sources and the targets.
+        out_channels: the width of the output.
+        bias: whether to add b_1 and b_3.
+    """
+
+    def __init__(
+        self,
+        in_channels: int | tuple[int, int],
+        out_channels: int,
+        bias: bool = True,
+        *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
+        aggr_kwargs: Mapping[str, Any] | None = None,
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "add",
+    ) -> None: ...
+    def forward(
+        self, x: Features, edge_index: Adj | Shard, edge_weight: Array | None = None
+    ) -> Array: ...
+    def __call__(
+        self, x: Features, edge_index: Adj | Shard, edge_weight: Array | None = None
+    ) -> Array: ...
+
 class LGConv(BuiltInConvolution):
     """X' = S X, with no self-loops; without `normalize`, A X.
 
@@ -1523,10 +3129,29 @@ class LSTMAggregation(AggregationModule):
     As in PyG, rows of zeros fill each group up to `max_num_elements`, so the result depends on that
     number. By default it is the size of the largest group; a trace needs it given, here or in the
     call. A group that is larger still is an error, or where nothing can raise gives NaN.
+
+    Args:
+        in_channels: the width of the rows.
+        out_channels: the width of the LSTM's state, and by default of the result.
+        max_num_elements: the number of steps.
+        num_layers: the number of LSTMs, each of which reads the outputs of the one before.
+        bias: whether the gates have biases.
+        dropout: the probability that a value is dropped between two layers.
+        bidirectional: whether each layer also reads backwards, which doubles the result's width.
+        proj_size: a smaller width to which each output is mapped, unless it is 0.
     """
 
     def __init__(
-        self, in_channels: int, out_channels: int, *, max_num_elements: int | None = None
+        self,
+        in_channels: int,
+        out_channels: int,
+        *,
+        max_num_elements: int | None = None,
+        num_layers: int = 1,
+        bias: bool = True,
+        dropout: float = 0.0,
+        bidirectional: bool = False,
+        proj_size: int = 0,
     ) -> None: ...
     def forward(
         self,
@@ -1545,6 +3170,62 @@ class LSTMAggregation(AggregationModule):
         dim_size: int | None = None,
         dim: int = -2,
         max_num_elements: int | None = None,
+    ) -> Array: ...
+
+class LabelPropagation(BuiltInConvolution):
+    """Repeats Y' = clip(alpha S Y' + (1 - alpha) Y, 0, 1), num_layers times from Y' = Y.
+
+    Zhu and Ghahramani 2002, "Learning from Labeled and Unlabeled Data with Label Propagation", in
+    the form of Huang et al. 2021, "Combining Label Propagation and Simple Models Out-performs Graph
+    Neural Networks".
+
+    S is D^-1/2 A D^-1/2, with no self-loops added. An edge_weight, or the values of a
+    `SparseTensor`, are instead the entries of S itself. Other sparse matrices are A.
+
+    Called with y, the edges, and optionally:
+
+        mask         the nodes whose labels are known, as booleans or as indices
+        edge_weight  [edges]
+        post_step    a function of Y' that replaces the clip
+        num_classes  the width of Y, which `jax.jit` and a `Shard` need if y holds classes
+
+    y is floats [nodes, classes], or each node's class as an integer, with -1 for none. Returns
+    [nodes, classes], which has no gradient.
+    """
+
+    def __init__(
+        self,
+        num_layers: int,
+        alpha: float,
+        *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
+        aggr_kwargs: Mapping[str, Any] | None = None,
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "add",
+    ) -> None: ...
+    def forward(
+        self,
+        y: Array,
+        edge_index: Adj | Shard,
+        mask: Array | None = None,
+        edge_weight: Array | None = None,
+        post_step: Callable[[Array], Array] | None = None,
+        *,
+        num_classes: int | None = None,
+    ) -> Array: ...
+    def __call__(
+        self,
+        y: Array,
+        edge_index: Adj | Shard,
+        mask: Array | None = None,
+        edge_weight: Array | None = None,
+        post_step: Callable[[Array], Array] | None = None,
+        *,
+        num_classes: int | None = None,
     ) -> Array: ...
 
 class LayerNorm(LayerNormModule):
@@ -1578,6 +3259,81 @@ class LayerNorm(LayerNormModule):
         self, x: Array, batch: Array | Shard | None = None, batch_size: int | None = None
     ) -> Array: ...
 
+class LightGCN(SpecModule):
+    """Scores a pair of nodes by <z_i, z_j>, where Z = sum_k alpha_k S^k E and E is trained.
+
+    He et al. 2020, "LightGCN: Simplifying and Powering Graph Convolution Network for
+    Recommendation". S is the matrix of `LGConv`, which gets the keyword-only options.
+
+    Called with the edges among all users and items, and optionally edge_label_index [2, pairs] and
+    edge_weight [edges]. Returns a score for each pair, or by default for each edge, and 0 for a
+    padded one.
+
+    Args:
+        num_nodes: the number of users and items together.
+        embedding_dim: the width of E.
+        num_layers: the highest power of S.
+        alpha: one number or num_layers + 1 of them; by default 1 / (num_layers + 1).
+    """
+
+    def __init__(
+        self,
+        num_nodes: int,
+        embedding_dim: int,
+        num_layers: int,
+        alpha: float | Sequence[float] | Array | None = None,
+        *,
+        normalize: bool = True,
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "add",
+        aggr_kwargs: Mapping[str, Any] | None = None,
+        flow: str = "source_to_target",
+    ) -> None: ...
+    def forward(
+        self, edge_index: Adj, edge_label_index: Adj | None = None, edge_weight: Array | None = None
+    ) -> Array: ...
+    def __call__(
+        self, edge_index: Adj, edge_label_index: Adj | None = None, edge_weight: Array | None = None
+    ) -> Array: ...
+    def get_embedding(self, edge_index: Adj, edge_weight: Array | None = None) -> Array: ...
+    def predict_link(
+        self,
+        edge_index: Adj,
+        edge_label_index: Adj | None = None,
+        edge_weight: Array | None = None,
+        prob: bool = False,
+    ) -> Array: ...
+    def recommend(
+        self,
+        edge_index: Adj,
+        edge_weight: Array | None = None,
+        src_index: Array | None = None,
+        dst_index: Array | None = None,
+        k: int = 1,
+        sorted: bool = True,
+    ) -> Array: ...
+    def link_pred_loss(
+        self,
+        pred: Array,
+        edge_label: Array,
+        *,
+        weight: Array | None = None,
+        pos_weight: Array | None = None,
+        reduction: str = "mean",
+        mask: Array | None = None,
+    ) -> Array: ...
+    def recommendation_loss(
+        self,
+        pos_edge_rank: Array,
+        neg_edge_rank: Array,
+        node_id: Array | None = None,
+        lambda_reg: float = 0.0001,
+        *,
+        mask: Array | None = None,
+    ) -> Array: ...
+
 class Linear(SpecModule):
     """x' = x W^T + b, as PyG's `Linear`.
 
@@ -1601,6 +3357,49 @@ class Linear(SpecModule):
     ) -> None: ...
     def forward(self, x: Array) -> Array: ...
     def __call__(self, x: Array) -> Array: ...
+
+class MFConv(BuiltInConvolution):
+    """x'_i = W_l[d] sum_j x_j + b[d] + W_r[d] x_i, where d is the number of sources j of i.
+
+    Duvenaud et al. 2015, "Convolutional Networks on Graphs for Learning Molecular Fingerprints".
+
+    Called as `SAGEConv` is. Returns [targets, out_channels].
+
+    Args:
+        in_channels: the width of the input, or of the sources and the targets.
+        out_channels: the width of the output.
+        max_degree: the largest d with weights of its own, which also serve all higher degrees.
+        bias: whether to add b[d].
+    """
+
+    def __init__(
+        self,
+        in_channels: int | tuple[int, int],
+        out_channels: int,
+        max_degree: int = 10,
+        bias: bool = True,
+        *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
+        aggr_kwargs: Mapping[str, Any] | None = None,
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "add",
+    ) -> None: ...
+    def forward(
+        self,
+        x: Features,
+        edge_index: Adj | Shard,
+        size: tuple[int | None, int | None] | None = None,
+    ) -> Array: ...
+    def __call__(
+        self,
+        x: Features,
+        edge_index: Adj | Shard,
+        size: tuple[int | None, int | None] | None = None,
+    ) -> Array: ...
 
 class MLP(SpecModule):
     """Linear maps, each followed by a norm, an activation and dropout.
@@ -1652,6 +3451,56 @@ class MLP(SpecModule):
         return_emb: bool | None = None,
     ) -> Any: ...
 
+class MLPAggregation(AggregationModule):
+    """MLP([x_1, ..., x_n, 0, ..., 0]): each group's rows in their order, filled up with zeros.
+
+    Buterez et al. 2022, "Graph Neural Networks with Adaptive Readouts". Called as any `Aggregation`
+    is, with an index that need not be sorted. A batch norm counts every group, empty ones too.
+
+    Args:
+        in_channels: the width of the rows.
+        out_channels: the width of the result.
+        max_num_elements: the number of rows that the MLP takes. A larger group is an error, or
+            where nothing can raise gives NaN.
+        num_layers, hidden_channels: the size of the MLP; or else `channel_list`, with every width.
+        dropout, act, act_first, act_kwargs, norm, norm_kwargs, plain_last, bias: as in `MLP`.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        max_num_elements: int,
+        *,
+        channel_list: Sequence[int] | None = None,
+        hidden_channels: int | None = None,
+        num_layers: int | None = None,
+        dropout: float | Sequence[float] = 0.0,
+        act: str | Layer | Callable[..., object] | None = "relu",
+        act_first: bool = False,
+        act_kwargs: Mapping[str, Any] | None = None,
+        norm: str | Layer | Callable[..., object] | None = "batch_norm",
+        norm_kwargs: Mapping[str, Any] | None = None,
+        plain_last: bool = True,
+        bias: bool | Sequence[bool] = True,
+    ) -> None: ...
+    def forward(
+        self,
+        x: Array,
+        index: Array | Graph | None = None,
+        ptr: Array | None = None,
+        dim_size: int | None = None,
+        dim: int = -2,
+    ) -> Array: ...
+    def __call__(
+        self,
+        x: Array,
+        index: Array | Graph | None = None,
+        ptr: Array | None = None,
+        dim_size: int | None = None,
+        dim: int = -2,
+    ) -> Array: ...
+
 class MaxAggregation(AggregationModule):
     """The maximum of each group, or 0. Called as any `Aggregation` is."""
 
@@ -1694,6 +3543,169 @@ class MeanAggregation(AggregationModule):
         dim: int = -2,
     ) -> Array: ...
 
+class MeanSubtractionNorm(NormModule):
+    """x' = x - E[x], for each channel over each graph.
+
+    Yang et al. 2020, "Revisiting Over-smoothing in Deep GCNs".
+
+    Called with x [nodes, ...], and optionally batch [nodes], which gives each node's graph or -1
+    for padding. Under `jax.jit`, a batch needs the number of graphs, as dim_size or as batch_size.
+    """
+
+    def __init__(self) -> None: ...
+    def forward(
+        self,
+        x: Array,
+        batch: Array | Shard | None = None,
+        dim_size: int | None = None,
+        *,
+        batch_size: int | None = None,
+    ) -> Array: ...
+    def __call__(
+        self,
+        x: Array,
+        batch: Array | Shard | None = None,
+        dim_size: int | None = None,
+        *,
+        batch_size: int | None = None,
+    ) -> Array: ...
+
+class MedianAggregation(AggregationModule):
+    """For each feature, a group's middle value; or the lower of its two middle values.
+
+    Called as any `Aggregation` is. A group that holds a NaN gives NaN for that feature.
+
+    Args:
+        fill_value: the result for an empty group.
+    """
+
+    def __init__(self, fill_value: float = 0.0) -> None: ...
+    def forward(
+        self,
+        x: Array,
+        index: Array | Graph | None = None,
+        ptr: Array | None = None,
+        dim_size: int | None = None,
+        dim: int = -2,
+    ) -> Array: ...
+    def __call__(
+        self,
+        x: Array,
+        index: Array | Graph | None = None,
+        ptr: Array | None = None,
+        dim_size: int | None = None,
+        dim: int = -2,
+    ) -> Array: ...
+
+class MeshCNNConv(BuiltInConvolution):
+    """x'_i = W_0 x_i + W_1 |x_a - x_c| + W_2 (x_a + x_c) + W_3 |x_b - x_d| + W_4 (x_b + x_d).
+
+    A node i is an edge of a mesh of triangles. Counter-clockwise from it, a and b are the other
+    edges of one of its triangles, and c and d those of the other.
+
+    Hanocka et al. 2019, "MeshCNN: A Network with an Edge".
+
+    Called with x [nodes, in_channels] and an edge_index with the four columns (a, i), (b, i),
+    (c, i), (d, i) in a row for each i. A node with no columns gets W_0 x_i. Any other order is an
+    error, or gives NaN in a trace. Returns [nodes, out_channels]. batch and batch_size are as in
+    `GINConv`.
+
+    Args:
+        in_channels: the width of the input, or -1 to take it from the first one.
+        out_channels: the width of the output.
+        kernels: five networks in place of W_0 to W_4, which by default are affine maps.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernels: Sequence[Layer | Callable[..., object]] | None = None,
+        *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
+        aggr_kwargs: Mapping[str, Any] | None = None,
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "add",
+    ) -> None: ...
+    def forward(
+        self,
+        x: Features,
+        edge_index: Adj | Shard,
+        *,
+        batch: Array | Shard | None = None,
+        batch_size: int | None = None,
+    ) -> Array: ...
+    def __call__(
+        self,
+        x: Features,
+        edge_index: Adj | Shard,
+        *,
+        batch: Array | Shard | None = None,
+        batch_size: int | None = None,
+    ) -> Array: ...
+
+class MessageNorm(NormModule):
+    """msg' = scale |x| msg / |msg|, which gives each aggregate the length of its node's features.
+
+    Li et al. 2020, "DeeperGCN: All You Need to Train Deeper GCNs".
+
+    Called with x [nodes, features], the aggregated messages msg [nodes, channels], and optionally
+    the p of the norm | |, which is positive or `math.inf`. Returns [nodes, channels].
+
+    Args:
+        learn_scale: whether the scale, which starts at 1, is trained.
+        device: where a torch module starts. The JAX hosts place arrays by JAX's own rules.
+    """
+
+    def __init__(self, learn_scale: bool = False, device: object = None) -> None: ...
+    def forward(self, x: Array, msg: Array, p: float = 2.0) -> Array: ...
+    def __call__(self, x: Array, msg: Array, p: float = 2.0) -> Array: ...
+
+class MetaLayer(SpecModule):
+    """Updates the features of the edges, then of the nodes, then of the graphs:
+
+        edge_attr = edge_model(x of the sources, x of the targets, edge_attr, u, the edges' batch)
+        x = node_model(x, edge_index, edge_attr, u, batch)
+        u = global_model(x, edge_index, edge_attr, u, batch)
+
+    Battaglia et al. 2018, "Relational inductive biases, deep learning, and graph networks".
+
+    Called with x [nodes, ...], the edges, and optionally edge_attr [edges, ...], u [graphs, ...]
+    and batch [nodes]. Returns (x, edge_attr, u).
+
+    Each model is a spec, a module of the host, a function, or None to change nothing. For a padded
+    edge, `edge_model` gets a copy of a real edge's features and a batch of -1, its batch norms
+    leave the edge out, and its result becomes zeros. The two other models get the edges as they
+    came, so they should read them with `xgnn.ops`, which knows padding.
+    """
+
+    def __init__(
+        self,
+        edge_model: Layer | Callable[..., object] | None = None,
+        node_model: Layer | Callable[..., object] | None = None,
+        global_model: Layer | Callable[..., object] | None = None,
+    ) -> None: ...
+    def forward(
+        self,
+        x: Array,
+        edge_index: Adj,
+        edge_attr: Array | None = None,
+        u: Array | None = None,
+        batch: Array | None = None,
+    ) -> tuple[Array, Array | None, Array | None]: ...
+    def __call__(
+        self,
+        x: Array,
+        edge_index: Adj,
+        edge_attr: Array | None = None,
+        u: Array | None = None,
+        batch: Array | None = None,
+    ) -> tuple[Array, Array | None, Array | None]: ...
+
 class MinAggregation(AggregationModule):
     """The minimum of each group, or 0. Called as any `Aggregation` is."""
 
@@ -1713,6 +3725,45 @@ class MinAggregation(AggregationModule):
         ptr: Array | None = None,
         dim_size: int | None = None,
         dim: int = -2,
+    ) -> Array: ...
+
+class MixHopConv(BuiltInConvolution):
+    """X' = [S^p X W_p^T for p in powers] + b, with the terms side by side.
+
+    Abu-El-Haija et al. 2019, "MixHop: Higher-Order Graph Convolutional Architectures via Sparsified
+    Neighborhood Mixing". S is the matrix of `GCNConv`, whose call this shares. Returns [nodes,
+    len(powers) * out_channels].
+
+    Args:
+        in_channels: the width of the input, or -1 to take it from the first one.
+        out_channels: the width of each term.
+        powers: those of S; by default 0, 1 and 2.
+        add_self_loops: whether S has a self-loop for each node.
+        bias: whether to add b.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        powers: Sequence[int] | None = None,
+        add_self_loops: bool = True,
+        bias: bool = True,
+        *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
+        aggr_kwargs: Mapping[str, Any] | None = None,
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "add",
+    ) -> None: ...
+    def forward(
+        self, x: Array, edge_index: Adj | Shard, edge_weight: Array | None = None
+    ) -> Array: ...
+    def __call__(
+        self, x: Array, edge_index: Adj | Shard, edge_weight: Array | None = None
     ) -> Array: ...
 
 class MulAggregation(AggregationModule):
@@ -1831,6 +3882,173 @@ class NNConv(BuiltInConvolution):
         batch_size: int | None = None,
     ) -> Array: ...
 
+class Node2Vec(SpecModule):
+    """A trained vector for each node, which is near those of the nodes that random walks meet next.
+
+    Grover and Leskovec 2016, "node2vec: Scalable Feature Learning for Networks".
+
+    Called with node ids, or with nothing for all nodes, it returns their vectors. To train it, take
+    `loss(pos_rw, neg_rw)` of each batch of `loader(batch_size=..., shuffle=True)`.
+
+    Args:
+        edge_index: [2, edges]. The module keeps a copy on the host, which no checkpoint holds.
+        embedding_dim: the width of the vectors.
+        walk_length: the nodes in a walk, its start included. At a dead end a walk stays.
+        context_size: the nodes in each window of a walk. The first is paired with each other one.
+        walks_per_node: how many walks leave from each start.
+        p: a step back to the node before has the weight 1/p.
+        q: a step to a node that the one before has no edge to has the weight 1/q.
+        num_negative_samples: the number of walks that jump to any node, for each true walk.
+        num_nodes: by default one more than the largest index.
+        sparse: as in `Embedding`.
+    """
+
+    def __init__(
+        self,
+        edge_index: Array | Graph | FixedEdges,
+        embedding_dim: int,
+        walk_length: int,
+        context_size: int,
+        walks_per_node: int = 1,
+        p: float = 1.0,
+        q: float = 1.0,
+        num_negative_samples: int = 1,
+        num_nodes: int | None = None,
+        sparse: bool = False,
+    ) -> None: ...
+    def forward(self, batch: Array | None = None) -> Array: ...
+    def __call__(self, batch: Array | None = None) -> Array: ...
+    def pos_sample(self, batch: Array) -> Array: ...
+    def neg_sample(self, batch: Array) -> Array: ...
+    def sample(self, batch: Array | Sequence[int]) -> tuple[Array, Array]: ...
+    def loader(self, **kwargs: Any) -> Loader[tuple[Array, Array]]: ...
+    def loss(self, pos_rw: Array, neg_rw: Array) -> Array: ...
+    @staticmethod
+    def test(
+        train_z: Array,
+        train_y: Array,
+        test_z: Array,
+        test_y: Array,
+        solver: str = "lbfgs",
+        *args: object,
+        **kwargs: object,
+    ) -> float: ...
+
+class PDNConv(BuiltInConvolution):
+    """`GCNConv`, where each edge has the weight sigmoid(W_2 relu(W_1 e_ji + b_1) + b_2).
+
+    Rozemberczki et al. 2021, "Pathfinder Discovery Networks for Neural Message Passing".
+
+    Called with x [nodes, in_channels], the edges, and optionally edge_attr e [edges, edge_dim].
+    Without e, the weights are 1, or a sparse matrix's values. Returns [nodes, out_channels].
+
+    Args:
+        in_channels: the width of the input, or -1 to take it from the first one.
+        out_channels: the width of the output.
+        edge_dim: the width of the edge features.
+        hidden_channels: the width that W_1 gives.
+        add_self_loops: whether `normalize` first gives a loop of weight 1 to each node without one.
+        normalize: whether to divide by the roots of the degrees, as `GCNConv` does.
+        bias: whether to add a bias to the output.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        edge_dim: int,
+        hidden_channels: int,
+        add_self_loops: bool = True,
+        normalize: bool = True,
+        bias: bool = True,
+        *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
+        aggr_kwargs: Mapping[str, Any] | None = None,
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "add",
+    ) -> None: ...
+    def forward(
+        self, x: Array, edge_index: Adj | Shard, edge_attr: Array | None = None
+    ) -> Array: ...
+    def __call__(
+        self, x: Array, edge_index: Adj | Shard, edge_attr: Array | None = None
+    ) -> Array: ...
+
+class PNA(StackModule):
+    """A stack of `PNAConv`.
+
+    Corso et al. 2020, "Principal Neighbourhood Aggregation for Graph Nets".
+
+    Its call and its options are those of `GCN`, with edge_attr in place of edge_weight. Each
+    convolution gets the keyword-only options, of which `aggregators`, `scalers` and `deg` are
+    required. `act` comes between the convolutions; the networks inside them have a ReLU.
+    """
+
+    def __init__(
+        self,
+        in_channels: int | tuple[int, int],
+        hidden_channels: int,
+        num_layers: int,
+        out_channels: int | None = None,
+        dropout: float = 0.0,
+        act: str | Layer | Callable[..., object] | None = "relu",
+        act_first: bool = False,
+        act_kwargs: Mapping[str, Any] | None = None,
+        norm: str | Layer | Callable[..., object] | None = None,
+        norm_kwargs: Mapping[str, Any] | None = None,
+        jk: str | None = None,
+        *,
+        flow: str = "source_to_target",
+        aggregators: Sequence[str | Layer | Callable[..., object]] | None = None,
+        scalers: Sequence[str] | None = None,
+        deg: Array | Sequence[float] | None = None,
+        edge_dim: int | None = None,
+        towers: int = 1,
+        pre_layers: int = 1,
+        post_layers: int = 1,
+        divide_input: bool = False,
+        train_norm: bool = False,
+        aggr_kwargs: Mapping[str, Any] | None = None,
+    ) -> None: ...
+    def forward(
+        self,
+        x: Any,
+        edge_index: Any,
+        edge_weight: Array | None = None,
+        edge_attr: Array | None = None,
+        batch: Array | Shard | None = None,
+        batch_size: int | None = None,
+        num_sampled_nodes_per_hop: Sequence[int]
+        | Mapping[str, Sequence[int]]
+        | Mapping[tuple[str, str, str], Sequence[int]]
+        | None = None,
+        num_sampled_edges_per_hop: Sequence[int]
+        | Mapping[str, Sequence[int]]
+        | Mapping[tuple[str, str, str], Sequence[int]]
+        | None = None,
+    ) -> Any: ...
+    def __call__(
+        self,
+        x: Any,
+        edge_index: Any,
+        edge_weight: Array | None = None,
+        edge_attr: Array | None = None,
+        batch: Array | Shard | None = None,
+        batch_size: int | None = None,
+        num_sampled_nodes_per_hop: Sequence[int]
+        | Mapping[str, Sequence[int]]
+        | Mapping[tuple[str, str, str], Sequence[int]]
+        | None = None,
+        num_sampled_edges_per_hop: Sequence[int]
+        | Mapping[str, Sequence[int]]
+        | Mapping[tuple[str, str, str], Sequence[int]]
+        | None = None,
+    ) -> Any: ...
+
 class PNAConv(BuiltInConvolution):
     """x'_i = W [post([x_i, scalers x aggregators_j pre([x_i, x_j, W_e e_ji])]) for each tower] + b.
 
@@ -1882,6 +4100,62 @@ class PNAConv(BuiltInConvolution):
     def get_degree_histogram(
         loader: Iterable[Data],
     ) -> numpy.ndarray[tuple[Any, ...], numpy.dtype[numpy.int64]]: ...
+
+class PPFConv(BuiltInConvolution):
+    """x'_i = global_nn(max_j local_nn([x_j, f_ij])), over the sources j of i, with the features
+
+        f_ij = [|d|, angle(n_i, d), angle(n_j, d), angle(n_i, n_j)],  d = pos_j - pos_i,
+
+    which no rotation changes. An angle with a vector of no length is 0.
+
+    Deng, Birdal and Ilic 2018, "PPFNet: Global Context Aware Local Features for Robust 3D Point
+    Matching".
+
+    Called with x [nodes, features] or None, pos [nodes, 3], the normals n [nodes, 3], and the
+    edges; or with a pair for sources and targets in place of each array. batch and batch_size are
+    as in `GINConv`.
+
+    Args:
+        local_nn: maps each edge, [edges, features + 4], if it is given.
+        global_nn: maps each target, if it is given.
+        add_self_loops: whether one self-loop for each node replaces any stored ones.
+    """
+
+    def __init__(
+        self,
+        local_nn: Layer | Callable[..., object] | None = None,
+        global_nn: Layer | Callable[..., object] | None = None,
+        add_self_loops: bool = True,
+        *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
+        aggr_kwargs: Mapping[str, Any] | None = None,
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "max",
+    ) -> None: ...
+    def forward(
+        self,
+        x: Features | None,
+        pos: Features,
+        normal: Features,
+        edge_index: Adj | Shard,
+        *,
+        batch: Array | Shard | None = None,
+        batch_size: int | None = None,
+    ) -> Array: ...
+    def __call__(
+        self,
+        x: Features | None,
+        pos: Features,
+        normal: Features,
+        edge_index: Adj | Shard,
+        *,
+        batch: Array | Shard | None = None,
+        batch_size: int | None = None,
+    ) -> Array: ...
 
 class PaiNN(SpecModule):
     """The energy of each structure, from scalar and vector features that turn with the atoms.
@@ -1958,6 +4232,106 @@ class PairNorm(NormModule):
         self, x: Array, batch: Array | Shard | None = None, batch_size: int | None = None
     ) -> Array: ...
 
+class PerformerAttention(SpecModule):
+    """x'_i = W sum_j <f(q_i), f(k_j)> v_j / sum_j <f(q_i), f(k_j)> + b, for each head.
+
+    Choromanski et al. 2021, "Rethinking Attention with Performers". q, k and v are linear maps of
+    x, and f(q) = kernel(P q) + 0.001 for a random P, which is saved but not trained.
+
+    Called with x [graphs, nodes, channels] and optionally a mask [graphs, nodes] that is false for
+    padding; or with x [nodes, channels] and optionally `batch`, `batch_size` and `max_num_nodes`,
+    as `GPSConv` is. j runs over the real nodes of i's graph. The result has the shape of x.
+
+    Args:
+        channels: the width of the input and of the output.
+        heads: the number of heads.
+        head_channels: the width of each head; None shares out the channels.
+        kernel: a name, a function or a module, whose results are not negative.
+        qkv_bias: whether q, k and v have biases.
+        attn_out_bias: whether to add b.
+        dropout: the probability that a value of the output is dropped.
+    """
+
+    def __init__(
+        self,
+        channels: int,
+        heads: int,
+        head_channels: int | None = 64,
+        kernel: str | Layer | Callable[..., object] | None = "relu",
+        qkv_bias: bool = False,
+        attn_out_bias: bool = True,
+        dropout: float = 0.0,
+    ) -> None: ...
+    def forward(
+        self,
+        x: Array,
+        mask: Array | None = None,
+        *,
+        batch: Array | None = None,
+        batch_size: int | None = None,
+        max_num_nodes: int | None = None,
+    ) -> Array: ...
+    def __call__(
+        self,
+        x: Array,
+        mask: Array | None = None,
+        *,
+        batch: Array | None = None,
+        batch_size: int | None = None,
+        max_num_nodes: int | None = None,
+    ) -> Array: ...
+    def redraw_projection_matrix(self) -> None: ...
+
+class PointGNNConv(BuiltInConvolution):
+    """x'_i = x_i + mlp_g(max_j mlp_f([pos_j - pos_i + mlp_h(x_i), x_j])), over the sources j of i.
+
+    Shi and Rajkumar 2020, "Point-GNN: Graph Neural Network for 3D Object Detection in a Point
+    Cloud".
+
+    Called with x [nodes, features], pos [nodes, axes], and the edges; or with a pair for sources
+    and targets in place of each array. Returns the shape of the targets' x. batch and batch_size
+    are as in `GINConv`.
+
+    Args:
+        mlp_h: maps each edge's x_i to a shift of the target's position, [edges, axes].
+        mlp_f: maps each edge, [edges, axes + features].
+        mlp_g: maps each target's aggregate to [targets, features].
+    """
+
+    def __init__(
+        self,
+        mlp_h: Layer | Callable[..., object],
+        mlp_f: Layer | Callable[..., object],
+        mlp_g: Layer | Callable[..., object],
+        *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
+        aggr_kwargs: Mapping[str, Any] | None = None,
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "max",
+    ) -> None: ...
+    def forward(
+        self,
+        x: Features,
+        pos: Features,
+        edge_index: Adj | Shard,
+        *,
+        batch: Array | Shard | None = None,
+        batch_size: int | None = None,
+    ) -> Array: ...
+    def __call__(
+        self,
+        x: Features,
+        pos: Features,
+        edge_index: Adj | Shard,
+        *,
+        batch: Array | Shard | None = None,
+        batch_size: int | None = None,
+    ) -> Array: ...
+
 class PointNetConv(BuiltInConvolution):
     """x'_i = global_nn(max_j local_nn([x_j, pos_j - pos_i])), over the sources j of i.
 
@@ -1999,6 +4373,61 @@ class PointNetConv(BuiltInConvolution):
     def __call__(
         self,
         x: Features | None,
+        pos: Features,
+        edge_index: Adj | Shard,
+        *,
+        batch: Array | Shard | None = None,
+        batch_size: int | None = None,
+    ) -> Array: ...
+
+class PointTransformerConv(BuiltInConvolution):
+    """x'_i = sum_j a_ij (W x_j + d_ij), over the sources j of i, with a weight for each channel:
+
+        a_ij = softmax_j attn_nn(W_dst x_i - W_src x_j + d_ij),  d_ij = pos_nn(pos_i - pos_j).
+
+    Zhao et al. 2021, "Point Transformer".
+
+    Called with x [nodes, in_channels], pos [nodes, 3], and the edges; or with a pair for sources
+    and targets in place of each array. Returns [targets, out_channels]. batch and batch_size are as
+    in `GINConv`.
+
+    Args:
+        in_channels: the width of the input, or of the sources and the targets.
+        out_channels: the width of the output.
+        pos_nn: maps an offset to [edges, out_channels]. By default it is a linear map of 3 axes.
+        attn_nn: maps each edge's scores, [edges, out_channels], if it is given.
+        add_self_loops: whether one self-loop for each node replaces any stored ones.
+    """
+
+    def __init__(
+        self,
+        in_channels: int | tuple[int, int],
+        out_channels: int,
+        pos_nn: Layer | Callable[..., object] | None = None,
+        attn_nn: Layer | Callable[..., object] | None = None,
+        add_self_loops: bool = True,
+        *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
+        aggr_kwargs: Mapping[str, Any] | None = None,
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "add",
+    ) -> None: ...
+    def forward(
+        self,
+        x: Features,
+        pos: Features,
+        edge_index: Adj | Shard,
+        *,
+        batch: Array | Shard | None = None,
+        batch_size: int | None = None,
+    ) -> Array: ...
+    def __call__(
+        self,
+        x: Features,
         pos: Features,
         edge_index: Adj | Shard,
         *,
@@ -2053,6 +4482,121 @@ class PowerMeanAggregation(AggregationModule):
         dim_size: int | None = None,
         dim: int = -2,
     ) -> Array: ...
+
+class QuantileAggregation(AggregationModule):
+    """For each feature, the value at place q (n - 1) among a group's n values in ascending order.
+
+    Called as any `Aggregation` is. A group that holds a NaN gives NaN for that feature.
+
+    Args:
+        q: a number in [0, 1]; or a list of them, whose results are joined.
+        interpolation: what a place between two values gives: the "lower" one, the "higher" one,
+            the "nearest", their "midpoint", or a "linear" mix of them.
+        fill_value: the result for an empty group.
+    """
+
+    def __init__(
+        self, q: float | Sequence[float], interpolation: str = "linear", fill_value: float = 0.0
+    ) -> None: ...
+    def forward(
+        self,
+        x: Array,
+        index: Array | Graph | None = None,
+        ptr: Array | None = None,
+        dim_size: int | None = None,
+        dim: int = -2,
+    ) -> Array: ...
+    def __call__(
+        self,
+        x: Array,
+        index: Array | Graph | None = None,
+        ptr: Array | None = None,
+        dim_size: int | None = None,
+        dim: int = -2,
+    ) -> Array: ...
+
+class RGATConv(BuiltInConvolution):
+    """x'_i = sum_j a_ij z_j + b over the edges into i, where z = x W_r for the edge's relation r.
+
+    Busbridge et al. 2019, "Relational Graph Attention Networks".
+
+    For each head, a is the softmax of leaky_relu(z_i Q + z_j K + e_ji W_e E), or of the product of
+    those three terms. Zhang and Xie 2020, "Improving Attention Mechanism in Graph Neural Networks
+    via Cardinality Preservation", has the options of `mod`.
+
+    Called with x [nodes, in_channels], or ids [nodes] that stand for one-hot rows, or a pair of
+    either; the edges; edge_type as in `RGCNConv`; and optionally edge_attr [edges, edge_dim] and
+    size (sources, targets). Returns [targets, heads * dim * out_channels], or [targets, dim *
+    out_channels] without `concat`. With `return_attention_weights=True` it returns that and
+    (edge_index, a [edges, heads * dim]).
+
+    Args:
+        in_channels: the width of the input.
+        out_channels: the width of each head.
+        num_relations: the number of edge types.
+        num_bases: if given, each W_r combines this many shared matrices.
+        num_blocks: if given, each W_r is block-diagonal with this many blocks.
+        mod: how the result reflects the number n of edges into i. "additive" adds w sum_j z_j, and
+            "f-additive" sum_j z_j. "scaled" multiplies by a small network of n, and "f-scaled" by
+            n. None does neither.
+        attention_mechanism: "across-relation" for a softmax over all the edges into i, or
+            "within-relation" for one over those of each relation.
+        attention_mode: "additive-self-attention" for the sum of the three terms, or
+            "multiplicative-self-attention" for their product.
+        heads: the number of heads.
+        dim: the number of weights a that each head has for an edge. The sum allows only 1.
+        concat: whether the heads are joined; otherwise they are averaged.
+        negative_slope: that of the leaky ReLU.
+        dropout: the probability that training drops an a_ij, if there is no `mod`.
+        edge_dim: the width of the edge features, if there are any.
+        bias: whether to add b.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        num_relations: int,
+        num_bases: int | None = None,
+        num_blocks: int | None = None,
+        mod: str | None = None,
+        attention_mechanism: str = "across-relation",
+        attention_mode: str = "additive-self-attention",
+        heads: int = 1,
+        dim: int = 1,
+        concat: bool = True,
+        negative_slope: float = 0.2,
+        dropout: float = 0.0,
+        edge_dim: int | None = None,
+        bias: bool = True,
+        *,
+        flow: str = "source_to_target",
+        node_dim: int = 0,
+        decomposed_layers: int = 1,
+        aggr_kwargs: Mapping[str, Any] | None = None,
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "add",
+    ) -> None: ...
+    def forward(
+        self,
+        x: Features,
+        edge_index: Adj | Shard,
+        edge_type: Array | None = None,
+        edge_attr: Array | None = None,
+        size: tuple[int | None, int | None] | None = None,
+        return_attention_weights: bool | None = None,
+    ) -> Any: ...
+    def __call__(
+        self,
+        x: Features,
+        edge_index: Adj | Shard,
+        edge_type: Array | None = None,
+        edge_attr: Array | None = None,
+        size: tuple[int | None, int | None] | None = None,
+        return_attention_weights: bool | None = None,
+    ) -> Any: ...
 
 class RGCNConv(BuiltInConvolution):
     """x'_i = x_i W_root + sum_r (aggr_j x_j) W_r + b, over the sources j of i in each relation r.
@@ -2113,7 +4657,7 @@ class ResGatedGraphConv(BuiltInConvolution):
         out_channels: the width of the output.
         act: a name, a function or a module.
         edge_dim: the width of the edge features, which join the input of W_k, W_q and W_v.
-        root_weight: whether to add W_skip x_i.
+        root_weight: whether to add W_skip x_i. None leaves it out but holds W_skip.
         bias: whether to add b.
     """
 
@@ -2123,7 +4667,7 @@ class ResGatedGraphConv(BuiltInConvolution):
         out_channels: int,
         act: str | Layer | Callable[..., object] | None = "sigmoid",
         edge_dim: int | None = None,
-        root_weight: bool = True,
+        root_weight: bool | None = True,
         bias: bool = True,
         *,
         flow: str = "source_to_target",
@@ -2142,6 +4686,45 @@ class ResGatedGraphConv(BuiltInConvolution):
         self, x: Features, edge_index: Adj | Shard, edge_attr: Array | None = None
     ) -> Array: ...
 
+class RotatE(SpecModule):
+    """score(h, r, t) = margin - || e_h * exp(i e_r) - e_t ||, for complex rows e_h and e_t.
+
+    Sun et al. 2019, "RotatE: Knowledge Graph Embedding by Relational Rotation in Complex Space".
+
+    It has the call, the methods and the other options of `KGEModel`. The norm is Euclidean, as in
+    PyG. `rel_emb` has the angles, and `node_emb_im` the imaginary parts.
+
+    Args:
+        margin: the distance at which a triplet is as likely to be true as false.
+    """
+
+    def __init__(
+        self,
+        num_nodes: int,
+        num_relations: int,
+        hidden_channels: int,
+        margin: float = 1.0,
+        sparse: bool = False,
+    ) -> None: ...
+    def forward(self, head_index: Array, rel_type: Array, tail_index: Array) -> Array: ...
+    def __call__(self, head_index: Array, rel_type: Array, tail_index: Array) -> Array: ...
+    def loss(self, head_index: Array, rel_type: Array, tail_index: Array) -> Array: ...
+    def random_sample(
+        self, head_index: Array, rel_type: Array, tail_index: Array
+    ) -> tuple[Array, Array, Array]: ...
+    def loader(
+        self, head_index: Array, rel_type: Array, tail_index: Array, **kwargs: Any
+    ) -> Loader[tuple[Array, Array, Array]]: ...
+    def test(
+        self,
+        head_index: Array,
+        rel_type: Array,
+        tail_index: Array,
+        batch_size: int,
+        k: int = 10,
+        log: bool = True,
+    ) -> tuple[float, float, float]: ...
+
 class SAGEConv(BuiltInConvolution):
     """x'_i = W_l aggr_j x_j + b + W_r x_i, over the sources j of i.
 
@@ -2156,7 +4739,7 @@ class SAGEConv(BuiltInConvolution):
         out_channels: the width of the output.
         aggr: a name such as "max", a list of them, or an aggregation.
         normalize: whether to scale each output to unit length.
-        root_weight: whether to add W_r x_i.
+        root_weight: whether to add W_r x_i. None leaves it out but holds W_r, as in `DirGNNConv`.
         project: whether x_j first goes through a linear map and a ReLU.
         bias: whether to add b.
     """
@@ -2170,7 +4753,7 @@ class SAGEConv(BuiltInConvolution):
         | Callable[..., object]
         | Sequence[str | Layer | Callable[..., object]] = "mean",
         normalize: bool = False,
-        root_weight: bool = True,
+        root_weight: bool | None = True,
         project: bool = False,
         bias: bool = True,
         *,
@@ -2250,6 +4833,48 @@ class SGConv(BuiltInConvolution):
         self,
         in_channels: int,
         out_channels: int,
+        K: int = 1,
+        cached: bool = False,
+        add_self_loops: bool = True,
+        bias: bool = True,
+        *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
+        aggr_kwargs: Mapping[str, Any] | None = None,
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "add",
+    ) -> None: ...
+    def forward(
+        self, x: Array, edge_index: Adj | Shard, edge_weight: Array | None = None
+    ) -> Array: ...
+    def __call__(
+        self, x: Array, edge_index: Adj | Shard, edge_weight: Array | None = None
+    ) -> Array: ...
+
+class SSGConv(BuiltInConvolution):
+    """X' = H W^T + b, where H = alpha X + (1 - alpha) / K sum_{k=1..K} S^k X.
+
+    Zhu and Koniusz 2021, "Simple Spectral Graph Convolution". S is the matrix of `GCNConv`, whose
+    call and options this shares.
+
+    Args:
+        in_channels: the width of the input, or -1 to take it from the first one.
+        out_channels: the width of the output.
+        alpha: the share of X in H.
+        K: the number of hops.
+        cached: as in `GCNConv`. It keeps H too, if X needs no gradient.
+        add_self_loops: whether S has a self-loop for each node.
+        bias: whether to add b.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        alpha: float,
         K: int = 1,
         cached: bool = False,
         add_self_loops: bool = True,
@@ -2363,9 +4988,22 @@ class Set2Set(AggregationModule):
 
     Vinyals, Bengio and Kudlur 2016, "Order Matters: Sequence to sequence for sets". Called as any
     `Aggregation` is. It maps x [rows, in_channels] to [groups, 2 * in_channels].
+
+    Args:
+        in_channels: the width of the rows.
+        processing_steps: how often it repeats.
+        num_layers, bias, dropout: those of the LSTM, as in `LSTMAggregation`.
     """
 
-    def __init__(self, in_channels: int, processing_steps: int) -> None: ...
+    def __init__(
+        self,
+        in_channels: int,
+        processing_steps: int,
+        *,
+        num_layers: int = 1,
+        bias: bool = True,
+        dropout: float = 0.0,
+    ) -> None: ...
     def forward(
         self,
         x: Array,
@@ -2381,6 +5019,148 @@ class Set2Set(AggregationModule):
         ptr: Array | None = None,
         dim_size: int | None = None,
         dim: int = -2,
+    ) -> Array: ...
+
+class SetTransformerAggregation(AggregationModule):
+    """Attention among each group's rows, then from trained seeds to them, then among the seeds.
+
+    Lee et al. 2019, "Set Transformer: A Framework for Attention-based Permutation-Invariant Neural
+    Networks"; Buterez et al. 2022, "Graph Neural Networks with Adaptive Readouts". Called as any
+    `Aggregation` is, with an index that need not be sorted.
+
+    Args:
+        channels: the width of the rows, and of each seed's result.
+        num_seed_points: the number of seeds.
+        num_encoder_blocks: the number of blocks of attention among the rows.
+        num_decoder_blocks: the same among the seeds.
+        heads: the number of heads, which share out the channels.
+        concat: whether the seeds' results are joined, or else averaged.
+        layer_norm: whether each block has layer norms.
+        dropout: the probability that an attention weight is dropped.
+        max_num_elements: a bound on the size of a group, which the call may give too. It changes no
+            result, but without it the encoder under `jax.jit` scores every pair of rows. A larger
+            group is an error, or where nothing can raise gives NaN.
+    """
+
+    def __init__(
+        self,
+        channels: int,
+        num_seed_points: int = 1,
+        num_encoder_blocks: int = 1,
+        num_decoder_blocks: int = 1,
+        heads: int = 1,
+        concat: bool = True,
+        layer_norm: bool = False,
+        dropout: float = 0.0,
+        *,
+        max_num_elements: int | None = None,
+    ) -> None: ...
+    def forward(
+        self,
+        x: Array,
+        index: Array | Graph | None = None,
+        ptr: Array | None = None,
+        dim_size: int | None = None,
+        dim: int = -2,
+        max_num_elements: int | None = None,
+    ) -> Array: ...
+    def __call__(
+        self,
+        x: Array,
+        index: Array | Graph | None = None,
+        ptr: Array | None = None,
+        dim_size: int | None = None,
+        dim: int = -2,
+        max_num_elements: int | None = None,
+    ) -> Array: ...
+
+class SignedConv(BuiltInConvolution):
+    """x' = [p', n'], from the mean P over a node's positive sources and N over its negative ones.
+
+    In a network's first layer:
+
+        p' = W_pos_l P(x) + W_pos_r x + b_pos
+        n' = W_neg_l N(x) + W_neg_r x + b_neg
+
+    In a later one, whose x is [p, n]:
+
+        p' = W_pos_l [P(p), N(n)] + W_pos_r p + b_pos
+        n' = W_neg_l [P(n), N(p)] + W_neg_r n + b_neg
+
+    Derr, Ma and Tang 2018, "Signed Graph Convolutional Network".
+
+    Called with x or a pair for sources and targets, the positive edges and the negative edges.
+    Returns [targets, 2 * out_channels].
+
+    Args:
+        in_channels: the width of x in the first layer, and of p and of n in a later one; or -1.
+        out_channels: the width of p' and of n'.
+        first_aggr: whether this is the first layer.
+        bias: whether to add b_pos and b_neg.
+        aggr: a name, a list or an aggregation, in place of the mean.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        first_aggr: bool,
+        bias: bool = True,
+        *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
+        aggr_kwargs: Mapping[str, Any] | None = None,
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "mean",
+    ) -> None: ...
+    def forward(
+        self, x: Features, pos_edge_index: Adj | Shard, neg_edge_index: Adj | Shard
+    ) -> Array: ...
+    def __call__(
+        self, x: Features, pos_edge_index: Adj | Shard, neg_edge_index: Adj | Shard
+    ) -> Array: ...
+
+class SimpleConv(BuiltInConvolution):
+    """x'_i = aggr_j e_ji x_j, over the sources j of i. It has no weights of its own.
+
+    Called with x [nodes, features] or a pair for sources and targets, the edges, and optionally
+    edge_weight e [edges] and size (sources, targets). Returns a row for each target.
+
+    Args:
+        aggr: a name such as "max", a list of them, or an aggregation.
+        combine_root: what becomes of x_i: "sum" adds it to the result, "cat" puts it before the
+            result, "self_loop" sends it along one more edge, of weight 1, and None leaves it out.
+    """
+
+    def __init__(
+        self,
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "sum",
+        combine_root: str | None = None,
+        *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
+        aggr_kwargs: Mapping[str, Any] | None = None,
+    ) -> None: ...
+    def forward(
+        self,
+        x: Features,
+        edge_index: Adj | Shard,
+        edge_weight: Array | None = None,
+        size: tuple[int | None, int | None] | None = None,
+    ) -> Array: ...
+    def __call__(
+        self,
+        x: Features,
+        edge_index: Adj | Shard,
+        edge_weight: Array | None = None,
+        size: tuple[int | None, int | None] | None = None,
     ) -> Array: ...
 
 class SoftmaxAggregation(AggregationModule):
@@ -2413,6 +5193,38 @@ class SoftmaxAggregation(AggregationModule):
         ptr: Array | None = None,
         dim_size: int | None = None,
         dim: int = -2,
+    ) -> Array: ...
+
+class SortAggregation(AggregationModule):
+    """Each group's k rows with the largest last feature, joined in that order.
+
+    Zhang et al. 2018, "An End-to-End Deep Learning Architecture for Graph Classification". Called
+    as any `Aggregation` is, with an index that need not be sorted. It maps x [rows, features] to
+    [groups, k * features]. Zeros fill up a smaller group, ties go to the earlier row, and NaN comes
+    first. Every row takes part, so the call's `max_num_elements` has no effect.
+
+    Args:
+        k: the number of rows to keep.
+    """
+
+    def __init__(self, k: int) -> None: ...
+    def forward(
+        self,
+        x: Array,
+        index: Array | Graph | None = None,
+        ptr: Array | None = None,
+        dim_size: int | None = None,
+        dim: int = -2,
+        max_num_elements: int | None = None,
+    ) -> Array: ...
+    def __call__(
+        self,
+        x: Array,
+        index: Array | Graph | None = None,
+        ptr: Array | None = None,
+        dim_size: int | None = None,
+        dim: int = -2,
+        max_num_elements: int | None = None,
     ) -> Array: ...
 
 class SplineConv(BuiltInConvolution):
@@ -2513,6 +5325,95 @@ class SumAggregation(AggregationModule):
         dim: int = -2,
     ) -> Array: ...
 
+class SuperGATConv(BuiltInConvolution):
+    """x'_i = sum_j softmax_j leaky_relu(e_ij) z_j + b, where z = W x and, for each head,
+
+        e_ij = (<att_l, z_j> + <att_r, z_i>) sigmoid(<z_i, z_j>) or <z_i, z_j> / sqrt(out_channels).
+
+    Kim and Oh 2021, "How to Find Your Friendly Neighborhood: Graph Attention Design with
+    Self-Supervision".
+
+    A second loss trains the dot product to tell edges from other pairs of nodes. In torch and NNX,
+    add `get_attention_loss()` after a call. In any host, add `attention_loss(x, edge_index)`.
+
+    Called with x [nodes, in_channels] and the edges. That loss may also get neg_edge_index [2,
+    pairs], in place of drawn pairs; and batch, which keeps drawn pairs within their graphs and off
+    padded nodes. Returns [nodes, heads * out_channels], or [nodes, out_channels] without `concat`.
+
+    Args:
+        in_channels: the width of the input.
+        out_channels: the width of each head.
+        heads: the number of heads.
+        concat: whether the heads are joined; otherwise they are averaged.
+        negative_slope: that of the leaky ReLU.
+        dropout: the probability that training drops an attention weight.
+        add_self_loops: whether one self-loop for each node replaces any stored ones.
+        bias: whether to add b.
+        attention_type: "MX" for the first e_ij, or "SD" for the second.
+        neg_sample_ratio: how many other pairs the loss takes for each edge that it takes.
+        edge_sample_ratio: the probability that the loss takes an edge.
+        is_undirected: a hint that is not needed: no drawn pair is an edge in either direction.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        heads: int = 1,
+        concat: bool = True,
+        negative_slope: float = 0.2,
+        dropout: float = 0.0,
+        add_self_loops: bool = True,
+        bias: bool = True,
+        attention_type: str = "MX",
+        neg_sample_ratio: float = 0.5,
+        edge_sample_ratio: float = 1.0,
+        is_undirected: bool = False,
+        *,
+        flow: str = "source_to_target",
+        node_dim: int = 0,
+        decomposed_layers: int = 1,
+        aggr_kwargs: Mapping[str, Any] | None = None,
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "add",
+    ) -> None: ...
+    def forward(
+        self,
+        x: Array,
+        edge_index: Adj | Shard,
+        neg_edge_index: Array | None = None,
+        batch: Array | None = None,
+    ) -> Array: ...
+    def __call__(
+        self,
+        x: Array,
+        edge_index: Adj | Shard,
+        neg_edge_index: Array | None = None,
+        batch: Array | None = None,
+    ) -> Array: ...
+    def get_attention(
+        self,
+        edge_index_i: Array,
+        x_i: Array,
+        x_j: Array,
+        num_nodes: int | None,
+        return_logits: bool = False,
+    ) -> Array: ...
+    def positive_sampling(self, edge_index: Array) -> Array: ...
+    def negative_sampling(
+        self, edge_index: Array, num_nodes: int, batch: Array | None = None
+    ) -> Array: ...
+    def get_attention_loss(self) -> Array: ...
+    def attention_loss(
+        self,
+        x: Array,
+        edge_index: Adj,
+        neg_edge_index: Array | None = None,
+        batch: Array | None = None,
+    ) -> Array: ...
+
 class TAGConv(BuiltInConvolution):
     """X' = sum_{k=0..K} S^k X W_k^T + b, with no self-loops; without `normalize`, A for S.
 
@@ -2594,6 +5495,46 @@ class TopKPooling(SpecModule):
         capacity: tuple[int, int] | None = None,
     ) -> Any: ...
 
+class TransE(SpecModule):
+    """score(h, r, t) = -|| e_h / ||e_h|| + e_r - e_t / ||e_t|| ||, in the p-norm.
+
+    Bordes et al. 2013, "Translating Embeddings for Modeling Multi-relational Data".
+
+    It has the call, the methods and the other options of `KGEModel`.
+
+    Args:
+        margin: by how much `loss` wants a triplet to score above its negative.
+        p_norm: the order of the norms.
+    """
+
+    def __init__(
+        self,
+        num_nodes: int,
+        num_relations: int,
+        hidden_channels: int,
+        margin: float = 1.0,
+        p_norm: float = 1.0,
+        sparse: bool = False,
+    ) -> None: ...
+    def forward(self, head_index: Array, rel_type: Array, tail_index: Array) -> Array: ...
+    def __call__(self, head_index: Array, rel_type: Array, tail_index: Array) -> Array: ...
+    def loss(self, head_index: Array, rel_type: Array, tail_index: Array) -> Array: ...
+    def random_sample(
+        self, head_index: Array, rel_type: Array, tail_index: Array
+    ) -> tuple[Array, Array, Array]: ...
+    def loader(
+        self, head_index: Array, rel_type: Array, tail_index: Array, **kwargs: Any
+    ) -> Loader[tuple[Array, Array, Array]]: ...
+    def test(
+        self,
+        head_index: Array,
+        rel_type: Array,
+        tail_index: Array,
+        batch_size: int,
+        k: int = 10,
+        log: bool = True,
+    ) -> tuple[float, float, float]: ...
+
 class TransformerConv(BuiltInConvolution):
     """x'_i = W_skip x_i + m_i, where m_i = sum_j a_ij (W_v x_j + W_e e_ji) and, for each head,
 
@@ -2611,7 +5552,7 @@ class TransformerConv(BuiltInConvolution):
         dropout: the probability that training drops an a_ij.
         edge_dim: the width of the edge features, which are then required.
         bias: whether the maps of the nodes have biases.
-        root_weight: whether to add W_skip x_i.
+        root_weight: whether to add W_skip x_i. None leaves it out but holds the gate.
     """
 
     def __init__(
@@ -2624,7 +5565,7 @@ class TransformerConv(BuiltInConvolution):
         dropout: float = 0.0,
         edge_dim: int | None = None,
         bias: bool = True,
-        root_weight: bool = True,
+        root_weight: bool | None = True,
         *,
         flow: str = "source_to_target",
         node_dim: int = 0,
@@ -2650,6 +5591,42 @@ class TransformerConv(BuiltInConvolution):
         return_attention_weights: bool | None = None,
     ) -> Any: ...
 
+class VGAE(VariationalModule):
+    """A variational graph autoencoder: z ~ N(mu, exp(logstd)^2), with mu, logstd = encoder(...).
+
+    Kipf and Welling 2016, "Variational Graph Auto-Encoders".
+
+    A call gives `(mu, logstd)`, and `encode` gives `z`. The loss is `recon_loss` plus `kl_loss`
+    over the number of nodes.
+
+    Args:
+        encoder: a spec or a module, which gives two arrays [nodes, channels].
+        decoder: as in `GAE`.
+    """
+
+    def __init__(
+        self,
+        encoder: Layer | Callable[..., object],
+        decoder: Layer | Callable[..., object] | None = None,
+    ) -> None: ...
+    def forward(self, *args: object, **kwargs: object) -> Any: ...
+    def __call__(self, *args: object, **kwargs: object) -> Any: ...
+    def encode(self, *args: object, **kwargs: object) -> Array: ...
+    def decode(self, *args: object, **kwargs: object) -> Array: ...
+    def recon_loss(
+        self,
+        z: Array,
+        pos_edge_index: Adj,
+        neg_edge_index: Adj | None = None,
+        *,
+        batch: Array | None = None,
+    ) -> Array: ...
+    def test(self, z: Array, pos_edge_index: Adj, neg_edge_index: Adj) -> tuple[float, float]: ...
+    def reparametrize(self, mu: Array, logstd: Array) -> Array: ...
+    def kl_loss(
+        self, mu: Array | None = None, logstd: Array | None = None, *, batch: Array | None = None
+    ) -> Array: ...
+
 class VarAggregation(AggregationModule):
     """E[x^2] - E[x]^2 over each group. Called as any `Aggregation` is.
 
@@ -2672,4 +5649,159 @@ class VarAggregation(AggregationModule):
         ptr: Array | None = None,
         dim_size: int | None = None,
         dim: int = -2,
+    ) -> Array: ...
+
+class VariancePreservingAggregation(AggregationModule):
+    """sum_i x_i / sqrt(n), over each group of n rows; or 0.
+
+    Schneckenreiter et al. 2024, "GNN-VPA: A Variance-Preserving Aggregation Strategy for Graph
+    Neural Networks". Called as any `Aggregation` is.
+    """
+
+    def __init__(self) -> None: ...
+    def forward(
+        self,
+        x: Array,
+        index: Array | Graph | None = None,
+        ptr: Array | None = None,
+        dim_size: int | None = None,
+        dim: int = -2,
+    ) -> Array: ...
+    def __call__(
+        self,
+        x: Array,
+        index: Array | Graph | None = None,
+        ptr: Array | None = None,
+        dim_size: int | None = None,
+        dim: int = -2,
+    ) -> Array: ...
+
+class WLConv(SpecModule):
+    """x'_i = a colour for the pair of x_i and the multiset of x_j, over the sources j of i.
+
+    Weisfeiler and Leman 1968, "The Reduction of a Graph to Canonical Form and the Algebra Which
+    Appears Therein".
+
+    Called with x, as integers [nodes] or one-hot rows, and the edges. Returns integers [nodes]. A
+    node with -1 in batch is padding, and gets -1.
+
+    The colours are 0, 1, 2... in the order in which their pairs are first met. The module keeps
+    each whole pair in `hashmap` until `reset_parameters`, so colours agree across calls and graphs,
+    and never collide. A checkpoint does not hold that table, and a pickle does. Since the table
+    grows with the values of the input, a call cannot be traced or compiled, nor take a `Shard`.
+    """
+
+    def __init__(self) -> None: ...
+    def forward(
+        self,
+        x: Array,
+        edge_index: Adj,
+        *,
+        batch: Array | None = None,
+        batch_size: int | None = None,
+    ) -> Array: ...
+    def __call__(
+        self,
+        x: Array,
+        edge_index: Adj,
+        *,
+        batch: Array | None = None,
+        batch_size: int | None = None,
+    ) -> Array: ...
+    def histogram(
+        self,
+        x: Array,
+        batch: Array | None = None,
+        norm: bool = False,
+        *,
+        batch_size: int | None = None,
+    ) -> Array: ...
+
+class WLConvContinuous(BuiltInConvolution):
+    """x'_i = (x_i + sum_j e_ji x_j / sum_j e_ji) / 2, over the sources j of i. It has no weights.
+
+    Togninalli et al. 2019, "Wasserstein Weisfeiler-Lehman Graph Kernels".
+
+    Called with x [nodes, features] or a pair for sources and targets, the edges, and optionally
+    edge_weight e [edges] and size (sources, targets). Returns [targets, features]. For
+    (x_source, None), that is the weighted mean alone.
+    """
+
+    def __init__(
+        self,
+        *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
+        aggr_kwargs: Mapping[str, Any] | None = None,
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "add",
+    ) -> None: ...
+    def forward(
+        self,
+        x: Features,
+        edge_index: Adj | Shard,
+        edge_weight: Array | None = None,
+        size: tuple[int | None, int | None] | None = None,
+    ) -> Array: ...
+    def __call__(
+        self,
+        x: Features,
+        edge_index: Adj | Shard,
+        edge_weight: Array | None = None,
+        size: tuple[int | None, int | None] | None = None,
+    ) -> Array: ...
+
+class XConv(SpecModule):
+    """x'_i = conv([mlp1(P_i), X_i]^T mlp2(P_i)), over the K points that are nearest to i.
+
+    P_i holds their offsets from i, nearest first and i among them, and X_i their features. mlp1
+    maps each offset, mlp2 makes a matrix [K, K] of them all, and conv is a depthwise convolution
+    and then a linear map.
+
+    Li et al. 2018, "PointCNN: Convolution On X-Transformed Points".
+
+    Called with x [nodes, in_channels], or None if `in_channels` is 0; pos [nodes, dim]; and
+    optionally batch. Returns [nodes, out_channels]. In a graph with too few points, i itself stands
+    for the neighbours that it lacks.
+
+    Args:
+        in_channels: the width of the input.
+        out_channels: the width of the output.
+        dim: the number of axes of a position.
+        kernel_size: K.
+        hidden_channels: the width that mlp1 gives; by default a quarter of `in_channels`.
+        dilation: the step through the nearest points: 2 takes the first, the third, and so on.
+        bias: whether the last map has a bias.
+        num_workers: it changes nothing.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        dim: int,
+        kernel_size: int,
+        hidden_channels: int | None = None,
+        dilation: int = 1,
+        bias: bool = True,
+        num_workers: int = 1,
+    ) -> None: ...
+    def forward(
+        self,
+        x: Array | None,
+        pos: Array,
+        batch: Array | None = None,
+        *,
+        batch_size: int | None = None,
+    ) -> Array: ...
+    def __call__(
+        self,
+        x: Array | None,
+        pos: Array,
+        batch: Array | None = None,
+        *,
+        batch_size: int | None = None,
     ) -> Array: ...
