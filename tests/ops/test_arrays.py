@@ -111,11 +111,13 @@ def test_a_sort_keeps_ties_in_order_and_nan_last(framework, descending):
         assert ops.argsort(framework.array(x), 0, descending).tolist() == expected.tolist()
 
 
-def test_standard_normal_is_normal(framework):
+def test_random_numbers_have_their_distributions(framework):
     rng = np.random.default_rng(0)
     random = types.SimpleNamespace(uniform=lambda x: framework.array(rng.random(x.shape, "f")))
     found = framework.run(lambda x: ops.standard_normal(random, x), np.zeros(20_000))
     assert found.dtype == np.float64 and stats.kstest(found, "norm").pvalue > 0.01
+    found = framework.run(lambda x: ops.random_integers(random, x, 2**30), np.zeros(20_000))
+    assert stats.kstest(found / 2**30, "uniform").pvalue > 0.01 and len(set(found % 256)) == 256
 
 
 def test_stop_gradient_and_casts(framework):

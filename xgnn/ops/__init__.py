@@ -56,6 +56,7 @@ from xgnn.ops.dense import (
     norm as norm,
     normalize as normalize,
     orthonormal as orthonormal,
+    random_integers as random_integers,
     standard_normal as standard_normal,
 )
 from xgnn.ops.dense_attention import (

@@ -125,6 +125,17 @@ def dropout(x: ArrayT, p: float, random: LiveRandom) -> ArrayT:
 
 
 @fx_leaf
+def random_integers(random: LiveRandom, like: ArrayT, count: Array | int) -> ArrayT:
+    """int32 on [0, count) with the shape of `like`, from a layer's `Random` part.
+
+    Each takes two draws, since one float32 has too few bits to choose evenly among millions.
+    """
+    xp, like = one(like)
+    high, low = [xp.cast(random.uniform(like) * 2**bits, "int32") for bits in (15, 16)]
+    return cast(ArrayT, (high * 2**16 + low) % count)
+
+
+@fx_leaf
 def standard_normal(random: LiveRandom, like: ArrayT) -> ArrayT:
     """Normal numbers with the shape and the dtype of `like`, from a layer's `Random` part."""
     xp, like = one(like)

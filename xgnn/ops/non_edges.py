@@ -12,7 +12,7 @@ from xgnn.core.primitives.portable import rows_at
 from xgnn.ops.batches import members
 from xgnn.ops.build import derived_index
 from xgnn.ops.checks import prepared
-from xgnn.ops.dense import LiveRandom
+from xgnn.ops.dense import LiveRandom, random_integers
 from xgnn.ops.frameworks import fx_leaf
 from xgnn.ops.gcn import check_square
 from xgnn.ops.messages import aggregate, gather_dst
@@ -24,8 +24,8 @@ def _any_node(xp: Namespace, graphs: Graph, draws: Graph, random: LiveRandom) ->
     """For each draw, a node of the graph that it belongs to, or -1 for a padded draw."""
     _, rowptr, _, order = graphs.by_target
     size, own = gather_dst(draws, in_degree(graphs)), draws.by_target.index
-    rank = xp.cast(random.uniform(own) * xp.cast(size, "float32"), "int32")
-    place = xp.where(own < 0, -1, gather_dst(draws, rowptr[:-1]) + xp.minimum(rank, size - 1))
+    rank = random_integers(random, own, xp.maximum(size, 1))
+    place = xp.where(own < 0, -1, gather_dst(draws, rowptr[:-1]) + rank)
     return place if order is None else rows_at(xp, order, place, -1)
 
 

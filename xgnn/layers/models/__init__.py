@@ -51,6 +51,7 @@ from xgnn.layers.models.potential import (
     element_embedding as element_embedding,
     reference_parts as reference_parts,
 )
+from xgnn.layers.models.probing import linear_probe as linear_probe
 from xgnn.layers.models.rotate import AngleEmbedding as AngleEmbedding, RotatE as RotatE
 from xgnn.layers.models.schnet import (
     CFConv as CFConv,

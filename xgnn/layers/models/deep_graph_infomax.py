@@ -4,6 +4,7 @@ from typing import Any, cast
 
 from xgnn import ops
 from xgnn.layers.models.losses import logistic_loss, real_nodes
+from xgnn.layers.models.probing import linear_probe
 from xgnn.spec import Array, Layer, Parameter, Parts, Random, Uniform, method, spec_of
 from xgnn.spec.options import Network, check_counts
 
@@ -77,22 +78,4 @@ class DeepGraphInfomax(Layer):
         ]
         return cast(Array, positive + negative)
 
-    @staticmethod
-    def test(
-        train_z: Array,
-        train_y: Array,
-        test_z: Array,
-        test_y: Array,
-        solver: str = "lbfgs",
-        *args: object,
-        **kwargs: object,
-    ) -> float:
-        """The accuracy of scikit-learn's `LogisticRegression`, which gets the other arguments."""
-        try:
-            from sklearn.linear_model import LogisticRegression
-        except ImportError as error:
-            raise ImportError("DeepGraphInfomax.test needs: pip install scikit-learn") from error
-
-        classifier = LogisticRegression(*args, solver=solver, **kwargs)
-        classifier.fit(ops.to_numpy(train_z), ops.to_numpy(train_y))
-        return float(classifier.score(ops.to_numpy(test_z), ops.to_numpy(test_y)))
+    test = staticmethod(linear_probe)

@@ -81,9 +81,7 @@ class KnowledgeEmbedding(Layer):
         A padded triplet stays as it is, and counts for neither half.
         """
         _check_lists(head_index, rel_type, tail_index)
-        # One float32 has too few bits to choose evenly among millions of nodes.
-        high, low = [ops.astype(m.random.uniform(rel_type) * 2**n, "int32") for n in (15, 16)]
-        nodes = (high * 2**16 + low) % self.num_nodes
+        nodes = ops.random_integers(m.random, rel_type, self.num_nodes)
         is_real = real_triplets(head_index, rel_type, tail_index)
         twice_the_place = 2 * ops.cumulative_sum(ops.astype(is_real, "int32"))
         is_early, is_late = twice_the_place <= is_real.sum(), twice_the_place > is_real.sum()

@@ -1,4 +1,3 @@
-import importlib
 from collections.abc import Sequence
 from typing import Any, cast
 
@@ -6,6 +5,7 @@ import numpy as np
 
 from xgnn import ops
 from xgnn.layers.dense import Embedding
+from xgnn.layers.models.probing import linear_probe
 from xgnn.spec import Array, Graph, Layer, Loader, Parts, Random, index_loader, method
 from xgnn.spec.options import check_count, check_counts, set_option
 
@@ -93,9 +93,8 @@ class Node2Vec(Layer):
         times = self.walks_per_node * self.num_negative_samples
         starts = _tiled(ops.index_array(batch, "batch"), times)[:, None]
         steps = ops.broadcast_to(starts, (starts.shape[0], self.walk_length - 1))
-        # Two draws give 31 bits, since the 24 of one float would never reach some nodes.
-        high, low = [ops.astype(m.random.uniform(steps) * 2**bits, "int32") for bits in (15, 16)]
-        jumps = ops.astype((high * 2**16 + low) % self.num_nodes, starts.dtype)
+        jumps = ops.random_integers(m.random, steps, cast(int, self.num_nodes))
+        jumps = ops.astype(jumps, starts.dtype)
         return self._windows(ops.concat([starts, ops.where(steps == -1, steps, jumps)]))
 
     @method
@@ -131,21 +130,4 @@ class Node2Vec(Layer):
         """The binary cross entropy of telling the pairs in `pos_rw` from those in `neg_rw`."""
         return self._mean_loss(m, "pos_rw", pos_rw, 1) + self._mean_loss(m, "neg_rw", neg_rw, -1)
 
-    @staticmethod
-    def test(
-        train_z: Array,
-        train_y: Array,
-        test_z: Array,
-        test_y: Array,
-        solver: str = "lbfgs",
-        *args: object,
-        **kwargs: object,
-    ) -> float:
-        """The accuracy of scikit-learn's `LogisticRegression`, which gets the other arguments."""
-        try:
-            models = importlib.import_module("sklearn.linear_model")
-        except ImportError as error:
-            raise ImportError("Node2Vec.test needs the package scikit-learn") from error
-        classifier = models.LogisticRegression(*args, solver=solver, **kwargs)
-        classifier.fit(ops.to_numpy(train_z), ops.to_numpy(train_y))
-        return float(classifier.score(ops.to_numpy(test_z), ops.to_numpy(test_y)))
+    test = staticmethod(linear_probe)
