@@ -118,6 +118,11 @@ def test_gps_passes_keywords_to_its_conv_and_takes_a_batch_in_any_order():
     assert_near(ours(X, EDGES, BATCH, edge_attr=attr, max_num_nodes=6), expected)
 
 
+def test_gps_with_no_conv():
+    ours, theirs = twins("GPSConv", 5, None, norm="graph_norm")
+    assert_near(ours(X, None, BATCH), theirs(X, None, BATCH))
+
+
 def test_the_performer_counts_no_padding():
     theirs = PerformerAttention(5, 1, 8, qkv_bias=True)
     ours = checkpoint.transfer(theirs, gnn.PerformerAttention(5, 1, 8, qkv_bias=True))
@@ -161,6 +166,16 @@ def test_projections_are_redrawn_in_jax():
     options = {"rngs": {"dropout": key}, "mutable": ["batch_stats"]}
     _, new = model.apply(old, method="redraw_projection_matrix", **options)
     assert_redrawn(*[x["batch_stats"]["fast_attn"][name] for x in (old, new)])
+
+
+def test_no_nodes():
+    none = torch.zeros(0, dtype=torch.int64)
+    for kind in ("multihead", "performer"):
+        conv = gnn.GPSConv(5, gnn.GCNConv(5, 5), attn_type=kind).eval()
+        assert conv(X[:0], EDGES[:, :0]).shape == conv(X[:0], EDGES[:, :0], none).shape == (0, 5)
+    aggrs = gnn.SetTransformerAggregation(5), gnn.GraphMultisetTransformer(5, 2)
+    for aggr in (*aggrs, gnn.MedianAggregation(), gnn.SortAggregation(1), gnn.GRUAggregation(5, 5)):
+        assert aggr(X[:0], none).shape == (0, 5)
 
 
 def test_options_may_be_changed():

@@ -28,7 +28,7 @@ every_kernel = pytest.mark.parametrize(
 def little_room(monkeypatch):
     """These few rows then go by the sizes of their groups, and in blocks."""
     monkeypatch.setattr(sys.modules["xgnn.ops.dense_attention"], "_MOST_WEIGHTS", 200)
-    monkeypatch.setattr(batches, "_FEW_PAIRS", -100)
+    monkeypatch.setattr(batches, "_FEW_PAIRS", 0)
 
 
 def attended(arrays, max_size=None, shared=None, **options):

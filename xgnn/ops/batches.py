@@ -26,7 +26,8 @@ from xgnn.ops.frameworks import converted, fx_leaf, namespace, to_numpy
 from xgnn.ops.messages import gather_dst, gather_src, merge_values
 from xgnn.ops.reductions import in_degree
 
-_FEW_PAIRS = 1 << 18  # so many pairs of padded rows cost less than a second dense batch
+# So many pairs of padded rows cost less than a second dense batch. A GPU pays for each launch.
+_FEW_PAIRS, _FEW_PAIRS_ON_A_GPU = 1 << 14, 1 << 22
 
 
 def checked_batch(xp: Namespace, x: Array, batch: ArrayT) -> ArrayT:
@@ -127,13 +128,13 @@ def in_turn(groups: Graph, x: ArrayT, max_num_elements: int | None = None) -> li
     return list(xp.split(dense, [count] * steps, 0)) if steps else []
 
 
-def _by_size(sizes: np.ndarray) -> tuple[np.ndarray, list[tuple[Size, Size]]]:
+def _by_size(sizes: np.ndarray, few_pairs: int) -> tuple[np.ndarray, list[tuple[Size, Size]]]:
     """Where each group starts in some dense batches, one after another; and their shapes.
 
-    If a single batch would be mostly padding, each holds groups that differ by at most a half.
+    If one batch would have much padding, each holds groups that differ by at most a half.
     """
     longest = max(int(sizes.max(initial=0)), 1)
-    if len(sizes) * longest**2 <= 4 * (sizes**2).sum() + _FEW_PAIRS or not sizes.any():
+    if len(sizes) * longest**2 <= 1.5 * (sizes**2).sum() + few_pairs or not sizes.any():
         return np.arange(len(sizes)) * longest, [(len(sizes), longest)]
     levels = np.where(sizes > 0, np.frexp(longest // sizes.clip(1))[1], 0)
     starts, shapes, end = np.zeros_like(sizes), [], 0
@@ -166,7 +167,7 @@ def in_dense_batches(
     is_full = False
     if xp.raises_at_once(rank) or (limit is None and xp.can_read(rank)):
         sizes = to_numpy(in_degree(groups)).astype(np.int64)
-        first, shapes = _by_size(sizes)
+        first, shapes = _by_size(sizes, _FEW_PAIRS if xp.is_on_cpu(rank) else _FEW_PAIRS_ON_A_GPU)
         is_full = sizes.sum() == sum(sets * length for sets, length in shapes)
         starts = xp.asarray(first.astype(np.int32), rank)
     else:

@@ -89,7 +89,7 @@ AGGREGATIONS = [
 MODELS = [
     gps(Make("GINConv", mlp(4, 4)), 2),
     gps(
-        None,
+        Make("SAGEConv", 4, 4),
         dropout=0.5,
         act="prelu",
         norm=None,

@@ -5,7 +5,7 @@ from xgnn import ops
 from xgnn.layers.aggr.base import Aggregation, per_group
 from xgnn.layers.dense import MLP
 from xgnn.spec import Array, Graph, Parts, single
-from xgnn.spec.options import Act, Network, Options, check_count, joined_width
+from xgnn.spec.options import Act, Network, Options, check_count
 
 
 class MLPAggregation(Aggregation):
@@ -42,12 +42,13 @@ class MLPAggregation(Aggregation):
     bias: bool | Sequence[bool] = True
 
     def __post_init__(self) -> None:
+        check_count("in_channels", self.in_channels, -1)
         check_count("max_num_elements", self.max_num_elements, 1)
         self.parts()
 
     def parts(self) -> dict[str, object]:
         options = {field.name: getattr(self, field.name) for field in fields(MLP)}
-        options["in_channels"] = joined_width(*[self.in_channels] * self.max_num_elements)
+        options["in_channels"] = max(self.in_channels * self.max_num_elements, -1)  # -1 stays
         return {"mlp": MLP(**options)}
 
     def out_width(self, width: int) -> int:

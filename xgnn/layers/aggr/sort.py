@@ -3,7 +3,7 @@ import math
 from xgnn import ops
 from xgnn.layers.aggr.base import Aggregation
 from xgnn.spec import Array, Graph, Parts, Size, single
-from xgnn.spec.options import check_count, joined_width
+from xgnn.spec.options import check_count
 
 
 class SortAggregation(Aggregation):
@@ -26,7 +26,7 @@ class SortAggregation(Aggregation):
         check_count("k", self.k, 1)
 
     def out_width(self, width: int) -> int:
-        return joined_width(*[width] * self.k)
+        return -1 if width == -1 else self.k * width
 
     def forward(
         self,
