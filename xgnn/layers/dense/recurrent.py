@@ -9,6 +9,7 @@ from xgnn.spec.options import check_count, check_probability
 
 # What a layer of cells passes from step to step: its output, and then an LSTM's memory.
 State: TypeAlias = tuple[Array, ...]
+_Step: TypeAlias = Callable[..., State]
 
 
 def _weights(
@@ -124,7 +125,7 @@ def _dropped(cells: Part, x: Array) -> Array:
 
 def stepped(cells: Part, x: Array, states: Sequence[State]) -> list[State]:
     """The states of the layers of a live `Recurrent`, after it has read x."""
-    step, found = cast(Callable[..., State], cells), []
+    step, found = cast(_Step, cells), []
     for layer, state in enumerate(states):
         found.append(step(_dropped(cells, x) if layer else x, state, False, layer))
         x = found[-1][0]
@@ -134,7 +135,7 @@ def stepped(cells: Part, x: Array, states: Sequence[State]) -> list[State]:
 def last_output(cells: Part, xs: Sequence[Array], zeros: Array) -> Array:
     """The output of live `cells` at the last of `xs`, from the state `zeros` [rows, channels]."""
     spec: Recurrent = spec_of(cells)
-    step, first = cast(Callable[..., State], cells), zeros[:, : spec.proj_size or spec.channels]
+    step, first = cast(_Step, cells), zeros[:, : spec.proj_size or spec.channels]
 
     def outputs(xs: Sequence[Array], reverse: bool, layer: int) -> list[Array]:
         states: list[State] = [(first, zeros)]
