@@ -42,6 +42,12 @@ class Room(NamedTuple):
             return self
         return Room(xp.stack([self.needed, edges.needed], 0), self.over | edges.over)
 
+    def then(self, xp: Namespace, later: "Room") -> "Room":
+        """That of two results in turn, each of which had the same capacity."""
+        if self.needed is None or later.needed is None or self.over is None:
+            return self
+        return Room(xp.maximum(self.needed, later.needed), self.over | later.over)
+
     def guarded(self, xp: Namespace, x: OptionalT) -> OptionalT:
         """`x` if the result fits. Otherwise floats are all NaN, and integers all `BAD_INDEX`."""
         return voided(xp, self.over, x)

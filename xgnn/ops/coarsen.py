@@ -1,22 +1,26 @@
 """Merges each cluster of nodes into one node, named as in PyG."""
 
+import math
 import sys
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from xgnn.core.arrays import Array, Size
-from xgnn.core.graph import Graph
+from xgnn.core.graph import Adj, Graph
 from xgnn.core.namespace import Namespace
+from xgnn.core.primitives import Match
+from xgnn.core.primitives.portable import rows_at
 from xgnn.core.primitives.spoiled import spoilage, voided
 from xgnn.core.record import Data
 from xgnn.ops.batches import checked_batch, graph_numbers
-from xgnn.ops.build import named_index
+from xgnn.ops.build import as_graph, derived_index, from_ends, named_index
 from xgnn.ops.capacity import Room, kept
-from xgnn.ops.checks import as_index
+from xgnn.ops.checks import as_index, check_floats, check_flow, check_rows
 from xgnn.ops.frameworks import converted, fx_leaf, namespace
 from xgnn.ops.labels import ranks
-from xgnn.ops.messages import merge_values
+from xgnn.ops.messages import merge_values, reduce_named, spmm
 from xgnn.ops.pairs import distinct_pairs, shared_index
+from xgnn.ops.structure import reverse
 from xgnn.ops.subgraphs import capacity_pair, read_edges, renumbered
 
 Transform: TypeAlias = Callable[[Any], Any] | None
@@ -113,20 +117,24 @@ def avg_pool_x(
     return _pool_x("mean", cluster, x, batch, batch_size, size, capacity)
 
 
-def _edges(data: Data, clusters: Graph, capacity: Size | None) -> tuple[Array, Array | None, Room]:
-    """One edge for each pair of different clusters that edges join, with their values summed."""
+def _edges(
+    edge_index: Adj, attr: Array | None, clusters: Graph, capacity: Size | None, loops: bool = False
+) -> tuple[Array, Array | None, Room]:
+    """One edge for each pair of clusters that edges join, with their values summed.
+
+    With `loops`, the edges inside a cluster become its self-loop; otherwise they go.
+    """
     nodes, count = clusters.by_target.index, clusters.num_targets
-    attr = getattr(data, "edge_attr", None)
-    xp, graph, attr, dtype = read_edges(data.edge_index, attr, nodes.shape[0], cluster=nodes)
+    xp, graph, attr, dtype = read_edges(edge_index, attr, nodes.shape[0], cluster=nodes)
     ends = renumbered(xp, graph, nodes)
-    source, target = (xp.where(ends[0] == ends[1], -1, end) for end in ends)
+    source, target = ends if loops else [xp.where(ends[0] == ends[1], -1, end) for end in ends]
     pairs = distinct_pairs(xp, source, count, target, count)
     source, target = shared_index(pairs, source), shared_index(pairs, target)
     edges = kept(xp, source >= 0, capacity, "edges")
     attr = None if attr is None else merge_values(xp, pairs, "edge_attr", attr)
     spoiled = spoilage(xp, graph, clusters)
-    edge_index = voided(xp, spoiled, edges.edges(xp, source, target, dtype))
-    return edge_index, voided(xp, spoiled, edges.rows(xp, attr), -1), edges.room
+    merged = voided(xp, spoiled, edges.edges(xp, source, target, dtype))
+    return merged, voided(xp, spoiled, edges.rows(xp, attr), -1), edges.room
 
 
 def _pool(reduce: str, cluster: Array, data: Any, transform: Transform, capacity: object) -> Any:
@@ -137,7 +145,8 @@ def _pool(reduce: str, cluster: Array, data: Any, transform: Transform, capacity
     most_nodes, most_edges = capacity_pair(capacity)
     cluster = _without_padding(xp, cluster, batch, like)
     clusters, room = _clusters(xp, cluster, most_nodes)
-    edge_index, edge_attr, edge_room = _edges(data, clusters, most_edges)
+    edge_attr = getattr(data, "edge_attr", None)
+    edge_index, edge_attr, edge_room = _edges(data.edge_index, edge_attr, clusters, most_edges)
     room = room.beside(xp, edge_room)
     padded = capacity is not None or xp.has_fixed_shapes(clusters.by_target.index)
     fields = {
@@ -184,3 +193,100 @@ def avg_pool(
 ) -> Any:
     """As `max_pool`, with the mean of `x`."""
     return _pool("mean", cluster, data, transform, capacity)
+
+
+def _pool_neighbors(reduce: str, data: Any, flow: str) -> Any:
+    check_flow(flow)
+    for name in ("x", "edge_index"):
+        if getattr(data, name, None) is None:
+            raise ValueError(f"data has no {name}, which pooling over neighbours needs")
+    xp, like = namespace(x=data.x, edge_index=data.edge_index)
+    x = converted(xp, "x", data.x, like)
+    graph = as_graph(data.edge_index, x)[0]
+    graph = graph if flow == "source_to_target" else reverse(graph)
+    nodes, ends = xp.arange(x, x.shape[0]), (graph.by_source.index, graph.by_target.index)
+    source, target = [xp.concatenate([end, nodes]) for end in ends]
+    looped = from_ends(xp, source, target, x.shape[0], x.shape[0], graph, derived=True)
+    data.x = spmm(looped, x, reduce=reduce)
+    return data
+
+
+@fx_leaf
+def max_pool_neighbor_x(data: Any, flow: str = "source_to_target") -> Any:
+    """Sets each node's `data.x` to the maximum over itself and its sources, and returns `data`.
+
+    With `flow="target_to_source"`, its targets take the place of its sources.
+    """
+    return _pool_neighbors("max", data, flow)
+
+
+@fx_leaf
+def avg_pool_neighbor_x(data: Any, flow: str = "source_to_target") -> Any:
+    """As `max_pool_neighbor_x`, with the mean."""
+    return _pool_neighbors("mean", data, flow)
+
+
+def _matched_ranks(xp: Namespace, source: Array, target: Array, count: Size) -> Array:
+    """For each node, the place of its edge in the greedy matching of edges in this order, or -1.
+
+    `Match` passes over self-loops, so each of those goes to a spare twin of its node.
+    """
+    places = xp.arange(source, source.shape[0])
+    target = xp.where((source == target) & (source >= 0), target + count, target)
+    twinned = from_ends(xp, source, target, 2 * count, 2 * count, derived=True)
+    # Past 2^24 edges, neighbouring places round to one weight, and the kernel orders those.
+    pair = xp.run(Match(twinned, -xp.cast(places, "float32")))
+    leader = rows_at(xp, pair, source, -1)
+    inner = derived_index(xp, xp.where(leader == rows_at(xp, pair, target, -1), leader, -1), count)
+    first = reduce_named(xp, inner, "places", places + 1, "min") - 1  # a pair may have many edges
+    return rows_at(xp, first, pair[:count], -1)
+
+
+@fx_leaf
+def contract_edges(
+    x: Array,
+    edge_index: Adj,
+    score: Array,
+    batch: Array | None = None,
+    *,
+    capacity: tuple[Size, Size] | None = None,
+) -> Any:
+    """Contracts edges greedily, highest `score` first, so that each node is in at most one.
+
+    Ties go to the earlier edge, and a NaN ranks first. A self-loop takes its node as any edge does.
+    The new nodes are the chosen edges, best first, and then the nodes that are left.
+
+    Returns the sum of `x` for each new node; the new edges, sorted, with no duplicates but with
+    self-loops; the new batch; each old node's new number, or -1 for padding; and the score of each
+    new node's edge, or 1. A `capacity` of (nodes, edges) pads the results to those sizes, and adds
+    the sizes needed as a last result.
+    """
+    xp, like = namespace(x=x, score=score, batch=batch)
+    x, score = converted(xp, "x", x, like), converted(xp, "score", score, like)
+    graph, count = read_edges(edge_index, None, x.shape[0], x=x)[1], x.shape[0]
+    check_floats(xp, "score", score, "a score")
+    if score.ndim != 1:
+        raise ValueError(f"score has shape {list(xp.shape(score))}; expected one for each edge")
+    check_rows(xp, "score", score, graph, "edges")
+    most_nodes, most_edges = capacity_pair(capacity)
+
+    nodes = _without_padding(xp, xp.arange(x, count), batch, like)
+    order = xp.stable_argsort(xp.stop_gradient(xp.where(score != score, -math.inf, -score)))
+    source, target = [xp.take(end, order) for end in renumbered(xp, graph, nodes)]
+    rank = _matched_ranks(xp, source, target, count)
+    label = xp.where(nodes < 0, nodes, xp.where(rank < 0, nodes + order.shape[0], rank))
+    spoiled = spoilage(xp, graph, nodes)
+    clusters, room = _clusters(xp, voided(xp, spoiled, xp.cast(label, "int32")), most_nodes)
+
+    new_edges, _, edge_room = _edges(edge_index, None, clusters, most_edges, loops=True)
+    owners = _graphs(xp, clusters, batch)
+    chosen = rows_at(xp, xp.take(score, order), shared_index(clusters, rank), 1)
+    results = [
+        _merged(xp, clusters, "x", x, "sum"),
+        new_edges,
+        xp.cast(owners, new_edges.dtype) if batch is None else owners,
+        xp.cast(clusters.by_target.index, new_edges.dtype),
+        xp.where(owners == -1, 0, chosen),
+    ]
+    room = room.beside(xp, edge_room)
+    return room.after(*[room.guarded(xp, voided(xp, spoiled, result)) for result in results])

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple, cast
 
 from xgnn.core.arrays import Array, Size
 from xgnn.core.graph import Adj, Graph
-from xgnn.core.namespace import Namespace, widen
+from xgnn.core.namespace import FLOATS, Namespace, widen
 from xgnn.core.primitives.portable import rows_at
 from xgnn.core.primitives.spoiled import spoilage, voided
 from xgnn.ops.batches import members
 from xgnn.ops.build import derived_index, from_ends, is_index
-from xgnn.ops.capacity import Room, at_most, kept, most_shares, shares
+from xgnn.ops.capacity import Kept, Room, at_most, kept, most_shares, shares
 from xgnn.ops.checks import check_floats
 from xgnn.ops.frameworks import converted, fx_leaf, namespace
 from xgnn.ops.messages import aggregate, gather_dst
@@ -123,6 +123,32 @@ def _squared(
     return squared, xp.cast(cast(Array, products), weight.dtype), room
 
 
+def _between_clusters(
+    xp: Namespace,
+    graph: Graph,
+    weight: Array | None,
+    share: Array,
+    numbers: Array,
+    count: Size,
+    capacity: Size | None,
+) -> tuple[Array, Array | None, Room]:
+    """S^T A S, where S has the `share` of each edge whose target has one of `count` numbers.
+
+    Without a `weight`, only the pattern is found. A S must fit the capacity too.
+    """
+    source, target, size = graph.by_source.index, graph.by_target.index, graph.num_targets
+    cluster = rows_at(xp, numbers, target, -1)
+    shares = None if weight is None else widen(xp, share)
+    weights = None if weight is None or shares is None else xp.cast(weight, shares.dtype)
+    a = by_rows(xp, source, target, weights, size, size, derived=True)
+    s = by_rows(xp, source, cluster, shares, size, count, derived=True)
+    index, values, first = product(xp, a, s, "int32", capacity)
+    transposed = by_rows(xp, cluster, source, shares, count, size, derived=True)
+    right = by_rows(xp, index[0], index[1], values, size, count, derived=True)
+    index, values, second = product(xp, transposed, right, "int32", capacity)
+    return index, values, first.then(xp, second)
+
+
 class Selection(NamedTuple):
     """The nodes that `select` kept.
 
@@ -181,6 +207,38 @@ class Selection(NamedTuple):
         room = self.room.beside(xp, room)
         results = x, edge_index, attr, self.batch, self.perm, self.score
         return room.after(*[room.guarded(xp, result) for result in results])
+
+    def clustered(
+        self,
+        x: Array,
+        graph: Graph,
+        weight: Array | None,
+        share: Array,
+        self_loops: bool,
+        capacity: Size | None,
+    ) -> Any:
+        """What `ASAPooling` returns, for the new features `x` and the old edges.
+
+        Each kept node stands for a cluster, to which the source of each of its edges belongs by
+        that edge's `share`. The new edges are those of S^T A S, with any `self_loops` last.
+        """
+        xp, count = namespace(x=x)[0], self.perm.shape[0]
+        index, values, room = _between_clusters(
+            xp, graph, weight, share, self.numbers, count, capacity
+        )
+        is_between = index[0] != index[1]
+        if self_loops:
+            order = xp.stable_argsort(xp.where(is_between, 0, xp.where(index[0] < 0, 2, 1)))
+            edges = Kept(order, False, Room())
+        else:
+            edges = kept(xp, is_between, capacity, "edges")
+        edge_index = edges.edges(xp, index[0], index[1], self.perm.dtype)
+        if weight is not None and values is not None:
+            is_float = xp.dtype_name(weight) in FLOATS
+            weight = xp.cast(edges.rows(xp, values), weight.dtype if is_float else x.dtype)
+        room, spoiled = self.room.beside(xp, room), spoilage(xp, graph, self.numbers)
+        results = x, edge_index, weight, self.batch, self.perm
+        return room.after(*[room.guarded(xp, voided(xp, spoiled, result)) for result in results])
 
     def two_hop(
         self, graph: Graph, weight: Array, capacity: Size | None = None

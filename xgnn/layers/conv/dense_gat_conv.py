@@ -1,0 +1,77 @@
+import math
+
+from xgnn import ops
+from xgnn.layers.dense import Linear, bias_part, plus
+from xgnn.spec import Array, Layer, Parameter, Parts, Random, glorot
+from xgnn.spec.options import check_counts, check_probability
+
+
+class DenseGATConv(Layer):
+    """`GATConv` on dense matrices: x'_i = sum_j a_ij W x_j + b, with, for each head,
+
+        a_ij = softmax_j leaky_relu(<att_src, W x_j> + <att_dst, W x_i>), where A_ij is not 0.
+
+    Veličković et al. 2018, "Graph Attention Networks".
+
+    Called with x, adj and optionally mask, as `DenseGCNConv` is. With add_loop, each node attends
+    to itself too. Returns [graphs, nodes, heads * out_channels], or one head's width without
+    `concat`. A node with nothing to attend to gets b.
+
+    Args:
+        in_channels: the width of the input.
+        out_channels: the width of each head.
+        heads: the number of heads.
+        concat: whether the heads are joined; otherwise they are averaged.
+        negative_slope: that of the leaky ReLU.
+        dropout: the probability that training drops an a_ij.
+        bias: whether to add b.
+    """
+
+    in_channels: int
+    out_channels: int
+    heads: int = 1
+    concat: bool = True
+    negative_slope: float = 0.2
+    dropout: float = 0.0
+    bias: bool = True
+
+    def __post_init__(self) -> None:
+        check_counts(self, "heads")
+        check_probability("dropout", self.dropout)
+        self.parts()
+
+    def parts(self) -> dict[str, object]:
+        heads, width = self.heads, self.out_channels
+        att = Parameter((1, 1, heads, width), glorot(heads, width))
+        return {
+            "att_src": att,
+            "att_dst": att,
+            "bias": bias_part(heads * width if self.concat else width, self.bias),
+            "lin": Linear(self.in_channels, heads * width, False, "glorot"),
+            "random": Random(),
+        }
+
+    def forward(
+        self, m: Parts, x: Array, adj: Array, mask: Array | None = None, add_loop: bool = True
+    ) -> Array:
+        graphs = ops.DenseGraphs(x, adj, mask, self.in_channels)
+        is_edge = graphs.adj != 0
+        if add_loop:
+            is_edge = is_edge | graphs.diagonal(is_edge)
+        if graphs.mask is not None:
+            is_edge = is_edge & ops.moveaxis(graphs.mask, 1, 2)
+        is_alone = is_edge.sum(-1)[..., None] == 0  # its softmax runs over all, and is not used
+        barrier = ops.where(is_edge | is_alone, ops.zeros_like(graphs.x, shape=()), -math.inf)
+
+        value = m.lin(graphs.x)
+        value = value.reshape(*value.shape[:2], self.heads, self.out_channels)
+        key, query = [ops.moveaxis((value * att).sum(-1), 2, 1) for att in (m.att_src, m.att_dst)]
+        scores = ops.leaky_relu(query[..., None] + key[:, :, None], self.negative_slope)
+        weights = ops.softmax(scores + barrier[:, None], dim=-1)  # [graphs, heads, nodes, nodes]
+        if m.training and self.dropout > 0:
+            weights = ops.dropout(weights, self.dropout, m.random)
+
+        out = ops.moveaxis(weights @ ops.moveaxis(value, 2, 1), 1, 2)
+        joined = self.heads * self.out_channels
+        out = out.reshape(*out.shape[:2], joined) if self.concat else out.mean(2)
+        return graphs.masked(plus(ops.where(is_alone, 0, out), m.bias))

@@ -1,0 +1,118 @@
+from typing import Any, NamedTuple
+
+from xgnn import ops
+from xgnn.layers.conv.aggregating import Summing
+from xgnn.layers.conv.products import propagate_then_map
+from xgnn.layers.dense import Linear
+from xgnn.spec import Adj, Array, Constant, Edges, Graph, Pair, Parameter, Parts, Size, single
+from xgnn.spec.options import check_choice, check_count
+
+
+class TransitionMatrix(NamedTuple):
+    """The matrix of a `PANConv`, which every layer takes as its edges, as it does a `SparseTensor`.
+
+    Attributes:
+        row, col, value: each entry's target, source and value, sorted. Padding has -1, -1 and 0.
+        row_count: the number of entries in each row.
+    """
+
+    row: Array
+    col: Array
+    value: Array
+    row_count: Array
+
+    def coo(self) -> tuple[Array, Array, Array]:
+        return self.row, self.col, self.value
+
+    def sparse_sizes(self) -> tuple[Size, Size]:
+        return self.row_count.shape[0], self.row_count.shape[0]
+
+    def to_dense(self) -> Array:
+        graph = Graph.from_edge_index(ops.stack([self.col, self.row]), self.sparse_sizes())
+        nodes = ops.arange(graph.num_targets, like=self.row)
+        return ops.spmm(graph, ops.astype(nodes[:, None] == nodes, self.value.dtype), self.value)
+
+
+def _walks(
+    graph: Graph, weight: Array, factors: Array, capacity: Size | None
+) -> tuple[Array, Array, list[Array]]:
+    """The index and the values of I + w_1 A (I + w_2 A (...)), and the room that each step needed.
+
+    A step is one sparse product, as I + w A B = [w A, I] [B; I].
+    """
+    count, nodes = graph.num_targets, ops.arange(graph.num_targets, like=weight)
+    ones, needed = ops.ones_like(nodes, weight.dtype), []
+    entries = ops.stack([ops.targets(graph), ops.sources(graph)])
+    left = ops.concat([entries, ops.stack([nodes, nodes + count])])
+    index, values, below = ops.stack([nodes, nodes]), ones, ops.stack([nodes + count, nodes])
+    for step in reversed(range(ops.width(factors))):
+        a = left, ops.concat([factors[step] * weight, ones])
+        b = ops.concat([index, below]), ops.concat([values, ones])
+        index, values, *room = ops.spspmm(*a, *b, count, 2 * count, count, capacity=capacity)
+        needed += room
+    return index, values, needed
+
+
+class PANConv(Summing):
+    """X' = M X W^T + b, with M = Z^-1/2 (sum_n w_0 w_1 ... w_n A^n) Z^-1/2 for n up to filter_size.
+
+    Ma et al. 2020, "Path Integral Based Convolution and Pooling for Graph Neural Networks". As in
+    PyG, Z counts the nodes from which each node is reached in up to filter_size steps.
+
+    Called with x [nodes, in_channels] and the edges. Returns [nodes, out_channels], and M for a
+    `PANPooling`: a `TransitionMatrix`, or a `SparseTensor` if the edges were one. A `capacity` pads
+    M to that many entries, and adds the number needed as a last result. `jax.jit` needs one.
+
+    Args:
+        in_channels: the width of the input.
+        out_channels: the width of the output.
+        filter_size: the length of the longest walks.
+    """
+
+    is_convolution = True
+
+    in_channels: int
+    out_channels: int
+    filter_size: int
+
+    def __post_init__(self) -> None:
+        check_count("filter_size", self.filter_size)
+        check_choice("flow", self.flow, ("source_to_target",))
+        super().__post_init__()
+
+    def parts(self) -> dict[str, object]:
+        return {
+            "weight": Parameter((self.filter_size + 1,), Constant(0.5)),
+            "lin": Linear(self.aggregated_width(self.in_channels), self.out_channels),
+        }
+
+    def forward(self, m: Parts, x: Array, edge_index: Adj, *, capacity: Size | None = None) -> Any:
+        graph, weight = ops.as_graph(edge_index, single(self, x))
+        is_foreign = hasattr(type(edge_index), "set_value")  # torch_sparse's; PyG drops its values
+        factors = ops.widen(m.weight)
+        if weight is None or is_foreign:
+            weight = ops.ones_like(ops.targets(graph))
+        weight = ops.fill_padding(graph, ops.astype(weight, factors.dtype), 0)
+        # With no step to take, one over no edges still pads I to the capacity.
+        steps = factors[1:] if self.filter_size else factors
+        graph = graph if self.filter_size else ops.as_graph(ops.edge_index_of(graph)[:, :0], x)[0]
+        index, values, needed = _walks(graph, weight[: graph.num_edges], steps, capacity)
+
+        graph = ops.as_graph(ops.stack([index[1], index[0]]), x)[0]
+        counts = ops.degree(graph, dtype=values.dtype)
+        scale = 1 / ops.sqrt(counts)
+        values = values * factors[0] * ops.gather_src(graph, scale) * ops.gather_dst(graph, scale)
+        values = ops.rounded_like(values, m.weight)
+
+        edges = Edges(self, m, graph, Pair(x, x))
+        out = propagate_then_map(
+            m.lin,
+            lambda x: edges.product(x, values),
+            x,
+            is_linear=edges.is_linear,
+            width=self.in_channels,
+        )
+        ends = ops.edge_index_of(graph)
+        matrix = TransitionMatrix(ends[1], ends[0], values, counts)
+        matrix = ops.matrix_like(edge_index, graph, values)[0] if is_foreign else matrix
+        return (out, matrix, ops.max(ops.stack(needed))) if needed else (out, matrix)

@@ -1,0 +1,105 @@
+from collections.abc import Callable
+from dataclasses import KW_ONLY
+from typing import Any, cast
+
+from xgnn import ops
+from xgnn.layers.conv import LEConv
+from xgnn.layers.dense import Linear
+from xgnn.layers.pool.edge_scores import edge_scores
+from xgnn.layers.pool.topk_pooling import SelectTopK
+from xgnn.spec import Adj, Array, Layer, Parts, Random, Size, called, single
+from xgnn.spec.options import Network, Options, check_counts, check_probability, set_option
+
+
+class ASAPooling(Layer):
+    """Makes a cluster of each node i and its sources j, and keeps the fittest clusters.
+
+        S_ji = softmax_j leaky_relu(att([lin(max_j h_j), h_j])), where h = GNN(x) or x,
+        c_i = sum_j S_ji x_j,  x'_i = c_i sigmoid(LEConv(c)_i),  A' = S^T A S.
+
+    Ranjan, Sanyal and Talukdar 2020, "ASAP: Adaptive Structure Aware Pooling for Learning
+    Hierarchical Graph Representations". A node without a self-loop gets one of weight 1.
+
+    Called with x [nodes, in_channels], the edges, and optionally edge_weight and batch. Returns the
+    new x, edge_index, edge_weight (None if none was given) and batch, and the indices of the kept
+    nodes. A `capacity` of (nodes, edges) pads the results to those sizes, and adds the sizes needed
+    as a last result. The edges' room must hold A S too, and A' with its diagonal. `jax.jit` needs a
+    capacity, and batch_size with a batch.
+
+    Args:
+        in_channels: the width of the input.
+        ratio: the share of each graph's nodes to keep, up to 1.0; or their number.
+        GNN: the class of a convolution, from `xgnn.layers` or a host; or None.
+        dropout: the probability that training drops an S_ji.
+        negative_slope: that of the leaky ReLU.
+        add_self_loops: whether the new edges keep their self-loops, which then come last.
+        gnn_kwargs: the further options of GNN.
+    """
+
+    in_channels: int
+    ratio: float = 0.5
+    GNN: Callable[..., Network] | None = None
+    dropout: float = 0.0
+    negative_slope: float = 0.2
+    add_self_loops: bool = False
+    _: KW_ONLY
+    gnn_kwargs: Options = None
+
+    def __post_init__(self) -> None:
+        check_counts(self, "in_channels")
+        check_probability("dropout", self.dropout)
+        if self.gnn_kwargs and self.GNN is None:
+            raise ValueError(f"gnn_kwargs is {self.gnn_kwargs}, but there is no GNN to take them")
+        set_option(self, "GNN", getattr(self.GNN, "spec_type", self.GNN))
+        self.parts()
+
+    def parts(self) -> dict[str, object]:
+        width = self.in_channels
+        return {
+            "lin": Linear(width, width),
+            "att": Linear(2 * width, 1),
+            "gnn_score": LEConv(width, 1),
+            "gnn_intra_cluster": self.GNN and self.GNN(width, width, **self.gnn_kwargs or {}),
+            "select": SelectTopK(1, self.ratio, None, "tanh", True),
+            "random": Random(),
+        }
+
+    def forward(
+        self,
+        m: Parts,
+        x: Array,
+        edge_index: Adj,
+        edge_weight: Array | None = None,
+        batch: Array | None = None,
+        *,
+        batch_size: Size | None = None,
+        capacity: tuple[Size, Size] | None = None,
+    ) -> Any:
+        x = x[:, None] if getattr(x, "ndim", None) == 1 else x
+        x = hidden = ops.dense_features(single(self, x), self.in_channels)
+        most_nodes, most_edges = ops.Selection.capacities(capacity)
+        graph, weight = ops.as_graph(edge_index, x, edge_weight)
+        if weight is not None and weight.ndim != 1:
+            shape = list(ops.static_shape(weight))
+            raise ValueError(f"edge_weight has shape {shape}; expected one for each edge")
+        looped, weight = ops.add_remaining_self_loops(
+            ops.edge_index_of(graph), weight, 1.0, x.shape[0]
+        )
+        graph = ops.as_graph(looped, x)[0]
+        if m.gnn_intra_cluster is not None:
+            given: dict[str, object] = {} if weight is None else {"edge_weight": weight}
+            given.update({"batch": batch, "batch_size": batch_size})
+            hidden = called(m.gnn_intra_cluster, x, graph, **given)
+
+        query = m.lin(ops.spmm(graph, hidden, reduce="max"))
+        scores = edge_scores(m.att, ops.reverse(graph), query, hidden)
+        shares = ops.edge_softmax(graph, ops.leaky_relu(scores, self.negative_slope))
+        if m.training and self.dropout > 0:
+            shares = ops.dropout(shares, self.dropout, m.random)
+        clusters = ops.spmm(graph, x, shares)
+
+        # They are chosen before the sigmoid, which rounds all high fitnesses to 1.
+        fitness = called(m.gnn_score, clusters, graph)
+        kept = cast(ops.Selection, m.select(fitness, batch, batch_size, most_nodes))
+        x = ops.lookup(clusters * ops.sigmoid(fitness), kept.perm)
+        return kept.clustered(x, graph, weight, shares, self.add_self_loops, most_edges)

@@ -1,0 +1,58 @@
+"""What the pools share that assign each node of a dense graph to every cluster, in shares."""
+
+import math
+
+from xgnn import ops
+from xgnn.spec import Array
+
+EPSILON = 1e-15  # PyG's, in logarithms and divisors
+
+
+def quotient(a: Array, b: Array) -> Array:
+    """a / b, or 0 where b is 0."""
+    return ops.where(b == 0, 0, a / ops.where(b == 0, 1, b))
+
+
+def frobenius(matrices: Array) -> Array:
+    """The norm of each of a batch of matrices."""
+    return ops.norm(ops.norm(matrices))
+
+
+class Assignment:
+    """The matrices S [graphs, nodes, clusters], as the softmax of scores, with zeros for padding.
+
+    Attributes:
+        s: those matrices.
+        x: the clusters' features S^T X.
+        adj: the matrices S^T A S of the clusters.
+    """
+
+    def __init__(self, graphs: ops.DenseGraphs, scores: Array) -> None:
+        self.graphs = graphs
+        self.s = graphs.masked(ops.softmax(graphs.masked(scores), dim=-1))
+        self.transposed = ops.moveaxis(self.s, 1, 2)
+        self.x, self.adj = self.transposed @ graphs.x, self.transposed @ graphs.adj @ self.s
+
+    def inner_weight(self) -> Array:
+        """The trace of S^T A S, which is the weight of the edges within clusters: [graphs]."""
+        return ops.where(self.graphs.diagonal(self.adj), ops.widen(self.adj), 0).sum(-1).sum(-1)
+
+    def orthogonality_loss(self) -> Array:
+        """The mean of |S^T S / |S^T S| - I / sqrt(clusters)|, by Frobenius norms."""
+        overlap = ops.widen(self.transposed @ self.s)
+        identity = ops.astype(self.graphs.diagonal(overlap), overlap.dtype)
+        overlap = quotient(overlap, frobenius(overlap)[:, None, None])
+        distances = frobenius(overlap - identity / math.sqrt(ops.width(overlap)))
+        return ops.rounded_like(self.graphs.mean(distances), self.x)
+
+    def normalized_adj(self) -> Array:
+        """D^-1/2 B D^-1/2, for B = S^T A S without its diagonal, and D the sums of its rows."""
+        adj = ops.where(self.graphs.diagonal(self.adj), 0, ops.widen(self.adj))
+        degree = adj.sum(-1)
+        root = ops.sqrt(ops.where(degree == 0, 1, degree)) + EPSILON
+        root = ops.where(degree == 0, math.inf, root)
+        return ops.rounded_like(adj / root[:, None] / root[..., None], self.adj)
+
+    def loss(self, value: Array) -> Array:
+        """A loss that was computed in at least float32, in the dtype of the inputs."""
+        return ops.promoted(ops.rounded_like(value, self.x), self.graphs.adj)

@@ -1,0 +1,34 @@
+from xgnn import ops
+from xgnn.layers.pool.assignments import EPSILON, Assignment, frobenius, quotient
+from xgnn.spec import Array, fx_leaf
+
+
+@fx_leaf
+def dense_diff_pool(
+    x: Array, adj: Array, s: Array, mask: Array | None = None, normalize: bool = True
+) -> tuple[Array, Array, Array, Array]:
+    """DiffPool: X' = S^T X and A' = S^T A S, for S = softmax(s) over the clusters.
+
+    Ying et al. 2018, "Hierarchical Graph Representation Learning with Differentiable Pooling".
+
+    Returns X' [graphs, clusters, features], A' [graphs, clusters, clusters], the link loss
+    |A - S S^T| over the whole batch, and the entropy loss, which is the mean entropy of the rows
+    of S. As in PyG, both are divided by sizes that count the padding, which adds nothing to their
+    sums.
+
+    Args:
+        x, adj, mask: as in `DenseGCNConv`.
+        s: [graphs, nodes, clusters].
+        normalize: whether the link loss is divided by the number of entries of `adj`.
+    """
+    graphs = ops.DenseGraphs(x, adj, mask)
+    pooled = Assignment(graphs, graphs.of_nodes("s", s))
+    adj, shares = graphs.adj, ops.widen(pooled.s)
+    if graphs.mask is not None:
+        adj = ops.where(graphs.mask & ops.moveaxis(graphs.mask, 1, 2), adj, 0)
+    link = ops.norm(frobenius(ops.widen(adj - pooled.s @ pooled.transposed)))
+    if normalize:
+        link = quotient(link, ops.ones_like(adj[..., :1], link.dtype).sum() * adj.shape[-1])
+    entropies = -(shares * ops.log(shares + EPSILON)).sum(-1)
+    entropy = quotient(entropies.sum(), ops.ones_like(entropies).sum())
+    return pooled.x, pooled.adj, pooled.loss(link), pooled.loss(entropy)

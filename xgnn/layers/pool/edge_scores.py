@@ -1,0 +1,17 @@
+"""A linear score for each edge, from the features of its two ends."""
+
+from xgnn import ops
+from xgnn.layers.dense import is_plain
+from xgnn.spec import Array, Graph, Part
+
+
+def edge_scores(lin: Part, graph: Graph, source: Array, target: Array) -> Array:
+    """lin([source[j], target[i]]) for each edge from j to i, where `lin` gives one number: [edges].
+
+    The two halves of a plain `lin` run on the nodes, so that no edge gets a row of features.
+    """
+    if not is_plain(lin):
+        return lin(ops.concat([ops.gather_src(graph, source), ops.gather_dst(graph, target)]))[:, 0]
+    first, second = ops.split(lin.weight, 2)
+    sent, received = ops.linear(source, first), ops.linear(target, second, lin.bias)
+    return ops.gather_src(graph, sent[:, 0]) + ops.gather_dst(graph, received[:, 0])
