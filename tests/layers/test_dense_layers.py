@@ -21,9 +21,9 @@ POOLS = ["dense_diff_pool", "dense_mincut_pool"]
 
 def inputs(clean=True):
     """x, adj and s. Unless they are `clean`, their padding holds what must not matter."""
-    x, adj, _ = CONVS[0].tensors().values()
+    x, adj, _ = map(torch.tensor, CONVS[0].inputs())
     s = x[..., :3].sin() * 3
-    x, s = (torch.where(MASK[..., None], rows, 0 if clean else torch.nan) for rows in (x, s))
+    x, s = (torch.where(MASK[..., None], rows, 0 if clean else 50) for rows in (x, s))
     adj = torch.where(MASK[..., None] & MASK[:, None], adj, 0 if clean else 7)
     return [y.requires_grad_() for y in (x, adj, s)]
 
@@ -87,6 +87,9 @@ def test_the_pools_are_pygs_whatever_the_padding_holds(name, option):
         return out, of_x, of_adj[MASK[..., None] & MASK[:, None]], of_s
 
     assert_near(run(gnn, inputs(clean=False)), run(pyg, inputs()))
+    traced = torch.jit.trace(lambda *given: getattr(gnn, name)(*given, None, option), inputs())
+    smaller = [y[:2, :4, :4] for y in inputs()]
+    assert_near(traced(*smaller), getattr(pyg, name)(*smaller, None, option))
     one = [y[0] for y in inputs()]
     assert_near(getattr(gnn, name)(*one), getattr(pyg, name)(*one))
 

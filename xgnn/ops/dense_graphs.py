@@ -1,7 +1,8 @@
 """A batch of graphs as dense arrays, which `to_dense_batch` and `to_dense_adj` make."""
 
 from xgnn.core.arrays import Array
-from xgnn.ops.arrays import promoted
+from xgnn.core.namespace import FLOATS
+from xgnn.ops.arrays import clip, promoted
 from xgnn.ops.dense import dense_features
 from xgnn.ops.frameworks import converted, namespace
 
@@ -9,48 +10,44 @@ from xgnn.ops.frameworks import converted, namespace
 class DenseGraphs:
     """The checked inputs of a layer on dense adjacency matrices.
 
-    An argument without the axis of the graphs is shared by all of them.
+    An argument without the axis of the graphs is shared by all of them. The padding of
+    each may hold any finite numbers.
 
     Args:
         x: [graphs, nodes, features].
-        adj: [graphs, nodes, nodes]. The entries of padding may be any finite numbers.
+        adj: [graphs, nodes, nodes].
         mask: [graphs, nodes], true for a node and false for padding; or None for no padding.
         width: the number of features that `x` must have, or -1.
 
     Attributes:
-        x: with three axes, and zeros for padding.
-        adj: floats with three axes.
+        x, adj: floats with three axes.
         mask: booleans [graphs, nodes, 1], or None.
     """
 
     def __init__(self, x: Array, adj: Array, mask: Array | None = None, width: int = -1) -> None:
         self._xp, self._like = namespace(x=x, adj=adj, mask=mask)
-        xp, x = self._xp, self._floats("x", x, width)
-        self._nodes = nodes = xp.shape(x)[-2]
-        adj = self._floats("adj", adj, like=x)
-        if xp.differ(xp.shape(adj)[-2], nodes) or xp.differ(xp.shape(adj)[-1], nodes):
+        xp = self._xp
+        x = x if xp.is_sparse(x) else converted(xp, "x", x, self._like)
+        self.x = x = self._with_graphs("x", dense_features(x, width))
+        self._nodes = nodes = xp.shape(x)[1]
+        adj = self._with_graphs("adj", converted(xp, "adj", adj, self._like))
+        if xp.differ(xp.shape(adj)[1], nodes) or xp.differ(xp.shape(adj)[2], nodes):
             raise ValueError(
                 f"adj has shape {list(xp.shape(adj))}, but x has {nodes} nodes; expected "
                 "[graphs, nodes, nodes], as to_dense_adj gives"
             )
-        self.adj, self.mask = adj, None
+        is_fit = xp.is_autocast(x) and xp.dtype_name(adj) in FLOATS
+        self.adj, self.mask = adj if is_fit else xp.cast(adj, x.dtype), None
         if mask is not None:
             mask = converted(xp, "mask", mask, self._like)
             self.mask = self.of_nodes("mask", mask if mask.ndim == 3 else mask[..., None]) != 0
-        self.x = self.masked(x)
 
-    def _floats(self, name: str, x: Array, width: int = -1, like: Array | None = None) -> Array:
-        xp = self._xp
-        x = dense_features(
-            x if xp.is_sparse(x) else converted(xp, name, x, self._like), width, name
-        )
+    def _with_graphs(self, name: str, x: Array) -> Array:
         if x.ndim not in (2, 3):
             raise ValueError(
-                f"{name} has shape {list(xp.shape(x))}; expected two axes, or three with the "
+                f"{name} has shape {list(self._xp.shape(x))}; expected two axes, or three with the "
                 "graphs first"
             )
-        if like is not None and not xp.is_autocast(like):
-            x = xp.cast(x, like.dtype)
         return x[None] if x.ndim == 2 else x
 
     def of_nodes(self, name: str, values: Array) -> Array:
@@ -63,11 +60,20 @@ class DenseGraphs:
 
     def masked(self, values: Array) -> Array:
         """`values` [graphs, nodes, columns], with zeros for padding."""
-        return values if self.mask is None else self._xp.where(self.mask, values, 0)
+        return values if self.mask is None else values * self._xp.cast(self.mask, values.dtype)
 
     def output(self, values: Array) -> Array:
         """`masked`, in the dtype that PyG's product with the mask has under autocast."""
         return values if self.mask is None else promoted(self.masked(values), self.x)
+
+    def summed(self, values: Array) -> Array:
+        """`adj @ values`, over the real nodes."""
+        return self.adj @ self.masked(values)
+
+    def averaged(self, values: Array) -> Array:
+        """`summed` over the `degrees`, each of which counts as at least 1."""
+        total = self.summed(values)
+        return total * self._xp.cast(1 / clip(self.degrees(), 1), total.dtype)
 
     def diagonal(self, matrix: Array) -> Array:
         """The mask of the diagonal of a batch of square matrices."""

@@ -15,7 +15,7 @@ NODES = 6
 
 def _x(sizes):
     real = np.random.default_rng(0).normal(size=(sizes.graphs, NODES, 5))
-    return sizes.pad(real.astype(np.float32), 50, np.nan)
+    return sizes.pad(real.astype(np.float32), 50, -3)
 
 
 def _adj(sizes):
@@ -71,7 +71,7 @@ DENSE = [
     Row("DenseGINConv", mlp(5, 4, 3), 0.3, True, inputs=GRAPHS),
     Row("DenseGINConv", Make("Linear", 5, 3), inputs=NO_LOOP),
     Row("DenseGATConv", 5, 3, 2, inputs=GRAPHS),
-    Row("DenseGATConv", 5, 3, 2, False, 0.1, 0.5, False, inputs=NO_LOOP, random=True),
+    Row("DenseGATConv", 5, 3, 2, False, 1.5, 0.5, False, inputs=NO_LOOP, random=True),
     Row("DMoNPooling", [5, 4], 3, 0.5, inputs=GRAPHS, random=True, view=_with_losses, exempt=MEANS),
     Row(
         "PANConv",

@@ -1,9 +1,27 @@
-import math
-
 from xgnn import ops
 from xgnn.layers.dense import Linear, bias_part, plus
 from xgnn.spec import Array, Layer, Parameter, Parts, Random, glorot
 from xgnn.spec.options import check_counts, check_probability
+
+# The score of a missing edge. It is finite, so that a row without edges has a softmax too.
+_BARRED = -1e30
+
+
+def _weights(
+    graphs: ops.DenseGraphs, is_edge: Array, query: Array, key: Array, slope: float
+) -> Array:
+    """The a_ij as [graphs, heads, nodes, nodes], from the two dots [graphs, nodes, heads].
+
+    leaky_relu(q + k) is (1 - slope) relu(q + k) + slope k + slope q, which takes fewer passes over
+    the matrices, since the softmax ignores the last term.
+    """
+    linear = slope * key if graphs.mask is None else ops.where(graphs.mask, slope * key, _BARRED)
+    query, key, linear = [
+        ops.moveaxis(x, 2, 1) for x in (abs(1 - slope) * query, abs(1 - slope) * key, linear)
+    ]
+    bent = ops.relu(query[..., None] + key[:, :, None])
+    scores = linear[:, :, None] + (bent if slope <= 1 else -bent)
+    return ops.softmax(ops.where(is_edge[:, None], scores, _BARRED), dim=-1)
 
 
 class DenseGATConv(Layer):
@@ -55,23 +73,18 @@ class DenseGATConv(Layer):
         self, m: Parts, x: Array, adj: Array, mask: Array | None = None, add_loop: bool = True
     ) -> Array:
         graphs = ops.DenseGraphs(x, adj, mask, self.in_channels)
-        is_edge = graphs.adj != 0
-        if add_loop:
-            is_edge = is_edge | graphs.diagonal(is_edge)
-        if graphs.mask is not None:
-            is_edge = is_edge & ops.moveaxis(graphs.mask, 1, 2)
-        is_alone = is_edge.sum(-1)[..., None] == 0  # its softmax runs over all, and is not used
-        barrier = ops.where(is_edge | is_alone, ops.zeros_like(graphs.x, shape=()), -math.inf)
-
+        is_edge = ops.astype(graphs.adj, "bool")
+        is_edge = is_edge | graphs.diagonal(is_edge) if add_loop else is_edge
         value = m.lin(graphs.x)
         value = value.reshape(*value.shape[:2], self.heads, self.out_channels)
-        key, query = [ops.moveaxis((value * att).sum(-1), 2, 1) for att in (m.att_src, m.att_dst)]
-        scores = ops.leaky_relu(query[..., None] + key[:, :, None], self.negative_slope)
-        weights = ops.softmax(scores + barrier[:, None], dim=-1)  # [graphs, heads, nodes, nodes]
+        key, query = [ops.widen((value * att).sum(-1)) for att in (m.att_src, m.att_dst)]
+
+        weights = _weights(graphs, is_edge, query, key, self.negative_slope)
         if m.training and self.dropout > 0:
             weights = ops.dropout(weights, self.dropout, m.random)
-
-        out = ops.moveaxis(weights @ ops.moveaxis(value, 2, 1), 1, 2)
+        out = ops.moveaxis(ops.rounded_like(weights, value) @ ops.moveaxis(value, 2, 1), 1, 2)
         joined = self.heads * self.out_channels
         out = out.reshape(*out.shape[:2], joined) if self.concat else out.mean(2)
-        return graphs.masked(plus(ops.where(is_alone, 0, out), m.bias))
+        if not add_loop:
+            out = ops.where(graphs.degrees(ops.astype(is_edge, key.dtype)) == 0, 0, out)
+        return graphs.masked(plus(out, m.bias))

@@ -44,4 +44,4 @@ class DenseGCNConv(Layer):
             adj = ops.where(graphs.diagonal(adj), 2 if self.improved else 1, adj)
         scale = graphs.masked(1 / ops.sqrt(ops.clip(graphs.degrees(adj), 1)))
         out = adj @ (scale * m.lin(graphs.x))
-        return graphs.output(plus(ops.rounded_like(scale * out, out), m.bias))
+        return graphs.output(plus(out * ops.rounded_like(scale, out), m.bias))

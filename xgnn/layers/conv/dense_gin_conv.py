@@ -29,8 +29,8 @@ class DenseGINConv(Layer):
         self, m: Parts, x: Array, adj: Array, mask: Array | None = None, add_loop: bool = True
     ) -> Array:
         graphs = ops.DenseGraphs(x, adj, mask)
-        out = graphs.adj @ graphs.x
-        out = graphs.masked(out + (1 + m.eps) * graphs.x if add_loop else out)
+        out = graphs.summed(graphs.x)
+        out = out + (1 + m.eps) * graphs.x if add_loop else out
         if not getattr(spec_of(m.nn), "takes_batch", False):
             return graphs.output(m.nn(out))
         count, nodes = out.shape[0], out.shape[1]

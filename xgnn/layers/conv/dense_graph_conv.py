@@ -1,6 +1,5 @@
-import math
-
 from xgnn import ops
+from xgnn.layers.conv.products import propagate_then_map
 from xgnn.layers.dense import Linear
 from xgnn.spec import Array, Layer, Parts
 from xgnn.spec.options import check_choice
@@ -8,13 +7,14 @@ from xgnn.spec.options import check_choice
 
 def _column_maxima(graphs: ops.DenseGraphs) -> Array:
     """For each node i, the maximum of x_j over the j with an entry A_ji; or 0 if there is none."""
-    # One more source, which has no edges, gives a graph of no nodes a maximum too.
-    x, is_edge = [
-        ops.concat([rows, ops.zeros_like(rows, shape=(rows.shape[0], 1, rows.shape[2]))], 1)
-        for rows in (graphs.x, graphs.masked(graphs.adj) != 0)
-    ]
-    largest = ops.max(ops.where(is_edge[..., None], x[:, :, None], -math.inf), 1)
-    return ops.where(largest == -math.inf, 0, largest)
+    is_edge, x = graphs.masked(graphs.adj) != 0, graphs.x
+    count, nodes = (is_edge[:, :0, :0] * x[:, :0, :0]).shape[0], x.shape[1]  # either may be shared
+    ids = ops.arange(count, like=x)[:, None] * nodes + ops.arange(nodes, like=x)
+    # As a graph with a padded edge for each zero, which needs no row of features for an entry.
+    ends = [ops.where(is_edge, end, -1).reshape(-1) for end in (ids[..., None], ids[:, None])]
+    rows = ops.broadcast_to(x, (count, nodes, ops.width(x))).reshape(-1, ops.width(x))
+    largest = ops.spmm(ops.as_graph(ops.stack(ends), rows)[0], rows, reduce="max")
+    return largest.reshape(count, nodes, ops.width(x))
 
 
 class DenseGraphConv(Layer):
@@ -49,7 +49,8 @@ class DenseGraphConv(Layer):
 
     def forward(self, m: Parts, x: Array, adj: Array, mask: Array | None = None) -> Array:
         graphs = ops.DenseGraphs(x, adj, mask, self.in_channels)
-        out = _column_maxima(graphs) if self.aggr == "max" else graphs.adj @ graphs.x
-        if self.aggr == "mean":
-            out = out / ops.clip(graphs.degrees(), 1)
-        return graphs.output(m.lin_rel(out) + m.lin_root(graphs.x))
+        if self.aggr == "max":
+            return graphs.output(m.lin_rel(_column_maxima(graphs)) + m.lin_root(graphs.x))
+        aggregate = graphs.averaged if self.aggr == "mean" else graphs.summed
+        x = graphs.x
+        return graphs.output(propagate_then_map(m.lin_rel, aggregate, x, m.lin_root, x))

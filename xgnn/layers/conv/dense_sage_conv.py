@@ -1,4 +1,5 @@
 from xgnn import ops
+from xgnn.layers.conv.products import propagate_then_map
 from xgnn.layers.dense import Linear
 from xgnn.spec import Array, Layer, Parts
 
@@ -34,6 +35,5 @@ class DenseSAGEConv(Layer):
 
     def forward(self, m: Parts, x: Array, adj: Array, mask: Array | None = None) -> Array:
         graphs = ops.DenseGraphs(x, adj, mask, self.in_channels)
-        mean = graphs.adj @ graphs.x / ops.clip(graphs.degrees(), 1)
-        out = m.lin_rel(mean) + m.lin_root(graphs.x)
+        out = propagate_then_map(m.lin_rel, graphs.averaged, graphs.x, m.lin_root, graphs.x)
         return graphs.output(ops.normalize(out) if self.normalize else out)

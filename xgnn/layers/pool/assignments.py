@@ -29,7 +29,7 @@ class Assignment:
 
     def __init__(self, graphs: ops.DenseGraphs, scores: Array) -> None:
         self.graphs = graphs
-        self.s = graphs.masked(ops.softmax(graphs.masked(scores), dim=-1))
+        self.s = graphs.masked(ops.softmax(scores, dim=-1))
         self.transposed = ops.moveaxis(self.s, 1, 2)
         self.x, self.adj = self.transposed @ graphs.x, self.transposed @ graphs.adj @ self.s
 

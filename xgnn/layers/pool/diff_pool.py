@@ -25,10 +25,12 @@ def dense_diff_pool(
     pooled = Assignment(graphs, graphs.of_nodes("s", s))
     adj, shares = graphs.adj, ops.widen(pooled.s)
     if graphs.mask is not None:
-        adj = ops.where(graphs.mask & ops.moveaxis(graphs.mask, 1, 2), adj, 0)
+        is_real = ops.astype(graphs.mask, adj.dtype)
+        adj = adj * is_real * ops.moveaxis(is_real, 1, 2)
     link = ops.norm(frobenius(ops.widen(adj - pooled.s @ pooled.transposed)))
     if normalize:
-        link = quotient(link, ops.ones_like(adj[..., :1], link.dtype).sum() * adj.shape[-1])
-    entropies = -(shares * ops.log(shares + EPSILON)).sum(-1)
+        rows = ops.ones_like(link, shape=graphs.adj.shape[:2]).sum()
+        link = quotient(link, rows * adj.shape[2])
+    entropies = -(shares * ops.log(ops.clip(shares, EPSILON))).sum(-1)
     entropy = quotient(entropies.sum(), ops.ones_like(entropies).sum())
     return pooled.x, pooled.adj, pooled.loss(link), pooled.loss(entropy)

@@ -55,6 +55,7 @@ class DMoNPooling(Layer):
         spectral = graphs.mean(quotient(expected - pooled.inner_weight(), total))
         nodes = graphs.masked(ops.ones_like(s[..., :1])).sum(1)[:, 0]
         cluster = graphs.mean(quotient(ops.norm(s.sum(1)), nodes) * math.sqrt(self.k) - 1)
+        cluster = ops.promoted(ops.rounded_like(cluster, pooled.x), graphs.x)
         # A copy of S, which the backward pass needs unchanged.
         results = ops.promoted(pooled.s, graphs.x) * 1, ops.selu(pooled.x), pooled.normalized_adj()
-        return *results, pooled.loss(spectral), pooled.orthogonality_loss(), pooled.loss(cluster)
+        return *results, pooled.loss(spectral), pooled.orthogonality_loss(), cluster

@@ -25,7 +25,7 @@ def dense_mincut_pool(
     if isinstance(temp, (int, float)) and not temp > 0:
         raise ValueError(f"temp is {temp}; expected a positive number")
     graphs = ops.DenseGraphs(x, adj, mask)
-    pooled = Assignment(graphs, graphs.masked(graphs.of_nodes("s", s)) / temp)
+    pooled = Assignment(graphs, graphs.of_nodes("s", s) / temp)
     volume = (graphs.degrees() * ops.widen(pooled.s) ** 2).sum(-1).sum(-1)
     cut = graphs.mean(-quotient(pooled.inner_weight(), volume))
     return pooled.x, pooled.normalized_adj(), pooled.loss(cut), pooled.orthogonality_loss()
