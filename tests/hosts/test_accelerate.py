@@ -149,8 +149,9 @@ def test_outputs_and_gradients_are_pygs(row, mode):
         assert_close(outcome(ours, row), expected, rtol=1e-5, atol=1e-5)
     assert_close(ours.state_dict(), theirs.state_dict())
     assert repr(ours) == repr(theirs)
-    if mode == "never":  # these three send nothing through `propagate`
-        assert (kernel_runs() > before) == (row.name not in ("TopKPooling", "WLConv", "XConv"))
+    if mode == "never":  # these send nothing through `propagate`
+        silent = "TopKPooling", "EdgePooling", "PANPooling", "WLConv", "XConv"
+        assert (kernel_runs() > before) == (row.name not in silent)
 
 
 def test_every_convolution_has_a_row():

@@ -334,6 +334,20 @@ def test_layers(backend_, row):
             assert _has_nan(_called(model, jax.tree.map(_tensor, named))), name
 
 
+@pytest.mark.parametrize(
+    ("name", "capacity"),
+    [
+        ("PANConv", 5),
+        *((name, c) for name in ("ASAPooling", "EdgePooling") for c in [(9, 5), (2, 99)]),
+    ],
+)
+def test_a_layers_new_graph_that_does_not_fit(name, capacity):
+    row = next(row for row in ROWS if row.name == name)
+    with CAPTURED[0].active():
+        x, edges, *_ = xgnn.torch.module(row.spec)(**row.tensors() | {"capacity": capacity})
+    assert x.isnan().all() and (edges[0] == -2).all()
+
+
 @pytest.mark.parametrize("name", ["GCNConv", "GATConv"])
 def test_a_training_step_under_jit(jitted, name):
     model = getattr(xgnn.flax, name)(2, 3, rngs=nnx.Rngs(0))

@@ -256,11 +256,11 @@ def test_a_graph_gets_the_same_output_alone_and_in_a_batch(row):
     both = batched(row.named(70, False, 4), alone, spec.takes_batch or "batch" in arguments)
     if "batch" in arguments and arguments["batch"].default is inspect.Parameter.empty:
         alone["batch"] = None
-    expected, found = called(model, alone), called(model, both)
+    outputs = called(model, alone), called(model, both)
     if row.is_pool:
-        expected, found = expected[0], found[0][row.comparable(found)[0][:, -1] == 1]
+        expected, found = [y[0][row.comparable(y)[0][:, -1] == n] for n, y in enumerate(outputs)]
     else:
-        expected, found = row.comparable(expected), row.comparable(found)
+        expected, found = map(row.comparable, outputs)
     for ours, own in zip(jax.tree.leaves(found), jax.tree.leaves(expected), strict=True):
         assert_allclose(to_numpy(ours[-len(own) :]), to_numpy(own), 1e-5, 1e-5, equal_nan=False)
 
@@ -303,7 +303,9 @@ def test_no_edges(host, row):
 def test_training_drops_values(host, row):
     weights, expected = expected_of(row, False)
     found = result(host, row, weights, row.named(), True, expected[0])[0]
-    assert np.isfinite(found[0]).all() and not np.allclose(found[0], expected[0][0], atol=1e-3)
+    rows = min(len(found[0]), len(expected[0][0]))  # a pool may keep other nodes
+    assert np.isfinite(found[0]).all()
+    assert not np.allclose(found[0][:rows], expected[0][0][:rows], atol=1e-3)
 
 
 @every_row
@@ -384,7 +386,8 @@ def initialised(host, row, seed=0):
 @functools.cache
 def pygs_initial_values(row):
     theirs = initial_values(lambda seed: weights_of(untrained_oracle(row, seed)), 20)
-    if row.name == "SAGPooling":  # PyG's has a random sign, so half its pools keep the worst nodes
+    if getattr(row.spec.parts().get("select"), "takes_scores", False):
+        # PyG's has a random sign, so half its pools keep the worst nodes.
         theirs["select.weight"] = np.ones_like(theirs["select.weight"])
     return theirs
 

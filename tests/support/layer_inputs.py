@@ -146,12 +146,14 @@ def batched(mate, named, with_batch):
         return len(source), len(source if target is None else target)
 
     def joined(name, first, second, kind=None):
+        if name in ("max_num_elements", "capacity", "add_loop"):
+            return second
+        if name == "M":
+            return first.followed_by(second)
         if isinstance(first, dict):
             return {key: joined(name, first[key], second[key], key) for key in first}
         if isinstance(first, tuple | list):
             return type(first)(joined(name, *pair) for pair in zip(first, second, strict=True))
-        if name == "max_num_elements":
-            return second
         if first is None or name in ("dim_size", "num_edges"):
             return first and first + second
         if "edge_index" in name:

@@ -8,6 +8,7 @@ import torch
 import torch_geometric.typing
 from scipy.interpolate import BSpline
 from torch_geometric.nn.conv import spline_conv
+from torch_geometric.nn.pool import asap
 
 from xgnn.cli.reference import squared_distances
 
@@ -43,7 +44,13 @@ def _knn(x, y, ptr_x, ptr_y, k, cosine, workers):
     return torch.tensor(pairs).T
 
 
+def _dense(index, values, size):
+    """For the S of `ASAPooling`. torch has no gradient for its choice of sparse columns."""
+    return values.new_zeros(size).index_put(tuple(index), values, accumulate=True)
+
+
 @functools.cache
 def install():
+    asap.to_torch_coo_tensor = _dense
     spline_conv.spline_basis, spline_conv.spline_weighting = _basis, _weighting
     torch_geometric.typing.WITH_KNN, torch.ops.pyg.knn = True, _knn

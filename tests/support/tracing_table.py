@@ -182,7 +182,7 @@ _LOOPS = "loop until they are done"
 # The cells that cannot work: the error's words, and for the docs the route that does.
 REFUSED = {
     (name, tracer): types.SimpleNamespace(error=_LOOPS, route="StableHLO")
-    for name in ("graclus", "graclus_cluster", "fps")
+    for name in ("graclus", "graclus_cluster", "fps", "EdgePooling")
     for tracer in ("onnx", "portable_export")
 } | {
     ("WLConv", tracer): types.SimpleNamespace(error="cannot be traced", route="eager calls")

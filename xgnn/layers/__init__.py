@@ -41,6 +41,11 @@ from xgnn.layers.conv import (
     CGConv as CGConv,
     ChebConv as ChebConv,
     ClusterGCNConv as ClusterGCNConv,
+    DenseGATConv as DenseGATConv,
+    DenseGCNConv as DenseGCNConv,
+    DenseGINConv as DenseGINConv,
+    DenseGraphConv as DenseGraphConv,
+    DenseSAGEConv as DenseSAGEConv,
     Depthwise,
     DirGNNConv as DirGNNConv,
     DNAConv as DNAConv,
@@ -78,6 +83,7 @@ from xgnn.layers.conv import (
     MFConv as MFConv,
     MixHopConv as MixHopConv,
     NNConv as NNConv,
+    PANConv as PANConv,
     PDNConv as PDNConv,
     PerEdgeType,
     PNAConv as PNAConv,
@@ -97,6 +103,7 @@ from xgnn.layers.conv import (
     SuperGATConv as SuperGATConv,
     TAGConv as TAGConv,
     TransformerConv as TransformerConv,
+    TransitionMatrix,
     WLConv as WLConv,
     WLConvContinuous as WLConvContinuous,
     XConv as XConv,
@@ -187,7 +194,19 @@ from xgnn.layers.norm import (
     MessageNorm as MessageNorm,
     PairNorm as PairNorm,
 )
-from xgnn.layers.pool import SAGPooling as SAGPooling, SelectTopK, TopKPooling as TopKPooling
+from xgnn.layers.pool import (
+    ASAPooling as ASAPooling,
+    DMoNPooling as DMoNPooling,
+    EdgePooling as EdgePooling,
+    EdgeScore,
+    PANPooling as PANPooling,
+    SAGPooling as SAGPooling,
+    SelectTopK,
+    TopKPooling as TopKPooling,
+    UnpoolInfo,
+    dense_diff_pool as dense_diff_pool,
+    dense_mincut_pool as dense_mincut_pool,
+)
 from xgnn.ops.clusters import (
     graclus as graclus,
     graclus_cluster as graclus_cluster,
@@ -196,8 +215,10 @@ from xgnn.ops.clusters import (
 )
 from xgnn.ops.coarsen import (
     avg_pool as avg_pool,
+    avg_pool_neighbor_x as avg_pool_neighbor_x,
     avg_pool_x as avg_pool_x,
     max_pool as max_pool,
+    max_pool_neighbor_x as max_pool_neighbor_x,
     max_pool_x as max_pool_x,
 )
 from xgnn.ops.nearest_points import knn_interpolate as knn_interpolate, nearest as nearest
@@ -217,7 +238,16 @@ from xgnn.ops.selection import topk as topk
 from xgnn.ops.walks import random_walk as random_walk
 
 # The parts of those layers, which their pickles hold.
-_OTHERS = Hetero, PerEdgeType, PerNodeType, SelectTopK, Step
+_OTHERS = (
+    UnpoolInfo,
+    EdgeScore,
+    TransitionMatrix,
+    Hetero,
+    PerEdgeType,
+    PerNodeType,
+    SelectTopK,
+    Step,
+)
 _ACTIVATIONS = Activation, ELU, Identity, LeakyReLU, PReLU, ShiftedSoftplus
 _DENSE = BatchNorm1d, Chain, Depthwise, GRU, GRUCell, GroupedLinear, LSTMCell, Named
 _ATTENTION = GATEConv, LayerAttention, PerformerProjection, SelfAttention, SetAttention

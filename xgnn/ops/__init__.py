@@ -39,6 +39,7 @@ from xgnn.ops.batches import (
 )
 from xgnn.ops.build import as_graph as as_graph
 from xgnn.ops.clusters import normalized_cut as normalized_cut
+from xgnn.ops.coarsen import contract_edges as contract_edges
 from xgnn.ops.colors import refine_colors as refine_colors
 from xgnn.ops.conversions import (
     dense_to_sparse as dense_to_sparse,
@@ -63,6 +64,7 @@ from xgnn.ops.dense_attention import (
     dense_attention as dense_attention,
     group_attention as group_attention,
 )
+from xgnn.ops.dense_graphs import DenseGraphs as DenseGraphs
 from xgnn.ops.distinct import distinct as distinct
 from xgnn.ops.drawn_edges import negative_edges as negative_edges
 from xgnn.ops.edits import (

@@ -121,6 +121,18 @@ class Around(Layer):
         return self.function(m.lin(x), edge_index, batch, batch_size)
 
 
+class Using(Around):
+    """The same for a function that first gets a layer, whose own results no tracer compares."""
+
+    layer: Layer
+
+    def parts(self):
+        return super().parts() | {"layer": self.layer}
+
+    def forward(self, m, x, edge_index, batch, batch_size=None):
+        return self.function(m.layer, m.lin(x), edge_index, batch, batch_size)
+
+
 def conv(name, *args, x=None, random=False, oracle=None, on=None, **options):
     """`on` has the inputs beyond x and the edges."""
     inputs = given.conv(args[0] if x is None else x) | (on or {})

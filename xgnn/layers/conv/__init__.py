@@ -12,6 +12,11 @@ from xgnn.layers.conv.arma_conv import ARMAConv as ARMAConv
 from xgnn.layers.conv.cg_conv import CGConv as CGConv
 from xgnn.layers.conv.cheb_conv import ChebConv as ChebConv
 from xgnn.layers.conv.cluster_gcn_conv import ClusterGCNConv as ClusterGCNConv
+from xgnn.layers.conv.dense_gat_conv import DenseGATConv as DenseGATConv
+from xgnn.layers.conv.dense_gcn_conv import DenseGCNConv as DenseGCNConv
+from xgnn.layers.conv.dense_gin_conv import DenseGINConv as DenseGINConv
+from xgnn.layers.conv.dense_graph_conv import DenseGraphConv as DenseGraphConv
+from xgnn.layers.conv.dense_sage_conv import DenseSAGEConv as DenseSAGEConv
 from xgnn.layers.conv.dir_gnn_conv import DirGNNConv as DirGNNConv
 from xgnn.layers.conv.dna_conv import (
     DNAConv as DNAConv,
@@ -56,6 +61,7 @@ from xgnn.layers.conv.message_passing import MessagePassing as MessagePassing
 from xgnn.layers.conv.mf_conv import MFConv as MFConv
 from xgnn.layers.conv.mix_hop_conv import MixHopConv as MixHopConv
 from xgnn.layers.conv.nn_conv import NNConv as NNConv
+from xgnn.layers.conv.pan_conv import PANConv as PANConv, TransitionMatrix as TransitionMatrix
 from xgnn.layers.conv.pdn_conv import PDNConv as PDNConv
 from xgnn.layers.conv.pna_conv import PNAConv as PNAConv
 from xgnn.layers.conv.point_gnn_conv import PointGNNConv as PointGNNConv
