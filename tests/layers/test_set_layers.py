@@ -104,6 +104,24 @@ def test_a_norm_after_the_aggregation_sees_each_group_alone(make):
     assert_near(aggr(X, BATCH)[1:2], aggr(X[6:8]))
 
 
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda norm: gnn.MLPAggregation(5, 3, 6, num_layers=2, hidden_channels=4, norm=norm),
+        lambda norm: gnn.DeepSetsAggregation(None, layers.MLP([5, 4, 3], norm=norm)),
+    ],
+)
+def test_a_batch_norm_counts_no_empty_group(make):
+    aggr = make("batch_norm")
+    padded = copy.deepcopy(aggr)
+    # The fourth group has one row of zeros, which gives the network an empty group's input.
+    x, index = torch.cat([X, torch.zeros(1, 5)]), torch.cat([BATCH, torch.tensor([3])])
+    expected, out = aggr(x, index), padded(x, index, dim_size=7)
+    assert_near(out, expected[[0, 1, 2, 3, 3, 3, 3]])
+    assert_near(padded.state_dict(), aggr.state_dict())
+    assert make(pyg.LayerNorm(4))(X, BATCH, dim_size=5).isfinite().all()
+
+
 def test_gps_passes_keywords_to_its_conv_and_takes_a_batch_in_any_order():
     theirs = pyg.GPSConv(5, pyg.GINEConv(torch.nn.Linear(5, 5)))
     ours = gnn.GPSConv(5, gnn.GINEConv(torch.nn.Linear(5, 5)))

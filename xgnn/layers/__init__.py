@@ -238,19 +238,11 @@ from xgnn.ops.selection import topk as topk
 from xgnn.ops.walks import random_walk as random_walk
 
 # The parts of those layers, which their pickles hold.
-_OTHERS = (
-    UnpoolInfo,
-    EdgeScore,
-    TransitionMatrix,
-    Hetero,
-    PerEdgeType,
-    PerNodeType,
-    SelectTopK,
-    Step,
-)
+_OTHERS = Hetero, PerEdgeType, PerNodeType, Step
+_OF_POOLS = EdgeScore, SelectTopK, TransitionMatrix, UnpoolInfo
 _ACTIVATIONS = Activation, ELU, Identity, LeakyReLU, PReLU, ShiftedSoftplus
 _DENSE = BatchNorm1d, Chain, Depthwise, GRU, GRUCell, GroupedLinear, LSTMCell, Named
 _ATTENTION = GATEConv, LayerAttention, PerformerProjection, SelfAttention, SetAttention
 _OF_SETS = MultiheadAttentionBlock, PoolingByMultiheadAttention, SetAttentionBlock
 _OF_MODELS = AngleEmbedding, CFConv, InteractionBlock, PaiNNMessage, PaiNNUpdate, TransEEmbedding
-publish(__name__, *_ACTIVATIONS, *_DENSE, *_ATTENTION, *_OF_SETS, *_OF_MODELS, *_OTHERS)
+publish(__name__, *_ACTIVATIONS, *_DENSE, *_ATTENTION, *_OF_SETS, *_OF_MODELS, *_OF_POOLS, *_OTHERS)

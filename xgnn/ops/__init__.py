@@ -116,7 +116,7 @@ from xgnn.ops.indexed import (
 )
 from xgnn.ops.masks import one_hot as one_hot, unmask as unmask
 from xgnn.ops.matrices import matrix_like as matrix_like, to_adj_t as to_adj_t
-from xgnn.ops.members import Members as Members
+from xgnn.ops.members import GroupResults as GroupResults, Members as Members
 from xgnn.ops.messages import (
     aggregate as aggregate,
     edge_softmax as edge_softmax,

@@ -1,5 +1,6 @@
 """Statistics over the graphs of a batch, without its padding, and across devices."""
 
+from dataclasses import dataclass
 from typing import TypeAlias
 
 from xgnn.core.arrays import Array, Size
@@ -12,8 +13,25 @@ from xgnn.ops.reductions import in_degree
 from xgnn.ops.shards import Shard
 from xgnn.ops.short_sums import short_groups
 
+
+@dataclass(frozen=True)
+class GroupResults:
+    """The `batch` of an aggregation's results: a row for each group, as a graph of its own.
+
+    An empty group may be padding, so it is in no statistic across the rows. It may also be a node
+    without edges, so its row is still computed like any other.
+
+    Attributes:
+        index: each row's own number.
+        filled: whether each row's group has any member.
+    """
+
+    index: Array
+    filled: Array
+
+
 # Each row's graph or -1; None for one graph; or a `Shard`, for one graph on several devices.
-Batch: TypeAlias = Array | Shard | None
+Batch: TypeAlias = Array | Shard | GroupResults | None
 
 
 class Members:
@@ -34,6 +52,9 @@ class Members:
         self, x: Array, batch: Batch, batch_size: Size | None = None, argument: str = "batch_size"
     ) -> None:
         self._shard = batch if isinstance(batch, Shard) else None
+        self._counted: Array | None = None
+        if isinstance(batch, GroupResults):
+            self._counted, batch = batch.filled, batch.index
         index = batch.nodes if isinstance(batch, Shard) else batch
         xp, _ = namespace(x=x, batch=index)
         self.index = None if index is None else checked_batch(xp, x, index)
@@ -66,10 +87,12 @@ class Members:
         """The number of real rows in all graphs together."""
         xp, x = namespace(x=self._x)[0], self._x
         real = xp.full(x, (x.shape[0],), True, "bool") if self.index is None else self.index >= 0
-        return self._everywhere(real.sum())
+        return self._everywhere((real if self._counted is None else self._counted).sum())
 
     def total(self, x: Array) -> Array:
         """The sum of all rows of `x`, whose padded ones must be `masked`."""
+        if self._counted is not None:
+            x = namespace(x=x)[0].where(lift(self._counted, x.ndim), x, 0)
         return self._everywhere(x.sum(0))
 
     def sizes(self) -> Array:

@@ -24,6 +24,12 @@ def _equal_graphs(sizes):
     return sizes.pad(np.sort(np.arange(sizes.count()) % sizes.graphs), -1, -1)
 
 
+def _no_empty_group(sizes):
+    """PyG's batch norm counts an empty group, which here may be padding."""
+    return sizes.pad(np.sort(np.arange(sizes.edges) % sizes.count()), -1, -1, -1)
+
+
+FILLED = SORTED | {"index": _no_empty_group}
 EQUAL_GRAPHS = given.BATCH | {"batch": _equal_graphs}
 DENSE_SETS = {"x": lambda sizes: given.nodes(12)(sizes).reshape(-1, 3, 4)}
 NO_SHARDS = dict.fromkeys(
@@ -78,9 +84,9 @@ AGGREGATIONS = [
     aggr("MedianAggregation", -2.0),
     aggr("QuantileAggregation", [0.4, 0.7], fill_value=1.5),
     in_order("SortAggregation", k=4),
-    in_order("MLPAggregation", 4, 3, 7, num_layers=2, hidden_channels=5, act="tanh"),
+    Row("MLPAggregation", 4, 3, 7, num_layers=2, hidden_channels=5, act="tanh", inputs=FILLED),
     aggr("DeepSetsAggregation", mlp(4, 5, 3, norm="layer_norm"), Make("Linear", 3, 2)),
-    aggr("DeepSetsAggregation", global_nn=mlp(4, 5, 3, norm="batch_norm")),
+    Row("DeepSetsAggregation", global_nn=mlp(4, 5, 3, norm="batch_norm"), inputs=FILLED),
     in_order("SetTransformerAggregation", 4, 2, heads=2, dropout=0.5, random=True),
     in_order("SetTransformerAggregation", 4, 3, 2, 0, concat=False, layer_norm=True),
     in_order("GraphMultisetTransformer", 4, 3, heads=2, layer_norm=True, dropout=0.5, random=True),

@@ -60,6 +60,10 @@ def mapped_width(network: Network | None, width: int) -> int:
     return getattr(layer, "out_channels", None) or getattr(layer, "out_features", None) or width
 
 
-def per_group(network: Part, x: Array) -> Array:
-    """`network(x)` for a row for each group. Its norms take each row for a graph of its own."""
-    return with_batch(network, x, ops.arange(x.shape[0], like=x), x.shape[0])
+def per_group(network: Part, groups: Graph, x: Array) -> Array:
+    """`network(x)` for a row for each group.
+
+    Its norms take each row for a graph of its own, and a batch norm counts no empty group.
+    """
+    batch = ops.GroupResults(ops.arange(x.shape[0], like=x), ops.degree(groups) > 0)
+    return with_batch(network, x, batch, x.shape[0])

@@ -8,7 +8,7 @@ class DeepSetsAggregation(Aggregation):
     """global_nn(sum_i local_nn(x_i)), over each group.
 
     Zaheer et al. 2017, "Deep Sets". Called as any `Aggregation` is. A norm that takes statistics
-    for each graph takes them for each group, in both networks.
+    for each graph takes them for each group, in both networks. A batch norm counts no empty group.
 
     Args:
         local_nn: maps each row, if it is given.
@@ -32,4 +32,4 @@ class DeepSetsAggregation(Aggregation):
             x = ops.fill_padding(groups, x, 0)
             x = per_row(first, x, ops.targets(groups), groups.num_targets)
         total, last = ops.aggregate(groups, x), getattr(m, name_for(self.global_nn, "global_"))
-        return total if last is None else per_group(last, total)
+        return total if last is None else per_group(last, groups, total)

@@ -12,7 +12,7 @@ class MLPAggregation(Aggregation):
     """MLP([x_1, ..., x_n, 0, ..., 0]): each group's rows in their order, filled up with zeros.
 
     Buterez et al. 2022, "Graph Neural Networks with Adaptive Readouts". Called as any `Aggregation`
-    is, with an index that need not be sorted. A batch norm counts every group, empty ones too.
+    is, with an index that need not be sorted. A batch norm counts no empty group.
 
     Args:
         in_channels: the width of the rows.
@@ -56,4 +56,5 @@ class MLPAggregation(Aggregation):
 
     def reduce(self, m: Parts, groups: Graph, x: Array) -> Array:
         x = ops.dense_features(single(self, x), self.in_channels)
-        return per_group(m.mlp, ops.concat(ops.in_turn(groups, x, self.max_num_elements)))
+        in_a_row = ops.concat(ops.in_turn(groups, x, self.max_num_elements))
+        return per_group(m.mlp, groups, in_a_row)

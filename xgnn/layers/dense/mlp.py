@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY
 from typing import Any, TypeVar, cast
 
+from xgnn import ops
 from xgnn.layers.dense.activations import Identity, activation
 from xgnn.layers.dense.diff_group_norm import DiffGroupNorm
 from xgnn.layers.dense.dropout import Dropout
@@ -82,7 +83,7 @@ def activated(
     if isinstance(batch, Shard) and spec_of(norm) is None:
         raise ValueError("a native norm would see only one device's nodes; use one of xgnn's")
     if batch is not None and spec_of(norm) is None and takes(norm, "batch"):  # one of PyG's
-        x = norm(x, batch, batch_size)
+        x = norm(x, batch.index if isinstance(batch, ops.GroupResults) else batch, batch_size)
     else:
         x = with_batch(norm, x, batch, batch_size)
     return x if act_first or act is None else act(x)
