@@ -43,6 +43,7 @@ PAGES = {
     "transforms": ["xgnn.transforms"],
     "metrics": ["xgnn.metrics"],
     "scatter": ["xgnn.torch.scatter"],
+    "inits": ["xgnn.torch.inits"],
     "potentials": ["xgnn.potentials"],
     "checkpoint": ["xgnn.checkpoint"],
     "data": ["xgnn.data", "xgnn.distributed"],

@@ -11,16 +11,12 @@ import torch_geometric.nn as pyg
 from support import layer_inputs as given, pyg_extensions
 from support.backends import torchscript
 from support.layer_table import (
-    ATTR,
     COARSENING,
     CONVS,
     HETEROGENEOUS,
-    TYPED,
-    WEIGHTED,
     Make,
     Row,
     conv,
-    mlp,
 )
 from support.matrices import random_pattern
 from torch.nn.utils import parametrize
@@ -34,69 +30,11 @@ from xgnn.torch import accelerate
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 pyg_extensions.install()
-POS = {"pos": given.nodes(3, 1)}
-ONE_GRAPH = {"x": given.nodes(5)}
 
-
-def types(count, rows):
-    return lambda sizes: torch.arange(rows) % count
-
-
-def mesh(sizes):
-    """Four neighbours for each node, in its order."""
-    return torch.stack([(torch.arange(36) * 5 + 1) % 9, torch.arange(36) // 4])
-
-
-# Those that xgnn has no layer for. The inputs are in the order of PyG's arguments.
+# Those that the table of convolutions lacks. The inputs are in the order of PyG's arguments.
 MORE = [
-    conv("AGNNConv", x=5),
-    conv("AntiSymmetricConv", 5, num_iters=2),
-    conv("ClusterGCNConv", 5, 3, 0.5),
-    conv("DirGNNConv", Make("GCNConv", 5, 3), x=5),
-    conv("DNAConv", 4, 2, on={"x": lambda sizes: given.nodes(12)(sizes).reshape(9, 3, 4)}),
-    conv("EGConv", 5, 8, ["symnorm", "max", "std"], 2),
-    conv("FAConv", 5, on={"x_0": given.nodes(5, 1)}),
-    conv("FeaStConv", 5, 3, 2),
-    conv("FiLMConv", 5, 3, 4, on=TYPED),
-    conv("GeneralConv", 5, 3, 2, attention=True, heads=2, on=ATTR),
     conv("GPSConv", 4, Make("SAGEConv", 4, 4), 2),
-    Row("GravNetConv", 5, 3, 2, 4, 3, inputs=ONE_GRAPH | {"batch": given.batch}),
-    Row("HANConv", {"user": 4, "item": 6}, 4, given.METADATA, 2, inputs=given.TYPED_GRAPH),
-    conv(
-        "HEATConv",
-        5,
-        3,
-        2,
-        3,
-        4,
-        2,
-        4,
-        on={"node_type": types(2, 9), "edge_type": types(3, 30)} | ATTR,
-    ),
-    Row("HypergraphConv", 5, 3, inputs=ONE_GRAPH | {"hyperedge_index": given.edge_index(9, 6)}),
-    conv("LEConv", 5, 3, on=WEIGHTED),
-    conv("MeshCNNConv", 5, 3, on={"edge_index": mesh}),
-    conv("MFConv", 5, 3, 4),
-    conv("MixHopConv", 5, 3),
-    conv("PDNConv", 5, 3, 2, 4, on=ATTR),
-    conv("PointGNNConv", mlp(5, 3), mlp(8, 4), mlp(4, 5), x=5, on=POS),
-    conv("PointTransformerConv", 5, 3, on=POS),
-    conv("PPFConv", mlp(9, 3), x=5, on=POS | {"normal": given.nodes(3, 2)}),
-    conv("RGATConv", 5, 3, 4, on=TYPED),
-    Row(
-        "SignedConv",
-        5,
-        3,
-        True,
-        inputs=ONE_GRAPH
-        | {"pos_edge_index": given.edge_index(), "neg_edge_index": given.edge_index(seed=1)},
-    ),
-    conv("SimpleConv", "mean", "cat", x=5, on=WEIGHTED),
-    conv("SSGConv", 5, 3, 0.1, 2),
-    conv("SuperGATConv", 5, 3, 2),
-    Row("WLConv", inputs=given.conv(5) | {"x": types(3, 9)}),
-    conv("WLConvContinuous", x=5, on=WEIGHTED),
-    Row("XConv", 5, 4, 3, 2, 2, inputs=ONE_GRAPH | POS | {"batch": given.batch}),
+    Row("WLConv", inputs=given.conv(5) | {"x": lambda sizes: torch.arange(9) % 3}),
     conv("GATConv", 5, 3, flow="target_to_source"),  # it sends a pair
 ]
 ROWS = CONVS + COARSENING + HETEROGENEOUS + MORE

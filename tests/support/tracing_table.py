@@ -190,20 +190,23 @@ REFUSED = {
     if tracer != "fx"
 }
 REFUSED |= {
-    ("random_walk", tracer): types.SimpleNamespace(error="host", route="an eager call")
+    ("random_walk", tracer): types.SimpleNamespace(error="host", route="eager calls")
     for tracer in set(TRACERS) - {"fx", "jit", "vmap", "scan", "remat"}
 }
 
 
 def markdown():
-    """Layers that fare alike share a line."""
+    """Layers that fare alike share a line. The longest line, which comes last, names none."""
     lines = {}
     for name in dict.fromkeys(row.name for row in ROWS):
         cells = [REFUSED.get((name, tracer)) for tracer in TRACERS]
         key = tuple("Yes" if cell is None else f"No: use {cell.route}" for cell in cells)
         lines.setdefault(key, []).append(f"`{name}`")
     table = [["Layers", *TRACERS.values()], ["---"] * (1 + len(TRACERS))]
+    usual = max(lines, key=lambda cells: len(lines[cells]))
+    others = f"All {len(lines.pop(usual))} others"
     table += [[", ".join(sorted(names, key=str.lower)), *cells] for cells, names in lines.items()]
+    table += [[others, *usual]]
     return "".join(f"| {' | '.join(line)} |\n" for line in table)
 
 

@@ -15,6 +15,11 @@ def test_the_reference_is_current():
         assert path.read_text() == text, "run tools/public_api.py"
 
 
+def test_the_table_of_pygs_names_is_current():
+    tool = runpy.run_path(str(ROOT / "tools" / "pyg_names.py"))
+    assert tool["PAGE"].read_text() == tool["page"](), "run tools/pyg_names.py"
+
+
 def test_the_stubs_are_current_and_type_check(tmp_path):
     tool = runpy.run_path(str(ROOT / "tools" / "write_stubs.py"))
     for name in tool["host_names"]():

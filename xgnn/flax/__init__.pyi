@@ -16,8 +16,12 @@ from xgnn.flax.message_passing import MessagePassing as MessagePassing
 from xgnn.flax.modules import SpecModule, module as module
 from xgnn.layers import (
     GraphsTuple as GraphsTuple,
+    UnpoolInfo,
     avg_pool as avg_pool,
+    avg_pool_neighbor_x as avg_pool_neighbor_x,
     avg_pool_x as avg_pool_x,
+    dense_diff_pool as dense_diff_pool,
+    dense_mincut_pool as dense_mincut_pool,
     fps as fps,
     global_add_pool as global_add_pool,
     global_max_pool as global_max_pool,
@@ -29,6 +33,7 @@ from xgnn.layers import (
     knn_graph as knn_graph,
     knn_interpolate as knn_interpolate,
     max_pool as max_pool,
+    max_pool_neighbor_x as max_pool_neighbor_x,
     max_pool_x as max_pool_x,
     nearest as nearest,
     radius as radius,
@@ -37,7 +42,7 @@ from xgnn.layers import (
     topk as topk,
     voxel_grid as voxel_grid,
 )
-from xgnn.ops import FixedEdges
+from xgnn.ops import FixedEdges, GroupResults
 from xgnn.porting.program import ConversionError as ConversionError
 from xgnn.spec import Array, Loader
 from xgnn.xla_ffi.lowering import targets
@@ -270,6 +275,55 @@ class ARMAConv(SpecModule):
         deterministic: bool | None = None,
     ) -> Array: ...
 
+class ASAPooling(SpecModule):
+    """Makes a cluster of each node i and its sources j, and keeps the fittest clusters.
+
+        S_ji = softmax_j leaky_relu(att([lin(max_j h_j), h_j])), where h = GNN(x) or x,
+        c_i = sum_j S_ji x_j,  x'_i = c_i sigmoid(LEConv(c)_i),  A' = S^T A S.
+
+    Ranjan, Sanyal and Talukdar 2020, "ASAP: Adaptive Structure Aware Pooling for Learning
+    Hierarchical Graph Representations". A node without a self-loop gets one of weight 1.
+
+    Called with x [nodes, in_channels], the edges, and optionally edge_weight and batch. Returns the
+    new x, edge_index, edge_weight (None if none was given) and batch, and the indices of the kept
+    nodes. A `capacity` of (nodes, edges) pads the results to those sizes, and adds the sizes needed
+    as a last result. The edges' room must hold A S too, and A' with its diagonal. `jax.jit` needs a
+    capacity, and batch_size with a batch.
+
+    Args:
+        in_channels: the width of the input.
+        ratio: the share of each graph's nodes to keep, up to 1.0; or their number.
+        GNN: the class of a convolution, from `xgnn.layers` or a host; or None.
+        dropout: the probability that training drops an S_ji.
+        negative_slope: that of the leaky ReLU.
+        add_self_loops: whether the new edges keep their self-loops, which then come last.
+        gnn_kwargs: the further options of GNN.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        ratio: float = 0.5,
+        GNN: Callable[..., Layer | Callable[..., object]] | None = None,
+        dropout: float = 0.0,
+        negative_slope: float = 0.2,
+        add_self_loops: bool = False,
+        *,
+        gnn_kwargs: Mapping[str, Any] | None = None,
+        rngs: flax.nnx.Rngs | None = None,
+    ) -> None: ...
+    def __call__(
+        self,
+        x: Array,
+        edge_index: Adj,
+        edge_weight: Array | None = None,
+        batch: Array | None = None,
+        *,
+        batch_size: int | None = None,
+        capacity: tuple[int, int] | None = None,
+        deterministic: bool | None = None,
+    ) -> Any: ...
+
 class AntiSymmetricConv(SpecModule):
     """Repeats x' = x + epsilon act((W - W^T - gamma I) x + phi(x, edges) + b).
 
@@ -436,7 +490,7 @@ class BatchNorm(SpecModule):
     def __call__(
         self,
         x: Array,
-        batch: Array | Shard | None = None,
+        batch: Array | Shard | GroupResults | None = None,
         batch_size: int | None = None,
         *,
         deterministic: bool | None = None,
@@ -494,7 +548,7 @@ class CGConv(SpecModule):
         edge_index: Adj | Shard,
         edge_attr: Array | None = None,
         *,
-        batch: Array | Shard | None = None,
+        batch: Array | Shard | GroupResults | None = None,
         batch_size: int | None = None,
         deterministic: bool | None = None,
     ) -> Array: ...
@@ -541,7 +595,7 @@ class ChebConv(SpecModule):
         x: Array,
         edge_index: Adj | Shard,
         edge_weight: Array | None = None,
-        batch: Array | Shard | None = None,
+        batch: Array | Shard | GroupResults | None = None,
         lambda_max: Array | float | None = None,
         *,
         batch_size: int | None = None,
@@ -717,6 +771,37 @@ class CosineCutoff(SpecModule):
     def __init__(self, cutoff: float = 5.0, *, rngs: flax.nnx.Rngs | None = None) -> None: ...
     def __call__(self, dist: Array, *, deterministic: bool | None = None) -> Array: ...
 
+class DMoNPooling(SpecModule):
+    """X' = selu(S^T X) and A' = S^T A S, for S = softmax(mlp(X)) over the clusters.
+
+    Tsitsulin et al. 2023, "Graph Clustering with Graph Neural Networks".
+
+    Called with x, adj and optionally mask, as `DenseGCNConv` is. Returns S [graphs, nodes, k]; X'
+    and A' as in `dense_mincut_pool`; and three losses, each a mean over the graphs that have a
+    node. For a graph of n nodes whose degrees d sum to 2m, they are:
+
+        spectral        -tr(S^T (A - d d^T / 2m) S) / 2m, or 0 without edges
+        orthogonality   |S^T S / |S^T S| - I / sqrt(k)|
+        cluster         sqrt(k) |sum_i S_i| / n - 1
+
+    Args:
+        channels: the width of the input; or that and the hidden widths of mlp, which is linear.
+        k: the number of clusters.
+        dropout: the probability that training drops an output of mlp.
+    """
+
+    def __init__(
+        self,
+        channels: int | Sequence[int],
+        k: int,
+        dropout: float = 0.0,
+        *,
+        rngs: flax.nnx.Rngs | None = None,
+    ) -> None: ...
+    def __call__(
+        self, x: Array, adj: Array, mask: Array | None = None, *, deterministic: bool | None = None
+    ) -> tuple[Array, Array, Array, Array, Array, Array]: ...
+
 class DNAConv(SpecModule):
     """x'_i = sum_j S_ij sum_l a_ijl V x_jl, over the earlier layers l of each source j, where
 
@@ -861,7 +946,7 @@ class DeepSetsAggregation(SpecModule):
     """global_nn(sum_i local_nn(x_i)), over each group.
 
     Zaheer et al. 2017, "Deep Sets". Called as any `Aggregation` is. A norm that takes statistics
-    for each graph takes them for each group, in both networks.
+    for each graph takes them for each group, in both networks. A batch norm counts no empty group.
 
     Args:
         local_nn: maps each row, if it is given.
@@ -922,6 +1007,175 @@ class DegreeScalerAggregation(SpecModule):
         deterministic: bool | None = None,
     ) -> Array: ...
 
+class DenseGATConv(SpecModule):
+    """`GATConv` on dense matrices: x'_i = sum_j a_ij W x_j + b, with, for each head,
+
+        a_ij = softmax_j leaky_relu(<att_src, W x_j> + <att_dst, W x_i>), where A_ij is not 0.
+
+    Veličković et al. 2018, "Graph Attention Networks".
+
+    Called with x, adj and optionally mask, as `DenseGCNConv` is. With add_loop, each node attends
+    to itself too. Returns [graphs, nodes, heads * out_channels], or one head's width without
+    `concat`. A node with nothing to attend to gets b.
+
+    Args:
+        in_channels: the width of the input.
+        out_channels: the width of each head.
+        heads: the number of heads.
+        concat: whether the heads are joined; otherwise they are averaged.
+        negative_slope: that of the leaky ReLU.
+        dropout: the probability that training drops an a_ij.
+        bias: whether to add b.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        heads: int = 1,
+        concat: bool = True,
+        negative_slope: float = 0.2,
+        dropout: float = 0.0,
+        bias: bool = True,
+        *,
+        rngs: flax.nnx.Rngs | None = None,
+    ) -> None: ...
+    def __call__(
+        self,
+        x: Array,
+        adj: Array,
+        mask: Array | None = None,
+        add_loop: bool = True,
+        *,
+        deterministic: bool | None = None,
+    ) -> Array: ...
+
+class DenseGCNConv(SpecModule):
+    """`GCNConv` on dense matrices: X' = D^-1/2 A D^-1/2 X W^T + b.
+
+    Kipf and Welling 2017, "Semi-Supervised Classification with Graph Convolutional Networks". D
+    holds the sums of the rows of A, each at least 1.
+
+    Called with x [graphs, nodes, in_channels], adj [graphs, nodes, nodes] with a row for each
+    target, and optionally mask [graphs, nodes], which is false for padding. An argument without its
+    first axis is shared by all graphs. With add_loop, the diagonal of A is set to 1. Returns
+    [graphs, nodes, out_channels], with zeros for padding.
+
+    Args:
+        in_channels: the width of the input.
+        out_channels: the width of the output.
+        improved: whether the diagonal is set to 2 instead.
+        bias: whether to add b.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        improved: bool = False,
+        bias: bool = True,
+        *,
+        rngs: flax.nnx.Rngs | None = None,
+    ) -> None: ...
+    def __call__(
+        self,
+        x: Array,
+        adj: Array,
+        mask: Array | None = None,
+        add_loop: bool = True,
+        *,
+        deterministic: bool | None = None,
+    ) -> Array: ...
+
+class DenseGINConv(SpecModule):
+    """`GINConv` on dense matrices: X' = nn((1 + eps) X + A X).
+
+    Xu et al. 2019, "How Powerful are Graph Neural Networks?".
+
+    Called with x, adj and optionally mask, as `DenseGCNConv` is. Without add_loop, the first term
+    is left out.
+
+    Args:
+        nn: a module of the host or a function, which gets [graphs, nodes, features]; or a spec such
+            as `MLP`, which gets a row for each node, and whose norms leave out the padding.
+        eps: its value, or its first value.
+        train_eps: whether eps is trained.
+    """
+
+    def __init__(
+        self,
+        nn: Layer | Callable[..., object],
+        eps: float = 0.0,
+        train_eps: bool = False,
+        *,
+        rngs: flax.nnx.Rngs | None = None,
+    ) -> None: ...
+    def __call__(
+        self,
+        x: Array,
+        adj: Array,
+        mask: Array | None = None,
+        add_loop: bool = True,
+        *,
+        deterministic: bool | None = None,
+    ) -> Array: ...
+
+class DenseGraphConv(SpecModule):
+    """`GraphConv` on dense matrices: x'_i = W_rel sum_j A_ij x_j + b + W_root x_i.
+
+    Morris et al. 2019, "Weisfeiler and Leman Go Neural: Higher-order Graph Neural Networks".
+
+    Called with x, adj and optionally mask, as `DenseGCNConv` is.
+
+    Args:
+        in_channels: the width of the input.
+        out_channels: the width of the output.
+        aggr: "add"; "mean", which divides by the sum of the row, or by 1 if that is less; or "max".
+            As in PyG, "max" reads column i of A and not row i, and asks only which entries are 0.
+        bias: whether to add b.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        aggr: str = "add",
+        bias: bool = True,
+        *,
+        rngs: flax.nnx.Rngs | None = None,
+    ) -> None: ...
+    def __call__(
+        self, x: Array, adj: Array, mask: Array | None = None, *, deterministic: bool | None = None
+    ) -> Array: ...
+
+class DenseSAGEConv(SpecModule):
+    """`SAGEConv` on dense matrices: X' = D^-1 A X W_rel^T + X W_root^T + b.
+
+    Hamilton, Ying and Leskovec 2017, "Inductive Representation Learning on Large Graphs". D holds
+    the sums of the rows of A, each at least 1.
+
+    Called with x, adj and optionally mask, as `DenseGCNConv` is.
+
+    Args:
+        in_channels: the width of the input.
+        out_channels: the width of the output.
+        normalize: whether each row of the output is scaled to length 1.
+        bias: whether to add b.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        normalize: bool = False,
+        bias: bool = True,
+        *,
+        rngs: flax.nnx.Rngs | None = None,
+    ) -> None: ...
+    def __call__(
+        self, x: Array, adj: Array, mask: Array | None = None, *, deterministic: bool | None = None
+    ) -> Array: ...
+
 class DiffGroupNorm(SpecModule):
     """x' = x + lamda sum_g BatchNorm_g(s_g x), where s = softmax(x W) shares a node among groups g.
 
@@ -954,7 +1208,7 @@ class DiffGroupNorm(SpecModule):
     def __call__(
         self,
         x: Array,
-        batch: Array | Shard | None = None,
+        batch: Array | Shard | GroupResults | None = None,
         batch_size: int | None = None,
         *,
         deterministic: bool | None = None,
@@ -1192,7 +1446,7 @@ class EdgeCNN(SpecModule):
         edge_index: Any,
         edge_weight: Array | None = None,
         edge_attr: Array | None = None,
-        batch: Array | Shard | None = None,
+        batch: Array | Shard | GroupResults | None = None,
         batch_size: int | None = None,
         num_sampled_nodes_per_hop: Sequence[int]
         | Mapping[str, Sequence[int]]
@@ -1234,9 +1488,64 @@ class EdgeConv(SpecModule):
         x: Features,
         edge_index: Adj | Shard,
         *,
-        batch: Array | Shard | None = None,
+        batch: Array | Shard | GroupResults | None = None,
         batch_size: int | None = None,
         deterministic: bool | None = None,
+    ) -> Array: ...
+
+class EdgePooling(SpecModule):
+    """Contracts edges greedily, best first, so that each node is in at most one.
+
+        s_ji = edge_score_method(lin([x_j, x_i])) + add_to_edge_score,  x' = s_ji (x_j + x_i).
+
+    Diehl 2019, "Edge Contraction Pooling for Graph Neural Networks". Ties go to the earlier edge. A
+    self-loop may be chosen too, which only scales its node. A node in no chosen edge stays as is.
+
+    Called with x [nodes, in_channels], the edges, and batch or None. Returns the new x, edge_index
+    and batch, and an `UnpoolInfo`. The new nodes are in the order of their scores, so the new batch
+    is not sorted. A `capacity` of (nodes, edges) pads the results to those sizes, and adds the
+    sizes needed as a last result.
+
+    Args:
+        in_channels: the width of the input.
+        edge_score_method: "softmax", which None stands for; "tanh"; "sigmoid"; or a function of the
+            raw scores [edges], an edge_index and the number of nodes, as the static methods are.
+        dropout: the probability that training drops a raw score.
+        add_to_edge_score: keeps the scores away from 0, since `unpool` divides by them.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        edge_score_method: Callable[..., Array] | str | None = None,
+        dropout: float = 0.0,
+        add_to_edge_score: float = 0.5,
+        *,
+        rngs: flax.nnx.Rngs | None = None,
+    ) -> None: ...
+    def __call__(
+        self,
+        x: Array,
+        edge_index: Adj,
+        batch: Array | None,
+        *,
+        capacity: tuple[int, int] | None = None,
+        deterministic: bool | None = None,
+    ) -> Any: ...
+    def unpool(
+        self, x: Array, unpool_info: UnpoolInfo, *, deterministic: bool | None = None
+    ) -> tuple[Array, Adj, Array | None]: ...
+    @staticmethod
+    def compute_edge_score_sigmoid(
+        raw_edge_score: Array, edge_index: Adj | None = None, num_nodes: int | None = None
+    ) -> Array: ...
+    @staticmethod
+    def compute_edge_score_softmax(
+        raw_edge_score: Array, edge_index: Adj, num_nodes: int
+    ) -> Array: ...
+    @staticmethod
+    def compute_edge_score_tanh(
+        raw_edge_score: Array, edge_index: Adj | None = None, num_nodes: int | None = None
     ) -> Array: ...
 
 class Embedding(SpecModule):
@@ -1422,7 +1731,7 @@ class FiLMConv(SpecModule):
         edge_index: Adj | Shard,
         edge_type: Array | None = None,
         *,
-        batch: Array | Shard | None = None,
+        batch: Array | Shard | GroupResults | None = None,
         batch_size: int | None = None,
         deterministic: bool | None = None,
     ) -> Array: ...
@@ -1522,7 +1831,7 @@ class GAT(SpecModule):
         edge_index: Any,
         edge_weight: Array | None = None,
         edge_attr: Array | None = None,
-        batch: Array | Shard | None = None,
+        batch: Array | Shard | GroupResults | None = None,
         batch_size: int | None = None,
         num_sampled_nodes_per_hop: Sequence[int]
         | Mapping[str, Sequence[int]]
@@ -1699,7 +2008,7 @@ class GCN(SpecModule):
         edge_index: Any,
         edge_weight: Array | None = None,
         edge_attr: Array | None = None,
-        batch: Array | Shard | None = None,
+        batch: Array | Shard | GroupResults | None = None,
         batch_size: int | None = None,
         num_sampled_nodes_per_hop: Sequence[int]
         | Mapping[str, Sequence[int]]
@@ -1866,7 +2175,7 @@ class GENConv(SpecModule):
         edge_attr: Array | None = None,
         size: tuple[int | None, int | None] | None = None,
         *,
-        batch: Array | Shard | None = None,
+        batch: Array | Shard | GroupResults | None = None,
         batch_size: int | None = None,
         deterministic: bool | None = None,
     ) -> Array: ...
@@ -1909,7 +2218,7 @@ class GIN(SpecModule):
         edge_index: Any,
         edge_weight: Array | None = None,
         edge_attr: Array | None = None,
-        batch: Array | Shard | None = None,
+        batch: Array | Shard | GroupResults | None = None,
         batch_size: int | None = None,
         num_sampled_nodes_per_hop: Sequence[int]
         | Mapping[str, Sequence[int]]
@@ -1962,7 +2271,7 @@ class GINConv(SpecModule):
         edge_index: Adj | Shard,
         size: tuple[int | None, int | None] | None = None,
         *,
-        batch: Array | Shard | None = None,
+        batch: Array | Shard | GroupResults | None = None,
         batch_size: int | None = None,
         deterministic: bool | None = None,
     ) -> Array: ...
@@ -1999,7 +2308,7 @@ class GINEConv(SpecModule):
         edge_attr: Array | None = None,
         size: tuple[int | None, int | None] | None = None,
         *,
-        batch: Array | Shard | None = None,
+        batch: Array | Shard | GroupResults | None = None,
         batch_size: int | None = None,
         deterministic: bool | None = None,
     ) -> Array: ...
@@ -2396,7 +2705,7 @@ class GraphNorm(SpecModule):
     def __call__(
         self,
         x: Array,
-        batch: Array | Shard | None = None,
+        batch: Array | Shard | GroupResults | None = None,
         batch_size: int | None = None,
         *,
         deterministic: bool | None = None,
@@ -2443,7 +2752,7 @@ class GraphSAGE(SpecModule):
         edge_index: Any,
         edge_weight: Array | None = None,
         edge_attr: Array | None = None,
-        batch: Array | Shard | None = None,
+        batch: Array | Shard | GroupResults | None = None,
         batch_size: int | None = None,
         num_sampled_nodes_per_hop: Sequence[int]
         | Mapping[str, Sequence[int]]
@@ -2467,7 +2776,7 @@ class GraphSizeNorm(SpecModule):
     def __call__(
         self,
         x: Array,
-        batch: Array | Shard | None = None,
+        batch: Array | Shard | GroupResults | None = None,
         batch_size: int | None = None,
         *,
         deterministic: bool | None = None,
@@ -2758,7 +3067,7 @@ class HeteroBatchNorm(SpecModule):
         x: Array,
         type_vec: Array,
         *,
-        batch: Array | Shard | None = None,
+        batch: Array | Shard | GroupResults | None = None,
         batch_size: int | None = None,
         deterministic: bool | None = None,
     ) -> Array: ...
@@ -2847,7 +3156,7 @@ class HeteroLayerNorm(SpecModule):
         type_vec: Array | None = None,
         type_ptr: Array | Sequence[int] | None = None,
         *,
-        batch: Array | Shard | None = None,
+        batch: Array | Shard | GroupResults | None = None,
         batch_size: int | None = None,
         deterministic: bool | None = None,
     ) -> Array: ...
@@ -2983,7 +3292,7 @@ class InstanceNorm(SpecModule):
     def __call__(
         self,
         x: Array,
-        batch: Array | Shard | None = None,
+        batch: Array | Shard | GroupResults | None = None,
         batch_size: int | None = None,
         *,
         deterministic: bool | None = None,
@@ -3270,7 +3579,7 @@ class LayerNorm(SpecModule):
     def __call__(
         self,
         x: Array,
-        batch: Array | Shard | None = None,
+        batch: Array | Shard | GroupResults | None = None,
         batch_size: int | None = None,
         *,
         deterministic: bool | None = None,
@@ -3470,7 +3779,7 @@ class MLP(SpecModule):
     def __call__(
         self,
         x: Array,
-        batch: Array | Shard | None = None,
+        batch: Array | Shard | GroupResults | None = None,
         batch_size: int | None = None,
         return_emb: bool | None = None,
         *,
@@ -3481,7 +3790,7 @@ class MLPAggregation(SpecModule):
     """MLP([x_1, ..., x_n, 0, ..., 0]): each group's rows in their order, filled up with zeros.
 
     Buterez et al. 2022, "Graph Neural Networks with Adaptive Readouts". Called as any `Aggregation`
-    is, with an index that need not be sorted. A batch norm counts every group, empty ones too.
+    is, with an index that need not be sorted. A batch norm counts no empty group.
 
     Args:
         in_channels: the width of the rows.
@@ -3565,7 +3874,7 @@ class MeanSubtractionNorm(SpecModule):
     def __call__(
         self,
         x: Array,
-        batch: Array | Shard | None = None,
+        batch: Array | Shard | GroupResults | None = None,
         dim_size: int | None = None,
         *,
         batch_size: int | None = None,
@@ -3633,7 +3942,7 @@ class MeshCNNConv(SpecModule):
         x: Features,
         edge_index: Adj | Shard,
         *,
-        batch: Array | Shard | None = None,
+        batch: Array | Shard | GroupResults | None = None,
         batch_size: int | None = None,
         deterministic: bool | None = None,
     ) -> Array: ...
@@ -3845,7 +4154,7 @@ class NNConv(SpecModule):
         edge_attr: Array | None = None,
         size: tuple[int | None, int | None] | None = None,
         *,
-        batch: Array | Shard | None = None,
+        batch: Array | Shard | GroupResults | None = None,
         batch_size: int | None = None,
         deterministic: bool | None = None,
     ) -> Array: ...
@@ -3908,6 +4217,78 @@ class Node2Vec(SpecModule):
         *args: object,
         **kwargs: object,
     ) -> float: ...
+
+class PANConv(SpecModule):
+    """X' = M X W^T + b, with M = Z^-1/2 (sum_n w_0 w_1 ... w_n A^n) Z^-1/2 for n up to filter_size.
+
+    Ma et al. 2020, "Path Integral Based Convolution and Pooling for Graph Neural Networks". As in
+    PyG, Z counts the nodes from which each node is reached in up to filter_size steps.
+
+    Called with x [nodes, in_channels] and the edges. Returns [nodes, out_channels], and M for a
+    `PANPooling`: a `TransitionMatrix`, or a `SparseTensor` if the edges were one. A `capacity` pads
+    M to that many entries, and adds the number needed as a last result. `jax.jit` needs one.
+
+    Args:
+        in_channels: the width of the input.
+        out_channels: the width of the output.
+        filter_size: the length of the longest walks.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        filter_size: int,
+        *,
+        flow: str = "source_to_target",
+        node_dim: int = -2,
+        decomposed_layers: int = 1,
+        aggr_kwargs: Mapping[str, Any] | None = None,
+        aggr: str
+        | Layer
+        | Callable[..., object]
+        | Sequence[str | Layer | Callable[..., object]] = "add",
+        rngs: flax.nnx.Rngs | None = None,
+    ) -> None: ...
+    def __call__(
+        self,
+        x: Array,
+        edge_index: Adj,
+        *,
+        capacity: int | None = None,
+        deterministic: bool | None = None,
+    ) -> Any: ...
+
+class PANPooling(SpecModule):
+    """As `TopKPooling`, with the scores y_j = nonlinearity(beta_1 <p, x_j> + beta_2 sum_i M_ij).
+
+    Ma et al. 2020, "Path Integral Based Convolution and Pooling for Graph Neural Networks".
+
+    Called with x [nodes, in_channels], the matrix M of a `PANConv` or any sparse matrix with
+    values, and optionally batch. Returns what `TopKPooling` does, with the kept entries of M as the
+    edges and their weights. batch_size, capacity and the options are as there.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        ratio: float = 0.5,
+        min_score: float | None = None,
+        multiplier: float = 1.0,
+        nonlinearity: str | Layer | Callable[..., object] | None = "tanh",
+        *,
+        rngs: flax.nnx.Rngs | None = None,
+    ) -> None: ...
+    def __call__(
+        self,
+        x: Array,
+        M: Adj,
+        batch: Array | None = None,
+        *,
+        batch_size: int | None = None,
+        capacity: tuple[int, int] | None = None,
+        deterministic: bool | None = None,
+    ) -> Any: ...
 
 class PDNConv(SpecModule):
     """`GCNConv`, where each edge has the weight sigmoid(W_2 relu(W_1 e_ji + b_1) + b_2).
@@ -3999,7 +4380,7 @@ class PNA(SpecModule):
         edge_index: Any,
         edge_weight: Array | None = None,
         edge_attr: Array | None = None,
-        batch: Array | Shard | None = None,
+        batch: Array | Shard | GroupResults | None = None,
         batch_size: int | None = None,
         num_sampled_nodes_per_hop: Sequence[int]
         | Mapping[str, Sequence[int]]
@@ -4111,7 +4492,7 @@ class PPFConv(SpecModule):
         normal: Features,
         edge_index: Adj | Shard,
         *,
-        batch: Array | Shard | None = None,
+        batch: Array | Shard | GroupResults | None = None,
         batch_size: int | None = None,
         deterministic: bool | None = None,
     ) -> Array: ...
@@ -4182,7 +4563,7 @@ class PairNorm(SpecModule):
     def __call__(
         self,
         x: Array,
-        batch: Array | Shard | None = None,
+        batch: Array | Shard | GroupResults | None = None,
         batch_size: int | None = None,
         *,
         deterministic: bool | None = None,
@@ -4270,7 +4651,7 @@ class PointGNNConv(SpecModule):
         pos: Features,
         edge_index: Adj | Shard,
         *,
-        batch: Array | Shard | None = None,
+        batch: Array | Shard | GroupResults | None = None,
         batch_size: int | None = None,
         deterministic: bool | None = None,
     ) -> Array: ...
@@ -4311,7 +4692,7 @@ class PointNetConv(SpecModule):
         pos: Features,
         edge_index: Adj | Shard,
         *,
-        batch: Array | Shard | None = None,
+        batch: Array | Shard | GroupResults | None = None,
         batch_size: int | None = None,
         deterministic: bool | None = None,
     ) -> Array: ...
@@ -4359,7 +4740,7 @@ class PointTransformerConv(SpecModule):
         pos: Features,
         edge_index: Adj | Shard,
         *,
-        batch: Array | Shard | None = None,
+        batch: Array | Shard | GroupResults | None = None,
         batch_size: int | None = None,
         deterministic: bool | None = None,
     ) -> Array: ...
