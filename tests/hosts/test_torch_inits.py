@@ -53,3 +53,11 @@ def test_misuse():
         inits.glorot(torch.ones(3))
     with pytest.raises(TypeError, match="value has type list"):
         inits.zeros([torch.ones(3)])
+
+
+def test_lazy_tensors_are_skipped():
+    model = torch.nn.Sequential(torch.nn.LazyLinear(3), torch.nn.Linear(3, 1))
+    inits.ones(model)
+    inits.uniform(3, model[0].weight)
+    assert model[0].has_uninitialized_params()
+    assert model[1].weight.tolist() == [[1, 1, 1]]

@@ -116,6 +116,9 @@ def test_a_subclass_keeps_its_steps_in_a_trace(through):
         ("HGTConv", "update"),
         ("GCNConv", "edge_update"),
         ("MLP", "init_conv"),
+        ("PANConv", "panentropy"),
+        ("GraphUNet", "augment_adj"),
+        ("MultiAggregation", "combine"),
     ],
 )
 def test_a_step_that_cannot_be_called_is_refused(base, step):

@@ -258,3 +258,19 @@ def test_a_corruption_draws_under_jit_and_takes_keywords_in_any_order():
     step = nnx.jit(lambda model, x, edges: model.loss(*model(edge_index=edges, x=x)))
     first, second = (step(model, X.numpy(), EDGES.numpy()) for _ in range(2))
     assert np.isfinite(first) and first != second
+
+
+def test_a_decoder_of_your_own_gets_no_padding_when_negatives_run_out():
+    class Decoder(nn.Module):
+        def forward(self, z, edge_index, sigmoid=True):
+            source, target = (z.index_select(0, end) for end in edge_index)
+            return (source * target).sum(1).sigmoid()
+
+    z, edges = torch.randn(3, 2), torch.tensor([[0, 1, 1, 2], [1, 0, 2, 1]])
+    expected = pyg.GAE(nn.Identity()).recon_loss(z, edges, torch.tensor([[0, 2], [2, 0]]))
+    assert_close(xgnn.torch.GAE(nn.Identity(), Decoder()).recon_loss(z, edges), expected)
+
+
+def test_a_corruption_may_be_a_built_in_function():
+    model = xgnn.torch.DeepGraphInfomax(5, nn.Identity(), lambda z, x: z.mean(0), torch.zeros_like)
+    assert_close(model(X)[1], 0 * X)

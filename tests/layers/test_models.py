@@ -370,3 +370,38 @@ def post(y_true, mask):
 def test_errors_name_the_cause(use, message):
     with pytest.raises((ValueError, TypeError, IndexError), match=message):
         use()
+
+
+def test_recomputing_a_convolution_of_pygs_that_fills_its_cache():
+    conv = pyg.SGConv(5, 5, cached=True)
+    plain, recomputing = (gnn.DeepGCNLayer(copy.deepcopy(conv), ckpt_grad=c) for c in (False, True))
+    for _ in range(2):
+        x = X.clone().requires_grad_()
+        found, expected = (
+            torch.autograd.grad(layer(x, EDGES).square().sum(), [x, layer.conv.lin.weight])
+            for layer in (recomputing, plain)
+        )
+        assert_close(found, expected)
+
+
+def test_x_may_be_a_pair_or_none_where_only_the_parts_read_it():
+    layer = gnn.DeepGCNLayer(gnn.SAGEConv(5, 3), block="plain")
+    assert_close(layer((X, 2 * X), EDGES), layer.conv((X, 2 * X), EDGES))
+    meta = gnn.MetaLayer(global_model=lambda x, edge_index, attr, u, batch: u + attr.sum(0))
+    assert_close(meta(None, EDGES, ATTR, ATTR[:1])[2], ATTR[:1] + ATTR.sum(0))
+
+
+def test_light_gcn_takes_masks_for_ids():
+    ours, theirs = gnn.LightGCN(9, 4, 2), pyg.LightGCN(9, 4, 2)
+    theirs.load_state_dict(ours.state_dict())
+    mask, scores = torch.arange(9) % 3 == 1, (X[0], X[1])
+    expected = theirs.recommend(EDGES, None, mask, (~mask).nonzero()[:, 0], 2)
+    assert_close(ours.recommend(EDGES, None, mask, ~mask, 2), expected)
+    losses = (model.recommendation_loss(*scores, mask, 0.1) for model in (ours, theirs))
+    assert_close(*losses)
+
+
+def test_a_copy_drops_no_attribute_of_a_users():
+    conv = gnn.GCNConv(5, 3)
+    conv._kept_edges = EDGES
+    assert_close(copy.deepcopy(conv)._kept_edges, EDGES)

@@ -228,3 +228,12 @@ def test_options_may_be_changed():
 def test_errors_name_the_cause(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_gps_takes_a_new_dropout_and_refuses_a_foreign_attention():
+    ours, theirs = (conv.train() for conv in twins("GPSConv", 5, None, norm=None))
+    ours.dropout = theirs.dropout = 1.0
+    assert_near(ours(X, None), theirs(X, None))
+    ours.attn = theirs.attn
+    with pytest.raises(TypeError, match="attn was replaced by a MultiheadAttention"):
+        ours(X, None)

@@ -238,3 +238,23 @@ def hooked(conv):
 def test_errors(run, message):
     with pytest.raises((TypeError, ValueError), match=message):
         run()
+
+
+@pytest.mark.parametrize(
+    "around",
+    [
+        lambda library, conv: library.AntiSymmetricConv(5, conv),
+        lambda library, conv: library.DirGNNConv(conv, root_weight=False),
+    ],
+)
+def test_a_convolution_of_your_own_gets_a_tensor_under_any_name(around):
+    class Mine(torch.nn.Module):
+        def forward(self, x, adj):
+            return torch.zeros_like(x).index_add(0, adj[1], x[adj[0]])
+
+        def reset_parameters(self):
+            pass
+
+    ours, theirs = around(gnn, Mine()), around(pyg, Mine())
+    theirs.load_state_dict(ours.state_dict())
+    assert_near(ours(X, EDGES), theirs(X, EDGES))

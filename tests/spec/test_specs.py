@@ -275,6 +275,13 @@ def test_a_buffer_truncates_nothing(host):
         remembered(host, Buffer((), 0), np.array(2**31), compiled=True)
 
 
+def test_a_diagonal_buffer_is_square():
+    with pytest.raises(
+        ValueError, match=r"shape is \(2, 3\), but a diagonal Buffer must be square"
+    ):
+        Buffer((2, 3), 1.0, diagonal=True)
+
+
 def test_a_buffer_on_the_meta_device_is_not_read():
     model = xgnn.torch.module(Remembers(Buffer((), 0))).to("meta")
     assert model(torch.tensor(5, device="meta")).is_meta

@@ -2870,6 +2870,16 @@ class GeneralConv(SpecModule):
         key: jax.Array | None = None,
         inference: bool | None = None,
     ) -> Any: ...
+    def message_basic(
+        self,
+        x_i: Array,
+        x_j: Array,
+        edge_attr: Array | None,
+        *,
+        state: equinox.nn.State | None = None,
+        key: jax.Array | None = None,
+        inference: bool | None = None,
+    ) -> Any: ...
 
 class GraphConv(SpecModule):
     """x'_i = W_rel aggr_j e_ji x_j + b + W_root x_i, over the sources j of i.

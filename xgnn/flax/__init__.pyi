@@ -2565,6 +2565,9 @@ class GeneralConv(SpecModule):
         *,
         deterministic: bool | None = None,
     ) -> Array: ...
+    def message_basic(
+        self, x_i: Array, x_j: Array, edge_attr: Array | None, *, deterministic: bool | None = None
+    ) -> Array: ...
 
 class GraphConv(SpecModule):
     """x'_i = W_rel aggr_j e_ji x_j + b + W_root x_i, over the sources j of i.

@@ -203,7 +203,7 @@ from xgnn.layers.pool import (
     SAGPooling as SAGPooling,
     SelectTopK,
     TopKPooling as TopKPooling,
-    UnpoolInfo,
+    UnpoolInfo as UnpoolInfo,
     dense_diff_pool as dense_diff_pool,
     dense_mincut_pool as dense_mincut_pool,
 )

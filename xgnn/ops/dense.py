@@ -85,9 +85,9 @@ def densified(xp: Namespace, x: ArrayT, like: Array) -> ArrayT:
     return dense_form(xp, x, cast(ArrayT, like)) if is_matrix_in(xp, x) else x
 
 
-def is_sparse(x: Array | SparseMatrix) -> bool:
+def is_sparse(x: object) -> bool:
     """Whether `x` is a sparse matrix of torch's or JAX's."""
-    return namespace(x=x)[0].is_sparse(x)
+    return not isinstance(x, tuple | list | None) and namespace(x=x)[0].is_sparse(x)
 
 
 @fx_leaf

@@ -169,6 +169,7 @@ class Edges(Sending):
         """The same for a row for each edge, where those of padded edges are finite."""
         given, index = self.batch, self.graph.by_target.index
         nodes = given.nodes if isinstance(given, Shard) else given
+        nodes = nodes.index if isinstance(nodes, ops.GroupResults) else nodes
         xp, like = namespace(x=values, batch=nodes)
         if nodes is None:
             batch = xp.remembered([index], "one graph", lambda: -xp.cast(index < 0, "int32"))

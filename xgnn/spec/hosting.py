@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import inspect
 import itertools
+import operator
 import sys
 from collections.abc import Callable, Collection, Iterator, Mapping
 from types import ModuleType
@@ -121,7 +122,9 @@ def own_methods(cls: type) -> set[str]:
 def _check_steps(cls: Any, host: str) -> None:
     """Refuses a subclass that defines a step of PyG's which nothing would call."""
     own, name = own_methods(cls), cls.spec_type.__name__
+    steps: tuple[str, ...]
     steps = (*STEPS, "__norm__") if cls.spec_type.is_convolution else ("init_conv",)
+    steps += cls.spec_type.missing_steps
     called = cls._called_steps() if hasattr(cls, "_called_steps") else ()
     ignored = [step for step in steps if step in own and step not in called]
     if ignored and own.isdisjoint(("forward", "__call__")):
@@ -140,6 +143,8 @@ def generated_class(
     check_methods(spec_type, base)
     declared = inspect.getmembers_static(spec_type, lambda x: isinstance(x, staticmethod))
     members |= {name: method for name, method in declared if not name.startswith("_")}
+    for attribute, option in spec_type.option_attributes:
+        members[attribute] = property(operator.attrgetter(f"spec.{option}"))
 
     def __init_subclass__(subclass: type, **kwargs: object) -> None:
         super(cls, subclass).__init_subclass__(**kwargs)
@@ -162,6 +167,7 @@ class MutableModule:
 
     def __setattr__(self, name: str, value: object) -> None:
         own = self.__dict__
+        name = dict(own["spec"].option_attributes).get(name, name) if "spec" in own else name
         if (
             "spec" in own
             and not name.startswith("_")
@@ -178,6 +184,8 @@ class MutableModule:
         if value is False and name in self.spec.switches and getattr(self.spec, name) is not False:
             value = None
         spec: Layer = dataclasses.replace(self.spec, **{name: value})  # type: ignore[type-var]
+        if name in spec.settable:
+            return spec
         old, new = self.spec.all_parts(), spec.all_parts()
         changed = [part for part in {**old, **new} if repr(old.get(part)) != repr(new.get(part))]
         for part in [*changed, *["aggr_module"] * (name == "aggr" and "aggr_module" in new)]:

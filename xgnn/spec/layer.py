@@ -63,6 +63,12 @@ class Layer:
     takes_batch: ClassVar[bool] = False
     # The flags for which None turns a term off but keeps its weights. So does False on a module.
     switches: ClassVar[tuple[str, ...]] = ()
+    # The options that may be set on a module although a part was made from them, and keeps its own.
+    settable: ClassVar[tuple[str, ...]] = ()
+    # (attribute, option), for each option that PyG keeps in an attribute of another name.
+    option_attributes: ClassVar[tuple[tuple[str, str], ...]] = ()
+    # The methods of PyG's class that nothing calls here. A subclass that defines one is refused.
+    missing_steps: ClassVar[tuple[str, ...]] = ()
     # Whether `forward` only passes arrays among its parts, so that `to_hetero` may type each part.
     composite: ClassVar[bool] = False
     # Whether it keeps padded rows out of its gradients by itself, and so needs no stand-ins there.

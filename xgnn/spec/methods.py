@@ -7,7 +7,7 @@ from xgnn.spec.layer import Layer
 
 Method = TypeVar("Method", bound=Callable[..., object])
 
-KEPT = "_kept_"  # the start of each attribute in which `m.keep_value` leaves a value
+KEPT = "_xgnn_kept_"  # the start of each attribute in which `m.keep_value` leaves a value
 
 
 def method(function: Method) -> Method:

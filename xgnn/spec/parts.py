@@ -98,6 +98,8 @@ class Buffer:
             raise ValueError(
                 "a Buffer with an init needs a float value, no dtype, and not constant"
             )
+        if self.diagonal and (len(self.shape) != 2 or self.shape[0] != self.shape[1]):
+            raise ValueError(f"shape is {self.shape}, but a diagonal Buffer must be square")
 
     def numbers(self) -> np.ndarray:
         """`value`, as an array that broadcasts to the buffer's shape."""

@@ -2535,6 +2535,7 @@ class GeneralConv(BuiltInConvolution):
         edge_attr: Array | None = None,
         size: tuple[int | None, int | None] | None = None,
     ) -> Array: ...
+    def message_basic(self, x_i: Array, x_j: Array, edge_attr: Array | None) -> Array: ...
 
 class GraphConv(BuiltInConvolution):
     """x'_i = W_rel aggr_j e_ji x_j + b + W_root x_i, over the sources j of i.

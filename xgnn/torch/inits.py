@@ -1,7 +1,7 @@
 """PyG's `inits`, for the `reset_parameters` of a torch layer of your own.
 
-Each fills a tensor in place, or every parameter and buffer of a module, and does nothing for None.
-A spec declares the same distributions for every host, as `Parameter(shape, glorot(...))`.
+Each fills a tensor in place, or every parameter and buffer of a module, and skips None and lazy
+tensors. A spec declares the same distributions for every host, as `Parameter(shape, glorot(...))`.
 """
 
 import math
@@ -10,6 +10,7 @@ from typing import TypeAlias
 
 import torch
 from torch import Tensor, nn
+from torch.nn.parameter import is_lazy
 
 from xgnn import spec
 from xgnn.files.names import publish
@@ -21,9 +22,9 @@ _Value: TypeAlias = Tensor | nn.Module | None
 
 def _tensors(value: _Value) -> Iterator[Tensor]:
     if isinstance(value, Tensor):
-        yield value
+        yield from [] if is_lazy(value) else [value]
     elif isinstance(value, nn.Module):
-        yield from (*value.parameters(), *value.buffers())
+        yield from (x for x in (*value.parameters(), *value.buffers()) if not is_lazy(x))
     elif value is not None:
         raise TypeError(f"value has type {type(value).__name__}; expected a tensor or a module")
 

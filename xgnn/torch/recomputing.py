@@ -27,6 +27,12 @@ class _KeptBuffers:
             buffer.data.copy_(value)
 
 
+def _will_fill_a_cache(layer: nn.Module) -> bool:
+    """Whether it is a layer of PyG's with `cached=True` that has not run yet."""
+    caches = [x for name, x in vars(layer).items() if name.startswith("_cached_")]
+    return bool(caches and getattr(layer, "cached", False)) and all(x is None for x in caches)
+
+
 def recomputed(run: Callable[[nn.Module, Tensor], Tensor], part: nn.Module, x: Tensor) -> Tensor:
     """`run(part, x)`. An export, `jit.trace` and `torch.func` have no such thing, and just call it.
 
@@ -39,6 +45,8 @@ def recomputed(run: Callable[[nn.Module, Tensor], Tensor], part: nn.Module, x: T
         out = checkpoint(run, part, x, use_reentrant=False)
     elif is_recording() or any(map(is_lazy, part.parameters())):
         out = run(part, x)  # a first call draws weights too, so a second would drop other values
+    elif any(map(_will_fill_a_cache, part.modules())):
+        out = run(part, x)  # a second call would skip the steps whose results are then cached
     else:
         contexts = contextlib.nullcontext(), _KeptBuffers(part)
         out = checkpoint(run, part, x, use_reentrant=False, context_fn=lambda: contexts)

@@ -1,5 +1,6 @@
 """A row is a call of a constructor, which xgnn and PyG must both take, and its inputs by name."""
 
+import re
 from typing import Any
 
 import jax
@@ -19,7 +20,8 @@ class Make:
 
     def __repr__(self):
         shown = [*map(repr, self.args), *(f"{k}={v!r}" for k, v in self.options.items())]
-        return f"{self.name}({', '.join(shown)})".replace(repr(METADATA), "metadata")
+        text = re.sub(r"<function (\S+) at \w+>", r"\1", ", ".join(shown))  # alike in each worker
+        return f"{self.name}({text})".replace(repr(METADATA), "metadata")
 
     def build(self, library):
         def built(value):

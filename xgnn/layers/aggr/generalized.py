@@ -72,6 +72,7 @@ class PowerMeanAggregation(Aggregation):
     clamp_max: float | None = 100.0
 
     is_finite_on_padding = True
+    option_attributes = (("min_value", "clamp_min"), ("max_value", "clamp_max"))
 
     def __post_init__(self) -> None:
         self.parts()

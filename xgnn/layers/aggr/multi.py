@@ -65,6 +65,7 @@ class MultiAggregation(Aggregation):
     mode_kwargs: Options = None
 
     is_finite_on_padding = True
+    missing_steps = ("combine",)
 
     def __post_init__(self) -> None:
         if not isinstance(self.aggrs, list | tuple) or not self.aggrs:

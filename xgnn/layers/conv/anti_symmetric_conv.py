@@ -15,6 +15,7 @@ from xgnn.spec import (
     Uniform,
     called,
     check_single,
+    spec_of,
 )
 from xgnn.spec.options import Act, Network, Options, check_count
 
@@ -69,7 +70,9 @@ class AntiSymmetricConv(Layer):
     ) -> Array:
         check_single(self, x)
         x = ops.dense_features(x, self.in_channels)
-        edges = edge_index if isinstance(edge_index, Shard) else ops.sorted_once(edge_index, x, -2)
+        edges = edge_index
+        if not isinstance(edges, Shard) and spec_of(m.phi) is not None:  # others may know no Graph
+            edges = ops.sorted_once(edges, x, -2)
         weight = m.W - m.W.T - self.gamma * ops.astype(m.eye, m.W.dtype)
         for _ in range(self.num_iters):
             sent = called(m.phi, x, edges, *args, **kwargs)

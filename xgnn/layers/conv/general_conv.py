@@ -5,7 +5,20 @@ from xgnn import ops
 from xgnn.layers.conv.aggregating import Propagating
 from xgnn.layers.conv.heads import head_dots
 from xgnn.layers.dense import Identity, Linear, of_nodes
-from xgnn.spec import Array, Buffer, Edges, Graph, Pair, Parameter, Parts, Size, convolution, glorot
+from xgnn.spec import (
+    Array,
+    Buffer,
+    Edges,
+    Graph,
+    Pair,
+    Parameter,
+    Parts,
+    Size,
+    convolution,
+    glorot,
+    is_overridden,
+    method,
+)
 from xgnn.spec.options import Aggr, Channels, channel_pair, check_choice, check_counts
 
 _SLOPE = 0.2
@@ -52,6 +65,8 @@ class GeneralConv(Propagating):
     _: KW_ONLY
     node_dim: int = 0
 
+    option_attributes = (("normalize_l2", "l2_normalize"),)
+
     def __post_init__(self) -> None:
         check_counts(self, "out_channels", "heads")
         check_choice("attention_type", self.attention_type, ("additive", "dot_product"))
@@ -84,6 +99,13 @@ class GeneralConv(Propagating):
     def _split_heads(self, x: Array) -> Array:
         return x.reshape(x.shape[0], self.heads, self.out_channels)
 
+    @method
+    def message_basic(self, m: Parts, x_i: Array, x_j: Array, edge_attr: Array | None) -> Array:
+        """m_ij, as [edges, heads * out_channels]."""
+        rows = m.lin_msg(x_j)
+        rows = rows if m.lin_msg_i is None else rows + m.lin_msg_i(x_i)
+        return rows if edge_attr is None else rows + m.lin_edge(edge_attr)
+
     def message(
         self,
         m: Parts,
@@ -94,20 +116,14 @@ class GeneralConv(Propagating):
         edge_attr: Array | None,
         graph: Graph | None = None,
     ) -> Array:
-        edge = None if edge_attr is None else m.lin_edge(edge_attr)
-
-        def sent(source: Array, target: Array) -> Array:
-            rows = m.lin_msg(source)
-            rows = rows if m.lin_msg_i is None else rows + m.lin_msg_i(target)
-            return self._split_heads(rows if edge is None else rows + edge)
-
-        rows = sent(x_j, x_i)
+        rows = self._split_heads(m.message_basic(x_i, x_j, edge_attr))
         if not self.attention:
             return rows
         if self.attention_type == "additive":
             scores = (rows * m.att_msg).sum(-1)
         else:
-            scores = (rows * sent(x_i, x_j)).sum(-1) / m.scaler
+            scores = (rows * self._split_heads(m.message_basic(x_j, x_i, edge_attr))).sum(-1)
+            scores = scores / m.scaler
         groups = edge_index_i if graph is None else graph
         return rows * ops.softmax(ops.leaky_relu(scores, _SLOPE), groups, None, size_i)[..., None]
 
@@ -117,7 +133,7 @@ class GeneralConv(Propagating):
             raise ValueError("edge_attr was given, but this GeneralConv has no in_edge_channels")
         edge, reduce = edges.any_features(self.in_edge_channels), edges.reduction
         is_of_source = edge is None and self.directed_msg and not self._scores_by("dot_product")
-        if reduce is None or not is_of_source:
+        if reduce is None or not is_of_source or is_overridden(m, GeneralConv.message_basic):
             out = edges.propagate(x=x, edge_attr=edge)
         else:
             sent, weights = of_nodes(m.lin_msg, x.source), None

@@ -9,7 +9,7 @@ from xgnn.layers.dense import (
     activation,
     normalisation,
 )
-from xgnn.spec import Adj, Array, Layer, Part, Parts, Random, Shard, Size, called, single
+from xgnn.spec import Adj, Array, Layer, Part, Parts, Random, Shard, Size, called, single, spec_of
 from xgnn.spec.options import Act, Network, Options, check_choice
 
 _ATTENTION = {"multihead": SetAttention, "performer": PerformerAttention}
@@ -40,6 +40,7 @@ class GPSConv(Layer):
     """
 
     takes_batch = True
+    settable = ("dropout",)  # as in PyG, the dropouts in `mlp` keep their own
 
     channels: int
     conv: Network | None
@@ -76,6 +77,11 @@ class GPSConv(Layer):
     def _attended(
         self, m: Parts, x: Array, batch: Array | None, size: Size | None, bound: Size | None
     ) -> Array:
+        if spec_of(m.attn) is None:
+            raise TypeError(
+                f"attn was replaced by a {type(m.attn).__name__}, but GPSConv can call only the "
+                "attention that attn_type makes; load the weights into that one"
+            )
         if batch is None:
             return m.attn(x[None])[0]
         if self.attn_type == "performer":

@@ -70,6 +70,7 @@ class PANConv(Summing):
     """
 
     is_convolution = True
+    missing_steps = ("panentropy",)
 
     in_channels: int
     out_channels: int

@@ -11,7 +11,10 @@ from xgnn.spec.options import Network, check_counts
 
 def _argument_names(function: Network) -> list[str]:
     target: Any = spec_of(function) or function
-    return list(inspect.signature(getattr(target, "forward", target)).parameters)
+    try:
+        return list(inspect.signature(getattr(target, "forward", target)).parameters)
+    except ValueError:  # a built-in function
+        return []
 
 
 class DeepGraphInfomax(Layer):

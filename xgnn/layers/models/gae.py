@@ -41,6 +41,9 @@ def _decoded(m: Parts, z: Array, edge_index: Adj) -> tuple[Array, Array, bool]:
     """
     graph, _ = ops.as_graph(edge_index, z)
     are_logits = is_untouched(m.decoder) and type(spec_of(m.decoder)) is InnerProductDecoder
+    if not are_logits and (real := ops.real_rows(graph)) is not None:  # it may not know -1
+        edge_index = ops.edge_index_of(graph)[:, real]
+        graph, _ = ops.as_graph(edge_index, z)
     scores = called(m.decoder, z, graph if are_logits else edge_index, sigmoid=not are_logits)
     return scores, ops.targets(graph) != -1, are_logits
 

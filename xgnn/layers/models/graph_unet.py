@@ -32,6 +32,7 @@ class GraphUNet(Layer):
     """
 
     takes_batch = True
+    missing_steps = ("augment_adj",)
 
     in_channels: int
     hidden_channels: int

@@ -21,6 +21,14 @@ def _count(values: Array, mask: Array | None) -> Array:
     return _real(ops.ones_like(values), mask).sum().clip(1)
 
 
+def _ids(nodes: Array | None) -> Array | None:
+    """Ids as they are, or the places at which a mask is true."""
+    if nodes is None or "bool" not in str(nodes.dtype):
+        return nodes
+    ids: Array = ops.argsort(ops.where(nodes, 0, 1))[: int(nodes.sum())]
+    return ids
+
+
 class BPRLoss(Layer):
     """The mean of -log sigmoid(positive - negative), plus lambda_reg |parameters|^2 / pairs.
 
@@ -164,6 +172,7 @@ class LightGCN(Layer):
         a score for every pair; `xgnn.metrics.MIPSKNNIndex` does not, and can leave known links out.
         """
         z = ops.stop_gradient(m.get_embedding(edge_index, edge_weight))
+        src_index, dst_index = _ids(src_index), _ids(dst_index)
         users = z if src_index is None else ops.lookup(z, src_index, "src_index")
         if dst_index is None:
             _, best = ops.top_k(users @ z.T, k)
@@ -221,5 +230,6 @@ class LightGCN(Layer):
         A -1 in `node_id` is padding, and `mask` [pairs] is false for a padded pair.
         """
         table: Array = m.embedding.weight
+        node_id = _ids(node_id)
         rows = table if node_id is None else ops.lookup(table, node_id, "node_id")
         return _bpr_loss(pos_edge_rank, neg_edge_rank, rows, lambda_reg, mask)
