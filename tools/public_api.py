@@ -164,7 +164,7 @@ def _section(name: str, member: Any, depth: int) -> list[str]:
 
 
 def _kind_of(name: str) -> str:
-    found = (title for package, title in KINDS.items() if hasattr(getattr(layers, package), name))
+    found = (title for package, title in KINDS.items() if name in vars(getattr(layers, package)))
     return next(found, "Functions") if name[0].isupper() else "Functions"
 
 

@@ -220,10 +220,8 @@ def test_drawn_pairs_are_new_and_spread_over_their_graphs():
     drawn = conv.negative_sampling(index, 200, batch)
     pairs, edges = ({frozenset(ends) for ends in x.T.tolist()} for x in (drawn, index))
     assert len(pairs) == drawn.shape[1] and not pairs & edges and (drawn[0] != drawn[1]).all()
-    assert (
-        torch.equal(*batch[drawn])
-        and drawn.unique().tolist() == (batch >= 0).nonzero().ravel().tolist()
-    )
+    assert torch.equal(*batch[drawn]) and (batch[drawn] >= 0).all()
+    assert len(drawn.unique()) >= 146  # of 150; uniform draws miss a quarter of a node on average
     assert (batch[drawn[0]].bincount() - torch.tensor([300, 0, 300])).abs().max() < 45
     assert abs(conv.positive_sampling(index).shape[1] - 200) < 40
     assert conv.negative_sampling(torch.tensor([[0], [1]]), 2).shape == (2, 0)

@@ -148,7 +148,7 @@ from xgnn.ops.periodic import (
 )
 from xgnn.ops.product import spspmm as spspmm
 from xgnn.ops.propagation import edge_update as edge_update, propagate as propagate, route_of
-from xgnn.ops.refusals import refused_if as refused_if
+from xgnn.ops.refusals import once_for_graph as once_for_graph, refused_if as refused_if
 from xgnn.ops.relational import (
     group_by_relation_and_target as group_by_relation_and_target,
     group_relations as group_relations,

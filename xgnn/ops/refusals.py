@@ -1,8 +1,14 @@
 """Checks of values, for a layer that must also run in a trace."""
 
+from collections.abc import Callable
+from typing import TypeVar
+
 from xgnn.core.arrays import Array, ArrayT
+from xgnn.core.graph import Graph
 from xgnn.core.primitives.spoiled import any_set, voided
 from xgnn.ops.frameworks import fx_leaf, namespace
+
+T = TypeVar("T")
 
 
 @fx_leaf
@@ -18,3 +24,14 @@ def refused_if(is_bad: Array, x: ArrayT, message: str) -> ArrayT:
     if found:
         raise ValueError(message)
     return x
+
+
+def once_for_graph(graph: Graph, compute: Callable[[Graph], T]) -> T:
+    """`compute(graph)`, which eager calls keep while the graph lives.
+
+    It is for a check, which on a GPU waits for the device. The result must depend on the edges
+    alone, and must not hold the graph's own arrays.
+    """
+    sources = graph.by_target.index, graph.by_source.index
+    xp, _ = namespace(graph=sources[0])
+    return xp.checked_once(sources, compute, lambda: compute(graph))

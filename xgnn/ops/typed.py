@@ -41,7 +41,9 @@ def edge_types(graph: Graph, edge_type: Array) -> Array:
 
 
 @fx_leaf
-def typed_linear(x: Array, type_vec: Array, weight: ArrayT, bias: Array | None = None) -> Array:
+def typed_linear(
+    x: Array, type_vec: Array, weight: ArrayT, bias: Array | None = None, *, clip: bool = False
+) -> Array:
     """For each row of x, `x[i] @ weight[t] + bias[t]`, where t is its type.
 
     The rows are laid out by type, in tiles that each belong to one, so that a single batched
@@ -52,6 +54,8 @@ def typed_linear(x: Array, type_vec: Array, weight: ArrayT, bias: Array | None =
         type_vec: [...], in any order. -1 gives zeros.
         weight: [types, in, out].
         bias: [types, out].
+        clip: whether a type outside the range, -1 too, counts as the nearest one inside it. The
+            types then need no check, which on a GPU waits for the device.
     """
     xp, like = namespace(x=x, type_vec=type_vec, weight=weight, bias=bias)
     weight = converted(xp, "weight", weight, like)
@@ -66,7 +70,11 @@ def typed_linear(x: Array, type_vec: Array, weight: ArrayT, bias: Array | None =
             f"type_vec has shape {list(xp.shape(type_vec))}, but x has {list(xp.shape(x))}; "
             "expected a type for each row"
         )
-    types = named_index(xp, "type_vec", type_vec.reshape(-1), count)
+    flat = as_index(xp, "type_vec", type_vec.reshape(-1), like)
+    if clip:
+        types = derived_index(xp, flat.clip(0, count - 1), count)
+    else:
+        types = named_index(xp, "type_vec", flat, count)
 
     # Short tiles need more copies of the matrices, and long ones more rows of padding.
     known = xp.known_size(type_vec) if type(count) is int else 0

@@ -3,6 +3,9 @@
 from xgnn.layers.aggr.attentional import AttentionalAggregation as AttentionalAggregation
 from xgnn.layers.aggr.base import (
     Aggregation as Aggregation,
+    mapped_width as mapped_width,
+    name_for as name_for,
+    per_group as per_group,
     width_after as width_after,
 )
 from xgnn.layers.aggr.basic import (
@@ -34,6 +37,7 @@ from xgnn.layers.aggr.quantile import (
     MedianAggregation as MedianAggregation,
     QuantileAggregation as QuantileAggregation,
 )
+from xgnn.layers.aggr.recurrent import RecurrentAggregation as RecurrentAggregation
 from xgnn.layers.aggr.set2set import Set2Set as Set2Set
 from xgnn.layers.aggr.set_blocks import (
     MultiheadAttentionBlock as MultiheadAttentionBlock,

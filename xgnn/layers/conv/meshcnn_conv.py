@@ -74,13 +74,10 @@ class MeshCNNConv(Summing):
         """Adds W_0 x_i to the sum of the messages."""
         return self._mapped(m, 0, Pair.of(x).target, edges) + inputs
 
-    def _summed(self, m: Parts, x: Array, edges: Edges) -> Array:
+    def _summed(self, m: Parts, x: Array, to_slots: Graph, edges: Edges) -> Array:
         """The sum of each target's messages, which are never put in the order of the edges."""
-        graph, targets = edges.graph, edges.graph.num_targets
-        slots = _slots(ops.targets(graph), targets)
-        sources = ops.scatter(ops.sources(graph) + 1, slots, 0, 4 * targets) - 1
-        marks = sources[:targets]
-        first, second, third, fourth = self._terms(m, ops.lookup(x, sources), marks, edges)
+        marks = ops.degree(edges.graph, dtype="int32") - 1
+        first, second, third, fourth = self._terms(m, ops.spmm(to_slots, x), marks, edges)
         return ops.where(marks[:, None] < 0, 0, first + second + third + fourth)
 
     @convolution("batch", width="in_channels")
@@ -90,11 +87,12 @@ class MeshCNNConv(Summing):
                 "edge_index is a sparse matrix, which does not keep each node's neighbours in the "
                 "order a, b, c, d; pass integers [2, 4 * nodes]"
             )
+        to_slots, refusal = ops.once_for_graph(edges.graph, _checked_slots)
         if edges.reduction != "sum":
             out = edges.propagate(x=x.target if x.source is x.target else x)
         else:
-            out = self.update_step(m, self._summed(m, x.source, edges), x.target, edges)
-        return ops.promoted(_checked(edges.graph, out), ops.widen(x.target))
+            out = self.update_step(m, self._summed(m, x.source, to_slots, edges), x.target, edges)
+        return ops.promoted(out + ops.astype(refusal, out.dtype), ops.widen(x.target))
 
 
 def _places(index: Array) -> Array:
@@ -107,12 +105,16 @@ def _slots(index: Array, targets: Size) -> Array:
     return ops.where(index < 0, index, _places(index) % 4 * targets + index)
 
 
-def _checked(graph: Graph, out: Array) -> Array:
-    places, degree = _places(ops.targets(graph)), ops.degree(graph)
+def _checked_slots(graph: Graph) -> tuple[Graph, Array]:
+    """The edges from each source to its row of `_slots`; and 0, or NaN for edges out of order."""
+    targets, degree = ops.targets(graph), ops.degree(graph)
+    places = _places(targets)
     span = ops.aggregate(graph, places, "max") - ops.aggregate(graph, places, "min")
-    return ops.refused_if(
+    refusal = ops.refused_if(
         (degree != 0) & ((degree != 4) | (span != 3)),
-        out,
+        ops.zeros_like(degree, shape=()),
         "edge_index needs the four columns (a, i), (b, i), (c, i), (d, i) in a row for each node "
         "i. If it has (i, a) and so on, swap its rows, or pass flow='target_to_source'",
     )
+    ends = ops.stack([ops.sources(graph), _slots(targets, graph.num_targets)])
+    return Graph.from_edge_index(ends, (graph.num_sources, 4 * graph.num_targets)), refusal

@@ -59,4 +59,4 @@ def _by_degree(m: Parts, degree: Array, total: Array, target: Array | None) -> A
         weight = ops.concat([weight, ops.stack([lin.weight for lin in m.lins_r])])
         total = ops.concat([total, target])
     bias = None if m.lins_l[0].bias is None else ops.stack([lin.bias for lin in m.lins_l])
-    return ops.typed_linear(total, degree, ops.moveaxis(weight, 1, 2), bias)
+    return ops.typed_linear(total, degree, ops.moveaxis(weight, 1, 2), bias, clip=True)

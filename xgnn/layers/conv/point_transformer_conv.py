@@ -62,7 +62,8 @@ class PointTransformerConv(Summing):
         encoded = on_each_edge(m.pos_nn, pos_i - pos_j, edges)
         scores = alpha_i - alpha_j + encoded
         scores = scores if m.attn_nn is None else on_each_edge(m.attn_nn, scores, edges)
-        return ops.softmax(scores, index, None, size_i) * (x_j + encoded)
+        groups = index if edges is None else edges.graph
+        return ops.softmax(scores, groups, None, size_i) * (x_j + encoded)
 
     @convolution("batch", width="in_channels")
     def forward(self, m: Parts, x: Pair, pos: Features, edges: Edges) -> Array:

@@ -31,9 +31,22 @@ from xgnn.layers.models.hetero import (
     to_hetero as to_hetero,
 )
 from xgnn.layers.models.jumping_knowledge import JumpingKnowledge as JumpingKnowledge
-from xgnn.layers.models.kge import KGEModel as KGEModel, KnowledgeEmbedding as KnowledgeEmbedding
-from xgnn.layers.models.label_propagation import LabelPropagation as LabelPropagation
+from xgnn.layers.models.kge import (
+    KGEModel as KGEModel,
+    KnowledgeEmbedding as KnowledgeEmbedding,
+    cross_entropy as cross_entropy,
+    margin_loss as margin_loss,
+)
+from xgnn.layers.models.label_propagation import (
+    LabelPropagation as LabelPropagation,
+    label_rows as label_rows,
+)
 from xgnn.layers.models.light_gcn import BPRLoss as BPRLoss, LightGCN as LightGCN
+from xgnn.layers.models.losses import (
+    logistic_loss as logistic_loss,
+    real_mean as real_mean,
+    real_nodes as real_nodes,
+)
 from xgnn.layers.models.meta_layer import MetaLayer as MetaLayer
 from xgnn.layers.models.node2vec import Node2Vec as Node2Vec
 from xgnn.layers.models.painn import (

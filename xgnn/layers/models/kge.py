@@ -4,7 +4,6 @@ import functools
 from typing import Any, TypeAlias, cast
 
 import numpy as np
-from tqdm import tqdm
 
 from xgnn import ops
 from xgnn.layers.dense import Embedding
@@ -144,6 +143,8 @@ class KnowledgeEmbedding(Layer):
             if np.isnan(scores).any():
                 raise ValueError(f"head {head} has scores of NaN; has the training diverged?")
             return float((scores > scores[tail]).sum() + ((scores == scores[tail]).sum() - 1) / 2)
+
+        from tqdm import tqdm  # `import xgnn` stays light
 
         ranks = np.array([rank(*triplet) for triplet in tqdm(given.tolist(), disable=not log)])
         return float(ranks.mean()), float((1 / (ranks + 1)).mean()), float((ranks < k).mean())

@@ -1,6 +1,11 @@
 """Pools: one row for each graph, or a smaller graph. docs/pooling.md explains `capacity`."""
 
 from xgnn.layers.pool.asa_pooling import ASAPooling as ASAPooling
+from xgnn.layers.pool.assignments import (
+    Assignment as Assignment,
+    frobenius as frobenius,
+    quotient as quotient,
+)
 from xgnn.layers.pool.diff_pool import dense_diff_pool as dense_diff_pool
 from xgnn.layers.pool.dmon_pooling import DMoNPooling as DMoNPooling
 from xgnn.layers.pool.edge_pooling import (

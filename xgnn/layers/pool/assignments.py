@@ -5,8 +5,6 @@ import math
 from xgnn import ops
 from xgnn.spec import Array
 
-EPSILON = 1e-15  # PyG's, in logarithms and divisors
-
 
 def quotient(a: Array, b: Array) -> Array:
     """a / b, or 0 where b is 0."""
@@ -26,6 +24,8 @@ class Assignment:
         x: the clusters' features S^T X.
         adj: the matrices S^T A S of the clusters.
     """
+
+    EPSILON = 1e-15  # PyG's, in logarithms and divisors
 
     def __init__(self, graphs: ops.DenseGraphs, scores: Array) -> None:
         self.graphs = graphs
@@ -49,7 +49,7 @@ class Assignment:
         """D^-1/2 B D^-1/2, for B = S^T A S without its diagonal, and D the sums of its rows."""
         adj = ops.where(self.graphs.diagonal(self.adj), 0, ops.widen(self.adj))
         degree = adj.sum(-1)
-        root = ops.sqrt(ops.where(degree == 0, 1, degree)) + EPSILON
+        root = ops.sqrt(ops.where(degree == 0, 1, degree)) + self.EPSILON
         root = ops.where(degree == 0, math.inf, root)
         return ops.rounded_like(adj / root[:, None] / root[..., None], self.adj)
 

@@ -1,5 +1,5 @@
 from xgnn import ops
-from xgnn.layers.pool.assignments import EPSILON, Assignment, frobenius, quotient
+from xgnn.layers.pool.assignments import Assignment, frobenius, quotient
 from xgnn.spec import Array, fx_leaf
 
 
@@ -31,6 +31,6 @@ def dense_diff_pool(
     if normalize:
         rows = ops.ones_like(link, shape=graphs.adj.shape[:2]).sum()
         link = quotient(link, rows * adj.shape[2])
-    entropies = -(shares * ops.log(ops.clip(shares, EPSILON))).sum(-1)
+    entropies = -(shares * ops.log(ops.clip(shares, Assignment.EPSILON))).sum(-1)
     entropy = quotient(entropies.sum(), ops.ones_like(entropies).sum())
     return pooled.x, pooled.adj, pooled.loss(link), pooled.loss(entropy)
