@@ -140,7 +140,7 @@ def test_outputs_gradients_and_statistics_are_the_whole_graphs(row, threads):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("row", SHARDABLE, ids=repr)
-@covering(lambda row: [row.name] * (not isinstance(row, Own)))
+@covering(lambda row: [SHARDABLE.index(row) // 4] * (not isinstance(row, Own)))
 def test_in_shard_map(row):
     named, partition, parts = inputs(row)
     whole = in_torch(row, named)

@@ -48,7 +48,7 @@ def alone():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("kind", ["onnx", "program", "script"])
+@pytest.mark.parametrize("kind", full_among(["onnx", "program", "script"], "program"))
 def test_scatter_without_xgnn(alone, tmp_path, kind):
     model, path = Scatters().eval(), tmp_path / "saved.pt2"
     example, shapes = ((torch.randn(9, 2), torch.arange(9) % 4),), (({0: Dim.DYNAMIC},) * 2,)

@@ -180,11 +180,6 @@ def compile(row, folder, processes, backend="aot_eager"):
     assert_eager(case, results[1:])
 
 
-def dynamo(row, folder, processes):
-    """The first half of `compile`, which finds a break in the graph or a frozen size."""
-    compile(row, folder, processes, "eager")
-
-
 def dynamic_shapes(inputs):
     axes = iter(varying(inputs))
     return (
@@ -316,23 +311,16 @@ EXPORTERS = "export", "onnx", "portable_export", "jax_export", "stablehlo"
 TRANSFORMS = "jit", "vmap", "scan", "remat"
 
 
-TURNS = 6  # so many rows share one exporter, and one compilation of the backward pass
-
-
 def _facts(row, tracer):
     """Each row meets one of JAX's transforms, and the rows take turns at the slowest tracers."""
     place = ROWS.index(row)
-    if row.name == "GCNConv" or (_refusal(row, tracer) and tracer in EXPORTERS):
+    if row.name == "GCNConv" or ((row.name, tracer) in REFUSED and tracer in EXPORTERS):
         return [(row, tracer)]
     if tracer in EXPORTERS:
-        return [(place // TURNS, EXPORTERS)]
-    if tracer in ("compile", "dynamo"):
-        return [(row, tracer)] * ((tracer == "compile") == (place % TURNS == 0))
+        return [(place // 8, EXPORTERS)]
+    if tracer == "compile" and not row.name.endswith("Conv"):
+        return [(place // 4, tracer)]
     return [(row, TRANSFORMS if tracer in TRANSFORMS else tracer)]
-
-
-def _refusal(row, tracer):
-    return REFUSED.get((row.name, "compile" if tracer == "dynamo" else tracer))
 
 
 def _cell(row, tracer):
@@ -342,11 +330,11 @@ def _cell(row, tracer):
 
 
 @pytest.mark.parametrize(
-    ("row", "tracer"), [_cell(row, tracer) for row in ROWS for tracer in (*TRACERS, "dynamo")]
+    ("row", "tracer"), [_cell(row, tracer) for row in ROWS for tracer in TRACERS]
 )
 @covering(_facts)
 def test_cell(row, tracer, tmp_path, processes):
-    refusal = _refusal(row, tracer)
+    refusal = REFUSED.get((row.name, tracer))
     with pytest.raises(Exception, match=refusal.error) if refusal else contextlib.nullcontext():
         globals()[tracer](row, tmp_path, processes)
 

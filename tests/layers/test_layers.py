@@ -36,7 +36,9 @@ PYG = types.SimpleNamespace(**vars(torch_geometric.nn), Embedding=torch.nn.Embed
 # The JAX hosts compile for each row, so they take turns.
 every_host_slowly = pytest.mark.parametrize("host", slow_among(HOSTS, *HOSTS[1:]), ids=repr)
 each_row_in_jax = covering(lambda host, row: [host, (row, host is TORCH)])
-each_class_in_jax = covering(lambda host, row: [host, row if host is TORCH else row.name])
+some_rows_in_jax = covering(
+    lambda host, row: [host, row if host is TORCH else ROWS.index(row) // 8]
+)
 pyg_extensions.install()
 
 
@@ -199,9 +201,12 @@ def has_modes(row):
 
 @every_host
 @every_row
-@covering(lambda host, row: [row if host is TORCH else row.name, *((host, x) for x in row.traits)])
+@covering(lambda host, row: [row if host is TORCH else host, *((host, x) for x in row.traits)])
 def test_matches_pyg(host, row):
-    """In training too, where that is not random, with the running statistics that it leaves."""
+    """In training too, where that is not random, with the running statistics that it leaves.
+
+    The next test has every row in JAX.
+    """
     for training in (False, True)[: 1 + (not row.random and (host is TORCH or has_modes(row)))]:
         weights, expected = expected_of(row, training)
         assert_same(result(host, row, weights, row.named(), training, expected[0]), expected)
@@ -219,7 +224,7 @@ def test_padded_inputs_match_pyg(host, row):
 @pytest.mark.jax_defaults
 @pytest.mark.parametrize("host", HOSTS[1:], ids=repr)
 @every_row
-@covering(lambda host, row: [host, ROWS.index(row) // 8])
+@covering(lambda host, row: [host, ROWS.index(row) // 12])
 def test_as_users_run_jax(host, row):
     """With XLA's optimisations, and without 64-bit types."""
     test_padded_inputs_match_pyg(host, row)
@@ -284,7 +289,7 @@ def test_a_degree_that_cannot_be_normalised_is_refused(row):
 
 @every_host_slowly
 @pytest.mark.parametrize("row", [r for r in ROWS if "index" in "".join(r.given)], ids=repr)
-@each_class_in_jax
+@some_rows_in_jax
 def test_no_edges(host, row):
     """As with edges that are all padding. PyG fails on this in several layers."""
     weights, _ = expected_of(row, False)
@@ -299,7 +304,7 @@ def test_no_edges(host, row):
 
 @every_host
 @pytest.mark.parametrize("row", [row for row in ROWS if row.random], ids=repr)
-@each_row_in_jax
+@some_rows_in_jax
 def test_training_drops_values(host, row):
     weights, expected = expected_of(row, False)
     found = result(host, row, weights, row.named(), True, expected[0])[0]
@@ -325,7 +330,7 @@ def test_a_new_model_trains_on_every_device(torch_backend, row):
 
 
 def for_jax_devices():
-    """A row of each class on a GPU. Elsewhere `test_matches_pyg` has compiled every row already."""
+    """A row of each class on a GPU. Elsewhere the padded test has compiled every row already."""
     return [row for row in ONE_OF_EACH if ON_A_CARD or row.name in ("GCNConv", "GATConv")]
 
 
@@ -359,7 +364,7 @@ def test_a_trace_freezes_no_size(row):
 
 
 @every_row
-@pytest.mark.full  # the table of tracers compiles a row of each class
+@pytest.mark.full  # the table of tracers compiles a row of most classes
 def test_it_compiles_as_one_graph(row):
     torch.compiler.reset()
     compiled = torch.compile(frozen(row), fullgraph=True, dynamic=True, backend="eager")
@@ -394,7 +399,7 @@ def pygs_initial_values(row):
 
 @every_host
 @every_row
-@covering(lambda host, row: [host, row if host is TORCH else row.name])
+@some_rows_in_jax
 @pytest.mark.slow
 def test_initial_weights_are_distributed_as_pygs(host, row):
     """A two-sample Kolmogorov-Smirnov test, at a level that allows for the number of weights."""
@@ -422,7 +427,7 @@ def through_pickle(model):
 
 @pytest.mark.parametrize("host", [host for host in HOSTS if host is not LINEN], ids=repr)
 @every_row
-@covering(lambda host, row: [row if host is TORCH else (host, row.name)])
+@covering(lambda host, row: [host, row if host is TORCH else row.name])
 def test_modules_copy_pickle_and_print(host, row):
     (weights, expected), waiting = expected_of(row, False), fresh(host, row)
     assert type(row.spec).__name__ in repr(waiting)

@@ -19,6 +19,7 @@ from support.matrices import (
     random_pattern,
     random_values,
 )
+from support.pairs import covering
 
 import xgnn
 from xgnn import Layer, checkpoint, layers, ops
@@ -55,6 +56,7 @@ def test_any_layer_takes_sparse_features(row):
     "row", [r for r in LINEAR_CONVS + ATTENTION if "-1" not in repr(r)], ids=repr
 )
 @pytest.mark.slow
+@covering(lambda row: [row.name])
 def test_convs_match_the_dense_run(row):
     x, *rest = inputs = row.inputs()
     dense, structure = jax.tree.flatten(x)

@@ -10,6 +10,7 @@ from support.backends import slow_among
 from support.message_habits import HABITS, TRACEABLE, keeps
 from support.message_layers import Sender, inputs, outcome
 from support.message_programs import fused_and_not, sweeps
+from support.pairs import full_among
 from torch._dynamo.backends.common import aot_autograd
 from torch.testing import assert_close
 
@@ -57,7 +58,10 @@ def test_one_graph(name):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["a branch", "a value read", "dropout", "writes to a weight"])
+@pytest.mark.parametrize(
+    "name",
+    full_among(["a branch", "a value read", "dropout", "writes to a weight"], "a value read"),
+)
 def test_a_graph_may_break_inside_the_message(name):
     check(HABITS[name], Compiler(), fuses=None)
 

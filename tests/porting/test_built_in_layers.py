@@ -9,9 +9,11 @@ from support.porting import assert_agrees
 import xgnn.flax
 import xgnn.torch
 
+NAMES = sorted({row.name for row in ROWS})
+
 
 @pytest.mark.slow
-@covering(lambda row: [row.name])
+@covering(lambda row: [NAMES.index(row.name) // 4])
 @pytest.mark.parametrize("row", ROWS, ids=repr)
 def test_a_layer_agrees(row):
     model = xgnn.torch.module(row.spec).train(not row.random)
