@@ -28,6 +28,7 @@ from benchmarks import graphs, memory, processes
 from benchmarks.agreement import TOLERANCE
 
 WIDTH, EDGE_WIDTH, TYPES = 64, 8, 4
+DENSE_NODES = 8192  # the dense layers get the graph among so many first nodes
 SECONDS = 20  # a slow layer takes no further turn after this time
 RELATIONS = [("node", f"relation{number}", "node") for number in range(2)]
 
@@ -47,11 +48,16 @@ def _network(*widths: int) -> nn.Module:
 
 
 W = WIDTH
-_TYPED, _POINTS = "x edge_index edge_type", "x pos edge_index"
+_TYPED, _POINTS, _DENSE = "x edge_index edge_type", "x pos edge_index", "first_x adj"
 WORKS = {
     "AGNNConv": _layer("AGNNConv"),
     "AntiSymmetricConv": _layer("AntiSymmetricConv", W, num_iters=2),
     "ClusterGCNConv": _layer("ClusterGCNConv", W, W, 0.5),
+    "DenseGATConv": _layer("DenseGATConv", W, W, inputs=_DENSE),
+    "DenseGCNConv": _layer("DenseGCNConv", W, W, inputs=_DENSE),
+    "DenseGINConv": Work(lambda library: library.DenseGINConv(_network(W, W)), _DENSE),
+    "DenseGraphConv": _layer("DenseGraphConv", W, W, inputs=_DENSE),
+    "DenseSAGEConv": _layer("DenseSAGEConv", W, W, inputs=_DENSE),
     "DirGNNConv": Work(lambda library: library.DirGNNConv(library.SAGEConv(W, W))),
     "DNAConv": _layer("DNAConv", W, 4, 4, inputs="history edge_index"),
     "EGConv": _layer("EGConv", W, W),
@@ -101,7 +107,11 @@ def _inputs(edges: graphs.Edges) -> Callable[[], dict[str, Any]]:
     """The function that gives every input by name, each as a tensor that no layer has seen."""
     nodes, index = edges.num_nodes, torch.tensor(edges.index)
     ring = (torch.arange(nodes)[:, None] + torch.tensor([1, 2, -1, -2])) % nodes
+    first = min(nodes, DENSE_NODES)
+    source, target = index[:, (index < first).all(0)]
     fixed = {
+        "first_x": torch.randn(first, WIDTH),
+        "adj": torch.zeros(first, first).index_put_((target, source), torch.ones(())),
         "x": torch.randn(nodes, WIDTH),
         "history": torch.randn(nodes, 2, WIDTH),
         "pos": torch.rand(nodes, 3),
@@ -116,7 +126,8 @@ def _inputs(edges: graphs.Edges) -> Callable[[], dict[str, Any]]:
     }
 
     def fresh() -> dict[str, Any]:
-        new = {key: x.detach().requires_grad_(key in ("x", "history")) for key, x in fixed.items()}
+        features = "x", "first_x", "history"
+        new = {key: x.detach().requires_grad_(key in features) for key, x in fixed.items()}
         typed = dict(zip(RELATIONS, (new["even_edges"], new["odd_edges"]), strict=True))
         return new | {"x_dict": {"node": new["x"]}, "edge_index_dict": typed}
 
