@@ -76,7 +76,7 @@ class MeshCNNConv(Summing):
 
     def _summed(self, m: Parts, x: Array, to_slots: Graph, edges: Edges) -> Array:
         """The sum of each target's messages, which are never put in the order of the edges."""
-        marks = ops.degree(edges.graph, dtype="int32") - 1
+        marks: Array = ops.degree(edges.graph, dtype="int32") - 1
         first, second, third, fourth = self._terms(m, ops.spmm(to_slots, x), marks, edges)
         return ops.where(marks[:, None] < 0, 0, first + second + third + fourth)
 
