@@ -275,11 +275,11 @@ def test_what_needs_the_whole_graph_refuses_a_shard():
 @pytest.mark.parametrize("attention", [False, True])
 def test_general_conv_calls_message_basic_and_has_pygs_attribute(attention):
     def changed(library):
-        class Mine(library.GeneralConv):
+        class OfDifferences(library.GeneralConv):
             def message_basic(self, x_i, x_j, edge_attr):
                 return super().message_basic(x_i, x_j - x_i, edge_attr)
 
-        conv = Mine(5, 3, heads=2, attention=attention)
+        conv = OfDifferences(5, 3, heads=2, attention=attention)
         assert conv.normalize_l2 is False
         conv.normalize_l2 = True
         return conv
