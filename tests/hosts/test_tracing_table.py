@@ -180,6 +180,11 @@ def compile(row, folder, processes, backend="aot_eager"):
     assert_eager(case, results[1:])
 
 
+def dynamo(row, folder, processes):
+    """The first half of `compile`, which finds a break in the graph or a frozen size."""
+    compile(row, folder, processes, "eager")
+
+
 def dynamic_shapes(inputs):
     axes = iter(varying(inputs))
     return (
@@ -311,16 +316,21 @@ EXPORTERS = "export", "onnx", "portable_export", "jax_export", "stablehlo"
 TRANSFORMS = "jit", "vmap", "scan", "remat"
 
 
+# How many rows take turns at a tracer, or at a group of them.
+TURNS = {"fx": 1, "trace": 3, TRANSFORMS: 2, "compile": 8, EXPORTERS: 12}
+
+
 def _facts(row, tracer):
-    """Each row meets one of JAX's transforms, and the rows take turns at the slowest tracers."""
-    place = ROWS.index(row)
-    if row.name == "GCNConv" or ((row.name, tracer) in REFUSED and tracer in EXPORTERS):
+    if tracer == "dynamo":
+        return [(row, tracer)] * (row.name.endswith("Conv") and row.name != "GCNConv")
+    if row.name == "GCNConv" or (_refusal(row, tracer) and tracer in EXPORTERS):
         return [(row, tracer)]
-    if tracer in EXPORTERS:
-        return [(place // 8, EXPORTERS)]
-    if tracer == "compile" and not row.name.endswith("Conv"):
-        return [(place // 4, tracer)]
-    return [(row, TRANSFORMS if tracer in TRANSFORMS else tracer)]
+    group = next((group for group in (TRANSFORMS, EXPORTERS) if tracer in group), tracer)
+    return [tracer, (ROWS.index(row) // TURNS[group], group)]
+
+
+def _refusal(row, tracer):
+    return REFUSED.get((row.name, "compile" if tracer == "dynamo" else tracer))
 
 
 def _cell(row, tracer):
@@ -330,11 +340,11 @@ def _cell(row, tracer):
 
 
 @pytest.mark.parametrize(
-    ("row", "tracer"), [_cell(row, tracer) for row in ROWS for tracer in TRACERS]
+    ("row", "tracer"), [_cell(row, tracer) for row in ROWS for tracer in (*TRACERS, "dynamo")]
 )
 @covering(_facts)
 def test_cell(row, tracer, tmp_path, processes):
-    refusal = REFUSED.get((row.name, tracer))
+    refusal = _refusal(row, tracer)
     with pytest.raises(Exception, match=refusal.error) if refusal else contextlib.nullcontext():
         globals()[tracer](row, tmp_path, processes)
 

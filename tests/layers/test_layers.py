@@ -224,7 +224,7 @@ def test_padded_inputs_match_pyg(host, row):
 @pytest.mark.jax_defaults
 @pytest.mark.parametrize("host", HOSTS[1:], ids=repr)
 @every_row
-@covering(lambda host, row: [host, ROWS.index(row) // 12])
+@covering(lambda host, row: [host, ROWS.index(row) // 20])
 def test_as_users_run_jax(host, row):
     """With XLA's optimisations, and without 64-bit types."""
     test_padded_inputs_match_pyg(host, row)
@@ -364,7 +364,7 @@ def test_a_trace_freezes_no_size(row):
 
 
 @every_row
-@pytest.mark.full  # the table of tracers compiles a row of most classes
+@pytest.mark.full  # the table of tracers compiles a row of each class
 def test_it_compiles_as_one_graph(row):
     torch.compiler.reset()
     compiled = torch.compile(frozen(row), fullgraph=True, dynamic=True, backend="eager")
@@ -399,7 +399,7 @@ def pygs_initial_values(row):
 
 @every_host
 @every_row
-@some_rows_in_jax
+@covering(lambda host, row: [host, row.name if host is TORCH else ROWS.index(row) // 8])
 @pytest.mark.slow
 def test_initial_weights_are_distributed_as_pygs(host, row):
     """A two-sample Kolmogorov-Smirnov test, at a level that allows for the number of weights."""
@@ -427,7 +427,7 @@ def through_pickle(model):
 
 @pytest.mark.parametrize("host", [host for host in HOSTS if host is not LINEN], ids=repr)
 @every_row
-@covering(lambda host, row: [host, row if host is TORCH else row.name])
+@some_rows_in_jax
 def test_modules_copy_pickle_and_print(host, row):
     (weights, expected), waiting = expected_of(row, False), fresh(host, row)
     assert type(row.spec).__name__ in repr(waiting)
@@ -439,6 +439,7 @@ def test_modules_copy_pickle_and_print(host, row):
 
 
 @pytest.mark.parametrize("row", slow_among(ROWS, *set(ROWS) - set(ONE_OF_EACH)), ids=repr)
+@covering(lambda row: [row if row in ONE_OF_EACH else ROWS.index(row) // 8])
 def test_checkpoints_go_round(row, tmp_path):
     """PyG, each host, and torch, with each format in turn; and from the configuration alone."""
     weights, expected = expected_of(row, False)

@@ -13,7 +13,7 @@ NAMES = sorted({row.name for row in ROWS})
 
 
 @pytest.mark.slow
-@covering(lambda row: [NAMES.index(row.name) // 4])
+@covering(lambda row: [NAMES.index(row.name) // 8])
 @pytest.mark.parametrize("row", ROWS, ids=repr)
 def test_a_layer_agrees(row):
     model = xgnn.torch.module(row.spec).train(not row.random)

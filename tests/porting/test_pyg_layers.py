@@ -140,7 +140,7 @@ def test_the_table_has_every_convolution():
 
 
 @pytest.mark.slow
-@covering(lambda name: [list(CONVOLUTIONS).index(name) // 2])
+@covering(lambda name: [list(CONVOLUTIONS).index(name) // 3])
 @pytest.mark.parametrize("name", sorted(CONVOLUTIONS.keys() - REFUSED.keys()))
 def test_a_convolution_agrees(name):
     model = convolution(name)
