@@ -80,8 +80,8 @@ FAULTS = [
     Fault(
         "jit.trace: a size is frozen",
         "xgnn/ops/batches.py",
-        "xp.arange(index, index.shape[0])",
-        "xp.arange(index, len(index))",
+        "place = xp.arange(index, index.shape[0])",
+        "place = xp.arange(index, len(index))",
         "tests/ops/test_graph_utilities.py -k trace",
     ),
     Fault(
