@@ -215,13 +215,15 @@ from xgnn.ops.clusters import (
 )
 from xgnn.ops.coarsen import (
     avg_pool as avg_pool,
-    avg_pool_neighbor_x as avg_pool_neighbor_x,
     avg_pool_x as avg_pool_x,
     max_pool as max_pool,
-    max_pool_neighbor_x as max_pool_neighbor_x,
     max_pool_x as max_pool_x,
 )
 from xgnn.ops.nearest_points import knn_interpolate as knn_interpolate, nearest as nearest
+from xgnn.ops.neighbor_pools import (
+    avg_pool_neighbor_x as avg_pool_neighbor_x,
+    max_pool_neighbor_x as max_pool_neighbor_x,
+)
 from xgnn.ops.points import (
     fps as fps,
     knn as knn,

@@ -13,14 +13,13 @@ from xgnn.core.primitives.portable import rows_at
 from xgnn.core.primitives.spoiled import spoilage, voided
 from xgnn.core.record import Data
 from xgnn.ops.batches import checked_batch, graph_numbers
-from xgnn.ops.build import as_graph, derived_index, from_ends, named_index
+from xgnn.ops.build import derived_index, from_ends, named_index
 from xgnn.ops.capacity import Room, kept
-from xgnn.ops.checks import as_index, check_floats, check_flow, check_rows
+from xgnn.ops.checks import as_index, check_floats, check_rows
 from xgnn.ops.frameworks import converted, fx_leaf, namespace
 from xgnn.ops.labels import ranks
-from xgnn.ops.messages import merge_values, reduce_named, spmm
+from xgnn.ops.messages import merge_values, reduce_named
 from xgnn.ops.pairs import distinct_pairs, shared_index
-from xgnn.ops.structure import reverse
 from xgnn.ops.subgraphs import capacity_pair, read_edges, renumbered
 
 Transform: TypeAlias = Callable[[Any], Any] | None
@@ -193,37 +192,6 @@ def avg_pool(
 ) -> Any:
     """As `max_pool`, with the mean of `x`."""
     return _pool("mean", cluster, data, transform, capacity)
-
-
-def _pool_neighbors(reduce: str, data: Any, flow: str) -> Any:
-    check_flow(flow)
-    for name in ("x", "edge_index"):
-        if getattr(data, name, None) is None:
-            raise ValueError(f"data has no {name}, which pooling over neighbours needs")
-    xp, like = namespace(x=data.x, edge_index=data.edge_index)
-    x = converted(xp, "x", data.x, like)
-    graph = as_graph(data.edge_index, x)[0]
-    graph = graph if flow == "source_to_target" else reverse(graph)
-    nodes, ends = xp.arange(x, x.shape[0]), (graph.by_source.index, graph.by_target.index)
-    source, target = [xp.concatenate([end, nodes]) for end in ends]
-    looped = from_ends(xp, source, target, x.shape[0], x.shape[0], graph, derived=True)
-    data.x = spmm(looped, x, reduce=reduce)
-    return data
-
-
-@fx_leaf
-def max_pool_neighbor_x(data: Any, flow: str = "source_to_target") -> Any:
-    """Sets each node's `data.x` to the maximum over itself and its sources, and returns `data`.
-
-    With `flow="target_to_source"`, its targets take the place of its sources.
-    """
-    return _pool_neighbors("max", data, flow)
-
-
-@fx_leaf
-def avg_pool_neighbor_x(data: Any, flow: str = "source_to_target") -> Any:
-    """As `max_pool_neighbor_x`, with the mean."""
-    return _pool_neighbors("mean", data, flow)
 
 
 def _matched_ranks(xp: Namespace, source: Array, target: Array, count: Size) -> Array:

@@ -64,14 +64,13 @@ class DirGNNConv(Layer):
         if isinstance(edge_index, Shard):
             raise TypeError("DirGNNConv takes no Shard: it sends along each node's outgoing edges")
         graph, values = ops.as_graph(edge_index, x, node_dim=-2)
-        edges: Adj = graph if values is None else edge_index
-        turned: Adj
+        backwards = ops.reverse(graph)
+        edges: Adj = graph
+        turned: Adj = backwards
         if values is not None:  # only a matrix can carry its values to any `conv`
-            turned = ops.matrix_like(edge_index, ops.reverse(graph), values)[0]
+            edges, turned = edge_index, ops.matrix_like(edge_index, backwards, values)[0]
         elif spec_of(m.conv_in) is None:  # it may know no Graph
-            edges, turned = ops.edge_index_of(graph), ops.edge_index_of(ops.reverse(graph))
-        else:
-            turned = ops.reverse(graph)
+            edges, turned = ops.edge_index_of(graph), ops.edge_index_of(backwards)
         incoming = called(m.conv_in, x, edges, batch=batch, batch_size=batch_size)
         outgoing = called(m.conv_out, x, turned, batch=batch, batch_size=batch_size)
         return with_root((1 - self.alpha) * incoming + self.alpha * outgoing, m.lin, x)
