@@ -9,7 +9,7 @@ from xgnn.spec.options import check_choice, check_count
 
 
 class TransitionMatrix(NamedTuple):
-    """The matrix of a `PANConv`, which every layer takes as its edges, as it does a `SparseTensor`.
+    """The matrix of a `PANConv`, which xgnn's layers take in place of an `edge_index`.
 
     Attributes:
         row, col, value: each entry's target, source and value, sorted. Padding has -1, -1 and 0.
