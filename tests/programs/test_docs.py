@@ -4,6 +4,7 @@ import re
 import runpy
 import subprocess
 import sys
+import textwrap
 from pathlib import Path
 
 import jax
@@ -20,7 +21,7 @@ ROOT = Path(__file__).parents[2]
 TRACING = ROOT / "docs" / "tracing.md"
 PAGES = [
     page
-    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
     if "```python" in page.read_text()
 ]
 
@@ -29,10 +30,8 @@ PAGES = [
 def test_snippets(page, shared_data, tmp_path, monkeypatch):
     (tmp_path / "data").symlink_to(shared_data)  # so that nothing is downloaded
     monkeypatch.chdir(tmp_path)
-    snippets, scope = (
-        re.findall(r"```python\n(.*?)```", page.read_text(), re.S),
-        {"__name__": "docs"},
-    )
+    blocks = re.findall(r"```python[^\n]*\n(.*?)```", page.read_text(), re.S)
+    snippets, scope = [*map(textwrap.dedent, blocks)], {"__name__": "docs"}  # tabs are indented
     assert snippets
     with jax.enable_x64(False):
         for snippet in snippets:
