@@ -56,17 +56,11 @@ test-full: setup
 faults: setup
 	PATH="$(BIN):$$PATH" $(BIN)/python tools/plant_faults.py $(ARGS)
 
-# These six variables hold the programs' arguments. If any is set, only those run.
-EVERY_BENCHMARK = $(if $(ARGS)$(MESSAGES)$(SMALL)$(CONVOLUTIONS)$(CONVERTED)$(POTENTIALS),,yes)
+# Without ARGS it runs every benchmark, and rewrites the manual's figures. See docs/performance.md.
 bench: setup
 	$(PIP) install --quiet -c requirements-dev.txt -r benchmarks/requirements.txt
 	$(PIP) install --quiet --no-deps -r benchmarks/requirements-no-deps.txt
-	$(if $(ARGS)$(EVERY_BENCHMARK),$(BIN)/python -m benchmarks $(ARGS))
-	$(if $(MESSAGES)$(EVERY_BENCHMARK),$(BIN)/python -m benchmarks.messages $(MESSAGES))
-	$(if $(SMALL)$(EVERY_BENCHMARK),$(BIN)/python -m benchmarks.small_calls $(SMALL))
-	$(if $(CONVOLUTIONS)$(EVERY_BENCHMARK),$(BIN)/python -m benchmarks.convolutions $(CONVOLUTIONS))
-	$(if $(CONVERTED)$(EVERY_BENCHMARK),$(BIN)/python -m benchmarks.converted $(CONVERTED))
-	$(if $(POTENTIALS)$(EVERY_BENCHMARK),$(BIN)/python -m benchmarks.potentials $(POTENTIALS))
+	$(BIN)/python -m $(if $(ARGS),benchmarks $(ARGS),benchmarks.suite $(SUITE))
 
 # mypy and import-linter see the three source folders as one package through a tree of links.
 # -S keeps the editable install from finding them elsewhere.

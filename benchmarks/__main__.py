@@ -7,7 +7,7 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
-from benchmarks import machine, memory, processes, report, runner
+from benchmarks import machine, memory, processes, published, report, runner
 from benchmarks.contenders import CONTENDERS
 from benchmarks.graphs import GRAPHS
 from benchmarks.processes import BUILD, DATA
@@ -35,6 +35,7 @@ def _parse(argv: list[str]) -> argparse.Namespace:
         add(flag, choices=table, metavar="NAME", help=", ".join(table), **several)
     add("--width", type=int, help=f"features (default: mostly {DEFAULT_WIDTH})", **several)
     add("--full", action="store_true", help=f"every graph, at widths {WIDTHS}")
+    add("--published", action="store_true", help="only the peers that the manual's tables need")
     add("--device", choices=("cpu", "cuda"), default="cpu")
     levels = {"choices": library.cpu_levels(), "default": library.cpu_level()}
     add(
@@ -55,17 +56,20 @@ def _parse(argv: list[str]) -> argparse.Namespace:
 
 
 def _cases(args: argparse.Namespace) -> list[Case]:
+    """The manual's cases, on other graphs or at other widths where the options name some."""
     cases = []
-    for name in args.work or [name for name, work in WORKS.items() if work.graphs]:
-        work = WORKS[name]
-        graphs = list(work.graphs or ["github"])
+    for name in args.work or dict.fromkeys(case.work for case in published.CASES):
+        work, usual = WORKS[name], [case for case in published.CASES if case.work == name]
+        if usual and not (args.graph or args.width or args.full):
+            cases += usual
+            continue
+        graphs = [case.graph for case in usual] or ["github"]
         if args.full and not work.special:
             graphs = [g for g in GRAPHS if g not in OUTSIDE_A_FULL_RUN]
-        widths = args.width or (WIDTHS if args.full else work.widths)
         cases += [
             Case(name, graph, work.fixed_width or width)
             for graph in args.graph or graphs
-            for width in widths
+            for width in args.width or (WIDTHS if args.full else [DEFAULT_WIDTH])
         ]
     return list(dict.fromkeys(cases))
 
@@ -91,15 +95,23 @@ def main(argv: list[str]) -> int:
     bandwidth, gpu = processes.bandwidth(settings)
     command = shlex.join(["python", "-m", "benchmarks", *argv])
     run = Run(command, settings, machine.describe(gpu), bandwidth)
+    entries = {
+        contender: [
+            c for c in cases if not args.published or published.is_needed(contender.name, c)
+        ]
+        for contender in contenders
+    }
     for graph in GRAPHS:
         if on_graph := [case for case in cases if case.graph == graph]:
-            runner.run_graph(run, on_graph, contenders, lambda: _write(run, args.out))
+            runner.run_graph(run, on_graph, entries, lambda: _write(run, args.out))
     run.rows.sort(key=lambda row: cases.index(row.case))
     _write(run, args.out)
+    for comparison in published.comparisons(run):
+        comparison.record()
     if find_spec("matplotlib"):
         from benchmarks import plot
 
-        plot.save(run, args.out / "plot.png")
+        plot.ratios(published.against_every_peer(run), args.out / "plot.png")
 
     print(f"{report.summary(run)}\n\nThe full report is in {args.out / 'report.md'}")
     cells = [cell for row in run.rows for cell in row.cells]

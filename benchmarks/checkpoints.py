@@ -1,22 +1,25 @@
 """Times the conversion of a large checkpoint beside safetensors' own load and save.
 
-Usage: python -m benchmarks.checkpoints [MEGABYTES] [FOLDER]
+Each conversion runs in a process of its own: `python -m benchmarks.checkpoints`.
 """
 
 import json
-import os
 import resource
-import statistics
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
-REPEATS, ARRAYS = 3, 16
-OWN, SYNCED = "safetensors' own", "safetensors' own, with fsync"
+from benchmarks import arguments, tables
+from benchmarks.comparisons import Comparison, Cost
+
+ARRAYS, GOAL = 16, 0.5
+PEER = "safetensors"
 EXTENSIONS = ("safetensors", "pt", "npz", "msgpack", "orbax")
 
 
@@ -31,14 +34,12 @@ def _job(name: str, source: str, destination: str) -> None:
     if ".orbax" in source + destination:
         import orbax.checkpoint  # noqa: F401
     before, start = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, time.perf_counter()
-    if name in (OWN, SYNCED):
+    if name == PEER:
         safetensors.numpy.save_file(safetensors.numpy.load_file(source), destination)
-        with open(destination, "rb") as file:
-            os.fsync(file.fileno()) if name == SYNCED else None
     elif main(["convert", source, destination]):
         sys.exit(1)
     seconds, peak = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    print(json.dumps([seconds, (peak - before) * 1024 / 1e9]))
+    print(json.dumps({"time": seconds, "memory": (peak - before) * 1024}))
 
 
 def _write(megabytes: str, path: str) -> None:
@@ -56,28 +57,33 @@ def _apart(function: str, *arguments: str) -> str:
     ).stdout
 
 
-def main(megabytes: str = "1000", parent: str | None = None) -> None:
-    with tempfile.TemporaryDirectory(dir=parent) as name:
-        source, back = f"{name}/source.safetensors", f"{name}/back.safetensors"
-        _apart("_write", megabytes, source)
-        jobs = [(OWN, source, back), (SYNCED, source, back)]
+def comparisons(megabytes: int, parent: Path | None) -> Iterator[Comparison]:
+    with tempfile.TemporaryDirectory(dir=parent) as folder:
+        source, back = f"{folder}/source.safetensors", f"{folder}/back.safetensors"
+        _apart("_write", str(megabytes), source)
+
+        def cost(who: str, source: str, destination: str) -> Cost:
+            printed = _apart("_job", who, source, destination)
+            Path(back).unlink(missing_ok=True)
+            return json.loads(printed.splitlines()[-1])
+
         for extension in EXTENSIONS:
-            jobs.append((f"to {extension}", source, f"{name}/other.{extension}"))
-            if extension != "safetensors":
-                jobs.append((f"from {extension}", f"{name}/other.{extension}", back))
-        runs: dict[str, list[list[float]]] = {job[0]: [] for job in jobs}
-        for _ in range(REPEATS):
-            for job in jobs:
-                runs[job[0]].append(json.loads(_apart("_job", *job).splitlines()[-1]))
-                Path(back).unlink(missing_ok=True)
-            subprocess.run(["rm", "-r", *Path(name).glob("other.*")], check=True)
-    seconds = {job: statistics.median(run[0] for run in found) for job, found in runs.items()}
-    print("| Conversion | Seconds | To safetensors' own | To that with fsync | Peak, GB |")
-    print("|---" * 5 + "|")
-    for job, found in runs.items():
-        ratios = " | ".join(f"{seconds[job] / seconds[peer]:.1f}x" for peer in (OWN, SYNCED))
-        print(f"| {job} | {seconds[job]:.2f} | {ratios} | {max(run[1] for run in found):.2f} |")
+            (place := Path(folder) / extension).mkdir()
+            other, theirs = f"{place}/other.{extension}", cost(PEER, source, back)
+            works = {f"To `.{extension}`": (source, other), f"From `.{extension}`": (other, back)}
+            for work, files in [*works.items()][: 1 if extension == "safetensors" else 2]:
+                costs = {"xgnn": cost("xgnn", *files), PEER: theirs}
+                yield Comparison.of("checkpoints", work, costs, goals={"time": GOAL})
+            shutil.rmtree(place)
+
+
+def main(argv: list[str]) -> int:
+    parser = arguments.parser("checkpoints", __doc__)
+    parser.add_argument("--megabytes", type=arguments.count, default=1000, help="default: 1000")
+    parser.add_argument("--folder", type=Path, help="for the files (default: a temporary one)")
+    args = parser.parse_args(argv)
+    return tables.show(comparisons(args.megabytes, args.folder))
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    sys.exit(main(sys.argv[1:]))

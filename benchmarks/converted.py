@@ -3,14 +3,12 @@
 Each is a training step with Adam from a raw `edge_index`. The three take turns in one process.
 """
 
-import argparse
 import copy
 import sys
-import timeit
+import time
 from collections.abc import Callable, Iterator
 from itertools import cycle
 from pathlib import Path
-from statistics import median
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +17,8 @@ import torch_geometric.nn as pyg
 from flax import nnx
 
 import xgnn.flax
-from benchmarks import agreement, batches, graphs, networks, processes
+from benchmarks import agreement, arguments, batches, graphs, networks, processes, tables, turns
+from benchmarks.comparisons import DISAGREES, Comparison
 from benchmarks.contenders import batches_torch, in_jax, in_torch, xgnn_jax
 from benchmarks.graphs import Values
 from benchmarks.messages import flax_layers, torch_layers
@@ -28,8 +27,7 @@ from benchmarks.messages.works import NEIGHBOURS, POINTS, WIDTH, WORKS
 from benchmarks.problem import Problem, Trial
 from xgnn import checkpoint
 
-MOST_OVER_NATIVE, LEAST_GAT_SPEEDUP = 1.2, 3  # the targets
-TURN_SECONDS = 0.1
+MOST_OVER_NATIVE, LEAST_GAT_SPEEDUP = 1.2, 3  # the goals
 MODELS = {"GCN": {}, "GraphSAGE": {}, "GAT": {"heads": networks.HEADS}, "GIN": {}}
 MESSAGES = ("egnn", "meshgraphnet", "schnet", "gine", "resgated", "edgeconv", "pna", "gen")
 Batch = list[Values]  # a model's arguments, and then the labels
@@ -89,9 +87,7 @@ def works(names: list[str], data: Path, points: int) -> Iterator[Work]:
     for name in names:
         graph = "cora" if name == "points" else name  # its problem only says the device
         if path := graphs.missing_file(graph, data):
-            print(
-                f"Skipped {name}: there is no {path}; name its folder with --data.", file=sys.stderr
-            )
+            arguments.skip(name, path)
             continue
         p = Problem(graphs.load(graph, data, processes.BUILD), WIDTH, "cpu", True, "GCNConv")
         if name == "points":
@@ -122,58 +118,36 @@ def _in_pyg(work: Work) -> Trial:
     return in_torch.train(work.problem, model, objective)
 
 
-def row(work: Work, rounds: int) -> tuple[str, bool]:
-    """A line of the table, and whether the three agree in their first loss and gradients."""
-    start = timeit.default_timer()
+def compared(work: Work, rounds: int) -> Iterator[Comparison]:
+    """The three models must agree in their first loss and gradients."""
+    start = time.perf_counter()
     twin = xgnn.flax.from_torch(work.model, *work.batches[0][:-1])
-    seconds = timeit.default_timer() - start
-    trials = _in_jax(twin, work), _in_jax(work.native, work), _in_pyg(work)
-    *found, expected = [agreement.step_digest(trial.read(trial.call())) for trial in trials]
+    more = {"Converting, s": time.perf_counter() - start}
+    trials = {"converted": _in_jax(twin, work), "native": _in_jax(work.native, work)}
+    trials["PyG"] = _in_pyg(work)
+    *found, expected = [agreement.step_digest(x.read(x.call())) for x in trials.values()]
     agrees = all(agreement.step_error(x, expected) <= agreement.TOLERANCE for x in found)
-    counts = [max(round(TURN_SECONDS / timeit.timeit(x.call, number=1)), 1) for x in trials]
-    turns: list[list[float]] = [[], [], []]
-    for number in range(rounds):
-        for side in (number % 2, 1 - number % 2, 2):  # whoever follows PyG meets its busy threads
-            turns[side].append(timeit.timeit(trials[side].call, number=counts[side]) / counts[side])
-    ours, native, theirs = (median(own) * 1e3 for own in turns)
-    over, speedup = f"{ours / native:.2f}x", f"{theirs / ours:.1f}x"
-    is_slow = theirs / ours < (LEAST_GAT_SPEEDUP if work.name.startswith("GAT") else 1)
-    cells = [work.name if agrees else f"**FAILED** {work.name}: the results disagree"]
-    cells += [f"{ms:,.1f}" for ms in (ours, native, theirs)]
-    cells += [f"**{over}**" if ours / native > MOST_OVER_NATIVE else over]
-    cells += [f"**{speedup}**" if is_slow else speedup, f"{seconds:.0f}"]
-    return f"| {' | '.join(cells)} |", agrees
+    costs = turns.costs({name: trial.call for name, trial in trials.items()}, rounds)
+    ours, fault = {"converted": costs["converted"]}, DISAGREES * (not agrees)
+    goals = {"time": LEAST_GAT_SPEEDUP} if work.name.startswith("GAT") else {}
+    yield Comparison("converted", work.name, ours, "PyG", costs["PyG"], goals, more, fault)
+    goals = {"time": 1 / MOST_OVER_NATIVE}
+    yield Comparison("converted-and-native", work.name, ours, "native", costs["native"], goals)
 
 
 def main(argv: list[str]) -> int:
-    """Returns 1 if the models disagree."""
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.converted", description=__doc__)
+    parser = arguments.parser("converted", __doc__, rounds=6, data=True)
     known = ["cora", "github", "large", "mutag", "points"]
+    usual = [x for x in known if x != "large"]
     parser.add_argument(
-        "--graph",
-        nargs="+",
-        choices=known,
-        default=[x for x in known if x != "large"],
-        help="default: all but large",
+        "--graph", nargs="+", choices=known, default=usual, help="default: all but large"
     )
     parser.add_argument("--only", default="", help="the rows whose names hold this text")
     parser.add_argument("--points", type=int, default=POINTS, help=f"default: {POINTS}")
-    parser.add_argument("--rounds", type=int, default=10, help="turns of each (default: 10)")
-    parser.add_argument("--data", type=Path, default=processes.DATA, help="the real graphs' folder")
     args = parser.parse_args(argv)
-    if args.rounds < 1:
-        parser.error(f"--rounds is {args.rounds}; expected at least 1")
     torch.manual_seed(0)
-    print(f"Width {WIDTH}, {torch.get_num_threads()} threads; median ms. Bold misses a target.\n")
-    print("| Step | Converted | Native | PyG | Time over native | Speed over PyG | Converting, s |")
-    print("|---|---|---|---|---|---|---|")
-    all_agree = True
-    for work in works(args.graph, args.data, args.points):
-        if args.only in work.name:
-            line, agrees = row(work, args.rounds)
-            all_agree &= agrees
-            print(line, flush=True)
-    return int(not all_agree)
+    chosen = (work for work in works(args.graph, args.data, args.points) if args.only in work.name)
+    return tables.show(found for work in chosen for found in compared(work, args.rounds))
 
 
 if __name__ == "__main__":

@@ -4,14 +4,11 @@ Each is a forward and a backward pass in eager torch, in training, with the same
 libraries. Every call gets the edges as a new tensor, so any sort is on the clock.
 """
 
-import argparse
 import sys
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
-from statistics import median
+from functools import partial
 from types import ModuleType
 from typing import Any
 from unittest import mock
@@ -24,12 +21,12 @@ from scipy.spatial import KDTree
 from torch import Tensor, nn
 
 import xgnn.torch
-from benchmarks import graphs, memory, processes
+from benchmarks import arguments, graphs, memory, processes, tables, turns
 from benchmarks.agreement import TOLERANCE
+from benchmarks.comparisons import DISAGREES, Comparison
 
 WIDTH, EDGE_WIDTH, TYPES = 64, 8, 4
 DENSE_NODES = 8192  # the dense layers get the graph among so many first nodes
-SECONDS = 20  # a slow layer takes no further turn after this time
 RELATIONS = [("node", f"relation{number}", "node") for number in range(2)]
 
 
@@ -149,70 +146,47 @@ def _neighbours_for_pyg() -> Iterator[None]:
         yield
 
 
-def _passes(layer: nn.Module, names: str, inputs: dict[str, Any]) -> Tensor:
+def _passes(layer: nn.Module, names: str, fresh: Callable[[], dict[str, Any]]) -> Tensor:
+    inputs = fresh()
     out = layer(*[inputs[name] for name in names.split()])
     out = out["node"] if isinstance(out, dict) else out
-    if out.requires_grad:
+    if layer.training and out.requires_grad:
         layer.zero_grad()
-        has_loss = layer.training and hasattr(layer, "get_attention_loss")  # SuperGATConv
+        has_loss = hasattr(layer, "get_attention_loss")  # SuperGATConv
         (out.square().mean() + (layer.get_attention_loss() if has_loss else 0)).backward()
-    return out.detach().float()
+    return out.detach()
 
 
-def _seconds(layer: nn.Module, names: str, inputs: dict[str, Any]) -> float:
-    start = time.perf_counter()
-    _passes(layer, names, inputs)
-    return time.perf_counter() - start
-
-
-def _megabytes(layer: nn.Module, names: str, inputs: dict[str, Any]) -> float:
-    before = memory.reset_peak()
-    _passes(layer, names, inputs)
-    return (memory.peak_above(before) or 0) / 1e6
-
-
-def _row(name: str, work: Work, fresh: Callable[[], dict[str, Any]], rounds: int) -> str:
-    ours, theirs = layers = [work.make(library) for library in (xgnn.torch, torch_geometric.nn)]
-    theirs.load_state_dict(ours.state_dict())
-    found, expected = (_passes(layer.eval(), work.inputs, fresh()) for layer in layers)
-    if not (found - expected).norm() <= TOLERANCE * expected.norm():
-        name = f"**FAILED** {name}: the results disagree"
-    sizes = [f"{_megabytes(layer.train(), work.inputs, fresh()):,.0f}" for layer in layers]
-    turns: list[list[float]] = []
-    end = time.perf_counter() + SECONDS
-    while len(turns) < rounds and (len(turns) < 3 or time.perf_counter() < end):
-        turns.append([_seconds(layer, work.inputs, fresh()) for layer in layers])
-    own, peer = (median(seconds) * 1e3 for seconds in zip(*turns, strict=True))
-    return f"| {name} | {own:,.0f} | {peer:,.0f} | {peer / own:.2f}x | {' | '.join(sizes)} |"
+def _compared(name: str, fresh: Callable[[], dict[str, Any]], rounds: int) -> Comparison:
+    """The outputs are compared in evaluation mode, where no layer draws random numbers."""
+    work = WORKS[name]
+    layers = {"xgnn": work.make(xgnn.torch), "PyG": work.make(torch_geometric.nn)}
+    layers["PyG"].load_state_dict(layers["xgnn"].state_dict())
+    found, expected = (_passes(x.eval(), work.inputs, fresh).float() for x in layers.values())
+    agrees = (found - expected).norm() <= TOLERANCE * expected.norm()
+    jobs = {who: partial(_passes, x.train(), work.inputs, fresh) for who, x in layers.items()}
+    costs = turns.costs(jobs, rounds, weigh=True)
+    title = "`{}`{}{}".format(*name.partition(","))
+    fault = DISAGREES * (not agrees)
+    return Comparison.of("convolutions", title, costs, goals={"time": 1}, fault=fault)
 
 
 def main(argv: list[str]) -> int:
-    """Returns 1 if the two libraries disagree."""
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.convolutions", description=__doc__)
+    parser = arguments.parser("convolutions", __doc__, rounds=3, data=True)
     parser.add_argument("layers", nargs="*", help="the classes to time (default: all)")
     parser.add_argument("--graph", choices=graphs.GRAPHS, default="github")
-    parser.add_argument("--rounds", type=int, default=7, help="turns of each (default: 7)")
-    parser.add_argument("--data", type=Path, default=processes.DATA, help="the real graphs' folder")
     args = parser.parse_args(argv)
-    if args.rounds < 1:
-        parser.error(f"--rounds is {args.rounds}; expected at least 1")
     if unknown := set(args.layers) - set(WORKS):
         parser.error(f"there is no work for {sorted(unknown)}; expected some of {list(WORKS)}")
     if path := graphs.missing_file(args.graph, args.data):
-        print(f"Skipped the convolutions: there is no {path}; name its folder with --data.")
+        arguments.skip("the convolutions", path)
         return 0
     torch.manual_seed(0)
     memory.settle_allocator()
-    edges = graphs.load(args.graph, args.data, processes.BUILD)
-    fresh, agrees, threads = _inputs(edges), True, torch.get_num_threads()
-    print(f"{edges.num_nodes} nodes, {edges.num_edges} edges, width {WIDTH}, {threads} threads.\n")
-    print("| Layer | xgnn, ms | PyG, ms | Ratio | xgnn, MB | PyG, MB |\n|---|---|---|---|---|---|")
+    fresh = _inputs(graphs.load(args.graph, args.data, processes.BUILD))
+    names = [x for x in WORKS if not args.layers or {x, x.partition(",")[0]} & set(args.layers)]
     with _neighbours_for_pyg():
-        for name, work in WORKS.items():
-            if not args.layers or {name, name.partition(",")[0]} & set(args.layers):
-                print(row := _row(name, work, fresh, args.rounds), flush=True)
-                agrees &= "FAILED" not in row
-    return int(not agrees)
+        return tables.show(_compared(name, fresh, args.rounds) for name in names)
 
 
 if __name__ == "__main__":

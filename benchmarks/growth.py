@@ -10,7 +10,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import chdir, suppress
 from functools import partial
 from pathlib import Path
@@ -23,7 +23,8 @@ import torch_geometric.utils
 from scipy.spatial import cKDTree
 
 import xgnn
-from benchmarks import memory
+from benchmarks import memory, tables
+from benchmarks.comparisons import Comparison, Cost
 from xgnn import layers, ops
 from xgnn.data import Data, read_edge_list, read_node_table, read_npz
 
@@ -158,7 +159,7 @@ LONG = {
 
 
 def measured(job: Job) -> tuple[float, float, float]:
-    """The least of three times, in ms; the peak above the inputs, and the result, in MB."""
+    """The least of three times, in seconds; the peak above the inputs, and the result, in MB."""
     times = []
     for _ in range(3):
         result = None
@@ -166,20 +167,22 @@ def measured(job: Job) -> tuple[float, float, float]:
         result = job()
         times.append(time.perf_counter() - start)
     peak = memory.peak_above(baseline) or 0
-    return 1e3 * min(times), peak / 1e6, getattr(result, "nbytes", 0) / 1e6
+    return min(times), peak / 1e6, getattr(result, "nbytes", 0) / 1e6
 
 
-def row(case: Case) -> str:
-    small = measured(case.jobs(case.size).ours)
+def compared(case: Case) -> Comparison:
+    """At the larger size."""
+    earlier, earlier_peak, _ = measured(case.jobs(case.size).ours)
     jobs = case.jobs(10 * case.size)
-    large = measured(jobs.ours)
-    pairs = [f"{a:,.1f} / {b:,.1f}" for a, b in zip(small, large, strict=True)]
-    peer = f"{measured(jobs.peer)[0] / large[0]:.2g}x {case.peer}" if jobs.peer else ""
-    cells = case.name, f"{case.size:,} {case.unit}", pairs[0], f"{large[0] / small[0]:.1f}x"
-    return "| " + " | ".join([*cells, *pairs[1:], peer]) + " |"
+    seconds, peak, result = measured(jobs.ours)
+    theirs: Cost = {"time": measured(jobs.peer)[0]} if jobs.peer else {}
+    more = {"Growth in time": seconds / earlier, "Peak MB at a tenth": round(earlier_peak, 1)}
+    more |= {"Peak MB": round(peak, 1), "Result MB": round(result, 1)}
+    work = f"{case.name}: {10 * case.size:,} {case.unit}"
+    return Comparison("growth", work, {"xgnn": {"time": seconds}}, case.peer, theirs, more=more)
 
 
-def seconds_to_stop(job: Job, after: float = 3) -> float:
+def seconds_to_stop(job: Job, after: float = 1.5) -> float:
     timer, start = (
         threading.Timer(after, os.kill, [os.getpid(), signal.SIGINT]),
         time.perf_counter(),
@@ -192,20 +195,18 @@ def seconds_to_stop(job: Job, after: float = 3) -> float:
     return time.perf_counter() - start - after
 
 
-def main(*words: str) -> None:
+def comparisons(words: list[str]) -> Iterator[Comparison]:
     def is_chosen(name: str) -> bool:
         return not words or any(word in name for word in words)
 
-    print("| Call | Size | ms | Growth | Peak MB | Result MB | Speed |\n" + "|---" * 7 + "|")
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        for case in CASES:
-            if is_chosen(case.name):
-                print(row(case), flush=True)
+        yield from (compared(case) for case in CASES if is_chosen(case.name))
     for name, (x, call) in LONG.items():
         if is_chosen(f"Ctrl-C {name}"):
-            waits = [seconds_to_stop(partial(call, points)) for points in (x, xgnn.to_jax(x))]
-            print(f"Ctrl-C stops {name} in {waits[0]:.2f} s in torch, and {waits[1]:.2f} s in JAX")
+            points = {"torch": x, "JAX": xgnn.to_jax(x)}
+            waits = {way: {"time": seconds_to_stop(partial(call, points[way]))} for way in points}
+            yield Comparison("interrupts", name, waits)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    sys.exit(tables.show(comparisons(sys.argv[1:])))

@@ -4,12 +4,9 @@ Both SchNets have the same weights. PyG's is handed its edges, since it cannot f
 and xgnn's builds its list in every call.
 """
 
-import argparse
 import sys
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from statistics import median
 from typing import Any
 
 import ase.build
@@ -22,14 +19,21 @@ from ase import Atoms
 from flax import nnx
 
 import xgnn
-from benchmarks import memory, processes
+from benchmarks import arguments, memory, tables, turns
 from benchmarks.agreement import TOLERANCE
+from benchmarks.comparisons import DISAGREES, Comparison, Cost
 from xgnn import layers, ops
 from xgnn.data import Data, DataLoader, from_ase
 from xgnn.potentials import predict
 
 CUTOFF = 5.0
-CRYSTALS = (2, 2, 2), (8, 8, 8), (25, 25, 20)  # of cells with 8 atoms
+# Each search, on so many cells of 8 atoms, with its goal.
+LISTS = [
+    ("neighbor_list", (2, 2, 2), 1),
+    ("neighbor_list", (8, 8, 8), 1.5),
+    ("neighbor_list", (25, 25, 20), 1.5),
+    ("radius_graph", (25, 25, 20), None),
+]
 LARGE = 10, 5, 25
 # The features, filters, blocks and Gaussians: PyG's defaults, and a narrow model.
 SIZES = (128, 128, 6, 50), (64, 64, 3, 25)
@@ -41,31 +45,6 @@ def silicon(cells: tuple[int, int, int]) -> Atoms:
     atoms = ase.build.bulk("Si", cubic=True).repeat(cells)
     atoms.rattle(0.05)
     return atoms
-
-
-def _medians(jobs: list[Job], seconds: float) -> list[float]:
-    """In ms. The jobs take turns, each with one call to warm up and then its calls for 50 ms."""
-    times: list[list[float]] = [[] for _ in jobs]
-    end = time.perf_counter() + seconds
-    while time.perf_counter() < end or len(times[0]) < 3:
-        for job, own in zip(jobs, times, strict=True):
-            turn = [_timed(job)]
-            while sum(turn) < 0.05 or (len(turn) == 1 and turn[0] < 1):
-                turn.append(_timed(job))
-            own.append(median(turn[1:] or turn))
-    return [1000 * median(own) for own in times]
-
-
-def _timed(job: Job) -> float:
-    start = time.perf_counter()
-    job()
-    return time.perf_counter() - start
-
-
-def _peak(job: Job) -> float:
-    baseline = memory.reset_peak()
-    job()
-    return (memory.peak_above(baseline) or 0) / 1e6
 
 
 def _lists(atoms: Atoms, is_periodic: bool) -> tuple[list[Job], bool]:
@@ -156,76 +135,45 @@ def _schnets(sizes: tuple[int, ...], frames: list[Atoms], trains: bool) -> tuple
     )
 
 
-def _shown(ms: float) -> str:
-    return f"{ms:,.0f}" if ms >= 100 else f"{ms:.3g}"
+def lists(rounds: int) -> Iterator[Comparison]:
+    for name, cells, goal in LISTS:
+        with jax.enable_x64():
+            (peer, in_torch, in_jax), agrees = _lists(silicon(cells), name == "neighbor_list")
+            costs = turns.costs({"torch": in_torch, "JAX": in_jax, "vesin": peer}, 2 * rounds)
+        work, fault = f"`{name}`, {8 * np.prod(cells):,} atoms", DISAGREES * (not agrees)
+        yield Comparison.of("neighbour-lists", work, costs, goals={"time": goal}, fault=fault)
 
 
-def _row(name: str, jobs: list[Job], agrees: bool, seconds: float, more: str = "") -> bool:
-    peer, *ours = _medians(jobs, seconds)
-    name = name if agrees else f"**FAILED** {name}: the results disagree"
-    times, ratios = (
-        " / ".join(map(_shown, ours)),
-        " / ".join(f"{peer / x:.2f}x" for x in ours),
-    )
-    print(f"| {name} | {times} | {_shown(peer)} | {ratios} |{more}", flush=True)
-    return agrees
-
-
-def lists(seconds: float) -> list[bool]:
-    print("| List | xgnn | vesin | Ratio |\n|---|---|---|---|")
-    works = [("`neighbor_list`", cells, True) for cells in CRYSTALS]
-    works.append(("`radius_graph`", CRYSTALS[-1], False))
-    with jax.enable_x64():
-        return [
-            _row(
-                f"{name}, {8 * np.prod(cells):,} atoms",
-                *_lists(silicon(cells), is_periodic),
-                seconds,
-            )
-            for name, cells, is_periodic in works
-        ]
-
-
-def schnets(folder: Path, seconds: float) -> list[bool]:
+def schnets(folder: Path, rounds: int) -> Iterator[Comparison]:
+    if not folder.is_dir():
+        return arguments.skip("SchNet", folder)
     ethanol, cells = (
         ase.io.read(folder / f"{name}_train.xyz", ":32") for name in ("ethanol", "silicon")
     )
-    works = {
-        "Training step, 32 ethanols": (ethanol, True),
-        "Training step, 8 silicon cells": (cells[:8], True),
-        "Forces, one ethanol": (ethanol[:1], False),
-        f"Forces, {8 * np.prod(LARGE):,} silicon atoms": ([silicon(LARGE)], False),
+    large = f"{8 * np.prod(LARGE):,} silicon atoms"
+    works: dict[str, tuple[list[Atoms], bool, Cost]] = {
+        "Training step, 32 ethanols": (ethanol, True, {"time": 1.5}),
+        "Training step, 8 silicon cells": (cells[:8], True, {"time": 1.5}),
+        "Forces, one ethanol": (ethanol[:1], False, {"time": 1}),
+        f"Forces, {large}": ([silicon(LARGE)], False, {"time": 2, "memory": 4}),
     }
-    print("| SchNet | xgnn | PyG | Ratio | Peak MB, and PyG's |\n|---|---|---|---|---|")
-    results = []
     for sizes in SIZES:
-        for name, (frames, trains) in works.items():
-            jobs, agrees = _schnets(sizes, frames, trains)
-            peer, *ours = map(_peak, jobs)
-            peaks = f" {ours[0]:,.0f} / {ours[1]:,.0f}; {peer:,.0f} |"
-            results.append(_row(f"{name}; {sizes[2]} x {sizes[0]}", jobs, agrees, seconds, peaks))
-    return results
+        for name, (frames, trains, goals) in works.items():
+            (peer, in_torch, in_jax), agrees = _schnets(sizes, frames, trains)
+            jobs = {"torch": in_torch, "JAX": in_jax, "PyG": peer}
+            costs = turns.costs(jobs, rounds, weigh="memory" in goals)
+            work, fault = f"{name}; {sizes[2]} x {sizes[0]}", DISAGREES * (not agrees)
+            yield Comparison.of("schnet", work, costs, goals=goals, fault=fault)
 
 
 def main(argv: list[str]) -> int:
-    """Returns 1 if two libraries disagree."""
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.potentials", description=__doc__)
+    parser = arguments.parser("potentials", __doc__, rounds=4, data=True)
     parser.add_argument("--only", choices=("lists", "schnet"), help="one of the two tables")
-    parser.add_argument("--seconds", type=float, default=8, help="for each row (default: 8)")
-    parser.add_argument(
-        "--data", type=Path, default=processes.DATA, help="the folder that has atoms"
-    )
     args = parser.parse_args(argv)
     torch.manual_seed(0)
     memory.settle_allocator()
-    print(f"{torch.get_num_threads()} threads; median ms, as torch / JAX.\n")
-    results = [] if args.only == "schnet" else lists(args.seconds)
-    if args.only != "lists" and not (args.data / "atoms").is_dir():
-        print(f"\nSkipped SchNet: there is no {args.data / 'atoms'}; name its folder with --data.")
-    elif args.only != "lists":
-        print()
-        results += schnets(args.data / "atoms", args.seconds)
-    return int(not all(results))
+    parts = {"lists": lists(args.rounds), "schnet": schnets(args.data / "atoms", args.rounds)}
+    return tables.show(x for name in parts if args.only in (None, name) for x in parts[name])
 
 
 if __name__ == "__main__":

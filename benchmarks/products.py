@@ -14,6 +14,8 @@ import torch
 from tqdm import tqdm
 
 import xgnn
+from benchmarks import tables
+from benchmarks.comparisons import Comparison
 from xgnn.data import Data, NeighborLoader
 
 NODES, PAIRS, WIDTH, CLASSES, TRAINING = 2_449_029, 61_859_140, 100, 47, 0.08
@@ -50,7 +52,7 @@ def logits(convs: Any, batch: Data) -> Any:
     return x
 
 
-def main(scale: str = "1") -> None:
+def epoch(scale: str = "1") -> Comparison:
     torch.manual_seed(0)
     widths = [WIDTH, HIDDEN, HIDDEN, CLASSES]
     convs = torch.nn.ModuleList(map(xgnn.torch.SAGEConv, widths[:-1], widths[1:]))
@@ -61,10 +63,7 @@ def main(scale: str = "1") -> None:
         loader = NeighborLoader(
             data, FANOUTS, seeds, batch_size=SEEDS, shuffle=True, framework="torch", seed=0
         )
-        print(
-            f"{data.num_nodes:,} nodes and {data.num_edges:,} edges, "
-            f"sorted in {time.perf_counter() - start:.0f} s"
-        )
+        more = {"Sorting, s": time.perf_counter() - start}
         start, scores = time.perf_counter(), []
         for batch in (bar := tqdm(loader, "Training", unit="batch")):
             out, y = logits(convs, batch), batch.y[: batch.batch_size]
@@ -73,12 +72,11 @@ def main(scale: str = "1") -> None:
             optimizer.step()
             scores.append(float((out.argmax(1) == y).float().mean()))
             bar.set_postfix(accuracy=f"{scores[-1]:.0%}", refresh=False)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
-    print(
-        f"{len(loader)} batches took {time.perf_counter() - start:.0f} s, with a peak of "
-        f"{peak:.1f} GB. Accuracy on the last 10, while unseen: {np.mean(scores[-10:]):.0%}"
-    )
+    more["Epoch, s"] = time.perf_counter() - start
+    more["Peak of the process, GB"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024e-9
+    more["Accuracy on the last ten batches, %"] = 100 * float(np.mean(scores[-10:]))
+    return Comparison("epoch", f"{data.num_nodes:,} nodes, {data.num_edges:,} edges", {}, more=more)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    sys.exit(tables.show([epoch(*sys.argv[1:])]))

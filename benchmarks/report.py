@@ -5,6 +5,7 @@ from collections import defaultdict
 from dataclasses import asdict
 from typing import Any
 
+from benchmarks import tables
 from benchmarks.records import Cell, Row, Run
 from benchmarks.works import WORKS
 
@@ -18,10 +19,7 @@ def label(row: Row) -> str:
 
 
 def _figure(value: float | None, scale: float = 1, unit: str = "") -> str:
-    if value is None:
-        return "-"
-    value *= scale
-    return (f"{value:,.0f}" if value >= 99.95 else f"{value:.3g}") + unit
+    return "-" if value is None else tables.number(value * scale) + unit
 
 
 def _ms(cell: Cell | None) -> str:
@@ -45,10 +43,6 @@ def ratios(row: Row, framework: str) -> dict[str, float | None]:
         "same_framework": _speedup(own, row.fastest("peer", framework)),
         "baseline": _speedup(own, named[0] if named else None),
     }
-
-
-def _table(header: list[str], lines: list[list[str]]) -> str:
-    return "\n".join(f"| {' | '.join(line)} |" for line in [header, ["---"] * len(header), *lines])
 
 
 def _summary_line(run: Run, row: Row) -> list[str]:
@@ -84,7 +78,7 @@ def summary(run: Run) -> str:
     )
     if run.settings.device == "cpu":
         legend += f" xgnn's kernels run at the SIMD level {run.settings.level}."
-    table = _table(header, [_summary_line(run, row) for row in run.rows])
+    table = tables.markdown(header, [_summary_line(run, row) for row in run.rows])
     remarks = "\n".join([*_problems(run), *(f"- {note}" for note in run.notes)])
     return "\n\n".join(part for part in (legend, table, remarks) if part)
 
@@ -113,7 +107,7 @@ def _details(row: Row) -> str:
     parts = [
         f"### {label(row)}",
         size + (f" Checked against {row.reference}." if row.reference else ""),
-        _table(header, lines),
+        tables.markdown(header, lines),
         "\n".join(f"- {', '.join(names)}: {reason}" for reason, names in absent.items()),
     ]
     return "\n\n".join(part for part in parts if part)

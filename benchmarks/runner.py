@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
 
 from benchmarks import graphs, processes
@@ -55,9 +55,12 @@ def _check(row: Row, expected: graphs.Values | None) -> None:
 
 
 def run_graph(
-    run: Run, cases: list[Case], contenders: list[Contender], save: Callable[[], None]
+    run: Run, cases: list[Case], entries: Mapping[Contender, list[Case]], save: Callable[[], None]
 ) -> None:
-    """Adds a row to `run` for each of the cases, which share one graph. It saves each cell."""
+    """Adds a row to `run` for each of the cases, which share one graph. It saves each cell.
+
+    `entries` has the cases in which each contender takes part.
+    """
     settings, graph = run.settings, cases[0].graph
     if path := graphs.missing_file(graph, settings.data):
         run.notes.append(f"Skipped {graph}: there is no {path}; name its folder with --data.")
@@ -73,9 +76,12 @@ def run_graph(
     # Before any clock runs, since they take whole cores.
     references = {row.case: _reference(row.case, edges) for row in rows}
 
-    for contender in contenders:
+    for contender, entered in entries.items():
         start, done = time.monotonic(), 0
-        own = [r for r in rows if contender.role != "floor" or WORKS[r.case.work].task == "step"]
+        own = [row for row in rows if row.case in entered]
+        own = [r for r in own if contender.role != "floor" or WORKS[r.case.work].task == "step"]
+        if not own:
+            continue
         with closing(processes.measure(contender, [row.case for row in own], settings)) as cells:
             for row, cell in zip(own, cells, strict=True):
                 row.cells.append(cell)

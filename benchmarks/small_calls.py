@@ -4,25 +4,23 @@ Each is a forward and a backward pass on one batch of MUTAG, so its time is most
 call gets `edge_index` and `batch` as new tensors, so any sort is on the clock.
 """
 
-import argparse
 import sys
-import timeit
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from statistics import median
 
 import torch
 import torch_geometric.nn
 from torch import Tensor
 
 import xgnn.torch
-from benchmarks import batches, graphs, processes
+from benchmarks import arguments, batches, graphs, processes, tables, turns
 from benchmarks.agreement import TOLERANCE
+from benchmarks.comparisons import DISAGREES, Comparison
 from benchmarks.problem import Problem
 from xgnn import Graph, layers, ops
 
-WIDTH, CALLS = 64, 20  # the calls of one turn
+WIDTH = 64
 
 Call = Callable[[Tensor, Tensor, Tensor], Tensor]  # of x, edge_index and batch
 Side = tuple[Call, list[Tensor]]  # with its weights
@@ -58,14 +56,14 @@ def _works(graph: Graph) -> dict[str, list[Side]]:
         return lambda x, edge_index, batch: function(x, batch, batches.GRAPHS), []
 
     return {
-        "spmm": [(sorting_spmm, []), (pyg_spmm, [])],
-        "spmm, on a ready Graph": [(lambda x, *_: ops.spmm(graph, x), []), (pyg_spmm, [])],
-        "SAGEConv": _modules("SAGEConv", "edge_index", WIDTH, WIDTH),
-        "GCNConv": _modules("GCNConv", "edge_index", WIDTH, WIDTH),
-        "BatchNorm": _modules("BatchNorm", "", WIDTH),
-        "LayerNorm, by graph": _modules("LayerNorm", "batch", WIDTH, mode="graph"),
-        "LayerNorm, by node": _modules("LayerNorm", "", WIDTH, mode="node"),
-        "mean pool": [pool(layers.global_mean_pool), pool(torch_geometric.nn.global_mean_pool)],
+        "`spmm`": [(sorting_spmm, []), (pyg_spmm, [])],
+        "`spmm` on a ready `Graph`": [(lambda x, *_: ops.spmm(graph, x), []), (pyg_spmm, [])],
+        "`SAGEConv`": _modules("SAGEConv", "edge_index", WIDTH, WIDTH),
+        "`GCNConv`": _modules("GCNConv", "edge_index", WIDTH, WIDTH),
+        "`BatchNorm`": _modules("BatchNorm", "", WIDTH),
+        "`LayerNorm` by graph": _modules("LayerNorm", "batch", WIDTH, mode="graph"),
+        "`LayerNorm` by node": _modules("LayerNorm", "", WIDTH, mode="node"),
+        "Mean pool": [pool(layers.global_mean_pool), pool(torch_geometric.nn.global_mean_pool)],
     }
 
 
@@ -78,38 +76,28 @@ def _passes(
     return [out, *torch.autograd.grad(out, [x, *weights], cotangent[: len(out)])]
 
 
-def main(argv: list[str]) -> int:
-    """Returns 1 if the two libraries disagree."""
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.small_calls", description=__doc__)
-    parser.add_argument("--rounds", type=int, default=25, help="turns of each (default: 25)")
-    parser.add_argument("--data", type=Path, default=processes.DATA, help="the folder that has TU")
-    args = parser.parse_args(argv)
-    if args.rounds < 1:
-        parser.error(f"--rounds is {args.rounds}; expected at least 1")
-    if path := graphs.missing_file("mutag", args.data):
-        print(f"Skipped the small calls: there is no {path}; name its folder with --data.")
-        return 0
+def comparisons(folder: Path, rounds: int) -> Iterator[Comparison]:
+    if path := graphs.missing_file("mutag", folder):
+        return arguments.skip("the small calls", path)
     torch.manual_seed(0)
-    data = batches.molecules(
-        Problem(graphs.load("mutag", args.data, processes.BUILD), WIDTH, "cpu")
-    )[0]
+    problem = Problem(graphs.load("mutag", folder, processes.BUILD), WIDTH, "cpu")
+    data = batches.molecules(problem)[0]
     edge_index, batch = torch.tensor(data.edge_index), torch.tensor(data.batch)
     x, cotangent = torch.randn(2, data.num_nodes, WIDTH)
-    inputs, agrees = (x.clone().requires_grad_(), edge_index, batch, cotangent), True
-
-    print(f"{data.num_nodes} nodes, width {WIDTH}, {torch.get_num_threads()} threads; median us.\n")
-    print("| Call | xgnn | PyG | Ratio |\n|---|---|---|---|")
+    inputs = x.clone().requires_grad_(), edge_index, batch, cotangent
     for name, sides in _works(Graph.from_edge_index(edge_index, data.num_nodes)).items():
-        jobs = [partial(_passes, side, *inputs) for side in sides]
-        pairs = zip(*(job() for job in jobs), strict=True)
-        if not all(
-            (found - expected).norm() <= TOLERANCE * expected.norm() for found, expected in pairs
-        ):
-            name, agrees = f"**FAILED** {name}: the results disagree", False
-        turns = [[timeit.timeit(job, number=CALLS) for job in jobs] for _ in range(args.rounds)]
-        ours, theirs = (median(seconds) / CALLS * 1e6 for seconds in zip(*turns, strict=True))
-        print(f"| {name} | {ours:,.0f} | {theirs:,.0f} | {theirs / ours:.2f}x |", flush=True)
-    return int(not agrees)
+        ours, theirs = (partial(_passes, side, *inputs) for side in sides)
+        agrees = all(
+            (found - expected).norm() <= TOLERANCE * expected.norm()
+            for found, expected in zip(ours(), theirs(), strict=True)
+        )
+        costs = turns.costs({"xgnn": ours, "PyG": theirs}, rounds)
+        yield Comparison.of("small-calls", name, costs, fault=DISAGREES * (not agrees))
+
+
+def main(argv: list[str]) -> int:
+    args = arguments.parser("small_calls", __doc__, rounds=5, data=True).parse_args(argv)
+    return tables.show(comparisons(args.data, args.rounds))
 
 
 if __name__ == "__main__":

@@ -22,8 +22,6 @@ class Work:
     reference: Callable[[Problem], Values] | None = None
     # The 4-byte words that must move, for n nodes, e edges and width w: each array once.
     words: Callable[[int, int, int], int] | None = None
-    graphs: tuple[str, ...] = ("github", "large")  # in the default run
-    widths: tuple[int, ...] = (DEFAULT_WIDTH,)  # the same
     fixed_width: int | None = None
     options: dict[str, Any] = field(default_factory=dict)  # of the `Problem`
     baseline: str | None = None  # a peer to give a ratio to, whether or not it is the fastest
@@ -64,7 +62,7 @@ def _construction(title: str, shuffled: bool) -> Work:
     )
 
 
-def _scatter(title: str, shuffled: bool, **where: Any) -> Work:
+def _scatter(title: str, shuffled: bool, special: bool = False) -> Work:
     """Given only an index, so any sort is on the clock."""
     return Work(
         title,
@@ -72,23 +70,20 @@ def _scatter(title: str, shuffled: bool, **where: Any) -> Work:
         agreement.aggregate,
         lambda n, e, w: (e + n) * w + e,
         options={"shuffled": shuffled},
-        **where,
+        special=special,
     )
 
 
-def _on_batches(title: str, task: str, graph: str, layer: str) -> Work:
+def _on_batches(title: str, task: str, layer: str) -> Work:
     """Each call takes another mini-batch, with a raw `edge_index`."""
-    return Work(
-        title, task, graphs=(graph,), options={"layer": layer}, baseline="pyg", special=True
-    )
+    return Work(title, task, options={"layer": layer}, baseline="pyg", special=True)
 
 
-def _steps(name: str, title: str, default: bool, **options: Any) -> dict[str, Work]:
-    graphs, raw_graphs = (("cora", "github", "large"), ("github",)) if default else ((), ())
+def _steps(name: str, title: str, **options: Any) -> dict[str, Work]:
     raw = f"{title}, raw edge_index"
     return {
-        name: Work(title, "step", graphs=graphs, options=options),
-        f"{name}-raw": Work(raw, "raw step", graphs=raw_graphs, options=options, baseline="pyg"),
+        name: Work(title, "step", options=options),
+        f"{name}-raw": Work(raw, "raw step", options=options, baseline="pyg"),
     }
 
 
@@ -96,17 +91,13 @@ def _on_features(form: str, dropout: float) -> Work:
     """The GCN of Kipf and Welling, with dropout before each layer."""
     title = f"GCN step, {form} features" + (f", dropout {dropout}" if dropout else "")
     options = {"layer": "GCNConv", "features": form.lower(), "dropout": dropout}
-    return Work(
-        title, "feature step", graphs=("cora",), fixed_width=16, options=options, special=True
-    )
+    return Work(title, "feature step", fixed_width=16, options=options, special=True)
 
 
 def _search(title: str, task: str, reference: Callable[[Problem], Values]) -> Work:
     options = {"fixed_width": 3, "special": True, "summary": agreement.neighbour_digest}
-    return Work(title, task, reference, graphs=("points",), **options)
+    return Work(title, task, reference, **options)
 
-
-_FEW = {"graphs": ("segments",), "widths": (8, DEFAULT_WIDTH), "special": True}
 
 WORKS = {
     "spmm-sum": Work("spmm sum", "spmm sum", agreement.spmm_sum, lambda n, e, w: 2 * n * w + e + n),
@@ -125,20 +116,19 @@ WORKS = {
     "graph-sorted": _construction("Graph, sorted edges", shuffled=False),
     "graph-shuffled": _construction("Graph, shuffled edges", shuffled=True),
     "scatter": _scatter("scatter, unsorted", True),
-    "scatter-few": _scatter("scatter into few, unsorted", True, **_FEW),
-    "scatter-few-sorted": _scatter("scatter into few, sorted", False, **_FEW),
-    **_steps("gcn", "GCN step", True, layer="GCNConv"),
-    **_steps("sage", "SAGE step", True, layer="SAGEConv"),
-    **_steps("gat", "GAT step", True, layer="GATConv"),
-    **_steps("gat-dropout", "GAT step, dropout 0.6", False, layer="GATConv", dropout=0.6),
-    **_steps("gatv2", "GATv2 step", False, layer="GATv2Conv"),
-    **_steps("transformer", "Transformer step", False, layer="TransformerConv"),
-    "molecules": _on_batches("GIN step, fresh batches", "molecule step", "mutag", "GINConv"),
-    "sampled": _on_batches("SAGE step, sampled batches", "sampled step", "large", "SAGEConv"),
+    "scatter-few": _scatter("scatter into few, unsorted", True, special=True),
+    "scatter-few-sorted": _scatter("scatter into few, sorted", False, special=True),
+    **_steps("gcn", "GCN step", layer="GCNConv"),
+    **_steps("sage", "SAGE step", layer="SAGEConv"),
+    **_steps("gat", "GAT step", layer="GATConv"),
+    **_steps("gat-dropout", "GAT step, dropout 0.6", layer="GATConv", dropout=0.6),
+    **_steps("gatv2", "GATv2 step", layer="GATv2Conv"),
+    **_steps("transformer", "Transformer step", layer="TransformerConv"),
+    "molecules": _on_batches("GIN step, fresh batches", "molecule step", "GINConv"),
+    "sampled": _on_batches("SAGE step, sampled batches", "sampled step", "SAGEConv"),
     "rgcn": Work(
         "RGCN step",
         "typed step",
-        graphs=("aifb",),
         fixed_width=16,
         options={"layer": "FastRGCNConv"},
         special=True,
@@ -148,10 +138,9 @@ WORKS = {
     "features-dense-plain": _on_features("dense", 0.0),
     "features-csr-plain": _on_features("CSR", 0.0),
     "spspmm": Work(
-        "sparse x sparse",
+        "Sparse product",
         "spspmm",
         agreement.square,
-        graphs=("small", "uniform"),
         fixed_width=1,
         special=True,
         summary=agreement.entry_digest,

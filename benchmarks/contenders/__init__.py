@@ -11,10 +11,16 @@ class Contender(NamedTuple):
     tasks: str  # "module:name" of its `Tasks`
     needs: tuple[str, ...] = ()  # packages besides the framework
 
+    @property
+    def title(self) -> str:
+        return _TITLES.get(self.name, f"`{self.name}`")
+
     def missing_packages(self) -> list[str]:
         return [name for name in (self.framework, *self.needs) if find_spec(name) is None]
 
 
+_TITLES = {"pyg": "PyG", "pyg-csr": "PyG with CSR", "pyg-compiled": "compiled PyG", "dgl": "DGL"}
+_TITLES |= {"jraph": "jraph", "jraphx": "jraphx", "scipy": "SciPy", "scipy-unsorted": "SciPy"}
 _IN = "benchmarks.contenders."
 _PYG, _FLAX = ("torch_geometric",), ("flax", "optax")
 

@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 
-from benchmarks import memory, processes
+from benchmarks import memory, processes, tables
 from benchmarks.messages import modes
 from benchmarks.messages.measuring import Framework
 from benchmarks.messages.works import LEVEL, NEIGHBOURS, POINTS, WORKS
@@ -65,7 +65,7 @@ def _in_a_process(framework: str, argv: list[str]) -> int:
 
 
 def main(argv: list[str]) -> int:
-    """Returns 1 if a contender crashed or disagreed. A missed target is no failure."""
+    """Returns 1 if a contender crashed or disagreed. A missed goal is no failure."""
     args = _parse(argv)
     in_torch = [WORKS[name] for name in dict.fromkeys(args.work or WORKS)]
     works = {"torch": in_torch, "jax": [work for work in in_torch if work not in LEVEL]}
@@ -74,10 +74,9 @@ def main(argv: list[str]) -> int:
         return int(any(statuses))
 
     memory.settle_allocator()
-    print(f"\n### {args.framework} on {args.device}")
+    print(f"\n{args.points:,} points on {args.device}; the goals are for the default size.")
     run = MODES[args.mode][0]
-    cells = list(run(_framework(args), works[args.framework], args.points, args.rounds))
-    return int(any(cell.fault for cell in cells))
+    return tables.show(run(_framework(args), works[args.framework], args.points, args.rounds))
 
 
 if __name__ == "__main__":

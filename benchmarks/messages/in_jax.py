@@ -13,7 +13,7 @@ from jax import Array
 from benchmarks import memory
 from benchmarks.messages import flax_layers
 from benchmarks.messages.cloud import Cloud
-from benchmarks.messages.measuring import BUILT_IN, PEER, Contender, Framework, Results
+from benchmarks.messages.measuring import PEER, Contender, Framework, Results
 from benchmarks.messages.plain_jax import FORMULAS
 from benchmarks.messages.works import Work
 
@@ -91,14 +91,14 @@ def _as_function(layer: nnx.Module) -> tuple[Callable[..., Array], Arrays]:
 
 def _contenders(work: Work, cloud: Cloud) -> dict[str, Contender]:
     if work.name in flax_layers.USERS:
-        name, layer = "`MessagePassing`", flax_layers.USERS[work.name](nnx.Rngs(0))
+        layer = flax_layers.USERS[work.name](nnx.Rngs(0))
     else:
         deg = cloud.degree_histogram().tolist()
-        name, layer = BUILT_IN, flax_layers.BUILT_IN[work.name](nnx.Rngs(0), deg)
+        layer = flax_layers.BUILT_IN[work.name](nnx.Rngs(0), deg)
     ours, weights = _as_function(layer)
     edge_index = cloud.edge_index.astype(np.int32)
     inputs = jax.device_put({"edge_index": edge_index, **cloud.features(work)})
-    functions = {PEER: FORMULAS[work.name], name: ours}
+    functions = {PEER: FORMULAS[work.name], "xgnn": ours}
     return {name: Pass(work, function, weights, inputs) for name, function in functions.items()}
 
 
@@ -110,7 +110,6 @@ def _free_bytes() -> float:
 
 def framework(device: str) -> Framework:
     jax.config.update("jax_platforms", "cuda,cpu" if device == "cuda" else "cpu")
-    jax.config.update(
-        "jax_default_matmul_precision", "highest"
-    )  # float32 on a GPU too, as in torch
-    return Framework("`jax.ops`", _contenders, _free_bytes)
+    # float32 on a GPU too, as in torch
+    jax.config.update("jax_default_matmul_precision", "highest")
+    return Framework("JAX", "`jax.ops`", _contenders, _free_bytes)

@@ -116,4 +116,4 @@ def framework(device: str, compiles_peer: bool, compiles_ours: bool) -> Framewor
         torch.cuda.empty_cache()
         return torch.cuda.mem_get_info()[0]
 
-    return Framework("PyG", contenders, free_bytes, compiles_peer, compiles_ours)
+    return Framework("torch", "PyG", contenders, free_bytes)

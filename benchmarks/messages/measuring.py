@@ -10,6 +10,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from benchmarks.comparisons import Cost
 from benchmarks.messages.cloud import Cloud
 from benchmarks.messages.works import Work
 
@@ -34,11 +35,10 @@ class Contender(Protocol):
 
 @dataclass(frozen=True)
 class Framework:
+    name: str
     peer: str  # its title
     contenders: Callable[[Work, Cloud], dict[str, Contender]]  # the peer first
     free_bytes: Callable[[], float]
-    compiles_peer: bool = False
-    compiles_ours: bool = False
 
 
 @dataclass
@@ -54,6 +54,10 @@ class Cell:
     @property
     def peak_bytes(self) -> float | None:
         return statistics.median(self.peaks) if self.peaks and not self.fault else None
+
+    @property
+    def cost(self) -> Cost:
+        return {"time": self.seconds, "memory": self.peak_bytes}
 
 
 def _root_mean_square(values: NDArray[np.float32]) -> float:

@@ -1,4 +1,4 @@
-"""The works, their targets, and the options that both frameworks give their layers."""
+"""The works, their goals, and the options that both frameworks give their layers."""
 
 from typing import Literal, NamedTuple
 
@@ -13,7 +13,7 @@ class Work(NamedTuple):
     name: str
     title: str
     third: Literal["pos", "edge_attr"] | None  # the layer's argument after x and edge_index
-    faster: float | None = None  # the targets
+    faster: float | None = None  # the goals
     smaller: float | None = None
     on_forces: bool = False  # whether the loss holds a derivative by pos
 
@@ -23,11 +23,14 @@ class Work(NamedTuple):
         return ["x", *["edge_attr"] * (self.third == "edge_attr"), *["pos"] * self.on_forces]
 
 
-FUSED = [
+USERS = [
     Work("egnn", "A user's EGNN", "pos", 2.5, 4),
     Work("meshgraphnet", "A user's MeshGraphNet", "edge_attr", 1.8, 3),
     Work("schnet", "A user's SchNet filter", "pos", 1.8, 4),
-    Work("forces", "The same trained on forces", "pos", 1.5, 3, on_forces=True),
+    Work("forces", "The SchNet filter, trained on forces", "pos", 1.5, 3, on_forces=True),
+]
+FUSED = [
+    *USERS,
     Work("gine", "`GINEConv`", "edge_attr", 3, 2.5),
     Work("resgated", "`ResGatedGraphConv`", None, 4, 4),
     Work("edgeconv", "`EdgeConv`", None, 2, 4),

@@ -210,9 +210,9 @@ def test_the_level_reaches_the_kernels_and_the_report(tmp_path):
 @pytest.mark.slow
 def test_the_small_calls_agree_with_pyg(monkeypatch, capsys, shared_data):
     monkeypatch.syspath_prepend(ROOT)
-    from benchmarks import small_calls
+    from benchmarks import small_calls, turns
 
-    monkeypatch.setattr(small_calls, "CALLS", 1)
+    monkeypatch.setattr(turns, "TURN_SECONDS", 0)
     flags = ["--rounds", "1", "--data", str(shared_data)]
     assert small_calls.main(flags) == 0
     monkeypatch.setattr(small_calls.layers, "global_mean_pool", small_calls.layers.global_add_pool)
@@ -235,9 +235,9 @@ def test_the_potentials_agree_with_pyg(monkeypatch, shared_data):
 @pytest.mark.slow
 def test_a_converted_step_agrees_with_the_native_one_and_pygs(monkeypatch, capsys, shared_data):
     monkeypatch.syspath_prepend(ROOT)
-    from benchmarks import converted
+    from benchmarks import converted, turns
 
-    monkeypatch.setattr(converted, "TURN_SECONDS", 0)
+    monkeypatch.setattr(turns, "TURN_SECONDS", 0)
     flags = ["--rounds", "1", "--graph", "cora", "--only", "GCN", "--data", str(shared_data)]
     assert converted.main(flags) == 0
     monkeypatch.setattr(converted.checkpoint, "transfer", lambda model, native: native)

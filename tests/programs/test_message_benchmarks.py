@@ -22,7 +22,7 @@ def bench(monkeypatch):
 
 def rows(text):
     lines = [line[2:-2].split(" | ") for line in text.splitlines() if line.startswith("| ")]
-    return [cells for cells in lines if cells[0] not in ("Layer", "---")]
+    return [cells for cells in lines if cells[0] not in ("Work", "---")]
 
 
 @pytest.mark.parametrize(
@@ -30,9 +30,9 @@ def rows(text):
     [
         ("--framework torch --skip-compiled-peer --work forces gine gcn", 4),
         pytest.param("--framework jax --work egnn", 1, marks=pytest.mark.slow),
-        pytest.param("--skip-compiled-peer", 28, marks=pytest.mark.full),
-        pytest.param("--mode small --work egnn gen", 5, marks=pytest.mark.full),
-        pytest.param("--mode large --work gine", 3, marks=pytest.mark.full),
+        pytest.param("--skip-compiled-peer", 24, marks=pytest.mark.full),
+        pytest.param("--mode small --work egnn gen", 4, marks=pytest.mark.full),
+        pytest.param("--mode large --work gine", 2, marks=pytest.mark.full),
     ],
 )
 def test_every_contender_agrees_with_its_peer(flags, count):
@@ -64,30 +64,33 @@ def planted(seconds, peak, out=1.0):
     )
 
 
-def test_time_is_against_the_best_peer_and_memory_against_the_eager_one(bench, capsys):
+def test_time_is_against_the_best_peer_and_memory_against_the_eager_one(bench):
     contenders = {
         "peer": planted(0.6, 800e6),
         "peer, compiled": planted(0.4, 100e6),
         "right": planted(0.2, 200e6),
         "wrong": planted(0.1, 100e6, out=2),
     }
-    framework = bench.measuring.Framework("PyG", lambda *_: contenders, lambda: 0, True)
-    cells = list(bench.modes.usual(framework, [bench.works.WORKS["egnn"]], 40, 1))
-    right, wrong = rows(capsys.readouterr().out)
-    assert right[2:5] == ["600, 800", "400", "200, 200"]
-    assert right[5:] == ["2.00x, target 2.5x: **missed**", "4.00x, target 4x: met"]
-    assert wrong[4:] == ["**FAILED**, disagrees: out is off by 1.0e+00", "-", "-"]
-    assert [bool(cell.fault) for cell in cells] == [False, False, False, True]
+    framework = bench.measuring.Framework("torch", "PyG", lambda *_: contenders, lambda: 0)
+    (found,) = bench.modes.usual(framework, [bench.works.WORKS["egnn"]], 40, 1)
+    assert found.theirs == {"time": 0.4, "memory": 800e6}
+    assert found.ours == {
+        "right": {"time": 0.2, "memory": 200e6},
+        "wrong": {"time": None, "memory": None},
+    }
+    assert found.goals == {"time": 2.5, "memory": 4}
+    assert found.fault == "wrong disagrees: out is off by 1.0e+00"
 
 
-def test_a_large_run_leaves_out_what_would_not_fit(bench, capsys):
+def test_a_large_run_leaves_out_what_would_not_fit(bench):
     def contenders(work, cloud):
         gradient = cloud.edge_gradient_bytes(work)
         return {"peer": planted(1, 10 * gradient), "ours": planted(1, gradient + 1e5)}
 
-    framework = bench.measuring.Framework("PyG", contenders, lambda: 20e6)
-    list(bench.modes.large(framework, [bench.works.WORKS["gine"]], 1000, 1))
-    assert rows(capsys.readouterr().out)[0][2:] == ["-", "4.2", "-", "8.29", "0.1", "0.1", "1.00x"]
+    framework = bench.measuring.Framework("torch", "PyG", contenders, lambda: 20e6)
+    (found,) = bench.modes.large(framework, [bench.works.WORKS["gine"]], 1000, 1)
+    assert (found.theirs["memory"], found.ours["ours"]["memory"]) == (None, 4.196e6)
+    assert [*found.more.values()] == [8.292, 4.096]
 
 
 @pytest.mark.parametrize(
