@@ -74,7 +74,7 @@ lint: $(VENV)/.installed
 		$(BIN)/python -S $(BIN)/lint-imports ../../.importlinter --no-logo --no-cache
 	$(BIN)/clang-format --dry-run --Werror $(NATIVE_SOURCES)
 
-include tools/builds.mk tools/cuda.mk tools/packages.mk
+include tools/builds.mk tools/cuda.mk tools/docs.mk tools/packages.mk
 
 format: $(VENV)/.installed
 	$(BIN)/ruff check --fix-only --quiet .

@@ -38,22 +38,14 @@ def test_snippets(page, shared_data, tmp_path, monkeypatch):
             exec(compile(snippet, page.name, "exec"), scope)
 
 
-def anchors(page):
-    headings = re.findall(r"^#+ (.*)", page.read_text(), re.M)
-    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
-
-
-def test_every_link_leads_somewhere():
-    broken, reached, pages = [], set(), [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]
-    for page in pages:
-        prose = re.sub(r"```.*?```|`[^`]*`", "", page.read_text(), flags=re.S)
-        for file, anchor in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", prose):
-            target = (page.parent / file).resolve() if file else page
-            reached.add(target)
-            if not target.exists() or (anchor and anchor not in anchors(target)):
-                broken.append((page.name, file, anchor))
+def test_every_link_leads_to_a_file():
+    """For those who read in the repository. `make docs` checks the site's links and anchors."""
+    broken = []
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]:
+        prose = re.sub(r"```.*?```|`[^`]*`|\$\$.*?\$\$", "", page.read_text(), flags=re.S)
+        files = re.findall(r"\]\(([^)#:]+)[#)]", prose)
+        broken += [(page.name, file) for file in files if not (page.parent / file).exists()]
     assert not broken
-    assert reached >= set(pages[1:])
 
 
 def test_every_example_has_a_test():

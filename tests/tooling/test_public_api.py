@@ -1,18 +1,45 @@
-"""The API reference and the hosts' stubs are those of today's source."""
+"""The API reference has every public name, and the generated files are those of today's source."""
 
 import runpy
 import subprocess
 import sys
 from pathlib import Path
 
+import griffe
+import pytest
+
 ROOT = Path(__file__).parents[2]
+TOOL = runpy.run_path(str(ROOT / "tools" / "site" / "public_api.py"))
 
 
-def test_the_reference_is_current():
-    pages = runpy.run_path(str(ROOT / "tools" / "public_api.py"))["pages"]()
-    assert set(pages) == set(ROOT.glob("docs/api/*"))
-    for path, text in pages.items():
-        assert path.read_text() == text, "run tools/public_api.py"
+@pytest.fixture(scope="module")
+def tree():
+    extensions = griffe.load_extensions(TOOL["PublicAPI"]())
+    return griffe.load("xgnn", search_paths=[ROOT], extensions=extensions, submodules=False)
+
+
+def test_every_public_name_has_a_docstring_and_a_page(tree):
+    pages = "".join(page.read_text() for page in ROOT.glob("docs/api/**/*.md")).splitlines()
+    for path in TOOL["MODULES"]:
+        assert tree.modules_collection[path].docstring, path
+        for name, member in TOOL["exports"](path):
+            found = tree.modules_collection[f"{path}.{name}"]
+            assert found.docstring or TOOL["is_type_alias"](name, member), found.path
+            home = found.canonical_path.rpartition(".")[0]
+            # The layers are on a page for each kind, where `make docs` looks for each one.
+            assert f"::: {home}" in pages or home == "xgnn.layers", found.path
+
+
+def test_a_spec_is_described_as_its_module_is_used(tree):
+    def names(function):
+        return [parameter.name for parameter in function.parameters]
+
+    assert names(tree["layers.GCNConv"])[:2] == ["in_channels", "out_channels"]
+    call = tree["layers.GCNConv"].extra["xgnn"]["call"]
+    assert names(call) == ["x", "edge_index", "edge_weight"]
+    assert names(tree["layers.GAE.recon_loss"])[0] == "z"
+    assert "parts" not in tree["layers.GCNConv"].members
+    assert tree["flax.GCNConv"].canonical_path == "xgnn.layers.GCNConv"
 
 
 def test_the_table_of_pygs_names_is_current():
