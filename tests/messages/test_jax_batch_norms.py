@@ -1,5 +1,7 @@
 """A batch norm inside a user's step gives with padding what it gives without, or raises."""
 
+import functools
+
 import equinox as eqx
 import jax
 import jax.numpy as jnp
@@ -205,3 +207,40 @@ def test_a_norm_that_cannot_leave_padding_out_raises_only_if_there_is_some(name,
 def test_equinoxs_norm_takes_padding_in_inference():
     call = in_equinox(equinoxs(inference=True))
     assert_same(results(call, EDGE_INDEX, "always"), results(call, REAL, "never"))
+
+
+def through(norm, x, edges):
+    return xgnn.ops.propagate(edges, lambda x_i, x_j: jnp.sin(norm(x_i * x_j)), x=x)
+
+
+class Compact(linen.Module):
+    @linen.compact
+    def __call__(self, x, edges):
+        return through(lambda h: NORMS["linen"][1]()(h), x, edges)
+
+
+FUNCTIONS = {
+    "nnx": lambda *args: through(NORMS["nnx"][1](), *args),
+    "nnx, partial": lambda *args: through(functools.partial(NORMS["nnx"][1](), mask=None), *args),
+    "xgnn.flax": lambda *args: through(NORMS["xgnn.flax"][1](), *args),
+    "linen": lambda *args: Compact().init_with_output(KEY, *args)[0],
+}
+
+
+@pytest.mark.parametrize("mode", quick_among(["always", "eager"], "always"))
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_a_norm_in_a_function_of_ops_propagate_leaves_padding_out_too(name, mode):
+    def call(x, edges):
+        return FUNCTIONS[name](x, edges), ()
+
+    assert_same(results(call, EDGE_INDEX, mode), results(call, REAL, "never"))
+
+
+def test_equinoxs_norm_in_a_built_in_layer_refuses_padding():
+    def call(x, edges):
+        layer = xgnn.equinox.EdgeConv(eqx.nn.BatchNorm(2 * WIDTH, "edges", mode="batch"), key=KEY)
+        return layer(x, edges, state=eqx.nn.State(layer))[0], ()
+
+    assert results(call, REAL, "eager")[1].shape == (NODES, WIDTH)
+    with pytest.raises(ERRORS, match="would count the padded edges"):
+        results(call, EDGE_INDEX, "eager")

@@ -59,12 +59,26 @@ class Normed(xgnn.torch.MessagePassing):
         return self.norm(x_i * x_j).sin()
 
 
-class Merged(Normed):
+class Bare(nn.Module):
+    def __init__(self, norm):
+        super().__init__()
+        self.norm = norm.double()
+
+    def forward(self, x, edge_index):
+        return xgnn.ops.propagate(edge_index, lambda x_i, x_j: self.norm(x_i * x_j).sin(), x=x)
+
+
+class ByKeyword(Normed):
     def message(self, x_j):
-        return self.norm(x_j.repeat(2, 1)).unflatten(0, (2, -1))[0]
+        return self.norm(input=x_j).sin()
 
     def aggregate(self, inputs, index, dim_size):  # so that eager torch keeps the padded rows
         return xgnn.ops.scatter(inputs, index, 0, dim_size)
+
+
+class Merged(ByKeyword):
+    def message(self, x_j):
+        return self.norm(x_j.repeat(2, 1)).unflatten(0, (2, -1))[0]
 
 
 def results(run, layer, edges):
@@ -101,3 +115,20 @@ def test_a_torch_norm_in_a_built_in_layer_leaves_padding_out_too(trace):
     holder = run if trace == "export" else layer
     holder.load_state_dict(plain.state_dict())
     assert_close(results(run, holder, PADDED), results(plain, plain, EDGES[:, :30]))
+
+
+@pytest.mark.parametrize("trace", slow_among(TRACES, "compile", "compile, fused", "export"))
+@pytest.mark.parametrize("norm", ["torch's", "xgnn's"])
+def test_so_does_a_norm_in_a_function_of_ops_propagate(norm, trace):
+    layer, plain = Bare(NORMS[norm]()), Bare(NORMS[norm]())
+    run = TRACES[trace](layer)
+    holder = run if trace == "export" else layer
+    holder.load_state_dict(plain.state_dict())
+    assert_close(results(run, holder, PADDED), results(plain, plain, EDGES[:, :30]))
+
+
+@pytest.mark.parametrize("make", [Bare, ByKeyword])
+def test_eagerly_and_fused_too(make):
+    layer, plain = [make(NORMS["torch's"]()) for _ in range(2)]
+    with xgnn.fusion("always"):
+        assert_close(results(layer, layer, PADDED), results(plain, plain, EDGES[:, :30]))

@@ -2,7 +2,7 @@
 
 import inspect
 import itertools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import equinox as eqx
@@ -121,6 +121,10 @@ class NativePart:
 
     def __init__(self, module: Any, call: Call) -> None:
         self._module, self._call, self.spec = module, call, spec_of(module)
+
+    def _members(self) -> Iterator[object]:
+        """As `Live._members`, by which a layer finds the batch norms among its parts."""
+        yield self._module
 
     def __getattr__(self, name: str) -> Any:
         if self.spec is not None and name in methods_of(type(self.spec)):

@@ -11,6 +11,16 @@ from xgnn.ops.route import OF_THE_EDGES, Route, Sides, asked_by, origin_of
 from xgnn.ops.short_route import route_for
 from xgnn.ops.short_sums import short_ends
 
+# Each wraps a function of the edges. `xgnn.spec`, which knows the libraries of modules, adds one
+# that keeps padded edges out of their batch norms.
+guards: list[Callable[[Callable[..., Any], Route], Callable[..., Any]]] = []
+
+
+def _guarded(function: Callable[..., Any], route: Route) -> Callable[..., Any]:
+    for guard in guards:
+        function = guard(function, route)
+    return function
+
 
 @fx_leaf
 def route_of(graph: Adj, names: list[str], size: Sides | None, /, **arrays: object) -> Route:
@@ -48,7 +58,7 @@ def propagate(
     reduce, asked = reduction_named(reduce), asked_by(message)
     route = route_of(graph, asked, size, **arrays)
     if isinstance(route, Route):
-        return route.send(message, asked, reduce)
+        return route.send(_guarded(message, route), asked, reduce)
     return route.aggregate(message(**_under_fx(route, asked, arrays)), reduce)
 
 
@@ -65,5 +75,6 @@ def edge_update(
         return function(**arrays)  # there is nothing to gather, to fill or to fuse
     route = route_of(graph, asked, size, **arrays)
     if isinstance(route, Route):
-        return route.fused(lambda: function(**route.arguments(asked)), fills_result=False)
+        guarded = _guarded(function, route)
+        return route.fused(lambda: guarded(**route.arguments(asked)), fills_result=False)
     return function(**_under_fx(route, asked, arrays))

@@ -10,6 +10,7 @@ from xgnn.ops.gcn import Adjacency as Adjacency
 from xgnn.ops.members import Batch as Batch
 from xgnn.ops.periodic import Periodic as Periodic
 from xgnn.ops.shards import Shard as Shard
+from xgnn.spec import function_norms as _function_norms  # noqa: F401  # it guards ops.propagate
 from xgnn.spec.aggregators import aggregate_by as aggregate_by, kernel_named as kernel_named
 from xgnn.spec.batches import (
     batch_for as batch_for,

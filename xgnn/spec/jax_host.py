@@ -196,7 +196,7 @@ class Live:
                 stack += part.values() if isinstance(part, dict) else part
             elif id(part) not in seen:
                 seen.add(id(part))
-                yield from part._members() if isinstance(part, Live) else [part]
+                yield from part._members() if hasattr(type(part), "_members") else [part]
 
     def _on_edges(self, step: Step, route: Route) -> Step:
         return with_norms(step, list(self._members()), route)

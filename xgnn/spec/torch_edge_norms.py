@@ -1,0 +1,78 @@
+"""torch's batch norm with a mask for the padded edges, in a form that every tracer can follow."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+from torch.overrides import TorchFunctionMode
+
+from xgnn import ops
+from xgnn.core.namespace import lift
+from xgnn.spec.edge_norms import Step, on_edges, real_edges
+
+
+def batch_axes(x: Tensor) -> list[int]:
+    """The axes that a batch norm takes its statistics over."""
+    return [0, *range(2, x.ndim)]
+
+
+def require(x: Tensor, flag: Tensor, message: str) -> Tensor:
+    """Returns `x`, and raises `message` when it runs with a false flag, in a trace too."""
+    if not torch.jit.is_tracing():
+        torch._assert_async(flag, message)
+        return x
+    # TorchScript drops a check whose result is unused. The check with a result needs a CPU.
+    check = torch.ops.aten._functional_assert_async.msg
+    token: Tensor = check(flag.cpu(), message, torch.ones(()))
+    return x * token.to(x.dtype)
+
+
+def _batch_norm(
+    input: Tensor,
+    running_mean: Tensor | None,
+    running_var: Tensor | None,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    training: bool = False,
+    momentum: float = 0.1,
+    eps: float = 1e-5,
+) -> Tensor:
+    """`functional.batch_norm`, with the statistics of the real edges."""
+    axes = batch_axes(input)
+    input, is_real = real_edges(input, axes) if training else (input, None)
+    if is_real is None:
+        options = weight, bias, training, momentum, eps
+        return functional.batch_norm(input, running_mean, running_var, *options)
+    x = torch.where(is_real, ops.widen(input), 0)
+    count = is_real.expand_as(x[:, :1]).sum()
+    mean = x.sum(axes, keepdim=True) / count.clamp(min=1)
+    squares = torch.where(is_real, x - mean, 0).square().sum(axes, keepdim=True)
+    for running, new in ((running_mean, mean), (running_var, squares / (count - 1))):
+        if running is not None:
+            moved = running + momentum * (new.detach().flatten() - running)
+            running.copy_(torch.where(count > 1, moved, running))
+    out: Tensor = (x - mean) * torch.rsqrt(squares / count.clamp(min=1) + eps)
+    out = out if weight is None else out * lift(weight, x.ndim - 1)
+    return (out if bias is None else out + lift(bias, x.ndim - 1)).to(input.dtype)
+
+
+class Masking(TorchFunctionMode):
+    """Inside it, torch's batch norms take their statistics from the real edges."""
+
+    changes_no_value = True  # of xgnn's own operators, which may keep their eager shortcuts
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func is Tensor.unflatten:  # `torch.compile` cannot read that method under a mode
+            func = torch.unflatten
+        return (_batch_norm if func is functional.batch_norm else func)(*args, **(kwargs or {}))
+
+
+def masked(step: Step, index: Any) -> Step:
+    """The step, in which no batch norm counts the edges that have -1 in `index`."""
+
+    def run(**given: object) -> Any:
+        with Masking():
+            return step(**given)
+
+    return on_edges(run, index, require)
