@@ -85,6 +85,41 @@ def test_a_negative_has_its_pairs_time_and_no_node_from_after_it():
     assert [latest[batch.edge_label_time == x].max() for x in (3, 20)] == [3, 20]
 
 
+TIMED = Data(edge_index=A([[0, 1, 2, 3], [1, 2, 3, 0]]), time=A([1, 2, 3, 4]), num_nodes=9)
+
+
+@pytest.mark.parametrize(
+    ("mode", "earlier", "least_age"),
+    [("binary", 0, 1), ("triplet", 0, 1), ("binary", 1, 0), (None, 0, 0)],
+)
+def test_against_negatives_a_pair_never_sees_its_own_edge(mode, earlier, least_age):
+    times = TIMED.time - earlier
+    options = {"time_attr": "time", "neg_sampling": mode, "batch_size": 4, "seed": 0}
+    (batch,) = LinkNeighborLoader(TIMED, [-1], edge_label_time=times, **options)
+    ages = times[batch.batch[batch.edge_index[1]]] - batch.time
+    assert ages.min() == least_age
+    assert_array_equal((batch.seed_time if mode == "triplet" else batch.edge_label_time)[:4], times)
+
+
+@pytest.mark.parametrize(("other", "seen"), [(5, [0]), (3, [0, 1])], ids=["links", "classes"])
+def test_given_negatives_hide_a_pairs_own_edge_and_classes_of_edges_do_not(other, seen):
+    pairs = [[1, 2], [2, other]]
+    (batch,) = LinkNeighborLoader(
+        TIMED, [-1], pairs, [1, 0], [2, 3], time_attr="time", batch_size=2
+    )
+    assert sorted(batch.e_id[batch.batch[batch.edge_index[1]] == 0]) == seen
+
+
+def test_later_edges_do_not_shape_the_negatives():
+    past = Data(edge_index=TIMED.edge_index[:, :2], time=TIMED.time[:2], num_nodes=9)
+    options = {"time_attr": "time", "neg_sampling": ("binary", 300), "batch_size": 2, "seed": 0}
+    drawn = []
+    for data in (past, TIMED):
+        (batch,) = LinkNeighborLoader(data, [1], past.edge_index, None, past.time, **options)
+        drawn.append(pairs_of(batch.n_id[batch.edge_label_index[:, 2:]]))
+    assert drawn[0] == drawn[1] and not set(drawn[1]) & set(pairs_of(past.edge_index))
+
+
 def test_other_threads_run_while_negatives_are_drawn():
     """Python hands the GIL over only when it is released, once the interval is long enough."""
     pool = _sampler.Pool(np.arange(9), np.full(400_000, 9), None)
@@ -145,7 +180,7 @@ MISUSES = [
     (lambda: NegativeSampling("pairs"), "mode is 'pairs'"),
     (lambda: NegativeSampling("triplet", 0.5), "a whole one for triplets"),
     (lambda: NegativeSampling("triplet", src_weight=[1]), "no src_weight"),
-    (lambda: linked(neg_sampling="triplet"), "no negative one can be drawn for the source 0"),
+    (lambda: linked(neg_sampling="triplet"), "no negative pair can be drawn for the source 0"),
     (lambda: linked(neg_sampling="triplet", edge_label=[1, 1]), "triplets take no edge_label"),
     (lambda: linked(neg_sampling="binary", neg_sampling_ratio=1), "and no neg_sampling"),
     (lambda: linked(neg_sampling=("binary", 1, [1, 1, 1])), r"src_weight has shape \[3\]"),

@@ -10,11 +10,12 @@ from xgnn.core.record import Data
 from xgnn.data.fields.kinds import Declarations, Rule, check_free
 from xgnn.data.fields.labels import with_room_for_negatives
 from xgnn.data.fields.stores import EDGE, NODE, Stores, Type
-from xgnn.data.fields.values import has_gradient, held, padded, taken
+from xgnn.data.fields.values import as_numpy, has_gradient, held, padded, taken
 from xgnn.data.loaders.attributes import exact_times
 from xgnn.data.loaders.batches import with_rows
 from xgnn.data.loaders.epochs import Shares
 from xgnn.data.loaders.negatives import Negatives, NegativeSampling, negative_sampling_of
+from xgnn.data.loaders.reverses import matches
 from xgnn.data.loaders.rows import Integers
 from xgnn.data.loaders.sampled import Capacity, SamplingLoader, Selection, indices
 from xgnn.data.loaders.sampling import Fanouts
@@ -96,9 +97,12 @@ class LinkNeighborLoader(SamplingLoader):
         self._times = self._pair_times(edge_label_time)
         self._keep_times(time_attr, self._times)
         how = negative_sampling_of(neg_sampling, neg_sampling_ratio)
-        self._negatives = how and Negatives(how, self._sampler, self._type, self._pairs)
+        self._negatives = how and Negatives(
+            how, self._sampler, self._type, self._pairs, self._times
+        )
         self._is_triplet = how is not None and how.mode == "triplet"
         self._label(edge_label)
+        self._looks_back = self._edges_give_the_answer()
 
         self._start(self._pairs.shape[1], batch_size, shuffle, options)
         self._most = batch_size + (self._negatives.count(batch_size) if self._negatives else 0)
@@ -156,6 +160,26 @@ class LinkNeighborLoader(SamplingLoader):
             raise ValueError("time_attr needs each pair's time; pass edge_label_time")
         return exact_times("edge_label_time", own if given is None else given, self._pairs.shape[1])
 
+    def _edges_give_the_answer(self) -> bool:
+        """Whether each positive pair is an edge at the pair's own time, and no negative pair is.
+
+        A subgraph that held that edge would show the label, so sampling must end just before it.
+        Where all pairs are edges and none is negative, the edges themselves are being classified.
+        """
+        if self._times is None or (times := self._sampler.times.get(self._type)) is None:
+            return False
+        is_positive = np.ones(len(self._times), bool)
+        if not self._negatives:
+            is_positive = np.ravel(as_numpy(self._of_pairs.get("edge_label", 1))) != 0
+            if is_positive.all() or is_positive.shape != self._times.shape:
+                return False
+        if not is_positive.any() or not np.isin(self._times[is_positive], times).all():
+            return False
+        edges = np.vstack([self._sampler.edges[self._type].astype(np.int64), times])
+        pairs = np.vstack([self._pairs.astype(np.int64), self._times])
+        distinct, places = np.unique(pairs, axis=1, return_inverse=True)
+        return np.array_equal(matches(distinct, edges)[places.ravel()] >= 0, is_positive)
+
     def _label(self, given: ArrayLike | None) -> None:
         count = self._pairs.shape[1]
         if given is not None:
@@ -172,7 +196,7 @@ class LinkNeighborLoader(SamplingLoader):
             labels = with_room_for_negatives(self._of_pairs.get("edge_label"), count)
             self._of_pairs |= {} if self._is_triplet else {"edge_label": labels}
 
-    def _round(
+    def _around(
         self,
         ends: list[Integers],
         owners: list[Integers],
@@ -211,8 +235,9 @@ class LinkNeighborLoader(SamplingLoader):
             drawn = self._negatives.draw(pairs[0, own], None if times is None else times[own], rng)
             pairs = np.hstack([pairs, drawn])
         kept = slice(count if self._is_triplet else None)
-        batch, (sources, targets) = self._round(
-            [pairs[0, kept], pairs[1]], [owners[kept], owners], times, rng
+        latest = times - 1 if times is not None and self._looks_back else times
+        batch, (sources, targets) = self._around(
+            [pairs[0, kept], pairs[1]], [owners[kept], owners], latest, rng
         )
         size = self.batch_size if self.pad else count
         rows = size if self._is_triplet else self._most if self.pad else len(owners)

@@ -78,10 +78,19 @@ class Candidates:
 
 
 class Negatives:
-    """No pair that it draws is an edge or a given pair, or in an undirected graph its reverse."""
+    """Draws pairs that are no edges, no given pairs and, if undirected, no reverses of given pairs.
+
+    Edges that are later than every given pair are not avoided. Avoiding them would tell the model
+    which links the future holds.
+    """
 
     def __init__(
-        self, how: NegativeSampling, sampler: Sampler, key: EdgeType, given: NDArray[np.integer]
+        self,
+        how: NegativeSampling,
+        sampler: Sampler,
+        key: EdgeType,
+        given: NDArray[np.integer],
+        times: Integers | None,
     ) -> None:
         self.is_triplet, self.amount = how.mode == "triplet", how.amount
         self.width, edges = sampler.sizes[key[2]], sampler.edges[key]
@@ -89,8 +98,11 @@ class Negatives:
             Candidates(name, sampler.sizes[end], getattr(how, name), sampler.times.get(end))
             for name, end in zip(("src_weight", "dst_weight"), key[::2], strict=True)
         )
-        self.barred = keys_of(edges, self.width)
-        if given is not edges:
+        known = edges
+        if times is not None and times.size and key in sampler.times:
+            known = edges[:, sampler.times[key] <= times.max()]
+        self.barred = keys_of(known, self.width)
+        if given is not known:
             if key[0] == key[2] and edges.size and is_symmetric(edges):
                 given = np.hstack([given, given[::-1]])
             self.barred = np.sort(np.concatenate([self.barred, keys_of(given, self.width)]))
@@ -108,7 +120,7 @@ class Negatives:
             return pairs.reshape(2, count)
         failed = int(pairs.argmin())
         raise ValueError(
-            "no negative one can be drawn"
+            "no negative pair can be drawn"
             + f" for the source {sources[failed]}" * self.is_triplet
             + ("" if times is None else f" at the time {times[failed]}")
             + ": of the pairs whose nodes exist and have a weight, all or nearly all are linked"

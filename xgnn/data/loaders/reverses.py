@@ -25,7 +25,7 @@ def _reverse_type(key: EdgeType, edges: Mapping[EdgeType, NDArray[np.integer]]) 
     return next(iter(mirrors_of(key, edges)), None)
 
 
-def _matches(wanted: NDArray[np.integer], offered: NDArray[np.integer]) -> Integers:
+def matches(wanted: NDArray[np.integer], offered: NDArray[np.integer]) -> Integers:
     """For each wanted column, an equal one that is offered and not yet taken; or -1."""
     both, count = np.hstack([wanted, offered]), wanted.shape[1]
     order = np.lexsort(both)  # stable, so each run of equals has the wanted ones first
@@ -51,7 +51,7 @@ def reverses_of(
                     np.vstack([wanted, times[key]]),
                     np.vstack([offered, times[other]]),
                 )
-            ids = _matches(wanted, offered)
+            ids = matches(wanted, offered)
             ids = np.where(ids < 0, np.arange(len(ids)), ids) if other == key else ids
             if (key in times) == (other in times) and (ids[(index >= 0).all(0)] >= 0).all():
                 found[key] = Reverse(other, ids)
