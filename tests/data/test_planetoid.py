@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 import scipy.sparse
 
-from xgnn.data import planetoid
+from xgnn.data import Planetoid, planetoid
 from xgnn.data.datasets import download, planetoid as citation
 from xgnn.data.datasets.folder import read_folder
 from xgnn.data.datasets.planetoid_format import parse_features
@@ -443,3 +443,11 @@ def test_read_folder_says_what_it_expected(tmp_path, path, error, message):
     with pytest.raises(error, match=message):
         read_folder(tmp_path / path)
     assert snapshot(tmp_path) == before
+
+
+@pytest.mark.parametrize("split", ["full", "random"])
+def test_no_split_takes_the_nodes_that_citeseer_skips(tmp_path, split):
+    write(tmp_path / "CiteSeer" / "raw", synthetic("citeseer"), "citeseer")
+    (data,) = Planetoid(tmp_path, "CiteSeer", split, 1000, 0, 0)
+    unused = np.flatnonzero(~(data.train_mask | data.val_mask | data.test_mask))
+    assert {531, 532, 540, 552} <= set(unused) and not data.x[unused].any()

@@ -4,11 +4,15 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from xgnn.core.options import check_choice
 from xgnn.core.record import Data
 from xgnn.data.datasets.collection import Dataset, Transform
 from xgnn.data.datasets.planetoid import planetoid
 from xgnn.data.datasets.tu import tu
+from xgnn.data.fields.names import MASKS
 from xgnn.data.io.table import Location
 from xgnn.data.loaders.delivery import FRAMEWORKS, in_framework
 from xgnn.data.transforms.node_split import RandomNodeSplit
@@ -31,6 +35,12 @@ class _OnDisk(Dataset):
         graphs = (in_framework(graph, framework) for graph in graphs)
         graphs = graphs if pre_filter is None else filter(pre_filter, graphs)
         super().__init__(graphs if pre_transform is None else map(pre_transform, graphs), transform)
+
+
+def _true_labels(data: Data) -> NDArray[np.int64]:
+    """`y`, with -1 for the nodes that CiteSeer's files skip, whose label 0 is only a filler."""
+    is_described = data.x.any(1) | data.train_mask | data.val_mask | data.test_mask
+    return np.where(is_described | (data.y != 0), data.y, -1)
 
 
 class Planetoid(_OnDisk):
@@ -61,9 +71,12 @@ class Planetoid(_OnDisk):
         check_choice("split", split, ("public", "full", "random"))
         data = planetoid(root, name, url=url)
         if split == "full":
-            data.train_mask = ~(data.val_mask | data.test_mask)
+            data.train_mask = (_true_labels(data) >= 0) & ~(data.val_mask | data.test_mask)
         elif split == "random":
-            data = RandomNodeSplit(split, 1, num_train_per_class, num_val, num_test)(data)
+            draw = RandomNodeSplit(split, 1, num_train_per_class, num_val, num_test)
+            drawn = draw(Data(y=_true_labels(data), num_nodes=data.num_nodes))
+            for mask in MASKS:
+                data[mask] = drawn[mask]
         self._hold(root, name, [data], framework, transform, pre_transform)
 
 
