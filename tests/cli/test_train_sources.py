@@ -5,6 +5,7 @@ import argparse
 import numpy as np
 import pytest
 
+from xgnn.cli import main
 from xgnn.cli.train import command as train, sources
 from xgnn.data.fields.separation import separated
 
@@ -175,3 +176,10 @@ def test_weights_go_both_ways(here):
         source_of("--data . --model gat")
     here({"edges.csv": "from,to,w / a,b,1 / c,d,1"})
     assert source_of("--data . --model gat").data.edge_weight is None
+
+
+def test_the_weights_are_not_saved_over_the_data(here, capsys):
+    np.savez("ring.npz", **RING)
+    assert main(["train", "--data", "ring.npz", "--save", "./ring.npz", "--epochs", "1"]) == 1
+    assert "would write over --data" in capsys.readouterr().err
+    assert parts_of(source_of("--data ring.npz").data)[0]

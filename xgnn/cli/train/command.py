@@ -116,14 +116,17 @@ def fit(
         print(f"Kept epoch {done.best_epoch}, which had the lowest validation loss")
 
 
-def _check_writable(name: str) -> None:
-    """Before training, so that its result is not lost."""
-    path = Path(name).resolve()
+def _check_save(arguments: argparse.Namespace) -> None:
+    """Runs before training, so that neither the trained weights nor the user's data are lost."""
+    path = Path(name := arguments.save).resolve()
     folder = next(parent for parent in path.parents if parent.exists())
     if path.is_dir():
         raise ValueError(f"--save {name} is a folder; give the name of a file")
     if not folder.is_dir() or not os.access(folder, os.W_OK):
         raise ValueError(f"--save {name} cannot be written: {folder} is not a writable folder")
+    for flag in ("data", "features", "labels"):
+        if (given := vars(arguments)[flag]) and Path(given).expanduser().resolve() == path:
+            raise ValueError(f"--save {name} would write over --{flag}; choose another file")
     files.format_to_write(name)
 
 
@@ -140,7 +143,7 @@ def run(arguments: argparse.Namespace) -> int:
     framework = arguments.framework or min(_NEEDS, key=lambda name: bool(_missing(name)))
     state = None if arguments.save is None else Path(f"{arguments.save}.resume")
     if arguments.save is not None:
-        _check_writable(arguments.save)
+        _check_save(arguments)
     elif arguments.resume:
         raise ValueError("--resume needs the --save FILE of the run to go on with")
     given, is_built_in, splits, unused = sources.read(arguments)
