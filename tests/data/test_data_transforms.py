@@ -335,3 +335,37 @@ MISUSES = [
 def test_misuse(transform, data, message):
     with pytest.raises((TypeError, ValueError), match=message):
         transform(data)
+
+
+def crystal(length):
+    pos, cell = A([[0.1, 0, 0], [length - 0.4, 0, 0]], "f4"), np.eye(3, dtype="f4")[None] * length
+    edge_index, shifts = xgnn.ops.neighbor_list(pos, 1.0, cell)
+    return Data(pos=pos, cell=cell, edge_index=edge_index, shifts=shifts)
+
+
+@every_form
+def test_distances_cross_the_walls_of_a_cell(form):
+    (batch,) = DataLoader([crystal(5), crystal(7)], 2, buckets=[(5, 6)])
+    for data, expected in ((crystal(5), [0.5] * 2), (batch, [0.5] * 4 + [0] * 2)):
+        found = T.Distance(norm=False)(FORMS[form][0](data)).edge_attr
+        assert_allclose(found[:, 0], expected, atol=1e-6)
+
+
+def test_periodic_edges_keep_their_images():
+    assert not T.AddSelfLoops()(crystal(5)).shifts[2:].any()
+    with pytest.raises(ValueError, match="periodic images"):
+        T.ToUndirected("min")(crystal(5))
+
+
+@every_form
+@pytest.mark.parametrize("transform", [T.KNNGraph(1), T.RadiusGraph(9.0)], ids=["knn", "radius"])
+def test_new_edges_leave_out_the_padding_of_a_sampled_batch(transform, form):
+    data = Data(pos=A([[0.1], [5.0], [7.0]], "f4"), edge_index=A([[1, 2], [0, 1]]))
+    (batch,) = NeighborLoader(data, [1], [0], capacity=(4, 4))
+    found = transform(FORMS[form][0](batch))
+    assert pairs_of(found.edge_index[:, found.edge_mask]) == {(0, 1), (1, 0)}
+
+
+def test_a_node_whose_label_is_nan_is_in_no_split():
+    found = T.RandomNodeSplit(num_val=1, num_test=1)(Data(y=A([0.5, np.nan, -2, 3]), num_nodes=4))
+    assert_array_equal(found.train_mask | found.val_mask | found.test_mask, [1, 0, 1, 1])

@@ -210,7 +210,7 @@ class Survey:
         may_be_whole = is_one or ("graph" in words and len(set(seen.rows)) == 1)
         choices = [*fitting, *["graph"] * (may_be_whole or not fitting)]
         hints = words & {"node", "edge"} | ({"node"} if family in _USUALLY_OF_NODES else set())
-        hints |= {"edge"} if family == "shifts" else set()
+        hints |= {"edge"} if family in ("shifts", "e_id") else set()
         choices = [kind for kind in choices if kind in hints] or choices
         if len(choices) > 1:
             raise ambiguous(name, choices)

@@ -38,8 +38,12 @@ class ToUndirected(BaseTransform):
     kinds: Declarations | None = None
 
     def forward(self, data: Any) -> Any:
+        if parts.is_periodic(data):
+            raise ValueError(
+                "data has shifts and a cell, and merging its edges would mix up periodic images; "
+                "leave ToUndirected out, since ops.neighbor_list gives both directions already"
+            )
         for key, names in parts.edge_fields(data, self.kinds).items():
-            assert isinstance(key, tuple)
             if key != EDGE and (key[0] != key[2] or not self.merge):
                 _add_reverse_type(data, key, names)
                 continue
@@ -93,7 +97,6 @@ class AddSelfLoops(BaseTransform):
 
     def forward(self, data: Any) -> Any:
         for key, names in parts.edge_fields(data, self.kinds).items():
-            assert isinstance(key, tuple)
             if key[0] != key[2]:
                 continue
             store, edges = parts.store_of(data, key), parts.edges_of(data, key)
@@ -113,8 +116,16 @@ class AddSelfLoops(BaseTransform):
     def _longer(self, data: object, edges: Array, count: int, name: str, values: object) -> Any:
         array = parts.beside(data, values, name)
         is_signed = parts.namespace_of(data)[0].dtype_name(array).startswith("int")
-        fill = self.fill_value if name == self.attr else -int(is_signed and not enters_a_loss(name))
+        is_unknown = is_signed and not enters_a_loss(name) and name != "shifts"
+        fill = self.fill_value if name == self.attr else -int(is_unknown)
         return add_self_loops(edges, array, fill, count)[1]
+
+
+def _graph_of_each_node(data: Any) -> Any:
+    """`batch`, with -1 for padded nodes. A sampled batch marks those only in its `node_mask`."""
+    if data.batch is not None or (mask := getattr(data, "node_mask", None)) is None:
+        return data.batch
+    return parts.namespace_of(data)[0].cast(parts.beside(data, mask), "int32") - 1
 
 
 def _with_new_edges(data: Any, edges: Array, kinds: Declarations | None) -> Any:
@@ -145,7 +156,7 @@ class KNNGraph(BaseTransform):
 
     def forward(self, data: Any) -> Any:
         pos = parts.require(self, data, "pos")
-        edges = knn_graph(pos, self.k, data.batch, self.loop, self.flow, self.cosine)
+        edges = knn_graph(pos, self.k, _graph_of_each_node(data), self.loop, self.flow, self.cosine)
         if self.force_undirected:
             edges = to_undirected(edges, num_nodes=pos.shape[0])
         return _with_new_edges(data, edges, self.kinds)
@@ -165,5 +176,6 @@ class RadiusGraph(BaseTransform):
 
     def forward(self, data: Any) -> Any:
         pos = parts.require(self, data, "pos")
-        edges = radius_graph(pos, self.r, data.batch, self.loop, self.max_num_neighbors, self.flow)
+        batch = _graph_of_each_node(data)
+        edges = radius_graph(pos, self.r, batch, self.loop, self.max_num_neighbors, self.flow)
         return _with_new_edges(data, edges, self.kinds)

@@ -2,19 +2,35 @@
 
 import copy
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from xgnn.core.arrays import Array
 from xgnn.core.graph import Graph
 from xgnn.core.namespace import Namespace, widen
-from xgnn.data.transforms.parts import largest_in_own_graph
+from xgnn.data.transforms.parts import is_periodic, largest_in_own_graph
 from xgnn.ops.build import as_graph
 from xgnn.ops.checks import check_floats
 from xgnn.ops.frameworks import converted, namespace
 from xgnn.ops.messages import gather
+from xgnn.ops.periodic import as_cells
 from xgnn.ops.reductions import reduce_edges, safe_sqrt
 
 Record = TypeVar("Record")
+
+
+def _cell_offsets(xp: Namespace, graph: Graph, data: Any, pos: Array) -> Array:
+    """`shifts @ cell` for each edge, as `ops.edge_vectors` adds it. Padded edges get zeros."""
+    shifts, batch = converted(xp, "shifts", data.shifts, pos), getattr(data, "batch", None)
+    if "int" not in xp.dtype_name(shifts):
+        raise TypeError(
+            f"shifts has dtype {xp.dtype_name(shifts)}; expected integers, which count the cell's "
+            "vectors, as ops.neighbor_list gives them"
+        )
+    cells = as_cells(xp, data.cell, pos, batch is not None)
+    if cells.ndim == 3:
+        cells = gather(xp, graph, cells[converted(xp, "batch", batch, pos)], "dst")
+    offsets = (xp.cast(shifts, pos.dtype)[:, :, None] * cells).sum(1)
+    return xp.where(graph.by_target.index[:, None] == -1, 0, offsets)
 
 
 @dataclass(frozen=True)
@@ -54,6 +70,8 @@ class _EdgeFeatures:
         check_floats(xp, "pos", pos, type(self).__name__)
         graph, wide = as_graph(edges, pos)[0], widen(xp, pos if pos.ndim > 1 else pos[:, None])
         offsets = gather(xp, graph, wide, "src") - gather(xp, graph, wide, "dst")
+        if is_periodic(data):
+            offsets = offsets + _cell_offsets(xp, graph, data, wide)
         features = self._measure(xp, offsets)
         if self.norm:
             low, high = self.interval

@@ -90,8 +90,10 @@ class RandomNodeSplit(BaseTransform):
         """Negative for no label. Labels that are no classes all count as one."""
         labels = np.asarray(() if self.key is None else to_numpy(store[self.key]))
         if self.split == "train_rest":
-            if labels.size != count or labels.dtype.kind != "i":
+            if labels.size != count or labels.dtype.kind not in "if":
                 return np.zeros(len(nodes), np.int64)
+            if labels.dtype.kind == "f":
+                return -np.isnan(labels.ravel()[nodes]).astype(np.int64)
         elif labels.size != count or (labels % 1 != 0).any():
             raise ValueError(f"{self.key} must have a class for each of the {count} nodes")
         return classes_of(labels.ravel()[nodes])

@@ -25,6 +25,11 @@ def is_typed(data: object) -> bool:
     return not as_given(data)[1]
 
 
+def is_periodic(data: object) -> bool:
+    """Whether edges may cross the walls of a `cell`, as the `shifts` of `neighbor_list` say."""
+    return all(getattr(data, name, None) is not None for name in ("shifts", "cell"))
+
+
 def node_types(data: Any) -> list[str]:
     return list(data.node_types) if is_typed(data) else [NODE]
 
@@ -98,7 +103,7 @@ def _outline(value: Any) -> object:
     return np.broadcast_to(0 if "int" in str(value.dtype) else 0.0, tuple(value.shape))
 
 
-def edge_fields(data: object, kinds: Declarations | None) -> dict[Type, list[str]]:
+def edge_fields(data: object, kinds: Declarations | None) -> dict[EdgeType, list[str]]:
     """For each type of edges, the fields that have a row for each, as the loaders decide it."""
     outline = Data(edge_index={} if is_typed(data) else None)
     for key, store in as_given(data)[0].items():
@@ -108,11 +113,11 @@ def edge_fields(data: object, kinds: Declarations | None) -> dict[Type, list[str
         store_of(outline, key).num_nodes = count_of(data, key)
     survey = Survey(kinds)
     survey.add(*survey.read(outline))
-    found: dict[Type, dict[str, None]] = {key: {} for key in edge_types(data)}
+    found: dict[EdgeType, dict[str, None]] = {key: {} for key in edge_types(data)}
     for (_, name), rule in survey.rules().items():
         if rule.kind in ("edge_index", "adjacency"):
             raise ValueError(f"{name} would keep the edges that are changed; delete it first")
-        if rule.kind == "edge" and rule.owner in found:
+        if rule.kind == "edge" and isinstance(rule.owner, tuple) and rule.owner in found:
             found[rule.owner][field_of(name)] = None
     return {key: list(names) for key, names in found.items()}
 
