@@ -104,6 +104,7 @@ def test_misuse():
         (lambda: xgnn.torch.SAGEConv(6, 2)(x, shard), "init_process_group"),
         (lambda: xgnn.flax.SAGEConv(6, 2, rngs=nnx.Rngs(0))(x, shard), "inside jax.shard_map"),
         (lambda: Partition(DATA.edge_index, NODES, 2, np.arange(NODES)), r"a part in \[0, 2\)"),
+        (lambda: partition.split(torch.ones(NODES, requires_grad=True)), "lose the gradient"),
         (lambda: partition.split(DATA.edge_weight), f"expected {NODES}"),
         (lambda: partition.join(DATA.x), "for the parts and their nodes"),
         (lambda: partition.shard(-1), r"outside \[0, 2\)"),

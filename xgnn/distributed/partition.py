@@ -113,8 +113,13 @@ class Partition:
 
     def _split(self, values: Array, index: Index, count: int, part: int | None) -> np.ndarray:
         self._check(part or 0)
+        if getattr(values, "requires_grad", False):
+            raise ValueError(
+                "values has requires_grad, and the parts are NumPy arrays, which would lose the "
+                "gradient; detach it, or pick the rows yourself, as in values[shard.nodes]"
+            )
         if len(rows := np.asarray(to_numpy(values))) != count:
-            raise ValueError(f"the values have {len(rows)} rows; expected {count}")
+            raise ValueError(f"values has {len(rows)} rows; expected {count}")
         return _rows(rows, index if part is None else index[part])
 
     def split(self, values: Array, part: int | None = None) -> np.ndarray:
@@ -133,7 +138,7 @@ class Partition:
         rows = np.asarray(parts)
         if rows.shape[:2] != self._nodes.shape:
             raise ValueError(
-                f"the values have shape {list(rows.shape)}; expected one that starts with "
+                f"values has shape {list(rows.shape)}; expected one that starts with "
                 f"{list(self._nodes.shape)}, for the parts and their nodes"
             )
         return np.asarray(rows[self.owners, self._places])
