@@ -1,6 +1,17 @@
-"""Functions from a graph to a changed copy, named as in `torch_geometric.transforms`.
+"""Transforms: functions from a graph to a changed copy, named as in `torch_geometric.transforms`.
 
-Each takes xgnn's `Data` or PyG's, with NumPy's, torch's or JAX's arrays, and gives the same back.
+Each takes xgnn's `Data` or PyG's, with NumPy, torch or JAX arrays. It returns the same kind of
+graph with the same kind of arrays, and leaves its input as it was. Call a transform yourself, or
+pass it as `transform` to a data set or a loader.
+
+```python
+import xgnn
+import xgnn.transforms as T
+
+transform = T.Compose([T.NormalizeFeatures(), T.AddSelfLoops()])
+data = transform(xgnn.data.karate_club())
+assert data.num_edges == 156 + 34
+```
 """
 
 from xgnn.data.transforms.base import BaseTransform, Compose, ToDevice

@@ -1,4 +1,20 @@
-"""Moves weights and optimizer state among PyG and the hosts. See docs/checkpoints.md."""
+"""Moves weights and optimizer state among PyG, torch, Flax NNX, Flax Linen and Equinox.
+
+```python
+import torch
+import xgnn
+from flax import nnx
+
+in_torch = xgnn.torch.GCN(16, 32, num_layers=2)
+xgnn.checkpoint.save(in_torch, "gcn.safetensors")
+
+in_jax = xgnn.flax.GCN(16, 32, num_layers=2, rngs=nnx.Rngs(0))
+xgnn.checkpoint.load(in_jax, "gcn.safetensors")
+
+x, edge_index = torch.randn(3, 16), torch.tensor([[0, 1, 2], [1, 2, 0]])
+assert xgnn.checkpoint.verify(in_torch, in_jax, x, edge_index)
+```
+"""
 
 import os
 from collections.abc import Sequence
@@ -39,17 +55,22 @@ def save(
     format: str | None = None,
     inputs: Inputs = None,
 ) -> None:
-    """Writes a checkpoint. What is already at `path` is replaced only by a complete new one.
+    """Writes a model's weights, and optionally its optimizer's state, to a checkpoint.
+
+    The write is atomic: a checkpoint that is already at `path` is replaced only once the new one is
+    complete.
 
     Args:
-        model: a torch module or state dict, an NNX module, Linen variables or a bound module, or
-            an Equinox module, alone or as the pair (module, state).
-        path: the file, or the folder for Orbax. Missing folders above it are made.
-        optimizer: one of `torch.optim`, an `nnx.Optimizer`, or from optax the pair
-            (transformation, state) or the state alone.
-        format: "safetensors", "torch", "orbax", "msgpack" or "npz". By default it is the one that
-            the path's extension names, or else "safetensors".
-        inputs: the arguments of a call, through which a bound Linen module shows its layers' types.
+        model: A torch module or state dict; an NNX module; Linen's variables or a bound Linen
+            module; or an Equinox module, alone or as the pair `(module, state)`.
+        path: The file to write, or the folder for Orbax. Missing parent folders are made.
+        optimizer: A `torch.optim` optimizer, an `nnx.Optimizer`, or optax's pair
+            `(transformation, state)`. An optax state alone works too, but does not show which rule
+            it belongs to.
+        format: `"safetensors"`, `"torch"`, `"orbax"`, `"msgpack"` or `"npz"`. By default the path's
+            extension chooses, and an unknown extension means safetensors.
+        inputs: The arguments of one call of the model. Only a bound Linen module needs them, to
+            show the types of its layers.
     """
     _check_order(model)
     if format is not None:
@@ -69,27 +90,30 @@ def load(
     rename: Rename = None,
     inputs: Inputs = None,
 ) -> Any:
-    """Gives `model` the weights in a file of any format, with their dtypes, and returns it.
+    """Loads a checkpoint of any format into a model, and returns the model.
 
-    The model keeps its mode, so call `eval()` before it predicts.
+    The weights keep their stored dtypes. No code in the file is run. The model keeps its mode, so
+    call `eval()` before it predicts.
 
     Args:
-        model: a torch or NNX module, which is updated; or any other model that `save` takes,
-            which comes back new.
-        path: a safetensors, torch, msgpack or npz file, or an Orbax folder. The format is told from
-            the content, and no code in it is run.
-        optimizer: one of `torch.optim` or an `nnx.Optimizer`, which is updated; or from optax the
-            pair (transformation, state) or the state alone, for which a new state comes back.
-        rename: from the start of a stored name to the model's, such as {"fc": "head.0"}, or to None
-            to leave entries out; or a function of a weight's whole name.
-        inputs: the arguments of a call, through which a bound Linen module shows its layers' types.
+        model: Any model that `save` takes. A torch or NNX module is updated in place. For the other
+            kinds, a new model is returned.
+        path: A safetensors, torch, msgpack or npz file, or an Orbax folder. The format is found
+            from the content.
+        optimizer: Any optimizer that `save` takes. A `torch.optim` optimizer or an `nnx.Optimizer`
+            is updated in place. For optax, a new state is returned.
+        rename: A dict from the start of a stored name to the start of the model's name, such as
+            `{"fc": "head.0"}`. A value of None leaves those entries out. It may also be a function
+            from a weight's whole name to its new name.
+        inputs: The arguments of one call of the model. Only a bound Linen module needs them, to
+            show the types of its layers.
 
     Returns:
-        The model; or, given an optax state, (model, state).
+        The model, or the pair `(model, state)` if an optax state was given.
 
     Raises:
-        ValueError: if the file is damaged or does not fit. All that does not fit is listed, and
-            nothing is changed.
+        ValueError: The file is damaged, or does not fit the model. The message lists everything
+            that does not fit, and nothing is changed.
     """
     _check_order(model)
     return fitting.fit(files.read(path), os.fspath(path), model, optimizer, rename, inputs)
@@ -111,17 +135,18 @@ def transfer(
     rename: Rename = None,
     inputs: Inputs = None,
 ) -> Any:
-    """Copies one model's weights into another, as `save` and `load` do, but with no file.
+    """Copies one model's weights into another, as `save` and `load` would, but with no file.
 
     Args:
-        source: any model that `save` takes.
-        target: any model that `load` takes.
-        optimizers: the source's and the target's, to copy that state too.
-        rename: from the source's names to the target's, as in `load`.
-        inputs: the arguments of a call, through which a bound Linen module shows its layers' types.
+        source: The model to copy from, of any kind that `save` takes.
+        target: The model to copy into, of any kind that `load` takes.
+        optimizers: The pair of the source's optimizer and the target's, to copy their state too.
+        rename: How the source's names map to the target's, as in `load`.
+        inputs: The arguments of one call of the model. Only a bound Linen module needs them, to
+            show the types of its layers.
 
     Returns:
-        The target; or, if its optimizer is an optax state, (target, state).
+        The target, or the pair `(target, state)` if the target's optimizer is an optax state.
     """
     if optimizers is not None and (type(optimizers) not in (tuple, list) or len(optimizers) != 2):
         raise TypeError("optimizers must be a pair: the source's, and the target's")
@@ -131,16 +156,27 @@ def transfer(
 
 
 def rebuild(path: Location, host: str, *, rngs: object = None) -> Any:
-    """Makes the model that a checkpoint describes, with its weights. No code in the file is run.
+    """Builds the model that a checkpoint describes, and loads its weights.
+
+    You need none of the model's code, and no code in the file is run.
+
+    ```python
+    import xgnn
+
+    xgnn.checkpoint.save(xgnn.torch.GCN(16, 32, num_layers=2), "gcn.safetensors")
+    model = xgnn.checkpoint.rebuild("gcn.safetensors", "flax")
+    model.eval()
+    ```
 
     Args:
-        path: a checkpoint that xgnn saved from a module made only of built-in layers; or, for
-            "flax", from one that `xgnn.flax.from_torch` gave.
-        host: "torch", "flax", "linen" or "equinox".
-        rngs: an NNX module's `nnx.Rngs`, for dropout. By default the seed is 0.
+        path: A checkpoint that xgnn saved from a module made only of built-in layers. For `"flax"`,
+            it may also be from a module that `xgnn.flax.from_torch` returned.
+        host: The library to build the model for: `"torch"`, `"flax"` (NNX), `"linen"` or
+            `"equinox"`.
+        rngs: The `nnx.Rngs` that an NNX module uses for dropout. By default the seed is 0.
 
     Returns:
-        The module. Linen's is bound, and its `unbind()` gives the variables.
+        The module. A Linen module is bound, and its `unbind()` gives the variables.
     """
     check_choice("host", host, host_names())
     stored, origin = files.read(path), os.fspath(path)

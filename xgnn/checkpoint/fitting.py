@@ -30,7 +30,11 @@ _ALL_THE_SAME = (
 
 
 class ConversionWarning(UserWarning):
-    """The weights fit, but the model was given other settings than they were saved with."""
+    """Warns that the weights fit, but that the model's settings differ from the stored ones.
+
+    An example is a `GCNConv` that was saved with `normalize=True` and loaded into one with
+    `normalize=False`. The model keeps its own settings.
+    """
 
 
 def snapshot(model: object, optimizer: object, inputs: Sequence[object] | None) -> Checkpoint:

@@ -30,14 +30,15 @@ _CONTAINERS = {
 
 @dataclass(frozen=True)
 class Report:
-    """What `verify` found. It is true if the outputs agree.
+    """The result of `verify`. It is true if the models agree, and prints as a sentence.
 
     Attributes:
-        agrees: whether every output is within the tolerances.
-        difference: the largest between the outputs; infinite for a NaN or for unequal shapes.
-        layer: if they do not agree, the path in the first model of the first layer whose outputs
-            differ; or "" if that is the model's own code.
-        layer_difference: the largest there.
+        agrees: Whether every output is within the tolerances.
+        difference: The largest absolute difference between the two models' outputs. It is infinite
+            if an output is NaN or the shapes differ.
+        layer: If the models disagree, the path in the first model of the first layer whose outputs
+            differ. It is `""` if they first differ outside any layer that both have.
+        layer_difference: The largest absolute difference between that layer's outputs.
     """
 
     agrees: bool
@@ -161,21 +162,27 @@ def verify(
 ) -> Report:
     """Runs two models on the same inputs, in evaluation mode, and compares their outputs.
 
-    The models keep their weights and their modes. Linen has no modes, so a native Linen module runs
-    as its arguments say. A layer with `cached=True` keeps the first graph it sees, here too.
-    TF32 is off while they run, since its rounding is far above the tolerances.
+    If they disagree, the report names the first layer where they do. Both models keep their weights
+    and their modes. TF32 is turned off while they run, since its rounding is far above the
+    tolerances.
+
+    Linen has no modes, so a native Linen module runs as its arguments say. A layer with
+    `cached=True` keeps the first graph that it sees, in this call too.
 
     Args:
-        a: a torch, NNX or Equinox module, or a bound Linen module. An Equinox module with state is
-            the pair (module, state).
-        b: another, of any of those kinds.
-        *inputs: the arguments of both. Their arrays may be NumPy's, torch's or JAX's.
-        atol: the absolute tolerance, as in `numpy.isclose`. By default it follows the outputs. It
-            is `rtol` times their median size, overall or in the row; and at least 1e-5, or for
-            small outputs a thousandth of the largest. Integers must then be equal.
-        rtol: the relative tolerance.
-        rename: as in `transfer(a, b)`. It pairs the layers, to find where the models part.
-        **kwargs: further arguments of both.
+        a: A torch, NNX or Equinox module, or a bound Linen module. Pass an Equinox module that has
+            state as the pair `(module, state)`.
+        b: The other model, of any of those kinds.
+        *inputs: The positional arguments of both models. Their arrays may be NumPy's, torch's or
+            JAX's.
+        atol: The absolute tolerance, as in `numpy.isclose`. By default it is `rtol` times the
+            median size of the outputs, overall or in the same row. That default is at least 1e-5,
+            or a thousandth of the largest output if that is less, and integer outputs must be
+            equal.
+        rtol: The relative tolerance.
+        rename: How the names in `a` map to those in `b`, as in `transfer(a, b)`. It is only used to
+            pair the layers of models that disagree.
+        **kwargs: The keyword arguments of both models.
 
     Returns:
         A `Report`, which is true if the outputs agree.

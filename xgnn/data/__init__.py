@@ -1,4 +1,16 @@
-"""Graphs as NumPy arrays, for either framework: data sets, files, other libraries, and loaders."""
+"""Graphs as NumPy arrays for either framework: data sets, readers, converters and loaders.
+
+Importing this package imports neither torch nor JAX. `xgnn.data.torch` has the same data sets and
+loaders with torch tensors as their default.
+
+```python
+import xgnn
+
+data = xgnn.data.karate_club()
+for batch in xgnn.data.NeighborLoader(data, [5, 5], batch_size=8, shuffle=True):
+    seeds = batch.x[: batch.batch_size]
+```
+"""
 
 from xgnn.core.record import Data, HeteroData, Store
 from xgnn.data.converters.ase import from_ase

@@ -1,8 +1,8 @@
-"""The classes of `xgnn.data` with `framework="torch"` as their default.
+"""The data sets and loaders of `xgnn.data`, with `framework="torch"` as their default.
 
-A program for PyG imports from here what it took from `torch_geometric.data`, `.datasets`, `.loader`
-and `.sampler`. `Data`, `HeteroData`, `Batch`, `Dataset`, `ClusterData` and `NegativeSampling` are
-here too, unchanged.
+In a program written for PyG, import from here what came from `torch_geometric.data`,
+`torch_geometric.datasets`, `torch_geometric.loader` and `torch_geometric.sampler`. `Data`,
+`HeteroData`, `Batch`, `Dataset`, `ClusterData` and `NegativeSampling` are here too, unchanged.
 """
 
 from typing import Any
@@ -18,43 +18,43 @@ class _InTorch:
 
 
 class Planetoid(_InTorch, data.Planetoid):
-    """`xgnn.data.Planetoid`, with torch tensors."""
+    """[`Planetoid`][xgnn.data.Planetoid] with torch tensors."""
 
 
 class TUDataset(_InTorch, data.TUDataset):
-    """`xgnn.data.TUDataset`, with torch tensors."""
+    """[`TUDataset`][xgnn.data.TUDataset] with torch tensors."""
 
 
 class DataLoader(_InTorch, data.DataLoader):
-    """`xgnn.data.DataLoader`, with torch tensors."""
+    """[`DataLoader`][xgnn.data.DataLoader] with torch tensors."""
 
 
 class NeighborLoader(_InTorch, data.NeighborLoader):
-    """`xgnn.data.NeighborLoader`, with torch tensors."""
+    """[`NeighborLoader`][xgnn.data.NeighborLoader] with torch tensors."""
 
 
 class LinkNeighborLoader(_InTorch, data.LinkNeighborLoader):
-    """`xgnn.data.LinkNeighborLoader`, with torch tensors."""
+    """[`LinkNeighborLoader`][xgnn.data.LinkNeighborLoader] with torch tensors."""
 
 
 class ClusterLoader(_InTorch, data.ClusterLoader):
-    """`xgnn.data.ClusterLoader`, with torch tensors."""
+    """[`ClusterLoader`][xgnn.data.ClusterLoader] with torch tensors."""
 
 
 class GraphSAINTNodeSampler(_InTorch, data.GraphSAINTNodeSampler):
-    """`xgnn.data.GraphSAINTNodeSampler`, with torch tensors."""
+    """[`GraphSAINTNodeSampler`][xgnn.data.GraphSAINTNodeSampler] with torch tensors."""
 
 
 class GraphSAINTEdgeSampler(_InTorch, data.GraphSAINTEdgeSampler):
-    """`xgnn.data.GraphSAINTEdgeSampler`, with torch tensors."""
+    """[`GraphSAINTEdgeSampler`][xgnn.data.GraphSAINTEdgeSampler] with torch tensors."""
 
 
 class GraphSAINTRandomWalkSampler(_InTorch, data.GraphSAINTRandomWalkSampler):
-    """`xgnn.data.GraphSAINTRandomWalkSampler`, with torch tensors."""
+    """[`GraphSAINTRandomWalkSampler`][xgnn.data.GraphSAINTRandomWalkSampler] with torch tensors."""
 
 
 class RandomWalkLoader(_InTorch, data.RandomWalkLoader):
-    """`xgnn.data.RandomWalkLoader`, with torch tensors."""
+    """[`RandomWalkLoader`][xgnn.data.RandomWalkLoader] with torch tensors."""
 
 
 __all__ = [

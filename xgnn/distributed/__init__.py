@@ -1,4 +1,8 @@
-"""Splits a graph's nodes among devices. docs/scaling.md shows how to train on the parts."""
+"""Trains on a graph that is too large for one device, by splitting its nodes among several.
+
+A `Partition` gives each node to a device. A layer then takes that device's `Shard` in place of the
+edges, and fetches the rows of its sources from the other devices.
+"""
 
 from xgnn.distributed.partition import Partition
 from xgnn.files.names import publish

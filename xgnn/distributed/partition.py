@@ -33,21 +33,33 @@ def _rows(values: np.ndarray, index: Index, fill: int = 0) -> np.ndarray:
 
 
 class Partition:
-    """Gives each node, with the edges into it, to one of `parts` devices.
+    """Gives each node, together with the edges into it, to one of several devices.
 
     All parts are padded to the same shapes. The same arguments give the same partition in every
     process.
 
+    ```python
+    import xgnn
+    from xgnn.distributed import Partition
+
+    data = xgnn.data.karate_club()
+    partition = Partition(data.edge_index, data.num_nodes, parts=2)
+    x, shard = partition.split(data.x, 0), partition.shard(0)  # device 0 calls model(x, shard)
+    assert (partition.join(partition.split(data.x)) == data.x).all()
+    ```
+
     Args:
-        edge_index: the whole graph's, [2, edges].
-        num_nodes: the number of its nodes.
-        parts: the number of devices.
-        method: "contiguous", for equal runs of indices; "metis", which cuts few edges (Karypis and
-            Kumar 1998); or each node's part.
+        edge_index: The edges of the whole graph, of shape `[2, edges]`.
+        num_nodes: The number of nodes in the whole graph.
+        parts: The number of devices.
+        method: How to assign the nodes. `"contiguous"` gives each device an equal run of indices.
+            `"metis"` cuts few edges (Karypis and Kumar 1998), and needs `xgnn[metis]`. An array
+            gives each node's part.
 
     Attributes:
-        owners: each node's part.
-        boundary: the rows that all devices together receive in one exchange, less padding.
+        owners: The part of each node, of shape `[nodes]`.
+        boundary: The number of rows that all devices together receive in one exchange, not counting
+            padding.
     """
 
     def __init__(
@@ -94,7 +106,12 @@ class Partition:
         self._size = own + parts * width
 
     def shard(self, part: int | None = None) -> Shard:
-        """One part's `Shard`, as NumPy arrays; or all, along a first axis for `shard_map`."""
+        """Returns the `Shard` that a layer takes in place of the edges, as NumPy arrays.
+
+        Args:
+            part: The part. By default the shards of all parts are stacked along a new first axis,
+                for `jax.shard_map`.
+        """
         if part is not None:
             self._check(part)
             graph = Graph.from_edge_index(self._index[part], self._size)
@@ -123,15 +140,29 @@ class Partition:
         return _rows(rows, index if part is None else index[part])
 
     def split(self, values: Array, part: int | None = None) -> np.ndarray:
-        """The rows of one part's nodes, padded with zeros; or of all, as [parts, nodes, ...]."""
+        """Returns the rows of one part's nodes as a NumPy array, padded with zeros.
+
+        Args:
+            values: An array with a row for each node of the whole graph.
+            part: The part. By default all parts are returned, with shape `[parts, nodes, ...]`.
+        """
         return self._split(values, self._nodes, len(self.owners), part)
 
     def split_edges(self, values: Array, part: int | None = None) -> np.ndarray:
-        """The rows of one part's edges, padded with zeros; or of all, as [parts, edges, ...]."""
+        """Returns the rows of one part's edges as a NumPy array, padded with zeros.
+
+        Args:
+            values: An array with a row for each edge of the whole graph.
+            part: The part. By default all parts are returned, with shape `[parts, edges, ...]`.
+        """
         return self._split(values, self._edges, self._num_edges, part)
 
     def join(self, values: Array | Sequence[Array]) -> np.ndarray:
-        """Undoes `split`: from [parts, nodes, ...], or a list of parts, to the graph's order."""
+        """Undoes `split`: returns a NumPy array with a row for each node, in the graph's order.
+
+        Args:
+            values: An array of shape `[parts, nodes, ...]`, or a list with each part's array.
+        """
         parts = (
             list(map(to_numpy, values)) if isinstance(values, list | tuple) else to_numpy(values)
         )

@@ -48,20 +48,33 @@ def from_ase(
     keys: Mapping[str, str] | None = None,
     dtype: DTypeLike = np.float32,
 ) -> Data:
-    """Converts an `ase.Atoms`, as `ase.io.read` gives it for any of ASE's formats.
+    """Converts an `ase.Atoms` to a graph, so that any file that `ase.io.read` opens can be used.
 
-    The result has `z` [atoms], `pos` [atoms, 3], `cell` [1, 3, 3] and `pbc` [1, 3]. It has `energy`
-    [1], `forces` [atoms, 3] and `stress` [1, 3, 3] if the calculator holds them for these very
-    positions, or else `atoms.info` or `atoms.arrays` does; no calculator is run. A loader joins
-    them, with one cell for each structure.
+    The graph always has these fields:
+
+    | Field | Shape |
+    |---|---|
+    | `z`, the atomic numbers | `[atoms]` |
+    | `pos` | `[atoms, 3]` |
+    | `cell` | `[1, 3, 3]` |
+    | `pbc` | `[1, 3]` |
+
+    It also has `energy` of shape `[1]`, `forces` of shape `[atoms, 3]` and `stress` of shape
+    `[1, 3, 3]`, where the structure holds them. They come from the calculator's results for the
+    present positions, or else from `atoms.arrays` or `atoms.info`. No calculator is run. A
+    `DataLoader` joins such graphs, with one cell for each structure.
 
     Args:
-        cutoff: adds the `edge_index` and the `shifts` of `ops.neighbor_list`, and `cutoff` [1].
-        reference: the energies of `potentials.fit_reference`, whose sum is taken from `energy`.
-        keys: for a field, its name in `atoms.info`, `atoms.arrays` or the calculator's results; as
-            in `{"energy": "REF_energy"}`. Other fields than those above may be named too.
-        dtype: that of the floats. Without a `reference`, `energy` stays float64, since float32
-            would lose its meV.
+        atoms: The structure.
+        cutoff: If given, the graph also gets the `edge_index` and the `shifts` that
+            [`ops.neighbor_list`][xgnn.ops.neighbor_list] finds within this distance, and `cutoff`
+            as a field of shape `[1]`.
+        reference: The energy of each element, from `potentials.fit_reference`. The sum over the
+            atoms is subtracted from `energy`.
+        keys: A dict from a field's name to its name in the structure, such as
+            `{"energy": "REF_energy"}`. It may also name fields of your own.
+        dtype: The dtype of the floats. Without a `reference`, `energy` stays float64, since float32
+            cannot resolve a meV in a total energy.
     """
     from ase import Atoms
 

@@ -43,14 +43,15 @@ def _real_graphs(graph: Any, padded: bool | None) -> int:
 
 
 def from_jraph(graph: Any, *, padded: bool | None = None) -> Data:
-    """Converts a `GraphsTuple`: `nodes`, `edges` and `globals` become `x`, `edge_attr` and `y`.
+    """Converts a jraph `GraphsTuple` to a graph.
 
-    One that holds several graphs also gives `batch` and `num_graphs`.
+    `nodes` becomes `x`, `edges` becomes `edge_attr`, and `globals` becomes `y`. A tuple that holds
+    several graphs also gives `batch` and `num_graphs`.
 
     Args:
-        graph: the tuple.
-        padded: whether `jraph.pad_with_graphs` made it, in which case the padding is left out. By
-            default the tuple shows that, and one that leaves it in doubt is refused.
+        graph: The `GraphsTuple`.
+        padded: Whether `jraph.pad_with_graphs` made the tuple, in which case its padding is left
+            out. By default the tuple's values decide, and a doubtful case raises a `ValueError`.
     """
     from jax import tree
 
@@ -100,17 +101,17 @@ def _default_features(data: Data, count: int) -> dict[str, Names]:
 
 
 def to_jraph(data: Data, *, nodes: Names = None, edges: Names = None, globals: Names = None) -> Any:
-    """Converts to a `GraphsTuple`, without padded nodes, edges and graphs.
+    """Converts a graph to a jraph `GraphsTuple`, without its padded nodes, edges and graphs.
 
-    By default `x` becomes `nodes`; `edge_attr`, or else `edge_weight`, `edges`; and `y`, or else
-    `u`, `globals`, if it has a row for each graph. A graph with any other field is refused, until
-    the fields to take are named. Then only those are taken.
+    By default `x` becomes `nodes`, and `edge_attr` or else `edge_weight` becomes `edges`. `y` or
+    else `u` becomes `globals`, if it has a row for each graph. A graph with any other field is
+    refused, so that nothing is lost unnoticed. Name the fields to take, and only those are taken.
 
     Args:
-        data: a graph, or a batch of them.
-        nodes: the name of a field, or a list of names, which gives a dict of features.
-        edges: likewise.
-        globals: likewise.
+        data: A graph, or a batch of graphs.
+        nodes: The name of the field that becomes `nodes`. A list of names gives a dict of features.
+        edges: The name, or the list of names, of the fields that become `edges`.
+        globals: The name, or the list of names, of the fields that become `globals`.
     """
     import jraph
     from jax import tree

@@ -58,13 +58,17 @@ def _add(fields: dict[str, object], owner: str, names: Sequence[str], value: obj
 
 
 def from_networkx(graph: Any) -> Data:
-    """Converts a NetworkX graph. Attributes become fields, with `edge_` before those of edges.
+    """Converts a NetworkX graph, whose attributes become fields.
 
-    Where a name is taken, an attribute of the nodes gets `node_` before it, and one of the graph
-    `graph_`. Python's floats become float32 if that holds them all exactly, and else float64.
+    - An edge attribute gets `edge_` before its name, so `weight` becomes `edge_weight`. If the name
+      of a node or a graph attribute is taken, it gets `node_` or `graph_` before it.
+    - Python's floats become float32 if that holds all of them exactly, and float64 otherwise.
+    - An undirected edge becomes two edges, one each way.
+    - Nodes keep their order. Unless their keys are 0, 1, 2 and so on, `node_ids` holds the keys.
+      Likewise, `edge_key` holds a multigraph's edge keys unless they count from 0.
 
-    An undirected edge goes both ways. Nodes keep their order, and `node_ids` has their keys unless
-    those are 0, 1, 2... Likewise `edge_key` has a multigraph's keys, unless they count from 0.
+    Args:
+        graph: A `Graph`, a `DiGraph`, or a multigraph of either kind.
     """
     keys, edges = list(graph), list(graph.edges(data=True))
     if graph.is_multigraph():
@@ -119,12 +123,16 @@ def _one_way(edges: Iterable[tuple[int, int, Attributes]]) -> list[tuple[int, in
 def to_networkx(
     data: Data, to_undirected: bool = False, *, kinds: Declarations | None = None
 ) -> Any:
-    """Converts to a `DiGraph`, with fields as attributes; or to a multigraph, if edges repeat.
+    """Converts a graph to a NetworkX `DiGraph`, whose attributes are the graph's fields.
+
+    If an edge repeats, the result is a multigraph. Padding is left out.
 
     Args:
-        data: a graph with one type of nodes and edges.
-        to_undirected: whether to give a `Graph`, in which an edge and its reverse are one.
-        kinds: what fields are of, as in `DataLoader`.
+        data: A graph with one type of nodes and one type of edges.
+        to_undirected: Whether to return an undirected graph, in which an edge and its reverse are
+            one edge. The two must then have the same attributes.
+        kinds: What each field belongs to, where its name and shape do not tell, as in
+            [`DataLoader`][xgnn.data.DataLoader].
     """
     import networkx
 

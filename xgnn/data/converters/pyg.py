@@ -10,10 +10,13 @@ from xgnn.ops.frameworks import to_torch
 
 
 def from_pyg(data: Any) -> Data:
-    """Converts PyG's `Data`, `Batch` or `HeteroData`. Of the last, each field is a dict by type.
+    """Converts PyG's `Data`, `Batch` or `HeteroData` to xgnn's `Data`.
 
-    Tensors become NumPy arrays, except those that NumPy cannot stand for: sparse ones, bfloat16,
-    and those with a gradient.
+    Tensors become NumPy arrays, unless they are sparse, are bfloat16 or require a gradient. From a
+    `HeteroData`, each field becomes a dict by node or edge type.
+
+    Args:
+        data: PyG's graph.
     """
     result = merged({key: held(given(store)) for key, store in of_pyg(data).items()})
     if hasattr(data, "node_types") and result.edge_index is None:
@@ -24,9 +27,12 @@ def from_pyg(data: Any) -> Data:
 
 
 def to_pyg(data: Data) -> Any:
-    """Converts to PyG's `Data`, or to `HeteroData` if the edges are a dict by type.
+    """Converts a graph to PyG's `Data`, or to `HeteroData` if it has several types.
 
-    Tensors stay as they are, and the others share the arrays' memory where they can.
+    Tensors stay as they are. Other arrays become tensors that share their memory where they can.
+
+    Args:
+        data: xgnn's graph.
     """
     import torch_geometric.data
 

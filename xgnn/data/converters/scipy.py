@@ -10,9 +10,13 @@ from xgnn.data.fields.values import is_scipy
 
 
 def from_scipy(matrix: Any) -> Data:
-    """Converts a square sparse matrix, whose values become `edge_weight`.
+    """Converts a SciPy sparse matrix to a graph, whose `edge_weight` holds the matrix's values.
 
-    Each stored entry [i, j] is an edge from i to j, as in PyG. A layer's `adj_t` is the transpose.
+    Each stored entry `[i, j]` is an edge from node `i` to node `j`, as in PyG. The `adj_t` that a
+    layer takes is the transpose of this matrix.
+
+    Args:
+        matrix: A square sparse matrix or array, in any of SciPy's formats.
     """
     if not is_scipy(matrix) or matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
         found = f"{type(matrix).__name__} of shape {list(np.shape(matrix))}"
@@ -23,7 +27,14 @@ def from_scipy(matrix: Any) -> Data:
 
 
 def to_scipy(data: Data) -> Any:
-    """Converts to a COO array [sources, targets] of `edge_weight`, or of ones. Duplicates stay."""
+    """Converts a graph's edges to a SciPy COO array of shape `[nodes, nodes]`.
+
+    An edge from node `i` to node `j` becomes the entry `[i, j]`, with its `edge_weight` or else 1.
+    Duplicate edges stay duplicate entries. No other field is converted.
+
+    Args:
+        data: A graph with one type of nodes and one type of edges.
+    """
     import scipy.sparse
 
     index, real = real_edges(data)

@@ -16,14 +16,23 @@ Transform = Callable[[Any], Any]
 
 
 class Dataset(Sequence[Any]):
-    """Graphs in memory, each of which goes through `transform` whenever it is read.
+    """A list of graphs in memory, which can be sliced and shuffled as PyG's data sets can.
 
-    `dataset[i]` is a shallow copy of a graph. A slice, a list of indices or a mask gives a data set
-    that shares the graphs, and a slice may have shares, as in `dataset[:0.9]`.
+    `dataset[i]` returns a shallow copy of one graph, after `transform`. A slice, a list of indices
+    or a mask returns a smaller `Dataset` that shares the graphs. The ends of a slice may be
+    fractions of the length.
+
+    ```python
+    import xgnn
+
+    dataset = xgnn.data.Dataset([xgnn.data.karate_club()] * 10).shuffle(seed=0)
+    train, test = dataset[:0.9], dataset[0.9:]
+    assert (len(train), train.num_features, train.num_classes) == (9, 34, 2)
+    ```
 
     Args:
-        graphs: xgnn's or PyG's.
-        transform: a function from a graph to a graph.
+        graphs: The graphs, which may be xgnn's or PyG's.
+        transform: A function that is applied to a graph each time that the graph is read.
     """
 
     def __init__(self, graphs: Iterable[object], transform: Transform | None = None) -> None:
@@ -56,11 +65,17 @@ class Dataset(Sequence[Any]):
         return subset
 
     def __add__(self, other: Iterable[object]) -> "Dataset":
-        """Both sets' graphs, after their transforms."""
+        """Returns one data set with the graphs of both, each after its own set's transform."""
         return Dataset([*self, *other])
 
     def shuffle(self, return_perm: bool = False, *, seed: int | None = None) -> Any:
-        """The data set in a random order, and if asked that order. `seed` is as in the loaders."""
+        """Returns the same graphs in a random order.
+
+        Args:
+            return_perm: Whether to return the pair of the data set and the permutation.
+            seed: The seed of the order. By default the order follows `torch.manual_seed` if torch
+                is imported, and is otherwise new each time.
+        """
         order = generator(seed).permutation(len(self))
         return (self[order], beside(self._whole[0], order)) if return_perm else self[order]
 
@@ -90,12 +105,15 @@ class Dataset(Sequence[Any]):
 
     @property
     def y(self) -> Any:
-        """The graphs' labels, end to end."""
+        """The labels of all the graphs, joined along the first axis."""
         return beside(self._whole[0], self._labels(self._graphs))
 
     @property
     def num_classes(self) -> int:
-        """The columns of `y`, or else its classes. A subset has those of the whole data set."""
+        """The number of classes in `y`, or its number of columns if it has several.
+
+        A slice of a data set counts the classes of the whole data set.
+        """
         labels = as_numpy(self._labels(self._whole))
         if labels.size != len(labels):
             return int(labels.shape[-1])

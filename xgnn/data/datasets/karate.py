@@ -40,12 +40,14 @@ _TIES = {
 
 
 def karate_club() -> Data:
-    """Zachary's karate club: 34 members, 156 directed edges and identity features.
+    """Returns Zachary's karate club, a small graph that is built in and needs no download.
 
-    From Zachary, "An Information Flow Model for Conflict and Fission in Small Groups" (1977).
-    The label is the club that a member joined after the split: 0 for the instructor's (node 0),
-    1 for the president's (node 33). Those two are the training nodes. Of the others, even ids
-    are for validation and odd ids for testing.
+    Zachary 1977, "An Information Flow Model for Conflict and Fission in Small Groups".
+
+    It has 34 nodes, 156 directed edges and identity features. The label is the club that a member
+    joined after the split: 0 for the instructor's (node 0), and 1 for the president's (node 33).
+    Those two nodes are the training set. Of the other nodes, the even ids are for validation and
+    the odd ids for testing.
     """
     adjacency = np.zeros((_NUM_MEMBERS, _NUM_MEMBERS), dtype=bool)
     for member, friends in _TIES.items():

@@ -44,14 +44,23 @@ def _true_labels(data: Data) -> NDArray[np.int64]:
 
 
 class Planetoid(_OnDisk):
-    """The graph of `planetoid`, as a `Dataset` of one.
+    """Cora, CiteSeer or PubMed as a `Dataset` of one graph, like PyG's class of this name.
+
+    The graph is the one that [`planetoid`][xgnn.data.planetoid] loads.
 
     Args:
-        split: "public"; "full", which trains on all but its validation and test nodes; or
-            "random", which is `RandomNodeSplit("random")` with the next three arguments.
-        transform: applied whenever a graph is read.
-        pre_transform: applied once, now. Nothing is stored, so another one takes effect.
-        framework: that of the arrays: "numpy", "torch" or "jax".
+        root: The folder that holds `<name>/raw`. Missing files are downloaded into it.
+        name: `"Cora"`, `"CiteSeer"` or `"PubMed"`.
+        split: `"public"` is the standard split. `"full"` keeps its validation and test nodes, and
+            trains on all other labelled nodes. `"random"` draws all three sets.
+        num_train_per_class: The number of training nodes of each class, in a random split.
+        num_val: The number of validation nodes, in a random split.
+        num_test: The number of test nodes, in a random split.
+        transform: A function that is applied to a graph each time that the graph is read.
+        pre_transform: A function that is applied to each graph once, when the data set is made. Its
+            result is not stored on disk, so a changed function always takes effect.
+        framework: The kind of arrays in the graphs: `"numpy"`, `"torch"` or `"jax"`.
+        url: The address of a mirror to download from.
     """
 
     def __init__(
@@ -81,9 +90,21 @@ class Planetoid(_OnDisk):
 
 
 class TUDataset(_OnDisk):
-    """The graphs of `tu`, as a `Dataset`: those for which `pre_filter` is true, or else all.
+    """A TU data set as a `Dataset`, like PyG's class of this name.
 
-    `transform`, `pre_transform` and `framework` are as in `Planetoid`.
+    The graphs are those that [`tu`][xgnn.data.tu] loads.
+
+    Args:
+        root: The folder that holds `<name>/raw`. A missing data set is downloaded into it.
+        name: The data set's name, such as `"MUTAG"`.
+        transform: A function that is applied to a graph each time that the graph is read.
+        pre_transform: A function that is applied to each graph once, when the data set is made. Its
+            result is not stored on disk, so a changed function always takes effect.
+        pre_filter: A function of a graph. Only the graphs for which it is true are kept.
+        use_node_attr: Whether `x` starts with the nodes' real-valued attributes.
+        use_edge_attr: Whether `edge_attr` starts with the edges' real-valued attributes.
+        framework: The kind of arrays in the graphs: `"numpy"`, `"torch"` or `"jax"`.
+        url: The address of a mirror to download from.
     """
 
     def __init__(

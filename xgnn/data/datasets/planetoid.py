@@ -19,16 +19,20 @@ T = TypeVar("T")
 
 
 def planetoid(root: str | os.PathLike[str], name: str, *, url: str | None = None) -> Data:
-    """Load Cora, CiteSeer or PubMed with the public split, as PyG does.
+    """Loads the citation network Cora, CiteSeer or PubMed, with its public split.
 
-    The networks are from Sen et al. (2008), and the split from Yang, Cohen and Salakhutdinov,
-    "Revisiting Semi-Supervised Learning with Graph Embeddings" (2016).
+    The networks are from Sen et al. 2008. The files and the split are from Yang, Cohen and
+    Salakhutdinov 2016, "Revisiting Semi-Supervised Learning with Graph Embeddings". The arrays and
+    the folder's layout are PyG's, so the two libraries can share a folder.
 
     Args:
-        root: The files are `root/<name>/raw/ind.<name>.*`. Missing ones are downloaded; when
-            none is missing, nothing is written.
-        name: "Cora", "CiteSeer" or "PubMed", in any case.
-        url: A mirror to download from, serving each file as `<url>/ind.<name>.<part>`.
+        root: The folder that holds the files, as `<name>/raw/ind.<name>.*`. Missing files are
+            downloaded. If none is missing, nothing is written.
+        name: `"Cora"`, `"CiteSeer"` or `"PubMed"`, in upper or lower case.
+        url: The address of a mirror that serves each file as `<url>/ind.<name>.<part>`.
+
+    Returns:
+        A graph with `x`, `edge_index`, `y`, `train_mask`, `val_mask` and `test_mask`.
 
     Raises:
         ValueError: An argument is wrong, or a file is damaged or disagrees with another.

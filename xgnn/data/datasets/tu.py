@@ -123,17 +123,24 @@ def tu(
     use_edge_attr: bool = False,
     url: str | None = None,
 ) -> list[Data]:
-    """Loads the graphs of a TU data set (Morris et al. 2020), as PyG's `TUDataset` does.
+    """Loads the graphs of a TU data set, such as MUTAG, with the arrays of PyG's `TUDataset`.
 
-    Labels of nodes and edges become one-hot rows of `x` and `edge_attr`. `y` is the graph's
-    attributes, or else its class from 0. Self-loops go, and duplicate edges merge.
+    Morris et al. 2020, "TUDataset: A collection of benchmark datasets for learning with graphs".
+
+    Node labels become one-hot rows of `x`, and edge labels one-hot rows of `edge_attr`. `y` holds
+    the graph's attributes if the set has any, and otherwise its class, counted from 0. Self-loops
+    are dropped, and duplicate edges merge.
 
     Args:
-        root: the files are `root/<name>/raw/<name>_*.txt`. A set that is absent is downloaded.
-        name: such as "MUTAG".
-        use_node_attr: whether `x` starts with the nodes' real-valued attributes.
-        use_edge_attr: the same for `edge_attr`.
-        url: a mirror that serves `<url>/<name>.zip`.
+        root: The folder that holds the files, as `<name>/raw/<name>_*.txt`. A missing data set is
+            downloaded.
+        name: The data set's name, such as `"MUTAG"`.
+        use_node_attr: Whether `x` starts with the nodes' real-valued attributes.
+        use_edge_attr: Whether `edge_attr` starts with the edges' real-valued attributes.
+        url: The address of a mirror that serves `<url>/<name>.zip`.
+
+    Returns:
+        A list with one `Data` for each graph.
     """
     if not re.fullmatch(r"\w[\w.+-]*", name):
         raise ValueError(f"name is {name!r}; expected that of a data set, such as 'MUTAG'")

@@ -31,27 +31,46 @@ def read_edge_list(
     encoding: str | None = None,
     comments: bool | None = None,
 ) -> Data:
-    """Reads a text file with an edge a row, as `edge_index`, `num_nodes` and any `edge_weight`.
+    r"""Reads a graph from a text file that has one edge in each row.
 
-    Edges keep their order and direction, and duplicates stay. Names and sparse numbers become 0, 1,
-    2... in sorted order, and then `node_ids[i]` is the id that node i has in the file. The layout
-    is found from the content. Where that is ambiguous, the error names the option to pass.
+    The delimiter, the header and the columns are found from the file's content. Where a file can be
+    read in two ways, a `ValueError` names the line and the option that settles it. Edges keep their
+    order and their direction, and duplicates stay.
+
+    Ids that are whole numbers are used as the nodes' indices. Names, and numbers with very large
+    gaps, are numbered from 0 in sorted order. `node_ids[i]` is then the id that node `i` has in the
+    file.
+
+    ```python
+    from pathlib import Path
+
+    import xgnn
+
+    Path("edges.csv").write_text("source,target,weight\nann,bo,0.5\nbo,cy,2\n")
+    data = xgnn.data.read_edge_list("edges.csv")
+    assert data.edge_index.tolist() == [[0, 1], [1, 2]]
+    assert data.node_ids.tolist() == ["ann", "bo", "cy"]
+    ```
 
     Args:
-        path: the file, which may be packed with gzip, bzip2, xz or Zstandard.
-        source: the name or position of the column of the nodes that send.
-        target: that of the nodes that receive.
-        weight: that of the weights; False reads none.
-        relabel: whether to number the ids afresh. By default only names are, and numbers that reach
-            both a million and 20 times the number of edges.
-        names: whether ids are text, taken as they are written even where they look like numbers or
-            differ only in case.
-        totals: whether rows that look like totals are skipped, or are edges.
-        header: whether a row of column names comes first.
-        delimiter: one character; a space stands for any run of spaces and tabs.
-        decimal: "." or ",".
-        encoding: that of a file with no byte-order mark; by default UTF-8.
-        comments: whether a line that starts with #, % or // is skipped.
+        path: The file, which may be compressed with gzip, bzip2, xz or Zstandard.
+        source: The name or the position of the column with the edges' sources.
+        target: The name or the position of the column with the edges' targets.
+        weight: The name or the position of the column with the weights. False reads no weights.
+        relabel: Whether to number the ids from 0. By default names are renumbered, and so are
+            numbers whose largest reaches both a million and 20 times the number of edges.
+        names: Whether ids are text to be taken exactly as written, even where they look like
+            numbers or differ only in case.
+        totals: Whether rows that look like a spreadsheet's totals are skipped. If False, they are
+            edges.
+        header: Whether the first row holds the columns' names.
+        delimiter: The character between columns. A space stands for any run of spaces and tabs.
+        decimal: The decimal mark, `"."` or `","`.
+        encoding: The encoding of a file that has no byte-order mark. By default it is UTF-8.
+        comments: Whether lines that start with `#`, `%` or `//` are skipped.
+
+    Returns:
+        A graph with `edge_index` and `num_nodes`, and with `edge_weight` if the file has weights.
     """
     table = Table(path, columns.is_edge_header, delimiter, header, decimal, encoding, comments)
     return edges_in(table, source, target, weight, relabel, names, totals)[0]

@@ -35,24 +35,54 @@ def read_node_table(
     encoding: str | None = None,
     comments: bool | None = None,
 ) -> Data:
-    """Reads a text file with a node a row, and returns a copy of `data` with what it adds.
+    r"""Reads node features, labels and a split from a text file that has one node in each row.
 
-    A column called label, class, target or category gives `y` and `class_names`; `split` gives the
-    masks, and `graph` gives `batch`. The other columns give `x`, after any that `data` has. The
-    options from `totals` on are those of `read_edge_list`.
+    Each column's meaning is found from its name and its values:
+
+    | Column | Gives |
+    |---|---|
+    | `id` or `node` | The row's node, under the id that the edge list uses |
+    | `label`, `class`, `target` or `category` | `y`, with the original labels in `class_names` |
+    | `split`, or masks such as `train_mask` | `train_mask`, `val_mask` and `test_mask` |
+    | `graph` or `batch` | `batch`, for a file of many graphs |
+    | Any other | A column of `x`, after those that `data` already has |
+
+    Where a file can be read in two ways, a `ValueError` names the option that settles it.
+
+    ```python
+    from pathlib import Path
+
+    import xgnn
+
+    Path("edges.csv").write_text("source,target\nann,bo\nbo,cy\n")
+    Path("nodes.csv").write_text("id,age,label\ncy,31,b\nann,25,a\nbo,40,\n")
+    data = xgnn.data.read_node_table("nodes.csv", xgnn.data.read_edge_list("edges.csv"))
+    assert data.y.tolist() == [0, -1, 1]  # -1 means no label
+    ```
 
     Args:
-        path: the file, which may be packed with gzip, bzip2, xz or Zstandard.
-        data: the graph, as from `read_edge_list`.
-        id: the name or position of the column of the ids that the edges use; False if the rows are
-            in the nodes' order.
-        label: that of the labels; False if there are none.
-        features: the columns of `x`, if not all the rest.
-        split: the column that says train, val or test; False if there is no split.
-        graph: the column of each node's graph; False if there is one graph.
-        classes: the labels that are classes, in the order in which to number them.
-        isolated: whether an id that the graph lacks adds a node. By default it does, unless the
-            two files seem to spell their ids differently.
+        path: The file, which may be compressed with gzip, bzip2, xz or Zstandard.
+        data: The graph that the nodes belong to, such as `read_edge_list` returns.
+        id: The name or the position of the column with the nodes' ids. False means that the rows
+            are in the nodes' order.
+        label: The name or the position of the column with the labels. False reads no labels.
+        features: The columns of `x`, in order. By default they are all that have no other meaning.
+        split: The column that says `train`, `val` or `test`. False reads no split.
+        graph: The column that says which graph each node is in. False means that there is one
+            graph.
+        classes: The labels that are classes, in the order in which to number them.
+        isolated: Whether an id that is on no edge adds a node. By default it does, unless the two
+            files seem to spell their ids differently.
+        totals: Whether rows that look like a spreadsheet's totals are skipped. If False, they are
+            nodes.
+        header: Whether the first row holds the columns' names.
+        delimiter: The character between columns. A space stands for any run of spaces and tabs.
+        decimal: The decimal mark, `"."` or `","`.
+        encoding: The encoding of a file that has no byte-order mark. By default it is UTF-8.
+        comments: Whether lines that start with `#`, `%` or `//` are skipped.
+
+    Returns:
+        A copy of `data` with the table's fields.
     """
     table = Table(path, is_node_header, delimiter, header, decimal, encoding, comments)
     wishes = Wishes(id, label, split, graph, features, classes, isolated, totals)

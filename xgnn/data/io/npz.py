@@ -160,11 +160,16 @@ def _checked(arrays: Arrays) -> Data:
 
 
 def read_npz(path: Location) -> Data:
-    """Reads a graph from NumPy's npz, with each array as a field.
+    """Reads a graph from a NumPy `.npz` file, in which each array becomes a field.
 
-    It needs `edge_index` or `edges`, as [2, E] or [E, 2]. `features` and `labels` become `x` and
-    `y`, and features in float64 become float32. It also takes what `scipy.sparse.save_npz` writes,
-    and CSR parts called `adj_data`, `attr_data` and so on. Pickles are never loaded.
+    The file needs `edge_index` or `edges`, of shape `[2, edges]` or `[edges, 2]`. `features`
+    becomes `x` and `labels` becomes `y`. Features in float64 become float32.
+
+    It also reads a matrix that `scipy.sparse.save_npz` wrote, and CSR matrices that are stored in
+    parts called `adj_data`, `adj_indices`, `attr_data` and so on. Pickled objects are never loaded.
+
+    Args:
+        path: The file.
     """
     location = Path(path).expanduser()
     try:

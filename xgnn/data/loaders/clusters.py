@@ -22,21 +22,25 @@ from xgnn.ops.metis import by_metis
 
 
 class ClusterData:
-    """A graph in parts with few edges between them, which METIS finds (Karypis and Kumar 1998).
+    """A graph cut into parts with few edges between them, for a `ClusterLoader`.
 
-    `cluster_data[i]` is one part's subgraph, in the graph's own framework. It needs
-    `pip install 'xgnn[metis]'`. The same arguments give the same parts in every process.
+    METIS finds the parts (Karypis and Kumar 1998), so this needs `pip install "xgnn[metis]"`. The
+    same arguments give the same parts in every process. `cluster_data[i]` is the subgraph of part
+    `i`, with arrays of the same framework as `data`.
 
     Args:
-        data: xgnn's or PyG's graph, with one type of nodes and edges.
-        num_parts: how many, at most one for each node. METIS may leave some empty.
-        recursive: whether to cut by repeated bisection, and not k ways at once.
-        save_dir: a folder in which to keep the parts. Another graph never reads them.
-        log: whether to say on stderr that METIS runs.
-        kinds: what fields are of, as in `DataLoader`.
+        data: The graph, which may be xgnn's or PyG's, with one type of nodes and one of edges.
+        num_parts: The number of parts, which is at most the number of nodes. METIS may leave some
+            parts empty.
+        recursive: Whether to cut by repeated bisection. By default all cuts are made at once.
+        save_dir: A folder in which to cache the parts. The file's name depends on the edges and the
+            options, so a changed graph never reads old parts.
+        log: Whether to print a line on stderr when METIS starts.
+        kinds: What each field belongs to, where its name and shape do not tell, as in
+            [`DataLoader`][xgnn.data.DataLoader].
 
     Attributes:
-        owners: each node's part.
+        owners: The part of each node, of shape `[nodes]`.
     """
 
     def __init__(
@@ -80,14 +84,24 @@ class ClusterData:
 
 
 class ClusterLoader(SamplingLoader):
-    """For each batch of parts, their nodes with all edges among them.
+    """Yields the nodes of a few parts of a graph, with all the edges among those nodes.
 
-    A batch has `n_id` and `e_id`, and its parts as `input_id`. The arguments that are not listed
-    here are those of `NeighborLoader`.
+    Chiang et al. 2019, "Cluster-GCN: An Efficient Algorithm for Training Deep and Large Graph
+    Convolutional Networks".
+
+    In a batch, `n_id` and `e_id` give the index of each node and edge in the whole graph, and
+    `input_id` lists the batch's parts.
 
     Args:
-        cluster_data: the graph and its parts.
-        batch_size: the number of parts in a batch.
+        cluster_data: The graph and its parts.
+        batch_size: The number of parts in a batch.
+        shuffle: Whether each epoch has a new random order.
+        exclude_keys: The names of fields to leave out of the batches.
+        capacity: The size to pad to, as `(nodes, edges)` or as a dict by type. A larger batch is an
+            error. By default padded batches have the largest size that can occur.
+        **options: The options `framework`, `pad`, `seed`, `drop_last`, `rank`, `world_size`,
+            `num_workers`, `as_graph`, `transform`, `pin_memory` and `persistent_workers` of
+            [`DataLoader`][xgnn.data.DataLoader]. Here `num_workers` is 1 by default.
     """
 
     def __init__(

@@ -80,7 +80,11 @@ class Loader:
         check_count("seed", self.seed)
 
     def set_epoch(self, epoch: int) -> None:
-        """Sets the next epoch's number, which otherwise counts up from 0, as when a run resumes."""
+        """Sets the number of the next epoch, for example when a run resumes.
+
+        Args:
+            epoch: The number. Without this call, epochs count up from 0.
+        """
         check_count("epoch", epoch)
         self.epoch, self._is_epoch_set = epoch, True
 

@@ -21,40 +21,56 @@ _SURVEY = ("_reader", "_types", "_sizes", "_rules")
 
 
 class DataLoader(Loader):
-    """Joins graphs into batches, each a `Data` with `batch`, `ptr` and `num_graphs`.
+    """Joins whole graphs into batches. Iterating over the loader is one epoch.
 
-    Iterating over it is one epoch. A batch depends only on the seed, the epoch and its place. A
-    padded one takes the least of at most four sizes that fits, and has `node_mask`, `edge_mask` and
-    `graph_mask`.
+    A batch is one `Data` that holds its graphs side by side. `batch` gives each node's graph, `ptr`
+    gives where each graph's nodes start, and `num_graphs` counts the graphs. Which graphs a batch
+    holds depends only on the seed, the epoch and the batch's place in the epoch.
+
+    A padded batch also has `node_mask`, `edge_mask` and `graph_mask`, which are false for the
+    padding. It takes the smallest of at most four sizes that fits, so a jitted step compiles at
+    most four times.
+
+    ```python
+    import xgnn
+
+    graphs = [xgnn.data.karate_club()] * 6
+    for batch in xgnn.data.DataLoader(graphs, batch_size=3, shuffle=True):
+        assert (batch.num_graphs, batch.num_nodes) == (3, 3 * 34)
+    ```
 
     Args:
-        dataset: a sequence of xgnn's or PyG's graphs, heterogeneous ones too.
-        batch_size: the number of graphs in a batch.
-        shuffle: whether each epoch has a new order.
-        follow_batch: fields that get a `NAME_batch` and a `NAME_ptr`, which say which graph each
-            of their rows is from.
-        exclude_keys: fields to leave out.
-        kinds: what fields are of, where their names and shapes do not tell, as in
-            `{"charge": "node"}`. A kind is "node", "edge", "graph", "node_index", "edge_index",
-            "group" or "adjacency"; the name of an index field, for a row for each of its entries;
-            or None, to leave the field out. With several types, it may be a dict by type.
-        buckets: the sizes to pad to, as (nodes, edges). A batch that fits none is an error. By
-            default they come from the graphs' sizes, and any batch fits.
-        framework: that of the batches' arrays: "numpy", the default, which every layer takes;
-            "torch"; or "jax".
-        pad: whether to pad to fixed shapes, with masks; by default, for JAX.
-        seed: by default it follows `torch.manual_seed` if torch is imported, and is otherwise a
-            fresh one. With several processes it is 0.
-        drop_last: whether to leave out a last batch that is not full.
-        rank: this process's place among `world_size`.
-        world_size: the number of processes. Each step takes `batch_size` graphs for each, and a
-            last step with fewer graphs than processes repeats some.
-        num_workers: the threads that make batches ahead; 0, the default, makes none ahead.
-        as_graph: whether a batch's `edge_index` comes as a `Graph`, sorted by the thread that makes
-            the batch, so that no layer has to sort it.
-        transform: a function that each finished batch goes through, in the thread that iterates.
-        pin_memory: whether torch's tensors are page-locked, if there is an accelerator.
-        persistent_workers: changes nothing, since threads start at once.
+        dataset: A sequence of graphs, which may be xgnn's or PyG's, and may be heterogeneous.
+        batch_size: The number of graphs in a batch.
+        shuffle: Whether each epoch has a new random order.
+        follow_batch: The names of fields that each get a `NAME_batch` and a `NAME_ptr`, which say
+            which graph each of the field's rows is from.
+        exclude_keys: The names of fields to leave out of the batches.
+        kinds: What each field belongs to, where its name and shape do not tell, as in
+            `{"charge": "node"}`. A kind is `"node"`, `"edge"` or `"graph"` for rows; `"node_index"`
+            or `"edge_index"` for indices to renumber; `"group"` for numbers that count on from
+            graph to graph; or `"adjacency"` for a sparse matrix. The name of an index field means a
+            row for each entry of that field, and None leaves the field out. In a heterogeneous
+            graph, a kind may be a dict by type.
+        buckets: The sizes to pad to, as a list of `(nodes, edges)`. A batch that fits none of them
+            is an error. By default they are chosen from the graphs' sizes, and every batch fits.
+        framework: The kind of arrays in a batch: `"numpy"`, `"torch"` or `"jax"`. Every layer takes
+            NumPy arrays.
+        pad: Whether to pad the batches to fixed shapes. By default they are padded only for JAX.
+        seed: The seed of the order. By default the loader follows `torch.manual_seed` if torch is
+            imported, and otherwise draws a new seed. With several processes the default is 0.
+        drop_last: Whether to leave out a last batch that is not full.
+        rank: The number of this process, from 0, in data-parallel training.
+        world_size: The number of processes. Each step takes `batch_size` graphs for each process.
+            If the last step has fewer graphs than there are processes, some graphs are repeated.
+        num_workers: The number of threads that make batches ahead of time. With 0, each batch is
+            made when it is asked for.
+        as_graph: Whether a batch's `edge_index` is a sorted [`Graph`][xgnn.Graph], so that no layer
+            has to sort the edges. The thread that makes the batch does the sorting.
+        transform: A function that is applied to each finished batch, in the thread that iterates.
+        pin_memory: Whether to put torch tensors in page-locked memory, if there is an accelerator.
+        persistent_workers: Accepted for PyG's programs. It has no effect, since threads start at
+            once.
     """
 
     kinds: Declarations | None = None
@@ -119,7 +135,10 @@ class DataLoader(Loader):
 
     @property
     def buckets(self) -> list[tuple[int, ...]]:
-        """The sizes that batches are padded to: of each type of nodes, and then of edges."""
+        """The sizes that batches are padded to, each as `(nodes, edges)`.
+
+        In a heterogeneous graph, each has a size for every node type and then for every edge type.
+        """
         return [*map(tuple, self._buckets.tolist())] if self.pad and len(self) else []
 
     def _survey(self) -> None:

@@ -14,7 +14,18 @@ class _IsBatch(type):
 
 
 class Batch(metaclass=_IsBatch):
-    """A batch is a `Data` that has `batch`, `ptr` and `num_graphs`. `isinstance` tells one."""
+    """Joins graphs without a loader, as PyG's `Batch` does.
+
+    In xgnn a batch is a plain `Data` that has `batch`, `ptr` and `num_graphs`.
+    `isinstance(data, Batch)` tells whether a graph is a batch.
+
+    ```python
+    import xgnn
+
+    batch = xgnn.data.Batch.from_data_list([xgnn.data.karate_club()] * 2)
+    assert batch.ptr.tolist() == [0, 34, 68] and len(batch.to_data_list()) == 2
+    ```
+    """
 
     @staticmethod
     def from_data_list(
@@ -24,7 +35,15 @@ class Batch(metaclass=_IsBatch):
         *,
         kinds: Declarations | None = None,
     ) -> Data:
-        """Joins the graphs as `DataLoader` does, unpadded, in the framework of their arrays."""
+        """Joins graphs into one unpadded batch, with arrays of the same framework as theirs.
+
+        Args:
+            data_list: The graphs, which may be xgnn's or PyG's.
+            follow_batch: The names of fields that each get a `NAME_batch` and a `NAME_ptr`.
+            exclude_keys: The names of fields to leave out.
+            kinds: What each field belongs to, where its name and shape do not tell, as in
+                [`DataLoader`][xgnn.data.DataLoader].
+        """
         if not len(data_list):
             raise ValueError("data_list is empty; expected at least one graph")
         framework, device = home_of(data_list[0])

@@ -25,25 +25,71 @@ _OF_TRIPLETS = ("src_index", "dst_pos_index", "dst_neg_index", "seed_time", "see
 
 
 class LinkNeighborLoader(SamplingLoader):
-    """For each batch of node pairs, the subgraph that is sampled round their ends.
+    """Samples a subgraph around each batch of node pairs, for link prediction.
 
-    A batch has the pairs as `edge_label_index`, in its own numbering, with `edge_label`,
-    `edge_label_time` and `input_id`; and if it is padded, `edge_label_mask`. With triplets it has
-    `src_index`, `dst_pos_index`, `dst_neg_index`, `seed_time` and `seed_mask` instead. As in PyG, a
-    pair that is an edge of `data` may also carry messages. The arguments that are not listed here
-    are those of `NeighborLoader`.
+    A batch has its pairs as `edge_label_index`, numbered as the batch's own nodes are. It also has
+    their `edge_label` and `edge_label_time` where there are any, and `input_id`, which gives each
+    pair's place among all the pairs. In a padded batch, `edge_label_mask` marks the real pairs.
+
+    With triplet negatives, a batch has `src_index`, `dst_pos_index` and `dst_neg_index` in place of
+    the pairs, with `seed_time` and `seed_mask` for their times and their mask.
+
+    Without times, a pair that is an edge of `data` may also carry messages. Hold out the validation
+    and test links first, with [`RandomLinkSplit`][xgnn.transforms.RandomLinkSplit].
+
+    ```python
+    import xgnn
+
+    data = xgnn.data.karate_club()
+    loader = xgnn.data.LinkNeighborLoader(data, [5, 5], neg_sampling="binary", batch_size=4)
+    batch = next(iter(loader))
+    assert batch.edge_label.tolist() == [1, 1, 1, 1, 0, 0, 0, 0]
+    ```
 
     Args:
-        edge_label_index: the pairs [2, count]; by default all edges. With several types, an edge
-            type or (type, pairs).
-        edge_label: a value for each pair; by default that of `data`, if the pairs are its own.
-        edge_label_time: each pair's time, likewise. Edges of that very time can be sampled, so
-            pass `time - 1` to hide a pair from itself.
-        neg_sampling: "binary" or "triplet"; or a `NegativeSampling`, or a dict of its arguments.
-            No negative is an edge of `data` or a given pair. In binary mode their label is 0, and
-            the others' is 1, or their own. Classes from 0 are all raised by 1. Labels that are only
-            0 and 1 are refused.
-        neg_sampling_ratio: the same as `neg_sampling={"mode": "binary", "amount": ratio}`.
+        data: The graph, which may be xgnn's or PyG's, and may be heterogeneous. Its features may be
+            memory-mapped.
+        num_neighbors: For each hop, the number of edges to draw into each node, such as `[10, 5]`.
+            A count of -1 takes all edges. It may be a dict of such lists by edge type.
+        edge_label_index: The pairs, of shape `[2, pairs]`. By default they are all the edges. In a
+            heterogeneous graph, pass an edge type or `(edge_type, pairs)`.
+        edge_label: A label for each pair. If the pairs are the graph's own, the default is its
+            `edge_label`.
+        edge_label_time: The time of each pair, with the same default. Edges up to and including
+            that time can be sampled. But if every positive pair is an edge at its own time, and
+            there are negative pairs, sampling ends just before that time, so that no pair sees its
+            own edge.
+        neg_sampling: How to draw negative pairs: `"binary"`, `"triplet"`, a
+            [`NegativeSampling`][xgnn.data.NegativeSampling], or a dict of its arguments. In binary
+            mode, negative pairs get the label 0, and the given pairs get 1 or their own label.
+            Classes that count from 0 are raised by 1, and labels that are only 0 and 1 are refused.
+        neg_sampling_ratio: Short for `neg_sampling={"mode": "binary", "amount": ratio}`.
+        batch_size: The number of given pairs in a batch.
+        shuffle: Whether each epoch has a new random order.
+        replace: Whether an edge may be drawn more than once.
+        subgraph_type: Which edges a batch has. `"directional"` gives those that were drawn,
+            `"bidirectional"` adds their reverses, and `"induced"` gives all edges among the nodes
+            that were reached.
+        disjoint: Whether each seed gets a subgraph of its own. `batch` then says which seed, or
+            which pair of seeds, each node belongs to. Sampling by time is always disjoint.
+        temporal_strategy: `"uniform"` draws among all the edges up to the seed's time, and `"last"`
+            takes the latest of them.
+        time_attr: The name of the field with the times of the nodes, of the edges or of both, as
+            integers. No node or edge that is later than its seed is sampled.
+        weight_attr: The name of a field with a weight for each edge. An edge is drawn in proportion
+            to its weight, and never if its weight is 0.
+        kinds: What each field belongs to, where its name and shape do not tell, as in
+            [`DataLoader`][xgnn.data.DataLoader].
+        exclude_keys: The names of fields to leave out of the batches. Excluded times and weights
+            still steer the sampling.
+        capacity: The size to pad to, as `(nodes, edges)` or as a dict by type. A larger batch is an
+            error. By default padded batches have the largest size that can occur.
+        num_threads: The number of threads that sample one batch. No result depends on it.
+        is_sorted: Accepted for PyG's programs. It has no effect.
+        filter_per_worker: Accepted for PyG's programs. It has no effect.
+        **options: The options `framework`, `pad`, `seed`, `drop_last`, `rank`, `world_size`,
+            `num_workers`, `as_graph`, `transform`, `pin_memory` and `persistent_workers` of
+            [`DataLoader`][xgnn.data.DataLoader]. Here `num_workers` is 1 by default.
     """
 
     def __init__(

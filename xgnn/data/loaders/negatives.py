@@ -19,14 +19,17 @@ from xgnn.data.loaders.sampling import Sampler
 
 @dataclass(frozen=True, eq=False)
 class NegativeSampling:
-    """How `LinkNeighborLoader` draws pairs that are not linked.
+    """Says how a `LinkNeighborLoader` draws pairs of nodes that are not linked.
+
+    No negative pair is an edge of the graph or one of the given pairs. When sampling by time, edges
+    that are later than every given pair do not count, so the future does not shape the negatives.
 
     Args:
-        mode: "binary" draws both ends, and labels the pairs 0. "triplet" draws targets for the
-            source of each given pair.
-        amount: how many to draw for each given pair; for triplets, a whole number.
-        src_weight: a weight for each node, in proportion to which sources are drawn.
-        dst_weight: the same for targets.
+        mode: `"binary"` draws both ends of a pair, and labels it 0. `"triplet"` keeps the source of
+            each given pair, and draws other targets for it.
+        amount: The number of negatives for each given pair. For triplets it must be a whole number.
+        src_weight: A weight for each node, in proportion to which sources are drawn.
+        dst_weight: A weight for each node, in proportion to which targets are drawn.
     """
 
     mode: str

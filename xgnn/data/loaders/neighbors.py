@@ -18,42 +18,60 @@ from xgnn.data.loaders.sampling import Fanouts
 
 
 class NeighborLoader(SamplingLoader):
-    """For each batch of seed nodes, the subgraph that a few hops of sampling reach.
+    """Samples a few hops of neighbours around each batch of seed nodes.
 
-    A batch is a `Data` whose first `batch_size` nodes are the seeds. `n_id` and `e_id` give each
-    node's and edge's index in the whole graph, and `input_id` each seed's place in `input_nodes`.
-    A padded one always has the same shapes, and `node_mask`, `edge_mask` and `seed_mask`.
+    Hamilton, Ying and Leskovec 2017, "Inductive Representation Learning on Large Graphs".
+
+    A batch is a `Data` whose first `batch_size` nodes are the seeds, so take a model's first
+    `batch.batch_size` outputs. `n_id` and `e_id` give the index of each node and edge in the whole
+    graph, and `input_id` gives each seed's place in `input_nodes`. Padded batches all have the same
+    shapes, and `node_mask`, `edge_mask` and `seed_mask` are false for their padding.
+
+    ```python
+    import xgnn
+
+    data = xgnn.data.karate_club()
+    loader = xgnn.data.NeighborLoader(data, [10, 5], data.val_mask, batch_size=8, shuffle=True)
+    for batch in loader:
+        seeds = batch.n_id[: batch.batch_size]
+        assert data.val_mask[seeds].all()
+    ```
 
     Args:
-        data: xgnn's or PyG's graph, heterogeneous too. Its features may be memory-mapped.
-        num_neighbors: how many edges to draw into each node, at each hop; -1 takes all. It may be a
-            dict by edge type.
-        input_nodes: the seeds, as indices or a mask; by default all. With several types, a node
-            type or (type, seeds).
-        input_time: each seed's time, which a batch has as `seed_time`; by default the node's own.
-        batch_size: the number of seeds in a batch.
-        shuffle: whether each epoch has a new order.
-        replace: whether an edge may be drawn twice.
-        subgraph_type: "directional" for the edges that were drawn; "bidirectional" for their
-            reverses too; or "induced" for all edges among the nodes that were reached.
-        disjoint: whether each seed has a subgraph of its own. `batch` then gives each node's seed.
-            Sampling by time implies it.
-        temporal_strategy: "uniform" draws among the edges up to the seed's time, and "last" takes
-            the latest of them.
-        time_attr: the field that has the times of nodes, of edges or of both, as integers. No node
-            or edge that is later than its seed is sampled.
-        weight_attr: the field that has the edges' weights. An edge is drawn in proportion to its
-            weight, and never if that is 0.
-        kinds: what fields are of, as in `DataLoader`.
-        exclude_keys: fields to leave out of the batches. Times and weights are still followed.
-        capacity: the (nodes, edges) to pad to, or a dict by type. A batch past it is an error. By
-            default it is the most that the fan-outs allow.
-        num_threads: those that sample one batch. No result depends on it.
-        is_sorted: a hint of PyG's that is not needed, and cannot make the result wrong.
-        filter_per_worker: another such hint.
-        options: `framework`, `pad`, `seed`, `drop_last`, `rank`, `world_size`, `num_workers`,
-            `as_graph`, `transform`, `pin_memory` and `persistent_workers`, as in `DataLoader`. Here
-            `num_workers` is 1 by default.
+        data: The graph, which may be xgnn's or PyG's, and may be heterogeneous. Its features may be
+            memory-mapped.
+        num_neighbors: For each hop, the number of edges to draw into each node, such as `[10, 5]`.
+            A count of -1 takes all edges. It may be a dict of such lists by edge type.
+        input_nodes: The seeds, as indices or a mask. By default every node is a seed. In a
+            heterogeneous graph, pass a node type or `(node_type, seeds)`.
+        input_time: The time of each seed, which a batch has as `seed_time`. By default it is the
+            node's own time.
+        batch_size: The number of seeds in a batch.
+        shuffle: Whether each epoch has a new random order.
+        replace: Whether an edge may be drawn more than once.
+        subgraph_type: Which edges a batch has. `"directional"` gives those that were drawn,
+            `"bidirectional"` adds their reverses, and `"induced"` gives all edges among the nodes
+            that were reached.
+        disjoint: Whether each seed gets a subgraph of its own. `batch` then says which seed, or
+            which pair of seeds, each node belongs to. Sampling by time is always disjoint.
+        temporal_strategy: `"uniform"` draws among all the edges up to the seed's time, and `"last"`
+            takes the latest of them.
+        time_attr: The name of the field with the times of the nodes, of the edges or of both, as
+            integers. No node or edge that is later than its seed is sampled.
+        weight_attr: The name of a field with a weight for each edge. An edge is drawn in proportion
+            to its weight, and never if its weight is 0.
+        kinds: What each field belongs to, where its name and shape do not tell, as in
+            [`DataLoader`][xgnn.data.DataLoader].
+        exclude_keys: The names of fields to leave out of the batches. Excluded times and weights
+            still steer the sampling.
+        capacity: The size to pad to, as `(nodes, edges)` or as a dict by type. A larger batch is an
+            error. By default padded batches have the largest size that can occur.
+        num_threads: The number of threads that sample one batch. No result depends on it.
+        is_sorted: Accepted for PyG's programs. It has no effect.
+        filter_per_worker: Accepted for PyG's programs. It has no effect.
+        **options: The options `framework`, `pad`, `seed`, `drop_last`, `rank`, `world_size`,
+            `num_workers`, `as_graph`, `transform`, `pin_memory` and `persistent_workers` of
+            [`DataLoader`][xgnn.data.DataLoader]. Here `num_workers` is 1 by default.
     """
 
     def __init__(

@@ -19,21 +19,35 @@ from xgnn.data.loaders.walks import Walker
 
 
 class GraphSAINTSampler(SamplingLoader):
-    """What the three samplers share. Each batch is some nodes with all edges among them.
+    """The base of GraphSAINT's samplers, which draw some nodes and take all edges among them.
 
-    With `sample_coverage`, a batch has the weights that undo the bias of the sampling. The sum of
-    the nodes' losses times `node_norm` estimates their mean over the whole graph. A node's sum of
-    messages times `edge_norm` estimates its sum there. The arguments that are not listed here are
-    those of `NeighborLoader`.
+    Zeng et al. 2020, "GraphSAINT: Graph Sampling Based Inductive Learning Method".
+
+    Use one of its subclasses: `GraphSAINTNodeSampler`, `GraphSAINTEdgeSampler` or
+    `GraphSAINTRandomWalkSampler`.
+
+    With `sample_coverage`, a batch has two sets of weights that undo the bias of the sampling. The
+    sum of the nodes' losses times `node_norm` estimates the mean loss over the whole graph. The sum
+    of a node's messages times `edge_norm` estimates its sum in the whole graph.
 
     Args:
-        data: xgnn's or PyG's graph, with one type of nodes and edges.
-        batch_size: the number of nodes, edges or walks that are drawn for a batch.
-        num_steps: the number of batches in an epoch, for each process.
-        sample_coverage: to estimate the weights, batches are drawn until they have held so many
-            times the graph's nodes. With 0 there are no weights.
-        save_dir: a folder in which to keep the estimate. Another graph never reads it.
-        log: whether to show a progress bar for the estimate.
+        data: The graph, which may be xgnn's or PyG's, with one type of nodes and one of edges.
+        batch_size: The number of nodes, edges or walks that are drawn for a batch.
+        num_steps: The number of batches in an epoch, for each process.
+        sample_coverage: How often a node is drawn, on average, to estimate the weights. With 0,
+            batches have no weights.
+        save_dir: A folder in which to cache the weights. The file's name depends on the edges and
+            the options, so a changed graph never reads old weights.
+        log: Whether to show a progress bar while the weights are estimated.
+        shuffle: Accepted for PyG's programs. Every batch is random either way.
+        kinds: What each field belongs to, where its name and shape do not tell, as in
+            [`DataLoader`][xgnn.data.DataLoader].
+        exclude_keys: The names of fields to leave out of the batches.
+        capacity: The size to pad to, as `(nodes, edges)` or as a dict by type. A larger batch is an
+            error. By default padded batches have the largest size that can occur.
+        **options: The options `framework`, `pad`, `seed`, `drop_last`, `rank`, `world_size`,
+            `num_workers`, `as_graph`, `transform`, `pin_memory` and `persistent_workers` of
+            [`DataLoader`][xgnn.data.DataLoader]. Here `num_workers` is 1 by default.
     """
 
     _nodes_per_draw = 1
@@ -121,14 +135,23 @@ class GraphSAINTSampler(SamplingLoader):
 
 
 class GraphSAINTNodeSampler(GraphSAINTSampler):
-    """Draws `batch_size` nodes, each in proportion to the edges that leave it."""
+    """GraphSAINT's node sampler.
+
+    It draws `batch_size` nodes, each in proportion to the number of edges that leave it. The
+    arguments are those of [`GraphSAINTSampler`][xgnn.data.GraphSAINTSampler].
+    """
 
     def _draw(self, rng: np.random.Generator) -> NDArray[np.integer]:
         return rng.choice(self._edges[0], self._draws)
 
 
 class GraphSAINTEdgeSampler(GraphSAINTSampler):
-    """Draws `batch_size` edges, each in proportion to 1/degree(source) + 1/degree(target)."""
+    r"""GraphSAINT's edge sampler.
+
+    It takes the ends of `batch_size` edges. An edge from $u$ to $v$ is drawn in proportion to
+    $1 / \deg(u) + 1 / \deg(v)$. The arguments are those of
+    [`GraphSAINTSampler`][xgnn.data.GraphSAINTSampler].
+    """
 
     _nodes_per_draw = 2
 
@@ -141,7 +164,16 @@ class GraphSAINTEdgeSampler(GraphSAINTSampler):
 
 
 class GraphSAINTRandomWalkSampler(GraphSAINTSampler):
-    """Draws `batch_size` nodes uniformly, and walks `walk_length` steps from each."""
+    """GraphSAINT's random walk sampler, which takes all the nodes that some walks visit.
+
+    Args:
+        data: The graph, which may be xgnn's or PyG's, with one type of nodes and one of edges.
+        batch_size: The number of walks in a batch. Their starts are drawn uniformly.
+        walk_length: The number of steps in each walk.
+        *others: The arguments of [`GraphSAINTSampler`][xgnn.data.GraphSAINTSampler] from
+            `num_steps` on.
+        **options: The keyword arguments of `GraphSAINTSampler`.
+    """
 
     def __init__(
         self, data: object, batch_size: int, walk_length: int, *others: Any, **options: Any

@@ -45,26 +45,34 @@ class Walker:
 
 
 class RandomWalkLoader(Loader):
-    """For each batch of nodes, the windows of walks from them, to train embeddings as in Node2Vec.
+    """Yields windows of random walks, on which node embeddings are trained as in Node2Vec.
 
-    A batch has `pos_rw` and `neg_rw`, with `context_size` nodes in each row. The first are windows
-    of walks along the edges. The second are windows of walks that jump to any node. `input_id` has
-    each start's place in `input_nodes`. Padded rows are -1, and false in `pos_mask` and `neg_mask`.
+    Grover and Leskovec 2016, "node2vec: Scalable Feature Learning for Networks".
+
+    A batch has `pos_rw` and `neg_rw`, each of shape `[windows, context_size]`. The rows of `pos_rw`
+    are windows of walks along the edges. The rows of `neg_rw` are windows of walks from the same
+    starts that jump to any node at each step. `input_id` gives each start's place in `input_nodes`.
+    Padded rows hold -1, and are false in `pos_mask` and `neg_mask`.
 
     Args:
-        data: xgnn's or PyG's graph, with one type of nodes and edges.
-        walk_length: the nodes in a walk, its start included. At a dead end a walk stays.
-        context_size: the nodes in a window; by default the whole walk.
-        walks_per_node: how many walks leave from each start.
-        p: a step back to the node before has the weight 1/p.
-        q: a step to a node that the one before has no edge to has the weight 1/q.
-        num_negative_samples: the number of jumping walks for each true one.
-        input_nodes: the starts, as indices or a mask; by default all nodes.
-        weight_attr: the field that has the edges' weights, which multiply those of the steps.
-        batch_size: the number of starts in a batch.
-        shuffle: whether each epoch has a new order.
-        num_threads: those that walk for one batch. No result depends on it.
-        options: as in `NeighborLoader`.
+        data: The graph, which may be xgnn's or PyG's, with one type of nodes and one of edges.
+        walk_length: The number of nodes in a walk, including its start. A walk that reaches a dead
+            end stays there.
+        context_size: The number of nodes in a window. By default a window is the whole walk.
+        walks_per_node: The number of walks from each start.
+        p: The return parameter. A step back to the previous node has the weight $1/p$.
+        q: The in-out parameter. A step to a node that the previous node has no edge to has the
+            weight $1/q$.
+        num_negative_samples: The number of jumping walks for each walk along the edges.
+        input_nodes: The starts, as indices or a mask. By default every node is a start.
+        weight_attr: The name of a field with a weight for each edge, which multiplies the weight of
+            a step along that edge.
+        batch_size: The number of starts in a batch.
+        shuffle: Whether each epoch has a new random order.
+        num_threads: The number of threads that walk for one batch. No result depends on it.
+        **options: The options `framework`, `pad`, `seed`, `drop_last`, `rank`, `world_size`,
+            `num_workers`, `as_graph`, `transform`, `pin_memory` and `persistent_workers` of
+            [`DataLoader`][xgnn.data.DataLoader]. Here `num_workers` is 1 by default.
     """
 
     def __init__(

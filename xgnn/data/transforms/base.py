@@ -7,10 +7,29 @@ from typing import Any
 
 
 class BaseTransform:
-    """A subclass defines `forward`, which may set the fields of the graph that it is given."""
+    """The base class for a transform of your own. A subclass defines `forward`.
+
+    ```python
+    import xgnn
+
+
+    class Center(xgnn.transforms.BaseTransform):
+        def forward(self, data):
+            data.x = data.x - data.x.mean(0)
+            return data
+
+
+    centered = Center()(xgnn.data.karate_club())
+    ```
+    """
 
     def forward(self, data: Any) -> Any:
-        """Gets a shallow copy of the caller's graph, and returns the result."""
+        """Returns the transformed graph.
+
+        Args:
+            data: A shallow copy of the caller's graph. You may set and delete its fields, but its
+                arrays are shared with the caller, so do not change them in place.
+        """
         raise NotImplementedError
 
     def __call__(self, data: object) -> Any:
@@ -19,7 +38,14 @@ class BaseTransform:
 
 @dataclass
 class Compose(BaseTransform):
-    """Applies the `transforms` in turn. After one that gives several graphs, each goes on alone."""
+    """Applies several transforms in turn.
+
+    If one of them returns several graphs, as `RandomLinkSplit` does, the later transforms are
+    applied to each of those graphs.
+
+    Args:
+        transforms: The transforms, or any functions from a graph to a graph.
+    """
 
     transforms: Sequence[Callable[[Any], Any]]
 
@@ -32,7 +58,13 @@ class Compose(BaseTransform):
 
 @dataclass
 class ToDevice(BaseTransform):
-    """Gives the fields `attrs`, or else all, as torch tensors on `device`."""
+    """Turns a graph's arrays into torch tensors on a device.
+
+    Args:
+        device: The torch device, such as `"cuda"`.
+        attrs: The names of the fields to move. By default all are moved.
+        non_blocking: Whether the copies may be asynchronous, as in `torch.Tensor.to`.
+    """
 
     device: object
     attrs: Sequence[str] | None = None

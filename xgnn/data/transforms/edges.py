@@ -22,14 +22,21 @@ _REDUCTIONS = {"edge_weight": "sum", "edge_mask": "max", "e_id": "min"}
 class ToUndirected(BaseTransform):
     """Adds the reverse of each edge.
 
-    Between two types of nodes the reverses are a new type, ("b", "rev_relation", "a"), with the
-    same fields. Within one type they join the edges, which are then sorted, and duplicates merge.
+    Within one type of nodes, the reverses join the existing edges. The edges are then sorted and
+    duplicates merge, so an edge that already had a reverse gets the sum of the two weights. Between
+    two types of nodes, the reverses of `("a", "relation", "b")` become a new edge type
+    `("b", "rev_relation", "a")` with the same fields.
+
+    A periodic graph, which has `shifts` and a `cell`, is refused.
 
     Args:
-        reduce: how the fields of duplicates merge, as in `ops.aggregate`. By default `edge_weight`
-            and a float `edge_attr` are summed. Others, such as types and times, must be equal.
-        merge: whether, in a heterogeneous graph, reverses within one type of nodes join the edges.
-        kinds: what fields are of, as in `DataLoader`.
+        reduce: How the fields of duplicate edges merge, such as `"sum"`, `"mean"` or `"min"`. By
+            default `edge_weight` and a float `edge_attr` are summed, and any other field, such as a
+            type or a time, must be equal on the edges that merge.
+        merge: Whether, in a heterogeneous graph, reverses within one type of nodes join the
+            existing edges. If False, they become a new edge type too.
+        kinds: What each field belongs to, where its name and shape do not tell, as in
+            [`DataLoader`][xgnn.data.DataLoader].
     """
 
     reduce: str | None = None
@@ -81,13 +88,19 @@ def _add_reverse_type(data: Any, key: EdgeType, names: list[str]) -> None:
 
 @dataclass
 class AddSelfLoops(BaseTransform):
-    """Adds an edge from each node to itself, after the others, in each type that can have one.
+    """Adds an edge from each node to itself.
+
+    The loops come after the existing edges, and existing loops stay. In a heterogeneous graph,
+    every edge type whose two ends have the same node type gets loops.
 
     Args:
-        attr: the field of the edges that gets `fill_value`, if it is there. In other fields the
-            loops get 0, or -1 in integers.
-        fill_value: a number, an array, or a reduction such as "mean" of a node's incoming edges.
-        kinds: what fields are of, as in `DataLoader`.
+        attr: The edge field in which the loops get `fill_value`, if the graph has that field. In
+            other edge fields the loops get 0, or -1 in integers that are not labels, masks or
+            `shifts`.
+        fill_value: A number, an array, or the name of a reduction over each node's incoming edges,
+            such as `"mean"`.
+        kinds: What each field belongs to, where its name and shape do not tell, as in
+            [`DataLoader`][xgnn.data.DataLoader].
     """
 
     attr: str = "edge_weight"
@@ -140,9 +153,21 @@ def _with_new_edges(data: Any, edges: Array, kinds: Declarations | None) -> Any:
 
 @dataclass
 class KNNGraph(BaseTransform):
-    """Replaces the edges by `knn_graph` of `pos`, within each graph. Their old fields go.
+    """Replaces the edges by those from each node's `k` nearest neighbours in `pos`.
 
-    With `force_undirected`, each edge gets its reverse. `kinds` is as in `DataLoader`.
+    In a batch, neighbours are found within each graph. The fields of the old edges, such as
+    `edge_attr`, are removed.
+
+    Args:
+        k: The number of neighbours of each node.
+        loop: Whether a node counts as its own neighbour.
+        force_undirected: Whether to add the reverse of each edge.
+        flow: `"source_to_target"` makes the neighbours the sources of the edges, and
+            `"target_to_source"` makes them the targets.
+        cosine: Whether to measure by cosine distance, and not by Euclidean distance.
+        num_workers: Accepted for PyG's programs. It has no effect.
+        kinds: What each field belongs to, where its name and shape do not tell, as in
+            [`DataLoader`][xgnn.data.DataLoader].
     """
 
     k: int = 6
@@ -164,7 +189,23 @@ class KNNGraph(BaseTransform):
 
 @dataclass
 class RadiusGraph(BaseTransform):
-    """The same with `radius_graph`: from every node nearer than `r`, or the nearest so many."""
+    """Replaces the edges by those between all nodes that are nearer than `r` in `pos`.
+
+    In a batch, neighbours are found within each graph. The fields of the old edges, such as
+    `edge_attr`, are removed. The search does not wrap around a periodic cell; for that, use
+    [`ops.neighbor_list`][xgnn.ops.neighbor_list].
+
+    Args:
+        r: The radius.
+        loop: Whether a node counts as its own neighbour.
+        max_num_neighbors: The most neighbours that a node keeps, the nearest first. By default it
+            keeps all.
+        flow: `"source_to_target"` makes the neighbours the sources of the edges, and
+            `"target_to_source"` makes them the targets.
+        num_workers: Accepted for PyG's programs. It has no effect.
+        kinds: What each field belongs to, where its name and shape do not tell, as in
+            [`DataLoader`][xgnn.data.DataLoader].
+    """
 
     r: float
     loop: bool = False

@@ -77,16 +77,25 @@ def _largest_pairs(
 
 @dataclass
 class AddLaplacianEigenvectorPE(BaseTransform):
-    """The 2nd to (k+1)-th eigenvectors of I - D^-1/2 A D^-1/2 (Dwivedi et al. 2020), as [nodes, k].
+    r"""Adds eigenvectors of the graph Laplacian as a positional encoding of shape `[nodes, k]`.
 
-    A has `edge_weight` and no loops, and a directed graph counts as (A + A^T) / 2. Each vector has
-    a random sign. Each graph of a batch has its own, and one with at most k nodes ends in zeros.
+    Dwivedi et al. 2020, "Benchmarking Graph Neural Networks".
+
+    $$
+    L = I - D^{-1/2} A D^{-1/2}
+    $$
+
+    The columns are the eigenvectors of $L$ with the $k$ smallest eigenvalues after the first, each
+    with a random sign. $A$ holds `edge_weight` and has no self-loops, and a directed graph counts
+    as $(A + A^\top) / 2$. Each graph of a batch gets its own vectors. In a graph with at most $k$
+    nodes, the last columns are zeros.
 
     Args:
-        k: the number of vectors.
-        attr_name: the new field; None appends to `x`.
-        is_undirected: a hint that is not needed, and cannot make the result wrong.
-        seed: by default it follows `torch.manual_seed` if torch is imported, and else is fresh.
+        k: The number of eigenvectors.
+        attr_name: The name of the new field. With None, the encoding is appended to `x`.
+        is_undirected: Accepted for PyG's programs. It has no effect.
+        seed: A seed with which every call gives the same result. Without one, each call draws anew,
+            and follows `torch.manual_seed` if torch is imported.
     """
 
     k: int
@@ -126,13 +135,21 @@ class AddLaplacianEigenvectorPE(BaseTransform):
 
 @dataclass
 class AddRandomWalkPE(BaseTransform):
-    """The chance that a walk is back at its start after 1 to `walk_length` steps.
+    r"""Adds the chances that a random walk is back at its start, as a positional encoding.
 
-    That is the diagonal of each power of D^-1 A (Dwivedi et al. 2022), where A has `edge_weight`.
+    Dwivedi et al. 2022, "Graph Neural Networks with Learnable Structural and Positional
+    Representations".
+
+    $$
+    p_{it} = \left[ (D^{-1} A)^t \right]_{ii}
+    $$
+
+    for $t$ from 1 to `walk_length`, where $A$ holds `edge_weight` and the diagonal matrix $D$ holds
+    its row sums. The encoding has shape `[nodes, walk_length]`.
 
     Args:
-        walk_length: the number of steps, and of columns.
-        attr_name: the new field; None appends to `x`.
+        walk_length: The number of steps, which is also the number of columns.
+        attr_name: The name of the new field. With None, the encoding is appended to `x`.
     """
 
     walk_length: int

@@ -17,10 +17,18 @@ from xgnn.ops.frameworks import namespace
 
 @dataclass
 class NormalizeFeatures(BaseTransform):
-    """Makes rows sum to 1: (x - min x) / max(1, the sum of that over the row).
+    r"""Shifts features so that none is negative, and scales each row down to a sum of 1.
 
-    The minimum is over the whole field, or over each graph of a batch for `x`. So a row whose sum
-    is below 1 is only shifted, as in PyG. `attrs` are the fields, by default `x`.
+    $$
+    x'_{ij} = \frac{x_{ij} - m}{\max\left(1, \sum_k (x_{ik} - m)\right)}
+    $$
+
+    where $m$ is the least value in the whole field. In a batch, `x` has one $m$ for each graph. A
+    row whose shifted sum is below 1 is not scaled up. This is PyG's formula, and is meant for
+    counts such as bags of words.
+
+    Args:
+        attrs: The names of the fields to normalise. By default that is only `x`.
     """
 
     attrs: Sequence[str] | None = None
@@ -60,12 +68,14 @@ def _normalized(x: Array, batch: Array | None, mask: Any, graphs: object) -> Arr
 class OneHotDegree(BaseTransform):
     """Gives each node its degree as `max_degree + 1` one-hot columns of `x`.
 
-    A larger degree is an error, or under `jax.jit` a row of NaN.
+    A larger degree raises a `ValueError`. Under `jax.jit`, where nothing can raise, the node gets a
+    row of NaN.
 
     Args:
-        max_degree: the largest degree.
-        in_degree: whether to count the edges into a node, and not those that leave it.
-        cat: whether to append to an `x` that is there; otherwise it is replaced.
+        max_degree: The largest degree that a node may have.
+        in_degree: Whether to count the edges into a node. By default the edges that leave it are
+            counted.
+        cat: Whether to append the columns to an existing `x`. If False, they replace it.
     """
 
     max_degree: int
@@ -90,12 +100,13 @@ class OneHotDegree(BaseTransform):
 
 @dataclass
 class Constant(BaseTransform):
-    """Gives each node a column of `x` that holds `value`.
+    """Gives each node a column of `x` that holds one number.
 
     Args:
-        value: the number.
-        cat: whether to append to an `x` that is there; otherwise it is replaced.
-        node_types: in a heterogeneous graph, the type or the types that get it; by default all.
+        value: The number.
+        cat: Whether to append the column to an existing `x`. If False, it replaces `x`.
+        node_types: In a heterogeneous graph, the node type or types that get the column. By default
+            all do.
     """
 
     value: float = 1.0

@@ -90,16 +90,18 @@ class _EdgeFeatures:
 
 
 class Cartesian(_EdgeFeatures):
-    """pos[source] - pos[target], as [edges, axes].
+    """Stores each edge's vector, `pos[source] - pos[target]`, in `edge_attr`.
 
-    Called with a record that has `pos` and `edge_index`, of NumPy arrays or a framework's. Returns
-    a shallow copy with a new `edge_attr`, in which padded edges get zeros.
+    The graph needs `pos` and `edge_index`, and the vectors have shape `[edges, axes]`. If the graph
+    has `shifts` and a `cell`, the vectors cross the cell's walls, as in
+    [`ops.edge_vectors`][xgnn.ops.edge_vectors]. Padded edges get zeros.
 
     Args:
-        norm: whether to map [-max_value, max_value] to `interval`.
-        max_value: by default, the largest magnitude over the edges of each graph.
-        cat: whether to append to an `edge_attr` that is there; otherwise it is replaced.
-        interval: the range of the result, with `norm`.
+        norm: Whether to map the range from `-max_value` to `max_value` onto `interval`.
+        max_value: The coordinate that maps to the end of `interval`. By default it is the largest
+            magnitude over the edges of each graph.
+        cat: Whether to append the vectors to an existing `edge_attr`. If False, they replace it.
+        interval: The range of the result, if `norm` is true.
     """
 
     def _measure(self, xp: Namespace, offsets: Array) -> Array:
@@ -110,7 +112,19 @@ class Cartesian(_EdgeFeatures):
 
 
 class Distance(_EdgeFeatures):
-    """The length of each edge, as [edges, 1]. As in `Cartesian`, but `norm` maps [0, max_value]."""
+    """Stores each edge's length in `edge_attr`.
+
+    The graph needs `pos` and `edge_index`, and the lengths have shape `[edges, 1]`. If the graph
+    has `shifts` and a `cell`, the edges cross the cell's walls, as in
+    [`ops.edge_vectors`][xgnn.ops.edge_vectors]. Padded edges get zeros.
+
+    Args:
+        norm: Whether to map the range from 0 to `max_value` onto `interval`.
+        max_value: The length that maps to the end of `interval`. By default it is that of the
+            longest edge of each graph.
+        cat: Whether to append the lengths to an existing `edge_attr`. If False, they replace it.
+        interval: The range of the result, if `norm` is true.
+    """
 
     def _measure(self, xp: Namespace, offsets: Array) -> Array:
         return safe_sqrt(xp, (offsets * offsets).sum(1))[:, None]

@@ -56,30 +56,44 @@ def _lacks_reverse(edges: Integers, width: int) -> NDArray[np.bool_]:
 
 @dataclass
 class RandomLinkSplit(BaseTransform):
-    """Gives a training, a validation and a test graph, with `edge_label_index` and `edge_label`.
+    """Splits the edges into a training, a validation and a test graph, for link prediction.
 
-    The first two pass messages along the training links, and the third along the validation links
-    too. An edge's duplicates and its reverse are held out with it. The negative pairs are distinct,
-    and are no edges of the whole graph.
+    Each graph has the pairs to predict as `edge_label_index`, with their labels as `edge_label`.
+    Its `edge_index` has the edges that carry messages: the training links, and in the test graph
+    the validation links too. An edge's duplicates and its reverse are held out with it, so no
+    held-out link shows among the messages. The negative pairs are distinct, and none is an edge of
+    the whole graph.
+
+    ```python
+    import xgnn
+
+    split = xgnn.transforms.RandomLinkSplit(num_val=0.1, num_test=0.2, seed=0)
+    train, val, test = split(xgnn.data.karate_club())
+    assert test.edge_label_index.shape == (2, 30)  # 15 links and 15 negative pairs
+    ```
 
     Args:
-        num_val: the number of validation links, or as a float their share.
-        num_test: the same for the test links.
-        is_undirected: whether a link is labelled once and sends both ways. By default it is if
-            every edge has its reverse. Only False lets an edge and its reverse be split apart.
-        key: the field of the labels, which are 1 if there is none. Negative pairs get 0, as in
-            `LinkNeighborLoader`.
-        split_labels: whether to give `pos_edge_label_index`, `neg_edge_label_index` and their
-            labels in place of the two.
-        add_negative_train_samples: whether the training graph has negative pairs too.
-        neg_sampling_ratio: the number of negative pairs for each labelled edge.
-        disjoint_train_ratio: the number or the share of training links that are only labels. With
-            0, all of them are both labels and messages.
-        edge_types: in a heterogeneous graph, the type or the list of types to split.
-        rev_edge_types: for each of those, the type that has its reverses. By default that is any
-            type with "rev_" before its name, or whose edges are mostly those reverses.
-        kinds: what fields are of, as in `DataLoader`.
-        seed: by default it follows `torch.manual_seed` if torch is imported, and else is fresh.
+        num_val: The number of validation links, or as a float their share of all links.
+        num_test: The number of test links, or as a float their share of all links.
+        is_undirected: Whether each link is labelled once and carries messages both ways. By default
+            that is so if every edge has its reverse. An edge and its reverse land in different
+            graphs only if you pass False.
+        key: The field that holds the edges' labels. Without that field, every link has the label 1.
+            Negative pairs get 0, and classes that count from 0 are raised by 1 to make room.
+        split_labels: Whether to give the positive and the negative pairs apart, as
+            `pos_edge_label_index` and `neg_edge_label_index`, each with its labels.
+        add_negative_train_samples: Whether the training graph gets negative pairs too.
+        neg_sampling_ratio: The number of negative pairs for each labelled link.
+        disjoint_train_ratio: The number, or the share, of training links that are only labels and
+            carry no messages. With 0, every training link is both.
+        edge_types: In a heterogeneous graph, the edge type or the list of edge types to split.
+        rev_edge_types: For each of `edge_types`, the type that holds its reverses. By default that
+            is the type with `rev_` before the relation's name, and any type whose edges are mostly
+            those reverses.
+        kinds: What each field belongs to, where its name and shape do not tell, as in
+            [`DataLoader`][xgnn.data.DataLoader].
+        seed: A seed with which every call gives the same result. Without one, each call draws anew,
+            and follows `torch.manual_seed` if torch is imported.
     """
 
     num_val: int | float = 0.1

@@ -29,21 +29,32 @@ def amount(name: str, given: float, total: int, whole: Callable[[float], int]) -
 
 @dataclass
 class RandomNodeSplit(BaseTransform):
-    """Sets `train_mask`, `val_mask` and `test_mask`, for each type of nodes that has labels.
+    """Splits the nodes at random, and sets `train_mask`, `val_mask` and `test_mask`.
 
-    A node with no label is in no mask. Among integers, a single negative number marks those,
-    unless the classes are -1 and 1.
+    In a heterogeneous graph, each node type that has labels is split. A node without a label is in
+    no mask. NaN marks such a node, and so does a negative integer, unless several negative classes
+    occur or the classes are -1 and 1.
+
+    ```python
+    import xgnn
+
+    split = xgnn.transforms.RandomNodeSplit(num_val=5, num_test=10, seed=0)
+    data = split(xgnn.data.karate_club())
+    assert data.train_mask.sum() == 34 - 5 - 10
+    ```
 
     Args:
-        split: "train_rest" draws the validation and test nodes, and trains on the others.
-            "test_rest" draws the training and validation nodes, and tests on the others. "random"
-            draws all three.
-        num_splits: above 1, the masks are [nodes, num_splits].
-        num_train_per_class: the training nodes of each class, if those are drawn.
-        num_val: the number of validation nodes, or as a float their share.
-        num_test: the same for the test nodes.
-        key: the field of the labels. With None, every type of nodes is split.
-        seed: by default it follows `torch.manual_seed` if torch is imported, and else is fresh.
+        split: Which sets are drawn. `"train_rest"` draws the validation and test nodes, and trains
+            on all others. `"test_rest"` draws the training and validation nodes, and tests on all
+            others. `"random"` draws all three sets.
+        num_splits: The number of independent splits. Above 1, the masks have shape
+            `[nodes, num_splits]`.
+        num_train_per_class: The number of training nodes of each class, where those are drawn.
+        num_val: The number of validation nodes, or as a float their share of all nodes.
+        num_test: The number of test nodes, or as a float their share of all nodes.
+        key: The field that holds the labels. With None, every node of every type is split.
+        seed: A seed with which every call gives the same result. Without one, each call draws anew,
+            and follows `torch.manual_seed` if torch is imported.
     """
 
     split: str = "train_rest"
