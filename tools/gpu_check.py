@@ -40,7 +40,7 @@ def output_of(*command: str) -> str:
 
 
 def on_the_cards(narrowing: str) -> Setup | None:
-    """Unified memory shows its free MiB as N/A."""
+    """None if there is no card. A card with unified memory shows N/A as its free MiB."""
     table = output_of("nvidia-smi", "--query-gpu=compute_cap,memory.free", "--format=csv,noheader")
     cards = re.findall(r"^(\d+)\.(\d), (\d*)", table, re.M)
     architectures = ",".join(sorted({major + minor for major, minor, _ in cards}))
@@ -65,7 +65,7 @@ def describe_machine() -> Result:
 
 
 def fingerprint(setup: Setup) -> str:
-    """Of all that the build is made from. It reads contents, since a copy changes the dates."""
+    """A hash of the build's inputs. It reads contents, since copying a file changes its date."""
     digest = hashlib.sha256(f"{sys.executable} {setup.device} {setup.architectures}".encode())
     sources = [x for name in ("xgnn", "xla_ffi", "torch_bridge") for x in (ROOT / name).rglob("*")]
     for path in sorted([*sources, ROOT / "CMakeLists.txt", ROOT / "pyproject.toml"]):
@@ -75,7 +75,7 @@ def fingerprint(setup: Setup) -> str:
 
 
 def deadlines(chosen: Collection[str], scale: float) -> dict[tuple[str, ...], float]:
-    """Seconds from the start. A stage may take all but the limits of the chosen ones after it."""
+    """Seconds from the start. A stage may use all the time that later stages do not reserve."""
     found, end = {}, sum(LIMITS.values())
     for names, limit in reversed(LIMITS.items()):
         if names := tuple(name for name in names if name in chosen):

@@ -1,4 +1,4 @@
-"""The report of gpu_check.py: one Markdown file, which is whole at every moment."""
+"""The report of gpu_check.py: one Markdown file, replaced atomically at each result."""
 
 import json
 import threading

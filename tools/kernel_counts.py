@@ -1,4 +1,4 @@
-"""Counts what the CUDA kernels would cost a card, under the emulator. docs/gpu.md has the terms."""
+"""Counts what the CUDA kernels would cost a card, under the emulator. See docs/gpu-costs.md."""
 
 import argparse
 import os
@@ -48,14 +48,14 @@ class Problem:
         return ops.spmm(self.graph, torch.randn(self.nodes, width), reduce=reduce)
 
     def attention(self) -> None:
-        """A GAT layer's, forward and backward."""
+        """The attention of a GAT layer, forward and backward."""
         shapes = (self.nodes, 8), (self.nodes, 8), (self.nodes, 8, 8)
         arrays = [torch.randn(shape, requires_grad=True) for shape in shapes]
         call = Attention(self.graph, *arrays, slope=0.2, loops=True)
         attend(call, None, False).out.sum().backward()
 
     def square(self) -> Any:
-        """Of the first 20,000 edges: all of github's have 300 million terms."""
+        """A @ A for the first 20,000 edges. All of github's would give 300 million terms."""
         index = self.index[:, :20_000]
         values = torch.ones(index.shape[1])
         return ops.spspmm(index, values, index, values, *[self.nodes] * 3)

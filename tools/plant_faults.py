@@ -30,7 +30,7 @@ class Fault(NamedTuple):
 FAULTS = [
     Fault(
         "kernel: a long row loses a chunk",
-        "xgnn/kernels/softmax.cu",
+        "xgnn/kernels/summing.h",
         "sum = sum + later;",
         "sum = later;",
         "tests/ops/test_operators.py -k softmax",

@@ -41,7 +41,8 @@ class TorchThreads final : public PythonThreads {
 
   int count() const override { return static_cast<int>(count_); }
 
-  // torch deals out equal ranges, so each of its threads claims tasks from a queue instead.
+  // torch would give each thread an equal range of tasks, which may differ in cost. So each thread
+  // claims tasks from a queue instead.
   void run(int64_t tasks, Task task, void* context) override {
     const int64_t workers = std::min<int64_t>(count_, tasks);
     struct Job {
@@ -54,7 +55,7 @@ class TorchThreads final : public PythonThreads {
       job.queue.work(worker, [&](int64_t i) { job.task(job.context, i); });
     };
     if (count_ > 1) parallel_for_(0, workers, 1, work, &job);
-    work(0, 0, &job);  // all of them without torch, and none after it
+    work(0, 0, &job);  // runs every task if torch's threads did not, and otherwise finds none
   }
 
  private:
@@ -66,7 +67,8 @@ class TorchThreads final : public PythonThreads {
   uint32_t count_ = 1;
 };
 
-// The first of the tensors, if a kernel can take them all as they lie, on one device; or else None.
+// The first tensor of the list, if all are on one device and a kernel can read each without a copy.
+// Otherwise None.
 nb::object first_if_ready(const nb::list& tensors) {
   nb::handle first;
   nb::dlpack::device device;
@@ -82,8 +84,8 @@ nb::object first_if_ready(const nb::list& tensors) {
   return first ? nb::borrow(first) : nb::none();
 }
 
-// Whether any of the tensors requires a gradient, if the dispatcher has only autograd to offer
-// them; or else None. Those before `first` are a graph's, which are integers.
+// Whether any of the tensors requires a gradient; or None if one needs torch's dispatcher for more
+// than autograd, as a subclass does. The tensors before `first` are a graph's integer arrays.
 nb::object needs_gradient(const nb::list& tensors, size_t first) {
   static PyObject *requires_grad = PyUnicode_InternFromString("requires_grad"),
                   *is_neg = PyUnicode_InternFromString("is_neg");

@@ -30,8 +30,8 @@ class TorchTensors {
     return type_ && PyObject_TypeCheck(value.ptr(), type_);
   }
 
-  // Whether it is of no other subclass than Parameter, and has CPU or CUDA memory of its own. A
-  // wrapper, a sparse matrix and a tensor that is known to be zero have none.
+  // Whether the value is a plain Tensor or Parameter with CPU or CUDA memory of its own. A wrapper,
+  // a sparse matrix and a tensor that is known to be zero have no such memory.
   static bool is_ordinary(nanobind::handle value) {
     if (Py_TYPE(value.ptr()) != type_ && Py_TYPE(value.ptr()) != parameter_) return false;
     DLTensor x;
@@ -42,8 +42,9 @@ class TorchTensors {
            (kind == device::cpu::value || kind == device::cuda::value);
   }
 
-  // The description lasts as long as the tensor. False if a kernel cannot take it as it lies: it is
-  // strided, starts inside an element, or has no memory that DLPack knows.
+  // Describes the tensor in `out`, which stays valid as long as the tensor does. Returns false if a
+  // kernel would need a copy: the tensor is strided, is misaligned, or has no memory that DLPack
+  // knows.
   static bool read(nanobind::handle tensor, DLTensor& out) {
     if (describe_(tensor.ptr(), &out) != 0) return PyErr_Clear(), false;
     int64_t count = 1;

@@ -103,8 +103,9 @@ ffi::Error handle(ffi::RemainingArgs operands, ffi::RemainingRets results, int64
   }
 }
 
-// No exception passes through XLA, so Python raises this one as soon as it runs again. Garbage
-// collection waits until then, since it calls back into JAX and discards what is raised there.
+// A Python exception cannot pass through XLA, so this has Python raise it as soon as it runs again.
+// Garbage collection is off until then, since a collection calls back into JAX and would discard
+// the exception.
 void raise_later(std::unique_ptr<nanobind::python_error> error) {
   static bool was_collecting;  // only the main thread comes here
   const auto raise = [](void* data) {

@@ -21,7 +21,7 @@ constexpr size_t kArenaBytes = size_t{64} << 30;
 constexpr size_t kAlignment = 256;
 // An overrun shorter than this cannot land in another allocation.
 constexpr size_t kGapBytes = 16 << 10;
-// Addresses are reused only after this many, so a stale pointer does not at once look valid.
+// An address is reused only after this much memory, so a stale pointer does not at once look valid.
 // More would slow each launch, since changing protection costs time per resident page.
 constexpr size_t kReuseBytes = 1 << 20;
 

@@ -1,5 +1,6 @@
 // Score, softmax and weighted sum in one pass over each target's edges. Nothing is stored for an
-// edge: the backward pass gets each target's peak and reciprocal, and recomputes the rest.
+// edge. The backward pass recomputes each weight from two numbers of its target: the *peak* score,
+// and the *reciprocal* of the softmax's denominator.
 #include "attention.h"
 #include "device.h"
 #include "normaliser.h"
@@ -7,8 +8,9 @@
 namespace xgnn::XGNN_TARGET {
 namespace {
 
-// On a CPU a weight may be exp(kSlack), so the sums are kept this much smaller. They then overflow
-// no sooner than the values' own sum would. A power of two changes no digit of a normal number.
+// On a CPU a weight may be as large as exp(kSlack), so the sums are divided by kHeadroom. They then
+// overflow no sooner than the plain sum of the values. Dividing by a power of two is exact for
+// normal numbers.
 #ifdef XGNN_CUDA
 constexpr float kHeadroom = 1;
 #else

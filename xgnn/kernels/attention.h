@@ -37,7 +37,7 @@ struct Attention : ProgramOf<T> {
   static constexpr Reads kFar = Reads::kAlways;
   const T *key, *query, *value, *edge, *att;
   const int32_t* seed;  // null without dropout
-  T slope;              // of the leaky ReLU, or the scale of a dot product
+  T slope;              // the leaky ReLU's negative slope, or the scale of a dot product
   T threshold, gain;    // an edge whose 24 random bits reach the threshold is kept, times the gain
   bool loops;
   int64_t key_size, edge_rows;  // the values in a row of key, query and edge; the rows of edge
@@ -105,7 +105,7 @@ struct Attention : ProgramOf<T> {
     if (array) kKind == kAdditive ? lanes.prefetch_heads(array, row) : lanes.prefetch(array, row);
   }
 
-  // The key with the edge's term, and with the query too unless that multiplies it.
+  // key + edge, and also + query except in the dot kind, where the query is a factor.
   template <class Tile, class Lanes>
   XGNN_INLINE Keys<Lanes> argument(const Tile& tile, const Operands<Lanes>& at) const {
     Keys<Lanes> sum = at.key(tile);
@@ -144,7 +144,8 @@ struct Attention : ProgramOf<T> {
     return at.value(tile);
   }
 
-  // 0 or the gain. It is a hash of the seed, the edge and the head, so no mask is stored.
+  // The dropout factor: 0 or `gain`. It comes from a hash of the seed, the edge and the head, so no
+  // mask is stored.
   template <class Lanes>
   XGNN_INLINE PerHead<Lanes> dropout(const Lanes& lanes, int64_t id) const {
     if (!seed) return splat<PerHead<Lanes>>(1);

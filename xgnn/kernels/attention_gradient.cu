@@ -39,7 +39,8 @@ struct Summarise : ProgramOf<T> {
   XGNN_INLINE void prefetch(const Lanes&, const Edge&) const {}
 };
 
-// No pass visits a padded edge, a replaced loop, or any edge of a spoiled graph.
+// Fills the edges' gradient beforehand, since neither pass visits a padded edge, a replaced
+// self-loop, or any edge of a spoiled graph.
 template <class T>
 struct FillUnvisited {
   T* d_edge;

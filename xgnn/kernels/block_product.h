@@ -26,7 +26,8 @@ struct Factors {
   int depth;
 };
 
-// Calls finish(i, j, that entry of the sum of the products), where the right factors hold E.
+// Adds up the products, and calls finish(i, j, sum) for each entry of the block. The right factors
+// are read as values of type E.
 template <int kRows, int kVectors, class E, class Finish, class... A>
 XGNN_INLINE void multiply_block(Finish finish, Factors<A>... products) {
   E sums[kRows][kVectors];

@@ -1,4 +1,4 @@
-// Checked access to a call's arrays. Whatever passes these checks cannot make a kernel stray.
+// Checked access to a call's arrays. After these checks, no kernel reads or writes out of bounds.
 //
 // The functions are defined in call.cpp and not here: an inline function compiled once with AVX-512
 // could be the copy that the linker keeps for every processor.
@@ -45,7 +45,8 @@ struct Grouping {
   int32_t num_rows;
 };
 
-// The offsets of a grouping that a GPU built from a bad index. See xgnn/core/primitives/spoiled.py.
+// What a GPU writes into the offsets of a grouping if it meets a bad index. See
+// xgnn/core/primitives/spoiled.py.
 constexpr int32_t kSpoiled = -1;
 
 // The first kGraphInputs inputs of a kernel over a graph. `by_source` is all null for a scatter.

@@ -20,7 +20,7 @@ enum Input { kPositions, kGraphs, kCells, kPbc, kRowptr };
 enum Option { kCutoff, kPeriodic, kByDistance, kLoop };
 
 constexpr int64_t kAtomCost = 8192;
-constexpr int32_t kCrowd = 1024;  // so many neighbours make an atom count towards the limit
+constexpr int32_t kCrowd = 1024;  // an atom with at least this many neighbours is *crowded*
 
 // A list of atoms is ordered by source and then by image, and its distances are in float64.
 template <class T>
@@ -62,7 +62,8 @@ struct ByDistance {
   XGNN_INLINE static int32_t source(Rank<Key> rank) { return rank.id; }
 };
 
-// Counting stops once the crowded atoms alone are past the limit on edges.
+// Counts each atom's neighbours. It gives up once the crowded atoms alone exceed the limit on
+// edges.
 template <class T, class Real>
 struct Count {
   Grid<T, Real> grid;
@@ -88,7 +89,7 @@ struct Clear {
   XGNN_INLINE void operator()(int64_t) const { *word = 0; }
 };
 
-// The number of atoms with each fault, and then that of the edges.
+// Writes the report: the number of atoms with each fault, and then the number of edges.
 struct Report {
   const int32_t *starts, *total;
   int32_t* report;
@@ -105,7 +106,7 @@ struct Listed {
   const int32_t* rowptr;
   int32_t length, num_atoms, num_shifts;
 
-  // Pads a run of edges, as far as they lie past the last list.
+  // Pads those edges of a run that lie past the last list.
   XGNN_INLINE void operator()(int64_t run) const {
     const int64_t end = lesser<int64_t>((run + 1) * Device::kRun, length);
     for (int64_t i = greater<int64_t>(run * Device::kRun, rowptr[num_atoms]); i < end; ++i) pad(i);
@@ -140,7 +141,8 @@ struct Fill {
     for (int32_t edge = span.begin + found; edge < span.end; ++edge) out.pad(edge);
   }
 
-  // Calls write(i, rank) for the atom's ith neighbour, as far as they fit, and gives their number.
+  // Calls write(i, rank) for each neighbour i of the atom that fits in `span`, and returns how many
+  // did.
   XGNN_INLINE int32_t list(int32_t target, Span span, auto write) const {
     const int32_t size = span.end - span.begin, place = grid.places[target];
 #ifndef XGNN_CUDA

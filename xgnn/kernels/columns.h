@@ -26,7 +26,7 @@ struct Bits {
     for (uint64_t rest = word; rest; rest &= rest - 1) body(int32_t(first + lowest_bit(rest)));
   }
 
-  // Adds a number, and keeps those that are less than 64 past the least.
+  // Adds a number to the set, and then keeps only the numbers within 64 of the smallest.
   XGNN_INLINE void keep_least(int32_t number) {
     if (empty() || number < first) {
       word = empty() || first - number >= 64 ? 0 : word << (first - number);
@@ -36,8 +36,8 @@ struct Bits {
   }
 };
 
-// Three levels of bits, where a bit says that a word of the level below is in use. Emptying the set
-// gives the columns in ascending order, and takes no time for those not in it.
+// A bit set in three levels, where a bit says that a word of the level below is in use. `drain`
+// gives the columns in ascending order, and spends no time on absent ones.
 class Columns {
  public:
   static int64_t bytes(int32_t count) {
@@ -52,7 +52,8 @@ class Columns {
 
   XGNN_INLINE void insert(const auto& team, int32_t column) const {
     if (column < 0) return;
-    // Several members would queue for the few upper words. One alone would mispredict this branch.
+    // A team skips the upper words where it can, since its members would contend for them. A single
+    // thread does not, since it would mispredict this branch.
     if (team.set_bits(low_ + (column >> 6), bit(column)) && team.size > 1) return;
     team.set_bits(middle_ + (column >> 12), bit(column >> 6));
     if (top_words_ > 1) team.set_bits(top_ + (column >> 18), bit(column >> 12));
@@ -81,7 +82,7 @@ class Columns {
     return bits;
   }
 
-  // A single top word is not kept up, and stands for all the middle words.
+  // If there is only one top word, `insert` never writes it, and every middle word is visited.
   XGNN_INLINE Bits take_top(int32_t index) const {
     if (index >= top_words_) return {0, 0};
     return top_words_ > 1 ? take(top_, index) : Bits{~uint64_t{0} >> (64 - (top_ - middle_)), 0};

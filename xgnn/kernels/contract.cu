@@ -55,7 +55,8 @@ struct WriteEdges : Operands<T> {
   }
 };
 
-// The common case of the above: each head's dot product of an edge's two ends.
+// The common case of `WriteEdges`: for each head, the dot product of the rows at an edge's two
+// ends.
 template <class T>
 struct WriteDots : WriteEdges<T, true> {
   static constexpr bool kHolds = true;

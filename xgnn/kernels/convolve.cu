@@ -1,7 +1,7 @@
 // out = A x W^T + root R^T + bias, and its gradients. See xgnn/core/primitives/convolve.py.
 //
-// The sum over the edges runs on the narrower side of W. What comes after it is added as its rows
-// are stored, so each array of the nodes is written once.
+// The sum over the edges runs before or after W, wherever the rows are narrower. The root term and
+// the bias are added as the last step stores its rows, so each array of nodes is written once.
 #include "dense.h"
 #include "sums.h"
 
@@ -21,8 +21,8 @@ enum Input {
   kCotangent
 };
 
-// Adds to each sum the row's own values times 1 + eps, and a row of `plus`: that of the same
-// number, or with a step of 0 the first. Either may be null.
+// Adds two terms to each row's sum: (1 + eps) times the node's own values, and row `row * step` of
+// `plus`, so that a step of 0 repeats its first row. `eps` and `plus` may be null.
 template <class T, int kForm>
 struct SumOnto : SumRows<T, kForm> {
   const T *eps, *plus;
@@ -62,7 +62,8 @@ struct Convolution {
     if (eps && sources != targets) reject("eps needs as many sources as targets");
   }
 
-  // At equal widths the sum comes first: an x without a gradient then needs no second one.
+  // Whether to sum over the edges before applying W. At equal widths that is better: if x needs no
+  // gradient, the backward pass then has no sum over the edges.
   bool sums_first() const { return inputs <= outputs; }
 
   // out = A rows + plus, or the same with the transpose of A.

@@ -86,7 +86,7 @@ def complaint(ordinal: int, found: Device) -> str:
 
 @functools.cache
 def usable(ordinal: int) -> bool:
-    """Whether the kernels run on a device. If not, warns once, or raises if so switched."""
+    """Whether the kernels run on a device. If not, warns once, or raises if required."""
     found = device(ordinal)
     if not found.problem:
         return True

@@ -5,15 +5,15 @@
 #pragma once
 
 #include "sweep/tile.h"
-// It needs the above.
+// This header uses what the target's tile.h defines, so it comes after it.
 #include "block_product.h"
 
 namespace xgnn::XGNN_TARGET {
 
 constexpr int kDenseThreads = 128;
-constexpr int kTileRows = 48;  // of two arrays that are 64 wide, they fit the first cache
+constexpr int kTileRows = 48;  // this many rows of two 64-wide arrays fit the L1 cache
 
-// The limit keeps every count of blocks within 32 bits.
+// The number of columns of a weight matrix. The limit keeps every count of blocks within 32 bits.
 inline int32_t columns_of(const Array& matrix, const char* name) {
   const int32_t rows = rows_of(matrix, name);
   if (matrix.rank != 2 || std::max<int64_t>(rows, matrix.shape[1]) > 1 << 15) {
@@ -142,8 +142,8 @@ void map_rows(Device& device, A* out, int32_t rows, int32_t width, Mapped<A> fir
   });
 }
 
-// The rows are cut into shares. Each has sums of its own, kept block by block, which are then added
-// in order. So the order of a sum depends on the number of rows alone.
+// The rows are cut into *shares*. Each share has its own partial sums, stored block by block, and
+// the shares are then added in order. So the order of a sum depends only on the number of rows.
 template <class A, class Layout>
 struct OuterSums {
   using E = typename Layout::Element;

@@ -5,7 +5,7 @@
 //   device.rows_with_edges(graph, walk, program)   runs one that is both, or returns false
 //   device.each(count, body)              calls body(i) for each i
 //   device.scratch<T>(count)              memory that lasts until the kernel returns
-//   device.alarm(), device.alarmed()      the note of a bad index, which only the CPU keeps
+//   device.alarm(), device.alarmed()      a flag for a bad index, and whether it is set; CPU only
 #pragma once
 
 #ifdef XGNN_CUDA

@@ -1,4 +1,4 @@
-"""Asks NVIDIA's driver itself about a card, for the messages of a build that cannot."""
+"""Asks NVIDIA's driver about a card, for when the build has no CUDA runtime that can."""
 
 import ctypes
 

@@ -6,7 +6,7 @@
 namespace xgnn::XGNN_TARGET {
 namespace {
 
-// The size needed and the capacity fill these. They are in the order of MESSAGES in fit.py.
+// Format strings, which take the size needed and the capacity. In the order of MESSAGES in fit.py.
 constexpr const char* kMessages[] = {
     "%d edges do not fit a capacity of %d",
     "%d nodes do not fit a capacity of %d",

@@ -14,7 +14,7 @@
 
 namespace xgnn::XGNN_TARGET {
 
-// One row for all structures, or one for each.
+// An array that has one row for all structures, or one row for each.
 template <class T>
 struct PerStructure {
   const T* values;
@@ -115,8 +115,8 @@ struct Grid {
   Structures<T> structures;
   Real limit;  // of the squared distance
   int slot_bits;
-  int32_t* places;  // each atom's in `ids`; before the sort, its slot or its fault's
-  int32_t* starts;  // of the slots; and then of the atoms with each fault
+  int32_t* places;  // each atom's position in `ids`; before the sort, its slot
+  int32_t* starts;  // where each slot starts in `ids`; one more slot follows for each fault
   int32_t* ids;     // these and the next four are in the order of the slots
   Real *x, *y, *z;
   Integer<Real>* graphs;
@@ -127,8 +127,9 @@ struct Grid {
   // A row starts in the first half of the table, and is folded into pieces that are as long.
   XGNN_INLINE int32_t along_row(int64_t bin) const { return bin & (num_slots() / 2 - 1); }
 
-  // The factors are fractions of that half. Rows that are at most two bins apart lie at least 0.06
-  // of it apart, so an atom that is near enough is met through its own row alone.
+  // Each factor is an irrational fraction of half the table. Rows of bins that are at most two
+  // apart then start at least 0.06 of that half apart, so a walk never meets a neighbour through
+  // another row's slots.
   XGNN_INLINE int32_t slot(int32_t graph, const Triple<int64_t>& bin) const {
     const uint64_t row = static_cast<uint64_t>(graph) * 0x6a09e667f3bcc909 +
                          static_cast<uint64_t>(bin.y) * 0xc13fa9a902a6328f +
@@ -160,7 +161,8 @@ struct Grid {
     int32_t image;
   };
 
-  // A bin's place in the cell, and the cell's. Only a cell of one bin is crossed more than once.
+  // Wraps a bin into the cell, and says which image of the cell it lay in. Only a cell of one bin
+  // can be crossed more than once.
   XGNN_INLINE static Step step(int64_t bin, int32_t bins) {
     if (bins == 0) return {bin, 0};
     if (bins == 1) return {0, static_cast<int32_t>(bin)};

@@ -11,8 +11,9 @@
 namespace xgnn::XGNN_TARGET {
 namespace {
 
-// From the positions of two inputs that hold ends, each followed by one whose length is its bound;
-// and of the first of four outputs.
+// `own` and `other` are the positions of the inputs that hold the edges' two ends. The input after
+// each has that end's number of nodes as its length. The side has four outputs, from `first_output`
+// on.
 template <class Index>
 Side<Index> side_of(const Call& call, int own, int other, int first_output) {
   const int32_t count = rows_of(input(call, own), "index");
@@ -63,7 +64,8 @@ struct NarrowOffsets : Offsets<Index> {
   }
 };
 
-// A step of its own, or the mark would race with the narrowing of the first offset.
+// Marks the offsets as spoiled. It is a separate step, or it would race with the write of the first
+// offset.
 template <class Index>
 struct MarkBadOffsets : Offsets<Index> {
   XGNN_INLINE void operator()(int64_t row) const {

@@ -8,8 +8,8 @@ namespace xgnn::XGNN_TARGET {
 constexpr int kLargestTeam = 1024;
 
 struct Job {
-  int64_t count;      // of items
-  int64_t work;       // of all items, in the units of Host::tasks_for
+  int64_t count;      // the number of items
+  int64_t work;       // the cost of all items, in the units of Host::tasks_for
   int64_t members;    // how many threads a large item should get under CUDA
   int64_t teams = 0;  // the most blocks that should run at once, under `triage`
 };

@@ -49,8 +49,9 @@ class Threads {
   ~Threads() = default;
 };
 
-// Both throw std::invalid_argument for a malformed call. A bad index is std::out_of_range on the
-// CPU. CUDA never waits for the device, so there it spoils the result instead.
+// Both functions throw std::invalid_argument for a malformed call. A bad index throws
+// std::out_of_range on the CPU. A CUDA launch never waits for the device and so cannot throw; there
+// a bad index *spoils* the result, which means that it fills the result with NaN.
 XGNN_API void run_on_cpu(std::string_view kernel, const Call& call, Threads& threads);
 // The last output is scratch memory, as bytes.
 XGNN_API void run_on_cuda(std::string_view kernel, const Call& call, int device, void* stream);

@@ -1,13 +1,15 @@
-// The greedy matching: that which takes the edges in order, heaviest first. See
-// xgnn/core/primitives/match.py.
+// The greedy matching, which takes the edges in order of weight, heaviest first, wherever both ends
+// are still free. See xgnn/core/primitives/match.py.
 //
-// An edge that is the best free one at both of its ends belongs to it, whenever it is found (Preis
-// 1999). A few rounds over all nodes find nearly all such edges, and paths of best edges the rest.
+// An edge that is the best free one at both of its ends belongs to the matching, no matter when it
+// is found (Preis 1999). A few rounds over all nodes find nearly all such edges. Following paths of
+// best edges finds the remaining ones.
 //
-// Teams read what others are writing, and the result still does not depend on the schedule. However
-// stale its view, a node's *favourite* has an edge at least as good as the one that the node gets
-// in the end, which is never hidden from it. So two nodes that were ever each other's favourites
-// are a pair. A node's *admirer* is one whose favourite it once was.
+// A node's *favourite* is the free neighbour with its best edge, and the node is then an *admirer*
+// of that neighbour. Teams read what others are writing, yet the result does not depend on the
+// schedule. Even on a stale view, the edge to a favourite is at least as good as the edge that the
+// node gets in the end, since that edge always looks free to it. So two nodes that were ever each
+// other's favourites are a pair.
 #include <algorithm>
 
 #include "matrix.h"
@@ -48,7 +50,7 @@ struct Matching {
   XGNN_INLINE int32_t partner(int32_t node) const { return load_relaxed(partners + node); }
   XGNN_INLINE bool is_free(int32_t node) const { return partner(node) < 0; }
 
-  // A neighbour that has already paired with this very node is not lost to it.
+  // Whether `other` is free, or is already paired with this very node.
   XGNN_INLINE bool is_open_to(int32_t other, int32_t node) const {
     const int32_t taken_by = partner(other);
     return taken_by < 0 || taken_by == node;
@@ -94,9 +96,9 @@ struct Matching {
 };
 
 // A path may come back to a hub once for each of its edges, and must not read them all each time.
-// So the edges play a tournament: a leaf holds the best open one of a run, and each other match the
-// better of its two children. When the winner's far end is taken, only its own matches are
-// replayed.
+// So a hub keeps a tournament tree: a leaf holds the best open edge of a run of edges, and each
+// inner node, a *match*, holds the better of its two children. When the winner's far end is taken,
+// only the matches above that edge are replayed.
 //
 // Edges only ever close. So whichever team wrote a match, and however long ago, it holds an edge at
 // least as good as every open one below it.
@@ -151,7 +153,7 @@ struct Tournament {
     }
   }
 
-  // As Matching's, by one thread. Only a corrupt graph can use up the replays.
+  // Like Matching::favourite, but by one thread. Only a corrupt graph can use up the replays.
   XGNN_INLINE int32_t favourite() const {
     for (int32_t replays = 0; replays <= edges; ++replays) {
       const int32_t place = load_relaxed(matches + 1), other = offer(place).other;

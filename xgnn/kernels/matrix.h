@@ -1,4 +1,4 @@
-// The pattern of a CSR matrix, read so that no offset or column can make a kernel stray.
+// The pattern of a CSR matrix, read so that no bad offset or column leads out of bounds.
 #pragma once
 
 #include "rows.h"

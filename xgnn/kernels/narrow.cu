@@ -20,7 +20,8 @@ struct NarrowBatch {
   }
 };
 
-// A step of its own, or the mark would race with the narrowing of the first entry.
+// Marks the first entry if any is bad. It is a separate step, or it would race with the write of
+// that entry.
 struct MarkBadBatch {
   int32_t* out;
 
@@ -38,7 +39,7 @@ void narrow(const Call& call, Device::Context& context) {
     const int32_t count = rows_of(input(call, 0), "batch");
     const Index* batch = required<Index>(input(call, 0), "batch", count);
     int32_t* out = required<int32_t>(output(call, 0), "the output", count);
-    // Stored exports may give no bound, and then have only the option that XLA's list ends with.
+    // An older export gives no bound. Its only option is the filler that ends every list for XLA.
     const int32_t bound = call.num_options > 1 ? choice(call, 0, "bound", kMaxSize + 1) : kMaxSize;
     const char* subject = kSubjects[choice(call, 1, "subject", 4)];
     device.each(count, NarrowBatch<Index>{batch, bound, out, device.alarm()});

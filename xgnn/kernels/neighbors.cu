@@ -1,8 +1,8 @@
 // The nearest points to each query, in its own graph. See xgnn/core/primitives/points.py.
 //
-// Neighbours are ordered by squared distance, summed axis by axis, and then by index. A box's
-// distances are summed in the same way, so rounding cannot put a point inside beyond either of
-// them. So the result does not depend on the tree.
+// Neighbours are ordered by squared distance, summed axis by axis, and then by index. The least and
+// greatest distance to a box are summed in the same way, so even after rounding, every point of the
+// box lies between them. The result therefore does not depend on the tree.
 #include <algorithm>
 
 #include "matrix.h"
@@ -60,7 +60,8 @@ struct Search {
     return {build_tree(device, points), queries, limit, same, option(call, kLoop) != 0};
   }
 
-  // At worst, of a query that keeps so many points. In many dimensions it meets every point.
+  // The worst-case cost of a query that keeps `kept` points. In many dimensions it meets every
+  // point.
   int64_t cost(int64_t kept = 0) const {
     const int64_t met = std::min<int64_t>(tree.points.count, 1024ll << std::min(queries.axes, 20));
     return std::min<int64_t>((queries.axes + 16ll) * (met + 256) + 128 * kept, 1 << 27);
@@ -69,7 +70,7 @@ struct Search {
   // The queries take their turns in the tree's order, for the cache.
   XGNN_INLINE int32_t query_at(int64_t turn) const { return same ? tree.slots[turn].id : turn; }
 
-  // No point of the node ranks before this.
+  // A lower bound on the rank of every point in a node of the tree.
   XGNN_INLINE Rank<T> reach(const Query& query, int64_t begin, int64_t size) const {
     const Rank<T> never{kInfinity<T>, kNobody};
     if (begin >= tree.points.count) return never;
@@ -223,7 +224,7 @@ struct Lists {
     }
   }
 
-  // In host memory.
+  // Whether any list is missing from the table. The arrays must be in host memory.
   bool needs_search(int32_t count) const {
     for (int64_t id = 0; id < count; ++id) {
       if (rowptr[id] < rowptr[id + 1] && (width == 0 || table[id * width] < 0)) return true;
@@ -248,7 +249,7 @@ struct FillLists : Search<T> {
   }
 };
 
-// Pads a run of positions, as far as they lie past the last list.
+// Pads those positions of a run that lie past the last list.
 struct PadLists {
   const int32_t* last_offset;
   int32_t length;

@@ -34,8 +34,9 @@ struct Normaliser {
 
   XGNN_INLINE Scales add(const P& score) { return merge({score, splat<P>(1)}); }
 
-  // Whether a score may be added without moving the peak, which then is only near the greatest
-  // score. That spares most edges the rescaling. A GPU's threads would diverge over it.
+  // Whether a score is at most kSlack above the peak, and so may be added without moving the peak.
+  // That spares most edges the rescaling. A GPU always rescales, since its threads would diverge on
+  // this test.
   XGNN_INLINE bool is_near([[maybe_unused]] const P& score) const {
 #ifdef XGNN_CUDA
     return false;

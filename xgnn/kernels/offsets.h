@@ -19,7 +19,8 @@ struct Tiles {
   }
 };
 
-// The offsets stop just past the limit, which then refuses them.
+// Offsets saturate at kMaxSize + 1, so the caller's check of the total refuses a result that is too
+// large.
 void counts_to_offsets(Device& device, const Tiles& tiles);
 
 }  // namespace xgnn::XGNN_TARGET

@@ -1,8 +1,8 @@
 // A few registers treated as one value. An element is a scalar under CUDA and a SIMD vector on the
 // CPU; the same expression serves both.
 //
-// The build turns automatic contraction off, and code asks for `fused` where it wants it. A
-// backward pass can then recompute a forward value bit for bit.
+// The build stops the compiler from contracting a * b + c into one instruction, and code calls
+// `fused` where it wants that. A backward pass can then recompute a forward value bit for bit.
 #pragma once
 
 #include "target.h"

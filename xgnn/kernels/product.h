@@ -5,8 +5,8 @@
 
 namespace xgnn::XGNN_TARGET {
 
-// Which operands a call has. The common sets are compiled apart, with nothing left to test for each
-// edge; kAnyForm serves the rest.
+// A *form* is the set of operands that a call has. Each common form is compiled separately, so that
+// its loop tests nothing for each edge. kAnyForm serves all other sets.
 enum Form { kNearRow = 1, kFarRow = 2, kEdgeRow = 4, kWeight = 8, kNorm = 16, kAnyForm = 32 };
 
 template <int kForm>
@@ -29,7 +29,7 @@ void with_form(int form, Body body) {
   body(std::integral_constant<int, kAnyForm>{});
 }
 
-// What follows from its form for a program over products.
+// Declares the traits that follow from a program's form.
 template <class Base, int kForm>
 struct InForm : Base {
   static constexpr Reads kFar = reads_in<kForm>(kFarRow);

@@ -12,8 +12,9 @@ namespace xgnn {
 
 class PythonThreads : public Threads {
  public:
-  // Only that thread runs signal handlers. Another must not ask for Python's lock, since that
-  // aborts the process once Python is exiting. Each binding calls this as it is imported.
+  // Notes Python's main thread, which alone runs signal handlers. No other thread may ask for the
+  // GIL here, since that aborts the process once Python is exiting. Each binding calls this as it
+  // is imported.
   static void find_main_thread() {
     const auto thread = nanobind::module_::import_("threading").attr("main_thread")();
     main_thread_ = nanobind::cast<unsigned long>(thread.attr("ident"));

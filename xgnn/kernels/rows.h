@@ -122,7 +122,8 @@ struct Rows {
             reads<Program::kId>(perm) ? perm[position] : position};
   }
 
-  // An edge that is safe to fetch, and is the same if it counts.
+  // The edge with its indices clamped into range, so that it is safe to fetch. A valid edge is
+  // unchanged.
   XGNN_INLINE Edge clamped(const Edge& edge) const {
     // Knowing that the result is not negative, the compiler finds addresses in fewer steps.
     auto below = [](uint32_t index, int32_t bound) -> int32_t {
@@ -139,7 +140,8 @@ struct Rows {
       alarm.raise();
       return false;
     }
-    // One comparison: without `loops`, the mask makes it one with -1.
+    // Skips a stored self-loop if `loops` is set. If not, the mask turns the right side into -1,
+    // which no node equals.
     return !Program::kLoops || __builtin_expect(edge.far != (edge.near | (loops - 1)), 1);
   }
 };
@@ -160,8 +162,8 @@ XGNN_INLINE void add_edges(const Program& program, const Lanes& lanes, const Row
       });
       const auto terms = generate<kBatch>(
           [&](int k) { return program.fetch(lanes, rows.clamped(edges.part[k])); });
-      // Even an edge that does not count is added, to a copy. Behind a branch, its loads would be
-      // moved there too.
+      // An edge that does not count is added too, to a copy that is then dropped. If the addition
+      // were behind a branch, the compiler would move the edge's loads there as well.
       generate<kBatch>([&](int k) {
         const bool counts = position + k < end && rows.counts<Program>(edges.part[k]);
         State next = state;
@@ -195,7 +197,8 @@ XGNN_INLINE Chunk later_chunk(const Rows& rows, int32_t row, int32_t window) {
   return {row, begin, begin > start ? lesser(rows.offset(row + 1), begin + kChunk) : begin, false};
 }
 
-// Given the state of all the row's stored edges.
+// Adds the row's self-loop, if the walk has loops, to the state of its stored edges, and writes the
+// result.
 template <class Program, class Lanes, class State>
 XGNN_INLINE void finish_row(const Program& program, const Lanes& lanes, const Rows& rows,
                             int32_t row, State& state) {
@@ -212,8 +215,8 @@ XGNN_INLINE void finish_row(const Program& program, const Lanes& lanes, const Ro
 //   void pad(lanes, id)           for a padded edge
 //   void prefetch(lanes, edge)
 //
-// One that declares kHolds loads what a target's edges share apart, so that the CPU can take the
-// edges row by row and load it once:
+// An edge program that declares kHolds has a separate step that loads what all edges of a target
+// share. The CPU can then take the edges row by row, and load the shared values once:
 //
 //   Shared hold(lanes, target)
 //   void write(lanes, edge, shared)

@@ -45,7 +45,7 @@ struct Factors {
     return {Matrix::of(call, kLeft, right.num_rows, device.alarm()), right};
   }
 
-  // A team suits the mean row, or the hubs that a large matrix can have.
+  // The size of a team suits the mean row, or the hubs that a large matrix can have.
   Job job() const {
     const int64_t degree = std::min(right.num_entries / (right.num_rows + 1) + 1, 1 << 20);
     const int64_t terms = left.num_entries * degree;
@@ -156,7 +156,7 @@ struct Pattern {
     });
   }
 
-  // Pads a run of positions, as far as they lie past the last row.
+  // Pads those positions of a run that lie past the last row.
   XGNN_INLINE void operator()(int64_t run) const {
     const int64_t end = lesser<int64_t>((run + 1) * Device::kRun, capacity);
     for (int64_t i = greater<int64_t>(run * Device::kRun, rowptr[num_rows]); i < end; ++i) {
@@ -199,7 +199,7 @@ struct SumLongRow {
   }
 };
 
-// Writes a run of entries, as far as they lie in short rows or in no row.
+// Writes those entries of a run that lie in short rows or in no row.
 template <class T>
 struct SumOtherEntries {
   Factors factors;

@@ -20,7 +20,7 @@ struct SweepItem {
   }
 };
 
-// Item i finishes the ith few rows, edges or sums of each output.
+// The second pass. Item i finishes the ith run of kFew rows, edges or sums of each output.
 template <class A>
 struct Finish {
   static constexpr int kFew = Limits::kFinished;

@@ -4,7 +4,7 @@
 //   team.rank, team.size
 //   team.scratch                       the team's own memory, zeroed before its first item
 //   team.sync()                        makes each member's writes visible to the others
-//   team.agreed(value)                 that of the first member
+//   team.agreed(value)                 the first member's value, given to all members
 //   team.before(count, total)          total plus the counts of lower ranks; adds all to total
 //   team.sum(count)
 //   team.best(value, better)           the value that is better than all others

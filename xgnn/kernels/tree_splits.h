@@ -17,7 +17,7 @@ struct Greater {
   XGNN_INLINE bool operator()(const auto& a, const auto& b) const { return b < a; }
 };
 
-// Judged by a sample of 32 slots.
+// The axis along which a node's points spread most, judged by a sample of 32 slots.
 template <class T>
 XGNN_INLINE int32_t widest_axis(const auto& team, const Tree<T>& tree, int64_t begin,
                                 int64_t size) {
@@ -112,7 +112,7 @@ struct ChooseBand : SharedLevel<T> {
     Slot<T>* sample = tree.spare + begin;
     const uint32_t step = length / count;
     for (int32_t i = team.rank; i < count; i += team.size) {
-      // At regular steps, it could meet only one side of a lattice.
+      // The jitter keeps the sample from meeting only one side of a regular lattice of points.
       const uint32_t jitter = uint64_t{i * 0x9e3779b9u} * step >> 32;
       sample[i] = along(tree, begin + i * length / count + jitter, axis);
     }

@@ -1,4 +1,5 @@
-// Random choices of places in a row, uniform or by weight.
+// Random choices of a row's edges, uniform or by weight. A *place* is an edge's position in its
+// row.
 #pragma once
 
 #include <algorithm>
@@ -40,7 +41,7 @@ class Random {
   uint64_t state_;
 };
 
-constexpr int64_t kFewPlaces = 64;  // so many are quicker to scan than to hash
+constexpr int64_t kFewPlaces = 64;  // up to this many are quicker to scan than to hash
 
 // Distinct places, written to `out` as they come.
 template <bool kHashed>
@@ -76,9 +77,9 @@ void choose_uniformly(Places chosen, int64_t count, int32_t degree, Random& rand
   }
 }
 
-// Each next place is drawn by weight from those that are left. Drawing from all and dropping the
-// repeats does that. Where a few heavy places keep repeating, a race of exponential clocks
-// (Efraimidis and Spirakis 2006) goes on with the same distribution, in one pass over the row.
+// Draws without replacement, by weight: it draws from all places and drops the repeats. If a few
+// heavy places keep repeating, a race of exponential clocks (Efraimidis and Spirakis 2006) finishes
+// with the same distribution, in one pass over the row.
 template <class Places>
 void choose_by_weight(Places chosen, int64_t count, int32_t degree, const double* weights,
                       const double* sums, Random& random) {

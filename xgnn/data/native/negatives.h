@@ -6,8 +6,9 @@
 
 namespace xgnn {
 
-// The nodes that one end may be. Draw i takes from the first `limits[i]` of them, by weight if
-// there are running `sums`. Without `limits`, the end is given: draw i takes node i.
+// The candidates for one end of a pair. Draw i takes one of the first `limits[i]` nodes, by weight
+// if the running `sums` of the weights are given. Without `limits` the end is fixed: draw i takes
+// node i.
 struct Pool {
   Vector<int64_t> nodes, limits;
   Vector<double> sums;
@@ -39,7 +40,7 @@ inline Result<int64_t> negatives(const Pool& sources, const Pool& targets, Vecto
     std::fill_n(out.get(), 2 * count, -1);
     for (size_t i = 0; i < count && sources.choices(i) && targets.choices(i); ++i) {
       Random random(seed, i);
-      // A source with a single free target misses it once in e^32 uniform draws.
+      // Enough tries that a source with only one free target fails with probability e^-32.
       int64_t tries = 10'000 + 32 * std::max(sources.choices(i), targets.choices(i));
       for (; tries && out[i] < 0; --tries) {
         const int64_t source = sources.draw(i, random), target = targets.draw(i, random);

@@ -5,7 +5,8 @@
 
 namespace xgnn {
 
-// The nodes of one type in a batch, in the order in which they were met.
+// The nodes of one type in a batch, in the order in which they were met. A node's *place* is its
+// position in that order, which is its number in the batch.
 //
 // In a disjoint batch each seed grows a tree of its own, and a node has a place in each tree that
 // reaches it. `places_` then holds one tree at a time, and otherwise the whole batch.
@@ -73,7 +74,7 @@ class Numbering {
             __builtin_prefetch(rows.perm.data() + id[e], 0, 2);
           }
         }
-        // Apart from the draws, so that many of these reads are in flight at once.
+        // A loop of its own, so that many of these reads are in flight at once.
         for (int64_t e = starts[first]; e < starts[last]; ++e) {
           source[e] = rows.col.data()[id[e]], id[e] = rows.perm.data()[id[e]];
         }
@@ -107,12 +108,14 @@ class Numbering {
   }
 
  private:
-  // The places that one step added to a tree, and the tree's span before that, or -1.
+  // The range of places that one step added to a tree, and the index of the tree's previous span,
+  // or -1.
   struct Span {
     int32_t begin, end, previous;
   };
 
-  // The edges into each of these targets that its tree may see. With no threads, none.
+  // For each target in [begin, end), the edges into it that are no later than its tree's time. With
+  // `threads` = 0, every window is empty.
   std::vector<Window> visible(const Rows& rows, const Numbering& targets, int64_t begin,
                               int64_t end, const Vector<int64_t>& times, int threads) const {
     require(rows.num_sources == std::ssize(places_) &&
@@ -159,7 +162,7 @@ class Numbering {
     }
   }
 
-  // Gives a tree the nodes that have none yet.
+  // Assigns to the tree all nodes that were added since the last call.
   void grow(int32_t tree) {
     if (trees_.size() == size()) return;
     spans_.push_back({int32_t(trees_.size()), int32_t(size()), newest_[tree]});

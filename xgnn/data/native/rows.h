@@ -6,7 +6,8 @@
 
 namespace xgnn {
 
-// It is checked once, here. `times` and `weights` are optional, and in the order of `col`.
+// The constructor checks the arrays, so that no later draw has to. `times` and `weights` are
+// optional, and in the order of `col`.
 struct Rows {
   Vector<int32_t> rowptr, col, perm;
   int64_t num_sources;
@@ -42,7 +43,7 @@ struct Rows {
   const double* sums_from(int32_t edge) const { return sums.empty() ? nullptr : &sums[0] + edge; }
 };
 
-// Some edges of one row.
+// A range of consecutive edges in one row.
 struct Window {
   int32_t first, size;
 };

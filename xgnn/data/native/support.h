@@ -57,7 +57,7 @@ void in_parallel(int64_t count, int threads, Body body) {
   try {
     while (std::ssize(others) + 1 < std::min<int64_t>(threads, count / kRun / 4))
       others.push_back(std::async(std::launch::async, work));
-  } catch (const std::system_error&) {  // those that did start do it all
+  } catch (const std::system_error&) {  // no more threads can start; the others do the work
   }
   work();
   for (std::future<void>& other : others) other.get();

@@ -47,7 +47,7 @@ class Walker {
   double back_, away_;
 };
 
-// For each start, end to end, the start and the nodes of `length` steps.
+// One walk for each start, concatenated: the start, and then the node after each of `length` steps.
 inline Result<int64_t> walks(const Rows& rows, Vector<int64_t> starts, int32_t length, double p,
                              double q, uint64_t seed, int threads) {
   require(rows.num_sources == rows.num_targets() && all_below(starts, rows.num_sources),

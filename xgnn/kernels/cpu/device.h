@@ -56,8 +56,9 @@ class Device {
     });
   }
 
-  // Runs a program that has `conclude` (see rows.h) in one pass: a row's edges are written while
-  // they are still in the cache. Does nothing, and says so, if one thread would be left with a hub.
+  // Runs a program that has `conclude` (see rows.h) in one pass, which writes a row's edges while
+  // they are still in the cache. If one row is so long that it would hold up its thread, this does
+  // nothing and returns false.
   template <class Program>
   bool rows_with_edges(const Graph& graph, Walk walk, const Program& program) {
     bool declines = false;
@@ -90,7 +91,7 @@ class Device {
     if (alarmed()) reject_graph(graph);
   }
 
-  // In the order of the targets' rows, which are cut into equal runs of edges.
+  // A program that has `hold` takes the edges sorted by target, in runs of equal length.
   template <class Program>
     requires Program::kHolds
   void edges(const Graph& graph, const Program& program) {
@@ -130,7 +131,8 @@ class Device {
     }
   };
 
-  // Calls body<Lanes>(rows, the length of the longest), between the checks of offsets and indices.
+  // Checks the offsets, calls body<Lanes>(rows, the length of the longest row), and then throws if
+  // the body met a bad index.
   template <class Program, class Body>
   void with_rows(const Graph& graph, Walk walk, const Program& program, Body body) {
     const Rows rows = Rows::of(graph, walk, alarm());
@@ -209,8 +211,9 @@ class Device {
     return later_chunk<kChunk>(rows, row, window);
   }
 
-  // A later chunk is left in its window's slot of `partials`, which are `stride` apart. A first
-  // chunk collects those of its row, and finishes it.
+  // Computes one chunk of a row. A later chunk stores its state in its window's slot of `partials`,
+  // whose slots are `stride` apart. The first chunk merges those states into its own, and finishes
+  // the row.
   template <class Program, class Lanes, class State>
   XGNN_INLINE static void run_chunk(const Program& program, const Lanes& lanes, const Rows& rows,
                                     const Chunk& chunk, State* partials, int64_t stride) {

@@ -196,8 +196,8 @@ XGNN_INLINE E erf(E x) {
   }
 }
 
-// sin(x + kQuarters * pi / 2). Whole quarter turns are taken off in float64, which keeps the digits
-// near a zero.
+// sin(x + kQuarters * pi / 2), so sine<0> is sin and sine<1> is cos. Whole quarter turns are taken
+// off in float64, which keeps the digits near a zero.
 template <int kQuarters, class E>
 XGNN_INLINE E sine(E x) {
   const auto exact = [](double value) { return kQuarters ? ::cos(value) : ::sin(value); };
@@ -219,16 +219,6 @@ XGNN_INLINE E sine(E x) {
     if (__builtin_expect(total(is_large) != 0, 0)) result = is_large ? by_lane(x, exact) : result;
     return result;
   }
-}
-
-template <class E>
-XGNN_INLINE E sin(E x) {
-  return sine<0>(x);
-}
-
-template <class E>
-XGNN_INLINE E cos(E x) {
-  return sine<1>(x);
 }
 
 template <class E>

@@ -17,8 +17,8 @@ class Host {
 
   int threads() const;
 
-  // How many tasks `work` deserves, where a unit is about one feature of one edge. None takes more
-  // than a fraction of a second, since a kernel can be interrupted between them.
+  // How many tasks to cut `work` into, where a unit is about one feature of one edge. No task takes
+  // more than a fraction of a second, since a kernel can be interrupted only between tasks.
   int64_t tasks_for(int64_t work) const;
 
   // The same for tasks that cost much to begin: one for each thread, if that is short enough.
@@ -50,7 +50,8 @@ class Host {
 };
 
 // Asks for huge pages behind memory that is about to be written. The page faults of a fresh, large
-// output otherwise cost more than the kernel. `with_ends` includes the pages that it shares.
+// output otherwise cost more than the kernel. `with_ends` includes the first and last page, which
+// the memory shares with its neighbours.
 void prefer_huge_pages(void* data, int64_t bytes, bool with_ends = false);
 
 }  // namespace xgnn

@@ -5,11 +5,12 @@
 
 namespace xgnn::XGNN_TARGET {
 
-// How many edges ahead rows of so many bytes are fetched: far enough to cover a miss to main
-// memory, and near enough that they are still in the first-level cache when they are used.
+// How many edges ahead to prefetch a row of `bytes`: far enough to cover a miss to main memory, and
+// near enough that the row is still in the cache when it is used.
 constexpr int prefetch_distance(int bytes) { return bytes > 128 ? 16 : bytes > 64 ? 32 : 64; }
 
-// Into the second-level cache, which can wait for many more lines at once than the first.
+// Prefetches into the second-level cache, which can wait for many more lines at once than the
+// first.
 XGNN_INLINE void prefetch_line(uintptr_t address) {
   __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
 }
@@ -17,11 +18,11 @@ XGNN_INLINE void prefetch_line(uintptr_t address) {
 // Fetches `bytes` from feature `first` of a row of `size` values.
 template <class T>
 XGNN_INLINE void prefetch_run(const T* array, int64_t row, int64_t size, int64_t first, int bytes) {
-  // The row is an index that is not checked yet, so this is no pointer arithmetic.
+  // The row index is not checked yet, so the address is computed as an integer and not a pointer.
   const uintptr_t address = reinterpret_cast<uintptr_t>(array) + (row * size + first) * sizeof(T);
 #pragma GCC unroll 16
   for (int line = 0; line < bytes; line += 64) prefetch_line(address + line);
-  // A run that is not aligned may end in one more cache line. Asking costs more than fetching.
+  // An unaligned run may end in one more cache line. Testing for that costs more than fetching it.
   if (bytes > 4) prefetch_line(address + bytes - 1);
 }
 
@@ -30,8 +31,9 @@ XGNN_INLINE void prefetch_run(const T* array, int64_t row, int64_t size, int64_t
 // again. Without kTiled, the block holds the whole head.
 template <class A, int V, int K, bool kTiled = false>
 struct Block {
-  // The head's value is repeated in a short vector, since a choice among scalars is compiled to a
-  // branch, which scores mispredict. float64 would pay for each copy with an exponential.
+  // A head's float32 value is repeated in a short vector, because choosing between scalars compiles
+  // to a branch that is often mispredicted. float64 has one copy, since each would cost an
+  // exponential.
   static constexpr int kCopies = std::is_same_v<A, float> ? 4 : 1;
   using Values = Pack<Vector<A, V>, K>;
   using Ids = Pack<Vector<Integer<A>, V>, K>;
@@ -107,7 +109,7 @@ struct Block {
     prefetch_run(array, row, features.total, first, kWidth * sizeof(T));
   }
 
-  // All that `sum` reads.
+  // Prefetches every tile of the head, since `sum` reads them all.
   template <class T>
   XGNN_INLINE void prefetch_summed(const T* array, int64_t row) const {
     prefetch(array, row);
@@ -135,14 +137,15 @@ struct Block {
     }
   }
 
-  // In two chains, which take half as long as one.
+  // Adds the vectors in two independent chains, which take half as long as one.
   XGNN_INLINE static Vector<A, V> added(const Values& values) {
     Vector<A, V> sums[2] = {values.part[0], values.part[1 % K]};
     generate<K>([&](int k) { return k < 2 ? sums[k] : sums[k % 2] += values.part[k]; });
     return K > 1 ? sums[0] + sums[1] : sums[0];
   }
 
-  // For a tile that stepped `back` so many features.
+  // Zeroes the features that overlap an earlier vector, in a tile that stepped back by `back`
+  // features.
   XGNN_INLINE Values without_overlap(const Values& values, int64_t back) const {
     return generate<K>([&](int k) -> Vector<A, V> {
       const auto repeated = static_cast<Integer<A>>(greater<int64_t>(back, k * V) - offset(k));

@@ -7,9 +7,9 @@
 
 namespace xgnn::XGNN_TARGET {
 
-constexpr int kFewRows = 64;  // whose states fit the first-level cache
+constexpr int kFewRows = 64;  // the states of this many rows fit the first-level cache
 
-// Whether there are only a few long rows, whose edges take turns in the caller's order.
+// Whether the rows are *mingled*: few and long, with their edges interleaved in the caller's order.
 template <int kChunk>
 bool are_mingled(const Rows& rows, int threads) {
   if (!rows.perm || rows.num_rows > lesser(kFewRows, rows.num_edges / kChunk / 2 / threads)) {
@@ -30,7 +30,7 @@ template <int kChunk, class Lanes, class Device, class Program, class State>
 void stream_chunks(Device& device, const Rows& rows, const Program& program, State* partials) {
   struct Open {
     State state;
-    int32_t left, end;  // the chunk has so many edges left, and ends before this position
+    int32_t left, end;  // the number of edges still to add, and the position after the last
     bool owned;
   };
   const int64_t tasks =

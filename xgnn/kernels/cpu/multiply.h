@@ -25,7 +25,7 @@ XGNN_INLINE void multiply_blocks(Factor<A> left, Factor<A> right, int rows, int 
       }
       first += size();
     };
-    // A block of one vector waits for its own additions, so it is the last resort.
+    // In a block of one vector each addition waits for the one before, so it is the last resort.
     const int64_t rest = vectors - first;
     if (rest >= kBlockVectors && rest != kBlockVectors + 1) {
       panel(std::integral_constant<int, kBlockVectors>{});
@@ -83,8 +83,8 @@ XGNN_ROUTINE void multiply(const Solo&, A* out, const A* x, const A* matrix, int
   }
 }
 
-// sums[i, j] += the sum over the rows of left[row, i] * right[row, j]. The sums are padded to whole
-// blocks, and what lies beside the factors' rows goes to that padding.
+// sums[i, j] += the sum over the rows of left[row, i] * right[row, j]. `sums` is padded to whole
+// blocks. Reads past the end of a factor's row only affect that padding.
 template <class A>
 XGNN_ROUTINE void add_outer(const Solo&, A* sums, const A* left, const A* right, int rows,
                             int height, int width) {

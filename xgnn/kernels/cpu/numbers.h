@@ -49,7 +49,7 @@ using Scalar = decltype(lane(E{}, 0));
 template <class E>
 constexpr int kLength = sizeof(E) / sizeof(Scalar<E>);
 
-// Subtracting zero folds away; adding it would turn -0 into +0, so it would stay.
+// The compiler removes a subtraction of zero. It must keep an addition, which turns -0 into +0.
 template <class E, class S>
 XGNN_INLINE E broadcast(S value) {
   return static_cast<Scalar<E>>(value) - E{};
@@ -138,7 +138,7 @@ XGNN_INLINE E extreme(E ours, E theirs) {
   if constexpr (std::is_scalar_v<E>) {
     return theirs != theirs ? theirs : ordered;
   } else {
-    // A mask of all ones is a NaN, and costs less to merge in than to choose by.
+    // A mask of all ones is itself a NaN, and OR-ing it in costs less than a select.
     auto is_nan = theirs != theirs;
     return bit_cast<E>(bit_cast<decltype(is_nan)>(ordered) | is_nan);
   }

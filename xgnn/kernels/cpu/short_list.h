@@ -15,7 +15,7 @@ struct ShortList {
   Integer<T> ids[kRoom];
   int32_t found = 0;
 
-  // Adds rank_of(i) for each bit i that is set. It also calls rank_of(31), and drops that.
+  // Adds rank_of(i) for each bit i that is set. It may also call rank_of(31) and drop the result.
   XGNN_INLINE void take_all(uint32_t bits, auto rank_of) {
     if (found > kLongest) return;
     do {
@@ -29,7 +29,7 @@ struct ShortList {
     } while (bits);
   }
 
-  // Calls body(place, rank) for each, where its place is the number that rank before it.
+  // Calls body(place, rank) for each member, where `place` is its position in sorted order.
   XGNN_INLINE void each(bool may_tie, auto body) {
     memset(distances + found, 0, 2 * sizeof(Keys)), memset(ids + found, 0, 2 * sizeof(Ids));
     Integer<T> places[kRoom];

@@ -60,13 +60,14 @@ inline void sort_keys(Device& device, const int32_t* keys, int32_t count, int32_
     int32_t* next = counters + part * stride;
     const int64_t end = count * (part + 1) / parts;
     int64_t i = count * part / parts;
-    // With many buckets, two stages ahead: first the counter, then the place that it points to.
+    // With many buckets, prefetch in two stages: first the counter, then the place that it points
+    // to.
     for (; buckets > kFewBuckets && i + 32 < end; ++i) {
       __builtin_prefetch(next + bucket(i + 32), 1);
       __builtin_prefetch(perm + next[bucket(i + 16)], 1);
       perm[next[bucket(i)]++] = i;
     }
-    // With few, each bucket's next cache line.
+    // With few buckets, prefetch each bucket's next cache line.
     for (; i < end; ++i) {
       const int32_t place = next[bucket(i)]++;
       __builtin_prefetch(perm + lesser(place + 16, count), 1);

@@ -35,7 +35,8 @@ void triage(Device& device, const Job& job, Body body) {
   const int64_t count = job.count, tasks = lesser(device.host.tasks_for(job.work), count);
   const int64_t workers = lesser<int64_t>(tasks, device.host.threads());
   if (workers == 0) return;
-  // The job's work is only a guess, so a task may be long. Asking costs more than a light item.
+  // A task may run long, since the job's work is only a guess. Checking for an interruption costs
+  // more than a light item, so light items check once in 64.
   const int64_t asks_at = job.work / count > (1 << 16) ? 0 : 63;
   int64_t bytes = 0, claimed = 0, unfinished = tasks;
   if constexpr (NeedsScratch<Body>) bytes = body.scratch_bytes();

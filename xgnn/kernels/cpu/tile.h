@@ -69,7 +69,7 @@ void with_vectors(int32_t width, Body body) {
   if constexpr (V == 1 || V == kSimd<A>) body(static_cast<Pack<Vector<A, V>, 1>*>(nullptr));
 }
 
-// The row need not exist.
+// The row may be out of range, since a prefetch never faults.
 XGNN_INLINE void prefetch_row(const void* data, int64_t row, int64_t bytes) {
   uintptr_t address = reinterpret_cast<uintptr_t>(data) + row * bytes;
   const uintptr_t end = address + lesser<int64_t>(bytes, 1024);  // the processor follows from there
@@ -78,7 +78,7 @@ XGNN_INLINE void prefetch_row(const void* data, int64_t row, int64_t bytes) {
   }
 }
 
-// A tile is whole vectors, so there is no tail, which could round in another way.
+// A tile is a whole number of vectors, so there is no scalar tail that could round differently.
 template <class A, int kUnroll = 1, class Body>
 XGNN_INLINE void flat(const Solo&, int64_t count, Body body) {
   int64_t i = 0;
@@ -205,7 +205,7 @@ const T* uploaded(Device&, const std::vector<T>& values) {
   return values.data();
 }
 
-// A GPU keeps each offset within the edges instead.
+// Throws for offsets that decrease or leave the edges. A GPU cannot throw, and clamps each offset.
 inline void check_offsets(const Graph& graph, const Rows& rows) {
   int32_t signs = rows.rowptr[0] | (rows.num_edges - rows.rowptr[rows.num_rows]);
   for (int32_t row = 0; row < rows.num_rows; ++row) {

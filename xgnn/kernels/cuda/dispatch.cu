@@ -16,7 +16,7 @@ XGNN_KERNELS(XGNN_DECLARE)
 
 namespace {
 
-// It is built for the same architectures as every other kernel, so it loads if they do.
+// An empty kernel, built for the same architectures as all others: if it loads, they do.
 __global__ void probe() {}
 
 std::string describe(cudaError_t status) {
@@ -90,7 +90,7 @@ void run_on_cuda(std::string_view name, const Call& call, int device, void* hand
                     std::all_of(rest.outputs, rest.outputs + rest.num_outputs, is_aligned)};
   const DeviceGuard guard(device);
   count_run("cuda", name);
-  // With nothing to write, a kernel launches nothing, and some XLAs refuse an empty capture.
+  // A kernel with empty outputs launches nothing, and some versions of XLA refuse an empty capture.
   if (std::none_of(rest.outputs, rest.outputs + rest.num_outputs, bytes_of)) {
     void* no_arguments[] = {nullptr};
     check(cudaLaunchKernel(probe, 1, 1, no_arguments, 0, stream.handle), "launch a kernel");
@@ -103,8 +103,9 @@ void run_on_cuda(std::string_view name, const Call& call, int device, void* hand
 
 CudaBuild cuda_build() { return {CUDART_VERSION, XGNN_ARCHITECTURES}; }
 
-// On a thread of its own, so that there is no device to restore. A caller that has selected none
-// appears to have device 0, and selecting that would create a context on a card it may never use.
+// This runs on a new thread, so that the caller's device need not be restored. A caller that has
+// selected no device appears to have device 0, and restoring that would create a context on a card
+// it may never use.
 CudaDevice cuda_device(int ordinal) {
   CudaDevice device;
   std::thread([&] { device = examine(ordinal); }).join();

@@ -44,7 +44,7 @@ struct Angle {
   int quarters;
   A rest;
 
-  // The size is at least 1/2. Only 192 digits of 2 / pi matter, since earlier ones add whole turns.
+  // `size` is at least 1/2. Only 192 bits of 2 / pi matter, since earlier ones add whole turns.
   XGNN_INLINE static Angle of(double size) {
     using Long = unsigned __int128;
     const uint64_t bits = bit_cast<uint64_t>(size), one = uint64_t{1} << 52;
@@ -61,7 +61,7 @@ struct Angle {
   }
 };
 
-// 1 - z / (n (n + 1)) + z^2 / (n (n + 1) (n + 2) (n + 3)) - ..., to so many further terms.
+// 1 - z / (n (n + 1)) + z^2 / (n (n + 1) (n + 2) (n + 3)) - ..., with kTerms terms after the 1.
 template <int kN, int kTerms, class A>
 XGNN_INLINE A alternating(A z) {
   if constexpr (kTerms == 0) {
@@ -71,7 +71,8 @@ XGNN_INLINE A alternating(A z) {
   }
 }
 
-// sin(x + kQuarters * pi / 2). CUDA's own keeps an array in local memory, for large angles.
+// sin(x + kQuarters * pi / 2), so sine<0> is sin and sine<1> is cos. CUDA's own functions keep an
+// array in local memory for large angles, which `make cuda-check` forbids.
 template <int kQuarters, class A>
 XGNN_INLINE A sine(A x) {
   constexpr int kTerms = sizeof(A) == 8 ? 8 : 5;
@@ -82,16 +83,6 @@ XGNN_INLINE A sine(A x) {
   const A r = angle.rest;
   const A size = quarters & 1 ? alternating<1, kTerms>(r * r) : r * alternating<2, kTerms>(r * r);
   return quarters & 2 ? -size : size;
-}
-
-template <class A>
-XGNN_INLINE A sin(A x) {
-  return sine<0>(x);
-}
-
-template <class A>
-XGNN_INLINE A cos(A x) {
-  return sine<1>(x);
 }
 
 }  // namespace xgnn::XGNN_TARGET::math

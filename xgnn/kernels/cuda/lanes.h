@@ -21,8 +21,8 @@ struct Layout {
   uint32_t heads, width, total;
   uint32_t run;
   uint32_t lanes;     // a power of two up to 32, or 1 for a program that sums over no head
-  uint32_t per_head;  // threads: a multiple of `lanes`
-  uint32_t threads;   // in a row
+  uint32_t per_head;  // the threads of a head: a multiple of `lanes`
+  uint32_t threads;   // the threads of a row
 
   template <int V, class Program>
   static Layout of(const Program& program) {
@@ -84,7 +84,7 @@ struct Lanes : Tile<A, V> {
 
   bool owns;     // a spare thread reads the features of another, and writes none
   bool leads;    // whether it writes the values of the head
-  bool spoiled;  // whether the graph is, so that every result is NaN, or -1 for integers
+  bool spoiled;  // the graph has a bad index, so every result is NaN, or -1 for integers
   bool writes = true;
 
   XGNN_INLINE static Lanes of(const Layout& layout, uint32_t thread, bool spoiled) {

@@ -17,7 +17,7 @@ namespace xgnn::XGNN_TARGET {
 constexpr int kRowThreads = 256;
 constexpr int kPiece = 16;
 constexpr int kChunk = 256;    // CHUNK in xgnn/core/primitives/scratch.py
-constexpr int kMostRuns = 64;  // of a hub's later chunks
+constexpr int kMostRuns = 64;  // a hub's later chunks are merged in at most this many runs
 
 // A whole row, or one of its later chunks. Pieces of edges come first, and then runs of chunks.
 struct RowJob {
@@ -86,8 +86,8 @@ struct RowsLaunch {
   Rows rows;
   Layout layout;
   bool over_rows;
-  int32_t count;      // of the rows or the windows
-  int32_t per_block;  // of those: at most one for each group
+  int32_t count;      // the number of rows or windows
+  int32_t per_block;  // how many of them a block takes: at most one for each group
   void* partials;     // [window, thread]
 };
 

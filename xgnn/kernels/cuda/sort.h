@@ -18,12 +18,12 @@
 namespace xgnn::XGNN_TARGET {
 
 constexpr int kSortThreads = 512;
-constexpr int kKeysEach = 8;  // for a thread, whose loads of them are all in flight together
+constexpr int kKeysEach = 8;  // keys for each thread, which loads them all at once
 // These three are in xgnn/core/primitives/scratch.py too.
 constexpr int kSortTile = kSortThreads * kKeysEach;
 constexpr int kDigitBits = 8;
-constexpr int kMostSortBlocks = 256;  // each adds up the counts of all, so there are few
-// So few edges are sorted sooner by one block, in one launch, than by a launch for each step.
+constexpr int kMostSortBlocks = 256;  // few, since each block adds up the counts of all
+// Up to this many edges, one block in one launch is faster than a launch for each step.
 constexpr int kFewEdges = 2 * kSortTile;
 
 struct Keyed {

@@ -185,7 +185,8 @@ XGNN_INLINE void add_outer(const Block& team, A* sums, const A* left, const A* r
   });
 }
 
-// Values travel as the arguments of launches. A captured copy would read the host at each replay.
+// Uploads values as the arguments of a launch. A captured memcpy would read host memory again at
+// each replay, when the values are gone.
 struct Parcel {
   static constexpr int kWords = 496;
   uint64_t* to;

@@ -61,8 +61,8 @@ enum class Op : int32_t {
 
 XGNN_INLINE bool is_elementwise(Op op) { return op <= Op::kWhereEqual; }
 
-// Once it is read, a sink's `e` is where its state starts, and arrays and outputs are both numbered
-// by their place among the `Buffer`s.
+// `Reader` rewrites two things: a sink's `e` becomes the start of its state, and the numbers of
+// arrays and outputs become indices into `Plan::buffers`.
 struct Instruction {
   Op op;
   int32_t width, out, a, b, c, d, e;
@@ -73,7 +73,7 @@ struct Buffer {
   DType dtype;
 };
 
-// A row is summed in chunks of so many edges, counted from its start.
+// A row is summed in chunks of this many edges, counted from its start.
 constexpr int kSweepChunk = 256;
 
 // A checked program with its arrays, and the memory that all teams share.
@@ -89,13 +89,14 @@ struct Plan {
   // A team's memory: the file, then the states of the current row, then the sums over all edges.
   int32_t tile, columns, row_values, total_values;
 
-  int32_t items;     // the sorted edges are cut into so many runs
+  int32_t items;     // the number of runs that the sorted edges are cut into
   A* chunks;         // [slots, row_values]: the states of the chunks of long rows
   double* partials;  // [items, total_values]
 };
 
-// Cut the sorted edges into windows of a chunk. In each, at most one long row starts, and at most
-// one later chunk does.
+// The slot that holds a chunk's state. Cut the sorted edges into windows of kSweepChunk: at most
+// one long row starts in each, and at most one later chunk does. So two slots for each window are
+// enough.
 XGNN_INLINE int32_t slot_of(int32_t row_begin, int32_t chunk_begin) {
   return 2 * (chunk_begin / kSweepChunk) + (chunk_begin == row_begin);
 }

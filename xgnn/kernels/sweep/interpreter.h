@@ -36,7 +36,7 @@ class Interpreter {
   }
 
  private:
-  // So many tiles are summed in A before their sum moves on to float64.
+  // After this many tiles, their sum in type A is added to a float64 total.
   static constexpr int kRoundsPerSum = 64;
 
   XGNN_INLINE A* states() const { return file_[plan_.columns]; }

@@ -1,4 +1,5 @@
-// Reads a sweep's program from the call's options. Whatever passes cannot make the kernel stray.
+// Reads a sweep's program from the call's options. A program that passes these checks cannot read
+// or write out of bounds.
 #pragma once
 
 #include <algorithm>

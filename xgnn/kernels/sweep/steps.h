@@ -63,8 +63,8 @@ XGNN_INLINE void run_elementwise(const Team& team, const File<A>& file, const In
     XGNN_UNARY(kLog, math::log(a));
     XGNN_UNARY(kLog1p, math::log1p(a));
     XGNN_UNARY(kSqrt, math::sqrt(a));
-    XGNN_UNARY(kSin, math::sin(a));
-    XGNN_UNARY(kCos, math::cos(a));
+    XGNN_UNARY(kSin, math::sine<0>(a));
+    XGNN_UNARY(kCos, math::sine<1>(a));
     XGNN_UNARY(kTanh, math::tanh(a));
     XGNN_UNARY(kSigmoid, sigmoid(a));
     XGNN_UNARY(kSoftplus, softplus(a));

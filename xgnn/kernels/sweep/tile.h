@@ -10,8 +10,8 @@
 //   all_lanes(team)
 //   lanes.each<A>(width, body)               body(column, E{}) for each E that the member owns
 //   lanes.each_few<A>(width, body)           body(column, E{}, n) for n neighbouring E at once
-//   fold_groups(team, ...)                   reduces neighbours, in an order that their number
-//   fixes multiply(team, ...), add_outer(team, ...), and the layout of a matrix for `multiply`
+//   fold_groups(team, ...)                   reduces groups of neighbours, in a fixed order
+//   multiply(...), add_outer(...), Packing   products with a matrix, and that matrix's layout
 //   multiply_add(a, b, c), with_vectors(...) for the blocks of ../block_product.h
 //   math::exp and the other functions
 //   uploaded(device, values)                 a host vector's values, where a kernel can read them
