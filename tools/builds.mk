@@ -7,7 +7,7 @@ CONFIGURE_XGNN := $(CONFIGURE) -S . -DXGNN_CUDA=OFF -DPython_EXECUTABLE=$(BIN)/p
 	-Dnanobind_DIR=$$($(BIN)/python -m nanobind --cmake_dir)
 # Both frameworks call the same kernels, and torch spends no time on compiling.
 KERNEL_TESTS := tests/ops/test_{bad_input,operators,properties,attention,sparse_product,points,coarsening}.py \
-	tests/kernels/test_{cpu_kernels,sweep}.py -m 'not slow'
+	tests/kernels/test_{cpu_kernels,sweep,sweep_calls}.py -m 'not slow'
 CHOSEN := not (jax and not corrupt and not raise) and not flax and not linen and not equinox and not dataloader and not symbol_leaks
 CPU_TESTS := $(KERNEL_TESTS) tests/ops/test_numerics.py -k '$(CHOSEN) and not emulated'
 

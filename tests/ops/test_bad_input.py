@@ -245,7 +245,7 @@ def test_arbitrary_arguments_never_crash():
             primitives.Convolve(square, *given),
             primitives.ConvolveGradient(square, *given, points[:5], cotangent, False, 27),
         ]
-    # tests/kernels/test_sweep.py does the same for a program.
+    # tests/kernels/test_sweep_calls.py does the same for a program.
     assert {type(call) for call in valid} == set(PRIMITIVES) - {primitives.Sweep}
     others = [None] * 8 + [x for call in valid for x in call.operands()]
     others += [torch.ones(()), torch.ones(0), torch.ones(27, 0), torch.ones(7, 3).half()]
