@@ -20,7 +20,7 @@ import numpy as np
 import torch
 from hypothesis import settings
 from support import mixed_devices, pairs
-from support.backends import DEVICES, JAX, TORCH, Jax, Torch, slow_among, unavailable
+from support.backends import DEVICES, JAX, TORCH, Jax, Torch, real_graphs, slow_among, unavailable
 
 from xgnn.kernels import library
 
@@ -121,10 +121,7 @@ jax_backend = _table(JAX)
 
 @pytest.fixture(scope="session")
 def shared_data():
-    folder = Path(os.environ.get("XGNN_DATA", Path(__file__).parents[2] / "shared" / "data"))
-    if not folder.is_dir():
-        unavailable(f"the real graphs are not in {folder}; name their folder in XGNN_DATA")
-    return folder
+    return real_graphs()
 
 
 @pytest.fixture(params=library.cpu_levels())

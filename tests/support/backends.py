@@ -6,6 +6,7 @@ XGNN_TEST_DEVICES chooses the devices: any of cpu, emulated, portable and cuda.
 import contextlib
 import importlib.util
 import os
+from pathlib import Path
 from unittest import mock
 
 import jax
@@ -29,6 +30,15 @@ def unavailable(reason):
     if os.environ.get("CI"):
         pytest.fail(reason)
     pytest.skip(reason, allow_module_level=True)
+
+
+def real_graphs():
+    """Their folder. A CI that lacks it must say so, or it could lose those tests unnoticed."""
+    folder = Path(os.environ.get("XGNN_DATA", Path(__file__).parents[3] / "shared" / "data"))
+    if not folder.is_dir():
+        stop = pytest.skip if os.environ.get("XGNN_TEST_WITHOUT_DATA") == "1" else unavailable
+        stop(f"the real graphs are not in {folder}; name their folder in XGNN_DATA")
+    return folder
 
 
 def slow_among(values, *slow):
