@@ -5,11 +5,9 @@ BIN := $(abspath $(VENV))/bin
 SHELL := bash
 PYTEST := $(BIN)/python -m pytest -n auto --maxprocesses 8 --dist worksteal -q
 PIP := $(BIN)/python -m pip
-# One architecture keeps the edit-and-test loop short: that of the card at hand, if there is one.
-CARDS := $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null | grep -E '^[0-9]+\.[0-9]$$' | tr -d . | sort -u)
-XGNN_CUDA_ARCHS ?= $(or $(CARDS),90)
-XGNN_QUICK_LEVELS ?= OFF
-export XGNN_QUICK_LEVELS
+# The build reads both from the environment. docs/gpu.md explains them.
+export XGNN_CUDA_ARCHS ?= native
+export XGNN_QUICK_LEVELS ?= OFF
 # Each worker and subprocess would otherwise compile the same Python again.
 unexport PYTHONDONTWRITEBYTECODE
 unexport MAKEFLAGS  # the builds count the cores themselves
@@ -32,9 +30,8 @@ $(VENV)/.installed: requirements-dev.txt
 
 setup: $(VENV)/.installed
 	@echo "Building xgnn; the first time takes a few minutes"
-	@PATH="$(BIN):$$PATH" XGNN_CUDA_ARCHS="$(XGNN_CUDA_ARCHS)" $(PIP) install --quiet --no-deps \
-		--no-build-isolation --editable . -Cbuild-dir=build/dev -Ccmake.define.XGNN_EMULATOR=ON \
-		-Ccmake.define.XGNN_QUICK_LEVELS=$(XGNN_QUICK_LEVELS)
+	@PATH="$(BIN):$$PATH" $(PIP) install --quiet --no-deps --no-build-isolation --editable . \
+		-Cbuild-dir=build/dev -Ccmake.define.XGNN_EMULATOR=ON
 	@$(BIN)/python -c "from xgnn.kernels import cuda; print('Built with', cuda.build())"
 
 demo: setup

@@ -1,4 +1,4 @@
-"""Builds the CUDA kernels for every default architecture and inspects them. Needs no GPU.
+"""Builds the CUDA kernels for every architecture and inspects them. Needs no GPU.
 
 Everything is read from the library itself, so a build with nothing to compile is checked as well.
 """
@@ -169,7 +169,7 @@ def main() -> int:
     add("--source", type=Path, default=ROOT, help="default: this checkout")
     add("--build", type=Path, default=ROOT / "build" / "cuda-check", help="the build folder")
     add("--built", action="store_true", help="inspect the build folder as it is")
-    add("--archs", default="", help="such as 80,90; default: all that this nvcc builds")
+    add("--archs", default="all", help="such as 80,90; default: all that this nvcc builds")
     add("--jobs", type=int, default=os.cpu_count(), help="default: one for each core")
     arguments = parser.parse_args()
     # cuobjdump looks for nvdisasm on PATH.

@@ -1,7 +1,8 @@
-"""Installs the wheel and the sdist as users do, and runs `xgnn train` with one framework present.
+"""Installs the wheel, the sdist and a git URL as users do, and trains with each.
 
-The wheel was built from the sdist, with CUDA kernels if nvcc is found. Here nvcc is hidden, so
-the sdist builds for the CPU alone, and the wheel runs without a toolkit.
+Each install is outside the checkout, and has only one framework. The wheel was built from the
+sdist, with CUDA kernels if nvcc was found. Here nvcc is hidden, so the wheel must run without a
+toolkit, and the other two build for the CPU alone. The git URL installs the last commit.
 
 Arguments: a Python that takes the wheel, and auditwheel.
 """
@@ -11,15 +12,11 @@ import re
 import shutil
 import subprocess
 import sys
+import tarfile
 import tempfile
 from pathlib import Path
 
-from environments import ROOT, output, package, pinned
-
-
-def expect(text: str, part: str) -> None:
-    if part not in text:
-        sys.exit(f"expected {part!r} in:\n{text}")
+from environments import ROOT, expect, output, package, pinned
 
 
 def audit(auditwheel: Path, wheel: Path) -> None:
@@ -29,6 +26,14 @@ def audit(auditwheel: Path, wheel: Path) -> None:
     expect(report, 'consistent with the following platform tag: "manylinux')
     if needed := re.findall(r"lib(?:torch|c10|jax|xla|cu|nv|gomp)\S*", report):
         sys.exit(f"the wheel needs {needed}")
+
+
+def check_contents(sdist: Path) -> None:
+    """The sdist may hold only tracked files, and the metadata that the build writes."""
+    with tarfile.open(sdist) as archive:
+        held = {member.name.partition("/")[2] for member in archive if not member.isdir()}
+    if stray := held - {"PKG-INFO", *output("git", "ls-files", cwd=ROOT).splitlines()}:
+        sys.exit(f"the sdist holds files that git does not track: {sorted(stray)}")
 
 
 def without_nvcc(folder: Path) -> str:
@@ -44,23 +49,22 @@ def without_nvcc(folder: Path) -> str:
 
 def check(folder: Path, wheel_python: str) -> None:
     path, cpu_only = without_nvcc(folder), "no CUDA kernels"
-    in_wheel = "sm_" if shutil.which("nvcc") else cpu_only
-    installs = [
-        (wheel_python, package("*.whl"), "jax", "torch", [], in_wheel),
-        (sys.executable, package("*.tar.gz"), "torch", "jax", pinned("torch"), cpu_only),
-    ]
-    for base, source, framework, absent, pins, build in installs:
-        home = folder / f"with-{framework}"  # a folder called jax would pass for the package
-        python, xgnn = (home / "bin" / name for name in ("python", "xgnn"))
-        output(base, "-m", "venv", home, cwd=folder)
-        wanted = f"xgnn[{framework}] @ {source.as_uri()}"
+    in_wheel = "compute_" if shutil.which("nvcc") else cpu_only
+    installs = {
+        "wheel": (wheel_python, package("*.whl").as_uri(), "jax", in_wheel),
+        "sdist": (sys.executable, package("*.tar.gz").as_uri(), "torch", cpu_only),
+        "git": (sys.executable, f"git+{ROOT.as_uri()}", "jax", cpu_only),
+    }
+    for name, (base, url, framework, build) in installs.items():
+        python = folder / f"from-{name}" / "bin" / "python"
+        output(base, "-m", "venv", python.parents[1], cwd=folder)
+        absent, pins = ("jax", pinned("torch")) if framework == "torch" else ("torch", [])
+        wanted = f"xgnn[{framework}] @ {url}"
         output(python, "-m", "pip", "install", wanted, *pins, cwd=folder, PATH=path)
         probe = f"import importlib.util as u; print('found', u.find_spec('{absent}'))"
         expect(output(python, "-c", probe, cwd=folder), "found None")
-        trained = output(xgnn, "train", "--framework", framework, cwd=folder, PATH=path)
-        expect(trained, "Kernels: native")
-        print(*trained.splitlines()[-2:], sep="\n")
-        expect(output(xgnn, "doctor", cwd=folder, PATH=path), build)
+        smoke_test = ROOT / "tools" / "smoke_test.py"
+        print(output(python, smoke_test, framework, build, cwd=folder, PATH=path))
         shadowed = subprocess.run(
             [python, "-c", "import xgnn"], cwd=ROOT, capture_output=True, text=True
         )
@@ -69,6 +73,7 @@ def check(folder: Path, wheel_python: str) -> None:
 
 if __name__ == "__main__":
     audit(Path(sys.argv[2]).absolute(), package("*.whl"))
+    check_contents(package("*.tar.gz"))
     with tempfile.TemporaryDirectory() as scratch:
         check(Path(scratch), sys.argv[1])
-    print("Both installs train.")
+    print("All three installs train.")

@@ -7,7 +7,7 @@ $(VENV)/.cuda-tools: tools/requirements-cuda.txt $(VENV)/.installed
 
 # Where `make setup` has built every architecture, nothing is compiled again.
 cuda-check: $(VENV)/.cuda-tools xla-check
-	$(BIN)/python tools/check_cuda_build.py $(or $(ARGS),$(if $(XGNN_CUDA_ARCHS),,--built --build build/dev))
+	$(BIN)/python tools/check_cuda_build.py $(or $(ARGS),$(if $(filter-out all,$(XGNN_CUDA_ARCHS)),,--built --build build/dev))
 
 # The plugin must match jaxlib. It is kept out of $(VENV), where JAX would load it in every test.
 JAXLIB := $(shell sed -n 's/^jaxlib==//p' requirements-dev.txt)

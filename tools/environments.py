@@ -1,4 +1,4 @@
-"""Virtual environments that hold xgnn as a user installs it, from `dist`."""
+"""What the checks of packages share: running commands, and finding packages and pins."""
 
 import os
 import subprocess
@@ -18,6 +18,11 @@ def output(*command: object, cwd: Path, **variables: str) -> str:
     if done.returncode:
         sys.exit(done.stdout + done.stderr)
     return done.stdout + done.stderr
+
+
+def expect(text: str, part: str) -> None:
+    if part not in text:
+        sys.exit(f"expected {part!r} in:\n{text}")
 
 
 def package(pattern: str) -> Path:

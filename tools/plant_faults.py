@@ -123,8 +123,7 @@ def copy_checkout() -> None:
 
 def install() -> None:
     pip = sys.executable, "-m", "pip", "install", "--no-deps", "--no-build-isolation", "--upgrade"
-    quick = f"XGNN_QUICK_LEVELS={os.environ.get('XGNN_QUICK_LEVELS', 'OFF')}"
-    options = "-Cbuild-dir=build/dev", "-Ccmake.define.XGNN_EMULATOR=ON", f"-Ccmake.define.{quick}"
+    options = "-Cbuild-dir=build/dev", "-Ccmake.define.XGNN_EMULATOR=ON"
     variables = {"XGNN_CUDA": "OFF", "CCACHE_BASEDIR": str(COPY)}
     output(*pip, "--target", SITE, *options, ".", cwd=COPY, **variables)
 

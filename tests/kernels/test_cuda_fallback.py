@@ -79,6 +79,16 @@ MACHINES = [
         ["sm_86; driver for CUDA 12.4", "InsufficientDriver", BUILT, "put nvcc 12.4 on", fix(86)],
     ),
     Machine(
+        "driver-older-than-the-ptx",
+        (80, 80),
+        12040,
+        ["(A100, sm_80; driver for CUDA 12.4)", f"compute_50. Run: {fix(80)}"],
+        {
+            "cuda_build": (12090, "sm_90 compute_50"),
+            "cuda_device": (2, 12040, "A100", 80, "cudaErrorUnsupportedPtxVersion"),
+        },
+    ),
+    Machine(
         "driver-older-than-any-toolkit",
         (86, 86),
         11080,

@@ -1,7 +1,7 @@
 # libxgnn_kernels: every .cu file in this folder, built for each SIMD level and, with nvcc, for CUDA.
 
 set(XGNN_CUDA AUTO CACHE STRING "Build the CUDA kernels: ON, OFF, or AUTO for when nvcc is found")
-set(XGNN_CUDA_ARCHS "" CACHE STRING "Compute capabilities such as 80,90; empty for all")
+set(XGNN_CUDA_ARCHS native CACHE STRING "native, all, or compute capabilities such as 80,90")
 option(XGNN_CUDA_ONLY "Leave out the CPU kernels: the library can be inspected, but not loaded" OFF)
 option(XGNN_QUICK_LEVELS "Optimise only the SIMD level that this machine will choose" OFF)
 
@@ -33,6 +33,9 @@ function(xgnn_add_cpu_level level)
   else()
     # The kernels unroll themselves. -O3 gains nothing, and takes much longer to build.
     target_compile_options(xgnn_${level} PRIVATE -O2 -ftree-vectorize)
+  endif()
+  if(NOT CMAKE_CXX_COMPILER_LAUNCHER)  # ccache would not cache what uses a precompiled header
+    target_precompile_headers(xgnn_${level} PRIVATE device.h)
   endif()
   target_link_libraries(xgnn_kernels PRIVATE xgnn_${level})
 endfunction()
@@ -90,26 +93,9 @@ if(CMAKE_CUDA_COMPILER_VERSION VERSION_LESS 12.0)
   message(FATAL_ERROR "xgnn needs nvcc 12 or newer, not ${CMAKE_CUDA_COMPILER_VERSION}. "
                       "Set XGNN_CUDA=OFF to build for the CPU only.")
 endif()
-string(REGEX MATCHALL "[0-9]+" architectures "${XGNN_CUDA_ARCHS}")
-if(NOT XGNN_CUDA_ARCHS MATCHES "^([0-9][0-9]+[,; ]*)*$")
-  message(FATAL_ERROR "XGNN_CUDA_ARCHS is '${XGNN_CUDA_ARCHS}'; expected a list such as 80,90.")
-elseif(NOT architectures)
-  set(architectures 75 80 86 89 90)
-  if(CMAKE_CUDA_COMPILER_VERSION VERSION_LESS 13.0)
-    list(APPEND architectures 50 60 70)  # machine code also runs on later minor versions
-  endif()
-  if(CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 12.8)
-    list(APPEND architectures 100 120)
-  endif()
-endif()
-
-# The kernels use nothing that is newer than the oldest card, so one PTX is compiled and all the
-# machine code is assembled from it. It is kept too, for cards that do not exist yet.
-list(REMOVE_DUPLICATES architectures)
-list(SORT architectures COMPARE NATURAL)
-list(GET architectures 0 oldest)
-list(TRANSFORM architectures PREPEND sm_)
-list(APPEND architectures compute_${oldest})
+include(cuda/architectures.cmake)
+xgnn_choose_architectures(architectures)
+list(GET architectures -1 ptx)
 list(JOIN architectures "," codes)
 message(STATUS "xgnn: building the CUDA kernels for ${codes}")
 
@@ -121,7 +107,7 @@ string(REPLACE "," " " names "${codes}")
 file(CONFIGURE OUTPUT architectures.h CONTENT "#define XGNN_ARCHITECTURES \"${names}\"\n")
 target_include_directories(xgnn_cuda PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 # Diagnostic 177 is about unused members, and some are for the CPU alone.
-target_compile_options(xgnn_cuda PRIVATE -arch=compute_${oldest} -code=${codes} --fmad=false
+target_compile_options(xgnn_cuda PRIVATE -arch=${ptx} -code=${codes} --fmad=false
                        --expt-relaxed-constexpr -diag-suppress=177
                        -Xfatbin=-compress-all -Xptxas=--warn-on-spills)
 find_package(Threads REQUIRED)

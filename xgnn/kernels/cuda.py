@@ -64,7 +64,8 @@ def remedy(built: Build, found: Device) -> str:
         return f"Put nvcc on PATH and run: {command}"
     if found.driver < _OLDEST_TOOLKIT:
         return f"Update the driver to one for CUDA {version(built.runtime)}."
-    if found.driver < built.runtime:
+    # A driver that refuses only the PTX would run machine code for the card.
+    if found.driver < built.runtime and "UnsupportedPtxVersion" not in found.problem:
         return (
             f"Update the driver to one for CUDA {version(built.runtime)}, or put nvcc "
             f"{version(found.driver)} on PATH and run: {command}"
