@@ -69,6 +69,7 @@ nav:
       - Specs: api/spec.md
       - Building blocks: api/blocks.md
   - Contributing:
+      - contributing.md
       - design.md
       - adding-a-kernel.md
       - testing.md
