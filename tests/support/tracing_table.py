@@ -14,18 +14,18 @@ from xgnn.data import Data
 from xgnn.transforms import Cartesian
 
 TRACERS = {
-    "trace": "`jit.trace`",
-    "fx": "`fx`",
-    "compile": "`compile`",
-    "export": "`export`",
-    "jit": "`jit`",
-    "vmap": "`vmap`",
-    "scan": "`scan`",
-    "remat": "`remat`",
+    "trace": "`torch.jit.trace`",
+    "fx": "`torch.fx`",
+    "compile": "`torch.compile`",
+    "export": "`torch.export`",
+    "jit": "`jax.jit`",
+    "vmap": "`jax.vmap`",
+    "scan": "`jax.lax.scan`",
+    "remat": "`jax.checkpoint`",
     "jax_export": "`jax.export`",
-    "onnx": "ONNX",
-    "portable_export": "Portable `export`",
-    "stablehlo": "StableHLO",
+    "onnx": "ONNX, from torch",
+    "portable_export": "Portable `torch.export`",
+    "stablehlo": "StableHLO, from JAX",
 }
 
 
@@ -179,35 +179,35 @@ _LISTED = layer_table.listed("TRACED")
 ROWS = [_for_any_graph(row) for row in layer_table.ROWS if _is_chosen(row)] + _OWN + _LISTED
 
 _LOOPS = "loop until they are done"
-# The cells that cannot work: the error's words, and for the docs the route that does.
+# The cells that cannot work: the error's words, and what the docs' table says.
 REFUSED = {
-    (name, tracer): types.SimpleNamespace(error=_LOOPS, route="StableHLO")
+    (name, tracer): types.SimpleNamespace(error=_LOOPS, advice="No: use StableHLO")
     for name in ("graclus", "graclus_cluster", "fps", "EdgePooling")
     for tracer in ("onnx", "portable_export")
 } | {
-    ("WLConv", tracer): types.SimpleNamespace(error="cannot be traced", route="eager calls")
+    ("WLConv", tracer): types.SimpleNamespace(error="cannot be traced", advice="No")
     for tracer in TRACERS
     if tracer != "fx"
 }
 REFUSED |= {
-    ("random_walk", tracer): types.SimpleNamespace(error="host", route="eager calls")
+    ("random_walk", tracer): types.SimpleNamespace(error="host", advice="No")
     for tracer in set(TRACERS) - {"fx", "jit", "vmap", "scan", "remat"}
 }
 
 
 def markdown():
-    """Layers that fare alike share a line. The longest line, which comes last, names none."""
-    lines = {}
+    """A row for each tracer. Layers that fare alike share a column; the last names none."""
+    columns = {}
     for name in dict.fromkeys(row.name for row in ROWS):
-        cells = [REFUSED.get((name, tracer)) for tracer in TRACERS]
-        key = tuple("Yes" if cell is None else f"No: use {cell.route}" for cell in cells)
-        lines.setdefault(key, []).append(f"`{name}`")
-    table = [["Layers", *TRACERS.values()], ["---"] * (1 + len(TRACERS))]
-    usual = max(lines, key=lambda cells: len(lines[cells]))
-    others = f"All {len(lines.pop(usual))} others"
-    table += [[", ".join(sorted(names, key=str.lower)), *cells] for cells, names in lines.items()]
-    table += [[others, *usual]]
-    return "".join(f"| {' | '.join(line)} |\n" for line in table)
+        refusals = [REFUSED.get((name, tracer)) for tracer in TRACERS]
+        cells = tuple("Yes" if cell is None else cell.advice for cell in refusals)
+        columns.setdefault(cells, []).append(f"`{name}`")
+    usual = max(columns, key=lambda cells: len(columns[cells]))
+    others = [f"The other {len(columns.pop(usual))}", *usual]
+    table = [["Tracer", *TRACERS.values()]]
+    table += [[", ".join(sorted(names, key=str.lower)), *cells] for cells, names in columns.items()]
+    header, *rows = zip(*table, others, strict=True)
+    return "".join(f"| {' | '.join(row)} |\n" for row in [header, ["---"] * len(header), *rows])
 
 
 if __name__ == "__main__":
