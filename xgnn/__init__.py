@@ -1,7 +1,7 @@
 """Graph neural networks for JAX and PyTorch, on one set of native kernels.
 
-Importing xgnn imports neither framework. A host, such as `xgnn.torch` or `xgnn.flax`, loads its own
-when it is first used.
+Importing xgnn imports neither framework. `xgnn.torch` imports torch when it is first used, and
+`xgnn.flax`, `xgnn.linen` and `xgnn.equinox` import their libraries in the same way.
 """
 
 import importlib

@@ -18,12 +18,12 @@ WHOLE: dict[str, type[Layer]] = {
 
 
 def spec_type_for(cls: type) -> type[Layer] | None:
-    """The built-in layer for this very class of PyG's."""
+    """The built-in layer for one of PyG's classes, or None. A subclass has no counterpart."""
     return WHOLE.get(cls.__name__) if cls.__module__.startswith("torch_geometric.nn.conv") else None
 
 
 def options_of(layer: Any, spec_type: Any) -> dict[str, Any]:
-    """Those that the module has now. Its `bias` is a parameter, and not the option."""
+    """The module's current options. Its attribute `bias` is a parameter, so a flag replaces it."""
     names = [x.name for x in dataclasses.fields(spec_type) if not x.kw_only]
     maps = (getattr(layer, x) for x in ("lin_l", "lin_rel", "lin_key") if hasattr(layer, x))
     bias = (layer if hasattr(layer, "bias") else next(maps)).bias

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any, Protocol, Self, SupportsInt, TypeAlias, TypeVar
 
-# A length. A trace may give a symbol in its place, so `int` and `len` must not be called on one.
 Size: TypeAlias = int
+"""A length. In a trace it may be a symbol, so do not pass it to `int`."""
 # The number of nodes, or of (sources, targets), of which either may be left open.
 Sizes: TypeAlias = Size | tuple[Size | None, Size | None]
 # A framework's own dtype, or the name of one, such as "int32".
@@ -23,7 +23,12 @@ class ElementType(Protocol):
 
 
 class Array(Protocol):
-    """A torch tensor, a JAX or NumPy array, or a tracer. `xgnn.ops` has what they do not share."""
+    """The type of an array in a spec: a torch tensor, a JAX or NumPy array, or a tracer.
+
+    It has the operators and the methods that all of them share. Pass the arguments of a method by
+    position, as in `x.sum(0)`, since the libraries name them differently. `xgnn.ops` has the
+    functions that the libraries spell differently.
+    """
 
     @property
     def shape(self) -> tuple[Size, ...]: ...
@@ -89,8 +94,8 @@ class Mask(Array, Protocol):
 ArrayT = TypeVar("ArrayT", bound=Array)
 # The same for one that also gives None for None.
 OptionalT = TypeVar("OptionalT", bound=Array | None)
-# Node features: one array, or those of the sources and of the targets.
 Features: TypeAlias = Array | tuple[Array | None, Array | None]
+"""Node features: one array, or a pair for the sources and the targets."""
 
 
 class SparseMatrix(Protocol):

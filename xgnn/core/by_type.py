@@ -131,7 +131,12 @@ def _as_dicts(value: Any) -> Any:
 
 
 def on_dicts(function: Callable[..., Any], /, *args: object, **kwargs: object) -> Any:
-    """Calls a function of dicts by type. If it was given `ByType` values, it returns those."""
+    """Calls a function that takes dicts by node or edge type, from a model under `to_hetero`.
+
+    Under `to_hetero`, each value in `forward` stands for one array of every type. `function` gets
+    such values as dicts, and the dicts that it returns become such values again. If no argument is
+    such a value, this is a plain call.
+    """
     if not typed_in((args, kwargs)):
         return function(*args, **kwargs)
     return _as_typed(function(*_as_dicts(args), **_as_dicts(kwargs)))
@@ -140,7 +145,12 @@ def on_dicts(function: Callable[..., Any], /, *args: object, **kwargs: object) -
 def on_types(
     kinds: Collection[object], function: Callable[..., Any], /, *args: object, **kwargs: object
 ) -> Any:
-    """The reverse: calls a `forward` for one type, with the dicts of these `kinds` as `ByType`."""
+    """Calls a `forward` that was written for one type, with dicts by type as its arguments.
+
+    Each dict whose keys are among `kinds` reaches `function` as one value that acts like an array,
+    and computes for every type. Such values in the result become dicts again. This is the reverse
+    of [`on_dicts`][xgnn.spec.on_dicts].
+    """
     named = {name: _as_typed(value, kinds) for name, value in kwargs.items()}
     out = function(*_as_typed(args, kinds), **named)
     return out if typed_in((args, kwargs)) else _as_dicts(out)

@@ -30,11 +30,20 @@ UNGROUPED = Grouping._make([None] * 4)
 
 
 class Graph(NamedTuple):
-    """Directed edges from sources to targets, sorted once so that every operator can reuse them.
+    """A set of directed edges, sorted once so that every operator and layer can reuse them.
 
-    A graph is a pytree of integer arrays in both frameworks. It keeps no Python sizes, so a model
-    that was traced or exported on one graph takes any other. Build it with `from_edge_index` or
-    `from_csr`; the two fields are private.
+    Build one with `from_edge_index` or `from_csr`, and pass it wherever a layer takes `edge_index`:
+
+    ```python
+    graph = xgnn.Graph.from_edge_index(edge_index, num_nodes=len(x))
+    out = conv(x, graph)
+    ```
+
+    An edge runs from a *source* to a *target*. In a bipartite graph those are two sets of nodes.
+
+    A graph is a pytree of integer arrays in both torch and JAX. It keeps no sizes as Python
+    numbers, so a model that was traced or exported with one graph accepts any other. Its two fields
+    are private.
     """
 
     by_source: Grouping
@@ -42,21 +51,27 @@ class Graph(NamedTuple):
 
     @staticmethod
     def from_edge_index(edge_index: Array, num_nodes: Sizes | None = None) -> "Graph":
-        """Builds a graph in the framework of `edge_index`, or for either if that is NumPy.
+        """Builds a graph from a list of edges.
+
+        The graph belongs to the framework of `edge_index`. If that is a NumPy array, both torch and
+        JAX accept the graph.
 
         Args:
-            edge_index: integers [2, E]. Row 0 sends and row 1 receives. -1 at either end marks a
-                padded edge.
-            num_nodes: the number of nodes, or of (sources, targets). By default, one more than
-                the largest index; under `jax.jit` it is required.
+            edge_index: Integers `[2, edges]`, with the sources in row 0 and the targets in row 1.
+                -1 at either end marks a padded edge.
+            num_nodes: The number of nodes, or a pair `(sources, targets)`. By default it is the
+                largest index plus 1. `jax.jit` requires it.
         """
         return Operators.from_edge_index(edge_index, num_nodes)
 
     @staticmethod
     def from_csr(rowptr: Array, col: Array, num_sources: Size | None = None) -> "Graph":
-        """Builds a graph in which target i receives from `col[rowptr[i] : rowptr[i + 1]]`.
+        """Builds a graph in which target `i` receives from `col[rowptr[i] : rowptr[i + 1]]`.
 
-        By default there are as many sources as targets.
+        Args:
+            rowptr: The offset of each target's edges, as ascending integers `[targets + 1]`.
+            col: The source of each edge, as integers `[edges]`.
+            num_sources: The number of sources. By default there are as many as targets.
         """
         return Operators.from_csr(rowptr, col, num_sources)
 
@@ -76,7 +91,7 @@ class Graph(NamedTuple):
         return self.by_target.index.shape[0]
 
     def to(self, device: object, non_blocking: bool = False) -> "Graph":
-        """The graph as torch tensors on `device`. In JAX, use `jax.device_put(graph)`."""
+        """Returns the graph as torch tensors on `device`. In JAX, use `jax.device_put(graph)`."""
         to_torch = Operators.to_torch
         return map_arrays(lambda array: to_torch(array).to(device, non_blocking=non_blocking), self)
 
@@ -88,8 +103,8 @@ class Graph(NamedTuple):
             return f"Graph({self.by_source}, {self.by_target})"
 
 
-# Edges in any form that `ops.as_graph` takes: an `edge_index` is the array.
 Adj: TypeAlias = Graph | Array | SparseMatrix
+"""Edges in any form that `ops.as_graph` takes: a `Graph`, an `edge_index` or a sparse matrix."""
 
 
 class Operators:

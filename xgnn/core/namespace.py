@@ -19,7 +19,10 @@ class Computation(Protocol[Result_co]):
 
 
 class Namespace(Protocol):
-    """A dtype is the framework's own or a name such as "int32". `like` gives the device."""
+    """The array functions of one framework, which the code calls `xp`.
+
+    A dtype is the framework's own, or a name such as "int32". An argument `like` gives the device.
+    """
 
     def run(self, primitive: Computation[T], /) -> T:
         """The primitive's output, or the tuple of them, with every transform supported."""

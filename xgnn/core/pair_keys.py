@@ -9,7 +9,7 @@ Integers: TypeAlias = NDArray[np.int64]
 
 
 def keys_of(edges: NDArray[np.integer], width: int) -> Integers:
-    """The distinct pairs among the edges. Padding is none."""
+    """The sorted keys of the distinct edges, without the padded ones."""
     source, target = edges.astype(np.int64, copy=False)
     keys = np.sort((source * width + target)[(source >= 0) & (target >= 0)])
     return keys[np.diff(keys, prepend=-1) > 0]

@@ -1,6 +1,7 @@
-"""Ranks items for users and scores the lists, named as in PyG. No array is users x items.
+"""Ranking metrics for link prediction, and a search for each user's best items.
 
-They take NumPy's, torch's or JAX's arrays, and compute on the host.
+The names are PyG's. They take NumPy, torch or JAX arrays, and compute with NumPy on the CPU. None
+of them makes an array of all users times all items.
 """
 
 from xgnn.files.names import publish

@@ -19,7 +19,7 @@ def read_index(name: str, value: object, bound: int = MAX_SIZE) -> NDArray[np.in
 
 
 def read_pairs(name: str, pairs: Any, rows: int, items: int = MAX_SIZE) -> NDArray[np.int64]:
-    """As [2, pairs], from that or from its two rows. -1 in either is padding."""
+    """Checks an array [2, pairs], or its two rows, and returns it. -1 in either row is padding."""
     pairs = [
         np.asarray(to_numpy(end))
         for end in (pairs if isinstance(pairs, tuple | list) else to_numpy(pairs))

@@ -26,9 +26,14 @@ class _Lists(NamedTuple):
 
 
 class LinkPredMetric:
-    """The mean of a score over the users who have a true item, gathered batch by batch.
+    """The base of the ranking metrics, which score each user's `k` best items.
 
-    An item counts once, however often it is listed or linked, and -1 is padding.
+    Call `update` for each batch of users, and then `compute` for the mean score. The mean is over
+    the users who have at least one true item. An item counts once, however often it is listed or
+    linked, and -1 is padding.
+
+    Args:
+        k: The number of listed items that count for each user.
     """
 
     weighted = False
@@ -39,11 +44,11 @@ class LinkPredMetric:
         self.reset()
 
     def reset(self) -> None:
-        """Forgets the batches so far."""
+        """Forgets all batches that were added so far."""
         self._sum, self._users = np.float64(0), 0
 
     def to(self, device: object) -> Self:
-        """For PyG's programs. A metric has no arrays to move."""
+        """Returns the metric unchanged. PyG's programs call it, but there is nothing to move."""
         return self
 
     def _scores(self, lists: _Lists) -> Floats:
@@ -55,11 +60,12 @@ class LinkPredMetric:
         """Adds a batch of users.
 
         Args:
-            pred_index_mat: [users, k or more], each user's items, the best first. With fewer
-                columns, the missing places count as wrong.
-            edge_label_index: [2, pairs], the true pairs of a row of `pred_index_mat` and an item.
-            edge_label_weight: for a weighted metric, each pair's relevance. A pair that repeats has
-                its largest, and one with none above 0 is not true.
+            pred_index_mat: The predicted items of each user, best first, as integers `[users, k]`.
+                Further columns are ignored, and missing columns count as wrong.
+            edge_label_index: The true links, as integers `[2, pairs]`. Row 0 holds a row number of
+                `pred_index_mat`, and row 1 holds an item.
+            edge_label_weight: For a weighted metric, the relevance of each link, `[pairs]`. A link
+                that repeats has its largest weight. A link with no weight above 0 does not count.
         """
         listed = read_index("pred_index_mat", pred_index_mat)
         if listed.ndim != 2:
@@ -85,13 +91,13 @@ class LinkPredMetric:
         self._users += len(rows)
 
     def compute(self) -> float:
-        """The mean so far, or 0 if no user had a true item."""
+        """Returns the mean score over all batches so far, or 0 if no user had a true item."""
         return self._sum / max(self._users, 1)
 
     def __call__(
         self, pred_index_mat: object, edge_label_index: object, edge_label_weight: object = None
     ) -> float:
-        """Does as `update`, and returns the mean of this batch alone."""
+        """Adds a batch as `update` does, and returns the mean score of this batch alone."""
         total, users = self._sum, self._users
         self.reset()
         try:
@@ -105,14 +111,23 @@ class LinkPredMetric:
 
 
 class LinkPredPrecision(LinkPredMetric):
-    """The share of the k listed items that are true."""
+    """Precision at `k`: the share of a user's `k` listed items that are true.
+
+    Args:
+        k: The number of listed items that count for each user.
+    """
 
     def _scores(self, lists: _Lists) -> Floats:
         return np.asarray(lists.gains.sum(1) / self.k)
 
 
 class LinkPredRecall(LinkPredMetric):
-    """The share of the true items that are among the k listed; with `weighted`, of their weight."""
+    """Recall at `k`: the share of a user's true items that are among the `k` listed items.
+
+    Args:
+        k: The number of listed items that count for each user.
+        weighted: Whether each true item counts with its `edge_label_weight`.
+    """
 
     def __init__(self, k: int, weighted: bool = False) -> None:
         super().__init__(k)
@@ -123,7 +138,18 @@ class LinkPredRecall(LinkPredMetric):
 
 
 class LinkPredMAP(LinkPredMetric):
-    """The sum of the precisions down to each true item in the list, over min(k, true items)."""
+    r"""Mean average precision at `k`.
+
+    $$
+    \mathrm{AP} = \frac{1}{\min(k, n)} \sum_{r=1}^{k} h_r \, P_r
+    $$
+
+    where the user has $n$ true items, $h_r$ is 1 if the item at rank $r$ is true and otherwise 0,
+    and $P_r$ is the precision of the first $r$ items.
+
+    Args:
+        k: The number of listed items that count for each user.
+    """
 
     def _scores(self, lists: _Lists) -> Floats:
         precisions = lists.gains.cumsum(1) / np.arange(1, lists.gains.shape[1] + 1)
@@ -131,9 +157,20 @@ class LinkPredMAP(LinkPredMetric):
 
 
 class LinkPredNDCG(LinkPredMetric):
-    """The sum of gain / log2(1 + rank) over the list, as a share of the best list's.
+    r"""Normalised discounted cumulative gain at `k`.
 
-    A true item's gain is 1, or with `weighted` its weight (Järvelin and Kekäläinen 2002).
+    Järvelin and Kekäläinen 2002, "Cumulated Gain-Based Evaluation of IR Techniques".
+
+    $$
+    \mathrm{DCG} = \sum_{r=1}^{k} \frac{g_r}{\log_2(1 + r)}
+    $$
+
+    where the gain $g_r$ is 1 if the item at rank $r$ is true, and otherwise 0. A user's score is
+    this sum divided by the sum for the best possible list.
+
+    Args:
+        k: The number of listed items that count for each user.
+        weighted: Whether the gain of a true item is its `edge_label_weight`.
     """
 
     def __init__(self, k: int, weighted: bool = False) -> None:

@@ -14,7 +14,12 @@ _MOST_SCORES = 1 << 22  # in one block, unless a single user has more
 
 
 class KNNOutput(NamedTuple):
-    """The inner products and the items, both [users, k], the best first."""
+    """The result of `MIPSKNNIndex.search`, with each user's best item first.
+
+    Attributes:
+        score: The inner products, `[users, k]`.
+        index: The items, `[users, k]`.
+    """
 
     score: Array
     index: Array  # type: ignore[assignment]  # it hides tuple.index
@@ -40,7 +45,11 @@ def _best(scores: NDArray[Any], k: int) -> NDArray[np.intp]:
 
 
 class MIPSKNNIndex:
-    """An exact search for the largest inner products with the items' embeddings `emb`."""
+    """An exact search for the items whose embeddings have the largest inner product with a user's.
+
+    Args:
+        emb: The embeddings of the items, `[items, width]`. `add` appends more.
+    """
 
     def __init__(self, emb: Array | None = None) -> None:
         self._items: NDArray[np.floating] | None = None
@@ -48,15 +57,22 @@ class MIPSKNNIndex:
             self.add(emb)
 
     def add(self, emb: Array) -> None:
-        """Copies in more items, [items, width], which are numbered on from those before."""
+        """Appends a copy of the embeddings `[items, width]`, numbered after the earlier items."""
         rows = _embeddings(emb, None if self._items is None else self._items.shape[1])
         self._items = rows if self._items is None else np.vstack([self._items, rows])
 
     def search(self, emb: Array, k: int, exclude_links: object = None) -> KNNOutput:
-        """The k best items for each row of `emb`, in its framework. Ties go to the lower item.
+        """Finds the `k` best items for each user.
 
-        `exclude_links` [2, pairs] are rows of `emb` with items that they must not get. Where fewer
-        than k items are left, the rest of the list is -1 with the score -inf.
+        Returns a [`metrics.KNNOutput`][xgnn.metrics.KNNOutput] in the framework of `emb`. Ties go
+        to the lower item. If a user has fewer than `k` items left, the list ends in the item -1
+        with the score `-inf`.
+
+        Args:
+            emb: The embeddings of the users, `[users, width]`.
+            k: The number of items for each user.
+            exclude_links: Pairs that must not be returned, such as the training links, as integers
+                `[2, pairs]`. Row 0 holds a row number of `emb`, and row 1 holds an item.
         """
         check_count("k", k, 1)
         if self._items is None or not len(self._items):

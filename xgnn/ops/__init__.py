@@ -1,4 +1,9 @@
-"""Operators on either framework's arrays. docs/numerics.md states what they promise."""
+"""Operators on graphs and arrays, for torch and JAX alike.
+
+Each function takes torch tensors or JAX arrays, and returns the same kind. In any index, -1 marks
+padding, which the operators ignore. The manual's page on numerics states what they promise about
+empty groups, ties, NaN and precision.
+"""
 
 from xgnn.files.names import publish
 from xgnn.ops.arrays import (

@@ -32,34 +32,42 @@ def _operand(xp: Namespace, name: str, x: ArrayT | float, like: Array | None) ->
 
 @fx_leaf
 def astype(x: ArrayT, dtype: DType) -> ArrayT:
-    """`x` in a dtype of its framework, or in one that is named, such as "int32"."""
+    """Casts `x` to `dtype`, which is a dtype of its framework or a name such as `"int32"`."""
     xp, x = one(x)
     return xp.cast(x, dtype)
 
 
 def default_float(like: Array) -> DType:
-    """The float dtype that the framework of `like` gives a Python number."""
+    """Returns the default float dtype of the framework that the array `like` belongs to."""
     return namespace(like=like)[0].default_float()
 
 
 @fx_leaf
 def widen(x: ArrayT) -> ArrayT:
-    """16-bit floats as float32, and others as they are, for steps that should round only once."""
+    """Casts a float16 or bfloat16 array to float32, and returns any other array unchanged.
+
+    Use it before several steps that should round only once, and
+    [`rounded_like`][xgnn.ops.rounded_like] after them.
+    """
     return shared.widen(*one(x))
 
 
 @fx_leaf
 def rounded_like(x: ArrayT, like: Array) -> ArrayT:
-    """The end of those steps: `x` in the dtype of `like`, if that holds floats."""
+    """Casts `x` to the dtype of `like` if `like` holds floats, and otherwise returns `x`.
+
+    It ends a computation that [`widen`][xgnn.ops.widen] began.
+    """
     xp, x = one(x)
     return xp.cast(x, like.dtype) if xp.dtype_name(like) in FLOATS else x
 
 
 @fx_leaf
 def promoted(x: ArrayT, *others: Array | None) -> ArrayT:
-    """Under torch's autocast, `x` in the dtype that a sum with these would have; otherwise `x`.
+    """Under torch's autocast, casts `x` to the dtype that its sum with `others` would have.
 
-    For a formula that was reordered or fused, so that it ends in the dtype that it does as written.
+    Outside autocast it returns `x`. It lets a formula that was reordered or fused end in the same
+    dtype as the formula as written. Each of `others` may be None.
     """
     xp, x = one(x)
     for other in others if xp.is_autocast(x) else ():
@@ -69,7 +77,7 @@ def promoted(x: ArrayT, *others: Array | None) -> ArrayT:
 
 @fx_leaf
 def stop_gradient(x: ArrayT) -> ArrayT:
-    """`x` as a constant for every derivative."""
+    """Returns `x` as a constant, through which no derivative flows."""
     xp, x = one(x)
     return xp.stop_gradient(x)
 
@@ -78,31 +86,41 @@ def stop_gradient(x: ArrayT) -> ArrayT:
 def full_like(
     x: ArrayT, fill_value: float, dtype: DType = None, shape: Sequence[Size] | None = None
 ) -> ArrayT:
-    """One value throughout, on the device of `x`, and by default with its dtype and its shape."""
+    """Makes an array that is filled with one value, in the framework and on the device of `x`.
+
+    Args:
+        x: The array to imitate.
+        fill_value: The value of every element.
+        dtype: The result's dtype. By default it is the dtype of `x`.
+        shape: The result's shape. By default it is the shape of `x`.
+    """
     xp, _ = namespace(x=x)
     shape = x.shape if shape is None else shape
     return xp.full(x, shape, fill_value, x.dtype if dtype is None else dtype)
 
 
 def zeros_like(x: ArrayT, dtype: DType = None, shape: Sequence[Size] | None = None) -> ArrayT:
-    """`full_like` with 0."""
+    """Makes an array of zeros. The arguments are as in [`full_like`][xgnn.ops.full_like]."""
     return full_like(x, 0, dtype, shape)
 
 
 def ones_like(x: ArrayT, dtype: DType = None, shape: Sequence[Size] | None = None) -> ArrayT:
-    """`full_like` with 1."""
+    """Makes an array of ones. The arguments are as in [`full_like`][xgnn.ops.full_like]."""
     return full_like(x, 1, dtype, shape)
 
 
 @fx_leaf
 def arange(stop: Size, *, like: ArrayT) -> ArrayT:
-    """0, 1, ..., stop - 1 as int32, in the framework and on the device of `like`."""
+    """Returns `0, 1, ..., stop - 1` as int32, in the framework and on the device of `like`."""
     return namespace(like=like)[0].arange(like, stop)
 
 
 @fx_leaf
 def where(condition: ArrayT, x1: Array | float, x2: Array | float) -> ArrayT:
-    """`x1` where the mask holds, and `x2` elsewhere. Either may be a number."""
+    """Takes `x1` where the booleans `condition` are true, and `x2` elsewhere.
+
+    `x1` and `x2` may each be a Python number. The three arguments broadcast.
+    """
     xp, like = namespace(condition=condition, x1=x1, x2=x2)
     condition = converted(xp, "condition", condition, like)
     if xp.dtype_name(condition) != "bool":
@@ -113,21 +131,30 @@ def where(condition: ArrayT, x1: Array | float, x2: Array | float) -> ArrayT:
 
 @fx_leaf
 def maximum(x1: ArrayT | float, x2: ArrayT | float) -> ArrayT:
-    """The larger of each pair, or NaN if either is. Equal values share the gradient."""
+    """Takes the larger of `x1` and `x2`, element by element. One of them may be a number.
+
+    The result is NaN where either is NaN. Equal values share the gradient evenly.
+    """
     xp, like = namespace(x1=x1, x2=x2)
     return xp.maximum(_operand(xp, "x1", x1, like), _operand(xp, "x2", x2, like))
 
 
 @fx_leaf
 def minimum(x1: ArrayT | float, x2: ArrayT | float) -> ArrayT:
-    """The smaller of each pair, as in `maximum`."""
+    """Takes the smaller of `x1` and `x2`, element by element. One of them may be a number.
+
+    The result is NaN where either is NaN. Equal values share the gradient evenly.
+    """
     xp, like = namespace(x1=x1, x2=x2)
     return xp.minimum(_operand(xp, "x1", x1, like), _operand(xp, "x2", x2, like))
 
 
 @fx_leaf
 def clip(x: ArrayT, min: Array | float | None = None, max: Array | float | None = None) -> ArrayT:
-    """`x` within the bounds that are given. A value at a bound keeps its whole gradient."""
+    """Limits `x` to the range from `min` to `max`. Each bound is a number, an array or None.
+
+    A value that equals a bound keeps its whole gradient.
+    """
     x = x if min is None else where(cast(ArrayT, x < min), min, x)
     return x if max is None else where(cast(ArrayT, x > max), max, x)
 
@@ -143,19 +170,25 @@ def _along(x: ArrayT, axis: int | None, keepdims: bool, largest: bool) -> ArrayT
 
 @fx_leaf
 def max(x: ArrayT, axis: int | None = None, keepdims: bool = False) -> ArrayT:
-    """The largest value along `axis`, or of all. Equal ones share the gradient."""
+    """Returns the largest value along `axis`, or in the whole array if `axis` is None.
+
+    With `keepdims`, a reduced axis stays, with length 1. Equal values share the gradient evenly.
+    """
     return _along(x, axis, keepdims, True)
 
 
 @fx_leaf
 def min(x: ArrayT, axis: int | None = None, keepdims: bool = False) -> ArrayT:
-    """The smallest value, as in `max`."""
+    """Returns the smallest value along `axis`, or in the whole array if `axis` is None.
+
+    With `keepdims`, a reduced axis stays, with length 1. Equal values share the gradient evenly.
+    """
     return _along(x, axis, keepdims, False)
 
 
 @fx_leaf
 def cumulative_sum(x: ArrayT, axis: int | None = None) -> ArrayT:
-    """The running sum along `axis`, which only an array of one axis may leave out."""
+    """Returns the running sum along `axis`, which may be omitted only if `x` has one axis."""
     xp, x = one(x)
     if axis is None and x.ndim != 1:
         raise ValueError(f"x has {x.ndim} axes, so axis must say which to sum along")
@@ -164,28 +197,40 @@ def cumulative_sum(x: ArrayT, axis: int | None = None) -> ArrayT:
 
 @fx_leaf
 def einsum(subscripts: str, *arrays: ArrayT) -> ArrayT:
-    """The sum of products in Einstein's notation, such as "nhi,hio->nho"."""
+    """Sums products of the arrays in Einstein's notation, such as `"nhi,hio->nho"`."""
     xp, operands = _several(arrays)
     return xp.einsum(subscripts, *operands)
 
 
 @fx_leaf
 def concat(arrays: Sequence[ArrayT], dim: int = -1, *, axis: int | None = None) -> ArrayT:
-    """The arrays joined along `dim`, by default the features. `axis` is the array API's name."""
+    """Joins arrays along an existing axis, by default the last.
+
+    Args:
+        arrays: A list or tuple of arrays, whose other axes have equal lengths.
+        dim: The axis to join along.
+        axis: The array API's name for `dim`. If it is given, it replaces `dim`.
+    """
     xp, arrays = _several(arrays)
     return xp.concatenate(arrays, dim if axis is None else axis)
 
 
 @fx_leaf
 def stack(arrays: Sequence[ArrayT], axis: int = 0) -> ArrayT:
-    """Arrays of one shape, joined along a new axis."""
+    """Joins arrays of one shape along a new axis, which is at position `axis` of the result."""
     xp, arrays = _several(arrays)
     return xp.stack(arrays, axis)
 
 
 @fx_leaf
 def split(x: ArrayT, sizes: int | Sequence[Size], axis: int = -1) -> tuple[ArrayT, ...]:
-    """Undoes `concat`: pieces of these lengths along `axis`, or so many equal pieces."""
+    """Cuts an array into a tuple of consecutive pieces. It undoes [`concat`][xgnn.ops.concat].
+
+    Args:
+        x: The array to cut.
+        sizes: The length of each piece, or one integer for that many equal pieces.
+        axis: The axis to cut along.
+    """
     xp, x = one(x)
     length = xp.shape(x)[as_axis("x", x, axis)]
     lengths = ([length // sizes] * sizes if sizes > 0 else []) if isinstance(sizes, int) else sizes
@@ -196,29 +241,36 @@ def split(x: ArrayT, sizes: int | Sequence[Size], axis: int = -1) -> tuple[Array
 
 @fx_leaf
 def moveaxis(x: ArrayT, source: int, destination: int) -> ArrayT:
-    """`x` with one axis moved to another place."""
+    """Moves the axis `source` of `x` to the position `destination`."""
     xp, x = one(x)
     return x if source == destination else xp.moveaxis(x, source, destination)
 
 
 @fx_leaf
 def broadcast_to(x: ArrayT, shape: Sequence[Size]) -> ArrayT:
-    """`x`, repeated to this shape."""
+    """Repeats `x` to the given `shape`, by the rules of broadcasting."""
     xp, x = one(x)
     return xp.broadcast_to(x, shape)
 
 
 def width(x: Array) -> int:
-    """The length of the last axis as a plain number, which no trace lets vary."""
+    """Returns the length of the last axis of `x` as a Python integer, which a trace keeps fixed."""
     return int(static_shape(x)[-1])
 
 
 def may_have_rows(x: Array, count: Size) -> bool:
-    """For checks: false only if `x` is known to have another length. A trace may not know."""
+    """Tells whether the first axis of `x` may have the length `count`, for checking an argument.
+
+    The result is false only if the lengths are known to differ. In a trace with symbolic sizes that
+    may be unknown, and the result is then true.
+    """
     xp, _ = namespace(x=x)
     return x.ndim > 0 and not xp.differ(xp.shape(x)[0], count)
 
 
 def static_shape(x: Array) -> tuple[Size, ...]:
-    """The shape for checks. Unlike `x.shape`, `torch.jit.trace` does not record it."""
+    """Returns the shape of `x`, for checks and error messages.
+
+    `torch.jit.trace` records `x.shape` in its graph, but does not record this function.
+    """
     return namespace(x=x)[0].shape(x)

@@ -16,11 +16,12 @@ _KINDS = {"dot": DOT, "additive": ADDITIVE, "dynamic": DYNAMIC}
 
 
 class Attended(NamedTuple):
-    """The result of `attention`.
+    """The result of [`attention`][xgnn.ops.attention].
 
     Attributes:
-        out: [targets, heads, width].
-        weights: if they were asked for, an `edge_index` and the weights [edges, heads].
+        out: The weighted sum of each target's messages, `[targets, heads, width]`.
+        weights: With `return_weights`, a pair of an `edge_index` and the attention weights
+            `[edges, heads]`. Otherwise None.
     """
 
     out: Array
@@ -99,26 +100,42 @@ def attention(
     random: LiveRandom | None = None,
     return_weights: bool = False,
 ) -> Attended:
-    """For each target i and each head, the sum over its sources j of softmax_j(score) * message.
+    r"""Sums each target's messages, weighted by a softmax of scores over its edges.
 
-    With q = query[i] and k = key[j] + edge[e], where `edge` is optional:
+    For each target $i$ and each head, over the edges $e$ from a source $j$ to $i$:
 
-        score       is                        the message is       query, key and edge are
-        "dot"       <q, k> / sqrt(width)      value[j] + edge[e]   [rows, heads, width]
-        "additive"  leaky_relu(q + k)         value[j]             [rows, heads]; query may be None
-        "dynamic"   <att, leaky_relu(q + k)>  key[j]               [rows, heads, width]
+    $$
+    \mathrm{out}_i = \sum_e \operatorname{softmax}_e(s_e) \, m_e
+    $$
+
+    With `q = query[i]` and `k = key[j] + edge[e]`, the argument `score` chooses $s_e$ and $m_e$:
+
+    | `score` | As in | Score $s_e$ | Message $m_e$ |
+    |---|---|---|---|
+    | `"dot"` | A transformer | `dot(q, k) / sqrt(width)` | `value[j] + edge[e]` |
+    | `"additive"` | GAT | `leaky_relu(q + k)` | `value[j]` |
+    | `"dynamic"` | GATv2 | `dot(att, leaky_relu(q + k))` | `key[j]` |
+
+    One kernel does all of this, and stores nothing for an edge. It returns an
+    [`Attended`][xgnn.ops.Attended], whose `out` is `[targets, heads, width]`.
 
     Args:
-        graph: the edges.
-        query, key, edge: a row for each target, for each source and for each edge.
-        value: [sources, heads, width].
-        score: that of a transformer, of GAT or of GATv2.
-        att: [1, heads, width].
-        negative_slope: that of the leaky ReLU.
-        self_loops: whether a loop for each target replaces any stored ones. `edge` then has rows
-            for those loops too, after the edges'.
-        dropout, random: the probability that a weight is dropped, if a `Random` part is given.
-        return_weights: whether to take a slower route, which stores the weights and returns them.
+        graph: The edges, as a [`Graph`][xgnn.Graph].
+        query: `[targets, heads, width]`. For `"additive"` it is `[targets, heads]`, or None.
+        key: `[sources, heads, width]`. For `"additive"` it is `[sources, heads]`.
+        value: `[sources, heads, width]`. For `"dynamic"` it must be None.
+        edge: Optional features of the edges, `[edges, heads, width]`. For `"additive"` they are
+            `[edges, heads]`.
+        score: The kind of score, from the table above.
+        att: The attention vector of `"dynamic"`, `[1, heads, width]`.
+        negative_slope: The slope of the leaky ReLU below 0.
+        self_loops: Whether to replace any stored self-loops by one loop for each target. `edge`
+            then needs a row for each new loop too, after the rows of the edges.
+        dropout: The probability that an attention weight is dropped. It applies only if `random` is
+            given.
+        random: A layer's [`Random`][xgnn.spec.Random] part in training, or None for no dropout.
+        return_weights: Whether to return the attention weights too. That is slower, since they are
+            then stored.
     """
     check_choice("score", score, _KINDS)
     check_probability("dropout", dropout)

@@ -73,10 +73,20 @@ def to_dense_batch(
     max_num_nodes: Size | None = None,
     batch_size: Size | None = None,
 ) -> tuple[ArrayT, ArrayT]:
-    """`x` [nodes, ...] as [graphs, max_num_nodes, ...], and the mask of the rows that are nodes.
+    """Lays out the nodes of a batch as one dense array, with a block of rows for each graph.
 
-    `batch` gives each node's graph, in any order, or -1. As in PyG, a graph's nodes past a given
-    `max_num_nodes` are left out. Under `jax.jit`, a `batch` needs both sizes.
+    Returns the array `[graphs, max_num_nodes, ...]`, and a mask `[graphs, max_num_nodes]` that is
+    true for the rows that hold a node.
+
+    Args:
+        x: The node features, `[nodes, ...]`.
+        batch: The graph of each node, as integers `[nodes]` in any order, with -1 for a padded
+            node. None means one graph.
+        fill_value: The value in the rows that hold no node.
+        max_num_nodes: The number of rows for each graph. By default it is the size of the largest
+            graph. As in PyG, a larger graph is cut to its first `max_num_nodes` nodes. With a
+            `batch`, `jax.jit` requires it.
+        batch_size: The number of graphs. With a `batch`, `jax.jit` requires it.
     """
     xp, like = namespace(x=x, batch=batch)
     x = converted(xp, "x", x, like)
@@ -110,10 +120,16 @@ def _overflow(xp: Namespace, groups: Graph, rank: Array, limit: Size, argument: 
 
 
 def in_turn(groups: Graph, x: ArrayT, max_num_elements: int | None = None) -> list[ArrayT]:
-    """For a recurrent network, the first row of each group, then the second, and so on.
+    """Arranges each group's rows as the steps of a sequence, for a recurrent network.
 
-    Each is [groups, ...], with zeros for a group that has ended. There are `max_num_elements`,
-    which a trace needs; by default as many as the largest group has rows. No row is left out.
+    Returns a list of arrays `[groups, ...]`: the first row of each group, then the second, and so
+    on. A group that has run out of rows gets zeros.
+
+    Args:
+        groups: The grouping of the rows, from [`group_rows`][xgnn.ops.group_rows].
+        x: The rows, `[rows, ...]`.
+        max_num_elements: The number of steps, which any trace requires. By default it is the size
+            of the largest group. A larger group is an error, so no row is lost.
     """
     xp, groups, x = prepared(groups, x=x)
     check_rows(xp, "x", x, groups, "edges")
@@ -192,7 +208,15 @@ def in_dense_batches(
 
 @fx_leaf
 def to_each_slot(groups: Graph, slots: int) -> Graph:
-    """Edges from each row to all `slots` targets of its group. Group g has those from g * slots."""
+    """Makes a `Graph` with an edge from each row to every slot of the row's group.
+
+    Its sources are the rows, and its targets are the slots. Group `g` owns the targets from
+    `g * slots` to `(g + 1) * slots - 1`.
+
+    Args:
+        groups: The grouping of the rows, from [`group_rows`][xgnn.ops.group_rows].
+        slots: The number of slots in each group.
+    """
     xp, groups = prepared(groups)
     index = groups.by_target.index[:, None]
     target = xp.where(index < 0, index, index * slots + xp.arange(index, slots))
@@ -206,10 +230,16 @@ def to_each_slot(groups: Graph, slots: int) -> Graph:
 
 @fx_leaf
 def sorted_rows(groups: Graph, x: ArrayT, places: Array, keys: Array | None = None) -> ArrayT:
-    """The rows of `x` at `places` [groups, count] in each group's order: [groups, count, ...].
+    """Sorts the rows within each group, and picks the rows at the given positions.
 
-    The order is that of `keys` [rows]; without them, each feature is sorted by itself. It ascends,
-    ties keep their order, and NaN is last. A place that a group lacks gives zeros.
+    The order is ascending. Ties keep their order, and NaN comes last. Returns
+    `[groups, count, ...]`, with zeros for a position that a group does not have.
+
+    Args:
+        groups: The grouping of the rows, from [`group_rows`][xgnn.ops.group_rows].
+        x: The rows, `[rows, ...]`.
+        places: The positions to pick in each sorted group, as integers `[groups, count]`.
+        keys: The values to sort by, `[rows]`. Without them, each feature is sorted by itself.
     """
     xp, groups, x, places, keys = prepared(groups, x=x, places=places, keys=keys)
     check_rows(xp, "x", x, groups, "edges")
@@ -243,10 +273,21 @@ def to_dense_adj(
     max_num_nodes: Size | None = None,
     batch_size: Size | None = None,
 ) -> ArrayT:
-    """The matrices [graphs, max_num_nodes, max_num_nodes, ...], with a row for each source.
+    """Converts a list of edges to a dense adjacency matrix for each graph.
 
-    An entry sums its edges' `edge_attr`, or counts them. `batch` and the sizes are as in
-    `to_dense_batch`; under `jax.jit` without a `batch`, `max_num_nodes` must cover every node.
+    Returns `[graphs, max_num_nodes, max_num_nodes, ...]`, with a row for each source and a column
+    for each target. An entry is the number of edges between its two nodes, or the sum of their
+    `edge_attr`.
+
+    Args:
+        edge_index: The edges, as integers `[2, edges]`. An edge between two graphs is an error.
+        batch: The graph of each node, as integers `[nodes]`, with -1 for a padded node. None means
+            one graph.
+        edge_attr: The values of the edges, `[edges, ...]`.
+        max_num_nodes: The number of rows for each graph, as in
+            [`to_dense_batch`][xgnn.ops.to_dense_batch]. `jax.jit` requires it, and without a
+            `batch` it must then cover every node.
+        batch_size: The number of graphs. With a `batch`, `jax.jit` requires it.
     """
     xp, like = namespace(edge_index=edge_index, batch=batch, edge_attr=edge_attr)
     edge_index = as_index(xp, "edge_index", edge_index, like, ndim=2)

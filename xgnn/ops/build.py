@@ -76,7 +76,7 @@ def named_index(
 
 
 def from_offsets(xp: Namespace, ptr: Array, count: Size, *, derived: bool = False) -> Graph:
-    """The same for `count` entries that are already in order."""
+    """The graph of a scatter whose `count` entries are already in order, with the offsets `ptr`."""
     row, rowptr = xp.run(Expand(ptr, xp.rows(ptr, count), derived))
     return Graph(UNGROUPED, Grouping(row, rowptr, None, None))
 
@@ -193,22 +193,29 @@ def as_graph(
     *,
     node_dim: int = 0,
 ) -> tuple[Graph, Array | None]:
-    """The `Graph` of any form of adjacency, and its per-edge values or None.
+    """Converts any form of adjacency to a [`Graph`][xgnn.Graph].
 
-    Calls with the same `edge_index` and sizes share one `Graph`, for as long as its values stay.
+    Returns the graph and the values of its edges, which are None if there are none. Calls with the
+    same `edge_index` array and the same sizes share one `Graph`, until the array is changed. If no
+    argument belongs to torch or JAX, the graph holds NumPy arrays, and either framework takes it.
+
+    The edges may come as:
+
+    - a `Graph`;
+    - integers `[2, edges]`, PyG's `EdgeIndex` included;
+    - a transposed adjacency matrix `[targets, sources]`, which PyG calls `adj_t`: a torch CSR, CSC
+      or COO tensor, a JAX BCSR or BCOO, a SciPy matrix, or an object like torch_sparse's
+      `SparseTensor`. Duplicate entries stay separate edges, in their stored order. The matrix may
+      store a row of features for each edge.
 
     Args:
-        edge_index: a `Graph`; integers [2, E], PyG's `EdgeIndex` included; or a transposed
-            adjacency matrix `adj_t` [targets, sources], as a torch CSR, CSC or COO tensor, a JAX
-            BCSR or BCOO, a SciPy matrix, or an object like torch_sparse's `SparseTensor`.
-            Duplicate entries stay separate edges, in their stored order. If no argument belongs to
-            a framework, the graph holds NumPy arrays, and either framework takes it.
-        x: the node features, or a pair for sources and targets. Each may be None. They give the
-            numbers of nodes, or are checked against them.
-        edge_weight: per-edge values, for a form that stores none. A matrix may store a row of
-            features for each edge.
-        size: (sources, targets), for what `x` leaves open. Either may be None.
-        node_dim: the axis of the nodes in `x`.
+        edge_index: The edges, in one of the forms above.
+        x: The node features, or a pair for the sources and the targets. They give the numbers of
+            nodes, or are checked against them. Either member of a pair may be None.
+        edge_weight: The values of the edges, `[edges, ...]`, for a form that stores none.
+        size: The numbers of nodes as `(sources, targets)`, where `x` does not give them. Either may
+            be None.
+        node_dim: The axis of the nodes in `x`.
     """
     if edge_weight is None and size is None and (usual := _usual_graph(edge_index, x, node_dim)):
         return usual, None

@@ -18,32 +18,32 @@ from xgnn.ops.checks import as_rows
 
 
 def overflows(xp: Namespace, needed: Array, capacity: Size, subject: str) -> Array:
-    """Raises if `needed` [1] is too many, wherever anything can raise. Elsewhere, the flag."""
+    """Raises if `needed` [1] exceeds the capacity. Where nothing can raise, returns a flag."""
     room = as_rows(xp, "capacity", needed, capacity)
     return xp.run(Fit(xp.cast(needed, "int32"), room, SUBJECTS.index(subject)))[0] > 0
 
 
 class Room(NamedTuple):
-    """How a result fared in the capacity that was asked for. Both are None if none was."""
+    """The size that a result needed, and whether it overflowed. Both are None with no capacity."""
 
     needed: Array | None = None
     over: Array | None = None
 
     @staticmethod
     def checked(xp: Namespace, needed: Array, capacity: Size | None, subject: str) -> "Room":
-        """Raises if the size `needed` [1] does not fit, wherever anything can raise."""
+        """Compares the size `needed` [1] with the capacity, as `overflows` does."""
         if capacity is None:
             return Room()
         return Room(needed[0], overflows(xp, needed, capacity, subject))
 
     def beside(self, xp: Namespace, edges: "Room") -> "Room":
-        """That of the nodes together with that of the edges."""
+        """Joins this room, of the nodes, with the edges' room. `needed` becomes a pair."""
         if self.needed is None or edges.needed is None or self.over is None:
             return self
         return Room(xp.stack([self.needed, edges.needed], 0), self.over | edges.over)
 
     def then(self, xp: Namespace, later: "Room") -> "Room":
-        """That of two results in turn, each of which had the same capacity."""
+        """Joins the rooms of two results that had the same capacity. The larger need counts."""
         if self.needed is None or later.needed is None or self.over is None:
             return self
         return Room(xp.maximum(self.needed, later.needed), self.over | later.over)
@@ -60,14 +60,14 @@ class Room(NamedTuple):
 
 
 def refused(xp: Namespace, is_bad: Array, subject: str) -> Array | None:
-    """Raises if any value is bad, wherever anything can raise. Elsewhere, the flag for `voided`."""
+    """Raises if any value is bad. Where nothing can raise, returns a flag for `voided`."""
     if xp.raises_at_once(is_bad) and not is_bad.any():  # where looking waits for no device
         return None
     return overflows(xp, xp.cast(is_bad, "int32").sum().reshape(1), 0, subject)
 
 
 def room_for_rows(xp: Namespace, rowptr: Array, capacity: Size | None) -> tuple[Array, Size, Room]:
-    """For a result with these offsets: the offsets to fill, its length, and how it fared."""
+    """For a result with these offsets: the offsets to fill, the length to allocate, its `Room`."""
     # A flag, since XLA takes minutes over a capacity of billions.
     past_limit = overflows(xp, rowptr[-1:] > MAX_SIZE, 0, "limit")
     needed = xp.where(past_limit, MAX_SIZE + 1, rowptr[-1:])  # so that a trace checks it first
@@ -97,7 +97,7 @@ class Kept(NamedTuple):
 def kept(
     xp: Namespace, keep: Array, capacity: Size | None, subject: str, bound: Size | None = None
 ) -> Kept:
-    """The rows where `keep` holds, first. `bound` is the most there can be; by default, all."""
+    """Finds the rows where `keep` holds. `bound` is the most there can be, by default all rows."""
     if capacity is None and not xp.has_fixed_shapes(keep):
         return Kept(xp.nonzero(keep), False, Room())
     _, rowptr, _, perm = xp.run(Group(xp.cast(keep, "int32") - 1, xp.rows(keep, 1), derived=True))

@@ -10,7 +10,7 @@ from xgnn.ops.capacity import Room, overflows, room_for_rows
 
 
 def _refused(xp: Namespace, search: CellRows, report: Array) -> Array:
-    """Raises for the report's first fault, wherever anything can raise. Elsewhere, the flag."""
+    """Raises for the report's first fault. Where nothing can raise, returns a flag."""
     possible = FAULTS if search.cell is not None else ("points", "missing cells")
     flags = [overflows(xp, report[FAULTS.index(name), None], 0, name) for name in possible]
     found: Array = xp.stack(flags, 0).any()
@@ -18,7 +18,7 @@ def _refused(xp: Namespace, search: CellRows, report: Array) -> Array:
 
 
 def listed(xp: Namespace, search: CellRows, capacity: Size | None) -> tuple[Array, Array, Room]:
-    """`edge_index`, the shifts, and how they fared."""
+    """Returns `edge_index`, the shifts, and their `Room`."""
     rowptr, report = xp.run(search)
     counts = report.tolist() if xp.can_read(report) else None
     is_sound = counts is not None and not any(counts[:-1])

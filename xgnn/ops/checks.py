@@ -118,6 +118,6 @@ def as_axis(name: str, x: Array, dim: int) -> int:
 
 
 def check_flow(flow: str) -> None:
-    """Raises unless it is one of PyG's two directions."""
+    """Raises a `ValueError` unless `flow` is `"source_to_target"` or `"target_to_source"`."""
     if flow not in ("source_to_target", "target_to_source"):
         raise ValueError(f"flow is {flow!r}; expected 'source_to_target' or 'target_to_source'")

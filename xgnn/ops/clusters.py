@@ -30,7 +30,20 @@ Lengths: TypeAlias = float | Sequence[float] | Array
 
 @fx_leaf
 def normalized_cut(edge_index: Adj, edge_attr: ArrayT, num_nodes: Size | None = None) -> ArrayT:
-    """For each edge, `edge_attr` times (1 / deg(source) + 1 / deg(target)), by in-degrees."""
+    r"""Weights each edge by the inverse degrees of its two ends, as for graclus clustering.
+
+    $$
+    w_{ij} \left( \frac{1}{\deg(i)} + \frac{1}{\deg(j)} \right)
+    $$
+
+    The degrees count incoming edges. The result has the shape of `edge_attr`.
+
+    Args:
+        edge_index: The edges, in any form that [`as_graph`][xgnn.ops.as_graph] takes.
+        edge_attr: The weights $w_{ij}$, as floats `[edges, ...]`.
+        num_nodes: The number of nodes. By default it is the largest index plus 1. `jax.jit`
+            requires it.
+    """
     xp, graph, weight, _ = read_edges(edge_index, edge_attr, num_nodes)
     if weight is None:
         raise ValueError("edge_attr is missing; pass the edges' weights")
@@ -50,11 +63,19 @@ def _as_weights(xp: Namespace, weight: Array) -> Array:
 
 @fx_leaf
 def graclus(edge_index: Adj, weight: Array | None = None, num_nodes: Size | None = None) -> Any:
-    """Pairs neighbours greedily, heaviest edge first, until no edge joins two single nodes.
+    """Clusters the nodes into pairs of neighbours, by a greedy matching.
 
-    Dhillon, Guan and Kulis 2007, "Weighted Graph Cuts without Eigenvectors". Returns each node's
-    cluster, which is the lower index of its pair. Direction is ignored, and a hash of the indices
-    breaks ties. No weight may be NaN.
+    Dhillon, Guan and Kulis 2007, "Weighted Graph Cuts without Eigenvectors".
+
+    It takes the heaviest edge first, and goes on until no edge joins two unpaired nodes. Direction
+    is ignored, and a hash of the indices breaks ties. Returns each node's cluster as integers
+    `[nodes]`: the lower index of its pair, or its own index if it has no partner.
+
+    Args:
+        edge_index: The edges, in any form that [`as_graph`][xgnn.ops.as_graph] takes.
+        weight: The weights of the edges, `[edges]`. NaN is an error.
+        num_nodes: The number of nodes. By default it is the largest index plus 1. `jax.jit`
+            requires it.
     """
     xp, graph, weight, dtype = read_edges(edge_index, weight, num_nodes)
     check_square(xp, graph, "graclus")
@@ -71,7 +92,15 @@ def graclus(edge_index: Adj, weight: Array | None = None, num_nodes: Size | None
 def graclus_cluster(
     row: Array, col: Array, weight: Array | None = None, num_nodes: Size | None = None
 ) -> Any:
-    """`graclus` of the edges from `row` to `col`, as torch_cluster takes them."""
+    """Runs [`graclus`][xgnn.layers.graclus] on edges that are given as in torch_cluster.
+
+    Args:
+        row: The source of each edge, as integers `[edges]`.
+        col: The target of each edge, as integers `[edges]`.
+        weight: The weights of the edges, `[edges]`.
+        num_nodes: The number of nodes. By default it is the largest index plus 1. `jax.jit`
+            requires it.
+    """
     xp, like = namespace(row=row, col=col, weight=weight)
     row, col = as_ends(xp, row, col, like)
     dtype = xp.promote_types(row.dtype, col.dtype)
@@ -115,11 +144,18 @@ def voxel_grid(
     start: Lengths | None = None,
     end: Lengths | None = None,
 ) -> ArrayT:
-    """The number of each point's cell, in a grid of cells of that `size` from `start` to `end`.
+    """Clusters points by the cell of a regular grid that they lie in.
 
-    Those three are numbers, or one for each axis. By default each graph's grid starts at its own
-    lowest coordinates, and ends past all points. A point outside it goes to the nearest cell. The
-    first axis counts fastest and the graph slowest. Padding gets -1; other points must be finite.
+    Returns the number of each point's cell, as integers `[points]`, with -1 for padding. The first
+    axis counts fastest, and the graph slowest. A point outside the grid goes to the nearest cell.
+
+    Args:
+        pos: The positions, `[points, axes]`. Each point must be finite, or be padding.
+        size: The edge length of a cell: one number, or one for each axis.
+        batch: The graph of each point, as integers `[points]`, with -1 for padding.
+        start: Where the grid starts: one number, or one for each axis. By default each graph's grid
+            starts at that graph's lowest coordinates.
+        end: Where the grid ends, in the same form. By default it covers all points.
     """
     xp, like = namespace(pos=pos, batch=batch)
     pos, dtype = as_points(xp, "pos", pos, like), xp.default_int()
@@ -163,7 +199,10 @@ def voxel_grid(
 def grid_cluster(
     pos: ArrayT, size: Lengths, start: Lengths | None = None, end: Lengths | None = None
 ) -> ArrayT:
-    """`voxel_grid` of one graph, as torch_cluster takes it: `pos` [points, ...] may be integers."""
+    """Runs `voxel_grid` on one graph, with the arguments of torch_cluster.
+
+    `pos` is `[points, ...]`, and may hold integers.
+    """
     xp, like = namespace(pos=pos)
     pos = converted(xp, "pos", pos, like)
     if (dtype := xp.dtype_name(pos)) in INTEGERS:

@@ -90,14 +90,23 @@ def max_pool_x(
     *,
     capacity: Size | None = None,
 ) -> Any:
-    """The maximum of `x` over each cluster, and the new `batch`.
+    """Merges each cluster of nodes into one node, with the maximum of their features.
 
-    `cluster` is any integer for each node, and the new nodes are in the order of those. A node
-    whose `cluster` or `batch` is -1 is padding. A `capacity` pads the result to that many nodes,
-    and adds the number needed as a last result.
+    Returns the new features `[clusters, ...]` and the new `batch`. The new nodes are in the order
+    of their cluster numbers.
 
-    With `size`, the clusters are numbered below `batch_size * size` already, each has a row even if
-    it is empty, and the new batch is None.
+    Args:
+        cluster: The cluster of each node, as integers `[nodes]` that need not be consecutive. -1
+            marks a padded node.
+        x: The node features, `[nodes, ...]`.
+        batch: The graph of each node, as integers `[nodes]`, with -1 for a padded node. It may be
+            None.
+        batch_size: The number of graphs. It is used only with `size`.
+        size: A fixed number of clusters in each graph. The cluster numbers must then be below
+            `batch_size * size`. Every cluster gets a row, even an empty one, and the new `batch` is
+            None.
+        capacity: A number of nodes. The result is padded to this size, and the size that was needed
+            is returned as an extra, last result. A result that does not fit is an error.
     """
     return _pool_x("max", cluster, x, batch, batch_size, size, capacity)
 
@@ -112,7 +121,10 @@ def avg_pool_x(
     *,
     capacity: Size | None = None,
 ) -> Any:
-    """As `max_pool_x`, with the mean."""
+    """Merges each cluster of nodes into one node, with the mean of their features.
+
+    The arguments and the results are as in [`max_pool_x`][xgnn.layers.max_pool_x].
+    """
     return _pool_x("mean", cluster, x, batch, batch_size, size, capacity)
 
 
@@ -169,15 +181,21 @@ def max_pool(
     *,
     capacity: tuple[Size, Size] | None = None,
 ) -> Any:
-    """The graph of the clusters, after `transform`.
+    """Coarsens a graph by merging each cluster of nodes, with the maximum of their features.
 
-    `data` has `edge_index`, and perhaps `x`, `edge_attr`, `pos` and `batch`. A cluster takes the
-    maximum of its `x` and the mean of its `pos`. Edges inside it go, and those between two clusters
-    merge, with the sum of their `edge_attr`. The result is an `xgnn.data.Data`, or PyG's `Batch`
-    for PyG's data.
+    A new node has the mean of its cluster's `pos`. Edges inside a cluster are removed. The edges
+    between two clusters merge into one, with the sum of their `edge_attr`.
 
-    `cluster` is as in `max_pool_x`. A `capacity` of (nodes, edges) pads the results to those sizes,
-    and adds the sizes needed as a last result.
+    Returns an `xgnn.data.Data`, or PyG's `Batch` if `data` is PyG's.
+
+    Args:
+        cluster: The cluster of each node, as integers `[nodes]` that need not be consecutive. -1
+            marks a padded node.
+        data: The graph, with `edge_index`, and optionally `x`, `edge_attr`, `pos` and `batch`.
+        transform: A function that is applied to the new graph.
+        capacity: A pair `(nodes, edges)`. The results are padded to these sizes, and the sizes that
+            were needed are returned as an extra, last result. A result that does not fit is an
+            error.
     """
     return _pool("max", cluster, data, transform, capacity)
 
@@ -190,7 +208,10 @@ def avg_pool(
     *,
     capacity: tuple[Size, Size] | None = None,
 ) -> Any:
-    """As `max_pool`, with the mean of `x`."""
+    """Coarsens a graph by merging each cluster of nodes, with the mean of their features.
+
+    The arguments and the result are as in [`max_pool`][xgnn.layers.max_pool].
+    """
     return _pool("mean", cluster, data, transform, capacity)
 
 
@@ -219,15 +240,28 @@ def contract_edges(
     *,
     capacity: tuple[Size, Size] | None = None,
 ) -> Any:
-    """Contracts edges greedily, highest `score` first, so that each node is in at most one.
+    """Coarsens a graph by merging the two ends of its best edges, as `EdgePooling` does.
 
-    Ties go to the earlier edge, and a NaN ranks first. A self-loop takes its node as any edge does.
-    The new nodes are the chosen edges, best first, and then the nodes that are left.
+    Edges are chosen greedily, highest score first, so that each node is in at most one. Ties go to
+    the earlier edge, and NaN ranks first. A self-loop takes its node as any other edge does. The
+    new nodes are the chosen edges, best first, and then the nodes that are left over.
 
-    Returns the sum of `x` for each new node; the new edges, sorted, with no duplicates but with
-    self-loops; the new batch; each old node's new number, or -1 for padding; and the score of each
-    new node's edge, or 1. A `capacity` of (nodes, edges) pads the results to those sizes, and adds
-    the sizes needed as a last result.
+    It returns, in this order:
+
+    - the sum of `x` for each new node;
+    - the new `edge_index`, sorted, with self-loops but without duplicates;
+    - the new `batch`;
+    - the new number of each old node, or -1 for padding;
+    - the score of each new node's edge, or 1 for a node that was left over.
+
+    Args:
+        x: The node features, `[nodes, ...]`.
+        edge_index: The edges, in any form that [`as_graph`][xgnn.ops.as_graph] takes.
+        score: The score of each edge, as floats `[edges]`.
+        batch: The graph of each node, as integers `[nodes]`, with -1 for a padded node.
+        capacity: A pair `(nodes, edges)`. The results are padded to these sizes, and the sizes that
+            were needed are returned as an extra, last result. A result that does not fit is an
+            error.
     """
     xp, like = namespace(x=x, score=score, batch=batch)
     x, score = converted(xp, "x", x, like), converted(xp, "score", score, like)

@@ -32,16 +32,20 @@ def _colors_of(x: np.ndarray, is_real: np.ndarray) -> np.ndarray:
 def refine_colors(
     graph: Graph, x: Array, known: MutableMapping[Hashable, int], batch: Array | None = None
 ) -> Array:
-    """For each node, a number for its colour together with the multiset of its sources' colours.
+    """Runs one round of Weisfeiler-Leman colour refinement.
 
-    It cannot be traced, since it reads the colours in Python and adds to `known`.
+    Two nodes get the same new colour exactly if they have the same colour, and their sources have
+    the same multiset of colours. Returns the new colours as integers `[nodes]`. It reads the
+    colours in Python, so it cannot be traced.
 
     Args:
-        graph: the edges, among one set of nodes.
-        x: the colours, as integers [nodes] or as one-hot rows.
-        known: the numbers given so far. A new combination gets the next one, in the order of the
-            nodes. Its key holds all of its colours, so no two can collide.
-        batch: -1 for each padded node, which then gets -1 and adds nothing to `known`.
+        graph: The edges, among one set of nodes.
+        x: The colours, as integers `[nodes]` or as one-hot rows `[nodes, colours]`.
+        known: The new colour of each combination seen so far. The call adds any new combinations,
+            numbered in the order of the nodes. A key holds the whole combination, so keys never
+            collide.
+        batch: Integers `[nodes]` with -1 for each padded node. Such a node gets the colour -1, and
+            adds nothing to `known`.
     """
     xp, graph, x, batch = prepared(graph, x=x, batch=batch)
     check_rows(xp, "x", x, graph, "sources")

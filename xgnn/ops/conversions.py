@@ -20,10 +20,11 @@ from xgnn.ops.structure import reverse
 
 @fx_leaf
 def maybe_num_nodes(edge_index: Adj | tuple[Array, Array], num_nodes: Size | None = None) -> Size:
-    """`num_nodes` if it is given, and otherwise the fewest nodes that the edges allow.
+    """Returns `num_nodes` if it is given, and otherwise the fewest nodes that the edges allow.
 
-    That is one more than the largest index in an `edge_index` or a pair of its rows, which
-    `jax.jit` cannot know; or the larger side of a `Graph`, an `EdgeIndex` or a sparse matrix.
+    For an `edge_index`, or a tuple of its two rows, that is the largest index plus 1, which
+    `jax.jit` cannot know. For a `Graph`, an `EdgeIndex` or a sparse matrix, it is the larger of the
+    numbers of sources and targets.
     """
     if num_nodes is not None:
         return num_nodes
@@ -49,16 +50,21 @@ def get_laplacian(
     dtype: DType = None,
     num_nodes: Size | None = None,
 ) -> tuple[ArrayT, ArrayT]:
-    """`laplacian` as edges and weights: the edges without self-loops, then a loop for each node.
+    """Computes a graph Laplacian, as an `edge_index` and its weights.
 
-    Under `jax.jit` a removed self-loop stays as padding, with a weight of 0.
+    The result lists the given edges without their self-loops, and then one loop for each node. The
+    matrix $A$ holds the weights of those edges, and the diagonal matrix $D$ sums them at the
+    sources. Under `jax.jit` a removed self-loop stays as padding, with a weight of 0.
 
     Args:
-        edge_index: integers [2, E].
-        edge_weight: [E].
-        normalization: None for D - A, "sym" for I - D^-1/2 A D^-1/2, or "rw" for I - D^-1 A.
-        dtype: that of the weights, if there is no `edge_weight`. Normalised ones are always floats.
-        num_nodes: under `jax.jit` it is required.
+        edge_index: The edges, as integers `[2, edges]`.
+        edge_weight: The weights of the edges, `[edges]`. By default they are 1.
+        normalization: None for $D - A$, `"sym"` for $I - D^{-1/2} A D^{-1/2}$, or `"rw"` for
+            $I - D^{-1} A$.
+        dtype: The dtype of the result if there is no `edge_weight`. Normalised weights are always
+            floats.
+        num_nodes: The number of nodes. By default it is the largest index plus 1. `jax.jit`
+            requires it.
     """
     xp, edge_index, weight = read_index(edge_index, edge_weight)
     if weight is None:
@@ -96,14 +102,18 @@ def _checked_mask(xp: Namespace, mask: Array, adj: Array) -> Array:
 
 @fx_leaf
 def dense_to_sparse(adj: Array, mask: Array | None = None, *, capacity: Size | None = None) -> Any:
-    """The entries of `adj` that are not 0, row by row: an `edge_index` and their values.
+    """Converts a dense adjacency matrix to an `edge_index` and the values of its edges.
+
+    Each entry that is not 0 becomes an edge, row by row.
 
     Args:
-        adj: [sources, targets]; or [graphs, sources, targets], where the nodes of each graph are
-            numbered after those of the one before.
-        mask: [graphs, nodes], the nodes that exist. The others get no number and no edge.
-        capacity: pads the result to that many edges, and adds the number needed as a last result.
-            Without it, `jax.jit` gives as many as `adj` has entries, and they end in padding.
+        adj: One matrix `[sources, targets]`, or a batch `[graphs, sources, targets]`. The nodes of
+            a batch are numbered one graph after another.
+        mask: Booleans `[graphs, nodes]` that are true for the nodes that exist. The other nodes get
+            no number and no edge.
+        capacity: A number of edges. The result is padded to this size, and the size that was needed
+            is returned as an extra, last result. A result that does not fit is an error. Without a
+            capacity, `jax.jit` pads to the number of entries in `adj`.
     """
     xp, like = namespace(adj=adj, mask=mask)
     adj = converted(xp, "adj", adj, like)

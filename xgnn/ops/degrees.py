@@ -10,10 +10,15 @@ from xgnn.ops.reductions import as_norm, in_degree
 
 @fx_leaf
 def inverse_degree(graph: Graph, weight: Array | None = None, *, like: Array) -> Array:
-    """For each target, 1 over its number of edges, or over the sum of their `weight` [edges].
+    """Returns 1 over each target's degree, `[targets]`, which turns a sum into a mean.
 
-    It is 0 for a target with no edges, or with only weights of 0. Weights that cancel are an error.
-    The result has the dtype of the features `like`, and at least 32 bits.
+    The result is 0 for a target with no edges, or with only weights of 0. Weights that cancel to 0
+    are an error.
+
+    Args:
+        graph: The edges, as a [`Graph`][xgnn.Graph].
+        weight: The weights of the edges, `[edges]`, whose sum is then the degree.
+        like: The features to be scaled. The result has their dtype, but at least 32 bits.
     """
     xp, graph, weight, like = prepared(graph, weight=weight, like=like)
     check_floats(xp, "like", like, "an inverse")

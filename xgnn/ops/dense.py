@@ -25,9 +25,12 @@ class LiveRandom(Protocol):
 
 @fx_leaf
 def linear(x: Array | SparseMatrix, weight: ArrayT, bias: Array | None = None) -> ArrayT:
-    """`x @ weight.T + bias`, for `weight` [out, in].
+    """Computes `x @ weight.T + bias`, which is `[..., out]`.
 
-    `x` is [..., in], or a sparse matrix [nodes, in], which is never made dense.
+    Args:
+        x: An array `[..., in]`, or a sparse matrix `[nodes, in]`, which is never made dense.
+        weight: The matrix, `[out, in]`.
+        bias: An optional vector, `[out]`.
     """
     are_usual = is_usual(x) and is_usual(weight) and (bias is None or is_usual(bias))
     if are_usual and weight.ndim == 2 and x.shape[-1:] == weight.shape[1:]:
@@ -47,10 +50,17 @@ def linear(x: Array | SparseMatrix, weight: ArrayT, bias: Array | None = None) -
 def lookup(
     table: ArrayT, index: Array, name: str = "index", *, sparse_grad: bool = False
 ) -> ArrayT:
-    """The rows of `table` at `index`, of any shape. -1 gives zeros.
+    """Reads rows of a table by their indices, as an embedding does.
 
-    Any other index outside the table is an error, which calls the index `name`. With
-    `sparse_grad`, torch's gradient of a table [rows, width] is a sparse tensor of the rows read.
+    The result has the axes of `index`, followed by the axes of one row.
+
+    Args:
+        table: The rows, `[rows, ...]`.
+        index: Integers of any shape. -1 gives a row of zeros, and any other index outside the table
+            is an error.
+        name: What error messages call the index.
+        sparse_grad: Whether torch's gradient of a table `[rows, width]` is a sparse tensor, which
+            holds only the rows that were read.
     """
     xp, like = namespace(table=table, **{name: index})
     index = converted(xp, name, index, like)
@@ -86,7 +96,7 @@ def densified(xp: Namespace, x: ArrayT, like: Array) -> ArrayT:
 
 
 def is_sparse(x: object) -> bool:
-    """Whether `x` is a sparse matrix of torch's or JAX's."""
+    """Tells whether `x` is a sparse matrix of torch or JAX."""
     return not isinstance(x, tuple | list | None) and namespace(x=x)[0].is_sparse(x)
 
 
@@ -94,9 +104,14 @@ def is_sparse(x: object) -> bool:
 def dense_features(
     x: ArrayT, width: int = -1, name: str = "x", like: Array | None = None
 ) -> ArrayT:
-    """`x` as dense floats, checked against a width unless that is -1. Errors call it `name`.
+    """Returns node features as a dense array of floats, and checks their width.
 
-    With a weight as `like`, they come in the dtype in which `linear` would multiply them by it.
+    Args:
+        x: The features, as a dense array or a sparse matrix.
+        width: The length that the last axis must have, or -1 for any length.
+        name: What error messages call `x`.
+        like: A weight matrix. The result then has the dtype in which [`linear`][xgnn.ops.linear]
+            would multiply `x` by that matrix.
     """
     xp, _ = namespace(**{name: x})
     if is_usual(x) and xp.dtype_name(x) in FLOATS and (width == -1 or x.shape[-1:] == (width,)):
@@ -113,9 +128,14 @@ def dense_features(
 
 @fx_leaf
 def dropout(x: ArrayT, p: float, random: LiveRandom) -> ArrayT:
-    """Zeroes each value with probability p, and scales the rest by 1 / (1 - p).
+    """Sets each value to 0 with probability `p`, and scales the others by `1 / (1 - p)`.
 
-    `random` is a layer's `Random` part. A sparse matrix keeps its format and its pattern.
+    It always drops values, so a spec calls it only when `m.training` is true.
+
+    Args:
+        x: A dense array, or a sparse matrix, which keeps its format and its pattern.
+        p: The probability that a value is dropped.
+        random: A layer's [`Random`][xgnn.spec.Random] part, as `forward` gets it.
     """
     xp, _ = namespace(x=x)
     values = values_of(xp, x) if xp.is_sparse(x) else x
@@ -126,9 +146,14 @@ def dropout(x: ArrayT, p: float, random: LiveRandom) -> ArrayT:
 
 @fx_leaf
 def random_integers(random: LiveRandom, like: ArrayT, count: Array | int) -> ArrayT:
-    """int32 on [0, count) with the shape of `like`, from a layer's `Random` part.
+    """Draws int32 numbers uniformly from 0 to `count - 1`.
 
-    Each takes two draws, since one float32 has too few bits to choose evenly among millions.
+    Each number takes two draws, since one float32 has too few bits to choose evenly among millions.
+
+    Args:
+        random: A layer's [`Random`][xgnn.spec.Random] part, as `forward` gets it.
+        like: An array that gives the shape and the device of the result.
+        count: The number of possible values: an integer, or an array that broadcasts to `like`.
     """
     xp, like = one(like)
     high, low = [xp.cast(random.uniform(like) * 2**bits, "int32") for bits in (15, 16)]
@@ -137,7 +162,12 @@ def random_integers(random: LiveRandom, like: ArrayT, count: Array | int) -> Arr
 
 @fx_leaf
 def standard_normal(random: LiveRandom, like: ArrayT) -> ArrayT:
-    """Normal numbers with the shape and the dtype of `like`, from a layer's `Random` part."""
+    """Draws normal numbers with mean 0 and variance 1.
+
+    Args:
+        random: A layer's [`Random`][xgnn.spec.Random] part, as `forward` gets it.
+        like: An array that gives the shape, the dtype and the device of the result.
+    """
     xp, like = one(like)
     length = xp.sqrt(-2 * xp.log(1 - random.uniform(like)))  # Box and Muller 1958
     cosine = xp.elementwise("cos", 2 * math.pi * random.uniform(like))
@@ -146,7 +176,10 @@ def standard_normal(random: LiveRandom, like: ArrayT) -> ArrayT:
 
 @fx_leaf
 def norm(x: ArrayT) -> ArrayT:
-    """The Euclidean norm along the last axis. A zero vector has gradient 0, at every order."""
+    """Returns the Euclidean norm along the last axis, which the result no longer has.
+
+    At a vector of zeros, the derivatives of every order are 0 and not NaN.
+    """
     xp, x = one(x)
     check_floats(xp, "x", x, "a norm")
     wide = widen(xp, x)
@@ -155,7 +188,10 @@ def norm(x: ArrayT) -> ArrayT:
 
 @fx_leaf
 def orthonormal(x: ArrayT) -> ArrayT:
-    """The Q of the QR decomposition of each matrix in the last two axes: orthonormal columns."""
+    """Makes the columns of each matrix in the last two axes orthonormal.
+
+    The result is the factor $Q$ of the QR decomposition.
+    """
     xp, x = one(x)
     check_floats(xp, "x", x, "a QR decomposition")
     return xp.cast(xp.qr(widen(xp, x)), x.dtype)
@@ -163,14 +199,17 @@ def orthonormal(x: ArrayT) -> ArrayT:
 
 @fx_leaf
 def log_softmax(x: ArrayT, dim: int = -1) -> ArrayT:
-    """The logarithm of the softmax along `dim`."""
+    """Returns the logarithm of the softmax of `x` along the axis `dim`."""
     xp, x = one(x)
     return xp.log_softmax(x, dim)
 
 
 @fx_leaf
 def normalize(x: ArrayT, eps: float = 1e-12) -> ArrayT:
-    """`x` over the larger of `eps` and its Euclidean norm along the last axis."""
+    r"""Scales each vector along the last axis to length 1, as $x / \max(\|x\|_2, \epsilon)$.
+
+    `eps` is the $\epsilon$ that keeps a vector of zeros from being divided by 0.
+    """
     xp, x = one(x)
     check_floats(xp, "x", x, "a norm")
     wide = widen(xp, x)

@@ -53,10 +53,10 @@ class _Rule(NamedTuple):
     def in_blocks(
         self, query: Array, key: Array, value: Array, seen: Array | None, owner: Array | None = None
     ) -> Array:
-        """The same, for a few queries at a time if there are many weights.
+        """`in_full`, for a few queries at a time if there are many weights.
 
-        `owner` [1, 1, queries, 1] gives each query a group. It sees the keys of that group too,
-        which are the first ones, in the order of the queries.
+        `owner` [1, 1, queries, 1] gives each query a group. The query then also sees the keys of
+        its group. Those are the first keys, in the order of the queries.
         """
         xp, shape = self.xp, self.xp.shape(key)
         if owner is not None:
@@ -158,18 +158,30 @@ def dense_attention(
     random: LiveRandom | None = None,
     shared: tuple[Array, Array] | None = None,
 ) -> ArrayT:
-    """For each query q and each head, sum_j softmax_j(<q, key_j> / sqrt(width)) value_j.
+    r"""Lets every query attend to all the keys of its set, as a transformer does.
 
-    The sum is over the keys of the query's set. A set with no keys gives zeros.
+    For each query $q$ and each head, over the keys $k_j$ and the values $v_j$ of the same set:
+
+    $$
+    \sum_j \operatorname{softmax}_j \left( \frac{q \cdot k_j}{\sqrt{d}} \right) v_j
+    $$
+
+    where $d$ is the width. The result has the shape of `query`. A set with no keys gives zeros. No
+    large matrix of weights is stored.
 
     Args:
-        query: [sets, queries, heads, width].
-        key, value: [sets, keys, heads, width].
-        mask: [sets, keys], which is false for padding.
-        feature_map: a positive function f of the last axis. The weights are then in proportion to
-            <f(q), f(key_j)>, and the time grows only linearly with the size of a set.
-        dropout, random: the probability that a weight is dropped, if a `Random` part is given.
-        shared: further keys and values, each [count, heads, width], that belong to every set.
+        query: The queries, `[sets, queries, heads, width]`.
+        key: The keys, `[sets, keys, heads, width]`.
+        value: The values, `[sets, keys, heads, width]`.
+        mask: Booleans `[sets, keys]` that are false for padded keys.
+        feature_map: A positive function $f$ of the last axis, for linear attention. The weights are
+            then proportional to $f(q) \cdot f(k_j)$, and the time grows linearly with the size of a
+            set.
+        dropout: The probability that an attention weight is dropped. It applies only if `random` is
+            given.
+        random: A layer's [`Random`][xgnn.spec.Random] part in training, or None for no dropout.
+        shared: A pair of extra keys and values that belong to every set, each
+            `[count, heads, width]`.
     """
     xp, like = namespace(query=query, key=key, value=value, mask=mask)
     query = converted(xp, "query", query, like)
@@ -201,13 +213,26 @@ def group_attention(
     shared: tuple[Array, Array] | None = None,
     argument: str = "max_size",
 ) -> ArrayT:
-    """`dense_attention` within each group, for arrays [rows, heads, width] in any order.
+    """Runs `dense_attention` within each group of rows, such as each graph of a batch.
 
-    `groups` is from `group_rows` or `Members.graphs`. Padded rows get zeros.
+    The rows may be in any order. Returns `[rows, heads, width]`, with zeros for padded rows.
 
-    `max_size` promises that no group has more rows. A larger one is an error that calls the bound
-    `argument`, or where nothing can raise gives NaN. Only `jax.jit` and a CUDA graph gain from it.
-    Without it, `jax.jit` scores every pair of rows, and masks those that share no group.
+    Args:
+        groups: The grouping of the rows, from [`group_rows`][xgnn.ops.group_rows] or
+            `Members.graphs`.
+        query: The queries, `[rows, heads, width]`.
+        key: The keys, `[rows, heads, width]`.
+        value: The values, `[rows, heads, width]`.
+        max_size: An upper bound on the rows in one group. A larger group is an error, or gives NaN
+            where nothing can raise. Only `jax.jit` and CUDA graphs gain from the bound. Without it,
+            `jax.jit` scores every pair of rows, and masks the pairs that are in different groups.
+        feature_map: A function for linear attention, as in `dense_attention`.
+        dropout: The probability that an attention weight is dropped. It applies only if `random` is
+            given.
+        random: A layer's [`Random`][xgnn.spec.Random] part in training, or None for no dropout.
+        shared: A pair of extra keys and values that belong to every group, each
+            `[count, heads, width]`.
+        argument: What error messages call `max_size`.
     """
     xp, groups, query, key, value = prepared(groups, query=query, key=key, value=value)
     axes = "rows", "heads", "width"

@@ -8,20 +8,21 @@ from xgnn.ops.frameworks import converted, namespace
 
 
 class DenseGraphs:
-    """The checked inputs of a layer on dense adjacency matrices.
+    """The checked inputs of a layer that works on dense adjacency matrices.
 
-    An argument without the axis of the graphs is shared by all of them. The padding of
-    each may hold any finite numbers.
+    An argument may lack the first axis, and is then shared by all graphs. The rows and columns of
+    padded nodes may hold any finite numbers.
 
     Args:
-        x: [graphs, nodes, features].
-        adj: [graphs, nodes, nodes].
-        mask: [graphs, nodes], true for a node and false for padding; or None for no padding.
-        width: the number of features that `x` must have, or -1.
+        x: The node features, `[graphs, nodes, features]`.
+        adj: The adjacency matrices, `[graphs, nodes, nodes]`.
+        mask: `[graphs, nodes]`, true for a node and false for padding. None means no padding.
+        width: The number of features that `x` must have, or -1 for any number.
 
     Attributes:
-        x, adj: floats with three axes.
-        mask: booleans [graphs, nodes, 1], or None.
+        x: The features, as floats with three axes.
+        adj: The matrices, as floats with three axes.
+        mask: Booleans `[graphs, nodes, 1]`, or None.
     """
 
     def __init__(self, x: Array, adj: Array, mask: Array | None = None, width: int = -1) -> None:
@@ -51,7 +52,10 @@ class DenseGraphs:
         return x[None] if x.ndim == 2 else x
 
     def of_nodes(self, name: str, values: Array) -> Array:
-        """Another argument with a row for each node, checked, as [graphs, nodes, columns]."""
+        """Checks that `values` has a row for each node, and returns `[graphs, nodes, columns]`.
+
+        Error messages call the argument `name`.
+        """
         xp = self._xp
         values = converted(xp, name, values, self._like)
         if values.ndim not in (2, 3) or xp.differ(xp.shape(values)[-2], self._nodes):
@@ -59,36 +63,36 @@ class DenseGraphs:
         return values[None] if values.ndim == 2 else values
 
     def masked(self, values: Array) -> Array:
-        """`values` [graphs, nodes, columns], with zeros for padding."""
+        """Returns `values`, which is `[graphs, nodes, columns]`, with zeros for padded nodes."""
         return values if self.mask is None else values * self._xp.cast(self.mask, values.dtype)
 
     def output(self, values: Array) -> Array:
-        """`masked`, in the dtype that PyG's product with the mask has under autocast."""
+        """Returns `masked(values)`, in the dtype that PyG's layer returns under autocast."""
         return values if self.mask is None else promoted(self.masked(values), self.x)
 
     def summed(self, values: Array) -> Array:
-        """`adj @ values`, over the real nodes."""
+        """Returns `adj @ values`, to which padded nodes add nothing."""
         return self.adj @ self.masked(values)
 
     def averaged(self, values: Array) -> Array:
-        """`summed` over the `degrees`, each of which counts as at least 1."""
+        """Returns `summed(values)` divided by the degrees. A degree below 1 counts as 1."""
         total = self.summed(values)
         return total * self._xp.cast(1 / clip(self.degrees(), 1), total.dtype)
 
     def diagonal(self, matrix: Array) -> Array:
-        """The mask of the diagonal of a batch of square matrices."""
+        """Returns booleans `[n, n]` that are true on the diagonal, for a `matrix` `[..., n, n]`."""
         places = self._xp.arange(matrix, matrix.shape[-1])
         return places[:, None] == places
 
     def degrees(self, adj: Array | None = None) -> Array:
-        """The sum of each row of `adj` over the real nodes: [graphs, nodes, 1]."""
+        """Sums each row of `adj` over the real nodes, and returns `[graphs, nodes, 1]`."""
         adj = self.adj if adj is None else adj
         if self.mask is None:
             return adj.sum(-1)[..., None]
         return adj @ self._xp.cast(self.mask, adj.dtype)
 
     def mean(self, values: Array) -> Array:
-        """The mean of `values` [graphs] over the graphs that have a node, or 0 if none has."""
+        """Averages one value for each graph over the graphs that have a node, or returns 0."""
         xp = self._xp
         nodes = self.masked(xp.full(values, (*values.shape, self.x.shape[1], 1), 1, "int32"))
         is_real = nodes.sum(1)[:, 0] > 0

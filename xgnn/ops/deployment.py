@@ -9,10 +9,15 @@ from xgnn.kernels import switches
 
 @contextlib.contextmanager
 def portable() -> Iterator[None]:
-    """Inside it, every operator takes its portable form, made of the framework's own operations.
+    """A context in which every operator uses only the framework's own operations.
 
-    So what `torch.export`, `torch.jit.trace` or `jax.export` makes there runs without xgnn. It acts
-    on all threads, as `XGNN_PORTABLE=1` does. docs/tracing.md has the rules.
+    A model that is exported inside it, by `torch.export`, `torch.jit.trace` or `jax.export`, runs
+    without xgnn installed. The switch acts on all threads, as `XGNN_PORTABLE=1` does.
+
+    ```python
+    with xgnn.portable():
+        program = torch.export.export(model, (x, edge_index))
+    ```
     """
     with contextlib.ExitStack() as stack:
         if "jax" in sys.modules:

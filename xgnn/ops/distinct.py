@@ -9,10 +9,15 @@ from xgnn.ops.labels import ranks
 
 @fx_leaf
 def distinct(index: Array, num_ids: Size, name: str = "index") -> tuple[Array, Array]:
-    """The ids in `index`, each once and in order; and for each entry, its place among those.
+    """Finds the distinct ids in an index, like `unique` with `return_inverse`.
 
-    The ids are below `num_ids`, and -1 stays -1. In a trace they are padded with -1 to the most
-    that there could be. Errors call the index `name`.
+    Returns the ids in ascending order, and the position of each entry of `index` among them. In a
+    trace, the ids are padded with -1 to the most that there could be.
+
+    Args:
+        index: Integers of any shape. An entry of -1 is padding, and gets the position -1.
+        num_ids: A number that all ids are below.
+        name: What error messages call the index.
     """
     xp, like = namespace(**{name: index})
     flat = as_index(xp, name, converted(xp, name, index, like).reshape(-1), like)

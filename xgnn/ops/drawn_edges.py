@@ -29,18 +29,22 @@ def _drawn(edge_index: Array, is_node: Array, entropy: Array) -> list[NDArray[np
 def negative_edges(
     edge_index: ArrayT, num_nodes: Size, batch: Array | None = None, *, key: object = None
 ) -> ArrayT:
-    """For each real edge, a pair of nodes that is no edge and no loop; and then -1.
+    """Draws one negative pair of nodes for each edge, in a form that works under `jax.jit`.
 
-    The pairs are distinct and uniform, as in `negative_sampling`. But the result has the shape of
-    `edge_index`, so `jax.jit` can hold the call, which goes back to the host. `torch.compile`
-    breaks its graph there, and torch's other tracers raise.
+    The pairs are distinct and uniform, and none is an edge or a self-loop, as in
+    [`negative_sampling`][xgnn.ops.negative_sampling]. The result has the shape of `edge_index`: a
+    pair for each real edge, and then -1.
+
+    The pairs are drawn on the CPU. `jax.jit` calls back to Python for them, `torch.compile` breaks
+    its graph, and torch's other tracers raise an error.
 
     Args:
-        edge_index: integers [2, E].
-        num_nodes: the number of nodes, padded ones included.
-        batch: [num_nodes], with -1 for a padded node, which is never drawn. As in PyG, a pair may
-            join two graphs.
-        key: as in `ops.dropout_edge`.
+        edge_index: The edges, as integers `[2, edges]`.
+        num_nodes: The number of nodes, padded ones included.
+        batch: Integers `[num_nodes]` with -1 for each padded node, which is never drawn. As in PyG,
+            a pair may join two graphs.
+        key: The source of random numbers: a JAX key, which JAX requires; a torch generator, by
+            default the global one; or, inside a spec, its `Random` part.
     """
     xp, like = namespace(edge_index=edge_index, batch=batch, key=key)
     index = as_index(xp, "edge_index", edge_index, like, ndim=2)

@@ -1,6 +1,6 @@
-"""The padded rows of an argument of `message`, which need not say whether it belongs to the edges.
+"""Fills the padded rows of an argument of `message` that seems to belong to the edges.
 
-An array that is as long as the edges may be a table, or the nodes' features, by coincidence.
+An array with one row for each edge may also be a table, or node features, of the same length.
 """
 
 from xgnn.core.arrays import Array
@@ -33,7 +33,10 @@ def may_be_table(xp: Namespace, graph: Graph, name: str, x: Array, axis: int) ->
 
 
 def filled(xp: Namespace, graph: Graph, name: str, x: Array, axis: int) -> Array:
-    """`x` with stand-ins: in each padded row, or for another name in those that spoil gradients."""
+    """`x` with a copy of a real row in its padded rows.
+
+    Unless `name` is one of `EDGE_VALUES`, only values that could spoil a gradient are replaced.
+    """
     is_known, dtype = name in EDGE_VALUES, xp.dtype_name(x)
     if "complex" in dtype or not (is_known or dtype in FLOATS):
         return x

@@ -107,9 +107,14 @@ def _fill(xp: Namespace, graph: Graph, attr: ArrayT, fill: Fill, count: Size) ->
 def remove_self_loops(
     edge_index: ArrayT, edge_attr: ArrayT | None = None
 ) -> tuple[ArrayT, ArrayT | None]:
-    """The edges, and their values or None, without those from a node to itself.
+    """Removes the edges from a node to itself.
 
-    Under `jax.jit` a removed edge stays as padding: -1 at both ends, with zeros for its values.
+    Returns the new `edge_index` and the new `edge_attr`, which is None if none was given. Under
+    `jax.jit` a removed edge stays as padding: -1 at both ends, and zeros for its values.
+
+    Args:
+        edge_index: The edges, as integers `[2, edges]`.
+        edge_attr: The values of the edges, `[edges, ...]`.
     """
     return without_loops(*read_index(edge_index, edge_attr))
 
@@ -121,14 +126,17 @@ def add_self_loops(
     fill_value: Fill = None,
     num_nodes: Sizes | None = None,
 ) -> tuple[ArrayT, ArrayT | None]:
-    """The edges followed by a self-loop for each node, and their values or None.
+    """Appends a self-loop for every node, even for a node that has one already.
+
+    Returns the new `edge_index` and the new `edge_attr`, which is None if none was given.
 
     Args:
-        edge_index: integers [2, E].
-        edge_attr: [E, ...].
-        fill_value: the loops' values: a number, by default 1; an array; or a reduction such as
-            "mean" of the values of each node's incoming edges.
-        num_nodes: the number of nodes, or of (sources, targets). Under `jax.jit` it is required.
+        edge_index: The edges, as integers `[2, edges]`.
+        edge_attr: The values of the edges, `[edges, ...]`.
+        fill_value: The values of the new loops: a number, by default 1; an array; or a reduction
+            such as `"mean"`, which is taken over each node's incoming edges.
+        num_nodes: The number of nodes, or a pair `(sources, targets)`. By default it is the largest
+            index plus 1. `jax.jit` requires it.
     """
     xp, edge_index, edge_attr = read_index(edge_index, edge_attr, takes_numpy=True)
     graph = from_edge_index(edge_index, num_nodes)
@@ -147,7 +155,11 @@ def add_remaining_self_loops(
     fill_value: Fill = None,
     num_nodes: Size | None = None,
 ) -> tuple[ArrayT, ArrayT | None]:
-    """As `add_self_loops`, but a stored loop moves to the end with its values instead."""
+    """Gives every node exactly one self-loop, and lists the loops last.
+
+    A node that has a loop already keeps the values of that loop, or of the last one if it has
+    several. The arguments and the results are as in [`add_self_loops`][xgnn.ops.add_self_loops].
+    """
     xp, edge_index, edge_attr = read_index(edge_index, edge_attr)
     graph = from_edge_index(edge_index, num_nodes)
     gcn.check_square(xp, graph, "add_remaining_self_loops")
@@ -171,10 +183,25 @@ def gcn_norm(
     flow: str = "source_to_target",
     dtype: DType = None,
 ) -> tuple[ArrayT, ArrayT]:
-    """The edges and the weights of D^-1/2 (A + I) D^-1/2, as `GCNConv` uses them.
+    """Computes the normalised edges that `GCNConv` uses.
 
-    D sums the weights at the targets, or with `flow="target_to_source"` at the sources. `dtype` is
-    that of the result if there is no `edge_weight`.
+    $$
+    D^{-1/2} (A + I) D^{-1/2}
+    $$
+
+    where the diagonal matrix $D$ sums the weights of $A + I$ at the nodes that receive. Returns the
+    matrix as an `edge_index` and its weights, with the self-loops last.
+
+    Args:
+        edge_index: The edges, as integers `[2, edges]`.
+        edge_weight: The weights of the edges, `[edges]`. By default they are 1.
+        num_nodes: The number of nodes. By default it is the largest index plus 1. `jax.jit`
+            requires it.
+        improved: Whether a new self-loop has the weight 2. As in PyG, this needs an `edge_weight`.
+        add_self_loops: Whether to add $I$. A node that has a self-loop keeps its own.
+        flow: `"source_to_target"` if row 0 of the edges sends, or `"target_to_source"` if row 1
+            does.
+        dtype: The dtype of the result, unless `edge_weight` holds floats.
     """
     check_flow(flow)
     xp, edge_index, weight = read_index(edge_index, edge_weight)
@@ -205,17 +232,20 @@ def coalesce(
     is_sorted: bool = False,
     sort_by_row: bool = True,
 ) -> Any:
-    """Sorts the edges, and merges duplicates. Padded edges count as removed.
+    """Sorts the edges, and merges duplicates.
 
-    Under `jax.jit` the result is as long as the input, and ends in padding.
+    Returns the new `edge_index`. If `edge_attr` is passed, even as None, it returns a pair of
+    `edge_index` and `edge_attr`. Padded edges are removed. Under `jax.jit` the result is as long as
+    the input, and ends in padding.
 
     Args:
-        edge_index: integers [2, E].
-        edge_attr: [E, ...], a list of such, or None. If it is passed, the result is a pair.
-        num_nodes: under `jax.jit` it is required.
-        reduce: how duplicates' values merge, as in `aggregate`.
-        is_sorted: a hint that is not needed, and cannot make the result wrong.
-        sort_by_row: whether the sources come first in the order; otherwise the targets do.
+        edge_index: The edges, as integers `[2, edges]`.
+        edge_attr: The values of the edges, `[edges, ...]`, or a list of such arrays.
+        num_nodes: The number of nodes. By default it is the largest index plus 1. `jax.jit`
+            requires it.
+        reduce: How the values of duplicates merge, as in [`aggregate`][xgnn.ops.aggregate].
+        is_sorted: Accepted for PyG's sake, and ignored, so a wrong value does no harm.
+        sort_by_row: Whether to sort by source and then by target. Otherwise the targets come first.
     """
     xp, edge_index, edge_attr = read_index(edge_index, edge_attr, takes_numpy=True)
     labels = labelled(xp, edge_index, num_nodes)
@@ -236,7 +266,19 @@ def to_undirected(
     num_nodes: Size | None = None,
     reduce: str = "add",
 ) -> Any:
-    """Adds the reverse of each edge, and then does as `coalesce`."""
+    """Adds the reverse of each edge, and then sorts the edges and merges duplicates.
+
+    The results are as in [`coalesce`][xgnn.ops.coalesce]. Under `jax.jit` they are twice as long as
+    the input.
+
+    Args:
+        edge_index: The edges, as integers `[2, edges]`.
+        edge_attr: The values of the edges, `[edges, ...]`, or a list of such arrays.
+        num_nodes: The number of nodes. By default it is the largest index plus 1. `jax.jit`
+            requires it.
+        reduce: How the values of duplicates merge, as in [`aggregate`][xgnn.ops.aggregate]. An edge
+            that was given in both directions is a duplicate, so the default adds its two values.
+    """
     if isinstance(edge_attr, int):  # PyG still takes to_undirected(edge_index, num_nodes)
         return to_undirected(edge_index, num_nodes=edge_attr, reduce=reduce)
     return coalesce(
@@ -263,14 +305,21 @@ def dropout_edge(
     *,
     key: object = None,
 ) -> tuple[ArrayT, ArrayT]:
-    """Removes each edge with probability `p`. Returns the rest, and the mask of those kept.
+    """Removes each edge with probability `p`.
 
-    With `force_undirected`, only edges whose source is not above their target are drawn, and each
-    that is kept is returned both ways. In training the second result is then their positions, as in
-    PyG.
+    Returns the new `edge_index`, and a mask `[edges]` of the edges that were kept. Under `jax.jit`
+    a removed edge stays as padding.
 
-    `key` is a JAX key, an optional torch generator, or in a spec the live `Random` part. Under
-    `jax.jit` a removed edge stays as padding.
+    Args:
+        edge_index: The edges, as integers `[2, edges]`.
+        p: The probability that an edge is removed.
+        force_undirected: Whether to keep or remove both directions of an edge together. Only edges
+            with `source <= target` are then drawn, and each one that is kept is returned both ways.
+            In training, the second result is then the position of each edge in the input, as in
+            PyG.
+        training: Whether to remove edges at all.
+        key: The source of random numbers: a JAX key, which JAX requires; a torch generator, by
+            default the global one; or, inside a spec, its `Random` part.
     """
     check_rate(p)
     xp, edge_index, _ = read_index(edge_index, None)
@@ -297,7 +346,22 @@ def dropout_adj(
     *,
     key: object = None,
 ) -> tuple[ArrayT, ArrayT | None]:
-    """As `dropout_edge`, but the second result is the kept edges' values, or None."""
+    """Removes each edge with probability `p`, together with its values.
+
+    Returns the new `edge_index` and the new `edge_attr`, which is None if none was given. Under
+    `jax.jit` a removed edge stays as padding: -1 at both ends, and zeros for its values.
+
+    Args:
+        edge_index: The edges, as integers `[2, edges]`.
+        edge_attr: The values of the edges, `[edges, ...]`.
+        p: The probability that an edge is removed.
+        force_undirected: Whether to keep or remove both directions of an edge together, as in
+            [`dropout_edge`][xgnn.ops.dropout_edge].
+        num_nodes: Accepted for PyG's sake, and ignored.
+        training: Whether to remove edges at all.
+        key: The source of random numbers: a JAX key, which JAX requires; a torch generator, by
+            default the global one; or, inside a spec, its `Random` part.
+    """
     xp, edge_index, edge_attr = read_index(edge_index, edge_attr)
     rest, which = dropout_edge(edge_index, p, force_undirected, training, key=key)
     if edge_attr is None or not training or p == 0:

@@ -14,13 +14,14 @@ from xgnn.ops.walks import random_walk
 
 
 class FixedEdges:
-    """A copy of an `edge_index` on the host, which a spec can hold as an option in every host.
+    """A NumPy copy of an `edge_index`, which a spec can hold as an option, as `Node2Vec` does.
 
-    It is compared by its values, is printed by its sizes, and is in no checkpoint.
+    Two copies are equal if their values are. Checkpoints do not store the edges.
 
     Args:
-        edge_index: integers [2, edges] of NumPy or either framework, or a `Graph`. -1 is padding.
-        num_nodes: by default one more than the largest index, or the `Graph`'s own number.
+        edge_index: Integers `[2, edges]` of NumPy, torch or JAX, or a `Graph`. -1 marks padding.
+        num_nodes: The number of nodes. By default it is the largest index plus 1, or the number
+            that the `Graph` has.
     """
 
     def __init__(self, edge_index: Array | Graph, num_nodes: int | None = None) -> None:
@@ -59,7 +60,11 @@ class FixedEdges:
         return self
 
     def walks(self, start: Array, steps: int, p: float, q: float, random: LiveRandom) -> Array:
-        """`random_walk` on these edges, with a layer's `Random` part: [starts, steps + 1]."""
+        """Draws a random walk from each node in `start`, and returns `[starts, steps + 1]`.
+
+        `p` and `q` are as in [`random_walk`][xgnn.ops.random_walk], and `random` is a layer's
+        `Random` part.
+        """
         xp, _ = namespace(start=start)
         # The same two arrays each time, so that they are sorted only once.
         row, col = self._by_framework.get(xp) or [

@@ -152,9 +152,10 @@ def find_proxy(values: Iterable[object]) -> Any:
 
 
 def fx_leaf(function: Callable[P, R]) -> Callable[P, R]:
-    """Makes `torch.fx` record one call, so that the checks run when the traced model does.
+    """Decorates a function so that `torch.fx` records it as one call, and does not trace into it.
 
-    Under `to_hetero`, it runs for each type.
+    The function's checks then run when the traced model does. Under `to_hetero`, the function runs
+    once for each type.
     """
 
     def call(*args: P.args, **kwargs: P.kwargs) -> Any:
@@ -172,9 +173,10 @@ def fx_leaf(function: Callable[P, R]) -> Callable[P, R]:
 
 
 def to_torch(value: Array | Graph) -> Any:
-    """A JAX or NumPy array, or a graph of them, as torch tensors that share its memory.
+    """Converts a JAX or NumPy array, or a `Graph`, to torch. The result shares its memory.
 
-    No gradient crosses over. JAX takes its arrays to be constant, so do not write to the result.
+    No gradient crosses over. JAX assumes that its arrays never change, so do not write to a tensor
+    that came from JAX.
     """
     import torch
 
@@ -193,9 +195,10 @@ def numpy_lacks_dtype(tensor: "Tensor") -> bool:
 
 
 def to_numpy(value: object) -> Any:
-    """A copy or view of either framework's dense array, or a graph's `edge_index`. The rest stays.
+    """Converts a dense torch or JAX array to NumPy, or a `Graph` to a NumPy `edge_index`.
 
-    A float dtype that NumPy lacks becomes float32 if it is torch's.
+    The result may share memory with `value`. Anything else is returned unchanged. A torch dtype
+    that NumPy lacks, such as bfloat16, becomes float32.
     """
     if isinstance(value, Graph):
         return np.stack([to_numpy(grouping.index) for grouping in value])
@@ -215,10 +218,11 @@ def _shared_with_jax(tensor: "Tensor") -> Any:
 
 
 def to_jax(value: Array | Graph) -> Any:
-    """A torch tensor, or a graph of them, as JAX arrays; or the same from NumPy.
+    """Converts a torch tensor, a NumPy array or a `Graph` to JAX.
 
-    A contiguous, aligned tensor of a dtype that JAX keeps shares its memory, so do not write to it
-    afterwards. No gradient crosses over.
+    The result shares the memory of a tensor that is contiguous and aligned, so do not write to the
+    tensor afterwards. Without `jax_enable_x64`, a 64-bit tensor is copied to 32 bits, and an
+    integer that does not fit is an error. No gradient crosses over.
     """
     import jax
 

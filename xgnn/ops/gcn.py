@@ -32,7 +32,7 @@ def check_square(xp: Namespace, graph: Graph, purpose: str) -> None:
 
 
 def _whole(values: Array, shard: Shard | None) -> Array:
-    """A shard lacks the edges into its boundary, so values that need those come from owners."""
+    """Fetches the boundary's values from their owners, since a shard lacks the edges into it."""
     return values if shard is None else shard.exchange(shard.own(values))
 
 
@@ -61,10 +61,10 @@ def inverse_root(xp: Namespace, degree: Array) -> Array:
 def weighted_degree(
     xp: Namespace, graph: Graph, weight: Array, diagonal: Array | float = 0, *, signed: bool = False
 ) -> Array:
-    """The sum of each target's weights, to divide by. Unless it is `signed`, its root is taken.
+    """The sum of each target's weights, checked to be positive, or if `signed` only not 0.
 
-    Where negative weights make that impossible, it is an error. If finding out would wait for a
-    device, or in a trace, that degree is NaN.
+    A degree that negative weights make invalid is an error. In a trace, or where finding out would
+    wait for a device, it is NaN.
     """
     degree = aggregate(graph, weight) + diagonal
     is_low = degree == 0 if signed else degree <= 0
@@ -102,7 +102,7 @@ def gcn_weights(
     like: Array,
     shard: Shard | None = None,
 ) -> tuple[Array, Array | None]:
-    """The entries of D^-1/2 A D^-1/2: those of the edges, and the diagonal or None."""
+    """The entries of D^-1/2 A D^-1/2: one for each edge, and the diagonal or None."""
     check_square(xp, graph, "the GCN normalisation")
     is_weighted = weight is not None
     weight = xp.full(like, (graph.num_edges,), 1, like.dtype) if weight is None else weight
@@ -126,10 +126,17 @@ def gcn_weights(
 def laplacian(
     graph: Graph, weight: Array | None = None, normalization: str | None = None, *, like: Array
 ) -> tuple[Array, Array]:
-    """The entries of a Laplacian on the edges, and its diagonal, to multiply the features `like`.
+    """Computes the entries of a graph Laplacian, without changing the graph's edges.
 
-    `normalization` is None for D - A, "sym" for I - D^-1/2 A D^-1/2, or "rw" for I - D^-1 A. A
-    holds the weights but no self-loops, and D sums it at the sources.
+    Returns the entry of each edge, `[edges]`, and the diagonal, `[nodes]`. The matrix $A$ holds the
+    weights without any self-loops, and the diagonal matrix $D$ sums them at the sources.
+
+    Args:
+        graph: The edges, among one set of nodes.
+        weight: The weights of the edges, `[edges]`. By default they are 1.
+        normalization: None for $D - A$, `"sym"` for $I - D^{-1/2} A D^{-1/2}$, or `"rw"` for
+            $I - D^{-1} A$.
+        like: The features to be multiplied. The results have their dtype, but at least 32 bits.
     """
     check_choice("normalization", normalization, ("sym", "rw", None))
     xp, device = namespace(like=like, graph=graph)
@@ -156,10 +163,12 @@ def laplacian(
 
 
 class Adjacency:
-    """Called with x, it gives A x; or, if it is normalised, D^-1/2 A D^-1/2 x.
+    """The adjacency matrix of a convolution, as a function of the node features.
 
-    A holds the weights and the self-loops, and D its row sums. It lives for one call of a layer,
-    which may apply it many times. `Edges.adjacency` makes one, and gives it `product`.
+    `adjacency(x)` returns $A x$, or $D^{-1/2} A D^{-1/2} x$ if the matrix is normalised. $A$ holds
+    the edge weights and the self-loops, and $D$ holds its row sums.
+
+    Get one from `Edges.adjacency`. It lives for one call of a layer, which may apply it many times.
     """
 
     def __init__(
@@ -181,7 +190,7 @@ class Adjacency:
         self._found: tuple[Array, Array | None] | None = None
 
     def _entries(self, xp: Namespace, like: Array) -> tuple[Array | None, Array | None]:
-        """Those of the edges, or None for ones; and the diagonal, or None."""
+        """The entry of each edge, or None for ones; and the diagonal, or None."""
         if not self._normalize:
             return self._weight, None
         graph, weight, options = self._graph, self._weight, (self._loops, self._fill)
@@ -197,7 +206,11 @@ class Adjacency:
         return self._found
 
     def entries(self, like: Array) -> tuple[Array | None, Array | None]:
-        """To multiply features `like`: each edge's, or None for ones; and the diagonal, or None."""
+        """Returns the matrix as a weight for each edge, `[edges]`, and a diagonal, `[nodes]`.
+
+        The weights are None if they are all 1, and the diagonal is None if there is none. `like`
+        has the features to be multiplied, and decides the dtype.
+        """
         weight, diagonal = self._entries(namespace(like=like)[0], like)
         if diagonal is not None and self._shard is not None:
             diagonal = self._shard.own(diagonal)
@@ -214,7 +227,10 @@ class Adjacency:
         return Contract(self._graph, src_norm=norm, dst_norm=norm, loops=loops)
 
     def convolved(self, x: Array, weight: Array, bias: Array | None) -> Array | None:
-        """`linear(self(x), weight, bias)` in one kernel, or None if that does not serve."""
+        """Computes `linear(self(x), weight, bias)` in one kernel.
+
+        Returns None if that kernel does not suit the inputs. The caller then runs the two steps.
+        """
         xp = namespace(x=x)[0]
         is_fit = self._is_scaled_sum() and self._shard is None
         if not is_fit or not convolves(xp, x, weight, bias):
@@ -225,7 +241,10 @@ class Adjacency:
         return xp.run(call)[0]
 
     def __call__(self, x: Array, drop: Callable[[Array], Array] | None = None) -> Array:
-        """The product with the nodes' features. `drop` first maps the entries, as dropout does."""
+        """Multiplies the matrix by the node features `x`.
+
+        `drop` is an optional function that is first applied to the entries, such as a dropout.
+        """
         xp, graph, shard = namespace(x=x)[0], self._graph, self._shard
         x = x if shard is None else shard.exchange(x)
         if self._is_scaled_sum() and drop is None:
@@ -241,9 +260,10 @@ class Adjacency:
         return out if shard is None else shard.own(out)
 
     def remembered(self, label: str, x: Array, compute: Callable[[], Array]) -> Array:
-        """`compute()`, which depends only on this matrix, `label` and `x`.
+        """Returns `compute()`, or its result from an earlier call if the layer has `cached=True`.
 
-        With a layer's `cached`, eager torch keeps it if `x` needs no gradient.
+        The result must depend only on this matrix, `label` and `x`. Only eager torch keeps it, and
+        only if `x` needs no gradient.
         """
         if not self._cached:
             return compute()

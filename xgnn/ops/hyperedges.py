@@ -17,15 +17,16 @@ def num_hyperedges(
     hyperedge_attr: Array | None = None,
     num_edges: Size | None = None,
 ) -> Size:
-    """The number of hyperedges, on which the arguments must agree.
+    """Finds the number of hyperedges, and checks that the arguments agree on it.
 
-    If none of them has it, it is one more than the largest index, which `jax.jit` cannot know.
+    If no argument gives the number, it is the largest index plus 1, which `jax.jit` cannot know.
 
     Args:
-        hyperedge_index: integers [2, memberships] with the nodes in row 0, or a `Graph` of them.
-        hyperedge_weight: [hyperedges].
-        hyperedge_attr: [hyperedges, features].
-        num_edges: the number itself.
+        hyperedge_index: Integers `[2, memberships]` with the nodes in row 0 and the hyperedges in
+            row 1, or a `Graph` of them.
+        hyperedge_weight: The weights of the hyperedges, `[hyperedges]`.
+        hyperedge_attr: The features of the hyperedges, `[hyperedges, features]`.
+        num_edges: The number of hyperedges, if it is known.
     """
     if isinstance(hyperedge_index, Graph):
         num_edges = hyperedge_index.num_targets if num_edges is None else num_edges
@@ -56,9 +57,14 @@ def num_hyperedges(
 
 @fx_leaf
 def hyperedge_weights(graph: Graph, weight: Array) -> tuple[Array, Array]:
-    """The weight of each membership, and 1 over each node's sum of them or 0 where that is 0.
+    """Spreads the weights of hyperedges over their members, and computes the nodes' degrees.
 
-    `graph` runs from the hyperedges to the nodes, and `weight` is [hyperedges].
+    Returns the weight of each membership, `[memberships]`, and 1 over each node's sum of those
+    weights, `[nodes]`. The second result is 0 where the sum is 0.
+
+    Args:
+        graph: The memberships, as edges from the hyperedges to the nodes.
+        weight: The weights of the hyperedges, `[hyperedges]`.
     """
     xp, graph, weight = prepared(graph, hyperedge_weight=weight)
     each = gather_src(graph, weight)

@@ -51,15 +51,18 @@ def grouped(
 def scatter(
     src: ArrayT, index: Array, dim: int = 0, dim_size: Size | None = None, reduce: str = "sum"
 ) -> ArrayT:
-    """Reduces the slices of `src` along `dim` that have the same `index`.
+    """Reduces the slices of `src` that have the same index.
+
+    For a sum along axis 0, `out[i]` is the sum of the rows `src[k]` with `index[k] == i`. The
+    result has the shape of `src`, with `dim_size` slices along `dim`.
 
     Args:
-        src: the values.
-        index: one integer for each slice. -1 leaves the slice out.
-        dim: the axis to reduce.
-        dim_size: the result's length along `dim`. By default, one more than the largest index;
-            under `jax.jit` it is required.
-        reduce: as in `aggregate`.
+        src: The values.
+        index: One integer for each slice of `src` along `dim`. -1 leaves the slice out.
+        dim: The axis to reduce.
+        dim_size: The length of the result along `dim`. By default it is the largest index plus 1.
+            `jax.jit` requires it.
+        reduce: The reduction, as in [`aggregate`][xgnn.ops.aggregate].
     """
     xp, graph, src = grouped(src, dim, index, None, dim_size, "dim_size")
     result = reduce_named(xp, graph, "src", src, reduce)
@@ -68,7 +71,13 @@ def scatter(
 
 @fx_leaf
 def segment(src: ArrayT, ptr: Array, reduce: str = "sum") -> ArrayT:
-    """Reduces each run of rows `src[ptr[i] : ptr[i + 1]]`, with `reduce` as in `aggregate`."""
+    """Reduces runs of consecutive rows, and returns `[segments, ...]`.
+
+    Args:
+        src: The values, `[rows, ...]`.
+        ptr: Ascending offsets, `[segments + 1]`. Segment `i` is `src[ptr[i] : ptr[i + 1]]`.
+        reduce: The reduction, as in [`aggregate`][xgnn.ops.aggregate].
+    """
     xp, graph, src = grouped(src, 0, None, ptr, None, "ptr")
     return reduce_named(xp, graph, "src", src, reduce)
 
@@ -81,12 +90,19 @@ def softmax(
     num_nodes: Size | None = None,
     dim: int | None = None,
 ) -> ArrayT:
-    """The softmax of `src` along `dim`, within each group.
+    """Computes a softmax within each group of slices, or along a whole axis.
 
-    The groups are the runs between the offsets `ptr`, or else the slices with the same `index`,
-    of which there are `num_nodes`. Under `jax.jit`, `index` needs `num_nodes`. A `Graph` in its
-    place groups its edges by target. With groups, `dim` is 0 by default. Without them it is
-    required, and the whole axis is one group.
+    The result has the shape of `src`. With neither `index` nor `ptr`, it is the ordinary dense
+    softmax along `dim`.
+
+    Args:
+        src: The scores.
+        index: The group of each slice along `dim`, with -1 for padding. A `Graph` groups its edges
+            by their targets.
+        ptr: The offsets of consecutive groups, `[groups + 1]`. If given, they replace `index`.
+        num_nodes: The number of groups. With integers as `index`, `jax.jit` requires it.
+        dim: The axis of the softmax. With groups it is 0 by default, and without them it is
+            required.
     """
     if index is None and ptr is None:
         if dim is None:
@@ -103,9 +119,14 @@ def softmax(
 
 @fx_leaf
 def degree(index: Array | Graph, num_nodes: Size | None = None, dtype: DType = None) -> Any:
-    """How often each node occurs in `index`; or, for a `Graph`, each target's number of edges.
+    """Counts how often each node occurs in an index, and returns `[nodes]`.
 
-    `dtype` defaults to the framework's float. Under `jax.jit`, an index needs `num_nodes`.
+    Args:
+        index: Integers `[edges]`, such as one row of an `edge_index`, with -1 for padding. For a
+            `Graph`, the incoming edges of each target are counted.
+        num_nodes: The number of nodes. By default it is the largest index plus 1. `jax.jit`
+            requires it. A `Graph` has its own number, so omit it then.
+        dtype: The dtype of the result. By default it is the framework's default float.
     """
     if isinstance(index, Graph):
         if num_nodes is not None:

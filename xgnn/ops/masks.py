@@ -15,10 +15,14 @@ from xgnn.ops.messages import aggregate
 def one_hot(
     index: Array, num_classes: Size | None = None, dtype: DType = None, *, name: str = "index"
 ) -> Any:
-    """[rows, num_classes], with a 1 at each row's `index` and 0 elsewhere. -1 gives zeros.
+    """Encodes class numbers as one-hot rows, `[rows, num_classes]`.
 
-    `num_classes` is by default one more than the largest index; under `jax.jit` it is required.
-    `dtype` defaults to the framework's float. Errors call the index `name`.
+    Args:
+        index: The class of each row, as integers `[rows]`. -1 gives a row of zeros.
+        num_classes: The number of classes. By default it is the largest index plus 1. `jax.jit`
+            requires it.
+        dtype: The dtype of the result. By default it is the framework's default float.
+        name: What error messages call the index.
     """
     xp, like = namespace(**{name: index})
     rows = named_index(xp, name, converted(xp, name, index, like), num_classes, "num_classes")
@@ -30,10 +34,17 @@ def one_hot(
 
 @fx_leaf
 def unmask(rows: ArrayT, mask: Array, num_rows: Size, *, name: str = "rows") -> ArrayT:
-    """Undoes `x[mask]`: floats [num_rows, ...], with `rows` at the mask and zeros elsewhere.
+    """Undoes `x[mask]`: puts the selected rows back in their places, with zeros elsewhere.
 
-    The mask is booleans [num_rows], with as many true as there are `rows`; or each row's place, or
-    -1 to leave the row out. Rows with one place are averaged. Errors call them `name`.
+    Returns `[num_rows, ...]`.
+
+    Args:
+        rows: The selected rows, as floats `[selected, ...]`.
+        mask: Booleans `[num_rows]` with one true for each selected row, or integers `[selected]`
+            that give each row's place. A place of -1 leaves the row out, and rows with the same
+            place are averaged.
+        num_rows: The number of rows in the result.
+        name: What error messages call `rows`.
     """
     xp, like = namespace(**{name: rows}, mask=mask)
     rows, mask = converted(xp, name, rows, like), converted(xp, "mask", mask, like)

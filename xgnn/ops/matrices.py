@@ -16,15 +16,18 @@ from xgnn.ops.sparse import is_sparse_tensor
 def to_adj_t(
     edge_index: Array, edge_attr: Array | None = None, num_nodes: Sizes | None = None
 ) -> Any:
-    """The matrix [targets, sources] with one entry for each edge: a torch COO tensor, or a BCOO.
+    """Converts a list of edges to a sparse matrix `[targets, sources]`.
 
-    Duplicates stay apart and zeros stay stored, so the values may be relation types. Coalescing the
-    result, or converting it to CSR, would add up those between one pair of nodes.
+    The result is a torch COO tensor or a JAX BCOO, with one entry for each edge. Duplicates stay
+    apart and zeros stay stored, so the values may be relation types. Do not coalesce such a matrix
+    or convert it to CSR, since that adds up the entries between the same two nodes.
 
     Args:
-        edge_index: integers [2, E]. A padded edge is left out, or under `jax.jit` stays padding.
-        edge_attr: [E], the values to store; by default ones.
-        num_nodes: the number of nodes, or of (sources, targets). Under `jax.jit` it is required.
+        edge_index: The edges, as integers `[2, edges]`. A padded edge is left out. Under `jax.jit`
+            it stays as padding.
+        edge_attr: The values to store, `[edges]`. By default they are 1.
+        num_nodes: The number of nodes, or a pair `(sources, targets)`. By default it is the largest
+            index plus 1. `jax.jit` requires it.
     """
     xp, like = namespace(edge_index=edge_index, edge_attr=edge_attr)
     edge_index = as_index(xp, "edge_index", edge_index, like, ndim=2)
@@ -45,10 +48,16 @@ def to_adj_t(
 
 
 def matrix_like(matrix: Any, graph: Graph, values: Array) -> tuple[Any, Array]:
-    """The edges and their `values` [edges, ...] in the format of another adjacency matrix.
+    """Builds a sparse adjacency matrix in the format of another one.
 
-    Also returns the values in the order of its rows and columns. A `SparseTensor` is made by its
-    own class. Padded edges are left out, or under `jax.jit` stay padding.
+    Returns the new matrix, and the values sorted by row and then by column. Padded edges are left
+    out. Under `jax.jit` they stay as padding.
+
+    Args:
+        matrix: The matrix whose format to use. For a `SparseTensor`, its own class builds the
+            result.
+        graph: The edges, as a [`Graph`][xgnn.Graph].
+        values: The values to store, `[edges, ...]`.
     """
     xp, graph, values = prepared(graph, values=values)
     rows, cols, (height, width) = graph.by_target.index, graph.by_source.index, _shape(graph)

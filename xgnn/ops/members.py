@@ -16,36 +16,39 @@ from xgnn.ops.short_sums import short_groups
 
 @dataclass(frozen=True)
 class GroupResults:
-    """The `batch` of an aggregation's results: a row for each group, as a graph of its own.
+    """A `batch` for rows that an aggregation made, where each row counts as a graph of its own.
 
-    An empty group may be padding, so it is in no statistic across the rows. It may also be a node
-    without edges, so its row is still computed like any other.
+    An empty group may be padding, so statistics across the rows leave it out. It may also be a real
+    node without edges, so its row is still computed like any other.
 
     Attributes:
-        index: each row's own number.
-        filled: whether each row's group has any member.
+        index: The number of each row, `[groups]`.
+        filled: Booleans `[groups]` that are true for the groups that have a member.
     """
 
     index: Array
     filled: Array
 
 
-# Each row's graph or -1; None for one graph; or a `Shard`, for one graph on several devices.
 Batch: TypeAlias = Array | Shard | GroupResults | None
+"""Each row's graph or -1; None for one graph; or a `Shard`, for one graph on several devices."""
 
 
 class Members:
-    """Which graph each row of `x` belongs to.
+    """The graph that each row belongs to, for statistics that leave out padding.
+
+    Norms use it to take sums and means over each graph, or over the whole batch.
 
     Args:
-        x: [rows, ...].
-        batch: each row's graph, or -1 for padding. None means one graph. A `Shard` means one graph
-            whose other rows are on other devices, all of which must make the same calls.
-        batch_size: the number of graphs, which `jax.jit` needs for statistics of each graph.
-        argument: what errors call `batch_size`.
+        x: The rows, `[rows, ...]`.
+        batch: The graph of each row, as integers `[rows]` with -1 for padding. None means one
+            graph. A `Shard` means one graph whose other rows are on other devices, which must all
+            make the same calls.
+        batch_size: The number of graphs. `jax.jit` requires it for statistics of each graph.
+        argument: What error messages call `batch_size`.
 
     Attributes:
-        index: each row's graph or -1, as a checked array; or None if no row can be padding.
+        index: The graph of each row, or -1, as an array. It is None if `batch` is None.
     """
 
     def __init__(
@@ -65,7 +68,7 @@ class Members:
         self._few = short_groups(x, self.index, batch_size) if self._shard is None else None
 
     def graphs(self) -> Graph:
-        """The rows grouped by graph, for `aggregate`, `gather_dst` and `edge_softmax`."""
+        """Returns the rows grouped by graph, for `aggregate`, `gather_dst` and `edge_softmax`."""
         if self._graphs is None:
             xp, _ = namespace(x=self._x)
             self._graphs = members(xp, self._x, self.index, self._size, self._argument)
@@ -78,29 +81,29 @@ class Members:
         return is_usual(values) and values.dtype == self._x.dtype and values.shape[:1] == (rows,)
 
     def masked(self, x: Array) -> Array:
-        """`x`, with zeros in the padded rows."""
+        """Returns `x` with zeros in the padded rows."""
         if self.index is None or self._few is not None:
             return x
         return namespace(x=x)[0].where(lift(self.index, x.ndim) < 0, 0, x)
 
     def count(self) -> Array:
-        """The number of real rows in all graphs together."""
+        """Returns the number of real rows in all graphs together."""
         xp, x = namespace(x=self._x)[0], self._x
         real = xp.full(x, (x.shape[0],), True, "bool") if self.index is None else self.index >= 0
         return self._everywhere((real if self._counted is None else self._counted).sum())
 
     def total(self, x: Array) -> Array:
-        """The sum of all rows of `x`, whose padded ones must be `masked`."""
+        """Sums `x` over all rows. Its padded rows must hold zeros, as after `masked`."""
         if self._counted is not None:
             x = namespace(x=x)[0].where(lift(self._counted, x.ndim), x, 0)
         return self._everywhere(x.sum(0))
 
     def sizes(self) -> Array:
-        """The number of rows in each graph."""
+        """Returns the number of rows in each graph, `[graphs]`."""
         return self._everywhere(in_degree(self.graphs()))
 
     def mean(self, x: Array) -> Array:
-        """The mean of `x` over each graph, or 0: [graphs, ...]."""
+        """Returns the mean of `x` over each graph, `[graphs, ...]`. An empty graph gets 0."""
         if self._few is not None and self._is_like_x(x, self._x.shape[0]):
             return self._few.reduced(x, "mean")
         if self._shard is None:
@@ -109,7 +112,7 @@ class Members:
         return self._everywhere(aggregate(self.graphs(), x)) / lift(sizes + (sizes == 0), x.ndim)
 
     def spread(self, values: Array) -> Array:
-        """For each row, its graph's row of `values` [graphs, ...]."""
+        """Gives each row the values of its graph, from `[graphs, ...]` to `[rows, ...]`."""
         if self._few is not None and self._is_like_x(values, self._few.size):
             return namespace(x=values)[0].take(values, self._few.of_row)
         return gather_dst(self.graphs(), values)

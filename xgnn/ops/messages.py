@@ -38,19 +38,24 @@ def _as_weight(xp: Namespace, weight: Array, x: Array) -> Array:
 
 @fx_leaf
 def spmm(graph: Graph, x: ArrayT, weight: Array | None = None, reduce: str = "sum") -> ArrayT:
-    """For each target i, reduces `weight[e] * x[j]` over the edges e from j to i.
+    r"""Multiplies the sparse adjacency matrix by dense node features.
 
-    Sum, mean, max, min and their args never store those products, in either direction.
+    For each target $i$, over the edges $e$ from a source $j$ to $i$:
+
+    $$
+    \mathrm{out}_i = \sum_e w_e \, x_j
+    $$
+
+    `reduce` may replace the sum. With `"sum"`, `"mean"`, `"max"`, `"min"`, `"argmax"` or
+    `"argmin"`, no product is stored for an edge, in the backward pass either. Returns
+    `[targets, ...]`.
 
     Args:
-        graph: the edges.
-        x: [sources, ...].
-        weight: [edges], or [edges, heads] for x of [sources, heads, ...], and so on up to one for
-            every feature.
-        reduce: as in `aggregate`.
-
-    Returns:
-        [targets, ...].
+        graph: The edges, as a [`Graph`][xgnn.Graph].
+        x: The features of the sources, `[sources, ...]`.
+        weight: The weights $w_e$, `[edges]`, by default 1. They may also have leading feature axes
+            of `x`, such as `[edges, heads]` for `x` of `[sources, heads, width]`.
+        reduce: The reduction, as in [`aggregate`][xgnn.ops.aggregate].
     """
     reduce = reductions.reduction_named(reduce)
     xp, graph, x, weight = prepared(graph, x=x, weight=weight)
@@ -80,15 +85,16 @@ def spmm(graph: Graph, x: ArrayT, weight: Array | None = None, reduce: str = "su
 
 @fx_leaf
 def pair_spmm(graph: Graph, x: ArrayT, weight: Array) -> ArrayT:
-    """The sum of `spmm` over the edges and over their reverses, which share each row of `weight`.
+    """Sums weighted neighbours over edges that each stand for both directions.
 
+    It equals `spmm(graph, x, weight) + spmm(reverse(graph), x, weight)`, and has the shape of `x`.
     A weight that is the same both ways, such as a function of the distance, is then computed and
-    stored once for each pair. `half_list` gives such edges.
+    stored only once for each pair.
 
     Args:
-        graph: one edge for each pair, among one set of nodes.
-        x: [nodes, ...].
-        weight: [edges, ...], with the feature axes of `x`.
+        graph: One edge for each pair of nodes, as from [`half_list`][xgnn.ops.half_list].
+        x: The node features, `[nodes, ...]`.
+        weight: The weights, `[edges, ...]`, with the same feature axes as `x`.
     """
     xp, graph, x, weight = prepared(graph, x=x, weight=weight)
     for name, rows, what in (("x", x, "sources"), ("x", x, "targets"), ("weight", weight, "edges")):
@@ -106,15 +112,15 @@ def pair_spmm(graph: Graph, x: ArrayT, weight: Array) -> ArrayT:
 
 @fx_leaf
 def sddmm(graph: Graph, source: ArrayT, target: ArrayT) -> ArrayT:
-    """For each edge from j to i, the dot product of `source[j]` and `target[i]` over the last axis.
+    """Computes a dot product for each edge, between the features of its two ends.
+
+    An edge from `j` to `i` gets the sum of `source[j] * target[i]` over the last axis. Returns
+    `[edges, ...]`.
 
     Args:
-        graph: the edges.
-        source: [sources, ..., features].
-        target: [targets, ..., features].
-
-    Returns:
-        [edges, ...].
+        graph: The edges, as a [`Graph`][xgnn.Graph].
+        source: The features of the sources, `[sources, ..., features]`.
+        target: The features of the targets, `[targets, ..., features]`.
     """
     xp, graph, source, target = prepared(graph, source=source, target=target)
     check_rows(xp, "source", source, graph, "sources")
@@ -142,7 +148,10 @@ def gather(xp: Namespace, graph: Graph, x: ArrayT, slot: str) -> ArrayT:
 
 @fx_leaf
 def gather_src(graph: Graph, x: ArrayT) -> ArrayT:
-    """The row of `x` [sources, ...] at each edge's source: [edges, ...]."""
+    """Gives each edge the row of `x` at its source, which PyG calls `x_j`.
+
+    `x` is `[sources, ...]`, and the result is `[edges, ...]`. A padded edge gets zeros.
+    """
     xp, graph, x = prepared(graph, x=x)
     check_rows(xp, "x", x, graph, "sources")
     return gather(xp, graph, x, "src")
@@ -150,7 +159,10 @@ def gather_src(graph: Graph, x: ArrayT) -> ArrayT:
 
 @fx_leaf
 def gather_dst(graph: Graph, x: ArrayT) -> ArrayT:
-    """The row of `x` [targets, ...] at each edge's target: [edges, ...]."""
+    """Gives each edge the row of `x` at its target, which PyG calls `x_i`.
+
+    `x` is `[targets, ...]`, and the result is `[edges, ...]`. A padded edge gets zeros.
+    """
     xp, graph, x = prepared(graph, x=x)
     check_rows(xp, "x", x, graph, "targets")
     return gather(xp, graph, x, "dst")
@@ -169,7 +181,7 @@ def reduce_named(xp: Namespace, graph: Graph, name: str, x: ArrayT, reduce: str)
 
 
 def merge_values(xp: Namespace, graph: Graph, name: str, x: ArrayT, reduce: str = "sum") -> ArrayT:
-    """The same for PyG's utilities, where flags stay flags and a mean of integers is a float."""
+    """`reduce_named` for PyG's utilities: flags stay flags, and a mean of integers is a float."""
     check_rows(xp, name, x, graph, "edges")
     if xp.dtype_name(x) == "bool":
         return cast(ArrayT, merge_values(xp, graph, name, xp.cast(x, "int32"), reduce) > 0)
@@ -180,11 +192,21 @@ def merge_values(xp: Namespace, graph: Graph, name: str, x: ArrayT, reduce: str 
 
 @fx_leaf
 def aggregate(graph: Graph, messages: ArrayT, reduce: str = "sum") -> ArrayT:
-    """Reduces per-edge `messages` [edges, ...] at their targets: [targets, ...].
+    """Reduces the messages of each target's edges, and returns `[targets, ...]`.
 
-    `reduce` is "sum" (or "add"), "mean", "max" ("amax"), "min" ("amin"), "mul" ("prod"), "var" or
-    "std" (of the population), "logsumexp", or "argmax" or "argmin", which give the first winning
-    edge as int32.
+    | `reduce` | Result | For a target with no edges |
+    |---|---|---|
+    | `"sum"` or `"add"`, `"mean"` | The sum, or the mean | 0 |
+    | `"max"` or `"amax"`, `"min"` or `"amin"` | The largest or the smallest value | 0 |
+    | `"mul"` or `"prod"` | The product | 1 |
+    | `"var"`, `"std"` | The variance or the standard deviation of the population | 0 |
+    | `"logsumexp"` | The logarithm of the sum of the exponentials | `-inf` |
+    | `"argmax"`, `"argmin"` | The position of the first winning edge, as int32 | -1 |
+
+    Args:
+        graph: The edges, as a [`Graph`][xgnn.Graph].
+        messages: A row for each edge, `[edges, ...]`. The rows of padded edges are ignored.
+        reduce: The reduction, from the table above.
     """
     xp, graph, messages = prepared(graph, messages=messages)
     check_rows(xp, "messages", messages, graph, "edges")
@@ -193,7 +215,10 @@ def aggregate(graph: Graph, messages: ArrayT, reduce: str = "sum") -> ArrayT:
 
 @fx_leaf
 def edge_softmax(graph: Graph, scores: ArrayT) -> ArrayT:
-    """The softmax of `scores` [edges, ...] over each target's edges."""
+    """Computes the softmax of `scores` over the incoming edges of each target.
+
+    `scores` and the result are `[edges, ...]`. A padded edge gets 0.
+    """
     xp, graph, scores = prepared(graph, scores=scores)
     check_rows(xp, "scores", scores, graph, "edges")
     return reductions.softmax_edges(xp, graph, "scores", scores)

@@ -19,9 +19,15 @@ _LEAST_SQUARED_DISTANCE = 1e-16  # so that a point which lies on another gets a 
 
 @fx_leaf
 def nearest_table(x: ArrayT, k: int, batch: Array | None = None) -> ArrayT:
-    """[points, k]: each point's k nearest in order, itself among them, and -1 for those it lacks.
+    """Lists the `k` nearest points of each point, as indices `[points, k]`, nearest first.
 
-    The arguments are as in `knn_graph`. A point that is not finite lacks all of them.
+    A point counts as its own neighbour. A row ends in -1 if the graph has fewer than `k` points,
+    and is all -1 for a point that is not finite.
+
+    Args:
+        x: The positions, `[points, axes]`.
+        k: The number of neighbours.
+        batch: The graph of each point, as integers `[points]`, with -1 for padding.
     """
     xp, _ = namespace(x=x, batch=batch)
     found, count = nearest_pairs(x, None, k, batch, None)[1], x.shape[0]
@@ -35,10 +41,16 @@ def nearest_table(x: ArrayT, k: int, batch: Array | None = None) -> ArrayT:
 def nearest(
     x: ArrayT, y: Array, batch_x: Array | None = None, batch_y: Array | None = None
 ) -> ArrayT:
-    """For each point of `x`, the index of the nearest point of `y`, or -1 if it is padding.
+    """Finds the nearest point of `y` for each point of `x`.
 
-    The arguments are as in `knn`, and ties go to the lower index. A graph that has points in `x`
-    needs one in `y`.
+    Returns an index into `y` for each point of `x`, or -1 for padding. Ties go to the lower index.
+    A graph that has points in `x` must have at least one in `y`.
+
+    Args:
+        x: The points to assign, `[points, axes]`.
+        y: The points to choose from, `[candidates, axes]`.
+        batch_x: The graph of each point of `x`, with -1 for padding.
+        batch_y: The graph of each point of `y`, with -1 for padding.
     """
     xp, given = point_search(x, y, batch_x, batch_y)
     lost = refuse_lost(xp, (given.x, given.batch_x), (given.y, given.batch_y))
@@ -65,12 +77,26 @@ def knn_interpolate(
     k: int = 3,
     num_workers: int = 1,
 ) -> ArrayT:
-    """For each point of `pos_y`, the mean of `x` at its k nearest, weighted by 1 / distance^2.
+    r"""Interpolates features at new positions, from the `k` nearest known points.
 
     Qi et al. 2017, "PointNet++".
 
-    `x` [points, ...] has the features at `pos_x`, and the other arguments are as in `knn`. The
-    positions get no gradient. A point that is padding, or whose graph has none in `pos_x`, gets 0.
+    $$
+    f(y) = \frac{\sum_j w_j x_j}{\sum_j w_j}, \qquad w_j = \frac{1}{\|y - p_j\|^2}
+    $$
+
+    Returns `[queries, ...]`. A query that is padding, or whose graph has no known point, gets
+    zeros. The positions get no gradient.
+
+    Args:
+        x: The features $x_j$ of the known points, `[points, ...]`.
+        pos_x: The positions $p_j$ of the known points, `[points, axes]`.
+        pos_y: The new positions, `[queries, axes]`.
+        batch_x: The graph of each known point, with -1 for padding.
+        batch_y: The graph of each new position, with -1 for padding.
+        k: The number of neighbours.
+        num_workers: Accepted for PyG's sake, and ignored. The search runs on the framework's
+            threads.
     """
     xp, like = namespace(x=x, pos_x=pos_x, pos_y=pos_y, batch_x=batch_x, batch_y=batch_y)
     pos_x, pos_y = converted(xp, "pos_x", pos_x, like), converted(xp, "pos_y", pos_y, like)

@@ -1,7 +1,7 @@
-"""Draws pairs of nodes that are no edges, on the host. The names are PyG's.
+"""Draws pairs of nodes that are not edges, with NumPy. The names are PyG's.
 
-The pairs are numbered, so a draw picks the n-th of those that are free. Nothing is drawn twice or
-refused, however dense the graph is, and no array is as large as the product of its sides.
+The pairs are numbered, so a draw picks the n-th free pair. Nothing is drawn twice or rejected,
+however dense the graph is, and no array is as large as sources x targets.
 """
 
 import numbers
@@ -36,7 +36,7 @@ def _with_loops(edges: Integers, count: int) -> Integers:
 def free_pairs(
     edges: Integers, sizes: int | tuple[int, int], count: int, rng: np.random.Generator
 ) -> Integers:
-    """Up to `count` distinct pairs that are no edges, nor loops if there is only one size."""
+    """Up to `count` distinct pairs that are not edges. With one size, none is a self-loop."""
     sources, targets = sizes if isinstance(sizes, tuple) else (sizes, sizes)
     barred = keys_of(edges if isinstance(sizes, tuple) else _with_loops(edges, sizes), targets)
     return np.stack(np.divmod(_distinct(sources * targets, barred, count, rng), targets))
@@ -45,7 +45,7 @@ def free_pairs(
 def free_unordered_pairs(
     edges: Integers, size: int, count: int, rng: np.random.Generator
 ) -> Integers:
-    """The same for pairs that are linked in neither direction, each in only one of its two."""
+    """`free_pairs` that are linked in neither direction, each listed in one random direction."""
     low, high = np.sort(edges[:, (edges >= 0).all(0) & (edges[0] != edges[1])], 0)
     starts = np.arange(size + 1) * np.arange(-1, size) // 2  # of the pairs whose higher end is i
     drawn = _distinct(int(starts[-1]), np.unique(starts[high] + low), count, rng)
@@ -86,18 +86,23 @@ def negative_sampling(
     *,
     seed: int | None = None,
 ) -> Array:
-    """Distinct pairs [2, count] that are no edges, drawn uniformly on the host, outside `jit`.
+    """Draws distinct pairs of nodes that are not edges, uniformly at random.
 
-    There are as many as were asked for, unless the graph has fewer.
+    Returns integers `[2, pairs]` of the same kind as `edge_index`. There are as many pairs as were
+    asked for, unless the graph has fewer. They are drawn on the CPU, so call it outside `jit`, or
+    use [`negative_edges`][xgnn.ops.negative_edges].
 
     Args:
-        edge_index: integers [2, E], of NumPy or either framework, as the result is.
-        num_nodes: the number of nodes, and then no loop is drawn; or of (sources, targets).
-        num_neg_samples: how many; a float is a multiple of the edges. By default one for each.
-        method: "sparse" or "dense", which PyG tells apart. Here it changes nothing.
-        force_undirected: whether each pair comes in both directions, and is an edge in neither. An
+        edge_index: The edges, as integers `[2, edges]` of NumPy, torch or JAX.
+        num_nodes: The number of nodes, or `(sources, targets)` for a bipartite graph. With one
+            number, no self-loop is drawn. By default it is the largest index plus 1.
+        num_neg_samples: The number of pairs. A float is a multiple of the number of edges. By
+            default there is one pair for each edge.
+        method: `"sparse"` or `"dense"`. Both give the same result here.
+        force_undirected: Whether each pair comes in both directions, and is an edge in neither. An
             odd count is rounded down. It has no effect on a bipartite graph.
-        seed: by default it follows `torch.manual_seed` if torch is imported, and else is fresh.
+        seed: The seed of the draw. By default it follows `torch.manual_seed` if torch is imported,
+            and is otherwise different in each call.
     """
     check_choice("method", method, ("sparse", "dense"))
     (edges, sizes), rng = _on_host(edge_index, num_nodes), generator(seed)
@@ -119,10 +124,17 @@ def structured_negative_sampling(
     *,
     seed: int | None = None,
 ) -> tuple[Array, Array, Array]:
-    """Each edge's source and target, and a node that the source has no edge to; -1 for padding.
+    """Draws a negative target for each edge: a node that the edge's source has no edge to.
 
-    That node may be the source itself, unless `contains_neg_self_loops` is false. The other
-    arguments are as in `negative_sampling`.
+    Returns three arrays `[edges]`: the sources, the targets and the negative targets. A padded edge
+    gets the negative target -1. Call it outside `jit`.
+
+    Args:
+        edge_index: The edges, as integers `[2, edges]` of NumPy, torch or JAX.
+        num_nodes: The number of nodes, or `(sources, targets)` for a bipartite graph. By default it
+            is the largest index plus 1.
+        contains_neg_self_loops: Whether the negative target may be the source itself.
+        seed: The seed of the draw, as in [`negative_sampling`][xgnn.ops.negative_sampling].
     """
     edges, sizes = _on_host(edge_index, num_nodes)
     width = sizes[1] if isinstance(sizes, tuple) else sizes

@@ -24,14 +24,22 @@ def _pool_neighbors(reduce: str, data: Any, flow: str) -> Any:
 
 @fx_leaf
 def max_pool_neighbor_x(data: Any, flow: str = "source_to_target") -> Any:
-    """Sets each node's `data.x` to the maximum over itself and its sources, and returns `data`.
+    """Replaces each node's features by their maximum over the node and its neighbours.
 
-    With `flow="target_to_source"`, its targets take the place of its sources.
+    It sets `data.x`, and returns the same `data`.
+
+    Args:
+        data: A graph with `x` and `edge_index`.
+        flow: `"source_to_target"` to pool over the sources of a node's incoming edges, or
+            `"target_to_source"` to pool over the targets of its outgoing edges.
     """
     return _pool_neighbors("max", data, flow)
 
 
 @fx_leaf
 def avg_pool_neighbor_x(data: Any, flow: str = "source_to_target") -> Any:
-    """As `max_pool_neighbor_x`, with the mean."""
+    """Replaces each node's features by their mean over the node and its neighbours.
+
+    The arguments and the result are as in [`max_pool_neighbor_x`][xgnn.layers.max_pool_neighbor_x].
+    """
     return _pool_neighbors("mean", data, flow)

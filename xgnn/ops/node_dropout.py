@@ -21,11 +21,20 @@ def dropout_node(
     *,
     key: object = None,
 ) -> tuple[ArrayT, ArrayT, ArrayT]:
-    """Removes each node with probability `p`, and its edges.
+    """Removes each node with probability `p`, together with its edges.
 
-    Returns the other edges, the mask of the edges that were kept, and that of the nodes. With
-    `relabel_nodes`, the kept nodes are numbered from 0. `key` is as in `dropout_edge`. Under
-    `jax.jit`, `num_nodes` is required, and a removed edge stays in its place as padding.
+    Returns the new `edge_index`, a mask `[edges]` of the edges that were kept, and a mask `[nodes]`
+    of the nodes that were kept. Under `jax.jit` a removed edge stays as padding.
+
+    Args:
+        edge_index: The edges, as integers `[2, edges]`.
+        p: The probability that a node is removed.
+        num_nodes: The number of nodes. By default it is the largest index plus 1. `jax.jit`
+            requires it.
+        training: Whether to remove nodes at all.
+        relabel_nodes: Whether to number the nodes that are kept from 0.
+        key: The source of random numbers: a JAX key, which JAX requires; a torch generator, by
+            default the global one; or, inside a spec, its `Random` part.
     """
     check_rate(p)
     xp, edge_index, _ = read_index(edge_index, None)

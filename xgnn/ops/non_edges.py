@@ -44,16 +44,21 @@ def _is_new(xp: Namespace, graph: Graph, first: Array, second: Array) -> Array:
 def random_non_edges(
     graph: Graph, ratio: float, random: LiveRandom, batch: Array | None = None
 ) -> Array:
-    """Distinct pairs of nodes that no edge joins in either direction, as [2, pairs] padded with -1.
+    """Draws distinct pairs of nodes that no edge joins in either direction, inside a model.
 
-    Each graph gets `ratio` pairs for each of its edges, on average. That many times two are drawn,
-    so it gets fewer if over half of the draws are edges, loops or repeats.
+    Unlike [`negative_sampling`][xgnn.ops.negative_sampling], it runs on the device and with fixed
+    shapes, but its count is not exact. Returns integers `[2, pairs]`, in which some pairs are -1.
+    Both nodes of a pair are in the same graph.
+
+    Each graph gets `ratio` pairs for each of its edges, on average. Twice that many candidates are
+    drawn, so a graph gets fewer pairs if over half of them are edges, self-loops or repeats.
 
     Args:
-        graph: the edges, among one set of nodes.
-        ratio: a positive number.
-        random: a layer's `Random` part.
-        batch: each node's graph, or -1 for a padded node, which is never drawn.
+        graph: The edges, among one set of nodes.
+        ratio: The number of pairs for each edge, which must be positive.
+        random: A layer's [`Random`][xgnn.spec.Random] part, as `forward` gets it.
+        batch: The graph of each node, as integers `[nodes]`, with -1 for a padded node. A padded
+            node is never drawn.
     """
     if not 0 < ratio < math.inf:
         raise ValueError(f"ratio is {ratio!r}; expected a positive number")

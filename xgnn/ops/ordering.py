@@ -28,15 +28,19 @@ def sort_edge_index(
     num_nodes: Size | None = None,
     sort_by_row: bool = True,
 ) -> Any:
-    """Sorts the edges. Duplicates stay, in their order.
+    """Sorts the edges. Duplicates are kept, in their original order.
 
-    Padded edges come last, with -1 at both ends and zeros for their values.
+    Returns the new `edge_index`. If `edge_attr` is passed, even as None, it returns a pair of
+    `edge_index` and `edge_attr`. Padded edges come last, with -1 at both ends and zeros for their
+    values.
 
     Args:
-        edge_index: integers [2, E], or a pair of its rows, which is then what is returned.
-        edge_attr: [E, ...], a list of such, or None. If it is passed, the result is a pair.
-        num_nodes: under `jax.jit` it is required.
-        sort_by_row: whether the sources come first in the order; otherwise the targets do.
+        edge_index: The edges, as integers `[2, edges]` or as a tuple of the two rows. The result
+            has the same form.
+        edge_attr: The values of the edges, `[edges, ...]`, or a list of such arrays.
+        num_nodes: The number of nodes. By default it is the largest index plus 1. `jax.jit`
+            requires it.
+        sort_by_row: Whether to sort by source and then by target. Otherwise the targets come first.
     """
     if isinstance(edge_index, tuple):
         ends = namespace(edge_index=edge_index[0])[0].stack(edge_index, 0)
@@ -75,9 +79,16 @@ def is_undirected(
     edge_attr: Array | Sequence[Array] | None = None,
     num_nodes: Size | None = None,
 ) -> Any:
-    """Whether each edge has a reverse of its own, with equal values. Padded edges do not count.
+    """Tells whether every edge has a reverse edge with equal values.
 
-    The result is a bool; or in a trace, an array of one. Under `jax.jit`, `num_nodes` is required.
+    Each duplicate needs a reverse of its own, and padded edges do not count. Returns a Python bool,
+    or in a trace a boolean array with no axes.
+
+    Args:
+        edge_index: The edges, as integers `[2, edges]`.
+        edge_attr: The values of the edges, `[edges, ...]`, or a list of such arrays.
+        num_nodes: The number of nodes. By default it is the largest index plus 1. `jax.jit`
+            requires it.
     """
     listed: Any = edge_attr if isinstance(edge_attr, (tuple, list)) else [edge_attr]
     values: list[Array] = [x for x in listed if x is not None]

@@ -23,10 +23,15 @@ traced_stand_ins = threading.local()
 
 @fx_leaf
 def fill_padding(graph: Graph, x: ArrayT, value: float) -> ArrayT:
-    """`x` [edges, ...], with `value` in the rows of padded edges.
+    """Puts `value` in the rows of `x` that belong to padded edges. `x` is `[edges, ...]`.
 
-    A gather gives those rows zeros. Fill them before a step that is not finite at 0, such as a
-    division by a length, or its NaN reaches the gradients of the weights.
+    [`gather_src`][xgnn.ops.gather_src] and [`gather_dst`][xgnn.ops.gather_dst] give a padded edge
+    zeros. Fill those rows before a step that is not finite at 0, or its NaN reaches the gradients
+    of the weights:
+
+    ```python
+    direction = vectors / ops.fill_padding(graph, length, 1.0)[:, None]
+    ```
     """
     xp, graph, x = prepared(graph, x=x)
     check_rows(xp, "x", x, graph, "edges")
@@ -41,9 +46,11 @@ def may_be_padded(xp: Namespace, index: Array) -> bool:
 
 
 def real_rows(index: Array | Graph) -> Array | None:
-    """The places at which `index` is not -1, or an edge is not padded, for code that knows no -1.
+    """Finds the rows that are not padding, so that code which knows no -1 can get only those.
 
-    None if that is everywhere; and in a trace, where the number of rows may not depend on values.
+    `index` is integers `[rows]` with -1 for padding, or a `Graph`, whose rows are its edges.
+    Returns the positions of the real rows. It returns None if no row is padding, and also in a
+    trace, where the number of rows cannot depend on values.
     """
     index = index.by_target.index if isinstance(index, Graph) else index
     xp, _ = namespace(index=index)
@@ -64,10 +71,15 @@ def _last_real(xp: Namespace, is_padded: Array) -> tuple[Graph, Array]:
 
 @fx_leaf
 def with_stand_ins(x: ArrayT, index: Array | Graph, spare: float = 0.5) -> ArrayT:
-    """`x`, with a constant copy of one real row wherever `index` is -1, or an edge is padded.
+    """Replaces each padded row of `x` by a copy of one real row.
 
-    A function that is finite on the real rows is then finite on all. If no row is real, all hold
-    `spare`.
+    A function that is finite on the real rows is then finite on all rows, so padding cannot put NaN
+    into its gradients. No gradient flows through the copies.
+
+    Args:
+        x: The rows, `[rows, ...]`.
+        index: Integers `[rows]` with -1 for padding, or a `Graph`, whose rows are its edges.
+        spare: The value of all rows if none of them is real.
     """
     index = index.by_target.index if isinstance(index, Graph) else index
     xp, like = namespace(x=x, index=index)

@@ -27,6 +27,7 @@ from xgnn.ops.reductions import with_padding
 from xgnn.ops.short_sums import short_ends
 
 Periodic: TypeAlias = bool | Sequence[bool] | Array
+"""Which axes of a cell repeat: one bool, three bools, or an array `[structures, 3]`."""
 # Odd numbers with no pattern: for the two atoms of a pair, and for the three shifts.
 _MIXERS = (0x2545F491, 0x4F1BBCDD, 0x3C6EF373, 0x1B873593, 0x6A09E667)
 
@@ -85,7 +86,11 @@ def _periodic(
 
 @fx_leaf
 def in_open_space(pos: ArrayT, pbc: Periodic) -> ArrayT:
-    """`pos`, for a search that knows no cell. It is an error if `pbc` says that an axis repeats."""
+    """Checks that no axis is periodic, for a neighbour search that takes no cell.
+
+    Returns `pos`. If `pbc` is true for any axis, it raises a `ValueError`, or gives NaN where
+    nothing can raise.
+    """
     xp, like = namespace(pos=pos, pbc=pbc, numpy_is_enough=True)
     if framework_of(pbc):
         return voided(xp, refused(xp, xp.asarray(pbc, like) > 0, "open axes"), pos)
@@ -111,7 +116,11 @@ def refuse_singular(
 
 @fx_leaf
 def in_cells(pos: ArrayT, cell: Array, pbc: Periodic, batch: Array | None = None) -> ArrayT:
-    """`pos`, for a list that was made earlier. A singular cell is an error, as in a search."""
+    """Checks that no cell is singular, for a model that was given a stored neighbour list.
+
+    Returns `pos`, in at least float32. A singular cell is an error, as it is in a search. The
+    arguments are as in [`neighbor_list`][xgnn.ops.neighbor_list].
+    """
     xp, like = namespace(pos=pos, cell=cell, pbc=pbc, batch=batch)
     at = _positions(xp, pos, like)
     cells = as_cells(xp, cell, at, batch is not None)
@@ -127,20 +136,27 @@ def neighbor_list(
     batch: Array | None = None,
     capacity: Size | None = None,
 ) -> Any:
-    """`edge_index` [2, edges] and `shifts` [edges, 3], for every pair nearer than `cutoff`.
+    """Finds every pair of atoms that is nearer than a cutoff, periodic images included.
 
-    An edge's vector is `pos[source] - pos[target] + shifts @ cell`, so the targets, the sources and
-    the shifts are ASE's i, j and S. Each pair is listed both ways. The edges are ordered by target,
-    then by source, then by shift. NumPy arrays give NumPy arrays.
+    Returns `edge_index` of shape `[2, edges]`, and integer `shifts` of shape `[edges, 3]`. The
+    vector of an edge is `pos[source] - pos[target] + shifts @ cell`, which
+    [`edge_vectors`][xgnn.ops.edge_vectors] computes. So the targets, the sources and the shifts are
+    ASE's `i`, `j` and `S`.
+
+    Each pair is listed in both directions. The edges are ordered by target, then by source, then by
+    shift. NumPy inputs give NumPy results.
 
     Args:
-        pos: [atoms, 3]. They may lie outside the cell.
-        cutoff: a Python number. It may be longer than the cell, so that an atom meets its images.
-        cell: [3, 3] with a vector in each row, or [structures, 3, 3]. Without it, nothing repeats.
-        pbc: which axes repeat: a bool, three of them, or [structures, 3].
-        batch: each atom's structure, in any order, or -1 for padding.
-        capacity: the number of edges to pad to, which `jax.jit` requires. The number that was
-            needed is then a third result.
+        pos: The positions, `[atoms, 3]`. They may lie outside the cell.
+        cutoff: The distance, as a Python number. It may be longer than the cell, so that an atom
+            meets its own images.
+        cell: The cell, `[3, 3]` with a vector in each row, or `[structures, 3, 3]`. Without a cell,
+            nothing repeats.
+        pbc: Which axes repeat: one bool, three bools, or `[structures, 3]`.
+        batch: The structure of each atom, as integers `[atoms]` in any order, with -1 for padding.
+        capacity: A number of edges, which `jax.jit` requires. The result is padded to this size,
+            and the size that was needed is returned as an extra, last result. A result that does
+            not fit is an error.
     """
     xp, like = namespace(pos=pos, cell=cell, pbc=pbc, batch=batch, numpy_is_enough=True)
     pos = xp.stop_gradient(_positions(xp, pos, like))
@@ -188,11 +204,18 @@ def edge_vectors(
     cell: Array | None = None,
     batch: Array | None = None,
 ) -> ArrayT:
-    """`pos[source] - pos[target] + shifts @ cell`: [edges, 3], with zeros for a padded edge.
+    """Computes the vector of each edge, `pos[source] - pos[target] + shifts @ cell`.
 
-    It has derivatives of every order for `pos` and `cell`. The arguments are as in `neighbor_list`,
-    and `edge_index` may be its `Graph`. A position that is not finite is an error here too, since
-    a list may be older than the positions.
+    Returns `[edges, 3]`, with zeros for a padded edge. The result has derivatives of every order
+    with respect to `pos` and `cell`.
+
+    Args:
+        pos: The positions, `[atoms, 3]`. A position that is not finite is an error, since the list
+            may be older than the positions.
+        edge_index: The edges from [`neighbor_list`][xgnn.ops.neighbor_list], or their `Graph`.
+        shifts: The shifts from `neighbor_list`, as integers `[edges, 3]`. A `cell` requires them.
+        cell: The cell, `[3, 3]` with a vector in each row, or `[structures, 3, 3]`.
+        batch: The structure of each atom, as integers `[atoms]`, with -1 for padding.
     """
     xp, like = namespace(pos=pos, edge_index=edge_index, shifts=shifts, cell=cell, batch=batch)
     at = _positions(xp, pos, like)
@@ -237,10 +260,16 @@ def _unpaired(
 def half_list(
     edge_index: Array, shifts: Array | None = None, *, check: bool = True
 ) -> tuple[Array, Any]:
-    """One edge for each pair of a `neighbor_list`, with its shifts; for `pair_spmm`.
+    """Keeps one direction of each pair in a neighbour list, for [`pair_spmm`][xgnn.ops.pair_spmm].
 
-    Under `jax.jit` it is half as long, and padded. A list that holds a pair only one way is an
-    error; `check=False` saves that test, for a list that comes straight from `neighbor_list`.
+    Returns the new `edge_index` and its shifts, which are None if none were given. Under `jax.jit`
+    they are half as long as the input, and end in padding.
+
+    Args:
+        edge_index: The edges, as integers `[2, edges]` that hold each pair in both directions.
+        shifts: The shifts of the edges, as integers `[edges, 3]`.
+        check: Whether to raise an error if a pair is listed in only one direction. Turn it off to
+            save time when the list comes straight from [`neighbor_list`][xgnn.ops.neighbor_list].
     """
     xp, like = namespace(edge_index=edge_index, shifts=shifts)
     edge_index = as_index(xp, "edge_index", edge_index, like, ndim=2)

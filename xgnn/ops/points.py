@@ -35,7 +35,7 @@ def as_points(xp: Namespace, name: str, x: ArrayT, like: Array) -> ArrayT:
 
 
 def _is_tame(xp: Namespace, x: Array) -> bool:
-    """A glance, where that waits for no device."""
+    """A quick test that all coordinates are small. It is False if it would wait for a device."""
     return xp.raises_at_once(x) and xp.known_size(x) > 0 and bool((abs(x) < 1e12).all())
 
 
@@ -180,17 +180,25 @@ def knn(
     *,
     capacity: Size | None = None,
 ) -> Any:
-    """[2, pairs]: the index of each point of `y`, over those of its k nearest in `x`.
+    """Finds the `k` nearest points of `x` for each point of `y`.
+
+    Returns integers `[2, pairs]`, with the index into `y` in row 0 and the index into `x` in row 1.
+    Each point's neighbours come nearest first, and ties go to the lower index.
 
     Args:
-        x, y: [points, axes], or [points] for one axis. A point must be finite, or be padding.
-        k: the most neighbours of a point.
-        batch_x, batch_y: each point's graph, in any order, or -1 for padding.
-        cosine: whether nearness is the cosine similarity, which is 0 between a row of zeros and any
-            other; otherwise it is the Euclidean distance.
-        num_workers, batch_size: they change nothing. The search runs on the framework's threads,
-            and needs no count of graphs.
-        capacity: the number of pairs to pad the result to. The number needed then follows it.
+        x: The points to search among, `[points, axes]`, or `[points]` for one axis. Each point must
+            be finite, or be padding.
+        y: The points to find neighbours for, in the same form.
+        k: The number of neighbours of each point, if its graph has that many.
+        batch_x: The graph of each point of `x`, in any order, with -1 for padding.
+        batch_y: The graph of each point of `y`, in the same form.
+        cosine: Whether to rank by cosine similarity in place of Euclidean distance. A row of zeros
+            has the similarity 0 to every other row.
+        num_workers: Accepted for PyG's sake, and ignored. The search runs on the framework's
+            threads.
+        batch_size: Accepted for PyG's sake, and ignored. The search needs no count of graphs.
+        capacity: A number of pairs. The result is padded to this size, and the size that was needed
+            is returned as an extra, last result. A result that does not fit is an error.
     """
     xp, search = point_search(x, y, batch_x, batch_y, cosine)
     return _edges(xp, search, "k", k, "target_to_source", capacity)
@@ -209,10 +217,24 @@ def knn_graph(
     *,
     capacity: Size | None = None,
 ) -> Any:
-    """The edges to each point from its k nearest, which with `loop` include itself.
+    """Builds the graph in which each point receives from its `k` nearest points.
 
-    They are in the order of their targets, nearest first, and ties go to the lower index. The
-    other arguments are as in `knn`.
+    Returns an `edge_index`. The edges are ordered by the point that receives, nearest first, and
+    ties go to the lower index.
+
+    Args:
+        x: The positions, `[points, axes]`. Each point must be finite, or be padding.
+        k: The number of neighbours of each point, if its graph has that many.
+        batch: The graph of each point, in any order, with -1 for padding.
+        loop: Whether a point counts as one of its own neighbours.
+        flow: `"source_to_target"` if row 0 of the edges sends, or `"target_to_source"` if row 1
+            does.
+        cosine: Whether to rank by cosine similarity in place of Euclidean distance.
+        num_workers: Accepted for PyG's sake, and ignored. The search runs on the framework's
+            threads.
+        batch_size: Accepted for PyG's sake, and ignored. The search needs no count of graphs.
+        capacity: A number of edges. The result is padded to this size, and the size that was needed
+            is returned as an extra, last result. A result that does not fit is an error.
     """
     xp, search = point_search(x, None, batch, None, cosine)
     return _edges(xp, search.but(loop=bool(loop)), "k", k, flow, capacity)
@@ -231,7 +253,25 @@ def radius(
     *,
     capacity: Size | None = None,
 ) -> Any:
-    """As `knn`, but with every point nearer than `r`, or the nearest `max_num_neighbors`."""
+    """Finds the points of `x` that are nearer than `r` to each point of `y`.
+
+    Returns integers `[2, pairs]`, with the index into `y` in row 0 and the index into `x` in row 1.
+    Each point's neighbours come nearest first.
+
+    Args:
+        x: The points to search among, `[points, axes]`. Each point must be finite, or be padding.
+        y: The points to find neighbours for, in the same form.
+        r: The radius, as a Python number.
+        batch_x: The graph of each point of `x`, in any order, with -1 for padding.
+        batch_y: The graph of each point of `y`, in the same form.
+        max_num_neighbors: The most neighbours to keep for each point, which are then the nearest
+            ones. By default all are kept, where PyG keeps any 32.
+        num_workers: Accepted for PyG's sake, and ignored. The search runs on the framework's
+            threads.
+        batch_size: Accepted for PyG's sake, and ignored. The search needs no count of graphs.
+        capacity: A number of pairs. The result is padded to this size, and the size that was needed
+            is returned as an extra, last result. A result that does not fit is an error.
+    """
     xp, search = point_search(x, y, batch_x, batch_y)
     most, flow = max_num_neighbors, "target_to_source"
     return _edges(xp, _within(search, r), "max_num_neighbors", most, flow, capacity)
@@ -250,7 +290,25 @@ def radius_graph(
     *,
     capacity: Size | None = None,
 ) -> Any:
-    """As `knn_graph`, from every point nearer than `r`, or the nearest `max_num_neighbors`."""
+    """Builds the graph in which each point receives from all points nearer than `r`.
+
+    Returns an `edge_index`. The edges are ordered by the point that receives, nearest first.
+
+    Args:
+        x: The positions, `[points, axes]`. Each point must be finite, or be padding.
+        r: The radius, as a Python number.
+        batch: The graph of each point, in any order, with -1 for padding.
+        loop: Whether a point counts as one of its own neighbours.
+        max_num_neighbors: The most neighbours to keep for each point, which are then the nearest
+            ones. By default all are kept, where PyG keeps any 32.
+        flow: `"source_to_target"` if row 0 of the edges sends, or `"target_to_source"` if row 1
+            does.
+        num_workers: Accepted for PyG's sake, and ignored. The search runs on the framework's
+            threads.
+        batch_size: Accepted for PyG's sake, and ignored. The search needs no count of graphs.
+        capacity: A number of edges. The result is padded to this size, and the size that was needed
+            is returned as an extra, last result. A result that does not fit is an error.
+    """
     xp, search = point_search(x, None, batch, None)
     search = _within(search.but(loop=bool(loop)), r)
     return _edges(xp, search, "max_num_neighbors", max_num_neighbors, flow, capacity)
@@ -285,11 +343,23 @@ def fps(
     key: object = None,
     capacity: Size | None = None,
 ) -> Any:
-    """The indices of ceil(ratio * n) of each graph's n points, each the farthest from those before.
+    """Samples points that are far apart, by farthest point sampling.
 
-    `x`, `batch` and `capacity` are as in `knn`. `ratio` may be an array of one for each graph.
-    A graph starts from its first point, or with `random_start` from one drawn with `key`, which is
-    as in `ops.dropout_edge`. Under `jax.jit`, a `batch` needs `batch_size`.
+    Each step picks the point that is farthest from all points picked so far. Returns the indices of
+    `ceil(ratio * n)` points from each graph of `n` points, one graph after another.
+
+    Args:
+        x: The positions, `[points, axes]`. Each point must be finite, or be padding.
+        batch: The graph of each point, in any order, with -1 for padding.
+        ratio: The share of the points to pick: one number, or an array with one for each graph.
+        random_start: Whether each graph starts from a random point. Otherwise it starts from its
+            first point.
+        batch_size: The number of graphs. With a `batch`, `jax.jit` requires it.
+        key: The source of random numbers: a JAX key, which JAX requires; a torch generator, by
+            default the global one; or, inside a spec, its `Random` part. Only `random_start` uses
+            it.
+        capacity: A number of points. The result is padded to this size, and the size that was
+            needed is returned as an extra, last result. A result that does not fit is an error.
     """
     xp, like = namespace(x=x, batch=batch)
     x = converted(xp, "x", x, like)

@@ -24,21 +24,31 @@ def _pool(x: ArrayT, batch: Array | None, size: Size | None, reduce: str) -> Arr
 
 @fx_leaf
 def global_add_pool(x: ArrayT, batch: Array | None, size: Size | None = None) -> ArrayT:
-    """The sum of `x` [nodes, features] over each graph: [graphs, features].
+    """Sums the node features over each graph, and returns `[graphs, features]`.
 
-    `batch` gives each node's graph, or -1 for padding; None means one graph. `size` is the number
-    of graphs, which `jax.jit` requires.
+    Args:
+        x: The node features, `[nodes, features]`.
+        batch: The graph of each node, as integers `[nodes]`, with -1 for a padded node. None means
+            one graph.
+        size: The number of graphs. By default it is the largest entry of `batch` plus 1. With a
+            `batch`, `jax.jit` requires it.
     """
     return _pool(x, batch, size, "sum")
 
 
 @fx_leaf
 def global_mean_pool(x: ArrayT, batch: Array | None, size: Size | None = None) -> ArrayT:
-    """The mean over each graph, or 0 for an empty one. See `global_add_pool`."""
+    """Averages the node features over each graph, and returns `[graphs, features]`.
+
+    An empty graph gets 0. The arguments are as in [`global_add_pool`][xgnn.layers.global_add_pool].
+    """
     return _pool(x, batch, size, "mean")
 
 
 @fx_leaf
 def global_max_pool(x: ArrayT, batch: Array | None, size: Size | None = None) -> ArrayT:
-    """The maximum over each graph, or 0 for an empty one. See `global_add_pool`."""
+    """Takes the maximum of each feature over each graph, and returns `[graphs, features]`.
+
+    An empty graph gets 0. The arguments are as in [`global_add_pool`][xgnn.layers.global_add_pool].
+    """
     return _pool(x, batch, size, "max")

@@ -34,7 +34,7 @@ def by_rows(
 
 
 def _is_surely_too_large(xp: Namespace, a: Matrix, b: Matrix) -> bool:
-    """Without the many seconds that counting billions of entries takes.
+    """A quick lower bound on the product's entries, since counting billions takes many seconds.
 
     A row of the product has at least the distinct columns of each row of `b` that it draws on.
     """
@@ -56,7 +56,7 @@ def product(
     index_dtype: DType,
     capacity: Size | None,
 ) -> tuple[Array, Array | None, Room]:
-    """The result's index, its values if the factors have some, and how it fared."""
+    """The result's index, its values if the factors have some, and its `Room`."""
     (a, a_values), (b, b_values) = left, right
     factors = a.rowptr, a.col, b.rowptr, b.col, xp.rows(b.col, b.width)
     if xp.can_read(a.rowptr) and _is_surely_too_large(xp, a, b):
@@ -107,14 +107,25 @@ def spspmm(
     *,
     capacity: Size | None = None,
 ) -> Any:
-    """The index and the values of A [m, k] times B [k, n], as in torch_sparse.
+    """Multiplies two sparse matrices, with the arguments of `torch_sparse.spspmm`.
 
-    An index is [2, entries], with the rows first, in any order. Duplicates add up, and -1 marks
-    padding. Values of None are ones; if both are None, so are the result's. The result is sorted by
-    row and then by column, and keeps entries whose terms cancel.
+    Returns the index `[2, entries]` and the values `[entries]` of $A B$, sorted by row and then by
+    column. An entry whose terms cancel is kept, as a 0. If both matrices have None as their values,
+    so does the result.
 
-    `coalesced` changes nothing. `capacity` is the number of entries to pad the result to, and adds
-    the number needed as a third result. Under `jax.jit` it is required.
+    Args:
+        indexA: The rows and the columns of $A$, as integers `[2, entries]` in any order. Duplicates
+            add up, and -1 marks padding.
+        valueA: The values of $A$, `[entries]`, or None for ones.
+        indexB: The rows and the columns of $B$, in the same form.
+        valueB: The values of $B$, `[entries]`, or None for ones.
+        m: The number of rows of $A$.
+        k: The number of columns of $A$, and of rows of $B$.
+        n: The number of columns of $B$.
+        coalesced: Accepted for torch_sparse's sake, and ignored.
+        capacity: A number of entries, which `jax.jit` requires. The result is padded to this size,
+            and the size that was needed is returned as an extra, last result. A result that does
+            not fit is an error.
     """
     xp, like = namespace(indexA=indexA, valueA=valueA, indexB=indexB, valueB=valueB)
     indexA = as_index(xp, "indexA", indexA, like, ndim=2)

@@ -42,18 +42,29 @@ def propagate(
     size: Sides | None = None,
     **arrays: object,
 ) -> Any:
-    """For each target, reduces the messages of its edges: [targets, ...].
+    """Computes a message for each edge with your function, and reduces them at the targets.
 
-        ops.propagate(graph, lambda x_i, x_j, weight: weight * (x_j - x_i), "max", x=x, weight=w)
+    ```python
+    def message(x_i, x_j, weight):
+        return weight * (x_j - x_i)
+
+
+    out = ops.propagate(graph, message, "max", x=x, weight=weight)
+    ```
+
+    Returns `[targets, ...]`. On a large graph the message is fused with the reduction, so that few
+    or no arrays with a row for each edge are stored.
 
     Args:
-        graph: the edges, in any form that `as_graph` takes.
-        message: gives a row for each edge. It gets its arguments by name: `x_j` and `x_i` are the
-            rows of an array `x` at each edge's source and target, and any other array comes as it
-            is. The edges give `index`, `size_i`, `graph` and the other names of `MessagePassing`.
-        reduce: as in `aggregate`.
-        size: (sources, targets), for what the arrays leave open.
-        **arrays: an array of the nodes may be a pair, for sources and targets.
+        graph: The edges, in any form that [`as_graph`][xgnn.ops.as_graph] takes.
+        message: A function that returns a row for each edge. Its arguments are filled by name.
+            `x_j` and `x_i` are the rows of the array `x` at each edge's source and target, and any
+            other array is passed as it is. It may also name `index`, `size_i`, `graph` and the
+            other arguments that `MessagePassing` provides.
+        reduce: The reduction, as in [`aggregate`][xgnn.ops.aggregate].
+        size: The numbers of nodes as `(sources, targets)`, where no array gives them.
+        **arrays: The arrays that `message` names. An array of the nodes may be a pair, for the
+            sources and the targets.
     """
     reduce, asked = reduction_named(reduce), asked_by(message)
     route = route_of(graph, asked, size, **arrays)
@@ -65,10 +76,17 @@ def propagate(
 def edge_update(
     graph: Adj, function: Callable[..., Array], *, size: Sides | None = None, **arrays: object
 ) -> Any:
-    """The rows that `function` gives for the edges: `propagate` without its reduction.
+    """Computes a row for each edge with your function: `propagate` without the reduction.
 
-    On a large graph they come from one fused pass, which stores none of the steps on the way.
-    The rows of padded edges mean nothing; the operators over the graph leave them out.
+    Returns `[edges, ...]`. On a large graph one fused pass computes it, and stores no intermediate
+    result. The rows of padded edges mean nothing, and the operators over the graph ignore them.
+
+    Args:
+        graph: The edges, in any form that [`as_graph`][xgnn.ops.as_graph] takes.
+        function: A function that returns a row for each edge. Its arguments are filled by name, as
+            for the `message` of `propagate`.
+        size: The numbers of nodes as `(sources, targets)`, where no array gives them.
+        **arrays: The arrays that `function` names.
     """
     asked = asked_by(function)
     if size is None and sorted(arrays) == sorted(asked) and short_ends(graph):

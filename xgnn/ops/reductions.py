@@ -68,7 +68,7 @@ def reduce_products(
 
 
 def safe_sqrt(xp: Namespace, x: ArrayT) -> ArrayT:
-    """With gradient 0 at 0."""
+    """The square root, with gradient 0 at 0."""
     is_zero = cast(Array, x) == 0
     return xp.where(is_zero, 0, xp.sqrt(xp.where(is_zero, 1, x)))
 

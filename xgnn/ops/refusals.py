@@ -13,10 +13,15 @@ T = TypeVar("T")
 
 @fx_leaf
 def refused_if(is_bad: Array, x: ArrayT, message: str) -> ArrayT:
-    """`x`, or a `ValueError` with this message if the mask holds anywhere.
+    """Checks the values of an input, in a way that also works in a trace.
 
-    A trace cannot raise that. There every float of `x` becomes NaN, and every index -2, which is
-    out of range.
+    Returns `x` if no entry of `is_bad` is true, and otherwise raises a `ValueError`. A trace cannot
+    raise. There every float of `x` becomes NaN, and every index becomes -2, which is out of range.
+
+    Args:
+        is_bad: Booleans of any shape that are true where an input is wrong.
+        x: The array to pass on.
+        message: The text of the error.
     """
     xp, _ = namespace(is_bad=is_bad, x=x)
     if not xp.can_read(found := any_set(xp, is_bad)):
@@ -27,10 +32,10 @@ def refused_if(is_bad: Array, x: ArrayT, message: str) -> ArrayT:
 
 
 def once_for_graph(graph: Graph, compute: Callable[[Graph], T]) -> T:
-    """`compute(graph)`, which eager calls keep while the graph lives.
+    """Returns `compute(graph)`, which eager calls run only once for as long as the graph lives.
 
-    It is for a check, which on a GPU waits for the device. The result must depend on the edges
-    alone, and must not hold the graph's own arrays.
+    Use it for a check of the edges, which on a GPU has to wait for the device. The result must
+    depend on the edges alone, and must not hold the graph's own arrays.
     """
     sources = graph.by_target.index, graph.by_source.index
     xp, _ = namespace(graph=sources[0])

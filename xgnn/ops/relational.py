@@ -74,7 +74,13 @@ def are_ids(x: Array | None) -> bool:
 
 
 def matmul_rows(x: Array | None, weight: Array) -> Array:
-    """x @ weight [in, out], where x may be sparse, ids of one-hot rows, or None for all ids."""
+    """Computes `x @ weight`, where the rows of `x` may be one-hot and given only by their ids.
+
+    Args:
+        x: Features `[nodes, in]`, dense or sparse; integer ids `[nodes]`, which pick rows of
+            `weight`; or None for all ids in order.
+        weight: The matrix, `[in, out]`.
+    """
     if x is None or are_ids(x):
         return weight if x is None else lookup(weight, x, "x")
     return linear(x, weight.T)
@@ -160,13 +166,17 @@ def _by_tiles(xp: Namespace, edges: _Typed, x: Array, weight: Array, aggr: str) 
 def group_relations(
     graph: Graph, edge_type: Array | None, num_relations: Size, stored: Array | None = None
 ) -> Graph:
-    """The edges grouped by their checked relation, which `targets` then gives, or -1 for padding.
+    """Checks the relation of each edge, and groups the edges by relation.
+
+    Returns a grouping as [`group_rows`][xgnn.ops.group_rows] does. [`targets`][xgnn.ops.targets] of
+    it gives each edge's relation, or -1 for padding.
 
     Args:
-        graph: the edges.
-        edge_type: each edge's relation, or -1 for padding.
-        num_relations: the number of relations.
-        stored: a sparse matrix's values, of any dtype, as the relations if `edge_type` is None.
+        graph: The edges, as a [`Graph`][xgnn.Graph].
+        edge_type: The relation of each edge, as integers `[edges]`, with -1 for padding.
+        num_relations: The number of relations.
+        stored: The values of a sparse adjacency matrix, in any dtype. They are the relations if
+            `edge_type` is None.
     """
     xp, graph = prepared(graph)
     if edge_type is not None:
@@ -181,9 +191,10 @@ def group_relations(
 
 @fx_leaf
 def group_by_relation_and_target(graph: Graph, relations: Graph) -> Graph:
-    """The edges grouped by both, for a softmax or an aggregate within each relation.
+    """Groups the edges by relation and target, for a softmax or a sum within each relation.
 
-    `relations` is from `group_relations`. There is a group for each edge, so the last are empty.
+    `relations` comes from [`group_relations`][xgnn.ops.group_relations]. The result has as many
+    groups as there are edges, so the last groups may be empty.
     """
     xp, graph = prepared(graph)
     return _Typed(graph, relations, None).pairs(xp)
@@ -191,9 +202,10 @@ def group_by_relation_and_target(graph: Graph, relations: Graph) -> Graph:
 
 @fx_leaf
 def split_by_relation(graph: Graph, relations: Graph) -> Graph:
-    """The same edges, between copies of the nodes: node i is i R + r in relation r of R.
+    """Returns the same edges between copies of the nodes, with one copy for each relation.
 
-    `relations` is from `group_relations`.
+    With `R` relations, the copy of node `i` for relation `r` is node `i * R + r`. `relations` comes
+    from [`group_relations`][xgnn.ops.group_relations].
     """
     xp, graph = prepared(graph)
     relation, count = relations.by_target.index, relations.num_targets
@@ -217,16 +229,19 @@ def _in_every_relation(xp: Namespace, x: Array, weight: Array) -> Array:
 def relational_sources(
     graph: Graph, x: Array, relations: Graph, weight: Array
 ) -> tuple[Graph, Array]:
-    """Edges and rows such that each edge's source has the row x_j W_r, for its relation r.
+    """Multiplies the source of each edge by the matrix of the edge's relation, as $x_j W_r$.
 
-    The edges keep their order and their targets, so `gather_src`, `spmm` and `edge_softmax` take
-    them. The memory grows with the edges or the nodes, and not with the number of relations.
+    Returns a new `Graph` and an array of rows. The edges keep their order and their targets, but
+    each edge's new source is the row that holds its $x_j W_r$. Pass both to `gather_src` or `spmm`.
+    The memory grows with the edges or the nodes, and not with the number of relations.
 
     Args:
-        graph: the edges.
-        x: [sources, in], which may be sparse; or ids [sources] of one-hot rows.
-        relations: from `group_relations`.
-        weight: [relations, in, out]; or [relations, blocks, in / blocks, out / blocks].
+        graph: The edges, as a [`Graph`][xgnn.Graph].
+        x: Features `[sources, in]`, dense or sparse; or integer ids `[sources]` of one-hot rows.
+        relations: The edges grouped by relation, from
+            [`group_relations`][xgnn.ops.group_relations].
+        weight: The matrices, `[relations, in, out]`. Block-diagonal matrices are
+            `[relations, blocks, in / blocks, out / blocks]`.
     """
     xp, graph, weight = prepared(graph, weight=weight)
     check_rows(xp, "x", x, graph, "sources")
@@ -267,18 +282,27 @@ def relational_spmm(
     stored: Array | None = None,
     edge_weight: Array | None = None,
 ) -> Array:
-    """For each target, sum_r (reduce_j x_j) W_r, over its sources j in each relation r.
+    r"""Aggregates neighbours with a weight matrix for each relation, as `RGCNConv` does.
+
+    $$
+    \mathrm{out}_i = \sum_r \left( \operatorname{reduce}_{j \in N_r(i)} x_j \right) W_r
+    $$
+
+    where $N_r(i)$ holds the sources of target $i$ in relation $r$. Returns `[targets, out]`.
 
     Args:
-        graph: the edges.
-        x: [sources, in]; or ids [sources] of one-hot rows; or None, for the ids 0, 1, 2...
-        edge_type: each edge's relation, or -1 for padding.
-        weight: [relations, in, out]; or [relations, blocks, in / blocks, out / blocks] for
-            block-diagonal matrices; or, with `comp`, [bases, in, out].
-        comp: [relations, bases], by which each W_r combines the bases.
-        reduce: "mean", "sum", "max" or "min".
-        stored: a sparse matrix's values, of any dtype, as the relations if `edge_type` is None.
-        edge_weight: [edges], a factor of each x_j.
+        graph: The edges, as a [`Graph`][xgnn.Graph].
+        x: Features `[sources, in]`; integer ids `[sources]` of one-hot rows; or None for the ids 0,
+            1, 2 and so on.
+        edge_type: The relation of each edge, as integers `[edges]`, with -1 for padding.
+        weight: The matrices, `[relations, in, out]`. Block-diagonal matrices are
+            `[relations, blocks, in / blocks, out / blocks]`. With `comp`, it holds the bases,
+            `[bases, in, out]`.
+        comp: The coefficients by which each $W_r$ combines the bases, `[relations, bases]`.
+        reduce: `"mean"`, `"sum"`, `"max"` or `"min"`.
+        stored: The values of a sparse adjacency matrix, in any dtype. They are the relations if
+            `edge_type` is None.
+        edge_weight: A factor for the $x_j$ of each edge, `[edges]`.
     """
     check_choice("reduce", reduce, ("mean", "sum", "add", "max", "min"))
     xp, graph, weight, comp = prepared(graph, weight=weight, comp=comp)

@@ -144,7 +144,7 @@ class Route:
         return [(name, x) for name in sorted(self._of_nodes) for x in self._pair(name)]
 
     def _sorted(self, names: Collection[str], sizes: list[Size | None]) -> Graph:
-        """The graph of an `edge_index`. One array tells only of the side that it is read at."""
+        """The graph of an `edge_index`. A single array gives a size only where it is gathered."""
         for name in names:
             if (origin := origin_of(name)) != name:
                 is_pair = isinstance(self.arrays.get(origin), (tuple, list))
@@ -291,7 +291,7 @@ class Route:
         return self._of_edges(name, value) if per_edge else value
 
     def arguments(self, asked: Asked, *, per_edge: bool = True) -> dict[str, Any]:
-        """Each one that is there."""
+        """The asked arguments that this route has, by name."""
         return {name: self.argument(name, per_edge=per_edge) for name in asked if self.has(name)}
 
     def check_messages(self, messages: object) -> None:
@@ -342,15 +342,15 @@ class Route:
             engine.announce(self.graph, layer, kind, text)
 
     def messages(self, message: Callable[..., T], asked: Asked) -> T:
-        """Its result, given the arguments that it asks for."""
+        """Calls `message` with the arguments that it asks for."""
         return engine.settled(lambda: message(**self.arguments(asked)))
 
     def send(self, message: Callable[..., Array], asked: Asked, reduce: str) -> Array:
-        """The reduction of the messages, whose rows nothing else sees."""
+        """Reduces the messages. Nothing else sees their rows, so they may be fused."""
         return self.fused(lambda: self.aggregate(self.messages(message, asked), reduce))
 
     def send_sources(self, reduce: str) -> Array:
-        """The same for the message `x_j`, which a kernel never stores."""
+        """`send` for the message `x_j`, which a kernel never stores."""
         if not is_dense(x := self._pair("x")[SOURCE]):
             raise TypeError(
                 f"the default message is x_j, but x is {type(x).__name__}; pass propagate an array "

@@ -33,7 +33,13 @@ def _is_share(ratio: float) -> bool:
 
 
 def most_selected(nodes: Size, graphs: Size, ratio: float) -> Size:
-    """A `capacity` that `topk` never overflows, for so many nodes in so many graphs."""
+    """Returns a `capacity` that [`topk`][xgnn.layers.topk] never overflows.
+
+    Args:
+        nodes: The number of nodes in all graphs together.
+        graphs: The number of graphs.
+        ratio: The `ratio` of `topk`.
+    """
     if _is_share(ratio):
         return most_shares(nodes, graphs, ratio)
     return at_most(int(ratio) * graphs, nodes)
@@ -85,14 +91,23 @@ def topk(
     batch_size: Size | None = None,
     capacity: Size | None = None,
 ) -> Any:
-    """The indices of the highest scores `x` [nodes] in each graph.
+    """Selects the nodes with the highest scores in each graph.
 
-    A graph of n nodes keeps ceil(ratio * n), or `ratio` of them if that is an integer or above 1.
-    They come graph by graph, best first, and ties go to the lower index. With a `min_score`, a
-    graph instead keeps those above it or within `tol` of its best, in the order of the nodes.
+    Returns their indices, one graph after another and best first. Ties go to the lower index, and
+    NaN ranks first.
 
-    Under `jax.jit`, a `batch` needs `batch_size`. A `capacity` pads the result to that many nodes,
-    and adds the number needed as a last result.
+    Args:
+        x: The score of each node, `[nodes]`.
+        ratio: A float up to 1.0 keeps `ceil(ratio * n)` of a graph's `n` nodes. An integer, or a
+            number above 1, keeps that many nodes.
+        batch: The graph of each node, as integers `[nodes]`, with -1 for a padded node. None means
+            one graph.
+        min_score: A threshold that replaces `ratio`. A graph then keeps the nodes whose scores are
+            above it or within `tol` of the graph's best, in the order of the nodes.
+        tol: The tolerance for `min_score`, which keeps at least one node in each graph.
+        batch_size: The number of graphs. With a `batch`, `jax.jit` requires it.
+        capacity: A number of nodes. The result is padded to this size, and the size that was needed
+            is returned as an extra, last result. A result that does not fit is an error.
     """
     _check_rule(ratio, min_score)
     xp, like = namespace(x=x, batch=batch)
@@ -150,13 +165,14 @@ def _between_clusters(
 
 
 class Selection(NamedTuple):
-    """The nodes that `select` kept.
+    """The nodes that `select` kept, with the steps that pooling layers take next.
 
     Attributes:
-        perm: their indices, padded with -1 up to a capacity.
-        score: their scores.
-        batch: their graphs.
-        numbers: the place in `perm` of each node that there was, or -1.
+        perm: The indices of the kept nodes, padded with -1 if there is a capacity.
+        score: The scores of the kept nodes.
+        batch: The graphs of the kept nodes.
+        numbers: For each original node, its position in `perm`, or -1 if it was not kept.
+        room: The size that was needed, and whether it overflowed the capacity.
     """
 
     perm: Array
@@ -167,24 +183,24 @@ class Selection(NamedTuple):
 
     @staticmethod
     def check_rule(ratio: float | None, min_score: float | None) -> None:
-        """Raises unless `select` takes these."""
+        """Raises a `ValueError` unless `select` accepts this `ratio` and `min_score`."""
         _check_rule(ratio, min_score)
 
     @staticmethod
     def capacities(capacity: tuple[Size, Size] | None) -> tuple[Size | None, Size | None]:
-        """A pool's `capacity`, checked: that for the nodes, and that for the edges."""
+        """Checks a pooling layer's `capacity`, and returns `(nodes, edges)`, or two Nones."""
         return capacity_pair(capacity)
 
     def features(self, x: Array) -> Array:
-        """The kept rows of `x` [nodes, features], each times its score."""
+        """Returns the kept rows of `x`, which is `[nodes, features]`, each times its score."""
         return rows_at(namespace(x=x)[0], x, self.perm) * self.score[:, None]
 
     def restored(self, x: Array) -> Array:
-        """The kept nodes' rows `x` back in their old places, with zeros for the others."""
+        """Puts the rows `x` of the kept nodes back in their old places, with zeros between."""
         return rows_at(namespace(x=x)[0], x, self.numbers)
 
     def guarded(self, x: Array) -> Array:
-        """`x`; or NaN throughout, if a capacity overflowed where nothing could raise."""
+        """Returns `x`, or NaN throughout if a capacity overflowed where nothing could raise."""
         return self.room.guarded(namespace(x=x)[0], x)
 
     def pooled(
@@ -195,9 +211,17 @@ class Selection(NamedTuple):
         capacity: Size | None,
         graph: Adj | None = None,
     ) -> Any:
-        """What `TopKPooling` returns, for the new features `x` and the old edges.
+        """Keeps the edges among the kept nodes, and returns the results of `TopKPooling`.
 
-        `capacity` is that for the edges. `graph` is `sorted_once(edge_index)`, if that is at hand.
+        The results are `x`, `edge_index`, `edge_attr`, `batch`, `perm` and `score`. With a
+        capacity, the sizes that were needed follow.
+
+        Args:
+            x: The features of the kept nodes.
+            edge_index: The original edges.
+            edge_attr: The values of the original edges, or None.
+            capacity: The number of edges to pad to, or None.
+            graph: The result of `sorted_once(edge_index)`, if the caller has it already.
         """
         given = edge_index if graph is None else graph
         xp, graph, attr, dtype = read_edges(given, edge_attr, self.numbers.shape[0], x=x)
@@ -217,10 +241,20 @@ class Selection(NamedTuple):
         self_loops: bool,
         capacity: Size | None,
     ) -> Any:
-        """What `ASAPooling` returns, for the new features `x` and the old edges.
+        r"""Joins the kept nodes as clusters, and returns the results of `ASAPooling`.
 
-        Each kept node stands for a cluster, to which the source of each of its edges belongs by
-        that edge's `share`. The new edges are those of S^T A S, with any `self_loops` last.
+        Each kept node stands for a cluster of its sources. The matrix $S$ holds each source's share
+        in each cluster, and the new edges are the entries of $S^\top A S$. The results are `x`,
+        `edge_index`, `edge_weight`, `batch` and `perm`. With a capacity, the sizes that were needed
+        follow.
+
+        Args:
+            x: The features of the kept nodes.
+            graph: The original edges.
+            weight: The entries of $A$, `[edges]`, or None for a result without weights.
+            share: The entries of $S$, `[edges]`.
+            self_loops: Whether to keep the new self-loops, which then come last.
+            capacity: The number of edges to pad to, or None.
         """
         xp, count = namespace(x=x)[0], self.perm.shape[0]
         index, values, room = _between_clusters(
@@ -243,10 +277,13 @@ class Selection(NamedTuple):
     def two_hop(
         self, graph: Graph, weight: Array, capacity: Size | None = None
     ) -> tuple[Graph, Array, Array, "Selection"]:
-        """The edges of (A + I)^2 among the kept nodes, with neither matrix's diagonal.
+        """Joins the kept nodes that are at most two hops apart, as `GraphUNet` does.
 
-        Returns them, their weights, the capacity that they needed, and the selection whose
-        `guarded` follows that capacity.
+        The new edges are the entries of $(A + I)^2$ among the kept nodes. $A$ holds the weights
+        without self-loops, and the result has no self-loops either.
+
+        Returns the new `Graph`, its weights, the capacity that it needed, and a new `Selection`
+        whose `guarded` reports an overflow of that capacity.
         """
         xp, count = namespace(weight=weight)[0], self.perm.shape[0]
         graph, weight, room = _squared(xp, graph, weight, self.numbers, count, capacity)
@@ -265,9 +302,16 @@ def select(
     rank: Array | None = None,
     capacity: Size | None = None,
 ) -> Selection:
-    """`topk` for a pooling layer, over nodes that are grouped as in `Members.graphs`.
+    """Runs `topk` for a pooling layer, and returns a `Selection`.
 
-    The nodes are chosen by `rank`, if that tells apart scores which round to the same value.
+    Args:
+        graphs: The nodes grouped by graph, from `Members.graphs`.
+        score: The score of each node, `[nodes]`.
+        ratio: The share or the number of nodes to keep in each graph, as in `topk`.
+        min_score: A threshold that replaces `ratio`, as in `topk`.
+        rank: Values `[nodes]` to choose by in place of `score`. For example, the inputs of a `tanh`
+            tell apart scores that all round to 1.
+        capacity: The number of nodes to pad to.
     """
     _check_rule(ratio, min_score)
     xp, rank = namespace(score=score)[0], score if rank is None else rank

@@ -14,13 +14,16 @@ _devices: ContextVar[object] = ContextVar("devices", default=None)
 
 
 class Shard(NamedTuple):
-    """A layer takes it in place of the edges, with the rows of the device's own nodes as `x`.
+    """One device's part of a partitioned graph.
+
+    Pass it to a layer in place of `edge_index`, with the features of the device's own nodes as `x`.
+    The *boundary* is the nodes of other devices that send to this device's nodes.
 
     Attributes:
-        graph: the edges into those nodes. Its nodes are those, and then the ones that each device
-            sends.
-        sent: [devices, boundary], the own nodes that each device needs, padded with -1.
-        nodes: each own node's index in the whole graph, padded with -1.
+        graph: The edges into the device's own nodes. It numbers the own nodes first, and then the
+            boundary nodes from each device.
+        sent: The own nodes that each device needs, `[devices, boundary]`, padded with -1.
+        nodes: The index of each own node in the whole graph, padded with -1.
     """
 
     graph: Graph
@@ -39,30 +42,34 @@ class Shard(NamedTuple):
             raise ValueError(f"{found}; use partition.split(x)")
 
     def exchange(self, x: Array) -> Array:
-        """`x` [own nodes, ...], followed by the rows of the boundary. Every device must call it."""
+        """Appends the boundary's rows to `x`, which has a row for each own node.
+
+        The rows come from the other devices, so every device must call it.
+        """
         xp, like = namespace(x=x)
         self.check_rows(x)
         sent = rows_at(xp, converted(xp, "x", x, like), xp.asarray(self.sent, like).reshape(-1))
         return xp.concatenate([x, xp.all_to_all(sent, self.sent.shape[0], _devices.get())])
 
     def own(self, x: Array) -> Array:
-        """The reverse: the rows of the device's own nodes."""
+        """Undoes `exchange`: keeps only the rows of the device's own nodes."""
         return x[: self.nodes.shape[0]]
 
     def total(self, x: Array) -> Array:
-        """The sum of `x` over all devices. Every device must call it."""
+        """Sums `x` over all devices. Every device must call it."""
         return namespace(x=x)[0].all_sum(x, self.sent.shape[0], _devices.get())
 
     def local(self) -> "Shard":
-        """Inside `shard_map`, the one shard that a device's block holds."""
+        """Inside `shard_map`, returns the device's own shard, without the axis of the devices."""
         return Shard(map_arrays(lambda x: x[0], self.graph), self.sent[0], self.nodes[0])
 
 
 @contextlib.contextmanager
 def over(devices: object) -> Iterator[None]:
-    """Names the devices that exchange boundaries: a torch process group, or an axis of a mesh.
+    """A context that names the devices which hold the parts of a graph.
 
-    By default they are torch's default group, or the axis "parts".
+    `devices` is a torch process group, or the name of an axis of a JAX mesh. Outside the context,
+    shards use torch's default group, or the axis `"parts"`.
     """
     token = _devices.set(devices)
     try:

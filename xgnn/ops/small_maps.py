@@ -49,10 +49,10 @@ def convolves(
 
 @fx_leaf
 def node_linear(x: Array | SparseMatrix, weight: ArrayT, bias: Array | None = None) -> ArrayT:
-    """`linear` for the features of a graph's nodes.
+    """Computes `linear` for node features, in xgnn's own kernel where that is faster.
 
-    On a CPU, a small map of many rows runs in a kernel of xgnn's. That writes its result once, to
-    huge pages, and gives the same bits in both frameworks.
+    The kernel serves a small `weight` and many rows, on a CPU. It writes its result once, to huge
+    pages, and gives the same bits in torch and JAX. Other inputs go to `linear`.
     """
     xp, rows = namespace(x=x, weight=weight, bias=bias)[0], cast(Array, x)
     is_fit = xp.are_plain_floats(rows) and xp.known_size(rows) >= FEWEST_VALUES

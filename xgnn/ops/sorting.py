@@ -9,7 +9,10 @@ from xgnn.ops.frameworks import converted, fx_leaf, namespace
 
 @fx_leaf
 def argsort(x: ArrayT, axis: int = -1, descending: bool = False) -> ArrayT:
-    """The positions that sort `x` along `axis`. Equal values keep their order, and NaN is last."""
+    """Returns the positions that sort `x` along `axis`.
+
+    Equal values keep their order, and NaN comes last, even with `descending`.
+    """
     xp, x = one(x)
     axis, last = as_axis("x", x, axis), x.ndim - 1
     keys = xp.moveaxis(xp.stop_gradient(x), axis, last)
@@ -20,9 +23,13 @@ def argsort(x: ArrayT, axis: int = -1, descending: bool = False) -> ArrayT:
 
 @fx_leaf
 def take_along_axis(x: ArrayT, indices: Array, axis: int = -1) -> ArrayT:
-    """The values of `x` at positions along `axis` that are all in range, as those of `argsort` are.
+    """Picks the values of `x` at the given positions along one axis.
 
-    `indices` has the shape of `x` along every other axis.
+    Args:
+        x: The values.
+        indices: Positions from 0 to below the length of the axis, as from
+            [`argsort`][xgnn.ops.argsort]. Along every other axis it has the shape of `x`.
+        axis: The axis to pick along.
     """
     xp, like = namespace(x=x, indices=indices)
     x, indices = converted(xp, "x", x, like), converted(xp, "indices", indices, like)
@@ -37,9 +44,9 @@ def take_along_axis(x: ArrayT, indices: Array, axis: int = -1) -> ArrayT:
 
 @fx_leaf
 def top_k(x: ArrayT, k: int) -> tuple[ArrayT, ArrayT]:
-    """The k largest values along the last axis, the largest first, and their positions.
+    """Returns the `k` largest values along the last axis, largest first, and their positions.
 
-    Nothing else is sorted. Among equal values, the frameworks may choose differently.
+    The other values are not sorted. Among equal values, torch and JAX may choose differently.
     """
     xp, x = one(x)
     check_count("k", k)

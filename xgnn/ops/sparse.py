@@ -89,7 +89,7 @@ def _scipy_entries(
 
 
 def entries_of(xp: Namespace, matrix: object, like: Array) -> Entries:
-    """Those of a sparse matrix of any library."""
+    """The entries of a sparse matrix of any library."""
     if xp.is_sparse(matrix):
         return Entries(*xp.sparse_parts(cast(SparseMatrix, matrix)), shape_of(matrix))
     if is_sparse_tensor(matrix):

@@ -74,18 +74,21 @@ def spline_messages(
     *,
     origin: Sequence[Array] = (),
 ) -> Array:
-    """x_j h(pseudo[e]) for each edge e from j, where the matrix h is a B-spline: [edges, out].
+    r"""Computes the messages of `SplineConv`, and returns `[edges, out]`.
+
+    The message of an edge $e$ from source $j$ is $x_j \, h(u_e)$. The matrix $h(u_e)$ is a B-spline
+    in the edge's coordinates $u_e$.
 
     Args:
-        graph: the edges.
-        x: [sources, in].
-        pseudo: [edges, axes], within [0, 1].
-        weight: [control points, in, out].
-        kernel_size: the number of control points along each axis.
-        is_open_spline: for each axis, whether its ends are apart; otherwise it wraps round.
-        degree: that of the polynomials.
-        origin: arrays that fix `graph` and `pseudo`, such as `Edges.origin`. The check of the
-            coordinates waits for the device, and is not repeated for the same ones.
+        graph: The edges, as a [`Graph`][xgnn.Graph].
+        x: The features of the sources, `[sources, in]`.
+        pseudo: The coordinates $u_e$, `[edges, axes]`, each from 0 to 1.
+        weight: The matrix at each control point, `[control points, in, out]`.
+        kernel_size: The number of control points along each axis.
+        is_open_spline: For each axis, whether the spline has two ends. Otherwise it wraps round.
+        degree: The degree of the polynomials.
+        origin: Arrays that determine `graph` and `pseudo`, such as `Edges.origin`. The check of the
+            coordinates waits for the device, so it runs only once for the same arrays.
     """
     xp, graph, x, pseudo, weight = prepared(graph, x=x, pseudo=pseudo, weight=weight)
     check_rows(xp, "x", x, graph, "sources")

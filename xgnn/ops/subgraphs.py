@@ -73,7 +73,7 @@ def induced(
     dtype: DType,
     capacity: Size | None,
 ) -> tuple[Array, Array | None, Array, Room]:
-    """The edges between nodes that have numbers, their values, their mask, and how they fared."""
+    """The edges between nodes that have numbers, their values, their mask, and their `Room`."""
     source, target = renumbered(xp, graph, numbers)
     edges, spoiled = kept(xp, source >= 0, capacity, "edges"), spoilage(xp, graph, numbers)
     # No edge of a spoiled graph is kept, so the given values are voided too, for their gradient.
@@ -90,7 +90,7 @@ def numbered(xp: Namespace, mask: Array, relabel: bool) -> Array:
 def _read_with(
     name: str, nodes: Nodes, edge_index: Adj, edge_attr: Array | None, num_nodes: Size | None
 ) -> tuple[Namespace, Labelled, Graph, Array | None, DType]:
-    """The same as `read_edges`, after the nodes, which count towards a size that is not given."""
+    """`read_edges` together with a list of nodes, which also counts towards a missing size."""
     named: dict[str, Any] = {name: nodes}
     xp, like = namespace(edge_index=holds_tensors(edge_index), edge_attr=edge_attr, **named)
     nodes = _nodes(xp, name, nodes, like)
@@ -118,10 +118,20 @@ def filter_adj(
     *,
     capacity: Size | None = None,
 ) -> Any:
-    """The edges among the nodes in `node_index`, and their values or None.
+    """Keeps the edges among the given nodes, and renumbers those nodes.
 
-    A node's new number is its entry of `cluster_index`, or else its place in `node_index`. A
-    `capacity` pads the result to that many edges, and adds the number needed as a last result.
+    Returns the new `edge_index` and the new `edge_attr`, which is None if none was given.
+
+    Args:
+        edge_index: The edges, in any form that [`as_graph`][xgnn.ops.as_graph] takes.
+        edge_attr: The values of the edges, `[edges, ...]`, or None.
+        node_index: The nodes to keep, as integers `[kept]`.
+        cluster_index: The new number of each kept node, `[kept]`. By default it is the node's
+            position in `node_index`.
+        num_nodes: The number of nodes. By default it is the largest index plus 1. `jax.jit`
+            requires it.
+        capacity: A number of edges. The result is padded to this size, and the size that was needed
+            is returned as an extra, last result. A result that does not fit is an error.
     """
     xp, labels, graph, attr, dtype = _read_with(
         "node_index", node_index, edge_index, edge_attr, num_nodes
@@ -147,11 +157,20 @@ def subgraph(
     return_edge_mask: bool = False,
     capacity: Size | None = None,
 ) -> Any:
-    """The edges among the nodes of `subset`, which is indices or a mask; and their values or None.
+    """Keeps the edges whose two ends are both in a subset of the nodes.
 
-    With `relabel_nodes`, a node's new number is its place in the subset. With `return_edge_mask`, a
-    third result says which of the given edges were kept. A `capacity` pads the result to that many
-    edges, and adds the number needed as a last result.
+    Returns the new `edge_index` and the new `edge_attr`, which is None if none was given.
+
+    Args:
+        subset: The nodes to keep, as indices or as a mask `[nodes]`.
+        edge_index: The edges, in any form that [`as_graph`][xgnn.ops.as_graph] takes.
+        edge_attr: The values of the edges, `[edges, ...]`.
+        relabel_nodes: Whether to number each kept node by its position in the subset.
+        num_nodes: The number of nodes. By default it is the length of a mask, or the largest index
+            plus 1, which `jax.jit` cannot know.
+        return_edge_mask: Whether to add a third result, the mask `[edges]` of the kept edges.
+        capacity: A number of edges. The result is padded to this size, and the size that was needed
+            is returned as an extra, last result. A result that does not fit is an error.
     """
     xp, labels, graph, attr, dtype = _read_with("subset", subset, edge_index, edge_attr, num_nodes)
     nodes = labels.nodes
@@ -212,12 +231,29 @@ def k_hop_subgraph(
     *,
     capacity: tuple[Size, Size] | None = None,
 ) -> Any:
-    """The part of the graph whose messages reach the nodes `node_idx` within `num_hops` layers.
+    """Finds the part of a graph whose messages reach the given nodes within `num_hops` layers.
 
-    Returns its nodes in ascending order, its edges, the place of each of `node_idx` among those
-    nodes, and the mask of the edges that were kept. Those are all edges among the nodes, or with
-    `directed` only those that carry such a message. A `capacity` of (nodes, edges) pads the results
-    to those sizes, and adds the sizes needed as a last result.
+    It returns, in this order:
+
+    - the nodes of that part, in ascending order;
+    - its `edge_index`;
+    - the position of each node of `node_idx` among those nodes;
+    - the mask `[edges]` of the edges that were kept.
+
+    Args:
+        node_idx: The nodes to start from: one index, or a list or an array of them.
+        num_hops: The number of hops.
+        edge_index: The edges, in any form that [`as_graph`][xgnn.ops.as_graph] takes.
+        relabel_nodes: Whether to number the nodes of the result from 0.
+        num_nodes: The number of nodes. By default it is the largest index plus 1. `jax.jit`
+            requires it.
+        flow: `"source_to_target"` if row 0 of the edges sends, or `"target_to_source"` if row 1
+            does.
+        directed: Whether to keep only the edges that carry such a message. By default all edges
+            among the nodes are kept.
+        capacity: A pair `(nodes, edges)`. The results are padded to these sizes, and the sizes that
+            were needed are returned as an extra, last result. A result that does not fit is an
+            error.
     """
     check_flow(flow)
     if num_hops < 0:

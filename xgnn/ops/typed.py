@@ -21,7 +21,14 @@ _TRACED_LENGTH = 64  # of a tile, in a trace that leaves the number of rows free
 
 @fx_leaf
 def group_types(x: Array, type_vec: Array, num_types: Size, batch: Array | None = None) -> Graph:
-    """`group_rows` by each row's type. A -1 in `type_vec` or in `batch` leaves the row out."""
+    """Groups the rows of `x` by their type, and returns a grouping as `group_rows` does.
+
+    Args:
+        x: The rows, `[rows, ...]`.
+        type_vec: The type of each row, as integers `[rows]`. -1 leaves the row out.
+        num_types: The number of types.
+        batch: Integers `[rows]`, in which -1 leaves the row out too.
+    """
     xp, like = namespace(x=x, type_vec=type_vec, batch=batch)
     type_vec = as_index(xp, "type_vec", type_vec, like)
     if xp.differ(found := xp.shape(type_vec)[0], rows := xp.shape(x)[0]):
@@ -33,7 +40,7 @@ def group_types(x: Array, type_vec: Array, num_types: Size, batch: Array | None 
 
 @fx_leaf
 def edge_types(graph: Graph, edge_type: Array) -> Array:
-    """`edge_type`, checked to be an integer for each edge, and with -1 for the padded edges."""
+    """Checks that `edge_type` has one integer for each edge, and puts -1 at the padded edges."""
     xp, graph, given = prepared(graph, edge_type=edge_type)
     edge_type = as_index(xp, "edge_type", given, given)
     check_rows(xp, "edge_type", edge_type, graph, "edges")
@@ -44,18 +51,18 @@ def edge_types(graph: Graph, edge_type: Array) -> Array:
 def typed_linear(
     x: Array, type_vec: Array, weight: ArrayT, bias: Array | None = None, *, clip: bool = False
 ) -> Array:
-    """For each row of x, `x[i] @ weight[t] + bias[t]`, where t is its type.
+    """Applies a different linear map to each type of row.
 
-    The rows are laid out by type, in tiles that each belong to one, so that a single batched
-    product maps them all, with shapes that do not depend on the types.
+    Row `i` of type `t` becomes `x[i] @ weight[t] + bias[t]`, so the result is `[..., out]`. One
+    batched product serves all types, and no shape depends on how many rows each type has.
 
     Args:
-        x: [..., in].
-        type_vec: [...], in any order. -1 gives zeros.
-        weight: [types, in, out].
-        bias: [types, out].
-        clip: whether a type outside the range, -1 too, counts as the nearest one inside it. The
-            types then need no check, which on a GPU waits for the device.
+        x: The rows, `[..., in]`.
+        type_vec: The type of each row, as integers `[...]` in any order. -1 gives zeros.
+        weight: The matrices, `[types, in, out]`.
+        bias: The biases, `[types, out]`.
+        clip: Whether a type outside the range, -1 included, counts as the nearest valid type. The
+            types then need no check, which on a GPU would wait for the device.
     """
     xp, like = namespace(x=x, type_vec=type_vec, weight=weight, bias=bias)
     weight = converted(xp, "weight", weight, like)

@@ -51,15 +51,18 @@ def unbatch(
     *,
     capacity: Size | None = None,
 ) -> Any:
-    """A tuple with each graph's slices of `src` along `dim`, in their order.
+    """Splits an array of a batch into a tuple with one array for each graph.
+
+    The slices of each graph keep their order.
 
     Args:
-        src: the values.
-        batch: each slice's graph, in any order; or -1, which leaves the slice out.
-        dim: the axis of the nodes.
-        batch_size: the number of graphs, which any trace needs.
-        capacity: fills each graph up with zeros to that many slices, and makes the result a pair
-            with the number needed. `jax.jit` requires it, and `degree(batch)` has the true sizes.
+        src: The values, with a slice for each node along `dim`.
+        batch: The graph of each slice, in any order. -1 leaves the slice out.
+        dim: The axis of the nodes.
+        batch_size: The number of graphs. Any trace requires it.
+        capacity: A number of slices, which `jax.jit` requires. Each graph is padded with zeros to
+            this size, and the result is a pair of the tuple and the size that was needed.
+            `degree(batch)` gives the true sizes.
     """
     xp, like = namespace(src=src, batch=batch)
     src, batch = converted(xp, "src", src, like), as_index(xp, "batch", batch, like)
@@ -76,14 +79,17 @@ def unbatch(
 def unbatch_edge_index(
     edge_index: Array, batch: Array, batch_size: int | None = None, *, capacity: Size | None = None
 ) -> Any:
-    """A tuple with each graph's edges, in their order, between its nodes as `unbatch` gives them.
+    """Splits the edges of a batch into a tuple with one `edge_index` for each graph.
+
+    The edges of each graph keep their order. Its nodes are numbered from 0, in the order that
+    [`unbatch`][xgnn.ops.unbatch] gives them.
 
     Args:
-        edge_index: integers [2, E], in any order. Padded edges are left out.
-        batch: each node's graph, in any order; or -1, which leaves out the node and its edges.
-        batch_size: the number of graphs, which any trace needs.
-        capacity: pads each graph with -1 to that many edges, and makes the result a pair with the
-            number needed. `jax.jit` requires it.
+        edge_index: The edges, as integers `[2, edges]` in any order. Padded edges are left out.
+        batch: The graph of each node, in any order. -1 leaves out the node and its edges.
+        batch_size: The number of graphs. Any trace requires it.
+        capacity: A number of edges, which `jax.jit` requires. Each graph is padded with -1 to this
+            size, and the result is a pair of the tuple and the size that was needed.
     """
     xp, like = namespace(edge_index=edge_index, batch=batch)
     edge_index = as_index(xp, "edge_index", edge_index, like, ndim=2)

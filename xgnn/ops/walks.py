@@ -142,27 +142,32 @@ def random_walk(
     key: object = None,
     seed: int | None = None,
 ) -> Any:
-    """[starts, walk_length + 1]: each start, and the nodes that a random walk from it visits.
+    """Draws a random walk from each start node, with node2vec's optional bias.
 
     Grover and Leskovec 2016, "node2vec: Scalable Feature Learning for Networks".
 
-    A walk stays at a node that no edge leaves. Walks are drawn on the host, which `jax.jit` calls
-    back and a torch trace cannot. Eager calls with the very same `row` and `col` sort them once.
+    Returns integers `[starts, walk_length + 1]`: each start, and then the nodes that its walk
+    visits. A walk stays at a node that no edge leaves. The arrays may belong to NumPy, torch or
+    JAX.
+
+    Walks are drawn on the CPU. `jax.jit` calls back to Python for them, and a torch trace cannot
+    hold them. Eager calls with the same `row` and `col` arrays sort them only once.
 
     Args:
-        row, col: the edges' sources and targets, in any order, or -1 for padding. They are arrays
-            of NumPy or of either framework, as the result is.
-        start: the first node of each walk. A start of -1 gives a walk of -1.
-        walk_length: the number of steps.
-        p: a step back to the node before has the weight 1/p.
-        q: a step to a node that the one before has no edge to has the weight 1/q. Others have 1.
-        coalesced: it changes nothing, since the edges are always sorted.
-        num_nodes: if it is given, a node at or above it is an error.
-        return_edge_indices: whether the edges taken follow, [starts, walk_length], as places in
-            `row` and `col`, with -1 where a walk stays.
-        key: as in `ops.dropout_edge`, or a layer's `Random` part. Without one, torch's walks follow
-            `torch.manual_seed`.
-        seed: an integer in place of `key`, as in `ops.negative_sampling`.
+        row: The source of each edge, as integers `[edges]` in any order, with -1 for padding.
+        col: The target of each edge, in the same form.
+        start: The first node of each walk, `[starts]`. A start of -1 gives a walk of -1.
+        walk_length: The number of steps.
+        p: The return parameter. A step back to the previous node has the weight `1 / p`.
+        q: The in-out parameter. A step to a node that the previous node has no edge to has the
+            weight `1 / q`. All other steps have the weight 1.
+        coalesced: Accepted for torch_cluster's sake, and ignored. The edges are always sorted.
+        num_nodes: The number of nodes. If it is given, an index at or above it is an error.
+        return_edge_indices: Whether to also return the edges taken, `[starts, walk_length]`, as
+            positions in `row` and `col`. They are -1 where a walk stays.
+        key: The source of random numbers: a JAX key, a torch generator, or a spec's `Random` part.
+            Without one, torch's walks follow `torch.manual_seed`.
+        seed: An integer seed in place of `key`.
     """
     check_count("walk_length", walk_length)
     check_walk_weights(p, q)

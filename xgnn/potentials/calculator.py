@@ -85,20 +85,30 @@ class _Compiled:
 
 
 class Calculator(calculator.Calculator):
-    """An ASE calculator of the energy, the forces and the stress.
+    """An ASE calculator that gets the energy, the forces and the stress from a model.
 
-    It keeps a neighbour list until an atom has moved by half the skin, or the cell has changed. For
-    JAX the list is padded, so the model is compiled again only for another number of atoms, or if
-    the list outgrows its room.
+    ```python
+    atoms.calc = Calculator(model)
+    forces = atoms.get_forces()
+    ```
+
+    It keeps its neighbour list until an atom has moved by half the skin, or the cell has changed.
+    For JAX the list is padded. The model is then compiled again only for another number of atoms,
+    or if the list outgrows its padding.
 
     Args:
-        model: a module of any host, or a function, as in `predict`. A module is copied in
-            evaluation mode, so later training does not change the calculator. Bind a Linen module
-            first.
-        cutoff: by default the model's attribute of that name.
-        skin: how much farther the list reaches. The model must ignore the edges past its cutoff.
-        reference: the energies of `fit_reference`, which are added to the model's in float64.
-        framework: "torch" or "jax", which a plain function needs. It gets the default float dtype.
+        model: A torch, Flax or Equinox module, or a function, that is called as in
+            [`predict`][xgnn.potentials.predict]. A module is copied in evaluation mode, so later
+            training does not change the calculator. Bind a Linen module to its variables first.
+        cutoff: The distance up to which the model sees neighbours. By default it is the model's
+            attribute `cutoff`.
+        skin: How far past the cutoff the list reaches. The model must ignore the edges that are
+            longer than its cutoff.
+        reference: The energy of each element, from
+            [`fit_reference`][xgnn.potentials.fit_reference]. These energies are added to the
+            model's energy in float64.
+        framework: `"torch"` or `"jax"`. Only a plain function needs it. Such a function gets arrays
+            of the framework's default float dtype.
     """
 
     implemented_properties: ClassVar = ["energy", "free_energy", "forces", "stress"]  # type: ignore[misc]
@@ -132,21 +142,21 @@ class Calculator(calculator.Calculator):
 
     @property
     def cutoff(self) -> float:
-        """How far the model looks."""
+        """The distance up to which the model sees neighbours."""
         return self._cutoff
 
     @property
     def skin(self) -> float:
-        """How much farther the list reaches."""
+        """How far past the cutoff the neighbour list reaches."""
         return self._reach - self._cutoff
 
     @property
     def reference(self) -> Reference | None:
-        """The energies that are added to the model's."""
+        """The energy of each element that is added to the model's energy, or None."""
         return self._reference
 
     def set(self, **options: object) -> dict[str, object]:
-        """Refuses any option, where ASE's base class would store it to no effect."""
+        """Raises a `TypeError` for any option, since setting one would have no effect."""
         if options:
             raise TypeError(f"{', '.join(options)} cannot be set; make a new Calculator")
         return {}
@@ -167,6 +177,7 @@ class Calculator(calculator.Calculator):
         properties: Sequence[str] = ("energy",),
         system_changes: Sequence[str] = tuple(calculator.all_changes),
     ) -> None:
+        """Computes all properties of `atoms` into `self.results`. ASE calls it when it needs to."""
         super().calculate(atoms, properties, system_changes)  # type: ignore[no-untyped-call]
         self.results = {}
         own: Any = self.atoms

@@ -20,13 +20,15 @@ _KEYWORDS = ("pbc", "edge_index", "shifts")
 
 
 class Prediction(NamedTuple):
-    """In the model's units: with eV and Å, the forces are in eV/Å and the stress in eV/Å³.
+    """The result of [`predict`][xgnn.potentials.predict], in the model's own units.
+
+    With energies in eV and positions in Å, the forces are in eV/Å and the stress is in eV/Å³.
 
     Attributes:
-        energy: `[structures]`.
-        forces: `[atoms, 3]`, with zeros for padding.
-        stress: `[structures, 3, 3]`, with ASE's sign: the derivative of the energy by a strain,
-            over the volume. It is 0 for a cell with no volume, and None without a cell.
+        energy: The energy of each structure, `[structures]`.
+        forces: The force on each atom, `[atoms, 3]`, with zeros for padding.
+        stress: The stress of each structure, `[structures, 3, 3]`, with ASE's sign. It is 0 for a
+            cell with no volume, and None if there is no cell.
     """
 
     energy: Any
@@ -49,7 +51,7 @@ def _place(model: Any, pos: object) -> tuple[Namespace, Array | None]:
 
 
 def cutoff_of(model: object) -> float | None:
-    """Its attribute of that name, or its spec's, if that is a number."""
+    """The attribute `cutoff` of the model or of its spec, if that is a number."""
     found = getattr(model, "cutoff", getattr(getattr(model, "spec", None), "cutoff", None))
     return float(found) if isinstance(found, int | float) else None
 
@@ -67,7 +69,7 @@ def least_cutoff(model: Any) -> float:
 
 
 def _fields(model: object, data: object) -> tuple[Namespace, dict[str, Any]]:
-    """Those that are read, in the framework; or None."""
+    """The fields that `predict` reads, in the model's framework. A missing one is None."""
     names = "z", "pos", "batch", "cell", "cutoff", *_KEYWORDS
     fields: dict[str, Any] = {name: getattr(data, name, None) for name in names}
     if missing := [name for name in ("z", "pos") if fields[name] is None]:
@@ -98,20 +100,29 @@ def _voided(xp: Namespace, flags: list[Array | None], *results: Array | None) ->
 
 
 def predict(model: Callable[..., Any], data: Any, **options: object) -> Prediction:
-    """The energy, the forces and the stress of a structure, or of a batch of them.
+    r"""Computes the energy, the forces and the stress of a structure, or of a batch of them.
 
-    The results have gradients for the weights, so a loss on them trains the model. In torch they
-    have none inside `torch.no_grad()`, which is faster. It runs under `jax.jit` and
-    `torch.compile`.
+    $$
+    F_i = -\frac{\partial E}{\partial r_i}, \qquad
+    \sigma = \frac{1}{V} \frac{\partial E}{\partial \varepsilon}
+    $$
+
+    where $r_i$ is the position of atom $i$, $V$ is the volume of the cell, and $\varepsilon$ is a
+    strain. Returns a [`Prediction`][xgnn.potentials.Prediction].
+
+    The results have gradients with respect to the weights, so a loss on them trains the model. When
+    you do not train in torch, call it inside `torch.no_grad()`, which is faster. It runs under
+    `jax.jit` and `torch.compile`.
 
     Args:
-        model: is called as `model(z, pos, batch, **keywords)`, and gives each structure's energy.
-            It may be `SchNet`, `PaiNN`, or a module or a function of your own. The keywords are the
-            fields `cell`, `pbc`, `edge_index` and `shifts`, and `num_graphs` as `batch_size`, as
-            far as the data has them. An `edge_index` without `shifts` is no neighbour list, but
-            perhaps a molecule's bonds, and is left out.
-        data: a `Data`, xgnn's or PyG's, with `z` and `pos`; as from `from_ase` or a loader.
-        options: more keywords for the model, such as `capacity`.
+        model: `SchNet`, `PaiNN`, or a module or a function of your own. It is called as
+            `model(z, pos, batch, **keywords)`, and returns the energy of each structure. The
+            keywords are `cell`, `pbc`, `edge_index`, `shifts` and `batch_size`, as far as `data`
+            has them. `batch_size` comes from `data.num_graphs`.
+        data: A `Data`, xgnn's or PyG's, with at least `z` and `pos`, as from `from_ase` or a
+            loader. An `edge_index` without `shifts` is not passed on, since it may hold a
+            molecule's bonds and not a neighbour list.
+        **options: More keywords for the model, such as `capacity`.
     """
     xp, fields = _fields(model, data)
     pos, batch = fields["pos"], fields["batch"]

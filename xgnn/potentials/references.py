@@ -9,10 +9,14 @@ from xgnn.ops.frameworks import to_numpy
 
 
 def fit_reference(structures: Iterable[Any]) -> dict[int, float]:
-    """The energy for each atomic number whose sums fit the structures' best, by least squares.
+    """Fits an energy for each element, so that a model has to learn only what is left.
 
-    A structure is a `Data` with `z` and `energy`, as from `from_ase`. If the compositions leave the
-    fit open, as those of a single molecule do, it is the smallest of the best.
+    It solves a least-squares problem in float64, in which a structure's energy is the sum of its
+    atoms' energies. If the compositions allow many best fits, as the frames of one molecule do, it
+    takes the fit with the smallest norm. Returns a dict from atomic number to energy.
+
+    Args:
+        structures: `Data` objects with `z` and `energy`, as from `from_ase`.
     """
     numbers, energies = [], []
     for place, structure in enumerate(structures):

@@ -1,4 +1,10 @@
-"""What a layer is declared with. docs/writing-layers.md shows how to write one."""
+"""The building blocks for writing a layer once, for every framework.
+
+A *spec* is a subclass of [`Layer`][xgnn.Layer]. It declares its options and its *parts*, such as
+parameters and inner layers, and computes in `forward(m, ...)`. There `m` holds the *live* parts:
+the real arrays and modules. A *host*, such as `xgnn.torch` or `xgnn.flax`, turns a spec into a
+module of its own library.
+"""
 
 from xgnn.core.arrays import Array as Array, Features as Features, Size as Size
 from xgnn.core.by_type import on_dicts as on_dicts, on_types as on_types

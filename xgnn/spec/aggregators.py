@@ -14,12 +14,15 @@ _KERNELS = {"add": "sum"} | {name: name for name in ("sum", "mean", "max", "min"
 
 
 def kernel_named(aggr: object) -> str | None:
-    """The `reduce` of `ops.aggregate` that an `aggr` option is the name of, or None."""
+    """Returns the `reduce` of [`aggregate`][xgnn.ops.aggregate] that an `aggr` option names.
+
+    It returns None if the option needs a module, as `"softmax"` or a list does.
+    """
     return _KERNELS.get(aggr) if isinstance(aggr, str) else None
 
 
 def kernel_of(aggr: object, module: Any) -> str | None:
-    """The `reduce` that does all that a layer's `aggr_module` would, or without one its `aggr`."""
+    """The `reduce` that computes the same as a layer's `aggr_module` or `aggr`, or None."""
     if module is None:
         return kernel_named(aggr)
     found: str | None = vars(type(spec_of(module))).get("reduction")
@@ -27,9 +30,15 @@ def kernel_of(aggr: object, module: Any) -> str | None:
 
 
 def aggregate_by(aggr: Callable[..., Array], groups: Graph, x: Array, dim: int = 0) -> Array:
-    """The result of a live aggregation, for an `x` whose axis `dim` has the rows of `groups`.
+    """Runs an aggregation module on grouped rows, and returns a row for each group.
 
-    One that is not xgnn's is called as PyG's are, and eagerly it gets no padded row.
+    Args:
+        aggr: The aggregation, as `forward` gets it. One that is not xgnn's is called as PyG's
+            aggregations are, and in eager mode it gets no padded rows.
+        groups: The grouping of the rows, from [`group_rows`][xgnn.ops.group_rows], or a graph to
+            aggregate over.
+        x: The values.
+        dim: The axis of the rows in `x`.
     """
     if spec_of(aggr) is not None:
         return aggr(x, groups, dim=dim)

@@ -88,7 +88,7 @@ def like(old: Any, array: np.ndarray) -> Any:
 
 
 def mapped(change: Callable[..., object], arguments: Tree) -> Tree:
-    """With each thing in the containers and the `Data` changed. A `Graph` is one thing."""
+    """Applies `change` to each leaf in the containers and in any `Data`. A `Graph` is one leaf."""
 
     def changed(leaf: object) -> object:
         return Data(**mapped(change, dict(vars(leaf)))) if isinstance(leaf, Data) else change(leaf)
@@ -99,7 +99,7 @@ def mapped(change: Callable[..., object], arguments: Tree) -> Tree:
 
 
 def adopt(xp: Namespace, arguments: Tree, place: Array | None) -> Tree:
-    """With NumPy arrays and SciPy matrices in the framework, on the device of `place`."""
+    """Converts NumPy arrays and SciPy matrices to the framework, on the device of `place`."""
     return mapped(
         lambda x: xp.asarray(x, place) if isinstance(x, np.ndarray) else native(xp, x, place),
         arguments,
@@ -107,7 +107,7 @@ def adopt(xp: Namespace, arguments: Tree, place: Array | None) -> Tree:
 
 
 def in_framework(framework: str, xp: Namespace, arguments: Tree, place: Array | None) -> Tree:
-    """The same, with the arrays of the other framework too."""
+    """`adopt`, which also converts the arrays of the other framework."""
 
     def released(value: object) -> object:
         if framework_of(value) in (None, framework):

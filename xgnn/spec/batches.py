@@ -14,7 +14,11 @@ from xgnn.spec.modules import is_generated, spec_of, takes, takes_batch_after
 
 
 def batch_for(edge_index: object, batch: Batch) -> Batch:
-    """What tells a norm its rows: the edges if they are a `Shard`, and otherwise `batch`."""
+    """Returns what a layer should pass to its norms as `batch`.
+
+    If `edge_index` is a `Shard`, that is the shard, so that the norms take their statistics over
+    all devices. Otherwise it is `batch`.
+    """
     if not isinstance(edge_index, Shard):
         return batch
     if batch is not None and not isinstance(batch, Shard):
@@ -31,10 +35,11 @@ def _wants_edge_index(part: object) -> bool:
 
 
 def called(part: Callable[..., Any], *args: object, **kwargs: object) -> Any:
-    """Calls a part that a user may have replaced, with inputs that it understands.
+    """Calls a part that a user may have replaced, with only the inputs that it understands.
 
-    One that is written for an `edge_index` gets that in place of a `Graph`. The keywords `batch`
-    and `batch_size` go only to one that takes them.
+    A part that was written for an `edge_index`, such as one of PyG's layers, gets an `edge_index`
+    in place of a `Graph`. The keywords `batch` and `batch_size` are passed only if the part takes
+    them.
     """
     if any([isinstance(x, Graph) for x in args]) and _wants_edge_index(part):  # noqa: C419
         args = tuple([edge_index_of(x) if isinstance(x, Graph) else x for x in args])
@@ -56,7 +61,7 @@ def _on_real_rows(norm: Callable[..., Array], x: Array, batch: Batch) -> Array:
 def with_batch(
     part: Callable[..., Array], x: Array, batch: Batch, batch_size: Size | None, *more: object
 ) -> Array:
-    """`part(x, *more)`, with the batch passed down if the part takes one."""
+    """Returns `part(x, *more)`, and passes `batch` and `batch_size` on if the part takes them."""
     if batch is not None and not more and spec_of(part) is None and hasattr(part, "running_mean"):
         return _on_real_rows(part, x, batch)
     out: Array
@@ -72,9 +77,15 @@ def with_batch(
 
 
 def per_row(part: Callable[..., Array], x: Array, batch: Batch, batch_size: Size | None) -> Array:
-    """`part(x)` for a user's network, where `batch` gives each row's graph, or -1 for padding.
+    """Runs a user's network on rows that may be padded, and returns `part(x)`.
 
-    Its norms see each graph by itself, and a padded row reaches none of its gradients.
+    The norms inside the network get `batch`, and no padded row reaches its gradients.
+
+    Args:
+        part: The network, as `forward` gets it.
+        x: The rows, `[rows, ...]`.
+        batch: The graph of each row, with -1 for padding, or None for one graph.
+        batch_size: The number of graphs.
     """
     if batch is not None and not getattr(spec_of(part), "is_finite_on_padding", False):
         index = Members(x, batch).index

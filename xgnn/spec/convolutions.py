@@ -179,28 +179,39 @@ def convolution(
     nodes: str = "x",
     batched: bool = False,
 ) -> Callable[[Callable[..., R]], Callable[..., R]]:
-    """Turns `forward(self, m, x, edges)` into the call of a PyG convolution.
+    """Decorates `forward(self, m, x, edges)`, so that the layer is called as PyG's layers are.
 
-    The layer is called with `edge_index` in any form, a `Shard` included, and then `arguments`.
-    `forward` gets those as one `Edges`, and `x` checked. Its other arguments pass through.
+    ```python
+    @convolution("edge_weight")
+    def forward(self, m, x, edges):
+        return m.lin(edges.product(x, edges.weight))
+    ```
 
-    Args:
-        arguments: those that the layer takes after `edge_index`, in their order: "edge_weight",
-            "edge_attr", "size" or "batch". The last stands for the keywords `batch` and
-            `batch_size`, and needs `takes_batch = True` on the class. An argument of `forward`
-            itself, such as "edge_type", may be listed to give it a place among them.
-        features: what `forward` gets as `x`: "dense" floats [nodes, features]; those or a "sparse"
-            matrix; those, "ids" [nodes] of one-hot rows, or None for the ids up to `width`; or
-            dense floats of "any" shape, or None.
-        pairs: whether `x` may be a pair. `forward` then always gets a `Pair`. Otherwise it gets one
-            array, and reaches the sources through `edges.adjacency` or `edges.as_sources`.
-        needs_target: whether `(x_source, None)` is refused, for "dense" and "sparse" features.
-        width: the option that gives the width of dense features, or a pair of them.
-        nodes: the name of `x`.
-        batched: whether `x` may have more axes, as [batch, nodes, features] does. The layer must be
-            `Oriented`, and send only through `edges.propagate`, `product` or `adjacency`.
+    This layer is called as `layer(x, edge_index, edge_weight)`, with the edges in any form, a
+    `Shard` included. `forward` gets the checked `x`, and one [`Edges`][xgnn.spec.Edges] that holds
+    the edges and the arguments listed here. Any other arguments of `forward` pass through.
 
     If the layer has an option `cached`, eager torch keeps the sorted edges from call to call.
+
+    Args:
+        *arguments: The arguments that follow `edge_index`, in their order: `"edge_weight"`,
+            `"edge_attr"`, `"size"` or `"batch"`. `"batch"` adds the keywords `batch` and
+            `batch_size`, and needs `takes_batch = True` on the class. List one of `forward`'s own
+            arguments, such as `"edge_type"`, to give it a position among them.
+        features: What `forward` gets as `x`. `"dense"` gives floats `[nodes, features]`. `"sparse"`
+            also lets a sparse matrix through. `"ids"` also lets through integer ids `[nodes]` of
+            one-hot rows, and None for all ids up to `width`. `"any"` gives dense floats of any
+            shape, or None.
+        pairs: Whether `x` may be a pair for a bipartite graph. `forward` then always gets a
+            [`Pair`][xgnn.spec.Pair]. Otherwise it gets one array, and reaches the sources through
+            `edges.adjacency` or `edges.as_sources`.
+        needs_target: Whether `(x_source, None)` is an error, for `"dense"` and `"sparse"` features.
+        width: The name of the option that holds the width of dense features, or a pair of widths.
+            `x` is checked against it.
+        nodes: The name of the node features in `forward`, if it is not `x`.
+        batched: Whether `x` may have more axes, as in `[batch, nodes, features]`. The layer must
+            then be [`Oriented`][xgnn.spec.Oriented], and send only through `edges.propagate`,
+            `edges.product` or `edges.adjacency`.
     """
     check_choice("features", features, ("dense", "sparse", "ids", "any"))
     listed = [*arguments, *["batch_size"] * ("batch" in arguments)]

@@ -65,7 +65,11 @@ def real_edges(x: Array, axes: Sequence[int]) -> tuple[Any, Any]:
 
 
 def edges_as_batch(x: Array) -> tuple[Array, Array | None]:
-    """For a norm without a `batch`: `x`, and inside a message one with -1 for each padded edge."""
+    """Tells a batch norm that was called without `batch` which of its rows are padded edges.
+
+    Returns `x` and a `batch`. Inside a user's `message` or `edge_update`, that `batch` has 0 for
+    each real edge and -1 for each padded one. Anywhere else it is None.
+    """
     if getattr(x, "ndim", 0) not in (2, 3):
         return x, None
     x, is_real = real_edges(x, [0, 2][: x.ndim - 1])

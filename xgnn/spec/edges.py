@@ -27,24 +27,30 @@ _LOOPS: dict[str, Loops] = {"index": "complete", "matrix": "add", "SparseTensor"
 
 @dataclass(eq=False)
 class Edges(Sending):
-    """What a `convolution` gets in place of `edge_index` and the arguments that go with it.
+    """The edges of one call of a convolution, with the methods that send messages along them.
+
+    [`convolution`][xgnn.spec.convolution] passes one to `forward`, in place of `edge_index` and the
+    arguments that go with it.
 
     Attributes:
-        layer: the layer that was called.
-        parts: its `m`.
-        graph: the edges, sorted, and turned round if the layer's `flow` says so.
-        x: the features of the sources and of the targets.
-        weight: [edges], the call's `edge_weight` or the values of its sparse matrix; or None.
-        attr: the call's `edge_attr`, or None. In `MessagePassing.message`, `features()`.
-        batch, batch_size: those of the targets.
-        stored: the values of a sparse matrix as they are, or None.
-        form: "index" for an `edge_index` or a `Graph`, "matrix" or "SparseTensor".
-        shard: the `Shard`, if the edges are one device's part of a graph.
-        origin: the call's own arrays, which fix the edges and their features.
-        matrix: the call's sparse matrix, or None.
-        node_dim: the axis of the nodes in `x`.
-        is_reversed: whether `graph` was turned round.
-        is_watched: whether the module has a hook on a step, a mask, or a step of a subclass's.
+        layer: The spec that was called.
+        parts: The live parts of the layer, which `forward` gets as `m`.
+        graph: The sorted edges, turned round if the layer's `flow` says so.
+        x: The features of the sources and of the targets.
+        weight: The call's `edge_weight`, or the values of its sparse matrix, `[edges]`; or None.
+        attr: The call's `edge_attr`, or None. Inside `MessagePassing.message` it is `features()`.
+        batch: The graph of each target, or None.
+        batch_size: The number of graphs, or None.
+        stored: The unchanged values of a sparse matrix, or None.
+        form: `"index"` for an `edge_index` or a `Graph`, and otherwise `"matrix"` or
+            `"SparseTensor"`.
+        shard: The `Shard`, if the edges are one device's part of a graph.
+        origin: The arrays of the call that determine the edges and their features.
+        matrix: The call's sparse matrix, or None.
+        node_dim: The axis of the nodes in `x`.
+        is_reversed: Whether `graph` was turned round.
+        is_watched: Whether something must see the messages one by one: a hook, an explainer's mask,
+            or a step that a subclass overrides.
     """
 
     x: Pair
@@ -64,20 +70,23 @@ class Edges(Sending):
 
     @property
     def x_j(self) -> Array:
-        """The sources' features, gathered each time that they are read.
+        """The features of each edge's source, `[edges, ...]`. Each read gathers them again.
 
-        A padded edge's row repeats a real edge's, so its message is finite if the real ones are.
+        A padded edge repeats a real edge's row, so its message is finite if the real ones are.
         """
         return self._gathered(SOURCE)
 
     @property
     def x_i(self) -> Array:
-        """The same for the targets."""
+        """The features of each edge's target, `[edges, ...]`. Each read gathers them again."""
         return self._gathered(TARGET)
 
     @property
     def matrix_weight(self) -> Array | None:
-        """For a layer with no `edge_weight`, the values that weigh an SpMM in PyG, or None."""
+        """The values of a torch, JAX or SciPy matrix as `[edges]`, or None for other forms.
+
+        PyG weights the messages by these values even in a layer that has no `edge_weight`.
+        """
         return one_each(self.stored) if self.form == "matrix" else None
 
     @property
@@ -86,13 +95,17 @@ class Edges(Sending):
         return self.attr is not None or (self.stored is not None and self.stored.ndim > 1)
 
     def as_sources(self, x: Array) -> Array:
-        """A row for each source, from other values of the nodes. A `Shard` fetches its boundary."""
+        """Turns an array with a row for each node into one with a row for each source.
+
+        With a `Shard`, it fetches the rows that other devices hold. Otherwise it returns `x`.
+        """
         return x if self.shard is None else self.shard.exchange(x)
 
     def features(self, width: int = -1) -> Array:
-        """`edge_attr` or else a sparse matrix's values, [edges, width], with zeros for padding.
+        """Returns the edge features, `[edges, width]`, or raises if the call has none.
 
-        They come in the dtype of the sources' features. A width of -1 takes any.
+        They are `edge_attr`, or else the values of a sparse matrix. They have the dtype of the
+        sources' features, and zeros for padded edges. A `width` of -1 accepts any width.
         """
         found = self.any_features(width)
         if found is None:
@@ -103,10 +116,15 @@ class Edges(Sending):
     def any_features(
         self, width: int | None = -1, dtype: DType = None, loops: Fill | None = None
     ) -> Array | None:
-        """`features`, or None if the call has none. With a width of None, it must have none.
+        """Returns the edge features as `features` does, or None if the call has none.
 
-        With `loops`, a row for each target's self-loop follows: that number, those numbers, or that
-        reduction of the node's other edges.
+        Args:
+            width: The width that the features must have, or -1 for any. With None, it is an error
+                if the call has features.
+            dtype: The dtype of the result. By default it is the dtype of the sources' features.
+            loops: If given, a row for each target's self-loop is appended. It is a number, a tuple
+                with a number for each feature, or a reduction such as `"mean"` over the node's
+                other edges.
         """
         if width is None and self.has_features:
             reason = "has no edge_dim" if hasattr(self.layer, "edge_dim") else "takes none"
@@ -126,14 +144,24 @@ class Edges(Sending):
         return found
 
     def features_if(self, width: int | None, dtype: DType = None) -> Array | None:
-        """For an option like `edge_dim`: a width needs such features, and None refuses any."""
+        """Returns the edge features for a layer with an option such as `edge_dim`.
+
+        With a `width`, the call must have features of that width. With None, the call must have no
+        features, and the result is None.
+        """
         found = self.any_features(width, dtype)
         return self.features() if found is None and width is not None else found
 
     def adjacency(
         self, normalize: bool = True, add_self_loops: bool = True, improved: bool = False
     ) -> Adjacency:
-        """The matrix of `GCNConv` with these options, as a function of the nodes' features."""
+        """Returns the matrix of `GCNConv` as an `Adjacency`, to call on node features.
+
+        Args:
+            normalize: Whether to normalise the matrix as $D^{-1/2} A D^{-1/2}$.
+            add_self_loops: Whether the normalised matrix has a self-loop for each node.
+            improved: Whether a new self-loop has the weight 2, as in `GCNConv`.
+        """
         loops = _LOOPS[self.form]
         fill = 2 if improved and (self.weight is not None or loops == "replace") else 1
         edges = self._on(self.graph if self.shard is None else self.shard.graph)
@@ -145,14 +173,20 @@ class Edges(Sending):
     def entries(
         self, like: Array, normalize: bool = True, add_self_loops: bool = True
     ) -> tuple[Self, Array | None]:
-        """That matrix as edges, its self-loops included, and their weights or None for ones.
+        """Lists the matrix of `adjacency` edge by edge, for a message that is not just a product.
 
-        It is for a message that is more than a product. `like` has the features to be weighted.
+        Returns new `Edges` that include the self-loops, and their weights, which are None if they
+        are all 1. `like` has the features to be weighted, and decides the dtype.
         """
         return self._listed(*self.adjacency(normalize, add_self_loops).entries(like))
 
     def shown(self, edge_index: Array, weights: Array) -> object:
-        """Edges that run as these do and their attention weights, in the form of the call's."""
+        """Puts attention weights into the form in which PyG's layers return them.
+
+        `edge_index` has edges in the direction of `graph`, and `weights` has a row for each. The
+        result follows the form of the call's edges: `(edge_index, weights)`, `(matrix, weights)`,
+        or a `SparseTensor`.
+        """
         if self.form == "index":
             turned = ops.stack([edge_index[1], edge_index[0]]) if self.is_reversed else edge_index
             return turned, weights
@@ -162,11 +196,15 @@ class Edges(Sending):
         return matrix if self.form == "SparseTensor" else (matrix, weights)
 
     def per_target(self, part: Callable[..., Array], values: Array) -> Array:
-        """`part(values)` for a row for each target. See `per_row`."""
+        """Runs a user's network on a row for each target, as `per_row` does."""
         return per_row(part, values, self.batch, self.batch_size)
 
     def per_edge(self, part: Callable[..., Array], values: Array) -> Array:
-        """The same for a row for each edge, where those of padded edges are finite."""
+        """Runs a user's network on a row for each edge, and returns `part(values)`.
+
+        Each edge counts as a member of its target's graph, for the norms inside the network. The
+        rows of padded edges must be finite.
+        """
         given, index = self.batch, self.graph.by_target.index
         nodes = given.nodes if isinstance(given, Shard) else given
         nodes = nodes.index if isinstance(nodes, ops.GroupResults) else nodes
@@ -183,7 +221,10 @@ class Edges(Sending):
         return per_row(part, values, rows, self.batch_size)
 
     def apply(self, part: Callable[..., Array], values: Array) -> Array:
-        """`part(values)`, with padded edges left out of its gradients and its norms."""
+        """Runs a user's network on a row for each edge, whatever the padded rows hold.
+
+        Padded edges reach neither the network's gradients nor its norms.
+        """
         values = ops.with_stand_ins(values, self.graph)
         takes_batch = getattr(spec_of(part), "takes_batch", False)
         return self.per_edge(part, values) if takes_batch else part(values)

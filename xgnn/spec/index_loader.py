@@ -15,7 +15,7 @@ Made_co = TypeVar("Made_co", covariant=True)
 
 
 class Loader(Protocol[Made_co]):
-    """The batches of an epoch, each time that it is iterated over."""
+    """An iterable of batches that has a length. Each iteration over it is one epoch."""
 
     def __iter__(self) -> Iterator[Made_co]: ...
     def __len__(self) -> int: ...
@@ -62,15 +62,18 @@ class _Epochs(Generic[Made_co]):
 def index_loader(
     like: Array, count: int, make: Callable[[Array], Made_co], **options: Any
 ) -> Loader[Made_co]:
-    """A loader that gives `make(ids)` for each batch of the ids from 0 to `count - 1`.
+    """Makes a loader that yields `make(ids)` for batches of the ids from 0 to `count - 1`.
+
+    In torch it is a `torch.utils.data.DataLoader`, and the ids are on the CPU.
 
     Args:
-        like: an array of the framework that the ids should have. In torch they are on the CPU.
-        count: the number of ids.
-        make: from integers [batch_size] to a batch. For torch's workers it should be picklable.
-        **options: in torch, those of `torch.utils.data.DataLoader`, which the result then is.
-            Otherwise `batch_size`, `shuffle`, `drop_last`, `seed`, and `pad`, which fills the last
-            batch's ids with -1 so that `jit` compiles once, and is the default in JAX.
+        like: An array of the framework that the ids should belong to.
+        count: The number of ids.
+        make: A function from integers `[batch_size]` to a batch. For torch's workers it must be
+            picklable.
+        **options: In torch, the options of `DataLoader`. Otherwise `batch_size`, `shuffle`,
+            `drop_last`, `seed` and `pad`. `pad` fills the ids of the last batch with -1, so that
+            `jit` compiles only once, and is the default in JAX.
     """
     if framework_of(like) == "torch":
         from torch.utils.data import DataLoader

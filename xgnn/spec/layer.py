@@ -9,7 +9,10 @@ from xgnn.ops.dense import LiveRandom
 
 
 class Part(Array, LiveRandom, Protocol):
-    """A live part: an array, a callable, or a list or dict of those. Only `parts` knows which."""
+    """The type of an attribute of `m` in `forward`: an array, a callable, or a list or dict.
+
+    A type checker cannot know which of these a part is, so this type allows the uses of all.
+    """
 
     def __call__(self, *args: object, **kwargs: object) -> Array: ...
     def __getattr__(self, name: str) -> "Part": ...
@@ -18,45 +21,67 @@ class Part(Array, LiveRandom, Protocol):
 
 
 class Parts(Protocol):
-    """The `m` of `forward`: a layer's live parts and its options, each under its own name."""
+    """The type of `m` in `forward`, which holds a layer's live parts and its options by name.
+
+    Attributes:
+        training: Whether the module is in training mode.
+    """
 
     training: bool
 
     def __getattr__(self, name: str) -> Part: ...
 
     def __call__(self, *args: object, **kwargs: object) -> Array:
-        """The module's own call, for a `method` that builds on `forward`."""
+        """Calls the module itself, for a `method` that builds on `forward`."""
 
     def keep_value(self, name: str, value: Array | tuple[Array | None, ...] | None) -> None:
-        """Leaves a value for `kept_value`, or with None drops it. No checkpoint holds it.
+        """Keeps a value for a later call of `kept_value`. None drops the value.
 
-        In torch and NNX it stays until it is replaced. In Linen and Equinox it lasts only until
-        the outermost generated module returns.
+        In torch and NNX the value stays until it is replaced. In Linen and Equinox it lasts only
+        until the outermost xgnn module returns. No checkpoint holds it.
         """
 
     def kept_value(self, name: str, instead: str) -> Any:
-        """What `keep_value` left. If there is nothing, the error ends with the advice `instead`."""
+        """Returns the value that `keep_value` kept under `name`.
+
+        If there is none, it raises an error that ends with the advice `instead`.
+        """
 
     def recomputed(self, run: Callable[[Part, Array], Array], part: Part, x: Array) -> Array:
-        """`run(part, x)` for one of the layers in `m`, which the backward pass runs again.
+        """Returns `run(part, x)`, and runs it again in the backward pass to save memory.
 
-        What it computes on the way is then not stored. Its buffers change only once.
+        `part` is one of the layers in `m`. Its intermediate results are not stored, and its buffers
+        are updated only once.
         """
 
     def store_buffer(self, name: str, value: Array) -> None:
-        """Replaces the value of a `Buffer`."""
+        """Replaces the value of the `Buffer` called `name`."""
 
     def resolve_width(self, width: int) -> None:
-        """Gives the parameters that wait for a width of -1 their shapes and first values."""
+        """Creates the parameters whose shapes hold a -1, now that the input's `width` is known."""
 
 
 @dataclass_transform(frozen_default=True, field_specifiers=(dataclasses.field,))
 class Layer:
-    """A layer or a whole model, written once for every host.
+    """The base class of a *spec*: a layer or a model that is written once for every framework.
 
-    A subclass is a frozen dataclass of options. `parts` declares what the layer holds, and
-    `forward(m, ...)` computes with `m`, which holds the live parts under the same names, and
-    `m.training`.
+    ```python
+    class Scale(xgnn.Layer):
+        width: int
+
+        def parts(self):
+            return {"weight": Parameter((self.width,), Constant(1.0))}
+
+        def forward(self, m, x):
+            return x * m.weight
+
+
+    module = xgnn.torch.module(Scale(16))
+    ```
+
+    A subclass is a frozen dataclass, whose fields are the layer's options. `parts` declares what
+    the layer holds. `forward` computes with `m`, which has the real arrays and modules under the
+    same names, and `m.training`.
     """
 
     # Whether `forward` takes `batch` and `batch_size`, which its owner should then pass down.
@@ -86,31 +111,43 @@ class Layer:
         cls.__hash__ = lambda self: hash(type(self))  # type: ignore[method-assign]
 
     def parts(self) -> Mapping[str, object]:
-        """Each part by name.
+        """Declares what the layer holds, as a dict by name.
 
-        A part is a `Parameter`, a `Buffer`, a spec, a module of the host, a function,
-        `Tied(name)`, a list or dict of those last four, `Random()`, `Table()` or None.
+        A part is one of these:
+
+        - a [`Parameter`][xgnn.spec.Parameter] or a [`Buffer`][xgnn.spec.Buffer];
+        - a layer: another spec, a module of the host's library, a function, or
+          [`Tied`][xgnn.spec.Tied];
+        - a list or a dict of layers;
+        - [`Random`][xgnn.spec.Random] or [`Table`][xgnn.spec.Table];
+        - None, for a part that an option turns off.
         """
         return {}
 
     def all_parts(self) -> Mapping[str, object]:
-        """`parts`, with any that a base class adds."""
+        """Returns `parts()`, together with any parts that a base class adds."""
         return self.parts()
 
     def option(self, name: str) -> object:
-        """An option as a module shows it: where None stands for another option, that one."""
+        """Returns an option as a module's attribute shows it.
+
+        Override it if an option's None stands for the value of another option.
+        """
         return getattr(self, name)
 
     def stands_for(self) -> object:
-        """The layer that `to_hetero` made this one of, whose options it cannot change; or None."""
+        """Returns the layer that `to_hetero` made this spec from, or None.
+
+        A module refuses to set the options of that layer, since the change would have no effect.
+        """
         return None
 
     def with_width(self, width: int) -> Self:
-        """The spec once `forward` has found the width that was given as -1."""
+        """Returns the spec with a width of -1 replaced by `width`, by default in `in_channels`."""
         return dataclasses.replace(self, in_channels=width)  # type: ignore[type-var]
 
     def forward(self, m: Parts, /, *args: Any, **kwargs: Any) -> Any:
-        """The output, from the live parts `m` and the arguments of a call of the module."""
+        """Computes the output from the live parts `m` and the arguments of the module's call."""
         raise NotImplementedError(f"{type(self).__name__} has no forward method")
 
 

@@ -73,7 +73,12 @@ def rehearse(
 
 
 def edge_parts(spec: Layer, input_map: Mapping[str, Level] | None = None) -> tuple[str, ...]:
-    """The paths of a spec's parts that its `forward` calls with values of the edges."""
+    """Finds the parts that a spec's `forward` calls with edge values, and returns their paths.
+
+    `to_hetero` copies those parts for each edge type, and the others for each node type. As in PyG,
+    an argument with "edge" or "adj" in its name belongs to the edges. `input_map` overrides that,
+    by mapping an argument's name to `"node"`, `"edge"` or `"graph"`.
+    """
     found: dict[str, set[Level]] = {}
     names = [name.strip() for name in getattr(spec, "input_args", "").split(",") if name]
     # But for a `Sequential`, a composite gives the edges only to convolutions.

@@ -11,11 +11,13 @@ KEPT = "_xgnn_kept_"  # the start of each attribute in which `m.keep_value` leav
 
 
 def method(function: Method) -> Method:
-    """Makes a spec's `name(self, m, ...)` a method of its modules, which they call without `m`.
+    """Decorates a spec's method `name(self, m, ...)`, so that its modules have the method too.
 
-    It takes each host's keywords for the mode, the random numbers and the state, as a call of the
-    module does. Inside the spec, call it as `m.name(...)`, so that a subclass of the module can
-    override it. A subclass of the spec that overrides it needs no decorator.
+    A user calls `module.name(...)`, without `m`. The call takes the same keywords for the mode, the
+    random numbers and the state as a call of the module does.
+
+    Inside the spec, call the method as `m.name(...)`, so that a subclass of the module can override
+    it. A subclass of the spec that overrides it needs no decorator.
     """
     if function.__name__ == "forward" or function.__name__.startswith("_"):
         raise ValueError(f"@method is for a public method beside forward, not {function.__name__}")

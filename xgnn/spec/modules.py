@@ -13,24 +13,33 @@ from xgnn.spec.widths import unknown_shapes
 
 
 def spec_of(part: Any) -> Any:
-    """A spec itself, that of a generated module or a live part, or None for anything else."""
+    """Returns the spec behind a module or a live part, or None if it has none.
+
+    A spec is returned unchanged.
+    """
     if part is None or isinstance(part, Layer):
         return part
     return part.spec if hasattr(type(part), "runs_a_spec") else None
 
 
 def is_generated(part: object) -> bool:
-    """Whether it is a module that only runs its spec, which a user's subclass may not."""
+    """Tells whether `part` is a module that xgnn generated from a spec, and no user's subclass."""
     return "runs_only_a_spec" in vars(type(part))
 
 
 def is_untouched(part: Any) -> bool:
-    """Whether calling a live part only runs its spec, so that its owner may use its parts."""
+    """Tells whether calling a live part would run its spec and nothing else, such as a hook.
+
+    If so, the layer that owns the part may skip the call, and use the part's weights directly.
+    """
     return hasattr(type(part), "is_untouched") and part.is_untouched()
 
 
 def is_overridden(m: Any, method: Callable[..., object]) -> bool:
-    """Whether `m` has another `method` than this one of a spec, so that no shortcut may skip it."""
+    """Tells whether a subclass or a user has replaced a spec's `method` on the module `m`.
+
+    If so, a shortcut must not skip the method.
+    """
     name = method.__name__
     if getattr(type(spec_of(m)), name) is not method or name in m.__dict__:
         return True
@@ -41,7 +50,7 @@ def is_overridden(m: Any, method: Callable[..., object]) -> bool:
 
 
 def takes(part: object, name: str) -> bool:
-    """Whether a spec, a module or a function has an argument of that name."""
+    """Tells whether the call of a spec, a module or a function has an argument called `name`."""
     try:
         return name in inspect.signature(_call_of(spec_of(part) or part)).parameters
     except (TypeError, ValueError):  # no function, or a built-in one
@@ -73,9 +82,10 @@ def room_for_batch(spec_type: type[Layer]) -> int:
 
 
 def takes_batch_after(part: object, count: int) -> bool:
-    """Whether the keywords `batch` and `batch_size` may follow so many arguments of a part.
+    """Tells whether a part takes the keywords `batch` and `batch_size` after `count` arguments.
 
-    Those may include a batch already, and a subclass's own `forward` may take none.
+    It does not if those arguments already include a batch, or if a subclass's own `forward` lacks
+    the keywords.
     """
     spec = spec_of(part)
     if spec is None or not spec.takes_batch or count > room_for_batch(type(spec)):
@@ -99,7 +109,7 @@ def with_modules(part: object, change: Callable[[Host[Any], Any], object]) -> An
 
 
 def copy_of(part: object) -> Any:
-    """A part or an option that shares no weights."""
+    """Returns a copy of a part or an option that shares no weights with the original."""
     return with_modules(part, lambda host, module: host.copy_of(module))
 
 

@@ -19,7 +19,7 @@ def check_matrix(x: object, batched: bool = False) -> None:
 
 
 def check_single(layer: Layer, x: object) -> None:
-    """Raises if `x` is a pair."""
+    """Raises a `TypeError` if `x` is a pair, for a layer that takes no bipartite graph."""
     if isinstance(x, (tuple, list)):
         raise TypeError(
             f"x is a pair, but {type(layer).__name__} takes no bipartite graph; use SAGEConv"
@@ -27,16 +27,21 @@ def check_single(layer: Layer, x: object) -> None:
 
 
 def single(layer: Layer, x: Array) -> Array:
-    """`x`, checked to be one array [nodes, features] and not a pair."""
+    """Checks that `x` is one array `[nodes, features]` and not a pair, and returns it."""
     check_single(layer, x)
     check_matrix(x)
     return x
 
 
 class Pair(NamedTuple):
-    """The features of the sources and of the targets. Of one set of nodes, they are one array.
+    """The node features of a convolution's two sides.
 
-    `target` is None if the call gave `(x_source, None)`.
+    Unless the graph is bipartite, both sides are the same array.
+
+    Attributes:
+        source: The features of the nodes that send.
+        target: The features of the nodes that receive. It is None if the call gave
+            `(x_source, None)`.
     """
 
     source: Array
@@ -44,11 +49,16 @@ class Pair(NamedTuple):
 
     @staticmethod
     def of(x: Features | None) -> "Pair":
-        """From one array, or from a tuple or a list of two. Nothing else is checked."""
+        """Makes a pair from one array, or from a tuple or a list of two. No shape is checked."""
         return Pair(*as_pair(x))
 
     def checked(self, needs_target: bool = True, batched: bool = False) -> "Pair":
-        """The same, if each side is [nodes, features], or has more axes where that is allowed."""
+        """Checks that each side is `[nodes, features]`, and returns the pair.
+
+        Args:
+            needs_target: Whether a `target` of None is an error.
+            batched: Whether a side may have more than two axes.
+        """
         if needs_target and self.target is None:
             raise ValueError(
                 "x is (x_source, None), but this layer needs the targets' features too"
@@ -59,7 +69,7 @@ class Pair(NamedTuple):
         return self
 
     def dense(self, widths: tuple[int, int] = (-1, -1)) -> "Pair":
-        """Each side that is there as `ops.dense_features` of that width."""
+        """Applies `dense_features` to each side that is not None, with that side's width."""
         source, target = self
         is_one = source is target and widths[0] == widths[1]
         source = source if source is None else dense_features(source, widths[0])

@@ -13,14 +13,15 @@ def check_orientation(flow: str, node_dim: int, decomposed_layers: int) -> None:
 
 
 class Oriented(Layer):
-    """The base of a `convolution` that takes these options.
+    """The base class of a convolution that takes the keywords which all of PyG's take.
 
     Args:
-        flow: "target_to_source" turns each edge round. A pair stays (sources, targets), and `size`
-            stays in the order of the rows of `edge_index`.
-        node_dim: the axis of the nodes in x, for a layer that takes more than two.
-        decomposed_layers: where a hook or a subclass's step needs the messages, they are made for
-            this many slices of the features in turn. It changes no result.
+        flow: `"source_to_target"`, or `"target_to_source"` to turn every edge round. A pair of
+            features stays `(sources, targets)`, and `size` stays in the order of the rows of
+            `edge_index`.
+        node_dim: The axis of the nodes in `x`, for a layer that takes more than two axes.
+        decomposed_layers: The number of slices of the features to send one after another, which
+            saves memory where a hook or a subclass's step needs the messages. It changes no result.
     """
 
     _: KW_ONLY

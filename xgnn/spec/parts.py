@@ -13,7 +13,11 @@ from xgnn.spec.buffers import Values, dtype_for
 
 
 class Sampler(Protocol):
-    """A host's float arrays, from its own random numbers."""
+    """The source of an initialiser's arrays, which each host backs with its own random numbers.
+
+    `uniform(shape)` draws from 0 up to 1, `normal(shape)` draws with mean 0 and variance 1, and
+    `full(shape, value)` gives a constant. All return floats.
+    """
 
     def uniform(self, shape: tuple[int, ...]) -> Array: ...  # on [0, 1)
     def normal(self, shape: tuple[int, ...]) -> Array: ...
@@ -28,7 +32,11 @@ class Initialiser(Protocol):
 
 @dataclass(frozen=True)
 class Constant:
-    """An initialiser that gives every element one value."""
+    """An initialiser that gives every element the same value.
+
+    Args:
+        value: The value of every element.
+    """
 
     value: float = 0.0
 
@@ -38,7 +46,11 @@ class Constant:
 
 @dataclass(frozen=True)
 class Uniform:
-    """An initialiser that is uniform on [-bound, bound)."""
+    """An initialiser that draws uniformly from `-bound` to `bound`.
+
+    Args:
+        bound: The largest absolute value.
+    """
 
     bound: float
 
@@ -48,7 +60,11 @@ class Uniform:
 
 @dataclass(frozen=True)
 class Normal:
-    """An initialiser that is normal, with mean 0."""
+    """An initialiser that draws from a normal distribution with mean 0.
+
+    Args:
+        std: The standard deviation.
+    """
 
     std: float = 1.0
 
@@ -57,13 +73,24 @@ class Normal:
 
 
 def glorot(fan_in: int, fan_out: int) -> Uniform:
-    """The initialiser of Glorot and Bengio (2010)."""
+    """Returns the uniform initialiser of Glorot and Bengio 2010.
+
+    Its bound is `sqrt(6 / (fan_in + fan_out))`, for a matrix with those numbers of inputs and
+    outputs.
+    """
     return Uniform(math.sqrt(6 / max(fan_in + fan_out, 1)))
 
 
 @dataclass(frozen=True)
 class Parameter:
-    """A trained array. A length of -1 waits for `m.resolve_width`."""
+    """A part that is a trained array.
+
+    Args:
+        shape: The shape of the array. With a length of -1, the array is created only when `forward`
+            calls `m.resolve_width`.
+        init: The initialiser of its first value, such as [`Constant`][xgnn.spec.Constant] or
+            [`glorot`][xgnn.spec.glorot].
+    """
 
     shape: tuple[int, ...]
     init: Initialiser
@@ -74,15 +101,22 @@ class Parameter:
 
 @dataclass(frozen=True)
 class Buffer:
-    """An array that is saved but not trained. `m.store_buffer(name, value)` changes it.
+    """A part that is saved in checkpoints but not trained, such as a running mean.
 
-    It starts full of `value`, which may be a tuple along the last axis, or a tuple of such rows.
-    Unless `dtype` names one, it is bool, int32 or the parameters' float in every host, as the value
-    is. A value that the dtype would truncate is refused, so start at 0.0 to store floats.
+    `m.store_buffer(name, value)` changes it. A value that the buffer's dtype would truncate is an
+    error, so start at `0.0` and not at `0` to store floats.
 
-    `constant=True` promises that it is never stored to, so Equinox needs no state for it. With
-    an initialiser `init`, it starts at floats that are drawn from that, and cannot be constant.
-    A square `diagonal` one has `value` only on its diagonal, and zeros elsewhere.
+    Args:
+        shape: The shape of the array.
+        value: The first value of every element. A tuple gives the values along the last axis, and a
+            tuple of tuples gives rows.
+        dtype: The name of a dtype. By default it follows `value`, in every host: bool, int32, or
+            the float dtype of the parameters.
+        constant: Whether the buffer never changes. Equinox then needs no state for it.
+        init: An initialiser that draws the first value, in place of `value`. The buffer then holds
+            floats, and cannot be `constant`.
+        diagonal: Whether the buffer is a square matrix with `value` on its diagonal, and zeros
+            elsewhere.
     """
 
     shape: tuple[int, ...]
@@ -102,17 +136,17 @@ class Buffer:
             raise ValueError(f"shape is {self.shape}, but a diagonal Buffer must be square")
 
     def numbers(self) -> np.ndarray:
-        """`value`, as an array that broadcasts to the buffer's shape."""
+        """Returns `value` as a NumPy array that broadcasts to the buffer's shape."""
         value = np.asarray(self.value)
         return value * np.identity(self.shape[0], np.bool_) if self.diagonal else value
 
     def first(self, host: Sampler, filled: Callable[["Buffer"], Array]) -> Array:
-        """Its first value: a draw, or the host's array that is `filled` with `value`."""
+        """Returns the first value for a host: a draw from `init`, or else `filled(self)`."""
         return filled(self) if self.init is None else self.init.sample(host, tuple(self.shape))
 
 
 def scalar(value: float, trained: bool) -> Parameter | Buffer:
-    """A constant that an option may turn into a parameter."""
+    """Declares one number, of shape `[1]`: a `Parameter` if `trained`, or a constant `Buffer`."""
     if trained:
         return Parameter((1,), Constant(value))
     return Buffer((1,), float(value), constant=True)
@@ -120,24 +154,31 @@ def scalar(value: float, trained: bool) -> Parameter | Buffer:
 
 @dataclass(frozen=True)
 class Tied:
-    """Another name for an earlier part of the same layer, or for one inside it, as in "conv.nn"."""
+    """A part that is another name for an earlier part, so that the two share their weights.
+
+    Args:
+        name: The name of an earlier part of the same layer, or a path into one, as in `"conv.nn"`.
+    """
 
     name: str
 
 
 @dataclass(frozen=True)
 class Random:
-    """Random numbers for training, from the host's dropout stream.
+    """A part that gives random numbers in `forward`, from the host's stream for dropout.
 
-    The live part has `uniform(like)`: float32 on [0, 1), with the shape and device of `like`.
+    Pass the live part to an operator such as [`dropout`][xgnn.ops.dropout], or call its
+    `uniform(like)`. That returns float32 numbers from 0 up to 1, with the shape and the device of
+    `like`.
     """
 
 
 class Table(UserDict[Hashable, int]):
-    """A dict that eager calls fill, and that lasts as long as the module. It is its own live part.
+    """A part that is a dict, which eager calls fill and which lasts as long as the module.
 
-    Copies and pickles have its entries, checkpoints do not, and `reset_parameters` empties it.
-    Linen keeps it among the variables, in the collection "tables".
+    `WLConv` keeps its colours in one. Copies and pickles of the module have the entries,
+    checkpoints do not, and `reset_parameters` empties the table. Linen keeps it among the
+    variables, in the collection `"tables"`.
     """
 
     __hash__ = object.__hash__  # hosts hash what is no array

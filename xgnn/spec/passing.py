@@ -22,12 +22,15 @@ _FUSABLE = ("sum", "mean", "max", "min")
 
 
 def step(method: Callable[..., Any]) -> Callable[..., Any]:
-    """Tells type checkers that a subclass may give this method any arguments."""
+    """Decorates a method, so that type checkers let a subclass override it with any arguments."""
     return method
 
 
 def has_method_of(base: type, layer: object, name: str) -> bool:
-    """Asked of the class, since under `torch.compile` no bound method's function is the base's."""
+    """Whether the layer still has the base's method `name`.
+
+    It compares the classes' functions, since `torch.compile` cannot compare bound methods.
+    """
     return getattr(type(layer), name) is getattr(base, name) and name not in layer.__dict__
 
 
@@ -42,35 +45,44 @@ class Passing(Watchable):
     decomposed_layers: int
 
     def propagate(self, edge_index: Adj, size: Sides | None = None, **kwargs: Any) -> Any:
-        """Runs `message`, `aggregate` and `update`, each of which asks for its arguments by name.
+        """Runs `message`, `aggregate` and `update`, and returns the result of `update`.
 
-        A step may name any keyword of this call. `x_j` and `x_i` are the rows of `x` at each edge's
-        source and target, and `x` may be a pair for the two. The edges give:
+        Each step gets its arguments by name, and may name any keyword of this call. `x_j` and `x_i`
+        are the rows of `x` at each edge's source and target. For a bipartite graph, `x` is a pair.
+        A step may also name these:
 
-            index, edge_index_i    each edge's target, or -1 for padding
-            edge_index_j           each edge's source
-            dim_size, size_i       the number of targets
-            size_j, size           the number of sources; and both
-            ptr                    each target's offset, if the edges came sorted; or None
-            edge_index, adj_t      the edges as integers, or as a sparse matrix; or None
-            graph                  the `Graph`, for the functions of `xgnn.ops`
+        | Name | Value |
+        |---|---|
+        | `index`, `edge_index_i` | The target of each edge, or -1 for padding |
+        | `edge_index_j` | The source of each edge |
+        | `dim_size`, `size_i` | The number of targets |
+        | `size_j` | The number of sources |
+        | `size` | Both numbers |
+        | `ptr` | The offset of each target's edges if the edges came sorted, or else None |
+        | `edge_index` | The edges as integers, or None for a sparse matrix |
+        | `adj_t` | The sparse matrix, or None |
+        | `graph` | The `Graph`, for the functions of `xgnn.ops` |
 
-        A sparse matrix's values stand in for a missing `edge_weight`, `edge_attr` or `edge_type`.
+        The values of a sparse matrix stand in for a missing `edge_weight`, `edge_attr` or
+        `edge_type`.
 
         Args:
-            edge_index: integers [2, edges], a `Graph`, or a sparse matrix [targets, sources].
-            size: the numbers of nodes in the two rows of `edge_index`, where no array gives them.
-            **kwargs: the arrays and options that the steps ask for.
+            edge_index: Integers `[2, edges]`, a `Graph`, or a sparse matrix `[targets, sources]`.
+            size: The numbers of nodes in the two rows of `edge_index`, where no array gives them.
+            **kwargs: The arrays and the options that the steps name.
         """
         return propagate(self, self, edge_index, size, kwargs)
 
     def edge_updater(self, edge_index: Adj, size: Sides | None = None, **kwargs: Any) -> Any:
-        """Runs `edge_update`, which asks for its arguments as `message` does."""
+        """Runs `edge_update`, and returns its result. The arguments are as in `propagate`."""
         return edge_updater(self, self, edge_index, size, kwargs)
 
     @step
     def message(self, x_j: Any) -> Any:
-        """A row for each edge; by default x_j. The rows of a padded edge repeat a real edge's."""
+        """Override it to compute a row for each edge. By default it returns `x_j`.
+
+        In its arguments, the rows of a padded edge repeat the rows of a real edge.
+        """
         return x_j
 
     @step
@@ -81,7 +93,7 @@ class Passing(Watchable):
         ptr: Array | None = None,
         dim_size: Size | None = None,
     ) -> Any:
-        """A row for each target, from its messages; by default as `aggr` says."""
+        """Reduces the messages `inputs` to a row for each target, by default as `aggr` says."""
         groups, rows = ops.group_rows(inputs, index, ptr, dim_size, self.node_dim)
         if (reduce := self._kernel()) is None:
             return aggregate_by(self._checked_aggregator(), groups, inputs, self.node_dim)
@@ -89,17 +101,20 @@ class Passing(Watchable):
 
     @step
     def message_and_aggregate(self, adj_t: Any) -> Any:
-        """If it is defined, it replaces both steps for a sparse matrix, unless `explain` is set."""
+        """Override it to do both steps at once when the edges are a sparse matrix.
+
+        It is not used while `explain` is set.
+        """
         raise NotImplementedError(f"{type(self).__name__} has no message_and_aggregate method")
 
     @step
     def update(self, inputs: Any) -> Any:
-        """The result of `propagate`, from the aggregate; by default that."""
+        """Override it to change the aggregate `inputs`. Its result is the result of `propagate`."""
         return inputs
 
     @step
     def edge_update(self) -> Any:
-        """The result of `edge_updater`: a row for each edge."""
+        """Override it to compute the row for each edge that `edge_updater` returns."""
         raise NotImplementedError(f"{type(self).__name__} has no edge_update method")
 
     def _aggregator(self) -> Any:

@@ -51,9 +51,10 @@ class Sending:
 
     @property
     def reduction(self) -> str | None:
-        """The `reduce` of a kernel that may stand for the layer's own message and its aggregation.
+        """The `reduce` with which one kernel can do the layer's message and aggregation, or None.
 
-        None if no kernel is that aggregation, or if a user's step, hook or mask needs `propagate`.
+        It is None if the aggregation needs a module, or if a hook, a mask or a user's step has to
+        see the messages. The formula must then use `propagate`.
         """
         return None if self._own_steps() or self.is_watched else self._kernel()
 
@@ -75,7 +76,7 @@ class Sending:
         return self if is_same else dataclasses.replace(self, graph=graph, _places=places)
 
     def over(self, graph: Graph) -> Self:
-        """The same edges, in the same order, with the ends that they have in `graph`."""
+        """Returns these edges with new ends. `graph` must list the same edges in the same order."""
         self._is_heeded = True
         return dataclasses.replace(self, graph=graph, matrix=None)
 
@@ -86,16 +87,18 @@ class Sending:
         return ops.moveaxis(x, 0, axis) if back else ops.moveaxis(x, axis, 0)
 
     def as_given(self, graph: Graph) -> Graph:
-        """Edges that run as these do, in the direction of the call's `edge_index`."""
+        """Turns `graph` back to the direction of the call's `edge_index`, if `flow` reversed it."""
         return ops.reverse(graph) if self.is_reversed else graph
 
     def with_self_loops(
         self, values: Array | None = None, replace: bool = True
     ) -> tuple[Self, Any]:
-        """The edges with a loop for each target in place of any stored ones, and their values.
+        """Appends a self-loop for each target, and returns the new `Edges` and their values.
 
-        `values` has a row for each edge and then for each loop. A replaced loop stays as padding,
-        but not where a user's step or hook would see it. Without `replace`, stored loops are kept.
+        Args:
+            values: A row for each edge, followed by a row for each new loop; or None.
+            replace: Whether to drop the stored self-loops. They stay as padding, unless a hook or a
+                user's step would see them, in which case their rows of `values` go too.
         """
         xp, index = namespace(graph=self.graph)[0], ops.targets(self.graph)
         label = "with loops", replace, xp.shape(self.graph.by_target.rowptr)[0]
@@ -107,7 +110,7 @@ class Sending:
         return self._on(graph, real), None if values is None else values[real]
 
     def aggregate(self, messages: Array) -> Array:
-        """A row for each target, from a row for each edge, by the layer's `aggr`."""
+        """Reduces a row for each edge to a row for each target, by the layer's `aggr`."""
         if reduce := self._kernel():
             return self._rows(ops.aggregate(self.graph, self._rows(messages), reduce), back=True)
         aggr = self.parts.aggr_module
@@ -161,13 +164,19 @@ class Sending:
         return self.matrix is not None and is_plain and module._fuses()
 
     def propagate(self, message: Callable[..., Array] | None = None, /, **arrays: object) -> Array:
-        """For each target, the aggregate of a function's messages; by default of `layer.message`.
+        """Computes a message for each edge, and aggregates the messages at their targets.
 
-        That gets `m`, and then its arguments by name, as in `ops.propagate`; `edges` is one of
-        them. In torch, the module's hooks, an explainer's mask and a subclass's steps take part.
+        In torch, the module's hooks, an explainer's mask and the steps of a subclass all take part.
 
-        A layer that has an `aggregate` or an `update` of its own in PyG defines `aggregate_step(m,
-        inputs, ...)` or `update_step(m, inputs, ...)`. Its torch module has them under PyG's names.
+        Where PyG's layer has its own `aggregate` or `update`, the spec defines
+        `aggregate_step(m, inputs, ...)` or `update_step(m, inputs, ...)`. The torch module has
+        those under PyG's names.
+
+        Args:
+            message: A function whose arguments are filled by name, as in
+                [`propagate`][xgnn.ops.propagate]. It may also name `edges`. By default it is the
+                layer's `message` method, which gets `m` first.
+            **arrays: The arrays that the message names.
         """
         layer: Any = self.layer
         self._is_heeded, arrays["edges"] = True, self
@@ -198,7 +207,10 @@ class Sending:
                 arrays[name] = zero_padded(self.graph, rows)
 
     def edge_updater(self, **arrays: object) -> Any:
-        """The same for `layer.edge_update`, whose rows are not aggregated."""
+        """Runs the layer's `edge_update` method, and returns its row for each edge.
+
+        The method gets `m`, and then its arguments by name from `arrays`, as in `propagate`.
+        """
         step = self.layer.edge_update  # type: ignore[attr-defined]
         self._is_heeded, arrays["edges"] = True, self
         if self.is_watched:
@@ -210,9 +222,12 @@ class Sending:
     def product(
         self, x: Array | Pair, weight: Array | None = None, diagonal: Array | None = None
     ) -> Array:
-        """`propagate` of the message `edge_weight * x_j`, which a kernel never stores.
+        """Aggregates the messages `weight * x_j`, in a kernel that does not store them.
 
-        With a `diagonal`, each node also sends itself that multiple of its features.
+        Args:
+            x: The features of the sources, or a `Pair`.
+            weight: The weights of the edges, `[edges]`. By default they are 1.
+            diagonal: A factor for each node, `[nodes]`, with which it also sends to itself.
         """
         reduce, source = self.reduction, x.source if isinstance(x, Pair) else x
         if reduce is not None and (diagonal is None or reduce == "sum"):
@@ -239,10 +254,14 @@ class Sending:
         root_weight: Array | None = None,
         eps: Array | None = None,
     ) -> Array | None:
-        """A linear map of `product(x)` in the same kernel, or None where that does not serve.
+        """Computes `product(x)` and the linear maps around it in one kernel.
 
-        It is `linear(product(x) + (1 + eps) * x.target, weight, bias) + linear(x.target,
-        root_weight)`, less the terms in which something is None.
+        ```python
+        linear(product(x) + (1 + eps) * x.target, weight, bias) + linear(x.target, root_weight)
+        ```
+
+        A term is left out if its `eps`, `root_weight` or `x.target` is None. Returns None if the
+        kernel does not suit the inputs. The caller then runs the steps one by one.
         """
         xp, reduce, (source, target) = namespace(x=x.source)[0], self.reduction, x
         root_weight, eps = (None, None) if target is None else (root_weight, eps)
@@ -256,7 +275,10 @@ class Sending:
         return xp.run(call)[0]
 
     def mask(self) -> Array | None:
-        """An explainer's factor for each edge, for a formula that does not `propagate`; or None."""
+        """Returns an explainer's factor for each edge, `[edges]`, or None if there is no mask.
+
+        `propagate` applies the mask itself. A formula that does not call it must use this method.
+        """
         if not self.is_watched:
             return None
         check_unwatched(self.layer, self.parts, takes_mask=True)
@@ -265,7 +287,7 @@ class Sending:
         return mask
 
     def checked(self, out: Any) -> Any:
-        """The output of the formula, unless that passed by a hook, a mask or a subclass's step."""
+        """Returns `out`, or raises if the formula skipped a hook, a mask or a subclass's step."""
         if self.is_watched and not self._is_heeded:
             check_unwatched(self.layer, self.parts)
         return out

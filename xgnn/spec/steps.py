@@ -18,7 +18,11 @@ def is_watched(m: object) -> bool:
 
 
 def check_unwatched(layer: Layer, m: Any, takes_mask: bool = False) -> None:
-    """Raises if a convolution that sends no messages one by one has a hook, a step or a mask."""
+    """Raises if the module `m` has a hook, an overridden step or a mask that would be skipped.
+
+    Call it in a convolution that does not send its messages through `edges.propagate`. Pass
+    `takes_mask=True` if the convolution applies an explainer's mask itself.
+    """
     if not is_watched(m) or any([isinstance(part, Watchable) for part in m.children()]):  # noqa: C419
         return  # one that holds convolutions leaves it to those
     name = type(layer).__name__
@@ -41,7 +45,7 @@ def on_edges(m: Any, step: Step, route: Route) -> Step:
 
 
 def on_real_edges(m: Parts, graph: Graph, function: Step, **arrays: object) -> Any:
-    """`ops.edge_update`, in which the batch norms among the parts `m` leave out padded edges."""
+    """Runs `edge_update`, and keeps padded edges out of the batch norms among `m`'s parts."""
     route = route_for(graph, arrays, asked := asked_by(function))
     guarded = on_edges(m, function, route)
     return route.fused(lambda: guarded(**route.arguments(asked)), m)

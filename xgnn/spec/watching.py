@@ -18,14 +18,14 @@ _numbers = itertools.count()
 
 
 class Hooks(dict[int, Hook]):
-    """It is replaced and never changed, so that NNX, which hashes it, sees each change."""
+    """A layer's hooks by number. NNX hashes it, so a change must make a new one to be seen."""
 
     def __hash__(self) -> int:  # type: ignore[override]
         return hash(tuple(self.items()))
 
 
 class Handle:
-    """`remove()` takes a hook off again, as does the end of a `with` block."""
+    """What registering a hook returns. `remove()`, or leaving a `with` block, removes the hook."""
 
     def __init__(self, layer: object, table: str, hook: Hook) -> None:
         hooks = getattr(layer, table)  # those of a pickle were numbered in another process
@@ -48,9 +48,10 @@ class Handle:
 
 
 class Watchable:
-    """A hook is called as `hook(layer, inputs)` before its step, or with the output too after it.
+    """A layer whose steps take hooks, as in PyG.
 
-    Unless it returns None, its result replaces the inputs or the output.
+    A pre-hook is called as `hook(layer, inputs)`, and may return new inputs. Any other hook is
+    called as `hook(layer, inputs, output)`, and may return a new output. None changes nothing.
     """
 
     explain: bool | None = None
@@ -66,52 +67,87 @@ class Watchable:
         return Handle(self, table, hook)
 
     def register_propagate_forward_pre_hook(self, hook: Hook) -> Handle:
-        """Its inputs are (edge_index, size, keywords)."""
+        """Calls `hook(layer, inputs)` before `propagate`.
+
+        `inputs` is `(edge_index, size, kwargs)`. The hook may return new inputs.
+        """
         return self._hooked("_propagate_forward_pre_hooks", hook)
 
     def register_propagate_forward_hook(self, hook: Hook) -> Handle:
-        """Its inputs are (edge_index, size, keywords)."""
+        """Calls `hook(layer, inputs, output)` after `propagate`.
+
+        `inputs` is `(edge_index, size, kwargs)`. The hook may return a new output.
+        """
         return self._hooked("_propagate_forward_hooks", hook)
 
     def register_message_forward_pre_hook(self, hook: Hook) -> Handle:
-        """Its inputs are (keywords,)."""
+        """Calls `hook(layer, inputs)` before `message`.
+
+        `inputs` is `(kwargs,)`. The hook may return new inputs.
+        """
         return self._hooked("_message_forward_pre_hooks", hook)
 
     def register_message_forward_hook(self, hook: Hook) -> Handle:
-        """Its inputs are (keywords,)."""
+        """Calls `hook(layer, inputs, output)` after `message`.
+
+        `inputs` is `(kwargs,)`. The hook may return a new output.
+        """
         return self._hooked("_message_forward_hooks", hook)
 
     def register_aggregate_forward_pre_hook(self, hook: Hook) -> Handle:
-        """Its inputs are (keywords,)."""
+        """Calls `hook(layer, inputs)` before `aggregate`.
+
+        `inputs` is `(kwargs,)`. The hook may return new inputs.
+        """
         return self._hooked("_aggregate_forward_pre_hooks", hook)
 
     def register_aggregate_forward_hook(self, hook: Hook) -> Handle:
-        """Its inputs are (keywords,)."""
+        """Calls `hook(layer, inputs, output)` after `aggregate`.
+
+        `inputs` is `(kwargs,)`. The hook may return a new output.
+        """
         return self._hooked("_aggregate_forward_hooks", hook)
 
     def register_message_and_aggregate_forward_pre_hook(self, hook: Hook) -> Handle:
-        """Its inputs are (adj_t, keywords)."""
+        """Calls `hook(layer, inputs)` before `message_and_aggregate`.
+
+        `inputs` is `(adj_t, kwargs)`. The hook may return new inputs.
+        """
         return self._hooked("_message_and_aggregate_forward_pre_hooks", hook)
 
     def register_message_and_aggregate_forward_hook(self, hook: Hook) -> Handle:
-        """Its inputs are (adj_t, keywords)."""
+        """Calls `hook(layer, inputs, output)` after `message_and_aggregate`.
+
+        `inputs` is `(adj_t, kwargs)`. The hook may return a new output.
+        """
         return self._hooked("_message_and_aggregate_forward_hooks", hook)
 
     def register_edge_update_forward_pre_hook(self, hook: Hook) -> Handle:
-        """Its inputs are (edge_index, size, keywords)."""
+        """Calls `hook(layer, inputs)` before `edge_updater`.
+
+        `inputs` is `(edge_index, size, kwargs)`. The hook may return new inputs.
+        """
         return self._hooked("_edge_update_forward_pre_hooks", hook)
 
     def register_edge_update_forward_hook(self, hook: Hook) -> Handle:
-        """Its inputs are (edge_index, size, keywords)."""
+        """Calls `hook(layer, inputs, output)` after `edge_updater`.
+
+        `inputs` is `(edge_index, size, kwargs)`. The hook may return a new output.
+        """
         return self._hooked("_edge_update_forward_hooks", hook)
 
     def explain_message(
         self, inputs: Array, dim_size: Size, edge_places: Array | None = None
     ) -> Array:
-        """While `explain` is set, scales each message by its edge's entry in the explainer's mask.
+        """Scales each message by its edge's entry in an explainer's mask, while `explain` is set.
 
-        A self-loop that the layer added has none, and is kept whole. A built-in layer says where
-        each message is in the list of the edges and then the loops, as `edge_places`.
+        A self-loop that the layer added has no entry in the mask, and is not scaled.
+
+        Args:
+            inputs: The messages.
+            dim_size: The number of targets.
+            edge_places: The position of each message in the list of the call's edges followed by
+                the new self-loops. A built-in layer passes it if it has dropped some edges.
         """
         mask, axis = mask_of(self), self._edge_axis() % inputs.ndim
         count, known = ops.static_shape(inputs)[axis], ops.static_shape(mask)[0]
@@ -134,7 +170,7 @@ for _table in HOOK_TABLES:
 
 
 def mask_of(layer: object) -> Array:
-    """The one that PyG's `set_masks` left, which may hold logits; or else `edge_mask`."""
+    """The explainer's mask: what PyG's `set_masks` left, which may be logits, or `edge_mask`."""
     mask: Array | None = getattr(layer, "_edge_mask", None)
     if mask is not None:
         return ops.sigmoid(mask) if getattr(layer, "_apply_sigmoid", True) else mask
@@ -161,7 +197,7 @@ def before(layer: object, step: str, *inputs: Any) -> Any:
 
 
 def after(layer: object, step: str, inputs: tuple[object, ...], out: Any) -> Any:
-    """The same for its output."""
+    """The output of a step, as the layer's hooks leave it."""
     for hook in hooks_of(layer, step):
         if (result := hook(layer, inputs, out)) is not None:
             out = result

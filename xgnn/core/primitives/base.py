@@ -75,7 +75,7 @@ class Primitive:
         return [getattr(self, name) for name in self.option_types]
 
     def names(self) -> tuple[str, ...]:
-        """Those of the operands."""
+        """The names of the operands."""
         return self.operand_names
 
     def settings(self) -> dict[str, Hashable]:

@@ -42,7 +42,7 @@ class Ensure(Check):
 
 
 def fails(xp: Namespace, holds: Array, message: str, number: Array) -> Array:
-    """Raises the message unless `holds`, wherever anything can raise. Elsewhere, the flag."""
+    """Raises `message` unless `holds`. Where nothing can raise, returns whether it failed."""
     text = xp.asarray(np.frombuffer(message.encode(errors="replace"), np.uint8), holds)
     flag, shown = (xp.cast(x, "int32").reshape(1) for x in (holds, number))
     return xp.run(Ensure(flag, shown, text))[0] > 0

@@ -111,7 +111,7 @@ class Fold(Primitive):
         return self._divided_out(xp, rest) * zeros
 
     def _divided_out(self, xp: Namespace, x: Array) -> Array:
-        """The same without zeros. It goes by logarithms where the whole product is out of range."""
+        """`product_of_others` where no value is 0. A product that is out of range uses logs."""
 
         def product(values: Array) -> Array:
             return to_edges(xp, self.graph, xp.run(self.but(edge=values)))

@@ -40,7 +40,7 @@ def compacted(xp: Namespace, keep: Array, count: Size) -> Array:
 
 
 class Edges:
-    """The edges of a graph that count."""
+    """A graph's real edges, for gathers and scatters that skip the padded ones."""
 
     def __init__(self, xp: Namespace, graph: Graph, *, without_loops: bool = False) -> None:
         self.xp, self.graph = xp, graph

@@ -25,25 +25,32 @@ Key: TypeAlias = str | tuple[str, ...]  # of a field or of a type
 
 
 class Data(Named, Structure):
-    """A graph, or a batch of them, as arrays under PyG's names.
+    """A graph, or a batch of graphs, as arrays under PyG's names.
 
-    It takes any fields by keyword, and those listed below are None unless they are given. It is a
-    pytree in both frameworks, whose Python numbers and strings are static. In a heterogeneous
-    graph, each field is a dict by the type of node or edge. `data.x_dict` is that dict too, and
-    `data["paper"]` has the fields of one type. `data["x"]` is a field, and `batch[0]` a graph.
+    It takes any field by keyword. The fields listed below are None unless they are given. It is a
+    pytree in both torch and JAX, in which Python numbers and strings are static.
+
+    In a heterogeneous graph, each field is a dict by the type of node or edge.
+
+    | Expression | Gives |
+    |---|---|
+    | `data.x` or `data["x"]` | A field |
+    | `data.x_dict` | A field of a heterogeneous graph, as a dict by type |
+    | `data["paper"]` | The fields of one type of node or edge |
+    | `batch[0]` | One graph of a batch |
 
     Attributes:
-        x: Node features, `[N, F]`.
-        edge_index: `[2, E]`; row 0 sends and row 1 receives.
-        y: Labels, of the nodes or of the graph.
-        train_mask: `[N]`, true for the training nodes.
-        val_mask: `[N]`, true for the validation nodes.
-        test_mask: `[N]`, true for the test nodes.
-        edge_attr: Edge features, `[E, ...]`.
-        edge_weight: `[E]`.
-        pos: The nodes' positions, `[N, axes]`.
-        batch: `[N]`, each node's graph, or -1 for padding.
-        node_ids: `[N]`, the id that each node had in its file, if that is not its index.
+        x: The node features, `[nodes, features]`.
+        edge_index: The edges, `[2, edges]`, with the sources in row 0 and the targets in row 1.
+        y: The labels, of the nodes or of the graph.
+        train_mask: Booleans `[nodes]` that are true for the training nodes.
+        val_mask: Booleans `[nodes]` that are true for the validation nodes.
+        test_mask: Booleans `[nodes]` that are true for the test nodes.
+        edge_attr: The edge features, `[edges, ...]`.
+        edge_weight: The weights of the edges, `[edges]`.
+        pos: The positions of the nodes, `[nodes, axes]`.
+        batch: The graph of each node, `[nodes]`, with -1 for padding.
+        node_ids: The id that each node had in its file, `[nodes]`, if that is not its index.
     """
 
     __slots__ = ("__dict__", "__weakref__", "_cuts")  # the cuts of a batch are no field
@@ -84,7 +91,7 @@ class Data(Named, Structure):
         return object.__getstate__(self)  # pickle's oldest protocols ask for it beside slots
 
     def to_dict(self) -> dict[str, Any]:
-        """The fields by name."""
+        """Returns the fields as a dict by name."""
         return {name: value for name, value in vars(self).items() if value is not None}
 
     def __iter__(self) -> Iterator[tuple[str, Any]]:
@@ -157,7 +164,7 @@ class Data(Named, Structure):
         return list(self.edge_index)
 
     def metadata(self) -> tuple[list[str], list[EdgeType]]:
-        """The types of nodes and of edges, as `to_hetero` takes them."""
+        """Returns the node types and the edge types, as `to_hetero` takes them."""
         return self.node_types, self.edge_types
 
     @property
@@ -177,6 +184,11 @@ class Data(Named, Structure):
 
     @num_nodes.setter
     def num_nodes(self, count: int) -> None:
+        """The number of nodes.
+
+        Unless it was set, it is the number of rows in `x`, `pos` or `batch`. Without those fields
+        it is the largest index plus 1, so set it if the last nodes may have no edges.
+        """
         vars(self)["num_nodes"] = count
 
     @property
@@ -225,9 +237,15 @@ class Data(Named, Structure):
         return result
 
     def to(self, device: object, *fields: str | bool, non_blocking: bool = False) -> Self:
-        """The graph with its numbers as torch tensors on `device`: all, or the named fields.
+        """Returns the graph with its arrays as torch tensors on a device.
 
-        As in torch, `non_blocking` may also come by position. JAX has `jax.device_put`.
+        In JAX, use `jax.device_put(data)`.
+
+        Args:
+            device: The torch device.
+            *fields: The names of the fields to move. By default all are moved.
+            non_blocking: Whether the copies may be asynchronous. As in torch, it may also be passed
+                by position.
         """
         import torch
 
@@ -251,15 +269,15 @@ class Data(Named, Structure):
         return self.to(device, non_blocking=non_blocking)
 
     def clone(self) -> Self:
-        """A copy that shares no array. A tensor's gradient flows through it."""
+        """Returns a copy that shares no array. Gradients flow through the copies of tensors."""
         return self._changed(lambda x: x.clone() if is_tensor(x) else copy.deepcopy(x))
 
     def detach(self) -> Self:
-        """The graph with its tensors cut off from their gradients."""
+        """Returns the graph with its tensors cut off from their gradients."""
         return self._changed(lambda x: x.detach() if is_tensor(x) else x)
 
     def pin_memory(self) -> Self:
-        """The graph with its tensors in page-locked memory, from which a GPU copies faster."""
+        """Returns the graph with its tensors in page-locked memory, which a GPU reads faster."""
 
         def pinned(value: Any) -> Any:
             if isinstance(value, Graph):
@@ -290,11 +308,18 @@ class Data(Named, Structure):
         return graphs if cuts.subclass is None else [_as_a(cuts.subclass, x) for x in graphs]
 
     def to_data_list(self) -> list["Data"]:
-        """The graphs of a batch, without its padding. Fields that were added are cut up too."""
+        """Splits a batch into its graphs, without the padding.
+
+        Fields that were added to the batch later are split too.
+        """
         return self._graphs(range(self._joined().num_graphs))
 
     def __inc__(self, key: str, value: Any, store: Store | None = None, **_: object) -> Any:
-        """For a subclass: what this graph adds to a field's values in the graphs after it."""
+        """Returns what this graph adds to the field `key` of the later graphs in a batch.
+
+        It is the number of nodes for `face` and for a name that contains "index", and otherwise 0.
+        A subclass may override it, as in PyG.
+        """
         if not _lists_nodes(key):
             return 0
         if isinstance(store, Store) and isinstance(ends := store._key, tuple):
@@ -302,7 +327,11 @@ class Data(Named, Structure):
         return (store if isinstance(store, Store) else self).num_nodes
 
     def __cat_dim__(self, key: str, value: Any, *_: object, **__: object) -> int | None:
-        """For a subclass: the axis along which a field is joined, or None for a new one."""
+        """Returns the axis along which a batch joins the field `key`, or None for a new axis.
+
+        It is the last axis for `face` and for a name that contains "index", and otherwise the
+        first. A subclass may override it, as in PyG.
+        """
         return -1 if _lists_nodes(key) else 0
 
     def __repr__(self) -> str:

@@ -14,10 +14,16 @@ class _IsHeterogeneous(type):
 
 
 class HeteroData(Data, metaclass=_IsHeterogeneous):
-    """Starts a heterogeneous graph, which is a `Data` whose `edge_index` is a dict.
+    """Starts a heterogeneous graph, which is a `Data` whose fields are dicts by type.
 
-    Fill it as in `data["user"].x = x` and `data["user", "buys", "item"].edge_index = edges`, or
-    pass a dict of fields for each type. `isinstance` tells any heterogeneous `Data`.
+    ```python
+    data = HeteroData()
+    data["user"].x = x
+    data["user", "buys", "item"].edge_index = edges
+    ```
+
+    It also takes a dict of fields for each type. `isinstance(data, HeteroData)` is true for every
+    `Data` whose `edge_index` is a dict.
     """
 
     def __new__(cls, *args: Any, **values: Any) -> Any:

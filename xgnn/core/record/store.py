@@ -40,19 +40,19 @@ class Named:
     __slots__ = ()
 
     def to_dict(self) -> dict[str, Any]:
-        """The fields by name."""
+        """Returns the fields as a dict by name."""
         raise NotImplementedError
 
     def keys(self) -> list[str]:
-        """The fields' names."""
+        """Returns the names of the fields."""
         return list(self.to_dict())
 
     def items(self) -> list[tuple[str, Any]]:
-        """Each field's name and value."""
+        """Returns a pair of the name and the value for each field."""
         return list(self.to_dict().items())
 
     def get(self, name: str, default: object = None) -> Any:
-        """A field's value, or `default` if it is absent."""
+        """Returns the value of a field, or `default` if the field is absent."""
         return self.to_dict().get(name, default)
 
     def __contains__(self, name: object) -> bool:
@@ -74,7 +74,7 @@ class Store(Named):
         return Store, (self._data, self._key)
 
     def to_dict(self) -> dict[str, Any]:
-        """The fields by name."""
+        """Returns the fields of this type as a dict by name."""
         return {name: x for name in vars(self._data) if (x := self._field(name)) is not None}
 
     def _field(self, name: str) -> Any:
@@ -120,7 +120,7 @@ class Store(Named):
 
     @property
     def num_nodes(self) -> int:
-        """As it was given; or the rows of a field of the nodes; or as many as the edges reach."""
+        """The number that was set, or the rows of a node field, or the largest index plus 1."""
         if isinstance(self._key, tuple):
             raise AttributeError
         if (given := self._field("num_nodes")) is not None:

@@ -14,7 +14,7 @@ def _real(edge_index: object) -> Integers:
 
 
 def _edges(data: Any) -> Integers:
-    """Without the padding. The nodes of several types are numbered one type after another."""
+    """The real edges. The nodes of several types are numbered one type after another."""
     if not isinstance(data.edge_index, dict):
         return _real(data.edge_index)
     counts = data.num_nodes_dict
