@@ -129,6 +129,17 @@ def test_every_kind_of_aggr_also_with_padding(name, options):
     ours.reset_parameters()
 
 
+def test_an_aggr_that_is_set_later_is_never_ignored():
+    layer, _ = twins("sum")
+    layer.aggr = "add"
+    assert_close(layer(EDGES, x=X), twins("sum")[1](EDGES, x=X))
+    layer.aggr = "max"
+    with pytest.raises(ValueError, match="aggr was set to 'max', but Layer was made with 'sum'"):
+        layer(EDGES, x=X)
+    layer.aggr_module = aggr.MaxAggregation()
+    assert_close(layer(EDGES, x=X), twins("max")[1](EDGES, x=X))
+
+
 def test_an_own_aggregate_may_call_the_default():
     def aggregate(self, inputs, index, dim_size, scale):
         return scale * super(type(self), self).aggregate(inputs, index, None, dim_size)

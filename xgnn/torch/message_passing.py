@@ -11,7 +11,7 @@ from xgnn.core.graph import Adj
 from xgnn.layers.aggr import aggregation
 from xgnn.messages import is_recorded
 from xgnn.ops.route import Asked, Route, Sides
-from xgnn.spec import Layer
+from xgnn.spec import Layer, kernel_named
 from xgnn.spec.options import Aggr, Options
 from xgnn.spec.oriented import check_orientation
 from xgnn.spec.passing import Passing
@@ -113,6 +113,8 @@ class MessagePassing(TorchSteps, KnownToPyG):
             saves memory, and is right only if each feature is treated by itself.
     """
 
+    _made_with: tuple[object, str] | None = None  # `aggr`, and the class of `aggr_module`
+
     def __init__(
         self,
         aggr: Aggr | None = "sum",
@@ -131,6 +133,21 @@ class MessagePassing(TorchSteps, KnownToPyG):
         self.aggr_module = None if aggr is None else _aggregator(aggr, aggr_kwargs)
         self.flow, self.node_dim, self.decomposed_layers = flow, node_dim, decomposed_layers
         self.fuse = self._fuses()
+        self._made_with = self.aggr, type(self.aggr_module).__name__
+
+    def _kernel(self) -> str | None:
+        kernel, made_with = TorchSteps._kernel(self), self._made_with
+        if made_with is None or self.aggr == made_with[0]:
+            return kernel
+        is_same_module = type(self.aggr_module).__name__ == made_with[1]
+        is_stale = is_same_module and self.aggr_module is not None
+        if is_stale and kernel_named(self.aggr) not in (None, kernel):
+            raise ValueError(
+                f"aggr was set to {self.aggr!r}, but {type(self).__name__} was made with "
+                f"{made_with[0]!r} and would still use it; pass aggr to MessagePassing's "
+                "__init__, or set aggr_module too"
+            )
+        return kernel
 
     def reset_parameters(self) -> None:
         """Resets the aggregation. A subclass adds its own weights."""
