@@ -17,7 +17,7 @@ from xgnn.torch_bridge import _bridge, inlining, internals, library
 from xgnn.torch_bridge.attention import fused_attention as fused_attention, map_blocks as map_blocks
 from xgnn.torch_bridge.eager import remembered as remembered, shared as shared
 from xgnn.torch_bridge.exchange import all_sum as all_sum, all_to_all as all_to_all
-from xgnn.torch_bridge.launch import dtype_of, has_cpu_kernels, launch, may_wait
+from xgnn.torch_bridge.launch import dtype_of, has_cpu_kernels, launch, may_wait, name_of
 from xgnn.torch_bridge.sparse import (
     is_sparse as is_sparse,
     sparse as sparse,
@@ -28,11 +28,7 @@ from xgnn.torch_bridge.sparse import (
 
 _xp: Any = sys.modules[__name__]
 State = TypeVar("State", bound=tuple[object, ...])
-_DTYPE_NAMES = {
-    value: str(value).removeprefix("torch.")
-    for value in vars(torch).values()
-    if isinstance(value, torch.dtype)
-}
+_DTYPE_NAMES = {x: name_of(x) for x in vars(torch).values() if isinstance(x, torch.dtype)}
 _PLAIN, _DENSE, _WIDE = (Tensor, torch.nn.Parameter), torch.strided, (torch.float32, torch.float64)
 
 amax = torch.amax

@@ -39,8 +39,11 @@ def fused_attention(
     """With dropout, the kernel of a CPU would store every weight."""
     if query.is_cpu and dropout:
         return None
-    is_transformed = internals.transforms_active() or internals.in_dual_level()
-    if is_transformed or inlining.is_on() or not query.dtype == key.dtype == value.dtype:
+    if (
+        internals.is_transformed()
+        or inlining.is_on()
+        or not query.dtype == key.dtype == value.dtype
+    ):
         return None
     out = scaled_dot_product_attention(query, key, value, mask, dropout)
     if dropout or internals.is_intercepted() or not out.requires_grad:

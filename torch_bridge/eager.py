@@ -43,12 +43,22 @@ def shared(
     """`fits` reads the values, since torch counts no write through `.data`, NumPy or DLPack."""
     if internals.is_intercepted() or not isinstance(source, Tensor) or source.is_meta:
         return compute()
-    gpu = source.device.index if source.is_cuda else None
-    if gpu is not None and is_capturing(gpu):
+    if source.is_cuda and is_capturing(source.device.index):
         return compute()
+    return cached(source, source, label, compute, fits)
+
+
+def cached(
+    owner: object,
+    like: Tensor,
+    label: Hashable,
+    compute: Callable[[], T],
+    fits: Callable[[T], bool],
+) -> T:
+    """`compute()` on the device of `like`, or an earlier result that fits, while `owner` lives."""
     # A tensor from inference mode cannot be saved for a backward pass.
-    label = label, torch.is_inference_mode_enabled(), gpu is not None and stream_of(gpu)
-    found: T | None = _recent.get(source, label)
+    label = label, torch.is_inference_mode_enabled(), like.is_cuda and stream_of(like.device.index)
+    found: T | None = _recent.get(owner, label)
     if found is None or not fits(found):
-        _recent.put(source, label, found := compute())
+        _recent.put(owner, label, found := compute())
     return found

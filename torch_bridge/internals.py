@@ -82,12 +82,17 @@ def runs_at_once() -> bool:
     return all(getattr(mode, "changes_no_value", False) for mode in modes)
 
 
+def saving_hooks() -> Any:
+    """The innermost pair of hooks on the tensors that autograd saves, or None."""
+    return torch._C._autograd._top_saved_tensors_default_hooks(False)
+
+
 def may_be_replayed() -> bool:
     """Whether hooks take the saved tensors, as in both runs of a function under `checkpoint`.
 
     Each run must save the same tensors, though a mode or a profiler may watch only one of them.
     """
-    return torch._C._autograd._top_saved_tensors_default_hooks(False) is not None
+    return saving_hooks() is not None
 
 
 def is_recording() -> bool:
@@ -156,6 +161,11 @@ def has_tangent(tensors: Sequence[Tensor]) -> bool:
 
 def in_dual_level() -> bool:
     return forward_ad._current_level >= 0
+
+
+def is_transformed() -> bool:
+    """Whether a transform of `torch.func`, or forward mode, is on."""
+    return transforms_active() or in_dual_level()
 
 
 def primal(x: Tensor | None) -> Tensor | None:

@@ -23,6 +23,11 @@ def dtype_of(dtype: DType) -> torch.dtype:
     return found
 
 
+def name_of(dtype: torch.dtype | str) -> str:
+    """A dtype's name, such as "float32"."""
+    return str(dtype).removeprefix("torch.")
+
+
 def device_of(call: Primitive, operands: list[Tensor | None]) -> torch.device:
     devices = {x.device for x in operands if x is not None}
     if len(devices) != 1:

@@ -9,12 +9,11 @@ from torch import Tensor
 from xgnn.core.arrays import Size
 from xgnn.core.graph import Graph
 from xgnn.core.primitives.bounds import Bounds
-from xgnn.core.recent import Recent
 from xgnn.torch_bridge import internals
-from xgnn.torch_bridge.launch import may_wait, stream_of
+from xgnn.torch_bridge.eager import cached
+from xgnn.torch_bridge.launch import may_wait
 
 _LAYOUTS = (torch.sparse_csr, torch.sparse_csc, torch.sparse_coo)
-_patterns = Recent()
 
 
 def _is_readable(x: Tensor) -> bool:
@@ -132,7 +131,7 @@ def _stored_values(matrix: Tensor) -> Tensor | None:
 
 @internals.hidden_from_dynamo
 def shared_pattern(matrix: Tensor, build: Callable[[], Graph]) -> Graph:
-    """`build()`, or the graph that was built from the same indices. See `eager.shared`.
+    """`build()`, or the graph that was built from the same indices.
 
     A graph is kept while the memory of the indices lives, which `with_values` passes on. The
     indices are compared at each call, since torch counts no write through `.data` or NumPy.
@@ -151,12 +150,8 @@ def shared_pattern(matrix: Tensor, build: Callable[[], Graph]) -> Graph:
         own_cols = by_col.rowptr if layout == torch.sparse_csc else by_col.index
         return _is_same(own_rows, rows) and _is_same(own_cols, cols)
 
-    stream = matrix.is_cuda and stream_of(matrix.device.index)
-    label = layout, matrix.shape[:2], cols.data_ptr(), torch.is_inference_mode_enabled(), stream
-    found: Graph | None = _patterns.get(memory := cols.untyped_storage(), label)
-    if found is None or not fits(found):
-        _patterns.put(memory, label, found := build())
-    return found
+    label = layout, matrix.shape[:2], cols.data_ptr()
+    return cached(cols.untyped_storage(), matrix, label, build, fits)
 
 
 def _is_same(own: Any, given: Tensor) -> bool:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch._functorch.pyfunctorch import temporarily_clear_interpreter_stack
 
-from xgnn.torch_bridge.internals import in_dual_level, is_intercepted
+from xgnn.torch_bridge.internals import in_dual_level, is_intercepted, saving_hooks
 
 Hollow = TypeVar("Hollow", bound=Tensor)
 # For each type of device, autocast's dtype, or None where it is off.
@@ -106,13 +106,9 @@ def autocast_as(state: Autocast) -> Iterator[None]:
         yield
 
 
-def _saving_hooks() -> Any:
-    return torch._C._autograd._top_saved_tensors_default_hooks(False)
-
-
 def nothing_saved() -> contextlib.AbstractContextManager[object]:
     """Hides what autograd saves from the hooks that are set, such as a checkpoint's."""
-    if _saving_hooks() is None:
+    if saving_hooks() is None:
         return contextlib.nullcontext()
     return torch.autograd.graph.saved_tensors_hooks(Tensor.detach, lambda x: x)
 
@@ -123,11 +119,11 @@ class ThreadState:
     def __init__(self) -> None:
         self._keys = _included(), _excluded()
         self._is_inference = torch.is_inference_mode_enabled()
-        self.records, self._hooks = torch.is_grad_enabled(), _saving_hooks()
+        self.records, self._hooks = torch.is_grad_enabled(), saving_hooks()
 
     def is_current(self) -> bool:
         """Whether an operation would be differentiated now as it would have been then."""
-        is_same = torch.is_grad_enabled() == self.records and _saving_hooks() == self._hooks
+        is_same = torch.is_grad_enabled() == self.records and saving_hooks() == self._hooks
         return is_same and _included() == self._keys[0] and not in_dual_level()
 
     @contextlib.contextmanager
@@ -140,7 +136,7 @@ class ThreadState:
                 stack.enter_context(torch.inference_mode(self._is_inference))
             stack.enter_context(torch._C._ForceDispatchKeyGuard(*self._keys))
             stack.enter_context(torch.set_grad_enabled(self.records))
-            if _saving_hooks() != self._hooks:
+            if saving_hooks() != self._hooks:
                 hooks = self._hooks or (Tensor.detach, lambda x: x)
                 stack.enter_context(torch.autograd.graph.saved_tensors_hooks(*hooks))
             yield

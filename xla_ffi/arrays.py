@@ -1,7 +1,6 @@
 """The `Namespace` of JAX arrays. Importing it registers the primitives."""
 
 import sys
-import weakref
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, TypeVar
 
@@ -14,9 +13,13 @@ from numpy.typing import NDArray
 
 from xgnn.core.arrays import Size, SparseMatrix
 from xgnn.core.primitives import Primitive
-from xgnn.core.recent import Recent
 from xgnn.kernels import switches
 from xgnn.xla_ffi import primitives
+from xgnn.xla_ffi.eager import (
+    checked_once as checked_once,
+    remembered as remembered,
+    shared as shared,
+)
 from xgnn.xla_ffi.narrowing import check_fits
 from xgnn.xla_ffi.sparse import (
     is_sparse as is_sparse,
@@ -26,12 +29,9 @@ from xgnn.xla_ffi.sparse import (
     with_values as with_values,
 )
 
-T = TypeVar("T")
 State = TypeVar("State", bound=tuple[object, ...])
 
 _xp: Any = sys.modules[__name__]
-_passed: dict[Hashable, tuple[Any, list[object]]] = {}
-_recent = Recent()
 
 amax = jnp.max
 amin = jnp.min
@@ -59,34 +59,6 @@ where = jnp.where
 
 def run(call: Primitive) -> Any:
     return primitives.bind(_xp, call)
-
-
-def remembered(sources: Sequence[Array | None], label: Hashable, compute: Callable[[], T]) -> T:
-    return compute()  # under jit, XLA merges equal calls
-
-
-def checked_once(sources: Sequence[Array | None], label: Hashable, check: Callable[[], T]) -> T:
-    if not all(isinstance(x, Array) for x in sources) or not primitives.is_concrete(sources):
-        return check()
-    key = (*map(id, sources), label)  # an array never changes, and its entry dies with it
-    if key in _passed:
-        result: T = _passed[key][0]
-        return result
-    result = check()
-    if primitives.is_concrete(result):
-        _passed[key] = result, [weakref.ref(x, lambda _: _passed.pop(key, None)) for x in sources]
-    return result
-
-
-def shared(
-    source: object, label: Hashable, compute: Callable[[], T], fits: Callable[[T], bool]
-) -> T:
-    if not isinstance(source, Array) or not primitives.is_concrete(source):
-        return compute()  # under jit, XLA merges equal calls
-    found: T = _recent.get(source, label)
-    if found is None and primitives.is_concrete(found := compute()):
-        _recent.put(source, label, found)
-    return found
 
 
 def raises_at_once(x: Array) -> bool:

@@ -114,7 +114,7 @@ def _eager(primitive: core.Primitive) -> Callable[..., Any]:
     return impl
 
 
-def _zero_tangent(x: Array) -> Any:
+def zero_tangent(x: Array) -> Any:
     return ad.Zero(jax.typeof(x).to_tangent_aval())
 
 
@@ -125,7 +125,7 @@ def _jvp(
     if not call.differentiable:
         raise NotImplementedError(f"xgnn_{call.name} has no derivative")
     outputs = _registered[type(call)].bind(*primals, signature=signature)
-    results = [_zero_tangent(x) for x in outputs]
+    results = [zero_tangent(x) for x in outputs]
     tangents = {
         name: tangent
         for name, tangent in zip(signature.names, given, strict=True)
@@ -155,7 +155,7 @@ def _transpose(
     return [gradients.get(name) for name in signature.names]
 
 
-def batch_on_each_device(
+def _batch_on_each_device(
     mesh_axes: str | tuple[str, ...],
     operands: Sequence[Array],
     axes: Sequence[int | None],
@@ -183,6 +183,20 @@ def batch_on_each_device(
     return list(spread(*placed))
 
 
+def batch_in_turn(
+    batch: Any, operands: Sequence[Array], axes: Sequence[int | None], member: Callable[..., Any]
+) -> list[Array]:
+    """Runs one member of a batch after another, so that only one needs scratch memory at a time."""
+    if batch.explicit_mesh_axis is not None:
+        return _batch_on_each_device(batch.explicit_mesh_axis, operands, axes, member)
+
+    def one(rows: list[Array | None]) -> Any:
+        return member(*[x if row is None else row for x, row in zip(operands, rows, strict=True)])
+
+    pairs = zip(operands, axes, strict=True)
+    return list(lax.map(one, [None if i is None else jnp.moveaxis(x, i, 0) for x, i in pairs]))
+
+
 def _batch(
     xp: Namespace,
     batch: Any,
@@ -198,20 +212,11 @@ def _batch(
     named = {n: axis for n, axis in zip(signature.names, axes, strict=True) if axis is not None}
     if not named:
         return primitive.bind(*operands, signature=signature), [None] * count
-    if batch.explicit_mesh_axis is not None:
-        member = functools.partial(primitive.bind, signature=signature)
-        results = batch_on_each_device(batch.explicit_mesh_axis, operands, axes, member)
-        return results, [0] * count
-    if folded := signature.call(operands).batch(xp, named, batch.size):
+    is_sharded = batch.explicit_mesh_axis is not None
+    if not is_sharded and (folded := signature.call(operands).batch(xp, named, batch.size)):
         return folded[0] if count > 1 else [folded[0]], [folded[1]] * count
-
-    def one(members: list[Array | None]) -> Any:
-        arrays = [x if m is None else m for x, m in zip(operands, members, strict=True)]
-        return primitive.bind(*arrays, signature=signature)
-
-    pairs = zip(operands, axes, strict=True)
-    batched = [None if axis is None else jnp.moveaxis(x, axis, 0) for x, axis in pairs]
-    return lax.map(one, batched), [0] * count
+    member = functools.partial(primitive.bind, signature=signature)
+    return batch_in_turn(batch, operands, axes, member), [0] * count
 
 
 def register(xp: Namespace) -> None:

@@ -12,10 +12,8 @@ from xgnn.core.arrays import Size, SparseMatrix
 from xgnn.core.graph import Graph
 from xgnn.core.namespace import Namespace
 from xgnn.core.primitives import Expand
-from xgnn.core.recent import Recent
+from xgnn.xla_ffi.eager import shared
 from xgnn.xla_ffi.primitives import is_concrete
-
-_patterns = Recent()
 
 
 def _signed(index: Array) -> Array:
@@ -67,13 +65,10 @@ def csr_parts(matrix: Any) -> tuple[Array, Array, Array] | None:
 def shared_pattern(matrix: Any, build: Callable[[], Graph]) -> Graph:
     """`build()`, or the graph that an eager call built from these very arrays of indices."""
     indices, offsets = matrix.indices, getattr(matrix, "indptr", None)
-    if not all(isinstance(x, Array | None) and is_concrete(x) for x in (indices, offsets)):
+    if not (isinstance(offsets, Array | None) and is_concrete(offsets)):
         return build()  # under jit, XLA merges equal calls; and NumPy's arrays can change
-    graph: Graph | None
-    graph, own_offsets = _patterns.get(indices, matrix.shape[:2]) or (None, None)
-    if (graph is None or own_offsets is not offsets) and is_concrete(graph := build()):
-        _patterns.put(indices, matrix.shape[:2], (graph, offsets))
-    return cast(Graph, graph)
+    label = matrix.shape[:2], id(offsets)  # the entry holds them, so no other array gets that id
+    return shared(indices, label, lambda: (build(), offsets), lambda _: True)[0]
 
 
 def sparse(rows: Array, cols: Array, values: Array, shape: Sequence[Size]) -> SparseMatrix:

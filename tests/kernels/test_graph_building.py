@@ -19,7 +19,7 @@ from xgnn import Graph, layers, ops
 from xgnn.core.primitives import Group
 from xgnn.core.primitives.bounds import Bounds
 from xgnn.ops.dense import lookup
-from xgnn.xla_ffi import arrays as jax_arrays
+from xgnn.xla_ffi import eager as jax_eager
 
 TORCH, JAX = Torch("emulated"), Jax("emulated")
 
@@ -135,9 +135,9 @@ def test_a_spline_checks_each_array_of_coordinates_once(emulated):
         with pytest.raises(ValueError, match=r"edge_attr is outside \[0, 1\]"):
             conv(x, graph, pseudo.add_(1))
     else:
-        kept, pseudo = len(jax_arrays._passed), None
+        kept, pseudo = len(jax_eager._passed), None
         gc.collect()
-        assert len(jax_arrays._passed) == kept - 2
+        assert len(jax_eager._passed) == kept - 2
 
 
 def shuffled(count, sources, targets, dtype=np.int64):

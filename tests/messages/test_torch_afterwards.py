@@ -129,12 +129,22 @@ def test_changing_the_data_itself_names_the_way_out():
     assert "xgnn.fusion('never')" in caught.value.__notes__[0]
 
 
-@pytest.mark.parametrize("memory", [torch.Tensor.numpy, lambda e: e.data])
-def test_a_write_that_torch_does_not_count_is_refused_too(memory):
-    rows = memory(e := E.clone())
+@pytest.mark.parametrize(
+    ("memory", "compiler"),
+    [
+        (torch.Tensor.numpy, None),
+        (lambda e: e.data, None),
+        (torch.Tensor.numpy, "aot_eager"),
+        pytest.param(lambda e: e.data, "inductor", marks=pytest.mark.slow),
+    ],
+)
+def test_a_write_that_torch_does_not_count_is_refused_too(memory, compiler):
+    rows, layer = memory(e := E.clone()), Layer(lambda layer, x, e: layer.send(x, e[:]))
+    torch.compiler.reset()
+    layer = torch.compile(layer, backend=compiler, fullgraph=True) if compiler else layer
     with xgnn.fusion("always"):
-        out = Layer(None).send(X, e)
-    out.sum().backward(retain_graph=True)
+        layer(X, e).sum().backward()
+        out = layer(X, e)
     rows[[0, 1]] = rows[[1, 0]]
     with pytest.raises(RuntimeError, match=r"edge data has changed.*fusion\('never'\)"):
         out.sum().backward()

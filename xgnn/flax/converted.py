@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 
-from xgnn.flax.modules import Stream, next_key_of
+from xgnn.flax.modules import Stream, WithMode, check_rngs, next_key_of
 from xgnn.porting import program
 from xgnn.porting.program import Blueprint, ConversionError, Program
 from xgnn.porting.running.inputs import given_values
@@ -37,7 +37,7 @@ _VARIABLES: dict[str, Any] = {
 }
 
 
-class Part(nnx.Module):
+class Part(WithMode):
     """One of the torch model's modules, with its arrays and its own modules as attributes.
 
     It is indexed as a `ModuleList` or a `ModuleDict` is. Only the whole model can be called.
@@ -53,11 +53,6 @@ class Part(nnx.Module):
             raise (IndexError if isinstance(key, int) else KeyError)(key)
         return getattr(self, name)
 
-    def set_view(self, deterministic: bool | None = None, **others: object) -> dict[str, object]:
-        if deterministic is not None:
-            self.deterministic = deterministic
-        return others
-
 
 class Converted(Part):
     """What `from_torch` returns. It is called as the torch model is, on JAX's or NumPy's arrays.
@@ -68,8 +63,7 @@ class Converted(Part):
     def __init__(
         self, blueprint: Blueprint, arrays: Mapping[str, Any], rngs: nnx.Rngs | None = None
     ) -> None:
-        if rngs is not None and not isinstance(rngs, nnx.Rngs):
-            raise TypeError(f"rngs has type {type(rngs).__name__}; expected nnx.Rngs")
+        check_rngs(rngs)
         super().__init__("" in blueprint.resting)
         self._blueprint = nnx.static(blueprint)
         self._capacities: tuple[tuple[str, int], ...] = nnx.static(())

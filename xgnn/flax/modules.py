@@ -35,6 +35,23 @@ def _no_stream() -> NoReturn:
     )
 
 
+def check_rngs(rngs: object) -> None:
+    if rngs is not None and not isinstance(rngs, nnx.Rngs):
+        raise TypeError(f"rngs has type {type(rngs).__name__}; expected nnx.Rngs")
+
+
+class WithMode(nnx.Module):
+    """A module whose flag `deterministic` follows `train()`, `eval()` and `nnx.view`."""
+
+    deterministic: bool
+
+    def set_view(self, deterministic: bool | None = None, **others: object) -> dict[str, object]:
+        """Sets the mode, and returns the flags that it does not know. `nnx.view` calls it."""
+        if deterministic is not None:
+            self.deterministic = deterministic
+        return others
+
+
 class Stream(nnx.Module):
     """The dropout stream of a `Random` part."""
 
@@ -140,7 +157,7 @@ def _method(name: str) -> Callable[..., Any]:
     return run
 
 
-class SpecModule(MutableModule, nnx.Module):
+class SpecModule(MutableModule, WithMode):
     """Its parts are its attributes, and so are the spec's options where no part has their name.
 
     It starts in training mode, and follows `train()`, `eval()` and `nnx.view`, unless a call says
@@ -149,8 +166,7 @@ class SpecModule(MutableModule, nnx.Module):
 
     def __init__(self, *args: object, rngs: nnx.Rngs | None = None, **kwargs: Any) -> None:
         spec = kwargs["_spec"] if "_spec" in kwargs else self.spec_type(*args, **kwargs)
-        if rngs is not None and not isinstance(rngs, nnx.Rngs):
-            raise TypeError(f"rngs has type {type(rngs).__name__}; expected nnx.Rngs")
+        check_rngs(rngs)
 
         def make(path: Path, part: object) -> object:
             if isinstance(part, Random):
@@ -208,11 +224,6 @@ class SpecModule(MutableModule, nnx.Module):
             if isinstance(part, Parameter):
                 setattr(self, name, nnx.Param(part.sample(Draws(self.later_rngs))))
         del self.later_rngs
-
-    def set_view(self, deterministic: bool | None = None, **others: object) -> dict[str, object]:
-        if deterministic is not None:
-            self.deterministic = deterministic
-        return others
 
     def __getattr__(self, name: str) -> Any:
         if name in (ties := dict(vars(self).get("ties", ()))):

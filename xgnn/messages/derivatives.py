@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 from xgnn.core.arrays import Array
+from xgnn.core.graph import Graph
 from xgnn.core.namespace import Namespace
 from xgnn.core.program import (
     PLACES,
@@ -23,6 +24,13 @@ from xgnn.messages import mixing
 
 # Gives the outputs of sinks on one graph, differentiably.
 Runner: TypeAlias = Callable[[Sequence[Sink]], Sequence[Array]]
+# A framework's differentiable call of a program.
+RunProgram: TypeAlias = Callable[[Graph, Program, Sequence[Array]], Sequence[Array]]
+
+
+def runner(run: RunProgram, graph: Graph, program: Program) -> Runner:
+    """Runs the sinks of a derivative over the same graph, and in the same dtype, as `program`."""
+    return lambda sinks: run(graph, *Program.of(sinks, program.dtype))
 
 
 def _power_by_base(d: Term, y: Term, a: Term, b: Term) -> Term:

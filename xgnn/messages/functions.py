@@ -2,6 +2,8 @@
 
 import functools
 import math
+import operator
+from collections.abc import Callable
 
 from xgnn.core.program import Term, apply, where
 
@@ -19,3 +21,32 @@ def power(x: Term, exponent: Term) -> Term:
 def larger(a: Term, b: Term) -> Term:
     """Equal values share the gradient, and a NaN stays."""
     return where(a > b, a, where(a < b, b, a * 0.5 + b * 0.5))
+
+
+def smaller(a: Term, b: Term) -> Term:
+    return -larger(-a, -b)
+
+
+def relu(x: Term) -> Term:
+    return where(x <= 0, 0, x)
+
+
+def hardtanh(x: Term, low: float = -1, high: float = 1) -> Term:
+    """A value at either limit gets no gradient."""
+    return where(x <= low, low, where(x >= high, high, x))
+
+
+def rsqrt(x: Term) -> Term:
+    return 1 / apply("sqrt", x)
+
+
+def unequal(a: Term, b: Term | float) -> Term:
+    return 1 - apply("equal", a, b)
+
+
+# On flags, which a program holds as 0 and 1.
+LOGIC: dict[str, Callable[..., Term]] = {
+    "not": lambda x: 1 - x,
+    "and": operator.mul,
+    "or": lambda a, b: a + b > 0,
+}

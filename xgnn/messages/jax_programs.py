@@ -15,10 +15,10 @@ from xgnn.core.arrays import Array
 from xgnn.core.graph import Graph, graph_of
 from xgnn.core.namespace import Namespace
 from xgnn.core.primitives import formula
-from xgnn.core.program import Program, Sink
+from xgnn.core.program import Program
 from xgnn.messages import derivatives, execution
 from xgnn.xla_ffi import arrays as jax_arrays
-from xgnn.xla_ffi.primitives import batch_on_each_device, result_like, vary_together
+from xgnn.xla_ffi.primitives import batch_in_turn, result_like, vary_together, zero_tangent
 
 xp = cast(Namespace, jax_arrays)
 _message = core.Primitive("xgnn_message")
@@ -37,13 +37,6 @@ def run(graph: Graph, program: Program, arrays: Sequence[Array]) -> Sequence[Arr
     return run_flat(vary_together([x for x in given if x is not None]), program, present)
 
 
-def _runner(graph: Graph, program: Program) -> derivatives.Runner:
-    def runner(sinks: Sequence[Sink]) -> Sequence[Array]:
-        return run(graph, *Program.of(sinks, program.dtype))
-
-    return runner
-
-
 def _abstract_eval(*avals: ShapedArray, program: Program, present: Present) -> list[ShapedArray]:
     graph, _ = _split(avals, present)
     shapes = program.shapes(graph.num_sources, graph.num_targets, graph.num_edges)
@@ -55,9 +48,11 @@ def _jvp(
 ) -> Any:
     (graph, arrays), outputs = _split(primals, present), run_flat(primals, program, present)
     given = [None if isinstance(x, ad.Zero) else x for x in _split(tangents, present)[1]]
-    found = derivatives.jvp(xp, _runner(graph, program), program, arrays, outputs, given)
-    zeros = [ad.Zero(jax.typeof(x).to_tangent_aval()) for x in outputs]
-    return outputs, [zero if x is None else x for x, zero in zip(found, zeros, strict=True)]
+    runner = derivatives.runner(run, graph, program)
+    found = derivatives.jvp(xp, runner, program, arrays, outputs, given)
+    return outputs, [
+        zero_tangent(y) if x is None else x for x, y in zip(found, outputs, strict=True)
+    ]
 
 
 def run_flat(operands: Sequence[Any], program: Program, present: Present) -> list[Any]:
@@ -71,25 +66,18 @@ def _transpose(
     graph, arrays = _split(operands, present)
     wanted = [x.aval.dtype.name if ad.is_undefined_primal(x) else None for x in arrays]
     given = [None if isinstance(x, ad.Zero) else x for x in cotangents]
-    found = derivatives.vjp(xp, _runner(graph, program), program, arrays, (), given, wanted)
+    runner = derivatives.runner(run, graph, program)
+    found = derivatives.vjp(xp, runner, program, arrays, (), given, wanted)
     return [None] * sum(present) + found
 
 
 def _batch(batch: Any, operands: Sequence[Any], axes: Sequence[int | None], **params: Any) -> Any:
-    """One member after another, so that memory stays that of one."""
     bind = functools.partial(_message.bind, **params)
     if all(axis is None for axis in axes):
         outputs = bind(*operands)
         return outputs, [None] * len(outputs)
 
-    def one(members: list[jax.Array | None]) -> Any:
-        return bind(*[x if m is None else m for x, m in zip(operands, members, strict=True)])
-
-    if batch.explicit_mesh_axis is not None:
-        outputs = batch_on_each_device(batch.explicit_mesh_axis, operands, axes, bind)
-    else:
-        pairs = zip(operands, axes, strict=True)
-        outputs = lax.map(one, [None if i is None else jnp.moveaxis(x, i, 0) for x, i in pairs])
+    outputs = batch_in_turn(batch, operands, axes, bind)
     return outputs, [0] * len(outputs)
 
 

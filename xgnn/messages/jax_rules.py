@@ -15,7 +15,7 @@ from jax import lax
 
 from xgnn.core.namespace import FLOATS
 from xgnn.core.program import Precision, Term, apply, number, where
-from xgnn.messages.functions import larger, power
+from xgnn.messages.functions import LOGIC, hardtanh, larger, power, relu, rsqrt, smaller, unequal
 from xgnn.messages.jax_axes import Along, along, edge_axis, moved, of_edges, row_shape
 from xgnn.messages.recording import Recording
 from xgnn.messages.rows import Input, Rows, Unfusable, elementwise
@@ -46,10 +46,6 @@ def _each(formula: Callable[..., Term], dtypes: Sequence[str] = FLOATS) -> Rule:
     return rule
 
 
-def _on_flags(formula: Callable[..., Term]) -> Rule:
-    return _each(formula, ["bool"])
-
-
 def _select(on: Recording, out: Any, which: Any, *cases: Any) -> Along | list[Along]:
     if len(cases) != 2:
         raise Unfusable
@@ -67,7 +63,7 @@ def _unchanged(on: Recording, out: Any, x: Any, **_: object) -> Along:
 def _converted(on: Recording, out: Any, x: Any, **_: object) -> Along:
     """A program computes in the widest dtype that it meets, so no cast between floats rounds."""
     rows, axis = of_edges(on, x)
-    term = 1 - apply("equal", rows.term, 0) if out.dtype == bool else rows.term
+    term = unequal(rows.term, 0) if out.dtype == bool else rows.term
     return Along(rows.like(term, out.dtype.name), axis)
 
 
@@ -153,11 +149,6 @@ def _reduction(function: Callable[[Rows, Axes], Rows]) -> Rule:
         return own.without(function(own.rows, own.in_rows(axes)), axes)
 
     return rule
-
-
-def _smallest(rows: Rows, axes: Axes) -> Rows:
-    found = rows.like(-rows.term).largest(axes, False)
-    return found.like(-found.term)
 
 
 def _free(x: Any, *taken: Axes) -> list[int]:
@@ -249,18 +240,16 @@ RULES: dict[str, Rule] = {
     "pow": _each(power),
     "integer_pow": _integer_pow,
     "square": _each(lambda x: x * x),
-    "rsqrt": _each(lambda x: 1 / apply("sqrt", x)),
+    "rsqrt": _each(rsqrt),
     "logistic": _step("sigmoid"),
     "abs": _each(_absolute),
     "sign": _each(lambda x: where(x > 0, 1, where(x < 0, -1, apply("stop", x)))),
     "max": _each(larger),
-    "min": _each(lambda a, b: -larger(-a, -b)),
+    "min": _each(smaller),
     "eq": _step("equal"),
-    "ne": _each(lambda a, b: 1 - apply("equal", a, b)),
+    "ne": _each(unequal),
     "is_finite": _each(lambda x: (x < math.inf) * (x > -math.inf)),
-    "not": _on_flags(lambda x: 1 - x),
-    "and": _on_flags(operator.mul),
-    "or": _on_flags(lambda a, b: a + b > 0),
+    **{name: _each(formula, ["bool"]) for name, formula in LOGIC.items()},
     "select_n": _select,
     "stop_gradient": _step("stop"),
     "copy": _unchanged,
@@ -279,13 +268,13 @@ RULES: dict[str, Rule] = {
     "transpose": _transpose,
     "reduce_sum": _reduction(lambda rows, axes: rows.reduced("total", axes, False)),
     "reduce_max": _reduction(lambda rows, axes: rows.largest(axes, False)),
-    "reduce_min": _reduction(_smallest),
+    "reduce_min": _reduction(lambda rows, axes: rows.smallest(axes, False)),
     "dot_general": _dot,
 }
 
 # The functions of JAX's own that have a custom derivative.
 CUSTOM_RULES: dict[str, Rule] = {
-    "relu": _each(lambda x: where(x <= 0, 0, x)),
-    "relu6": _each(lambda x: where(x <= 0, 0, where(x >= 6, 6, x))),
+    "relu": _each(relu),
+    "relu6": _each(lambda x: hardtanh(x, 0, 6)),
     "logaddexp": _each(_logaddexp),
 }

@@ -104,6 +104,10 @@ class Rows:
         shared, ties = [self.like(x).reduced("total", axes, keep) for x in (change, wins)]
         return shared.like(peak.term + shared.term / ties.term)
 
+    def smallest(self, axes: Sequence[int], keep: bool) -> "Rows":
+        found = self.like(-self.term).largest(axes, keep)
+        return found.like(-found.term)
+
     def times(self, matrix: Input, shape: Sequence[int], precision: Precision) -> "Rows":
         """The product along the last axis with a matrix of this shape, [inputs, outputs]."""
         inputs, outputs = shape

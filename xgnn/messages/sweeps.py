@@ -1,6 +1,6 @@
 """Computes a reduction of a formula: hoists, matches an existing kernel, or fuses what is left."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from xgnn.core.arrays import Array
@@ -21,6 +21,7 @@ from xgnn.core.program import (
     rewritten,
 )
 from xgnn.messages import mixing
+from xgnn.messages.derivatives import RunProgram
 from xgnn.messages.hoisting import Hoister
 from xgnn.messages.report import Report
 
@@ -31,7 +32,7 @@ class Sweeps:
 
     xp: Namespace
     graph: Graph
-    run: Callable[[Graph, Program, Sequence[Array]], Sequence[Array]]
+    run: RunProgram
     dtype: str  # float32 or float64
     report: Report
 

@@ -15,8 +15,10 @@ from typing import Any, TypeVar
 from torch import Tensor, fx
 
 from xgnn.core.graph import Graph, graph_of
+from xgnn.core.program import Program
 from xgnn.messages.policy import narrowest
 from xgnn.messages.rows import Rows, Unfusable
+from xgnn.messages.torch_checksums import edge_data, watched
 from xgnn.messages.torch_probes import Probe, tensors_in
 from xgnn.messages.torch_recording import METADATA, Call, TorchRecording
 from xgnn.torch_bridge import internals, subclassing
@@ -28,10 +30,18 @@ T = TypeVar("T")
 class TracedRecording(TorchRecording):
     kinds = TRACED_KINDS
 
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, arguments: Sequence[Tensor]) -> None:
+        """`arguments` are the compiled function's own, which the caller can still write to."""
         super().__init__(graph, None)
-        self.narrowest = narrowest()
+        self.narrowest, self._arguments = narrowest(), arguments
         self._notes: dict[int, tuple[Tensor, Rows]] = {}  # the tensor keeps its id from others
+
+    def run(self, graph: Graph, program: Program, arrays: Sequence[Any]) -> Sequence[Any]:  # type: ignore[override]
+        outputs, data = list(super().run(graph, program, arrays)), edge_data(program, arrays)
+        given = [x for x in data if any(subclassing.is_alias(x, y) for y in self._arguments)]
+        place = -1 if program.sinks[0].kind == "softmax" else 0  # an output that has a gradient
+        outputs[place] = watched(outputs[place], given)
+        return outputs
 
     def formula(self, x: object) -> Rows | None:
         return self._notes.get(id(x), (None, None))[1]
@@ -111,10 +121,25 @@ def _is_hook(target: object) -> bool:
     return "register_hook" in getattr(target, "__name__", str(target))
 
 
+def _arguments_among(inputs: list[fx.Node]) -> list[fx.Node]:
+    """The inputs of a message that are arguments of the whole graph, or views of those."""
+
+    def tensors(nodes: Sequence[fx.Node]) -> list[Tensor]:
+        return tensors_in([node.meta.get("example_value") for node in nodes])
+
+    given = tensors(inputs[0].graph.find_nodes(op="placeholder"))
+    return [
+        node
+        for node in inputs
+        if any(subclassing.is_alias(x, y) for x in tensors([node]) for y in given)
+    ]
+
+
 def _as_function(
     region: _Region, nodes: list[fx.Node], inputs: list[fx.Node]
 ) -> Callable[..., Any]:
     steps = [(node, node.op, node.target, node.args, node.kwargs) for node in nodes]
+    arguments = _arguments_among(inputs)
 
     def fused_message(*given: object) -> tuple[object, ...]:
         values: dict[fx.Node, Any] = dict(zip(inputs, given, strict=True))
@@ -132,14 +157,14 @@ def _as_function(
             return tuple([values[node] for node in nodes])
 
         graph = graph_of([node and values[node] for node in region.graph])
-        is_transformed = internals.transforms_active() or internals.in_dual_level()
         # A hook needs all of a value's gradient, and may be set after the message has ended.
         later = [user.target for node in nodes for user in node.users]
         is_hooked = any(map(_is_hook, [*later, *[target for _, _, target, *_ in steps]]))
         # A backend that runs the graph as it is would compute the message twice.
-        if is_transformed or is_hooked or type(graph.by_target.index) not in TRACED_KINDS:
+        is_traced = type(graph.by_target.index) in TRACED_KINDS
+        if internals.is_transformed() or is_hooked or not is_traced:
             return run(None)
-        recording = TracedRecording(graph)
+        recording = TracedRecording(graph, tensors_in([values[node] for node in arguments]))
         return recording.around(lambda: run(recording))
 
     return fused_message

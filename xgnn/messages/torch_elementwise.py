@@ -15,11 +15,11 @@ import torch
 from torch import Tensor
 
 from xgnn.core.program import Term, apply, where
-from xgnn.messages.functions import larger, power
+from xgnn.messages.functions import LOGIC, hardtanh, larger, power, relu, rsqrt, smaller, unequal
 from xgnn.messages.recording import Recording, same
 from xgnn.messages.rows import Rows, Unfusable
 from xgnn.torch_bridge.internals import clamp_keeps_ties
-from xgnn.torch_bridge.launch import dtype_of
+from xgnn.torch_bridge.launch import dtype_of, name_of
 
 Rule = Callable[..., Any]
 Formula = Callable[..., Term]
@@ -28,10 +28,6 @@ Formula = Callable[..., Term]
 def require(condition: object) -> None:
     if not condition:
         raise Unfusable
-
-
-def name_of(dtype: torch.dtype | str) -> str:
-    return str(dtype).removeprefix("torch.")
 
 
 def _is_flags(x: object) -> bool:
@@ -104,7 +100,7 @@ def _divided(a: Term, b: Term, rounding_mode: str | None = None) -> Term:
 
 def _power(x: Term, exponent: Term) -> Term:
     is_rsqrt = exponent.op == "number" and float(exponent.detail) == -0.5
-    return 1 / apply("sqrt", x) if is_rsqrt else power(x, exponent)
+    return rsqrt(x) if is_rsqrt else power(x, exponent)
 
 
 def sign(x: Term) -> Term:
@@ -177,7 +173,7 @@ def converted(on: Recording, x: Rows, dtype: torch.dtype | None = None, **others
     require(others.get("layout") in (None, torch.strided))
     name = x.dtype if dtype is None else name_of(dtype)
     if name == "bool":
-        return x.like(1 - apply("equal", x.term, 0), name)
+        return x.like(unequal(x.term, 0), name)
     return same(x.like(x.term, name), name)
 
 
@@ -192,11 +188,11 @@ ELEMENTWISE: dict[str, Rule] = {
     "div": _floats(_divided, 2, takes_flags=True),
     "pow": _floats(_power, 2),
     "maximum": _floats(larger, 2),
-    "minimum": _floats(lambda a, b: -larger(-a, -b), 2),
+    "minimum": _floats(smaller, 2),
     "addcmul": _floats(lambda x, a, b, value=1: x + _scaled(a, value) * b, 3),
     "addcdiv": _floats(lambda x, a, b, value=1: x + _scaled(a, value) / b, 3),
     "reciprocal": _floats(lambda x: 1 / x),
-    "rsqrt": _floats(lambda x: 1 / apply("sqrt", x)),
+    "rsqrt": _floats(rsqrt),
     "log2": _floats(lambda x: apply("log", x) / math.log(2)),
     "log10": _floats(lambda x: apply("log", x) / math.log(10)),
     "abs": _floats(lambda x: x * sign(x)),
@@ -205,11 +201,11 @@ ELEMENTWISE: dict[str, Rule] = {
     "clamp_min": _floats(_clamp),
     "clamp_max": _floats(lambda x, high: _clamp(x, None, high)),
     "nan_to_num": _nan_to_num,
-    "relu": _floats(lambda x: where(x <= 0, 0, x)),
+    "relu": _floats(relu),
     "threshold": _floats(lambda x, level, value: where(x <= level, value, x)),
     "leaky_relu": _floats(lambda x, slope=0.01: where(x > 0, x, x * slope)),
     "_prelu_kernel": _prelu,
-    "hardtanh": _floats(lambda x, a=-1, b=1: where(x <= a, a, where(x >= b, b, x))),
+    "hardtanh": _floats(hardtanh),
     "elu": _floats(_elu),
     "celu": _floats(lambda x, alpha=1: _elu(x, alpha, 1, 1 / alpha)),
     "silu": _floats(lambda x: x * apply("sigmoid", x)),
@@ -222,11 +218,9 @@ ELEMENTWISE: dict[str, Rule] = {
     "gt": _compares(operator.gt),
     "ge": _compares(operator.ge),
     "eq": _compares(lambda a, b: apply("equal", a, b)),
-    "ne": _compares(lambda a, b: 1 - apply("equal", a, b)),
-    "isnan": lambda on, x: x.like(1 - apply("equal", x.term, x.term), "bool"),
-    **{f"{kind}_not": _flags(lambda x: 1 - x) for kind in ("bitwise", "logical")},
-    **{f"{kind}_and": _flags(operator.mul) for kind in ("bitwise", "logical")},
-    **{f"{kind}_or": _flags(lambda a, b: a + b > 0) for kind in ("bitwise", "logical")},
+    "ne": _compares(unequal),
+    "isnan": lambda on, x: x.like(unequal(x.term, x.term), "bool"),
+    **{f"{kind}_{name}": _flags(LOGIC[name]) for kind in ("bitwise", "logical") for name in LOGIC},
     "where": _where,
     "masked_fill": _masked_fill,
     "detach": lambda on, x: x.like(apply("stop", x.term)),

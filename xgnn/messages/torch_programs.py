@@ -14,6 +14,7 @@ from xgnn.core.namespace import Namespace
 from xgnn.core.primitives.base import GRAPH_OPERANDS
 from xgnn.core.program import EDGE, SHARED, Precision, Program, Run, Sink, Step
 from xgnn.messages import derivatives, execution
+from xgnn.messages.torch_checksums import READ_AGAIN, check_equal, checksums, edge_data
 from xgnn.torch_bridge import arrays as torch_arrays, internals, subclassing
 from xgnn.torch_bridge.launch import dtype_of, gpu_of
 
@@ -100,24 +101,9 @@ def _rounding() -> object:
     return torch.get_num_threads(), subclassing.matmul_precisions()
 
 
-def _runner(graph: Graph, program: Program) -> derivatives.Runner:
-    return lambda sinks: run(graph, *Program.of(sinks, program.dtype))
-
-
-_READ_AGAIN = (
-    "A fused message reads its edge features again in the backward pass. Change a copy of them, or "
-    "run the layer inside xgnn.fusion('never')."
-)
-
-
 def _checksums(program: Program, arrays: Sequence[Tensor]) -> list[Tensor]:
-    """Of each row of the edges' data, since torch counts no write through NumPy or `.data`."""
-    if internals.is_intercepted():
-        return []
-    rows = [x for x, step in zip(arrays, program.array_steps(), strict=True) if step.op == EDGE]
-    data = [x for x in rows if x.is_floating_point() and not x.requires_grad]
-    bits = [x.view(dtype_of(f"int{8 * x.itemsize}")) for x in data]
-    return [x.sum(1, dtype=x.dtype) for x in bits]  # integers wrap, in any order alike
+    """Eagerly. Under `torch.compile`, `torch_checksums.watched` takes them."""
+    return [] if internals.is_intercepted() else checksums(edge_data(program, arrays))
 
 
 class _Message(torch.autograd.Function):
@@ -145,7 +131,7 @@ class _Message(torch.autograd.Function):
     def jvp(ctx: Any, _: None, *tangents: Any) -> tuple[Array, ...]:
         saved, program = ctx.saved_tensors, ctx.program
         arrays, outputs = saved[_GRAPH : ctx.count], saved[ctx.count :]
-        runner = _runner(graph_of(saved), program)
+        runner = derivatives.runner(run, graph_of(saved), program)
         found = derivatives.jvp(xp, runner, program, arrays, outputs, tangents[_GRAPH:])
         pairs = zip(found, outputs, strict=True)
         return tuple([torch.zeros_like(y) if x is None else x for x, y in pairs])
@@ -165,18 +151,17 @@ class _Message(torch.autograd.Function):
             saved, program = ctx.saved_tensors, ctx.program
         except RuntimeError as error:
             if "inplace" in str(error):
-                error.add_note(_READ_AGAIN)
+                error.add_note(READ_AGAIN)
             raise
         graph, arrays, outputs = graph_of(saved), saved[_GRAPH : ctx.count], saved[ctx.count :]
-        now = _checksums(program, arrays) if ctx.checksums else []
-        for old, new in zip(ctx.checksums, now, strict=False):  # a transform may be on by now
-            internals.assert_on_device((old == new).all(), f"edge data has changed. {_READ_AGAIN}")
+        if ctx.checksums and (now := _checksums(program, arrays)):  # a transform may be on by now
+            check_equal(ctx.checksums, now)
         if outputs and ctx.rounding != _rounding():  # a maximum would equal none of the messages
             with torch.no_grad():
                 outputs = _outputs(graph, program, arrays)
         needed = zip(arrays, ctx.needs_input_grad[1 + _GRAPH :], strict=True)
         wanted = [xp.dtype_name(x) if is_needed else None for x, is_needed in needed]
-        runner = _runner(graph, program)
+        runner = derivatives.runner(run, graph, program)
         gradients = derivatives.vjp(xp, runner, program, arrays, outputs, cotangents, wanted)
         return *[None] * (1 + _GRAPH), *gradients
 
@@ -184,8 +169,8 @@ class _Message(torch.autograd.Function):
 def run(graph: Graph, program: Program, arrays: Sequence[Any]) -> Sequence[Any]:
     if any(map(subclassing.is_batched, arrays)):
         return subclassing.over_batch(lambda member: run(graph, program, member), arrays)
-    is_transformed = internals.transforms_active() or internals.in_dual_level()
-    if not (is_transformed or (torch.is_grad_enabled() and any(x.requires_grad for x in arrays))):
+    needs_gradient = torch.is_grad_enabled() and any(x.requires_grad for x in arrays)
+    if not (needs_gradient or internals.is_transformed()):
         return _outputs(graph, program, arrays)
     operands = *sum(graph, ()), *arrays
     outputs: Sequence[Tensor] = _Message.apply(program, *operands)  # type: ignore[no-untyped-call]

@@ -13,17 +13,18 @@ import numpy as np
 from torch import Tensor
 
 from xgnn.core.program import Precision, Term, apply, where
+from xgnn.messages.functions import rsqrt
 from xgnn.messages.recording import Recording
 from xgnn.messages.rows import Input, Rows, Unfusable, arranged
 from xgnn.messages.torch_elementwise import (
     ELEMENTWISE,
     Rule,
     converted,
-    name_of,
     promoted,
     require,
     sign,
 )
+from xgnn.torch_bridge.launch import name_of
 
 Axes = Sequence[int] | None
 
@@ -50,11 +51,6 @@ def _sum(
 def _mean(on: Recording, x: Rows, *args: Any, **options: Any) -> Rows:
     total = _sum(on, x, *args, **options)
     return total.like(total.term / (x.term.width // total.term.width))
-
-
-def _amin(on: Recording, x: Rows, dim: Axes = None, keepdim: bool = False) -> Rows:
-    found = x.like(-x.term).largest(_axes(x, dim), keepdim)
-    return found.like(-found.term)
 
 
 def _safe_sqrt(x: Rows) -> Rows:
@@ -104,7 +100,7 @@ def _layer_norm(
     require(tuple(shape) == x.shape[-len(shape) :] and _suits_norm(x, shape, weight, bias))
     centred, mean = _centred(on, x, axes := range(-len(shape), 0))
     variance = _mean(on, x.like(centred.term * centred.term), axes, True)
-    scale = variance.like(1 / apply("sqrt", variance.term + eps))
+    scale = variance.like(rsqrt(variance.term + eps))
     return _affine(on, centred, scale, weight, bias=bias), mean, scale
 
 
@@ -114,7 +110,7 @@ def _batch_norm(on: Recording, x: Rows, *args: Any) -> tuple[Rows, None, None]:
     require(not is_training and x.ndim == 2 and _suits_norm(x, x.shape, *args[:4]))
     centred = on.elementwise(operator.sub, (x, mean), x.dtype)
     shared = on.operand(variance, 2)
-    scale = shared.like(1 / apply("sqrt", shared.term + eps))
+    scale = shared.like(rsqrt(shared.term + eps))
     return _affine(on, centred, scale, weight, bias=bias), None, None
 
 
@@ -273,7 +269,7 @@ RULES: dict[str, Rule] = {
     "sum": _sum,
     "mean": _mean,
     "amax": lambda on, x, dim=None, keepdim=False: x.largest(_axes(x, dim), keepdim),
-    "amin": _amin,
+    "amin": lambda on, x, dim=None, keepdim=False: x.smallest(_axes(x, dim), keepdim),
     "var": _var,
     "std": lambda *args, **options: _safe_sqrt(_var(*args, **options)),
     "linalg_vector_norm": _norm,

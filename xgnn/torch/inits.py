@@ -15,7 +15,7 @@ from torch.nn.parameter import is_lazy
 from xgnn import spec
 from xgnn.files.names import publish
 from xgnn.spec.parts import Initialiser
-from xgnn.torch.modules import Draws
+from xgnn.torch import modules
 
 _Value: TypeAlias = Tensor | nn.Module | None
 
@@ -33,7 +33,7 @@ def _tensors(value: _Value) -> Iterator[Tensor]:
 def _fill(value: _Value, initialiser: Callable[[Tensor], Initialiser], mean: float = 0.0) -> None:
     for tensor in _tensors(value):
         with torch.device(tensor.device):
-            drawn = initialiser(tensor).sample(Draws(), tuple(tensor.shape))
+            drawn = initialiser(tensor).sample(modules.Draws(), tuple(tensor.shape))
         tensor.copy_(torch.as_tensor(drawn)).add_(mean)
 
 
@@ -91,12 +91,8 @@ def ones(tensor: _Value) -> None:
 
 
 def reset(value: object) -> None:
-    """Calls the `reset_parameters` of a module, or those of the nearest modules inside it."""
-    if hasattr(value, "reset_parameters"):
-        value.reset_parameters()
-    elif isinstance(value, nn.Module):
-        for child in value.children():
-            reset(child)
+    """Resets a module by its `reset_parameters`. A module without one has its children reset."""
+    modules.reset(value)
 
 
 publish(__name__)

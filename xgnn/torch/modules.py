@@ -72,11 +72,11 @@ def _filled(buffer: Buffer) -> Tensor:
     return torch.tensor(buffer.numbers(), dtype=dtype).expand(buffer.shape).clone()
 
 
-def reset(module: Any) -> None:
-    """Resets a module as it says, or else its children."""
+def reset(module: object) -> None:
+    """Calls the module's `reset_parameters`; or, if it has none, those of its children."""
     if hasattr(module, "reset_parameters"):
         module.reset_parameters()
-    else:
+    elif isinstance(module, nn.Module):
         for child in module.children():
             reset(child)
 

@@ -6,8 +6,8 @@ from torch import Tensor, nn
 
 from xgnn.porting.program import BUFFER, CONSTANT, FROZEN, PARAMETER, Slot
 from xgnn.porting.tracing.lines import Refusal
-from xgnn.porting.tracing.recorder import dtype_name
 from xgnn.spec.arrays import is_waiting
+from xgnn.torch_bridge.launch import name_of as dtype_name
 
 
 def _kind(x: Tensor) -> str:

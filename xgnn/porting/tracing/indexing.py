@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
+from xgnn.core.namespace import lift
 from xgnn.core.primitives.spoiled import BAD_INDEX
 from xgnn.porting.tracing.internals import check
 from xgnn.porting.tracing.recorder import Lowering, Recorder
@@ -41,10 +42,6 @@ def _places(x: Tensor, count: Any) -> Tensor:
     return torch.arange(count, device=x.device)
 
 
-def _lifted(flags: Tensor, like: Tensor) -> Tensor:
-    return flags.reshape(flags.shape[0], *[1] * (like.ndim - 1))
-
-
 def _scattered(
     rec: Recorder, x: Tensor, index: Tensor, src: Tensor, how: str | None, include_self: bool = True
 ) -> Tensor:
@@ -52,13 +49,13 @@ def _scattered(
     size, src = x.shape[0], src.to(x.dtype)
     if how is None:
         last = reduce(rec, _places(x, index.shape[0]) + 1, index, size, "max")
-        return torch.where(_lifted(last > 0, x), gather(rec, src, last - 1), x)
+        return torch.where(lift(last > 0, x.ndim), gather(rec, src, last - 1), x)
     if how == "sum" and include_self:
         total = reduce(rec, src, index, size, how)
         return total if _is_zero(rec, x) else x + total
     if include_self:
         src, index = torch.cat([x, src]), torch.cat([_places(x, size), index])
-    counts = _lifted(reduce(rec, torch.ones_like(index), index, size, "sum"), x)
+    counts = lift(reduce(rec, torch.ones_like(index), index, size, "sum"), x.ndim)
     if how == "mean" and not x.is_floating_point():
         found = reduce(rec, src, index, size, "sum") // counts.clamp(min=1)
     else:
@@ -119,7 +116,7 @@ def _embedding(
     rows = gather(rec, weight, flat := indices.flatten())
     if padding_idx >= 0:
         constant = rec.emit("stop_gradient", rec.empty(rows.shape, rows), x=rows)
-        rows = torch.where(_lifted(flat == padding_idx, rows), constant, rows)
+        rows = torch.where(lift(flat == padding_idx, rows.ndim), constant, rows)
     return rows.reshape(out.shape)
 
 

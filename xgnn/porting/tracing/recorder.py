@@ -19,6 +19,7 @@ from xgnn.porting.tracing.internals import FakeTensor, FakeTensorMode, Op, Torch
 from xgnn.porting.tracing.lines import REWRITE, Line, Refusal
 from xgnn.porting.tracing.symbols import SYMBOLIC, Symbols, expression
 from xgnn.porting.tracing.values import Values, tensors_in
+from xgnn.torch_bridge.launch import name_of as dtype_name
 
 # What says where or how a result is stored. Its dtype is read off the result.
 _UNREAD = {"dtype", "layout", "device", "pin_memory", "memory_format", "non_blocking"}
@@ -47,10 +48,6 @@ class Branch(NamedTuple):
 
     number: int
     lines: list[Line]
-
-
-def dtype_name(dtype: torch.dtype) -> str:
-    return str(dtype).removeprefix("torch.")
 
 
 class Recorder(TorchDispatchMode):
