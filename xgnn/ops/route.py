@@ -88,7 +88,18 @@ class Route:
         is_reversed: bool = False,
         by_rows: bool = False,
     ) -> None:
-        self._take(edges, arrays, names, size, node_dim, is_reversed, by_rows)
+        if size is not None and (not isinstance(size, (tuple, list)) or len(size) != 2):
+            raise ValueError(f"size is {size}; expected two numbers of nodes, or None")
+        self.edges, self.arrays, self.node_dim = edges, arrays, node_dim
+        self.needs_stand_ins = True  # false for a message that is finite on a row of zeros
+        self._is_reversed, self._swaps_pairs = is_reversed, is_reversed and by_rows
+        self._of_nodes = {origin_of(name) for name in names if origin_of(name) != name}
+        self._stored = None
+        self._prepare(names, size)
+
+    def _prepare(self, names: Collection[str], size: Sides | None) -> None:
+        """Finds the framework of the arrays, and sorts the edges."""
+        edges, arrays = self.edges, self.arrays
         named = {name: x for name, x in self._node_arrays() if framework_of(x)}
         others = {} if named else {name: x for name, x in arrays.items() if framework_of(x)}
         self.xp, self._like = namespace(**{"edge_index": holds_tensors(edges)} | named | others)
@@ -99,25 +110,7 @@ class Route:
             graph, self._stored = as_graph(self._own(edges), size=sides)
         else:
             graph = self._sorted(names, self._turned(size or (None, None)))
-        self.graph = reverse(graph) if is_reversed else graph
-
-    def _take(
-        self,
-        edges: Adj,
-        arrays: Mapping[str, Any],
-        names: Collection[str],
-        size: Sides | None,
-        node_dim: int,
-        is_reversed: bool,
-        by_rows: bool,
-    ) -> None:
-        if size is not None and (not isinstance(size, (tuple, list)) or len(size) != 2):
-            raise ValueError(f"size is {size}; expected two numbers of nodes, or None")
-        self.edges, self.arrays, self.node_dim = edges, arrays, node_dim
-        self.needs_stand_ins = True  # false for a message that is finite on a row of zeros
-        self._is_reversed, self._swaps_pairs = is_reversed, is_reversed and by_rows
-        self._of_nodes = {origin_of(name) for name in names if origin_of(name) != name}
-        self._stored = None
+        self.graph = reverse(graph) if self._is_reversed else graph
 
     def _turned(self, two: Sequence[Any]) -> list[Any]:
         """From the order of the rows of `edge_index` to (sources, targets), or back."""

@@ -21,8 +21,7 @@ _DTYPES = ("float32", "float64", "int64")
 class ShortRoute(Route):
     """For real edges between nodes of known numbers. It sorts them only if a step needs `graph`."""
 
-    def __init__(self, edges: Adj, arrays: Mapping[str, Any], *options: Any) -> None:
-        self._take(edges, arrays, *options)
+    def _prepare(self, names: Collection[str], size: Sides | None) -> None:
         self.xp, self.counts = torch_namespace(), list[Size]()
         self.ends: list[Any] = []
 
@@ -113,13 +112,12 @@ def route_for(
     arrays: Mapping[str, Any],
     names: Collection[str],
     size: Sides | None = None,
-    node_dim: int = 0,
-    is_reversed: bool = False,
-    by_rows: bool = False,
+    *rest: Any,
+    **options: Any,
 ) -> Route:
     """A `ShortRoute` where one fits, or else a `Route`, whose arguments these are."""
-    options = names, size, node_dim, is_reversed, by_rows
+    given = edges, arrays, names, size, *rest
     may_fit = _is_short(edges) and any(origin_of(name) != name for name in names)
-    if may_fit and (short := ShortRoute(edges, arrays, *options)).fits(size):
+    if may_fit and (short := ShortRoute(*given, **options)).fits(size):
         return short
-    return Route(edges, arrays, *options)
+    return Route(*given, **options)
