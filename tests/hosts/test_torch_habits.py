@@ -229,7 +229,8 @@ def test_node_dim_and_batches_in_a_model():
 
 
 def test_lstm_needs_no_sorted_edges_and_drops_none():
-    ours = checkpoint.transfer(theirs := pyg.SAGEConv(5, 3, "lstm"), gnn.SAGEConv(5, 3, "lstm"))
+    ours = gnn.SAGEConv(5, 3, "lstm", aggr_kwargs={"fill_with_zeros": True})
+    ours = checkpoint.transfer(theirs := pyg.SAGEConv(5, 3, "lstm"), ours)
     assert_near(ours(X, EDGES), theirs(X, EDGES[:, EDGES[1].argsort(stable=True)]))
     with pytest.raises(ValueError, match=r"max_num_elements is 2, but a group has \d rows"):
         gnn.SAGEConv(5, 3, "lstm", aggr_kwargs={"max_num_elements": 2})(X, EDGES)

@@ -123,6 +123,8 @@ def test_node_dim(shape, node_dim, name):
 )
 def test_every_kind_of_aggr_also_with_padding(name, options):
     ours, theirs = twins(name, aggr_kwargs=options)
+    if name == "lstm":
+        ours.aggr_module.fill_with_zeros = True  # as PyG's does
     padded = torch.cat([SORTED, torch.tensor([[-1, 3], [-1, -1]])], 1)
     for edges in (SORTED, padded):
         assert_close(ours(edges, x=X), theirs(SORTED, x=X))

@@ -81,9 +81,11 @@ def test_a_node_with_nothing_to_attend_to_gets_the_bias():
 def test_the_pools_are_pygs_whatever_the_padding_holds(name, option):
     def run(library, given):
         x, adj, s = given
-        out, (of_x, of_adj, of_s) = with_gradients(
-            getattr(library, name)(*given, MASK, option), x, adj, s
-        )
+        out = getattr(library, name)(*given, MASK, option)
+        if library is pyg and name == "dense_diff_pool":  # its divisors count the padding
+            entries = adj.numel() / sum(n * n for n in COUNTS) if option else 1
+            out = *out[:2], out[2] * entries, out[3] * MASK.numel() / sum(COUNTS)
+        out, (of_x, of_adj, of_s) = with_gradients(out, x, adj, s)
         return out, of_x, of_adj[MASK[..., None] & MASK[:, None]], of_s
 
     assert_near(run(gnn, inputs(clean=False)), run(pyg, inputs()))
@@ -92,6 +94,27 @@ def test_the_pools_are_pygs_whatever_the_padding_holds(name, option):
     assert_near(traced(*smaller), getattr(pyg, name)(*smaller, None, option))
     one = [y[0] for y in inputs()]
     assert_near(getattr(gnn, name)(*one), getattr(pyg, name)(*one))
+
+
+@pytest.mark.parametrize("name", [*POOLS, "DMoNPooling"])
+def test_more_padding_changes_no_loss(name):
+    def losses(x, adj, s, mask):
+        out = getattr(gnn, name)(x, adj, s, mask) if name in POOLS else dmon(x, adj, mask)
+        return [y for y in out if y.ndim == 0]
+
+    dmon, (x, adj, s) = twins(DMON)[0], inputs(clean=False)
+    pad = nn.functional.pad  # with two more nodes, and one more graph
+    more = [pad(y, (0, 2 * (y is adj), 0, 2, 0, 1), value=3) for y in (x, adj, s)]
+    assert_near(losses(*more, pad(MASK, (0, 2, 0, 1))), losses(x, adj, s, MASK))
+
+
+def test_every_aggregation_sends_the_same_way():
+    """Each row has one entry, so the sum, the mean and the maximum agree."""
+    x, adj = inputs()[0], torch.eye(6).roll(1, 0)
+    convs = [gnn.DenseGraphConv(5, 3, aggr) for aggr in ("add", "mean", "max")]
+    for conv in convs[1:]:
+        conv.load_state_dict(convs[0].state_dict())
+        assert_near(conv(x, adj), convs[0](x, adj))
 
 
 def test_dmons_losses_are_means_of_each_graphs_own():
@@ -130,6 +153,8 @@ def test_errors():
         conv(x[None], adj)
     with pytest.raises(ValueError, match="s must have a row for each of the 6 nodes"):
         gnn.dense_diff_pool(x, adj, s[:, :4])
+    with pytest.raises(ValueError, match="mask has values other than 0 and 1"):
+        conv(x, adj, MASK / 2)
     with pytest.raises(ValueError, match="temp is 0"):
         gnn.dense_mincut_pool(x, adj, s, temp=0)
     with pytest.raises(ValueError, match="aggr is 'min'"):

@@ -207,6 +207,7 @@ MISTAKES = {
     "each pair of atoms both ways": lambda: xgnn.torch.SchNet(4)(Z, POS, edge_index=INDEX[:, 1:]),
     "z has an atomic number": lambda: xgnn.torch.PaiNN(4)(Z + 95, POS),
     "leave one of the two out": lambda: xgnn.torch.PaiNN(4)(Z, POS, edge_index=INDEX, capacity=99),
+    "mean is 1.0 and std is None": lambda: xgnn.torch.SchNet(4, mean=1.0),
     "a way that takes none": lambda: xgnn.torch.SchNet(4, max_num_neighbors=3)(
         Z, POS, cell=torch.eye(3)
     ),

@@ -34,7 +34,6 @@ def twins(name, *args, **options):
         ("median", {}),
         ("QuantileAggregation", {"q": [0.2, 0.9]}),
         ("sort", {"k": 2}),
-        ("gru", {"in_channels": 5, "out_channels": 2, "bidirectional": True}),
         ("mlp", {"in_channels": 5, "out_channels": 2, "max_num_elements": 9, "num_layers": 1}),
         ("deep_sets", {"local_nn": torch.nn.Linear(5, 2)}),
         ("set_transformer", {"channels": 5, "num_seed_points": 2}),
@@ -53,6 +52,22 @@ def test_as_a_convolutions_aggr_with_edges_in_any_order(name, options):
     by_instance = gnn.SAGEConv(5, 3, conv.aggr_module)
     by_instance.load_state_dict(conv.state_dict())
     assert_near(by_instance(X, torch.cat([EDGES, torch.tensor([[-1], [2]])], 1)), expected)
+
+
+@pytest.mark.parametrize("name", ["LSTMAggregation", "GRUAggregation"])
+@pytest.mark.parametrize("num_layers", [1, 2])
+@pytest.mark.parametrize("bidirectional", [False, True])
+def test_a_recurrent_aggregation_stops_at_the_end_of_each_group(name, num_layers, bidirectional):
+    """PyG reads zeros up to the size of the largest group, so it is right for one group alone."""
+    ours, theirs = twins(name, 5, 3, num_layers=num_layers, bidirectional=bidirectional)
+    x = X.clone().requires_grad_()
+    alone = torch.cat([theirs(x[group == BATCH]) for group in range(3)])
+    for bound in (None, 8):
+        out = ours(x, BATCH, dim_size=4, max_num_elements=bound)
+        assert_near(out, torch.cat([alone, 0 * alone[:1]]))
+        assert_near(
+            *(torch.autograd.grad(y.sin().sum(), x, retain_graph=True) for y in (out, alone))
+        )
 
 
 @pytest.mark.parametrize("rule", ["linear", "lower", "higher", "nearest", "midpoint"])

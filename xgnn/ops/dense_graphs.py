@@ -5,6 +5,7 @@ from xgnn.core.namespace import FLOATS
 from xgnn.ops.arrays import clip, promoted
 from xgnn.ops.dense import dense_features
 from xgnn.ops.frameworks import converted, namespace
+from xgnn.ops.refusals import refused_if
 
 
 class DenseGraphs:
@@ -42,6 +43,9 @@ class DenseGraphs:
         if mask is not None:
             mask = converted(xp, "mask", mask, self._like)
             self.mask = self.of_nodes("mask", mask if mask.ndim == 3 else mask[..., None]) != 0
+            if xp.dtype_name(mask) != "bool":
+                message = "mask has values other than 0 and 1; to weigh the nodes, scale x or adj"
+                self.x = refused_if((mask != 0) & (mask != 1), x, message)
 
     def _with_graphs(self, name: str, x: Array) -> Array:
         if x.ndim not in (2, 3):

@@ -213,7 +213,7 @@ def gcn_norm(
         dtype = weight.dtype
     ends = edge_index if flow == "source_to_target" else xp.stack([edge_index[1], edge_index[0]], 0)
     graph, like = from_edge_index(ends, num_nodes), xp.full(edge_index, (), 0, dtype)
-    fill = 2 if improved and weight is not None else 1
+    fill = 2 if improved else 1
     loops: gcn.Loops = "complete" if add_self_loops else "none"
     scaled, diagonal = gcn.gcn_weights(xp, graph, weight, loops, fill, like)
     if diagonal is not None:

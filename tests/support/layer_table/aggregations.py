@@ -43,8 +43,10 @@ def in_order(name, *args, **options):
     return Row(name, *args, inputs=SORTED, **options)
 
 
-def recurrent(name, *args, **options):
-    return Row(name, 4, *args, inputs=given.SEQUENCES, **options)
+def recurrent(name, *args, random=False, **options):
+    """With PyG's zeros after each group. test_set_layers.py checks the default against PyG."""
+    as_pyg = {"oracle": Make(name, 4, *args, **options), "fill_with_zeros": True}
+    return Row(name, 4, *args, inputs=given.SEQUENCES, random=random, **as_pyg, **options)
 
 
 def gps(*args, on=given.BATCH, **options):

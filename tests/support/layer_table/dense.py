@@ -56,9 +56,22 @@ class DefinedPANConv(torch_geometric.nn.PANConv):
         return self.lin(matrix @ x), matrix
 
 
-class PANOracle(Make):
+class RowMaxConv(torch_geometric.nn.DenseGraphConv):
+    """PyG's "max" reads the columns of `adj`, where its other aggregations read the rows."""
+
+    def forward(self, x, adj, mask=None):
+        return super().forward(x, adj.mT, mask)
+
+
+class Corrected(Make):
+    """The same call for xgnn, but for PyG a call of this subclass of its layer."""
+
+    def __init__(self, subclass, *args):
+        super().__init__(subclass.__base__.__name__, *args)
+        self.subclass = subclass
+
     def build(self, library):
-        return super().build(library) if library is layers else DefinedPANConv(*self.args)
+        return super().build(library) if library is layers else self.subclass(*self.args)
 
 
 MEANS = {"test_a_graph_gets_the_same_output_alone_and_in_a_batch": "its losses are of the batch"}
@@ -67,7 +80,15 @@ DENSE = [
     Row("DenseGCNConv", -1, 3, bias=False, inputs=NO_LOOP),
     Row("DenseSAGEConv", 5, 3, True, inputs=GRAPHS),
     Row("DenseGraphConv", 5, 3, "mean", inputs=GRAPHS),
-    Row("DenseGraphConv", 5, 3, "max", False, inputs=GRAPHS),
+    Row(
+        "DenseGraphConv",
+        5,
+        3,
+        "max",
+        False,
+        inputs=GRAPHS,
+        oracle=Corrected(RowMaxConv, 5, 3, "max", False),
+    ),
     Row("DenseGINConv", mlp(5, 4, 3), 0.3, True, inputs=GRAPHS),
     Row("DenseGINConv", Make("Linear", 5, 3), inputs=NO_LOOP),
     Row("DenseGATConv", 5, 3, 2, inputs=GRAPHS),
@@ -77,7 +98,7 @@ DENSE = [
         "PANConv",
         *(5, 3, 2),
         inputs=given.conv(5) | {"capacity": lambda sizes: 250},
-        oracle=PANOracle("PANConv", 5, 3, 2),
+        oracle=Corrected(DefinedPANConv, 5, 3, 2),
         view=lambda out, *matrix: [out],
         exempt={
             "test_outputs_gradients_and_statistics_are_the_whole_graphs": "M spans the devices",
@@ -108,8 +129,8 @@ def _by_graph(x, adj, *losses):
 
 def _diff_pool(*inputs):
     x, adj, mask = _densely(*inputs)
-    out, pooled, link, entropy = layers.dense_diff_pool(x, adj, x, mask, normalize=False)
-    return _by_graph(out, pooled, link / 9, entropy * ops.ones_like(x).sum() / 99) / 9
+    out, pooled, link, entropy = layers.dense_diff_pool(x, adj, x, mask)
+    return _by_graph(out, pooled, link, entropy) / 9
 
 
 def _mincut_pool(*inputs):

@@ -1,7 +1,7 @@
 """Further convolutions whose message is a weighted copy of the source."""
 
 from support import layer_inputs as given
-from support.layer_table.rows import LONE, REVERSED, WEIGHTED, Make, Own, Row, conv
+from support.layer_table.rows import LONE, WEIGHTED, Make, Own, Row, conv
 from xgnn import Layer, layers, ops
 
 FIRST = {"x_0": given.nodes(5, seed=1)}
@@ -27,7 +27,7 @@ CONVS = [
     conv("LEConv", 5, 3, on=WEIGHTED),
     conv("LEConv", (5, 4), 3, False, aggr="max"),
     conv("ClusterGCNConv", 5, 3, 0.5),
-    conv("ClusterGCNConv", 3, 5, bias=False, aggr="max", flow=REVERSED),
+    conv("ClusterGCNConv", 3, 5, bias=False, aggr="max"),
     conv("FAConv", 5, on=FIRST),
     conv("FAConv", 5, 0.3, 0.5, normalize=False, on=FIRST | WEIGHTED, random=True),
     conv("MixHopConv", 5, 3),

@@ -24,6 +24,7 @@ class RecurrentAggregation(Aggregation):
     bias: bool = True
     dropout: float = 0.0
     bidirectional: bool = False
+    fill_with_zeros: bool = False
 
     def __post_init__(self) -> None:
         check_counts(self, "in_channels", "out_channels", "max_num_elements")
@@ -53,5 +54,6 @@ class RecurrentAggregation(Aggregation):
         rows = ops.dense_features(rows, self.in_channels)
         steps = ops.in_turn(groups, rows, max_num_elements or self.max_num_elements)
         zeros = ops.zeros_like(rows, shape=(groups.num_targets, self.out_channels))
-        out = last_output(getattr(m, self.part_name), steps, zeros)
+        lengths = None if self.fill_with_zeros else ops.degree(groups, dtype="int32")
+        out = last_output(getattr(m, self.part_name), steps, zeros, lengths)
         return ops.moveaxis(out, 0, dim % 2)

@@ -37,7 +37,7 @@ class ClusterGCNConv(Summing):
     @convolution(features="sparse", pairs=False, batched=True)
     def forward(self, m: Parts, x: Array, edges: Edges) -> Array:
         edges = edges.with_self_loops()[0] if self.add_self_loops else edges
-        graph = edges.as_given(edges.graph)  # as in PyG, the degrees do not follow `flow`
+        graph = edges.graph
 
         def matrix(x: Array) -> Array:
             weight = ops.gather_dst(graph, ops.inverse_degree(graph, like=x))

@@ -5,9 +5,9 @@ from xgnn.spec import Array, Layer, Parts
 from xgnn.spec.options import check_choice
 
 
-def _column_maxima(graphs: ops.DenseGraphs) -> Array:
-    """For each node i, the maximum of x_j over the j with an entry A_ji; or 0 if there is none."""
-    is_edge, x = graphs.masked(graphs.adj) != 0, graphs.x
+def _row_maxima(graphs: ops.DenseGraphs) -> Array:
+    """For each node i, the maximum of x_j over the j with an entry A_ij; or 0 if there is none."""
+    is_edge, x = graphs.masked(ops.moveaxis(graphs.adj, 1, 2)) != 0, graphs.x  # [graphs, j, i]
     count, nodes = (is_edge[:, :0, :0] * x[:, :0, :0]).shape[0], x.shape[1]  # either may be shared
     ids = ops.arange(count, like=x)[:, None] * nodes + ops.arange(nodes, like=x)
     # As a graph with a padded edge for each zero, which needs no row of features for an entry.
@@ -28,7 +28,7 @@ class DenseGraphConv(Layer):
         in_channels: the width of the input.
         out_channels: the width of the output.
         aggr: "add"; "mean", which divides by the sum of the row, or by 1 if that is less; or "max".
-            As in PyG, "max" reads column i of A and not row i, and asks only which entries are 0.
+            "max" asks only which entries are 0.
         bias: whether to add b.
     """
 
@@ -50,7 +50,7 @@ class DenseGraphConv(Layer):
     def forward(self, m: Parts, x: Array, adj: Array, mask: Array | None = None) -> Array:
         graphs = ops.DenseGraphs(x, adj, mask, self.in_channels)
         if self.aggr == "max":
-            return graphs.output(m.lin_rel(_column_maxima(graphs)) + m.lin_root(graphs.x))
+            return graphs.output(m.lin_rel(_row_maxima(graphs)) + m.lin_root(graphs.x))
         aggregate = graphs.averaged if self.aggr == "mean" else graphs.summed
         x = graphs.x
         return graphs.output(propagate_then_map(m.lin_rel, aggregate, x, m.lin_root, x))

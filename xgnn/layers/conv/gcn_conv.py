@@ -16,7 +16,7 @@ class GCNConv(Summing):
     Args:
         in_channels: the width of the input, or -1 to take it from the first one.
         out_channels: the width of the output.
-        improved: gives the added self-loops weight 2. As in PyG, only where edges have weights.
+        improved: gives the added self-loops weight 2.
         cached: whether eager torch keeps the sorted edges and their normalisation, for as long as
             it is given the same tensors.
         add_self_loops: whether to add I; by default, as `normalize`.

@@ -53,6 +53,7 @@ from xgnn.layers.dense.recurrent import (
     GRUCell as GRUCell,
     LSTMCell as LSTMCell,
     Recurrent as Recurrent,
+    all_outputs as all_outputs,
     last_output as last_output,
     stepped as stepped,
 )

@@ -60,7 +60,7 @@ class PReLU(Layer):
         return {"weight": Parameter((self.num_parameters,), Constant(self.init))}
 
     def forward(self, m: Parts, x: Array) -> Array:
-        return ops.leaky_relu(x, m.weight)
+        return ops.rounded_like(ops.leaky_relu(x, m.weight), x)
 
 
 _WITH_OPTIONS = {kind.__name__.lower(): kind for kind in (LeakyReLU, ELU, PReLU, Identity)}

@@ -132,24 +132,50 @@ def stepped(cells: Part, x: Array, states: Sequence[State]) -> list[State]:
     return found
 
 
-def last_output(cells: Part, xs: Sequence[Array], zeros: Array) -> Array:
-    """The output of live `cells` at the last of `xs`, from the state `zeros` [rows, channels]."""
+def all_outputs(
+    cells: Part,
+    xs: Sequence[Array],
+    start: State,
+    reverse: bool = False,
+    layer: int = 0,
+    are_real: Sequence[Array] | None = None,
+) -> list[Array]:
+    """The output of one layer of live `cells` at each of `xs`, which `reverse` reads from the end.
+
+    `are_real` has a mask [rows, 1] for each step. A row keeps its state where its mask is false.
+    """
+    step, state, outputs = cast(_Step, cells), start, []
+    for place in reversed(range(len(xs))) if reverse else range(len(xs)):
+        new = step(xs[place], state, reverse, layer)
+        if are_real is not None:
+            new = tuple([ops.where(are_real[place], x, state[i]) for i, x in enumerate(new)])
+        state = new
+        outputs.append(state[0])
+    return outputs[::-1] if reverse else outputs
+
+
+def last_output(
+    cells: Part, xs: Sequence[Array], zeros: Array, lengths: Array | None = None
+) -> Array:
+    """The output of live `cells` at the last of `xs`, from the state `zeros` [rows, channels].
+
+    With `lengths` [rows], each row's sequence ends after that many steps. An empty one gives zeros.
+    """
     spec: Recurrent = spec_of(cells)
-    step, first = cast(_Step, cells), zeros[:, : spec.proj_size or spec.channels]
-
-    def outputs(xs: Sequence[Array], reverse: bool, layer: int) -> list[Array]:
-        states: list[State] = [(first, zeros)]
-        for x in xs:
-            states.append(step(x, states[-1], reverse, layer))
-        return [state[0] for state in states[1:]]
-
-    for layer in range(spec.num_layers):
-        xs = [_dropped(cells, x) for x in xs] if layer else xs
-        ahead = outputs(xs, False, layer)
-        if spec.bidirectional:
-            # Going back, the last layer's first step is the one that is wanted.
-            back = outputs(xs[::-1] if layer < spec.num_layers - 1 else xs[-1:], True, layer)[::-1]
-            pairs = zip(ahead[len(ahead) - len(back) :], back, strict=True)
-            ahead = [ops.concat([a, b]) for a, b in pairs]
-        xs = ahead
-    return xs[-1] if xs else ops.concat([first] * (1 + spec.bidirectional))
+    start = zeros[:, : spec.proj_size or spec.channels], zeros
+    if not xs:
+        return ops.concat([start[0]] * (1 + spec.bidirectional))
+    are_real = None if lengths is None else [lengths[:, None] > n for n in range(len(xs))]
+    last_layer = spec.num_layers - 1
+    for layer in range(last_layer):
+        directions = (False, True)[: 1 + spec.bidirectional]
+        both = [all_outputs(cells, xs, start, back, layer, are_real) for back in directions]
+        xs = [_dropped(cells, ops.concat([x[n] for x in both])) for n in range(len(xs))]
+    ahead = all_outputs(cells, xs, start, False, last_layer, are_real)[-1]
+    if not spec.bidirectional:
+        return ahead
+    # Reading backwards, the output at a row's last input is that of its first step.
+    last = xs[-1] if are_real is None else xs[0]
+    for x, is_real in zip(xs, are_real or [], strict=False):
+        last = ops.where(is_real, x, last)
+    return ops.concat([ahead, all_outputs(cells, [last], start, True, last_layer, are_real)[0]])

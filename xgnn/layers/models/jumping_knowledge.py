@@ -1,8 +1,7 @@
-from collections.abc import Callable, Sequence
-from typing import cast
+from collections.abc import Sequence
 
 from xgnn import ops
-from xgnn.layers.dense import Linear, LSTMCell, combine
+from xgnn.layers.dense import Linear, LSTMCell, all_outputs, combine
 from xgnn.spec import Array, Layer, Parts
 from xgnn.spec.options import check_choice, check_count, set_option
 
@@ -42,15 +41,9 @@ class JumpingKnowledge(Layer):
             raise TypeError(f"xs has type {type(xs).__name__}; expected a list of arrays")
         if self.mode != "lstm":
             return combine(xs, self.mode)
-        lstm = cast(Callable[..., tuple[Array, Array]], m.lstm)
         zeros = ops.zeros_like(xs[0], shape=(xs[0].shape[0], self._hidden()))
-
-        def outputs(inputs: Sequence[Array], reverse: bool) -> list[Array]:
-            states = [(zeros, zeros)]
-            for x in inputs:
-                states.append(lstm(x, states[-1], reverse))
-            return [output for output, _ in states[1:]]
-
-        both = [ops.stack(outputs(xs, False), 1), ops.stack(outputs(xs[::-1], True)[::-1], 1)]
+        both = [
+            ops.stack(all_outputs(m.lstm, xs, (zeros, zeros), back), 1) for back in (False, True)
+        ]
         stacked: Array = ops.stack(xs, 1)
         return (stacked * ops.softmax(m.att(ops.concat(both)), dim=1)).sum(1)

@@ -108,6 +108,8 @@ class SchNet(Potential):
         )
         check_cutoff(self.cutoff)
         check_choice("readout", self.readout, ("add", "sum", "mean"))
+        if (self.mean is None) != (self.std is None):
+            raise ValueError(f"mean is {self.mean} and std is {self.std}; give both or neither")
         set_option(self, "atomref", None if self.atomref is None else by_element(self.atomref))
         for name, value in (("cutoff", self.cutoff), ("mean", self.mean), ("std", self.std)):
             set_option(self, name, None if value is None else float(value))

@@ -33,6 +33,10 @@ class Assignment:
         self.transposed = ops.moveaxis(self.s, 1, 2)
         self.x, self.adj = self.transposed @ graphs.x, self.transposed @ graphs.adj @ self.s
 
+    def sizes(self) -> Array:
+        """The number of real nodes in each graph, as floats [graphs]."""
+        return self.graphs.masked(ops.ones_like(ops.widen(self.s[..., :1]))).sum(1)[:, 0]
+
     def inner_weight(self) -> Array:
         """The trace of S^T A S, which is the weight of the edges within clusters: [graphs]."""
         return ops.where(self.graphs.diagonal(self.adj), ops.widen(self.adj), 0).sum(-1).sum(-1)

@@ -13,8 +13,7 @@ def dense_diff_pool(
 
     Returns X' [graphs, clusters, features], A' [graphs, clusters, clusters], the link loss
     |A - S S^T| over the whole batch, and the entropy loss, which is the mean entropy of the rows
-    of S. As in PyG, both are divided by sizes that count the padding, which adds nothing to their
-    sums.
+    of S. Padding is in neither.
 
     Args:
         x, adj, mask: as in `DenseGCNConv`.
@@ -27,10 +26,12 @@ def dense_diff_pool(
     if graphs.mask is not None:
         is_real = ops.astype(graphs.mask, adj.dtype)
         adj = adj * is_real * ops.moveaxis(is_real, 1, 2)
-    link = ops.norm(frobenius(ops.widen(adj - pooled.s @ pooled.transposed)))
-    if normalize:
-        rows = ops.ones_like(link, shape=graphs.adj.shape[:2]).sum()
-        link = quotient(link, rows * adj.shape[2])
+    errors = frobenius(ops.widen(adj - pooled.s @ pooled.transposed))
+    link = ops.norm(errors)
     entropies = -(shares * ops.log(ops.clip(shares, Assignment.EPSILON))).sum(-1)
-    entropy = quotient(entropies.sum(), ops.ones_like(entropies).sum())
+    entropy = quotient(entropies.sum(), pooled.sizes().sum())
+    if normalize:
+        # Each graph of the batch counts, also where the graphs share `adj`, `s` or `mask`.
+        sizes = ops.broadcast_to(pooled.sizes(), errors.shape)
+        link = quotient(link, (sizes * sizes).sum())
     return pooled.x, pooled.adj, pooled.loss(link), pooled.loss(entropy)

@@ -53,8 +53,7 @@ class DMoNPooling(Layer):
         total = degrees.sum(1)[:, 0]
         expected = quotient(((s * degrees).sum(1) ** 2).sum(-1), total)
         spectral = graphs.mean(quotient(expected - pooled.inner_weight(), total))
-        nodes = graphs.masked(ops.ones_like(s[..., :1])).sum(1)[:, 0]
-        cluster = graphs.mean(quotient(ops.norm(s.sum(1)), nodes) * math.sqrt(self.k) - 1)
+        cluster = graphs.mean(quotient(ops.norm(s.sum(1)), pooled.sizes()) * math.sqrt(self.k) - 1)
         cluster = ops.promoted(ops.rounded_like(cluster, pooled.x), graphs.x)
         # A copy of S, which the backward pass needs unchanged.
         results = ops.promoted(pooled.s, graphs.x) * 1, ops.selu(pooled.x), pooled.normalized_adj()
