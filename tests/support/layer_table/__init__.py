@@ -1,5 +1,6 @@
-"""The table of layers. A row gets every check in test_layers.py, and the other tests of its kind.
+"""The table of layers.
 
+A row gets every check in test_layers.py and test_layer_modules.py, and the other tests of its kind.
 Each file here lists its rows under the name of their kind, such as `CONVS`.
 """
 

@@ -54,6 +54,7 @@ from xgnn.layers.conv.heat_conv import HEATConv as HEATConv
 from xgnn.layers.conv.hetero_conv import HeteroConv as HeteroConv, PerEdgeType as PerEdgeType
 from xgnn.layers.conv.hgt_conv import HGTConv as HGTConv
 from xgnn.layers.conv.hypergraph_conv import HypergraphConv as HypergraphConv
+from xgnn.layers.conv.inner import edges_for as edges_for
 from xgnn.layers.conv.le_conv import LEConv as LEConv
 from xgnn.layers.conv.lg_conv import LGConv as LGConv
 from xgnn.layers.conv.meshcnn_conv import MeshCNNConv as MeshCNNConv

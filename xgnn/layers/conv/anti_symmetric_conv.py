@@ -3,6 +3,7 @@ from typing import Any
 
 from xgnn import ops
 from xgnn.layers.conv.gcn_conv import GCNConv
+from xgnn.layers.conv.inner import edges_for
 from xgnn.layers.dense import activation, bias_part
 from xgnn.spec import (
     Adj,
@@ -15,7 +16,6 @@ from xgnn.spec import (
     Uniform,
     called,
     check_single,
-    spec_of,
 )
 from xgnn.spec.options import Act, Network, Options, check_count
 
@@ -70,9 +70,7 @@ class AntiSymmetricConv(Layer):
     ) -> Array:
         check_single(self, x)
         x = ops.dense_features(x, self.in_channels)
-        edges = edge_index
-        if not isinstance(edges, Shard) and spec_of(m.phi) is not None:  # others may know no Graph
-            edges = ops.sorted_once(edges, x, -2)
+        edges = edge_index if isinstance(edge_index, Shard) else edges_for(m.phi, edge_index, x)
         weight = m.W - m.W.T - self.gamma * ops.astype(m.eye, m.W.dtype)
         for _ in range(self.num_iters):
             sent = called(m.phi, x, edges, *args, **kwargs)

@@ -1,5 +1,5 @@
 from xgnn import ops
-from xgnn.layers.dense import Linear, bias_part, plus
+from xgnn.layers.dense import Linear, bias_part, dropped, plus
 from xgnn.spec import Array, Layer, Parameter, Parts, Random, glorot
 from xgnn.spec.options import check_counts, check_probability
 
@@ -80,8 +80,7 @@ class DenseGATConv(Layer):
         key, query = [ops.widen((value * att).sum(-1)) for att in (m.att_src, m.att_dst)]
 
         weights = _weights(graphs, is_edge, query, key, self.negative_slope)
-        if m.training and self.dropout > 0:
-            weights = ops.dropout(weights, self.dropout, m.random)
+        weights = dropped(m, weights, self.dropout)
         out = ops.moveaxis(ops.rounded_like(weights, value) @ ops.moveaxis(value, 2, 1), 1, 2)
         joined = self.heads * self.out_channels
         out = out.reshape(*out.shape[:2], joined) if self.concat else out.mean(2)

@@ -69,7 +69,7 @@ class DirGNNConv(Layer):
         turned: Adj = backwards
         if values is not None:  # only a matrix can carry its values to any `conv`
             edges, turned = edge_index, ops.matrix_like(edge_index, backwards, values)[0]
-        elif spec_of(m.conv_in) is None:  # it may know no Graph
+        elif spec_of(m.conv_in) is None:  # a native convolution may know no Graph
             edges, turned = ops.edge_index_of(graph), ops.edge_index_of(backwards)
         incoming = called(m.conv_in, x, edges, batch=batch, batch_size=batch_size)
         outgoing = called(m.conv_out, x, turned, batch=batch, batch_size=batch_size)

@@ -3,7 +3,7 @@ from dataclasses import KW_ONLY
 
 from xgnn import ops
 from xgnn.layers.conv.aggregating import Summing
-from xgnn.layers.dense import plus
+from xgnn.layers.dense import dropped, plus
 from xgnn.spec import (
     Array,
     Edges,
@@ -73,8 +73,7 @@ class LayerAttention(Layer):
         peak = ops.stop_gradient(ops.maximum(ops.max(scores, 1, keepdims=True), 0))
         powers = ops.exp(scores - peak)
         weights = ops.rounded_like(powers / (powers.sum(1)[:, None] + ops.exp(-peak)), dots)
-        is_active = m.training and self.dropout > 0
-        return ops.dropout(weights, self.dropout, m.random) if is_active else weights
+        return dropped(m, weights, self.dropout)
 
     def forward(self, m: Parts, query: Array, key: Array, value: Array) -> Array:
         queries, keys, values = self.mapped(m, query, key, value)

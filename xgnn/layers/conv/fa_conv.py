@@ -2,7 +2,7 @@ from typing import Any
 
 from xgnn import ops
 from xgnn.layers.conv.aggregating import Summing
-from xgnn.layers.dense import Linear
+from xgnn.layers.dense import Linear, dropped
 from xgnn.spec import Array, Edges, Parts, Random, convolution
 from xgnn.spec.options import check_probability
 
@@ -39,8 +39,7 @@ class FAConv(Summing):
         return {"att_l": att, "att_r": att, "random": Random() if self.dropout else None}
 
     def _entries(self, m: Parts, attention: Array, weight: Array | None) -> Array:
-        if m.training and self.dropout > 0:
-            attention = ops.dropout(attention, self.dropout, m.random)
+        attention = dropped(m, attention, self.dropout)
         return attention if weight is None else attention * weight
 
     def message(

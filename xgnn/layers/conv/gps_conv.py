@@ -7,6 +7,7 @@ from xgnn.layers.dense import (
     SetAttention,
     activated,
     activation,
+    dropped,
     normalisation,
 )
 from xgnn.spec import Adj, Array, Layer, Part, Parts, Random, Shard, Size, called, single, spec_of
@@ -107,7 +108,7 @@ class GPSConv(Layer):
             return h if norm is None else activated(None, norm, False, h, batch, batch_size)
 
         def residual(norm: Part | None, h: Array) -> Array:
-            h = ops.dropout(h, self.dropout, m.random) if m.training and self.dropout else h
+            h = dropped(m, h, self.dropout)
             return normed(norm, x + ops.dense_features(h, self.channels, "the output of conv"))
 
         h = residual(m.norm2, self._attended(m, x, batch, batch_size, max_num_nodes))

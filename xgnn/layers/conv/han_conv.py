@@ -6,7 +6,7 @@ from xgnn import ops
 from xgnn.layers.conv.aggregating import Summing
 from xgnn.layers.conv.heads import head_dots
 from xgnn.layers.conv.types import Metadata, check_ends, check_typed_heads, checked_metadata
-from xgnn.layers.dense import EdgeType, Linear, Named, check_types, key_of, of_nodes
+from xgnn.layers.dense import EdgeType, Linear, Named, check_types, dropped, key_of, of_nodes
 from xgnn.spec import (
     Adj,
     Array,
@@ -94,8 +94,7 @@ class HANConv(Summing):
     ) -> Array:
         scores = ops.leaky_relu(alpha_j + alpha_i, self.negative_slope)
         weights = ops.softmax(scores, index, None, size_i)
-        if m.training and self.dropout > 0:
-            weights = ops.dropout(weights, self.dropout, m.random)
+        weights = dropped(m, weights, self.dropout)
         return (weights[..., None] * x_j).reshape(x_j.shape[0], self.out_channels)
 
     @convolution()

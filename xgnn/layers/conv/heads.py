@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 from xgnn import ops
 from xgnn.layers.conv.aggregating import Summing
 from xgnn.layers.conv.products import with_root
-from xgnn.layers.dense import Linear, bias_part, is_matrix, of_nodes, plus
+from xgnn.layers.dense import Linear, bias_part, dropped, is_matrix, of_nodes, plus
 from xgnn.spec import Array, Edges, Graph, Pair, Parameter, Part, Parts, Random, Size, glorot
 from xgnn.spec.options import (
     channel_pair,
@@ -88,8 +88,7 @@ class MultiHead(Summing):
 
     def dropped(self, m: Parts, weights: Array) -> Array:
         """The attention weights after dropout."""
-        is_active = m.training and self.dropout > 0
-        return ops.dropout(weights, self.dropout, m.random) if is_active else weights
+        return dropped(m, weights, self.dropout)
 
     def shown(self, edges: Edges, edge_index: Array, weights: Array) -> object:
         """The attention weights of these edges, in the form that the call's edges came in."""

@@ -16,7 +16,7 @@ from xgnn.layers.dense.by_type import (
 )
 from xgnn.layers.dense.containers import Chain as Chain, Named as Named
 from xgnn.layers.dense.diff_group_norm import DiffGroupNorm as DiffGroupNorm
-from xgnn.layers.dense.dropout import Dropout as Dropout
+from xgnn.layers.dense.dropout import Dropout as Dropout, dropped as dropped
 from xgnn.layers.dense.embedding import Embedding as Embedding
 from xgnn.layers.dense.hetero_linear import (
     HeteroDictLinear as HeteroDictLinear,

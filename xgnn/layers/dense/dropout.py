@@ -1,6 +1,11 @@
 from xgnn import ops
-from xgnn.spec import Array, Layer, Parts, Random
+from xgnn.spec import Array, Layer, Part, Parts, Random
 from xgnn.spec.options import check_probability
+
+
+def dropped(m: Parts | Part, x: Array, p: float) -> Array:
+    """In training, `x` after dropout that draws from the layer's part `random`; otherwise `x`."""
+    return ops.dropout(x, p, m.random) if p > 0 and m.training else x
 
 
 class Dropout(Layer):
@@ -18,4 +23,4 @@ class Dropout(Layer):
         return {"random": Random()}
 
     def forward(self, m: Parts, x: Array) -> Array:
-        return ops.dropout(x, self.p, m.random) if m.training and self.p > 0 else x
+        return dropped(m, x, self.p)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import ClassVar, TypeAlias, cast
 
 from xgnn import ops
+from xgnn.layers.dense.dropout import dropped
 from xgnn.spec import Array, Layer, Parameter, Part, Parts, Random, Uniform, spec_of
 from xgnn.spec.options import check_count, check_probability
 
@@ -119,8 +120,7 @@ class GRU(Recurrent):
 
 def _dropped(cells: Part, x: Array) -> Array:
     """The input of a later layer, from the output of the one before."""
-    rate = cast(float, cells.dropout)
-    return ops.dropout(x, rate, cells.random) if cells.training and rate else x
+    return dropped(cells, x, cast(float, cells.dropout))
 
 
 def stepped(cells: Part, x: Array, states: Sequence[State]) -> list[State]:

@@ -44,8 +44,10 @@ from xgnn.layers.models.label_propagation import (
 from xgnn.layers.models.light_gcn import BPRLoss as BPRLoss, LightGCN as LightGCN
 from xgnn.layers.models.losses import (
     logistic_loss as logistic_loss,
+    real_count as real_count,
     real_mean as real_mean,
     real_nodes as real_nodes,
+    real_only as real_only,
 )
 from xgnn.layers.models.meta_layer import MetaLayer as MetaLayer
 from xgnn.layers.models.node2vec import Node2Vec as Node2Vec

@@ -2,7 +2,7 @@ from dataclasses import KW_ONLY
 
 from xgnn import ops
 from xgnn.layers.conv import GATConv, Summing
-from xgnn.layers.dense import GRUCell, Linear, bias_part, is_matrix
+from xgnn.layers.dense import GRUCell, Linear, bias_part, dropped, is_matrix
 from xgnn.spec import (
     Adj,
     Array,
@@ -20,10 +20,6 @@ from xgnn.spec import (
     single,
 )
 from xgnn.spec.options import check_count, check_counts, check_probability
-
-
-def _dropped(m: Parts, x: Array, p: float) -> Array:
-    return ops.dropout(x, p, m.random) if p and m.training else x
 
 
 class GATEConv(Summing):
@@ -64,7 +60,7 @@ class GATEConv(Summing):
         sent = ops.leaky_relu(m.lin1(ops.concat([x_j, edge_attr])))
         scores = ops.leaky_relu(ops.linear(sent, m.att_l) + ops.linear(x_i, m.att_r))
         weights = ops.softmax(scores, index if graph is None else graph, None, size_i)
-        return _dropped(m, weights[:, 0], self.dropout)
+        return dropped(m, weights[:, 0], self.dropout)
 
     def message(self, m: Parts, x_j: Array, alpha: Array) -> Array:
         return alpha[:, None] * m.lin2(x_j)
@@ -139,7 +135,7 @@ class AttentiveFP(Layer):
         batch_size: Size | None = None,
     ) -> Array:
         def updated(gru: Part, attended: Array, state: Array) -> Array:
-            return ops.relu(gru(_dropped(m, ops.elu(attended), self.dropout), state))
+            return ops.relu(gru(dropped(m, ops.elu(attended), self.dropout), state))
 
         atoms = ops.leaky_relu(m.lin1(single(self, x)))
         bonds, edge_attr = ops.as_graph(edge_index, atoms, edge_attr)
@@ -154,4 +150,4 @@ class AttentiveFP(Layer):
         for _ in range(self.num_timesteps):
             attended = called(m.mol_conv, (atoms, molecules), belongs)
             molecules = updated(m.mol_gru, attended, molecules)
-        return m.lin2(_dropped(m, molecules, self.dropout))
+        return m.lin2(dropped(m, molecules, self.dropout))

@@ -1,7 +1,7 @@
 from typing import Any
 
 from xgnn import ops
-from xgnn.layers.dense import activated, activation
+from xgnn.layers.dense import activated, activation, dropped
 from xgnn.spec import Array, Layer, Part, Parts, Random, batch_for, called
 from xgnn.spec.options import Act, Network, check_choice, check_probability, set_option
 
@@ -73,15 +73,12 @@ class DeepGCNLayer(Layer):
                 return activated(m.act, m.norm, False, h, batch, batch_size)
             return h if m.act is None else m.act(h)
 
-        def dropped(h: Array) -> Array:
-            return ops.dropout(h, self.dropout, m.random) if self.dropout and m.training else h
-
         if self.block == "res+":
-            return _skipped(x, convolved(dropped(normalised(x))))
+            return _skipped(x, convolved(dropped(m, normalised(x), self.dropout)))
         h = normalised(convolved(x))
-        if self.block == "plain":
-            return dropped(h)
-        return dropped(_skipped(x, h) if self.block == "res" else ops.concat([x, h]))
+        if self.block != "plain":
+            h = _skipped(x, h) if self.block == "res" else ops.concat([x, h])
+        return dropped(m, h, self.dropout)
 
 
 def _skipped(x: Array, h: Array) -> Array:

@@ -5,20 +5,9 @@ from dataclasses import KW_ONLY
 from xgnn import ops
 from xgnn.layers.conv import LGConv
 from xgnn.layers.dense import Embedding
+from xgnn.layers.models.losses import real_count, real_mean, real_only
 from xgnn.spec import Adj, Array, Buffer, Layer, Parts, called, method
 from xgnn.spec.options import Aggr, Options, check_choice, check_count, check_counts, set_option
-
-
-def _real(values: Array, mask: Array | None) -> Array:
-    """With zeros in the rows that the mask leaves out."""
-    if mask is None:
-        return values
-    return ops.where(mask[(..., *[None] * (values.ndim - mask.ndim))], values, 0)
-
-
-def _count(values: Array, mask: Array | None) -> Array:
-    """The number of values that the mask keeps, or 1 if there are none."""
-    return _real(ops.ones_like(values), mask).sum().clip(1)
 
 
 def _ids(nodes: Array | None) -> Array | None:
@@ -56,12 +45,12 @@ class BPRLoss(Layer):
 def _bpr_loss(
     positives: Array, negatives: Array, parameters: Array | None, factor: float, mask: Array | None
 ) -> Array:
-    losses = ops.softplus(_real(ops.widen(negatives) - ops.widen(positives), mask))
-    loss = _real(losses, mask).sum() / _count(losses, mask)
+    losses = ops.softplus(real_only(ops.widen(negatives) - ops.widen(positives), mask))
+    loss = real_mean(losses, mask)
     if factor != 0:
         if parameters is None:
             raise ValueError(f"lambda_reg is {factor}, so the loss needs the parameters too")
-        pairs = _count(ops.ones_like(losses, shape=positives.shape[:1]), mask)
+        pairs = real_count(ops.ones_like(losses, shape=positives.shape[:1]), mask)
         loss = loss + factor * (ops.widen(parameters) ** 2).sum() / pairs
     return ops.rounded_like(loss, positives)
 
@@ -205,14 +194,13 @@ class LightGCN(Layer):
             raise ValueError(
                 f"edge_label has shape {list(edge_label.shape)}; expected pred's {list(pred.shape)}"
             )
-        scores = _real(ops.widen(pred), mask)
-        labels = _real(ops.astype(edge_label, scores.dtype), mask)
+        scores = real_only(ops.widen(pred), mask)
+        labels = real_only(ops.astype(edge_label, scores.dtype), mask)
         positive = labels if pos_weight is None else pos_weight * labels
         losses = positive * ops.softplus(-scores) + (1 - labels) * ops.softplus(scores)
-        losses = _real(losses if weight is None else weight * losses, mask)
-        if reduction != "none":
-            losses = losses.sum() / (_count(losses, mask) if reduction == "mean" else 1)
-        return ops.rounded_like(losses, pred)
+        losses = losses if weight is None else weight * losses
+        losses = real_mean(losses, mask) if reduction == "mean" else real_only(losses, mask)
+        return ops.rounded_like(losses.sum() if reduction == "sum" else losses, pred)
 
     @method
     def recommendation_loss(

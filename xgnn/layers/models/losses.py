@@ -4,13 +4,21 @@ from xgnn import ops
 from xgnn.spec import Array
 
 
-def real_mean(values: Array, is_real: Array | None) -> Array:
-    """The mean of all values in the rows where the mask holds, or in all. With no such row, 0."""
-    values = ops.widen(values)
+def real_only(values: Array, is_real: Array | None) -> Array:
+    """`values`, with zeros where the mask is false. The mask covers the first axes of `values`."""
     if is_real is None:
-        is_real = ops.ones_like(values, "bool", values.shape[:1])
-    is_real = ops.broadcast_to(is_real[(..., *[None] * (values.ndim - 1))], values.shape)
-    mean: Array = ops.where(is_real, values, 0).sum() / ops.clip(is_real.sum(), min=1)
+        return values
+    return ops.where(is_real[(..., *[None] * (values.ndim - is_real.ndim))], values, 0)
+
+
+def real_count(values: Array, is_real: Array | None) -> Array:
+    """The number of values that the mask keeps, or 1 if it keeps none."""
+    return ops.clip(real_only(ops.ones_like(values, "int32"), is_real).sum(), min=1)
+
+
+def real_mean(values: Array, is_real: Array | None) -> Array:
+    """The mean of the values that the mask keeps, in at least float32; or 0 if it keeps none."""
+    mean: Array = real_only(ops.widen(values), is_real).sum() / real_count(values, is_real)
     return mean
 
 

@@ -5,6 +5,7 @@ import numpy as np
 
 from xgnn import ops
 from xgnn.layers.dense import Embedding
+from xgnn.layers.models.losses import logistic_loss
 from xgnn.layers.models.probing import linear_probe
 from xgnn.spec import Array, Graph, Layer, Loader, Parts, Random, index_loader, method
 from xgnn.spec.options import check_count, check_counts, set_option
@@ -112,8 +113,8 @@ class Node2Vec(Layer):
         sample: Any = m.sample
         return index_loader(m.embedding.weight, cast(int, self.num_nodes), sample, **kwargs)
 
-    def _mean_loss(self, m: Parts, name: str, windows: Array, sign: int) -> Array:
-        """The mean of -log sigmoid(sign <z_first, z_other>), over the pairs with no padded node."""
+    def _mean_loss(self, m: Parts, name: str, windows: Array, label: bool) -> Array:
+        """The logistic loss of the pairs (first node, other node) that have no padded node."""
         if windows.ndim != 2:
             raise ValueError(f"{name} has shape {list(windows.shape)}; expected [rows, nodes]")
         # A node is in many windows, so its vector is read once, and none is stored for a pair.
@@ -121,13 +122,12 @@ class Node2Vec(Layer):
         z, others = m.embedding(nodes), places[:, 1:]
         ends = others.reshape(-1), ops.broadcast_to(places[:, :1], others.shape).reshape(-1)
         pairs = Graph.from_edge_index(ops.stack(ends), z.shape[0])
-        is_real = ops.targets(pairs) != -1
-        losses = ops.softplus(-sign * ops.widen(ops.sddmm(pairs, z, z)))
-        return ops.where(is_real, losses, 0).sum() / is_real.sum().clip(1)
+        return logistic_loss(ops.sddmm(pairs, z, z), label, ops.targets(pairs) != -1)
 
     @method
     def loss(self, m: Parts, pos_rw: Array, neg_rw: Array) -> Array:
         """The binary cross entropy of telling the pairs in `pos_rw` from those in `neg_rw`."""
-        return self._mean_loss(m, "pos_rw", pos_rw, 1) + self._mean_loss(m, "neg_rw", neg_rw, -1)
+        positive = self._mean_loss(m, "pos_rw", pos_rw, True)
+        return positive + self._mean_loss(m, "neg_rw", neg_rw, False)
 
     test = staticmethod(linear_probe)

@@ -5,25 +5,12 @@ from typing import cast
 from xgnn import ops
 from xgnn.layers.dense import Embedding
 from xgnn.layers.models.kge import KnowledgeEmbedding, margin_loss
+from xgnn.layers.norm import p_norm
 from xgnn.spec import Array, Parameter, Parts, Sampler, Uniform
 
 
-def _length(x: Array, p: float) -> Array:
-    """The p-norm along the last axis. Its gradient at 0 is 0."""
-    if p == 2:
-        return ops.norm(x)
-    sizes = ops.abs(x)
-    if p in (1, math.inf):
-        return cast(Array, sizes.sum(-1)) if p == 1 else ops.max(sizes, -1)
-
-    def power(base: Array, exponent: float) -> Array:
-        return ops.where(base == 0, 0, ops.where(base == 0, 1, base) ** exponent)
-
-    return power(power(sizes, p).sum(-1), 1 / p)
-
-
 def _unit(x: Array, p: float) -> Array:
-    length = _length(x, p)[..., None]
+    length = p_norm(x, p)[..., None]
     return cast(Array, x / ops.where(length == 0, 1, ops.clip(length, min=1e-12)))
 
 
@@ -80,7 +67,7 @@ class TransE(KnowledgeEmbedding):
 
     def score(self, m: Parts, head_index: Array, rel_type: Array, tail_index: Array) -> Array:
         head, tail = [_unit(m.node_emb(index), self.p_norm) for index in (head_index, tail_index)]
-        return cast(Array, -_length(head + m.rel_emb(rel_type) - tail, self.p_norm))
+        return cast(Array, -p_norm(head + m.rel_emb(rel_type) - tail, self.p_norm))
 
     def loss(self, m: Parts, head_index: Array, rel_type: Array, tail_index: Array) -> Array:
         """The mean of max(0, margin - score + score'), where `random_sample` gives score'."""

@@ -13,6 +13,7 @@ from xgnn.layers.norm.hetero_batch_norm import HeteroBatchNorm as HeteroBatchNor
 from xgnn.layers.norm.hetero_layer_norm import HeteroLayerNorm as HeteroLayerNorm
 from xgnn.layers.norm.instance_norm import InstanceNorm as InstanceNorm
 from xgnn.layers.norm.layer_norm import LayerNorm as LayerNorm
+from xgnn.layers.norm.lengths import p_norm as p_norm
 from xgnn.layers.norm.mean_subtraction_norm import MeanSubtractionNorm as MeanSubtractionNorm
 from xgnn.layers.norm.message_norm import MessageNorm as MessageNorm
 from xgnn.layers.norm.pair_norm import PairNorm as PairNorm

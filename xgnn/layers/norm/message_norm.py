@@ -1,26 +1,9 @@
-import math
-
 from xgnn import ops
 from xgnn.layers.norm.base import Norm
+from xgnn.layers.norm.lengths import p_norm
 from xgnn.spec import Array, Parts, scalar
 
 _SHORTEST = 1e-12  # a shorter message is divided by this, as in `ops.normalize`
-
-
-def _length(x: Array, p: float) -> Array:
-    """The p-norm along the last axis, which is kept. Zeros have gradient 0."""
-    if p == 2:
-        return ops.norm(x)[..., None]
-    sizes = ops.abs(x)
-    largest = ops.max(sizes, -1, keepdims=True)
-    if p == math.inf:
-        return largest
-
-    def power(base: Array, exponent: float) -> Array:
-        return ops.where(base == 0, 0, ops.where(base == 0, 1, base) ** exponent)
-
-    unit = ops.stop_gradient(ops.where(largest == 0, 1, largest))  # so that no power overflows
-    return unit * power(power(sizes / unit, p).sum(-1)[..., None], 1 / p)
 
 
 class MessageNorm(Norm):
@@ -49,5 +32,5 @@ class MessageNorm(Norm):
             raise ValueError(f"p is {p!r}; expected a positive number, or math.inf")
         rows, sent = ops.widen(ops.dense_features(x)), ops.dense_features(msg, name="msg")
         wide = ops.widen(sent)
-        direction = ops.rounded_like(wide / ops.clip(_length(wide, p), _SHORTEST), sent)
-        return direction * ops.rounded_like(_length(rows, p), x) * m.scale
+        direction = ops.rounded_like(wide / ops.clip(p_norm(wide, p)[..., None], _SHORTEST), sent)
+        return direction * ops.rounded_like(p_norm(rows, p)[..., None], x) * m.scale

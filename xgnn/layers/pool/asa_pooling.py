@@ -4,7 +4,7 @@ from typing import Any, cast
 
 from xgnn import ops
 from xgnn.layers.conv import LEConv
-from xgnn.layers.dense import Linear
+from xgnn.layers.dense import Linear, dropped
 from xgnn.layers.pool.edge_scores import edge_scores
 from xgnn.layers.pool.topk_pooling import SelectTopK
 from xgnn.spec import Adj, Array, Layer, Parts, Random, Size, called, single
@@ -94,8 +94,7 @@ class ASAPooling(Layer):
         query = m.lin(ops.spmm(graph, hidden, reduce="max"))
         scores = edge_scores(m.att, ops.reverse(graph), query, hidden)
         shares = ops.edge_softmax(graph, ops.leaky_relu(scores, self.negative_slope))
-        if m.training and self.dropout > 0:
-            shares = ops.dropout(shares, self.dropout, m.random)
+        shares = dropped(m, shares, self.dropout)
         clusters = ops.spmm(graph, x, shares)
 
         # They are chosen before the sigmoid, which rounds all high fitnesses to 1.

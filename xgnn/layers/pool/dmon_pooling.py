@@ -2,7 +2,7 @@ import math
 from collections.abc import Sequence
 
 from xgnn import ops
-from xgnn.layers.dense import MLP
+from xgnn.layers.dense import MLP, dropped
 from xgnn.layers.pool.assignments import Assignment, quotient
 from xgnn.spec import Array, Layer, Parts, Random
 from xgnn.spec.options import check_counts, check_probability
@@ -45,8 +45,7 @@ class DMoNPooling(Layer):
     ) -> tuple[Array, Array, Array, Array, Array, Array]:
         graphs = ops.DenseGraphs(x, adj, mask)
         scores = m.mlp(graphs.x)
-        if m.training and self.dropout > 0:
-            scores = ops.dropout(scores, self.dropout, m.random)
+        scores = dropped(m, scores, self.dropout)
         pooled = Assignment(graphs, scores)
 
         s, degrees = ops.widen(pooled.s), graphs.masked(ops.widen(graphs.degrees()))

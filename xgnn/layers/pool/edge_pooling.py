@@ -2,7 +2,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from xgnn import ops
-from xgnn.layers.dense import Linear
+from xgnn.layers.dense import Linear, dropped
 from xgnn.layers.pool.edge_scores import edge_scores
 from xgnn.spec import Adj, Array, Layer, Parts, Random, Size, method, single
 from xgnn.spec.options import check_choice, check_counts, check_probability, set_option
@@ -112,8 +112,7 @@ class EdgePooling(Layer):
         x = ops.dense_features(single(self, x), self.in_channels)
         graph = ops.as_graph(edge_index, x)[0]
         raw = ops.with_stand_ins(edge_scores(m.lin, graph, x, x), graph)
-        if m.training and self.dropout > 0:
-            raw = ops.dropout(raw, self.dropout, m.random)
+        raw = dropped(m, raw, self.dropout)
         score = m.compute_edge_score(raw, ops.edge_index_of(graph), x.shape[0])
         x, new_edges, new_batch, cluster, score, *needed = ops.contract_edges(
             x, graph, score + self.add_to_edge_score, batch, capacity=capacity

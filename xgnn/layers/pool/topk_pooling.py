@@ -2,8 +2,9 @@ import math
 from typing import Any, cast
 
 from xgnn import ops
+from xgnn.layers.conv import edges_for
 from xgnn.layers.dense import activation
-from xgnn.spec import Adj, Array, Constant, Layer, Parameter, Parts, Size, Uniform, single, spec_of
+from xgnn.spec import Adj, Array, Constant, Layer, Parameter, Parts, Size, Uniform, single
 from xgnn.spec.options import Act, check_count
 
 
@@ -72,8 +73,7 @@ class Selecting(Layer):
         width = getattr(self, "in_channels", -1) if attn is None else -1
         x = ops.dense_features(single(self, x), width)
         most_nodes, most_edges = ops.Selection.capacities(capacity)
-        # A native convolution would not know a `Graph`.
-        edges = ops.sorted_once(edge_index, x) if spec_of(getattr(m, "gnn", None)) else edge_index
+        edges = edges_for(getattr(m, "gnn", None), edge_index, x)
         if attn is not None and not ops.may_have_rows(attn, count := ops.static_shape(x)[0]):
             raise ValueError(f"attn has {ops.static_shape(attn)[0]} rows, but x has {count}")
         scores = self.scores(m, x if attn is None else attn, edges, batch, batch_size)
