@@ -88,7 +88,9 @@ class Stub:
         call = with_keywords(forward_signature(spec_type), self.base.__call__)
         # With a state, the output is a pair.
         returned = self.spelled(typing.Any) if "state" in call.parameters else ""
-        lines = [f'"""{inspect.getdoc(spec_type)}\n"""', "", self.function("__init__", made)]
+        text = inspect.getdoc(spec_type)
+        raw = "r" * ("\\" in text)
+        lines = [f'{raw}"""{text}\n"""', "", self.function("__init__", made)]
         for name in ["forward"] * ("forward" in vars(cls)) + ["__call__"]:
             lines.append(self.function(name, call, returned))
         for name in methods_of(spec_type):

@@ -1,6 +1,16 @@
-"""The layer specs. Each host, such as `xgnn.torch`, has a module class for each.
+r"""The layer specs. Each host, such as `xgnn.torch`, has a module class for each of them.
 
-The packages inside also export the bases and the blocks that these are written with.
+The formulas share this notation:
+
+- $x_i$ is the input of node $i$, and $x'_i$ is its output. $X$ has a row for each node.
+- $j \to i$ runs over the edges into node $i$. Node $j$ is the source, and node $i$ the target.
+- $e_{ji}$ is the weight or the features of the edge from $j$ to $i$.
+- $A$ is the adjacency matrix with a row for each target, and $D$ holds its row sums.
+- $[a, b]$ is a concatenation, $\odot$ an elementwise product, and $\sigma$ the sigmoid.
+
+"The edges" of a call may be an `edge_index`, a `Graph` or a sparse matrix.
+
+The packages inside this one also export the base classes and blocks that the layers are built of.
 """
 
 from xgnn.files.names import publish

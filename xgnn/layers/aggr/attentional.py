@@ -5,14 +5,22 @@ from xgnn.spec.options import Network
 
 
 class AttentionalAggregation(Aggregation):
-    """sum_i softmax_i(gate_nn(x_i)) nn(x_i), over each group.
+    r"""A weighted sum of each group, with weights from a network.
 
     Li et al. 2019, "Graph Matching Networks for Learning the Similarity of Graph Structured
-    Objects". Called as any `Aggregation` is.
+    Objects".
+
+    $$
+    y = \sum_i \operatorname{softmax}_i\left(\operatorname{gate}(x_i)\right) \operatorname{nn}(x_i)
+    $$
+
+    Call it with `x` of shape `[rows, features]` and the groups, like any `Aggregation`. It returns
+    a row for each group, as wide as the output of `nn`.
 
     Args:
-        gate_nn: gives each row one score, or one for each feature of `nn`'s output.
-        nn: maps each row, if it is given.
+        gate_nn: The network that gives each row one score, or one score for each feature of `nn`'s
+            output.
+        nn: The network that maps each row. None is the identity.
     """
 
     gate_nn: Network

@@ -7,19 +7,31 @@ from xgnn.spec.options import Network
 
 
 class Aggregation(Layer):
-    """The base of the aggregations, which reduce each group of rows to one.
+    """The base class of the aggregations, which reduce each group of rows to one row.
 
-    Called with x [rows, features] and its groups: an `index` with an optional `dim_size`, offsets
-    `ptr`, or a `Graph` in place of the index. With none of them, all rows are one group. `dim` is
-    the axis of the rows. Returns [groups, features]. A convolution takes one as `aggr=`.
+    Call an aggregation with `x` of shape `[rows, features]`, and give the groups in one of these
+    ways:
 
-    A subclass writes `reduce`, and `out_width` if it changes the width. Unless it sets
-    `is_finite_on_padding`, the padded rows that it gets repeat a real one, so that they reach no
-    gradient as NaN.
+    - `index` of shape `[rows]`, with each row's group, and optionally `dim_size`, the number of
+        groups;
+    - `ptr` of shape `[groups + 1]`, the offsets of groups whose rows lie next to each other;
+    - a `Graph` in place of the index, whose edges are the rows and whose targets are the groups;
+    - none of these, which makes all rows one group.
+
+    `dim` is the axis of the rows. The call returns `[groups, features]`. A convolution takes an
+    aggregation as its option `aggr`.
+
+    A subclass writes `reduce`, and also `out_width` if it changes the width. The padded rows that
+    `reduce` gets are copies of a real row, so that they put no NaN in a gradient. A subclass that
+    is safe on any finite row can set `is_finite_on_padding` to skip that copy.
     """
 
     def reduce(self, m: Parts, groups: Graph, x: Array) -> Array:
-        """[groups, ...] from x [rows, ...], with the `xgnn.ops` that take a row for each edge."""
+        """Reduces `x` of shape `[rows, ...]` to `[groups, ...]`.
+
+        `groups` has an edge for each row, so the operators that take a row for each edge apply,
+        such as `ops.aggregate` and `ops.edge_softmax`.
+        """
         raise NotImplementedError(f"{type(self).__name__} has no reduce method")
 
     def out_width(self, width: int) -> int:
@@ -41,7 +53,7 @@ class Aggregation(Layer):
 
 
 def width_after(aggr: Network, width: int) -> int:
-    """The `out_width` of an aggregation; or for one of PyG's, what its own attributes say."""
+    """The width of an aggregation's result for rows of this width. The aggregation may be PyG's."""
     if (spec := spec_of(aggr)) is not None:
         return int(spec.out_width(width))
     if hasattr(aggr, "get_out_channels"):
@@ -55,15 +67,16 @@ def name_for(network: Network | None, prefix: str = "") -> str:
 
 
 def mapped_width(network: Network | None, width: int) -> int:
-    """The width of a network's output, if the network says it; and otherwise that of its input."""
+    """The width of a network's output, or `width` if the network has no attribute that tells."""
     layer = spec_of(network) or network
     return getattr(layer, "out_channels", None) or getattr(layer, "out_features", None) or width
 
 
 def per_group(network: Part, groups: Graph, x: Array) -> Array:
-    """`network(x)` for a row for each group.
+    """Runs `network` on `x`, which has one row for each group.
 
-    Its norms take each row for a graph of its own, and a batch norm counts no empty group.
+    The network's norms treat each row as a graph of its own, and a batch norm leaves out empty
+    groups.
     """
     batch = ops.GroupResults(ops.arange(x.shape[0], like=x), ops.degree(groups) > 0)
     return with_batch(network, x, batch, x.shape[0])

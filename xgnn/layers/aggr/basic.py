@@ -16,39 +16,87 @@ class _Reduction(Aggregation):
 
 
 class SumAggregation(_Reduction):
-    """The sum of each group. Called as any `Aggregation` is."""
+    r"""The sum of each group.
+
+    $$
+    y = \sum_i x_i
+    $$
+
+    Call it with `x` of shape `[rows, features]` and the groups, like any `Aggregation`. It returns
+    `[groups, features]`. An empty group gives 0.
+    """
 
     reduction = "sum"
 
 
 class MeanAggregation(_Reduction):
-    """The mean of each group, or 0. Called as any `Aggregation` is."""
+    r"""The mean of each group.
+
+    $$
+    y = \frac{1}{n} \sum_{i=1}^{n} x_i
+    $$
+
+    Call it with `x` of shape `[rows, features]` and the groups, like any `Aggregation`. It returns
+    `[groups, features]`. An empty group gives 0.
+    """
 
     reduction = "mean"
 
 
 class MaxAggregation(_Reduction):
-    """The maximum of each group, or 0. Called as any `Aggregation` is."""
+    r"""The maximum of each feature in each group.
+
+    $$
+    y = \max_i x_i
+    $$
+
+    Call it with `x` of shape `[rows, features]` and the groups, like any `Aggregation`. It returns
+    `[groups, features]`. An empty group gives 0.
+    """
 
     reduction = "max"
 
 
 class MinAggregation(_Reduction):
-    """The minimum of each group, or 0. Called as any `Aggregation` is."""
+    r"""The minimum of each feature in each group.
+
+    $$
+    y = \min_i x_i
+    $$
+
+    Call it with `x` of shape `[rows, features]` and the groups, like any `Aggregation`. It returns
+    `[groups, features]`. An empty group gives 0.
+    """
 
     reduction = "min"
 
 
 class MulAggregation(_Reduction):
-    """The product of each group, or 1. Called as any `Aggregation` is."""
+    r"""The product of each feature in each group.
+
+    $$
+    y = \prod_i x_i
+    $$
+
+    Call it with `x` of shape `[rows, features]` and the groups, like any `Aggregation`. It returns
+    `[groups, features]`. An empty group gives 1.
+    """
 
     reduction = "mul"
 
 
 class VarAggregation(_Reduction):
-    """E[x^2] - E[x]^2 over each group. Called as any `Aggregation` is.
+    r"""The variance of each feature in each group.
 
-    With `semi_grad`, the first term has no gradient.
+    $$
+    y = \operatorname{mean}_i x_i^2 - \left(\operatorname{mean}_i x_i\right)^2
+    $$
+
+    Call it with `x` of shape `[rows, features]` and the groups, like any `Aggregation`. It returns
+    `[groups, features]`.
+
+    Args:
+        semi_grad: Whether to treat the first term as a constant, which gets no gradient.
     """
 
     semi_grad: bool = False
@@ -62,7 +110,20 @@ class VarAggregation(_Reduction):
 
 
 class StdAggregation(VarAggregation):
-    """The square root of `VarAggregation`. As in PyG, it is 0 for a variance up to 1e-5."""
+    r"""The standard deviation of each feature in each group.
+
+    $$
+    y = \sqrt{\operatorname{mean}_i x_i^2 - \left(\operatorname{mean}_i x_i\right)^2}
+    $$
+
+    As in PyG, a variance of at most 1e-5 gives 0, which keeps the gradient finite.
+
+    Call it with `x` of shape `[rows, features]` and the groups, like any `Aggregation`. It returns
+    `[groups, features]`.
+
+    Args:
+        semi_grad: Whether to treat the mean of the squares as a constant, which gets no gradient.
+    """
 
     def reduce(self, m: Parts, groups: Graph, x: Array) -> Array:
         variance = super().reduce(m, groups, ops.widen(x))

@@ -5,14 +5,21 @@ from xgnn.spec.options import Network
 
 
 class DeepSetsAggregation(Aggregation):
-    """global_nn(sum_i local_nn(x_i)), over each group.
+    r"""A network on the sum of each group, after another network on each row.
 
-    Zaheer et al. 2017, "Deep Sets". Called as any `Aggregation` is. A norm that takes statistics
-    for each graph takes them for each group, in both networks. A batch norm counts no empty group.
+    Zaheer et al. 2017, "Deep Sets".
+
+    $$
+    y = \rho\left(\sum_i \phi(x_i)\right)
+    $$
+
+    Call it with `x` of shape `[rows, features]` and the groups, like any `Aggregation`. It returns
+    a row for each group. In both networks, a norm that takes statistics for each graph takes them
+    for each group, and a batch norm leaves out empty groups.
 
     Args:
-        local_nn: maps each row, if it is given.
-        global_nn: maps each group's sum, if it is given.
+        local_nn: The network $\phi$ on each row. None is the identity.
+        global_nn: The network $\rho$ on each group's sum. None is the identity.
     """
 
     local_nn: Network | None = None

@@ -19,15 +19,25 @@ def _wide(groups: Graph, x: Array, channels: int, padding: float) -> Array:
 
 
 class SoftmaxAggregation(Aggregation):
-    """sum_i softmax_i(t x_i) x_i, for each feature over each group.
+    r"""A softmax-weighted sum, which ranges from the mean to the maximum as $t$ grows.
 
-    Li et al. 2020, "DeeperGCN: All You Need to Train Deeper GCNs". Called as any `Aggregation` is.
+    Li et al. 2020, "DeeperGCN: All You Need to Train Deeper GCNs".
+
+    $$
+    y = \sum_i \operatorname{softmax}_i(t x_i) \odot x_i
+    $$
+
+    Each feature has its own softmax.
+
+    Call it with `x` of shape `[rows, features]` and the groups, like any `Aggregation`. It returns
+    `[groups, features]`.
 
     Args:
-        t: the inverse temperature, or its first value.
-        learn: whether t is trained.
-        semi_grad: whether the softmax has no gradient.
-        channels: the number of values of t: 1, or the width of x.
+        t: The inverse temperature, or its first value if it is trained.
+        learn: Whether to train $t$.
+        semi_grad: Whether to treat the softmax as a constant, which gets no gradient.
+        channels: The number of values of $t$: 1, or the width of `x`. More than 1 needs
+            `learn=True`.
     """
 
     t: float = 1.0
@@ -54,15 +64,26 @@ class SoftmaxAggregation(Aggregation):
 
 
 class PowerMeanAggregation(Aggregation):
-    """E[x^p]^(1/p), for each feature over each group.
+    r"""The power mean, which ranges from the mean to the maximum as $p$ grows.
 
-    Li et al. 2020, "DeeperGCN: All You Need to Train Deeper GCNs". Called as any `Aggregation` is.
+    Li et al. 2020, "DeeperGCN: All You Need to Train Deeper GCNs".
+
+    $$
+    y = \left(\frac{1}{n} \sum_{i=1}^{n} x_i^p\right)^{1/p}
+    $$
+
+    Unless $p$ is a constant 1, the base of each power is first clamped.
+
+    Call it with `x` of shape `[rows, features]` and the groups, like any `Aggregation`. It returns
+    `[groups, features]`.
 
     Args:
-        p: the power, or its first value.
-        learn: whether p is trained.
-        channels: the number of values of p: 1, or the width of x.
-        clamp_min, clamp_max: the range that a base is brought into, unless p is a constant 1.
+        p: The power, or its first value if it is trained.
+        learn: Whether to train $p$.
+        channels: The number of values of $p$: 1, or the width of `x`. More than 1 needs
+            `learn=True`.
+        clamp_min: The smallest base of a power, or None for no limit.
+        clamp_max: The largest base of a power, or None for no limit.
     """
 
     p: float = 1.0

@@ -6,19 +6,29 @@ from xgnn.spec.options import check_count
 
 
 class GraphMultisetTransformer(Aggregation):
-    """k trained seeds attend to each group's rows and then to each other, and a last seed to them.
+    r"""Pools each group by attention, first to $k$ learnt seeds and then to one.
 
     Baek, Kang and Hwang 2021, "Accurate Learning of Graph Representations with Graph Multiset
-    Pooling". Called as any `Aggregation` is, with an index that need not be sorted. Every row takes
-    part, so the call's `max_num_elements` has no effect.
+    Pooling".
+
+    $$
+    y = \operatorname{PMA}_1\left(\operatorname{SAB}\left(\operatorname{PMA}_k(X)\right)\right)
+    $$
+
+    In $\operatorname{PMA}_k$, $k$ learnt seeds attend to the rows of their input. In
+    $\operatorname{SAB}$, the rows attend to each other.
+
+    Call it with `x` of shape `[rows, channels]` and the groups, like any `Aggregation`. The index
+    need not be sorted. It returns `[groups, channels]`. Every row takes part, so the call's
+    `max_num_elements` has no effect.
 
     Args:
-        channels: the width of the rows, and of the result.
-        k: the number of seeds.
-        num_encoder_blocks: the number of blocks of attention among the seeds.
-        heads: the number of heads, which share out the channels.
-        layer_norm: whether each block has layer norms.
-        dropout: the probability that an attention weight is dropped.
+        channels: The width of the rows and of the result.
+        k: The number of seeds.
+        num_encoder_blocks: The number of blocks of attention among the seeds.
+        heads: The number of attention heads, which must divide `channels`.
+        layer_norm: Whether each block has layer norms.
+        dropout: The probability that training drops an attention weight.
     """
 
     is_finite_on_padding = True

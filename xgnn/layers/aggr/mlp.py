@@ -9,18 +9,36 @@ from xgnn.spec.options import Act, Network, Options, check_count
 
 
 class MLPAggregation(Aggregation):
-    """MLP([x_1, ..., x_n, 0, ..., 0]): each group's rows in their order, filled up with zeros.
+    r"""Concatenates each group's rows in order, and maps them with an `MLP`.
 
-    Buterez et al. 2022, "Graph Neural Networks with Adaptive Readouts". Called as any `Aggregation`
-    is, with an index that need not be sorted. A batch norm counts no empty group.
+    Buterez et al. 2022, "Graph Neural Networks with Adaptive Readouts".
+
+    $$
+    y = \operatorname{MLP}([x_1, \dots, x_n, 0, \dots, 0])
+    $$
+
+    Rows of zeros fill each group up to `max_num_elements`. A batch norm leaves out empty groups.
+
+    Call it with `x` of shape `[rows, in_channels]` and the groups, like any `Aggregation`. The
+    index need not be sorted. It returns `[groups, out_channels]`.
 
     Args:
-        in_channels: the width of the rows.
-        out_channels: the width of the result.
-        max_num_elements: the number of rows that the MLP takes. A larger group is an error, or
-            where nothing can raise gives NaN.
-        num_layers, hidden_channels: the size of the MLP; or else `channel_list`, with every width.
-        dropout, act, act_first, act_kwargs, norm, norm_kwargs, plain_last, bias: as in `MLP`.
+        in_channels: The width of the rows.
+        out_channels: The width of the result.
+        max_num_elements: The number of rows that the MLP takes. A larger group is an error, or
+            gives NaN where compiled code cannot raise.
+        channel_list: Every width of the MLP, in place of `hidden_channels` and `num_layers`.
+        hidden_channels: The width of each hidden layer.
+        num_layers: The number of linear maps.
+        dropout: The probability that training drops a hidden feature, or a list with one for each
+            layer.
+        act: The activation: a name such as `"relu"`, a function, a module or None.
+        act_first: Whether the activation comes before the norm.
+        act_kwargs: The options of an activation that is given by name.
+        norm: The norm: a name such as `"layer_norm"`, a layer to copy, or None.
+        norm_kwargs: The options of a norm that is given by name.
+        plain_last: Whether the last linear map has no norm and no activation after it.
+        bias: Whether the linear maps have biases, or a list with one value for each map.
     """
 
     is_finite_on_padding = True

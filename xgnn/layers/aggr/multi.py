@@ -45,18 +45,27 @@ _SCALERS = ("identity", "amplification", "attenuation", "linear", "inverse_linea
 
 
 class MultiAggregation(Aggregation):
-    """Several aggregations, combined.
+    r"""Runs several aggregations, and combines their results.
 
     Corso et al. 2020, "Principal Neighbourhood Aggregation for Graph Nets"; Tailor et al. 2022, "Do
-    We Need Anisotropic Graph Neural Networks?". Called as any `Aggregation` is.
+    We Need Anisotropic Graph Neural Networks?".
+
+    $$
+    y = \operatorname{combine}\left(\operatorname{aggr}_1(X), \dots, \operatorname{aggr}_k(X)\right)
+    $$
+
+    Call it with `x` of shape `[rows, features]` and the groups, like any `Aggregation`. It returns
+    a row for each group.
 
     Args:
-        aggrs: names or aggregations.
-        aggrs_kwargs: the options of each named one.
-        mode: "cat"; "proj", a linear map of that; "attn", the mean of attention among the results;
-            or "sum", "mean", "max", "min", "logsumexp", "std" or "var" of them.
-        mode_kwargs: for "proj" and "attn", `in_channels` (one width, or one for each) and
-            `out_channels`; for "attn" also `num_heads` and `dropout`.
+        aggrs: The aggregations, or their names.
+        aggrs_kwargs: A dict of options for each entry of `aggrs`.
+        mode: How to combine the results. `"cat"` concatenates them, and `"proj"` adds a linear map
+            to that. `"attn"` lets them attend to each other and takes the mean. `"sum"`, `"mean"`,
+            `"max"`, `"min"`, `"logsumexp"`, `"std"` and `"var"` reduce them elementwise.
+        mode_kwargs: The options of the mode. `"proj"` and `"attn"` need `in_channels`, as one width
+            or one for each aggregation, and `out_channels`. `"attn"` also takes `num_heads` and
+            `dropout`.
     """
 
     aggrs: Sequence[str | Network]
@@ -122,7 +131,7 @@ class MultiAggregation(Aggregation):
 
 
 def as_histogram(deg: Array | Sequence[float]) -> tuple[float, ...]:
-    """A `deg` option, checked, as plain numbers."""
+    """Checks a `deg` option, and returns it as plain numbers."""
     counts = np.asarray(deg.tolist() if hasattr(deg, "tolist") else deg, float)
     if counts.ndim != 1 or (counts < 0).any() or not counts[1:].sum() > 0:
         raise ValueError(f"deg is {deg!r}; expected the number of nodes with each in-degree")
@@ -130,18 +139,32 @@ def as_histogram(deg: Array | Sequence[float]) -> tuple[float, ...]:
 
 
 class DegreeScalerAggregation(Aggregation):
-    """Aggregations, each multiplied by each of some functions of the group's size d.
+    r"""Multiplies aggregates by functions of the size of their group.
 
-    Corso et al. 2020, "Principal Neighbourhood Aggregation for Graph Nets". Called as any
-    `Aggregation` is.
+    Corso et al. 2020, "Principal Neighbourhood Aggregation for Graph Nets".
+
+    $$
+    y = \left[s_1(d) \operatorname{aggr}(X), \; s_2(d) \operatorname{aggr}(X), \; \dots\right]
+    $$
+
+    where $d$ is the size of the group. With $\bar{d}$ the mean of $d$ and $\delta$ the mean of
+    $\log(d + 1)$ over the histogram `deg`, the scalers are:
+
+    - `"identity"`: 1
+    - `"amplification"`: $\log(d + 1) / \delta$
+    - `"attenuation"`: $\delta / \log(\max(d, 1) + 1)$
+    - `"linear"`: $d / \bar{d}$
+    - `"inverse_linear"`: $\bar{d} / \max(d, 1)$
+
+    Call it with `x` of shape `[rows, features]` and the groups, like any `Aggregation`. It returns
+    a row for each group, with each aggregate once for each scaler.
 
     Args:
-        aggr: one aggregation, or a list to join.
-        scaler: any of "identity", "amplification" (log(d + 1) over its mean in `deg`), "linear" (d
-            over its mean), and their inverses "attenuation" and "inverse_linear".
-        deg: the number of training nodes with in-degree 0, 1, 2 and so on.
-        train_norm: whether the two means are trained.
-        aggr_kwargs: the options of the aggregation, or a list with those of each.
+        aggr: An aggregation or its name, or a list of them whose results are concatenated.
+        scaler: The name of a scaler, or a list of them.
+        deg: How many training nodes have in-degree 0, 1, 2 and so on.
+        train_norm: Whether to train $\bar{d}$ and $\delta$.
+        aggr_kwargs: The options of the aggregation, or a list with a dict for each.
     """
 
     aggr: Aggr
@@ -221,9 +244,10 @@ _NAMED: dict[str, Callable[..., Aggregation]] = {
 
 
 def aggregation(aggr: Aggr, aggr_kwargs: Options = None) -> Network:
-    """The part for an `aggr` option: a name, a list for `MultiAggregation`, or an aggregation.
+    """Makes the part for an `aggr` option: a name, a list, or an aggregation.
 
-    That may be another library's, which is called as PyG's are: with x, `index`, `dim_size`, `dim`.
+    A list becomes a `MultiAggregation`. Another library's aggregation is called as PyG's are, with
+    `x`, `index`, `dim_size` and `dim`.
     """
     if isinstance(aggr, list | tuple):
         return MultiAggregation(aggr, **aggr_kwargs or {})
@@ -241,6 +265,6 @@ def aggregation(aggr: Aggr, aggr_kwargs: Options = None) -> Network:
 
 
 def aggregator_for(aggr: Aggr | None, aggr_kwargs: Options = None) -> Network | None:
-    """A convolution's `aggr_module`: `aggregation`, or None if a kernel needs only the name."""
+    """A convolution's `aggr_module`, or None if a kernel does the aggregation from its name."""
     is_named = aggr is None or (kernel_named(aggr) and not aggr_kwargs)
     return None if is_named else aggregation(cast(Aggr, aggr), aggr_kwargs)

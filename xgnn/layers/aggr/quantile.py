@@ -79,15 +79,23 @@ class _Quantiles(Aggregation):
 
 
 class QuantileAggregation(_Quantiles):
-    """For each feature, the value at place q (n - 1) among a group's n values in ascending order.
+    r"""A quantile of each feature in each group.
 
-    Called as any `Aggregation` is. A group that holds a NaN gives NaN for that feature.
+    $$
+    y = x_{(q (n - 1))}
+    $$
+
+    where $x_{(0)} \le \dots \le x_{(n-1)}$ are the group's values of one feature in ascending
+    order. A NaN among those values gives NaN.
+
+    Call it with `x` of shape `[rows, features]` and the groups, like any `Aggregation`. It returns
+    `[groups, features]`, or `[groups, len(q) * features]` for a list.
 
     Args:
-        q: a number in [0, 1]; or a list of them, whose results are joined.
-        interpolation: what a place between two values gives: the "lower" one, the "higher" one,
-            the "nearest", their "midpoint", or a "linear" mix of them.
-        fill_value: the result for an empty group.
+        q: A number from 0 to 1, or a list of them whose results are concatenated.
+        interpolation: What a place between two values gives: the `"lower"` value, the `"higher"`
+            one, the `"nearest"`, their `"midpoint"`, or a `"linear"` mix of the two.
+        fill_value: The result for an empty group.
     """
 
     q: float | Sequence[float]
@@ -103,12 +111,15 @@ class QuantileAggregation(_Quantiles):
 
 
 class MedianAggregation(_Quantiles):
-    """For each feature, a group's middle value; or the lower of its two middle values.
+    """The median of each feature in each group.
 
-    Called as any `Aggregation` is. A group that holds a NaN gives NaN for that feature.
+    A group of even size gives the lower of its two middle values. A NaN among the values gives NaN.
+
+    Call it with `x` of shape `[rows, features]` and the groups, like any `Aggregation`. It returns
+    `[groups, features]`.
 
     Args:
-        fill_value: the result for an empty group.
+        fill_value: The result for an empty group.
     """
 
     fill_value: float = 0.0

@@ -11,7 +11,11 @@ from xgnn.spec.options import check_counts
 
 
 class RecurrentAggregation(Aggregation):
-    """A subclass writes `cells`, and names their part. `LSTMAggregation` describes the options."""
+    """The base of the aggregations that read each group's rows in order.
+
+    A subclass writes `cells`, and sets `part_name` to the name of that part. `LSTMAggregation`
+    describes the options.
+    """
 
     is_finite_on_padding = True
     part_name: ClassVar[str]

@@ -8,15 +8,29 @@ from xgnn.spec.options import check_counts
 
 
 class Set2Set(Aggregation):
-    """Repeats q = LSTM([q, r]) and r = sum_i softmax_i(<x_i, q>) x_i, and returns [q, r].
+    r"""Reads each group several times by attention, with a query that an LSTM updates.
 
-    Vinyals, Bengio and Kudlur 2016, "Order Matters: Sequence to sequence for sets". Called as any
-    `Aggregation` is. It maps x [rows, in_channels] to [groups, 2 * in_channels].
+    Vinyals, Bengio and Kudlur 2016, "Order Matters: Sequence to sequence for sets".
+
+    $$
+    \begin{aligned}
+    q_t &= \operatorname{LSTM}([q_{t-1}, r_{t-1}]) \\
+    r_t &= \sum_i \operatorname{softmax}_i\left(\langle x_i, q_t \rangle\right) x_i \\
+    y &= [q_T, r_T]
+    \end{aligned}
+    $$
+
+    where $q_0$ and $r_0$ are zeros.
+
+    Call it with `x` of shape `[rows, in_channels]` and the groups, like any `Aggregation`. The
+    index need not be sorted. It returns `[groups, 2 * in_channels]`.
 
     Args:
-        in_channels: the width of the rows.
-        processing_steps: how often it repeats.
-        num_layers, bias, dropout: those of the LSTM, as in `LSTMAggregation`.
+        in_channels: The width of the rows.
+        processing_steps: The number of steps $T$.
+        num_layers: The number of stacked layers of the LSTM.
+        bias: Whether the LSTM has biases.
+        dropout: The probability that training drops a value between two layers of the LSTM.
     """
 
     in_channels: int

@@ -20,7 +20,15 @@ class _Block(Layer):
 
 
 class MultiheadAttentionBlock(_Block):
-    """norm(h + relu(W h + b)), where h = norm(x + attention(x, y)). Called as `SetAttention` is."""
+    r"""A transformer block in which `x` attends to `y`, called like `SetAttention`.
+
+    $$
+    \begin{aligned}
+    H &= \operatorname{norm}_1(X + \operatorname{attention}(X, Y)) \\
+    X' &= \operatorname{norm}_2\left(H + \operatorname{ReLU}(H W^\top + b)\right)
+    \end{aligned}
+    $$
+    """
 
     def parts(self) -> dict[str, object]:
         norm = LayerNorm(self.channels, mode="node") if self.layer_norm else None
@@ -46,7 +54,10 @@ class MultiheadAttentionBlock(_Block):
 
 
 class SetAttentionBlock(_Block):
-    """A set attends to itself: x is [sets, rows, channels], or [rows, channels] with `groups`."""
+    """A transformer block in which each set attends to itself.
+
+    `x` is `[sets, rows, channels]`, or `[rows, channels]` together with `groups`.
+    """
 
     def parts(self) -> dict[str, object]:
         return {"mab": self.mab()}
@@ -58,7 +69,11 @@ class SetAttentionBlock(_Block):
 
 
 class PoolingByMultiheadAttention(_Block):
-    """Trained seeds attend to each set, given in either form. Returns [sets, seeds, channels]."""
+    """A transformer block in which learnt seeds attend to each set.
+
+    `x` is `[sets, rows, channels]`, or `[rows, channels]` together with `groups`. It returns
+    `[sets, seeds, channels]`.
+    """
 
     seeds: int = 1
 

@@ -8,24 +8,34 @@ from xgnn.spec.options import check_count, check_counts
 
 
 class SetTransformerAggregation(Aggregation):
-    """Attention among each group's rows, then from trained seeds to them, then among the seeds.
+    r"""Pools each group with a set transformer.
 
     Lee et al. 2019, "Set Transformer: A Framework for Attention-based Permutation-Invariant Neural
-    Networks"; Buterez et al. 2022, "Graph Neural Networks with Adaptive Readouts". Called as any
-    `Aggregation` is, with an index that need not be sorted.
+    Networks"; Buterez et al. 2022, "Graph Neural Networks with Adaptive Readouts".
+
+    $$
+    Y = \operatorname{SAB}\left(\operatorname{PMA}_k\left(\operatorname{SAB}(X)\right)\right)
+    $$
+
+    In $\operatorname{SAB}$, the rows attend to each other. In $\operatorname{PMA}_k$, $k$ learnt
+    seeds attend to the rows.
+
+    Call it with `x` of shape `[rows, channels]` and the groups, like any `Aggregation`. The index
+    need not be sorted. It returns `[groups, num_seed_points * channels]`, or `[groups, channels]`
+    with `concat=False`.
 
     Args:
-        channels: the width of the rows, and of each seed's result.
-        num_seed_points: the number of seeds.
-        num_encoder_blocks: the number of blocks of attention among the rows.
-        num_decoder_blocks: the same among the seeds.
-        heads: the number of heads, which share out the channels.
-        concat: whether the seeds' results are joined, or else averaged.
-        layer_norm: whether each block has layer norms.
-        dropout: the probability that an attention weight is dropped.
-        max_num_elements: a bound on the size of a group, which the call may give too. It changes no
-            result, but without it the encoder under `jax.jit` scores every pair of rows. A larger
-            group is an error, or where nothing can raise gives NaN.
+        channels: The width of the rows, and of each seed's result.
+        num_seed_points: The number of seeds $k$.
+        num_encoder_blocks: The number of blocks of attention among the rows.
+        num_decoder_blocks: The number of blocks of attention among the seeds.
+        heads: The number of attention heads, which must divide `channels`.
+        concat: Whether to concatenate the seeds' results. Otherwise they are averaged.
+        layer_norm: Whether each block has layer norms.
+        dropout: The probability that training drops an attention weight.
+        max_num_elements: A bound on the size of a group, which the call may give instead. It
+            changes no result, but without it the encoder scores every pair of rows under `jax.jit`.
+            A larger group is an error, or gives NaN where compiled code cannot raise.
     """
 
     is_finite_on_padding = True

@@ -7,15 +7,23 @@ from xgnn.spec.options import check_count
 
 
 class SortAggregation(Aggregation):
-    """Each group's k rows with the largest last feature, joined in that order.
+    r"""Sorts each group's rows by their last feature, and concatenates the top $k$.
 
-    Zhang et al. 2018, "An End-to-End Deep Learning Architecture for Graph Classification". Called
-    as any `Aggregation` is, with an index that need not be sorted. It maps x [rows, features] to
-    [groups, k * features]. Zeros fill up a smaller group, ties go to the earlier row, and NaN comes
-    first. Every row takes part, so the call's `max_num_elements` has no effect.
+    Zhang et al. 2018, "An End-to-End Deep Learning Architecture for Graph Classification".
+
+    $$
+    y = [x_{(1)}, \dots, x_{(k)}]
+    $$
+
+    where $x_{(1)}$ is the row with the largest last feature. Ties go to the earlier row, and NaN
+    comes first. Zeros fill up a group of fewer than $k$ rows.
+
+    Call it with `x` of shape `[rows, features]` and the groups, like any `Aggregation`. The index
+    need not be sorted. It returns `[groups, k * features]`. Every row takes part, so the call's
+    `max_num_elements` has no effect.
 
     Args:
-        k: the number of rows to keep.
+        k: The number of rows to keep.
     """
 
     is_finite_on_padding = True

@@ -4,10 +4,17 @@ from xgnn.spec import Array, Graph, Parts
 
 
 class VariancePreservingAggregation(Aggregation):
-    """sum_i x_i / sqrt(n), over each group of n rows; or 0.
+    r"""The sum of each group, scaled so that the variance does not grow with the group's size.
 
     Schneckenreiter et al. 2024, "GNN-VPA: A Variance-Preserving Aggregation Strategy for Graph
-    Neural Networks". Called as any `Aggregation` is.
+    Neural Networks".
+
+    $$
+    y = \frac{1}{\sqrt{n}} \sum_{i=1}^{n} x_i
+    $$
+
+    Call it with `x` of shape `[rows, features]` and the groups, like any `Aggregation`. It returns
+    `[groups, features]`. An empty group gives 0.
     """
 
     is_finite_on_padding = True

@@ -13,12 +13,13 @@ from xgnn.spec.options import Aggr, Network, Options, channel_pair
 
 
 class Aggregating(Layer):
-    """Its `aggr` is a name, a list or an aggregation, with options in `aggr_kwargs`.
+    """The base of a layer whose option `aggr` is a name, a list of names or an aggregation.
 
-    Each subclass declares `aggr` itself, since its place among the arguments differs.
+    Each subclass declares `aggr` itself, since its place among the arguments differs. The keyword
+    `aggr_kwargs` holds the options of an aggregation that is given by name.
     """
 
-    # The steps that a subclass of a finished layer replaced, which a fused kernel would pass by.
+    # The steps that a subclass of a built-in layer overrides. A fused kernel would skip them.
     own_steps: ClassVar[tuple[str, ...]] = ()
 
     _: KW_ONLY
@@ -34,7 +35,7 @@ class Aggregating(Layer):
         self.all_parts()
 
     def aggregator(self) -> Network | None:
-        """The aggregation that the options name, or None if it is a kernel's reduction."""
+        """The aggregation that the options name, or None if a kernel does it, as for `"sum"`."""
         return aggregator_for(getattr(self, "aggr", "sum"), self.aggr_kwargs)
 
     def all_parts(self) -> Mapping[str, object]:
@@ -45,12 +46,23 @@ class Aggregating(Layer):
         return width if (aggr := self.aggregator()) is None else width_after(aggr, width)
 
     def aggregate(self, m: Parts, edges: Edges, messages: Array) -> Array:
-        """[targets, ...] from messages [edges, ...]."""
+        """Reduces the messages `[edges, ...]` to `[targets, ...]`."""
         return edges.aggregate(messages)
 
 
 class Propagating(Aggregating, Oriented):
-    """The base of the built-in convolutions, whose `message` names its arguments as PyG's does."""
+    """The base of the built-in convolutions, whose `message` names its arguments as PyG's does.
+
+    A convolution whose formula has no `aggr` may still take one as a keyword, in place of its sum,
+    mean or maximum. It is a name such as `"max"`, a list of names, or an aggregation.
+
+    Args:
+        aggr_kwargs: The options of an aggregation that is given by name.
+        flow: `"target_to_source"` sends each message against the direction of its edge.
+        node_dim: The axis of the nodes in `x`, for a layer that takes more than two axes.
+        decomposed_layers: If a hook or a subclass's step needs the messages, they are made for this
+            many slices of the features in turn. It changes no result.
+    """
 
     def __init_subclass__(cls) -> None:
         if cls.is_convolution and "update" in vars(cls) and "forward" not in vars(cls):
@@ -66,20 +78,29 @@ class Propagating(Aggregating, Oriented):
 
     @step
     def message(self, m: Parts, x_j: Array, edge_weight: Array | None = None) -> Array:
-        """A row for each edge; by default that of `edges.product`, which a kernel then fuses."""
+        """Computes a row for each edge. The default is `x_j` times the edge's weight.
+
+        A kernel fuses the default with the aggregation, so that no row is stored.
+        """
         if edge_weight is None:
             return x_j
         later = x_j.ndim - 1 - self.node_dim % x_j.ndim
         return x_j * ops.astype(edge_weight, x_j.dtype)[(..., *[None] * later)]
 
     def aggregate_sources(self, edges: Edges, x: Array | Pair) -> Array:
-        """`edges.product` with the call's weights. As in PyG, a sparse product has a matrix's."""
+        """Aggregates the sources' rows, each times its edge's weight.
+
+        Without an `edge_weight`, a sum, mean, max or min uses a sparse matrix's values, as in PyG.
+        """
         is_product = kernel_named(getattr(self, "aggr", None)) in ("sum", "mean", "max", "min")
         weight = edges.matrix_weight if edges.weight is None and is_product else edges.weight
         return edges.product(x, weight)
 
     def mapped(self, edges: Edges, x: Pair, lin: Part, root: Part | None) -> Array:
-        """lin(`aggregate_sources` of x) + root(x_i), for a layer that has `in_channels`."""
+        """Computes `lin(aggregate_sources(x)) + root(x.target)`, in one kernel where it can.
+
+        The layer must have the option `in_channels`.
+        """
         is_bare = edges.weight is None and edges.matrix_weight is None
         if is_bare and is_plain(lin) and (root is None or is_matrix(root)):
             out = edges.convolved(x, lin.weight, lin.bias, None if root is None else root.weight)
@@ -97,7 +118,7 @@ class Propagating(Aggregating, Oriented):
 
 
 class Summing(Propagating):
-    """The same for a formula that is a sum, where another `aggr` is only a keyword."""
+    """The base of a convolution whose formula is a sum. Its `aggr` is a keyword-only option."""
 
     _: KW_ONLY
     aggr: Aggr = "add"

@@ -4,15 +4,23 @@ from xgnn.spec import Array, Edges, Graph, Parts, Size, convolution, scalar
 
 
 class AGNNConv(Summing):
-    """x'_i = sum_j softmax_j(beta cos(x_i, x_j)) x_j, over the sources j of i.
+    r"""Attention by the cosine similarity of two nodes' features.
 
     Thekumparampil et al. 2018, "Attention-based Graph Neural Network for Semi-supervised Learning".
 
-    Called with x [nodes, features] and the edges. Returns [nodes, features].
+    $$
+    x'_i = \sum_{j \to i} \operatorname{softmax}_j\left(\beta \cos(x_i, x_j)\right) x_j
+    $$
+
+    Call it with `x` of shape `[nodes, features]` and the edges. It returns `[nodes, features]`.
+
+    It also takes the shared keywords `aggr`, `aggr_kwargs`, `decomposed_layers`, `flow` and
+    `node_dim`, described in [`Propagating`][xgnn.layers.conv.Propagating].
 
     Args:
-        requires_grad: whether beta, which starts at 1, is trained.
-        add_self_loops: whether one self-loop for each node replaces any stored ones.
+        requires_grad: Whether to train $\beta$, which starts at 1.
+        add_self_loops: Whether to give each node one self-loop, in place of any that the edges
+            hold.
     """
 
     requires_grad: bool = True

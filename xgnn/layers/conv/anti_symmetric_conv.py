@@ -21,22 +21,31 @@ from xgnn.spec.options import Act, Network, Options, check_count
 
 
 class AntiSymmetricConv(Layer):
-    """Repeats x' = x + epsilon act((W - W^T - gamma I) x + phi(x, edges) + b).
+    r"""Repeats a convolution in small steps that stay stable in a deep network.
 
     Gravina, Bacciu and Gallicchio 2023, "Anti-Symmetric DGN: a stable architecture for Deep Graph
     Networks".
 
-    Called with x [nodes, in_channels], the edges, and any further arguments of `phi`, such as
-    edge_weight. Returns [nodes, in_channels].
+    Each step computes
+
+    $$
+    x'_i = x_i + \epsilon \operatorname{act}\left((W - W^\top - \gamma I) x_i + \phi(X, A)_i +
+      b\right)
+    $$
+
+    Call it with `x` of shape `[nodes, in_channels]`, the edges, and any further arguments of `phi`,
+    such as `edge_weight`. It returns `[nodes, in_channels]`.
 
     Args:
-        in_channels: the width of the input and the output.
-        phi: a convolution that keeps the width; by default a `GCNConv` without a bias.
-        num_iters: the number of steps, which share their weights.
-        epsilon: the size of a step.
-        gamma: the strength of the damping.
-        act, act_kwargs: a name with its options, a function or a module.
-        bias: whether to add b.
+        in_channels: The width of the input and of the output.
+        phi: The convolution $\phi$, which must keep the width. The default is a `GCNConv` without a
+            bias.
+        num_iters: The number of steps, which share their weights.
+        epsilon: The step size $\epsilon$.
+        gamma: The strength $\gamma$ of the damping.
+        act: The activation: a name such as `"relu"`, a function, a module or None.
+        act_kwargs: The options of an activation that is given by name.
+        bias: Whether to add $b$.
     """
 
     takes_batch = True

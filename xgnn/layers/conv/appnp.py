@@ -6,11 +6,35 @@ from xgnn.spec.options import check_count, check_probability
 
 
 class APPNP(Summing):
-    """Repeats X' = (1 - alpha) S X' + alpha X, K times from X' = X.
+    r"""Spreads features by personalised PageRank. It has no weights.
 
     Gasteiger, Bojchevski and Günnemann 2019, "Predict then Propagate: Graph Neural Networks meet
-    Personalized PageRank". S is the matrix of `GCNConv`, whose call and options this shares. In
-    training, each step drops the entries of S with probability `dropout`.
+    Personalized PageRank".
+
+    $$
+    \begin{aligned}
+    H_0 &= X \\
+    H_k &= (1 - \alpha) S H_{k-1} + \alpha X \\
+    X' &= H_K
+    \end{aligned}
+    $$
+
+    where $S = D^{-1/2} (A + I) D^{-1/2}$ is the normalised adjacency matrix of `GCNConv`.
+
+    Call it with `x` of shape `[nodes, features]`, the edges, and optionally `edge_weight` of shape
+    `[edges]`. It returns `[nodes, features]`.
+
+    It also takes the shared keywords `aggr`, `aggr_kwargs`, `decomposed_layers`, `flow` and
+    `node_dim`, described in [`Propagating`][xgnn.layers.conv.Propagating].
+
+    Args:
+        K: The number of steps.
+        alpha: The probability $\alpha$ of returning to the input at each step.
+        dropout: The probability that a training step drops an entry of $S$.
+        cached: Whether eager torch keeps the sorted edges and their normalisation between calls
+            with the same tensors.
+        add_self_loops: Whether to add $I$ to $A$ before normalising.
+        normalize: Whether to normalise. Otherwise $S$ is $A$ itself, with no self-loops added.
     """
 
     K: int

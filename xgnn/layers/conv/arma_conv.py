@@ -6,21 +6,36 @@ from xgnn.spec.options import Act, check_count, check_counts
 
 
 class ARMAConv(Summing):
-    """The mean over stacks of H_T, where H_{t+1} = act(S H_t W_t + dropout(X) V_t + b_t), H_0 = X.
+    r"""Graph convolution with an autoregressive moving average filter.
 
     Bianchi et al. 2021, "Graph Neural Networks with Convolutional ARMA Filters".
 
-    S is D^-1/2 A D^-1/2, with no self-loops. Called as `GCNConv` is.
+    The output is the mean of $H_T$ over several parallel stacks. Each stack computes
+
+    $$
+    \begin{aligned}
+    H_0 &= X \\
+    H_{t+1} &= \operatorname{act}\left(S H_t W_t + \operatorname{dropout}(X) V_t + b_t\right)
+    \end{aligned}
+    $$
+
+    where $S = D^{-1/2} A D^{-1/2}$ is the normalised adjacency matrix, with no self-loops added.
+
+    Call it with `x` of shape `[nodes, in_channels]`, the edges, and optionally `edge_weight` of
+    shape `[edges]`. It returns `[nodes, out_channels]`.
+
+    It also takes the shared keywords `aggr`, `aggr_kwargs`, `decomposed_layers`, `flow` and
+    `node_dim`, described in [`Propagating`][xgnn.layers.conv.Propagating].
 
     Args:
-        in_channels: the width of the input.
-        out_channels: the width of the output.
-        num_stacks: the number of parallel stacks.
-        num_layers: T.
-        shared_weights: whether all steps but the first share W, and all share V and b.
-        act: a name, a function, a module or None.
-        dropout: the probability that training drops a value of X in the second term.
-        bias: whether to add b.
+        in_channels: The width of the input, or -1 to take it from the first input.
+        out_channels: The width of the output.
+        num_stacks: The number of parallel stacks.
+        num_layers: The number of steps $T$ in each stack.
+        shared_weights: Whether all steps share $V$ and $b$, and all but the first share $W$.
+        act: The activation: a name such as `"relu"`, a function, a module or None.
+        dropout: The probability that training drops a value of $X$ in the second term.
+        bias: Whether to add $b_t$.
     """
 
     in_channels: int

@@ -8,20 +8,33 @@ from xgnn.spec.options import Aggr, Channels, channel_pair, check_count
 
 
 class CGConv(Propagating):
-    """x'_i = x_i + aggr_j sigmoid(W_f z + b_f) softplus(W_s z + b_s), with z = [x_i, x_j, e_ji].
+    r"""Gated convolution for the graphs of crystals.
 
     Xie and Grossman 2018, "Crystal Graph Convolutional Neural Networks".
 
-    Called with x [nodes, channels] or a pair for sources and targets, the edges, and edge_attr
-    [edges, dim] unless `dim` is 0. Returns the shape of the targets' x. `batch` marks padded
-    targets with -1.
+    $$
+    \begin{aligned}
+    z_{ij} &= [x_i, x_j, e_{ji}] \\
+    x'_i &= x_i + \operatorname{aggr}_{j \to i} \sigma(W_f z_{ij} + b_f) \odot
+      \operatorname{softplus}(W_s z_{ij} + b_s)
+    \end{aligned}
+    $$
+
+    Call it with `x` of shape `[nodes, channels]`, the edges, and `edge_attr` of shape
+    `[edges, dim]` unless `dim` is 0. For a bipartite graph, `x` is a pair for the sources and the
+    targets. The keyword `batch` marks padded targets with -1. It returns `[targets, channels]`.
+
+    It also takes the shared keywords `aggr_kwargs`, `decomposed_layers`, `flow` and `node_dim`,
+    described in [`Propagating`][xgnn.layers.conv.Propagating].
 
     Args:
-        channels: the width of the input, or of the sources and the targets.
-        dim: the width of the edge features.
-        aggr: a name, a list or an aggregation.
-        batch_norm: whether the aggregate goes through one.
-        bias: whether to add b_f and b_s.
+        channels: The width of the input and of the output, or a pair of widths for the sources and
+            the targets.
+        dim: The width of the edge features.
+        aggr: How to aggregate the messages: a name such as `"max"`, a list of names, or an
+            aggregation.
+        batch_norm: Whether the aggregate goes through a batch norm before it is added to $x_i$.
+        bias: Whether to add $b_f$ and $b_s$.
     """
 
     takes_batch = True

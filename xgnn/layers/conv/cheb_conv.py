@@ -7,22 +7,35 @@ from xgnn.spec.options import check_choice, check_counts
 
 
 class ChebConv(Summing):
-    """X' = sum_{k<K} T_k(2 L / lambda_max - I) X W_k^T + b, for Chebyshev polynomials T_k.
+    r"""Spectral graph convolution with Chebyshev polynomials of the Laplacian.
 
     Defferrard, Bresson and Vandergheynst 2016, "Convolutional Neural Networks on Graphs with Fast
     Localized Spectral Filtering".
 
-    Called as `GCNConv` is, and optionally with batch and lambda_max. The latter is one number, or
-    one for each graph of `batch`. By default it is 2 with a normalization, and otherwise twice the
-    largest entry of each graph's L, for which `jax.jit` needs batch_size with a batch.
+    $$
+    X' = \sum_{k=0}^{K-1} T_k\left(\frac{2 L}{\lambda_{\text{max}}} - I\right) X W_k^\top + b
+    $$
+
+    where $T_k$ is the Chebyshev polynomial of degree $k$, and $L$ is the Laplacian.
+
+    Call it with `x` of shape `[nodes, in_channels]`, the edges, and optionally `edge_weight` of
+    shape `[edges]`, `batch` and `lambda_max`. It returns `[nodes, out_channels]`.
+
+    `lambda_max` is one number, or one for each graph of `batch`. With a normalization its default
+    is 2. Without one, the default is twice the largest entry of each graph's $L$, and `jax.jit`
+    then needs `batch_size` with `batch`.
+
+    It also takes the shared keywords `aggr`, `aggr_kwargs`, `decomposed_layers`, `flow` and
+    `node_dim`, described in [`Propagating`][xgnn.layers.conv.Propagating].
 
     Args:
-        in_channels: the width of the input.
-        out_channels: the width of the output.
-        K: the number of polynomials.
-        normalization: the Laplacian L: "sym" for I - D^-1/2 A D^-1/2, "rw" for I - D^-1 A, or None
-            for D - A. A has no self-loops, and D sums it at the sources.
-        bias: whether to add b.
+        in_channels: The width of the input, or -1 to take it from the first input.
+        out_channels: The width of the output.
+        K: The number of polynomials.
+        normalization: Which Laplacian to use: `"sym"` for $I - D^{-1/2} A D^{-1/2}$, `"rw"` for
+            $I - A D^{-1}$, or None for $D - A$. Here $A$ has no self-loops, and $D$ sums the
+            weights of the edges that leave each node.
+        bias: Whether to add $b$.
     """
 
     takes_batch = True

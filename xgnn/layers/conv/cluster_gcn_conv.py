@@ -6,19 +6,34 @@ from xgnn.spec import Array, Edges, Parts, convolution
 
 
 class ClusterGCNConv(Summing):
-    """X' = (P + lambda diag(P)) X W_out^T + b + X W_root^T, where P = (D + I)^-1 (A + I).
+    r"""Graph convolution that gives extra weight to a node's own features.
 
     Chiang et al. 2019, "Cluster-GCN: An Efficient Algorithm for Training Deep and Large Graph
-    Convolutional Networks". A has a 1 for each edge, and D holds its row sums.
+    Convolutional Networks".
 
-    Called with x [nodes, in_channels] and the edges. Returns [nodes, out_channels].
+    $$
+    \begin{aligned}
+    P &= (D + I)^{-1} (A + I) \\
+    X' &= \left(P + \lambda \operatorname{diag}(P)\right) X W_{\text{out}}^\top + X
+      W_{\text{root}}^\top + b
+    \end{aligned}
+    $$
+
+    where $A$ has a 1 for each edge, and $D$ holds the row sums of $A$.
+
+    Call it with `x` of shape `[nodes, in_channels]` and the edges. It returns
+    `[nodes, out_channels]`.
+
+    It also takes the shared keywords `aggr`, `aggr_kwargs`, `decomposed_layers`, `flow` and
+    `node_dim`, described in [`Propagating`][xgnn.layers.conv.Propagating].
 
     Args:
-        in_channels: the width of the input, or -1 to take it from the first one.
-        out_channels: the width of the output.
-        diag_lambda: lambda, by which a self-loop counts for more than another edge.
-        add_self_loops: whether I replaces any stored self-loops. Otherwise P is D^-1 A.
-        bias: whether to add b.
+        in_channels: The width of the input, or -1 to take it from the first input.
+        out_channels: The width of the output.
+        diag_lambda: The extra weight $\lambda$ of a self-loop.
+        add_self_loops: Whether $I$ replaces any self-loops that the edges hold. Otherwise
+            $P = D^{-1} A$.
+        bias: Whether to add $b$.
     """
 
     in_channels: int

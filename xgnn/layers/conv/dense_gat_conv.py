@@ -10,7 +10,7 @@ _BARRED = -1e30
 def _weights(
     graphs: ops.DenseGraphs, is_edge: Array, query: Array, key: Array, slope: float
 ) -> Array:
-    """The a_ij as [graphs, heads, nodes, nodes], from the two dots [graphs, nodes, heads].
+    """The weights [graphs, heads, nodes, nodes], from the score terms [graphs, nodes, heads].
 
     leaky_relu(q + k) is (1 - slope) relu(q + k) + slope k + slope q, which takes fewer passes over
     the matrices, since the softmax ignores the last term.
@@ -25,24 +25,36 @@ def _weights(
 
 
 class DenseGATConv(Layer):
-    """`GATConv` on dense matrices: x'_i = sum_j a_ij W x_j + b, with, for each head,
-
-        a_ij = softmax_j leaky_relu(<att_src, W x_j> + <att_dst, W x_i>), where A_ij is not 0.
+    r"""Graph attention on a batch of dense adjacency matrices.
 
     Veličković et al. 2018, "Graph Attention Networks".
 
-    Called with x, adj and optionally mask, as `DenseGCNConv` is. With add_loop, each node attends
-    to itself too. Returns [graphs, nodes, heads * out_channels], or one head's width without
-    `concat`. A node with nothing to attend to gets b.
+    Each head computes
+
+    $$
+    \begin{aligned}
+    \alpha_{ij} &= \operatorname{softmax}_j \operatorname{LeakyReLU}\left(\langle a_{\text{src}}, W
+      x_j \rangle + \langle a_{\text{dst}}, W x_i \rangle\right) \\
+    x'_i &= \sum_j \alpha_{ij} W x_j + b
+    \end{aligned}
+    $$
+
+    where $j$ runs over the nodes with $A_{ij} \neq 0$. A node with no such $j$ gets $b$.
+
+    Call it with `x` of shape `[graphs, nodes, in_channels]`, `adj` of shape
+    `[graphs, nodes, nodes]`, and optionally `mask` of shape `[graphs, nodes]`, which is false for
+    padding. Row $i$ of `adj` holds the edges into node $i$. Unless the call has `add_loop=False`,
+    each node attends to itself too. It returns `[graphs, nodes, heads * out_channels]`, or
+    `[graphs, nodes, out_channels]` with `concat=False`.
 
     Args:
-        in_channels: the width of the input.
-        out_channels: the width of each head.
-        heads: the number of heads.
-        concat: whether the heads are joined; otherwise they are averaged.
-        negative_slope: that of the leaky ReLU.
-        dropout: the probability that training drops an a_ij.
-        bias: whether to add b.
+        in_channels: The width of the input, or -1 to take it from the first input.
+        out_channels: The width of each head.
+        heads: The number of attention heads.
+        concat: Whether to concatenate the heads. Otherwise they are averaged.
+        negative_slope: The slope of the leaky ReLU below 0.
+        dropout: The probability that training drops an attention weight.
+        bias: Whether to add $b$.
     """
 
     in_channels: int

@@ -4,21 +4,30 @@ from xgnn.spec import Array, Layer, Parts
 
 
 class DenseGCNConv(Layer):
-    """`GCNConv` on dense matrices: X' = D^-1/2 A D^-1/2 X W^T + b.
+    r"""Graph convolution with symmetric normalisation, on a batch of dense adjacency matrices.
 
-    Kipf and Welling 2017, "Semi-Supervised Classification with Graph Convolutional Networks". D
-    holds the sums of the rows of A, each at least 1.
+    Kipf and Welling 2017, "Semi-Supervised Classification with Graph Convolutional Networks".
 
-    Called with x [graphs, nodes, in_channels], adj [graphs, nodes, nodes] with a row for each
-    target, and optionally mask [graphs, nodes], which is false for padding. An argument without its
-    first axis is shared by all graphs. With add_loop, the diagonal of A is set to 1. Returns
-    [graphs, nodes, out_channels], with zeros for padding.
+    $$
+    X' = D^{-1/2} A D^{-1/2} X W^\top + b
+    $$
+
+    where $D$ holds the row sums of $A$, each raised to at least 1. Unless the call has
+    `add_loop=False`, the diagonal of $A$ is first set to 1.
+
+    Call it with `x` of shape `[graphs, nodes, in_channels]`, `adj` of shape
+    `[graphs, nodes, nodes]`, and optionally `mask` of shape `[graphs, nodes]`, which is false for
+    padding. Row $i$ of `adj` holds the edges into node $i$. It returns
+    `[graphs, nodes, out_channels]`, with zeros for padding.
+
+    `to_dense_adj` gives each source a row, so transpose its result for a directed graph. An
+    argument without its first axis is shared by all graphs.
 
     Args:
-        in_channels: the width of the input.
-        out_channels: the width of the output.
-        improved: whether the diagonal is set to 2 instead.
-        bias: whether to add b.
+        in_channels: The width of the input, or -1 to take it from the first input.
+        out_channels: The width of the output.
+        improved: Whether the diagonal of $A$ is set to 2 in place of 1.
+        bias: Whether to add $b$.
     """
 
     in_channels: int

@@ -4,18 +4,24 @@ from xgnn.spec.options import Network
 
 
 class DenseGINConv(Layer):
-    """`GINConv` on dense matrices: X' = nn((1 + eps) X + A X).
+    r"""The graph isomorphism operator, on a batch of dense adjacency matrices.
 
     Xu et al. 2019, "How Powerful are Graph Neural Networks?".
 
-    Called with x, adj and optionally mask, as `DenseGCNConv` is. Without add_loop, the first term
-    is left out.
+    $$
+    X' = \operatorname{nn}\left((1 + \epsilon) X + A X\right)
+    $$
+
+    Call it with `x` of shape `[graphs, nodes, features]`, `adj` of shape `[graphs, nodes, nodes]`,
+    and optionally `mask` of shape `[graphs, nodes]`, which is false for padding. Row $i$ of `adj`
+    holds the edges into node $i$. `add_loop=False` leaves out the term $(1 + \epsilon) X$. It
+    returns the output of `nn`, with zeros for padding.
 
     Args:
-        nn: a module of the host or a function, which gets [graphs, nodes, features]; or a spec such
-            as `MLP`, which gets a row for each node, and whose norms leave out the padding.
-        eps: its value, or its first value.
-        train_eps: whether eps is trained.
+        nn: The network. A module of the host or a function gets `[graphs, nodes, features]`. A spec
+            such as `MLP` gets a row for each node, and its norms leave out the padding.
+        eps: The value of $\epsilon$, or its first value if it is trained.
+        train_eps: Whether to train $\epsilon$.
     """
 
     nn: Network

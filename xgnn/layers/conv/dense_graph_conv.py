@@ -18,18 +18,26 @@ def _row_maxima(graphs: ops.DenseGraphs) -> Array:
 
 
 class DenseGraphConv(Layer):
-    """`GraphConv` on dense matrices: x'_i = W_rel sum_j A_ij x_j + b + W_root x_i.
+    r"""`GraphConv` on a batch of dense adjacency matrices.
 
     Morris et al. 2019, "Weisfeiler and Leman Go Neural: Higher-order Graph Neural Networks".
 
-    Called with x, adj and optionally mask, as `DenseGCNConv` is.
+    $$
+    x'_i = W_{\text{root}} x_i + W_{\text{rel}} \sum_j A_{ij} x_j + b
+    $$
+
+    Call it with `x` of shape `[graphs, nodes, in_channels]`, `adj` of shape
+    `[graphs, nodes, nodes]`, and optionally `mask` of shape `[graphs, nodes]`, which is false for
+    padding. Row $i$ of `adj` holds the edges into node $i$. It returns
+    `[graphs, nodes, out_channels]`, with zeros for padding.
 
     Args:
-        in_channels: the width of the input.
-        out_channels: the width of the output.
-        aggr: "add"; "mean", which divides by the sum of the row, or by 1 if that is less; or "max".
-            "max" asks only which entries are 0.
-        bias: whether to add b.
+        in_channels: The width of the input, or -1 to take it from the first input.
+        out_channels: The width of the output.
+        aggr: `"add"` for the sum above. `"mean"` divides the sum by $\max(1, \sum_j A_{ij})$.
+            `"max"` takes the maximum of $x_j$ over the nodes with $A_{ij} \neq 0$, whatever those
+            values are.
+        bias: Whether to add $b$.
     """
 
     in_channels: int

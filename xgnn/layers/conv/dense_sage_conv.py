@@ -5,18 +5,26 @@ from xgnn.spec import Array, Layer, Parts
 
 
 class DenseSAGEConv(Layer):
-    """`SAGEConv` on dense matrices: X' = D^-1 A X W_rel^T + X W_root^T + b.
+    r"""GraphSAGE's convolution with the mean, on a batch of dense adjacency matrices.
 
-    Hamilton, Ying and Leskovec 2017, "Inductive Representation Learning on Large Graphs". D holds
-    the sums of the rows of A, each at least 1.
+    Hamilton, Ying and Leskovec 2017, "Inductive Representation Learning on Large Graphs".
 
-    Called with x, adj and optionally mask, as `DenseGCNConv` is.
+    $$
+    X' = D^{-1} A X W_{\text{rel}}^\top + X W_{\text{root}}^\top + b
+    $$
+
+    where $D$ holds the row sums of $A$, each raised to at least 1.
+
+    Call it with `x` of shape `[graphs, nodes, in_channels]`, `adj` of shape
+    `[graphs, nodes, nodes]`, and optionally `mask` of shape `[graphs, nodes]`, which is false for
+    padding. Row $i$ of `adj` holds the edges into node $i$. It returns
+    `[graphs, nodes, out_channels]`, with zeros for padding.
 
     Args:
-        in_channels: the width of the input.
-        out_channels: the width of the output.
-        normalize: whether each row of the output is scaled to length 1.
-        bias: whether to add b.
+        in_channels: The width of the input, or -1 to take it from the first input.
+        out_channels: The width of the output.
+        normalize: Whether to scale each row of the output to length 1.
+        bias: Whether to add $b$.
     """
 
     in_channels: int

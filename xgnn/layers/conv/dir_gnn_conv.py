@@ -11,19 +11,24 @@ from xgnn.spec.options import Network, channel_pair
 
 
 class DirGNNConv(Layer):
-    """X' = (1 - alpha) conv_in(X, A) + alpha conv_out(X, A^T) + X W^T + b.
+    r"""Runs a convolution along the edges of a directed graph, and a second copy against them.
 
     Rossi et al. 2023, "Edge Directionality Improves Learning on Heterophilic Graphs".
 
-    Called with x [nodes, features] and the directed edges. batch and batch_size go to the norms
-    inside `conv`.
+    $$
+    X' = (1 - \alpha) \operatorname{conv}_{\text{in}}(X, A) + \alpha
+      \operatorname{conv}_{\text{out}}(X, A^\top) + X W^\top + b
+    $$
+
+    Call it with `x` of shape `[nodes, features]` and the directed edges. The keywords `batch` and
+    `batch_size` go to the norms inside `conv`. The output has the width that `conv` gives.
 
     Args:
-        conv: any convolution. conv_in and conv_out are copies with weights of their own, and with
+        conv: Any convolution. Each of its two copies has weights of its own, and has
             `add_self_loops` and `root_weight` turned off.
-        alpha: the share of the outgoing edges.
-        root_weight: whether to add X W^T + b, for which `conv` must have `in_channels` and
-            `out_channels`.
+        alpha: The share $\alpha$ of the outgoing edges.
+        root_weight: Whether to add $X W^\top + b$. For that, `conv` must have the attributes
+            `in_channels` and `out_channels`.
     """
 
     takes_batch = True
@@ -77,7 +82,7 @@ class DirGNNConv(Layer):
 
 
 def _without_root(conv: Network) -> Network:
-    """A copy in which a node sends nothing to itself. As in PyG, it holds the unused weights."""
+    """A copy of `conv` with no self-loops or root term. As in PyG, it keeps the root's weights."""
     copied: Any = copy_of(conv)
     names = [n for n in ("add_self_loops", "root_weight") if getattr(copied, n, False) is not False]
     if isinstance(copied, Layer):

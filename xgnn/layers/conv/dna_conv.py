@@ -42,7 +42,10 @@ class GroupedLinear(Layer):
 
 
 class LayerAttention(Layer):
-    """The attention of `DNAConv`: queries [rows, Q, channels] over keys [rows, L, channels]."""
+    """The attention inside `DNAConv`.
+
+    Queries of shape `[rows, queries, channels]` attend to keys of shape `[rows, keys, channels]`.
+    """
 
     channels: int
     heads: int = 1
@@ -63,12 +66,12 @@ class LayerAttention(Layer):
         return {"lin_q": lin, "lin_k": lin, "lin_v": lin, "random": random}
 
     def mapped(self, m: Parts | Part, query: Array, key: Array, value: Array) -> list[Array]:
-        """Each of the three as [rows, entries, heads, channels / heads]."""
+        """The mapped query, key and value, each as `[rows, entries, heads, channels / heads]`."""
         found = m.lin_q(query), m.lin_k(key), m.lin_v(value)
         return [x.reshape(*x.shape[:-1], self.heads, self.channels // self.heads) for x in found]
 
     def weights(self, m: Parts | Part, dots: Array) -> Array:
-        """From dots [rows, keys, ...], a softmax over the keys and over one more score of 0."""
+        """The softmax of `dots` [rows, keys, ...] over the keys and one extra score of 0."""
         scores = ops.widen(dots) / math.sqrt(self.channels // self.heads)
         peak = ops.stop_gradient(ops.maximum(ops.max(scores, 1, keepdims=True), 0))
         powers = ops.exp(scores - peak)
@@ -82,27 +85,39 @@ class LayerAttention(Layer):
 
 
 class DNAConv(Summing):
-    """x'_i = sum_j S_ij sum_l a_ijl V x_jl, over the earlier layers l of each source j, where
-
-        a_ijl = exp(s_ijl) / (1 + sum_k exp(s_ijk)) and s_ijl = <Q x_iL, K x_jl> / sqrt(width).
+    r"""Attention over the outputs that each neighbour had in all earlier layers.
 
     Fey 2019, "Just Jump: Dynamic Neighborhood Aggregation in Graph Neural Networks".
 
-    S is the matrix of `GCNConv`, and L the last layer. Each head has its own a, and a width of
-    channels / heads. The 1 in the denominator lets a node ignore a source altogether.
+    With $x_{jl}$ the features of node $j$ in layer $l$, and $L$ the last layer, each head computes
 
-    Called with x [nodes, layers, channels], the edges, and optionally edge_weight [edges]. Returns
-    [nodes, channels].
+    $$
+    \begin{aligned}
+    s_{ijl} &= \langle Q x_{iL}, K x_{jl} \rangle / \sqrt{d} \\
+    \alpha_{ijl} &= \frac{\exp(s_{ijl})}{1 + \sum_k \exp(s_{ijk})} \\
+    x'_i &= \sum_j S_{ij} \sum_l \alpha_{ijl} V x_{jl}
+    \end{aligned}
+    $$
+
+    where $d$ is `channels / heads`, and $S = D^{-1/2} (A + I) D^{-1/2}$ is the normalised adjacency
+    matrix of `GCNConv`. The 1 in the denominator lets a node ignore a neighbour altogether.
+
+    Call it with `x` of shape `[nodes, layers, channels]`, the edges, and optionally `edge_weight`
+    of shape `[edges]`. It returns `[nodes, channels]`.
+
+    It also takes the shared keywords `aggr`, `aggr_kwargs`, `decomposed_layers`, `flow` and
+    `node_dim`, described in [`Propagating`][xgnn.layers.conv.Propagating].
 
     Args:
-        channels: the width of the input and of the output.
-        heads: the number of heads.
-        groups: the number of blocks on the diagonal of Q, K and V.
-        dropout: the probability that training drops an a_ijl.
-        cached: as in `GCNConv`.
-        normalize: whether S is normalised. Otherwise it holds the weights, and gains no loops.
-        add_self_loops: whether a normalised S has a self-loop for each node.
-        bias: whether Q, K and V have biases.
+        channels: The width of the input and of the output.
+        heads: The number of attention heads.
+        groups: The number of blocks on the diagonals of $Q$, $K$ and $V$.
+        dropout: The probability that training drops an attention weight.
+        cached: Whether eager torch keeps the sorted edges and their normalisation between calls
+            with the same tensors.
+        normalize: Whether to normalise. Otherwise $S$ is $A$ itself, with no self-loops added.
+        add_self_loops: Whether to add $I$ to $A$ before normalising.
+        bias: Whether $Q$, $K$ and $V$ have biases.
     """
 
     channels: int
@@ -140,7 +155,7 @@ class DNAConv(Summing):
     def _fused(
         self, live: Part, edges: Edges, sources: Array, x: Array, weight: Array | None
     ) -> Array:
-        """The same as the messages, with Q, K and V on the nodes, and only a for each edge."""
+        """The aggregated messages, with Q, K and V run on the nodes and only weights on edges."""
         attention: LayerAttention = spec_of(live)
         query, key, value = attention.mapped(live, x[:, -1:], sources, sources)
         query = ops.broadcast_to(query, (x.shape[0], *key.shape[1:]))

@@ -19,12 +19,27 @@ class _OnDifferences(Propagating):
 
 
 class EdgeConv(_OnDifferences):
-    """x'_i = aggr_j nn([x_i, x_j - x_i]), over the sources j of i.
+    r"""Runs a network on each edge, on a node's features and the difference to its neighbour's.
 
     Wang et al. 2019, "Dynamic Graph CNN for Learning on Point Clouds".
 
-    Called with x [nodes, features] or a pair for sources and targets, and the edges. `nn` is a spec
-    such as `MLP`, a module of the host, or a function. batch and batch_size are as in `GINConv`.
+    $$
+    x'_i = \operatorname{aggr}_{j \to i} \operatorname{nn}([x_i, x_j - x_i])
+    $$
+
+    Call it with `x` of shape `[nodes, features]` and the edges. For a bipartite graph, `x` is a
+    pair for the sources and the targets. The keyword `batch` gives each target's graph, or -1 for
+    padding. The norms inside the networks get `batch` and `batch_size`. It returns a row for each
+    target, as wide as the output of `nn`.
+
+    It also takes the shared keywords `aggr_kwargs`, `decomposed_layers`, `flow` and `node_dim`,
+    described in [`Propagating`][xgnn.layers.conv.Propagating].
+
+    Args:
+        nn: The network, which takes `[edges, 2 * features]`: a spec such as `MLP`, a module of the
+            host, or a function.
+        aggr: How to aggregate the messages: a name such as `"max"`, a list of names, or an
+            aggregation.
     """
 
     aggr: Aggr = "max"
@@ -35,13 +50,31 @@ class EdgeConv(_OnDifferences):
 
 
 class DynamicEdgeConv(_OnDifferences):
-    """`EdgeConv` over each node's k nearest in the space of the features, itself among them.
+    r"""`EdgeConv` on each node's nearest neighbours in the space of the features.
 
     Wang et al. 2019, "Dynamic Graph CNN for Learning on Point Clouds".
 
-    Called with x [nodes, features] and optionally batch, or a pair of each for sources and targets.
-    Under `jax.jit` it needs batch_size only if a norm in `nn` takes statistics for each graph.
-    `num_workers` changes nothing.
+    $$
+    x'_i = \operatorname{aggr}_j \operatorname{nn}([x_i, x_j - x_i])
+    $$
+
+    where $j$ runs over the $k$ nodes whose features are nearest to $x_i$, including $i$ itself.
+
+    Call it with `x` of shape `[nodes, features]` and optionally `batch` of shape `[nodes]`, or with
+    a pair of each for the sources and the targets. It returns a row for each target, as wide as the
+    output of `nn`. Under `jax.jit` it needs `batch_size` only if a norm in `nn` takes statistics
+    for each graph.
+
+    It also takes the shared keywords `aggr_kwargs`, `decomposed_layers`, `flow` and `node_dim`,
+    described in [`Propagating`][xgnn.layers.conv.Propagating].
+
+    Args:
+        nn: The network, which takes `[edges, 2 * features]`: a spec such as `MLP`, a module of the
+            host, or a function.
+        k: The number of neighbours.
+        aggr: How to aggregate the messages: a name such as `"max"`, a list of names, or an
+            aggregation.
+        num_workers: Accepted for PyG's sake. It has no effect.
     """
 
     is_convolution = True

@@ -11,26 +11,39 @@ _AGGREGATORS = "symnorm", "sum", "mean", "max", "min", "var", "std"
 
 
 class EGConv(Summing):
-    """x'_i joins, for each head h, sum_a sum_b w_ihab aggr_a,j W_b x_j; and then adds a bias.
+    r"""Efficient graph convolution, in which each node mixes a few shared aggregates.
 
     Tailor et al. 2022, "Do We Need Anisotropic Graph Neural Networks?".
 
-    a runs over the aggregators, b over the bases, and j over the sources of i. The coefficients w_i
-    are a linear map of x_i.
+    Each head $h$ computes
 
-    Called with x [nodes, in_channels] and the edges. Returns [nodes, out_channels].
+    $$
+    y_{ih} = \sum_a \sum_k w_{ihak} \operatorname{aggr}^a_{j \to i} W_k x_j
+    $$
+
+    where $a$ runs over the aggregators and $k$ over the bases. The coefficients $w_i$ are an affine
+    map of $x_i$. The output is the concatenation of the heads, plus a bias $b$.
+
+    Call it with `x` of shape `[nodes, in_channels]` and the edges. It returns
+    `[nodes, out_channels]`.
+
+    It also takes the shared keywords `aggr`, `aggr_kwargs`, `decomposed_layers`, `flow` and
+    `node_dim`, described in [`Propagating`][xgnn.layers.conv.Propagating].
 
     Args:
-        in_channels: the width of the input.
-        out_channels: the width of the output, which the heads share.
-        aggregators: some of "sum", "mean", "max", "min", "var", "std" and "symnorm", which is the
-            default and the normalised sum of `GCNConv`. Only that reads a sparse matrix's values.
-            "std" takes the root of at least 1e-5.
-        num_heads: the number of heads.
-        num_bases: the number of matrices W_b.
-        cached: as in `GCNConv`.
-        add_self_loops: whether one self-loop for each node replaces any stored ones.
-        bias: whether to add the bias.
+        in_channels: The width of the input, or -1 to take it from the first input.
+        out_channels: The width of the output, which `num_heads` must divide.
+        aggregators: A list of some of `"sum"`, `"mean"`, `"max"`, `"min"`, `"var"`, `"std"` and
+            `"symnorm"`. The default is `["symnorm"]`, the normalised sum of `GCNConv`, which is the
+            only one that reads a sparse matrix's values. `"std"` raises the variance to at least
+            1e-5.
+        num_heads: The number of heads.
+        num_bases: The number of matrices $W_k$.
+        cached: Whether eager torch keeps the sorted edges and their normalisation between calls
+            with the same tensors.
+        add_self_loops: Whether to give each node one self-loop, in place of any that the edges
+            hold.
+        bias: Whether to add $b$.
     """
 
     in_channels: int

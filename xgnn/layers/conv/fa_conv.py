@@ -8,19 +8,35 @@ from xgnn.spec.options import check_probability
 
 
 class FAConv(Summing):
-    """x'_i = eps x0_i + sum_j a_ij S_ij x_j, where a_ij = tanh(<att_l, x_j> + <att_r, x_i>).
+    r"""Frequency adaptive convolution, whose attention weights may be negative.
 
-    Bo et al. 2021, "Beyond Low-frequency Information in Graph Convolutional Networks". S is the
-    matrix of `GCNConv`, whose options `cached` and `add_self_loops` this shares.
+    Bo et al. 2021, "Beyond Low-frequency Information in Graph Convolutional Networks".
 
-    Called with x and x_0 [nodes, channels], the edges, and optionally edge_weight [edges]. Returns
-    [nodes, channels]; with `return_attention_weights=True`, that and (edge_index, a [edges]).
+    $$
+    \begin{aligned}
+    \alpha_{ij} &= \tanh\left(\langle a_l, x_j \rangle + \langle a_r, x_i \rangle\right) \\
+    x'_i &= \epsilon x^{(0)}_i + \sum_j \alpha_{ij} S_{ij} x_j
+    \end{aligned}
+    $$
+
+    where $S = D^{-1/2} (A + I) D^{-1/2}$ is the normalised adjacency matrix of `GCNConv`.
+
+    Call it with `x` and the network's first features `x_0`, both `[nodes, channels]`, then the
+    edges, and optionally `edge_weight` of shape `[edges]`. It returns `[nodes, channels]`. With
+    `return_attention_weights=True` it returns `(output, (edge_index, weights))`, where the weights
+    are `[edges]`.
+
+    It also takes the shared keywords `aggr`, `aggr_kwargs`, `decomposed_layers`, `flow` and
+    `node_dim`, described in [`Propagating`][xgnn.layers.conv.Propagating].
 
     Args:
-        channels: the width of the input and the output, or -1 to take it from the first input.
-        eps: the factor of x0.
-        dropout: the probability that training drops an a_ij.
-        normalize: whether S is normalised. Otherwise it holds the weights, and gets no self-loops.
+        channels: The width of the input and of the output, or -1 to take it from the first input.
+        eps: The factor $\epsilon$ of the first features.
+        dropout: The probability that training drops an attention weight.
+        cached: Whether eager torch keeps the sorted edges and their normalisation between calls
+            with the same tensors.
+        add_self_loops: Whether to add $I$ to $A$ before normalising.
+        normalize: Whether to normalise. Otherwise $S$ is $A$ itself, with no self-loops added.
     """
 
     channels: int

@@ -8,20 +8,33 @@ from xgnn.spec.options import Aggr, check_counts
 
 
 class FeaStConv(Propagating):
-    """x'_i = mean_j sum_h q_h W_h x_j + b, with q = softmax(U (x_j - x_i) + c) over the heads h.
+    r"""Feature-steered convolution, in which each edge chooses a mix of several matrices.
 
     Verma, Boyer and Verbeek 2018, "FeaStNet: Feature-Steered Graph Convolutions for 3D Shape
     Analysis".
 
-    Called with x [nodes, in_channels] or a pair for sources and targets, and the edges. Returns
-    [targets, out_channels].
+    $$
+    \begin{aligned}
+    q_{ij} &= \operatorname{softmax}\left(U (x_j - x_i) + c\right) \\
+    x'_i &= \operatorname{mean}_{j \to i} \sum_h q_{ijh} W_h x_j + b
+    \end{aligned}
+    $$
+
+    where the softmax is over the heads $h$.
+
+    Call it with `x` of shape `[nodes, in_channels]` and the edges. For a bipartite graph, `x` is a
+    pair for the sources and the targets. It returns `[targets, out_channels]`.
+
+    It also takes the shared keywords `aggr`, `aggr_kwargs`, `decomposed_layers`, `flow` and
+    `node_dim`, described in [`Propagating`][xgnn.layers.conv.Propagating].
 
     Args:
-        in_channels: the width of the input, or -1 to take it from the first one.
-        out_channels: the width of the output.
-        heads: the number of matrices W_h.
-        add_self_loops: whether one self-loop for each node replaces any stored ones.
-        bias: whether to add b.
+        in_channels: The width of the input, or -1 to take it from the first input.
+        out_channels: The width of the output.
+        heads: The number of matrices $W_h$.
+        add_self_loops: Whether to give each node one self-loop, in place of any that the edges
+            hold.
+        bias: Whether to add $b$.
     """
 
     in_channels: int
@@ -42,7 +55,7 @@ class FeaStConv(Propagating):
         }
 
     def _shares(self, m: Parts, x_i: Array, x_j: Array) -> Array:
-        """q. The difference comes before U, so that it keeps its digits far from the origin."""
+        """The shares q. Subtracting before U keeps the digits of points far from the origin."""
         x_i = ops.dense_features(x_i, ops.width(x_j), "the targets' x")
         return ops.softmax(m.u(x_j - x_i) + m.c, dim=1)
 

@@ -6,24 +6,41 @@ from xgnn.spec.options import Act, Aggr, Channels, Network, channel_pair, check_
 
 
 class FiLMConv(Propagating):
-    """x'_i = sum_r aggr_j act(gamma_ri W_r x_j + beta_ri), where [beta_ri, gamma_ri] = g_r(x_i).
+    r"""Convolution in which each target scales and shifts the messages that it receives.
 
     Brockschmidt 2020, "GNN-FiLM: Graph Neural Networks with Feature-wise Linear Modulation".
 
-    j runs over the sources of i in relation r. In one more relation, i is its own only source.
+    $$
+    \begin{aligned}
+    [\beta_{ri}, \gamma_{ri}] &= g_r(x_i) \\
+    x'_i &= \sum_r \operatorname{aggr}_{j \in N_r(i)} \operatorname{act}(\gamma_{ri} \odot W_r x_j +
+      \beta_{ri})
+    \end{aligned}
+    $$
 
-    Called with x [nodes, in_channels] or a pair for sources and targets, the edges, and, for
-    several relations, edge_type as in `RGCNConv`. batch and batch_size are as in `GINConv`. Returns
-    [targets, out_channels]. A hook or a subclass's step gets all the relations at once, between
-    nodes that are numbered as in `ops.split_by_relation`.
+    where $N_r(i)$ holds the sources of the edges of type $r$ into $i$. The sum has one more
+    relation, in which each node is its own only source.
+
+    Call it with `x` of shape `[nodes, in_channels]`, the edges, and, for several relations,
+    `edge_type` of shape `[edges]`. For a bipartite graph, `x` is a pair for the sources and the
+    targets. The keyword `batch` gives each target's graph, or -1 for padding. The norms inside the
+    networks get `batch` and `batch_size`. It returns `[targets, out_channels]`.
+
+    A hook or a subclass's step gets all the relations at once, between nodes that are numbered as
+    in `ops.split_by_relation`.
+
+    It also takes the shared keywords `aggr_kwargs`, `decomposed_layers`, `flow` and `node_dim`,
+    described in [`Propagating`][xgnn.layers.conv.Propagating].
 
     Args:
-        in_channels: the width of the input, or of the sources and the targets.
-        out_channels: the width of the output.
-        num_relations: the number of edge types.
-        nn: each g_r is a copy of it, and gives 2 * out_channels features. By default it is linear.
-        act: a name, a function, a module or None.
-        aggr: a name or an aggregation.
+        in_channels: The width of the input, or a pair of widths for the sources and the targets. A
+            width of -1 is taken from the first input.
+        out_channels: The width of the output.
+        num_relations: The number of edge types.
+        nn: The network of which each $g_r$ is a copy. It must give `2 * out_channels` features. The
+            default is a linear map.
+        act: The activation: a name such as `"relu"`, a function, a module or None.
+        aggr: How to aggregate the messages of one relation: a name or an aggregation.
     """
 
     takes_batch = True
@@ -54,7 +71,7 @@ class FiLMConv(Propagating):
         return m.act(gamma_i * x_j + beta_i)
 
     def _modulation(self, film: Part, edges: Edges) -> tuple[Array, ...]:
-        """beta and gamma."""
+        """Each target's shift beta and scale gamma."""
         both = edges.per_target(film, edges.x.target)
         if ops.width(both) != 2 * self.out_channels:
             raise ValueError(
@@ -68,7 +85,7 @@ class FiLMConv(Propagating):
         count, axis = self.num_relations, self.node_dim % x.source.ndim
 
         def joined(of_relations: list[Array]) -> Array:
-            """With the copies of each node one after another."""
+            """One array in which each node's rows for all relations lie next to each other."""
             first = of_relations[0]
             shape = *first.shape[:axis], first.shape[axis] * count, *first.shape[axis + 1 :]
             return first if count == 1 else ops.stack(of_relations, axis + 1).reshape(shape)

@@ -8,30 +8,48 @@ from xgnn.spec.options import Channels, channel_pair
 
 
 class GATConv(AdditiveAttention):
-    """x'_i = sum_j a_ij W x_j + b, with, for each head and over the sources j of i,
-
-        a_ij = softmax_j leaky_relu(<att_src, W x_j> + <att_dst, W x_i> + <att_edge, W_e e_ji>).
+    r"""Graph attention, with an additive score for each edge.
 
     Veličković et al. 2018, "Graph Attention Networks".
 
-    Called with x [nodes, in_channels] or a pair for sources and targets, the edges, and, if it has
-    an `edge_dim`, edge_attr [edges, edge_dim]. Returns [targets, heads * out_channels], or
-    [targets, out_channels] without `concat`. With `return_attention_weights=True` it returns that
-    and (edge_index, weights [edges, heads]), by a slower route that stores per-edge values.
+    Each head computes
+
+    $$
+    \begin{aligned}
+    s_{ij} &= \langle a_{\text{src}}, W x_j \rangle + \langle a_{\text{dst}}, W x_i \rangle +
+      \langle a_{\text{edge}}, W_e e_{ji} \rangle \\
+    x'_i &= \sum_{j \to i} \operatorname{softmax}_j\left(\operatorname{LeakyReLU}(s_{ij})\right) W
+      x_j + b
+    \end{aligned}
+    $$
+
+    Call it with `x` of shape `[nodes, in_channels]`, the edges, and, if the layer has an
+    `edge_dim`, `edge_attr` of shape `[edges, edge_dim]`. For a bipartite graph, `x` is a pair for
+    the sources and the targets, and `size` may give their numbers. It returns
+    `[targets, heads * out_channels]`, or `[targets, out_channels]` with `concat=False`.
+
+    With `return_attention_weights=True` it returns `(output, (edge_index, weights))`, where the
+    weights are `[edges, heads]`. That is slower, since it stores values for each edge.
+
+    It also takes the shared keywords `aggr`, `aggr_kwargs`, `decomposed_layers`, `flow` and
+    `node_dim`, described in [`Propagating`][xgnn.layers.conv.Propagating].
 
     Args:
-        in_channels: the width of the input, or of the sources and the targets.
-        out_channels: the width of each head.
-        heads: the number of heads.
-        concat: whether the heads are joined; otherwise they are averaged.
-        negative_slope: that of the leaky ReLU.
-        dropout: the probability that training drops an a_ij.
-        add_self_loops: whether one self-loop for each node replaces any stored ones.
-        edge_dim: the width of the edge features, if there are any.
-        fill_value: the features of those loops: a number, edge_dim numbers, or "mean", "add",
-            "min", "max" or "mul" of the features of the node's other edges.
-        bias: whether to add b.
-        residual: whether to add a linear map of x_i.
+        in_channels: The width of the input, or a pair of widths for the sources and the targets. A
+            width of -1 is taken from the first input.
+        out_channels: The width of each head.
+        heads: The number of attention heads.
+        concat: Whether to concatenate the heads. Otherwise they are averaged.
+        negative_slope: The slope of the leaky ReLU below 0.
+        dropout: The probability that training drops an attention weight.
+        add_self_loops: Whether to give each node one self-loop, in place of any that the edges
+            hold.
+        edge_dim: The width of the edge features, if there are any.
+        fill_value: The edge features of the added self-loops: a number, `edge_dim` numbers, or the
+            `"mean"`, `"add"`, `"min"`, `"max"` or `"mul"` of the features of the node's other
+            edges.
+        bias: Whether to add $b$.
+        residual: Whether to add a linear map of $x_i$ to the output.
     """
 
     in_channels: Channels

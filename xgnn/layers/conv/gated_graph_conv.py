@@ -6,12 +6,29 @@ from xgnn.spec.options import Aggr, check_counts
 
 
 class GatedGraphConv(Propagating):
-    """Repeats h_i = GRU(aggr_j e_ji h_j W_l, h_i) for each layer l, from h = x filled with zeros.
+    r"""Updates each node several times with a GRU that reads its neighbours' messages.
 
     Li et al. 2016, "Gated Graph Sequence Neural Networks".
 
-    Called with x [nodes, at most out_channels], the edges, and optionally edge_weight e [edges].
-    Returns [nodes, out_channels]. `bias` is that of the GRU.
+    $$
+    h^{(l+1)}_i = \operatorname{GRU}\left(\operatorname{aggr}_{j \to i} e_{ji} W_l^\top h^{(l)}_j,
+      \; h^{(l)}_i\right)
+    $$
+
+    where $h^{(0)}_i$ is $x_i$, padded with zeros to `out_channels`. The output is the last $h_i$.
+
+    Call it with `x` of shape `[nodes, features]`, which may be at most `out_channels` wide, the
+    edges, and optionally `edge_weight` of shape `[edges]`. It returns `[nodes, out_channels]`.
+
+    It also takes the shared keywords `aggr_kwargs`, `decomposed_layers`, `flow` and `node_dim`,
+    described in [`Propagating`][xgnn.layers.conv.Propagating].
+
+    Args:
+        out_channels: The width of the output.
+        num_layers: The number of steps. Each has its own $W_l$, and all share the GRU.
+        aggr: How to aggregate the messages: a name such as `"max"`, a list of names, or an
+            aggregation.
+        bias: Whether the GRU has biases.
     """
 
     out_channels: int

@@ -9,16 +9,47 @@ from xgnn.spec.options import Channels, channel_pair
 
 
 class GATv2Conv(GraphAttention):
-    """x'_i = sum_j a_ij W_l x_j + b, with, for each head and over the sources j of i,
+    r"""Graph attention in which the ranking of the neighbours depends on the node that attends.
 
-        a_ij = softmax_j <att, leaky_relu(W_l x_j + W_r x_i + W_e e_ji)>.
+    Brody, Alon and Yahav 2022, "How Attentive are Graph Attention Networks?".
 
-    Brody, Alon and Yahav 2022, "How Attentive are Graph Attention Networks?". Called as `GATConv`
-    is, and the options that are not listed here are the same.
+    Each head computes
+
+    $$
+    \begin{aligned}
+    s_{ij} &= \langle a, \operatorname{LeakyReLU}(W_l x_j + W_r x_i + W_e e_{ji}) \rangle \\
+    x'_i &= \sum_{j \to i} \operatorname{softmax}_j(s_{ij}) W_l x_j + b
+    \end{aligned}
+    $$
+
+    Call it with `x` of shape `[nodes, in_channels]`, the edges, and, if the layer has an
+    `edge_dim`, `edge_attr` of shape `[edges, edge_dim]`. For a bipartite graph, `x` is a pair for
+    the sources and the targets. It returns `[targets, heads * out_channels]`, or
+    `[targets, out_channels]` with `concat=False`.
+
+    With `return_attention_weights=True` it returns `(output, (edge_index, weights))`, where the
+    weights are `[edges, heads]`. That is slower, since it stores values for each edge.
+
+    It also takes the shared keywords `aggr`, `aggr_kwargs`, `decomposed_layers`, `flow` and
+    `node_dim`, described in [`Propagating`][xgnn.layers.conv.Propagating].
 
     Args:
-        share_weights: whether W_r is W_l.
-        bias: whether to add b, and to give W_l and W_r biases.
+        in_channels: The width of the input, or a pair of widths for the sources and the targets. A
+            width of -1 is taken from the first input.
+        out_channels: The width of each head.
+        heads: The number of attention heads.
+        concat: Whether to concatenate the heads. Otherwise they are averaged.
+        negative_slope: The slope of the leaky ReLU below 0.
+        dropout: The probability that training drops an attention weight.
+        add_self_loops: Whether to give each node one self-loop, in place of any that the edges
+            hold.
+        edge_dim: The width of the edge features, if there are any.
+        fill_value: The edge features of the added self-loops: a number, `edge_dim` numbers, or the
+            `"mean"`, `"add"`, `"min"`, `"max"` or `"mul"` of the features of the node's other
+            edges.
+        bias: Whether to add $b$, and to give $W_l$ and $W_r$ biases.
+        share_weights: Whether $W_r$ is the same matrix as $W_l$.
+        residual: Whether to add a linear map of $x_i$ to the output.
     """
 
     in_channels: Channels

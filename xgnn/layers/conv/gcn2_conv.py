@@ -7,18 +7,33 @@ from xgnn.spec.options import check_counts
 
 
 class GCN2Conv(Summing):
-    """X' = ((1 - alpha) S X + alpha X_0) ((1 - beta) I + beta W).
+    r"""Graph convolution for deep networks, with a connection back to the first features.
 
-    Chen et al. 2020, "Simple and Deep Graph Convolutional Networks". S is the matrix of `GCNConv`,
-    whose options `cached`, `add_self_loops` and `normalize` this shares.
+    Chen et al. 2020, "Simple and Deep Graph Convolutional Networks".
 
-    Called with x and x_0 [nodes, channels], the edges, and optionally edge_weight [edges].
+    $$
+    X' = \left((1 - \alpha) S X + \alpha X_0\right) \left((1 - \beta) I + \beta W\right)
+    $$
+
+    where $S = D^{-1/2} (A + I) D^{-1/2}$ is the normalised adjacency matrix of `GCNConv`.
+
+    Call it with `x` and the network's first features `x_0`, both `[nodes, channels]`, then the
+    edges, and optionally `edge_weight` of shape `[edges]`. It returns `[nodes, channels]`.
+
+    It also takes the shared keywords `aggr`, `aggr_kwargs`, `decomposed_layers`, `flow` and
+    `node_dim`, described in [`Propagating`][xgnn.layers.conv.Propagating].
 
     Args:
-        channels: the width of the input and the output.
-        alpha: the share of X_0.
-        theta, layer: beta is log(theta / layer + 1), or 1 without them.
-        shared_weights: whether one W serves both terms.
+        channels: The width of the input and of the output.
+        alpha: The share $\alpha$ of the first features.
+        theta: The $\theta$ in $\beta = \log(\theta / l + 1)$. Without `theta` and `layer`, $\beta$
+            is 1.
+        layer: The layer's place $l$ in the network, counted from 1.
+        shared_weights: Whether one $W$ serves both $S X$ and $X_0$. Otherwise each has its own.
+        cached: Whether eager torch keeps the sorted edges and their normalisation between calls
+            with the same tensors.
+        add_self_loops: Whether to add $I$ to $A$ before normalising.
+        normalize: Whether to normalise. Otherwise $S$ is $A$ itself, with no self-loops added.
     """
 
     channels: int

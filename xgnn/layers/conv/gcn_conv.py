@@ -6,22 +6,31 @@ from xgnn.spec import Array, Edges, Parts, convolution
 
 
 class GCNConv(Summing):
-    """X' = D^-1/2 (A + I) D^-1/2 X W^T + b, where D holds the row sums of A + I.
+    r"""Graph convolution with symmetric normalisation.
 
     Kipf and Welling 2017, "Semi-Supervised Classification with Graph Convolutional Networks".
 
-    Called with x [nodes, in_channels], the edges, and optionally edge_weight [edges]. Returns
-    [nodes, out_channels].
+    $$
+    X' = D^{-1/2} (A + I) D^{-1/2} X W^\top + b
+    $$
+
+    where the diagonal matrix $D$ holds the row sums of $A + I$.
+
+    Call it with `x` of shape `[nodes, in_channels]`, the edges, and optionally `edge_weight` of
+    shape `[edges]`. It returns `[nodes, out_channels]`.
+
+    It also takes the shared keywords `aggr`, `aggr_kwargs`, `decomposed_layers`, `flow` and
+    `node_dim`, described in [`Propagating`][xgnn.layers.conv.Propagating].
 
     Args:
-        in_channels: the width of the input, or -1 to take it from the first one.
-        out_channels: the width of the output.
-        improved: gives the added self-loops weight 2.
-        cached: whether eager torch keeps the sorted edges and their normalisation, for as long as
-            it is given the same tensors.
-        add_self_loops: whether to add I; by default, as `normalize`.
-        normalize: whether to multiply by D^-1/2.
-        bias: whether to add b.
+        in_channels: The width of the input, or -1 to take it from the first input.
+        out_channels: The width of the output.
+        improved: Whether the added self-loops have weight 2, which gives $A + 2 I$.
+        cached: Whether eager torch keeps the sorted edges and their normalisation between calls
+            with the same tensors.
+        add_self_loops: Whether to add $I$. By default it follows `normalize`.
+        normalize: Whether to multiply by $D^{-1/2}$ on both sides.
+        bias: Whether to add $b$.
     """
 
     in_channels: int

@@ -8,28 +8,43 @@ from xgnn.spec.options import Aggr, Channels, Network, channel_pair, check_choic
 
 
 class GENConv(Propagating):
-    """x'_i = MLP(x_i + aggr_j (relu(x_j + e_ji) + eps)), over the sources j of i.
+    r"""The convolution of DeeperGCN, whose aggregation ranges from the mean to the maximum.
 
     Li et al. 2020, "DeeperGCN: All You Need to Train Deeper GCNs".
 
-    Called with x [nodes, in_channels] or a pair for sources and targets, the edges, and optionally
-    edge_attr e and size (sources, targets). Returns [targets, out_channels]. An input of another
-    width first goes through a linear map. `batch` marks padded targets with -1.
+    $$
+    x'_i = \operatorname{MLP}\left(x_i + \operatorname{aggr}_{j \to i} \left(\operatorname{ReLU}(x_j
+      + e_{ji}) + \epsilon\right)\right)
+    $$
+
+    An input that is not `out_channels` wide first goes through a linear map.
+
+    Call it with `x` of shape `[nodes, in_channels]`, the edges, and optionally `edge_attr` of shape
+    `[edges, edge_dim]`. For a bipartite graph, `x` is a pair for the sources and the targets, and
+    `size` may give their numbers. The keyword `batch` marks padded targets with -1. It returns
+    `[targets, out_channels]`.
+
+    It also takes the shared keywords `aggr_kwargs`, `decomposed_layers`, `flow` and `node_dim`,
+    described in [`Propagating`][xgnn.layers.conv.Propagating].
 
     Args:
-        in_channels: the width of the input, or of the sources and the targets.
-        out_channels: the width of the output.
-        aggr: a name, a list or an aggregation; "softmax_sg" is "softmax" with `semi_grad`.
-        t, learn_t: `t` and `learn` of `SoftmaxAggregation`.
-        p, learn_p: `p` and `learn` of `PowerMeanAggregation`.
-        msg_norm: whether the aggregate is scaled to the length of x_i.
-        learn_msg_scale: whether a factor of that length is trained.
-        norm: that of the MLP: "batch", "layer", "instance" or None.
-        num_layers: the depth of the MLP.
-        expansion: its hidden width over `out_channels`.
-        eps: what is added to each message.
-        bias: whether the linear maps have biases.
-        edge_dim: the width of the edge features, if it is not `out_channels`.
+        in_channels: The width of the input, or a pair of widths for the sources and the targets. A
+            width of -1 is taken from the first input.
+        out_channels: The width of the output.
+        aggr: How to aggregate the messages: a name such as `"softmax"` or `"powermean"`, a list of
+            names, or an aggregation. `"softmax_sg"` is `"softmax"` with `semi_grad=True`.
+        t: The inverse temperature of `SoftmaxAggregation`.
+        learn_t: Whether to train `t`.
+        p: The power of `PowerMeanAggregation`.
+        learn_p: Whether to train `p`.
+        msg_norm: Whether a `MessageNorm` scales the aggregate to the length of $x_i$.
+        learn_msg_scale: Whether to train the scale of that `MessageNorm`.
+        norm: The norm inside the MLP: `"batch"`, `"layer"`, `"instance"` or None.
+        num_layers: The number of linear maps in the MLP.
+        expansion: The hidden width of the MLP, as a multiple of `out_channels`.
+        eps: The $\epsilon$ that is added to each message.
+        bias: Whether the linear maps have biases.
+        edge_dim: The width of the edge features, if it is not `out_channels`.
     """
 
     takes_batch = True

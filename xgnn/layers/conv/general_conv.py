@@ -25,30 +25,47 @@ _SLOPE = 0.2
 
 
 class GeneralConv(Propagating):
-    """x'_i = W_self x_i + mean over the heads of aggr_j a_ij m_ij, where, for each head,
-
-        m_ij = W x_j + W_i x_i + W_e e_ji, and a_ij is 1 or softmax_j leaky_relu(score_ij).
+    r"""A convolution whose options cover a space of designs, with or without attention.
 
     You, Ying and Leskovec 2020, "Design Space for Graph Neural Networks".
 
-    Called with x [nodes, in_channels] or a pair for sources and targets, the edges, and optionally
-    edge_attr [edges, in_edge_channels] and size (sources, targets). Returns [targets,
-    out_channels].
+    Each head computes the messages $m_{ij}$ and their weights $\alpha_{ij}$:
+
+    $$
+    \begin{aligned}
+    m_{ij} &= W x_j + W_t x_i + W_e e_{ji} \\
+    x'_i &= W_{\text{self}} x_i + \operatorname{mean}_{\text{heads}} \operatorname{aggr}_{j \to i}
+      \alpha_{ij} m_{ij}
+    \end{aligned}
+    $$
+
+    Without attention $\alpha_{ij} = 1$. With attention,
+    $\alpha_{ij} = \operatorname{softmax}_j \operatorname{LeakyReLU}(s_{ij})$ for the score $s_{ij}$
+    that `attention_type` names.
+
+    Call it with `x` of shape `[nodes, in_channels]`, the edges, and optionally `edge_attr` of shape
+    `[edges, in_edge_channels]`. For a bipartite graph, `x` is a pair for the sources and the
+    targets, and `size` may give their numbers. It returns `[targets, out_channels]`.
+
+    It also takes the shared keywords `aggr_kwargs`, `decomposed_layers`, `flow` and `node_dim`,
+    described in [`Propagating`][xgnn.layers.conv.Propagating].
 
     Args:
-        in_channels: the width of the input, or of the sources and the targets.
-        out_channels: the width of the output, and of each head.
-        in_edge_channels: the width of the edge features, if there are any.
-        aggr: a name or an aggregation.
-        skip_linear: whether to learn W_self even if in_channels is out_channels. Otherwise it is
-            then the identity.
-        directed_msg: whether to leave out W_i x_i.
-        heads: the number of heads.
-        attention: whether a_ij is the softmax.
-        attention_type: "additive" for the score <att, m_ij>; or "dot_product" for <m_ij, m_ji> /
-            sqrt(out_channels), where m_ji is the same edge's message with its ends swapped.
-        l2_normalize: whether each row of the output is scaled to length 1.
-        bias: whether the linear maps have biases.
+        in_channels: The width of the input, or a pair of widths for the sources and the targets. A
+            width of -1 is taken from the first input.
+        out_channels: The width of the output, and of each head.
+        in_edge_channels: The width of the edge features, if there are any.
+        aggr: How to aggregate the messages: a name or an aggregation.
+        skip_linear: Whether to learn $W_{\text{self}}$ even if the input is as wide as the output.
+            Otherwise it is the identity in that case.
+        directed_msg: Whether to leave out the term $W_t x_i$.
+        heads: The number of heads.
+        attention: Whether to weigh the messages by attention.
+        attention_type: `"additive"` for $s_{ij} = \langle a, m_{ij} \rangle$. `"dot_product"` for
+            $s_{ij} = \langle m_{ij}, m_{ji} \rangle / \sqrt{d}$, where $d$ is `out_channels`, and
+            $m_{ji}$ is the same edge's message with its two ends swapped.
+        l2_normalize: Whether to scale each row of the output to length 1.
+        bias: Whether the linear maps have biases.
     """
 
     in_channels: Channels
@@ -101,7 +118,7 @@ class GeneralConv(Propagating):
 
     @method
     def message_basic(self, m: Parts, x_i: Array, x_j: Array, edge_attr: Array | None) -> Array:
-        """m_ij, as [edges, heads * out_channels]."""
+        """Each edge's message before attention, as `[edges, heads * out_channels]`."""
         rows = m.lin_msg(x_j)
         rows = rows if m.lin_msg_i is None else rows + m.lin_msg_i(x_i)
         return rows if edge_attr is None else rows + m.lin_edge(edge_attr)

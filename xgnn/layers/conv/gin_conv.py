@@ -14,20 +14,29 @@ def _first_map(nn: Part) -> Part | None:
 
 
 class GINConv(Summing):
-    """x'_i = nn((1 + eps) x_i + sum_j x_j), over the sources j of i.
+    r"""The graph isomorphism operator: a network on the sum of a node and its neighbours.
 
     Xu et al. 2019, "How Powerful are Graph Neural Networks?".
 
-    Called with x [nodes, features] or a pair for sources and targets, the edges, and optionally
-    size (sources, targets). batch gives each target's graph, or -1 for padding. It and batch_size
-    go to the norms of an `nn` that is a spec. Sparse features stay sparse if `nn` is an `MLP` or a
-    `Linear`, and the aggregation a sum or a mean.
+    $$
+    x'_i = \operatorname{nn}\left((1 + \epsilon) x_i + \sum_{j \to i} x_j\right)
+    $$
+
+    Call it with `x` of shape `[nodes, features]` and the edges. For a bipartite graph, `x` is a
+    pair for the sources and the targets, and `size` may give their numbers. It returns a row for
+    each target, as wide as the output of `nn`.
+
+    The keyword `batch` gives each target's graph, or -1 for padding. If `nn` is a spec, its norms
+    get `batch` and `batch_size`. Sparse features stay sparse if `nn` is an `MLP` or a `Linear`, and
+    the aggregation is a sum or a mean.
+
+    It also takes the shared keywords `aggr`, `aggr_kwargs`, `decomposed_layers`, `flow` and
+    `node_dim`, described in [`Propagating`][xgnn.layers.conv.Propagating].
 
     Args:
-        nn: a spec such as `MLP`, a module of the host, or a function.
-        eps: its value, or its first value.
-        train_eps: whether eps is trained.
-        aggr: a name, a list or an aggregation, in place of the sum.
+        nn: The network: a spec such as `MLP`, a module of the host, or a function.
+        eps: The value of $\epsilon$, or its first value if it is trained.
+        train_eps: Whether to train $\epsilon$.
     """
 
     takes_batch = True
@@ -54,7 +63,7 @@ class GINConv(Summing):
         return edges.per_target(nn, out)
 
     def _first_output(self, m: Parts, x: Pair, edges: Edges, first: Part) -> Array | None:
-        """That of the `first` map of `nn`, if it gains from running with the sum or before it."""
+        """The output of `nn`'s first map, or None if running it with the sum gains nothing."""
         weight, bias, eps = first.weight, first.bias, m.eps
         out = edges.convolved(x, weight, bias, eps=eps) if edges.matrix_weight is None else None
         if out is not None or not any([side is not None and ops.is_sparse(side) for side in x]):  # noqa: C419

@@ -22,11 +22,30 @@ def _input_width(nn: Any) -> int:
 
 
 class GINEConv(Summing):
-    """x'_i = nn((1 + eps) x_i + sum_j relu(x_j + e_ji)), over the sources j of i.
+    r"""`GINConv` with edge features.
 
-    Hu et al. 2020, "Strategies for Pre-training Graph Neural Networks". Called as `GINConv` is,
-    with edge_attr e [edges, features] after the edges, and has its options. With an `edge_dim`,
-    e_ji goes through a linear map to the width of x_j.
+    Hu et al. 2020, "Strategies for Pre-training Graph Neural Networks".
+
+    $$
+    x'_i = \operatorname{nn}\left((1 + \epsilon) x_i + \sum_{j \to i} \operatorname{ReLU}(x_j +
+      e_{ji})\right)
+    $$
+
+    Call it with `x` of shape `[nodes, features]`, the edges, and `edge_attr` of shape
+    `[edges, features]`. For a bipartite graph, `x` is a pair for the sources and the targets, and
+    `size` may give their numbers. The keyword `batch` gives each target's graph, or -1 for padding.
+    The norms inside the networks get `batch` and `batch_size`. It returns a row for each target, as
+    wide as the output of `nn`.
+
+    It also takes the shared keywords `aggr`, `aggr_kwargs`, `decomposed_layers`, `flow` and
+    `node_dim`, described in [`Propagating`][xgnn.layers.conv.Propagating].
+
+    Args:
+        nn: The network: a spec such as `MLP`, a module of the host, or a function.
+        eps: The value of $\epsilon$, or its first value if it is trained.
+        train_eps: Whether to train $\epsilon$.
+        edge_dim: The width of the edge features. If it is given, a linear map brings them to the
+            width of `x`.
     """
 
     takes_batch = True

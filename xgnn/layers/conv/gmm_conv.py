@@ -10,24 +10,36 @@ from xgnn.spec.options import Aggr, Channels, channel_pair, check_counts
 
 
 class GMMConv(Propagating):
-    """x'_i = W x_i + aggr_j sum_k w_k(e_ji) x_j G_k + b, with Gaussians
-
-        w_k(e) = exp(-sum_d (e_d - mu_kd)^2 / (2 sigma_kd^2)).
+    r"""Convolution with a mixture of Gaussians over each edge's pseudo-coordinates.
 
     Monti et al. 2017, "Geometric Deep Learning on Graphs and Manifolds using Mixture Model CNNs".
 
-    Called with x [nodes, in_channels] or a pair for sources and targets, the edges, edge_attr
-    [edges, dim], and optionally size (sources, targets). Returns [targets, out_channels].
+    $$
+    \begin{aligned}
+    w_k(e) &= \exp\left(-\sum_d \frac{(e_d - \mu_{kd})^2}{2 \sigma_{kd}^2}\right) \\
+    x'_i &= W x_i + \operatorname{aggr}_{j \to i} \sum_k w_k(e_{ji}) G_k x_j + b
+    \end{aligned}
+    $$
+
+    Call it with `x` of shape `[nodes, in_channels]`, the edges, and `edge_attr` of shape
+    `[edges, dim]`. For a bipartite graph, `x` is a pair for the sources and the targets, and `size`
+    may give their numbers. It returns `[targets, out_channels]`.
+
+    It also takes the shared keywords `aggr_kwargs`, `decomposed_layers`, `flow` and `node_dim`,
+    described in [`Propagating`][xgnn.layers.conv.Propagating].
 
     Args:
-        in_channels: the width of the input, or of the sources and the targets.
-        out_channels: the width of the output.
-        dim: the number of pseudo-coordinates of an edge.
-        kernel_size: the number of Gaussians.
-        separate_gaussians: whether each pair of input and output channels has its own.
-        aggr: a name, a list or an aggregation.
-        root_weight: whether to add W x_i.
-        bias: whether to add b.
+        in_channels: The width of the input, or a pair of widths for the sources and the targets. A
+            width of -1 is taken from the first input.
+        out_channels: The width of the output.
+        dim: The number of pseudo-coordinates of an edge.
+        kernel_size: The number of Gaussians.
+        separate_gaussians: Whether each pair of an input and an output channel has its own
+            Gaussians.
+        aggr: How to aggregate the messages: a name such as `"max"`, a list of names, or an
+            aggregation.
+        root_weight: Whether to add $W x_i$.
+        bias: Whether to add $b$.
     """
 
     in_channels: Channels

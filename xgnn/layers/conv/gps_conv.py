@@ -17,26 +17,40 @@ _ATTENTION = {"multihead": SetAttention, "performer": PerformerAttention}
 
 
 class GPSConv(Layer):
-    """x' = norm3(h + mlp(h)), where h = norm1(x + conv(x)) + norm2(x + attention(x)).
+    r"""A graph transformer block: a local convolution beside attention over the whole graph.
 
-    Rampášek et al. 2022, "Recipe for a General, Powerful, Scalable Graph Transformer". Each node
-    attends to all nodes of its graph.
+    Rampášek et al. 2022, "Recipe for a General, Powerful, Scalable Graph Transformer".
 
-    Called with x [nodes, channels], the edges, and optionally batch, which gives each node's graph
-    in any order, or -1 for padding. Further keywords, such as edge_attr, go to `conv`. Under
-    `jax.jit` a batch needs batch_size, and every pair of nodes in it is scored unless the call has
-    max_num_nodes, a bound on the size of a graph. A larger graph is an error, or where nothing can
-    raise gives NaN.
+    $$
+    \begin{aligned}
+    H &= \operatorname{norm}_1(X + \operatorname{conv}(X, A)) + \operatorname{norm}_2(X +
+      \operatorname{attention}(X)) \\
+    X' &= \operatorname{norm}_3(H + \operatorname{MLP}(H))
+    \end{aligned}
+    $$
+
+    Call it with `x` of shape `[nodes, channels]`, the edges, and optionally `batch`, which gives
+    each node's graph in any order, or -1 for padding. Further keywords, such as `edge_attr`, go to
+    `conv`. It returns `[nodes, channels]`.
+
+    Under `jax.jit`, pass `batch_size` with `batch`. Also pass `max_num_nodes`, a bound on the size
+    of a graph, or every pair of nodes in the batch is scored. A larger graph is an error, or gives
+    NaN where compiled code cannot raise.
 
     Args:
-        channels: the width of the input and of the output.
-        conv: a convolution that keeps this width, or None for attention alone.
-        heads: the number of heads.
-        dropout: the probability that a value is dropped after `conv`, the attention, or in mlp.
-        act, act_kwargs: the activation of mlp, as in `MLP`.
-        norm, norm_kwargs: a name such as "layer_norm" with its options, a layer to copy, or None.
-        attn_type: "multihead", or "performer", whose time grows only linearly with a graph's size.
-        attn_kwargs: the options of `PerformerAttention`; or `dropout`, `bias`, `add_bias_kv` and
+        channels: The width of the input and of the output.
+        conv: A convolution that keeps the width, or None for attention alone.
+        heads: The number of attention heads.
+        dropout: The probability that training drops a value after `conv`, after the attention, or
+            in the MLP.
+        act: The activation of the MLP: a name, a function or a module.
+        act_kwargs: The options of an activation that is given by name.
+        norm: The norm: a name such as `"layer_norm"`, a layer to copy, or None.
+        norm_kwargs: The options of a norm that is given by name.
+        attn_type: `"multihead"`, or `"performer"`, whose time grows only linearly with the size of
+            a graph.
+        attn_kwargs: The options of the attention. `"performer"` takes those of
+            `PerformerAttention`. `"multihead"` takes `dropout`, `bias`, `add_bias_kv` and
             `add_zero_attn`, as in `torch.nn.MultiheadAttention`.
     """
 

@@ -5,18 +5,28 @@ from xgnn.spec.options import Aggr, Channels, channel_pair
 
 
 class GraphConv(Propagating):
-    """x'_i = W_rel aggr_j e_ji x_j + b + W_root x_i, over the sources j of i.
+    r"""Convolution with one linear map for a node and another for its weighted neighbours.
 
     Morris et al. 2019, "Weisfeiler and Leman Go Neural: Higher-order Graph Neural Networks".
 
-    Called with x [nodes, in_channels] or a pair for sources and targets, the edges, and optionally
-    edge_weight e [edges] and size (sources, targets). Returns [targets, out_channels].
+    $$
+    x'_i = W_{\text{root}} x_i + W_{\text{rel}} \operatorname{aggr}_{j \to i} e_{ji} x_j + b
+    $$
+
+    Call it with `x` of shape `[nodes, in_channels]`, the edges, and optionally `edge_weight` of
+    shape `[edges]`, which holds the $e_{ji}$. For a bipartite graph, `x` is a pair for the sources
+    and the targets, and `size` may give their numbers. It returns `[targets, out_channels]`.
+
+    It also takes the shared keywords `aggr_kwargs`, `decomposed_layers`, `flow` and `node_dim`,
+    described in [`Propagating`][xgnn.layers.conv.Propagating].
 
     Args:
-        in_channels: the width of the input, or of the sources and the targets.
-        out_channels: the width of the output.
-        aggr: a name such as "max", a list of them, or an aggregation.
-        bias: whether to add b.
+        in_channels: The width of the input, or a pair of widths for the sources and the targets. A
+            width of -1 is taken from the first input.
+        out_channels: The width of the output.
+        aggr: How to aggregate the messages: a name such as `"max"`, a list of names, or an
+            aggregation.
+        bias: Whether to add $b$.
     """
 
     in_channels: Channels

@@ -8,24 +8,34 @@ from xgnn.spec.options import Aggr, check_choice, check_counts
 
 
 class GravNetConv(Propagating):
-    """x'_i = W_1 x_i + W_2 [mean_j m_ij, max_j m_ij] + b, with m_ij = exp(-10 |s_i - s_j|^2) h_j.
-
-    s and h are affine maps of x, and j runs over the k nodes whose s is nearest to s_i, i among
-    them.
+    r"""Convolution over each node's nearest neighbours in a learnt space.
 
     Qasim et al. 2019, "Learning Representations of Irregular Particle-Detector Geometry with
     Distance-Weighted Graph Networks".
 
-    Called with x [nodes, in_channels] and optionally batch, or a pair of each for sources and
-    targets. Returns [targets, out_channels].
+    $$
+    \begin{aligned}
+    m_{ij} &= \exp\left(-10 \|s_i - s_j\|^2\right) h_j \\
+    x'_i &= W_1 x_i + W_2 \left[\operatorname{mean}_j m_{ij}, \max_j m_{ij}\right] + b
+    \end{aligned}
+    $$
+
+    where the position $s_i$ and the features $h_i$ are affine maps of $x_i$, and $j$ runs over the
+    $k$ nodes nearest to $s_i$, including $i$ itself.
+
+    Call it with `x` of shape `[nodes, in_channels]` and optionally `batch` of shape `[nodes]`, or
+    with a pair of each for the sources and the targets. It returns `[targets, out_channels]`.
+
+    It also takes the shared keywords `aggr`, `aggr_kwargs`, `decomposed_layers`, `flow` and
+    `node_dim`, described in [`Propagating`][xgnn.layers.conv.Propagating].
 
     Args:
-        in_channels: the width of the input, or -1 to take it from the first one.
-        out_channels: the width of the output.
-        space_dimensions: the width of s.
-        propagate_dimensions: the width of h.
-        k: the most neighbours of a node.
-        num_workers: it changes nothing.
+        in_channels: The width of the input, or -1 to take it from the first input.
+        out_channels: The width of the output.
+        space_dimensions: The width of $s_i$.
+        propagate_dimensions: The width of $h_i$.
+        k: The number of neighbours. A smaller graph gives fewer.
+        num_workers: Accepted for PyG's sake. It has no effect.
     """
 
     is_convolution = True

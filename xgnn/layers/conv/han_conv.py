@@ -24,30 +24,47 @@ from xgnn.spec.options import check_probability, set_option
 
 
 class HANConv(Summing):
-    """x'_i = sum_r b_r z_ri, over the edge types r that reach i's type, where for each head
+    r"""Attention for a heterogeneous graph: first over each edge type's edges, then over the types.
 
-        z_ri = relu(sum_j a_ij h_j),  a_ij = softmax_j leaky_relu(<src_r, h_j> + <dst_r, h_i>),
-        b_r = softmax_r mean_i <q, tanh(K z_ri)>,
+    Wang et al. 2019, "Heterogeneous Graph Attention Network".
 
-    and h is a linear map of x for each node type. Wang et al. 2019, "Heterogeneous Graph Attention
-    Network".
+    With $h_i$ a linear map of $x_i$ for each node type, and $r$ an edge type that reaches $i$,
 
-    Called with a dict of x [nodes, in_channels] by node type, and a dict of the edges by (source
-    type, relation, target type). Returns a dict of [nodes, out_channels] by node type, with None
-    for a type that no edge type reaches. With `return_semantic_attention_weights=True`, a second
-    dict has each node type's b [edge types], in the order of `metadata`.
+    $$
+    \begin{aligned}
+    \alpha_{rij} &= \operatorname{softmax}_j \operatorname{LeakyReLU}\left(\langle a^{\text{src}}_r,
+      h_j \rangle + \langle a^{\text{dst}}_r, h_i \rangle\right) \\
+    z_{ri} &= \operatorname{ReLU}\left(\sum_{j \in N_r(i)} \alpha_{rij} h_j\right) \\
+    \beta_r &= \operatorname{softmax}_r \operatorname{mean}_i \langle q, \tanh(K z_{ri} + b) \rangle
+      \\
+    x'_i &= \sum_r \beta_r z_{ri}
+    \end{aligned}
+    $$
 
-    The mean in b is over all rows of a node type, so padded nodes or several graphs need `batch=`:
-    a dict of each node's graph, or -1 for padding. Each graph then has a mean of its own, and b is
-    [graphs, edge types]. Under `jax.jit`, a batch needs `batch_size=`.
+    Each head has its own $\alpha$, and $z$ is the concatenation of the heads.
+
+    Call it with `x_dict`, which maps each node type to `[nodes, in_channels]`, and
+    `edge_index_dict`, which maps each `(source type, relation, target type)` to its edges. It
+    returns a dict of `[nodes, out_channels]` by node type, with None for a type that no edge type
+    reaches. With `return_semantic_attention_weights=True`, a second dict has each node type's
+    $\beta$, of shape `[edge types]`, in the order of `metadata`.
+
+    The mean in $\beta$ is over all rows of a node type. For padded nodes or several graphs, pass
+    `batch`: a dict by node type of each node's graph, or -1 for padding. Each graph then has its
+    own mean, and $\beta$ is `[graphs, edge types]`. Under `jax.jit`, pass `batch_size` with
+    `batch`.
+
+    It also takes the shared keywords `aggr`, `aggr_kwargs`, `decomposed_layers`, `flow` and
+    `node_dim`, described in [`Propagating`][xgnn.layers.conv.Propagating].
 
     Args:
-        in_channels: the width of the input, or a dict of them by node type.
-        out_channels: the width of the output, which `heads` divides.
-        metadata: the node types and the edge types.
-        heads: the number of heads.
-        negative_slope: that of the leaky ReLU.
-        dropout: the probability that training drops an a_ij.
+        in_channels: The width of the input, or a dict of widths by node type. A width of -1 is
+            taken from the first input.
+        out_channels: The width of the output, which `heads` must divide.
+        metadata: The node types and the edge types, as a pair of lists.
+        heads: The number of attention heads.
+        negative_slope: The slope of the leaky ReLU below 0.
+        dropout: The probability that training drops an attention weight.
     """
 
     is_convolution = True
@@ -99,7 +116,7 @@ class HANConv(Summing):
 
     @convolution()
     def _along(self, m: Parts, x: Pair, edges: Edges, name: str) -> Array:
-        """z for the edge type of this name."""
+        """The result z of attention over the edges of the type with this name."""
         key = ops.node_linear(x.source, head_dots(getattr(m.lin_src, name)))
         query = ops.node_linear(x.target, head_dots(getattr(m.lin_dst, name)))
         shape = self.heads, self.out_channels // self.heads
@@ -119,7 +136,7 @@ class HANConv(Summing):
         return ops.relu(out.reshape(out.shape[0], self.out_channels))
 
     def _mixed(self, m: Parts, results: Sequence[Array], nodes: ops.Members) -> tuple[Array, Array]:
-        """The output for one node type, and b [graphs, edge types]."""
+        """The output for one node type, and the edge types' weights [graphs, edge types]."""
         scores = [ops.node_linear(ops.tanh(of_nodes(m.k_lin, z)), m.q) for z in results]
         weights = ops.softmax(nodes.mean(ops.concat(scores)), dim=-1)
         shares = ops.split(nodes.spread(weights), len(results))

@@ -22,9 +22,11 @@ Score: TypeAlias = Literal["additive", "dynamic"]
 
 
 def head_dots(att: Array) -> Array:
-    """For `att` [vectors, heads, width], the matrix that maps features to the dots of each head.
+    """Turns attention vectors into a matrix that computes every head's dot product at once.
 
-    A matrix product makes no temporary of the features' size, in either direction.
+    `att` is `[vectors, heads, width]`, and the result is `[vectors * heads, heads * width]`. Unlike
+    multiplying and summing, a product with this matrix needs no temporary as large as the features,
+    forwards or backwards.
     """
     heads = ops.arange(att.shape[1], like=att)
     blocks = ops.where((heads[:, None] == heads)[..., None], att[:, None], 0)
@@ -32,14 +34,21 @@ def head_dots(att: Array) -> Array:
 
 
 def mapped_dots(att: Array, lin: Part, x: Array) -> Array:
-    """<att, lin(x)> for each head. The maps are joined first, so no row gets every feature."""
+    """Each head's dot product of `att` with `lin(x)`, as `[rows, heads]`.
+
+    The two maps are multiplied first, so that `lin(x)` is never stored.
+    """
     if is_matrix(lin):
         return ops.linear(x, head_dots(att) @ lin.weight)
     return ops.linear(lin(x), head_dots(att))
 
 
 def end_dots(m: Parts, x: Pair) -> tuple[Pair, Array, Array | None]:
-    """For a `GATConv`: W x of both ends, <att_src, W x_j> and <att_dst, W x_i>."""
+    """The node terms of a `GATConv`'s attention.
+
+    It returns the mapped features of the sources and the targets as a pair, each source's dot
+    product with `att_src`, and each target's dot product with `att_dst`.
+    """
     lin = m.lin
     lin_src, lin_dst = (m.lin_src, m.lin_dst) if lin is None else (lin, lin)
     value = of_nodes(lin_src, x.source)
@@ -47,7 +56,7 @@ def end_dots(m: Parts, x: Pair) -> tuple[Pair, Array, Array | None]:
         both, rows = head_dots(ops.concat([m.att_src, m.att_dst], 0)), value
         is_dense = is_matrix(lin) and not ops.is_sparse(x.source)
         if is_dense and ops.width(x.source) <= ops.width(value):
-            both, rows = both @ lin.weight, x.source  # whose gradient a first layer does without
+            both, rows = both @ lin.weight, x.source  # a first layer's x needs no gradient
         of_source, of_target = ops.split(ops.node_linear(rows, both), 2)
         return Pair(value, value), of_source, of_target
     own: Any = None if x.target is None else of_nodes(lin_dst, x.target)
@@ -56,12 +65,16 @@ def end_dots(m: Parts, x: Pair) -> tuple[Pair, Array, Array | None]:
 
 
 class MultiHead(Summing):
-    """A subclass has `out_channels`, `heads`, `concat` and `dropout`, and may have `edge_dim`."""
+    """The base of the convolutions that attend with several heads.
+
+    A subclass declares the options `out_channels`, `heads`, `concat` and `dropout`, and may declare
+    `edge_dim`.
+    """
 
     _: KW_ONLY
     node_dim: int = 0
 
-    if TYPE_CHECKING:  # each subclass has them in an order of its own
+    if TYPE_CHECKING:  # each subclass declares the options, in an order of its own
 
         def __getattr__(self, name: str) -> Any: ...
 
@@ -78,11 +91,11 @@ class MultiHead(Summing):
         return int(self.heads * self.out_channels if self.concat else self.out_channels)
 
     def split_heads(self, x: Array) -> Array:
-        """[rows, heads * out_channels] as [rows, heads, out_channels]."""
+        """Reshapes `[rows, heads * out_channels]` to `[rows, heads, out_channels]`."""
         return x.reshape(x.shape[0], self.heads, self.out_channels)
 
     def join_heads(self, out: Array) -> Array:
-        """The reverse; or, without `concat`, the mean over the heads."""
+        """Concatenates the heads on axis 1, or averages them if `concat` is off."""
         joins = self.concat or self.heads == 1
         return out.reshape(out.shape[0], self.out_width()) if joins else out.mean(1)
 
@@ -96,11 +109,11 @@ class MultiHead(Summing):
 
 
 class GraphAttention(MultiHead):
-    """What `GATConv` and `GATv2Conv` share: all but the score."""
+    """The base of `GATConv` and `GATv2Conv`, which differ only in how they score an edge."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        # Left as a reduction's name, a number or a tuple, which any host can hold.
+        # `fill_value` becomes a reduction's name, a number or a tuple, which any host can hold.
         fill = self.fill_value.tolist() if hasattr(self.fill_value, "tolist") else self.fill_value
         if isinstance(fill, str):
             check_reduction("fill_value", fill, ("sum", "mean", "max", "min", "mul"))
@@ -127,14 +140,14 @@ class GraphAttention(MultiHead):
         }
 
     def edge_features(self, edges: Edges, like: Array) -> Array | None:
-        """Those of the call, if it has any, followed by those of the self-loops."""
+        """The call's edge features followed by those of the self-loops, or None if it has none."""
         loops = self.fill_value if self.add_self_loops else None
         return edges.any_features(self.edge_dim, like.dtype, loops)
 
     def weights(
         self, m: Parts, scores: Array, index: Array | Graph, dim_size: Size | None
     ) -> Array:
-        """The end of `edge_update`: the softmax of each target's scores, and dropout."""
+        """Turns scores into attention weights: a softmax over each target's edges, then dropout."""
         return self.dropped(m, ops.softmax(scores, index, None, dim_size))
 
     def message(self, m: Parts, x_j: Array, alpha: Array) -> Array:
@@ -143,9 +156,11 @@ class GraphAttention(MultiHead):
     def attend(
         self, m: Parts, edges: Edges, with_weights: bool | None, score: Score, **operands: Any
     ) -> Any:
-        """The layer's output. The operands are those of `ops.attention`, with `edge` unmapped.
+        """Computes the layer's output from the operands of `ops.attention`.
 
-        Beside a `value`, `own` is the same of the targets, which only a user's step may ask for.
+        The operand `edge` holds the edge features before their linear map. Where there is a
+        `value`, the further operand `own` holds the targets' mapped features, which only a
+        subclass's step reads.
         """
         own = operands.pop("own", None)
         if edges.reduction == "sum":
@@ -195,7 +210,7 @@ class GraphAttention(MultiHead):
 
 
 class AdditiveAttention(GraphAttention):
-    """The score of `GATConv` as steps, for where its kernel cannot run."""
+    """The score of `GATConv` as an `edge_update` step, for calls that the kernel cannot serve."""
 
     def edge_term(self, m: Parts, edge: Array) -> Array:
         return mapped_dots(m.att_edge, m.lin_edge, edge)

@@ -8,31 +8,46 @@ from xgnn.spec.options import check_counts
 
 
 class HEATConv(MultiHead):
-    """x'_i = h_i + sum_j a_ij (W [h_j, f_ji] + b), with, for each head and over the sources j of i,
+    r"""Attention for a graph with typed nodes, typed edges and edge features.
 
-        a_ij = softmax_j leaky_relu(<att, [h_i, h_j, t_ji, f_ji]>).
+    Mo, Xing and Lv 2021, "Heterogeneous Edge-Enhanced Graph Attention Network For Multi-Agent
+    Trajectory Prediction".
 
-    h is a linear map of x for each node type. t is the leaky ReLU of an embedding of the edge's
-    type, and f that of a linear map of its features. Mo, Xing and Lv 2021, "Heterogeneous
-    Edge-Enhanced Graph Attention Network For Multi-Agent Trajectory Prediction".
+    Each head computes
 
-    Called with x [nodes, in_channels], the edges, node_type [nodes], edge_type [edges] and
-    edge_attr [edges, edge_dim]. An edge of type -1 gets no attention. Returns [nodes, heads *
-    out_channels], or [nodes, out_channels] without `concat`.
+    $$
+    \begin{aligned}
+    \alpha_{ij} &= \operatorname{softmax}_j \operatorname{LeakyReLU}\left(\langle a, [h_i, h_j,
+      t_{ji}, f_{ji}] \rangle\right) \\
+    x'_i &= h_i + \sum_{j \to i} \alpha_{ij} \left(W [h_j, f_{ji}] + b\right)
+    \end{aligned}
+    $$
+
+    where $h_i$ is a linear map of $x_i$ for each node type. $t_{ji}$ is an embedding of the edge's
+    type, and $f_{ji}$ is a linear map of its features, each after a leaky ReLU.
+
+    Call it with `x` of shape `[nodes, in_channels]`, the edges, `node_type` of shape `[nodes]`,
+    `edge_type` of shape `[edges]`, and `edge_attr` of shape `[edges, edge_dim]`. An edge of type -1
+    gets no attention. It returns `[nodes, heads * out_channels]`, or `[nodes, out_channels]` with
+    `concat=False`.
+
+    It also takes the shared keywords `aggr`, `aggr_kwargs`, `decomposed_layers`, `flow` and
+    `node_dim`, described in [`Propagating`][xgnn.layers.conv.Propagating].
 
     Args:
-        in_channels: the width of the input.
-        out_channels: the width of each head.
-        num_node_types, num_edge_types: the numbers of types.
-        edge_type_emb_dim: the width of t.
-        edge_dim: the width of the edge features.
-        edge_attr_emb_dim: the width of f.
-        heads: the number of heads.
-        concat: whether the heads are joined; otherwise they are averaged.
-        negative_slope: that of the leaky ReLUs.
-        dropout: the probability that training drops an a_ij.
-        root_weight: whether to add h_i.
-        bias: whether the map to h has biases, and whether to add b.
+        in_channels: The width of the input, or -1 to take it from the first input.
+        out_channels: The width of each head.
+        num_node_types: The number of node types.
+        num_edge_types: The number of edge types.
+        edge_type_emb_dim: The width of $t_{ji}$.
+        edge_dim: The width of the edge features.
+        edge_attr_emb_dim: The width of $f_{ji}$.
+        heads: The number of attention heads.
+        concat: Whether to concatenate the heads. Otherwise they are averaged.
+        negative_slope: The slope of the leaky ReLU below 0.
+        dropout: The probability that training drops an attention weight.
+        root_weight: Whether to add $h_i$.
+        bias: Whether to add $b$, and whether the maps to $h_i$ have biases.
     """
 
     in_channels: int

@@ -64,14 +64,20 @@ def _convolved(
 
 
 class HeteroConv(Layer):
-    """A convolution for each edge type, with their results combined at each target type.
+    r"""Runs a convolution for each edge type, and combines the results at each target type.
 
-    It is called as the convolutions are, but each argument is a dict by node type or by edge type,
-    and a keyword ends in `_dict`. Returns a dict by node type.
+    $$
+    X'_t = \operatorname{aggr}_{r = (s, \cdot, t)} \operatorname{conv}_r\left((X_s, X_t), A_r\right)
+    $$
+
+    Call it like the convolutions inside it, but give each argument as a dict by node type or by
+    edge type. Add `_dict` to the name of a keyword, as in `edge_attr_dict=`. It returns a dict of
+    features by node type, for the types that edges reach.
 
     Args:
-        convs: a layer for each (source type, relation, target type).
-        aggr: "sum", "mean", "min", "max" or "cat"; or None, to stack along axis 1.
+        convs: A convolution for each `(source type, relation, target type)`.
+        aggr: How to combine the results at a node type: `"sum"`, `"mean"`, `"min"`, `"max"` or
+            `"cat"`. None stacks them along axis 1.
     """
 
     convs: Mapping[EdgeType, Network]

@@ -30,21 +30,35 @@ def _attended(query: Array, incoming: _Incoming) -> Array:
 
 
 class HGTConv(Layer):
-    """x'_i = g A gelu(sum_j a_ij V x_j W_v) + (1 - g) x_i, where for each head
+    r"""The heterogeneous graph transformer, with weights for each node type and each edge type.
 
-        a_ij = softmax_j p <Q x_i, K x_j W_k> / sqrt(out_channels / heads).
+    Hu et al. 2020, "Heterogeneous Graph Transformer".
 
-    A, g, K, Q and V belong to a node type, and W_k, W_v and p to an edge type. x_i is mixed in only
-    if it has the output's width. Hu et al. 2020, "Heterogeneous Graph Transformer".
+    For an edge of type $r$, each head of width $d$ computes
 
-    Called with a dict of x [nodes, in_channels] by node type, and a dict of the edges by (source
-    type, relation, target type). Returns a dict of [nodes, out_channels] for the target types.
+    $$
+    \begin{aligned}
+    \alpha_{ij} &= \operatorname{softmax}_j \left(p_r \langle Q x_i, W^K_r K x_j \rangle /
+      \sqrt{d}\right) \\
+    x'_i &= g \, O \operatorname{GELU}\left(\sum_{j \to i} \alpha_{ij} W^V_r V x_j\right) + (1 - g)
+      x_i
+    \end{aligned}
+    $$
+
+    One softmax covers all edges into $i$, whatever their types. Each node type has its own affine
+    maps $Q$, $K$, $V$ and $O$, and its own learnt gate $g$ between 0 and 1. If $x_i$ is not as wide
+    as the output, $g$ is 1.
+
+    Call it with `x_dict`, which maps each node type to `[nodes, in_channels]`, and
+    `edge_index_dict`, which maps each `(source type, relation, target type)` to its edges. It
+    returns a dict of `[nodes, out_channels]` for the node types that are targets.
 
     Args:
-        in_channels: the width of the input, or a dict of them by node type.
-        out_channels: the width of the output, which `heads` divides.
-        metadata: the node types and the edge types.
-        heads: the number of heads.
+        in_channels: The width of the input, or a dict of widths by node type. A width of -1 is
+            taken from the first input.
+        out_channels: The width of the output, which `heads` must divide.
+        metadata: The node types and the edge types, as a pair of lists.
+        heads: The number of attention heads.
     """
 
     is_convolution = True

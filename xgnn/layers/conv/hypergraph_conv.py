@@ -21,32 +21,50 @@ from xgnn.spec.options import check_choice
 
 
 class HypergraphConv(MultiHead):
-    """X' = D^-1 H W B^-1 H^T X Theta + b, where H_ie is 1 if node i is in hyperedge e.
+    r"""Convolution on a hypergraph, from the nodes to their hyperedges and back.
 
     Bai, Zhang and Torr 2021, "Hypergraph Convolution and Hypergraph Attention".
 
-    W holds the hyperedges' weights, B their sizes, and D each node's sum of weights. With
-    attention, each head has H_ie = softmax leaky_relu(<att, [Theta x_i, Theta h_e]>) in place of 1.
+    $$
+    X' = D^{-1} H W B^{-1} H^\top X \Theta + b
+    $$
 
-    Called with x [nodes, in_channels] and hyperedge_index [2, memberships], which has the nodes in
-    row 0 and their hyperedges in row 1, or is a `Graph` of that. Then come hyperedge_weight
-    [hyperedges], which is optional; hyperedge_attr [hyperedges, in_channels], the h_e of attention;
-    and num_edges, the number of hyperedges, which `jax.jit` needs if no other argument has it.
-    Returns [nodes, heads * out_channels], or [nodes, out_channels] without `concat`.
+    where $H_{ie}$ is 1 if node $i$ is in hyperedge $e$. The diagonal matrices hold each hyperedge's
+    weight ($W$), each hyperedge's size ($B$), and the sum of the weights of each node's hyperedges
+    ($D$). With attention, each head replaces the 1 by
+
+    $$
+    H_{ie} = \operatorname{softmax} \operatorname{LeakyReLU}\left(\langle a, [\Theta^\top x_i,
+      \Theta^\top h_e] \rangle\right)
+    $$
+
+    Call it with these arguments:
+
+    - `x`, of shape `[nodes, in_channels]`.
+    - `hyperedge_index`, of shape `[2, memberships]`, with the nodes in row 0 and their hyperedges
+        in row 1; or a `Graph` of that index.
+    - `hyperedge_weight`, of shape `[hyperedges]`, which is optional.
+    - `hyperedge_attr`, of shape `[hyperedges, in_channels]`: the $h_e$, only for attention.
+    - `num_edges`, the number of hyperedges, which `jax.jit` needs if no other argument gives it.
+
+    It returns `[nodes, heads * out_channels]`, or `[nodes, out_channels]` with `concat=False`.
+
+    It also takes the shared keywords `aggr`, `aggr_kwargs`, `decomposed_layers`, `flow` and
+    `node_dim`, described in [`Propagating`][xgnn.layers.conv.Propagating].
 
     Args:
-        in_channels: the width of the input.
-        out_channels: the width of each head.
-        use_attention: whether H is learnt. The next five options are those of attention.
-        attention_mode: "node" for a softmax over each hyperedge's nodes, or "edge" for one over
-            each node's hyperedges.
-        heads: the number of heads.
-        concat: whether the heads are joined; otherwise they are averaged.
-        negative_slope: that of the leaky ReLU.
-        dropout: the probability that training drops an H_ie.
-        bias: whether to add b.
-        weights_in_degree_only: whether to leave W out of the product and keep it in D, as PyG
-            does. It is for a model that PyG trained with hyperedge_weight.
+        in_channels: The width of the input, or -1 to take it from the first input.
+        out_channels: The width of each head.
+        use_attention: Whether $H$ holds attention weights. The next five options apply only then.
+        attention_mode: `"node"` for a softmax over each hyperedge's nodes, or `"edge"` for a
+            softmax over each node's hyperedges.
+        heads: The number of attention heads.
+        concat: Whether to concatenate the heads. Otherwise they are averaged.
+        negative_slope: The slope of the leaky ReLU below 0.
+        dropout: The probability that training drops an attention weight.
+        bias: Whether to add $b$.
+        weights_in_degree_only: Whether to leave $W$ out of the product and use the weights only in
+            $D$, as PyG does. Set it for a model that PyG trained with `hyperedge_weight`.
     """
 
     is_convolution = True
@@ -91,7 +109,7 @@ class HypergraphConv(MultiHead):
         return rows if alpha is None else alpha[..., None] * rows
 
     def _attention(self, m: Parts, graph: Graph, nodes: Array, hyperedges: Array) -> Array:
-        """H, as [memberships, heads]."""
+        """The attention weights that replace the ones of H, as [memberships, heads]."""
         of_node, of_hyperedge = [head_dots(att) for att in ops.split(m.att, 2)]
         scores = ops.gather_src(graph, ops.linear(nodes, of_node))
         scores = scores + ops.gather_dst(graph, ops.linear(hyperedges, of_hyperedge))

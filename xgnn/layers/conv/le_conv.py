@@ -7,18 +7,27 @@ from xgnn.spec.options import Channels, channel_pair
 
 
 class LEConv(Summing):
-    """x'_i = W_3 x_i + b_3 + sum_j e_ji (W_1 x_j + b_1 - W_2 x_i), over the sources j of i.
+    r"""Convolution on the differences between neighbours, which lets it find local extrema.
 
     Ranjan, Sanyal and Talukdar 2020, "ASAP: Adaptive Structure Aware Pooling for Learning
-    Hierarchical Graph Representations". The differences let it find local extrema.
+    Hierarchical Graph Representations".
 
-    Called with x [nodes, in_channels] or a pair for sources and targets, the edges, and optionally
-    edge_weight e [edges]. Returns [targets, out_channels].
+    $$
+    x'_i = W_3 x_i + b_3 + \sum_{j \to i} e_{ji} (W_1 x_j + b_1 - W_2 x_i)
+    $$
+
+    Call it with `x` of shape `[nodes, in_channels]`, the edges, and optionally `edge_weight` of
+    shape `[edges]`, which holds the $e_{ji}$. For a bipartite graph, `x` is a pair for the sources
+    and the targets. It returns `[targets, out_channels]`.
+
+    It also takes the shared keywords `aggr`, `aggr_kwargs`, `decomposed_layers`, `flow` and
+    `node_dim`, described in [`Propagating`][xgnn.layers.conv.Propagating].
 
     Args:
-        in_channels: the width of the input, or of the sources and the targets.
-        out_channels: the width of the output.
-        bias: whether to add b_1 and b_3.
+        in_channels: The width of the input, or a pair of widths for the sources and the targets. A
+            width of -1 is taken from the first input.
+        out_channels: The width of the output.
+        bias: Whether to add $b_1$ and $b_3$.
     """
 
     in_channels: Channels

@@ -4,9 +4,24 @@ from xgnn.spec import Array, Edges, Parts, convolution
 
 
 class LGConv(Summing):
-    """X' = S X, with no self-loops; without `normalize`, A X.
+    """The convolution of LightGCN: a normalised sum of the neighbours, with no weights.
 
-    He et al. 2020, "LightGCN". S is D^-1/2 A D^-1/2. Called as `GCNConv` is.
+    He et al. 2020, "LightGCN".
+
+    $$
+    X' = D^{-1/2} A D^{-1/2} X
+    $$
+
+    where $D$ holds the row sums of $A$. No self-loops are added.
+
+    Call it with `x` of shape `[nodes, features]`, the edges, and optionally `edge_weight` of shape
+    `[edges]`. It returns `[nodes, features]`.
+
+    It also takes the shared keywords `aggr`, `aggr_kwargs`, `decomposed_layers`, `flow` and
+    `node_dim`, described in [`Propagating`][xgnn.layers.conv.Propagating].
+
+    Args:
+        normalize: Whether to multiply by $D^{-1/2}$ on both sides.
     """
 
     normalize: bool = True

@@ -8,22 +8,31 @@ from xgnn.spec.options import Network, check_counts, set_option
 
 
 class MeshCNNConv(Summing):
-    """x'_i = W_0 x_i + W_1 |x_a - x_c| + W_2 (x_a + x_c) + W_3 |x_b - x_d| + W_4 (x_b + x_d).
-
-    A node i is an edge of a mesh of triangles. Counter-clockwise from it, a and b are the other
-    edges of one of its triangles, and c and d those of the other.
+    """Convolution on the edges of a triangle mesh.
 
     Hanocka et al. 2019, "MeshCNN: A Network with an Edge".
 
-    Called with x [nodes, in_channels] and an edge_index with the four columns (a, i), (b, i),
-    (c, i), (d, i) in a row for each i. A node with no columns gets W_0 x_i. Any other order is an
-    error, or gives NaN in a trace. Returns [nodes, out_channels]. batch and batch_size are as in
-    `GINConv`.
+    $$
+    x'_i = W_0 x_i + W_1 |x_a - x_c| + W_2 (x_a + x_c) + W_3 |x_b - x_d| + W_4 (x_b + x_d)
+    $$
+
+    Each node $i$ stands for an edge of the mesh, which lies between two triangles. Going
+    counter-clockwise from $i$, the other edges of one triangle are $a$ and $b$, and those of the
+    second triangle are $c$ and $d$.
+
+    Call it with `x` of shape `[nodes, in_channels]` and an `edge_index` that has, for each $i$, the
+    four columns $(a, i), (b, i), (c, i), (d, i)$ next to each other. Any other order is an error,
+    or gives NaN in a trace. A node with no columns gets $W_0 x_i$. The keyword `batch` gives each
+    target's graph, or -1 for padding. The norms inside the networks get `batch` and `batch_size`.
+    It returns `[nodes, out_channels]`.
+
+    It also takes the shared keywords `aggr`, `aggr_kwargs`, `decomposed_layers`, `flow` and
+    `node_dim`, described in [`Propagating`][xgnn.layers.conv.Propagating].
 
     Args:
-        in_channels: the width of the input, or -1 to take it from the first one.
-        out_channels: the width of the output.
-        kernels: five networks in place of W_0 to W_4, which by default are affine maps.
+        in_channels: The width of the input, or -1 to take it from the first input.
+        out_channels: The width of the output.
+        kernels: Five networks to use in place of $W_0$ to $W_4$, which by default are affine maps.
     """
 
     takes_batch = True
@@ -50,7 +59,7 @@ class MeshCNNConv(Summing):
         return ops.dense_features(out, self.out_channels, f"the output of kernels[{number}]")
 
     def _terms(self, m: Parts, four: Array, marks: Array, edges: Edges | None) -> list[Array]:
-        """Those of W_1 to W_4, from the rows of `_slots`. `marks` is -1 for a target with none."""
+        """The terms of W_1 to W_4, from the rows of `_slots`. `marks` is -1 without edges."""
         shape = marks.shape[0], ops.width(four)
         a, b, c, d = [rows.reshape(shape) for rows in ops.split(four.reshape(4, *shape), 4, 0)]
         rows = [

@@ -4,24 +4,41 @@ from xgnn.spec import Array, Edges, Pair, Parts, convolution
 
 
 class MessagePassing(Aggregating):
-    """The base of a layer x'_i = update(aggr_j message(edge from j to i), x_i).
+    r"""The base class of a convolution that you write as a message and an update.
 
     Gilmer et al. 2017, "Neural Message Passing for Quantum Chemistry".
 
-    A subclass writes `parts`, `message` and `update`, and may declare `aggr`, which is "sum"
-    otherwise. It is called with x [nodes, ...] or a pair for sources and targets, the edges, and
-    optionally edge_attr [edges, features] and size (sources, targets). The targets' batch and
-    batch_size go to the norms in `edges.apply`, and keep padded nodes out of `update`'s gradients.
+    $$
+    x'_i = \operatorname{update}\left(\operatorname{aggr}_{j \to i} \operatorname{message}(x_i, x_j,
+      e_{ji}), \; x_i\right)
+    $$
+
+    A subclass writes `parts`, `message` and `update`. It may declare the option `aggr`, which is
+    otherwise `"sum"`.
+
+    Call it with `x` of shape `[nodes, ...]`, the edges, and optionally `edge_attr` of shape
+    `[edges, features]`. For a bipartite graph, `x` is a pair for the sources and the targets, and
+    `size` may give their numbers. The keywords `batch` and `batch_size` describe the targets. They
+    go to the norms that `edges.apply` runs, and keep padded nodes out of the gradients of `update`.
+
+    Args:
+        aggr_kwargs: The options of an aggregation that is given by name.
     """
 
     takes_batch = True
 
     def message(self, m: Parts, edges: Edges) -> Array:
-        """A row for each edge, from `edges.x_j`, `edges.x_i` and `edges.attr`; by default x_j."""
+        """Computes a row for each edge from `edges.x_j`, `edges.x_i` and `edges.attr`.
+
+        The default returns `edges.x_j`, the features of each edge's source.
+        """
         return edges.x_j
 
     def update(self, m: Parts, aggregated: Array, x: Array) -> Array:
-        """The output, from each target's aggregate and its own features; by default the former."""
+        """Computes the output from each target's aggregate and its own features `x`.
+
+        The default returns the aggregate.
+        """
         return aggregated
 
     @convolution("edge_attr", "size", "batch", features="any")

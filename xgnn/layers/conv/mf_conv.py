@@ -7,17 +7,30 @@ from xgnn.spec.options import Channels, channel_pair, check_count
 
 
 class MFConv(Summing):
-    """x'_i = W_l[d] sum_j x_j + b[d] + W_r[d] x_i, where d is the number of sources j of i.
+    r"""The convolution of molecular fingerprints, with separate weights for each degree.
 
     Duvenaud et al. 2015, "Convolutional Networks on Graphs for Learning Molecular Fingerprints".
 
-    Called as `SAGEConv` is. Returns [targets, out_channels].
+    $$
+    x'_i = V_d x_i + W_d \sum_{j \to i} x_j + b_d
+    $$
+
+    where $d$ is the number of edges into $i$, up to `max_degree`.
+
+    Call it with `x` of shape `[nodes, in_channels]` and the edges. For a bipartite graph, `x` is a
+    pair for the sources and the targets, and `size` may give their numbers. It returns
+    `[targets, out_channels]`.
+
+    It also takes the shared keywords `aggr`, `aggr_kwargs`, `decomposed_layers`, `flow` and
+    `node_dim`, described in [`Propagating`][xgnn.layers.conv.Propagating].
 
     Args:
-        in_channels: the width of the input, or of the sources and the targets.
-        out_channels: the width of the output.
-        max_degree: the largest d with weights of its own, which also serve all higher degrees.
-        bias: whether to add b[d].
+        in_channels: The width of the input, or a pair of widths for the sources and the targets. A
+            width of -1 is taken from the first input.
+        out_channels: The width of the output.
+        max_degree: The largest degree with weights of its own. Nodes of a higher degree use those
+            too.
+        bias: Whether to add $b_d$.
     """
 
     in_channels: Channels

@@ -8,18 +8,29 @@ from xgnn.spec.options import check_count
 
 
 class MixHopConv(Summing):
-    """X' = [S^p X W_p^T for p in powers] + b, with the terms side by side.
+    r"""Concatenates the features that reach a node over several numbers of hops.
 
     Abu-El-Haija et al. 2019, "MixHop: Higher-Order Graph Convolutional Architectures via Sparsified
-    Neighborhood Mixing". S is the matrix of `GCNConv`, whose call this shares. Returns [nodes,
-    len(powers) * out_channels].
+    Neighborhood Mixing".
+
+    $$
+    X' = \left[S^{p_1} X W_{p_1}^\top, \; S^{p_2} X W_{p_2}^\top, \; \dots\right] + b
+    $$
+
+    where $S = D^{-1/2} (A + I) D^{-1/2}$ is the normalised adjacency matrix of `GCNConv`.
+
+    Call it with `x` of shape `[nodes, in_channels]`, the edges, and optionally `edge_weight` of
+    shape `[edges]`. It returns `[nodes, len(powers) * out_channels]`.
+
+    It also takes the shared keywords `aggr`, `aggr_kwargs`, `decomposed_layers`, `flow` and
+    `node_dim`, described in [`Propagating`][xgnn.layers.conv.Propagating].
 
     Args:
-        in_channels: the width of the input, or -1 to take it from the first one.
-        out_channels: the width of each term.
-        powers: those of S; by default 0, 1 and 2.
-        add_self_loops: whether S has a self-loop for each node.
-        bias: whether to add b.
+        in_channels: The width of the input, or -1 to take it from the first input.
+        out_channels: The width of each power's result.
+        powers: The powers $p$. The default is `[0, 1, 2]`.
+        add_self_loops: Whether to add $I$ to $A$ before normalising.
+        bias: Whether to add $b$.
     """
 
     in_channels: int

@@ -7,21 +7,34 @@ from xgnn.spec.options import Aggr, Channels, Network, channel_pair, check_count
 
 
 class NNConv(Propagating):
-    """x'_i = W x_i + aggr_j x_j nn(e_ji) + b, where nn(e_ji) is read as a matrix [in, out].
+    r"""Convolution in which a network turns each edge's features into a matrix.
 
     Gilmer et al. 2017, "Neural Message Passing for Quantum Chemistry".
 
-    Called with x [nodes, in_channels] or a pair for sources and targets, the edges, edge_attr e
-    [edges, features], and optionally size (sources, targets). Returns [targets, out_channels].
-    batch and batch_size are as in `GINConv`.
+    $$
+    x'_i = W x_i + \operatorname{aggr}_{j \to i} \operatorname{nn}(e_{ji})^\top x_j + b
+    $$
+
+    where the output of `nn` is read as a matrix of shape `[in_channels, out_channels]`.
+
+    Call it with `x` of shape `[nodes, in_channels]`, the edges, and `edge_attr` of shape
+    `[edges, features]`. For a bipartite graph, `x` is a pair for the sources and the targets, and
+    `size` may give their numbers. The keyword `batch` gives each target's graph, or -1 for padding.
+    The norms inside the networks get `batch` and `batch_size`. It returns
+    `[targets, out_channels]`.
+
+    It also takes the shared keywords `aggr_kwargs`, `decomposed_layers`, `flow` and `node_dim`,
+    described in [`Propagating`][xgnn.layers.conv.Propagating].
 
     Args:
-        in_channels: the width of the input, or of the sources and the targets.
-        out_channels: the width of the output.
-        nn: maps edge_attr to [edges, in_channels * out_channels].
-        aggr: a name, a list or an aggregation.
-        root_weight: whether to add W x_i.
-        bias: whether to add b.
+        in_channels: The width of the input, or a pair of widths for the sources and the targets. A
+            width of -1 is taken from the first input.
+        out_channels: The width of the output.
+        nn: The network that maps `edge_attr` to `[edges, in_channels * out_channels]`.
+        aggr: How to aggregate the messages: a name such as `"max"`, a list of names, or an
+            aggregation.
+        root_weight: Whether to add $W x_i$.
+        bias: Whether to add $b$.
     """
 
     takes_batch = True

@@ -9,11 +9,13 @@ from xgnn.spec.options import check_choice, check_count
 
 
 class TransitionMatrix(NamedTuple):
-    """The matrix of a `PANConv`, which xgnn's layers take in place of an `edge_index`.
+    """The sparse matrix of a `PANConv`, which xgnn's layers take in place of an `edge_index`.
 
     Attributes:
-        row, col, value: each entry's target, source and value, sorted. Padding has -1, -1 and 0.
-        row_count: the number of entries in each row.
+        row: Each entry's target, sorted, or -1 for padding.
+        col: Each entry's source, or -1 for padding.
+        value: Each entry's value, or 0 for padding.
+        row_count: The number of entries in each row.
     """
 
     row: Array
@@ -54,19 +56,33 @@ def _walks(
 
 
 class PANConv(Summing):
-    """X' = M X W^T + b, with M = Z^-1/2 (sum_n w_0 w_1 ... w_n A^n) Z^-1/2 for n up to filter_size.
+    r"""Convolution over all walks up to a given length, with a learnt weight for each length.
 
-    Ma et al. 2020, "Path Integral Based Convolution and Pooling for Graph Neural Networks". As in
-    PyG, Z counts the nodes from which each node is reached in up to filter_size steps.
+    Ma et al. 2020, "Path Integral Based Convolution and Pooling for Graph Neural Networks".
 
-    Called with x [nodes, in_channels] and the edges. Returns [nodes, out_channels], and M for a
-    `PANPooling`: a `TransitionMatrix`, or a `SparseTensor` if the edges were one. A `capacity` pads
-    M to that many entries, and adds the number needed as a last result. `jax.jit` needs one.
+    $$
+    \begin{aligned}
+    M &= Z^{-1/2} \left(\sum_{n=0}^{L} w_0 w_1 \cdots w_n A^n\right) Z^{-1/2} \\
+    X' &= M X W^\top + b
+    \end{aligned}
+    $$
+
+    As in PyG, the diagonal matrix $Z$ counts the nodes that reach each node in up to $L$ steps.
+
+    Call it with `x` of shape `[nodes, in_channels]` and the edges. It returns the output
+    `[nodes, out_channels]` and the matrix $M$, which a `PANPooling` takes. $M$ is a
+    `TransitionMatrix`, or a `SparseTensor` if the edges were one.
+
+    `jax.jit` needs the keyword `capacity`. It pads $M$ to that many entries, and adds a third
+    result: the number of entries that were needed.
+
+    It also takes the shared keywords `aggr`, `aggr_kwargs`, `decomposed_layers`, `flow` and
+    `node_dim`, described in [`Propagating`][xgnn.layers.conv.Propagating].
 
     Args:
-        in_channels: the width of the input.
-        out_channels: the width of the output.
-        filter_size: the length of the longest walks.
+        in_channels: The width of the input, or -1 to take it from the first input.
+        out_channels: The width of the output.
+        filter_size: The length $L$ of the longest walks.
     """
 
     is_convolution = True

@@ -7,21 +7,35 @@ from xgnn.spec.options import check_counts
 
 
 class PDNConv(Summing):
-    """`GCNConv`, where each edge has the weight sigmoid(W_2 relu(W_1 e_ji + b_1) + b_2).
+    r"""`GCNConv` with edge weights that a small network computes from the edge features.
 
     Rozemberczki et al. 2021, "Pathfinder Discovery Networks for Neural Message Passing".
 
-    Called with x [nodes, in_channels], the edges, and optionally edge_attr e [edges, edge_dim].
-    Without e, the weights are 1, or a sparse matrix's values. Returns [nodes, out_channels].
+    $$
+    \begin{aligned}
+    A_{ij} &= \sigma\left(W_2 \operatorname{ReLU}(W_1 e_{ji} + b_1) + b_2\right) \\
+    X' &= D^{-1/2} (A + I) D^{-1/2} X W^\top + b
+    \end{aligned}
+    $$
+
+    where $D$ holds the row sums of $A + I$.
+
+    Call it with `x` of shape `[nodes, in_channels]`, the edges, and optionally `edge_attr` of shape
+    `[edges, edge_dim]`. Without `edge_attr`, the weights are 1, or the values of a sparse matrix.
+    It returns `[nodes, out_channels]`.
+
+    It also takes the shared keywords `aggr`, `aggr_kwargs`, `decomposed_layers`, `flow` and
+    `node_dim`, described in [`Propagating`][xgnn.layers.conv.Propagating].
 
     Args:
-        in_channels: the width of the input, or -1 to take it from the first one.
-        out_channels: the width of the output.
-        edge_dim: the width of the edge features.
-        hidden_channels: the width that W_1 gives.
-        add_self_loops: whether `normalize` first gives a loop of weight 1 to each node without one.
-        normalize: whether to divide by the roots of the degrees, as `GCNConv` does.
-        bias: whether to add a bias to the output.
+        in_channels: The width of the input, or -1 to take it from the first input.
+        out_channels: The width of the output.
+        edge_dim: The width of the edge features.
+        hidden_channels: The hidden width of the network on the edges.
+        add_self_loops: Whether normalising first gives a self-loop of weight 1 to each node that
+            has none.
+        normalize: Whether to multiply by $D^{-1/2}$ on both sides.
+        bias: Whether to add $b$.
     """
 
     in_channels: int

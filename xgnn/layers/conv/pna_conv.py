@@ -13,23 +13,43 @@ from xgnn.spec.options import Act, Network, Options, check_counts, set_option
 
 
 class PNAConv(Propagating):
-    """x'_i = W [post([x_i, scalers x aggregators_j pre([x_i, x_j, W_e e_ji])]) for each tower] + b.
+    r"""Principal neighbourhood aggregation: several aggregators, each scaled by the node's degree.
 
     Corso et al. 2020, "Principal Neighbourhood Aggregation for Graph Nets".
 
-    Called with x [nodes, in_channels], the edges, and, if it has an `edge_dim`, edge_attr [edges,
-    edge_dim]. Returns [nodes, out_channels].
+    Each tower computes
+
+    $$
+    \begin{aligned}
+    m_{ij} &= \operatorname{pre}([x_i, x_j, W_e e_{ji}]) \\
+    h_i &= \operatorname{post}\left([x_i, \operatorname{aggr}_{j \to i} m_{ij}]\right)
+    \end{aligned}
+    $$
+
+    where $\operatorname{aggr}$ is a `DegreeScalerAggregation`, which concatenates each aggregator
+    times each scaler. The output is an affine map of the concatenated towers.
+
+    Call it with `x` of shape `[nodes, in_channels]`, the edges, and, if the layer has an
+    `edge_dim`, `edge_attr` of shape `[edges, edge_dim]`. It returns `[nodes, out_channels]`.
+
+    It also takes the shared keywords `aggr_kwargs`, `decomposed_layers`, `flow` and `node_dim`,
+    described in [`Propagating`][xgnn.layers.conv.Propagating].
 
     Args:
-        in_channels: the width of the input.
-        out_channels: the width of the output.
-        aggregators, scalers, deg, train_norm: those of `DegreeScalerAggregation`.
-            `PNAConv.get_degree_histogram(loader)` counts `deg`.
-        edge_dim: the width of the edge features.
-        towers: the number of parallel copies.
-        pre_layers, post_layers: the depths of the two networks in each.
-        divide_input: whether the towers share out the input's channels.
-        act, act_kwargs: the activation inside those networks.
+        in_channels: The width of the input.
+        out_channels: The width of the output.
+        aggregators: The aggregations, such as `["mean", "max", "std"]`.
+        scalers: The functions of the degree, as in `DegreeScalerAggregation`.
+        deg: How many training nodes have each in-degree, as `PNAConv.get_degree_histogram(loader)`
+            counts them.
+        edge_dim: The width of the edge features, if there are any.
+        towers: The number of parallel towers, which must divide `out_channels`.
+        pre_layers: The number of linear maps in the network before the aggregation.
+        post_layers: The number of linear maps in the network after the aggregation.
+        divide_input: Whether each tower gets its own slice of the input's channels.
+        act: The activation inside the two networks: a name, a function or a module.
+        act_kwargs: The options of an activation that is given by name.
+        train_norm: Whether to train the mean degrees that the scalers divide by.
     """
 
     in_channels: int
@@ -58,7 +78,10 @@ class PNAConv(Propagating):
 
     @staticmethod
     def get_degree_histogram(loader: Iterable[Data]) -> NDArray[np.int64]:
-        """The `deg` of some graphs or batches, ours or PyG's. Padding is not counted."""
+        """Counts the nodes of each in-degree in some graphs or batches, for the option `deg`.
+
+        The graphs may be xgnn's or PyG's. Padding is not counted.
+        """
         histogram = np.zeros(1, np.int64)
         for data in loader:
             graph, _ = ops.as_graph(data.edge_index, size=(data.num_nodes, data.num_nodes))

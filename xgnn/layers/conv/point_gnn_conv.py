@@ -9,19 +9,27 @@ from xgnn.spec.options import Aggr, Network
 
 
 class PointGNNConv(Propagating):
-    """x'_i = x_i + mlp_g(max_j mlp_f([pos_j - pos_i + mlp_h(x_i), x_j])), over the sources j of i.
+    r"""Convolution on a point cloud, in which each point learns a shift of its own position.
 
     Shi and Rajkumar 2020, "Point-GNN: Graph Neural Network for 3D Object Detection in a Point
     Cloud".
 
-    Called with x [nodes, features], pos [nodes, axes], and the edges; or with a pair for sources
-    and targets in place of each array. Returns the shape of the targets' x. batch and batch_size
-    are as in `GINConv`.
+    $$
+    x'_i = x_i + g\left(\max_{j \to i} f\left([p_j - p_i + h(x_i), x_j]\right)\right)
+    $$
+
+    Call it with `x` of shape `[nodes, features]`, the positions `pos` of shape `[nodes, axes]`, and
+    the edges. For a bipartite graph, `x` and `pos` are pairs for the sources and the targets. The
+    keyword `batch` gives each target's graph, or -1 for padding. The norms inside the networks get
+    `batch` and `batch_size`. It returns `[targets, features]`.
+
+    It also takes the shared keywords `aggr`, `aggr_kwargs`, `decomposed_layers`, `flow` and
+    `node_dim`, described in [`Propagating`][xgnn.layers.conv.Propagating].
 
     Args:
-        mlp_h: maps each edge's x_i to a shift of the target's position, [edges, axes].
-        mlp_f: maps each edge, [edges, axes + features].
-        mlp_g: maps each target's aggregate to [targets, features].
+        mlp_h: The network $h$, from `[edges, features]` to `[edges, axes]`.
+        mlp_f: The network $f$, which takes `[edges, axes + features]`.
+        mlp_g: The network $g$, from each target's aggregate to `[targets, features]`.
     """
 
     takes_batch = True

@@ -8,17 +8,27 @@ from xgnn.spec.options import Aggr, Network
 
 
 class PointNetConv(Propagating):
-    """x'_i = global_nn(max_j local_nn([x_j, pos_j - pos_i])), over the sources j of i.
+    r"""The set abstraction of PointNet++: a network on each neighbour and its relative position.
 
     Qi et al. 2017, "PointNet++".
 
-    Called with x [nodes, features] or None, pos [nodes, axes] or a pair for sources and targets,
-    and the edges. batch and batch_size are as in `GINConv`.
+    $$
+    x'_i = g\left(\max_{j \to i} f([x_j, p_j - p_i])\right)
+    $$
+
+    Call it with `x` of shape `[nodes, features]` or None, the positions `pos` of shape
+    `[nodes, axes]`, and the edges. For a bipartite graph, `pos` is a pair for the sources and the
+    targets. The keyword `batch` gives each target's graph, or -1 for padding. The norms inside the
+    networks get `batch` and `batch_size`. It returns a row for each target.
+
+    It also takes the shared keywords `aggr`, `aggr_kwargs`, `decomposed_layers`, `flow` and
+    `node_dim`, described in [`Propagating`][xgnn.layers.conv.Propagating].
 
     Args:
-        local_nn: maps each edge, if it is given.
-        global_nn: maps each target, if it is given.
-        add_self_loops: whether one self-loop for each node replaces any stored ones.
+        local_nn: The network $f$, which takes `[edges, features + axes]`. None is the identity.
+        global_nn: The network $g$, which takes each target's aggregate. None is the identity.
+        add_self_loops: Whether to give each node one self-loop, in place of any that the edges
+            hold.
     """
 
     takes_batch = True

@@ -8,22 +8,37 @@ from xgnn.spec.options import Channels, Network, channel_pair, check_counts
 
 
 class PointTransformerConv(Summing):
-    """x'_i = sum_j a_ij (W x_j + d_ij), over the sources j of i, with a weight for each channel:
-
-        a_ij = softmax_j attn_nn(W_dst x_i - W_src x_j + d_ij),  d_ij = pos_nn(pos_i - pos_j).
+    r"""Attention on a point cloud, with a separate weight for each channel.
 
     Zhao et al. 2021, "Point Transformer".
 
-    Called with x [nodes, in_channels], pos [nodes, 3], and the edges; or with a pair for sources
-    and targets in place of each array. Returns [targets, out_channels]. batch and batch_size are as
-    in `GINConv`.
+    $$
+    \begin{aligned}
+    \delta_{ij} &= f(p_i - p_j) \\
+    \alpha_{ij} &= \operatorname{softmax}_j g(W_{\text{dst}} x_i - W_{\text{src}} x_j + \delta_{ij})
+      \\
+    x'_i &= \sum_{j \to i} \alpha_{ij} \odot (W x_j + \delta_{ij})
+    \end{aligned}
+    $$
+
+    Call it with `x` of shape `[nodes, in_channels]`, the positions `pos` of shape `[nodes, 3]`, and
+    the edges. For a bipartite graph, `x` and `pos` are pairs for the sources and the targets. The
+    keyword `batch` gives each target's graph, or -1 for padding. The norms inside the networks get
+    `batch` and `batch_size`. It returns `[targets, out_channels]`.
+
+    It also takes the shared keywords `aggr`, `aggr_kwargs`, `decomposed_layers`, `flow` and
+    `node_dim`, described in [`Propagating`][xgnn.layers.conv.Propagating].
 
     Args:
-        in_channels: the width of the input, or of the sources and the targets.
-        out_channels: the width of the output.
-        pos_nn: maps an offset to [edges, out_channels]. By default it is a linear map of 3 axes.
-        attn_nn: maps each edge's scores, [edges, out_channels], if it is given.
-        add_self_loops: whether one self-loop for each node replaces any stored ones.
+        in_channels: The width of the input, or a pair of widths for the sources and the targets. A
+            width of -1 is taken from the first input.
+        out_channels: The width of the output.
+        pos_nn: The network $f$, from each edge's offset to `[edges, out_channels]`. The default is
+            an affine map of 3 axes.
+        attn_nn: The network $g$, which maps the scores `[edges, out_channels]`. None is the
+            identity.
+        add_self_loops: Whether to give each node one self-loop, in place of any that the edges
+            hold.
     """
 
     takes_batch = True

@@ -5,7 +5,10 @@ from xgnn.spec import Edges, Features, Pair
 
 
 def at_both_ends(edges: Edges, name: str, values: Features, axes: int = -1) -> Pair:
-    """The argument `name` of the sources and of the targets, as floats [nodes, axes]."""
+    """Checks an argument such as `pos`, and returns it for the sources and for the targets.
+
+    Each is a float array `[nodes, axes]`. Errors call the argument `name`.
+    """
     source, target = Pair.of(values)
     for side in (source, target):
         if getattr(side, "ndim", 0) < 2:

@@ -9,23 +9,34 @@ from xgnn.spec.options import Aggr, Network
 
 
 class PPFConv(Propagating):
-    """x'_i = global_nn(max_j local_nn([x_j, f_ij])), over the sources j of i, with the features
-
-        f_ij = [|d|, angle(n_i, d), angle(n_j, d), angle(n_i, n_j)],  d = pos_j - pos_i,
-
-    which no rotation changes. An angle with a vector of no length is 0.
+    r"""Convolution on a point cloud, with features of point pairs that no rotation changes.
 
     Deng, Birdal and Ilic 2018, "PPFNet: Global Context Aware Local Features for Robust 3D Point
     Matching".
 
-    Called with x [nodes, features] or None, pos [nodes, 3], the normals n [nodes, 3], and the
-    edges; or with a pair for sources and targets in place of each array. batch and batch_size are
-    as in `GINConv`.
+    $$
+    \begin{aligned}
+    d &= p_j - p_i \\
+    q_{ij} &= \left[\|d\|, \angle(n_i, d), \angle(n_j, d), \angle(n_i, n_j)\right] \\
+    x'_i &= g\left(\max_{j \to i} f([x_j, q_{ij}])\right)
+    \end{aligned}
+    $$
+
+    where $n_i$ is the normal at point $i$. An angle with a vector of length 0 is 0.
+
+    Call it with `x` of shape `[nodes, features]` or None, the positions `pos` and the normals
+    `normal`, both `[nodes, 3]`, and the edges. For a bipartite graph, each array is a pair for the
+    sources and the targets. The keyword `batch` gives each target's graph, or -1 for padding. The
+    norms inside the networks get `batch` and `batch_size`. It returns a row for each target.
+
+    It also takes the shared keywords `aggr`, `aggr_kwargs`, `decomposed_layers`, `flow` and
+    `node_dim`, described in [`Propagating`][xgnn.layers.conv.Propagating].
 
     Args:
-        local_nn: maps each edge, [edges, features + 4], if it is given.
-        global_nn: maps each target, if it is given.
-        add_self_loops: whether one self-loop for each node replaces any stored ones.
+        local_nn: The network $f$, which takes `[edges, features + 4]`. None is the identity.
+        global_nn: The network $g$, which takes each target's aggregate. None is the identity.
+        add_self_loops: Whether to give each node one self-loop, in place of any that the edges
+            hold.
     """
 
     takes_batch = True

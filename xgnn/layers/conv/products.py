@@ -12,7 +12,7 @@ from xgnn.spec import Array, Edges, Part
 
 
 def with_root(out: Array, root: Part | None, target: Array | None) -> Array:
-    """out + root(target), where either of the last two may be None."""
+    """Computes `out + root(target)`. If `root` or `target` is None, it returns `out`."""
     return out if root is None or target is None else out + root(target)
 
 
@@ -56,7 +56,7 @@ def _cheapest(
 def map_then_propagate(
     lin: Part, propagate: Callable[[Array], Array], x: Array, bias: Array | None, is_linear: bool
 ) -> Array:
-    """propagate(lin(x)) + bias."""
+    """Computes `propagate(lin(x)) + bias`, in the cheaper order if `propagate` is linear."""
     if is_linear and is_matrix(lin):
         return ops.promoted(_cheapest(lin, propagate, x, bias, None, None), bias)
     return plus(propagate(lin(x)), bias)
@@ -72,7 +72,10 @@ def propagate_then_map(
     is_linear: bool = True,
     width: int = -1,
 ) -> Array:
-    """lin(propagate(x)) + root(target). If `propagate` is not linear, `x` must have this width."""
+    """Computes `lin(propagate(x)) + root(target)`, in the cheaper order if `propagate` is linear.
+
+    If `propagate` is not linear, `x` is checked to be `width` wide.
+    """
     if is_linear and is_plain(lin):
         return _cheapest(lin, propagate, x, lin.bias, root, target)
     like = lin.weight if is_plain(lin) else None
@@ -81,24 +84,34 @@ def propagate_then_map(
 
 
 def scaled(x: Array, factors: Array, node_dim: int) -> Array:
-    """`x`, with each node's features multiplied by its entry of `factors` [nodes]."""
+    """Multiplies each node's features in `x` by its entry of `factors`, of shape `[nodes]`."""
     return x * factors[(..., *[None] * (x.ndim - 1 - node_dim % x.ndim))]
 
 
 def beside(edge: Array | None, x_j: Array) -> list[Array]:
-    """The edges' features, if there are any, repeated over a batch so that they join `x_j`."""
+    """The edge features as a list to concatenate with `x_j`, which is empty if there are none.
+
+    The features are repeated over any batch axes of `x_j`.
+    """
     return [] if edge is None else [ops.broadcast_to(edge, (*x_j.shape[:-1], edge.shape[-1]))]
 
 
 def on_each_edge(nn: Part, rows: Array, edges: Edges | None) -> Array:
-    """`edges.per_edge`, for a `message` that a subclass may call without `edges`, as in PyG."""
+    """Runs `nn` on a row for each edge, with `edges.per_edge`.
+
+    A subclass that was written for PyG may call `message` without `edges`. Then `nn` is called
+    directly.
+    """
     return nn(rows) if edges is None or rows.ndim != 2 else edges.per_edge(nn, rows)
 
 
 def polynomial(
     lins: Part, matrix: Callable[[Array], Array], x: Array, is_linear: bool, chebyshev: bool = False
 ) -> Array:
-    """`sum_k lins[k](T_k x)`, where T_k is the matrix's k-th power or Chebyshev polynomial."""
+    """Computes the sum over `k` of `lins[k](T_k x)`.
+
+    `T_k` is the `k`-th power of the matrix or, with `chebyshev`, its Chebyshev polynomial.
+    """
 
     def step(degree: int, latest: Array, earlier: Array | None) -> Array:
         out = 2 * matrix(latest) if chebyshev and degree > 0 else matrix(latest)

@@ -7,20 +7,34 @@ from xgnn.spec.options import Act, Channels, channel_pair, joined_width
 
 
 class ResGatedGraphConv(Summing):
-    """x'_i = W_skip x_i + sum_j act(W_k x_i + W_q x_j) W_v x_j + b, over the sources j of i.
+    r"""Convolution with a gate on each edge and a residual connection.
 
     Bresson and Laurent 2017, "Residual Gated Graph ConvNets".
 
-    Called with x [nodes, in_channels] or a pair for sources and targets, the edges, and, if it has
-    an `edge_dim`, edge_attr [edges, edge_dim]. Returns [targets, out_channels].
+    $$
+    x'_i = W_{\text{skip}} x_i + \sum_{j \to i} \operatorname{act}(W_k x_i + W_q x_j) \odot W_v x_j
+      + b
+    $$
+
+    where $W_k$, $W_q$ and $W_v$ are affine maps.
+
+    Call it with `x` of shape `[nodes, in_channels]`, the edges, and, if the layer has an
+    `edge_dim`, `edge_attr` of shape `[edges, edge_dim]`. For a bipartite graph, `x` is a pair for
+    the sources and the targets. It returns `[targets, out_channels]`.
+
+    It also takes the shared keywords `aggr`, `aggr_kwargs`, `decomposed_layers`, `flow` and
+    `node_dim`, described in [`Propagating`][xgnn.layers.conv.Propagating].
 
     Args:
-        in_channels: the width of the input, or of the sources and the targets.
-        out_channels: the width of the output.
-        act: a name, a function or a module.
-        edge_dim: the width of the edge features, which join the input of W_k, W_q and W_v.
-        root_weight: whether to add W_skip x_i. None leaves it out but holds W_skip.
-        bias: whether to add b.
+        in_channels: The width of the input, or a pair of widths for the sources and the targets. A
+            width of -1 is taken from the first input.
+        out_channels: The width of the output.
+        act: The activation of the gate: a name, a function or a module.
+        edge_dim: The width of the edge features, which are concatenated to the inputs of $W_k$,
+            $W_q$ and $W_v$.
+        root_weight: Whether to add $W_{\text{skip}} x_i$. None leaves the term out but keeps its
+            weights, as `DirGNNConv` needs.
+        bias: Whether to add $b$.
     """
 
     switches = ("root_weight",)

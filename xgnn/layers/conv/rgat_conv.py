@@ -23,40 +23,57 @@ _ADDITIVE, _MULTIPLICATIVE = "additive-self-attention", "multiplicative-self-att
 
 
 class RGATConv(MultiHead):
-    """x'_i = sum_j a_ij z_j + b over the edges into i, where z = x W_r for the edge's relation r.
+    r"""Graph attention with a matrix for each edge type.
 
-    Busbridge et al. 2019, "Relational Graph Attention Networks".
+    Busbridge et al. 2019, "Relational Graph Attention Networks". The options of `mod` are from
+    Zhang and Xie 2020, "Improving Attention Mechanism in Graph Neural Networks via Cardinality
+    Preservation".
 
-    For each head, a is the softmax of leaky_relu(z_i Q + z_j K + e_ji W_e E), or of the product of
-    those three terms. Zhang and Xie 2020, "Improving Attention Mechanism in Graph Neural Networks
-    via Cardinality Preservation", has the options of `mod`.
+    For an edge of type $r$, with $z_i = x_i W_r$ and $z_j = x_j W_r$, each head computes
 
-    Called with x [nodes, in_channels], or ids [nodes] that stand for one-hot rows, or a pair of
-    either; the edges; edge_type as in `RGCNConv`; and optionally edge_attr [edges, edge_dim] and
-    size (sources, targets). Returns [targets, heads * dim * out_channels], or [targets, dim *
-    out_channels] without `concat`. With `return_attention_weights=True` it returns that and
-    (edge_index, a [edges, heads * dim]).
+    $$
+    \begin{aligned}
+    \alpha_{ij} &= \operatorname{softmax}_j \operatorname{LeakyReLU}(z_i Q + z_j K + e_{ji} W_e E)
+      \\
+    x'_i &= \sum_{j \to i} \alpha_{ij} z_j + b
+    \end{aligned}
+    $$
+
+    Call it with `x`, the edges, `edge_type` of shape `[edges]`, and optionally `edge_attr` of shape
+    `[edges, edge_dim]`. `x` is `[nodes, in_channels]`, or ids of shape `[nodes]` that stand for
+    one-hot rows. For a bipartite graph, `x` is a pair for the sources and the targets, and `size`
+    may give their numbers.
+
+    It returns `[targets, heads * dim * out_channels]`, or `[targets, dim * out_channels]` with
+    `concat=False`. With `return_attention_weights=True` it returns
+    `(output, (edge_index, weights))`, where the weights are `[edges, heads * dim]`.
+
+    It also takes the shared keywords `aggr`, `aggr_kwargs`, `decomposed_layers`, `flow` and
+    `node_dim`, described in [`Propagating`][xgnn.layers.conv.Propagating].
 
     Args:
-        in_channels: the width of the input.
-        out_channels: the width of each head.
-        num_relations: the number of edge types.
-        num_bases: if given, each W_r combines this many shared matrices.
-        num_blocks: if given, each W_r is block-diagonal with this many blocks.
-        mod: how the result reflects the number n of edges into i. "additive" adds w sum_j z_j, and
-            "f-additive" sum_j z_j. "scaled" multiplies by a small network of n, and "f-scaled" by
-            n. None does neither.
-        attention_mechanism: "across-relation" for a softmax over all the edges into i, or
-            "within-relation" for one over those of each relation.
-        attention_mode: "additive-self-attention" for the sum of the three terms, or
-            "multiplicative-self-attention" for their product.
-        heads: the number of heads.
-        dim: the number of weights a that each head has for an edge. The sum allows only 1.
-        concat: whether the heads are joined; otherwise they are averaged.
-        negative_slope: that of the leaky ReLU.
-        dropout: the probability that training drops an a_ij, if there is no `mod`.
-        edge_dim: the width of the edge features, if there are any.
-        bias: whether to add b.
+        in_channels: The width of the input.
+        out_channels: The width of each head.
+        num_relations: The number of edge types.
+        num_bases: If given, each $W_r$ is a learnt combination of this many shared matrices.
+        num_blocks: If given, each $W_r$ is block-diagonal with this many blocks.
+        mod: How the output reflects the number $n$ of edges into $i$. `"additive"` adds
+            $w \odot \sum_j z_j$ for a learnt $w$, and `"f-additive"` adds $\sum_j z_j$. `"scaled"`
+            multiplies by a small network of $n$, and `"f-scaled"` multiplies by $n$. None leaves
+            the output as it is.
+        attention_mechanism: `"across-relation"` for one softmax over all edges into a node, or
+            `"within-relation"` for one softmax for each edge type.
+        attention_mode: `"additive-self-attention"` for the score above, or
+            `"multiplicative-self-attention"` for the product of its three terms, with no leaky
+            ReLU.
+        heads: The number of attention heads.
+        dim: The number of attention weights that each head has for an edge. The additive mode
+            allows only 1.
+        concat: Whether to concatenate the heads. Otherwise they are averaged.
+        negative_slope: The slope of the leaky ReLU below 0.
+        dropout: The probability that training drops an attention weight. It needs `mod=None`.
+        edge_dim: The width of the edge features, if there are any.
+        bias: Whether to add $b$.
     """
 
     in_channels: int
@@ -123,7 +140,10 @@ class RGATConv(MultiHead):
     def _attention(
         self, m: Parts, graph: Graph, x: Pair, relations: Graph, edge: Array | None, asks: Graph
     ) -> tuple[Graph, Array, Array]:
-        """The edges from the rows z, those rows, and a. `asks` runs from each edge's x_i."""
+        """The edges out of the mapped rows z, those rows, and the attention weights.
+
+        `asks` has the same edges as `graph`, but each starts at the row that holds its x_i.
+        """
         weight = ops.einsum("rb,bio->rio", m.att, m.basis) if self.num_bases else m.weight
         graph, z = ops.relational_sources(graph, x.source, relations, weight)
         key = ops.gather_src(graph, z @ m.k)
@@ -147,7 +167,10 @@ class RGATConv(MultiHead):
     def _weighted(
         self, m: Parts, times_z: Callable[[Array], Array], alpha: Array, degree: Array
     ) -> Array:
-        """[rows, heads, dim, out_channels], as `mod` says. `times_z` takes a [edges, heads]."""
+        """The weighted z as [rows, heads, dim, out_channels], changed as `mod` says.
+
+        `times_z` multiplies z by weights [edges, heads].
+        """
         alpha = alpha + 1 if self.mod == "f-additive" else self.dropped(m, alpha)
         alpha = alpha.reshape(alpha.shape[0], self.heads, self.dim)
         out = ops.stack([times_z(alpha[..., place]) for place in range(self.dim)], 2)

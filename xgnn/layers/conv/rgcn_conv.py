@@ -7,26 +7,38 @@ from xgnn.spec.options import Channels, channel_pair, check_choice, check_counts
 
 
 class RGCNConv(Oriented):
-    """x'_i = x_i W_root + sum_r (aggr_j x_j) W_r + b, over the sources j of i in each relation r.
+    r"""Graph convolution with a matrix for each edge type.
 
     Schlichtkrull et al. 2018, "Modeling Relational Data with Graph Convolutional Networks".
 
-    Called with x, the edges, and edge_type [edges], in which -1 marks padding too. x is [nodes,
-    in_channels]; or ids [nodes] below in_channels, which stand for one-hot rows; or None, for the
-    ids 0, 1, 2...; or a pair of those for sources and targets. Returns [targets, out_channels].
+    $$
+    x'_i = x_i W_{\text{root}} + \sum_r \left(\operatorname{aggr}_{j \in N_r(i)} x_j\right) W_r + b
+    $$
 
-    Without edge_type, the types are the values of a sparse matrix, such as `ops.to_adj_t` makes.
+    where $N_r(i)$ holds the sources of the edges of type $r$ into $i$.
+
+    Call it with `x`, the edges, and `edge_type` of shape `[edges]`, in which -1 marks a padded
+    edge. Without `edge_type`, the types are the values of a sparse matrix, such as `ops.to_adj_t`
+    makes. It returns `[targets, out_channels]`. `x` is one of these:
+
+    - features of shape `[nodes, in_channels]`;
+    - ids of shape `[nodes]` below `in_channels`, which stand for one-hot rows;
+    - None, for the ids 0, 1, 2 and so on;
+    - a pair of those, for the sources and the targets.
+
+    It also takes the shared keywords `decomposed_layers`, `flow` and `node_dim`, described in
+    [`Propagating`][xgnn.layers.conv.Propagating].
 
     Args:
-        in_channels: the width of the input, or of the sources and the targets.
-        out_channels: the width of the output.
-        num_relations: the number of edge types.
-        num_bases: if given, each W_r combines this many shared matrices.
-        num_blocks: if given, each W_r is block-diagonal with this many blocks.
-        aggr: "mean", "sum", "max" or "min".
-        root_weight: whether to add x_i W_root.
-        is_sorted: a hint that is not needed, and cannot make the result wrong.
-        bias: whether to add b.
+        in_channels: The width of the input, or a pair of widths for the sources and the targets.
+        out_channels: The width of the output.
+        num_relations: The number of edge types.
+        num_bases: If given, each $W_r$ is a learnt combination of this many shared matrices.
+        num_blocks: If given, each $W_r$ is block-diagonal with this many blocks.
+        aggr: How to aggregate the messages of one edge type: `"mean"`, `"sum"`, `"max"` or `"min"`.
+        root_weight: Whether to add $x_i W_{\text{root}}$.
+        is_sorted: Accepted for PyG's sake. The types may come in any order, whatever it says.
+        bias: Whether to add $b$.
     """
 
     in_channels: Channels
@@ -74,4 +86,22 @@ class RGCNConv(Oriented):
 
 
 class FastRGCNConv(RGCNConv):
-    """The same as `RGCNConv`. In PyG the two trade time against memory; here neither has to."""
+    """Another name for `RGCNConv`, with the same formula and the same call.
+
+    In PyG the two layers trade time against memory. Here both run the same kernel.
+
+    It also takes the shared keywords `decomposed_layers`, `flow` and `node_dim`, described in
+    [`Propagating`][xgnn.layers.conv.Propagating].
+
+    Args:
+        in_channels: The width of the input, or a pair of widths for the sources and the targets.
+        out_channels: The width of the output.
+        num_relations: The number of edge types.
+        num_bases: If given, each edge type's matrix is a learnt combination of this many shared
+            matrices.
+        num_blocks: If given, each edge type's matrix is block-diagonal with this many blocks.
+        aggr: How to aggregate the messages of one edge type: `"mean"`, `"sum"`, `"max"` or `"min"`.
+        root_weight: Whether to add a linear map of each node's own features.
+        is_sorted: Accepted for PyG's sake. The types may come in any order, whatever it says.
+        bias: Whether to add a bias.
+    """

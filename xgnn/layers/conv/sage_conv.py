@@ -7,22 +7,35 @@ from xgnn.spec.options import Aggr, Channels, Network, channel_pair
 
 
 class SAGEConv(Propagating):
-    """x'_i = W_l aggr_j x_j + b + W_r x_i, over the sources j of i.
+    r"""GraphSAGE's convolution: one linear map for a node, and another for its neighbours' mean.
 
     Hamilton, Ying and Leskovec 2017, "Inductive Representation Learning on Large Graphs".
 
-    Called with x [nodes, in_channels] or a pair for sources and targets, the edges, and optionally
-    size (sources, targets). As in PyG, a sparse matrix's values weigh the x_j of a "mean", "sum",
-    "max" or "min", but those of a `SparseTensor` do not. Returns [targets, out_channels].
+    $$
+    x'_i = W_r x_i + W_l \operatorname{aggr}_{j \to i} x_j + b
+    $$
+
+    Call it with `x` of shape `[nodes, in_channels]` and the edges. For a bipartite graph, `x` is a
+    pair for the sources and the targets, and `size` may give their numbers. It returns
+    `[targets, out_channels]`.
+
+    As in PyG, the values of a sparse matrix weigh the $x_j$ in a `"mean"`, `"sum"`, `"max"` or
+    `"min"`, but the values of a `SparseTensor` do not.
+
+    It also takes the shared keywords `aggr_kwargs`, `decomposed_layers`, `flow` and `node_dim`,
+    described in [`Propagating`][xgnn.layers.conv.Propagating].
 
     Args:
-        in_channels: the width of the input, or of the sources and the targets.
-        out_channels: the width of the output.
-        aggr: a name such as "max", a list of them, or an aggregation.
-        normalize: whether to scale each output to unit length.
-        root_weight: whether to add W_r x_i. None leaves it out but holds W_r, as in `DirGNNConv`.
-        project: whether x_j first goes through a linear map and a ReLU.
-        bias: whether to add b.
+        in_channels: The width of the input, or a pair of widths for the sources and the targets. A
+            width of -1 is taken from the first input.
+        out_channels: The width of the output.
+        aggr: How to aggregate the messages: a name such as `"max"`, a list of names, or an
+            aggregation.
+        normalize: Whether to scale each row of the output to length 1.
+        root_weight: Whether to add $W_r x_i$. None leaves the term out but keeps its weights, as
+            `DirGNNConv` needs.
+        project: Whether each $x_j$ first goes through an affine map and a ReLU.
+        bias: Whether to add $b$.
     """
 
     switches = ("root_weight",)

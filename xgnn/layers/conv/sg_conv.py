@@ -7,10 +7,30 @@ from xgnn.spec.options import check_count
 
 
 class SGConv(Summing):
-    """X' = S^K X W^T + b.
+    r"""Simplified graph convolution: several hops of smoothing, then one linear map.
 
-    Wu et al. 2019, "Simplifying Graph Convolutional Networks". S is the matrix of `GCNConv`, whose
-    call and options this shares. `cached` keeps S^K X too, if X needs no gradient.
+    Wu et al. 2019, "Simplifying Graph Convolutional Networks".
+
+    $$
+    X' = S^K X W^\top + b
+    $$
+
+    where $S = D^{-1/2} (A + I) D^{-1/2}$ is the normalised adjacency matrix of `GCNConv`.
+
+    Call it with `x` of shape `[nodes, in_channels]`, the edges, and optionally `edge_weight` of
+    shape `[edges]`. It returns `[nodes, out_channels]`.
+
+    It also takes the shared keywords `aggr`, `aggr_kwargs`, `decomposed_layers`, `flow` and
+    `node_dim`, described in [`Propagating`][xgnn.layers.conv.Propagating].
+
+    Args:
+        in_channels: The width of the input, or -1 to take it from the first input.
+        out_channels: The width of the output.
+        K: The number of hops.
+        cached: Whether eager torch keeps $S$ between calls with the same tensors. It keeps $S^K X$
+            too, if `x` needs no gradient.
+        add_self_loops: Whether to add $I$ to $A$ before normalising.
+        bias: Whether to add $b$.
     """
 
     in_channels: int

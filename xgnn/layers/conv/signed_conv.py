@@ -8,29 +8,43 @@ from xgnn.spec.options import Aggr, joined_width
 
 
 class SignedConv(Propagating):
-    """x' = [p', n'], from the mean P over a node's positive sources and N over its negative ones.
-
-    In a network's first layer:
-
-        p' = W_pos_l P(x) + W_pos_r x + b_pos
-        n' = W_neg_l N(x) + W_neg_r x + b_neg
-
-    In a later one, whose x is [p, n]:
-
-        p' = W_pos_l [P(p), N(n)] + W_pos_r p + b_pos
-        n' = W_neg_l [P(n), N(p)] + W_neg_r n + b_neg
+    r"""Convolution on a graph with positive and negative edges.
 
     Derr, Ma and Tang 2018, "Signed Graph Convolutional Network".
 
-    Called with x or a pair for sources and targets, the positive edges and the negative edges.
-    Returns [targets, 2 * out_channels].
+    The output is the concatenation $[p', n']$ of a positive and a negative half. Let $P$ take the
+    mean over a node's positive neighbours, and $N$ the mean over its negative ones. A network's
+    first layer computes
+
+    $$
+    \begin{aligned}
+    p' &= W_1 P(x) + W_2 x + b_p \\
+    n' &= W_3 N(x) + W_4 x + b_n
+    \end{aligned}
+    $$
+
+    A later layer, whose input is $x = [p, n]$, computes
+
+    $$
+    \begin{aligned}
+    p' &= W_1 [P(p), N(n)] + W_2 p + b_p \\
+    n' &= W_3 [P(n), N(p)] + W_4 n + b_n
+    \end{aligned}
+    $$
+
+    Call it with `x`, the positive edges and the negative edges. `x` is `[nodes, in_channels]` in
+    the first layer, and `[nodes, 2 * in_channels]` in a later one. For a bipartite graph, `x` is a
+    pair for the sources and the targets. It returns `[targets, 2 * out_channels]`.
+
+    It also takes the shared keywords `aggr`, `aggr_kwargs`, `decomposed_layers`, `flow` and
+    `node_dim`, described in [`Propagating`][xgnn.layers.conv.Propagating].
 
     Args:
-        in_channels: the width of x in the first layer, and of p and of n in a later one; or -1.
-        out_channels: the width of p' and of n'.
-        first_aggr: whether this is the first layer.
-        bias: whether to add b_pos and b_neg.
-        aggr: a name, a list or an aggregation, in place of the mean.
+        in_channels: The width of $x$ in the first layer, and of each of $p$ and $n$ in a later one.
+            A width of -1 is taken from the first input.
+        out_channels: The width of each of $p'$ and $n'$.
+        first_aggr: Whether this is the network's first layer.
+        bias: Whether to add $b_p$ and $b_n$.
     """
 
     is_convolution = True

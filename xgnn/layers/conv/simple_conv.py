@@ -5,15 +5,25 @@ from xgnn.spec.options import Aggr, check_choice
 
 
 class SimpleConv(Propagating):
-    """x'_i = aggr_j e_ji x_j, over the sources j of i. It has no weights of its own.
+    r"""Aggregates the neighbours' features, with no weights of its own.
 
-    Called with x [nodes, features] or a pair for sources and targets, the edges, and optionally
-    edge_weight e [edges] and size (sources, targets). Returns a row for each target.
+    $$
+    x'_i = \operatorname{aggr}_{j \to i} e_{ji} x_j
+    $$
+
+    Call it with `x` of shape `[nodes, features]`, the edges, and optionally `edge_weight` of shape
+    `[edges]`, which holds the $e_{ji}$. For a bipartite graph, `x` is a pair for the sources and
+    the targets, and `size` may give their numbers. It returns a row for each target.
+
+    It also takes the shared keywords `aggr_kwargs`, `decomposed_layers`, `flow` and `node_dim`,
+    described in [`Propagating`][xgnn.layers.conv.Propagating].
 
     Args:
-        aggr: a name such as "max", a list of them, or an aggregation.
-        combine_root: what becomes of x_i: "sum" adds it to the result, "cat" puts it before the
-            result, "self_loop" sends it along one more edge, of weight 1, and None leaves it out.
+        aggr: How to aggregate the messages: a name such as `"max"`, a list of names, or an
+            aggregation.
+        combine_root: What to do with the node's own features. `"sum"` adds them to the result,
+            `"cat"` concatenates them before it, `"self_loop"` sends them along one more edge of
+            weight 1, and None leaves them out.
     """
 
     aggr: Aggr = "sum"
@@ -36,7 +46,11 @@ class SimpleConv(Propagating):
 
 
 def _product_with_loops(edges: Edges, x: Pair) -> Array:
-    """As in PyG, a stored loop stays, but a matrix's is added to and a `SparseTensor`'s is lost."""
+    """The aggregate with a new self-loop for each node.
+
+    As in PyG, an `edge_index` keeps its stored loops beside the new ones, a sparse matrix adds 1 to
+    its diagonal, and a `SparseTensor` has its diagonal replaced.
+    """
     if x.source is not x.target and edges.shard is None:
         raise ValueError(
             "x is a pair, but combine_root='self_loop' needs one set of nodes; use 'sum' or 'cat'"

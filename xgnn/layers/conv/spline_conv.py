@@ -20,24 +20,37 @@ from xgnn.spec.options import (
 
 
 class SplineConv(Propagating):
-    """x'_i = W x_i + aggr_j x_j h(e_ji) + b, where the matrix h is a B-spline in e_ji.
+    r"""Convolution whose kernel is a B-spline over each edge's pseudo-coordinates.
 
     Fey et al. 2018, "SplineCNN: Fast Geometric Deep Learning with Continuous B-Spline Kernels".
 
-    Called with x [nodes, in_channels] or a pair for sources and targets, the edges, edge_attr
-    [edges, dim] within [0, 1], and optionally size (sources, targets). Returns [targets,
-    out_channels].
+    $$
+    x'_i = W x_i + \operatorname{aggr}_{j \to i} h(e_{ji})^\top x_j + b
+    $$
+
+    where $h$ is a B-spline whose control points are learnt matrices of shape
+    `[in_channels, out_channels]`.
+
+    Call it with `x` of shape `[nodes, in_channels]`, the edges, and `edge_attr` of shape
+    `[edges, dim]`, with values from 0 to 1. For a bipartite graph, `x` is a pair for the sources
+    and the targets, and `size` may give their numbers. It returns `[targets, out_channels]`.
+
+    It also takes the shared keywords `aggr_kwargs`, `decomposed_layers`, `flow` and `node_dim`,
+    described in [`Propagating`][xgnn.layers.conv.Propagating].
 
     Args:
-        in_channels: the width of the input, or of the sources and the targets.
-        out_channels: the width of the output.
-        dim: the number of pseudo-coordinates of an edge.
-        kernel_size: the number of control points along each of them.
-        is_open_spline: for each, whether its ends are apart; otherwise it wraps round.
-        degree: 1, 2 or 3.
-        aggr: a name, a list or an aggregation.
-        root_weight: whether to add W x_i.
-        bias: whether to add b.
+        in_channels: The width of the input, or a pair of widths for the sources and the targets. A
+            width of -1 is taken from the first input.
+        out_channels: The width of the output.
+        dim: The number of pseudo-coordinates of an edge.
+        kernel_size: The number of control points along each coordinate: one number, or a list.
+        is_open_spline: Whether the spline is open along a coordinate: one value, or a list. A
+            closed spline wraps round, as suits an angle.
+        degree: The degree of the spline: 1, 2 or 3.
+        aggr: How to aggregate the messages: a name such as `"max"`, a list of names, or an
+            aggregation.
+        root_weight: Whether to add $W x_i$.
+        bias: Whether to add $b$.
     """
 
     in_channels: Channels

@@ -7,19 +7,34 @@ from xgnn.spec.options import check_count
 
 
 class SSGConv(Summing):
-    """X' = H W^T + b, where H = alpha X + (1 - alpha) / K sum_{k=1..K} S^k X.
+    r"""Simple spectral graph convolution: the mean over several hops, then one linear map.
 
-    Zhu and Koniusz 2021, "Simple Spectral Graph Convolution". S is the matrix of `GCNConv`, whose
-    call and options this shares.
+    Zhu and Koniusz 2021, "Simple Spectral Graph Convolution".
+
+    $$
+    \begin{aligned}
+    H &= \alpha X + \frac{1 - \alpha}{K} \sum_{k=1}^{K} S^k X \\
+    X' &= H W^\top + b
+    \end{aligned}
+    $$
+
+    where $S = D^{-1/2} (A + I) D^{-1/2}$ is the normalised adjacency matrix of `GCNConv`.
+
+    Call it with `x` of shape `[nodes, in_channels]`, the edges, and optionally `edge_weight` of
+    shape `[edges]`. It returns `[nodes, out_channels]`.
+
+    It also takes the shared keywords `aggr`, `aggr_kwargs`, `decomposed_layers`, `flow` and
+    `node_dim`, described in [`Propagating`][xgnn.layers.conv.Propagating].
 
     Args:
-        in_channels: the width of the input, or -1 to take it from the first one.
-        out_channels: the width of the output.
-        alpha: the share of X in H.
-        K: the number of hops.
-        cached: as in `GCNConv`. It keeps H too, if X needs no gradient.
-        add_self_loops: whether S has a self-loop for each node.
-        bias: whether to add b.
+        in_channels: The width of the input, or -1 to take it from the first input.
+        out_channels: The width of the output.
+        alpha: The share $\alpha$ of the input in $H$.
+        K: The number of hops.
+        cached: Whether eager torch keeps $S$ between calls with the same tensors. It keeps $H$ too,
+            if `x` needs no gradient.
+        add_self_loops: Whether to add $I$ to $A$ before normalising.
+        bias: Whether to add $b$.
     """
 
     in_channels: int

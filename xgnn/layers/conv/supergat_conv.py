@@ -22,33 +22,50 @@ from xgnn.spec.options import check_choice
 
 
 class SuperGATConv(MultiHead):
-    """x'_i = sum_j softmax_j leaky_relu(e_ij) z_j + b, where z = W x and, for each head,
-
-        e_ij = (<att_l, z_j> + <att_r, z_i>) sigmoid(<z_i, z_j>) or <z_i, z_j> / sqrt(out_channels).
+    r"""Graph attention with a second loss, which trains the attention to predict the edges.
 
     Kim and Oh 2021, "How to Find Your Friendly Neighborhood: Graph Attention Design with
     Self-Supervision".
 
-    A second loss trains the dot product to tell edges from other pairs of nodes. In torch and NNX,
-    add `get_attention_loss()` after a call. In any host, add `attention_loss(x, edge_index)`.
+    With $z_i = W x_i$, each head of width $d$ computes one of two scores, and then the output:
 
-    Called with x [nodes, in_channels] and the edges. That loss may also get neg_edge_index [2,
-    pairs], in place of drawn pairs; and batch, which keeps drawn pairs within their graphs and off
-    padded nodes. Returns [nodes, heads * out_channels], or [nodes, out_channels] without `concat`.
+    $$
+    \begin{aligned}
+    s^{\text{MX}}_{ij} &= \left(\langle a_l, z_j \rangle + \langle a_r, z_i \rangle\right)
+      \sigma(\langle z_i, z_j \rangle) \\
+    s^{\text{SD}}_{ij} &= \langle z_i, z_j \rangle / \sqrt{d} \\
+    x'_i &= \sum_{j \to i} \operatorname{softmax}_j\left(\operatorname{LeakyReLU}(s_{ij})\right) z_j
+      + b
+    \end{aligned}
+    $$
+
+    Call it with `x` of shape `[nodes, in_channels]` and the edges. It returns
+    `[nodes, heads * out_channels]`, or `[nodes, out_channels]` with `concat=False`.
+
+    The second loss trains $\langle z_i, z_j \rangle$ to tell edges from other pairs of nodes. In
+    torch and NNX, add `get_attention_loss()` to your loss after a call. In any host, you can add
+    `attention_loss(x, edge_index)` instead. Two optional arguments of the call are for that loss.
+    `neg_edge_index`, of shape `[2, pairs]`, replaces the randomly drawn pairs. `batch` keeps the
+    drawn pairs within their graphs and away from padded nodes.
+
+    It also takes the shared keywords `aggr`, `aggr_kwargs`, `decomposed_layers`, `flow` and
+    `node_dim`, described in [`Propagating`][xgnn.layers.conv.Propagating].
 
     Args:
-        in_channels: the width of the input.
-        out_channels: the width of each head.
-        heads: the number of heads.
-        concat: whether the heads are joined; otherwise they are averaged.
-        negative_slope: that of the leaky ReLU.
-        dropout: the probability that training drops an attention weight.
-        add_self_loops: whether one self-loop for each node replaces any stored ones.
-        bias: whether to add b.
-        attention_type: "MX" for the first e_ij, or "SD" for the second.
-        neg_sample_ratio: how many other pairs the loss takes for each edge that it takes.
-        edge_sample_ratio: the probability that the loss takes an edge.
-        is_undirected: a hint that is not needed: no drawn pair is an edge in either direction.
+        in_channels: The width of the input, or -1 to take it from the first input.
+        out_channels: The width of each head.
+        heads: The number of attention heads.
+        concat: Whether to concatenate the heads. Otherwise they are averaged.
+        negative_slope: The slope of the leaky ReLU below 0.
+        dropout: The probability that training drops an attention weight.
+        add_self_loops: Whether to give each node one self-loop, in place of any that the edges
+            hold.
+        bias: Whether to add $b$.
+        attention_type: Which score to use: `"MX"` or `"SD"`.
+        neg_sample_ratio: How many other pairs the loss takes for each edge that it takes.
+        edge_sample_ratio: The probability that the loss takes an edge.
+        is_undirected: Accepted for PyG's sake. No drawn pair is an edge in either direction,
+            whatever it says.
     """
 
     in_channels: int
@@ -96,7 +113,10 @@ class SuperGATConv(MultiHead):
         num_nodes: Size | None,
         return_logits: bool = False,
     ) -> Array:
-        """The weights [edges, heads], from z at both ends; or the logits that the edges exist."""
+        """The attention weights `[edges, heads]`, from the mapped features at both ends.
+
+        With `return_logits=True` it gives the logits that the edges exist instead.
+        """
         scores = self._logits((x_i * x_j).sum(-1))
         if return_logits:
             return scores
@@ -111,7 +131,7 @@ class SuperGATConv(MultiHead):
         return self.dropped(m, m.get_attention(edge_index_i, x_i, x_j, size_i))[..., None] * x_j
 
     def _fused(self, m: Parts, graph: Graph, sources: Array, z: Array, reduce: str) -> Array:
-        """The same as the messages, with no row of features for an edge."""
+        """The aggregated messages, computed with no row of features for each edge."""
         sent = self.split_heads(sources)
         scores = self._logits(ops.sddmm(graph, sent, self.split_heads(z)))
         if self.attention_type == "MX":
@@ -148,7 +168,7 @@ class SuperGATConv(MultiHead):
 
     @method
     def positive_sampling(self, m: Parts, edge_index: Array) -> Array:
-        """The edges that the loss takes. A trace leaves the others as padding."""
+        """Draws the edges that the attention loss takes. In a trace, the others become padding."""
         dropped = 1 - self.edge_sample_ratio
         return ops.dropout_edge(edge_index, dropped, training=m.training, key=m.random)[0]
 
@@ -156,7 +176,7 @@ class SuperGATConv(MultiHead):
     def negative_sampling(
         self, m: Parts, edge_index: Array, num_nodes: Size, batch: Array | None = None
     ) -> Array:
-        """The other pairs that it takes, from `ops.random_non_edges`. A trace pads them."""
+        """Draws pairs that are not edges, with `ops.random_non_edges`. A trace pads them."""
         graph = ops.as_graph(edge_index, size=(num_nodes, num_nodes))[0]
         ratio = self.neg_sample_ratio * self.edge_sample_ratio
         return _without_padding(ops.random_non_edges(graph, ratio, m.random, batch))
@@ -185,7 +205,7 @@ class SuperGATConv(MultiHead):
 
     @method
     def get_attention_loss(self, m: Parts) -> Array:
-        """In training, `attention_loss` of the last call's arguments; otherwise 0."""
+        """The `attention_loss` of the last call's arguments in training, and 0 in evaluation."""
         if not m.training:
             return ops.zeros_like(m.lin.weight, shape=())
         instead = "call it in training on a whole graph, or use attention_loss(x, edge_index)"

@@ -6,10 +6,28 @@ from xgnn.spec.options import check_count
 
 
 class TAGConv(Summing):
-    """X' = sum_{k=0..K} S^k X W_k^T + b, with no self-loops; without `normalize`, A for S.
+    r"""Topology adaptive convolution, with a linear map for each power of the adjacency matrix.
 
-    Du et al. 2017, "Topology Adaptive Graph Convolutional Networks". S is D^-1/2 A D^-1/2. Called
-    as `GCNConv` is.
+    Du et al. 2017, "Topology Adaptive Graph Convolutional Networks".
+
+    $$
+    X' = \sum_{k=0}^{K} S^k X W_k^\top + b
+    $$
+
+    where $S = D^{-1/2} A D^{-1/2}$ is the normalised adjacency matrix, with no self-loops added.
+
+    Call it with `x` of shape `[nodes, in_channels]`, the edges, and optionally `edge_weight` of
+    shape `[edges]`. It returns `[nodes, out_channels]`.
+
+    It also takes the shared keywords `aggr`, `aggr_kwargs`, `decomposed_layers`, `flow` and
+    `node_dim`, described in [`Propagating`][xgnn.layers.conv.Propagating].
+
+    Args:
+        in_channels: The width of the input, or -1 to take it from the first input.
+        out_channels: The width of the output.
+        K: The highest power.
+        bias: Whether to add $b$.
+        normalize: Whether to normalise. Otherwise $S$ is $A$ itself.
     """
 
     in_channels: int

@@ -8,23 +8,46 @@ from xgnn.spec.options import Channels, channel_pair
 
 
 class TransformerConv(MultiHead):
-    """x'_i = W_skip x_i + m_i, where m_i = sum_j a_ij (W_v x_j + W_e e_ji) and, for each head,
-
-        a_ij = softmax_j <W_q x_i, W_k x_j + W_e e_ji> / sqrt(out_channels).
+    r"""Graph attention with the scaled dot product of a transformer.
 
     Shi et al. 2021, "Masked Label Prediction: Unified Message Passing Model for Semi-Supervised
-    Classification". Called as `GATConv` is.
+    Classification".
+
+    Each head of width $d$ computes
+
+    $$
+    \begin{aligned}
+    \alpha_{ij} &= \operatorname{softmax}_j \left(\langle W_q x_i, W_k x_j + W_e e_{ji} \rangle /
+      \sqrt{d}\right) \\
+    m_i &= \sum_{j \to i} \alpha_{ij} (W_v x_j + W_e e_{ji}) \\
+    x'_i &= W_{\text{skip}} x_i + m_i
+    \end{aligned}
+    $$
+
+    Call it with `x` of shape `[nodes, in_channels]`, the edges, and, if the layer has an
+    `edge_dim`, `edge_attr` of shape `[edges, edge_dim]`. For a bipartite graph, `x` is a pair for
+    the sources and the targets. It returns `[targets, heads * out_channels]`, or
+    `[targets, out_channels]` with `concat=False`.
+
+    With `return_attention_weights=True` it returns `(output, (edge_index, weights))`, where the
+    weights are `[edges, heads]`. That is slower, since it stores values for each edge.
+
+    It also takes the shared keywords `aggr`, `aggr_kwargs`, `decomposed_layers`, `flow` and
+    `node_dim`, described in [`Propagating`][xgnn.layers.conv.Propagating].
 
     Args:
-        in_channels: the width of the input, or of the sources and the targets.
-        out_channels: the width of each head.
-        heads: the number of heads.
-        concat: whether the heads are joined; otherwise they are averaged.
-        beta: whether a learnt gate g mixes the two terms, as g W_skip x_i + (1 - g) m_i.
-        dropout: the probability that training drops an a_ij.
-        edge_dim: the width of the edge features, which are then required.
-        bias: whether the maps of the nodes have biases.
-        root_weight: whether to add W_skip x_i. None leaves it out but holds the gate.
+        in_channels: The width of the input, or a pair of widths for the sources and the targets. A
+            width of -1 is taken from the first input.
+        out_channels: The width of each head.
+        heads: The number of attention heads.
+        concat: Whether to concatenate the heads. Otherwise they are averaged.
+        beta: Whether a learnt gate $g_i$ mixes the two terms, as
+            $g_i W_{\text{skip}} x_i + (1 - g_i) m_i$.
+        dropout: The probability that training drops an attention weight.
+        edge_dim: The width of the edge features, which every call must then have.
+        bias: Whether $W_q$, $W_k$, $W_v$ and $W_{\text{skip}}$ have biases.
+        root_weight: Whether to add $W_{\text{skip}} x_i$. None leaves the term out but keeps the
+            weights of the gate, as `DirGNNConv` needs.
     """
 
     switches = ("root_weight",)
@@ -73,7 +96,7 @@ class TransformerConv(MultiHead):
         size_i: Size | None,
         alpha: Array | None = None,
     ) -> Array:
-        """`alpha` has the weights, where `forward` needed them too."""
+        """`alpha` has the attention weights if `forward` has computed them already."""
         if alpha is None:
             alpha = self._weights(query_i, self._with_edge(m, key_j, edge_attr), index, size_i)
         return self.dropped(m, alpha)[..., None] * self._with_edge(m, value_j, edge_attr)

@@ -10,14 +10,14 @@ Metadata: TypeAlias = tuple[Sequence[str], Sequence[EdgeType]]
 
 
 def checked_edge_type(kind: Sequence[str]) -> EdgeType:
-    """An edge type as a tuple."""
+    """Checks that an edge type is three strings, and returns it as a tuple."""
     if isinstance(kind, str) or len(kind) != 3 or not all(isinstance(s, str) for s in kind):
         raise ValueError(f"an edge type is {kind!r}; expected (source type, relation, target type)")
     return kind[0], kind[1], kind[2]
 
 
 def checked_metadata(metadata: Metadata) -> Metadata:
-    """The node types and the edge types as tuples."""
+    """Checks the node types and the edge types, and returns both as tuples."""
     if not isinstance(metadata, tuple | list) or len(metadata) != 2:
         raise ValueError(f"metadata is {metadata!r}; expected (node types, edge types)")
     nodes, edges = tuple(metadata[0]), tuple(map(checked_edge_type, metadata[1]))
@@ -35,7 +35,7 @@ def checked_metadata(metadata: Metadata) -> Metadata:
 def check_typed_heads(
     in_channels: int | Mapping[str, int], out_channels: int, metadata: Metadata, heads: int
 ) -> None:
-    """Raises unless each node type has a width, and the heads can share out the output."""
+    """Raises unless each node type has a width, and `heads` divides `out_channels`."""
     check_count("out_channels", out_channels, 1)
     check_count("heads", heads, 1)
     if out_channels % heads:

@@ -5,18 +5,26 @@ from xgnn.spec import Adj, Array, Layer, Parts, Shard, Size, Table, check_single
 
 
 class WLConv(Layer):
-    """x'_i = a colour for the pair of x_i and the multiset of x_j, over the sources j of i.
+    r"""One round of Weisfeiler-Leman colour refinement.
 
     Weisfeiler and Leman 1968, "The Reduction of a Graph to Canonical Form and the Algebra Which
     Appears Therein".
 
-    Called with x, as integers [nodes] or one-hot rows, and the edges. Returns integers [nodes]. A
-    node with -1 in batch is padding, and gets -1.
+    $$
+    x'_i = \operatorname{colour}\left(x_i, \{\!\{ x_j : j \to i \}\!\}\right)
+    $$
 
-    The colours are 0, 1, 2... in the order in which their pairs are first met. The module keeps
-    each whole pair in `hashmap` until `reset_parameters`, so colours agree across calls and graphs,
-    and never collide. A checkpoint does not hold that table, and a pickle does. Since the table
-    grows with the values of the input, a call cannot be traced or compiled, nor take a `Shard`.
+    Two nodes get the same new colour if they have the same colour and the same multiset of
+    neighbours' colours. The new colours are 0, 1, 2 and so on, in the order in which they are first
+    met.
+
+    Call it with `x`, as integers of shape `[nodes]` or as one-hot rows, and the edges. It returns
+    integers of shape `[nodes]`. A node with -1 in the keyword `batch` is padding, and gets -1.
+
+    The module keeps the meaning of each colour in `hashmap` until `reset_parameters`, so colours
+    agree across calls and graphs, and never collide. A pickle holds that table, but a checkpoint
+    does not. The table grows with the values of the input, so a call cannot be traced or compiled,
+    and takes no `Shard`.
     """
 
     takes_batch = True
@@ -49,10 +57,11 @@ class WLConv(Layer):
         *,
         batch_size: Size | None = None,
     ) -> Array:
-        """How many nodes of each graph have each colour so far: integers [graphs, colours].
+        """Counts the nodes of each colour in each graph, as integers `[graphs, colours]`.
 
-        x has colours that this module gave. With `norm`, each row is floats of unit length. Colours
-        that are met later only add columns, so earlier rows can be filled up with zeros.
+        `x` must hold colours that this module gave. With `norm=True`, each row is scaled to length
+        1. Colours that are met later only add columns, so an earlier histogram can be padded with
+        zeros.
         """
         x, count = ops.index_array(x, "x"), len(m.hashmap)
         graphs = ops.Members(x, batch, batch_size).graphs()

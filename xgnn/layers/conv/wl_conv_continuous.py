@@ -6,13 +6,21 @@ from xgnn.spec.options import check_choice
 
 
 class WLConvContinuous(Summing):
-    """x'_i = (x_i + sum_j e_ji x_j / sum_j e_ji) / 2, over the sources j of i. It has no weights.
+    r"""Weisfeiler-Leman refinement for continuous features. It has no weights.
 
     Togninalli et al. 2019, "Wasserstein Weisfeiler-Lehman Graph Kernels".
 
-    Called with x [nodes, features] or a pair for sources and targets, the edges, and optionally
-    edge_weight e [edges] and size (sources, targets). Returns [targets, features]. For
-    (x_source, None), that is the weighted mean alone.
+    $$
+    x'_i = \frac{1}{2} \left(x_i + \frac{\sum_{j \to i} e_{ji} x_j}{\sum_{j \to i} e_{ji}}\right)
+    $$
+
+    Call it with `x` of shape `[nodes, features]`, the edges, and optionally `edge_weight` of shape
+    `[edges]`, which holds the $e_{ji}$. For a bipartite graph, `x` is a pair for the sources and
+    the targets, and `size` may give their numbers. It returns `[targets, features]`. For the pair
+    `(x_source, None)`, the output is the weighted mean alone.
+
+    It also takes the shared keywords `aggr`, `aggr_kwargs`, `decomposed_layers`, `flow` and
+    `node_dim`, described in [`Propagating`][xgnn.layers.conv.Propagating].
     """
 
     def __post_init__(self) -> None:

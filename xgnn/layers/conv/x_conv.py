@@ -10,8 +10,9 @@ from xgnn.spec.options import check_count, check_counts
 class Depthwise(Layer):
     """An affine map for each channel, from its `length` values to `multiplier` new ones.
 
-    It takes [rows, channels, length], or that flattened, to [rows, channels * multiplier]. The
-    weights are those of torch's `Conv1d` with a group for each channel.
+    It maps `[rows, channels, length]`, or the same with the last two axes flattened, to
+    `[rows, channels * multiplier]`. The weights are those of torch's `Conv1d` with a group for each
+    channel.
     """
 
     channels: int
@@ -33,27 +34,35 @@ class Depthwise(Layer):
 
 
 class XConv(Layer):
-    """x'_i = conv([mlp1(P_i), X_i]^T mlp2(P_i)), over the K points that are nearest to i.
-
-    P_i holds their offsets from i, nearest first and i among them, and X_i their features. mlp1
-    maps each offset, mlp2 makes a matrix [K, K] of them all, and conv is a depthwise convolution
-    and then a linear map.
+    r"""PointCNN's convolution, which learns to reorder and weigh each point's nearest neighbours.
 
     Li et al. 2018, "PointCNN: Convolution On X-Transformed Points".
 
-    Called with x [nodes, in_channels], or None if `in_channels` is 0; pos [nodes, dim]; and
-    optionally batch. Returns [nodes, out_channels]. In a graph with too few points, i itself stands
-    for the neighbours that it lacks.
+    $$
+    x'_i = \operatorname{conv}\left([\operatorname{mlp}_1(P_i), X_i]^\top
+      \operatorname{mlp}_2(P_i)\right)
+    $$
+
+    The rows of $P_i$ are the offsets from point $i$ to its $K$ nearest points, nearest first and
+    including $i$ itself. The rows of $X_i$ are those points' features. $\operatorname{mlp}_1$ maps
+    each offset, $\operatorname{mlp}_2$ turns all the offsets into one $K \times K$ matrix, and
+    $\operatorname{conv}$ is a depthwise convolution followed by a linear map.
+
+    Call it with `x` of shape `[nodes, in_channels]`, or None if `in_channels` is 0; then `pos` of
+    shape `[nodes, dim]`; and optionally `batch`. It returns `[nodes, out_channels]`. In a graph
+    with too few points, $i$ itself stands in for the missing neighbours.
 
     Args:
-        in_channels: the width of the input.
-        out_channels: the width of the output.
-        dim: the number of axes of a position.
-        kernel_size: K.
-        hidden_channels: the width that mlp1 gives; by default a quarter of `in_channels`.
-        dilation: the step through the nearest points: 2 takes the first, the third, and so on.
-        bias: whether the last map has a bias.
-        num_workers: it changes nothing.
+        in_channels: The width of the input.
+        out_channels: The width of the output.
+        dim: The number of axes of a position.
+        kernel_size: The number of neighbours $K$.
+        hidden_channels: The width that $\operatorname{mlp}_1$ gives. The default is a quarter of
+            `in_channels`.
+        dilation: The step through the nearest points. For example, 2 takes the first, the third,
+            and so on.
+        bias: Whether the last linear map has a bias.
+        num_workers: Accepted for PyG's sake. It has no effect.
     """
 
     takes_batch = True

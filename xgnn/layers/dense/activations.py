@@ -16,7 +16,7 @@ class Identity(Layer):
 
 
 class Activation(Layer):
-    """The function of `xgnn.ops` with this name."""
+    """The activation function of `xgnn.ops` that has this name."""
 
     function: str
 
@@ -26,7 +26,7 @@ class Activation(Layer):
 
 
 class LeakyReLU(Layer):
-    """`ops.leaky_relu`."""
+    """The leaky ReLU, as a layer."""
 
     negative_slope: float = 0.01
 
@@ -35,7 +35,7 @@ class LeakyReLU(Layer):
 
 
 class ELU(Layer):
-    """x where it is positive, and alpha (exp(x) - 1) elsewhere."""
+    r"""The exponential linear unit: $x$ where it is positive, and $\alpha (e^x - 1)$ elsewhere."""
 
     alpha: float = 1.0
 
@@ -44,7 +44,7 @@ class ELU(Layer):
 
 
 class ShiftedSoftplus(Layer):
-    """softplus(x) - log(2), which is smooth and passes through 0."""
+    r"""The smooth activation $\operatorname{softplus}(x) - \log 2$, which passes through 0."""
 
     def forward(self, m: Parts, x: Array) -> Array:
         return ops.softplus(x) - math.log(2)
@@ -68,7 +68,7 @@ _PLAIN = ("relu", "relu6", "gelu", "selu", "silu", "swish", "mish", "sigmoid", "
 
 
 def activation(act: Act, act_kwargs: Options = None) -> Network:
-    """The part for an `act` option. torch's `inplace` changes no result, so it is dropped."""
+    """Makes the part for an `act` option. It drops torch's `inplace`, which changes no result."""
     options = {key: value for key, value in (act_kwargs or {}).items() if key != "inplace"}
     if isinstance(act, str) and plain_name(act) in _WITH_OPTIONS:
         return _WITH_OPTIONS[plain_name(act)](**options)

@@ -7,7 +7,10 @@ from xgnn.spec.options import Network
 
 
 class Chain(Layer):
-    """Steps in a row, named by their places as in `torch.nn.Sequential`. None does nothing."""
+    """Runs its steps in turn. They are named by their places, as in `torch.nn.Sequential`.
+
+    A step of None does nothing, and only takes up a place.
+    """
 
     takes_batch = True
     is_finite_on_padding = True
@@ -27,7 +30,7 @@ class Chain(Layer):
 
 
 class Named(Layer):
-    """Any parts, by name."""
+    """Holds any parts under the given names."""
 
     members: Mapping[str, object]
 

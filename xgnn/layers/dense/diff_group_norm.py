@@ -8,19 +8,35 @@ _DISTANCES_AT_ONCE = 1 << 22
 
 
 class DiffGroupNorm(Norm):
-    """x' = x + lamda sum_g BatchNorm_g(s_g x), where s = softmax(x W) shares a node among groups g.
+    r"""Softly assigns the nodes to groups, and normalises each group by itself.
 
     Zhou et al. 2020, "Towards Deeper Graph Neural Networks with Differentiable Group
     Normalization".
 
-    Called with x [nodes, in_channels], and optionally batch [nodes], in which -1 marks padded
-    nodes. Those are in no statistic.
+    $$
+    \begin{aligned}
+    S &= \operatorname{softmax}(X W^\top) \\
+    X' &= X + \lambda \sum_g \operatorname{BatchNorm}_g(S_{:g} \odot X)
+    \end{aligned}
+    $$
+
+    where the softmax is over the groups $g$.
+
+    Call it with `x` of shape `[nodes, in_channels]`, and optionally `batch` of shape `[nodes]`. A
+    node with -1 in `batch` is padding, and is left out of the statistics. It returns the shape of
+    `x`.
 
     Args:
-        in_channels: the width of the input.
-        groups: the number of groups.
-        lamda: the factor of the normalised groups.
-        eps, momentum, affine, track_running_stats, device: as in `BatchNorm`.
+        in_channels: The width of the input.
+        groups: The number of groups.
+        lamda: The factor $\lambda$ of the normalised groups.
+        eps: What the batch norms add to the variance.
+        momentum: The share of each batch in the running statistics. None averages all batches
+            equally.
+        affine: Whether the batch norms learn a weight and a bias.
+        track_running_stats: Whether evaluation uses running statistics. Otherwise it uses the
+            statistics of its input.
+        device: The device on which a torch module starts. The JAX hosts ignore it.
     """
 
     in_channels: int
@@ -54,16 +70,20 @@ class DiffGroupNorm(Norm):
 
     @staticmethod
     def group_distance_ratio(x: Array, y: Array, eps: float = 1e-5) -> float:
-        """How far apart the classes lie, over how spread out each is. Over-smoothing lowers it.
+        r"""How far apart the classes lie, compared with their spread. Over-smoothing lowers it.
 
-        For C classes it is (sum_c between_c / (C - 1)^2) / (sum_c within_c / C + eps), where
-        between_c is the mean distance from a node of class c to a node of any other, and within_c
-        that between two nodes of c. It gives a Python number, so it cannot be traced.
+        $$
+        \frac{\sum_c B_c / (C - 1)^2}{\sum_c W_c / C + \epsilon}
+        $$
+
+        where $C$ is the number of classes, $B_c$ is the mean distance from a node of class $c$ to a
+        node of another class, and $W_c$ is the mean distance between two nodes of class $c$. The
+        result is a Python number, so the call cannot be traced.
 
         Args:
-            x: [nodes, features].
-            y: each node's class, or -1 to leave it out. A class with no nodes does not count.
-            eps: what is added to the divisor.
+            x: The features, `[nodes, features]`.
+            y: Each node's class, or -1 to leave the node out. A class with no nodes does not count.
+            eps: The $\epsilon$ in the divisor.
         """
         x = ops.widen(ops.stop_gradient(ops.dense_features(x)))
         classes, x = ops.group_rows(x, ops.index_array(y, "y"))

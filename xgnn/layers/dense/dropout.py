@@ -9,9 +9,15 @@ def dropped(m: Parts | Part, x: Array, p: float) -> Array:
 
 
 class Dropout(Layer):
-    """In training, zeroes each value with probability p and scales the rest by 1 / (1 - p).
+    """In training, zeroes each value with probability $p$, and scales the others by $1 / (1 - p)$.
 
-    Srivastava et al. 2014. A sparse matrix keeps its format and its pattern.
+    Srivastava et al. 2014.
+
+    Call it with an array of any shape, which it returns unchanged in evaluation. A sparse matrix
+    keeps its format and its pattern.
+
+    Args:
+        p: The probability that a value is dropped.
     """
 
     p: float = 0.5

@@ -17,15 +17,19 @@ class _NormalButOneRow:
 
 
 class Embedding(Layer):
-    """A trained row for each id, as `torch.nn.Embedding`: from ids [...] to [..., embedding_dim].
+    """A table with a learnt row for each id, like `torch.nn.Embedding`.
 
-    An id of -1 is padding and gives zeros. The row at `padding_idx` starts as zeros, and gets no
-    gradient.
+    Call it with integer ids of any shape `[...]`. It returns `[..., embedding_dim]`. An id of -1 is
+    padding, and gives zeros.
 
     Args:
-        sparse: whether the table's gradient in torch is a sparse tensor of the rows that were read,
+        num_embeddings: The number of rows.
+        embedding_dim: The width of a row.
+        padding_idx: The id of a row that starts as zeros and gets no gradient.
+        sparse: Whether the table's gradient in torch is a sparse tensor of the rows that were read,
             as `torch.optim.SparseAdam` needs. JAX has only dense gradients.
-        weight_initializer: "glorot", or None for a standard normal.
+        weight_initializer: How the rows start: `"glorot"`, or None for a standard normal
+            distribution.
     """
 
     num_embeddings: int

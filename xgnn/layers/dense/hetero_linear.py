@@ -11,17 +11,28 @@ from xgnn.spec.options import check_count, set_option
 
 
 class HeteroLinear(Layer):
-    """x'_i = x_i W_t + b_t, where t is the type of row i.
+    """A linear map with separate weights for each type of row.
 
-    Called with x [..., in_channels] and type_vec [...], in any order. A type of -1 marks padding,
-    and gives zeros. Returns [..., out_channels].
+    $$
+    x'_i = x_i W_t + b_t
+    $$
+
+    where $t$ is the type of row $i$.
+
+    Call it with `x` of shape `[..., in_channels]` and `type_vec` of shape `[...]`, whose types may
+    come in any order. A type of -1 marks padding, and gives zeros. It returns
+    `[..., out_channels]`.
 
     Args:
-        in_channels: the width of the input; or -1, to take it from the first input.
-        out_channels: the width of the output.
-        num_types: the number of types.
-        is_sorted: a hint that is not needed, and cannot make the result wrong.
-        bias, weight_initializer, bias_initializer: as in `Linear`.
+        in_channels: The width of the input, or -1 to take it from the first input.
+        out_channels: The width of the output.
+        num_types: The number of types.
+        is_sorted: Accepted for PyG's sake. The types may come in any order, whatever it says.
+        bias: Whether to add $b_t$.
+        weight_initializer: How the weights start: `"glorot"`, or None for values that are uniform
+            within `1 / sqrt(in_channels)`.
+        bias_initializer: How the bias starts: `"zeros"`, or None for values that are uniform within
+            `1 / sqrt(in_channels)`.
     """
 
     in_channels: int
@@ -53,17 +64,25 @@ class HeteroLinear(Layer):
 
 
 class HeteroDictLinear(Layer):
-    """x'_t = x_t W_t^T + b_t, for each type t.
+    r"""A separate linear map for each entry of a dict of features.
 
-    Called with a dict of x [..., in_channels] by type, which may leave types out. Returns a dict of
-    [..., out_channels] for the same types.
+    $$
+    X'_t = X_t W_t^\top + b_t
+    $$
+
+    Call it with a dict that maps each type $t$ to `[..., in_channels]`, and may leave types out. It
+    returns a dict of `[..., out_channels]` for the same types.
 
     Args:
-        in_channels: the width of the input, or a dict of them by type. A width of -1 is taken from
-            the first input of its type.
-        out_channels: the width of the output.
-        types: the types, unless `in_channels` names them.
-        bias, weight_initializer, bias_initializer: as in `Linear`.
+        in_channels: The width of the input, or a dict of widths by type. A width of -1 is taken
+            from the first input of its type.
+        out_channels: The width of the output.
+        types: The types, unless `in_channels` is a dict that names them.
+        bias: Whether to add $b_t$.
+        weight_initializer: How the weights start: `"glorot"`, or None for values that are uniform
+            within `1 / sqrt(in_channels)`.
+        bias_initializer: How the bias starts: `"zeros"`, or None for values that are uniform within
+            `1 / sqrt(in_channels)`.
     """
 
     in_channels: int | Mapping[str, int]

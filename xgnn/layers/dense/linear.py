@@ -1,4 +1,4 @@
-"""The linear map."""
+"""The linear map, and the helpers by which other layers use one or add a bias."""
 
 import math
 
@@ -19,16 +19,23 @@ from xgnn.spec.options import check_choice, check_count
 
 
 class Linear(Layer):
-    """x' = x W^T + b, as PyG's `Linear`.
+    r"""A linear map with an optional bias.
+
+    $$
+    X' = X W^\top + b
+    $$
+
+    Call it with `x` of shape `[..., in_channels]`, or with a sparse matrix. It returns
+    `[..., out_channels]`.
 
     Args:
-        in_channels: the width of the input, [..., in_channels] or a sparse matrix; or -1, to take
-            it from the first input.
-        out_channels: the width of the output.
-        bias: whether to add b.
-        weight_initializer: "glorot"; or "uniform", "kaiming_uniform" or None, which are all
-            uniform within 1 / sqrt(in_channels).
-        bias_initializer: "zeros"; or None, for that same uniform.
+        in_channels: The width of the input, or -1 to take it from the first input.
+        out_channels: The width of the output.
+        bias: Whether to add $b$.
+        weight_initializer: How $W$ starts: `"glorot"`; or `"uniform"`, `"kaiming_uniform"` or None,
+            which all give values that are uniform within `1 / sqrt(in_channels)`.
+        bias_initializer: How the bias starts: `"zeros"`, or None for values that are uniform within
+            `1 / sqrt(in_channels)`.
     """
 
     in_channels: int
@@ -45,7 +52,7 @@ class Linear(Layer):
         check_choice("bias_initializer", self.bias_initializer, ("zeros", None))
 
     def initialisers(self) -> tuple[Uniform, Uniform | Constant]:
-        """What W and b are drawn from."""
+        """The distributions that the weight and the bias start from."""
         uniform = Uniform(1 / math.sqrt(max(self.in_channels, 1)))
         scaled = glorot(self.in_channels, self.out_channels)
         weight = scaled if self.weight_initializer == "glorot" else uniform
@@ -65,7 +72,7 @@ class Linear(Layer):
 
 
 def is_plain(lin: Part) -> bool:
-    """Whether a live `Linear` has its weights, and nobody replaced or hooked it.
+    """Whether a live part is a `Linear` that knows its width, and that nobody replaced or hooked.
 
     Only then may its owner use `lin.weight` in place of calling it.
     """
@@ -73,12 +80,12 @@ def is_plain(lin: Part) -> bool:
 
 
 def is_matrix(lin: Part) -> bool:
-    """Whether it `is_plain`, and has no bias."""
+    """Whether a live part `is_plain` and has no bias."""
     return is_plain(lin) and lin.bias is None
 
 
 def of_nodes(lin: Part, x: Array) -> Array:
-    """`lin(x)` for a live `Linear`, or what a user put in its place, and a row for each node."""
+    """Computes `lin(x)` on node features, with `ops.node_linear` if `lin` is plain."""
     return ops.node_linear(x, lin.weight, lin.bias) if is_plain(lin) else lin(x)
 
 

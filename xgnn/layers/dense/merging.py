@@ -9,9 +9,11 @@ from xgnn.spec import Array
 
 
 def combine(arrays: Sequence[Array], mode: str | None) -> Array:
-    """Their "cat", "sum", "mean", "mul", "max", "min", "logsumexp", "var" or "std".
+    """Merges arrays of one shape in the way that `mode` names.
 
-    None stacks them along axis 1. "var" and "std" are unbiased, as torch's are.
+    `"cat"` concatenates them, and None stacks them along axis 1. `"sum"`, `"mean"`, `"mul"`,
+    `"max"`, `"min"`, `"logsumexp"`, `"var"` and `"std"` reduce them elementwise. The last two are
+    unbiased, as torch's are.
     """
     if mode is None:
         return ops.stack(arrays, 1)

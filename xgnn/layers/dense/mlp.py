@@ -64,7 +64,7 @@ _NORMS: dict[str, Callable[..., Layer]] = {
 
 
 def normalisation(norm: str | Network | None, channels: int, norm_kwargs: Options) -> Network:
-    """A new part for a `norm` option: a name, None, or a layer to copy."""
+    """Makes a new part for a `norm` option, which is a name, a layer to copy, or None."""
     if not isinstance(norm, str):
         if norm_kwargs and norm is not None:
             raise TypeError("norm_kwargs needs a norm that is given by its name")
@@ -78,7 +78,7 @@ def normalisation(norm: str | Network | None, channels: int, norm_kwargs: Option
 def activated(
     act: Part | None, norm: Part, act_first: bool, x: Array, batch: Batch, batch_size: Size | None
 ) -> Array:
-    """`x` through a live activation and a live norm, in the order of `act_first`."""
+    """Runs a live norm and then a live activation on `x`, or the reverse with `act_first`."""
     x = act(x) if act_first and act is not None else x
     if isinstance(batch, Shard) and spec_of(norm) is None:
         raise ValueError("a native norm would see only one device's nodes; use one of xgnn's")
@@ -90,21 +90,40 @@ def activated(
 
 
 class MLP(Layer):
-    """Linear maps, each followed by a norm, an activation and dropout.
+    r"""A multi-layer perceptron: linear maps, each followed by a norm, an activation and dropout.
 
-    Called with x [..., in_channels], and optionally `batch` and `batch_size` for the norms, which
-    need x [rows, in_channels]. With a bool for `return_emb` it returns the output and, for True,
-    the last hidden features.
+    $$
+    x^{(l+1)} = \operatorname{dropout}\left(\operatorname{act}\left(\operatorname{norm}(W_l x^{(l)}
+      + b_l)\right)\right)
+    $$
+
+    By default the last layer is only its linear map. Give the widths in one of two ways:
+
+    ```python
+    MLP([16, 32, 32, 4])
+    MLP(in_channels=16, hidden_channels=32, out_channels=4, num_layers=3)
+    ```
+
+    Call it with `x` of shape `[..., in_channels]`, and optionally `batch` and `batch_size` for the
+    norms. With a norm, `x` must be `[rows, in_channels]`. It returns `[..., out_channels]`. With
+    `return_emb=True` it returns the output and the last hidden features, and with
+    `return_emb=False` the output and None.
 
     Args:
-        channel_list: every width, from the input's to the output's. Or else:
-        in_channels, hidden_channels, out_channels, num_layers: the same, with equal hidden widths.
-        dropout: one probability for the hidden layers, or one for each layer.
-        act, act_kwargs: a name with its options, a function, a module or None.
-        act_first: whether the activation comes before the norm.
-        norm, norm_kwargs: a name such as "layer_norm" with its options, a layer to copy, or None.
-        plain_last: whether the last map has no norm and no activation.
-        bias: whether the maps have biases; or that, for each.
+        channel_list: Every width, from the input's to the output's.
+        in_channels: The width of the input, or -1 to take it from the first input.
+        hidden_channels: The width of each hidden layer, in place of `channel_list`.
+        out_channels: The width of the output.
+        num_layers: The number of linear maps, in place of `channel_list`.
+        dropout: The probability that training drops a hidden feature, or a list with one for each
+            layer.
+        act: The activation: a name such as `"relu"`, a function, a module or None.
+        act_first: Whether the activation comes before the norm.
+        act_kwargs: The options of an activation that is given by name.
+        norm: The norm: a name such as `"layer_norm"`, a layer to copy, or None.
+        norm_kwargs: The options of a norm that is given by name.
+        plain_last: Whether the last linear map has no norm and no activation after it.
+        bias: Whether the linear maps have biases, or a list with one value for each map.
     """
 
     takes_batch = True
@@ -186,7 +205,7 @@ def after_first_map(
     batch_size: Size | None,
     return_emb: bool | None = None,
 ) -> Any:
-    """The `forward` of an `MLP` whose live parts are `m`, from the output of its first map."""
+    """Runs the rest of an `MLP`, whose live parts are `m`, on the output `x` of its first map."""
     embedding, act = None, m.act
     lins, norms, dropouts = list(m.lins), list(m.norms), list(m.dropouts)
     for index, lin in enumerate(lins):

@@ -27,7 +27,10 @@ class _Orthogonal:
 
 
 class PerformerProjection(Layer):
-    """The random features kernel(x P^T) + 0.001. P has d log d rows, for d = `num_cols`."""
+    r"""The random features $\operatorname{kernel}(P x) + 0.001$ of `PerformerAttention`.
+
+    The matrix $P$ has $d \log d$ rows, where $d$ is `num_cols`.
+    """
 
     num_cols: int
     kernel: Act = "relu"
@@ -44,23 +47,36 @@ class PerformerProjection(Layer):
 
 
 class PerformerAttention(Layer):
-    """x'_i = W sum_j <f(q_i), f(k_j)> v_j / sum_j <f(q_i), f(k_j)> + b, for each head.
+    r"""Attention over a whole graph, in time that grows only linearly with its size.
 
-    Choromanski et al. 2021, "Rethinking Attention with Performers". q, k and v are linear maps of
-    x, and f(q) = kernel(P q) + 0.001 for a random P, which is saved but not trained.
+    Choromanski et al. 2021, "Rethinking Attention with Performers".
 
-    Called with x [graphs, nodes, channels] and optionally a mask [graphs, nodes] that is false for
-    padding; or with x [nodes, channels] and optionally `batch`, `batch_size` and `max_num_nodes`,
-    as `GPSConv` is. j runs over the real nodes of i's graph. The result has the shape of x.
+    With $q$, $k$ and $v$ linear maps of $x$, each head computes
+
+    $$
+    \begin{aligned}
+    \phi(q) &= \operatorname{kernel}(P q) + 0.001 \\
+    h_i &= \frac{\sum_j \langle \phi(q_i), \phi(k_j) \rangle v_j}{\sum_j \langle \phi(q_i),
+      \phi(k_j) \rangle}
+    \end{aligned}
+    $$
+
+    where $j$ runs over the real nodes of $i$'s graph. The random matrix $P$ is saved but not
+    trained. The output is an affine map of the concatenated heads.
+
+    Call it with `x` of shape `[graphs, nodes, channels]`, and optionally a `mask` of shape
+    `[graphs, nodes]` that is false for padding. Or call it with `x` of shape `[nodes, channels]`,
+    and optionally the keywords `batch`, `batch_size` and `max_num_nodes`, as for `GPSConv`. It
+    returns the shape of `x`.
 
     Args:
-        channels: the width of the input and of the output.
-        heads: the number of heads.
-        head_channels: the width of each head; None shares out the channels.
-        kernel: a name, a function or a module, whose results are not negative.
-        qkv_bias: whether q, k and v have biases.
-        attn_out_bias: whether to add b.
-        dropout: the probability that a value of the output is dropped.
+        channels: The width of the input and of the output.
+        heads: The number of attention heads.
+        head_channels: The width of each head. None means `channels / heads`.
+        kernel: A function with no negative values, its name, or a module.
+        qkv_bias: Whether the maps to $q$, $k$ and $v$ have biases.
+        attn_out_bias: Whether the map to the output has a bias.
+        dropout: The probability that training drops a value of the output.
     """
 
     channels: int
@@ -99,7 +115,7 @@ class PerformerAttention(Layer):
 
     @method
     def redraw_projection_matrix(self, m: Parts) -> None:
-        """Draws P afresh, which the paper does every so many steps of training."""
+        """Draws a new random matrix $P$. The paper does so at regular intervals in training."""
         old = m.fast_attn.projection_matrix
         like = ops.zeros_like(ops.widen(old), shape=_blocks_for(*old.shape))
         new = _orthogonal_rows(ops.standard_normal(m.random, like), old.shape[0])

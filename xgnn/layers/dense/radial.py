@@ -9,15 +9,28 @@ from xgnn.spec.options import check_count
 
 
 def check_cutoff(cutoff: float) -> None:
-    """Raises unless it is a positive, finite number."""
+    """Raises unless `cutoff` is a positive, finite number."""
     if not isinstance(cutoff, numbers.Real) or not 0 < float(cutoff) < math.inf:
         raise ValueError(f"cutoff is {cutoff!r}; expected a positive distance")
 
 
 class GaussianSmearing(Layer):
-    """exp(-((d - c_k) / s)^2 / 2), for centres c_k from `start` to `stop` that lie s apart.
+    r"""Expands a distance in evenly spaced Gaussians.
 
-    Schütt et al. 2017, "SchNet". It maps distances [...] to [..., num_gaussians].
+    Schütt et al. 2017, "SchNet".
+
+    $$
+    g_k(d) = \exp\left(-\frac{(d - c_k)^2}{2 s^2}\right)
+    $$
+
+    where the centres $c_k$ run from `start` to `stop`, and $s$ is the step between two of them.
+
+    Call it with distances of any shape `[...]`. It returns `[..., num_gaussians]`.
+
+    Args:
+        start: The first centre.
+        stop: The last centre.
+        num_gaussians: The number of centres.
     """
 
     start: float = 0.0
@@ -43,10 +56,21 @@ class GaussianSmearing(Layer):
 
 
 class BesselBasis(Layer):
-    """sqrt(2 / cutoff) sin(k pi d / cutoff) / d, for k from 1 to `num_radial`.
+    r"""Expands a distance in spherical Bessel functions.
 
-    Gasteiger et al. 2020, "Directional Message Passing for Molecular Graphs". It maps distances
-    [...] to [..., num_radial], and has its limit at 0.
+    Gasteiger et al. 2020, "Directional Message Passing for Molecular Graphs".
+
+    $$
+    g_k(d) = \sqrt{\frac{2}{c}} \, \frac{\sin(k \pi d / c)}{d}
+    $$
+
+    for $k$ from 1 to `num_radial`. At $d = 0$ it gives the limit.
+
+    Call it with distances of any shape `[...]`. It returns `[..., num_radial]`.
+
+    Args:
+        cutoff: The distance $c$ at which every function is 0.
+        num_radial: The number of functions.
     """
 
     cutoff: float = 5.0
@@ -65,10 +89,21 @@ class BesselBasis(Layer):
 
 
 class CosineCutoff(Layer):
-    """(cos(pi d / cutoff) + 1) / 2, and 0 from `cutoff` on, where its slope is 0 too.
+    r"""An envelope that falls smoothly from 1 to 0 along a cosine.
 
     Behler and Parrinello 2007, "Generalized Neural-Network Representation of High-Dimensional
     Potential-Energy Surfaces".
+
+    $$
+    f(d) = \frac{1}{2} \left(\cos\frac{\pi d}{c} + 1\right)
+    $$
+
+    for $d < c$, and 0 from there on. Its slope at $c$ is 0 too.
+
+    Call it with distances of any shape, and it returns the same shape.
+
+    Args:
+        cutoff: The distance $c$ from which the envelope is 0.
     """
 
     cutoff: float = 5.0
@@ -82,10 +117,21 @@ class CosineCutoff(Layer):
 
 
 class PolynomialCutoff(Layer):
-    """1 - u^p (1 + p (1 - u) + p (p + 1) (1 - u)^2 / 2), for u = d / cutoff.
+    r"""An envelope that falls smoothly from 1 to 0 along a polynomial.
 
-    Gasteiger et al. 2020, "Directional Message Passing for Molecular Graphs". It is 0 from `cutoff`
-    on, where its first two derivatives are 0 too.
+    Gasteiger et al. 2020, "Directional Message Passing for Molecular Graphs".
+
+    $$
+    f(d) = 1 - u^p \left(1 + p (1 - u) + \frac{p (p + 1)}{2} (1 - u)^2\right)
+    $$
+
+    for $u = d / c < 1$, and 0 from there on. Its first two derivatives at $c$ are 0 too.
+
+    Call it with distances of any shape, and it returns the same shape.
+
+    Args:
+        cutoff: The distance $c$ from which the envelope is 0.
+        p: The exponent. With a larger one, the envelope stays near 1 for longer.
     """
 
     cutoff: float = 5.0

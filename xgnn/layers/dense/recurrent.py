@@ -52,9 +52,10 @@ class GRUCell(Layer):
 
 
 class Recurrent(Layer):
-    """The layers of `torch.nn.LSTM` or `GRU`. A call takes one step of one, and returns its state.
+    """The base of `LSTMCell` and `GRU`, which hold the weights of torch's `LSTM` and `GRU`.
 
-    `stepped` takes a step of all of them, and `last_output` reads a whole sequence.
+    A call takes one step of one layer, and returns that layer's new state. `stepped` takes one step
+    of all layers, and `last_output` reads a whole sequence.
     """
 
     gates: ClassVar[int]
@@ -97,7 +98,10 @@ class Recurrent(Layer):
 
 
 class LSTMCell(Recurrent):
-    """Hochreiter and Schmidhuber 1997. A call takes one step, and returns (output, memory)."""
+    """The long short-term memory of Hochreiter and Schmidhuber 1997.
+
+    A call takes one step, and returns the state `(output, memory)`.
+    """
 
     gates = 4
 
@@ -110,7 +114,10 @@ class LSTMCell(Recurrent):
 
 
 class GRU(Recurrent):
-    """Cho et al. 2014. A call takes one step, and returns (output,)."""
+    """Stacked layers of the gated recurrent unit of Cho et al. 2014.
+
+    A call takes one step, and returns the state `(output,)`.
+    """
 
     gates = 3
 
@@ -124,7 +131,7 @@ def _dropped(cells: Part, x: Array) -> Array:
 
 
 def stepped(cells: Part, x: Array, states: Sequence[State]) -> list[State]:
-    """The states of the layers of a live `Recurrent`, after it has read x."""
+    """Takes one step of every layer of a live `Recurrent` on `x`, and returns their new states."""
     step, found = cast(_Step, cells), []
     for layer, state in enumerate(states):
         found.append(step(_dropped(cells, x) if layer else x, state, False, layer))

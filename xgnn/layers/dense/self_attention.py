@@ -18,7 +18,7 @@ def _maps(width: int, bias: bool = True) -> dict[str, object]:
 
 
 class SelfAttention(Layer):
-    """Attention among the first axis of x, with the weights of `torch.nn.MultiheadAttention`."""
+    """Attention along the first axis of `x`, with the weights of `torch.nn.MultiheadAttention`."""
 
     channels: int
     heads: int
@@ -38,12 +38,13 @@ class SelfAttention(Layer):
 
 
 class SetAttention(Layer):
-    """Attention to all rows of a set, with the weights and options of `MultiheadAttention`.
+    """Attention to all rows of a set, with the weights and options of torch's `MultiheadAttention`.
 
-    The sets are [sets, rows, channels], or [rows, channels] with their `groups`. Without y, x holds
-    the sets, and each row attends to its own; `max_size` and `argument` are for
-    `ops.group_attention`. Otherwise y holds them, and the same seeds x [1, seeds, channels] attend
-    to each, which gives [sets, seeds, channels].
+    The sets are `[sets, rows, channels]`, or `[rows, channels]` together with `groups`.
+
+    Without `y`, the sets are in `x`, and each row attends to its own set. `max_size` and `argument`
+    then go to `ops.group_attention`. With `y`, the sets are in `y`, and the seeds `x` of shape
+    `[1, seeds, channels]` attend to each set, which gives `[sets, seeds, channels]`.
     """
 
     channels: int

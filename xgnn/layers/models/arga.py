@@ -15,13 +15,30 @@ def _judged(m: Parts, z: Array, label: bool, batch: Array | None) -> Array:
 
 
 class ARGA(Autoencoder):
-    """A `GAE` whose embeddings are trained to pass for draws from N(0, 1) with a discriminator D.
+    r"""A `GAE` with a discriminator, which pushes the embeddings towards a normal distribution.
 
     Pan et al. 2018, "Adversarially Regularized Graph Autoencoder for Graph Embedding".
 
+    The discriminator $D$ learns to tell the embeddings $z_i$ from noise
+    $n_i \sim \mathcal{N}(0, I)$, and the encoder learns to fool it:
+
+    $$
+    \begin{aligned}
+    L_{\text{discriminator}} &= -\operatorname{mean}_i \log D(n_i) - \operatorname{mean}_i \log(1 -
+      D(z_i)) \\
+    L_{\text{reg}} &= -\operatorname{mean}_i \log D(z_i)
+    \end{aligned}
+    $$
+
+    Call it, or `encode`, with the arguments of the encoder. It returns `z` of shape
+    `[nodes, channels]`. Train the discriminator on `discriminator_loss`, and the encoder on
+    `recon_loss` plus `reg_loss`.
+
     Args:
-        encoder, decoder: as in `GAE`.
-        discriminator: from [nodes, channels] to the logit that each row is such a draw.
+        encoder: A spec or a module that gives `z`. A module keeps its weights.
+        discriminator: Maps `[nodes, channels]` to the logit that each row is noise.
+        decoder: Maps `(z, edge_index, sigmoid=True)` to the probability of each edge. The default
+            is an `InnerProductDecoder`.
     """
 
     discriminator: Network
@@ -32,24 +49,35 @@ class ARGA(Autoencoder):
 
     @method
     def reg_loss(self, m: Parts, z: Array, *, batch: Array | None = None) -> Array:
-        """For the encoder: the mean of -log D(z). `batch` has -1 for the padded nodes."""
+        r"""The encoder's loss for not fooling the discriminator: the mean of $-\log D(z)$.
+
+        `batch` has -1 for the padded nodes, which are left out.
+        """
         return _judged(m, z, True, batch)
 
     @method
     def discriminator_loss(self, m: Parts, z: Array, *, batch: Array | None = None) -> Array:
-        """The means of -log D(noise) and of -log(1 - D(z)), added. `z` gets no gradient."""
+        """The discriminator's loss for telling noise from `z`, which gets no gradient.
+
+        `batch` has -1 for the padded nodes, which are left out.
+        """
         of_noise = _judged(m, ops.standard_normal(m.random, z), True, batch)
         return cast(Array, of_noise + _judged(m, ops.stop_gradient(z), False, batch))
 
 
 class ARGVA(Variational, ARGA):
-    """`ARGA` around a `VGAE`, whose methods it has too.
+    """A `VGAE` with the discriminator of an `ARGA`. It has the methods of both.
 
     Pan et al. 2018, "Adversarially Regularized Graph Autoencoder for Graph Embedding".
 
+    Call it with the arguments of the encoder, and it returns `(mu, logstd)`, both
+    `[nodes, channels]`. `encode` takes the same arguments and returns `z`.
+
     Args:
-        encoder, decoder: as in `VGAE`.
-        discriminator: as in `ARGA`.
+        encoder: A spec or a module that gives `(mu, logstd)`.
+        discriminator: Maps `[nodes, channels]` to the logit that each row is noise.
+        decoder: Maps `(z, edge_index, sigmoid=True)` to the probability of each edge. The default
+            is an `InnerProductDecoder`.
     """
 
     def parts(self) -> dict[str, object]:

@@ -23,9 +23,16 @@ from xgnn.spec.options import check_count, check_counts, check_probability
 
 
 class GATEConv(Summing):
-    """The first layer of `AttentiveFP`: x'_i = sum_j a_ij W_2 x_j + b, with
+    r"""The first layer of `AttentiveFP`: attention that reads the edge features.
 
-    a_ij = softmax_j leaky_relu(<att_l, leaky_relu(W_1 [x_j, e_ji])> + <att_r, x_i>).
+    $$
+    \begin{aligned}
+    s_{ij} &= \langle a_l, \operatorname{LeakyReLU}(W_1 [x_j, e_{ji}]) \rangle + \langle a_r, x_i
+      \rangle \\
+    x'_i &= \sum_{j \to i} \operatorname{softmax}_j\left(\operatorname{LeakyReLU}(s_{ij})\right) W_2
+      x_j + b
+    \end{aligned}
+    $$
     """
 
     channels: int
@@ -75,22 +82,32 @@ class GATEConv(Summing):
 
 
 class AttentiveFP(Layer):
-    """A vector for each molecule. Atoms attend to their neighbours, and then it to its atoms.
+    r"""Predicts properties of molecules, with attention among atoms and then over the molecule.
 
     Xiong et al. 2020, "Pushing the Boundaries of Molecular Representation for Drug Discovery with
-    the Graph Attention Mechanism". After each attention, a GRU updates the state that attended.
+    the Graph Attention Mechanism".
 
-    Called with x [nodes, in_channels], the edges, edge_attr [edges, edge_dim], and batch [nodes] or
-    None for one molecule. Returns [graphs, out_channels]. Under `jax.jit` a batch needs batch_size.
+    First each atom attends to its neighbours, `num_layers` times. Then each molecule's state, which
+    starts from the sum of its atoms, attends to its atoms `num_timesteps` times. After each
+    attention, a GRU updates the state $h$ that attended:
+
+    $$
+    h' = \operatorname{ReLU}( \operatorname{GRU}( \operatorname{ELU}( \operatorname{attention}(h) ),
+      h ) )
+    $$
+
+    Call it with `x` of shape `[nodes, in_channels]`, the edges, `edge_attr` of shape
+    `[edges, edge_dim]`, and `batch` of shape `[nodes]`, or None for one molecule. Under `jax.jit`,
+    pass `batch_size` with `batch`. It returns `[graphs, out_channels]`.
 
     Args:
-        in_channels: the width of the atoms' features, or -1.
-        hidden_channels: the width of the atoms' and the molecules' states.
-        out_channels: the width of the output.
-        edge_dim: the width of the bonds' features, which only the first layer reads.
-        num_layers: how often the atoms attend to their neighbours.
-        num_timesteps: how often a molecule attends to its atoms, each time with the same weights.
-        dropout: the probability that training drops a feature or an attention weight.
+        in_channels: The width of the input, or -1 to take it from the first input.
+        hidden_channels: The width of the atoms' and the molecules' states.
+        out_channels: The width of the output.
+        edge_dim: The width of the bonds' features, which only the first layer reads.
+        num_layers: How many times the atoms attend to their neighbours.
+        num_timesteps: How many times a molecule attends to its atoms, always with the same weights.
+        dropout: The probability that training drops a feature or an attention weight.
     """
 
     takes_batch = True

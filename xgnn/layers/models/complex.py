@@ -5,12 +5,24 @@ from xgnn.spec import Array, Parts
 
 
 class ComplEx(KnowledgeEmbedding):
-    """score(h, r, t) = Re(sum(e_h * e_r * conj(e_t))), for complex rows.
+    r"""Embeds a knowledge graph in complex vectors, which can model asymmetric relations.
 
     Trouillon et al. 2016, "Complex Embeddings for Simple Link Prediction".
 
-    It has the call, the methods and the options of `KGEModel`. The imaginary parts are in
-    `node_emb_im` and `rel_emb_im`.
+    $$
+    \operatorname{score}(h, r, t) = \operatorname{Re} \sum_k e_{hk} \, e_{rk} \, \overline{e_{tk}}
+    $$
+
+    The imaginary parts are in `node_emb_im` and `rel_emb_im`.
+
+    Call it with `head_index`, `rel_type` and `tail_index`, each of shape `[triplets]`. It returns a
+    score for each triplet, and has the methods of `KGEModel`.
+
+    Args:
+        num_nodes: The number of nodes.
+        num_relations: The number of relations.
+        hidden_channels: The width of an embedding.
+        sparse: Whether the embeddings get sparse gradients in torch, as in `Embedding`.
     """
 
     sparse: bool = False

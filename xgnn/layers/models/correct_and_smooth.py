@@ -4,31 +4,45 @@ from xgnn import ops
 from xgnn.layers.models.label_propagation import LabelPropagation, label_rows
 from xgnn.spec import Adj, Array, Layer, Parts, Shard, method, single
 
-# A node whose error would have to grow by more than this has next to none, and keeps it as it is.
+# An error that `autoscale` would multiply by more than this is negligible, and is not scaled.
 _MOST_SCALE = 1000
 
 
 class CorrectAndSmooth(Layer):
-    """Improves a classifier's predictions with two `LabelPropagation`s of the known labels.
+    r"""Improves a classifier's predictions by propagating the known labels over the graph.
 
     Huang et al. 2021, "Combining Label Propagation and Simple Models Out-performs Graph Neural
     Networks".
 
-    A call is `correct` and then `smooth`. All three take the same arguments, and return new
-    predictions [nodes, classes]:
+    A call runs `correct` and then `smooth`, each with a `LabelPropagation`:
 
-        y_soft       [nodes, classes], the predicted probabilities
-        y_true       for each node of the mask, in its order: the class, or a row of floats
-        mask         the nodes with known labels: booleans, or indices with -1 for padding
-        edge_index   the edges, and
-        edge_weight  optionally their weights, as in `LabelPropagation`
+    $$
+    \begin{aligned}
+    Y_1 &= \hat{Y} + s \operatorname{propagate}_1(E) \\
+    Y' &= \operatorname{propagate}_2(Y_2)
+    \end{aligned}
+    $$
+
+    $E$ holds the errors of the predictions $\hat{Y}$ at the known nodes, and zeros elsewhere. $Y_2$
+    is $Y_1$ with the true labels at the known nodes.
+
+    The call and both methods return new predictions of shape `[nodes, classes]`. They take these
+    arguments:
+
+    - `y_soft`, of shape `[nodes, classes]`: the predicted probabilities.
+    - `y_true`: a class or a row of floats for each node of the mask, in the mask's order.
+    - `mask`: the nodes with known labels, as booleans, or as indices with -1 for padding.
+    - `edge_index`: the edges.
+    - `edge_weight`, which is optional and read as in `LabelPropagation`.
 
     Args:
-        num_correction_layers, correction_alpha: those of the propagation in `correct`.
-        num_smoothing_layers, smoothing_alpha: those of the propagation in `smooth`.
-        autoscale: whether each node's propagated error is scaled to the mean L1 norm of the known
-            errors. Otherwise the known errors are held fixed as they spread.
-        scale: the factor of the propagated errors without `autoscale`.
+        num_correction_layers: The number of steps of the propagation in `correct`.
+        correction_alpha: The `alpha` of the propagation in `correct`.
+        num_smoothing_layers: The number of steps of the propagation in `smooth`.
+        smoothing_alpha: The `alpha` of the propagation in `smooth`.
+        autoscale: Whether $s$ scales each node's propagated error to the mean L1 norm of the known
+            errors. Otherwise the known errors are held fixed while they spread.
+        scale: The factor $s$ if `autoscale` is off.
     """
 
     num_correction_layers: int
@@ -67,7 +81,7 @@ class CorrectAndSmooth(Layer):
         edge_index: Adj,
         edge_weight: Array | None = None,
     ) -> Array:
-        """The predictions, plus their errors at the known nodes after those have spread."""
+        """Spreads the known nodes' errors over the graph, and adds them to the predictions."""
         if isinstance(edge_index, Shard):
             raise TypeError("CorrectAndSmooth.correct takes no Shard; give it the whole graph")
         is_known, labels = self._known(y_soft, y_true, mask)
@@ -95,6 +109,6 @@ class CorrectAndSmooth(Layer):
         edge_index: Adj,
         edge_weight: Array | None = None,
     ) -> Array:
-        """The predictions, with the known labels in place of theirs, after they have spread."""
+        """Puts the known labels in place of their predictions, and spreads all over the graph."""
         is_known, labels = self._known(y_soft, y_true, mask)
         return m.prop2(ops.where(is_known, labels, y_soft), edge_index, edge_weight=edge_weight)

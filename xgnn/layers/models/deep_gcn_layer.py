@@ -7,25 +7,29 @@ from xgnn.spec.options import Act, Network, check_choice, check_probability, set
 
 
 class DeepGCNLayer(Layer):
-    """A convolution with its norm, its activation, dropout and a skip connection:
+    r"""Wraps a convolution with a norm, an activation, dropout and a skip connection.
 
-        "res+"   x + conv(dropout(act(norm(x))))
-        "res"    dropout(x + act(norm(conv(x))))
-        "dense"  dropout([x, act(norm(conv(x)))])
-        "plain"  dropout(act(norm(conv(x))))
+    Li et al. 2019, "DeepGCNs: Can GCNs Go as Deep as CNNs?"; Li et al. 2020, "DeeperGCN: All You
+    Need to Train Deeper GCNs".
 
-    Li et al. 2019, "DeepGCNs: Can GCNs Go as Deep as CNNs?", and 2020, "DeeperGCN".
+    With $f(x) = \operatorname{act}(\operatorname{norm}(x))$, `block` chooses one of these:
 
-    Called as `conv` is, with x [nodes, features] first. The keywords batch and batch_size go to the
-    norm too.
+    - `"res+"`: $x + \operatorname{conv}(\operatorname{dropout}(f(x)))$
+    - `"res"`: $\operatorname{dropout}(x + f(\operatorname{conv}(x)))$
+    - `"dense"`: $\operatorname{dropout}([x, f(\operatorname{conv}(x))])$
+    - `"plain"`: $\operatorname{dropout}(f(\operatorname{conv}(x)))$
+
+    Call it like `conv`, with `x` of shape `[nodes, features]` first. The keywords `batch` and
+    `batch_size` go to the norm too. It returns a row for each node.
 
     Args:
-        conv, norm, act: each a spec, a module of the host, a function, or None to leave the step
-            out. `act` may also be a name.
-        block: which of the formulas above.
-        dropout: the probability that training drops a feature.
-        ckpt_grad: whether the backward pass runs `conv` again, so that what it computes on the way
-            need not be stored.
+        conv: The convolution: a spec, a module of the host, a function, or None to leave it out.
+        norm: The norm, given in the same ways as `conv`.
+        act: The activation: a name such as `"relu"`, a function, a module or None.
+        block: Which of the four formulas to use.
+        dropout: The probability that training drops a feature.
+        ckpt_grad: Whether the backward pass runs `conv` again, so that its intermediate values need
+            not be stored.
     """
 
     takes_batch = True

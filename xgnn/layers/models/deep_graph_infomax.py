@@ -18,19 +18,30 @@ def _argument_names(function: Network) -> list[str]:
 
 
 class DeepGraphInfomax(Layer):
-    """Trains an encoder so that sigmoid(z_i^T W s) tells a graph's nodes from a corrupted graph's.
+    r"""Trains an encoder without labels, to tell a graph's nodes from those of a corrupted graph.
 
     Veličković et al. 2019, "Deep Graph Infomax".
 
-    A call takes the arguments of the encoder, and gives `(pos_z, neg_z, summary)` for `loss`.
+    $$
+    \begin{aligned}
+    p(z) &= \sigma(z^\top W s) \\
+    L &= -\operatorname{mean}_i \log p(z_i) - \operatorname{mean}_i \log\left(1 -
+      p(\tilde{z}_i)\right)
+    \end{aligned}
+    $$
+
+    where $z$ embeds the graph, $\tilde{z}$ embeds the corrupted graph, and $s$ is a summary of $z$.
+
+    Call it with the arguments of the encoder. It returns `(pos_z, neg_z, summary)`, which are the
+    arguments of `loss`.
 
     Args:
-        hidden_channels: the width of `z`.
-        encoder: a spec or a module, which gives `z` [nodes, hidden_channels].
-        summary: from `z` and the arguments of the call to s, [hidden_channels].
-        corruption: from the arguments of the call to corrupted ones, such as `x` with its rows
-            shuffled: one, or a tuple in the order in which it takes them. If it has an argument
-            `random`, that gets the model's `Random` part, which also draws under `jit`.
+        hidden_channels: The width of an embedding.
+        encoder: A spec or a module that gives `z` of shape `[nodes, hidden_channels]`.
+        summary: Maps `z` and the arguments of the call to $s$, of shape `[hidden_channels]`.
+        corruption: Maps the arguments of the call to corrupted ones, such as `x` with its rows
+            shuffled. It returns one value, or a tuple in the order of its own arguments. If it has
+            an argument `random`, that gets the model's `Random` part, which also draws under `jit`.
     """
 
     hidden_channels: int
@@ -63,7 +74,10 @@ class DeepGraphInfomax(Layer):
 
     @method
     def discriminate(self, m: Parts, z: Array, summary: Array, sigmoid: bool = True) -> Array:
-        """sigmoid(z W s), or its logit: [nodes], or [nodes, count] for `count` summaries."""
+        """The probability that each row of `z` belongs with the summary, or its logit.
+
+        The result is `[nodes]`, or `[nodes, count]` for `count` summaries.
+        """
         logits: Array = z @ (m.weight @ (summary.T if summary.ndim > 1 else summary))
         return ops.sigmoid(logits) if sigmoid else logits
 
@@ -71,9 +85,10 @@ class DeepGraphInfomax(Layer):
     def loss(
         self, m: Parts, pos_z: Array, neg_z: Array, summary: Array, *, batch: Array | None = None
     ) -> Array:
-        """The mean of -log p over `pos_z`, plus that of -log(1 - p) over `neg_z`.
+        """The binary cross entropy of telling the rows of `pos_z` from those of `neg_z`.
 
-        `batch` has -1 for the padded nodes, which `summary` and `corruption` must leave out too.
+        `batch` has -1 for the padded nodes. Your `summary` and `corruption` must leave those out
+        too.
         """
         positive, negative = [
             logistic_loss(m.discriminate(z, summary, sigmoid=False), label, real_nodes(z, batch))

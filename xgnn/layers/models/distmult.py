@@ -5,15 +5,24 @@ from xgnn.spec import Array, Parts
 
 
 class DistMult(KnowledgeEmbedding):
-    """score(h, r, t) = sum(e_h * e_r * e_t)
+    r"""Embeds a knowledge graph with a diagonal matrix for each relation.
 
     Yang et al. 2015, "Embedding Entities and Relations for Learning and Inference in Knowledge
     Bases".
 
-    It has the call, the methods and the other options of `KGEModel`.
+    $$
+    \operatorname{score}(h, r, t) = \sum_k e_{hk} \, e_{rk} \, e_{tk}
+    $$
+
+    Call it with `head_index`, `rel_type` and `tail_index`, each of shape `[triplets]`. It returns a
+    score for each triplet, and has the methods of `KGEModel`.
 
     Args:
-        margin: by how much `loss` wants a triplet to score above its negative.
+        num_nodes: The number of nodes.
+        num_relations: The number of relations.
+        hidden_channels: The width of an embedding.
+        margin: By how much `loss` wants a triplet to score above its negative.
+        sparse: Whether the embeddings get sparse gradients in torch, as in `Embedding`.
     """
 
     margin: float = 1.0
@@ -30,5 +39,5 @@ class DistMult(KnowledgeEmbedding):
         return cast(Array, product.sum(-1))
 
     def loss(self, m: Parts, head_index: Array, rel_type: Array, tail_index: Array) -> Array:
-        """The mean of max(0, margin - score + score'), where `random_sample` gives score'."""
+        """The margin loss of the triplets against the negatives from `random_sample`."""
         return margin_loss(m, (head_index, rel_type, tail_index), self.margin)

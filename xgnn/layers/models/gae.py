@@ -14,12 +14,16 @@ _LEAST_PROBABILITY, _MOST_LOGSTD = 1e-15, 10.0
 
 
 class InnerProductDecoder(Layer):
-    """p_ij = sigmoid(z_i . z_j), the probability of an edge.
+    r"""Predicts an edge from the dot product of its two nodes' embeddings.
 
     Kipf and Welling 2016, "Variational Graph Auto-Encoders".
 
-    A call takes `z` [nodes, channels] and the edges, and gives [edges], with 0 for a padded edge.
-    With `sigmoid=False` it gives the logits.
+    $$
+    p_{ij} = \sigma(\langle z_i, z_j \rangle)
+    $$
+
+    Call it with `z` of shape `[nodes, channels]` and the edges. It returns `[edges]`, with 0 for a
+    padded edge. With `sigmoid=False` it returns the logits.
     """
 
     def forward(self, m: Parts, z: Array, edge_index: Adj, sigmoid: bool = True) -> Array:
@@ -29,7 +33,7 @@ class InnerProductDecoder(Layer):
 
     @method
     def forward_all(self, m: Parts, z: Array, sigmoid: bool = True) -> Array:
-        """The same for all pairs: [nodes, nodes]."""
+        """The probabilities for all pairs of nodes, as `[nodes, nodes]`."""
         logits: Array = z @ z.T
         return ops.sigmoid(logits) if sigmoid else logits
 
@@ -100,10 +104,12 @@ class Autoencoder(Layer):
         *,
         batch: Array | None = None,
     ) -> Array:
-        """The mean of -log p over the positive edges, plus that of -log(1 - p) over the negative.
+        r"""The binary cross entropy of telling the positive edges from the negative ones.
 
-        Padded edges are left out. Without `neg_edge_index`, `ops.negative_edges` draws a pair for
-        each positive edge; give `batch` then, if `z` has padded rows.
+        It is the mean of $-\log p$ over the positive edges, plus the mean of $-\log(1 - p)$ over
+        the negative ones. Padded edges are left out. Without `neg_edge_index`, `ops.negative_edges`
+        draws a pair for each positive edge. If `z` has padded rows, pass `batch` so that no pair is
+        drawn among them.
         """
         if neg_edge_index is None:
             edges = ops.edge_index_of(ops.as_graph(pos_edge_index, z)[0])
@@ -135,7 +141,10 @@ class Variational(Autoencoder):
 
     @method
     def reparametrize(self, m: Parts, mu: Array, logstd: Array) -> Array:
-        """In training a draw from N(mu, exp(logstd)^2), with `logstd` at most 10; else `mu`."""
+        """In training, a draw from the normal distributions; in evaluation, their mean `mu`.
+
+        `logstd` is the logarithm of the standard deviation, and is clamped to at most 10.
+        """
         if not m.training:
             return mu
         std = ops.exp(ops.clip(logstd, max=_MOST_LOGSTD))
@@ -164,10 +173,10 @@ class Variational(Autoencoder):
         *,
         batch: Array | None = None,
     ) -> Array:
-        """The mean over the nodes of KL(N(mu, exp(logstd)^2) || N(0, 1)).
+        """The mean KL divergence of the nodes' distributions from the standard normal one.
 
-        In torch and NNX, `mu` and `logstd` are by default those of the last `encode`. `batch` has
-        -1 for the padded nodes.
+        In torch and NNX, `mu` and `logstd` default to those of the last `encode`. `batch` has -1
+        for the padded nodes, which are left out.
         """
         instead = "get mu, logstd = model(...), and pass them to reparametrize and to kl_loss"
         mean = ops.widen(m.kept_value("mu", instead) if mu is None else mu)
@@ -178,30 +187,47 @@ class Variational(Autoencoder):
 
 
 class GAE(Autoencoder):
-    """A graph autoencoder: z = encoder(...), trained so that decoder(z) predicts the edges.
+    r"""A graph autoencoder: node embeddings that are trained to predict the edges.
 
     Kipf and Welling 2016, "Variational Graph Auto-Encoders".
 
-    A call is one of the encoder.
+    $$
+    \begin{aligned}
+    Z &= \operatorname{encoder}(\dots) \\
+    p_{ij} &= \sigma(\langle z_i, z_j \rangle)
+    \end{aligned}
+    $$
+
+    Call it, or `encode`, with the arguments of the encoder. It returns `z` of shape
+    `[nodes, channels]`. Train it on `recon_loss`.
 
     Args:
-        encoder: a spec or a module, which gives `z` [nodes, channels]. A module keeps its weights.
-        decoder: from `(z, edge_index, sigmoid=True)` to the probability of each edge. By default
-            an `InnerProductDecoder`.
+        encoder: A spec or a module that gives `z`. A module keeps its weights.
+        decoder: Maps `(z, edge_index, sigmoid=True)` to the probability of each edge. The default
+            is an `InnerProductDecoder`, as in the formula.
     """
 
     decoder: Network | None = None
 
 
 class VGAE(Variational, GAE):
-    """A variational graph autoencoder: z ~ N(mu, exp(logstd)^2), with mu, logstd = encoder(...).
+    r"""A variational graph autoencoder, whose embeddings are drawn from learnt distributions.
 
     Kipf and Welling 2016, "Variational Graph Auto-Encoders".
 
-    A call gives `(mu, logstd)`, and `encode` gives `z`. The loss is `recon_loss` plus `kl_loss`
-    over the number of nodes.
+    $$
+    \begin{aligned}
+    (\mu, \log s) &= \operatorname{encoder}(\dots) \\
+    z_i &\sim \mathcal{N}(\mu_i, s_i^2)
+    \end{aligned}
+    $$
+
+    Call it with the arguments of the encoder, and it returns `(mu, logstd)`, both
+    `[nodes, channels]`. `encode` takes the same arguments and returns `z`. Train it on `recon_loss`
+    plus `kl_loss` divided by the number of nodes.
 
     Args:
-        encoder: a spec or a module, which gives two arrays [nodes, channels].
-        decoder: as in `GAE`.
+        encoder: A spec or a module that gives `(mu, logstd)`.
+        decoder: Maps `(z, edge_index, sigmoid=True)` to the probability of each edge. The default
+            is an `InnerProductDecoder`.
     """

@@ -14,7 +14,19 @@ Tree: TypeAlias = Array | Mapping[str, "Tree"] | Sequence["Tree"] | None
 
 
 class GraphsTuple(NamedTuple):
-    """A batch of graphs, with the fields of jraph's. Features are arrays, dicts or None."""
+    """A batch of graphs, with the same fields as jraph's `GraphsTuple`.
+
+    Each kind of features is an array, a dict of arrays, or None.
+
+    Attributes:
+        nodes: The features of the nodes of all graphs, `[nodes, ...]`.
+        edges: The features of the edges of all graphs, `[edges, ...]`.
+        receivers: The target of each edge, `[edges]`.
+        senders: The source of each edge, `[edges]`.
+        globals: The features of each graph, `[graphs, ...]`.
+        n_node: The number of nodes in each graph, `[graphs]`.
+        n_edge: The number of edges in each graph, `[graphs]`.
+    """
 
     nodes: Any
     edges: Any
@@ -72,28 +84,41 @@ def _of_data(data: Data) -> _Structure:
 
 
 class GraphNetwork(Layer):
-    """Updates the edges, then the nodes, then the globals of a `GraphsTuple`, ours or jraph's.
+    r"""Updates the edges, then the nodes, then the globals of a batch of graphs, as jraph does.
 
     Battaglia et al. 2018, "Relational inductive biases, deep learning, and graph networks".
 
-    Each function is a spec, a native module, a plain function, or None to change nothing. Nodes and
-    edges past the sums of n_node and n_edge are padding, as is an edge with an end of -1.
+    $$
+    \begin{aligned}
+    e'_{ji} &= f_e(e_{ji}, x_j, x_i, u) \\
+    x'_i &= f_x\left(x_i, \operatorname{aggr}_{i \to k} e'_{ik}, \operatorname{aggr}_{j \to i}
+      e'_{ji}, u\right) \\
+    u' &= f_u\left(\operatorname{aggr}_i x'_i, \operatorname{aggr}_{j \to i} e'_{ji}, u\right)
+    \end{aligned}
+    $$
 
-    It also takes a `Data`, such as a loader's padded batch, and returns one. Its `x`, `edge_attr`
-    and `u` are then the nodes, the edges and the globals.
+    where $u$ holds a graph's global features, and the last line aggregates over the whole graph.
+    Each function is a spec, a native module, a plain function, or None to change nothing.
+
+    Call it with a `GraphsTuple`, xgnn's or jraph's, and it returns a new one. Nodes and edges past
+    the sums of `n_node` and `n_edge` are padding, and so is an edge with an end of -1.
+
+    It also takes a `Data`, such as a loader's padded batch, and then returns a `Data`. The fields
+    `x`, `edge_attr` and `u` are the nodes, the edges and the globals.
 
     Args:
-        update_edge_fn: takes the edges, their senders', their receivers' and their globals.
-        update_node_fn: takes the nodes, the aggregates of their sent and their received edges, and
-            their globals.
-        update_global_fn: takes the aggregates of the nodes and of the edges, and the globals.
-        aggregate_edges_for_nodes_fn, aggregate_nodes_for_globals_fn,
-            aggregate_edges_for_globals_fn: each a `reduce` of `ops.aggregate`.
-        attention_logit_fn: takes what `update_edge_fn` does, but the new edges, and gives scores
-            for a softmax over each receiver.
-        attention_reduce_fn: takes the edges and those weights, and gives the edges.
-        concatenated_args: whether the functions but the last take their inputs joined into one
-            array, as an `MLP` does.
+        update_edge_fn: The function $f_e$.
+        update_node_fn: The function $f_x$.
+        update_global_fn: The function $f_u$.
+        aggregate_edges_for_nodes_fn: How to aggregate a node's edges: a `reduce` of
+            `ops.aggregate`.
+        aggregate_nodes_for_globals_fn: How to aggregate a graph's nodes.
+        aggregate_edges_for_globals_fn: How to aggregate a graph's edges.
+        attention_logit_fn: Scores each edge for a softmax over its receiver's edges. It has the
+            arguments of $f_e$, but gets the new edges.
+        attention_reduce_fn: Maps the new edges and their attention weights to the final edges.
+        concatenated_args: Whether each function but `attention_reduce_fn` gets its inputs
+            concatenated into one array, as an `MLP` needs.
     """
 
     update_edge_fn: Network | None
@@ -121,7 +146,7 @@ class GraphNetwork(Layer):
         """`batch` gives the graph of each row of the inputs, or -1."""
         if self.concatenated_args:
             return per_row(function, ops.concat(_leaves(inputs)), batch, batch_size)
-        # Spare values differ, so that an edge has a length even if all are padded.
+        # Each input has its own spare value, so that x_j - x_i is not 0 even if all are padded.
         filled = [
             _each(functools.partial(ops.with_stand_ins, index=batch, spare=1 / place), features)
             for place, features in enumerate(inputs, 1)

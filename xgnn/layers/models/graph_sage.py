@@ -7,12 +7,38 @@ from xgnn.spec.options import Aggr, Channels, Options
 
 
 class GraphSAGE(Stack):
-    """A stack of `SAGEConv`.
+    """A network of several `SAGEConv` layers.
 
     Hamilton, Ying and Leskovec 2017, "Inductive Representation Learning on Large Graphs".
 
-    Its call and its options are those of `GCN`, without edge_weight. Each convolution gets the
-    keyword-only options.
+    The layers are stacked as in `GCN`, and each convolution gets the keyword-only options.
+
+    Call it with `x` of shape `[nodes, in_channels]` and the edges. It returns
+    `[nodes, out_channels]`. The keywords `batch` and `batch_size` go to the norms. Given a sampled
+    batch's `num_sampled_nodes_per_hop` and `num_sampled_edges_per_hop`, each layer leaves out one
+    more hop, and the output has only the first nodes.
+
+    It also takes the shared keywords `aggr`, `aggr_kwargs` and `flow`, described in
+    [`Propagating`][xgnn.layers.conv.Propagating].
+
+    Args:
+        in_channels: The width of the input, or a pair of widths for the sources and the targets. A
+            width of -1 is taken from the first input.
+        hidden_channels: The width between the layers.
+        num_layers: The number of convolutions.
+        out_channels: The width of the output. The default is `hidden_channels`.
+        dropout: The probability that training drops a hidden feature.
+        act: The activation: a name such as `"relu"`, a function, a module or None.
+        act_first: Whether the activation comes before the norm.
+        act_kwargs: The options of an activation that is given by name.
+        norm: The norm: a name such as `"layer_norm"`, a layer to copy, or None.
+        norm_kwargs: The options of a norm that is given by name.
+        jk: How a `JumpingKnowledge` combines the outputs of all layers: `"cat"`, `"max"` or
+            `"lstm"`; or `"last"` for the last one alone. A linear map then gives the output.
+        normalize: Whether each convolution scales the rows of its output to length 1.
+        root_weight: Whether each convolution adds a linear map of the node's own features.
+        project: Whether the neighbours' features first go through an affine map and a ReLU.
+        bias: Whether the convolutions have biases.
     """
 
     _: KW_ONLY

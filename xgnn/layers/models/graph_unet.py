@@ -11,24 +11,31 @@ from xgnn.spec.options import Act, check_counts, repeated
 
 
 class GraphUNet(Layer):
-    """GCN layers on the way down through `TopKPooling`, and up again with skip connections.
+    """A U-Net on graphs, which pools a graph several times and then restores it.
 
-    Gao and Ji 2019, "Graph U-Nets". Each pool's edges are those of (A + I)^2.
+    Gao and Ji 2019, "Graph U-Nets".
 
-    Called with x [nodes, in_channels], the edges, and optionally batch and edge_weight. Returns
-    [nodes, out_channels]. Under `jax.jit` it needs a capacity, and batch_size with a batch. With
-    return_needed, a second result has the capacity that each level needed, [depth].
+    On the way down, each level is a `TopKPooling` and a `GCNConv`. Each pool keeps the edges of
+    $(A + I)^2$ between its nodes, so that they stay connected. On the way up, each level puts the
+    nodes back in their places, joins them with the features from the way down, and runs a
+    `GCNConv`.
+
+    Call it with `x` of shape `[nodes, in_channels]`, the edges, and optionally `batch` and
+    `edge_weight`. It returns `[nodes, out_channels]`. Under `jax.jit` it needs the option
+    `capacity`, and `batch_size` with `batch`. With `return_needed=True`, a second result of shape
+    `[depth]` has the capacity that each level needed.
 
     Args:
-        in_channels: the width of the input.
-        hidden_channels: the width at every level.
-        out_channels: the width of the output.
-        depth: the number of pools.
-        pool_ratios: the `ratio` of each pool. The last one repeats.
-        sum_res: whether a skip connection is added; otherwise it is concatenated.
-        act: a name, a module or a function.
-        capacity: the most edges after each pool, with one self-loop for each node. The last one
-            repeats. If it is given, no shape depends on values, in any framework.
+        in_channels: The width of the input, or -1 to take it from the first input.
+        hidden_channels: The width at every level.
+        out_channels: The width of the output.
+        depth: The number of pools.
+        pool_ratios: The `ratio` of the pools: one number, or a list whose last entry repeats.
+        sum_res: Whether to add the skip connections. Otherwise they are concatenated.
+        act: The activation: a name such as `"relu"`, a function, a module or None.
+        capacity: The most edges after each pool, counting one self-loop for each node: one number,
+            or a list whose last entry repeats. If it is given, no shape depends on values, in any
+            framework.
     """
 
     takes_batch = True

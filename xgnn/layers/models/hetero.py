@@ -112,7 +112,7 @@ def _takes_edges(part: object) -> bool:
 
 
 def _typed(part: Any, metadata: Metadata, aggr: str, is_on_edges: bool = False) -> object:
-    """The model's own arrays, and its random numbers, serve all types."""
+    """The part with a copy for each type. Arrays and random numbers are shared by all types."""
     if part is None or isinstance(part, Tied | Identity | Parameter | Buffer | Random):
         return part
     spec = spec_of(part)
@@ -135,18 +135,22 @@ def check_merge(aggr: str) -> None:
 
 
 def to_hetero(module: Network, metadata: Metadata, aggr: str = "sum") -> Layer:
-    """The spec of a model for a graph with several types of nodes and edges.
+    """Turns a model for one type of nodes and edges into a spec for several types.
 
-    Each convolution is copied for each edge type, and each other part for each type of the values
-    that it gets, under PyG's names. The model is then called with dicts by type. Its own `forward`
-    runs, on values whose operators and methods, like the functions of `xgnn.ops`, apply to each
-    type. Its own parameters are shared by all types.
+    Each convolution is copied for each edge type, and each other part is copied for each type of
+    the values that it gets. The copies have PyG's names. Parameters that the model holds itself are
+    shared by all types.
+
+    Call the new model with a dict by type in place of each argument. The model's own `forward` then
+    runs on all types at once: operators, methods and the functions of `xgnn.ops` apply to each type
+    by itself.
 
     Args:
-        module: a spec, or a module generated from one. Only its options are read, and not its
-            weights, hooks or any part that was replaced.
-        metadata: the node types, and the edge types as (source type, relation, target type).
-        aggr: how the edge types at one target combine: "sum", "mean", "max", "min" or "mul".
+        module: A spec, or a module that was generated from one. Only its options are read, and not
+            its weights, its hooks or any part that was replaced.
+        metadata: The node types, and the edge types as `(source type, relation, target type)`.
+        aggr: How to combine the edge types that reach one node type: `"sum"`, `"mean"`, `"max"`,
+            `"min"` or `"mul"`.
     """
     check_merge(aggr)
     if spec_of(module) is None:

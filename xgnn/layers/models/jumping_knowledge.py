@@ -7,13 +7,22 @@ from xgnn.spec.options import check_choice, check_count, set_option
 
 
 class JumpingKnowledge(Layer):
-    """Combines the outputs of a network's layers, a list of [nodes, channels].
+    r"""Combines the outputs of all layers of a network into one row for each node.
 
     Xu et al. 2018, "Representation Learning on Graphs with Jumping Knowledge Networks".
 
+    - `"cat"`: $[x^{(1)}_i, \dots, x^{(L)}_i]$
+    - `"max"`: $\max_l x^{(l)}_i$
+    - `"lstm"`: $\sum_l \alpha_{il} x^{(l)}_i$, where $\alpha_i$ is a softmax of scores from a
+        bidirectional LSTM that reads the layers in order
+
+    Call it with a list of arrays of shape `[nodes, channels]`. It returns `[nodes, channels]`, or
+    the sum of the widths for `"cat"`.
+
     Args:
-        mode: "cat"; "max"; or "lstm", a mean weighted by the scores of a bidirectional LSTM.
-        channels, num_layers: the width and the number of those outputs, which "lstm" needs.
+        mode: Which of the three formulas to use.
+        channels: The width of each layer's output, which only `"lstm"` needs.
+        num_layers: The number of layers $L$, which only `"lstm"` needs.
     """
 
     mode: str

@@ -16,7 +16,7 @@ Triplets: TypeAlias = tuple[Array, Array, Array]
 
 
 def real_triplets(head_index: Array, rel_type: Array, tail_index: Array) -> Array:
-    """Where none of the three is -1."""
+    """Which triplets are not padding: those with no -1."""
     return cast(Array, (head_index != -1) & (rel_type != -1) & (tail_index != -1))
 
 
@@ -36,7 +36,10 @@ def _columns(table: Array, ids: Array) -> Triplets:
 
 
 class KnowledgeEmbedding(Layer):
-    """What `KGEModel` and its kin share. A subclass ends its options with `sparse`."""
+    """The base of `KGEModel` and of the built-in embeddings of knowledge graphs.
+
+    A subclass declares `sparse` as its last option.
+    """
 
     num_nodes: int
     num_relations: int
@@ -113,16 +116,19 @@ class KnowledgeEmbedding(Layer):
         k: int = 10,
         log: bool = True,
     ) -> tuple[float, float, float]:
-        """The mean rank of each true tail among all nodes, the mean reciprocal rank, and Hits@k.
+        """Ranks each true tail among all nodes, and returns three metrics of those ranks.
 
-        As in PyG, the mean rank counts from 0, and other true tails are not filtered out. Nodes
-        with equal scores share their mean rank. Call it outside `jit`.
+        They are the mean rank, the mean reciprocal rank and Hits@k. As in PyG, the mean rank counts
+        from 0, and other true tails are not filtered out. Nodes with equal scores share their mean
+        rank. Padded triplets are left out. Call it outside `jit`.
 
         Args:
-            head_index, rel_type, tail_index: the triplets. Padded ones are left out.
-            batch_size: the most triplets that are scored in one call.
-            k: a tail among the best k is a hit.
-            log: whether to show a progress bar.
+            head_index: The head of each triplet.
+            rel_type: The relation of each triplet.
+            tail_index: The true tail of each triplet.
+            batch_size: The most triplets to score in one call.
+            k: A tail among the best `k` counts as a hit.
+            log: Whether to show a progress bar.
         """
         _check_lists(head_index, rel_type, tail_index)
         check_count("batch_size", batch_size, 1)
@@ -151,18 +157,21 @@ class KnowledgeEmbedding(Layer):
 
 
 class KGEModel(KnowledgeEmbedding):
-    """The base of your own embedding of a knowledge graph: a row for each node and each relation.
+    """The base class for an embedding of a knowledge graph that you write yourself.
 
-    A call takes `head_index`, `rel_type` and `tail_index`, and gives a score for each triplet,
-    which is higher for a likelier one. A triplet with a -1 is padding, and scores 0.
+    It holds a learnt row for each node in `node_emb`, and for each relation in `rel_emb`. In a
+    subclass of a host's module, write the call and `loss` as in PyG. In a subclass of the spec,
+    write `score(self, m, head_index, rel_type, tail_index)` and `loss`.
 
-    In a subclass of a module, write the call and `loss` as in PyG, from `node_emb` and `rel_emb`.
-    In a subclass of the spec, write `score(self, m, head_index, rel_type, tail_index)` and `loss`.
+    Call it with `head_index`, `rel_type` and `tail_index`, each of shape `[triplets]`. It returns a
+    score for each triplet, which is higher for a likelier one. A triplet with a -1 is padding, and
+    scores 0.
 
     Args:
-        num_nodes, num_relations: how many there are.
-        hidden_channels: the width of a row.
-        sparse: whether the tables' gradients in torch are sparse, as in `Embedding`.
+        num_nodes: The number of nodes.
+        num_relations: The number of relations.
+        hidden_channels: The width of an embedding.
+        sparse: Whether the embeddings get sparse gradients in torch, as in `Embedding`.
     """
 
     sparse: bool = False

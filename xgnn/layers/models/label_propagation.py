@@ -7,7 +7,10 @@ from xgnn.spec.options import check_count
 
 
 def label_rows(name: str, y: Array, num_classes: Size | None, dtype: object = None) -> Array:
-    """Labels as floats [rows, classes]. One integer for each row is a class, and -1 is none."""
+    """Converts labels to floats `[rows, classes]`.
+
+    One integer for each row is a class, and becomes a one-hot row. The class -1 gives zeros.
+    """
     if "int" in str(y.dtype) and (y.ndim == 1 or ops.static_shape(y)[1:] == (1,)):
         rows: Array = ops.one_hot(y.reshape(-1), num_classes, dtype, name=name)
         return rows
@@ -29,24 +32,35 @@ def _masked(y: Array, mask: Array) -> Array:
 
 
 class LabelPropagation(Summing):
-    """Repeats Y' = clip(alpha S Y' + (1 - alpha) Y, 0, 1), num_layers times from Y' = Y.
+    r"""Spreads known labels along the edges. It has no weights.
 
     Zhu and Ghahramani 2002, "Learning from Labeled and Unlabeled Data with Label Propagation", in
     the form of Huang et al. 2021, "Combining Label Propagation and Simple Models Out-performs Graph
     Neural Networks".
 
-    S is D^-1/2 A D^-1/2, with no self-loops added. An edge_weight, or the values of a
-    `SparseTensor`, are instead the entries of S itself. Other sparse matrices are A.
+    $$
+    Y_{k+1} = \operatorname{clip}\left(\alpha S Y_k + (1 - \alpha) Y_0, \; 0, \; 1\right)
+    $$
 
-    Called with y, the edges, and optionally:
+    where $S = D^{-1/2} A D^{-1/2}$ is the normalised adjacency matrix, with no self-loops added. An
+    `edge_weight`, or the values of a `SparseTensor`, are taken as the entries of $S$ itself, and
+    are not normalised. Any other sparse matrix is $A$.
 
-        mask         the nodes whose labels are known, as booleans or as indices
-        edge_weight  [edges]
-        post_step    a function of Y' that replaces the clip
-        num_classes  the width of Y, which `jax.jit` and a `Shard` need if y holds classes
+    Call it with `y` and the edges. `y` is floats of shape `[nodes, classes]`, or each node's class
+    as an integer, with -1 for none. It returns `[nodes, classes]`, which has no gradient. These
+    arguments are optional:
 
-    y is floats [nodes, classes], or each node's class as an integer, with -1 for none. Returns
-    [nodes, classes], which has no gradient.
+    - `mask`: the nodes whose labels are known, as booleans or as indices.
+    - `edge_weight`, of shape `[edges]`.
+    - `post_step`: a function that replaces the clip after each step.
+    - `num_classes`, which `jax.jit` and a `Shard` need if `y` holds integers.
+
+    It also takes the shared keywords `aggr`, `aggr_kwargs`, `decomposed_layers`, `flow` and
+    `node_dim`, described in [`Propagating`][xgnn.layers.conv.Propagating].
+
+    Args:
+        num_layers: The number of steps.
+        alpha: The share $\alpha$ of the neighbours in each step.
     """
 
     is_convolution = True

@@ -19,13 +19,20 @@ def _ids(nodes: Array | None) -> Array | None:
 
 
 class BPRLoss(Layer):
-    """The mean of -log sigmoid(positive - negative), plus lambda_reg |parameters|^2 / pairs.
+    r"""The Bayesian personalised ranking loss, which ranks each positive above its negative.
 
     Rendle et al. 2009, "BPR: Bayesian Personalized Ranking from Implicit Feedback".
 
-    Called with the scores `positives` and `negatives` [pairs], whose entries at one place belong to
-    one user, and with the `parameters` to keep small if lambda_reg is not 0. The keyword `mask`
-    [pairs] is false for a padded pair.
+    $$
+    L = -\frac{1}{n} \sum_{k=1}^{n} \log \sigma(s^+_k - s^-_k) + \frac{\lambda}{n} \|\theta\|^2
+    $$
+
+    Call it with the scores `positives` and `negatives`, both `[pairs]`, whose entries at the same
+    place belong to the same user. If `lambda_reg` is not 0, also pass the `parameters` $\theta$.
+    The keyword `mask`, of shape `[pairs]`, is false for a padded pair. It returns a scalar.
+
+    Args:
+        lambda_reg: The strength $\lambda$ of the regularisation.
     """
 
     lambda_reg: float = 0
@@ -56,20 +63,34 @@ def _bpr_loss(
 
 
 class LightGCN(Layer):
-    """Scores a pair of nodes by <z_i, z_j>, where Z = sum_k alpha_k S^k E and E is trained.
+    r"""A recommender that smooths learnt embeddings over the graph of users and items.
 
     He et al. 2020, "LightGCN: Simplifying and Powering Graph Convolution Network for
-    Recommendation". S is the matrix of `LGConv`, which gets the keyword-only options.
+    Recommendation".
 
-    Called with the edges among all users and items, and optionally edge_label_index [2, pairs] and
-    edge_weight [edges]. Returns a score for each pair, or by default for each edge, and 0 for a
-    padded one.
+    $$
+    \begin{aligned}
+    Z &= \sum_{k=0}^{K} \alpha_k S^k E \\
+    \operatorname{score}(i, j) &= \langle z_i, z_j \rangle
+    \end{aligned}
+    $$
+
+    where $E$ is the learnt table of embeddings, and $S = D^{-1/2} A D^{-1/2}$ is the normalised
+    adjacency matrix, with no self-loops added.
+
+    Call it with the edges among all users and items, and optionally `edge_label_index` of shape
+    `[2, pairs]` and `edge_weight` of shape `[edges]`. It returns a score for each pair, or for each
+    edge if there are no pairs. A padded pair scores 0.
+
+    It also takes the shared keywords `aggr`, `aggr_kwargs` and `flow`, described in
+    [`Propagating`][xgnn.layers.conv.Propagating].
 
     Args:
-        num_nodes: the number of users and items together.
-        embedding_dim: the width of E.
-        num_layers: the highest power of S.
-        alpha: one number or num_layers + 1 of them; by default 1 / (num_layers + 1).
+        num_nodes: The number of users and items together.
+        embedding_dim: The width of $E$.
+        num_layers: The highest power $K$.
+        alpha: The weights $\alpha_k$: one number, or $K + 1$ of them. The default is $1 / (K + 1)$.
+        normalize: Whether to normalise. Otherwise $S$ is $A$ itself.
     """
 
     num_nodes: int
@@ -109,7 +130,7 @@ class LightGCN(Layer):
 
     @method
     def get_embedding(self, m: Parts, edge_index: Adj, edge_weight: Array | None = None) -> Array:
-        """Z [num_nodes, embedding_dim]."""
+        """The smoothed embeddings $Z$, of shape `[num_nodes, embedding_dim]`."""
         power: Array = m.embedding.weight
         out = m.alpha[0] * power
         for k, conv in enumerate(m.convs, 1):
@@ -137,7 +158,7 @@ class LightGCN(Layer):
         edge_weight: Array | None = None,
         prob: bool = False,
     ) -> Array:
-        """With `prob`, the sigmoid of each score. Otherwise that, rounded to 0.0 or 1.0."""
+        """Predicts 1.0 or 0.0 for each pair. With `prob=True` it gives the probability instead."""
         chance = ops.sigmoid(m(edge_index, edge_label_index, edge_weight))
         if prob:
             return chance
@@ -154,11 +175,13 @@ class LightGCN(Layer):
         k: int = 1,
         sorted: bool = True,
     ) -> Array:
-        """For each node of `src_index`, the k nodes of `dst_index` that score best: [nodes, k].
+        """For each node of `src_index`, the `k` best nodes of `dst_index`, as `[nodes, k]`.
 
-        Each index is all nodes by default. The best come first, whatever `sorted` says. A -1 in
-        `src_index` gets a row of -1, and one in `dst_index` comes after all real nodes. This holds
-        a score for every pair; `xgnn.metrics.MIPSKNNIndex` does not, and can leave known links out.
+        Each index defaults to all nodes. The best come first, whatever `sorted` says. A -1 in
+        `src_index` gets a row of -1, and a -1 in `dst_index` ranks below all real nodes.
+
+        This method stores a score for every pair. `xgnn.metrics.MIPSKNNIndex` needs less memory,
+        and can leave out the links that are already known.
         """
         z = ops.stop_gradient(m.get_embedding(edge_index, edge_weight))
         src_index, dst_index = _ids(src_index), _ids(dst_index)
@@ -183,10 +206,10 @@ class LightGCN(Layer):
         reduction: str = "mean",
         mask: Array | None = None,
     ) -> Array:
-        """The binary cross entropy of the scores `pred` [pairs], for labels from 0 to 1.
+        """The binary cross entropy of the scores `pred`, `[pairs]`, for labels from 0 to 1.
 
-        `weight`, `pos_weight` and `reduction` are those of `torch.nn.BCEWithLogitsLoss`. `mask`
-        [pairs] is false for a padded pair, as a loader's `edge_label_mask` is.
+        `weight`, `pos_weight` and `reduction` are those of `torch.nn.BCEWithLogitsLoss`. `mask` is
+        false for a padded pair, like a loader's `edge_label_mask`.
         """
         check_choice("reduction", reduction, ("mean", "sum", "none"))
         rows = ops.static_shape(pred)[0]
@@ -213,9 +236,10 @@ class LightGCN(Layer):
         *,
         mask: Array | None = None,
     ) -> Array:
-        """The `BPRLoss` of these scores, which keeps small the rows of E at `node_id`, or all.
+        """The `BPRLoss` of the scores of positive and negative pairs.
 
-        A -1 in `node_id` is padding, and `mask` [pairs] is false for a padded pair.
+        It regularises the embeddings of the nodes in `node_id`, or of all nodes. A -1 in `node_id`
+        is padding, and `mask` is false for a padded pair.
         """
         table: Array = m.embedding.weight
         node_id = _ids(node_id)

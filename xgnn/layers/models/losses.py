@@ -23,11 +23,11 @@ def real_mean(values: Array, is_real: Array | None) -> Array:
 
 
 def real_nodes(z: Array, batch: Array | None) -> Array | None:
-    """Which rows of `z` are no padding, by a `batch` that has -1 for those that are."""
+    """Which rows of `z` are not padding, by a `batch` with -1 for padding. No batch gives None."""
     index = ops.Members(z, batch).index
     return None if index is None else index >= 0
 
 
 def logistic_loss(logits: Array, label: bool, is_real: Array | None) -> Array:
-    """The mean of -log p(label), where p(True) is the sigmoid of a logit."""
+    """The mean binary cross entropy of logits that all have the same label."""
     return real_mean(ops.softplus(ops.widen(-logits if label else logits)), is_real)

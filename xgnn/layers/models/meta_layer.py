@@ -4,21 +4,29 @@ from xgnn.spec.options import Network
 
 
 class MetaLayer(Layer):
-    """Updates the features of the edges, then of the nodes, then of the graphs:
-
-        edge_attr = edge_model(x of the sources, x of the targets, edge_attr, u, the edges' batch)
-        x = node_model(x, edge_index, edge_attr, u, batch)
-        u = global_model(x, edge_index, edge_attr, u, batch)
+    """Updates the edges, then the nodes, then the graphs, each with a model of your own.
 
     Battaglia et al. 2018, "Relational inductive biases, deep learning, and graph networks".
 
-    Called with x [nodes, ...], the edges, and optionally edge_attr [edges, ...], u [graphs, ...]
-    and batch [nodes]. Returns (x, edge_attr, u).
+    ```python
+    edge_attr = edge_model(x[source], x[target], edge_attr, u, batch[source])
+    x = node_model(x, edge_index, edge_attr, u, batch)
+    u = global_model(x, edge_index, edge_attr, u, batch)
+    ```
 
-    Each model is a spec, a module of the host, a function, or None to change nothing. For a padded
-    edge, `edge_model` gets a copy of a real edge's features and a batch of -1, its batch norms
-    leave the edge out, and its result becomes zeros. The two other models get the edges as they
-    came, so they should read them with `xgnn.ops`, which knows padding.
+    Call it with `x` of shape `[nodes, ...]`, the edges, and optionally `edge_attr` of shape
+    `[edges, ...]`, `u` of shape `[graphs, ...]` and `batch` of shape `[nodes]`. It returns
+    `(x, edge_attr, u)`.
+
+    For a padded edge, `edge_model` gets a copy of a real edge's features and a batch of -1. Its
+    batch norms leave that edge out, and its result for the edge becomes zeros. The other two models
+    get the edges as they came, so they should read them with `xgnn.ops`, which handles padding.
+
+    Args:
+        edge_model: Updates the edges: a spec, a module of the host, a function, or None to change
+            nothing.
+        node_model: Updates the nodes, and is given in the same ways.
+        global_model: Updates the graphs, and is given in the same ways.
     """
 
     edge_model: Network | None = None

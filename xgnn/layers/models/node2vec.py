@@ -16,24 +16,34 @@ def _tiled(nodes: Array, times: int) -> Array:
 
 
 class Node2Vec(Layer):
-    """A trained vector for each node, which is near those of the nodes that random walks meet next.
+    r"""Learns an embedding for each node, close to those of the nodes that random walks visit next.
 
     Grover and Leskovec 2016, "node2vec: Scalable Feature Learning for Networks".
 
-    Called with node ids, or with nothing for all nodes, it returns their vectors. To train it, take
-    `loss(pos_rw, neg_rw)` of each batch of `loader(batch_size=..., shuffle=True)`.
+    $$
+    L = -\operatorname{mean}_{(i, j) \in P} \log \sigma(\langle z_i, z_j \rangle) -
+      \operatorname{mean}_{(i, j) \in N} \log \sigma(-\langle z_i, z_j \rangle)
+    $$
+
+    where the pairs in $P$ lie close together on a random walk, and the pairs in $N$ are random.
+
+    Call it with node ids, or with nothing for all nodes. It returns their embeddings, as
+    `[nodes, embedding_dim]`. To train it, minimise `loss(pos_rw, neg_rw)` on each batch of
+    `loader(batch_size=..., shuffle=True)`.
 
     Args:
-        edge_index: [2, edges]. The module keeps a copy on the host, which no checkpoint holds.
-        embedding_dim: the width of the vectors.
-        walk_length: the nodes in a walk, its start included. At a dead end a walk stays.
-        context_size: the nodes in each window of a walk. The first is paired with each other one.
-        walks_per_node: how many walks leave from each start.
-        p: a step back to the node before has the weight 1/p.
-        q: a step to a node that the one before has no edge to has the weight 1/q.
-        num_negative_samples: the number of walks that jump to any node, for each true walk.
-        num_nodes: by default one more than the largest index.
-        sparse: as in `Embedding`.
+        edge_index: The edges, `[2, edges]`. The module keeps a copy in host memory, which no
+            checkpoint holds.
+        embedding_dim: The width of an embedding.
+        walk_length: The number of nodes in a walk, including its start. A walk stays at a dead end.
+        context_size: The number of nodes in each window of a walk. A window's first node is paired
+            with each of the others.
+        walks_per_node: How many walks start from each node.
+        p: A step back to the previous node has the weight $1 / p$.
+        q: A step to a node that the previous node has no edge to has the weight $1 / q$.
+        num_negative_samples: The number of random sequences of nodes for each true walk.
+        num_nodes: The number of nodes. The default is one more than the largest index.
+        sparse: Whether the embeddings get sparse gradients in torch, as in `Embedding`.
     """
 
     edge_index: Array | Graph | ops.FixedEdges
@@ -83,14 +93,17 @@ class Node2Vec(Layer):
 
     @method
     def pos_sample(self, m: Parts, batch: Array) -> Array:
-        """The windows [rows, context_size] of walks from these nodes. -1 gives rows of -1."""
+        """Draws walks from these nodes, and returns their windows as `[rows, context_size]`.
+
+        A node of -1 gives rows of -1.
+        """
         edges, starts = cast(ops.FixedEdges, self.edge_index), ops.index_array(batch, "batch")
         starts = _tiled(starts, self.walks_per_node)
         return self._windows(edges.walks(starts, self.walk_length - 1, self.p, self.q, m.random))
 
     @method
     def neg_sample(self, m: Parts, batch: Array) -> Array:
-        """The same for walks that jump to any node at each step."""
+        """Like `pos_sample`, but each step of a walk jumps to any node at random."""
         times = self.walks_per_node * self.num_negative_samples
         starts = _tiled(ops.index_array(batch, "batch"), times)[:, None]
         steps = ops.broadcast_to(starts, (starts.shape[0], self.walk_length - 1))
@@ -106,9 +119,10 @@ class Node2Vec(Layer):
 
     @method
     def loader(self, m: Parts, **kwargs: Any) -> Loader[tuple[Array, Array]]:
-        """The `sample` of each batch of nodes. In torch it is a `DataLoader` with these keywords.
+        """A loader that gives the `sample` of each batch of nodes.
 
-        In JAX it takes batch_size, shuffle, drop_last, seed and pad, and pads the last batch.
+        In torch it is a `DataLoader` with these keywords. In JAX it takes `batch_size`, `shuffle`,
+        `drop_last`, `seed` and `pad`, and pads the last batch.
         """
         sample: Any = m.sample
         return index_loader(m.embedding.weight, cast(int, self.num_nodes), sample, **kwargs)

@@ -21,9 +21,19 @@ def _network(first: int, hidden: int, last: int) -> Chain:
 
 
 class PaiNNMessage(Layer):
-    """s'_i = s_i + sum_j a_ij and v'_i = v_i + sum_j (b_ij v_j + c_ij direction_ij),
+    r"""The message block of `PaiNN`, for scalar features $s$ and vector features $v$.
 
-    where [a, b, c] = context(s_j) * filter(basis_ij) envelope_ij.
+    $$
+    \begin{aligned}
+    [a_{ij}, b_{ij}, c_{ij}] &= \operatorname{context}(s_j) \odot
+      \operatorname{filter}(\operatorname{basis}(d_{ij})) \, f(d_{ij}) \\
+    s'_i &= s_i + \sum_{j \to i} a_{ij} \\
+    v'_i &= v_i + \sum_{j \to i} \left(b_{ij} \odot v_j + c_{ij} \hat{r}_{ij}\right)
+    \end{aligned}
+    $$
+
+    where $d_{ij}$ is the length of an edge, $\hat{r}_{ij}$ is its direction, and $f$ is the
+    envelope.
     """
 
     channels: int
@@ -52,7 +62,16 @@ class PaiNNMessage(Layer):
 
 
 class PaiNNUpdate(Layer):
-    """s' = s + a + b <U v, V v> and v' = v + c U v, where [a, b, c] = context([s, |V v|])."""
+    r"""The update block of `PaiNN`, which mixes each atom's scalar and vector features.
+
+    $$
+    \begin{aligned}
+    [a, b, c] &= \operatorname{context}([s, \|V v\|]) \\
+    s' &= s + a + b \odot \langle U v, V v \rangle \\
+    v' &= v + c \odot U v
+    \end{aligned}
+    $$
+    """
 
     channels: int
     eps: float
@@ -72,23 +91,42 @@ class PaiNNUpdate(Layer):
 
 
 class PaiNN(Potential):
-    """The energy of each structure, from scalar and vector features that turn with the atoms.
+    r"""Predicts the energy of atomic structures, with vector features that rotate with the atoms.
 
     Schütt, Unke and Gastegger 2021, "Equivariant message passing for the prediction of tensorial
     properties and molecular spectra".
 
-    It is called as `SchNet` is, and returns [structures, 1].
+    Each atom has scalar features $s_i$ and vector features $v_i$. Each block sends messages between
+    the atoms, and then mixes the two kinds of features within each atom:
+
+    $$
+    \begin{aligned}
+    s'_i &= s_i + \sum_{j \to i} a_{ij} \\
+    v'_i &= v_i + \sum_{j \to i} \left(b_{ij} \odot v_j + c_{ij} \hat{r}_{ij}\right) \\
+    s''_i &= s'_i + a_i + b_i \odot \langle U v'_i, V v'_i \rangle \\
+    v''_i &= v'_i + c_i \odot U v'_i
+    \end{aligned}
+    $$
+
+    Here $\hat{r}_{ij}$ is the direction of an edge. Networks compute $a_{ij}$, $b_{ij}$ and
+    $c_{ij}$ from $s_j$ and the edge's length, and $a_i$, $b_i$ and $c_i$ from $s'_i$ and
+    $\|V v'_i\|$. The energy is the sum over the atoms of a network of $s_i$.
+
+    Call it with the atomic numbers `z` of shape `[atoms]`, `pos` of shape `[atoms, 3]`, and
+    optionally `batch`. It takes the same keywords as `SchNet`, such as `cell`, and returns
+    `[structures, 1]`.
 
     Args:
-        hidden_channels: the number of an atom's scalar features, and of its vectors.
-        num_interactions: the number of blocks, each a message and an update.
-        num_radial: the size of the basis of a distance.
-        cutoff: the distance from which atoms do not interact.
-        mean, std: an atom's energy is scaled by `std` and shifted by `mean`.
-        atomref: an energy for each element, by atomic number, which is added and then trained.
-            That of an element which it leaves out starts at 0.
-        eps: is added under the root of a vector feature's length. Without it the energy has a cusp
-            wherever one passes through 0, and molecular dynamics drift.
+        hidden_channels: The number of an atom's scalar features, and of its vector features.
+        num_interactions: The number of blocks.
+        num_radial: The number of Bessel functions that expand a distance.
+        cutoff: The distance from which atoms do not interact.
+        mean: A shift of each atom's energy.
+        std: A factor for each atom's energy, which applies before the shift.
+        atomref: An energy for each element, by atomic number, which is added to each atom and then
+            trained. An element that it leaves out starts at 0.
+        eps: What is added under the square root of a vector feature's length. Without it the energy
+            has a cusp wherever such a vector passes through 0, and molecular dynamics drift.
     """
 
     hidden_channels: int = 128

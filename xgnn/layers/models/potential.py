@@ -18,17 +18,17 @@ _ELEMENTS = 100
 
 
 def dense_layer(in_channels: int, out_channels: int, bias: bool = True) -> Linear:
-    """A linear map that starts with Glorot's weights, and with no bias."""
+    """A `Linear` whose weights start from Glorot's distribution, and whose bias starts at 0."""
     return Linear(in_channels, out_channels, bias, "glorot", "zeros")
 
 
 def element_embedding(channels: int) -> Embedding:
-    """A row for each atomic number below 100. That of 0, a dummy atom, stays zeros."""
+    """An `Embedding` of the atomic numbers below 100. The row for 0, a dummy atom, stays zeros."""
     return Embedding(_ELEMENTS, channels, padding_idx=0)
 
 
 def by_element(given: References) -> tuple[float, ...]:
-    """An `atomref` option, checked, as a plain number for each atomic number."""
+    """Checks an `atomref` option, and returns a plain number for each atomic number."""
     listed = given.tolist() if hasattr(given, "tolist") else given
     table = dict(listed if isinstance(listed, Mapping) else enumerate(np.ravel(listed)))
     table = {int(key) if str(key).isdigit() else key: x for key, x in table.items()}  # as from JSON
@@ -72,7 +72,7 @@ class Atoms(NamedTuple):
     capacity: Size | None
 
     def neighbors(self, cutoff: float) -> tuple[Array, Array | None]:
-        """The list that was given, or else a new one."""
+        """The call's neighbour list as `(edge_index, shifts)`, or a new one if it has none."""
         if self.edge_index is not None:
             return self.edge_index, self.shifts
         found = ops.neighbor_list(self.pos, cutoff, self.cell, self.pbc, self.batch, self.capacity)
@@ -86,7 +86,7 @@ class Atoms(NamedTuple):
             raise IndexError(f"z has an atomic number that the model lacks: {error}") from None
 
     def vectors(self, graph: Graph, shifts: Array | None) -> Array:
-        """Those of these edges, from each target to its source."""
+        """The vector of each edge, from its target to its source."""
         return ops.edge_vectors(self.pos, graph, shifts, self.cell, self.batch)
 
     def _pooled(self, x: Array, readout: str) -> Array:
@@ -95,9 +95,11 @@ class Atoms(NamedTuple):
         return ops.aggregate(ops.Members(x, self.batch, self.batch_size).graphs(), x, readout)
 
     def total(self, energies: Array, atomref: Part | None, mean: float, readout: str) -> Array:
-        """The "add" or the "mean" of [atoms, 1] over each structure, with the references added.
+        """Reduces the atoms' energies `[atoms, 1]` over each structure, with their offsets added.
 
-        Their whole parts are summed apart, which is exact, so that the total is rounded once.
+        The offsets are `mean` and each element's `atomref`. They can be far larger than the
+        energies, so their integer parts are summed separately, which is exact. The total is then
+        rounded only once.
         """
         energies = ops.widen(energies)
         if atomref is None and mean == 0:
@@ -117,7 +119,7 @@ class Potential(Layer):
     takes_batch = True
 
     def energy(self, m: Parts, atoms: Atoms) -> Array:
-        """[structures, 1]."""
+        """Computes the energy of each structure, as `[structures, 1]`."""
         raise NotImplementedError(f"{type(self).__name__} has no energy method")
 
     def forward(

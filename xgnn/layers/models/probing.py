@@ -13,7 +13,10 @@ def linear_probe(
     *args: object,
     **kwargs: object,
 ) -> float:
-    """The accuracy of scikit-learn's `LogisticRegression`, which gets the other arguments."""
+    """Fits a logistic regression to the training embeddings, and returns its test accuracy.
+
+    It needs scikit-learn. `solver` and any further arguments go to its `LogisticRegression`.
+    """
     try:
         from sklearn.linear_model import LogisticRegression
     except ImportError as error:

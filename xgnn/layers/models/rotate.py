@@ -15,22 +15,33 @@ class _AnyAngle:
 
 
 class AngleEmbedding(Embedding):
-    """Rows that start uniform on [0, 2 pi)."""
+    r"""An `Embedding` of angles, which start uniform from 0 to $2 \pi$."""
 
     def parts(self) -> dict[str, object]:
         return {"weight": Parameter((self.num_embeddings, self.embedding_dim), _AnyAngle())}
 
 
 class RotatE(KnowledgeEmbedding):
-    """score(h, r, t) = margin - || e_h * exp(i e_r) - e_t ||, for complex rows e_h and e_t.
+    r"""Embeds a knowledge graph with each relation as a rotation of complex vectors.
 
     Sun et al. 2019, "RotatE: Knowledge Graph Embedding by Relational Rotation in Complex Space".
 
-    It has the call, the methods and the other options of `KGEModel`. The norm is Euclidean, as in
-    PyG. `rel_emb` has the angles, and `node_emb_im` the imaginary parts.
+    $$
+    \operatorname{score}(h, r, t) = \gamma - \left\| e_h \odot \exp(i \theta_r) - e_t \right\|_2
+    $$
+
+    The norm is Euclidean, as in PyG. `rel_emb` holds the angles $\theta_r$, and `node_emb_im` the
+    imaginary parts of the nodes.
+
+    Call it with `head_index`, `rel_type` and `tail_index`, each of shape `[triplets]`. It returns a
+    score for each triplet, and has the methods of `KGEModel`.
 
     Args:
-        margin: the distance at which a triplet is as likely to be true as false.
+        num_nodes: The number of nodes.
+        num_relations: The number of relations.
+        hidden_channels: The width of an embedding.
+        margin: The distance $\gamma$ at which a triplet is as likely to be true as false.
+        sparse: Whether the embeddings get sparse gradients in torch, as in `Embedding`.
     """
 
     margin: float = 1.0

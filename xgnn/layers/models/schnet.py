@@ -16,9 +16,15 @@ from xgnn.spec.options import check_choice, check_counts, set_option
 
 
 class CFConv(Layer):
-    """x'_i = W_2 sum_j (W_1 x_j) * nn(basis_ij) envelope_ij, a continuous-filter convolution.
+    r"""The continuous-filter convolution of `SchNet`.
 
-    With `both_ways`, each edge of the graph also stands for its reverse, which has the same filter.
+    $$
+    x'_i = W_2 \sum_{j \to i} W_1 x_j \odot \operatorname{nn}(\operatorname{basis}(d_{ij})) \,
+      f(d_{ij}) + b
+    $$
+
+    where $d_{ij}$ is the length of an edge, and $f$ is the envelope. With `both_ways`, each edge of
+    the graph also stands for its reverse, which has the same filter.
     """
 
     channels: int
@@ -62,31 +68,46 @@ class InteractionBlock(Layer):
 
 
 class SchNet(Potential):
-    """The energy of each structure, from filters that are functions of the atoms' distances.
+    r"""Predicts the energy of atomic structures, with filters that are functions of distance.
 
     Schütt et al. 2017, "SchNet: A continuous-filter convolutional neural network for modeling
     quantum interactions".
 
-    Called with the atomic numbers z [atoms], pos [atoms, 3] and batch. It returns [structures, 1].
-    It finds its neighbours with `ops.neighbor_list`, which gets the keywords cell, pbc and
-    capacity, unless edge_index and shifts bring such a list. Under `jax.jit`, a batch needs
-    batch_size.
+    Each atom starts from an embedding of its element, and each interaction block computes
+
+    $$
+    x'_i = x_i + g\left(\sum_{j \to i} W x_j \odot \operatorname{filter}(d_{ij}) \, f(d_{ij})\right)
+    $$
+
+    where $d_{ij}$ is the distance between two atoms, $f$ is a `CosineCutoff`, and $g$ is a small
+    network. A last network gives each atom's energy, and `readout` reduces those over each
+    structure.
+
+    Call it with the atomic numbers `z` of shape `[atoms]`, `pos` of shape `[atoms, 3]`, and
+    optionally `batch`. Under `jax.jit`, pass `batch_size` with `batch`. It returns
+    `[structures, 1]`.
+
+    It finds the neighbours with `ops.neighbor_list`, which gets the keywords `cell`, `pbc` and
+    `capacity`. To reuse a neighbour list of your own, pass it as `edge_index` and `shifts`.
 
     Args:
-        hidden_channels: the width of an atom's features.
-        num_filters: the width of a filter.
-        num_interactions: the number of blocks.
-        num_gaussians: the size of the basis of a distance.
-        cutoff: the distance from which atoms do not interact.
-        interaction_graph: a function of (pos, batch) that gives edges and their lengths, in place
-            of any neighbour list. It is for molecules.
-        max_num_neighbors: keeps only so many of the nearest, for molecules. The energy then jumps
-            where two neighbours change places, so by default all are kept; PyG keeps any 32.
-        readout: "add" or "mean", over the atoms.
-        dipole: whether to give the length of the dipole moment instead. It needs ASE's masses.
-        mean, std: if both are given, an atom's energy is scaled by `std` and shifted by `mean`.
-        atomref: an energy for each element, by atomic number, which is added and then trained.
-            That of an element which it leaves out starts at 0.
+        hidden_channels: The width of an atom's features.
+        num_filters: The width of a filter.
+        num_interactions: The number of interaction blocks.
+        num_gaussians: The number of Gaussians that expand a distance.
+        cutoff: The distance from which atoms do not interact.
+        interaction_graph: A function of `(pos, batch)` that gives the edges and their lengths, in
+            place of any neighbour list. It is for molecules, with no periodic cell.
+        max_num_neighbors: If given, each atom of a molecule keeps only this many nearest
+            neighbours. The energy then jumps where two neighbours change places, so the default
+            keeps all. PyG keeps any 32.
+        readout: `"add"` or `"mean"`, over the atoms of a structure.
+        dipole: Whether to return the length of the dipole moment in place of the energy. It needs
+            ASE, for the atomic masses.
+        mean: A shift of each atom's energy. It must be given together with `std`.
+        std: A factor for each atom's energy, which applies before the shift.
+        atomref: An energy for each element, by atomic number, which is added to each atom and then
+            trained. An element that it leaves out starts at 0.
     """
 
     hidden_channels: int = 128

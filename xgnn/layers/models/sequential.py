@@ -32,16 +32,22 @@ def _with_named_batch(step: Part, inputs: Sequence[str], values: Mapping[str, ob
 
 
 class Sequential(Layer):
-    """Runs layers and functions in turn, on named values. It returns those of the last step.
+    """Runs layers and functions in turn, and passes values between them by name.
 
-        Sequential("x, edge_index", [(GCNConv(16, 32), "x, edge_index -> x"), ops.relu])
+    ```python
+    Sequential("x, edge_index", [(GCNConv(16, 32), "x, edge_index -> x"), ops.relu])
+    ```
+
+    Call it with the arguments that `input_args` names. It returns the outputs of the last step.
 
     Args:
-        input_args: the names of the call's arguments. If `batch` is not among them, a call may give
-            it and `batch_size` as keywords, for the norms in the steps. Otherwise a step gets it by
-            naming it, as in "x, edge_index, batch -> x".
-        modules: the steps, as a list or as a dict by name. Each is a layer or a function, with
-            "inputs -> outputs"; or alone, to take and replace the outputs of the step before.
+        input_args: The names of the call's arguments, such as `"x, edge_index"`. If `batch` is
+            among them, a step gets it by naming it, as in `"x, edge_index, batch -> x"`. Otherwise
+            a call may give `batch` and `batch_size` as keywords, which go to the norms in the
+            steps.
+        modules: The steps, as a list or as a dict by name. A step is a pair of a layer or a
+            function and a description `"inputs -> outputs"`. A layer or a function alone takes and
+            replaces the outputs of the step before.
     """
 
     composite = True

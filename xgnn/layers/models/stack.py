@@ -51,7 +51,11 @@ def _sorted_once(edge_index: Any, x: Any, flow: str) -> object:
 
 
 class Stack(Layer):
-    """A subclass writes `conv`. `GCN` describes the options."""
+    """The base of the networks that stack one kind of convolution.
+
+    A subclass writes `conv`, and declares the options for it as keyword-only. `GCN` describes the
+    other options.
+    """
 
     takes_batch = True
     composite = True

@@ -24,7 +24,10 @@ class _UniformRows:
 
 
 class TransEEmbedding(Embedding):
-    """Rows that start uniform within 6 / sqrt(width), and with a `p_norm` have length 1 in it."""
+    """An `Embedding` whose rows start uniform within `6 / sqrt(embedding_dim)`.
+
+    With a `p_norm`, each row is then scaled to length 1 in that norm.
+    """
 
     _: KW_ONLY
     # Not in the repr, by which a module tells that its parts still fit a changed option.
@@ -36,15 +39,25 @@ class TransEEmbedding(Embedding):
 
 
 class TransE(KnowledgeEmbedding):
-    """score(h, r, t) = -|| e_h / ||e_h|| + e_r - e_t / ||e_t|| ||, in the p-norm.
+    r"""Embeds a knowledge graph with each relation as a translation.
 
     Bordes et al. 2013, "Translating Embeddings for Modeling Multi-relational Data".
 
-    It has the call, the methods and the other options of `KGEModel`.
+    $$
+    \operatorname{score}(h, r, t) = -\left\| \frac{e_h}{\|e_h\|_p} + e_r - \frac{e_t}{\|e_t\|_p}
+      \right\|_p
+    $$
+
+    Call it with `head_index`, `rel_type` and `tail_index`, each of shape `[triplets]`. It returns a
+    score for each triplet, and has the methods of `KGEModel`.
 
     Args:
-        margin: by how much `loss` wants a triplet to score above its negative.
-        p_norm: the order of the norms.
+        num_nodes: The number of nodes.
+        num_relations: The number of relations.
+        hidden_channels: The width of an embedding.
+        margin: By how much `loss` wants a triplet to score above its negative.
+        p_norm: The order $p$ of the norms.
+        sparse: Whether the embeddings get sparse gradients in torch, as in `Embedding`.
     """
 
     margin: float = 1.0
@@ -70,5 +83,5 @@ class TransE(KnowledgeEmbedding):
         return cast(Array, -p_norm(head + m.rel_emb(rel_type) - tail, self.p_norm))
 
     def loss(self, m: Parts, head_index: Array, rel_type: Array, tail_index: Array) -> Array:
-        """The mean of max(0, margin - score + score'), where `random_sample` gives score'."""
+        """The margin loss of the triplets against the negatives from `random_sample`."""
         return margin_loss(m, (head_index, rel_type, tail_index), self.margin)

@@ -33,7 +33,10 @@ def _first(value: Any, hops: Any, layer: int, name: str, is_index: bool) -> Any:
 def trimmed(
     layer: int, hops: Hops | None, what: Literal["nodes", "edges"], *values: object
 ) -> list[Any]:
-    """The values without the rows of the last `layer` hops. Those of edges start with the edges."""
+    """Cuts the rows of the last `layer` hops off each of `values`.
+
+    With `what="edges"`, the first of `values` is the `edge_index`, which loses columns.
+    """
     name = f"num_sampled_{what}_per_hop"
     if hops is None:
         raise ValueError(f"{name} is missing; trimming needs the counts of both nodes and edges")

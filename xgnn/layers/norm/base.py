@@ -6,7 +6,10 @@ from xgnn.spec.options import check_count, check_probability
 
 
 class Norm(Layer):
-    """The base of the norms. A subclass writes `normalised`, and holds `affine_parts`."""
+    """The base class of the norms.
+
+    A subclass writes `normalised`, and includes `affine_parts` among its parts.
+    """
 
     takes_batch = True
 
@@ -16,11 +19,14 @@ class Norm(Layer):
             check_probability("momentum", momentum)
 
     def normalised(self, m: Parts, x: Array, members: ops.Members) -> Array:
-        """The output before the affine map, from `x` in at least float32 with zeros for padding."""
+        """Computes the output before the weight and the bias.
+
+        `x` comes in at least float32, with zeros in its padded rows.
+        """
         raise NotImplementedError(f"{type(self).__name__} has no normalised method")
 
     def keeps_dtype(self) -> bool:
-        """Whether it is one of torch's own norms, whose weights promote nothing under autocast."""
+        """Whether the output keeps the input's dtype under autocast, as torch's own norms do."""
         return getattr(self, "mode", None) == "node"
 
     def forward(

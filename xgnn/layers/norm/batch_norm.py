@@ -61,21 +61,31 @@ class BatchNorm1d(Norm):
 
 
 class BatchNorm(Norm):
-    """x' = weight (x - E[x]) / sqrt(Var[x] + eps) + bias, for each channel over all nodes.
+    r"""Normalises each channel over all nodes of the batch.
 
     Ioffe and Szegedy 2015, "Batch Normalization".
 
-    Called with x [nodes, in_channels] or [nodes, in_channels, length], and optionally batch
-    [nodes], in which -1 marks padded nodes. Those are in no statistic.
+    $$
+    x'_i = \gamma \odot \frac{x_i - \mu}{\sqrt{\sigma^2 + \epsilon}} + \beta
+    $$
+
+    where $\mu$ and $\sigma^2$ are each channel's mean and variance over the nodes.
+
+    Call it with `x` of shape `[nodes, in_channels]` or `[nodes, in_channels, length]`, and
+    optionally `batch` of shape `[nodes]`. A node with -1 in `batch` is padding, and is left out of
+    the statistics. It returns the shape of `x`.
 
     Args:
-        in_channels: the width of the input.
-        eps: what is added to the variance.
-        momentum: a batch's share in the running statistics; None averages all batches.
-        affine: whether there are a weight and a bias.
-        track_running_stats: whether evaluation uses running statistics, not those of its input.
-        allow_single_element: whether one node in training uses the running statistics too.
-        device: where a torch module starts. The JAX hosts place arrays by JAX's own rules.
+        in_channels: The width of the input.
+        eps: The $\epsilon$ that is added to the variance.
+        momentum: The share of each batch in the running statistics. None averages all batches
+            equally.
+        affine: Whether to learn $\gamma$ and $\beta$.
+        track_running_stats: Whether evaluation uses running statistics. Otherwise it uses the
+            statistics of its input.
+        allow_single_element: Whether a training batch of one node uses the running statistics.
+            Otherwise such a batch is an error.
+        device: The device on which a torch module starts. The JAX hosts ignore it.
     """
 
     in_channels: int

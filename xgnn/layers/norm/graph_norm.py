@@ -4,10 +4,28 @@ from xgnn.spec import Array, Constant, Parameter, Parts
 
 
 class GraphNorm(Norm):
-    """x' = weight c / sqrt(E[c^2] + eps) + bias, with c = x - mean_scale E[x], over each graph.
+    r"""Normalises each channel over each graph, and learns how much of the mean to subtract.
 
     Cai et al. 2021, "GraphNorm: A Principled Approach to Accelerating Graph Neural Network
-    Training". Called as `LayerNorm` is.
+    Training".
+
+    $$
+    \begin{aligned}
+    c_i &= x_i - \alpha \odot \operatorname{mean}_j x_j \\
+    x'_i &= \gamma \odot \frac{c_i}{\sqrt{\operatorname{mean}_j c_j^2 + \epsilon}} + \beta
+    \end{aligned}
+    $$
+
+    where $j$ runs over the nodes of $i$'s graph, and $\alpha$, $\gamma$ and $\beta$ are learnt.
+
+    Call it with `x` of shape `[nodes, in_channels]`, and optionally `batch` of shape `[nodes]`,
+    which gives each node's graph, or -1 for padding. Under `jax.jit`, pass `batch_size` with
+    `batch`. It returns the shape of `x`.
+
+    Args:
+        in_channels: The width of the input.
+        eps: The $\epsilon$ that is added to the variance.
+        device: The device on which a torch module starts. The JAX hosts ignore it.
     """
 
     in_channels: int

@@ -5,19 +5,32 @@ from xgnn.spec.options import check_count
 
 
 class HeteroBatchNorm(Norm):
-    """x' = weight (x - E[x]) / sqrt(max(Var[x], eps)) + bias, for each channel over each type.
+    r"""Batch normalisation with separate statistics and weights for each type of node.
 
-    Ioffe and Szegedy 2015, "Batch Normalization", with weights and statistics for each type. The
-    running variance is that of the population, and a type with no rows keeps its statistics.
+    Ioffe and Szegedy 2015, "Batch Normalization".
 
-    Called with x [nodes, in_channels], type_vec [nodes], and optionally `batch=` [nodes]. A -1 in
-    either marks a padded node, which is in no statistic.
+    $$
+    x'_i = \gamma_t \odot \frac{x_i - \mu_t}{\sqrt{\max(\sigma_t^2, \epsilon)}} + \beta_t
+    $$
+
+    where $t$ is the type of node $i$, and $\mu_t$ and $\sigma_t^2$ are each channel's mean and
+    variance over that type. The running variance has no Bessel correction. A type with no nodes in
+    a batch keeps its running statistics.
+
+    Call it with `x` of shape `[nodes, in_channels]`, `type_vec` of shape `[nodes]`, and optionally
+    the keyword `batch`. A node with -1 in either is padding, and is left out of the statistics. It
+    returns the shape of `x`.
 
     Args:
-        in_channels: the width of the input.
-        num_types: the number of types.
-        eps: the least variance that is divided by.
-        momentum, affine, track_running_stats, device: as in `BatchNorm`.
+        in_channels: The width of the input.
+        num_types: The number of types.
+        eps: The smallest variance to divide by.
+        momentum: The share of each batch in the running statistics. None averages all batches
+            equally.
+        affine: Whether to learn $\gamma$ and $\beta$.
+        track_running_stats: Whether evaluation uses running statistics. Otherwise it uses the
+            statistics of its input.
+        device: The device on which a torch module starts. The JAX hosts ignore it.
     """
 
     in_channels: int

@@ -10,19 +10,29 @@ from xgnn.spec.options import check_choice, check_count
 
 
 class HeteroLayerNorm(Norm):
-    """x' = weight_t (x - E[x]) / sqrt(Var[x] + eps) + bias_t, over a node's channels.
+    r"""Layer normalisation with separate weights for each type of node.
 
-    Ba, Kiros and Hinton 2016, "Layer Normalization", with weights for each type t.
+    Ba, Kiros and Hinton 2016, "Layer Normalization".
 
-    Called with x [nodes, in_channels] and either type_vec [nodes] or, for nodes that are sorted by
-    type, their offsets type_ptr [num_types + 1], which wins if both are given. A -1 in type_vec or
-    in `batch=` [nodes] marks a padded node.
+    $$
+    x'_i = \gamma_t \odot \frac{x_i - \mu_i}{\sqrt{\sigma_i^2 + \epsilon}} + \beta_t
+    $$
+
+    where $t$ is the type of node $i$, and $\mu_i$ and $\sigma_i^2$ are the mean and the variance
+    over that node's channels.
+
+    Call it with `x` of shape `[nodes, in_channels]` and `type_vec` of shape `[nodes]`. For nodes
+    that are sorted by type, you can pass their offsets `type_ptr`, of shape `[num_types + 1]`,
+    which then replace `type_vec`. A node with -1 in `type_vec` or in the keyword `batch` is
+    padding. It returns the shape of `x`.
 
     Args:
-        in_channels: the width of the input.
-        num_types: the number of types.
-        eps, affine, device: as in `LayerNorm`.
-        mode: only "node".
+        in_channels: The width of the input.
+        num_types: The number of types.
+        eps: The $\epsilon$ that is added to the variance.
+        affine: Whether to learn $\gamma$ and $\beta$.
+        mode: Which values the statistics cover. Only `"node"` is supported.
+        device: The device on which a torch module starts. The JAX hosts ignore it.
     """
 
     in_channels: int

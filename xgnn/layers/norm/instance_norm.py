@@ -4,10 +4,29 @@ from xgnn.spec import Array, Parts
 
 
 class InstanceNorm(Norm):
-    """x' = weight (x - E[x]) / sqrt(Var[x] + eps) + bias, for each channel over each graph.
+    r"""Normalises each channel over each graph.
 
-    Ulyanov, Vedaldi and Lempitsky 2016, "Instance Normalization". Called as `LayerNorm` is, and has
-    the options of `BatchNorm`. The running statistics average the graphs that have nodes.
+    Ulyanov, Vedaldi and Lempitsky 2016, "Instance Normalization".
+
+    $$
+    x'_i = \gamma \odot \frac{x_i - \mu}{\sqrt{\sigma^2 + \epsilon}} + \beta
+    $$
+
+    where $\mu$ and $\sigma^2$ are each channel's mean and variance over the nodes of $i$'s graph.
+
+    Call it with `x` of shape `[nodes, in_channels]`, and optionally `batch` of shape `[nodes]`,
+    which gives each node's graph, or -1 for padding. Under `jax.jit`, pass `batch_size` with
+    `batch`. It returns the shape of `x`.
+
+    Args:
+        in_channels: The width of the input.
+        eps: The $\epsilon$ that is added to the variance.
+        momentum: The share of each batch in the running statistics, which average the graphs that
+            have nodes.
+        affine: Whether to learn $\gamma$ and $\beta$.
+        track_running_stats: Whether evaluation uses running statistics. Otherwise it uses the
+            statistics of its input.
+        device: The device on which a torch module starts. The JAX hosts ignore it.
     """
 
     in_channels: int

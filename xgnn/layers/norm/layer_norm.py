@@ -5,19 +5,28 @@ from xgnn.spec.options import check_choice
 
 
 class LayerNorm(Norm):
-    """x' = weight (x - E[x]) / sqrt(Var[x] + eps) + bias, over all channels.
+    r"""Normalises all channels together, over each graph or over each node.
 
     Ba, Kiros and Hinton 2016, "Layer Normalization".
 
-    Called with x [nodes, in_channels], and optionally batch [nodes], which gives each node's graph
-    or -1 for padding. Under `jax.jit`, a batch needs batch_size.
+    $$
+    x'_i = \gamma \odot \frac{x_i - \mu}{\sqrt{\sigma^2 + \epsilon}} + \beta
+    $$
+
+    where the numbers $\mu$ and $\sigma^2$ are the mean and the variance of the values that `mode`
+    names.
+
+    Call it with `x` of shape `[nodes, in_channels]`, and optionally `batch` of shape `[nodes]`,
+    which gives each node's graph, or -1 for padding. Under `jax.jit`, pass `batch_size` with
+    `batch`. It returns the shape of `x`.
 
     Args:
-        in_channels: the width of the input.
-        eps: what is added to the variance.
-        affine: whether there are a weight and a bias.
-        mode: whether the statistics are over each "graph" or each "node".
-        device: where a torch module starts. The JAX hosts place arrays by JAX's own rules.
+        in_channels: The width of the input.
+        eps: The $\epsilon$ that is added to the variance.
+        affine: Whether to learn $\gamma$ and $\beta$.
+        mode: `"graph"` takes the statistics over all channels of all nodes of a graph. `"node"`
+            takes them over the channels of each node.
+        device: The device on which a torch module starts. The JAX hosts ignore it.
     """
 
     in_channels: int

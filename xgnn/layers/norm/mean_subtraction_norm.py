@@ -4,12 +4,19 @@ from xgnn.spec import Array, Batch, Parts, Size
 
 
 class MeanSubtractionNorm(Norm):
-    """x' = x - E[x], for each channel over each graph.
+    r"""Subtracts each graph's mean from its nodes' features.
 
     Yang et al. 2020, "Revisiting Over-smoothing in Deep GCNs".
 
-    Called with x [nodes, ...], and optionally batch [nodes], which gives each node's graph or -1
-    for padding. Under `jax.jit`, a batch needs the number of graphs, as dim_size or as batch_size.
+    $$
+    x'_i = x_i - \operatorname{mean}_j x_j
+    $$
+
+    where $j$ runs over the nodes of $i$'s graph.
+
+    Call it with `x` of shape `[nodes, ...]`, and optionally `batch` of shape `[nodes]`, which gives
+    each node's graph, or -1 for padding. Under `jax.jit`, pass the number of graphs with `batch`,
+    as `dim_size` or as `batch_size`. It returns the shape of `x`.
     """
 
     def forward(  # type: ignore[override]

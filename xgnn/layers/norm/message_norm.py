@@ -7,16 +7,21 @@ _SHORTEST = 1e-12  # a shorter message is divided by this, as in `ops.normalize`
 
 
 class MessageNorm(Norm):
-    """msg' = scale |x| msg / |msg|, which gives each aggregate the length of its node's features.
+    r"""Scales each node's aggregated message to the length of the node's own features.
 
     Li et al. 2020, "DeeperGCN: All You Need to Train Deeper GCNs".
 
-    Called with x [nodes, features], the aggregated messages msg [nodes, channels], and optionally
-    the p of the norm | |, which is positive or `math.inf`. Returns [nodes, channels].
+    $$
+    m'_i = s \, \|x_i\|_p \, \frac{m_i}{\|m_i\|_p}
+    $$
+
+    Call it with `x` of shape `[nodes, features]`, the aggregated messages `msg` of shape
+    `[nodes, channels]`, and optionally `p`, which is a positive number or `math.inf`. It returns
+    `[nodes, channels]`.
 
     Args:
-        learn_scale: whether the scale, which starts at 1, is trained.
-        device: where a torch module starts. The JAX hosts place arrays by JAX's own rules.
+        learn_scale: Whether to train the scale $s$, which starts at 1.
+        device: The device on which a torch module starts. The JAX hosts ignore it.
     """
 
     takes_batch = False

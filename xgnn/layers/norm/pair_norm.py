@@ -4,10 +4,27 @@ from xgnn.spec import Array, Parts
 
 
 class PairNorm(Norm):
-    """x' = scale c / sqrt(eps + E[|c|^2]), with c = x - E[x], over each graph.
+    r"""Centres each graph's features, and keeps their mean squared length constant.
 
-    Zhao and Akoglu 2020, "PairNorm: Tackling Oversmoothing in GNNs". Called as `LayerNorm` is. With
-    `scale_individually`, each node is divided by its own eps + |c| instead.
+    Zhao and Akoglu 2020, "PairNorm: Tackling Oversmoothing in GNNs".
+
+    $$
+    \begin{aligned}
+    c_i &= x_i - \operatorname{mean}_j x_j \\
+    x'_i &= s \, \frac{c_i}{\sqrt{\epsilon + \operatorname{mean}_j \|c_j\|^2}}
+    \end{aligned}
+    $$
+
+    where $j$ runs over the nodes of $i$'s graph.
+
+    Call it with `x` of shape `[nodes, features]`, and optionally `batch` of shape `[nodes]`, which
+    gives each node's graph, or -1 for padding. Under `jax.jit`, pass `batch_size` with `batch`. It
+    returns the shape of `x`.
+
+    Args:
+        scale: The factor $s$.
+        scale_individually: Whether to divide each node by its own $\epsilon + \|c_i\|$ instead.
+        eps: The $\epsilon$ in the divisor.
     """
 
     scale: float = 1.0

@@ -12,28 +12,44 @@ from xgnn.spec.options import Network, Options, check_counts, check_probability,
 
 
 class ASAPooling(Layer):
-    """Makes a cluster of each node i and its sources j, and keeps the fittest clusters.
-
-        S_ji = softmax_j leaky_relu(att([lin(max_j h_j), h_j])), where h = GNN(x) or x,
-        c_i = sum_j S_ji x_j,  x'_i = c_i sigmoid(LEConv(c)_i),  A' = S^T A S.
+    r"""Makes a cluster of each node and its neighbours, and keeps the fittest clusters.
 
     Ranjan, Sanyal and Talukdar 2020, "ASAP: Adaptive Structure Aware Pooling for Learning
-    Hierarchical Graph Representations". A node without a self-loop gets one of weight 1.
+    Hierarchical Graph Representations".
 
-    Called with x [nodes, in_channels], the edges, and optionally edge_weight and batch. Returns the
-    new x, edge_index, edge_weight (None if none was given) and batch, and the indices of the kept
-    nodes. A `capacity` of (nodes, edges) pads the results to those sizes, and adds the sizes needed
-    as a last result. The edges' room must hold A S too, and A' with its diagonal. `jax.jit` needs a
-    capacity, and batch_size with a batch.
+    With $h = \operatorname{GNN}(x)$, or $h = x$ if there is no `GNN`,
+
+    $$
+    \begin{aligned}
+    q_i &= W \max_{j \to i} h_j + b \\
+    S_{ji} &= \operatorname{softmax}_j \operatorname{LeakyReLU}\left(\operatorname{att}([q_i,
+      h_j])\right) \\
+    c_i &= \sum_{j \to i} S_{ji} x_j \\
+    x'_i &= c_i \, \sigma\left(\operatorname{LEConv}(c)_i\right) \\
+    A' &= S^\top A S
+    \end{aligned}
+    $$
+
+    where $\operatorname{att}$ is an affine map to one number, and the output of `LEConv` is a
+    cluster's fitness. A node without a self-loop first gets one of weight 1.
+
+    Call it with `x` of shape `[nodes, in_channels]`, the edges, and optionally `edge_weight` and
+    `batch`. It returns `(x, edge_index, edge_weight, batch, perm)` for the new graph, where `perm`
+    has the indices of the kept nodes. The new `edge_weight` is None if the call had none.
+
+    With `capacity=(nodes, edges)`, the results are padded to those sizes, and one more result gives
+    the sizes that were needed. The capacity of the edges must hold $A S$ too, and $A'$ with its
+    diagonal. `jax.jit` needs a capacity, and `batch_size` with `batch`.
 
     Args:
-        in_channels: the width of the input.
-        ratio: the share of each graph's nodes to keep, up to 1.0; or their number.
-        GNN: the class of a convolution, from `xgnn.layers` or a host; or None.
-        dropout: the probability that training drops an S_ji.
-        negative_slope: that of the leaky ReLU.
-        add_self_loops: whether the new edges keep their self-loops, which then come last.
-        gnn_kwargs: the further options of GNN.
+        in_channels: The width of the input.
+        ratio: The share of each graph's nodes to keep, as a float up to 1.0, or their number, as an
+            integer.
+        GNN: The class of a convolution, from `xgnn.layers` or a host, or None.
+        dropout: The probability that training drops an attention weight.
+        negative_slope: The slope of the leaky ReLU below 0.
+        add_self_loops: Whether the new edges keep their self-loops, which then come last.
+        gnn_kwargs: Further options for `GNN`.
     """
 
     in_channels: int
@@ -97,7 +113,7 @@ class ASAPooling(Layer):
         shares = dropped(m, shares, self.dropout)
         clusters = ops.spmm(graph, x, shares)
 
-        # They are chosen before the sigmoid, which rounds all high fitnesses to 1.
+        # The clusters are chosen before the sigmoid, which rounds all high fitnesses to 1.
         fitness = called(m.gnn_score, clusters, graph)
         kept = cast(ops.Selection, m.select(fitness, batch, batch_size, most_nodes))
         x = ops.lookup(clusters * ops.sigmoid(fitness), kept.perm)

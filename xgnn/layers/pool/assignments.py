@@ -1,4 +1,4 @@
-"""What the pools share that assign each node of a dense graph to every cluster, in shares."""
+"""What the dense pools share: a soft assignment of each node to the clusters."""
 
 import math
 
@@ -17,12 +17,12 @@ def frobenius(matrices: Array) -> Array:
 
 
 class Assignment:
-    """The matrices S [graphs, nodes, clusters], as the softmax of scores, with zeros for padding.
+    r"""A soft assignment of the nodes of dense graphs to clusters: the softmax of some scores.
 
     Attributes:
-        s: those matrices.
-        x: the clusters' features S^T X.
-        adj: the matrices S^T A S of the clusters.
+        s: The assignment $S$, of shape `[graphs, nodes, clusters]`, with zeros for padding.
+        x: The clusters' features $S^\top X$.
+        adj: The clusters' adjacency matrices $S^\top A S$.
     """
 
     EPSILON = 1e-15  # PyG's, in logarithms and divisors
@@ -38,11 +38,11 @@ class Assignment:
         return self.graphs.masked(ops.ones_like(ops.widen(self.s[..., :1]))).sum(1)[:, 0]
 
     def inner_weight(self) -> Array:
-        """The trace of S^T A S, which is the weight of the edges within clusters: [graphs]."""
+        r"""The weight of the edges within clusters, $\operatorname{tr}(S^\top A S)$, by graph."""
         return ops.where(self.graphs.diagonal(self.adj), ops.widen(self.adj), 0).sum(-1).sum(-1)
 
     def orthogonality_loss(self) -> Array:
-        """The mean of |S^T S / |S^T S| - I / sqrt(clusters)|, by Frobenius norms."""
+        """The loss that is 0 if the clusters are disjoint and of equal size, as in MinCutPool."""
         overlap = ops.widen(self.transposed @ self.s)
         identity = ops.astype(self.graphs.diagonal(overlap), overlap.dtype)
         overlap = quotient(overlap, frobenius(overlap)[:, None, None])
@@ -50,7 +50,7 @@ class Assignment:
         return ops.rounded_like(self.graphs.mean(distances), self.x)
 
     def normalized_adj(self) -> Array:
-        """D^-1/2 B D^-1/2, for B = S^T A S without its diagonal, and D the sums of its rows."""
+        """The clusters' adjacency matrices without their diagonals, normalised as in `GCNConv`."""
         adj = ops.where(self.graphs.diagonal(self.adj), 0, ops.widen(self.adj))
         degree = adj.sum(-1)
         root = ops.sqrt(ops.where(degree == 0, 1, degree)) + self.EPSILON

@@ -7,18 +7,33 @@ from xgnn.spec import Array, fx_leaf
 def dense_diff_pool(
     x: Array, adj: Array, s: Array, mask: Array | None = None, normalize: bool = True
 ) -> tuple[Array, Array, Array, Array]:
-    """DiffPool: X' = S^T X and A' = S^T A S, for S = softmax(s) over the clusters.
+    r"""DiffPool: coarsens dense graphs by a soft assignment of their nodes to clusters.
 
     Ying et al. 2018, "Hierarchical Graph Representation Learning with Differentiable Pooling".
 
-    Returns X' [graphs, clusters, features], A' [graphs, clusters, clusters], the link loss
-    |A - S S^T| over the whole batch, and the entropy loss, which is the mean entropy of the rows
-    of S. Padding is in neither.
+    With $S = \operatorname{softmax}(s)$ over the clusters, the new graphs and the two losses are
+
+    $$
+    \begin{aligned}
+    X' &= S^\top X \\
+    A' &= S^\top A S \\
+    L_{\text{link}} &= \|A - S S^\top\|_F \\
+    L_{\text{entropy}} &= -\operatorname{mean}_i \sum_k S_{ik} \log S_{ik}
+    \end{aligned}
+    $$
+
+    The norm and the mean each cover the whole batch. Padding changes neither loss.
+
+    It returns `(x, adj, link_loss, entropy_loss)`, where `x` is `[graphs, clusters, features]` and
+    `adj` is `[graphs, clusters, clusters]`.
 
     Args:
-        x, adj, mask: as in `DenseGCNConv`.
-        s: [graphs, nodes, clusters].
-        normalize: whether the link loss is divided by the number of entries of `adj`.
+        x: The features, `[graphs, nodes, features]`.
+        adj: The adjacency matrices, `[graphs, nodes, nodes]`.
+        s: The scores of the assignment, `[graphs, nodes, clusters]`.
+        mask: Booleans `[graphs, nodes]` that are false for padding, or None.
+        normalize: Whether to divide the link loss by the number of entries of `adj` between real
+            nodes.
     """
     graphs = ops.DenseGraphs(x, adj, mask)
     pooled = Assignment(graphs, graphs.of_nodes("s", s))

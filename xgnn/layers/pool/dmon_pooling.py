@@ -9,22 +9,37 @@ from xgnn.spec.options import check_counts, check_probability
 
 
 class DMoNPooling(Layer):
-    """X' = selu(S^T X) and A' = S^T A S, for S = softmax(mlp(X)) over the clusters.
+    r"""Coarsens dense graphs into soft clusters that are trained for high modularity.
 
     Tsitsulin et al. 2023, "Graph Clustering with Graph Neural Networks".
 
-    Called with x, adj and optionally mask, as `DenseGCNConv` is. Returns S [graphs, nodes, k]; X'
-    and A' as in `dense_mincut_pool`; and three losses, each a mean over the graphs that have a
-    node. For a graph of n nodes whose degrees d sum to 2m, they are:
+    With $S = \operatorname{softmax}(\operatorname{MLP}(X))$ over the $k$ clusters, for a graph of
+    $n$ nodes whose degrees $d$ sum to $2m$,
 
-        spectral        -tr(S^T (A - d d^T / 2m) S) / 2m, or 0 without edges
-        orthogonality   |S^T S / |S^T S| - I / sqrt(k)|
-        cluster         sqrt(k) |sum_i S_i| / n - 1
+    $$
+    \begin{aligned}
+    X' &= \operatorname{SELU}(S^\top X) \\
+    A' &= S^\top A S \\
+    L_{\text{spectral}} &= -\frac{1}{2m} \operatorname{tr}\left(S^\top \left(A - \frac{d
+      d^\top}{2m}\right) S\right) \\
+    L_{\text{ortho}} &= \left\| \frac{S^\top S}{\|S^\top S\|_F} - \frac{I}{\sqrt{k}} \right\|_F \\
+    L_{\text{cluster}} &= \frac{\sqrt{k}}{n} \left\| \sum_i S_i \right\| - 1
+    \end{aligned}
+    $$
+
+    $A'$ then loses its diagonal, and is normalised as in `GCNConv`. Each loss is a mean over the
+    graphs that have a node. A graph with no edges has a spectral loss of 0.
+
+    Call it with `x` of shape `[graphs, nodes, channels]`, `adj` of shape `[graphs, nodes, nodes]`,
+    and optionally `mask` of shape `[graphs, nodes]`, which is false for padding. It returns
+    `(s, x, adj, spectral_loss, ortho_loss, cluster_loss)`, where `s` is `[graphs, nodes, k]`, `x`
+    is `[graphs, k, channels]`, and `adj` is `[graphs, k, k]`.
 
     Args:
-        channels: the width of the input; or that and the hidden widths of mlp, which is linear.
-        k: the number of clusters.
-        dropout: the probability that training drops an output of mlp.
+        channels: The width of the input, or a list of that width and the MLP's hidden widths. The
+            MLP has no activation.
+        k: The number of clusters.
+        dropout: The probability that training drops an output of the MLP.
     """
 
     channels: int | Sequence[int]

@@ -11,12 +11,13 @@ _METHODS = "softmax", "tanh", "sigmoid"
 
 
 class UnpoolInfo(NamedTuple):
-    """What `EdgePooling.unpool` needs.
+    """What `EdgePooling.unpool` needs to restore the graph.
 
     Attributes:
-        edge_index, batch: those that the pool was called with.
-        cluster: the new node of each old one, or -1 for padding.
-        new_edge_score: the factor of each new node.
+        edge_index: The edges that the pool was called with.
+        cluster: The new node of each old node, or -1 for padding.
+        batch: The batch that the pool was called with.
+        new_edge_score: The score that each new node was multiplied by.
     """
 
     edge_index: Adj
@@ -26,7 +27,7 @@ class UnpoolInfo(NamedTuple):
 
 
 class EdgeScore(Layer):
-    """One of the score functions of `EdgePooling`, by the end of its name."""
+    """One of the score functions of `EdgePooling`: `"softmax"`, `"tanh"` or `"sigmoid"`."""
 
     name: str
 
@@ -36,24 +37,34 @@ class EdgeScore(Layer):
 
 
 class EdgePooling(Layer):
-    """Contracts edges greedily, best first, so that each node is in at most one.
+    r"""Coarsens a graph by merging the two ends of its best edges.
 
-        s_ji = edge_score_method(lin([x_j, x_i])) + add_to_edge_score,  x' = s_ji (x_j + x_i).
+    Diehl 2019, "Edge Contraction Pooling for Graph Neural Networks".
 
-    Diehl 2019, "Edge Contraction Pooling for Graph Neural Networks". Ties go to the earlier edge. A
-    self-loop may be chosen too, which only scales its node. A node in no chosen edge stays as is.
+    $$
+    \begin{aligned}
+    s_{ji} &= f\left(\langle w, [x_j, x_i] \rangle + b\right) + c \\
+    x' &= s_{ji} (x_j + x_i)
+    \end{aligned}
+    $$
 
-    Called with x [nodes, in_channels], the edges, and batch or None. Returns the new x, edge_index
-    and batch, and an `UnpoolInfo`. The new nodes are in the order of their scores, so the new batch
-    is not sorted. A `capacity` of (nodes, edges) pads the results to those sizes, and adds the
-    sizes needed as a last result.
+    The edges are contracted greedily, best score first, so that each node is in at most one of
+    them. Ties go to the earlier edge. A self-loop may be chosen too, which only scales its node. A
+    node in no chosen edge stays as it is.
+
+    Call it with `x` of shape `[nodes, in_channels]`, the edges, and `batch` or None. It returns
+    `(x, edge_index, batch, unpool_info)` for the new graph. The new nodes are in the order of their
+    scores, so the new `batch` is not sorted. With `capacity=(nodes, edges)`, the results are padded
+    to those sizes, and one more result gives the sizes that were needed.
 
     Args:
-        in_channels: the width of the input.
-        edge_score_method: "softmax", which None stands for; "tanh"; "sigmoid"; or a function of the
-            raw scores [edges], an edge_index and the number of nodes, as the static methods are.
-        dropout: the probability that training drops a raw score.
-        add_to_edge_score: keeps the scores away from 0, since `unpool` divides by them.
+        in_channels: The width of the input.
+        edge_score_method: The function $f$: `"softmax"` over each target's edges, which is the
+            default, `"tanh"` or `"sigmoid"`. It may also be a function of the raw scores `[edges]`,
+            the `edge_index` and the number of nodes.
+        dropout: The probability that training drops a raw score.
+        add_to_edge_score: The constant $c$. It keeps the scores away from 0, since `unpool` divides
+            by them.
     """
 
     in_channels: int
@@ -124,9 +135,9 @@ class EdgePooling(Layer):
     def unpool(
         self, m: Parts, x: Array, unpool_info: UnpoolInfo
     ) -> tuple[Array, Adj, Array | None]:
-        """Gives each old node its new node's row of `x`, divided by that node's score.
+        """Restores the old graph: each old node gets its new node's row of `x`, over its score.
 
-        Returns those rows, with zeros for padding, and the old edges and batch.
+        It returns `(x, edge_index, batch)`, with zeros in the padded rows of `x`.
         """
         edge_index, cluster, batch, score = unpool_info
         if not ops.may_have_rows(single(self, x), count := ops.static_shape(score)[0]):

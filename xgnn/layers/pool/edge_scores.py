@@ -6,9 +6,9 @@ from xgnn.spec import Array, Graph, Part
 
 
 def edge_scores(lin: Part, graph: Graph, source: Array, target: Array) -> Array:
-    """lin([source[j], target[i]]) for each edge from j to i, where `lin` gives one number: [edges].
+    """Scores each edge from `j` to `i` by `lin([source[j], target[i]])`, and returns `[edges]`.
 
-    The two halves of a plain `lin` run on the nodes, so that no edge gets a row of features.
+    The two halves of a plain `Linear` run on the nodes, so that no edge gets a row of features.
     """
     if not is_plain(lin):
         return lin(ops.concat([ops.gather_src(graph, source), ops.gather_dst(graph, target)]))[:, 0]

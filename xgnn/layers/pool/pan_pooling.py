@@ -7,13 +7,33 @@ from xgnn.spec.options import Act, check_counts
 
 
 class PANPooling(Layer):
-    """As `TopKPooling`, with the scores y_j = nonlinearity(beta_1 <p, x_j> + beta_2 sum_i M_ij).
+    r"""Keeps the nodes that score highest by their features and by the matrix of a `PANConv`.
 
     Ma et al. 2020, "Path Integral Based Convolution and Pooling for Graph Neural Networks".
 
-    Called with x [nodes, in_channels], the matrix M of a `PANConv` or any sparse matrix with
-    values, and optionally batch. Returns what `TopKPooling` does, with the kept entries of M as the
-    edges and their weights. batch_size, capacity and the options are as there.
+    $$
+    \begin{aligned}
+    y_j &= f\left(\beta_1 \langle p, x_j \rangle + \beta_2 \sum_i M_{ij}\right) \\
+    x'_j &= y_j x_j
+    \end{aligned}
+    $$
+
+    Call it with `x` of shape `[nodes, in_channels]`, the matrix `M` of a `PANConv` or any sparse
+    matrix with values, and optionally `batch`. It returns
+    `(x, edge_index, edge_weight, batch, perm, score)`, where the new edges are the kept entries of
+    `M`, `perm` has the indices of the kept nodes, and `score` their $y_j$.
+
+    Under `jax.jit`, pass `batch_size` with `batch`. With `capacity=(nodes, edges)`, the results are
+    padded to those sizes, and one more result gives the sizes that were needed.
+
+    Args:
+        in_channels: The width of the input.
+        ratio: The share of each graph's nodes to keep, as a float up to 1.0, or their number, as an
+            integer.
+        min_score: If given, the scores are a softmax over each graph, and the nodes that score
+            above this value are kept in place of a `ratio`.
+        multiplier: A factor for the new features.
+        nonlinearity: The function $f$, or its name.
     """
 
     in_channels: int

@@ -8,16 +8,35 @@ from xgnn.spec.options import Act, Network, Options, set_option
 
 
 class SAGPooling(Selecting):
-    """As `TopKPooling`, but the scores come from a convolution to one channel.
+    r"""Keeps the nodes that a convolution scores highest, and the edges between them.
 
-    Lee, Lee and Kang 2019, "Self-Attention Graph Pooling". Called as `TopKPooling` is, and returns
-    the same.
+    Lee, Lee and Kang 2019, "Self-Attention Graph Pooling".
+
+    $$
+    \begin{aligned}
+    y_i &= f\left(\operatorname{GNN}(X, A)_i\right) \\
+    x'_i &= y_i x_i
+    \end{aligned}
+    $$
+
+    Call it with `x` of shape `[nodes, in_channels]`, the edges, and optionally `edge_attr`,
+    `batch`, and `attn`, which is scored in place of `x`. It returns
+    `(x, edge_index, edge_attr, batch, perm, score)` for the new graph, where `perm` has the indices
+    of the kept nodes, and `score` their $y_i$.
+
+    Under `jax.jit`, pass `batch_size` with `batch`. With `capacity=(nodes, edges)`, the results are
+    padded to those sizes, and one more result gives the sizes that were needed.
 
     Args:
-        in_channels: the width of the input.
-        ratio: as in `TopKPooling`, and so are min_score, multiplier and nonlinearity.
-        GNN: the class of the convolution, from `xgnn.layers` or a host; by default `GraphConv`.
-        gnn_kwargs: its further options.
+        in_channels: The width of the input.
+        ratio: The share of each graph's nodes to keep, as a float up to 1.0, or their number, as an
+            integer.
+        GNN: The class of the convolution, from `xgnn.layers` or a host. The default is `GraphConv`.
+        min_score: If given, the scores are a softmax over each graph, and the nodes that score
+            above this value are kept in place of a `ratio`.
+        multiplier: A factor for the new features.
+        nonlinearity: The function $f$, or its name.
+        gnn_kwargs: Further options for `GNN`.
     """
 
     in_channels: int

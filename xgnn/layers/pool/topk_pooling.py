@@ -15,7 +15,8 @@ class SelectTopK(Layer):
     ratio: float
     min_score: float | None
     act: Act
-    # A weight that can only turn ready scores round starts at 1. Its sign never gets a gradient.
+    # Whether the input holds finished scores. The weight can then only flip their order, and
+    # training never changes its sign, so it starts at 1.
     takes_scores: bool = False
 
     def __post_init__(self) -> None:
@@ -41,13 +42,13 @@ class SelectTopK(Layer):
             score = ops.edge_softmax(graphs, raw)
             return ops.select(graphs, score, None, self.min_score, capacity=capacity)
         raw = raw / ops.norm(m.weight)
-        # These two keep the order, but round all high scores to 1.
+        # tanh and sigmoid keep the order but round all high scores to 1, so rank the raw scores.
         rank = raw if self.act in ("tanh", "sigmoid") else None
         return ops.select(graphs, m.act(raw), self.ratio, rank=rank, capacity=capacity)
 
 
 class Selecting(Layer):
-    """The base of the pools that keep the best nodes, by a part `select` that is a `SelectTopK`."""
+    """The base of the pools that keep the best nodes. Its part `select` is a `SelectTopK`."""
 
     def __post_init__(self) -> None:
         self.parts()
@@ -55,7 +56,7 @@ class Selecting(Layer):
     def scores(
         self, m: Parts, attn: Array, edges: Adj, batch: Array | None, batch_size: Size | None
     ) -> Array:
-        """The input of `select`; by default `attn`, which is x unless the call gives another."""
+        """The input of `select`. By default it is the call's `attn`, or `x` without one."""
         return attn
 
     def forward(
@@ -83,22 +84,34 @@ class Selecting(Layer):
 
 
 class TopKPooling(Selecting):
-    """Keeps the nodes with the highest y = nonlinearity(x p / |p|), as x y, and their edges.
+    r"""Keeps the nodes that score highest along a learnt direction, and the edges between them.
 
     Gao and Ji 2019, "Graph U-Nets"; Knyazev, Taylor and Amer 2019, "Understanding Attention and
     Generalization in Graph Neural Networks".
 
-    Called with x [nodes, in_channels], the edges, and optionally edge_attr, batch, and attn to
-    score in place of x. Returns the new x, edge_index, edge_attr and batch, the indices of the kept
-    nodes, and their scores. Under `jax.jit` a batch needs batch_size. A `capacity` of (nodes,
-    edges) pads the results to those sizes, and adds the sizes needed as a last result.
+    $$
+    \begin{aligned}
+    y_i &= f\left(\langle x_i, p \rangle / \|p\|\right) \\
+    x'_i &= y_i x_i
+    \end{aligned}
+    $$
+
+    Call it with `x` of shape `[nodes, in_channels]`, the edges, and optionally `edge_attr`,
+    `batch`, and `attn`, which is scored in place of `x`. It returns
+    `(x, edge_index, edge_attr, batch, perm, score)` for the new graph, where `perm` has the indices
+    of the kept nodes, and `score` their $y_i$.
+
+    Under `jax.jit`, pass `batch_size` with `batch`. With `capacity=(nodes, edges)`, the results are
+    padded to those sizes, and one more result gives the sizes that were needed.
 
     Args:
-        in_channels: the width of the input.
-        ratio: the share of each graph's nodes to keep, up to 1.0; or their number.
-        min_score: if given, y is the softmax of x p over each graph, and nodes above this are kept.
-        multiplier: scales the new x.
-        nonlinearity: a name or a function.
+        in_channels: The width of the input.
+        ratio: The share of each graph's nodes to keep, as a float up to 1.0, or their number, as an
+            integer.
+        min_score: If given, $y$ is the softmax of $\langle x_i, p \rangle$ over each graph, and the
+            nodes that score above this value are kept in place of a `ratio`.
+        multiplier: A factor for the new features.
+        nonlinearity: The function $f$, or its name.
     """
 
     in_channels: int
