@@ -50,13 +50,14 @@ nav:
   - API:
       - xgnn: api/xgnn.md
       - Layers:
-          - api/layers.md
+          - Overview: api/layers.md
           - api/layers/conv.md
           - api/layers/aggr.md
           - api/layers/norm.md
           - api/layers/pool.md
           - api/layers/dense.md
           - api/layers/models.md
+          - api/layers/functions.md
       - Hosts: api/hosts.md
       - Operators: api/ops.md
       - Data: api/data.md
@@ -102,7 +103,6 @@ theme:
     - content.code.copy
     - content.tabs.link
     - navigation.footer
-    - navigation.indexes
     - navigation.sections
     - navigation.tabs
     - navigation.top
@@ -150,4 +150,5 @@ plugins:
             separate_signature: true
             show_if_no_docstring: true
             show_root_heading: true
+            show_root_members_full_path: true
             show_source: false

@@ -26,50 +26,53 @@ PACKAGES = {
     "resolver": "Resolvers",
 }
 # Where a name is looked for, in this order, and what the table then says.
-HOMES = {"xgnn.layers": "All hosts", "xgnn.torch.inits": "`xgnn.torch.inits`"}
-HOMES["xgnn.metrics"] = "`xgnn.metrics`"
-OTHER_HOMES = {"Aggregation": "`xgnn.layers`, as the base of a spec"}
+HOMES = {
+    "xgnn.layers": "Yes",
+    "xgnn.torch.inits": "In `xgnn.torch.inits`",
+    "xgnn.metrics": "In `xgnn.metrics`",
+}
+NOTES = {"Aggregation": "In `xgnn.layers` only, as the base class of your own aggregations"}
 
 # Each reason, with the names that xgnn lacks for it.
 GAPS = {
-    "Wraps a kernel of cuGraph or dgNN. The layer of the plain name is fused here": (
+    "It wraps a kernel of cuGraph or dgNN. Use the ordinary layer, which is already fused": (
         "CuGraphGATConv CuGraphRGCNConv CuGraphSAGEConv FusedGATConv"
     ),
-    "Wraps faiss or pynndescent. `knn`, `knn_graph` and `xgnn.metrics.MIPSKNNIndex` are exact": (
+    "It wraps faiss or pynndescent. For an exact search, use `knn`, `knn_graph` or "
+    "`xgnn.metrics.MIPSKNNIndex`": (
         "KNNIndex L2KNNIndex ApproxL2KNNIndex ApproxMIPSKNNIndex approx_knn approx_knn_graph"
     ),
-    "Wraps Captum, which is for torch alone": (
+    "It wraps Captum, which works only with torch": (
         "to_captum_model to_captum_input captum_output_to_dicts"
     ),
-    "Deprecated in PyG for `AttentionalAggregation`": "GlobalAttention",
-    "Deprecated in PyG for `SortAggregation`": "global_sort_pool",
-    "PyG itself advises torch's `DistributedDataParallel`": "DataParallel",
-    "PyG's own decorator, and no layer": "deprecated",
-    "The layers resolve the names in `act`, `norm` and `aggr` themselves": (
+    "PyG has deprecated it. Use `AttentionalAggregation`": "GlobalAttention",
+    "PyG has deprecated it. Use `SortAggregation`": "global_sort_pool",
+    "Use torch's `DistributedDataParallel`, as PyG advises": "DataParallel",
+    "It is a decorator for PyG's own use": "deprecated",
+    "Pass the name as a layer's `act`, `norm` or `aggr`, and the layer resolves it": (
         "activation_resolver normalization_resolver aggregation_resolver"
     ),
-    "Makes torch's optimizers and schedules, which xgnn leaves to torch and optax": (
+    "Build optimizers and schedules with torch or optax": (
         "optimizer_resolver lr_scheduler_resolver"
     ),
-    'It is `ops.silu`, or `act="swish"`': "swish",
+    'Use `ops.silu`, or `act="swish"`': "swish",
     "Pass `batch_size` or `dim_size` to fix a size; see [Padding](padding.md)": "to_fixed_size",
-    "`Sequential` takes a function, such as `lambda x: x.reshape(...)`": "Reshape",
-    "It prints a torch model. NNX and Linen have `tabulate`": "summary",
-    "Not written yet: it needs `torch.autograd` to rebuild its inputs, or to descend in a loop": (
-        "GroupAddRev EquilibriumAggregation"
-    ),
+    "Give `Sequential` a function, such as `lambda x: x.reshape(...)`": "Reshape",
+    "It works only on torch models. In NNX and Linen, use `tabulate`": "summary",
+    "Not written yet: it calls `torch.autograd` itself, to rebuild its inputs or to optimise in a "
+    "loop": ("GroupAddRev EquilibriumAggregation"),
     "Not written yet: it keeps a history between calls, for graphs that change in time": (
         "TGNMemory RENet"
     ),
     "Not written yet: it needs triplets of atoms or spherical harmonics. "
-    "[`SchNet` and `PaiNN`](potentials.md) are here": "DimeNet DimeNetPlusPlus GNNFF ViSNet",
+    "xgnn has [`SchNet` and `PaiNN`](potentials.md)": "DimeNet DimeNetPlusPlus GNNFF ViSNet",
     "Not written yet: it is used with weights that PyG downloads": "GPSE GPSENodeEncoder",
     "Not written yet: it needs connected components": "ClusterPooling",
     "Not written yet: it needs walks along a path of types": "MetaPath2Vec",
-    "Not written yet: it rewrites a torch model with fx. `to_hetero` is here": (
+    "Not written yet: it rewrites a torch model with fx. xgnn has `to_hetero`": (
         "to_hetero_with_bases"
     ),
-    "Not written yet; few models use it": (
+    "Not written yet: few models use it": (
         "LCMAggregation PatchTransformerAggregation MemPooling HeteroJumpingKnowledge SignedGCN "
         "RECT_L LINKX MaskLabel PMLP NeuralFingerprint LPFormer SGFormer Polynormer "
         "ARLinkPredictor QFormer SGFormerAttention PolynormerAttention PositionalEncoding "
@@ -82,11 +85,11 @@ _INTRODUCTION = """\
 
 # PyG's names
 
-xgnn has {found} of the {total} public names in `torch_geometric.nn` of PyG {version}. "All hosts" \
-means `xgnn.torch`, `xgnn.flax`, `xgnn.linen` and `xgnn.equinox`, with the spec in `xgnn.layers`.
+xgnn has {found} of the {total} public names in `torch_geometric.nn` of PyG {version}. "Yes" \
+means that you can import the name from `xgnn.torch`, `xgnn.flax`, `xgnn.linen` and `xgnn.equinox`.
 
-In torch, a layer that xgnn lacks can stand beside xgnn's in one model. \
-[`accelerate`](message-passing.md#pygs-layers-in-a-model) runs its messages on xgnn, and \
+If xgnn lacks a layer, you can keep PyG's version in a torch model, beside xgnn's layers. \
+[`accelerate`][xgnn.torch.accelerate] runs that layer's messages on xgnn, and \
 [`from_torch`](from-torch.md) moves most such models to JAX."""
 
 
@@ -105,8 +108,13 @@ def names() -> dict[str, str]:
 
 
 def home_of(name: str) -> str | None:
-    homes = (text for home, text in HOMES.items() if name in importlib.import_module(home).__all__)
-    return OTHER_HOMES.get(name, next(homes, None))
+    return next((home for home in HOMES if name in importlib.import_module(home).__all__), None)
+
+
+def row(name: str, reason: str | None) -> str:
+    if home := home_of(name):
+        return f"| [`{name}`][{home}.{name}] | {NOTES.get(name, HOMES[home])} |"
+    return f"| `{name}` | **No.** {reason} |"
 
 
 def page() -> str:
@@ -117,9 +125,9 @@ def page() -> str:
     found, version = len(titles) - len(reasons), torch_geometric.__version__
     blocks = [_INTRODUCTION.format(found=found, total=len(titles), version=version)]
     for title in dict.fromkeys(titles.values()):
-        lines = ["| PyG | In xgnn | Why not |", "|---|---|---|"]
+        lines = ["| PyG | In xgnn |", "|---|---|"]
         for name in sorted((name for name in titles if titles[name] == title), key=str.lower):
-            lines.append(f"| `{name}` | {home_of(name) or 'No'} | {reasons.get(name, '')} |")
+            lines.append(row(name, reasons.get(name)))
         blocks += [f"## {title}", "\n".join(lines)]
     return "\n\n".join(blocks) + "\n"
 

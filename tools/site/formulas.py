@@ -22,7 +22,8 @@ def mathml(latex: str, display: str) -> str:
     result = convert(latex.replace("{aligned}", "{split}"), display=display)
     if unknown := re.search(r"\\\w+|<mi>&</mi>", result):
         raise ValueError(f"{unknown[0]} is not known")
-    return result
+    # A browser would space a name such as `softmax` as widely as an equals sign.
+    return re.sub(r"<mo>(?=\w\w)", '<mo lspace="0.1em" rspace="0.1em">', result)
 
 
 def on_page_content(content: str, *, page: Page, **_: object) -> str:

@@ -10,10 +10,12 @@ import functools
 import importlib
 import inspect
 import re
+import sys
 import types
 import typing
 from collections.abc import Iterator
 from inspect import Parameter, Signature
+from pathlib import Path
 
 import griffe
 
@@ -51,30 +53,46 @@ def is_type_alias(name: str, member: object) -> bool:
 
 
 @functools.cache
-def _unions() -> list[tuple[str, tuple[object, ...]]]:
-    """The public names of unions, with their members, the widest first."""
-    found = [
-        (name, typing.get_args(member))
-        for path in MODULES
-        for name, member in exports(path)
-        if typing.get_origin(member) in (typing.Union, types.UnionType)
-    ]
-    return sorted(found, key=lambda union: -len(union[1]))
+def _first_exports() -> dict[int, tuple[str, object]]:
+    found: dict[int, tuple[str, object]] = {}
+    for path in MODULES:
+        for name, member in exports(path):
+            found.setdefault(id(member), (f"{path}.{name}", member))
+    return found
 
 
-def spelled(annotation: object, defining: str = "") -> str:
-    """A type as source code, with no module paths, and with the public unions by their names."""
-    if typing.get_origin(annotation) in (typing.Union, types.UnionType):
-        members, names = list(typing.get_args(annotation)), []
-        for name, parts in _unions():
-            if name != defining and all(part in members for part in parts):
-                members, names = [x for x in members if x not in parts], [*names, name]
-        return " | ".join([*names, *map(spelled, members)])
+def home_of(member: object) -> str | None:
+    """The path under which an object is described. A host's class is described as its spec."""
+    path, _ = _first_exports().get(id(getattr(member, "spec_type", member)), (None, None))
+    return path
+
+
+def is_union(annotation: object) -> bool:
+    return typing.get_origin(annotation) in (typing.Union, types.UnionType)
+
+
+def spelled(annotation: object, defining: object = None) -> str:
+    """A type as source code: public types and unions by their paths, and others by bare names."""
+    if is_union(annotation):
+        members, paths = list(typing.get_args(annotation)), []
+        unions = [x for _, x in _first_exports().values() if is_union(x) and x is not defining]
+        for union in sorted(unions, key=lambda x: -len(typing.get_args(x))):
+            if all(part in members for part in typing.get_args(union)):
+                members = [member for member in members if member not in typing.get_args(union)]
+                paths.append(str(home_of(union)))
+        return " | ".join([*paths, *map(spelled, members)])
     if isinstance(annotation, typing.TypeVar):
         return spelled(annotation.__bound__) if annotation.__bound__ else annotation.__name__
+
+    def shortened(path: re.Match[str]) -> str:
+        module, name = path.groups()
+        member = getattr(sys.modules.get(module), name, None)
+        return (module.startswith("xgnn") and home_of(member)) or name
+
     text = annotation if isinstance(annotation, str) else inspect.formatannotation(annotation)
     text = re.sub(r"ForwardRef\('(.*?)'\)", r"\1", text).replace("NoneType", "None")
-    return re.sub(r"(\b\w+\.)+|~", "", text).replace("ArrayT", "Array")
+    text = text.replace("~ArrayT", "xgnn.spec.Array").replace("~", "")
+    return re.sub(r"\b(\w+(?:\.\w+)*)\.(\w+)", shortened, text)
 
 
 def default_of(parameter: Parameter) -> str | None:
@@ -104,33 +122,34 @@ def own_members(cls: type) -> dict[str, object]:
 
 
 class PublicAPI(griffe.Extension):
+    """Replaces the members of the package once griffe has loaded it."""
+
     def on_package(self, *, pkg: griffe.Module, loader: griffe.GriffeLoader, **_: object) -> None:
         self.parser, self.options = loader.docstring_parser, loader.docstring_options
-        # Annotations are resolved in this module, which holds an alias for each public class.
-        self.scope = griffe.Module("scope")
-        described: dict[int, griffe.Object] = {}
-        modules = {path: griffe.Module(path.split(".")[-1]) for path in MODULES}
-        modules["xgnn"] = pkg
+        self.scope = griffe.Module("annotations")  # where their names are looked up
+        self.scope["xgnn"] = griffe.Alias("xgnn", "xgnn")
         pkg.members.clear()
         pkg.imports.clear()
         pkg.exports = None
-        for path, module in modules.items():
+        tree = loader.modules_collection
+        for path in MODULES[1:]:
+            file = Path(inspect.getfile(importlib.import_module(path)))
+            tree[path] = griffe.Module(path.rpartition(".")[2], filepath=file)
+        for path in MODULES:
+            module = tree[path]
             module.docstring = self.docstring(importlib.import_module(path), module)
-            if module is not pkg:
-                modules[path.rpartition(".")[0]].set_member(module.name, module)
-        for path, module in modules.items():
             for name, member in exports(path):
-                key = id(getattr(member, "spec_type", member))  # a host's class is its spec
-                if key in described:
-                    module.set_member(name, griffe.Alias(name, described[key], parent=module))
-                    continue
-                module.set_member(name, described.setdefault(key, self.described(name, member)))
-                if name not in self.scope.members:
-                    self.scope.set_member(name, griffe.Alias(name, f"{path}.{name}"))
+                home = str(home_of(member))
+                if home.endswith(f".{name}") and home != f"{path}.{name}":
+                    # A link to it resolves, but mkdocstrings does not show an import again.
+                    module[name] = griffe.Alias(name, tree[home])
+                    module.imports[name] = home
+                else:
+                    module[name] = self.described(name, member)
 
     def described(self, name: str, member: object) -> griffe.Object:
         if is_type_alias(name, member):
-            return griffe.Attribute(name, value=self.expression(spelled(member, name)))
+            return griffe.Attribute(name, value=self.expression(spelled(member, member)))
         if isinstance(member, type):
             return self.of_class(name, member)
         if callable(member):
@@ -141,7 +160,8 @@ class PublicAPI(griffe.Extension):
         return found
 
     def of_class(self, name: str, cls: type) -> griffe.Class:
-        found = griffe.Class(name)
+        nearest = [*filter(None, map(home_of, cls.__mro__[1:]))][:1]
+        found = griffe.Class(name, bases=[self.expression(path) for path in nearest])
         found.docstring = self.docstring(cls, found)
         if inspect.isfunction(cls.__init__) and not vars(cls).get("_is_protocol"):
             found["__init__"] = self.function("__init__", None, inspect.signature(cls.__init__))

@@ -14,6 +14,7 @@ from mkdocs.plugins import get_plugin_logger
 from mkdocs.structure.pages import Page
 
 log = get_plugin_logger("reference")
+ENTRY = "::: {}\n    options: {{show_root_members_full_path: false}}"
 
 
 def public_tree(config: MkDocsConfig) -> griffe.Module:
@@ -22,12 +23,16 @@ def public_tree(config: MkDocsConfig) -> griffe.Module:
     return handler.collect("xgnn", handler.get_options({}))
 
 
+def is_reference(page: Page) -> bool:
+    return page.file.src_uri.startswith("api/")
+
+
 def layers_of(tree: griffe.Module, kind: str) -> list[griffe.Object | griffe.Alias]:
-    """The layers of one package, or for "functions" the functions of `xgnn.ops` among them."""
-    members = [x for x in tree["layers"].members.values() if not x.is_module]
+    """The classes that `xgnn.layers` has from one of its packages; or its "functions"."""
+    members = tree["layers"].members.values()
     if kind == "functions":
-        return [x for x in members if x.is_alias]
-    return [x for x in members if x.name in tree["layers"][kind].members and not x.is_alias]
+        return [x for x in members if x.is_function]
+    return [x for x in members if x.is_class and x.name in tree["layers"][kind].members]
 
 
 def link(member: griffe.Object | griffe.Alias) -> str:
@@ -38,11 +43,16 @@ def summary(member: griffe.Object | griffe.Alias) -> str:
     return " ".join(member.docstring.value.split("\n\n")[0].split())
 
 
-def on_page_markdown(markdown: str, *, config: MkDocsConfig, **_: object) -> str:
+def on_page_markdown(markdown: str, *, page: Page, config: MkDocsConfig, **_: object) -> str:
+    if is_reference(page):
+        page.meta["search"] = {"boost": 2}  # a name's own entry comes before mentions of it
+
     def filled(marker: re.Match[str]) -> str:
         tree, (what, name) = public_tree(config), marker.groups()
         if what == "entries":
-            return "\n\n".join(f"::: {member.path}" for member in layers_of(tree, name))
+            return "\n\n".join(
+                ENTRY.format(x.path) for x in layers_of(tree, name) if not x.is_alias
+            )
         if what == "table":
             rows = [f"| {link(member)} | {summary(member)} |" for member in layers_of(tree, name)]
             return "\n".join(["| Name | What it is |", "|---|---|", *rows])
@@ -65,7 +75,7 @@ def private_paths(tree: griffe.Module, text: str) -> Iterator[str]:
 
 def on_post_page(output: str, *, page: Page, config: MkDocsConfig) -> None:
     """The search index is made from the pages, so this checks it too."""
-    if page.file.src_uri.startswith("api/"):
+    if is_reference(page):
         # Highlighting puts each word of a path in an element of its own.
         for path in private_paths(public_tree(config), re.sub(r"</?span[^>]*>", "", output)):
             log.warning("%s shows %s, which is no public name", page.file.src_uri, path)
@@ -76,7 +86,7 @@ def on_post_build(*, config: MkDocsConfig) -> None:
         for member in module.members.values():
             if member.is_module:
                 check(member)
-            elif member.canonical_path not in inventory:
+            elif not member.is_alias and member.path not in inventory:
                 log.warning("%s is public, but no page in docs/api shows it", member.path)
 
     inventory = config.plugins["mkdocstrings"].handlers.inventory
