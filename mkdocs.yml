@@ -2,7 +2,7 @@
 site_name: xgnn
 site_description: Graph neural networks for JAX and PyTorch
 site_dir: build/site
-watch: [README.md, CHANGELOG.md]
+watch: [README.md, CHANGELOG.md, CONTRIBUTING.md]
 
 nav:
   - Home: index.md
@@ -44,6 +44,7 @@ nav:
           - gpu.md
           - numerics.md
           - limits.md
+      - glossary.md
   - Performance:
       - performance.md
       - gpu-costs.md
@@ -70,6 +71,7 @@ nav:
       - Specs: api/spec.md
       - Building blocks: api/blocks.md
   - Contributing:
+      - contributing.md
       - contributing.md
       - design.md
       - adding-a-kernel.md

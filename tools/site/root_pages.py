@@ -23,8 +23,7 @@ LINK = re.compile(r"\[([^\[\]]*)\]\(([^)#:\s]+)(#[^)]*)?\)")
 
 def on_files(files: Files, *, config: MkDocsConfig) -> Files:
     for page, source in SOURCES.items():
-        if source.exists():
-            files.append(File.generated(config, page.name, abs_src_path=str(source)))
+        files.append(File.generated(config, page.name, abs_src_path=str(source)))
     return files
 
 
