@@ -5,6 +5,7 @@ import runpy
 import subprocess
 import sys
 import textwrap
+import types
 from pathlib import Path
 
 import jax
@@ -18,24 +19,71 @@ import xgnn
 from xgnn.potentials import predict
 
 ROOT = Path(__file__).parents[2]
-TRACING = ROOT / "docs" / "tracing.md"
+TUTORIALS = sorted(ROOT.glob("docs/tutorials/*.md"))
 PAGES = [
     page
     for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
-    if "```python" in page.read_text()
+    if "```python" in page.read_text() and page not in TUTORIALS
 ]
+SLOW_PAGES = ROOT / "docs" / "tracing.md", ROOT / "docs" / "from-torch.md"
 
 
-@pytest.mark.parametrize("page", slow_among(PAGES, TRACING), ids=lambda page: page.name)
-def test_snippets(page, shared_data, tmp_path, monkeypatch):
-    (tmp_path / "data").symlink_to(shared_data)  # so that nothing is downloaded
-    monkeypatch.chdir(tmp_path)
-    blocks = re.findall(r"```python[^\n]*\n(.*?)```", page.read_text(), re.S)
-    snippets, scope = [*map(textwrap.dedent, blocks)], {"__name__": "docs"}  # tabs are indented
-    assert snippets
-    with jax.enable_x64(False):
-        for snippet in snippets:
-            exec(compile(snippet, page.name, "exec"), scope)
+def blocks(text, opening):
+    """The fenced blocks that start so, without the indentation of a tab."""
+    return [*map(textwrap.dedent, re.findall(rf"```{opening}[^\n]*\n(.*?)```", text, re.S))]
+
+
+def without_figures(text):
+    """Decimals differ among frameworks and machines. The pages' own asserts bound them."""
+    return re.sub(r" *-?\d+\.\d+", " #", text)
+
+
+@pytest.fixture
+def follow(request, tmp_path, monkeypatch, capsys):
+    """Runs a page's Python as one program, which must print each block that is titled "Output"."""
+
+    def run(text, name):
+        snippets = blocks(text, "python")
+        assert snippets
+        if any('"data/' in snippet for snippet in snippets):  # so that nothing is downloaded
+            (tmp_path / "data").symlink_to(request.getfixturevalue("shared_data"))
+        monkeypatch.chdir(tmp_path)
+        program = types.ModuleType("docs")
+        monkeypatch.setitem(sys.modules, "docs", program)  # PyG looks up a layer's module
+        with jax.enable_x64(False):
+            for snippet in snippets:
+                exec(compile(snippet, name, "exec"), vars(program))
+        printed = without_figures(capsys.readouterr().out)
+        for output in blocks(text, 'text title="Output"'):
+            assert without_figures(output) in printed
+
+    return run
+
+
+@pytest.mark.parametrize("page", slow_among(PAGES, *SLOW_PAGES), ids=lambda page: page.name)
+def test_snippets(page, follow):
+    follow(page.read_text(), page.name)
+
+
+def readings(page):
+    """The page as a reader sees it who stays with one framework's tabs."""
+    text = page.read_text()
+    if '=== "torch"' not in text:
+        return [pytest.param(text, page.name, id=page.name)]
+    return [
+        pytest.param(
+            re.sub(rf'^=== "{other}"\n(\n|    .*\n)*', "", text, flags=re.M),
+            page.name,
+            id=f"{page.name}-{tab}",
+        )
+        for tab, other in (("torch", "JAX"), ("JAX", "torch"))
+    ]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("text", "name"), [row for page in TUTORIALS for row in readings(page)])
+def test_tutorials(text, name, follow):
+    follow(text, name)
 
 
 def test_every_link_leads_to_a_file():
