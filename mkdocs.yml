@@ -7,6 +7,11 @@ watch: [README.md, CHANGELOG.md, CONTRIBUTING.md]
 nav:
   - Home: index.md
   - Quick start: quickstart.md
+  - Tutorials:
+      - tutorials/switching-from-pyg.md
+      - tutorials/writing-a-layer.md
+      - tutorials/potential.md
+      - tutorials/recommender.md
   - Guide:
       - Coming from:
           - from-pyg.md
