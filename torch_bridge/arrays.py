@@ -291,7 +291,7 @@ def value_and_gradients(
 
 
 def as_input_of(x: Tensor, weight: Tensor) -> Tensor:
-    """torch promotes nothing here: unequal floats are an error, or autocast's business."""
+    """`x`, checked to be floats. As in torch, only autocast reconciles unequal float types."""
     if not x.is_floating_point():
         raise TypeError(f"x has dtype {dtype_name(x)}; expected floats, such as those of x.float()")
     return x

@@ -36,7 +36,10 @@ class _WithHigherDerivatives(torch.autograd.Function):
 def fused_attention(
     query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, dropout: float, formula: Formula
 ) -> Tensor | None:
-    """With dropout, the kernel of a CPU would store every weight."""
+    """torch's fused attention, or None where it cannot serve.
+
+    With dropout, the CPU's kernel would store every weight.
+    """
     if query.is_cpu and dropout:
         return None
     if (
@@ -55,7 +58,10 @@ def fused_attention(
 def map_blocks(
     function: Callable[..., Tensor], arrays: Sequence[Tensor], size: int, axis: int, seed: object
 ) -> Tensor:
-    """`checkpoint` draws the same random numbers again. torch.func cannot follow it."""
+    """Applies a function block by block, and recomputes each in the backward pass.
+
+    `checkpoint` repeats the random numbers, but `torch.func` cannot follow it.
+    """
     blocks = zip(*[x.split(size, axis) for x in arrays], strict=True)
     if internals.is_intercepted() or internals.in_dual_level() or not torch.is_grad_enabled():
         return torch.cat([function(None, *block) for block in blocks], axis)

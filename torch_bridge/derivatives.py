@@ -34,7 +34,7 @@ class Context(Protocol):
 def _composed_vjp(
     xp: Namespace, call: Primitive, cotangent: Tensor, names: Sequence[str]
 ) -> dict[str, Array]:
-    """The gradients of a fused primitive through its composition, so that they have their own."""
+    """A fused primitive's gradients from its unfused form, which can be differentiated again."""
     differentiable = torch.is_grad_enabled()
     with torch.enable_grad():
         # Views, so that one tensor in two fields gets each field's gradient once.

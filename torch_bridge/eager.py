@@ -18,6 +18,7 @@ _recent = Recent()
 
 
 def remembered(sources: Sequence[Tensor | None], label: Hashable, compute: Callable[[], T]) -> T:
+    """`compute()`, or its earlier result for these tensors if none has changed in place since."""
     if not internals.runs_at_once() or torch.is_inference_mode_enabled():
         return compute()
     tensors = [x for x in sources if x is not None]
@@ -40,7 +41,10 @@ def remembered(sources: Sequence[Tensor | None], label: Hashable, compute: Calla
 def shared(
     source: object, label: Hashable, compute: Callable[[], T], fits: Callable[[T], bool]
 ) -> T:
-    """`fits` reads the values, since torch counts no write through `.data`, NumPy or DLPack."""
+    """`compute()`, or its earlier result for this tensor if that still `fits`.
+
+    `fits` compares the values, since torch counts no write through `.data`, NumPy or DLPack.
+    """
     if internals.is_intercepted() or not isinstance(source, Tensor) or source.is_meta:
         return compute()
     if source.is_cuda and is_capturing(source.device.index):

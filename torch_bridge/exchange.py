@@ -10,7 +10,7 @@ Group: TypeAlias = "torch.distributed.ProcessGroup | None"
 
 
 class _AllToAll(torch.autograd.Function):
-    """With blocks of one size, it is its own transpose."""
+    """An exchange of blocks of one size, which is its own transpose."""
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, group: Group) -> Tensor:
@@ -33,5 +33,5 @@ def all_to_all(x: Tensor, count: int, devices: Group) -> Tensor:
 
 
 def all_sum(x: Tensor, count: int, devices: Group) -> Tensor:
-    """Every process adds the same terms in the same order."""
+    """The sum over all processes. Each adds the same terms in the same order."""
     return all_to_all(x.expand(count, *x.shape), count, devices).sum(0, dtype=x.dtype)

@@ -38,7 +38,7 @@ def stable_argsort(x: Tensor) -> Tensor:
 
 
 def scatter(values: Tensor, index: Tensor, count: Size, operation: str) -> Tensor:
-    """Each reduction starts from its identity, and one that compares is told of NaN separately."""
+    """A scatter for ONNX. Each reduction starts at its identity, and max and min add NaN back."""
     shape, spread = (count, *values.shape[1:]), lift(index.long(), values.ndim).expand_as(values)
     if operation == "sum":
         return values.new_zeros(shape).scatter_add(0, spread, values)

@@ -1,7 +1,7 @@
-"""Every private name of torch's that xgnn uses. The tests of its transforms check them by value.
+"""The private names of torch's that the operators use. The tests check them by value.
 
-The public routes fall short: `register_autograd` makes `torch.func.jvp` return zeros without a
-word, and a bare `autograd.Function` breaks `torch.compile` and saved traces.
+The public routes fall short: `register_autograd` makes `torch.func.jvp` silently return zeros, and
+a bare `autograd.Function` breaks `torch.compile` and saved traces.
 """
 
 import contextlib
@@ -101,12 +101,12 @@ def is_recording() -> bool:
 
 
 def is_exporting() -> bool:
-    """In torch 2.11, Dynamo takes the public test to be always true."""
+    """`torch.compiler.is_exporting`, which Dynamo in torch 2.11 takes to be always true."""
     return torch.compiler._is_exporting_flag if _HAS_EXPORT_FLAG else torch.compiler.is_exporting()
 
 
 def is_exporting_to_onnx() -> bool:
-    """Dynamo, which the exporter may fall back on, takes the public test to be always false."""
+    """torch's own test, which Dynamo takes to be always false, together with its flag."""
     flags = sys.modules.get("torch.onnx._internal.exporter._flags")
     return (flags is not None and flags._is_onnx_exporting) or torch.onnx.is_in_onnx_export()
 
@@ -139,12 +139,12 @@ def is_plain(x: Tensor) -> bool:
 
 
 def current_stream(gpu: int) -> int:
-    """Its handle, without the Python object that `torch.cuda.current_stream` makes."""
+    """The stream's handle, without the Python object that `torch.cuda.current_stream` makes."""
     return torch._C._cuda_getCurrentRawStream(gpu)
 
 
 def version(x: Tensor) -> int:
-    """It grows with each change in place."""
+    """The count of the tensor's changes in place."""
     return x._version
 
 
@@ -220,7 +220,7 @@ def unrecorded_shape(x: Tensor) -> tuple[int, ...]:
 
 
 def has_hooks(module: torch.nn.Module) -> bool:
-    """Its own, or those for every module."""
+    """Whether the module has a hook of its own, or a hook is set for every module."""
     own = module._forward_hooks or module._forward_pre_hooks
     own = own or module._backward_hooks or module._backward_pre_hooks
     every = _modules._global_forward_hooks or _modules._global_forward_pre_hooks

@@ -44,7 +44,7 @@ def empty_outputs(call: Primitive, device: torch.device) -> list[Tensor]:
 
 
 def gpu_of(device: torch.device) -> int | None:
-    """The CUDA ordinal. ROCm's devices are called "cuda" too."""
+    """The CUDA ordinal, or None for another device. ROCm's devices are called "cuda" too."""
     return device.index if device.type == "cuda" and not torch.version.hip else None
 
 
@@ -65,7 +65,7 @@ def has_kernels(device: torch.device) -> bool:
 
 
 def has_cpu_kernels(device: torch.device) -> bool:
-    """Only those raise for a bad index by themselves."""
+    """Whether the CPU kernels run there. Only they raise for a bad index by themselves."""
     return gpu_of(device) is None and has_kernels(device)
 
 
@@ -76,7 +76,7 @@ def _dense(x: Tensor) -> Tensor:
 
 
 def may_wait(device: torch.device) -> bool:
-    """Whether the host may wait for values that lie there."""
+    """Whether the host may wait for values on this device, as it may not during a CUDA capture."""
     gpu = gpu_of(device)
     return gpu is None or not is_capturing(gpu)
 

@@ -22,7 +22,7 @@ def _is_readable(x: Tensor) -> bool:
 
 
 def _check_range(name: str, index: Tensor, size: int) -> None:
-    """torch checks nothing by default, and its own conversions write where the indices say."""
+    """Checks a matrix's indices. torch does not, and its conversions write where they say."""
     if _is_readable(index) and index.numel():
         low, high = torch.stack(index.aminmax()).tolist()
         if low < 0 or high >= size:

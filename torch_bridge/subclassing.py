@@ -53,9 +53,10 @@ def copy_on_write(x: Tensor) -> Tensor:
 
 
 def for_reading(x: Tensor) -> Tensor:
-    """A view that a kernel can read, for as long as `x` lives, without setting off that copy.
+    """A view of a `copy_on_write` tensor that a kernel can read without causing the copy.
 
-    DLPack asks for a pointer to write through. In torch 2.11, Python has no other.
+    It is valid while `x` lives. DLPack asks for a writable pointer, which would cause the copy. In
+    torch 2.11 Python has no read-only pointer, so the copy is made.
     """
     is_shared = torch._C._is_cow_tensor(x) and x.is_contiguous()  # type: ignore[attr-defined]
     if not (is_shared and hasattr(x, "const_data_ptr")):
@@ -65,7 +66,7 @@ def for_reading(x: Tensor) -> Tensor:
 
 
 def version_if_any(x: Tensor) -> int | None:
-    """It grows with each change in place, which a tensor of inference mode does not count."""
+    """The count of the tensor's changes in place; or None, since inference tensors have none."""
     return None if x.is_inference() else x._version
 
 
@@ -114,7 +115,7 @@ def nothing_saved() -> contextlib.AbstractContextManager[object]:
 
 
 class ThreadState:
-    """How autograd and the dispatcher stood when it was made."""
+    """The state of autograd and of the dispatcher at the time that this object was made."""
 
     def __init__(self) -> None:
         self._keys = _included(), _excluded()

@@ -272,7 +272,7 @@ def qr(x: Array) -> Array:
 def fused_attention(
     query: Array, key: Array, value: Array, mask: Array | None, dropout: float, formula: object
 ) -> None:
-    """`jax.nn.dot_product_attention` stores every weight, unless cuDNN runs it in 16 bits."""
+    """Always None: JAX's own attention stores every weight, unless cuDNN runs it in 16 bits."""
 
 
 def map_blocks(

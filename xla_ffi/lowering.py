@@ -62,7 +62,11 @@ def target(name: str, platform: str) -> str:
 
 
 def targets() -> list[str]:
-    """The names of xgnn's XLA custom calls, which `jax.export` must be told to allow."""
+    """The names of xgnn's XLA custom calls.
+
+    `jax.export` refuses a custom call that it does not know. To allow xgnn's, pass it
+    `disabled_checks`, with a `jax.export.DisabledSafetyCheck.custom_call(name)` for each name.
+    """
     return [target(p.name, platform) for p in PRIMITIVES for platform in ("cpu", "cuda")]
 
 

@@ -19,7 +19,7 @@ def check_fits(value: NDArray[np.generic] | np.generic) -> None:
 
 
 def flatten_checked(data: Data) -> tuple[list[object], trees.Static]:
-    """`jit` narrows the leaves of its arguments before any operator can look at them."""
+    """Flattens a `Data`, and checks its integers before `jit` narrows them unseen."""
     arrays, static = trees.flatten_for_jax(data)
     for name, field in zip((name for name, x in static if x is None), arrays, strict=True):
         try:

@@ -31,7 +31,10 @@ def _varying_axes(x: Array) -> frozenset[str]:
 
 
 def vary_together(operands: Sequence[Array]) -> list[Array]:
-    """In `shard_map`, the cast's transpose is what sums a replicated operand's gradient."""
+    """Casts operands to vary over the same mesh axes.
+
+    In `shard_map`, the cast's transpose sums the gradient of a replicated operand.
+    """
     axes = [_varying_axes(x) for x in operands]
     union = frozenset().union(*axes)
     return [
@@ -76,7 +79,7 @@ def bind(xp: Namespace, call: Primitive) -> Any:
 
 
 def result_like(like: ShapedArray, shape: Sequence[int], dtype: object) -> ShapedArray:
-    """`like` gives the mesh, and the axes of it that the operands vary over."""
+    """The type of a result. `like` gives the mesh, and the axes that the operands vary over."""
     result: ShapedArray = like.update(
         shape=shape,
         dtype=np.dtype(cast(DTypeLike, dtype)),
@@ -93,7 +96,7 @@ def _abstract_eval(*avals: ShapedArray, signature: Signature) -> list[ShapedArra
 
 @functools.partial(jax.jit, keep_unused=True)
 def _last_in_line(*operands: Array) -> Array:
-    """Is ready once the operands are, and all that was queued on their device before it."""
+    """An array that is ready once the operands, and all earlier work on their device, are."""
     return jnp.zeros((), bool)
 
 

@@ -17,7 +17,7 @@ from xgnn.xla_ffi.primitives import is_concrete
 
 
 def _signed(index: Array) -> Array:
-    """A matrix may hold integers of any type, but the kernels take two, and padding is -1."""
+    """An index as int32 or int64, which the kernels take and which can hold -1."""
     return index if index.dtype.name in ("int32", "int64") else index.astype(int)
 
 

@@ -130,7 +130,7 @@ def inlined(primitive: core.Primitive, params: Mapping[str, Any]) -> core.Closed
 
 
 def is_plain(x: Any) -> bool:
-    """Whether it holds real numbers or flags, with fixed sizes, and is not split over a mesh."""
+    """Whether `x` holds real numbers or flags, has fixed sizes, and is not split over a mesh."""
     aval = jax.typeof(x)
     if not isinstance(aval, jax.core.ShapedArray) or any(aval.sharding.spec):
         return False

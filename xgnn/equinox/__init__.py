@@ -1,4 +1,10 @@
-"""The layers as Equinox modules, and `module`, which makes one from any spec."""
+"""xgnn's layers as Equinox modules.
+
+Every layer of `xgnn.layers` is here under the same name and with the same options, plus `key`, as
+in `xgnn.equinox.GCNConv(16, 32, key=key)`. A layer takes all of a graph's nodes at once, so it
+needs no `jax.vmap`. A call takes `key` for dropout, `state` for running statistics, and `inference`
+to override the mode.
+"""
 
 from xgnn import layers
 from xgnn.equinox.message_passing import MessagePassing

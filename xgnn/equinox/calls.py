@@ -14,7 +14,7 @@ from xgnn.spec.modules import spec_of
 
 
 def keys_from(key: jax.Array | None, purpose: str) -> Callable[[], jax.Array]:
-    """A function that gives a new key each time; or, without a key, says what needs one."""
+    """A function that gives a new key at each call. Without a key, it raises `purpose`."""
     count = itertools.count()
 
     def next_key() -> jax.Array:
@@ -36,7 +36,10 @@ def _holds_a_spec(module: object) -> bool:
 
 
 class Call:
-    """`state` follows the layers as they run. `inference`, unless None, overrides their flags."""
+    """One call of a model, with its key and its state, which is updated as the layers run.
+
+    `inference`, unless it is None, overrides the flag of every layer.
+    """
 
     def __init__(
         self, key: jax.Array | None, state: eqx.nn.State | None, inference: bool | None
@@ -115,7 +118,7 @@ class Call:
 
 
 class NativePart:
-    """A native module in a spec's `m`. It has the module's attributes."""
+    """A module that is not xgnn's, as a part of a spec's `m`. It has the module's attributes."""
 
     runs_a_spec = True  # a user's subclass of a generated module does, and else `spec` is None
 

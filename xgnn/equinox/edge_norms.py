@@ -12,7 +12,7 @@ from xgnn.spec.jax_edge_norms import acting_as
 
 
 class _EdgeBatchNorm(eqx.nn.BatchNorm):
-    """It takes no mask, so inside a step it refuses padded edges."""
+    """Equinox's batch norm takes no mask, so inside a message it refuses padded edges."""
 
     def __call__(self, x: Any, state: Any, *, inference: bool | None = None, **others: Any) -> Any:
         if not (self.inference if inference is None else inference):

@@ -27,7 +27,11 @@ def _name(path: tuple[object, ...]) -> str:
 
 
 def _copied(tree: Tree) -> Tree:
-    """With the same leaves. A state can be changed only once, so this keeps the caller's usable."""
+    """A new tree of the same leaves.
+
+    Equinox spends a state when it is updated, so an update of the copy leaves the caller's state
+    usable.
+    """
     copied: Tree = jax.tree.map(lambda leaf: leaf, tree)
     return copied
 
@@ -67,7 +71,7 @@ def _slots(tree: object, *, with_buffers: bool) -> Slots:
 
 
 def _of_all_rows(note: Note) -> Note:
-    """Inside `jax.vmap` a layer returns one row. A batching rule is handed them all."""
+    """Makes `note` get all rows from a layer under `jax.vmap`, through a batching rule."""
 
     def noted(path: str, out: object) -> None:
         @jax.custom_batching.custom_vmap

@@ -45,7 +45,10 @@ def _statistics(norm: Any) -> tuple[jax.Array, ...]:
 
 
 def _indices(norm: Any, mean: jax.Array, variance: jax.Array, count: jax.Array) -> dict[str, Any]:
-    """Flax counts no batches. Its statistics must still count as those of a norm that has run."""
+    """The norm's state for these statistics.
+
+    Flax stores no count of batches, so statistics that have moved get a large count.
+    """
     has_moved = mean.any() or ((variance != 0) & (variance != 1)).any()
     # Weakly typed, as Equinox makes it. Otherwise the norm's output would be widened.
     count = jnp.full(count.shape, int(count.max()) or (_MANY_BATCHES if has_moved else 0))
@@ -99,7 +102,7 @@ def _taken(node: Any, shown: Any) -> object:
 
 
 def is_array(leaf: Any) -> bool:
-    """Whether it is one that checkpoints hold, which a random key is not."""
+    """Whether the leaf is an array that checkpoints hold. A random key is not."""
     is_held = eqx.is_array(leaf) or is_abstract(leaf)
     return is_held and not jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key)
 
@@ -109,7 +112,7 @@ def is_buffer(node: object) -> bool:
 
 
 class View:
-    """A tree with those layers as dicts of their stored arrays, and each buffer as its value."""
+    """A tree as checkpoints see it: special layers as dicts of arrays, and buffers as values."""
 
     def __init__(self, tree: object, *, with_buffers: bool) -> None:
         self._tree, self._with_buffers = tree, with_buffers
@@ -136,7 +139,7 @@ class View:
         return is_buffer(node) or self._is_changed(node)
 
     def taken(self, shown: object) -> Any:
-        """The tree, from one like `self.shown`."""
+        """The original tree, with the arrays of a tree that is shaped like `self.shown`."""
 
         def taken(node: object, new: object) -> object:
             return _taken(node, new) if self._is_changed(node) else node if is_buffer(node) else new

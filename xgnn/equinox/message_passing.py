@@ -16,11 +16,48 @@ from xgnn.spec.passing import FrozenPassing
 
 
 class MessagePassing(FrozenPassing, eqx.Module):
-    """As `xgnn.torch.MessagePassing`. A subclass writes `__call__`, which calls `propagate`.
+    """The base class for a convolution of your own in Equinox.
 
-    `flow`, `node_dim` and `decomposed_layers` are keywords, as are a subclass's own fields. It may
-    give them and `aggr` other defaults. `key` is for an aggregation that has weights. To mask the
-    edges, replace `edge_mask` with a factor for each, by `eqx.tree_at` with an `is_leaf` for None.
+    It has the steps and options of [`xgnn.torch.MessagePassing`][xgnn.torch.MessagePassing]. A
+    subclass writes `__call__`, which calls `propagate`. It may give the fields `aggr`, `flow`,
+    `node_dim` and `decomposed_layers` other defaults.
+
+    The field `edge_mask`, of shape `[edges]`, scales each edge's message, as an explainer does. Set
+    it with `eqx.tree_at(lambda m: m.edge_mask, layer, mask, is_leaf=lambda x: x is None)`.
+
+    ```python
+    import equinox as eqx
+    import jax
+    import jax.numpy as jnp
+    import xgnn
+
+
+    class Difference(xgnn.equinox.MessagePassing):
+        lin: eqx.nn.Linear
+
+        def __init__(self, channels, key):
+            super().__init__(aggr="max")
+            self.lin = eqx.nn.Linear(2 * channels, channels, key=key)
+
+        def __call__(self, x, edge_index):
+            return self.propagate(edge_index, x=x)
+
+        def message(self, x_i, x_j):
+            return jax.vmap(self.lin)(jnp.concat([x_i, x_j - x_i], axis=-1))
+
+
+    x, edge_index = jnp.ones((3, 16)), jnp.array([[0, 1, 2], [1, 2, 0]])
+    assert Difference(16, jax.random.key(0))(x, edge_index).shape == (3, 16)
+    ```
+
+    Args:
+        aggr: How the messages at a node are combined: a name such as `"sum"`, an aggregation, a
+            list of these, or `None` for a subclass that writes its own `aggregate`. By default it
+            is the class's default for that field, which is `"sum"`.
+        aggr_kwargs: The options of an aggregation that is given by name.
+        key: The random key for an aggregation that has weights.
+        **fields: The values of `flow`, `node_dim`, `decomposed_layers`, `edge_mask` and a
+            subclass's own fields.
     """
 
     aggr: str | None = eqx.field(static=True, default="sum", kw_only=True)
@@ -49,7 +86,7 @@ class MessagePassing(FrozenPassing, eqx.Module):
         check_orientation(self.flow, self.node_dim, self.decomposed_layers)
 
     def _aggregator(self) -> Any:
-        """A subclass's own `__init__` need not call this class's."""
+        """Also for a subclass whose `__init__` does not call this class's."""
         if self.aggr_module is not None:
             return self.aggr_module
         found = aggregator_for(self.aggr)

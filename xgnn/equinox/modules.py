@@ -33,7 +33,7 @@ _found: ContextVar[dict[UnknownWidth | None, int] | None] = ContextVar("found", 
 
 
 def _outline(native: eqx.Module) -> eqx.Module:
-    """With no values, so that models made alike have one tree structure."""
+    """The module with shapes in place of arrays, so that equal specs give equal tree structures."""
     shape: Callable[..., object] = jax.ShapeDtypeStruct
     native = each(eqx.nn.StateIndex, lambda _: shape((), bool), native)
     found: eqx.Module = jax.tree.map(
@@ -56,9 +56,11 @@ def _check_has_weights(part: object, where: str) -> None:
 
 
 class SpecModule(eqx.nn.StatefulLayer):
-    """Its parts are its fields, and the spec's options are attributes where no part has their name.
+    """The base of every Equinox module that is made from a spec.
 
-    It starts in training mode, and follows `eqx.nn.inference_mode`, unless a call says `inference`.
+    The spec's parts (weights, buffers and inner layers) are its fields. Each option of the spec is
+    an attribute, unless a part has the same name. It starts in training mode, and follows
+    `eqx.nn.inference_mode`. A call's `inference` overrides that mode.
     """
 
     runs_a_spec: ClassVar[bool] = True
@@ -118,7 +120,10 @@ class SpecModule(eqx.nn.StatefulLayer):
         inference: bool | None = None,
         **kwargs: object,
     ) -> Any:
-        """Returns (output, state) if it is given a state, which may also be the last argument."""
+        """Runs the layer. Given a `state`, it returns `(output, new state)`.
+
+        The state may also be the last positional argument, as for Equinox's own layers.
+        """
         return _method("forward")(self, *args, state=state, key=key, inference=inference, **kwargs)
 
     def __getattr__(self, name: str) -> Any:
@@ -134,7 +139,7 @@ class SpecModule(eqx.nn.StatefulLayer):
 
 
 def _method(name: str) -> Callable[..., Any]:
-    """What runs the spec's `forward`, or its method of this name."""
+    """Makes the module's method that runs the spec's method `name`, such as "forward"."""
 
     def run(
         self: SpecModule,
@@ -149,7 +154,7 @@ def _method(name: str) -> Callable[..., Any]:
         if state is not None and not isinstance(state, eqx.nn.State):
             raise TypeError(f"state has type {type(state).__name__}; expected an eqx.nn.State")
         call = Call(key, state, inference)
-        # In inference it may go by a state that it still holds.
+        # In inference, a module made without `make_with_state` uses the state that it holds.
         if state is None and self.is_stateful():
             call.state = first_state(self)
             if call.state is None or not (self.inference if inference is None else inference):
@@ -172,7 +177,10 @@ def _needs_state(module: SpecModule) -> ValueError:
 
 @functools.cache
 def _with_fields(cls: type[SpecModule], names: tuple[str, ...]) -> type[SpecModule]:
-    """Equinox fixes a class's fields, and a layer's parts depend on its options."""
+    """A subclass with these parts as fields.
+
+    Equinox fixes the fields for each class, but a layer's parts depend on its options.
+    """
     kept = ("__module__", "__qualname__", "__doc__", "runs_only_a_spec")
     members = {name: vars(cls)[name] for name in kept if name in vars(cls)}
     members.update(__annotations__=dict.fromkeys(names, object), _part_names=names)
@@ -207,6 +215,7 @@ def _live(part: object, call: Call) -> object:
 
 
 def _view(module: SpecModule, call: Call) -> Live:
+    """The `m` that the spec's `forward` gets: the module's parts as plain arrays and callables."""
     parts: dict[str, Any] = {n: _live(getattr(module, n), call) for n in module._part_names}
     parts |= dict.fromkeys(module._streams, LiveRandom(call.next_key))
     for (name, *member), first in module._ties:  # in the order of the parts
@@ -234,12 +243,12 @@ def _view(module: SpecModule, call: Call) -> Live:
         return call.recomputed(lambda own, x: run(_live(inner, own), x), x)
 
     inference = module.inference if call.inference is None else call.inference
-    # Plain `jax.jit` traces the flag. As with Equinox's layers, only one that reads it then fails.
+    # Plain `jax.jit` traces the flag. `^` takes a tracer, so only a layer that tests it fails.
     return Live(module.spec, parts, inference ^ True, resolve, store, module, recompute)
 
 
 def stand_in(module: object) -> UnknownWidth | None:
-    """What one of the module's own parameters is, if it waits for a width."""
+    """The placeholder among the module's own parameters, if it still waits for a width."""
     own = vars(module).values() if isinstance(module, SpecModule) else ()
     return next((part for part in own if isinstance(part, UnknownWidth)), None)
 
@@ -265,15 +274,28 @@ def resolved(
 
 
 def with_widths(model: Tree, /, *inputs: object, key: jax.Array, **kwargs: object) -> Tree:
-    """The model, with parameters for each layer that was given a width of -1.
+    """Returns the model with weights for each layer that was given a width of -1.
 
-    A module cannot change when it is called, so this calls it once, in inference mode.
+    In the other libraries, such a layer takes its width from its first input. An Equinox module
+    cannot change when it is called. So this function calls the model once, in inference mode, and
+    returns a new one. Use it before you make the optimizer.
+
+    ```python
+    import jax
+    import jax.numpy as jnp
+    import xgnn
+
+    key, x, edge_index = jax.random.key(0), jnp.ones((2, 3)), jnp.array([[0], [1]])
+    lazy = xgnn.equinox.SAGEConv(-1, 8, key=key)
+    conv = xgnn.equinox.with_widths(lazy, x, edge_index, key=key)
+    assert conv.lin_l.weight.shape == (8, 3)
+    ```
 
     Args:
-        model: a generated module, or one of your own that holds some.
-        *inputs: the arguments of a call.
-        key: for the new parameters.
-        **kwargs: further arguments of the call, with `state` if the model has one.
+        model: One of xgnn's modules, or a module of your own that holds some.
+        *inputs: The arguments of a call of the model.
+        key: The random key for the new weights.
+        **kwargs: The keywords of the call, including `state` if the model has one.
     """
     state: Any = kwargs.pop("state", None)
     found: dict[UnknownWidth | None, int] = {}
@@ -302,5 +324,17 @@ def blank(named: type[Layer] | type[SpecModule], parts: tuple[str, ...]) -> Spec
 
 
 def module(spec: Layer, *, key: jax.Array | None = None) -> SpecModule:
-    """A freshly initialised `equinox.Module` for any spec, a whole model too."""
+    """Makes an `equinox.Module` from a spec, with freshly initialised weights.
+
+    ```python
+    import jax
+    import xgnn
+
+    model = xgnn.equinox.module(xgnn.layers.GCN(16, 32, num_layers=2), key=jax.random.key(0))
+    ```
+
+    Args:
+        spec: The layer or model to build: one of `xgnn.layers`, or your own `xgnn.Layer`.
+        key: The random key for the weights. Only a spec without random weights can do without.
+    """
     return module_class(type(checked_spec(spec)))(_spec=spec, key=key)  # type: ignore[arg-type]

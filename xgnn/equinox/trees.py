@@ -38,12 +38,12 @@ class FixedArray(eqx.Module):
         return jnp.asarray(self.values, self.dtype or floats or "float32").reshape(self.shape)
 
     def holding(self, array: jax.Array | np.ndarray) -> "FixedArray":
-        """One like it with other values."""
+        """A copy with these values."""
         return changed(self, values=tuple(array.ravel().tolist()))
 
 
 class FixedMatrix(FixedArray):
-    """The same for a diagonal one. Each number is a leaf, so zeros are left out."""
+    """A constant diagonal `Buffer`. Each number is a leaf of the tree, so zeros are left out."""
 
     places: tuple[int, ...] = eqx.field(static=True)
 
@@ -80,7 +80,7 @@ class UnknownWidth(Unshaped):
 
 
 def changed(module: Tree, /, **fields: object) -> Tree:
-    """A module like it, with other values in some fields, static ones too."""
+    """A copy of the module with other values in some fields, which may be static."""
     copied = object.__new__(type(module))
     vars(copied).update(vars(module), **fields)
     return copied

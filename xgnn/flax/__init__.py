@@ -1,4 +1,9 @@
-"""The layers as `flax.nnx` modules; `module` makes one of any spec, and `from_torch` of a model."""
+"""xgnn's layers as Flax NNX modules, and `from_torch`, which converts a torch model to one.
+
+Every layer of `xgnn.layers` is here under the same name and with the same options, plus `rngs`, as
+in `xgnn.flax.GCNConv(16, 32, rngs=nnx.Rngs(0))`. A module starts in training mode, and follows
+`train()`, `eval()` and `nnx.view`. Passing `deterministic` to a call sets the mode for that call.
+"""
 
 from xgnn import layers
 from xgnn.files.names import publish

@@ -22,11 +22,14 @@ from xgnn.spec.options import check_count
 
 
 class Frozen(nnx.Variable[jax.Array]):
-    """A parameter that torch did not train. Being no `nnx.Param`, it is not trained here either."""
+    """The variable for a parameter that had `requires_grad=False` in torch.
+
+    It is not an `nnx.Param`, so `nnx.grad` and `nnx.Optimizer` pass over it.
+    """
 
 
 class Constant(nnx.Variable[jax.Array]):
-    """A tensor that is not in the torch model's `state_dict`, and so in no checkpoint's weights."""
+    """A tensor that the torch model holds outside its `state_dict`, so it is not a weight."""
 
 
 _VARIABLES: dict[str, Any] = {
@@ -38,9 +41,9 @@ _VARIABLES: dict[str, Any] = {
 
 
 class Part(WithMode):
-    """One of the torch model's modules, with its arrays and its own modules as attributes.
+    """One module inside a converted model, with its arrays and its children as attributes.
 
-    It is indexed as a `ModuleList` or a `ModuleDict` is. Only the whole model can be called.
+    It can be indexed, as a `ModuleList` or a `ModuleDict` can. Only the whole model can be called.
     """
 
     def __init__(self, deterministic: bool) -> None:
@@ -55,9 +58,11 @@ class Part(WithMode):
 
 
 class Converted(Part):
-    """What `from_torch` returns. It is called as the torch model is, on JAX's or NumPy's arrays.
+    """A torch model that runs in JAX: the NNX module that `from_torch` returns.
 
-    It starts in the torch model's mode, and follows `train()`, `eval()` and `nnx.view`.
+    Call it with the arguments of the torch model's `forward`, as JAX or NumPy arrays. Its weights
+    are attributes under their torch names, such as `model.convs[0].lin.weight`. It starts in the
+    mode that the torch model was in, and follows `train()`, `eval()` and `nnx.view`.
     """
 
     def __init__(
@@ -86,7 +91,12 @@ class Converted(Part):
 
     @property
     def capacities(self) -> dict[str, int]:
-        """The room that `jit` gives each size that the model reads from values, by its name."""
+        """The largest value that each data-dependent size may have under `jit`, by its name.
+
+        Such a size is one that the model reads from an array, such as the number of graphs in
+        `int(batch.max()) + 1`. It is named after the function that reads it, or after the argument
+        that gives it.
+        """
         defaults = [pair for own in self._blueprint.programs() for pair in own.capacities.items()]
         return dict(sorted(defaults)) | dict(self._capacities)
 
@@ -96,7 +106,12 @@ class Converted(Part):
             yield from (step.args["name"] for step in own.steps if step.op == "item")
 
     def set_capacities(self, **capacities: int) -> None:
-        """Gives these sizes that much room, such as `global_add_pool=64` for 64 graphs."""
+        """Changes some of the `capacities`, as in `set_capacities(global_add_pool=64)`.
+
+        Args:
+            **capacities: The new capacity for each name. A call with a smaller size is padded to
+                it, and a call with a larger size raises an error.
+        """
         known = sorted(set(self._size_names()) - {""})
         for name, capacity in capacities.items():
             if name not in known:
@@ -141,7 +156,11 @@ def description_of(model: Converted) -> dict[str, Any]:
 def rebuilt(
     description: Mapping[str, Any], weights: Mapping[str, np.ndarray], rngs: nnx.Rngs | None
 ) -> Converted:
-    """Its `state_dict` holds zeros. It is made only if it is no larger than the stored weights."""
+    """A model of zeros for a checkpoint to fill.
+
+    Its shapes must be those of the stored weights, so that a corrupt description cannot ask for
+    more memory.
+    """
     blueprint = blueprint_from(description)
     arrays: dict[str, Any] = in_jax(dict(blueprint.constants))
     for names, kind, shape, dtype in blueprint.slots:
@@ -157,21 +176,38 @@ def rebuilt(
 def from_torch(
     model: object, /, *args: object, rngs: nnx.Rngs | None = None, **kwargs: object
 ) -> Converted:
-    """A torch model as an NNX module that computes the same, with copies of its weights.
+    """Converts a torch model to an NNX module that computes the same, with copies of its weights.
 
-        twin = xgnn.flax.from_torch(model, x, edge_index)
+    The result runs on graphs of any size and on padded batches, works under `jit`, `grad` and
+    `vmap`, and no longer needs torch. Its arrays have the names of the torch model's `state_dict`.
+    Before it is returned, its outputs, gradients and buffers are compared with torch's on the
+    example. The torch model is not changed.
 
-    The twin runs on graphs of any size and on padded batches, under every transform of JAX's, and
-    needs no torch. Its arrays have the names of the `state_dict`. The model is not changed.
+    ```python
+    import numpy as np
+    import torch
+    import torch_geometric.nn
+    import xgnn
+
+    x, edge_index = torch.randn(3, 16), torch.tensor([[0, 1, 2, 2], [1, 2, 0, 1]])
+    model = torch_geometric.nn.SAGEConv(16, 8)
+
+    twin = xgnn.flax.from_torch(model, x, edge_index)
+    out = twin(x.numpy(), edge_index.numpy())
+    assert np.allclose(out, model(x, edge_index).detach(), atol=1e-5)
+    ```
 
     Args:
-        model: a `torch.nn.Module` of xgnn's layers, PyG's, your own, and ordinary torch code.
-        *args, **kwargs: an example of a call, without padding: tensors, dicts, a `Data`, numbers.
-        rngs: the stream for dropout. By default the seed is 0.
+        model: A `torch.nn.Module`. It may hold xgnn's layers, PyG's, your own, and ordinary torch
+            code.
+        *args: The arguments of an example call, without padding. They may be tensors, numbers, a
+            `Data`, or tuples, lists and dicts of these. A small example converts fastest.
+        rngs: The random numbers for dropout. By default it is `nnx.Rngs(0)`.
+        **kwargs: The keywords of the example call.
 
     Raises:
-        ConversionError: with the operation, the line and the way out, if JAX cannot compute what
-            torch does; or if the two differ on the example, in outputs, gradients or buffers.
+        ConversionError: If JAX cannot compute what the model does, or if the two differ on the
+            example. The message names the operation, the line and the way out.
     """
     from xgnn.porting.tracing.conversion import converted  # which imports torch
 

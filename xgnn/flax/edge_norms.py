@@ -10,7 +10,7 @@ from xgnn.spec.jax_edge_norms import acting_as, flax_mask
 
 
 class _EdgeBatchNorm(nnx.BatchNorm):
-    """Inside a step, it leaves the padded edges out of its statistics."""
+    """NNX's batch norm, which inside a message leaves padded edges out of its statistics."""
 
     def __call__(self, x: Any, use_running_average: bool | None = None, *, mask: Any = None) -> Any:
         if not (self.use_running_average if use_running_average is None else use_running_average):

@@ -116,6 +116,7 @@ def _live(part: Any, training: bool | None) -> object:
 
 
 def _view(module: "SpecModule", training: bool | None) -> Live:
+    """The `m` that the spec's `forward` gets: the module's parts as plain arrays and callables."""
     parts: dict[str, Any] = {}
     for name, keys in module.part_layout:
         part = getattr(module, name)
@@ -145,7 +146,7 @@ def _view(module: "SpecModule", training: bool | None) -> Live:
 
 
 def _method(name: str) -> Callable[..., Any]:
-    """What runs the spec's `forward`, or its method of this name."""
+    """Makes the module's method that runs the spec's method `name`, such as "forward"."""
 
     def run(
         self: "SpecModule", *args: object, deterministic: bool | None = None, **kwargs: object
@@ -158,10 +159,11 @@ def _method(name: str) -> Callable[..., Any]:
 
 
 class SpecModule(MutableModule, WithMode):
-    """Its parts are its attributes, and so are the spec's options where no part has their name.
+    """The base of every NNX module that is made from a spec.
 
-    It starts in training mode, and follows `train()`, `eval()` and `nnx.view`, unless a call says
-    `deterministic`.
+    The spec's parts (weights, buffers and inner layers) are its attributes. So is each option of
+    the spec, unless a part has the same name. It starts in training mode, and follows `train()`,
+    `eval()` and `nnx.view`. A call's `deterministic` overrides that mode.
     """
 
     def __init__(self, *args: object, rngs: nnx.Rngs | None = None, **kwargs: Any) -> None:
@@ -206,7 +208,7 @@ class SpecModule(MutableModule, WithMode):
         return _method("forward")(self, *args, deterministic=deterministic, **kwargs)
 
     def reset_parameters(self, rngs: nnx.Rngs) -> None:
-        """Draws every parameter afresh and resets the buffers, but not those of native modules."""
+        """Draws every parameter afresh and resets every buffer, except in NNX's own modules."""
         draws = Draws(lambda: rngs.params())
         for _, layer in nnx.iter_graph(self):
             if isinstance(layer, SpecModule):
@@ -247,5 +249,18 @@ def blank(spec_type: type[Layer]) -> SpecModule:
 
 
 def module(spec: Layer, *, rngs: nnx.Rngs | None = None) -> SpecModule:
-    """A freshly initialised `flax.nnx.Module` for any spec, a whole model too."""
+    """Makes a `flax.nnx.Module` from a spec, with freshly initialised weights.
+
+    ```python
+    import xgnn
+    from flax import nnx
+
+    model = xgnn.flax.module(xgnn.layers.GCN(16, 32, num_layers=2), rngs=nnx.Rngs(0))
+    ```
+
+    Args:
+        spec: The layer or model to build: one of `xgnn.layers`, or your own `xgnn.Layer`.
+        rngs: The random numbers for the weights and for dropout. Only a spec with neither can do
+            without.
+    """
     return module_class(type(checked_spec(spec)))(_spec=spec, rngs=rngs)  # type: ignore[arg-type]

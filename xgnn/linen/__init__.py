@@ -1,4 +1,10 @@
-"""The layers as `flax.linen` modules, and `module`, which makes one from any spec."""
+"""xgnn's layers as Flax Linen modules.
+
+Every layer of `xgnn.layers` is here under the same name and with the same options, as in
+`xgnn.linen.GCNConv(16, 32)`. Use it through `init` and `apply`, as any Linen module. A call takes
+`deterministic`. Without that, the module trains if it is applied with a `"dropout"` key or with
+`"batch_stats"` mutable, and evaluates otherwise.
+"""
 
 from xgnn import layers
 from xgnn.files.names import publish

@@ -18,7 +18,7 @@ from xgnn.spec.slots import COLLECTIONS, Slots, dict_slots, joined
 
 
 def _below(part: object, path: str) -> Iterator[tuple[str, object]]:
-    """A native module by its path; or a spec, and each layer in it."""
+    """Yields a Linen module with its path; or a spec, and then each layer inside the spec."""
     if not (isinstance(part, Layer) or is_generated(part)):
         yield path, part
         return
@@ -69,7 +69,7 @@ class Linen(Host[linen.Module]):
     def modules(
         self, model: linen.Module, inputs: Sequence[object] | None = None
     ) -> dict[str, Any]:
-        """A native module makes its layers as it runs, so it is run on shapes alone."""
+        """Linen's own modules make their layers as they run, so this runs the model on shapes."""
         found = dict(_below(model, ""))
 
         def note(context: InterceptorContext, out: object) -> None:

@@ -37,9 +37,11 @@ def _below(scope: Scope, path: Path) -> Scope:
 def _live(
     owner: linen.Module, spec: Layer, scope: Scope, training: bool, seen: dict[int, object]
 ) -> Live:
-    """Declares every part, called or not, so that all hosts hold the same parameters.
+    """The `m` that the spec's `forward` gets.
 
-    `seen` has the live form of each module by its id, since one that is used twice is tied.
+    It declares every part, called or not, so that Linen holds the same parameters as the other
+    hosts. `seen` has each module's live form by the module's id, so that one which is used twice is
+    tied.
     """
     if unknown_shapes(spec):
         width = stored_width(spec, scope.variables().get("params", {}))
@@ -104,7 +106,7 @@ def _run(
     args: Sequence[object],
     kwargs: Mapping[str, object],
 ) -> Any:
-    """The spec's `forward`, or its method of this name."""
+    """Runs the spec's method `name`, such as "forward"."""
     with setting(call_mode, deterministic) as mode:
         if mode is None:
             # `mutable=True` asks for everything back, and says nothing about the mode.
@@ -130,10 +132,10 @@ def _method(name: str) -> Callable[..., Any]:
 
 
 class SpecModule(linen.Module):
-    """A call takes the spec's arguments and `deterministic`.
+    """The base of every Linen module that is made from a spec.
 
-    If that is not given, the module trains when it is applied with a "dropout" key, or with
-    "batch_stats" mutable.
+    A call takes the spec's arguments and `deterministic`. Without `deterministic`, the module
+    trains if it is applied with a `"dropout"` key or with `"batch_stats"` mutable.
     """
 
     runs_a_spec: ClassVar[bool] = True
@@ -186,6 +188,20 @@ def module_class(spec_type: type[Layer]) -> type[SpecModule]:
 
 
 def module(spec: Layer, *, name: str | None = None) -> linen.Module:
-    """A `flax.linen.Module` for any spec, a whole model too."""
+    """Makes a `flax.linen.Module` from a spec. Its `init` then draws the weights.
+
+    ```python
+    import jax
+    import jax.numpy as jnp
+    import xgnn
+
+    model = xgnn.linen.module(xgnn.layers.GCNConv(16, 32))
+    variables = model.init(jax.random.key(0), jnp.ones((2, 16)), jnp.array([[0], [1]]))
+    ```
+
+    Args:
+        spec: The layer or model to build: one of `xgnn.layers`, or your own `xgnn.Layer`.
+        name: The module's name inside its parent, as for any Linen module.
+    """
     check_methods(type(checked_spec(spec)), Module)
     return Module(spec, name=name)

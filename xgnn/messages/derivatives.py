@@ -89,9 +89,10 @@ def _sum(terms: Sequence[Term]) -> Term:
 def _linearised(
     xp: Namespace, sinks: Sequence[Sink], outputs: Sequence[Array]
 ) -> list[tuple[int, Sink, Array | None]]:
-    """For each differentiable output: its position, and a sum and a divisor with its derivatives.
+    """Replaces each differentiable output by a plain sum that has the same derivatives.
 
-    `outputs` is read only for a maximum or a softmax.
+    It gives the output's position, the sum, and an array to divide the sum by, or None. `outputs`
+    is read only for a maximum or a softmax.
     """
     found: list[tuple[int, Sink, Array | None]] = []
     at = 0
@@ -178,7 +179,7 @@ def vjp(
 
 
 def _forward(term: Term, tangents: dict[Term, Term], own: Array | None) -> list[Term]:
-    """The terms of a term's tangent, from those of its arguments and of its own array."""
+    """The terms that add up to a term's tangent. `own` is the tangent of the term's own array."""
     if term.op in PLACES:
         return [] if own is None else [load(term.op, own, term.width)]
     moving = [i for i in _varying(term) if term.args[i] in tangents]

@@ -34,10 +34,11 @@ def _recorded(graph: Graph, fill: Fill | None, function: Callable[[], T], fills_
 def fused(
     graph: Graph, fill: Fill | None, function: Callable[[], T], fills_result: bool = True
 ) -> T:
-    """`function()`, in which what is gathered over the graph is computed only where it is reduced.
+    """Calls `function`, and computes its gathers over the graph only where they are reduced.
 
-    `fill` gives the padded rows of an array a real edge's. It is None if there is no padding.
-    Without `fills_result`, those of the result may be zeros, which saves JAX several copies of it.
+    `fill` copies a real edge's row into the padded rows of an array. It is None if there is no
+    padding. Without `fills_result`, the padded rows of the result may be zeros, which saves JAX
+    several copies of the result.
     """
     if is_dynamo():
         from xgnn.messages import torch_compiled
@@ -58,7 +59,7 @@ def _current() -> Recording | None:
 
 
 def settled(message: Callable[[], T]) -> T:
-    """`message()`. Any value of the edges that it has kept for later is real after this."""
+    """Calls `message`, and then computes any per-edge value that it has kept for later."""
     return message() if (recording := _current()) is None else recording.message(message)
 
 
@@ -75,7 +76,10 @@ def _noted(method: str, x: Any, *more: Any) -> Any:
 
 
 def padded(index: Array, x: Array, fill: Fill, repeats: bool = False) -> Array:
-    """`fill(x)`, which changes only the rows where `index` is -1: to a real one, if `repeats`."""
+    """`fill(x)`, which changes only the rows where `index` is -1.
+
+    With `repeats` it sets them to a real row, and otherwise to zeros.
+    """
     if is_dynamo():
         return cast(Array, _noted("note_padded", fill(x), x, index))
     recording = _current()

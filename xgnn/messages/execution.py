@@ -1,6 +1,7 @@
 """Runs a program: in the kernel alone, or over blocks of edges where rows must be stored.
 
-They must for a large matrix product, and to spare a second pass its products.
+Rows are stored for a matrix product that is too large for the kernel, and to save a second pass
+from repeating the products of the first.
 """
 
 import functools
@@ -37,7 +38,7 @@ class Loops(Protocol):
     ) -> list[Array]: ...
     def rows(self, x: Array, start: int, count: int, /) -> Array: ...
     def add_rows(self, total: Array, start: int, rows: Array, /) -> Array:
-        """`total` with these rows added from `start`, in its own memory where that can be."""
+        """`total` with these rows added from `start` on, in place where the framework allows."""
 
     def at_most(self, start: int, limit: int, /) -> int: ...
 
@@ -118,7 +119,10 @@ def _joined(
 
 
 def block_size(graph: Graph, device: str) -> int:
-    """It depends on the graph alone, so that a backward pass repeats each product bit for bit."""
+    """The edges in a block.
+
+    It depends on the graph alone, so that the backward pass repeats each product bit for bit.
+    """
     most = max(SMALLEST_BLOCK[device], 2 * graph.num_sources, 2 * graph.num_targets)
     return -(-graph.num_edges // -(-graph.num_edges // most))
 

@@ -9,7 +9,7 @@ from xgnn.core.program import Term, apply, where
 
 
 def power(x: Term, exponent: Term) -> Term:
-    """A small whole power is a product, which is much the faster."""
+    """`x ** exponent`. A small whole power becomes a product, which is much faster."""
     n = float(exponent.detail) if exponent.op == "number" else math.nan
     if n in (1, 2, 3, 4):
         return functools.reduce(Term.__mul__, [x] * int(n))
@@ -19,7 +19,7 @@ def power(x: Term, exponent: Term) -> Term:
 
 
 def larger(a: Term, b: Term) -> Term:
-    """Equal values share the gradient, and a NaN stays."""
+    """The maximum. Equal values share the gradient, and a NaN stays."""
     return where(a > b, a, where(a < b, b, a * 0.5 + b * 0.5))
 
 

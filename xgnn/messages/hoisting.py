@@ -13,7 +13,7 @@ from xgnn.messages.derivatives import CONSTANT
 
 
 class Places(dict[Term, str]):
-    """Where the rows of each term lie: at the one end that it depends on, if there is only one."""
+    """For each term, where it can be computed: at one end if it needs no other, or on the edges."""
 
     def __missing__(self, root: Term) -> str:
         for term in in_order([root], self.__contains__):
@@ -25,7 +25,7 @@ class Places(dict[Term, str]):
 
 
 def _is_negated(x: Term) -> bool:
-    """Whether a sum with it is a difference, which has all its digits only if it is taken first."""
+    """Whether adding `x` may be a subtraction, which loses digits if a linear map splits it."""
     is_scaled = x.op in ("mul", "div") and any(a.op == "number" for a in x.args)
     return x.op in ("neg", "sub") or is_scaled
 
@@ -95,9 +95,10 @@ def with_dropped(term: Term, out: Array) -> Array:
 
 
 def _used_rows(xp: Namespace, x: Array, rowptr: Array) -> Array:
-    """`x`, where a node without edges repeats one that has some, as a constant.
+    """`x`, in which a node without edges has a constant copy of the row of a node with edges.
 
-    A message never saw that node, so what a step makes of it must not reach a gradient as 0 * NaN.
+    The unfused message never reads such a node. If a hoisted step made NaN of its row, 0 * NaN
+    would reach the gradients.
     """
     is_used = rowptr[1:] > rowptr[:-1]
     if xp.raises_at_once(is_used) and is_used.all():  # where looking waits for no device
@@ -112,7 +113,7 @@ def _only_widens(term: Term) -> bool:
 
 
 class Hoister:
-    """It remembers what it has computed, since several reductions may read one message."""
+    """Computes on the nodes what it can. It keeps the results, for a message's other reductions."""
 
     def __init__(self, xp: Namespace, graph: Graph, dtype: str) -> None:
         self.xp, self.dtype, self._splitter = xp, dtype, Splitter(xp)
@@ -142,7 +143,7 @@ class Hoister:
         return self._used[key]
 
     def __call__(self, roots: Sequence[Term]) -> tuple[list[Term], list[Term]]:
-        """The roots, which now load what was computed at the nodes; and those steps."""
+        """The roots, rewritten to load what was computed on the nodes; and the steps that moved."""
         roots, places = rewritten(roots, self._splitter, self._split), self._splitter.places
         tops = [term for term in in_order(roots, self._moves) if self._moves(term)]
         steps = [term for term in in_order(tops) if term not in self._values]

@@ -12,7 +12,7 @@ from xgnn.messages.rows import Rows, Unfusable, arranged
 
 
 class Along(NamedTuple):
-    """`rows` is the array with this axis moved to the front."""
+    """A formula whose edges lie along `axis`. `rows` has that axis moved to the front."""
 
     rows: Rows
     axis: int
@@ -26,7 +26,7 @@ class Along(NamedTuple):
         return [0 if axis == self.axis else axis + (axis < self.axis) for axis in axes]
 
     def without(self, rows: Rows, axes: Sequence[int]) -> "Along":
-        """A result that lacks these axes."""
+        """Wraps the result of a reduction that has removed these axes."""
         if self.axis in axes:
             raise Unfusable
         return Along(rows, self.axis - sum(axis < self.axis for axis in axes))
@@ -42,9 +42,9 @@ def row_shape(shape: Sequence[int], axis: int) -> tuple[int, ...]:
 
 
 def edge_axis(on: Recording, operands: Sequence[Any]) -> int:
-    """That of the first formula, or else the first that is long enough.
+    """The axis of the edges: that of the first formula, or else the first axis of their length.
 
-    Where the length is a coincidence the result is still right, since no rule mixes rows.
+    If that length is a coincidence the result is still right, since no rule mixes rows.
     """
     found = [x.axis for x in operands if isinstance(x, Along)]
     shapes = [np.shape(x) for x in operands if not isinstance(x, Along)]
@@ -81,7 +81,7 @@ def of_edges(on: Recording, x: Any, axis: int | None = None) -> Along:
 
 
 def moved(parts: Sequence[Along], axis: int, function: Callable[..., Any]) -> Along:
-    """A NumPy function that only moves values, and leaves the edges along this axis."""
+    """Applies a NumPy function that only moves values, and leaves the edges along this axis."""
 
     def on_rows(*ids: Any) -> Any:
         placed = [np.moveaxis(x, 0, part.axis) for x, part in zip(ids, parts, strict=True)]

@@ -54,7 +54,7 @@ class JaxRecording(Recording):
     run = staticmethod(jax_programs.run)
 
     def formula(self, x: object) -> Rows | None:
-        """Of an array whose first axis is the edges'."""
+        """The formula of an array that has its edges on the first axis, or None."""
         found = self._notes.get(id(x), (None, None))[1]
         return found.rows if isinstance(found, Along) and found.axis == 0 else None
 
@@ -75,7 +75,7 @@ class JaxRecording(Recording):
             self._notes[id(x)] = x, _rounded(value, x.dtype)
 
     def _real(self, x: Any, reason: str) -> Any:
-        """The value for an operation that no formula holds: from a sweep, where that repays."""
+        """The real array, for an operation that cannot be fused. A sweep computes it if faster."""
         if id(x) not in self._notes or not isinstance(found := self._operand(x), Along):
             return x
         if id(x) not in self._reals:
@@ -95,7 +95,10 @@ class JaxRecording(Recording):
         return tracing.is_plain(x) and self.graph.num_edges in np.shape(x)
 
     def _is_about_edges(self, args: Sequence[Any], results: Sequence[Any]) -> bool:
-        """Not so for a function of random keys, whose mask is smaller than the floats behind it."""
+        """Whether to follow a jitted function.
+
+        One of random keys is left whole, since its mask is smaller than the floats behind it.
+        """
         makes_rows = any(self.graph.num_edges in getattr(x, "shape", ()) for x in results)
         return any(map(self._has_edges, args)) or (makes_rows and all(map(tracing.is_plain, args)))
 
@@ -151,7 +154,7 @@ class JaxRecording(Recording):
         return self._followed(name, RULES.get(name), bind, args, params)
 
     def process_call(self, name: str, is_jaxs: bool, bind: Bind, args: Any) -> Any:
-        """A function with a derivative of its own, or any other that JAX passes on whole."""
+        """Follows a function that JAX passes on whole, such as one with a derivative of its own."""
         return self._followed(name, CUSTOM_RULES.get(name) if is_jaxs else None, bind, args, {})
 
     def process_constant(self, value: Any, staged: Any) -> None:
@@ -168,7 +171,7 @@ class JaxRecording(Recording):
         return fill(x)
 
     def _returned(self, x: Any) -> Any:
-        """Any other container keeps the values as they were written, which are as right."""
+        """Makes the returned values real. In any other container they stay unfused, and right."""
         if type(x) in (tuple, list):
             return type(x)(map(self._returned, x))
         if type(x) is dict:

@@ -31,7 +31,7 @@ def _dtype(x: Any) -> str:
 
 
 def _check(dtypes: Sequence[str], *operands: Any) -> None:
-    """Integers stay out of programs, in whose floats large ones would be equal."""
+    """Refuses other dtypes. Programs compute in floats, where large integers would be equal."""
     if not all(isinstance(x, float) or _dtype(x) in dtypes for x in operands):
         raise Unfusable
 
@@ -217,7 +217,7 @@ def _dot(
 
 
 def _absolute(x: Term) -> Term:
-    """At either zero it is +0, with the gradient 1."""
+    """The absolute value, which at either zero is +0 with gradient 1, as in JAX."""
     return where(x > 0, x, where(x < 0, -x, x - apply("stop", x)))
 
 

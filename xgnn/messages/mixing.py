@@ -9,7 +9,10 @@ from xgnn.core.program import Run, Term
 
 
 def mix(args: Sequence[Term], runs: Iterable[Run], width: int) -> Term:
-    """With neighbouring runs joined, and without the arguments that no run reads."""
+    """A step that copies runs of columns.
+
+    Adjacent runs are joined, and unread arguments dropped.
+    """
     joined: list[Run] = []
     for run in sorted(runs, key=lambda run: (run.arg, run.to - run.start, run.to)):
         last = joined[-1] if joined else None

@@ -1,7 +1,8 @@
-"""Runs a program that may have sums at both ends, although the kernel walks the edges by one.
+"""Runs a program with sums at both ends of the edges, although a kernel sums at only one.
 
-It runs once for each end, and computes again whatever the two share; or else the first pass stores
-the other end's rows for `contract` to sum. Both keep every sum in a fixed order, with no atomics.
+The program either runs once for each end, and repeats what the two share; or its one pass stores
+the rows for the other end, which `contract` then sums. Both ways keep every sum in a fixed order,
+with no atomics.
 """
 
 import functools
@@ -20,7 +21,7 @@ _COSTLY = 1024  # so many multiplications for each edge take longer than storing
 
 
 class _Pass(NamedTuple):
-    """With the positions of its arrays, and of its outputs, in the whole program."""
+    """One run of the kernel, with the positions of its arrays and outputs in the whole program."""
 
     program: Program
     arrays: list[Any]
@@ -28,7 +29,7 @@ class _Pass(NamedTuple):
 
 
 def _sinks_of(program: Program) -> list[Sink]:
-    """On terms that hold the positions of their arrays."""
+    """The program's sinks, on terms that hold the position of each array in place of the array."""
     return program.terms(range(len(program.steps)))[1]
 
 
@@ -37,7 +38,7 @@ def _by_output(sinks: Sequence[Sink]) -> list[Sink]:
 
 
 def _pass(sinks: Sequence[Sink], left_out: Sequence[str], dtype: str) -> _Pass:
-    """Of the sinks that are not at these places."""
+    """The pass that computes every sink, except those at the places `left_out`."""
     outputs = [i for i, sink in enumerate(_by_output(sinks)) if sink.place not in left_out]
     return _Pass(*Program.of([s for s in sinks if s.place not in left_out], dtype), outputs)
 
@@ -47,7 +48,7 @@ def _has_both_ends(sinks: Sequence[Sink]) -> bool:
 
 
 def _narrow_end(sinks: Sequence[Sink]) -> str | None:
-    """One whose sinks are all sums of few values, as the gradient of positions is."""
+    """An end whose sinks are all sums of few values, such as the gradient of positions."""
     for end in (SOURCE, TARGET):
         own = [sink for sink in sinks if sink.place == end]
         if all(s.kind == end for s in own) and sum(s.args[0].width for s in own) <= _NARROW:
@@ -83,7 +84,7 @@ def _planned(program: Program, may_store: bool) -> tuple[list[_Pass], dict[int, 
 def swept(
     xp: Namespace, graph: Graph, program: Program, arrays: Sequence[Array], *, is_block: bool
 ) -> list[Array]:
-    """The outputs, from the kernel. Only a block may store wide rows."""
+    """Runs the program in the kernel. Wide rows are stored only if the graph is a block."""
     passes, later = _planned(program, is_block)
     found: dict[int, Array] = {}
     for part, inputs, outputs in passes:

@@ -11,7 +11,7 @@ _NOTHING = "No message is recorded: each layer goes straight to a kernel, or pas
 
 
 def _in_torch(layer: Any, inputs: Sequence[object], options: Mapping[str, object]) -> None:
-    """It runs on copies of the buffers, and puts the random state back."""
+    """Calls the layer on copies of its buffers, and then restores the random state."""
     torch = sys.modules["torch"]
     with contextlib.ExitStack() as stack:
         stack.enter_context(torch.random.fork_rng(range(torch.cuda.device_count())))
@@ -24,7 +24,7 @@ def _in_torch(layer: Any, inputs: Sequence[object], options: Mapping[str, object
 
 
 def _in_jax(layer: Any, inputs: Sequence[object], options: Mapping[str, object]) -> None:
-    """It traces a copy, and computes nothing."""
+    """Traces a copy of the layer, and computes nothing."""
     import jax
 
     from xgnn.xla_ffi.lowering import fusion_context
@@ -43,10 +43,33 @@ def _has_tensor(value: object) -> bool:
 
 
 def plan(layer: Callable[..., object], *inputs: object, **options: object) -> None:
-    """Prints how each message of `layer(*inputs, **options)` runs, and what kept it from fusing.
+    """Prints how each message of a layer or a model runs, and what kept a step from fusing.
 
-    The layer may be a whole model, or any function: for Linen, pass `module.apply` and then the
-    variables. It is called once, and keeps its state. In JAX the plan is the one under `jax.jit`.
+    It calls `layer(*inputs, **options)` once, and leaves the layer's state as it was. In JAX it
+    shows the plan that applies under `jax.jit`. Each line of the plan starts with one of these
+    words:
+
+    | Word | The steps on that line run |
+    |---|---|
+    | hoisted | On the nodes, not on the edges |
+    | matched | In the kernel of `ops.spmm` or `ops.aggregate` |
+    | fused | In one kernel, from the gather to the reduction |
+    | blocked | As matrix products over one block of edges at a time |
+    | stored | As in PyG, with a row in memory for each edge |
+
+    ```python
+    import torch
+    import xgnn
+
+    x, edge_index = torch.randn(1000, 64), torch.randint(1000, (2, 16000))
+    xgnn.plan(xgnn.torch.EdgeConv(xgnn.torch.MLP([128, 64, 64], norm=None)), x, edge_index)
+    ```
+
+    Args:
+        layer: A layer, a whole model or any function. For Linen, pass `module.apply`, with the
+            variables as the first input.
+        *inputs: The arguments of the call.
+        **options: The keywords of the call.
     """
     if not callable(layer):
         raise TypeError(f"layer has type {type(layer).__name__}; expected a module or a function")

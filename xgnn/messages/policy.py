@@ -35,9 +35,23 @@ _setting = _Setting(_checked("XGNN_FUSION", os.environ.get("XGNN_FUSION", "").st
 
 @contextlib.contextmanager
 def fusion(mode: str) -> Iterator[None]:
-    """Inside it, messages are fused "always", "never", or as by default: "auto", on large graphs.
+    """A context manager that sets when messages are fused.
 
-    It acts on all threads, as the variable `XGNN_FUSION` does.
+    A fused message runs from its gathers to its reduction without storing a row for each edge. The
+    setting applies to all threads. The environment variable `XGNN_FUSION` gives its first value.
+
+    ```python
+    import torch
+    import xgnn
+
+    x, edge_index = torch.randn(3, 16), torch.tensor([[0, 1, 2], [1, 2, 0]])
+    with xgnn.fusion("never"):
+        out = xgnn.ops.propagate(edge_index, lambda x_i, x_j: (x_j - x_i).relu(), x=x)
+    ```
+
+    Args:
+        mode: `"auto"`, the default, fuses on graphs that are large enough to gain from it.
+            `"always"` fuses at any size, and `"never"` turns fusion off.
     """
     with contextlib.ExitStack() as stack:
         if "jax" in sys.modules:
@@ -117,7 +131,10 @@ def _is_large(graph: Graph, width: int) -> bool:
 
 
 def narrowest() -> int:
-    """On narrower rows, the kernel's work for each edge outweighs the traffic that it saves."""
+    """The least row width that is fused.
+
+    On narrower rows, the kernel's work for each edge outweighs the memory traffic that it saves.
+    """
     return 0 if _setting.mode == "always" else 8
 
 
@@ -141,7 +158,7 @@ def announce(graph: Graph, layer: object, kind: str = "", text: str = "") -> Non
 
 
 def is_worthwhile(graph: Graph, width: int, layer: object) -> bool:
-    """Whether to record messages from rows of this width. A plan records all that it can."""
+    """Whether to record a message on rows of this width. `xgnn.plan` records all that it can."""
     is_wanted = _setting.mode == "always" or _is_large(graph, width)
     if _plan() is None:
         return is_wanted and _obstacle(graph, layer) is None

@@ -36,20 +36,24 @@ Fill = Callable[[Array], Array]
 
 current: ContextVar["Recording | None"] = ContextVar("recording", default=None)
 
-# Two steps that only a recording has. "softmax" is over each target's edges. "same" is its
-# argument, as a term of its own; with this detail, its padded rows repeat the last real edge's.
-REPEATS = "repeats"
-ZEROED = "zeroed"  # with this one they are zeros
+# A recording has two steps that no program has: "softmax", over each target's edges, and "same",
+# which is its argument as a new term. The detail of "same" may say what its padded rows hold:
+REPEATS = "repeats"  # the last real edge's row
+ZEROED = "zeroed"  # zeros
 _NARROW = 4  # a value is narrow if what it comes from is so many times as wide
 _DEEP = 3  # so many products in a row cost more to repeat for each reduction than to store
 
 
 def same(rows: Rows, detail: str | None = None) -> Rows:
+    """The same value as a new term, which can be stored or marked apart from the original."""
     return rows.like(Term("same", [rows.term], rows.term.width, detail))
 
 
 class Recording:
-    """The formulas of one call. `fill` gives padded rows a real edge's, or is None without any."""
+    """The formulas of one call.
+
+    `fill` copies a real edge's row into the padded rows of an array, and is None without padding.
+    """
 
     narrowest = 0  # a formula with no value as wide as this runs as it was written
 
@@ -75,7 +79,7 @@ class Recording:
         raise NotImplementedError
 
     def message(self, function: Callable[[], T]) -> T:
-        """The result of a step, after which whatever else it kept for later is real."""
+        """Calls a `message` method, and then computes any value that it has kept for later."""
         return function()
 
     def held(self, array: Array) -> Held:
@@ -116,7 +120,7 @@ class Recording:
         return in_order([term], self.computed.__contains__)
 
     def keep(self, term: Term, held: Held) -> None:
-        """Later formulas read this array, and go no further back."""
+        """Notes that a term has been computed, so that later formulas read this array instead."""
         self.computed[term] = held
         if term in self.passed:
             self.forget()
@@ -135,7 +139,7 @@ class Recording:
         return matrix
 
     def _sweeps(self, rows: Rows) -> tuple[Sweeps, Term]:
-        """With the formula on plain matrices."""
+        """The `Sweeps` for the formula's dtype, and the formula rewritten on plain matrices."""
         upstream = self._upstream(rows.term)
         inputs = {x: x.array for x in upstream if x.array is not None}
         inputs |= {x: Input(self.computed[x]) for x in upstream if x in self.computed}
@@ -183,7 +187,7 @@ class Recording:
     def reduced(
         self, rows: Rows, reduce: str, end: str = TARGET, norm: Array | None = None
     ) -> Array:
-        """The "sum", "max" or "min" at each node of that end, divided by its `norm`."""
+        """The "sum", "max" or "min" of the rows at each node of that end, divided by `norm`."""
         if self._is_narrow(rows):
             self.report.note("stored", f"rows of fewer than {self.narrowest} values")
             raise Unfusable
@@ -230,7 +234,7 @@ class Recording:
         return self.loaded(end, x, x.shape[1:])
 
     def primitive(self, call: Primitive, formula: Callable[[Any], Rows | None]) -> Rows | Array:
-        """What one of xgnn's own operators gives. `formula` finds the `Rows` of an operand."""
+        """Follows one of xgnn's own operators. `formula` finds the `Rows` of an operand."""
         if not isinstance(call, Contract | Fold | Softmax) or not self.is_own(call.graph):
             raise Unfusable
         given = {name for name in call.array_fields if getattr(call, name) is not None}

@@ -38,7 +38,7 @@ def _listed(terms: Iterable[Term]) -> str:
 
 
 def users_line() -> str:
-    """The innermost line of a layer on the stack, of a user's if there is one."""
+    """The innermost line on the stack that is a user's; or else that of a built-in layer."""
     frame: FrameType | None = sys._getframe()
     built_in = ""
     while frame is not None and frame.f_code.co_name != "around":
@@ -84,7 +84,7 @@ class Report:
             self.note("blocked", f"{_listed(large)}, for {size:,} edges at a time")
 
     def stopped(self, operation: str) -> None:
-        """An operation needed real rows."""
+        """Notes that an operation could not be fused, and needed a stored row for each edge."""
         if self.lines is None:
             return
         line = users_line()

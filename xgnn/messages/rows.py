@@ -36,7 +36,7 @@ class Input(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """Axes are numbered as in the real array, where axis 0 runs over the edges."""
+    """A formula for an array with a row for each edge. Axis 0 runs over the edges."""
 
     term: Term
     shape: tuple[int, ...]  # of one row
@@ -54,7 +54,7 @@ class Rows:
         return Rows(term, self.shape, dtype or self.dtype)
 
     def axis(self, axis: int) -> int:
-        """Its place in `shape`."""
+        """The position in `shape` of an axis of the whole array."""
         if not -self.ndim <= axis < self.ndim or axis % self.ndim == 0:
             raise Unfusable
         return axis % self.ndim - 1
@@ -65,7 +65,7 @@ class Rows:
         return Rows(self.term, tuple(shape), self.dtype)
 
     def broadcast(self, shape: Sequence[int]) -> "Rows":
-        """To a row of this shape, which has as many axes."""
+        """Broadcasts each row to this shape, which has as many axes as a row."""
         if (shape := tuple(shape)) == self.shape:
             return self
         if self.term.op == "number":
@@ -121,7 +121,7 @@ class Rows:
 
 
 def arranged(parts: Sequence[Rows], function: Callable[..., Any], dtype: str = "") -> Rows:
-    """The result of a NumPy function that only moves values. It gets one edge's column numbers."""
+    """Applies a NumPy function that only moves values, by running it on column numbers."""
     stride = max(x.term.width for x in parts) + 1
     ids = [(np.arange(x.term.width) + i * stride).reshape(1, *x.shape) for i, x in enumerate(parts)]
     picked = np.asarray(function(*ids))

@@ -28,7 +28,7 @@ from xgnn.messages.report import Report
 
 @dataclass
 class Sweeps:
-    """Each method takes terms that hold plain arrays, and gives a matrix in `dtype`."""
+    """Computes reductions of terms that hold plain arrays. Each result is a matrix in `dtype`."""
 
     xp: Namespace
     graph: Graph
@@ -81,7 +81,10 @@ class Sweeps:
         return self.xp.stop_gradient(peak), self.xp.where(total == 0, 1, total), weighted
 
     def _weights(self, softmax: Term) -> Term:
-        """A softmax that more than a sum reads, from a sweep for its denominator."""
+        """A softmax as a plain formula, for uses other than a weighted sum.
+
+        A sweep finds its maximum and its denominator first.
+        """
         (scores,), width = softmax.args, softmax.width
         peak, total, _ = self._weighted(scores, scores)
         return apply("exp", scores - load(TARGET, peak, width)) / load(TARGET, total, width)
@@ -119,7 +122,7 @@ class Sweeps:
         return self._hoisted_sum(self._hoisted(term)[0], end)
 
     def extreme(self, term: Term, name: str) -> Array:
-        """Each target's "max" or "min", or 0."""
+        """The "max" or "min" at each target, or 0 for a target without edges."""
         (term,) = self._hoisted(term)
         if factors := self._factors(term):
             call = Fold(self.graph, *factors, OPERATIONS.index(name), int(factors[1] is not None))

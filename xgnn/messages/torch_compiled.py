@@ -1,8 +1,9 @@
-"""Fuses a message under `torch.compile`, whose first stage reads Python and does not run it.
+"""Fuses a message under `torch.compile`.
 
-That stage makes the usual graph. The message's nodes are then moved into one function, which the
-second stage does run, and there they are recorded. As in JAX every operation is traced as it was
-written, and the compiler removes those that the fused reduction leaves unread.
+The first stage, Dynamo, reads Python and does not run it, so nothing can be recorded there. It
+makes its usual graph, and the message's nodes are then moved into one function. The second stage,
+AOTAutograd, runs that function, and the message is recorded then. As in JAX, every operation is
+also traced as it was written, and the compiler removes those whose results go unread.
 """
 
 import contextlib
@@ -69,9 +70,9 @@ class TracedRecording(TorchRecording):
         return out
 
     def unfollowed(self, call: Call) -> Any:
-        """For a call that runs a graph of its own, as a checkpoint or a Function's does.
+        """Runs a call that has a graph of its own, such as a checkpoint or an autograd Function.
 
-        That may write to any argument, or give it back with another gradient.
+        Such a call may write to any argument, or return one with another gradient.
         """
         with self.paused():
             self.protect(call.tensors)
@@ -91,7 +92,7 @@ class TracedRecording(TorchRecording):
 
 @dataclass
 class _Region:
-    """The nodes after `start`. A note calls a method of the recording, once its node has run."""
+    """The graph's nodes after `start`. Each note calls a method of the recording after a node."""
 
     start: fx.Node
     graph: list[fx.Node | None]
@@ -205,5 +206,5 @@ def fused(graph: Graph, function: Callable[[], T]) -> T:
 
 
 def note(*note: Tensor | str) -> None:
-    """Has the recording call this method of its own, with these arguments, at this point."""
+    """Makes the recording call the method `note[0]` with the other arguments, at this point."""
     comptime(_note)

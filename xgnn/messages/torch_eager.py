@@ -1,6 +1,6 @@
-"""Records a message in eager torch, where a call's results are stand-ins.
+"""Records a message in eager torch, where each call returns stand-ins that hold no values.
 
-Whatever no formula holds turns its stand-ins into the real tensors, and runs as it would have.
+A call that cannot be fused first turns its stand-ins into real tensors, and then runs as usual.
 """
 
 import contextlib
@@ -26,8 +26,8 @@ from xgnn.torch_bridge.launch import dtype_of
 
 T = TypeVar("T")
 
-# Before these, what a message has in its variables stays unstored. Any other call that needs real
-# rows may be on its way to `autograd.grad`, which can ask for the gradient of each.
+# A call that needs real rows may lead to `autograd.grad`, which can ask for the gradient of any
+# earlier value that the message still holds. So those are computed too, except before these norms.
 _NORMS = ("batch_norm", "instance_norm")
 
 
@@ -48,7 +48,7 @@ def _has_weights(rows: Rows) -> bool:
 
 
 def _still_named(last: Sequence[Record]) -> list[Record]:
-    """The records that these wait for and whose stand-ins live, the earliest first."""
+    """The uncomputed records behind these whose stand-ins are still alive, earliest first."""
     found, stack = set(last), list(last)
     while stack:
         earlier = set(stack.pop().waiting()) - found
@@ -62,7 +62,7 @@ class EagerRecording(TorchRecording):
         super().__init__(graph, fill)
         self.is_open = True
         self._stand_ins: list[weakref.ref[StandIn]] = []
-        # Written to out of autograd's sight, as by a Function that then marks them dirty.
+        # Stand-ins that were written to below autograd, as by a Function that marks them dirty.
         self._unseen: list[StandIn] = []
 
     def _is_pending(self, x: object) -> bool:
@@ -203,7 +203,7 @@ class EagerRecording(TorchRecording):
         return Call(_masked, (x, mask, 1 / (1 - p)), {"inplace": inplace})
 
     def _computed(self, call: Call) -> list[StandIn]:
-        """Its stand-ins, in the order of their making, so that a later one reads an earlier one."""
+        """Computes a call's stand-ins, oldest first so that later ones reuse them; returns them."""
         given = [x for x in call.tensors if isinstance(x, StandIn)]
         if pending := [x.record for x in given if self._is_pending(x)]:
             self.report.stopped(call.name)
@@ -233,7 +233,7 @@ class EagerRecording(TorchRecording):
                 x.linked([x.tensor], lambda cotangent: [cotangent])
 
     def _after_write(self, call: Call, out: Any, real: Callable[[Tensor], Tensor]) -> Any:
-        """An operation in place gives its own argument, which here is the stand-in."""
+        """The result of a write in place, which must be the stand-in that was written to."""
         written = [x for x in call.written() if isinstance(x, StandIn)]
         self._unseen += written if self.is_open else []
         return next((x for x in written if out is real(x)), out)

@@ -49,7 +49,7 @@ def promoted(args: Sequence[Any]) -> str:
 
 
 def _floats(formula: Formula, operands: int = 1, takes_flags: bool = False) -> Rule:
-    """For an operation whose first arguments broadcast together, and whose others are options."""
+    """The rule for an operation whose first `operands` arguments broadcast together."""
 
     def rule(on: Recording, *args: Any, **options: Any) -> Rows:
         given, rest = args[:operands], args[operands:]
@@ -136,7 +136,7 @@ def _softplus(on: Recording, x: Rows, beta: float = 1, threshold: float = 20) ->
 
 
 def _log_sigmoid(on: Recording, x: Rows) -> tuple[Rows, Rows]:
-    """The second result is a buffer for torch's own backward pass."""
+    """The operation's second result is a buffer that only torch's own backward pass reads."""
     require(x.dtype != "bool")
     return x.like(-apply("softplus", -x.term)), x
 

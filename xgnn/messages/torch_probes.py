@@ -45,12 +45,12 @@ def shape_of(on: Recording, rows: Rows) -> tuple[int, ...]:
 
 
 class Probe(Tensor):
-    """It passes for contiguous, whatever the real tensor's strides would be.
+    """A tensor with a formula and no values. It reports contiguous strides, whatever the real ones.
 
     Attributes:
         base: the probe that this one is a view of, or None.
-        is_folded: whether its first axis runs over the edges and the vectors of each, as it does
-            around the product in a linear map.
+        is_folded: whether its first axis merges the edges with other axes, as torch does around the
+            product in a linear map.
         is_written: whether an operation in place has changed `rows`.
         is_permuted: whether the real tensor's axes might lie in memory in another order.
     """

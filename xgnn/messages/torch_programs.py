@@ -107,9 +107,11 @@ def _checksums(program: Program, arrays: Sequence[Tensor]) -> list[Tensor]:
 
 
 class _Message(torch.autograd.Function):
-    """No message is recorded under `vmap` or forward mode, but its backward pass may meet them.
+    """A program as a node of autograd's graph.
 
-    That too must run in the kernel: a maximum finds its winners by computing the same bits again.
+    No message is recorded under `vmap` or forward mode, but its backward pass may run under them.
+    It must still use the kernel there, since a maximum finds its winners by computing the same bits
+    again.
     """
 
     @staticmethod
@@ -178,21 +180,24 @@ def run(graph: Graph, program: Program, arrays: Sequence[Any]) -> Sequence[Any]:
 
 
 def _kept_from_writes(x: Tensor, step: Step, stored: int) -> Tensor:
-    """`stored` is the width of the rows that the program stores, or 0."""
+    """`x`, or a copy that a later write cannot reach.
+
+    `stored` is the width of the rows that the program stores, or 0.
+    """
     if x.is_inference() or step.op in (SHARED, "product"):
         return x.clone()
     if step.op != EDGE:  # a recording has copied it, or made it
         return x
     if not subclassing.is_input(x):
         return subclassing.copy_on_write(x)
-    # Nothing may write to a leaf that has a gradient. Others are data, too large to copy for less.
+    # A leaf with a gradient may not be written to. Data is copied only if the result is as large.
     return x.clone() if step.width <= stored and not x.requires_grad else x
 
 
 def run_on_copies(graph: Graph, program: Program, arrays: Sequence[Any]) -> Sequence[Any]:
-    """`run`, after which the arrays may change, as those of an unfused sum or `cat` may.
+    """`run`, on copies where they are cheap, since the backward pass reads every array again.
 
-    The backward pass reads them all again.
+    The caller may then change the arrays in place, as it may after an unfused sum or `cat`.
     """
     if torch.is_grad_enabled() and any(x.requires_grad for x in arrays):
         widths = [program.steps[s.args[0]].width for s in program.sinks if s.kind == EDGE]

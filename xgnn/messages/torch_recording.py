@@ -90,7 +90,7 @@ class _Mode(TorchFunctionMode):
 
 
 class TorchRecording(Recording):
-    """A subclass says what the results of the calls are: stand-ins, or the tensors of a trace."""
+    """The base of torch's two recordings: on stand-ins, and on the tensors of a trace."""
 
     # A formula reads no other kind of tensor, whose class may give any function its own meaning.
     kinds: tuple[type, ...] = (Tensor, torch.nn.Parameter)
@@ -105,11 +105,11 @@ class TorchRecording(Recording):
         self.is_paused = False
 
     def formula(self, x: object) -> Rows | None:
-        """That of a result of an earlier call, unless it has been computed."""
+        """The formula of an earlier call's result; or None if it has none, or has been computed."""
         raise NotImplementedError
 
     def real(self, x: Any) -> Any:
-        """An argument as a formula reads it, given that it has none of its own."""
+        """The tensor that a formula reads, for an argument that has no formula of its own."""
         return x
 
     def call(self, call: Call) -> Any:
@@ -156,20 +156,20 @@ class TorchRecording(Recording):
                 self.forget()
 
     def copy(self, held: Held) -> None:
-        """Puts a copy that nothing else can reach in the place of its array."""
+        """Replaces a held array by a copy that nothing else can reach."""
         with self.paused(), self.start.restored():
             held.array = self.checked(held).clone()
         self._versions[held] = None
 
     def gathered(self, end: str, x: Any) -> Rows:
-        """The backward pass reads a copy, as a gather makes one, so `x += layer(x)` stays legal."""
+        """Starts a formula from a copy of `x`, so that `x += layer(x)` stays legal, as unfused."""
         rows, held = super().gathered(end, x), self.held(x)
         if self.start.records and not (x.is_leaf and x.requires_grad) and held.array is x:
             self.copy(held)
         return rows
 
     def unchanged(self, x: Tensor, repeats: bool) -> Rows:
-        """The formula of `padded`."""
+        """The formula of `x` with its padded rows filled, which no fused step reads."""
         rows = self.formula(x)
         if rows is None and not (type(x := self.real(x)) in self.kinds and x.is_floating_point()):
             raise Unfusable

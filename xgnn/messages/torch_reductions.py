@@ -1,5 +1,7 @@
-"""torch's own gathers and scatters over a recording's edges, from which PyG builds its softmax and
-its aggregations."""
+"""Follows torch's own gathers and scatters by a recording's edges.
+
+PyG builds its softmax and its aggregations from these.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import Any, cast
@@ -18,7 +20,7 @@ SCATTERS = ("scatter_add", "index_add", "scatter_reduce")
 
 
 def _end(on: Recording, given: object, nodes: Tensor) -> str:
-    """The end whose index this is, perhaps broadcast, for an array with a row for each node."""
+    """Which end of the edges `given` indexes, perhaps broadcast. `nodes` has that end's rows."""
     if not isinstance(given, Tensor):
         raise Unfusable
     for end, index in cast(list[tuple[str, Tensor]], on.indices):

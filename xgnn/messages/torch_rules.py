@@ -54,7 +54,7 @@ def _mean(on: Recording, x: Rows, *args: Any, **options: Any) -> Rows:
 
 
 def _safe_sqrt(x: Rows) -> Rows:
-    """With gradient 0 at 0."""
+    """The square root, with gradient 0 at 0."""
     is_zero = apply("equal", x.term, 0)
     return x.like(where(is_zero, 0, apply("sqrt", where(is_zero, 1, x.term))))
 
@@ -105,7 +105,7 @@ def _layer_norm(
 
 
 def _batch_norm(on: Recording, x: Rows, *args: Any) -> tuple[Rows, None, None]:
-    """With the running statistics. In training it mixes the edges."""
+    """A batch norm by its running statistics. In training it mixes the edges, and cannot fuse."""
     weight, bias, mean, variance, is_training, _, eps = args
     require(not is_training and x.ndim == 2 and _suits_norm(x, x.shape, *args[:4]))
     centred = on.elementwise(operator.sub, (x, mean), x.dtype)

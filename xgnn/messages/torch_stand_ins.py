@@ -70,10 +70,11 @@ class Recorder(Protocol):
 
 
 class StandIn(Tensor):
-    """A formula reads its arrays directly, and passes by the `grad_fn` of a stand-in.
+    """The result of a recorded call, whose values are computed only if something needs them.
 
-    That is there for code that takes a tensor without asking its class, such as an
-    `autograd.Function` or TorchScript.
+    Fused formulas read their input arrays directly, and do not use its `grad_fn`. That exists for
+    code which takes a tensor without asking its class, such as an `autograd.Function` or
+    TorchScript.
     """
 
     recorder: Recorder
@@ -149,7 +150,7 @@ class Rebased(torch.autograd.Function):
 
 
 def gradients(recorder: Recorder, record: Record, cotangent: Tensor) -> list[Tensor | None]:
-    """Those of a record's inputs, from running its call."""
+    """The gradients of a record's inputs, found by running its call."""
     is_differentiable = torch.is_grad_enabled()
     with torch.enable_grad():
         # Views, so that no input's gradient goes on to another that it was made from.

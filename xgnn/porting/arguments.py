@@ -27,12 +27,12 @@ def stores_of(record: Any) -> Iterator[tuple[Path, dict[str, Any]]]:
 
 
 def field_path(key: str, kind: Path) -> Path | None:
-    """PyG keeps the number of graphs in a private field, beside others that are no input."""
+    """The path of a field, or None for PyG's private ones other than the number of graphs."""
     return None if key[0] == "_" and key != "_num_graphs" else (key.removeprefix("_"), *kind)
 
 
 def flattened(value: object, path: Path) -> Iterator[tuple[Path, object, Path]]:
-    """Each path and value, and the path of its field if it is in a `Data`. None is no value."""
+    """Yields each value but None, with its path, and its field's path if it lies in a `Data`."""
     if is_record(value):
         for kind, store in stores_of(value):
             for key, member in store.items():

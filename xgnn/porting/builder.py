@@ -1,4 +1,4 @@
-"""Collects steps, and gives equal ones the same values."""
+"""Collects the steps of a program. A step that repeats an earlier one reuses its values."""
 
 import itertools
 from collections.abc import Hashable, Iterable, Mapping, Sequence
@@ -30,14 +30,14 @@ class Builder:
         return self.outputs.setdefault(ref, Output(ref, tuple(shape), dtype))
 
     def producer(self, ref: object, *ops: str) -> Step | None:
-        """The step that gives this value, if it is one of these."""
+        """The step that gives this value, if its operation is one of `ops`."""
         step = self.producers.get(ref) if isinstance(ref, Ref) else None
         return step if step is not None and step.op in ops else None
 
     def add(
         self, op: str, args: dict[str, Any], types: Sequence[tuple[Sequence[Any], str]], where: str
     ) -> list[Ref]:
-        """The values of a step whose outputs have these shapes and dtypes."""
+        """Adds a step whose outputs have these shapes and dtypes, and returns those outputs."""
         if op == "view" and (inner := self.producer(args["x"], "view")):
             args = inner.args
         if op in ("view", "expand", "_to_copy"):

@@ -15,7 +15,7 @@ PARAMETER, FROZEN, BUFFER, CONSTANT = "parameter", "frozen", "buffer", "constant
 
 
 class ConversionError(ValueError):
-    """A model, or a call of a converted one, that JAX cannot run as torch would."""
+    """Raised if a torch model cannot be converted, or a call does not fit a converted model."""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,9 @@
-"""The layers as `torch.nn` modules, and `module`, which makes one from any spec."""
+"""xgnn's layers as `torch.nn` modules.
+
+Every layer of `xgnn.layers` is here under the same name and with the same options, as in
+`xgnn.torch.GCNConv(16, 32)`. Its constructor also takes `device` and `dtype`. For layers of your
+own, subclass `MessagePassing`, or pass a PyG model to `accelerate`.
+"""
 
 from xgnn import layers
 from xgnn.files.names import publish

@@ -25,7 +25,10 @@ _ENTRIES = ("propagate", "edge_updater")
 
 
 def _is_written_out(method: object, name: str) -> bool:
-    """PyG writes out a copy of each entry for each class, in a module that is named after both."""
+    """Whether it is the copy of `propagate` or `edge_updater` that PyG generates for a class.
+
+    PyG puts each copy in a module whose name ends in the method's name.
+    """
     return getattr(method, "__module__", "").endswith(f"_{name}")
 
 
@@ -39,7 +42,7 @@ def _as_index(value: object) -> object:
 
 @functools.cache
 def _engine(base: type) -> type:
-    """It comes between a layer's class and PyG's, so a `super().propagate` reaches it too."""
+    """A class to put between a layer's class and PyG's, where `super().propagate` finds it too."""
 
     class Engine(base, TorchSteps):  # type: ignore[misc]
         propagate, edge_updater = TorchSteps.propagate, TorchSteps.edge_updater
@@ -85,10 +88,10 @@ def _forward(cls: Any, spec_type: type[Layer]) -> Callable[..., object]:
 
 @functools.cache
 def accelerated_class(cls: type) -> type:
-    """The class that `accelerate` gives a layer of this one."""
+    """The subclass of `cls` that `accelerate` gives to a layer of that class."""
     engine: Any = _engine(next(c for c in cls.__mro__ if c.__module__ == BASE_MODULE))
     entries = {n: getattr(engine, n) for n in _ENTRIES if _is_pygs(getattr(cls, n), n)}
-    # Setting `explain` or `decomposed_layers` gives the layer one of these two as its `propagate`.
+    # When `explain` or `decomposed_layers` is set, PyG takes `propagate` from one of these names.
     kept = entries.get("propagate", cls.propagate)  # type: ignore[attr-defined]
     entries |= {"_orig_propagate": kept, "_jinja_propagate": kept}
     if (spec_type := spec_type_for(cls)) is not None:
@@ -106,18 +109,39 @@ def _class_for(layer: nn.Module) -> type:
 
 
 def accelerate(model: Model) -> Model:
-    """Makes each of PyG's `MessagePassing` layers in the model run on xgnn, and returns the model.
+    """Makes the PyG layers in a model run on xgnn, in place.
 
-    The change is in place, and to these modules alone. Their `state_dict`, their hooks and their
-    results stay, and the model can still be copied, pickled, traced and compiled, but not scripted.
+    It changes every module that derives from PyG's `MessagePassing`: PyG's own convolutions, and
+    your subclasses. Their results, their `state_dict` and their hooks stay the same. The model can
+    still be copied, pickled, traced and compiled, but `torch.jit.script` no longer takes it. Other
+    instances of the same classes are not affected.
+
+    ```python
+    import torch
+    import torch_geometric.nn
+    import xgnn
+
+    x, edge_index = torch.randn(3, 16), torch.tensor([[0, 1, 2], [1, 2, 0]])
+    model = torch_geometric.nn.GAT(16, 8, num_layers=2)
+    expected = model(x, edge_index)
+
+    xgnn.torch.accelerate(model)
+    torch.testing.assert_close(model(x, edge_index), expected)
+    ```
+
+    Args:
+        model: Any torch module: a single layer, or a whole model.
+
+    Returns:
+        The same model.
     """
     if not isinstance(model, nn.Module):
         raise TypeError(f"model has type {type(model).__name__}; expected a torch.nn.Module")
     base = pygs_base()
     for layer in model.modules():
         if base and isinstance(layer, base) and not isinstance(layer, KnownToPyG | TorchSteps):
-            # For a reversed flow, the written-out copy sends a pair's first member, and the
-            # function that it was made from sends the second.
+            # With a reversed flow, PyG's generated `propagate` sends the first member of a pair,
+            # but its plain `propagate` sends the second. The layer keeps the behaviour that it had.
             own: Any = layer
             own._pairs_by_rows = not _is_written_out(own.propagate, "propagate")
             if _is_pygs(vars(layer).get("propagate"), "propagate"):

@@ -5,7 +5,7 @@ from typing import Any, ClassVar, SupportsIndex
 
 
 class Derived:
-    """Such a subclass has no name to be found by, so its pickle says how to make it again."""
+    """The base of such a subclass. No import can find it, so its pickle says how to remake it."""
 
     _derived_from: ClassVar[type]
     _derive: ClassVar[Callable[[type], type]]
@@ -18,7 +18,7 @@ class Derived:
 def subclass(
     derive: Callable[[type], type], cls: type, bases: tuple[type, ...], **members: object
 ) -> type:
-    """What `derive(cls)` returns. It shows as `cls` does."""
+    """Makes the result of `derive(cls)`, with the name and the docstring of `cls`."""
     members |= {name: getattr(cls, name) for name in ("__module__", "__qualname__", "__doc__")}
     members |= {"_derived_from": cls, "_derive": staticmethod(derive)}
     return type(cls.__name__, (Derived, *bases), members)

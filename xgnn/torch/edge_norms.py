@@ -15,14 +15,14 @@ from xgnn.spec.torch_edge_norms import Masking, batch_axes, require
 
 
 def training_norms(layer: nn.Module) -> list[nn.Module]:
-    """Those that take statistics, as one without running ones does in evaluation too."""
+    """The batch norms that use the batch's statistics: in training, or without running ones."""
     kinds = nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d, nn.SyncBatchNorm
     norms = [x for x in layer.modules() if isinstance(x, kinds)]
     return [x for x in norms if x.training or x.running_mean is None]
 
 
 def _hooks(norm: nn.Module, graph: Graph, real: Tensor) -> list[Any]:
-    """They give the norm the real rows, and put its output back among the padded ones."""
+    """Hooks that give the norm only the real rows, and spread its output back over all rows."""
     is_cut = False
 
     def cut(_: nn.Module, args: Any, kwargs: dict[str, Any]) -> Any:
@@ -56,7 +56,10 @@ def _require_now(x: Tensor, flag: Tensor, message: str) -> Tensor:
 
 
 def _across_devices(step: Step, norms: list[Any], given: dict[str, object], index: Any) -> Any:
-    """These norms take no mask. One that counts its batches shows whether the step called it."""
+    """Runs a step, and fails if it called a `SyncBatchNorm` while an edge was padded.
+
+    Such a norm takes no mask. Its count of batches, if it has one, shows whether it was called.
+    """
     counts = [norm.num_batches_tracked for norm in norms]
     earlier, out = [None if x is None else x.clone() for x in counts], step(**given)
     for count, old in zip(counts, earlier, strict=True):

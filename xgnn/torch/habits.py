@@ -30,7 +30,7 @@ _PYG_OPTIONS = {"flow": "source_to_target", "node_dim": 0, "decomposed_layers": 
 
 @base_of(lambda spec_type: spec_type.is_convolution)
 class Convolution(SpecModule, Watchable, KnownToPyG):
-    """Any convolution: PyG's tools find it, and it takes hooks and an explainer's mask."""
+    """The base of every convolution. PyG's tools find it, and it takes hooks and an edge mask."""
 
     def _build(self, spec: Layer) -> None:
         join_pyg()
@@ -58,7 +58,7 @@ class Convolution(SpecModule, Watchable, KnownToPyG):
 
 @base_of(lambda spec_type: issubclass(spec_type, Oriented | layers.HGTConv))
 class BuiltInConvolution(Convolution, MessagePassing):
-    """Its formula runs through `propagate` where a subclass, a hook or a mask needs that."""
+    """A convolution that runs through `propagate` when a subclass, a hook or a mask needs that."""
 
     @classmethod
     def _methods(cls, spec_type: type[Layer]) -> dict[str, Callable[..., object]]:
@@ -86,7 +86,11 @@ class BuiltInConvolution(Convolution, MessagePassing):
         return is_replaced or super()._has_steps_to_run()
 
     def _fuses(self) -> bool:
-        """For a subclass's `message_and_aggregate`, or a hook on that of a plain product."""
+        """Whether to call `message_and_aggregate`.
+
+        It is called if a subclass has its own, or if it is hooked and the message is a plain
+        product.
+        """
         name, message = "message_and_aggregate", getattr(self.spec_type, "message", None)
         is_product = message is Propagating.message and not self._is_replaced("message")
         return super()._fuses() and (
@@ -116,7 +120,7 @@ class AggregationModule(SpecModule):
 
 
 class Container(SpecModule):
-    """As in PyG, making one does not call a subclass's `reset_parameters`."""
+    """A module that holds others. As in PyG, its constructor skips `reset_parameters`."""
 
     _resets_when_made = False
 
@@ -132,7 +136,7 @@ def _kept(name: str) -> property:
 
 @base_of(lambda spec_type: issubclass(spec_type, Variational))
 class VariationalModule(Container):
-    """It has PyG's names for what `encode` keeps, which a subclass's own `encode` may set."""
+    """Has PyG's `__mu__` and `__logstd__`, which a subclass's own `encode` may set."""
 
     __mu__, __logstd__ = _kept("mu"), _kept("logstd")
 
@@ -159,7 +163,7 @@ class StackModule(Container):
         return ("init_conv",)
 
     def init_conv(self, in_channels: Channels, out_channels: int, **kwargs: object) -> nn.Module:
-        """One convolution. A subclass may make its own, from the keywords that it was given."""
+        """Makes one convolution of the stack. A subclass may override this to make its own."""
         spec: Any = dataclasses.replace(self.spec, **kwargs)  # type: ignore[type-var]
         return module(spec.conv(in_channels, out_channels, getattr(self, "_is_conv_to_out", False)))
 
@@ -168,7 +172,7 @@ class StackModule(Container):
 class AttentiveFPModule(SpecModule):
     def _build(self, spec: Layer) -> None:
         super()._build(spec)
-        self.mol_conv.explain = False  # an explainer's mask is for the bonds, not for its edges
+        self.mol_conv.explain = False  # an explainer's mask covers only the bonds
 
 
 @base_of(lambda spec_type: issubclass(spec_type, layers.Sequential))
@@ -180,7 +184,7 @@ class SequentialModule(Container):
         return iter([self[place] for place in range(len(self))])
 
     def __getitem__(self, place: int) -> Any:
-        """A step; a function is given as it came."""
+        """The step at this position. A plain function is returned as it was given."""
         step = getattr(self, self._part_names[place])
         return getattr(step.spec, "function", step) if is_generated(step) else step
 
@@ -189,7 +193,7 @@ class SequentialModule(Container):
 
 
 class ByEdgeType(nn.ModuleDict):
-    """The `convs` of a `HeteroConv`, which take an edge type as well as its name."""
+    """The `convs` of a `HeteroConv`, whose keys are edge types or their names."""
 
     def __getitem__(self, key: Any) -> nn.Module:
         return super().__getitem__(_name_of(key))

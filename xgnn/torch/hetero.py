@@ -1,4 +1,4 @@
-"""`to_hetero` on the modules themselves, so that it takes any, with all that was done to them."""
+"""`to_hetero` for torch. It works on modules, not specs, so it takes any torch model."""
 
 import copy
 import functools
@@ -43,14 +43,14 @@ def _is_pooling(module: nn.Module) -> bool:
 
 
 def _gives(module: nn.Module) -> Level | None:
-    """The level of its output, where that is not the level of its inputs."""
+    """The level (node, edge or graph) of a module's output; or None if it is that of its inputs."""
     if _is_convolution(module) or _holds_convolutions(module):
         return "node"
     return "graph" if _is_pooling(module) else None
 
 
 def _levels(module: nn.Module, input_map: Mapping[str, Level] | None) -> Levels:
-    """The levels of the values that `forward` gives each child, by its path through the lists."""
+    """For each child, by its path: the levels of the values that `forward` calls it with."""
     if is_generated(module):
         return {path: {"edge"} for path in edge_parts(spec_of(module), input_map)}
     found: Levels = {}
@@ -126,7 +126,7 @@ class _Conversion:
         return made
 
     def container(self, module: Any, input_map: Mapping[str, Level] | None = None) -> nn.Module:
-        """It keeps its `forward`, its hooks and its own parameters, and its children are typed."""
+        """Converts a module's children. It keeps its `forward`, hooks and own parameters."""
         self.children(module, "", _levels(module, input_map), is_generated(module))
         if (spec := spec_of(module)) is not None:
             vars(module)["spec"] = Hetero(spec, self.metadata, self.aggr)
@@ -169,22 +169,39 @@ def to_hetero(
     aggr: str = "sum",
     input_map: Mapping[str, Level] | None = None,
 ) -> nn.Module:
-    """A copy of any module or spec, for a graph with several types of nodes and edges.
+    """Copies a model for a graph that has several types of nodes and edges.
 
-    Each convolution is copied for each edge type, and each other child for each type of the values
-    that it gets, under PyG's names. The copies are drawn afresh, but for frozen parameters.
-    Replaced parts, hooks and modes are kept, and the model's own parameters serve all types.
+    Each convolution is copied for each edge type. Every other child module is copied for each node
+    type, or for each edge type if it works on edge features. The copies have PyG's names and fresh
+    weights, except that frozen parameters keep their values. Parameters that the model holds itself
+    are shared by all types. Hooks, modes and parts that you replaced are kept.
 
-    It is called with dicts by type. Its own `forward` runs, on values whose operators and methods,
-    like the functions of torch and `xgnn.ops`, apply to each type. In a native module, an
-    aggregation pools each node type and merges the results by `aggr`, as in PyG.
+    Call the result with a dict by type in place of each array. The model's own `forward` then runs
+    on values for which every operator, tensor method and function of torch or `xgnn.ops` applies to
+    each type. In a model that is not made from a spec, an aggregation pools each node type and
+    merges the results by `aggr`, as in PyG.
+
+    ```python
+    import torch
+    import xgnn
+
+    buys, bought = ("user", "buys", "item"), ("item", "bought_by", "user")
+    model = xgnn.torch.GraphSAGE(8, 16, num_layers=2)
+    typed = xgnn.torch.to_hetero(model, (["user", "item"], [buys, bought]))
+
+    x = {"user": torch.randn(2, 8), "item": torch.randn(3, 8)}
+    edges = torch.tensor([[0, 1, 1], [0, 1, 2]])
+    assert typed(x, {buys: edges, bought: edges.flip(0)})["item"].shape == (3, 16)
+    ```
 
     Args:
-        module: it is left as it is.
-        metadata: the node types, and the edge types as (source type, relation, target type).
-        aggr: how the edge types at one target combine: "sum", "mean", "max", "min" or "mul".
-        input_map: "node" or "edge" for an argument of `forward`. By default it is of the edges if
-            its name has "edge" or "adj" in it.
+        module: A torch module or a spec. It is not changed.
+        metadata: The node types, and the edge types as `(source type, relation, target type)`.
+        aggr: How the results of the edge types that end at one node type are combined: `"sum"`,
+            `"mean"`, `"max"`, `"min"` or `"mul"`.
+        input_map: Says for an argument of `forward` whether it belongs to each `"node"` or to each
+            `"edge"`. By default, an argument belongs to the edges if its name contains "edge" or
+            "adj".
     """
     check_merge(aggr)
     for name, level in (input_map or {}).items():

@@ -49,7 +49,7 @@ class Torch(Host[nn.Module]):
             new = {n: as_tensor(weights[n], x) for n, x in tensors.items() if n in weights}
             held = {identity(x): name for name, x in tensors.items()}
             if any(held.get(identity(x), name) != name for name, x in new.items()):
-                # They are the model's own, in another order.
+                # The new values are the model's own tensors, and one could overwrite another.
                 new = {name: x.clone() for name, x in new.items()}
             # Optimizers hold the parameters themselves, so those stay and take the new values.
             for name, tensor in tensors.items():

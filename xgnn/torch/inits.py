@@ -1,7 +1,18 @@
-"""PyG's `inits`, for the `reset_parameters` of a torch layer of your own.
+"""PyG's `inits`: initialisers for the `reset_parameters` of a torch layer of your own.
 
-Each fills a tensor in place, or every parameter and buffer of a module, and skips None and lazy
-tensors. A spec declares the same distributions for every host, as `Parameter(shape, glorot(...))`.
+Each function fills a tensor in place. Given a module, it fills all of the module's parameters and
+buffers. It skips `None`, and lazy tensors that have no shape yet.
+
+```python
+import torch
+from xgnn.torch.inits import glorot, zeros  # was torch_geometric.nn.inits
+
+lin = torch.nn.Linear(16, 32)
+glorot(lin.weight)
+zeros(lin.bias)
+```
+
+A spec declares the same distributions for every framework, as in `Parameter(shape, glorot(...))`.
 """
 
 import math
@@ -44,23 +55,43 @@ def _glorot_of(tensor: Tensor) -> spec.Uniform:
 
 
 def uniform(size: int, value: _Value) -> None:
-    """Uniform within 1 / sqrt(size)."""
+    r"""Fills with uniform numbers between $\pm 1 / \sqrt{\text{size}}$.
+
+    Args:
+        size: The number of inputs of the layer.
+        value: The tensor or module to fill.
+    """
     _fill(value, lambda _: spec.Uniform(1 / math.sqrt(size)))
 
 
 def kaiming_uniform(value: _Value, fan: int, a: float) -> None:
-    """Uniform with the variance 2 / ((1 + a^2) fan), for a leaky ReLU of slope `a`."""
+    r"""Fills with uniform numbers of variance $2 / ((1 + a^2) \cdot \text{fan})$.
+
+    Args:
+        value: The tensor or module to fill.
+        fan: The number of inputs, or of outputs, of the layer.
+        a: The negative slope of the leaky ReLU that follows the layer.
+    """
     _fill(value, lambda _: spec.Uniform(math.sqrt(6 / ((1 + a * a) * fan))))
 
 
 def glorot(value: _Value) -> None:
-    """Uniform with the variance 2 / (rows + columns), of the last two axes."""
+    r"""Fills with uniform numbers of variance $2 / (\text{rows} + \text{columns})$.
+
+    Args:
+        value: The tensor or module to fill. Rows and columns are a tensor's last two axes.
+    """
     _fill(value, _glorot_of)
 
 
 @torch.no_grad()
 def glorot_orthogonal(tensor: _Value, scale: float) -> None:
-    """An orthogonal matrix, scaled to the variance scale / (rows + columns)."""
+    r"""Fills with a random orthogonal matrix, scaled to a given variance.
+
+    Args:
+        tensor: The tensor or module to fill.
+        scale: The variance is $\text{scale} / (\text{rows} + \text{columns})$.
+    """
     for matrix in _tensors(tensor):
         variance = scale * _glorot_of(matrix).bound ** 2 / 6
         nn.init.orthogonal_(matrix)
@@ -69,24 +100,35 @@ def glorot_orthogonal(tensor: _Value, scale: float) -> None:
 
 
 def normal(value: _Value, mean: float, std: float) -> None:
-    """The normal distribution."""
+    """Fills with numbers from a normal distribution.
+
+    Args:
+        value: The tensor or module to fill.
+        mean: The mean of the distribution.
+        std: The standard deviation of the distribution.
+    """
     _fill(value, lambda _: spec.Normal(std), mean)
 
 
 @torch.no_grad()
 def constant(value: _Value, fill_value: float) -> None:
-    """One number throughout."""
+    """Fills with one number.
+
+    Args:
+        value: The tensor or module to fill.
+        fill_value: The number.
+    """
     for tensor in _tensors(value):
         tensor.fill_(fill_value)
 
 
 def zeros(value: _Value) -> None:
-    """`constant` with 0."""
+    """Fills a tensor or a module with zeros."""
     constant(value, 0)
 
 
 def ones(tensor: _Value) -> None:
-    """`constant` with 1."""
+    """Fills a tensor or a module with ones."""
     constant(tensor, 1)
 
 

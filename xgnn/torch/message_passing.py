@@ -42,7 +42,7 @@ _TRACED_STEPS = (f"{TRACED}propagate", f"{TRACED}edge_updater")
 
 
 class TorchSteps(Passing):
-    """The protocol for a torch module, whose `aggr_module` may be PyG's."""
+    """PyG's protocol for a torch module, whose `aggr_module` may be one of PyG's aggregations."""
 
     def propagate(self, edge_index: Adj, size: Sides | None = None, **kwargs: Any) -> Any:
         if (tracer := fx_tracer((edge_index,), kwargs)) is not None:
@@ -100,17 +100,53 @@ class TorchSteps(Passing):
 
 
 class MessagePassing(TorchSteps, KnownToPyG):
-    """The base of a layer x'_i = update(aggr_j message(x_i, x_j, e_ji)), as PyG's class is.
+    r"""The base class for a convolution of your own, with the interface of PyG's `MessagePassing`.
 
-    A subclass writes `forward`, which calls `propagate`, and the steps that it needs.
+    $$
+    x'_i = \text{update}\left(\bigoplus_{j \to i} \text{message}(x_i, x_j, e_{ji})\right)
+    $$
+
+    where $\bigoplus$ is the aggregation `aggr` over the edges that end at node $i$.
+
+    A subclass writes `forward`, which calls `propagate`. It overrides the steps that it needs:
+    `message`, `aggregate`, `update` or `edge_update`. Each step asks for its arguments by name. For
+    example, `x_j` is the keyword `x` of `propagate` at each edge's source, and `x_i` is `x` at each
+    edge's target. On a large graph the message is fused, so no row is stored for each edge.
+
+    ```python
+    import torch
+    import xgnn
+
+
+    class Difference(xgnn.torch.MessagePassing):
+        def __init__(self, channels):
+            super().__init__(aggr="max")
+            self.lin = torch.nn.Linear(2 * channels, channels)
+
+        def forward(self, x, edge_index):
+            return self.propagate(edge_index, x=x)
+
+        def message(self, x_i, x_j):
+            return self.lin(torch.cat([x_i, x_j - x_i], -1))
+
+
+    x, edge_index = torch.randn(3, 16), torch.tensor([[0, 1, 2], [1, 2, 0]])
+    assert Difference(16)(x, edge_index).shape == (3, 16)
+    ```
 
     Args:
-        aggr: a name, a list, an aggregation of xgnn's or PyG's, or None with an own `aggregate`.
-        aggr_kwargs: the options of a named aggregation.
-        flow: "target_to_source" makes row 1 of `edge_index` send. A pair stays (sources, targets).
-        node_dim: the axis of the nodes, and of the edges.
-        decomposed_layers: the messages are made for this many slices of the features in turn, which
-            saves memory, and is right only if each feature is treated by itself.
+        aggr: How the messages at a node are combined. It is a name such as `"sum"`, `"mean"` or
+            `"max"`; an aggregation of xgnn's or PyG's; a list of these; or `None` for a subclass
+            that writes its own `aggregate`.
+        aggr_kwargs: The options of an aggregation that is given by name.
+        flow: With `"source_to_target"`, row 0 of `edge_index` sends to row 1. With
+            `"target_to_source"`, row 1 sends to row 0. A pair of features is `(senders, receivers)`
+            in both cases.
+        node_dim: The axis of the features that runs over the nodes. The messages have the edges
+            along the same axis.
+        decomposed_layers: The number of slices into which the features are cut. The messages are
+            computed for one slice at a time, which saves memory. Use more than 1 only if the
+            message treats each feature by itself.
     """
 
     _made_with: tuple[object, str] | None = None  # `aggr`, and the class of `aggr_module`
@@ -150,10 +186,13 @@ class MessagePassing(TorchSteps, KnownToPyG):
         return kernel
 
     def reset_parameters(self) -> None:
-        """Resets the aggregation. A subclass adds its own weights."""
+        """Resets the weights of the aggregation. A subclass extends this to reset its own."""
         if isinstance(self.aggr_module, nn.Module):
             reset(self.aggr_module)
 
     def jittable(self, typing: str | None = None) -> "MessagePassing":
-        """The layer itself. `torch.jit.trace` takes it, and `torch.jit.script` does not."""
+        """Returns the layer itself, for code written for older versions of PyG.
+
+        `torch.jit.trace` takes the layer as it is. `torch.jit.script` does not take it.
+        """
         return self

@@ -82,7 +82,11 @@ def reset(module: object) -> None:
 
 
 def redrawn(module: nn.Module) -> nn.Module:
-    """A copy with fresh weights. What is frozen keeps its values, as do the buffers beside it."""
+    """A copy with fresh weights.
+
+    Frozen parameters keep their values, and so do the buffers of a module whose parameters are all
+    frozen.
+    """
     reset(copied := copy.deepcopy(module))
     for old, new in zip(module.modules(), copied.modules(), strict=True):
         own = dict(old.named_parameters(recurse=False))
@@ -108,7 +112,11 @@ def _make(path: Path, part: object) -> object:
 
 
 class SpecModule(MutableModule, nn.Module):
-    """Its parts are its attributes, and so are the spec's options where no part has their name."""
+    """The base of every module that is made from a spec.
+
+    The spec's parts (weights, buffers and inner layers) are its attributes. So is each option of
+    the spec, unless a part has the same name.
+    """
 
     _resets_when_made: ClassVar[bool] = True
     # A static method that an eager call runs in place of the spec's `forward`, to the same effect.
@@ -123,7 +131,7 @@ class SpecModule(MutableModule, nn.Module):
 
     @classmethod
     def _methods(cls, spec_type: type[Layer]) -> dict[str, Callable[..., object]]:
-        """Those that the generated class gets."""
+        """The methods that the generated class for this spec gets."""
         forward = spec_method(spec_type, "forward", "_run")
         names = methods_of(spec_type)
         methods = {name: spec_method(spec_type, name, "_run_method", repr(name)) for name in names}
@@ -147,14 +155,14 @@ class SpecModule(MutableModule, nn.Module):
         self.spec = spec
 
     def reset_parameters(self) -> None:
-        """Draws every parameter afresh and resets the buffers, those of nested layers too."""
+        """Draws every parameter afresh and resets every buffer, in the inner layers too."""
         self._reset_own()
         parts = self.spec.all_parts()
         for name, part in parts.items():
             if isinstance(part, Table):
                 setattr(self, name, part)
         for name, child in self.named_children():
-            # As in PyG, a subclass's own modules are its business.
+            # As in PyG, a subclass resets the modules that it adds itself.
             if is_generated(self) or parts.get(name) is not None:
                 reset(child)
 
@@ -190,12 +198,12 @@ class SpecModule(MutableModule, nn.Module):
         return value
 
     def __getstate__(self) -> dict[str, Any]:
-        """Without the kept values, which belong to one step's graph of gradients."""
+        """Leaves out the values that a call kept, which belong to that call's autograd graph."""
         state: dict[str, Any] = super().__getstate__()  # type: ignore[no-untyped-call]
         return {name: x for name, x in state.items() if not name.startswith(KEPT)}
 
     def resolve_width(self, width: int) -> None:
-        """The parameters take their shapes in place, since an optimizer may hold them already."""
+        """Gives the lazy parameters their shapes in place, since an optimizer may hold them."""
         if is_recording():
             raise unresolved(self.spec, "tracing or transforming it")
         self.spec = self.spec.with_width(width)
@@ -222,7 +230,7 @@ class SpecModule(MutableModule, nn.Module):
                 self.resolve_width(width)
             elif len(known) < len(state_dict):
                 return  # from a model that has not run either
-        # As in torch's own norms, since states from before it counted batches lack the counter.
+        # Old checkpoints lack a norm's count of batches. torch's own norms allow that too.
         if (counter := self._buffers.get(COUNTER)) is not None:
             state_dict.setdefault(prefix + COUNTER, counter)
         super()._load_from_state_dict(state_dict, prefix, *rest, **named)
@@ -231,7 +239,7 @@ class SpecModule(MutableModule, nn.Module):
     def __call__(self, *args: object, **kwargs: object) -> Any:
         if is_bare_call(self) and "forward" not in self.__dict__:
             members, kinds = vars(type(self)), map(type, (*args, *kwargs.values()))
-            # A subclass has neither of the two, and a patched class has another `forward`.
+            # False for a subclass, which defines neither name, and for a patched `forward`.
             is_own = members.get("_generated_forward", False) is members.get("forward")
             if is_own and _USUAL.issuperset(kinds):  # so nothing is a proxy, or needs converting
                 return (self._eager_forward or self.spec.forward)(self, *args, **kwargs)
@@ -267,7 +275,7 @@ class SpecModule(MutableModule, nn.Module):
     def _adopted(
         self, args: tuple[object, ...], kwargs: dict[str, object]
     ) -> tuple[tuple[object, ...], dict[str, object]]:
-        """With NumPy's arrays and SciPy's matrices as tensors."""
+        """The arguments, with NumPy's arrays and SciPy's matrices turned into tensors."""
         if not any([_is_foreign(value) for value in (*args, *kwargs.values())]):  # noqa: C419
             return args, kwargs
         first = args[0] if args and isinstance(args[0], Tensor) else None
@@ -275,7 +283,7 @@ class SpecModule(MutableModule, nn.Module):
         return adopt(_xp, (args, kwargs), like)
 
     def is_untouched(self) -> bool:
-        """Whether calling it only runs its spec, so that its owner may use its parts directly."""
+        """Whether a call only runs the spec, so that an outer layer may use the parts directly."""
         return is_generated(self) and not has_hooks(self) and "forward" not in self.__dict__
 
     def _twin(self) -> nn.Module:
@@ -343,9 +351,10 @@ def _is_foreign(value: object) -> bool:
 
 
 def spec_method(spec_type: type[Layer], name: str, target: str, *first: str) -> Callable[..., Any]:
-    """A method with the arguments of the spec's, less `m`, that passes them to the member `target`.
+    """Makes a module's method with the signature of the spec's method `name`, without `m`.
 
-    It has no annotations, which fx would write into its pickles.
+    It calls the module's member `target` with the expressions `first`, and then its own arguments.
+    It has no annotations, because fx would write them into its pickles.
     """
     function = getattr(spec_type, name)
     _, _, *rest = inspect.signature(function).parameters.values()
@@ -362,7 +371,10 @@ def spec_method(spec_type: type[Layer], name: str, target: str, *first: str) -> 
 
 
 def base_of(applies: Callable[[type[Layer]], bool]) -> Callable[[Base], Base]:
-    """Makes a class the base of the modules of such specs. A later one comes before an earlier."""
+    """Registers a base class for the modules of the specs for which `applies` is true.
+
+    Where several apply, the one that was registered last is used.
+    """
 
     def register(base: Base) -> Base:
         _BASES.insert(0, (applies, base))
@@ -385,7 +397,22 @@ def blank(spec_type: type[Layer]) -> SpecModule:
 
 
 def module(spec: Layer) -> nn.Module:
-    """A freshly initialised `torch.nn.Module` for any spec, a whole model too."""
+    """Makes a `torch.nn.Module` from a spec, with freshly initialised weights.
+
+    A spec describes a layer or a whole model without any framework. The classes in `xgnn.layers`
+    are specs, and so are your own subclasses of `xgnn.Layer`.
+
+    ```python
+    import xgnn
+
+    spec = xgnn.layers.GCN(16, 32, num_layers=2)
+    model = xgnn.torch.module(spec)
+    assert model.spec == spec
+    ```
+
+    Args:
+        spec: The layer or model to build.
+    """
     made = blank(type(checked_spec(spec)))
     made._build(spec)
     return made

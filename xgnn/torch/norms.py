@@ -40,7 +40,7 @@ def _has_only_real_rows(x: Any, batch: Any, width: int, *own: Tensor | None) -> 
 @base_of(lambda spec_type: issubclass(spec_type, Norm))
 class NormModule(SpecModule):
     def _build(self, spec: Layer) -> None:
-        """`device` is where the module starts, and no part of what it computes."""
+        """The option `device` says only where the module starts, so the spec does not keep it."""
         device = getattr(spec, "device", None)
         super()._build(spec if device is None else dataclasses.replace(spec, device=None))  # type: ignore[type-var]
         self.to(device)
@@ -77,7 +77,7 @@ class BatchNormModule(NormModule, nn.BatchNorm1d):
         x = x if origin is None else x - origin
         if mean is None or not spec.track_running_stats:
             return torch.batch_norm(x, weight, bias, None, None, True, *options)
-        # As `data`, since a later update must not make the backward pass raise. It reads neither.
+        # Through `.data`, so that the backward pass, which reads neither, allows a later update.
         out = torch.batch_norm(x, weight, bias, mean.data, variance.data, True, *options)
         if origin is not None:
             mean.add_(origin, alpha=spec.momentum)

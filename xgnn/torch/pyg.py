@@ -21,7 +21,7 @@ def pygs_base() -> type[nn.Module] | None:
 
 
 class _Hidden:
-    """Stands for a member of `owner`, and gives what would be found without that class."""
+    """A descriptor that hides a member of the class `owner`, and gives what lies behind it."""
 
     def __init__(self, owner: type, name: str) -> None:
         self.owner, self.name = owner, name
@@ -62,7 +62,7 @@ def is_pygs(module: nn.Module, name: str) -> bool:
 
 
 def pygs_kernel(aggr: nn.Module) -> str | None:
-    """The `reduce` that one of PyG's simplest aggregations is."""
+    """The name of the reduction, if the module is PyG's sum, mean, max, min or product."""
     cls, known = type(aggr), ("sum", "mean", "max", "min", "mul")
     name = cls.__name__.removesuffix("Aggregation").lower()
     return name if cls.__module__ == "torch_geometric.nn.aggr.basic" and name in known else None

@@ -12,7 +12,7 @@ from xgnn.torch_bridge.internals import is_exporting, is_recording
 
 
 class _KeptBuffers:
-    """The context of each later run, which must not count its batch in a norm's statistics."""
+    """Restores the buffers after a repeated run, so that a norm counts each batch once."""
 
     def __init__(self, part: nn.Module) -> None:
         self._buffers = [
@@ -34,9 +34,10 @@ def _will_fill_a_cache(layer: nn.Module) -> bool:
 
 
 def recomputed(run: Callable[[nn.Module, Tensor], Tensor], part: nn.Module, x: Tensor) -> Tensor:
-    """`run(part, x)`. An export, `jit.trace` and `torch.func` have no such thing, and just call it.
+    """`run(part, x)`, whose intermediate values the backward pass computes again.
 
-    torch restores the random numbers and the autocast of the device of `x`.
+    An export, `jit.trace` and `torch.func` cannot recompute, and only call it. torch restores the
+    random state and the autocast setting of the device of `x`.
     """
     out: Tensor
     if not torch.is_grad_enabled():

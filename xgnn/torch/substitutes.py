@@ -1,7 +1,7 @@
-"""Runs built-in formulas on the weights of those of PyG's modules that recording leaves slow.
+"""Runs xgnn's own formula, on PyG's weights, for the PyG modules that fusion leaves slow.
 
-A `forward` that adds self-loops does much outside `propagate`, and a softmax that is spelt out in
-scatters takes three passes.
+A `forward` that adds self-loops does much of its work outside `propagate`. And a softmax that is
+written with scatters takes three passes over the edges.
 """
 
 from collections.abc import Callable
@@ -22,7 +22,7 @@ _FIXED, _LEARNT = layers.SoftmaxAggregation(), layers.SoftmaxAggregation(learn=T
 
 
 class _Parts:
-    """The `m` of the formula. Its aggregation is the sum, which needs no module."""
+    """PyG's layer as the `m` of xgnn's formula. The aggregation is a sum, so it has no module."""
 
     aggr_module = random = None
 
@@ -34,13 +34,16 @@ class _Parts:
 
 
 def spec_type_for(cls: type) -> type[Layer] | None:
-    """The built-in layer that runs in place of this very class of PyG's."""
+    """The built-in layer that replaces this class of PyG's. A subclass is never replaced."""
     found = counterparts.spec_type_for(cls)
     return found if found in _SUBSTITUTED else None
 
 
 def _has_usual_options(layer: Any) -> bool:
-    """Dropout would draw another mask than PyG's, and a cache would not be PyG's."""
+    """Whether the layer sums, with no active dropout and no cache.
+
+    xgnn's formula would draw another mask than PyG's, and would not use PyG's cache.
+    """
     if (layer.training and getattr(layer, "dropout", 0)) or getattr(layer, "cached", False):
         return False
     return bool(layer._kernel() == "sum")

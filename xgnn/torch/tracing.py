@@ -1,4 +1,7 @@
-"""What fx records of a module. It cannot trace through checks that branch, or `training`."""
+"""Makes fx record a module as one node.
+
+Tracing into it would fail at its checks, and would fix the value of `training`.
+"""
 
 from collections.abc import Mapping
 from typing import Any
@@ -13,7 +16,10 @@ TRACED = "traced_"
 
 
 def fx_tracer(args: tuple[object, ...], kwargs: Mapping[str, object]) -> Any:
-    """A call may have no proxy among its arguments: fx leaves buffers as they are."""
+    """The fx tracer that is running, or None.
+
+    fx makes no proxy of a buffer, so a traced call may have no proxy among its arguments.
+    """
     proxy = find_proxy((*args, *kwargs.values()))
     return symbolic_tracer() if proxy is None else proxy.tracer
 
@@ -25,7 +31,10 @@ def recorded(
     kwargs: Mapping[str, object],
     member: str = "",
 ) -> Any:
-    """One node that calls the module; or, where fx is inside it already, its `traced_` member."""
+    """Adds a node that calls the module.
+
+    If fx is inside the module already, the node calls its attribute `traced_<member>`.
+    """
     path = tracer.path_of_module(module)
     path = f"{path}.{TRACED}{member}".lstrip(".") if member else path
     return tracer.create_proxy("call_module", path, args, kwargs)

@@ -43,11 +43,12 @@ def _asked(code: CodeType) -> set[str]:
 
 
 def asks(method: object) -> bool:
+    """Whether the method calls `isinstance` or `is_tensor`."""
     return isinstance(method, FunctionType) and bool(_asked(method.__code__))
 
 
 def looking_inside(method: Any) -> Callable[..., Any]:
-    """The method, with those two functions replaced if it calls them."""
+    """The method, with an `isinstance` and an `is_tensor` that look inside values by type."""
     if not asks(method):
         return method  # type: ignore[no-any-return]
     own: dict[str, object] = {"isinstance": _isinstance}

@@ -44,7 +44,11 @@ def _origins(program: Program, ops: tuple[str, ...]) -> dict[Ref, set[Ref]]:
 
 
 def with_padding(program: Program, named: Collection[Path]) -> Program:
-    """An index of one axis must be used whole: in a part of it, -1 may mean something else."""
+    """Marks the inputs in which -1 is padding.
+
+    An index of one axis counts only if it is used whole, since in a slice of it -1 may mean
+    something else.
+    """
     indices = [step.args[name] for step in program.steps for name in _INDICES.get(step.op, ())]
     whole, in_part = (
         {origin for index in indices for origin in origins[index]}
@@ -69,7 +73,7 @@ class _Bounds:
         self.known = symbols_of([Length(n) for x in program.inputs for n in x.value.shape])
 
     def of_flags(self, x: Ref) -> Formula | None:
-        """For a count of flags that are set, or a place in a sorted array."""
+        """The bound on a count of set flags, or on a position in a sorted array."""
         while step := self.builder.producer(x, "view", "_to_copy", "slice"):
             x = step.args["x"]
         if step := self.builder.producer(x, "searchsorted"):
@@ -80,7 +84,7 @@ class _Bounds:
         return None
 
     def of_indices(self, x: Ref) -> Formula | None:
-        """The largest entry of an index is less than the length of what it points into."""
+        """The bound on an index's largest entry: the length of the array that it points into."""
         origins, lengths = self.largest[x], list[Formula]()
         for step in self.program.steps:
             if step.op in ("gather", "reduce") and origins & self.indices[step.args["index"]]:

@@ -36,7 +36,7 @@ class _Finder:
         self._plain = {x.args["index"] for x in self.steps if x.op in ("gather", *_ENDS)}
 
     def _first_form(self, index: Ref) -> Ref:
-        """Before any cast, before xgnn grouped it, and unwrapped if it cannot be negative."""
+        """The index before casts, xgnn's grouping, and a wrap that it cannot need."""
         if (step := self.builder.producer(index, "wrap")) and step.args["x"] in self._plain:
             index = step.args["x"]
         while step := self.builder.producer(index, "_to_copy", "xgnn.group"):
@@ -71,7 +71,7 @@ class _Finder:
                 waiting += refs_in(self.steps[place].args)
 
     def pair_of(self, step: Step, target: End, known: list[Pair]) -> Pair:
-        """The source is the other end of a known graph, or else that of the latest gather."""
+        """A reduction's two ends. The source comes from a known graph, or the latest gather."""
         gathers = [self.steps[p] for p in sorted(self.on_edges(step), reverse=True)]
         ends = [self.end(x) for x in gathers if x.op == "gather"]
         others = [end for end in ends if end is not None and end.index != target.index]
@@ -100,7 +100,7 @@ class _Linker(_Finder):
         return None
 
     def _targets(self, step: Step) -> Formula | None:
-        """The number of a given graph's, if xgnn's sort made it."""
+        """The number of targets of a given graph, if xgnn's sort made that graph."""
         offsets: Any = graph_of(step.args["arrays"]).by_target.rowptr
         if (sort := self.builder.producer(offsets, "xgnn.group", "xgnn.group_both")) is None:
             return None
@@ -124,7 +124,7 @@ class _Linker(_Finder):
         return Step(op, args, (self.builder.new((), ""),), where)
 
     def _choose(self, place: int, pair: Pair) -> None:
-        """Unless the graph itself needs that step's result."""
+        """Gives a step the graph of this pair, unless the graph needs the step's result."""
         step = self.steps[place]
         if (end := self.end(step)) is None or place in self.chosen:
             return
@@ -160,7 +160,7 @@ class _Linker(_Finder):
 
 
 def _in_order(steps: list[Step]) -> list[Step]:
-    """Each after those that it needs, and otherwise as they are."""
+    """The steps, each after those that it needs, and otherwise in their given order."""
     givers = {x: place for place, step in enumerate(steps) for x in gives(step)}
     done: dict[int, None] = {}
     waiting = list(reversed(range(len(steps))))
@@ -174,7 +174,7 @@ def _in_order(steps: list[Step]) -> list[Step]:
 
 
 def _regions(program: Program) -> list[Region]:
-    """A message that goes on from the values of the last one joins it, unless it has a network."""
+    """The messages. One that reads the last one's edge values joins it, unless it has a network."""
     finder, regions = _Finder(program), list[Region]()
     for place, step in enumerate(program.steps):
         if step.op not in _ENDS or (graph := step.args.get("graph")) is None:

@@ -1,6 +1,6 @@
-"""Finds the inputs' axes whose padding may stay between the real rows, which saves moving them.
+"""Finds the input axes whose padding may stay between the real rows, which saves a reordering.
 
-That is so if no step numbers the rows of the axis, cuts it, or joins it to another.
+An axis qualifies if no step numbers its rows, cuts it, or joins it to another axis.
 """
 
 import dataclasses

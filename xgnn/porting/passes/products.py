@@ -36,7 +36,11 @@ class _Matcher:
         return found.args["x"] if found and is_fit else None
 
     def as_spmm(self, step: Step) -> Step:
-        """With a weight, that is only for graphs too small to fuse, so the rows remain too."""
+        """Turns a reduction of gathered rows into an spmm.
+
+        With a weight it only notes the factors, since the spmm is then for graphs too small to
+        fuse.
+        """
         if step.op != "reduce" or step.args["how"] == "mul" or "graph" not in step.args:
             return step
         messages, graph, how = (step.args[name] for name in ("x", "graph", "how"))

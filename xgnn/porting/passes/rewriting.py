@@ -14,7 +14,7 @@ CHECKS = ("check", "known_item")
 
 
 def builder_of(program: Program) -> Builder:
-    """One that knows the program's values, and the steps that give them."""
+    """A builder that knows the program's values, and the steps that give them."""
     outputs = [x for step in program.steps for x in step.outputs]
     builder = Builder([*[x.value for x in program.inputs], *program.arrays.values(), *outputs])
     builder.producers |= {x.ref: step for step in program.steps for x in step.outputs}
@@ -42,7 +42,7 @@ def symbols_of(tree: object) -> set[str]:
 
 
 def needs(step: Step) -> Iterator[Ref | str]:
-    """The values and the symbols that it reads."""
+    """The values and the symbols that a step reads."""
     yield from refs_in(step.args)
     lengths = [Length(size) for output in step.outputs for size in output.shape]
     yield from sorted(symbols_of([step.args, lengths]))

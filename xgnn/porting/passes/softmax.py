@@ -13,7 +13,7 @@ def _operands(builder: Builder, ref: object, op: str) -> list[object]:
 
 
 def _spread(builder: Builder, ref: object, how: str) -> Step | None:
-    """The reduction whose result this gives to each member of a group."""
+    """The reduction, if this value gathers its result back to each member of a group."""
     if (gather := builder.producer(ref, "gather")) is None:
         return None
     rows = gather.args["x"]

@@ -19,7 +19,7 @@ def _has_no_state(*_: object) -> NoReturn:
 def live(
     spec: Layer, weights: Mapping[str, Any], next_key: Callable[[], Array] | None, path: str = ""
 ) -> Live:
-    """The layer on these weights, which trains if it has keys."""
+    """The layer's `m` on these weights. It is in training mode if `next_key` is given."""
 
     def part(name: str, declared: object) -> object:
         if isinstance(declared, Layer):
@@ -42,7 +42,7 @@ def convolution(
     edge_index: Padded,
     values: Padded | None,
 ) -> Array:
-    """`values` are the edges' weights or features."""
+    """Runs the built-in layer `layer`. `values` are the edges' weights or features."""
     spec = WHOLE[layer](**options)
     arrays = {name: weight.array for name, weight in weights.items()}
     call = live(spec, arrays, at.state.next_key if training else None)

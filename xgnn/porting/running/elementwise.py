@@ -80,7 +80,7 @@ def _gelu(x: Array, approximate: str) -> Array:
 
 
 def _atan2(a: Array, b: Array) -> Array:
-    """With gradient 0 at the origin."""
+    """`atan2`, with gradient 0 at the origin."""
     is_origin = (a == 0) & (b == 0)
     elsewhere = jnp.arctan2(a, jnp.where(is_origin, 1, b))
     return jnp.where(is_origin, lax.stop_gradient(jnp.arctan2(a, b)), elsewhere)

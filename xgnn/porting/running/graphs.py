@@ -40,7 +40,7 @@ class Links(NamedTuple):
         return Padded(rows, (self.edges, *map(full, rows.shape[1:]))).settled([0], spare)
 
     def gathered(self, rows: Array, spare: float = SPARE) -> Array:
-        """`settled`, which a fused message leaves out, since it reads no padded row."""
+        """Fills padded rows as `settled` does. A fused message reads none, and so skips this."""
         if self.edges.is_full:
             return rows
         index, fill = self.graph.by_target.index, functools.partial(self.settled, spare=spare)
@@ -48,7 +48,11 @@ class Links(NamedTuple):
 
 
 def _index(index: Padded, *sizes: Extent) -> Array:
-    """With -1 for padding. It waits for the sizes, so that a capacity's own error comes first."""
+    """The index, with -1 for padding.
+
+    It is made to depend on the sizes, so that the error of a capacity comes before that of an
+    index.
+    """
     array = index.filled([0], -1)
     for size in sizes:
         array = array if size.is_full else jnp.where(size.count > 0, array, -1)
@@ -73,13 +77,13 @@ def reversed_links(at: Site, graph: Links) -> Links:
 
 
 def given_links(at: Site, arrays: list[Padded | None]) -> Links:
-    """Those of a graph that one of xgnn's own layers has built."""
+    """The links of a graph that one of xgnn's own layers has built."""
     own = [_operand(n.rpartition("_")[2], x) for n, x in zip(GRAPH_OPERANDS, arrays, strict=True)]
     return Links(graph_of(own), next(x for x in arrays if x is not None).axes[0])
 
 
 def wrap(at: Site, x: Padded, size: Any) -> Array:
-    """An index that counts from the end, as one from the start. -1 would be taken for padding."""
+    """Makes negative indices count from the start, since a gather would take -1 for padding."""
     return jnp.where(
         x.array < -size, jnp.minimum(x.array, BAD_INDEX), x.array + size * (x.array < 0)
     )
@@ -136,7 +140,7 @@ def reduce(
     graph: Links | None = None,
     factors: tuple[Padded, Padded] | None = None,
 ) -> Array:
-    """Reduces the rows that have the same index. `factors` are those of `spmm` for the same."""
+    """Reduces the rows that have the same index. `factors` are `spmm`'s for the same result."""
     graph = graph or _grouped(index, at.axes[0])
     if factors is not None and not messages.is_recorded():
         return spmm(at, graph, factors[0], how, factors[1])
@@ -174,7 +178,7 @@ def _with_loops_last(edge: Padded, graph: Links) -> Array:
 
 
 def _one_graph(args: dict[str, Any]) -> dict[str, Padded]:
-    """For a search among padded points that have no batch, batches that leave the padding out."""
+    """Makes `batch` arguments that leave the padding out, for a search among points with none."""
     points = {name: args[name].axes[0] for name in ("x", "y") if args[name] is not None}
     if all(extent.is_full for extent in points.values()):
         return {}

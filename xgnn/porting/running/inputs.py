@@ -67,7 +67,7 @@ def _check_fixed(program: Program, values: Mapping[Path, Any], fields: set[Path]
 
 
 def _value_of(wanted: Input, values: Mapping[Path, Any]) -> Any:
-    """A `Graph` gives its edges and its numbers of nodes."""
+    """The call's value for an input. A `Graph` gives its edges and its numbers of nodes."""
     *outer, last = wanted.path
     if isinstance(graph := values.get(tuple(outer)), Graph):
         return ops.edge_index_of(graph) if last == "edge_index" else getattr(graph, str(last))
@@ -116,7 +116,7 @@ def _mark(path: Path, x: Any, length: int) -> _Mark:
 
 
 def _check_alike(state: State, wanted: Input, marks: list[_Mark], length: int) -> None:
-    """An array that is as long as several indices may belong to any of them."""
+    """Requires that the indices which are as long as an array agree on their padding."""
     fitting = [x for x in marks if x.flags.shape == (length,) and not _MASKS & {*x.path}]
     for one, other in itertools.pairwise(fitting):
         state.ensure(
@@ -129,7 +129,7 @@ def _check_alike(state: State, wanted: Input, marks: list[_Mark], length: int) -
 def _marks(
     state: State, inputs: Sequence[tuple[Input, Any]], values: Mapping[Path, Any]
 ) -> dict[Formula, list[_Mark]]:
-    """Those for each length. One that does not fit is passed over, or is refused later."""
+    """The marks of padding for each length. One of another length is ignored, or refused later."""
     found: dict[Formula, list[_Mark]] = defaultdict(list)
     for wanted, x in inputs:
         if wanted.padding is not None:
@@ -163,7 +163,7 @@ def _because(wanted: Input, axis: int) -> str:
 
 
 def _check_unpadded(state: State, wanted: Input, axis: int, marks: list[_Mark]) -> None:
-    """For a length that the model has fixed."""
+    """Refuses padding along an axis whose length the model has fixed."""
     for mark in marks:
         if mark.flags.shape == (wanted.value.shape[axis],):
             problem = f"{shown(mark.path)} marks padding, but {shown(wanted.path)} has a fixed size"
@@ -189,7 +189,7 @@ def _check_length(
 def bound(
     state: State, program: Program, values: Mapping[Path, Any], fields: set[Path]
 ) -> tuple[dict[Ref, Padded], Moved]:
-    """The program's inputs, whose padding is yet to be `settled`."""
+    """Binds the call's values to the program's inputs. Their padded rows are not yet filled."""
     _check_fixed(program, values, fields)
     inputs = [(x, _value_of(x, values)) for x in program.inputs]
     inputs = [(x, _array(state, x, v) if x.value.dtype else number_or_tracer(v)) for x, v in inputs]

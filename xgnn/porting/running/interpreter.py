@@ -74,7 +74,7 @@ class _Run:
                 del self.values[ref]
 
     def steps(self, start: int, stop: int) -> dict[Ref, Array]:
-        """Runs them, and gives those of their arrays that later steps read."""
+        """Runs these steps, and returns the arrays among their results that later steps read."""
         steps = self.program.steps[start:stop]
         for number, step in enumerate(steps, start):
             self.step(number, step)
@@ -88,7 +88,7 @@ class _Run:
             yield math.prod(extent.capacity for extent in self.state.axes(known))
 
     def _recorded(self, region: Region, links: Links) -> dict[Ref, Array]:
-        """A fused message reads the edges' inputs as they came, and so saves a copy of each."""
+        """Runs a message on the edges' inputs as they came, which saves a filled copy of each."""
         read = refs_in([step.args for step in self.program.steps[region.start : region.stop]])
         for ref in self.inputs.keys() & set(read):
             x = self.inputs[ref]
@@ -116,14 +116,14 @@ class _Run:
 
 
 def _spoiled(x: Array, failures: Sequence[Array]) -> Array:
-    """Ties the checks to a result, so that they run; and is NaN or -2 where they cannot raise."""
+    """Makes a result depend on the checks, so they run. If they cannot raise, it is NaN or -2."""
     if not failures:
         return x
     return voided(xp, jnp.stack(failures).any(), x)
 
 
 def _returned(x: Padded, shape: Sequence[object], moved: Moved) -> Array:
-    """With its padding where the call had it, holding zeros, or -1 for integers."""
+    """An output with its padding where the call had it. Padding holds 0, or -1 in integers."""
     fill = -1 if jnp.issubdtype(x.array.dtype, jnp.signedinteger) else 0
     array = x.filled(range(x.ndim), fill)
     for axis, size in enumerate(shape):

@@ -36,7 +36,7 @@ def _is_same(a: Extent, b: Extent) -> bool:
 
 
 def _shared(first: Sequence[Extent], second: Sequence[Extent]) -> int:
-    """The number of axes with which both begin."""
+    """The number of leading axes that the two have in common."""
     pairs = enumerate(zip(first, second, strict=False))
     return next((i for i, pair in pairs if not _is_same(*pair)), min(len(first), len(second)))
 

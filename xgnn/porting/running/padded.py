@@ -66,11 +66,11 @@ class Padded:
         return tuple(axis % self.ndim for axis in given) if self.ndim else ()
 
     def real(self, axis: int) -> jax.Array:
-        """The flags of that axis, as they broadcast against the array."""
+        """The flags of the real rows along that axis, shaped to broadcast against the array."""
         return lift(self.axes[axis].flags(), self.ndim - axis)
 
     def filled(self, axes: Iterable[int], value: object) -> jax.Array:
-        """With this value in the padding of those axes."""
+        """The array, with this value in the padding of those axes."""
         array = self.array
         for axis in axes:
             if not self.axes[axis].is_full:
@@ -78,7 +78,7 @@ class Padded:
         return array
 
     def settled(self, axes: Iterable[int], spare: float = SPARE) -> jax.Array:
-        """With the last real row in the padding of those axes; or `spare`, if none is real."""
+        """The array, whose padding along those axes repeats the last real row, or is `spare`."""
         array = self.array
         for axis in axes:
             if not (extent := self.axes[axis]).is_full:
@@ -90,7 +90,7 @@ class Padded:
 
 
 def resized(array: jax.Array, axis: int, length: int) -> jax.Array:
-    """With more padding along that axis, or less."""
+    """The array, padded or cut to this length along that axis."""
     if array.shape[axis] >= length:
         return array if array.shape[axis] == length else lax.slice_in_dim(array, 0, length, 1, axis)
     widths = [(0, length - n if i == axis else 0) for i, n in enumerate(array.shape)]
@@ -98,7 +98,7 @@ def resized(array: jax.Array, axis: int, length: int) -> jax.Array:
 
 
 def fitted(array: jax.Array, axes: Sequence[Extent]) -> jax.Array:
-    """With the capacities of these axes. Equal counts may have unequal ones."""
+    """The array, resized to the capacities of these axes. Equal counts may differ in capacity."""
     for axis, extent in enumerate(axes):
         array = resized(array, axis, extent.capacity)
     return array

@@ -25,7 +25,7 @@ def _extreme(dtype: Any, is_largest: bool) -> Any:
 
 
 def _widened(at: Site, x: Array) -> Array:
-    """In the dtype of the result, or in float32 for 16-bit floats."""
+    """`x` in the dtype of the result, or in float32 if the result has 16 bits."""
     is_half = jnp.issubdtype(at.dtype, jnp.floating) and at.dtype.itemsize < 4
     return x.astype("float32" if is_half else at.dtype)
 
@@ -99,7 +99,7 @@ def logsumexp(at: Site, x: Padded, dim: Dims, keepdim: bool) -> Array:
 
 
 def argsort(at: Site, x: Padded, dim: int, descending: bool) -> Array:
-    """Stable, and with NaN as the largest value."""
+    """A stable sort's order, with NaN as the largest value."""
     keys = [lax.stop_gradient(x.array)]
     if descending and jnp.issubdtype(x.array.dtype, jnp.floating):
         keys = [~jnp.isnan(keys[0]), -keys[0]]
@@ -119,7 +119,7 @@ def searchsorted(at: Site, boundaries: Padded, x: Padded, right: bool) -> Array:
 
 
 def matmul(at: Site, x: Padded, other: Padded) -> Array:
-    """Of two matrices, or of two stacks of them."""
+    """The product of two matrices, or of two stacks of matrices."""
     left = fitted(x.filled([x.ndim - 1], 0), at.axes[:-1])
     right = resized(fitted(other.array, at.axes[:-2]), x.ndim - 2, left.shape[-1])
     ensure_narrow(at, lambda: left.astype("float32") @ right.astype("float32"))

@@ -36,7 +36,10 @@ def _read(x: Padded) -> Any:
 
 
 def item(at: Site, x: Padded, symbol: str, offset: int, name: str, bound: Extent | None) -> None:
-    """The symbol is the integer in `x` plus the offset. It has a name if it is ever a length."""
+    """Defines a symbol as the integer in `x` plus `offset`.
+
+    It has a name if it is ever a length.
+    """
     where = f"at {at.step.where}, a size that the model reads from values"
     define(at.state, symbol, _read(x) + offset, name, bound and bound.capacity, where)
 
@@ -54,7 +57,7 @@ def check(at: Site, holds: Padded | bool | Array, problem: str) -> None:
 
 
 def first_places(flags: Array, extent: Extent) -> Array:
-    """The places of the flags that are set, in this extent."""
+    """The positions of the flags that are set, in order, padded to this extent."""
     order = derived_index(xp, flags.astype(jnp.int32) - 1, 1).by_target.perm
     return taken(jnp.asarray(order), extent.places(), 0)
 

@@ -24,7 +24,7 @@ def number_or_tracer(x: Any) -> Any:
 
 
 class State:
-    """`next_key` is None to leave out all randomness, as the check against torch does."""
+    """The state of one call. `next_key` is None to leave out all randomness, for a check."""
 
     def __init__(
         self, capacities: Mapping[str, int], next_key: Callable[[], jax.Array] | None
@@ -50,7 +50,7 @@ class State:
         return table, own[traced[0]].count if traced else 0
 
     def number(self, formula: Formula) -> Any:
-        """Its value: a Python number, unless it depends on traced values."""
+        """A formula's value, which is a Python number unless it depends on traced values."""
         counts = {name: self.symbols[name].count for name in formulas.symbols_in(formula)}
         if not any(isinstance(count, jax.core.Tracer) for count in counts.values()):
             return number_or_tracer(formulas.evaluated(formula, counts, np))
@@ -114,7 +114,7 @@ class Site(NamedTuple):
 
     @property
     def axes(self) -> tuple[Extent, ...]:
-        """Those of its first output."""
+        """The axes of the step's first output."""
         return self.state.axes(self.step.outputs[0].shape)
 
     @property
@@ -127,7 +127,10 @@ class Site(NamedTuple):
 
     @property
     def spare(self) -> float:
-        """For padding where no row is real. Steps differ in it, so that no difference is 0."""
+        """The value for padding where no row is real.
+
+        Each step has another, so that the difference of two is never 0.
+        """
         return SPARE + self.step.outputs[0].ref.number % 61 / 128
 
     def settled(self, out: Any, *axes: int) -> jax.Array:

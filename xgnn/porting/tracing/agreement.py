@@ -39,7 +39,7 @@ def _in_torch(found: Rehearsal) -> Findings:
 
 
 def _cut(x: Any, like: object) -> Any:
-    """Without the padding of a size that is read from values."""
+    """An output without the padding of a size that is read from values."""
     return x[tuple(map(slice, like.shape))] if isinstance(like, Tensor) else x
 
 
@@ -75,7 +75,7 @@ def _size(x: np.ndarray) -> float:
 
 
 def _distance(name: str, found: np.ndarray, wanted: np.ndarray) -> float:
-    """Where torch's gradient is not finite, any other will do."""
+    """The norm of the difference. Where torch's gradient is not finite, any value agrees."""
     if found.shape != wanted.shape:
         return np.inf
     found, wanted = found.astype(float), wanted.astype(float)
@@ -87,7 +87,7 @@ def _distance(name: str, found: np.ndarray, wanted: np.ndarray) -> float:
 
 
 def _epsilon(program: Program) -> float:
-    """That of the narrowest floats in it, which autocast may have chosen."""
+    """The machine epsilon of the program's narrowest floats, which autocast may have chosen."""
     outputs = [x for step in program.steps for x in step.outputs]
     outputs += [*[x.value for x in program.inputs], *program.arrays.values()]
     floats = {x.dtype for x in outputs if "float" in x.dtype}
@@ -95,7 +95,10 @@ def _epsilon(program: Program) -> float:
 
 
 def _misfits(found: Findings, wanted: Findings, epsilon: float) -> Iterator[tuple[str, float]]:
-    """Half of the digits must agree. A gradient that should be 0 is noise beside the others."""
+    """Yields each result in which fewer than half of the digits agree, with its distance.
+
+    A gradient that should be 0 is measured against the largest gradient.
+    """
     share = epsilon**0.5
     floor = max([_size(x) for name, x in wanted.items() if name.startswith(_GRADIENT)], default=0)
     for name, x in wanted.items():
@@ -112,7 +115,10 @@ def check_agreement(
     rehearsal: Rehearsal,
     moved: Callable[[float], Rehearsal],
 ) -> None:
-    """`moved` runs torch's model again, with its weights moved by a share of themselves."""
+    """Raises unless the program gives torch's results on the example.
+
+    `moved` runs torch's model again, with each weight moved by a given share of itself.
+    """
     wanted, epsilon = _in_torch(rehearsal), _epsilon(program)
     if misfits := dict(_misfits(_in_jax(program, arrays, example, rehearsal), wanted, epsilon)):
         again = _in_torch(moved(min(_UNITS * epsilon, epsilon**0.75)))

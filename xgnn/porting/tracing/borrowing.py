@@ -38,7 +38,7 @@ def _restore(contents: Iterable[tuple[Any, Any]]) -> None:
 
 @contextlib.contextmanager
 def borrowed(model: nn.Module) -> Iterator[None]:
-    """Its attributes, its hooks and torch's random state are restored; not a tensor's values."""
+    """Restores the model's attributes and hooks, and the random state, but no tensor's values."""
     with contextlib.ExitStack() as stack:
         stack.callback(_restore, _contents([vars(x) for x in model.modules()], {}).values())
         for module in model.modules():
@@ -79,5 +79,5 @@ def swap(model: nn.Module, change: Callable[[Tensor], Tensor]) -> None:
 
 
 def call_model(model: nn.Module, args: Any, kwargs: Any) -> Any:
-    """The lines of the model are those above this function."""
+    """Calls the model. On a stack, the frames inside this function are the model's."""
     return model(*args, **kwargs)

@@ -44,7 +44,7 @@ def _addmm(rec: Recorder, out: Tensor, x: Tensor, beta: Any, alpha: Any, **facto
 
 
 def _extreme(name: str) -> Callable[..., Any]:
-    """Along a `dim`, the first of equal values gets all the gradient."""
+    """Lowers `max` or `min`. Along a `dim`, the first of equal values gets all the gradient."""
 
     def lower(rec: Recorder, out: Any, x: Tensor, dim: int | None = None, **more: Any) -> Any:
         if "other" in more:
@@ -116,7 +116,7 @@ def _offsets(rec: Recorder, out: Tensor, x: Tensor, size: Any, out_int32: bool) 
 
 
 def _root(x: Tensor, power: float = 2) -> Tensor:
-    """With gradient 0 at 0."""
+    """The root of this degree, with gradient 0 at 0."""
     return torch.where(x == 0, 0, torch.where(x == 0, 1, x) ** (1 / power))
 
 

@@ -96,7 +96,10 @@ class _Converter:
         return program
 
     def program(self) -> Program:
-        """For the mode that the model is in. It may need the example's integers as constants."""
+        """The program for the model's present mode.
+
+        If sizes cannot stay free, it tries again with the example's integers as constants.
+        """
         with _refusing("it fails on the example in torch", "Give an example that it runs on."):
             rehearsal = rehearse(self.model, self.example)
         try:
@@ -115,7 +118,11 @@ def _first_paths(model: nn.Module) -> dict[str, str]:
 
 
 def _modes(converter: _Converter, resting: tuple[str, ...]) -> dict[tuple[str, ...], Program | str]:
-    """The model's own mode must convert. A refusal of another is kept until that is used."""
+    """The program for each mode.
+
+    The present mode must convert. Another mode's refusal is stored, and raised when that mode is
+    used.
+    """
     model = converter.model
     modes: dict[tuple[str, ...], Program | str] = {resting: converter.program()}
     everything = tuple(path for path, _ in model.named_modules())
@@ -132,7 +139,7 @@ def _modes(converter: _Converter, resting: tuple[str, ...]) -> dict[tuple[str, .
 
 
 def _fixed_sizes(program: Program) -> Iterator[str]:
-    """Those of the nodes, the edges or the graphs."""
+    """Describes each number of nodes, edges or graphs that the model has fixed."""
     for given in program.inputs:
         axes = list(zip(given.value.shape, given.where, strict=True))
         for size, where in axes[given.padding or 0 :][:1]:

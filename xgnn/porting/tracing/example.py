@@ -31,7 +31,7 @@ def are_edges(x: Tensor) -> bool:
 
 
 def _tensor(value: Any, like: Tensor | None) -> Any:
-    """A tensor, for any array. JAX's and NumPy's indices may be too narrow for PyG."""
+    """Any array as a tensor. int32 from JAX or NumPy becomes int64, which PyG needs."""
     if isinstance(value, Tensor):
         plain: Any = torch_namespace().asarray(value)  # PyG's EdgeIndex wraps one
         return plain.detach().requires_grad_(value.requires_grad)
@@ -98,7 +98,7 @@ class Example:
         }
 
     def name_of(self, path: Path) -> str:
-        """That of its field, its key or its argument; but not a type of node or edge."""
+        """The name of a value's field, key or argument. A type of node or edge is no name."""
         if path in self.fields:
             return str(self.fields[path][-1])
         outer = [key for key in path[:-1] if isinstance(key, str)][-1:]
@@ -106,10 +106,10 @@ class Example:
         return str(outer[0] if is_typed and outer else path[-1]).removesuffix("_dict")
 
     def named_indices(self) -> dict[Path, Tensor]:
-        """Those in which -1 is padding, however the model uses them.
+        """The inputs in which -1 is padding, however the model uses them.
 
-        They are each `edge_index` and `batch`; and, unless they count from the end in the example,
-        any other pairs, and the fields of a `Data` that the loaders take for indices.
+        Every `edge_index` and `batch` is one. So are other arrays of pairs, and the fields of a
+        `Data` that the loaders take for indices, unless they hold a negative number in the example.
         """
 
         def is_named(path: Path, x: Tensor) -> bool:
@@ -135,7 +135,7 @@ class Example:
 
 
 def plain_result(result: object) -> Any:
-    """With PyG's `Data` as xgnn's, and a `Graph` as its `edge_index`."""
+    """A model's result, with PyG's `Data` as xgnn's, and a `Graph` as its `edge_index`."""
     if isinstance(result, Graph):
         return edge_index_of(result)
     if is_record(result):

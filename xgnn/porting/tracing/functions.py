@@ -52,7 +52,7 @@ def _batch_norm(x: Tensor, mean: Any, variance: Any, **options: Any) -> Tensor:
 
 
 def _take_along_dim(input: Tensor, indices: Tensor, dim: int | None = None) -> Tensor:
-    """torch's own cannot take symbolic sizes."""
+    """`torch.take_along_dim` for symbolic sizes, which torch's own cannot take."""
     if dim is None:
         return input.flatten()[indices.flatten()]
     x, indices = input.movedim(dim, 0), indices.movedim(dim, 0)
@@ -62,7 +62,7 @@ def _take_along_dim(input: Tensor, indices: Tensor, dim: int | None = None) -> T
 
 
 def _with_sizes(key: Any) -> Any:
-    """torch would fix a slice's bound that is a tensor."""
+    """An index whose slices have symbols for tensor bounds, which torch would make constants."""
     if isinstance(key, slice):
         bounds = key.start, key.stop, key.step
         return slice(*[x.item() if isinstance(x, Tensor) else x for x in bounds])
@@ -70,7 +70,7 @@ def _with_sizes(key: Any) -> Any:
 
 
 def _set(x: Tensor, key: Any, value: Any) -> None:
-    """torch's own drops a value's first axis if that is 1 in the example, which fixes it at 1."""
+    """`x[key] = value`. torch's own drops a first axis of length 1, and so fixes that length."""
     parts = _with_sizes(key if isinstance(key, tuple) else (key,))
     are_tensors = [isinstance(part, Tensor) and part.ndim > 0 for part in parts]
     is_basic = all(isinstance(part, slice | int | SymInt | EllipsisType | None) for part in parts)
@@ -100,7 +100,10 @@ _DETACHES = Tensor.detach, Tensor.detach_, torch.detach, Tensor.data.__get__  # 
 
 
 class Functions(TorchFunctionMode):
-    """If the model `differentiates`, autograd detaches what it saves, which stops no gradient."""
+    """Replaces the functions that a trace cannot follow, and tells the recorder of `detach`.
+
+    If the model `differentiates`, autograd detaches what it saves, which must stop no gradient.
+    """
 
     def __init__(self, rec: Recorder, differentiates: bool) -> None:
         super().__init__()

@@ -17,11 +17,12 @@ def _kind(x: Tensor) -> str:
 
 
 class Holdings:
-    """It refuses a model whose `state_dict` is not simply its parameters and buffers.
+    """A model's tensors. It refuses a `state_dict` that is not just the parameters and buffers.
 
     Attributes:
         tensors: each parameter and buffer, by its first name.
-        slots: by the same names; and the constants that traces have met.
+        slots: their descriptions by the same names, and those of the constants that traces have
+            met.
     """
 
     def __init__(self, model: nn.Module) -> None:

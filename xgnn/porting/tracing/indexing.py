@@ -76,7 +76,10 @@ def _line(rec: Recorder, index: Tensor, dim: int) -> Tensor | None:
 
 
 def _cut(rec: Recorder, x: Tensor, like: Tensor, but: int | None = None) -> Tensor:
-    """An index may be smaller than the tensor. Sizes that are equal in the example stay so."""
+    """`x`, cut to the sizes of a smaller index.
+
+    Sizes that are equal in the example must stay so.
+    """
     for axis, (own, wanted) in enumerate(zip(x.shape, like.shape, strict=True)):
         if axis != but and rec.symbols.in_example(own == wanted):
             check(own == wanted)

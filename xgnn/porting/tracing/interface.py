@@ -32,7 +32,7 @@ def _rows(value: object) -> object:
 
 
 def _masks(given: Input, example: Example) -> Iterator[Path]:
-    """What the loaders add to a padded batch, for a field of the nodes or of the graphs."""
+    """The paths of the masks that a loader adds for a field of the nodes or of the graphs."""
     values, length = example.values, _rows(example.values[given.path])
     if (field := example.fields.get(given.path)) is None:
         return
@@ -45,7 +45,11 @@ def _masks(given: Input, example: Example) -> Iterator[Path]:
 
 
 def _marks(given: Input, program: Program, example: Example) -> tuple[Path, ...]:
-    """By the example's lengths, since a model may never tie an array to the index beside it."""
+    """The paths that may show an input's padding.
+
+    They are matched by their lengths in the example, since a model may never tie an array to the
+    index beside it.
+    """
     if (length := _rows(example.values[given.path])) is None:
         return ()
     size, named = given.value.shape[0], example.named_indices()
@@ -81,7 +85,7 @@ def _wanted(program: Program, example: Example) -> list[Input]:
 
 
 def with_interface(program: Program, example: Example, read: set[Path]) -> Program:
-    """`read` are the fields of a `Data` that the model asked for."""
+    """Sets what a call must give. `read` are the fields of a `Data` that the model asked for."""
     check_unpadded(example, [x.path for x in program.inputs if x.padding is not None])
     inputs = [x._replace(marks=_marks(x, program, example)) for x in _wanted(program, example)]
     fixed: dict[Path, object] = {
@@ -106,5 +110,5 @@ def with_interface(program: Program, example: Example, read: set[Path]) -> Progr
 
 
 def _is_field(name: str) -> bool:
-    """A `Data` counts its nodes and the like from other fields."""
+    """False for names such as `num_nodes`, which a `Data` computes from other fields."""
     return not name.startswith(("_", "num_", EVERY_FIELD))

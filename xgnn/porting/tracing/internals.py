@@ -62,12 +62,12 @@ def latest(x: Tensor) -> Tensor:
 
 
 def is_composite(op: Op) -> bool:
-    """Whether torch defines it by other ops, and so has their derivatives."""
+    """Whether torch defines the op by other ops, and so gives it their derivatives."""
     return bool(op._can_decompose())
 
 
 def named_arguments(op: Op, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
-    """All of a call's, in the order of the schema. `self` and `input` are called `x`."""
+    """All arguments of a call by name, in the schema's order. `self` and `input` are named `x`."""
     named = {}
     for place, argument in enumerate(op._schema.arguments):
         value = args[place] if place < len(args) else kwargs.get(argument.name, ...)

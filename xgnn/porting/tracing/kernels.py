@@ -21,7 +21,7 @@ _ROWS = {
 
 
 def _tie_sizes(call: Primitive, graph: Graph) -> None:
-    """The kernels check these when they run, so the trace has not learnt them."""
+    """Tells the trace which sizes are equal. The kernels check that only when they run."""
     for count, names in _ROWS.items():
         for x in [getattr(call, name, None) for name in names]:
             if x is not None and not (count == "num_edges" and getattr(call, "loops", False)):

@@ -44,7 +44,7 @@ def line_of(frame: FrameType, number: int | None = None) -> Line:
 
 
 def frames() -> Iterator[FrameType]:
-    """Those of the running model, from the innermost."""
+    """The frames of the running model, from the innermost outwards."""
     frame: FrameType | None = sys._getframe(1)
     while frame is not None and frame.f_code.co_name != _ENTRY:
         yield frame
@@ -56,14 +56,14 @@ def stack() -> list[Line]:
 
 
 def is_models(line: Line) -> bool:
-    """Whether it is a user's, or a library's that says what a layer computes."""
+    """Whether the line is a user's, or belongs to a library's layer and not to its plumbing."""
     layers = "torch_geometric", "xgnn.layers", "xgnn.ops", "torch.nn.modules"
     is_plumbing = line.module in ("torch.nn.modules.module", "xgnn.ops.frameworks")
     return line.is_users or (line.module.startswith(layers) and not is_plumbing)
 
 
 def telling(lines: Iterable[Line]) -> list[Line]:
-    """The user's innermost line, and before it the library's that it led to."""
+    """The lines to show: the innermost line of a layer, and the innermost line of the user's."""
     own = [line for line in lines if is_models(line)]
     return list(dict.fromkeys(own[:1] + [line for line in own if line.is_users][:1]))
 
@@ -88,7 +88,7 @@ def callee(lines: list[Line]) -> str:
 
 
 class Refusal(ConversionError):
-    """`brief` is the message without paths or source code, for a model that may be saved."""
+    """Why a model cannot be converted. `brief` says it without paths or source, to be saved."""
 
     def __init__(self, problem: str, way_out: str, lines: list[Line] | None = None) -> None:
         lines = stack() if lines is None else lines
@@ -104,6 +104,6 @@ class Refusal(ConversionError):
 
 
 def lines_of(error: BaseException) -> list[Line]:
-    """Where it was raised, from the innermost line out to the model's call."""
+    """Where an error was raised, from the innermost line out to the model's call."""
     lines = [line_of(*entry) for entry in traceback.walk_tb(error.__traceback__)][::-1]
     return list(itertools.takewhile(lambda line: line.function != _ENTRY, lines))

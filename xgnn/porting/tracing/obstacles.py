@@ -14,7 +14,7 @@ from xgnn.porting.tracing.lines import Line, Refusal
 
 
 def check_derivatives(outputs: list[Tensor]) -> None:
-    """A trace sees only the `forward` of a function that has a `backward` of its own."""
+    """Refuses a function with a `backward` of its own, since a trace sees only its `forward`."""
     waiting, seen = [x.grad_fn for x in outputs], set()
     while waiting:
         if (node := waiting.pop()) is None or node in seen:
@@ -76,7 +76,7 @@ def drawing_only_in_torch() -> Iterator[None]:
 
 
 def _is_like(a: Tensor, b: Tensor) -> bool:
-    """But for the order of a sum, which threads may change."""
+    """Whether two results are equal, apart from the order of sums, which threads may change."""
     scale = float(a.detach().nan_to_num(0, 0, 0).abs().max()) if a.numel() else 0
     tolerance = scale * torch.finfo(a.dtype).eps ** 0.5
     return a.shape == b.shape and torch.allclose(a, b, 0, tolerance, True)
@@ -85,7 +85,7 @@ def _is_like(a: Tensor, b: Tensor) -> bool:
 def check_repeats(
     model: nn.Module, before: Mapping[str, object], first: Sequence[Tensor], again: Sequence[Tensor]
 ) -> None:
-    """Given the model's attributes before its second call, and the outputs of both calls."""
+    """Refuses a model whose second call changed an attribute, or gave another output."""
     changed = [f" ({n} changes)" for n, x in attributes_of(model).items() if before.get(n) != x]
     if changed or not all(map(_is_like, first, again)):
         raise Refusal(

@@ -21,7 +21,10 @@ _GENERAL_SIDES = {
 
 
 def _branch(rec: Recorder, flag: Tensor) -> bool:
-    """It goes as in the example, and a call checks that. Only an assertion is let through later."""
+    """Takes the example's side of a branch on a flag, and adds a check that each call does too.
+
+    The conversion later refuses any such branch that is not an assertion.
+    """
     for line in lines.telling(rec.lines)[:1]:
         if (line.module, line.function) in _GENERAL_SIDES:
             return _GENERAL_SIDES[line.module, line.function]

@@ -21,7 +21,10 @@ def _noting(cls: Any, methods: tuple[str, ...], note: Callable[[object], None]) 
 
 
 def watch(record: Any, path: Path, read: set[Path]) -> None:
-    """Changes the record, which must be a copy."""
+    """Makes a record add each field that is read to `read`.
+
+    It changes the record, so pass a copy.
+    """
 
     def note(name: object) -> None:
         read.add((*path, EVERY_FIELD if name == "__dict__" else name))

@@ -97,7 +97,7 @@ class Recorder(TorchDispatchMode):
             return torch.empty_strided(tuple(shape), tuple(strides), **options)
 
     def sizes_of(self, op: Op, /, *args: Any, **kwargs: Any) -> Any:
-        """torch's own result, which has no values."""
+        """The result of an op as torch would shape it, without values."""
         self._is_viewing = op.is_view
         try:
             with internals.unrecorded(), self.fakes:
@@ -164,7 +164,7 @@ class Recorder(TorchDispatchMode):
         return out
 
     def _assume(self, fact: Any, asker: str) -> None:
-        """torch checks that each view lies inside its storage, which says nothing about a model."""
+        """Records a fact about sizes, unless it is torch's check that a view fits its storage."""
         is_about_storage = asker == "native" and self._is_viewing and not isinstance(fact, sympy.Eq)
         if fact is not sympy.true and not is_about_storage:
             self.add("assume", [], fact=Size(fact), is_branch=asker == "model")
@@ -225,7 +225,10 @@ class Recorder(TorchDispatchMode):
             self._lines = [] if is_outermost else self._lines
 
     def _without_gradient(self, out: Any) -> Any:
-        """Under `torch.no_grad`. A write there is to a buffer, or fails the check against torch."""
+        """Stops gradients under `torch.no_grad`.
+
+        A write there to anything but a buffer fails the check against torch.
+        """
         if self.has_gradient:
             return out
 

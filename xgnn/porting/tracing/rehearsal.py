@@ -22,7 +22,7 @@ _SCATTERS = Tensor.scatter_reduce, Tensor.scatter_reduce_, torch.scatter_reduce
 
 
 def _extremes(func: Any, x: Tensor, *args: Any, **kwargs: Any) -> Any:
-    """A maximum without the old values. In torch's, they get a share of a tie's gradient."""
+    """`scatter_reduce` with xgnn's ties. In torch, excluded old values share a tie's gradient."""
     named = dict(zip(("dim", "index", "src", "reduce"), args, strict=False)) | kwargs
     if named.get("include_self", True) or named["reduce"][0] != "a" or not x.is_floating_point():
         return func(x, *args, **kwargs)
@@ -148,7 +148,7 @@ def _gradients(
 
 
 def rehearse(model: nn.Module, example: Example, noise: float = 0) -> Rehearsal:
-    """With `noise`, the parameters move by that share, which shows how much rounding matters."""
+    """Runs the model in torch. `noise` moves each parameter by that share, to gauge rounding."""
     found, generator = Rehearsal(), torch.Generator().manual_seed(0)
     with borrowed(model), obstacles.keeping_parameters(model):
         stage = _Stage(model, example, noise)

@@ -46,7 +46,7 @@ def _len(x: Any) -> Any:
 
 
 class _Converting(type):
-    """Of a class that stands for `int` or `float`, and is called as the function `convert`."""
+    """The metaclass of the stand-ins for `int` and `float`, whose call runs `convert`."""
 
     convert: Callable[..., Any]
 
@@ -99,14 +99,14 @@ SHADOWS: dict[str, Any] = {
 
 @functools.lru_cache(maxsize=4096)
 def called_in(code: CodeType) -> set[str]:
-    """Those of the built-ins that this code calls, and does not only name."""
+    """The shadowed built-ins that this code calls. Those that it only names are left out."""
     loads = [x for x in dis.get_instructions(code) if x.opname == "LOAD_GLOBAL"]
     return {x.argval for x in loads if x.argval in SHADOWS and "NULL" in x.argrepr}
 
 
 @contextlib.contextmanager
 def shadowed(uses: Iterable[tuple[dict[str, Any], str]]) -> Iterator[None]:
-    """For each pair of a module's globals and a built-in's name, unless it has its own."""
+    """Puts a stand-in in each of these globals, unless the module defines that name itself."""
     with contextlib.ExitStack() as stack:
         for scope, name in uses:
             if name not in scope:

@@ -28,7 +28,7 @@ def _detach(rec: Recorder, out: Tensor, x: Tensor) -> Any:
 
 
 def _as(op: str) -> Callable[..., Any]:
-    """For an operation that its result's sizes say all about."""
+    """Lowers an operation that the sizes of its result describe completely."""
     return lambda rec, out, x, **_: rec.emit(op, out, x=x)
 
 
@@ -173,7 +173,7 @@ def _pad(rec: Recorder, out: Tensor, x: Tensor, pad: Sequence[Any], value: Any) 
 
 
 def _diagonal_places(x: Tensor, offset: int, length: Any) -> Tensor:
-    """In the last two axes of `x`, as one."""
+    """The positions of a diagonal in the last two axes of `x`, once those are flattened."""
     places = torch.arange(length, device=x.device)
     return (places + max(-offset, 0)) * x.shape[-1] + places + max(offset, 0)
 

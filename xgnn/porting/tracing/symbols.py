@@ -64,7 +64,10 @@ def _asker() -> str:
 
 
 class Symbols(ShapeEnv):
-    """It tells `assume` of each fact that the trace relies on, and of who asked for it."""
+    """torch's symbols.
+
+    `assume` is told each fact that the trace relies on, and who asked for it.
+    """
 
     def __init__(self, assume: Callable[[Any, str], None]) -> None:
         super().__init__(duck_shape=False, specialize_zero_one=False)
@@ -118,7 +121,7 @@ class Naming:
         self.example: dict[str, int] = {}
 
     def settled(self, x: Any) -> Any:
-        """In the named symbols, as far as they have been found."""
+        """An expression in the symbols that have been named so far."""
         if not isinstance(x, sympy.Basic):
             return sympy.sympify(x)
         return self._symbols.replace(x).xreplace(self._solved)
@@ -127,7 +130,7 @@ class Naming:
         return not self.settled(x).free_symbols <= self._ranges.keys()
 
     def named(self, x: Any, is_length: bool) -> str:
-        """Makes an open expression a symbol."""
+        """Gives a new symbol to an expression that still holds an unnamed one."""
         new = sympy.Symbol(f"n{len(self.example)}", integer=True)
         self.example[new.name] = int(sympy.sympify(x).xreplace(self._symbols.example))
         settled = self.settled(x)

@@ -34,10 +34,10 @@ LOWERINGS = {
 
 
 class Trace:
-    """Without `is_general`, the example's integers and its lengths of 1 are constants.
+    """One traced call. Without `is_general`, integers and lengths of 1 in the example are fixed.
 
     Attributes:
-        program: with SymPy's expressions for sizes.
+        program: the steps, with SymPy's expressions for sizes.
     """
 
     def __init__(

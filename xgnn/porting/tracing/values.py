@@ -25,7 +25,7 @@ class _Call(NamedTuple):
 
 
 class Values:
-    """It goes by the ids of tensors, which the recorder keeps alive."""
+    """Computes a tensor's value in the example on demand. The recorder keeps the ids valid."""
 
     def __init__(self, symbols: Symbols) -> None:
         self._symbols = symbols

@@ -29,7 +29,7 @@ _WHOLE = "xgnn_tracing.whole"
 def _as_step(
     rec: Recorder, op: str, shape: Sequence[Any], real: Callable[..., Tensor], **args: Any
 ) -> Tensor:
-    """`real` computes it from the same arguments. The result has the dtype of `x`."""
+    """Records one step, whose value in the example `real` computes. It has the dtype of `x`."""
 
     def lower(rec: Recorder, _: None, tensors: list[Tensor]) -> Any:
         inner = iter(tensors)
@@ -81,7 +81,7 @@ def _spec_type(layer: Any) -> type[Layer] | None:
 
 
 def _options(layer: Any, spec_type: type[Layer], x: Sequence[Tensor], values: Any) -> Any:
-    """With the widths that a lazy layer has found, and without the cache, which jit cannot keep."""
+    """A layer's options, with the widths that a lazy one has found, and with its cache off."""
     options = counterparts.options_of(layer, spec_type)
     source, target = (int(side.shape[1]) for side in (x[0], x[-1]))
     is_pair = source != target or isinstance(options["in_channels"], tuple | list)
@@ -138,7 +138,10 @@ def _forward(rec: Recorder, layer: nn.Module, spec_type: type[Layer]) -> Callabl
 
 @contextlib.contextmanager
 def recorded_whole(rec: Recorder, model: nn.Module, differentiates: bool) -> Iterator[None]:
-    """For a borrowed model. If that `differentiates`, autograd must see every operation."""
+    """Makes a borrowed model's known convolutions single steps.
+
+    If the model `differentiates`, it does nothing, since autograd must then see every operation.
+    """
     if differentiates:
         yield
         return

@@ -25,6 +25,8 @@ Out: TypeAlias = Tensor | None
 
 
 class Layout(NamedTuple):
+    """The arguments of a scatter, with the index as a graph from elements to segments."""
+
     src: Tensor
     out: Out  # where the result goes
     start: Out  # `out` again, if its values take part in the reduction
@@ -34,7 +36,7 @@ class Layout(NamedTuple):
     size: Size  # the number of segments along `dim`
 
     def flat(self, x: Tensor) -> Tensor:
-        """Elements as [edges, features...], or segments as [targets, features...]."""
+        """Reshapes elements to `[edges, features...]`, or segments to `[targets, features...]`."""
         front = tuple(range(len(self.axes)))
         return x.movedim(self.axes, front).flatten(0, front[-1])
 
@@ -42,7 +44,7 @@ class Layout(NamedTuple):
         return as_kernel_type(xp, "src", self.flat(x), allow_bool=True)
 
     def floats(self, purpose: str) -> Tensor:
-        """`src`, wide enough for several passes to round only once, at their end."""
+        """`src` in at least float32, so that a formula of several passes rounds only at its end."""
         check_floats(xp, "src", self.src, purpose)
         return widen(xp, self.values(self.src))
 
@@ -67,7 +69,7 @@ class Layout(NamedTuple):
         return x.movedim(tuple(range(len(self.axes))), self.axes).contiguous()
 
     def positions(self, edges: Tensor) -> Tensor:
-        """Where along `dim` each target's chosen edge lies, with -1 as one past the end."""
+        """Where along `dim` each chosen edge lies. No edge (-1) gives the length along `dim`."""
         place = edges % edges.new_ones(()).mul(self.length).clamp(min=1)  # traces keep the length
         return self.segments(torch.where(edges < 0, self.length, place))
 
@@ -102,9 +104,9 @@ def _is_constant(index: Tensor, src: Tensor, axis: int) -> bool:
 def _narrowed(
     name: str, index: Tensor, src: Tensor, dim: int, length: Size | None
 ) -> tuple[Tensor, tuple[int, ...]]:
-    """The index with just the axes along which it may vary, at their full sizes; and those axes.
+    """The index with only the axes along which it may vary, at their full sizes; and those axes.
 
-    `length` is its size along `dim`, or None if that need not be the size of `src`.
+    `length` is the size that the index must have along `dim`, or None if any size will do.
     """
     given, wanted = xp.shape(index), xp.shape(src)
     first = dim if index.ndim == 1 else 0
@@ -171,7 +173,7 @@ def by_last_axis(
 
 
 def by_gather_index(src: Tensor, index: Tensor, out: Out) -> Layout:
-    """The layout in which `src` holds the segments."""
+    """The layout for a gather, in which `src` holds the segments."""
     index = _integers("index", index, src, 1)
     dim = index.ndim - 1
     _check_out(out, src, dim, xp.shape(index)[dim])
@@ -226,7 +228,7 @@ def by_offsets(src: Tensor, indptr: Tensor, out: Out = None) -> Layout:
 
 
 def by_gather_offsets(src: Tensor, indptr: Tensor, out: Out) -> Layout:
-    """The layout in which `src` holds the segments."""
+    """The layout for a gather, in which `src` holds the segments."""
     indptr, dim, count = _offsets(indptr, src)
     _check_out(out, src, dim)
     if xp.differ(xp.shape(src)[dim], count):

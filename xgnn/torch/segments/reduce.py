@@ -17,7 +17,7 @@ from xgnn.torch.segments.layout import Layout, xp
 
 
 def reduced(layout: Layout, reduce: str, rounding: str = "trunc") -> Tensor:
-    """Each segment's reduction, from its start. A mean of integers is rounded by `rounding`."""
+    """Each segment's reduction, including `layout.start`. `rounding` is for a mean of integers."""
     if reduce in ("min", "max"):
         return extremum(layout, reduce)[0]
     if layout.start is None and (reduce != "mean" or layout.src.is_floating_point()):
@@ -35,7 +35,7 @@ def reduced(layout: Layout, reduce: str, rounding: str = "trunc") -> Tensor:
 
 
 def extremum(layout: Layout, reduce: str) -> tuple[Tensor, Tensor]:
-    """The "min" or "max" and its position. It is read from there, so its gradient goes there."""
+    """The "min" or "max" and its position. Only the element at that position gets a gradient."""
     values = layout.values(layout.src)
     edges = reduce_edges(xp, layout.graph, values, f"arg{reduce}").long()
     if torch.jit.is_tracing() or not xp.differ(xp.shape(values)[0], 0):
@@ -54,7 +54,7 @@ def extremum(layout: Layout, reduce: str) -> tuple[Tensor, Tensor]:
 
 
 def centred(layout: Layout, purpose: str) -> tuple[Tensor, Tensor, Tensor]:
-    """The scores less a shift; and for each segment, that shift and the sum of their exp."""
+    """The scores minus a shift for each segment; the shifts; and each segment's sum of exp."""
     scores = fill_padding(xp, layout.graph, layout.floats(purpose), -math.inf)
     shift = peak(xp, layout.graph, scores)
     shift = torch.where(shift == math.inf, 0, shift)
