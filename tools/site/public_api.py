@@ -9,8 +9,6 @@ import ast
 import functools
 import importlib
 import inspect
-import re
-import sys
 import types
 import typing
 from collections.abc import Iterator
@@ -18,6 +16,8 @@ from inspect import Parameter, Signature
 from pathlib import Path
 
 import griffe
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
 from xgnn import Layer
 from xgnn.spec.hosting import forward_signature
@@ -28,7 +28,7 @@ KINDS = ("conv", "aggr", "norm", "pool", "dense", "models")
 HOSTS = [f"xgnn.{name}" for name in host_names()]
 # An object that several of these export is described under the first, and linked from the others.
 MODULES = ["xgnn", "xgnn.ops", "xgnn.layers", "xgnn.data", "xgnn.transforms", "xgnn.metrics"]
-MODULES += ["xgnn.checkpoint", "xgnn.potentials", "xgnn.distributed"]
+MODULES += ["xgnn.checkpoint", "xgnn.potentials", "xgnn.distributed", "xgnn.data.torch"]
 MODULES += [*sorted(HOSTS, key="xgnn.flax".__ne__), "xgnn.torch.scatter", "xgnn.torch.inits"]
 MODULES += ["xgnn.spec", "xgnn.spec.options", *(f"xgnn.layers.{kind}" for kind in KINDS)]
 # The specs that users subclass. They show their own methods; any other spec shows its module's.
@@ -62,8 +62,11 @@ def _first_exports() -> dict[int, tuple[str, object]]:
 
 
 def home_of(member: object) -> str | None:
-    """The path under which an object is described. A host's class is described as its spec."""
-    path, _ = _first_exports().get(id(getattr(member, "spec_type", member)), (None, None))
+    """The path under which an object is described."""
+    member = getattr(member, "spec_type", member)  # a host's class is described as its spec
+    if isinstance(member, type) and member.__module__ == "xgnn.data.torch":
+        member = member.__bases__[-1]  # it differs only in a default
+    path, _ = _first_exports().get(id(member), (None, None))
     return path
 
 
@@ -71,28 +74,42 @@ def is_union(annotation: object) -> bool:
     return typing.get_origin(annotation) in (typing.Union, types.UnionType)
 
 
-def spelled(annotation: object, defining: object = None) -> str:
-    """A type as source code: public types and unions by their paths, and others by bare names."""
+@functools.cache
+def _unions() -> list[tuple[str, tuple[object, ...]]]:
+    """The unions that read better by their names, with their members, the widest first."""
+    named = [*_first_exports().values(), ("ArrayLike", ArrayLike), ("DTypeLike", DTypeLike)]
+    found = [(name, typing.get_args(union)) for name, union in named if is_union(union)]
+    # One that includes None, such as `Act`, would match arguments that mean something else.
+    return sorted((x for x in found if types.NoneType not in x[1]), key=lambda x: -len(x[1]))
+
+
+def spelled(annotation: object, defining: str = "") -> str:
+    """A type as source code: xgnn's public types by their paths, and others by bare names."""
+    origin, members = typing.get_origin(annotation), list(typing.get_args(annotation))
     if is_union(annotation):
-        members, paths = list(typing.get_args(annotation)), []
-        unions = [x for _, x in _first_exports().values() if is_union(x) and x is not defining]
-        for union in sorted(unions, key=lambda x: -len(typing.get_args(x))):
-            if all(part in members for part in typing.get_args(union)):
-                members = [member for member in members if member not in typing.get_args(union)]
-                paths.append(str(home_of(union)))
-        return " | ".join([*paths, *map(spelled, members)])
-    if isinstance(annotation, typing.TypeVar):
-        return spelled(annotation.__bound__) if annotation.__bound__ else annotation.__name__
-
-    def shortened(path: re.Match[str]) -> str:
-        module, name = path.groups()
-        member = getattr(sys.modules.get(module), name, None)
-        return (module.startswith("xgnn") and home_of(member)) or name
-
-    text = annotation if isinstance(annotation, str) else inspect.formatannotation(annotation)
-    text = re.sub(r"ForwardRef\('(.*?)'\)", r"\1", text).replace("NoneType", "None")
-    text = text.replace("~ArrayT", "xgnn.spec.Array").replace("~", "")
-    return re.sub(r"\b(\w+(?:\.\w+)*)\.(\w+)", shortened, text)
+        names = []
+        for name, parts in _unions():
+            if not name.endswith(f".{defining}") and all(part in members for part in parts):
+                members, names = [x for x in members if x not in parts], [*names, name]
+        return " | ".join([*names, *map(spelled, members)])
+    if origin is np.ndarray:
+        return "ndarray"
+    if origin and members:
+        inner = map(repr if origin is typing.Literal else spelled, members)
+        return f"{spelled(origin)}[{', '.join(inner)}]"
+    match annotation:
+        case list():
+            return f"[{', '.join(map(spelled, annotation))}]"
+        case typing.TypeVar():
+            return spelled(annotation.__bound__ or annotation.__name__)
+        case typing.ForwardRef():
+            return annotation.__forward_arg__
+        case None | types.NoneType:
+            return "None"
+        case types.EllipsisType():
+            return "..."
+    is_own = getattr(annotation, "__module__", "").startswith("xgnn")
+    return (is_own and home_of(annotation)) or str(getattr(annotation, "__name__", annotation))
 
 
 def default_of(parameter: Parameter) -> str | None:
@@ -110,8 +127,9 @@ def visible(signature: Signature) -> list[Parameter]:
 
 
 def own_members(cls: type) -> dict[str, object]:
-    """The public methods and properties that xgnn gives a class, apart from a built-in spec."""
-    bases = [cls] if is_spec(cls) else [x for x in cls.__mro__ if x.__module__.startswith("xgnn")]
+    """The public methods and properties of a class, less those that a public base shows."""
+    shown = {x for base in cls.__mro__[1:] if home_of(base) for x in base.__mro__}
+    bases = [x for x in cls.__mro__ if x.__module__.startswith("xgnn") and x not in shown]
     return {
         name: getattr(cls, name)
         for base in reversed(bases)
@@ -149,7 +167,7 @@ class PublicAPI(griffe.Extension):
 
     def described(self, name: str, member: object) -> griffe.Object:
         if is_type_alias(name, member):
-            return griffe.Attribute(name, value=self.expression(spelled(member, member)))
+            return griffe.Attribute(name, value=self.expression(spelled(member, name)))
         if isinstance(member, type):
             return self.of_class(name, member)
         if callable(member):
@@ -172,7 +190,8 @@ class PublicAPI(griffe.Extension):
             found.extra["xgnn"]["call"] = self.function("call", None, forward_signature(cls))
             found.extra["xgnn"]["is_in_hosts"] = hasattr(importlib.import_module(HOSTS[0]), name)
         if is_spec(cls) and name not in BASES:
-            members = {k: x for k, x in members.items() if isinstance(vars(cls)[k], staticmethod)}
+            static = inspect.getmembers_static(cls, lambda x: isinstance(x, staticmethod))
+            members = {key: members[key] for key, _ in static if key in members}
             for key in methods_of(cls):
                 found[key] = self.function(key, getattr(cls, key), forward_signature(cls, key))
         for key, member in members.items():
@@ -198,7 +217,9 @@ class PublicAPI(griffe.Extension):
         return None if annotation is Parameter.empty else self.expression(spelled(annotation))
 
     def expression(self, code: str) -> griffe.Expr | str | None:
-        return griffe.get_expression(ast.parse(code, mode="eval").body, self.scope)
+        return griffe.get_expression(
+            ast.parse(code, mode="eval").body, self.scope, parse_strings=False
+        )
 
     def docstring(self, source: object, parent: griffe.Object) -> griffe.Docstring | None:
         text = inspect.getdoc(source)
