@@ -29,7 +29,7 @@ def with_formulas(text):
 
 
 def test_formulas_become_mathml(caplog):
-    aligned = r"\begin{aligned} a &= \frac{1}{2} \\ b &< \{c\} \end{aligned}"
+    aligned = r"\begin{aligned} [a] &= \frac{1}{2} \\ b &< \{c\} \end{aligned}"
     html = with_formulas(f"Inline $x_i$ and `$HOME`.\n\n$$\n{aligned}\n$$")
     assert "<msub><mi>x</mi><mi>i</mi></msub>" in html and "<code>$HOME</code>" in html
     assert 'display="block"' in html and html.count("<mtr>") == 2

@@ -18,12 +18,14 @@ def mathml(latex: str, display: str) -> str:
     braces = re.sub(r"\\.", "", latex)
     if braces.count("{") != braces.count("}"):
         raise ValueError("its braces do not match")
-    # latex2mathml knows `aligned` only as `split`, which has the same columns.
-    result = convert(latex.replace("{aligned}", "{split}"), display=display)
+    # latex2mathml lacks `aligned`, and has `split` with the same columns. The empty group keeps it
+    # from reading a first bracket as an option.
+    latex = latex.replace(r"\begin{aligned}", r"\begin{split}{}").replace("{aligned}", "{split}")
+    result = convert(latex, display=display)
     if unknown := re.search(r"\\\w+|<mi>&</mi>", result):
         raise ValueError(f"{unknown[0]} is not known")
-    # A browser would space a name such as `softmax` as widely as an equals sign.
-    return re.sub(r"<mo>(?=\w\w)", '<mo lspace="0.1em" rspace="0.1em">', result)
+    # A browser would space a name such as `softmax`, or a slash, as widely as an equals sign.
+    return re.sub(r"<mo>(?=\w\w|&#x0002F;)", '<mo lspace="0.08em" rspace="0.08em">', result)
 
 
 def on_page_content(content: str, *, page: Page, **_: object) -> str:
