@@ -223,6 +223,7 @@ FUNCTIONS = {
     "nnx": lambda *args: through(NORMS["nnx"][1](), *args),
     "nnx, partial": lambda *args: through(functools.partial(NORMS["nnx"][1](), mask=None), *args),
     "xgnn.flax": lambda *args: through(NORMS["xgnn.flax"][1](), *args),
+    "GraphNorm": lambda *args: through(xgnn.flax.GraphNorm(WIDTH, rngs=nnx.Rngs(0)), *args),
     "linen": lambda *args: Compact().init_with_output(KEY, *args)[0],
 }
 

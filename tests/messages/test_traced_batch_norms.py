@@ -4,6 +4,7 @@ import copy
 
 import pytest
 import torch
+import torch_geometric.nn
 from support.backends import slow_among, torchscript
 from torch import nn
 from torch.testing import assert_close
@@ -132,3 +133,30 @@ def test_eagerly_and_fused_too(make):
     layer, plain = [make(NORMS["torch's"]()) for _ in range(2)]
     with xgnn.fusion("always"):
         assert_close(results(layer, layer, PADDED), results(plain, plain, EDGES[:, :30]))
+
+
+def test_a_norm_on_running_statistics_takes_merged_edges():
+    layer = Merged(nn.Sequential(NORMS["xgnn's"]().eval(), nn.Identity()))
+    layer.other = NORMS["torch's"]()  # which trains, so the step is told of the padding
+    assert_close(layer(X, PADDED), layer(X, EDGES[:, :30]))
+
+
+BY_GRAPH = {
+    **dict.fromkeys(["LayerNorm", "GraphNorm", "InstanceNorm"], (4,)),
+    **dict.fromkeys(["PairNorm", "GraphSizeNorm", "MeanSubtractionNorm"], ()),
+}
+
+
+@pytest.mark.parametrize("make", [Normed, Bare])
+@pytest.mark.parametrize("trace", slow_among(["eager", "jit.trace", "compile"], "compile"))
+@pytest.mark.parametrize("name", BY_GRAPH)
+def test_xgnns_other_norms_leave_padding_out_too(name, trace, make):
+    layer = make(getattr(xgnn.torch, name)(*BY_GRAPH[name]))
+    expected = results(layer, layer, EDGES[:, :30])
+    assert_close(results(TRACES[trace](layer), layer, PADDED), expected)
+
+
+@pytest.mark.parametrize("name", BY_GRAPH)
+def test_and_eagerly_so_do_pygs(name):
+    layer = Normed(getattr(torch_geometric.nn, name)(*BY_GRAPH[name]))
+    assert_close(results(layer, layer, PADDED), results(layer, layer, EDGES[:, :30]))

@@ -65,7 +65,7 @@ def real_edges(x: Array, axes: Sequence[int]) -> tuple[Any, Any]:
 
 
 def edges_as_batch(x: Array) -> tuple[Array, Array | None]:
-    """Tells a batch norm that was called without `batch` which of its rows are padded edges.
+    """Tells a norm that was called without `batch` which of its rows are padded edges.
 
     Returns `x` and a `batch`. Inside a user's `message` or `edge_update`, that `batch` has 0 for
     each real edge and -1 for each padded one. Anywhere else it is None.
@@ -76,6 +76,6 @@ def edges_as_batch(x: Array) -> tuple[Array, Array | None]:
     if is_real is None:
         return x, None
     if is_real.ndim != x.ndim:
-        problem = "BatchNorm would count the padded edges, which must lie along its first axis"
+        problem = "a norm would count the padded edges, which must lie along its first axis"
         return without_padding(x, problem), None
     return x, ops.where(is_real.reshape(-1), 0, -1)

@@ -1,4 +1,4 @@
-"""Keeps padded edges out of the statistics of a batch norm that a user's step calls."""
+"""Keeps padded edges out of the statistics of a norm that a user's step calls."""
 
 import contextlib
 from typing import Any
@@ -13,12 +13,22 @@ from xgnn.spec import spec_of
 from xgnn.spec.edge_norms import Step, on_edges, real_edges, without_padding
 from xgnn.spec.torch_edge_norms import Masking, batch_axes, require
 
+_BATCH_NORMS = nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d, nn.SyncBatchNorm
+_BY_GRAPH = ("LayerNorm", "GraphNorm", "InstanceNorm", "PairNorm")
+_BY_GRAPH += ("GraphSizeNorm", "MeanSubtractionNorm")  # under the same names in xgnn and PyG
 
-def training_norms(layer: nn.Module) -> list[nn.Module]:
-    """The batch norms that use the batch's statistics: in training, or without running ones."""
-    kinds = nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d, nn.SyncBatchNorm
-    norms = [x for x in layer.modules() if isinstance(x, kinds)]
-    return [x for x in norms if x.training or x.running_mean is None]
+
+def _mixes_rows(module: nn.Module) -> bool:
+    if isinstance(module, _BATCH_NORMS):
+        return module.training or module.running_mean is None
+    cls = type(module if (spec := spec_of(module)) is None else spec)
+    is_known = cls.__name__ in _BY_GRAPH and cls.__module__.startswith(("xgnn", "torch_geometric"))
+    return is_known and getattr(module, "mode", "graph") == "graph"
+
+
+def norms_over_rows(layer: nn.Module) -> list[nn.Module]:
+    """The norms in a layer that would now take statistics over the rows that they are given."""
+    return [x for x in layer.modules() if _mixes_rows(x)]
 
 
 def _hooks(norm: nn.Module, graph: Graph, real: Tensor) -> list[Any]:
@@ -82,7 +92,7 @@ def on_real_rows(step: Step, norms: list[nn.Module], graph: Graph) -> Step:
             return step(**given)
 
     def traced(**given: object) -> Any:
-        native = [x for x in norms if spec_of(x) is None]
+        native = [x for x in norms if isinstance(x, _BATCH_NORMS) and spec_of(x) is None]
         if not native:
             return step(**given)
         is_distributed = torch.distributed.is_available() and torch.distributed.is_initialized()
@@ -98,6 +108,6 @@ def on_real_rows(step: Step, norms: list[nn.Module], graph: Graph) -> Step:
 
 
 def without_padded_edges(module: nn.Module, step: Step, route: Route) -> Step:
-    """`on_real_rows` for the norms that are training inside a module, if an edge is padded."""
-    norms = training_norms(module) if route.is_padded() else []
+    """`on_real_rows` for the norms inside a module, if an edge is padded."""
+    norms = norms_over_rows(module) if route.is_padded() else []
     return on_real_rows(step, norms, route.graph) if norms else step

@@ -15,7 +15,7 @@ from xgnn.spec import Layer, kernel_named
 from xgnn.spec.options import Aggr, Options
 from xgnn.spec.oriented import check_orientation
 from xgnn.spec.passing import Passing
-from xgnn.torch.edge_norms import training_norms, without_padded_edges
+from xgnn.torch.edge_norms import norms_over_rows, without_padded_edges
 from xgnn.torch.modules import module, reset
 from xgnn.torch.pyg import KnownToPyG, pygs_kernel
 from xgnn.torch.substitutes import substitute_for
@@ -77,11 +77,11 @@ class TorchSteps(Passing):
         )
 
     def _trips_on_padding(self, asked: Asked) -> bool:
-        """PyG's functions refuse an index of -1, and torch's batch norms count every row."""
+        """PyG's functions refuse an index of -1, and other libraries' norms count every row."""
         if "edges" in asked:  # a built-in layer's message, which knows padding
             return False
         has_index = any([name in asked for name in ("index", "edge_index_i", "edge_index_j")])  # noqa: C419
-        return has_index or bool(training_norms(cast(nn.Module, self)))
+        return has_index or bool(norms_over_rows(cast(nn.Module, self)))
 
     def _on_edges(self, step: Callable[..., Any], route: Route) -> Callable[..., Any]:
         return without_padded_edges(cast(nn.Module, self), step, route)

@@ -1,7 +1,18 @@
 """What the norms share: float32 inside, no padding in a statistic, and an affine map at the end."""
 
 from xgnn import ops
-from xgnn.spec import Array, Batch, Buffer, Constant, Layer, Parameter, Parts, Size, single
+from xgnn.spec import (
+    Array,
+    Batch,
+    Buffer,
+    Constant,
+    Layer,
+    Parameter,
+    Parts,
+    Size,
+    edges_as_batch,
+    single,
+)
 from xgnn.spec.options import check_count, check_probability
 
 
@@ -29,10 +40,16 @@ class Norm(Layer):
         """Whether the output keeps the input's dtype under autocast, as torch's own norms do."""
         return getattr(self, "mode", None) == "node"
 
+    def _takes_statistics(self, m: Parts) -> bool:
+        return not getattr(self, "track_running_stats", False) or m.training
+
     def forward(
         self, m: Parts, x: Array, batch: Batch = None, batch_size: Size | None = None
     ) -> Array:
         any_shape = batch is None and getattr(self, "mode", None) == "node"
+        if batch is None and not any_shape and self._takes_statistics(m):
+            x, batch = edges_as_batch(x)
+            batch_size = batch_size if batch is None else 1
         width = getattr(self, "in_channels", -1)
         rows = ops.dense_features(x if any_shape else single(self, x), width)
         members = ops.Members(rows, batch, batch_size)

@@ -1,6 +1,6 @@
 from xgnn import ops
 from xgnn.layers.norm.base import Norm
-from xgnn.spec import Array, Batch, Parts, Size
+from xgnn.spec import Array, Batch, Parts, Size, edges_as_batch
 
 
 class MeanSubtractionNorm(Norm):
@@ -30,6 +30,10 @@ class MeanSubtractionNorm(Norm):
     ) -> Array:
         if dim_size is not None and batch_size is not None:
             raise ValueError("dim_size and batch_size are both the number of graphs; give only one")
+        count = batch_size if dim_size is None else dim_size
+        if batch is None:
+            x, batch = edges_as_batch(x)
+            count = count if batch is None else 1
         rows = ops.widen(ops.dense_features(x))
-        members = ops.Members(rows, batch, batch_size if dim_size is None else dim_size)
+        members = ops.Members(rows, batch, count)
         return ops.rounded_like(rows - members.spread(members.mean(rows)), x)
