@@ -116,7 +116,7 @@ def route_for(
     **options: Any,
 ) -> Route:
     """A `ShortRoute` where one fits, or else a `Route`, whose arguments these are."""
-    given = edges, arrays, names, size, *rest
+    given: tuple[Any, ...] = (edges, arrays, names, size, *rest)
     may_fit = _is_short(edges) and any(origin_of(name) != name for name in names)
     if may_fit and (short := ShortRoute(*given, **options)).fits(size):
         return short

@@ -14,8 +14,9 @@ from xgnn.spec.edge_norms import Step, on_edges, real_edges, without_padding
 from xgnn.spec.torch_edge_norms import Masking, batch_axes, require
 
 _BATCH_NORMS = nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d, nn.SyncBatchNorm
-_BY_GRAPH = ("LayerNorm", "GraphNorm", "InstanceNorm", "PairNorm")
-_BY_GRAPH += ("GraphSizeNorm", "MeanSubtractionNorm")  # under the same names in xgnn and PyG
+# The norms that take statistics over each graph. xgnn and PyG have them under the same names.
+_BY_GRAPH = {"LayerNorm", "GraphNorm", "InstanceNorm", "PairNorm"}
+_BY_GRAPH |= {"GraphSizeNorm", "MeanSubtractionNorm"}
 
 
 def _mixes_rows(module: nn.Module) -> bool:
