@@ -13,9 +13,9 @@ nav:
       - tutorials/potential.md
       - tutorials/recommender.md
   - Guide:
-      - Coming from:
+      - Switching to xgnn:
           - from-pyg.md
-          - pyg-names.md
+          - PyG's names: pyg-names.md
           - torch-scatter.md
           - from-jraph.md
       - Models:

@@ -24,8 +24,10 @@ def mathml(latex: str, display: str) -> str:
     result = convert(latex, display=display)
     if unknown := re.search(r"\\\w+|<mi>&</mi>", result):
         raise ValueError(f"{unknown[0]} is not known")
-    # A browser would space a name such as `softmax`, or a slash, as widely as an equals sign.
-    return re.sub(r"<mo>(?=\w\w|&#x0002F;)", '<mo lspace="0.08em" rspace="0.08em">', result)
+    result = result.replace("<mi>&#x02032;", '<mi class="prime">&#x02032;')  # for site.css
+    # A browser would space `softmax` and a slash as widely as an equals sign, and `log` not at all.
+    thin = r'<mo lspace="0.08em" rspace="0.08em">\1</mo>'
+    return re.sub(r"<m[io]>(\w\w+|&#x0002F;)</m[io]>", thin, result)
 
 
 def on_page_content(content: str, *, page: Page, **_: object) -> str:
