@@ -1,6 +1,7 @@
 """In torch's traces too, a batch norm inside a user's message leaves the padded edges out."""
 
 import copy
+import pickle
 
 import pytest
 import torch
@@ -160,3 +161,13 @@ def test_xgnns_other_norms_leave_padding_out_too(name, trace, make):
 def test_and_eagerly_so_do_pygs(name):
     layer = Normed(getattr(torch_geometric.nn, name)(*BY_GRAPH[name]))
     assert_close(results(layer, layer, PADDED), results(layer, layer, EDGES[:, :30]))
+
+
+@pytest.mark.parametrize("norm", ["torch's", "xgnn's"])
+def test_under_fx_a_norm_in_a_function_refuses_padding_while_it_trains(norm):
+    layer = Bare(NORMS[norm]()).eval()
+    traced = pickle.loads(pickle.dumps(torch.fx.symbolic_trace(layer)))
+    assert_close(traced(X, PADDED), layer(X, EDGES[:, :30]))
+    assert_close(traced.train()(X, EDGES), layer.train()(X, EDGES))
+    with pytest.raises(ValueError, match="would count the padded edges"):
+        traced(X, PADDED)

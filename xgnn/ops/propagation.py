@@ -70,7 +70,7 @@ def propagate(
     route = route_of(graph, asked, size, **arrays)
     if isinstance(route, Route):
         return route.send(_guarded(message, route), asked, reduce)
-    return route.aggregate(message(**_under_fx(route, asked, arrays)), reduce)
+    return route.aggregate(_guarded(message, route)(**_under_fx(route, asked, arrays)), reduce)
 
 
 def edge_update(
@@ -95,4 +95,4 @@ def edge_update(
     if isinstance(route, Route):
         guarded = _guarded(function, route)
         return route.fused(lambda: guarded(**route.arguments(asked)), fills_result=False)
-    return function(**_under_fx(route, asked, arrays))
+    return _guarded(function, route)(**_under_fx(route, asked, arrays))

@@ -16,7 +16,6 @@ from xgnn.ops.gcn import Adjacency as Adjacency
 from xgnn.ops.members import Batch as Batch
 from xgnn.ops.periodic import Periodic as Periodic
 from xgnn.ops.shards import Shard as Shard
-from xgnn.spec import function_norms as _function_norms  # noqa: F401  # it guards ops.propagate
 from xgnn.spec.aggregators import aggregate_by as aggregate_by, kernel_named as kernel_named
 from xgnn.spec.batches import (
     batch_for as batch_for,
@@ -27,6 +26,7 @@ from xgnn.spec.batches import (
 from xgnn.spec.convolutions import convolution as convolution
 from xgnn.spec.edge_norms import edges_as_batch as edges_as_batch
 from xgnn.spec.edges import Edges as Edges
+from xgnn.spec.function_norms import refuse_padding  # importing it guards ops.propagate
 from xgnn.spec.index_loader import Loader as Loader, index_loader as index_loader
 from xgnn.spec.layer import Function, Layer as Layer, Part as Part, Parts as Parts
 from xgnn.spec.levels import edge_parts as edge_parts
@@ -59,4 +59,4 @@ from xgnn.spec.passing import step as step
 from xgnn.spec.steps import check_unwatched as check_unwatched, on_real_edges as on_real_edges
 from xgnn.spec.watching import Handle, Hooks
 
-publish(__name__, Function, Handle, Hooks)
+publish(__name__, Function, Handle, Hooks, refuse_padding)

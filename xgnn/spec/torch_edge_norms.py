@@ -1,15 +1,34 @@
-"""torch's batch norm with a mask for the padded edges, in a form that every tracer can follow."""
+"""Finds torch's norms over rows, and masks a batch norm's padded edges in eager and traced code."""
 
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
 from xgnn import ops
 from xgnn.core.namespace import lift
 from xgnn.spec.edge_norms import Step, on_edges, real_edges
+from xgnn.spec.modules import spec_of
+
+BATCH_NORMS = nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d, nn.SyncBatchNorm
+# The norms that take statistics over each graph. xgnn and PyG have them under the same names.
+_BY_GRAPH = {"LayerNorm", "GraphNorm", "InstanceNorm", "PairNorm"}
+_BY_GRAPH |= {"GraphSizeNorm", "MeanSubtractionNorm"}
+
+
+def _mixes_rows(module: nn.Module) -> bool:
+    if isinstance(module, BATCH_NORMS):
+        return module.training or module.running_mean is None
+    cls = type(module if (spec := spec_of(module)) is None else spec)
+    is_known = cls.__name__ in _BY_GRAPH and cls.__module__.startswith(("xgnn", "torch_geometric"))
+    return is_known and getattr(module, "mode", "graph") == "graph"
+
+
+def norms_over_rows(layer: nn.Module) -> list[nn.Module]:
+    """The norms in a layer that would now take statistics over the rows that they are given."""
+    return [x for x in layer.modules() if _mixes_rows(x)]
 
 
 def batch_axes(x: Tensor) -> list[int]:

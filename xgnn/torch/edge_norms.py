@@ -11,25 +11,7 @@ from xgnn.core.graph import Graph
 from xgnn.ops.route import Route
 from xgnn.spec import spec_of
 from xgnn.spec.edge_norms import Step, on_edges, real_edges, without_padding
-from xgnn.spec.torch_edge_norms import Masking, batch_axes, require
-
-_BATCH_NORMS = nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d, nn.SyncBatchNorm
-# The norms that take statistics over each graph. xgnn and PyG have them under the same names.
-_BY_GRAPH = {"LayerNorm", "GraphNorm", "InstanceNorm", "PairNorm"}
-_BY_GRAPH |= {"GraphSizeNorm", "MeanSubtractionNorm"}
-
-
-def _mixes_rows(module: nn.Module) -> bool:
-    if isinstance(module, _BATCH_NORMS):
-        return module.training or module.running_mean is None
-    cls = type(module if (spec := spec_of(module)) is None else spec)
-    is_known = cls.__name__ in _BY_GRAPH and cls.__module__.startswith(("xgnn", "torch_geometric"))
-    return is_known and getattr(module, "mode", "graph") == "graph"
-
-
-def norms_over_rows(layer: nn.Module) -> list[nn.Module]:
-    """The norms in a layer that would now take statistics over the rows that they are given."""
-    return [x for x in layer.modules() if _mixes_rows(x)]
+from xgnn.spec.torch_edge_norms import BATCH_NORMS, Masking, batch_axes, norms_over_rows, require
 
 
 def _hooks(norm: nn.Module, graph: Graph, real: Tensor) -> list[Any]:
@@ -93,7 +75,7 @@ def on_real_rows(step: Step, norms: list[nn.Module], graph: Graph) -> Step:
             return step(**given)
 
     def traced(**given: object) -> Any:
-        native = [x for x in norms if isinstance(x, _BATCH_NORMS) and spec_of(x) is None]
+        native = [x for x in norms if isinstance(x, BATCH_NORMS) and spec_of(x) is None]
         if not native:
             return step(**given)
         is_distributed = torch.distributed.is_available() and torch.distributed.is_initialized()
