@@ -30,7 +30,7 @@ class Fault(NamedTuple):
 FAULTS = [
     Fault(
         "kernel: a long row loses a chunk",
-        "xgnn/kernels/summing.h",
+        "xgnn/kernels/softmax.cu",
         "sum = sum + later;",
         "sum = later;",
         "tests/ops/test_operators.py -k softmax",

@@ -1,7 +1,6 @@
 // The gradients of  T = sum over pairs p of  weight[p] * (x[s] * y[t] + x[t] * y[s]),
 // where each edge stands for both of its directions. See xgnn/core/primitives/pairs.py.
 #include "device.h"
-#include "summing.h"
 
 namespace xgnn::XGNN_TARGET {
 namespace {
@@ -10,15 +9,30 @@ enum Input { kX = kGraphInputs, kWeights, kY };
 
 // Sums what the pairs send to one of their ends. The second end adds to the sums of the first.
 template <class T>
-struct SumEnd : Summing<ProgramOf<T>> {
+struct SumEnd : ProgramOf<T> {
   static constexpr int kBatch = 4;
   static constexpr Reads kFar = Reads::kAlways;
   const T *x, *weight, *earlier;
   T* out;
 
   template <class Lanes>
+  XGNN_INLINE Values<Lanes> start(const Lanes&) const {
+    return {};
+  }
+
+  template <class Lanes>
   XGNN_INLINE Values<Lanes> fetch(const Lanes& lanes, const Edge& at) const {
     return lanes.load(x, at.far) * lanes.load(weight, at.id);
+  }
+
+  template <class Lanes>
+  XGNN_INLINE void add(const Lanes&, Values<Lanes>& sum, const Values<Lanes>& term) const {
+    sum = sum + term;
+  }
+
+  template <class Lanes>
+  XGNN_INLINE void merge(const Lanes&, Values<Lanes>& sum, const Values<Lanes>& later) const {
+    sum = sum + later;
   }
 
   template <class Lanes>
@@ -77,8 +91,8 @@ void pair_sum(const Call& call, Device::Context& context) {
     if (y) return device.edges(graph, WritePairs<T>{base, x, y, out});
     // The tiles of a row may overlap, so the first sums cannot wait in the output.
     T* first = device.scratch<T>(nodes * width);
-    device.rows(graph, {false, true, true, false}, SumEnd<T>{{base}, x, weight, nullptr, first});
-    device.rows(graph, {true, true, true, false}, SumEnd<T>{{base}, x, weight, first, out});
+    device.rows(graph, {false, true, true, false}, SumEnd<T>{base, x, weight, nullptr, first});
+    device.rows(graph, {true, true, true, false}, SumEnd<T>{base, x, weight, first, out});
   });
 }
 

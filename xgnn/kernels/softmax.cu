@@ -4,7 +4,6 @@
 // The gradient reuses the weights, so 16-bit scores are widened before they get here.
 #include "device.h"
 #include "normaliser.h"
-#include "summing.h"
 
 namespace xgnn::XGNN_TARGET {
 namespace {
@@ -81,13 +80,28 @@ struct Softmax : PerEdge<T> {
 
 // out[e] = weight[e] * (cotangent[e] - mean[d]), where mean[d] sums weight * cotangent over d.
 template <class T>
-struct SoftmaxGradient : Summing<PerEdge<T>> {
+struct SoftmaxGradient : PerEdge<T> {
   static constexpr int kBatch = 2, kStatistics = 1;
   const T* cotangent;
 
   template <class Lanes>
+  XGNN_INLINE Values<Lanes> start(const Lanes&) const {
+    return {};
+  }
+
+  template <class Lanes>
   XGNN_INLINE Values<Lanes> fetch(const Lanes& lanes, const Edge& at) const {
     return lanes.load(this->values, at.id) * lanes.load(cotangent, at.id);
+  }
+
+  template <class Lanes>
+  XGNN_INLINE void add(const Lanes&, Values<Lanes>& sum, const Values<Lanes>& term) const {
+    sum = sum + term;
+  }
+
+  template <class Lanes>
+  XGNN_INLINE void merge(const Lanes&, Values<Lanes>& sum, const Values<Lanes>& later) const {
+    sum = sum + later;
   }
 
   template <class Lanes>
@@ -162,7 +176,7 @@ void softmax_gradient(const Call& call, Device::Context& context) {
     const int64_t features = weights.features.total;
     const T* cotangent =
         required<T>(input(call, kGraphInputs + 1), "cotangent", graph.num_edges, features);
-    run_both(device, graph, SoftmaxGradient<T>{{weights}, cotangent});
+    run_both(device, graph, SoftmaxGradient<T>{weights, cotangent});
   });
 }
 
