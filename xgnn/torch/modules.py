@@ -37,7 +37,7 @@ from xgnn.spec.widths import stored_width, unresolved
 from xgnn.torch.edge_norms import without_padded_edges
 from xgnn.torch.recomputing import recomputed
 from xgnn.torch.tracing import TRACED, Method, fx_tracer, recorded
-from xgnn.torch_bridge.internals import has_hooks, is_bare_call, is_recording
+from xgnn.torch_bridge.internals import has_hooks, is_bare_call, is_exporting, is_recording
 
 Base = TypeVar("Base", bound=type["SpecModule"])
 
@@ -187,11 +187,11 @@ class SpecModule(MutableModule, nn.Module):
         buffer.copy_(new)
 
     def keep_value(self, name: str, value: object) -> None:
-        if not torch.compiler.is_exporting():  # its tensors are fake, and would stay behind
+        if not is_exporting():  # its tensors are fake, and would stay behind
             object.__setattr__(self, KEPT + name, value)
 
     def kept_value(self, name: str, instead: str) -> Any:
-        if torch.compiler.is_exporting():
+        if is_exporting():
             raise nothing_kept(self.spec, name, "An exported module keeps nothing", instead)
         if (value := getattr(self, KEPT + name, None)) is None:
             raise nothing_kept(self.spec, name, "None has left one", instead)
