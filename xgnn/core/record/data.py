@@ -167,10 +167,13 @@ class Data(Named, Structure):
         """Returns the node types and the edge types, as `to_hetero` takes them."""
         return self.node_types, self.edge_types
 
-    @property
-    def num_nodes(self) -> int:
-        """As it was given; or the rows of `x`, `pos` or `batch`; or the highest index plus 1."""
-        if "num_nodes" in vars(self):
+    def _count_nodes(self) -> int:
+        """The number of nodes.
+
+        Unless it was set, it is the number of rows in `x`, `pos` or `batch`. Without those fields
+        it is the largest index plus 1, so set it if the last nodes may have no edges.
+        """
+        if "num_nodes" in vars(self):  # reached from a subclass's property, through super()
             return vars(self)["num_nodes"]  # type: ignore[no-any-return]
         if isinstance(self.edge_index, dict):
             raise AttributeError(
@@ -182,14 +185,8 @@ class Data(Named, Structure):
             return int(self.edge_index.num_targets)
         return int(self.edge_index.max()) + 1 if self.num_edges else 0
 
-    @num_nodes.setter
-    def num_nodes(self, count: int) -> None:
-        """The number of nodes.
-
-        Unless it was set, it is the number of rows in `x`, `pos` or `batch`. Without those fields
-        it is the largest index plus 1, so set it if the last nodes may have no edges.
-        """
-        vars(self)["num_nodes"] = count
+    # Dynamo in torch 2.11 would recurse for ever on a `property` that reads its own field.
+    num_nodes = derived(_count_nodes)
 
     @property
     def num_edges(self) -> int:

@@ -1,7 +1,7 @@
 """Fields by name, as PyG's programs read them: a graph's, or those of one of its types."""
 
 from collections.abc import Callable, Collection, Iterator
-from typing import Any, Generic, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar
 
 from xgnn.core.record.values import count_edges, first_rows, integers, shown, width
 
@@ -22,6 +22,10 @@ class derived(Generic[T]):  # named as `property` is
 
     def __get__(self, record: object, owner: type | None = None) -> T:
         return self if record is None else self.compute(record)  # type: ignore[return-value]
+
+    if TYPE_CHECKING:  # setting it makes a field
+
+        def __set__(self, record: object, value: T) -> None: ...
 
 
 def full_edge_type(key: str | tuple[str, ...], known: Collection[EdgeType]) -> EdgeType | None:
