@@ -115,6 +115,7 @@ class Environment:
         print("Testing with", ", ".join(map(" ".join, held)), flush=True)
         # The tests start outside the checkout, and the emulator there belongs to another build.
         variables = self.variables | {"XGNN_TEST_DEVICES": "cpu", "XGNN_BUILD": str(HOME)}
+        variables["CI"] = ""  # so the emulator's tests are skipped; `make test` runs them
         options = "-q", "-n", "auto", "--maxprocesses=8", "--dist=worksteal", "-m", "not slow"
         tests = dict.fromkeys(file for found in files for file in found)
         command = [self.python, "-m", "pytest", *options, *tests, *arguments]

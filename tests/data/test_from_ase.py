@@ -19,6 +19,12 @@ ENERGIES = {1: -13.6131217, 6: -1029.8631226, 8: -2042.6112359}
 STRESS = np.array([[1.0, 6, 5], [6, 2, 4], [5, 4, 3]])
 
 
+def assert_same_type_and_close(found, expected, *tolerances):
+    """`assert_allclose` has no `strict` in the oldest NumPy."""
+    assert (found.shape, found.dtype) == (expected.shape, expected.dtype)
+    assert_allclose(found, expected, *tolerances)
+
+
 def labelled(name, **more):
     atoms = build.molecule(name, vacuum=2.0, pbc=[True, False, True])
     energy = sum(ENERGIES[number] for number in atoms.numbers)
@@ -33,11 +39,11 @@ def test_a_file_gives_its_labels(suffix, tmp_path):
     data = from_ase(ase.io.read(path), keys={"q": "charges", "dipole": "dipole"})
     assert_array_equal(data.z, atoms.numbers, strict=True)
     assert_array_equal(data.pbc, [[True, False, True]], strict=True)
-    assert_allclose(data.energy, np.array([atoms.get_potential_energy()]), 1e-15, strict=True)
+    assert_same_type_and_close(data.energy, np.array([atoms.get_potential_energy()]), 1e-15)
     expected = {"pos": atoms.positions, "forces": -atoms.positions, "cell": [atoms.cell.array]}
     expected |= {"stress": [STRESS], "q": np.arange(6), "dipole": [[1, 1, 1]]}
     for name, values in expected.items():
-        assert_allclose(getattr(data, name), np.float32(values), 0, 1e-6, strict=True)
+        assert_same_type_and_close(getattr(data, name), np.float32(values), 0, 1e-6)
 
 
 def test_labels_under_other_names():
@@ -70,8 +76,8 @@ def test_references_are_fitted_and_taken_off_in_float64():
     reference = fit_reference(map(from_ase, frames))
     assert reference == pytest.approx(ENERGIES, abs=1e-9)
     frames[3].calc.results["energy"] += 1e-5
-    assert_allclose(
-        from_ase(frames[3], reference=reference).energy, np.float32([1e-5]), 1e-4, strict=True
+    assert_same_type_and_close(
+        from_ase(frames[3], reference=reference).energy, np.float32([1e-5]), 1e-4
     )
     with pytest.raises(ValueError, match="structure 0 needs z and one finite energy"):
         fit_reference([from_ase(build.molecule("H2"))])
