@@ -13,7 +13,7 @@ from numpy.testing import assert_array_equal
 import xgnn
 from xgnn import Graph, ops
 from xgnn.data import Data, DataLoader, LinkNeighborLoader, NeighborLoader
-from xgnn.data.loaders import batches
+from xgnn.data.loaders import joining
 from xgnn.kernels import library
 
 WRITES, CITES, UNUSED = [
@@ -90,9 +90,9 @@ def test_the_graph_moves_with_the_batch(make):
 
 @every_loader
 def test_the_loaders_threads_sort(make, monkeypatch):
-    threads, sort = set(), batches.from_edge_index
+    threads, sort = set(), joining.from_edge_index
     monkeypatch.setattr(
-        batches,
+        joining,
         "from_edge_index",
         lambda *given: threads.add(threading.get_ident()) or sort(*given),
     )

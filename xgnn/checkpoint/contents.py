@@ -1,11 +1,12 @@
 """What a checkpoint holds, whatever its format. docs/checkpoint-format.md specifies it."""
 
-import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
+
+from xgnn.files.machine import memory_bytes
 
 # Tied weights are one array object under several names.
 Weights = dict[str, NDArray[Any]]
@@ -76,8 +77,7 @@ def is_float(dtype: object) -> bool:
 
 
 def check_fits_in_memory(size: int) -> None:
-    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    if size > memory:
+    if size > (memory := memory_bytes()):
         raise Refusal(f"it declares {size:,} bytes, and this machine has {memory:,} of memory")
 
 

@@ -1,4 +1,10 @@
-"""Write a checkpoint in another format, or a torch model as one that JAX runs."""
+"""Convert a checkpoint to another format, or a torch model to JAX.
+
+examples:
+  xgnn convert gat.ckpt gat.safetensors
+  xgnn convert lightning.ckpt gat.pt --rename net= --drop criterion
+  xgnn convert models:Net net.safetensors --example models:example
+"""
 
 import argparse
 import functools
@@ -8,6 +14,7 @@ from xgnn.checkpoint import files
 from xgnn.checkpoint.contents import Checkpoint
 from xgnn.checkpoint.names import renamer, with_names, without_wrappers
 from xgnn.cli import torch_models
+from xgnn.files.atomic import is_same_file
 
 
 def _rule(text: str) -> tuple[str, str]:
@@ -22,13 +29,28 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "source",
         metavar="SRC",
-        help="a checkpoint in any format; or MODULE:NAME of a torch model, its class or its maker",
+        help="a checkpoint in any format; or, with --example, MODULE:NAME of a torch model, "
+        "its class, or a function that returns it",
     )
     add("destination", metavar="DST", help="the file to write, or the folder for Orbax")
-    add("--format", choices=files.FORMATS, help="default: by the extension of DST; none is Orbax")
+    add(
+        "--format",
+        choices=files.FORMATS,
+        help="the format to write (default: the one that the extension of DST names, or Orbax "
+        "if DST has no extension)",
+    )
     repeated = functools.partial(add, action="append", default=[])
-    repeated("--rename", type=_rule, metavar="OLD=NEW", help="change the start of names")
-    repeated("--drop", metavar="NAME", help="leave out the names that start so")
+    repeated(
+        "--rename",
+        type=_rule,
+        metavar="OLD=NEW",
+        help="replace OLD by NEW at the start of the weights' names; may be repeated",
+    )
+    repeated(
+        "--drop",
+        metavar="NAME",
+        help="leave out the weights whose names start with NAME; may be repeated",
+    )
     add("--weights-only", action="store_true", help="leave out the optimizer's state")
     torch_models.add_arguments(parser)
 
@@ -67,7 +89,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise ValueError("a torch model is converted on an example of a call; pass --example")
     stored, destination = files.read(arguments.source), Path(arguments.destination)
     is_lossy = stored.ignored or arguments.drop or arguments.weights_only
-    if is_lossy and destination.exists() and destination.samefile(arguments.source):
+    if is_lossy and is_same_file(destination, arguments.source):
         raise ValueError(f"{destination} holds more than would be written; choose another DST")
     try:
         stored.optimizer = None if arguments.weights_only else stored.moments()

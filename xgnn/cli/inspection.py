@@ -1,4 +1,8 @@
-"""List what a checkpoint holds."""
+"""List what a checkpoint holds.
+
+It prints the format, the model and the optimizer, and each weight's name,
+dtype and shape. No code in the file is run.
+"""
 
 import argparse
 from pathlib import Path
@@ -8,7 +12,9 @@ from xgnn.checkpoint.contents import Checkpoint, ties_of, untied
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE", help="a checkpoint in any format")
+    parser.add_argument(
+        "file", metavar="FILE", help="a checkpoint file in any format, or an Orbax folder"
+    )
 
 
 def _source(value: object) -> str:

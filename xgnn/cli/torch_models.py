@@ -9,6 +9,7 @@ from typing import Any
 
 from xgnn import checkpoint
 from xgnn.checkpoint import files
+from xgnn.files.atomic import is_same_file
 from xgnn.porting.arguments import is_record
 from xgnn.spec.hosts import host_of
 
@@ -25,8 +26,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--example",
         metavar="INPUTS",
-        help="MODULE:NAME of a tuple of arguments, a dict of keywords, a Data, or a function that "
-        "gives one; or a file of arrays under the names of the arguments",
+        help="the inputs of one call of the model: MODULE:NAME of a tuple of arguments, a dict of "
+        "keyword arguments, a Data, or a function that returns one of those; or a file of arrays "
+        "that are named like the arguments",
     )
     add("--weights", metavar="FILE", help="a checkpoint to load into the model first")
     add(
@@ -35,7 +37,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="NAME=NUMBER",
-        help="the room under jit for a size that the model reads from values",
+        help="the largest value, under jit, of a size that the model computes from its inputs, "
+        "such as the number of graphs; may be repeated",
     )
 
 
@@ -71,11 +74,7 @@ def run(arguments: argparse.Namespace, format: str) -> int:
     destination = arguments.destination
     files.format_to_write(destination, format)
     for given in filter(None, (arguments.weights, arguments.example)):
-        if (
-            os.path.exists(given)
-            and os.path.exists(destination)
-            and os.path.samefile(given, destination)
-        ):
+        if is_same_file(given, destination):
             raise ValueError(f"{destination} is read too; choose another DST")
     model, (args, kwargs) = _imported(arguments.source), _example(arguments.example)
     if getattr(host_of(model), "name", None) != "torch":

@@ -28,10 +28,10 @@ from xgnn.data.fields.stores import Member
 from xgnn.data.io.edge_list import read_edge_list
 from xgnn.data.io.node_table import read_node_table
 from xgnn.data.io.npz import read_npz
+from xgnn.data.loaders.batch import Batch
 from xgnn.data.loaders.clusters import ClusterData, ClusterLoader
 from xgnn.data.loaders.delivery import OnHost
 from xgnn.data.loaders.graphs import DataLoader
-from xgnn.data.loaders.joining import Batch
 from xgnn.data.loaders.links import LinkNeighborLoader
 from xgnn.data.loaders.negatives import Candidates, Negatives, NegativeSampling
 from xgnn.data.loaders.neighbors import NeighborLoader

@@ -10,6 +10,11 @@ from pathlib import Path
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 
 
+def is_same_file(first: str | os.PathLike[str], second: str | os.PathLike[str]) -> bool:
+    """Whether writing one path would replace the other. Either may be missing."""
+    return os.path.exists(first) and os.path.exists(second) and os.path.samefile(first, second)
+
+
 def _exchange(new: Path, old: Path) -> None:
     """Swaps two folders, in one step on Linux. Elsewhere the old one is NAME.old for a moment."""
     rename = getattr(ctypes.CDLL(None), "renameat2", None)

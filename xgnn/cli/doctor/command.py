@@ -1,4 +1,8 @@
-"""Describe the installation, and check every kernel on every device."""
+"""Describe the installation, and check every kernel on every device.
+
+Each kernel's results and gradients are compared with a plain NumPy version.
+The exit status is 1 if any check fails.
+"""
 
 import argparse
 import importlib.metadata
@@ -11,6 +15,7 @@ import warnings
 import xgnn
 from xgnn.cli.doctor.checks import CHECKS, PRECISIONS, mistake, sample_edges
 from xgnn.cli.doctor.devices import FRAMEWORKS, Device
+from xgnn.files.machine import core_count
 from xgnn.kernels import cuda, library, switches
 
 _PACKAGES = ("numpy", "torch", "jax", "jaxlib", "flax", "equinox")
@@ -18,7 +23,11 @@ _SWITCHES = ("XGNN_PORTABLE", "XGNN_REQUIRE_CUDA", "XGNN_CHECK_INDICES", "XGNN_C
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--framework", choices=FRAMEWORKS, help="default: all that are installed")
+    parser.add_argument(
+        "--framework",
+        choices=FRAMEWORKS,
+        help="the framework to check (default: all that are installed)",
+    )
 
 
 def _version(package: str) -> str:
@@ -29,7 +38,7 @@ def _version(package: str) -> str:
 
 
 def _describe_machine() -> None:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    cores = core_count()
     print(f"xgnn {xgnn.__version__} on Python {platform.python_version()}, {platform.platform()}")
     print(f"Packages: {', '.join(map(_version, _PACKAGES))}")
     print(f"CPU: level {library.cpu_level()} of {', '.join(library.cpu_levels())}; {cores} cores")

@@ -1,4 +1,13 @@
-"""Train a two-layer classifier of nodes or of graphs."""
+"""Train a two-layer classifier of nodes or of graphs.
+
+It prints the split, the progress and the test accuracy, and keeps the weights
+of the epoch with the lowest validation loss.
+
+examples:
+  xgnn train
+  xgnn train --data data/Planetoid/Cora --model gat --save gat.safetensors
+  xgnn train --data edges.csv --features nodes.csv --undirected
+"""
 
 import argparse
 import copy
@@ -19,6 +28,7 @@ from xgnn.cli.train import progress, recipe, sources
 from xgnn.cli.train.splits import Masks
 from xgnn.cli.train.tasks import Floats, GraphTask, NodeTask, Task
 from xgnn.data import Data
+from xgnn.files.atomic import is_same_file
 from xgnn.kernels import library
 
 _NEEDS = {"jax": ("jax", "flax", "optax"), "torch": ("torch",)}
@@ -33,19 +43,52 @@ def _count(text: str) -> int:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--framework", choices=_NEEDS, help="default: the first of these that is installed")
-    add("--model", choices=recipe.MODELS, type=str.lower, default="gcn", help="default: gcn")
+    add(
+        "--framework",
+        choices=_NEEDS,
+        help="the framework to train in (default: the first of these that is installed)",
+    )
+    add(
+        "--model",
+        choices=recipe.MODELS,
+        type=str.lower,
+        default="gcn",
+        help="the convolution of both layers (default: gcn)",
+    )
     sources.add_arguments(parser)
-    add("--split", type=_count, metavar="N", help="which of a data set's splits; default: 0")
-    add("--save", metavar="FILE", help="write the weights to this checkpoint")
-    add("--load", metavar="FILE", help="start from this checkpoint, made in either framework")
+    add(
+        "--split",
+        type=_count,
+        metavar="N",
+        help="which split to use, if the data set has several (default: 0)",
+    )
+    add(
+        "--save",
+        metavar="FILE",
+        help="write the trained weights to this checkpoint, in the format that its extension "
+        "names (default: safetensors)",
+    )
+    add(
+        "--load",
+        metavar="FILE",
+        help="start from the weights in this checkpoint, which either framework may have saved",
+    )
     add(
         "--resume",
         action="store_true",
-        help="go on from FILE.resume, which a run with --save FILE keeps",
+        help="continue an interrupted run from FILE.resume, which a run with --save FILE keeps",
     )
-    add("--epochs", type=_count, help="default: 200, or 500 with attention; 0 only evaluates")
-    add("--seed", type=_count, default=0, help="default: 0")
+    add(
+        "--epochs",
+        type=_count,
+        help="the number of epochs; 0 only evaluates (default: 200, or 500 with attention)",
+    )
+    add(
+        "--seed",
+        type=_count,
+        default=0,
+        help="the seed of the weights, the dropout and the batches (default: 0)",
+    )
 
 
 def _missing(framework: str) -> list[str]:
@@ -125,7 +168,7 @@ def _check_save(arguments: argparse.Namespace) -> None:
     if not folder.is_dir() or not os.access(folder, os.W_OK):
         raise ValueError(f"--save {name} cannot be written: {folder} is not a writable folder")
     for flag in ("data", "features", "labels"):
-        if (given := vars(arguments)[flag]) and Path(given).expanduser().resolve() == path:
+        if (given := vars(arguments)[flag]) and is_same_file(Path(given).expanduser(), path):
             raise ValueError(f"--save {name} would write over --{flag}; choose another file")
     files.format_to_write(name)
 

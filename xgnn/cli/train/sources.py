@@ -35,33 +35,39 @@ class Source(NamedTuple):
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
+    add = parser.add_argument_group("data").add_argument
     add(
         "--data",
         metavar="PATH",
-        help="a data set's folder, an npz or an edge list; default: Zachary's karate club",
+        help="a Planetoid or TU data set's folder, a folder of tables, an npz file or an edge "
+        "list (default: Zachary's karate club, which is built in)",
     )
-    add("--features", metavar="FILE", help="a table with each node's features")
+    add("--features", metavar="FILE", help="a table with a row of features for each node")
     add(
         "--labels",
         metavar="FILE",
-        help="a table with each node's label, in a column called label or else the last",
+        help="a table with each node's label, in a column called label, or else in the last column",
     )
-    add("--undirected", action="store_true", help="add the reverse of each edge that lacks one")
+    add(
+        "--undirected",
+        action="store_true",
+        help="add the reverse of each edge that lacks one, and merge duplicate edges",
+    )
     add(
         "--read",
         type=option,
         action="append",
         default=[],
         metavar="NAME=VALUE",
-        help="an option of the readers, such as source=from or labels.header=true",
+        help="an option of read_edge_list or read_node_table, such as source=from; with a "
+        "prefix, as in labels.header=true, it applies to one file; may be repeated",
     )
     add(
         "--ignore",
         action="append",
         default=[],
         metavar="NAME",
-        help="an array, a column of the edges or a file to train without, such as edge_weight",
+        help="train without this array, column or file, such as edge_weight; may be repeated",
     )
 
 

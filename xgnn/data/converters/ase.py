@@ -1,7 +1,7 @@
 """Converts ASE's structures, which is how files of atoms are read."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -9,6 +9,9 @@ from numpy.typing import DTypeLike, NDArray
 from xgnn.core.record import Data
 from xgnn.core.references import Reference, reference_energy
 from xgnn.ops.periodic import neighbor_list
+
+if TYPE_CHECKING:
+    import ase
 
 _LABELS = ("energy", "forces", "stress")
 
@@ -41,7 +44,7 @@ def _label(name: str, key: str, value: NDArray[Any], count: int) -> NDArray[np.f
 
 
 def from_ase(
-    atoms: Any,
+    atoms: "ase.Atoms",
     cutoff: float | None = None,
     *,
     reference: Reference | None = None,

@@ -1,7 +1,7 @@
 """Converts from and to jraph's `GraphsTuple`."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,11 +10,14 @@ from xgnn.core.record import Data
 from xgnn.data.converters.shared import STRUCTURE, dense_values, given, real_edges
 from xgnn.data.fields.values import as_numpy, held, rows_of
 
+if TYPE_CHECKING:
+    from jraph import GraphsTuple
+
 Names = str | Sequence[str] | None
 _PADDING_MASKS = ("node_mask", "edge_mask", "graph_mask")
 
 
-def _real_graphs(graph: Any, padded: bool | None) -> int:
+def _real_graphs(graph: "GraphsTuple", padded: bool | None) -> int:
     """How many of a `GraphsTuple`'s graphs come before what `pad_with_graphs` added.
 
     That is a graph of zeros whose edges are all loops at its first node, and then empty graphs.
@@ -42,7 +45,7 @@ def _real_graphs(graph: Any, padded: bool | None) -> int:
     return len(nodes)
 
 
-def from_jraph(graph: Any, *, padded: bool | None = None) -> Data:
+def from_jraph(graph: "GraphsTuple", *, padded: bool | None = None) -> Data:
     """Converts a jraph `GraphsTuple` to a graph.
 
     `nodes` becomes `x`, `edges` becomes `edge_attr`, and `globals` becomes `y`. A tuple that holds
@@ -100,7 +103,9 @@ def _default_features(data: Data, count: int) -> dict[str, Names]:
     return dict(chosen)
 
 
-def to_jraph(data: Data, *, nodes: Names = None, edges: Names = None, globals: Names = None) -> Any:
+def to_jraph(
+    data: Data, *, nodes: Names = None, edges: Names = None, globals: Names = None
+) -> "GraphsTuple":
     """Converts a graph to a jraph `GraphsTuple`, without its padded nodes, edges and graphs.
 
     By default `x` becomes `nodes`, and `edge_attr` or else `edge_weight` becomes `edges`. `y` or

@@ -3,7 +3,7 @@
 import numbers
 from collections import defaultdict, deque
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,9 @@ from xgnn.data.fields.kinds import Declarations
 from xgnn.data.fields.stores import NODE, merged
 from xgnn.data.fields.survey import Survey
 from xgnn.data.fields.values import check_detached, is_single
+
+if TYPE_CHECKING:
+    import networkx as nx
 
 Attributes = Mapping[Hashable, Any]
 # `Data` has its own meaning for these, so NetworkX's attributes of such a name get another.
@@ -57,7 +60,7 @@ def _add(fields: dict[str, object], owner: str, names: Sequence[str], value: obj
     fields[free] = value
 
 
-def from_networkx(graph: Any) -> Data:
+def from_networkx(graph: "nx.Graph") -> Data:
     """Converts a NetworkX graph, whose attributes become fields.
 
     - An edge attribute gets `edge_` before its name, so `weight` becomes `edge_weight`. If the name
@@ -122,7 +125,7 @@ def _one_way(edges: Iterable[tuple[int, int, Attributes]]) -> list[tuple[int, in
 
 def to_networkx(
     data: Data, to_undirected: bool = False, *, kinds: Declarations | None = None
-) -> Any:
+) -> "nx.Graph":
     """Converts a graph to a NetworkX `DiGraph`, whose attributes are the graph's fields.
 
     If an edge repeats, the result is a multigraph. Padding is left out.

@@ -1,6 +1,6 @@
 """Converts from and to SciPy's sparse matrices."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -8,8 +8,11 @@ from xgnn.core.record import Data
 from xgnn.data.converters.shared import dense_values, real_edges
 from xgnn.data.fields.values import is_scipy
 
+if TYPE_CHECKING:
+    from scipy.sparse import coo_array, sparray, spmatrix
 
-def from_scipy(matrix: Any) -> Data:
+
+def from_scipy(matrix: "sparray | spmatrix") -> Data:
     """Converts a SciPy sparse matrix to a graph, whose `edge_weight` holds the matrix's values.
 
     Each stored entry `[i, j]` is an edge from node `i` to node `j`, as in PyG. The `adj_t` that a
@@ -26,7 +29,7 @@ def from_scipy(matrix: Any) -> Data:
     return Data(edge_index=index, edge_weight=entries.data, num_nodes=matrix.shape[0])
 
 
-def to_scipy(data: Data) -> Any:
+def to_scipy(data: Data) -> "coo_array":
     """Converts a graph's edges to a SciPy COO array of shape `[nodes, nodes]`.
 
     An edge from node `i` to node `j` becomes the entry `[i, j]`, with its `edge_weight` or else 1.

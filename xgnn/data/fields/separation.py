@@ -6,20 +6,22 @@ from numpy.typing import NDArray
 from xgnn.core.record import Data
 
 
+def members_of(owners: NDArray[np.integer], count: int) -> list[NDArray[np.intp]]:
+    """For each of `count` groups, the ascending indices at which `owners` names that group."""
+    ends = np.bincount(owners, minlength=count).cumsum()
+    return np.split(np.argsort(owners, kind="stable"), ends[:-1])
+
+
 def separated(data: Data) -> list[Data]:
     """The graphs of one whose `batch` is in any order, and whose `y` has a row for each graph."""
     batch, index = data.batch, data.edge_index
     if (batch[index[0]] != batch[index[1]]).any():
         raise ValueError("an edge joins two graphs")
 
-    def members(owners: NDArray[np.int64]) -> list[NDArray[np.intp]]:
-        ends = np.bincount(owners, minlength=int(batch.max()) + 1).cumsum()
-        return np.split(np.argsort(owners, kind="stable"), ends[:-1])
-
+    count = int(batch.max()) + 1
+    members = zip(members_of(batch, count), members_of(batch[index[0]], count), strict=True)
     graphs, ranks = [], np.empty(len(batch), np.int64)
-    for place, (nodes, edges) in enumerate(
-        zip(members(batch), members(batch[index[0]]), strict=True)
-    ):
+    for place, (nodes, edges) in enumerate(members):
         ranks[nodes] = np.arange(len(nodes))
         rows = {"x": nodes, "y": [place], "edge_attr": edges, "edge_weight": edges}
         fields = {name: x[rows[name]] for name in rows if (x := getattr(data, name)) is not None}

@@ -1,7 +1,8 @@
 """How far a file may grow as it is read. docs/limits.md states these limits."""
 
-import os
 import zipfile
+
+from xgnn.files.machine import memory_bytes
 
 MOST_RATIO = 500  # real edge lists pack to a tenth, and tables that are mostly zeros to a hundredth
 SMALL_TEXT, SMALL_ARRAYS = 1 << 27, 1 << 30  # up to these bytes, any ratio will do
@@ -9,7 +10,7 @@ SMALL_TEXT, SMALL_ARRAYS = 1 << 27, 1 << 30  # up to these bytes, any ratio will
 
 def most_bytes() -> int:
     """A quarter of the machine's memory, since parsing takes several times a text's size."""
-    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") // 4
+    return memory_bytes() // 4
 
 
 def check_ratio(what: object, unpacked: int, packed: int, small: int) -> None:

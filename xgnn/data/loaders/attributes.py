@@ -71,6 +71,6 @@ def by_owner(
     return found
 
 
-def pass_32_bits(*times: Integers) -> bool:
+def exceed_32_bits(*times: Integers) -> bool:
     limits = np.iinfo(np.int32)
     return any(x.min(initial=0) < limits.min or x.max(initial=0) > limits.max for x in times)

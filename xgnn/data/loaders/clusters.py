@@ -1,9 +1,9 @@
 """Batches of a graph's clusters, as in Cluster-GCN (Chiang et al. 2019)."""
 
 import sys
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from functools import cached_property
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,11 +11,12 @@ from numpy.typing import NDArray
 from xgnn.core.options import check_count
 from xgnn.core.record import Data
 from xgnn.data.fields.kinds import Declarations
+from xgnn.data.fields.separation import members_of
 from xgnn.data.fields.stores import EDGE, NODE, Type, home_of
 from xgnn.data.fields.values import padded
 from xgnn.data.loaders.cache import Folder, remembered
 from xgnn.data.loaders.delivery import in_framework
-from xgnn.data.loaders.epochs import Shares
+from xgnn.data.loaders.epochs import Options, Shares
 from xgnn.data.loaders.sampled import Capacity, SamplingLoader
 from xgnn.data.loaders.subgraphs import plain_edges
 from xgnn.ops.metis import by_metis
@@ -58,7 +59,7 @@ class ClusterData:
         if num_parts > count:
             raise ValueError(f"num_parts is {num_parts}, but the graph has {count} nodes")
 
-        def compute() -> Any:
+        def compute() -> NDArray[np.integer]:
             if log:
                 print(f"Cutting {count:,} nodes into {num_parts:,} parts", file=sys.stderr)
             return by_metis(edges, count, num_parts, recursive)
@@ -112,7 +113,7 @@ class ClusterLoader(SamplingLoader):
         *,
         exclude_keys: Collection[str] | None = None,
         capacity: Capacity = None,
-        **options: Any,
+        **options: Unpack[Options],
     ) -> None:
         if not isinstance(cluster_data, ClusterData):
             found = type(cluster_data).__name__
@@ -124,8 +125,7 @@ class ClusterLoader(SamplingLoader):
             NODE: np.bincount(owners, minlength=parts),
             EDGE: np.bincount(owners[targets[targets >= 0]], minlength=parts),
         }
-        members = np.split(np.argsort(owners, kind="stable"), sizes[NODE].cumsum()[:-1])
-        self._members: Sequence[Any] = members
+        self._members = members_of(owners, parts)
         self._start(parts, batch_size, shuffle, options)
         self._pad_to(capacity, {k: int(np.sort(x)[-batch_size:].sum()) for k, x in sizes.items()})
         self._keep_fields(whole)

@@ -5,7 +5,7 @@ import sys
 from collections import deque
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,11 +13,27 @@ from numpy.typing import NDArray
 from xgnn.core.options import check_choice, check_count
 from xgnn.core.record import Data
 from xgnn.data.fields.stores import Stores, merged
-from xgnn.data.loaders.batches import with_graphs
 from xgnn.data.loaders.delivery import FRAMEWORKS, in_framework
+from xgnn.data.loaders.joining import with_graphs
 
 Shares = list[NDArray[np.int64]]  # a step's items, for each process
 Transform = Callable[[Data], Any]
+
+
+class Options(TypedDict, total=False):
+    """The keyword arguments that every loader takes. `DataLoader` describes them."""
+
+    drop_last: bool
+    framework: str
+    pad: bool | None
+    seed: int | None
+    rank: int
+    world_size: int
+    num_workers: int
+    as_graph: bool
+    transform: Transform | None
+    pin_memory: bool
+    persistent_workers: bool
 
 
 class Loader:

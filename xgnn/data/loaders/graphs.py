@@ -11,8 +11,8 @@ from xgnn.core.record import Data
 from xgnn.data.fields.kinds import Declarations, names_in, without
 from xgnn.data.fields.stores import Sizes
 from xgnn.data.fields.survey import Survey
-from xgnn.data.loaders.batches import joined, with_padding
 from xgnn.data.loaders.epochs import Loader, Shares, Transform
+from xgnn.data.loaders.joining import joined, with_padding
 from xgnn.data.loaders.layout import Layout
 
 _QUANTILES = (0.6, 0.95, 1.0)  # of sampled batches; the fourth bucket is the worst case

@@ -1,7 +1,7 @@
 """Batches that are sampled round pairs of nodes."""
 
 from collections.abc import Collection, Mapping
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,8 +12,8 @@ from xgnn.data.fields.labels import with_room_for_negatives
 from xgnn.data.fields.stores import EDGE, NODE, Stores, Type
 from xgnn.data.fields.values import as_numpy, has_gradient, held, padded, taken
 from xgnn.data.loaders.attributes import exact_times
-from xgnn.data.loaders.batches import with_rows
-from xgnn.data.loaders.epochs import Shares
+from xgnn.data.loaders.epochs import Options, Shares
+from xgnn.data.loaders.joining import with_rows
 from xgnn.data.loaders.negatives import Negatives, NegativeSampling, negative_sampling_of
 from xgnn.data.loaders.reverses import matches
 from xgnn.data.loaders.rows import Integers
@@ -116,7 +116,7 @@ class LinkNeighborLoader(SamplingLoader):
         num_threads: int | None = None,
         is_sorted: bool = False,
         filter_per_worker: bool | None = None,
-        **options: Any,
+        **options: Unpack[Options],
     ) -> None:
         whole = self._read(
             data,

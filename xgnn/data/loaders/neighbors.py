@@ -1,7 +1,7 @@
 """Batches that are sampled round nodes."""
 
 from collections.abc import Collection
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,7 +11,7 @@ from xgnn.data.fields.kinds import Declarations
 from xgnn.data.fields.stores import NODE
 from xgnn.data.fields.values import padded
 from xgnn.data.loaders.attributes import exact_times
-from xgnn.data.loaders.epochs import Shares
+from xgnn.data.loaders.epochs import Options, Shares
 from xgnn.data.loaders.rows import Integers
 from xgnn.data.loaders.sampled import Capacity, SamplingLoader, Selection, seeds_of
 from xgnn.data.loaders.sampling import Fanouts
@@ -95,7 +95,7 @@ class NeighborLoader(SamplingLoader):
         num_threads: int | None = None,
         is_sorted: bool = False,
         filter_per_worker: bool | None = None,
-        **options: Any,
+        **options: Unpack[Options],
     ) -> None:
         whole = self._read(
             data,

@@ -1,6 +1,5 @@
 """Sorts one type of edges into the rows that the native sampler reads."""
 
-import os
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,10 +9,12 @@ from xgnn.core.options import check_count
 from xgnn.core.pair_keys import Integers as Integers
 from xgnn.core.primitives import Group
 from xgnn.data._sampler import Rows
+from xgnn.files.machine import core_count
 from xgnn.ops.checks import as_index
 from xgnn.ops.frameworks import numpy_namespace
 
 Floats = NDArray[np.float64]
+_MOST_THREADS = 8  # by default
 
 
 class SortedEdges(NamedTuple):
@@ -55,5 +56,4 @@ def thread_count(given: int | None) -> int:
     if given is not None:
         check_count("num_threads", given, 1)
         return given
-    has_affinity = hasattr(os, "sched_getaffinity")
-    return min(len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1, 8)
+    return min(core_count(), _MOST_THREADS)

@@ -1,7 +1,7 @@
 """The subgraph samplers of GraphSAINT (Zeng et al. 2020)."""
 
 from collections.abc import Collection
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +11,7 @@ from xgnn.core.record import Data
 from xgnn.data.fields.kinds import Declarations
 from xgnn.data.fields.stores import EDGE, NODE
 from xgnn.data.loaders.cache import Folder, remembered
-from xgnn.data.loaders.epochs import Shares
+from xgnn.data.loaders.epochs import Options, Shares
 from xgnn.data.loaders.rows import Integers
 from xgnn.data.loaders.sampled import Capacity, SamplingLoader
 from xgnn.data.loaders.subgraphs import plain_edges
@@ -65,7 +65,7 @@ class GraphSAINTSampler(SamplingLoader):
         kinds: Declarations | None = None,
         exclude_keys: Collection[str] | None = None,
         capacity: Capacity = None,
-        **options: Any,
+        **options: Unpack[Options],
     ) -> None:
         check_count("batch_size", batch_size, 1)
         check_count("num_steps", num_steps)

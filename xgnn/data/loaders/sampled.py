@@ -12,8 +12,8 @@ from xgnn.core.record.store import full_edge_type
 from xgnn.data.fields.kinds import INDICES, Declarations, check_free, without
 from xgnn.data.fields.stores import EDGE, NODE, Field, Sizes, Stores, Type, as_given, field_of
 from xgnn.data.fields.values import as_numpy, has_gradient, map_dicts
-from xgnn.data.loaders.attributes import by_owner, exact_times, pass_32_bits, relative_weights
-from xgnn.data.loaders.epochs import Loader
+from xgnn.data.loaders.attributes import by_owner, exact_times, exceed_32_bits, relative_weights
+from xgnn.data.loaders.epochs import Loader, Options
 from xgnn.data.loaders.rows import Integers
 from xgnn.data.loaders.sampling import Fanouts, Sampler
 from xgnn.data.loaders.subgraphs import Fields, WholeGraph, surveyed
@@ -100,8 +100,8 @@ class SamplingLoader(Loader):
             )
         return key, as_numpy(value)
 
-    def _start(self, count: int, batch_size: int, shuffle: bool, options: dict[str, Any]) -> None:
-        options = {"num_workers": 1} | options
+    def _start(self, count: int, batch_size: int, shuffle: bool, options: Options) -> None:
+        options.setdefault("num_workers", 1)
         super().__init__(count, batch_size, shuffle, True, **options)
         self.dataset = range(count)  # for `len(loader.dataset)`
 
@@ -118,7 +118,7 @@ class SamplingLoader(Loader):
     def _keep_times(self, time_attr: str | None, seed_times: Integers | None) -> None:
         """Whether times fit JAX is settled once, so that all batches are alike."""
         if time_attr is not None and seed_times is not None:
-            is_wide = pass_32_bits(seed_times, *self._sampler.times.values())
+            is_wide = exceed_32_bits(seed_times, *self._sampler.times.values())
             self._wide = (time_attr, "seed_time", "edge_label_time") * is_wide
 
     def _keep_fields(self, whole: WholeGraph, *made: str) -> None:

@@ -21,7 +21,7 @@ from xgnn.data.fields.stores import EDGE, NODE, Field, Sizes, Stores, Type, fiel
 from xgnn.data.fields.subclasses import habits_of, moved
 from xgnn.data.fields.survey import Survey
 from xgnn.data.fields.values import as_scipy, is_sparse, padded, sparse_like, taken
-from xgnn.data.loaders.batches import add_mask, check_square, checked_index, with_rows
+from xgnn.data.loaders.joining import add_mask, check_square, checked_index, with_rows
 
 Ids = Mapping[Type, NDArray[np.int64]]  # the sampled nodes or edges of each type
 

@@ -1,6 +1,6 @@
 """Random walks, as in DeepWalk (Perozzi et al. 2014) and node2vec (Grover and Leskovec 2016)."""
 
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -11,7 +11,7 @@ from xgnn.core.record import Data
 from xgnn.data._sampler import walks as draw_walks
 from xgnn.data.fields.values import as_numpy, padded
 from xgnn.data.loaders.attributes import relative_weights
-from xgnn.data.loaders.epochs import Loader, Shares
+from xgnn.data.loaders.epochs import Loader, Options, Shares
 from xgnn.data.loaders.rows import Floats, Integers, by_target, thread_count
 from xgnn.data.loaders.sampled import seeds_of
 from xgnn.data.loaders.subgraphs import plain_edges
@@ -90,7 +90,7 @@ class RandomWalkLoader(Loader):
         batch_size: int = 1,
         shuffle: bool = False,
         num_threads: int | None = None,
-        **options: Any,
+        **options: Unpack[Options],
     ) -> None:
         self.context_size = walk_length if context_size is None else context_size
         check_count("context_size", self.context_size, 1)
@@ -108,7 +108,7 @@ class RandomWalkLoader(Loader):
             weights = relative_weights(weight_attr, given, edges.shape[1])
         self._walker = Walker(edges, self._nodes, weights, num_threads)
         self._seeds, self._places = seeds_of(as_numpy(input_nodes), self._nodes)
-        options = {"num_workers": 1} | options
+        options.setdefault("num_workers", 1)
         super().__init__(len(self._seeds), batch_size, shuffle, True, **options)
 
     def _batch(self, shares: Shares, rng: np.random.Generator) -> Data:

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from xgnn.core.arrays import Array
 from xgnn.core.graph import Graph
 from xgnn.core.namespace import Namespace, widen
-from xgnn.data.transforms.parts import is_periodic, largest_in_own_graph
+from xgnn.data.transforms.parts import is_periodic, largest_in_own_graph, side_by_side
 from xgnn.ops.build import as_graph
 from xgnn.ops.checks import check_floats
 from xgnn.ops.frameworks import converted, namespace
@@ -79,11 +79,8 @@ class _EdgeFeatures:
             features = xp.where(graph.by_target.index[:, None] == -1, 0, low + (high - low) * share)
         features = xp.cast(features, pos.dtype)
         if old is not None and self.cat:
-            old = converted(xp, "edge_attr", old, like)
-            # Half precision would round whole numbers from a few hundred on.
-            dtype = old.dtype if "float" in xp.dtype_name(old) else wide.dtype
-            columns = old if old.ndim > 1 else old[:, None], features
-            features = xp.concatenate([xp.cast(column, dtype) for column in columns], 1)
+            # `wide` is at least float32. Half precision would round integers from a few hundred on.
+            features = side_by_side(xp, converted(xp, "edge_attr", old, like), features, wide.dtype)
         data = copy.copy(data)
         data.edge_attr = features  # type: ignore[attr-defined]
         return data

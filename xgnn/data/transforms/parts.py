@@ -14,7 +14,7 @@ from xgnn.data.fields.kinds import Declarations
 from xgnn.data.fields.stores import EDGE, NODE, Type, as_given, field_of
 from xgnn.data.fields.survey import Survey
 from xgnn.data.fields.values import is_array, is_sparse, map_dicts
-from xgnn.data.loaders.batches import checked_index
+from xgnn.data.loaders.joining import checked_index
 from xgnn.ops.build import named_index
 from xgnn.ops.frameworks import converted, framework_of, namespace, to_numpy
 from xgnn.ops.messages import gather
@@ -122,17 +122,23 @@ def edge_fields(data: object, kinds: Declarations | None) -> dict[EdgeType, list
     return {key: list(names) for key, names in found.items()}
 
 
+def side_by_side(xp: Namespace, old: Array, new: Array, for_integers: object) -> Array:
+    """The columns of `old` and then of `new`. Old floats keep their dtype.
+
+    Old integers would round the new columns away, so then both get the dtype `for_integers`.
+    """
+    dtype = old.dtype if "float" in xp.dtype_name(old) else for_integers
+    columns = old if old.ndim > 1 else old[:, None], new
+    return xp.concatenate([xp.cast(column, dtype) for column in columns], 1)
+
+
 def append_to_x(data: Any, key: str, features: Array, keeps_old: bool = True) -> None:
     """Padded nodes get zeros."""
     store, xp = store_of(data, key), namespace_of(data)[0]
     if (mask := getattr(store, "node_mask", None)) is not None:
         features = xp.where(beside(data, mask)[:, None], features, 0)
     if keeps_old and "x" in store:
-        old = beside(data, store.x, "x")
-        # Integers would round the new columns away.
-        dtype = old.dtype if "float" in xp.dtype_name(old) else features.dtype
-        columns = old if old.ndim > 1 else old[:, None], features
-        features = xp.concatenate([xp.cast(column, dtype) for column in columns], 1)
+        features = side_by_side(xp, beside(data, store.x, "x"), features, features.dtype)
     store.x = features
 
 
