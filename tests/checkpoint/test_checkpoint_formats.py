@@ -1,30 +1,23 @@
-"""Files as other libraries write and read them, damaged ones, and the two commands."""
+"""Files as other libraries write and read them."""
 
 import argparse
 import collections
-import errno
-import io
-import itertools
 import os
 import pickle
-import resource
-import signal
 import subprocess
 import sys
-import zipfile
 from unittest import mock
 
 import jax
 import ml_dtypes
 import numpy as np
-import optax
 import orbax.checkpoint as orbax
 import pytest
 import safetensors.numpy
 import torch
 import torch.utils.serialization
-import torch_geometric.nn
 from flax import nnx, serialization, traverse_util
+from support.checkpoint_files import OPTIONS, Ran, every_format, prefixed, pyg_model
 from support.hosts import randomised
 
 import xgnn
@@ -32,18 +25,11 @@ from xgnn import checkpoint
 from xgnn.checkpoint import files
 from xgnn.checkpoint.formats import msgpack_format
 from xgnn.checkpoint.models import weights_of
-from xgnn.cli import main
-
-OPTIONS = {"in_channels": 5, "hidden_channels": 4, "num_layers": 2, "norm": "batch_norm"}
-every_format = pytest.mark.parametrize("format", files.FORMATS)
 
 
 @pytest.fixture(scope="module")
 def pyg():
-    model = torch_geometric.nn.GCN(**OPTIONS)
-    for weight in model.state_dict().values():
-        weight.copy_(torch.rand(weight.shape) * 9)
-    return model
+    return pyg_model()
 
 
 def assert_loads(path, expected, **options):
@@ -53,15 +39,6 @@ def assert_loads(path, expected, **options):
 
 class Settings(dict):
     """As Lightning's AttributeDict."""
-
-
-class Ran:
-    def __reduce__(self):
-        return os.mkdir, ("ran",)
-
-
-def prefixed(state, prefix):
-    return {prefix + name: x for name, x in state.items()}
 
 
 EXTRAS = {
@@ -234,56 +211,6 @@ def test_dtypes_ties_and_odd_arrays_survive(tmp_path, format):
         assert described[0] == described[1]
 
 
-def largest(path):
-    return (
-        max(path.rglob("*"), key=lambda p: p.stat().st_size * p.is_file())
-        if path.is_dir()
-        else path
-    )
-
-
-@every_format
-def test_a_cut_or_newer_file_is_refused(tmp_path, format):
-    weights, path = {"w": np.random.default_rng(0).random(9000)}, tmp_path / "model"
-    checkpoint.save(weights, path, format=format)
-    file, whole = largest(path), largest(path).read_bytes()
-    flipped = whole[:30_000] + bytes([whole[30_000] ^ 1]) + whole[30_001:]
-    for content in [whole[:9], whole[:200], whole[:40_000], flipped]:
-        file.write_bytes(content)
-        with pytest.raises(ValueError, match=r"model is not a checkpoint.*(truncated|damaged)"):
-            checkpoint.load(weights, path)
-    with mock.patch("xgnn.checkpoint.formats.flat.NEWEST_VERSION", 3):
-        checkpoint.save(weights, path, optax.sgd(0.1).init(weights), format=format)
-    with pytest.raises(ValueError, match=r"version '3'.*upgrade xgnn"):
-        checkpoint.load(weights, path)
-
-
-@pytest.mark.parametrize("format", ["safetensors", "msgpack", "orbax"])
-@pytest.mark.parametrize(("old", "new"), [(b": 70", b": 71"), (b"xgnn.host", b"xgnn.hose")])
-def test_changed_metadata_is_refused(tmp_path, format, old, new):
-    model, path = torch.nn.Linear(2, 2), tmp_path / "model"
-    checkpoint.save(model, path, adam := torch.optim.Adam(model.parameters(), 70), format=format)
-    file = path / "_CHECKPOINT_METADATA" if format == "orbax" else path
-    file.write_bytes(file.read_bytes().replace(old, new))
-    with pytest.raises(ValueError, match="the metadata does not match its checksum"):
-        checkpoint.load(model, path, adam)
-
-
-def test_a_shortened_array_in_an_npz_is_refused(tmp_path):
-    checkpoint.save({"w": np.ones(9000)}, path := tmp_path / "model.npz")
-    path.write_bytes(path.read_bytes().replace(b"(9000,)", b"(1000,)"))
-    with pytest.raises(ValueError, match="damaged"):
-        files.read(path)
-
-
-def test_torch_files_get_checksums_whatever_torch_is_told(tmp_path):
-    with torch.utils.serialization.config.patch("save.compute_crc32", False):
-        checkpoint.save({"w": np.ones(3)}, path := tmp_path / "model.pt")
-    path.write_bytes(path.read_bytes().replace(np.ones(3).tobytes(), bytes(24)))
-    with pytest.raises(ValueError, match="damaged"):
-        files.read(path)
-
-
 def test_what_a_library_rewrites_still_opens(pyg, tmp_path):
     checkpoint.save(pyg, path := tmp_path / "model.msgpack")
     path.write_bytes(serialization.to_bytes(serialization.msgpack_restore(path.read_bytes())))
@@ -327,139 +254,6 @@ def test_tensors_from_an_xla_device(tmp_path, way, as_numpy):
     torch.save({"net": stored, "notes": np.array(["a", None])}, tmp_path / "model", **WAYS[way])
     blank = {name: torch.zeros_like(x) for name, x in state.items()}
     torch.testing.assert_close(checkpoint.load(blank, tmp_path / "model"), state, rtol=0, atol=0)
-
-
-def zipped(**members):
-    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
-        for name, content in members.items():
-            archive.writestr(name, content)
-    return buffer.getvalue()
-
-
-def saved(save, value):
-    save(value, buffer := io.BytesIO())
-    return buffer.getvalue()
-
-
-def huge_npy():
-    header = {"descr": "<f4", "fortran_order": False, "shape": (10**15,)}
-    return saved(lambda header, file: np.lib.format.write_array_header_1_0(file, header), header)
-
-
-HUGE = b'{"w":{"dtype":"F32","shape":[1000000000000],"data_offsets":[0,4000000000000]}}'
-UNREADABLE = {
-    "safetensors": (lambda: len(HUGE).to_bytes(8, "little") + HUGE, "truncated or damaged"),
-    "npz": (lambda: zipped(**{"w.npy": huge_npy()}), "truncated or damaged"),
-    "msgpack": (lambda: b"\x81\xa1w\xc9\xff\xff\xff\xff\x01abc", "truncated or damaged"),
-    "msgpack-list": (lambda: b"\x81\xa1w\xdd\xff\xff\xff\xff", "truncated or damaged"),
-    "torch": (lambda: saved(torch.save, {"w": torch.ones(1).expand(10**12)}), "declares a tensor"),
-    "sparse": (lambda: saved(torch.save, {"w": torch.eye(2).to_sparse()}), "expected a dense"),
-    "tensor": (lambda: saved(torch.save, torch.ones(1)), "holds a Tensor; expected a state dict"),
-    "code": (lambda: saved(torch.save, Ran()), "holds a posix.mkdir"),
-    "script": (
-        lambda: saved(torch.jit.save, torch.jit.script(torch.nn.Linear(1, 1))),
-        "torch.jit.load",
-    ),
-    "objects": (
-        lambda: saved(lambda x, file: np.savez(file, w=x), {"a": Ran()}),
-        "pickled objects",
-    ),
-    "pickle": (lambda: pickle.dumps({"w": Ran()}), "another format"),
-    "zip": (lambda: zipped(**{"model.pt": "x"}), "unpack it first"),
-}
-
-
-@pytest.mark.parametrize(("content", "message"), UNREADABLE.values(), ids=UNREADABLE)
-def test_unreadable_files(tmp_path, monkeypatch, content, message):
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "model").write_bytes(content())
-    with pytest.raises(ValueError, match=message):
-        checkpoint.load({}, "model")
-    assert os.listdir() == ["model"]
-
-
-@every_format
-def test_a_full_disk_leaves_the_old_checkpoint(tmp_path, format):
-    small, large = ({"w": np.random.default_rng(0).random(size)} for size in (3, 3_000_000))
-    checkpoint.save(small, tmp_path / "model", format=format)
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (4_000_000, limits[1]))
-    try:
-        with pytest.raises(OSError, match=r"could not write .*model: File too large") as caught:
-            checkpoint.save(large, tmp_path / "model", format=format)
-        assert caught.value.errno == errno.EFBIG
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    np.testing.assert_equal(checkpoint.load(small, tmp_path / "model"), small)
-    assert os.listdir(tmp_path) == ["model"] or format == "orbax"  # its threads write on
-
-
-def test_a_kill_leaves_the_old_checkpoint(tmp_path):
-    """The process dies in the middle of a write, as it passes its limit."""
-    checkpoint.save(small := {"w": np.ones(3)}, tmp_path / "model")
-    script = """
-import resource, signal, numpy, xgnn.checkpoint
-signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
-resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-resource.setrlimit(resource.RLIMIT_FSIZE, (400_000, 400_000))
-xgnn.checkpoint.save({"w": numpy.ones(100_000)}, "model")
-"""
-    assert (
-        subprocess.run([sys.executable, "-c", script], cwd=tmp_path).returncode == -signal.SIGXFSZ
-    )
-    np.testing.assert_equal(checkpoint.load(small, tmp_path / "model"), small)
-
-
-def test_orbax_replaces_no_other_folder(tmp_path):
-    (tmp_path / "notes").write_text("mine")
-    with pytest.raises(FileExistsError, match="is no Orbax checkpoint"):
-        checkpoint.save({}, tmp_path, format="orbax")
-    with pytest.raises(ValueError, match="holds no Orbax checkpoint"):
-        checkpoint.load({}, tmp_path)
-
-
-def test_convert_and_inspect(pyg, tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    model = checkpoint.transfer(pyg, xgnn.torch.GCN(**OPTIONS))
-    adam = torch.optim.Adam(model.parameters())
-    sum(p.sum() for p in model.parameters()).backward()
-    adam.step()
-    checkpoint.save(model, "a.safetensors", adam)
-    names = ["a.safetensors", "b.msgpack", "c", "d.pth", "e.npz"]
-    for source, destination in itertools.pairwise(names):
-        assert main(["convert", source, destination]) == 0
-    assert main(["inspect", "e.npz"]) == 0
-    out = capsys.readouterr().out
-    for line in (
-        "Format: npz, xgnn format version 2",
-        "Model: GCN(in_channels=5,",
-        "Adam, at step 1",
-    ):
-        assert line in out
-    assert ["convs.0.lin.weight", "float32", "[4,", "5]"] in map(str.split, out.splitlines())
-    rebuilt = checkpoint.rebuild("e.npz", "torch")
-    checkpoint.load(rebuilt, "e.npz", again := torch.optim.Adam(rebuilt.parameters()))
-    torch.testing.assert_close(again.state_dict()["state"], adam.state_dict()["state"])
-
-    state = prefixed(pyg.state_dict(), "module.net.") | {"module.\x1b[2J": torch.ones(1)}
-    torch.save({"model": state, "epoch": 1}, "ddp.ckpt")
-    assert main(["inspect", "ddp.ckpt"]) == 0
-    assert main(["convert", "ddp.ckpt", "f.pt", "--rename", "net=", "--drop", "\x1b[2J"]) == 0
-    out = capsys.readouterr().out
-    assert "Other entries: epoch" in out and "Left out: 'epoch'" in out and "\x1b" not in out
-    pyg.load_state_dict(torch.load("f.pt"))
-    for arguments, message in [("ddp.ckpt ddp.ckpt", "holds more"), ("f.pt g.txt", "--format")]:
-        assert main(["convert", *arguments.split()]) == 1 and message in capsys.readouterr().err
-
-
-def test_convert_keeps_names_and_tells_of_inner_entries(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    state = {"model.a": torch.ones(1), "model.b": torch.ones(2)}
-    torch.save({"model": {"state_dict": state, "scale": torch.ones(1)}}, "a.pt")
-    assert main(["convert", "a.pt", "a.pt"]) == 1
-    assert main(["convert", "a.pt", "b.pt", "--drop", "model.b"]) == 0
-    assert list(torch.load("b.pt")) == ["model.a"]
-    assert "Left out: 'model.scale'" in capsys.readouterr().out
 
 
 def test_either_byte_order(tmp_path):
