@@ -44,7 +44,7 @@ _MOST = 10_000
 
 
 class _NotData(Exception):
-    """Something that only its user's code can make."""
+    """The model holds something that JSON cannot describe, such as a user's function."""
 
 
 def _name(value: object) -> str:
@@ -77,7 +77,7 @@ def _encoded(value: object, seen: set[int]) -> Any:
 
 
 def of(members: Mapping[str, object]) -> Any:
-    """The JSON for a model with these modules by path; or None, if it takes a user's code."""
+    """The JSON that describes a model with these modules. None if it needs a user's code."""
     if (host := host_of(members.get(""))) and (found := host.description(members[""])):
         return {"converted": found}
     with contextlib.suppress(_NotData):
@@ -132,7 +132,7 @@ def _arrays_in(spec: Layer, path: str = "") -> Iterator[tuple[str, Parameter | B
 
 
 def blank_model(stored: Checkpoint, origin: str, host: str, rngs: object) -> Any:
-    """A model for the checkpoint's weights. It is made only if it is no larger than they are."""
+    """Builds the described model, unless it would need more weights than the checkpoint has."""
     if stored.spec is None:
         raise ValueError(
             f"{origin} does not describe its model, as only a converted one or one made of "

@@ -29,7 +29,11 @@ class Module(NamedTuple):
 
 @dataclass
 class Moments:
-    """An optimizer's state. A weight that a slot lacks has zeros there."""
+    """An optimizer's state, in neither library's layout.
+
+    A slot is one kind of array that is kept for each weight, such as `exp_avg`. A weight that is
+    missing from a slot has zeros there.
+    """
 
     kind: str  # the rule: "adam", "sgd", or the name of another of optax's
     slots: dict[str, Weights]
@@ -41,14 +45,16 @@ class Moments:
 
     @property
     def shows_its_rule(self) -> bool:
-        """If not, `kind` only says whose fields the state has. Several rules keep the same."""
+        """Whether `kind` is known. If not, it is a guess from slots that several rules share."""
         return self.algorithm not in (None, STATE_ALONE) or self.groups is not None
 
 
 @dataclass
 class Checkpoint:
+    """The weights of a file or a model, with all that is known about them."""
+
     weights: Weights
-    host: str | None = None  # the name of the one that it was saved from
+    host: str | None = None  # the library that it was saved from
     modules: dict[str, Module] = field(default_factory=dict)  # by path, as far as they are known
     buffers: list[str] | None = None  # the weights that are not trained, if that is known
     aliases: dict[str, str] = field(default_factory=dict)  # the paths that Flax does not store
@@ -56,7 +62,7 @@ class Checkpoint:
     # Another library's state is read only on demand, given a test for the names of buffers.
     optimizer: Moments | Callable[[Callable[[str], bool]], Moments] | None = None
     version: int | None = None  # None if xgnn did not write it
-    ignored: list[str] = field(default_factory=list)  # the other entries of such a file
+    ignored: list[str] = field(default_factory=list)  # entries beside the weights, such as epoch
     unshaped: list[str] = field(default_factory=list)  # left out, as their lazy layers never ran
     numbers_its_parameters: bool = False  # torch's own optimizer, whose order is only assumed
 
@@ -82,6 +88,7 @@ def check_fits_in_memory(size: int) -> None:
 
 
 def ties_of(arrays: Weights) -> dict[str, str]:
+    """For each later name of a tied weight, that weight's first name."""
     first: dict[int, str] = {}
     return {n: first[id(x)] for n, x in arrays.items() if first.setdefault(id(x), n) != n}
 

@@ -71,6 +71,7 @@ def format_of(path: Path) -> str:
 
 @contextlib.contextmanager
 def _reading(path: str | os.PathLike[str], passed: type[Exception] = ImportError) -> Iterator[None]:
+    """Turns whatever a damaged file raises into one `ValueError`. `passed` errors go through."""
     try:
         yield
     except Exception as error:  # a damaged file makes these libraries raise nearly anything
@@ -94,7 +95,7 @@ def read(path: str | os.PathLike[str]) -> Checkpoint:
 
 
 def _write_failure(name: str, error: BaseException) -> OSError:
-    """torch hides the system's error behind its own, and safetensors and Orbax only quote it."""
+    """An `OSError` with the system's `errno`, which torch hides and the others only quote."""
     cause: BaseException | None = error
     while cause is not None and not (isinstance(cause, OSError) and cause.errno):
         cause = cause.__cause__ or cause.__context__
@@ -106,7 +107,7 @@ def _write_failure(name: str, error: BaseException) -> OSError:
 
 
 def format_to_write(path: str | os.PathLike[str], format: str | None = None) -> str:
-    """The format given, or else the extension's; after the checks that need no checkpoint."""
+    """The given format, or else the extension's. It raises if `path` cannot take that format."""
     format = format or format_named_by(path) or "safetensors"
     name, destination = os.fspath(path), Path(path)
     if format == "torch" and importlib.util.find_spec("torch") is None:

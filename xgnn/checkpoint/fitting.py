@@ -38,7 +38,7 @@ class ConversionWarning(UserWarning):
 
 
 def snapshot(model: object, optimizer: object, inputs: Sequence[object] | None) -> Checkpoint:
-    """Its arrays may share the model's memory."""
+    """A checkpoint of the model as it is now. Its arrays may share the model's memory."""
     slots = models.slots_of(model)
     weights = models.weights_in(model, slots)
     host, modules = models.host_of_model(model), models.modules_in(model, inputs)
@@ -60,7 +60,7 @@ def snapshot(model: object, optimizer: object, inputs: Sequence[object] | None) 
 
 
 def _completed(translate: Translation, weights: Weights) -> tuple[dict[str, Array], Weights]:
-    """The model's arrays that must be filled, and the weights with what a source may lack."""
+    """The model's arrays to fill, and the stored weights with defaults for what they may lack."""
     own, weights = translate.target.arrays, dict(weights)
     for name, old in own.items():
         if name.rpartition(".")[2] == COUNTER and name not in weights:
@@ -90,7 +90,10 @@ def _dtype_problem(name: str, old: Array, new: np.ndarray) -> Iterator[str]:
 
 
 def _nearest(name: str, arrays: Collection[str], extra: list[str]) -> list[str]:
-    """The name likeliest meant. One in a module with as many arrays may be less alike."""
+    """The stored name, if any, that was most likely meant by a missing one.
+
+    A name may be less alike if its module has as many arrays as the model's module.
+    """
     own, stored = (
         Counter(owner_of(n) for n in names if not n.endswith(COUNTER)) for names in (arrays, extra)
     )
@@ -138,6 +141,7 @@ def fit(
     rename: Rename,
     inputs: Sequence[object] | None,
 ) -> Any:
+    """Loads `stored` into the model and the optimizer. `origin` names the source in errors."""
     slots, types = models.slots_of(model), kinds.described(models.modules_in(model, inputs))
     translate = Translation(stored, slots, types, rename)
     weights, problems = translate(stored.weights)

@@ -9,7 +9,7 @@ from xgnn.spec.hosts import KINDS, host_of
 from xgnn.spec.modules import spec_of
 from xgnn.spec.passing import Passing
 
-# Those of xgnn's layers and PyG's that hold what a native layer does.
+# The layers of xgnn and PyG that hold the same weights as a native layer.
 _AS_NATIVE = {f"gnn.{kind}": kind for kind in ("Linear", "Embedding", "GRUCell")}
 _AS_NATIVE |= {"gnn.BatchNorm1d": "BatchNorm", "gnn.Chain": "Sequential"}
 # The options of xgnn's layers and PyG's that change what the same weights compute.
@@ -24,7 +24,7 @@ _AGGREGATIONS |= {n: n for n in ("softmax", "powermean")}
 # torch's and Flax's layers. Those that xgnn does not convert are recorded as a user's class is.
 _NATIVE = KINDS - {"Sequential"} | {"other.ConvTranspose", "other.EmbeddingBag", "other.PReLU"}
 _NATIVE |= {f"other.{name}{n}d" for name in ("ConvTranspose", "InstanceNorm") for n in (1, 2, 3)}
-# What tells the layers and models of xgnn and PyG from their bases, containers and inner parts.
+# A class of xgnn or PyG is a layer or a model, not a base or a container, if it has such a name.
 _ENDINGS = ("Conv", "Norm", "Pooling", "Aggregation")
 _OTHERS = {"APPNP", "GAT", "GCN", "GIN", "GraphSAGE", "GraphUNet", "PNA", "EdgeCNN", "Set2Set"}
 # Other names for the same function of the same weights.
@@ -39,7 +39,7 @@ _SAME = {
 
 
 def _kind(module: object) -> str:
-    """That of the nearest class which a library defines. Only users' classes have none."""
+    """A module's type: its nearest base that a library defines, or else "other." and its name."""
     host = host_of(module)
     if (
         spec_of(module) is None
@@ -76,7 +76,7 @@ def _conv_settings(
 
 
 def _graph_settings(layer: object) -> dict[str, object]:
-    """Those that are plain values. PyG turns some options into modules, and drops others."""
+    """The settings that are plain values. PyG turns some options into modules, and drops others."""
     found = {name: getattr(layer, name, None) for name in _OPTIONS}
     aggr = getattr(layer, "aggr", None)
     found["aggr"] = _AGGREGATIONS.get(aggr) if isinstance(aggr, str) else None
@@ -84,7 +84,7 @@ def _graph_settings(layer: object) -> dict[str, object]:
 
 
 def _settings(kind: str, module: object) -> dict[str, object]:
-    """In torch's terms, which are also those of a spec."""
+    """A module's settings, under torch's names and conventions, which specs use too."""
     layer = spec_of(module) or module
     host = host_of(layer)
 
@@ -113,7 +113,7 @@ def described(modules: Mapping[str, object]) -> dict[str, Module]:
 
 
 def layers_of(module: Module, has_weights: bool) -> set[str]:
-    """The layers that it may be. A container's name, or that of a user's class, shows none."""
+    """The types of layer that a module may be. It is empty for a container or a user's class."""
     kind, name = _SAME.get(module.kind, module.kind), module.kind.removeprefix("gnn.")
     if kind == "gnn.LayerNorm":  # by node it is torch's. xgnn 0.1 did not record the mode
         mode = module.settings.get("mode")
@@ -126,7 +126,7 @@ def layers_of(module: Module, has_weights: bool) -> set[str]:
 
 
 def aggregate_alike(a: Module, b: Module) -> bool:
-    """An aggregation is a layer too, also where it is only named."""
+    """Whether two layers have the same `aggr`, or one of them records none."""
     return len({module.settings.get("aggr") for module in (a, b)} - {None}) < 2
 
 
@@ -136,10 +136,11 @@ def shown(module: Module) -> str:
 
 
 def differences(stored: Module, own: Module) -> Iterator[tuple[bool, str]]:
-    """For each setting that differs: whether that is fatal, and a line.
+    """For each setting that differs, whether it stops the load, and a line that describes it.
 
-    The frameworks' defaults differ, so a native layer's outputs would change without anyone having
-    chosen that. A graph layer's settings, and a momentum, are the user's choice.
+    A native layer's settings stop the load: the frameworks' defaults differ, so the outputs would
+    change without anyone having chosen that. A graph layer's settings and a momentum are the user's
+    choice.
     """
     for name, value in own.settings.items():
         other = stored.settings.get(name, value)

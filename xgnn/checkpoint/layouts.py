@@ -1,7 +1,7 @@
-"""The layouts that a checkpoint may hold a native layer in: torch's and Flax's.
+"""Converts the weights of native layers, such as Linear, between torch's layout and Flax's.
 
-A file is converted without the library that wrote it, so they are no host's business. A host shows
-its layers in one of them. A shape never decides a type. See also older_pyg.py.
+This is not in the hosts, because a file must convert without the library that wrote it. A layer's
+recorded type chooses the conversion, and its shapes never do. See also older_pyg.py.
 """
 
 import dataclasses
@@ -63,7 +63,7 @@ def _gru_from_torch(held: Held) -> None:
 
 
 def _gru(held: Held) -> None:
-    """Among torch's layout, NNX's with or without a second bias, and Linen's, by way of torch's."""
+    """Converts a GRU cell among the layouts of torch, NNX and Linen, always by way of torch's."""
     marks = {"weight_ih", "dense_i.kernel", "dense_h.bias"}
     if marks & held.keys() != marks & held.shapes.keys():
         if "weight_ih" not in held:
@@ -73,7 +73,10 @@ def _gru(held: Held) -> None:
 
 
 def _renamed(held: Held, **in_torch: str) -> None:
-    """Between Flax's names and torch's. A kernel is [*window, in, out], and [out, in, *window]."""
+    """Converts between Flax's names and torch's, in the direction that the target needs.
+
+    A kernel is `[*window, in, out]` in Flax, and `[out, in, *window]` in torch.
+    """
     to_flax = not in_torch.keys().isdisjoint(held.shapes)
     if in_torch.keys().isdisjoint(held) != to_flax:
         return
@@ -98,7 +101,7 @@ CONVERSIONS = _NATIVE | older_pyg.CONVERSIONS
 
 
 def _within(names: Collection[str]) -> dict[str, dict[str, str]]:
-    """For each module's path, from the inner name of each weight below it to its whole name."""
+    """For each module's path, a dict from its weights' relative names to their whole names."""
     found: dict[str, dict[str, str]] = defaultdict(dict)
     for name in names:
         for path, inner in holders(name):
@@ -109,7 +112,7 @@ def _within(names: Collection[str]) -> dict[str, dict[str, str]]:
 def converted(
     arrays: Weights, modules: Mapping[str, Module], wanted: Shapes, moments: bool
 ) -> tuple[Weights, list[str]]:
-    """The arrays in the layouts of the `wanted` names and shapes, and what has no place there."""
+    """The arrays in the layouts that `wanted` shows, and a line for each that has no place."""
     arrays, problems, targets, sources = dict(arrays), [], _within(wanted), _within(arrays)
     used: set[int] = set()
     kept, results = set(wanted), dict[object, tuple[Held, Weights]]()
@@ -132,7 +135,7 @@ def converted(
         used |= {id(arrays.pop(joined(path, inner))) for inner in old.keys() - held.keys()}
         kept |= {joined(path, inner) for inner in held.keys() - old.keys()}
         arrays |= {joined(path, inner): array for inner, array in held.items()}
-    # What is left of a tie to a converted weight goes.
+    # Other names of a tied weight that was converted would still hold its old layout, so drop them.
     return {name: x for name, x in arrays.items() if name in kept or id(x) not in used}, problems
 
 

@@ -18,7 +18,7 @@ from xgnn.spec.widths import unknown_shapes, unresolved
 
 
 def host_of_model(model: object) -> Host[Any] | None:
-    """A model is a module; or, for a library that keeps its state apart, a tuple that has one."""
+    """The host of a module, or of a tuple such as Equinox's (model, state)."""
     host = host_of(model[0] if type(model) is tuple and model else model)
     return host if host and host.accepts(model) else None
 
@@ -65,7 +65,7 @@ def waiting(model: object, slots: Slots) -> dict[str, Layer]:
 
 
 def _check_has_run(model: object, slots: Slots) -> None:
-    """Some lazy layers may never be called. If no innermost layer has its shapes, none was."""
+    """Refuses a lazy model that was never called. Single lazy layers may stay uncalled."""
     lazy = [name for name, array in slots.arrays.items() if is_waiting(array)]
     owners = {owner_of(name) for name in slots.arrays}
     outer = {owner_of(path) for owner in owners for path in ancestors(owner)}
@@ -80,7 +80,7 @@ def weights_of(model: object) -> Weights:
 
 
 def weights_in(model: object, slots: Slots) -> Weights:
-    """Without those of lazy layers that have not run, which have no shape."""
+    """The weights as NumPy arrays, except those of lazy layers that have no shape yet."""
     _check_has_run(model, slots)
     if abstract := [name for name, array in slots.arrays.items() if is_abstract(array)]:
         raise TypeError(f"entry {abstract[0]!r} is abstract, and has no values; load weights first")

@@ -36,19 +36,19 @@ def ancestors(name: str) -> Iterator[str]:
 
 
 def holders(name: str) -> Iterator[tuple[str, str]]:
-    """The path of each module around a weight, the model's too, with the weight's name there."""
+    """For each module around a weight, up to the model: its path, and the weight's name in it."""
     for path in (*ancestors(owner_of(name)), ""):
         yield path, name[len(path) :].removeprefix(".")
 
 
 def _lead(names: Collection[str]) -> str:
-    """The wrappers that all the names start with."""
+    """The prefix of wrappers, such as "module.", that all the names start with."""
     shared = os.path.commonprefix(list(names))  # noqa: RUF071  (they are no paths)
     return shared.removesuffix(_WRAPPERS.sub("", shared, 1))
 
 
 def _rules_of(function: Callable[[str], str | None], names: Collection[str]) -> Rules:
-    """The function is asked only about weights. A module goes where its weights go."""
+    """A renaming function as rules. It is asked only about weights, and modules follow those."""
     rules = {name: function(name) for name in names}
     for old, new in list(rules.items()):
         while old and new and old.rpartition(".")[2] == new.rpartition(".")[2]:
@@ -61,7 +61,10 @@ def _rules_of(function: Callable[[str], str | None], names: Collection[str]) -> 
 
 
 def _checked(rename: Mapping[str, str | None], names: Collection[str]) -> Rules:
-    """The keys may leave out the wrappers. Other names lose those that the new ones lack."""
+    """A `rename` dict as rules. Its keys may leave out the stored names' wrapper prefix.
+
+    If the new names leave out that prefix, the names that are not renamed lose it too.
+    """
     paths, lead = {"", *(path for name in names for path in ancestors(name))}, _lead(names)
     rules = {}
     for key, new in rename.items():
@@ -133,11 +136,11 @@ def pairing(
     source: tuple[Collection[str], Mapping[str, Module]],
     target: tuple[Collection[str], Mapping[str, Module]],
 ) -> Callable[[str], str | None]:
-    """Spells a source's renamed paths as the target does, where they differ only by habit.
+    """A function from a stored name to the target's, where they differ only by convention.
 
-    Those habits are wrappers, Linen's `convs_0` for `convs.0`, the `layers` in Flax's Sequential,
-    the `nns.0` for `module_0` in PyG 1's, and the brackets round an edge type since PyG 2.4. Each
-    side is the names of its weights, and its modules.
+    The conventions are wrapper prefixes, Linen's `convs_0` for `convs.0`, the `layers` in Flax's
+    Sequential, PyG 1's `nns.0` for `module_0`, and the brackets around an edge type since PyG 2.4.
+    `source` and `target` each hold the names of the weights, and the modules by path.
     """
     (stored, stored_types), (wanted, types) = source, target
     paths, owners = {p for name in wanted for p in ancestors(name)}, set(map(owner_of, wanted))

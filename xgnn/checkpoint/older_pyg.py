@@ -20,7 +20,7 @@ class NoPlace(ValueError):
 
 @dataclass
 class Held(dict[str, NDArray[Any]]):
-    """One module's arrays by their inner names, which a conversion changes to suit the target."""
+    """One module's arrays by their relative names. A conversion edits it to suit the target."""
 
     shapes: Shapes  # the target's
     settings: Mapping[str, Any]  # the target's
@@ -30,7 +30,7 @@ class Held(dict[str, NDArray[Any]]):
         return name in self and name not in self.shapes
 
     def move(self, **moves: str) -> None:
-        """Puts each name that the target lacks under its present start, if that is free."""
+        """Changes the first part of names that the target lacks, unless the new name is taken."""
         for name in list(filter(self.is_older, self)):
             start, dot, rest = name.partition(".")
             if start in moves and moves[start] + dot + rest not in self:

@@ -95,7 +95,7 @@ def of_transformation(
 
 
 def _holders(state: object, is_last: bool = False) -> Iterator[tuple[Any, bool]]:
-    """Each state that keeps moments, and whether it ends a chain."""
+    """Each inner state that keeps moments, and whether it is the last of a chain."""
     if {"mu", "trace"} & set(getattr(state, "_fields", ())):
         yield state, is_last
     elif isinstance(state, Mapping | tuple):
@@ -124,10 +124,11 @@ def _could_be_adamaxs(moments: Moments) -> bool:
 
 
 def _looks_like_adamaxs(moments: Moments) -> bool:
-    """Adam's mean is within that bound too if every gradient is large.
+    """Whether the moments are more likely Adamax's than Adam's.
 
-    But from weight to weight it then grows with the second moment's root, and Adamax's with the
-    second moment itself.
+    If every gradient is large, Adam's moments pass `_could_be_adamaxs` too. But across the weights,
+    Adam's mean grows with the root of the second moment, and Adamax's with the second moment
+    itself.
     """
     if not moments.slots or not _could_be_adamaxs(moments):
         return False
@@ -142,9 +143,9 @@ def _looks_like_adamaxs(moments: Moments) -> bool:
 
 
 def mismatch(stored: Moments, rule: str | None, slots: set[str]) -> str | None:
-    """Why an optimizer with this rule and these slots cannot go on from the state, if it cannot.
+    """Why an optimizer with this rule and these slots cannot take the state; or None if it can.
 
-    Where one side does not show its rule, its fields and its values are all that there is to go by.
+    If one side does not record its rule, only the slots and their values can be compared.
     """
     fields = "adam" if "exp_avg" in slots else "sgd"
     is_other = stored.kind != ((stored.shows_its_rule and rule) or fields)

@@ -1,7 +1,8 @@
-"""The state of optax's optimizers: in an `nnx.Optimizer`, beside its transformation, or alone.
+"""Reads and restores optax's state: in an `nnx.Optimizer`, with its transformation, or alone.
 
-Its arrays are known by their fields, which a saved state has too. So chains, masks and schedules
-may wrap it. The fields do not show the rule that they serve; optax_rules.py finds that.
+Arrays are recognised by their field names, such as `mu`, which a saved state keeps too. So chains,
+masks and schedules may wrap the optimizer. The fields do not show which update rule uses them;
+optax_rules.py finds that.
 """
 
 import sys
@@ -24,7 +25,7 @@ _OPTAX = "optax"
 
 
 def _role(path: Path, names: Collection[str]) -> tuple[str, str]:
-    """A leaf's slot and its weight's name; or what else it is, and a setting's path."""
+    """What a leaf is: (slot, weight's name), (_COUNT, "") or (_SETTING, the setting's path)."""
     for place, key in enumerate(path):
         if key in _FIELDS:
             inner = path[place + 1 :]
@@ -72,7 +73,7 @@ def _is_variable(value: object) -> bool:
 
 
 def _named(node: object) -> Slots | None:
-    """The arrays of a module that is in the state, where the module is the tree of parameters."""
+    """The arrays of a module inside the state, as Equinox has them. None for any other node."""
     host = host_of(node)
     return host.moments(node) if host else None
 
@@ -82,7 +83,7 @@ def _is_whole(node: object) -> bool:
 
 
 class OptaxState:
-    """It has `slots` for the `trained` weights, and follows `rule`, if that can be seen."""
+    """An optax optimizer. It keeps `slots` for the `trained` weights, and `rule` may be unknown."""
 
     groups = ()
 
@@ -139,7 +140,7 @@ class OptaxState:
         return moments
 
     def problems(self, moments: Moments, stored: Checkpoint) -> Iterator[str]:
-        """optax has one count of steps, where torch has one for each weight, or for SGD none."""
+        """Lines for step counts that do not fit: optax has one, torch's Adam many, its SGD none."""
         idle = {(*path[:-2], "count") for path in self._injected}  # those drive nothing
         counts = [x for path, x in self._values.items() if path[-1] == "count" and path not in idle]
         if moments.step is None and any(is_abstract(count) or count == 0 for count in counts):

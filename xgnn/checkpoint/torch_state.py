@@ -21,7 +21,7 @@ _LOCAL = ("params", "param_names", "foreach", "fused", "capturable", "differenti
 
 
 def _encoded(value: object) -> Any:
-    """A group's value as JSON. Of an object that only code could make, that keeps no more."""
+    """A value of a parameter group as JSON. An arbitrary object becomes a placeholder."""
     if framework_of(value) or isinstance(value, np.ndarray | np.generic):
         array = as_numpy(value)
         return {"array": array.tolist(), "dtype": array.dtype.name} if array.ndim else array.item()
@@ -65,7 +65,7 @@ def moments_in(
     names: Sequence[Sequence[str]],
     weights: Weights,
 ) -> Moments:
-    """From the two halves of a `state_dict`, and the names in each group."""
+    """The `Moments` of a `state_dict`'s "state" and "param_groups", given each group's names."""
     stored = {slot for entry in state.values() for slot in entry} - {"step"}
     settings = groups[0].keys() - {"params", "param_names"}  # optax's state has none
     # Others have the same slots, as RAdam, Muon and LARS do, but not the same settings.
@@ -102,7 +102,7 @@ def moments_in(
 def _entries(
     moments: Moments, names: Sequence[str], convert: Callable[[np.ndarray], object]
 ) -> dict[int, dict[str, object]]:
-    """The "state" of a `state_dict` that numbers these weights. One that took no step has none."""
+    """The "state" of a `state_dict` for these weights. A weight that took no step has no entry."""
     entries = {}
     for place, name in enumerate(names):
         entry = {slot: convert(x[name]) for slot, x in moments.slots.items() if name in x}
@@ -115,7 +115,7 @@ def _entries(
 
 
 def state_dict(moments: Moments) -> dict[str, object]:
-    """As `Optimizer.state_dict()`. Without torch's groups it has names, but no settings."""
+    """The state as `Optimizer.state_dict()` gives it. One from optax has names but no settings."""
     groups = moments.groups or [{"params": list({n: 0 for x in moments.slots.values() for n in x})}]
     places, names = itertools.count(), [name for group in groups for name in group["params"]]
     numbered = [
@@ -126,7 +126,7 @@ def state_dict(moments: Moments) -> dict[str, object]:
 
 
 class TorchState:
-    """It has `slots` for the `trained` weights, and follows `rule`."""
+    """A torch optimizer. It keeps `slots` for the `trained` weights, and follows `rule`."""
 
     def __init__(self, optimizer: Any, model: Slots) -> None:
         classes = [c.__name__ for c in type(optimizer).__mro__ if c.__module__.startswith("torch.")]
@@ -154,7 +154,7 @@ class TorchState:
         return moments
 
     def _twins(self, moments: Moments) -> list[dict[str, Any]]:
-        """The stored group for each of the optimizer's, if they pair off by their weights."""
+        """The stored group with the same weights as each of the optimizer's; or else empty."""
         groups = moments.groups or []
         places = {name: place for place, group in enumerate(groups) for name in group["params"]}
         shared = [

@@ -63,7 +63,7 @@ class Translation:
         return found, problems + refused
 
     def other_layers(self) -> Iterator[str]:
-        """A line for each layer that the source records as another."""
+        """A line for each of the model's layers that the checkpoint records as another type."""
         filled, rearranged = set(), set()
         for name in self.stored.weights:
             for path, inner in holders(name):

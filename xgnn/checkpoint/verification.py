@@ -61,7 +61,7 @@ class Report:
 
 
 def _arrays_in(output: Any) -> Iterator[np.ndarray]:
-    """Copies, since a later layer may change a tensor in place. A traced value has none."""
+    """Copies of an output's arrays, which a later layer may change. Tracers are skipped."""
     for leaf in optree.tree_iter(output, lambda x: isinstance(x, Mapping | Data)):
         if isinstance(leaf, Mapping | Data):  # whose order may differ between the models
             members = vars(leaf) if isinstance(leaf, Data) else leaf
@@ -75,7 +75,7 @@ def _arrays_in(output: Any) -> Iterator[np.ndarray]:
 
 @contextlib.contextmanager
 def _full_precision() -> Iterator[None]:
-    """A GPU's TF32 keeps 10 bits of each factor. torch's settings hold for the whole process."""
+    """Turns off TF32, which keeps 10 bits of each factor. In torch that is process-wide."""
     with contextlib.ExitStack() as stack:
         if "jax" in sys.modules:
             stack.enter_context(sys.modules["jax"].default_matmul_precision("highest"))
@@ -93,7 +93,7 @@ def _full_precision() -> Iterator[None]:
 
 
 class _Run:
-    """A model's outputs; and each layer's path and outputs, in the order in which they end."""
+    """One call of a model: its `outputs`, and in `calls` each layer's, in the order they finish."""
 
     def __init__(
         self, name: str, model: object, args: Sequence[object], kwargs: Mapping[str, object]
@@ -111,15 +111,17 @@ class _Run:
 
 
 def _typical(sizes: NDArray[np.float64], axis: int | None) -> NDArray[np.float64]:
-    """The median of those that are not 0. Unlike the mean, a mask of -1e9 does not move it."""
+    """The median of the nonzero sizes. Unlike the mean, a mask of -1e9 does not move it."""
     median = np.ma.median(np.ma.masked_equal(sizes, 0), axis, keepdims=True)  # type: ignore[no-untyped-call]
     return np.asarray(np.ma.filled(median, 0))
 
 
 def _absolute_tolerance(x: np.ndarray, y: np.ndarray, rtol: float) -> NDArray[np.float64]:
-    """A sum is rounded by a share of its terms, however small it comes out.
+    """The default `atol` for each output.
 
-    The other outputs stand in for those terms: all of them, and for a hub those in its own row.
+    A sum's rounding error follows the size of its terms, even if the sum is near 0. The terms are
+    unknown, so the other outputs stand in for them: all outputs, or for a node with many edges
+    those in its own row.
     """
     sizes = np.atleast_1d(np.nan_to_num(np.minimum(abs(x), abs(y)), nan=0, posinf=0))
     scale = np.maximum(_typical(sizes, None), _typical(sizes, -1))

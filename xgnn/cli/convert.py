@@ -63,7 +63,7 @@ def _format_for(name: str) -> str:
 
 
 def _renamed(stored: Checkpoint, rules: dict[str, str | None]) -> Checkpoint:
-    """The wrappers of DDP and `torch.compile` go too, where the file does not say what they are."""
+    """Applies the rules, and strips the prefixes that DDP and `torch.compile` put on names."""
     by_rules = renamer(rules or None, stored.weights)
     is_parallel = stored.version is None and all(
         name.replace("_orig_mod.", "").startswith("module.") for name in stored.weights

@@ -43,7 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _imported(name: str) -> Any:
-    """The object; or, for a class or a function, what it gives."""
+    """The object at MODULE:NAME. A class or a function is called, and its result is returned."""
     if ":" not in name:
         raise ValueError(f"{name} is not of the form MODULE:NAME, such as models:Net")
     sys.path.insert(0, os.getcwd())  # as `python -m` does

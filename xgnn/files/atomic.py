@@ -28,9 +28,9 @@ def _exchange(new: Path, old: Path) -> None:
 
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Gives a path to write, which becomes `path` if the block ends without an error.
+    """Yields a path to write, which becomes `path` if the block ends without an error.
 
-    What it replaces keeps its permissions, and a link stays a link. Missing folders are made.
+    A replaced file keeps its permissions, and a link stays a link. Missing folders are made.
     """
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)

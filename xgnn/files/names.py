@@ -29,7 +29,7 @@ _RELEASED = {
     "xgnn.torch": "host",
     "xgnn.torch.scatter": ".segments.composite .segments.coo .segments.csr .segments.indexed",
 }
-# What such a file held is now in the same package, in `xgnn` or in `xgnn.layers`, but for these.
+# A name from such a file is now in the same package, `xgnn` or `xgnn.layers`, unless it is here.
 # New pickles name the same homes, whichever package exports them first.
 _MOVED = {"Data": "xgnn.data", "Graph": "xgnn"}
 _MOVED |= {"Shard": "xgnn.distributed", "over": "xgnn.distributed"}
@@ -45,10 +45,11 @@ def _released(package: str, file: str, name: str) -> object:
 
 
 def publish(package: str, *parts: Callable[..., object]) -> None:
-    """Makes pickles name a public package, whose last line this is, for what it exports.
+    """Makes pickles record a package's exports under that package. Call it in its last line.
 
-    Unless it has an `__all__`, it gets one: what it defines, or for a folder all that it imports
-    but `parts`, which are the classes that it imports only for the pickles of its exports.
+    A module with no `__all__` gets one: the names that it defines, or for a folder all that it
+    imports. `parts` are classes that only occur inside the exports' pickles, so they are recorded
+    under the package but left out of `__all__`.
     """
     scope = vars(sys.modules[package])
     hidden = {"publish", *(part.__name__ for part in parts)}

@@ -4,7 +4,7 @@ import codecs
 
 
 def placeholder(content: bytes) -> str | None:
-    """What the file is and what to do, to follow "it is"; or None. Its start is enough."""
+    """Words to follow "it is", if a file starts like a Git LFS pointer or a web page; or None."""
     start = content[:1024].removeprefix(codecs.BOM_UTF8).lstrip().lower()
     if start.startswith(b"version https://git-lfs"):
         return "a Git LFS pointer; run `git lfs pull`"

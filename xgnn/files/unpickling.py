@@ -25,7 +25,7 @@ class Stream(io.BytesIO):
 
 
 def _measured(load_tuple: Callable[..., None]) -> Callable[..., None]:
-    """Hashing a deep tuple overflows the C stack, and one that repeats itself takes for ever."""
+    """Limits nested tuples. Hashing a deep one overflows the C stack, or can take for ever."""
 
     def load(unpickler: "Unpickler") -> None:
         load_tuple(unpickler)

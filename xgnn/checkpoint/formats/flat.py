@@ -15,14 +15,14 @@ NEWEST_VERSION = 2
 VERSION_KEY = "xgnn.format_version"
 TIED_PREFIX = "xgnn.tied."  # followed by a name; the value is the first name of the same weight
 OPTIMIZER_PREFIX = "xgnn.optimizer."  # followed by a slot, a dot, and the weight's name
-_OF_ARRAYS, _OF_THE_REST = "xgnn.crc32", "xgnn.metadata_crc32"
+_OF_ARRAYS, _OF_METADATA = "xgnn.crc32", "xgnn.metadata_crc32"
 # The fields of a checkpoint that are stored as JSON, each under "xgnn." and its name.
 _FIELDS = {"host": str, "modules": dict, "buffers": list, "aliases": dict, "spec": dict}
 _FIELDS |= {"unshaped": list}
 
 
 def flattened(checkpoint: Checkpoint) -> tuple[Weights, dict[str, str]]:
-    """All the arrays, and the rest as text. The version is the oldest that reads it rightly."""
+    """All the arrays, and the metadata as text, under the oldest format version that suffices."""
     arrays, moments = dict(checkpoint.weights), checkpoint.moments()
     described = {key: getattr(checkpoint, key) for key in _FIELDS}
     described["unshaped"] = checkpoint.unshaped or None
@@ -38,7 +38,7 @@ def flattened(checkpoint: Checkpoint) -> tuple[Weights, dict[str, str]]:
     return arrays, {VERSION_KEY: "1" if moments is None else str(NEWEST_VERSION)} | metadata
 
 
-def _of_arrays(arrays: Weights) -> dict[str, list[int]]:
+def _array_checksums(arrays: Weights) -> dict[str, list[int]]:
     def of(array: NDArray[np.generic]) -> list[int]:
         return [array.nbytes, zlib.crc32(array.ravel().view(np.uint8).data)]
 
@@ -46,26 +46,28 @@ def _of_arrays(arrays: Weights) -> dict[str, list[int]]:
         return dict(zip(arrays, threads.map(of, arrays.values()), strict=True))
 
 
-def _of_the_rest(arrays: Weights, metadata: Mapping[str, str]) -> str:
-    own = {k: v for k, v in metadata.items() if k.startswith("xgnn.") and k != _OF_THE_REST}
+def _metadata_checksum(arrays: Weights, metadata: Mapping[str, str]) -> str:
+    own = {k: v for k, v in metadata.items() if k.startswith("xgnn.") and k != _OF_METADATA}
     layouts = {name: [array.dtype.name, array.shape] for name, array in arrays.items()}
     return str(zlib.crc32(json.dumps([own, layouts], sort_keys=True).encode()))
 
 
 def with_checksums(arrays: Weights, metadata: Mapping[str, str]) -> dict[str, str]:
     """The metadata for a container that has no checksums of its own."""
-    metadata = {**metadata, _OF_ARRAYS: json.dumps(_of_arrays(arrays))}
-    return metadata | {_OF_THE_REST: _of_the_rest(arrays, metadata)}
+    metadata = {**metadata, _OF_ARRAYS: json.dumps(_array_checksums(arrays))}
+    return metadata | {_OF_METADATA: _metadata_checksum(arrays, metadata)}
 
 
 def _check_sums(arrays: Weights, metadata: Mapping[str, str], is_tree: bool) -> None:
     expected = json.loads(metadata[_OF_ARRAYS])
-    found = _of_arrays({n: x for n, x in arrays.items() if expected.get(n, [-1])[0] == x.nbytes})
+    found = _array_checksums(
+        {n: x for n, x in arrays.items() if expected.get(n, [-1])[0] == x.nbytes}
+    )
     changed = [name for name, checksum in found.items() if checksum != expected[name]]
     sizes = sorted(size for size, _ in expected.values())
     is_edited = not is_tree and sizes != sorted(x.nbytes for x in arrays.values())
-    rest = _of_the_rest(arrays, metadata)
-    if not is_edited and metadata.get(_OF_THE_REST, rest) != rest:
+    rest = _metadata_checksum(arrays, metadata)
+    if not is_edited and metadata.get(_OF_METADATA, rest) != rest:
         changed.append("a name, a shape, a dtype or the metadata")
     if changed:
         raise Refusal(
@@ -85,10 +87,11 @@ def version_of(metadata: Mapping[str, str]) -> int | None:
 
 
 def unflattened(arrays: Weights, metadata: Mapping[str, str], is_tree: bool = False) -> Checkpoint:
-    """The checkpoint, unless it is of a newer version or has changed since `with_checksums`.
+    """The checkpoint that `flattened` gave. It refuses a newer version or a wrong checksum.
 
-    A tree stores a tied weight once. The other containers store each name, and damage cannot change
-    their arrays' sizes unnoticed. So there, an array was added, removed or resized on purpose.
+    `is_tree` is for msgpack and Orbax, which store a tied weight only once. In the other formats,
+    damage cannot change an array's size unnoticed, so an array that was added, removed or resized
+    counts as a deliberate edit.
     """
     version, arrays = version_of(metadata), dict(arrays)
     if _OF_ARRAYS in metadata:

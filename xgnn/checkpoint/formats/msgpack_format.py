@@ -54,7 +54,7 @@ def read(path: Path) -> Checkpoint:
 
 
 def _pack(value: object, packer: msgpack.Packer, file: BinaryIO) -> None:
-    """One packer serves every array, since fresh memory costs more than a copy."""
+    """Writes a tree. One packer serves every array, since fresh memory costs more than a copy."""
     if isinstance(value, np.ndarray) and value.nbytes > _PIECE_BYTES:
         pieces = np.array_split(value.reshape(-1), math.ceil(value.nbytes / _PIECE_BYTES))
         shape, chunks = dict(enumerate(value.shape)), dict(enumerate(pieces))

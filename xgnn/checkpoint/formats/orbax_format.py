@@ -1,4 +1,4 @@
-"""Orbax's folders. The handler is always its plain one for trees, and never one that they name."""
+"""Orbax's folders. They are always read as plain trees, whichever handler they name."""
 
 import inspect
 import json

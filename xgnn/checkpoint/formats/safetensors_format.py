@@ -20,7 +20,7 @@ _DTYPES |= {"F8_E4M3": "float8_e4m3fn", "F8_E5M2": "float8_e5m2"}
 
 
 def _mapped(path: Path, file: Any) -> Weights:
-    """Views of a file whose layout safetensors has checked. Its own reader would copy them."""
+    """The arrays as views of the file, whose layout safetensors has checked. It would copy them."""
     content = np.memmap(path, np.uint8, "r").view(np.ndarray)
     start, arrays = 8 + int.from_bytes(content[:8].tobytes(), "little"), {}
     for name in file.offset_keys():

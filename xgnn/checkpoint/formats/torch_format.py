@@ -72,7 +72,7 @@ def _optimizers(entry: object) -> list[Any]:
 
 
 def _names_in_order(groups: list[dict[str, list[str]]], parameters: list[str]) -> list[list[str]]:
-    """torch numbers its parameters, in the order of `model.parameters()` unless told otherwise."""
+    """The parameters' names in each group. Unnamed ones are in `model.parameters()`'s order."""
     if all("param_names" in group for group in groups):
         return [group["param_names"] for group in groups]
     if len(groups) != 1 or len(groups[0]["params"]) != len(parameters):

@@ -143,7 +143,7 @@ class _Unpickler(Unpickler):
 
 
 class TorchFile:
-    """`root` is the saved object, with a `Tensor` for each tensor, and `array` reads one."""
+    """A file of `torch.save`. In `root`, each tensor is a `Tensor`, whose values `array` reads."""
 
     def __init__(self, path: Path) -> None:
         self._storages: dict[str, bytes | memoryview] = {}
@@ -175,7 +175,7 @@ class TorchFile:
             return file.read()
 
     def _storage(self, name: str) -> bytes | memoryview:
-        """torch compresses nothing, so a view of the file saves a copy."""
+        """A storage's bytes. torch does not compress them, so a view of the file avoids a copy."""
         member = self._archive.getinfo(self._folder + name)
         if member.compress_type != zipfile.ZIP_STORED:
             return self._member(name)
@@ -188,7 +188,7 @@ class TorchFile:
         return view
 
     def _read_oldest(self) -> Any:
-        """Five pickles, and then each storage after its length."""
+        """The format before torch 1.6: five pickles, and then each storage after its length."""
         content = self._content
         unpicklers = [_Unpickler(content) for _ in range(5)]
         _magic, _version, _system, root, keys = (unpickler.load() for unpickler in unpicklers)

@@ -23,7 +23,7 @@ _HOLDERS = ("model", "state", "train_state", "variables", "target", "model_state
 
 
 def as_bytes(metadata: Mapping[str, str]) -> NDArray[np.uint8]:
-    """An array, so that the tree around it can still go through `jax.jit`."""
+    """The metadata as an array, so that a tree that holds it can still go through `jax.jit`."""
     return np.frombuffer(json.dumps(metadata).encode(), np.uint8)
 
 
@@ -34,7 +34,7 @@ def flat(tree: Any, is_leaf: Callable[[object], bool] | None = None) -> dict[Pat
 
 
 def _leaves(tree: object) -> Iterator[tuple[Path, Any]]:
-    """Without NNX's random streams, and without the boxes around its arrays."""
+    """Each path and array, without NNX's random streams and the `{"value": ...}` around arrays."""
 
     def is_stream(node: object) -> bool:
         return isinstance(node, dict) and node.keys() == {"key", "count"}
@@ -59,7 +59,7 @@ def nested(leaves: Mapping[Path, object]) -> Tree:
 
 
 def own_arrays(checkpoint: Checkpoint) -> tuple[dict[Path, NDArray[Any]], dict[str, str]]:
-    """By their paths in Linen's variables, or in an NNX model's pure dict; and the metadata."""
+    """The arrays by their paths in Linen's variables or NNX's pure dict, and the metadata."""
     (arrays, metadata), found = flattened(checkpoint), {}
     arrays = untied(arrays)
     for name, array in arrays.items():
@@ -82,12 +82,12 @@ def from_own_arrays(found: Mapping[Path, object], metadata: Mapping[str, str]) -
 
 
 def _is_note(value: object) -> bool:
-    """Whether it is such a thing as a step count or a configuration, and holds no weights."""
+    """Whether an entry holds no weights, as a step count or a configuration does."""
     return all(np.ndim(leaf) == 0 for _, leaf in _leaves(value))
 
 
 def foreign(tree: Tree) -> Checkpoint:
-    """Linen's variables or params, NNX's state, or a training state that holds one of those."""
+    """Reads another library's tree: Linen's variables or params, an NNX state or a TrainState."""
     tree, state, ignored = dict(tree), None, []
     while True:
         optimizer = next((key for key in _OPTIMIZERS if key in tree), None)

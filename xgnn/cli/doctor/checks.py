@@ -98,7 +98,7 @@ def _expected_matched(edges: Edges, x: Values) -> Values:
 
 
 def _swept(graph: Graph, x: Array) -> Array:
-    """The kernel has no derivative, so it reads the graph's own numbers. `x` scales its sums."""
+    """Runs the sweep kernel on constants, since it has no derivative, and scales it by `x`."""
     xp, _ = namespace(x=x)
     nodes = xp.cast(xp.arange(x, graph.num_sources), "float32")[:, None]
     is_odd = graph.by_source.index[:, None] % 2 == 1
@@ -114,7 +114,7 @@ def _expected_swept(edges: Edges, x: Values) -> Values:
 
 
 def _mapped(graph: Graph, x: Array, weight: Array) -> Array:
-    """A map by itself, and then its transpose after a sum."""
+    """Runs a linear map alone, and then a sum that is fused with the transposed map."""
     xp, wide = namespace(x=x)[0], ops.widen(weight) / 8
     narrow = xp.run(Affine(ops.widen(x), wide))
     out: Array = ops.rounded_like(xp.run(Convolve(graph, narrow, wide.T))[0], x)

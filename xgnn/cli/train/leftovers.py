@@ -6,7 +6,7 @@ from xgnn.data import Data
 
 
 class Leftovers:
-    """One that could change the result is refused, unless `--ignore` names it."""
+    """The unused arrays, columns and files. One that could matter needs `--ignore` to name it."""
 
     def __init__(self, ignored: Iterable[str]) -> None:
         self._ignored = set(ignored)

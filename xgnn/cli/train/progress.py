@@ -33,7 +33,7 @@ def _fingerprint(task: Task) -> int:
 
 
 def save(path: Path, task: Task, progress: Progress) -> None:
-    """One file, so that a kill cannot leave the parts at odds."""
+    """Writes the whole state to one file, so that a kill cannot leave its parts out of step."""
     stored = fitting.snapshot(task.model, task.optimizer, None)
     numbers = progress.epoch, progress.best_epoch, progress.lowest, _fingerprint(task)
     stored.weights |= {_BEST + name: x for name, x in (progress.best or {}).items()}

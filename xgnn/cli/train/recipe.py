@@ -47,13 +47,13 @@ class Problem(NamedTuple):
     edge_weight: Array | None = None
 
     def placed(self, put: Callable[..., Any]) -> "Problem":
-        """With its arrays in a framework, and the edges sorted."""
+        """The same problem with its arrays in a framework, and its edges sorted."""
         found = self._replace(**{k: put(x) for k, x in self._asdict().items() if x is not None})
         return found._replace(edge_index=Graph.from_edge_index(found.edge_index, self.x.shape[0]))
 
     @property
     def edges(self) -> tuple[Graph | Array, ...]:
-        """A convolution's arguments. Where it takes no weights, its next one is another thing."""
+        """The edges, and the weights only if there are any, since some layers take none."""
         return (self.edge_index,) + (() if self.edge_weight is None else (self.edge_weight,))
 
 

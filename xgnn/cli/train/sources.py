@@ -76,7 +76,7 @@ def _stem(path: Path) -> str:
 
 
 def _in_folder(folder: Path, given: dict[str, Path], leftovers: Leftovers) -> dict[str, Path]:
-    """A folder's files by what they hold, with those that were `given`; or none, with no edges."""
+    """A folder's files by role, together with the `given` ones. Empty if it has no edge list."""
     entries = [path for path in sorted(folder.glob("[!.]*")) if not leftovers.is_ignored(path.name)]
     files = {role: path for role, path in given.items() if role != "data"}
     for role in [role for role in _STEMS if role not in files]:
@@ -133,7 +133,7 @@ def _graph(files: dict[str, Path], tables: Tables, leftovers: Leftovers) -> Data
 
 
 def _with_weights(data: Data, model: str, where: object) -> Data:
-    """With them as `edge_weight`, if they are not all 1 and `model` can take them."""
+    """The graph with its weights as `edge_weight`, unless all are 1. `model` must take them."""
     names = [name for name in _WEIGHTS if np.ndim(vars(data).get(name, 0))]
     if not names:
         return data
@@ -174,7 +174,7 @@ def _account_for_fields(data: Data, where: object, leftovers: Leftovers) -> None
 
 
 def _both_ways(data: Data) -> Data:
-    """Duplicates' weights add up, and an edge that is listed both ways gets the mean of the two."""
+    """Makes the graph undirected. Duplicates' weights add up, and two directions are averaged."""
     count, (source, target) = data.num_nodes, data.edge_index
     listed, groups = np.unique(source * count + target, return_inverse=True)
     source, target = np.divmod(listed, count)

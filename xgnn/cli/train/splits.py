@@ -71,7 +71,11 @@ def _from_words(name: str, values: NDArray[np.generic], rows: _Rows) -> dict[str
 
 
 def fields_of_split(data: Data) -> list[str]:
-    """Beside `node_ids`, a list such as train_ids could hold those or indices, so is none."""
+    """The names of the fields that hold a split.
+
+    If the graph has `node_ids`, a field such as train_ids is left out, since it could hold either
+    those ids or indices.
+    """
     names = [name for name in vars(data) if name in ("split", "splits") or split_name(name)]
     return [n for n in names if data.node_ids is None or not n.lower().endswith(("ids", "nodes"))]
 

@@ -43,7 +43,7 @@ def _value(text: str) -> bool | int | str:
 
 
 class Tables:
-    """An option is for every file that it fits, or for one, as in labels.header=true."""
+    """Reads the tables. An option applies to every file, or to one, as in labels.header=true."""
 
     def __init__(self, options: Iterable[tuple[str, Value]], leftovers: Leftovers) -> None:
         self._options, self._leftovers = dict(options), leftovers
@@ -122,9 +122,9 @@ class Tables:
     def _added(
         self, file: str, path: Path, data: Data, has_labels: bool | None
     ) -> tuple[Data, str, list[str]]:
-        """The graph with a table's columns; the name of any with labels; and the features' names.
+        """The graph with a table's columns, the name of its label column, and its features' names.
 
-        If `has_labels` is False, the options about labels are for another table.
+        If `has_labels` is False, the options about labels are meant for another table.
         """
         options = self._take(file, [x for x in _OF_NODES if x != "features" or file == x])
         if has_labels is False:

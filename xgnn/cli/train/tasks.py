@@ -57,7 +57,7 @@ def _features(x: ArrayLike) -> Floats:
 
 
 class Task:
-    """`labels` has `y` and the masks, with a row for each of `logits()`."""
+    """A data set with its trainer. `labels` has `y` and the masks, a row for each of `logits()`."""
 
     classifier: type[recipe.Classifier]
     what: str  # is classified
@@ -77,7 +77,7 @@ class Task:
         self.trainer, self.model, self.optimizer = trainer, trainer.model, trainer.optimizer
 
     def batches(self, epoch: int | None) -> Iterable[recipe.Problem]:
-        """Those of an epoch of training; or without one, all the rows in order."""
+        """The batches of one training epoch. With None, all the rows in order, for evaluation."""
         raise NotImplementedError
 
     def train(self, epoch: int) -> float:
@@ -88,10 +88,11 @@ class Task:
 
 
 class NodeTask(Task):
-    """Without features, each node is its own.
+    """Classifies nodes. Without features, each node gets a one-hot id.
 
     Counts, which are mostly zeros, are scaled to sum to 1 for each node, as in the papers. That
-    would erase measurements such as an age, so with `standardise` those are scaled by column.
+    would erase measurements such as an age, so with `standardise` dense features are scaled by
+    column.
     """
 
     classifier, what = recipe.Classifier, "nodes"
@@ -123,7 +124,7 @@ class NodeTask(Task):
 
 
 class GraphTask(Task):
-    """Without features, a node's are its degree, one-hot."""
+    """Classifies graphs. Without features, each node gets its one-hot degree."""
 
     classifier, what = recipe.GraphClassifier, "graphs"
 

@@ -17,7 +17,7 @@ _LABELS = ("energy", "forces", "stress")
 
 
 def _stored(atoms: Any, key: str) -> NDArray[Any] | None:
-    """The value under this name, with a row for each atom or one for the structure."""
+    """The value called `key`, with a row for each atom or one for the structure; or None."""
     from ase.outputs import all_outputs
 
     results = getattr(atoms.calc, "results", {})

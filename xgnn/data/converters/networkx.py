@@ -51,7 +51,7 @@ def _columns(
 
 
 def _add(fields: dict[str, object], owner: str, names: Sequence[str], value: object) -> None:
-    """Under the first of the names that is free."""
+    """Adds the value under the first of `names` that is free."""
     free = next((name for name in names if name not in fields and name not in _RESERVED), None)
     if free is None:
         raise ValueError(
@@ -102,7 +102,7 @@ def from_networkx(graph: "nx.Graph") -> Data:
 
 
 def _one_way(edges: Iterable[tuple[int, int, Attributes]]) -> list[tuple[int, int, Attributes]]:
-    """Without the second of an edge and its reverse, which must have the same attributes."""
+    """Keeps one of each edge and its reverse. The two must have the same attributes."""
     waiting: dict[tuple[int, int], deque[Attributes]] = defaultdict(deque)
     kept = []
     for a, b, own in edges:

@@ -18,7 +18,7 @@ def given(store: Mapping[str, object]) -> dict[str, object]:
 
 
 def dense_values(name: str, value: object) -> Any:
-    """As dense NumPy, for a library that has no use for a gradient."""
+    """The value as a dense NumPy array. A tensor whose gradient would be lost is refused."""
     check_detached(name, value)
     return as_numpy(dense(name, value))
 

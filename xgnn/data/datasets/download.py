@@ -1,6 +1,7 @@
-"""Fetches one file.
+"""Downloads one file.
 
-pooch takes no file:// mirror, sets no limit on a reply, and saves what only its owner can read.
+pooch is not used, because it takes no file:// mirror, sets no limit on a reply's size, and saves
+files that only their owner can read.
 """
 
 import contextlib
@@ -13,7 +14,10 @@ MAX_BYTES = 256 << 20  # the reply is held in memory until it has been checked
 
 @contextlib.contextmanager
 def downloaded(url: str, folder: Path, by_hand: str) -> Iterator[bytes]:
-    """Gives the reply, for a block that checks and saves it. Any failure is an OSError."""
+    """Yields the reply's bytes to a block that checks and saves them.
+
+    A failure here or in the block becomes an `OSError`, whose advice ends with `by_hand`.
+    """
     # These are slow to import, and most runs download nothing.
     from http.client import HTTPException, IncompleteRead
     from urllib.error import HTTPError

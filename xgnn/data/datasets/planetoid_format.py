@@ -70,7 +70,7 @@ def parse_graph(content: bytes) -> Adjacency:
 def parse_test_index(
     content: bytes, matrices: Mapping[str, Matrix], graph: Adjacency
 ) -> NDArray[np.int64]:
-    """Text has no end marker, so only the other files can show that this one is whole."""
+    """The test nodes. Text has no end marker, so the other files must show that none is missing."""
     first, count = len(matrices["allx"]), len(matrices["tx"])
     # CiteSeer's test ids skip some nodes. Only the graph can vouch for those.
     end = first + count + min(max(graph.largest_id + 1 - first - count, 0), graph.num_listed)

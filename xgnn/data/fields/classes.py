@@ -5,7 +5,11 @@ from numpy.typing import NDArray
 
 
 def classes_of(y: np.ndarray) -> NDArray[np.int64]:
-    """From 0, and negative for no label. That is one negative number, except -1 beside 1 alone."""
+    """Labels as classes from 0, with a negative number for "no label".
+
+    A single negative value marks "no label". But the classes -1 and 1, or several negative values,
+    are all real classes.
+    """
     names, ranks = np.unique(y, return_inverse=True)
     if y.dtype.kind in "US":
         return ranks - int((np.char.str_len(names) == 0).sum())

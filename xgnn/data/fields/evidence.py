@@ -29,7 +29,11 @@ def is_adjacency(name: str, value: object) -> bool:
 
 
 class Evidence:
-    """What the graphs so far show of one field."""
+    """What the graphs that were read so far show about one field.
+
+    `sure` is the kind, if a declaration or the name settles it. `proposed` has the kinds that the
+    name suggests and that renumber values, and `possible` those that no value has ruled out.
+    """
 
     def __init__(
         self, key: Type, name: str, first: Any, declared: str | None, is_followed: bool
@@ -63,7 +67,10 @@ class Evidence:
             self.possible = {x for x in self.possible if _allows(x, self.key, array, sizes)}
 
     def guess(self, fitting: list[str], joins: bool) -> str | None:
-        """Any kind whose values change in a batch. `fitting` are those that it has the rows of."""
+        """The field's kind if a batch must renumber it, or else None. It raises if that is unclear.
+
+        `fitting` has "node" or "edge" if the field has as many rows as there are of those.
+        """
         is_one, words = set(self.rows) == {1}, words_in(self.own)
         plain = [*fitting, *["graph"] * is_one]
         if "node_index" in self.proposed:
@@ -86,7 +93,7 @@ class Evidence:
 
 
 def _is_whole(value: object) -> bool:
-    """Whether NumPy holds it as integers. An empty array is float64 only by accident."""
+    """Whether the value holds integers. An empty array counts, whatever its dtype."""
     if isinstance(value, np.ndarray):
         return not value.size or value.dtype.kind in "iu"
     return type(value) is int or isinstance(value, np.integer)

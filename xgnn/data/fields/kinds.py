@@ -19,7 +19,7 @@ def has_numbers(value: object) -> bool:
 
 
 def length_of(value: object, axis: int = 0) -> int:
-    """The rows that it adds to a batch: one, for a number."""
+    """The number of rows that a value adds to a batch. A plain number adds one."""
     if isinstance(value, list | tuple):
         return len(value)
     return int(shape[axis]) if (shape := getattr(value, "shape", ())) else 1
@@ -81,7 +81,7 @@ def check_rows(name: str, found: int, expected: int, what: str) -> None:
 
 
 def check_free(stores: Mapping[Type, Collection[str]], key: Type, *names: str) -> None:
-    """Refuses to write over a field of the user's. Under None, all types are searched."""
+    """Refuses to write over a user's field called one of `names`. A `key` of None checks all."""
     homes = stores if key is None else [key, None, *[NODE] * (len(types_beside(key)) > 1)]
     if taken := {field_of(own) for home in homes for own in stores.get(home, ())} & {*names}:
         name = min(taken)

@@ -8,7 +8,7 @@ from xgnn.data.fields.values import as_numpy, check_detached
 
 
 def with_room_for_negatives(labels: Any, count: int, name: str = "edge_label") -> Any:
-    """The labels of the given pairs, none of which is the 0 that a negative pair gets."""
+    """The given pairs' labels, raised by 1 if need be, so that 0 is free for negative pairs."""
     if labels is None:
         return np.broadcast_to(np.float32(1), count)
     check_detached(name, labels)

@@ -23,7 +23,7 @@ def _mostly_mirror(edges: NDArray[np.integer], others: NDArray[np.integer]) -> b
 
 
 def mirrors_of(key: EdgeType, edges: Mapping[EdgeType, NDArray[np.integer]]) -> list[EdgeType]:
-    """The type that is named as its reverse; and then any that is mostly its edges, reversed."""
+    """The edge types that hold the reverses of `key`: by name, and then by most of their edges."""
     opposite = [other for other in edges if other != key and other[::2] == key[::-2]]
     named = [other for other in opposite if other == named_reverse(key)]
     return named + [x for x in opposite if x not in named and _mostly_mirror(edges[key], edges[x])]

@@ -13,7 +13,7 @@ def members_of(owners: NDArray[np.integer], count: int) -> list[NDArray[np.intp]
 
 
 def separated(data: Data) -> list[Data]:
-    """The graphs of one whose `batch` is in any order, and whose `y` has a row for each graph."""
+    """Splits a graph by its `batch`, which may be unsorted. `y` has a row for each graph."""
     batch, index = data.batch, data.edge_index
     if (batch[index[0]] != batch[index[1]]).any():
         raise ValueError("an edge joins two graphs")

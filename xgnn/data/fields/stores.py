@@ -54,7 +54,7 @@ def _members(value: object, field: str, *keys: Hashable) -> Iterator[tuple[str, 
 
 
 def by_type(data: Data) -> Stores:
-    """For a heterogeneous graph. A dict whose keys are no types is a field of the whole graph."""
+    """A heterogeneous graph's fields by type. A dict whose keys are no types goes under None."""
     fields, nodes = vars(data), set(data.node_types)
     stores: Stores = {}
     for name, value in fields.items():
@@ -68,7 +68,7 @@ def by_type(data: Data) -> Stores:
 
 
 def of_pyg(graph: Any) -> Stores:
-    """The fields of PyG's `Data` or `HeteroData`, as they are. With one type, all are None's."""
+    """The fields of PyG's `Data` or `HeteroData`, unconverted. A `Data`'s all go under None."""
     if hasattr(graph, "node_types"):
         stores = {key: dict(graph[key]) for key in (*graph.node_types, *graph.edge_types)}
         return stores | {None: dict(graph.to_dict().get("_global_store", {}))}
@@ -99,7 +99,7 @@ def home_of(graph: object) -> tuple[str, object]:
 
 
 def typed(graph: object) -> Stores:
-    """xgnn's or PyG's graph. With one type, EDGE has `edge_index` and NODE every other field."""
+    """Either library's graph as stores. With one type, EDGE has `edge_index` and NODE the rest."""
     given, is_plain = as_given(graph)
     stores: Stores = {}
     for key, fields in given.items():

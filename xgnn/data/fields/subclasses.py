@@ -28,7 +28,7 @@ class Habit(NamedTuple):
 
 @functools.cache
 def _listener(cls: type) -> type | None:
-    """A subclass that notes the answers of the library's methods; None if `cls` overrides none."""
+    """A subclass of `cls` that records what `super()` answers. None if `cls` overrides nothing."""
     base = next((x for x in cls.__mro__ if x is Data or x.__module__ in _PYGS_MODULES), cls)
     if not any(vars(own).keys() & _METHODS for own in cls.__mro__[: cls.__mro__.index(base)]):
         return None
@@ -45,7 +45,7 @@ def _listener(cls: type) -> type | None:
 
 
 def habits_of(graph: Any, joins: bool) -> dict[Field, Habit]:
-    """Unless graphs are joined, only an axis that is not the library's own matters."""
+    """How the graph's class wants its fields joined. Without `joins`, only unusual axes count."""
     if (cls := _listener(graph.__class__)) is None:
         return {}
     listener: Any = object.__new__(cls)
@@ -75,7 +75,7 @@ def habits_of(graph: Any, joins: bool) -> dict[Field, Habit]:
 
 
 def moved(value: Any, source: int, destination: int) -> Any:
-    """With one axis in another place."""
+    """The value with its axis `source` moved to `destination`."""
     if source == destination or not getattr(value, "ndim", 0):
         return value
     return (
@@ -86,7 +86,7 @@ def moved(value: Any, source: int, destination: int) -> Any:
 
 
 def put_rows_first(stores: Stores, habits: Mapping[Field, Habit]) -> None:
-    """The loaders join, pick and pad along the first axis, in every field but `edge_index`."""
+    """Moves each field's rows to the first axis, where the loaders expect them."""
     for (key, name), (axis, _) in habits.items():
         value = stores[key][name]
         if name == "edge_index":

@@ -1,7 +1,7 @@
-"""Decides, once for a whole data set, what each field is of.
+"""Decides, once for a whole data set, the kind of each field: of nodes, of edges, and so on.
 
-A declaration settles a field. Otherwise its name proposes kinds, the graphs' shapes and values rule
-some out, and a field for which several remain is refused.
+A declaration in `kinds=` settles a field. Otherwise its name proposes kinds, the graphs' shapes and
+values rule some out, and a field for which several remain is refused.
 """
 
 from collections.abc import Mapping
@@ -25,7 +25,7 @@ from xgnn.data.fields.stores import NODE, Field, Sizes, Stores, Type, field_of, 
 from xgnn.data.fields.subclasses import Habit, habits_of, put_rows_first
 from xgnn.data.fields.values import has_gradient, is_array, rows_of
 
-# PyG's names that leave no choice, and those that are of the nodes wherever their rows allow it.
+# PyG's names that always have one kind. The two lists below are of the nodes if their rows fit.
 _FIXED = {
     **dict.fromkeys(("x", "pos"), "node"),
     **dict.fromkeys(("edge_attr", "edge_weight", "edge_type"), "edge"),
@@ -55,7 +55,7 @@ class Survey:
         self._seen: dict[Field, Evidence] = {}
 
     def declared(self, key: Type, name: str) -> str | None:
-        """The field's kind; None, if it is to be left out; or else ""."""
+        """The kind that the user gave the field: None to leave it out, or "" if none was given."""
         kind = self.kinds.get(name, self.kinds.get(field_of(name), ""))
         kind = kind.get(key, "") if isinstance(kind, Mapping) else kind
         return "graph" if kind == "" and self.axes.get((key, name), 0) is None else kind
@@ -103,7 +103,7 @@ class Survey:
         return stores, nodes | edges
 
     def _node_count(self, key: str, store: Mapping[str, Any], reached: int, edges: Sizes) -> int:
-        """As the fields say, or else as many as the edges reach."""
+        """The number of nodes that the fields show, or else the number that the edges reach."""
         rows = {name: count for name, x in store.items() if (count := rows_of(x)) is not None}
         for name, count in rows.items():
             if (self.declared(key, name) or _FIXED.get(field_of(name))) == "node":
@@ -155,7 +155,7 @@ class Survey:
         return {at: rules.get(at) or self._plain(seen, indices) for at, seen in self._seen.items()}
 
     def _fitting(self, key: Type, lengths: list[int]) -> list[str]:
-        """Which of "node" and "edge" there are as many of, in every graph."""
+        """Which of "node" and "edge" have the counts `lengths`, graph by graph."""
         return [kind for kind, owner in types_beside(key).items() if self.sizes[owner] == lengths]
 
     def _renumbered(self, seen: Evidence) -> Rule | None:
@@ -190,7 +190,7 @@ class Survey:
         return Rule(kind, owner, max(seen.rows), is_single=seen.has_floats and seen.is_single)
 
     def _kind_of_rows(self, seen: Evidence, following: list[str]) -> str:
-        """`following` are the index fields that have as many entries as it has rows."""
+        """What a field has a row for. `following` has the index fields with as many entries."""
         name, family, words = seen.name, field_of(seen.name), words_in(seen.name)
         if seen.is_scalar or (self.joins and not is_array(seen.first)):
             return "graph"

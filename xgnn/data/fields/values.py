@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 def map_dicts(function: Callable[[Any], object], value: object) -> Any:
-    """A field may be a dict of arrays, at any depth. A list is one value."""
+    """Applies `function` to a value, or to each member of nested dicts. A list is one value."""
     if type(value) is not dict:
         return function(value)
     tree: Any = value
@@ -34,7 +34,7 @@ def rows_of(value: object) -> int | None:
 
 
 def is_scipy(value: object) -> bool:
-    """SciPy is slow to import, and whoever has one of its matrices has done that."""
+    """Whether it is a SciPy sparse matrix. This avoids importing SciPy, which is slow."""
     return "scipy.sparse" in sys.modules and bool(sys.modules["scipy.sparse"].issparse(value))
 
 
@@ -66,7 +66,7 @@ def _held(value: object) -> object:
 
 
 def held(value: object) -> Any:
-    """As NumPy, if that loses nothing."""
+    """The value as NumPy, unless that would lose its sparsity, its gradient or its dtype."""
     return value if isinstance(value, (np.ndarray, int, str)) else map_dicts(_held, value)
 
 
@@ -125,7 +125,7 @@ def is_single(numbers: object) -> bool:
 
 
 def _end_to_end(name: str, arrays: Sequence[NDArray[np.generic]], axis: int) -> NDArray[Any]:
-    """An empty array has no say in the dtype, since `np.array([])` is float64 by accident."""
+    """Concatenates without rounding. Empty arrays, float64 by accident, do not set the dtype."""
     if len({x.dtype for x in arrays}) == 1:
         return np.concatenate(arrays, axis)
     dtype = np.result_type(*{x.dtype for x in [x for x in arrays if x.size] or arrays})
@@ -165,7 +165,7 @@ def concatenated(name: str, values: Sequence[Any], axis: int = 0) -> Any:
 
 
 def taken(value: Any, rows: NDArray[np.integer]) -> Any:
-    """Those rows. Of a memory map, no others are read."""
+    """The given rows of a value. From a memory map, only those rows are read."""
     if is_numeric(value):
         return np.asarray(value.take(rows, 0))
     if isinstance(value, list | tuple):
@@ -176,7 +176,7 @@ def taken(value: Any, rows: NDArray[np.integer]) -> Any:
 def padded(
     array: "NDArray[np.generic] | Tensor", length: int, axis: int = 0, *, with_zeros: bool = False
 ) -> Any:
-    """Signed integers get -1, unless `with_zeros`, and all other values 0."""
+    """Pads an axis to `length`: signed integers with -1 unless `with_zeros`, and others with 0."""
     shape = list(array.shape)
     shape[axis] = length - shape[axis]
     if not shape[axis]:

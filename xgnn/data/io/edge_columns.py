@@ -26,7 +26,7 @@ _SAMPLE = 100_000  # rows, which are enough to tell relations from nodes
 
 
 def is_edge_header(fields: Sequence[str]) -> bool:
-    """Names such as u, end and node1 may also be those of nodes, so they do not show a header."""
+    """Whether a row surely names an edge list's columns. u, end or node1 could also be nodes."""
     names = [plain(field) for field in fields]
     if names[:2] == ["u", "v"] and _WEIGHTS.intersection(names):
         return True
@@ -37,7 +37,7 @@ def is_edge_header(fields: Sequence[str]) -> bool:
 def edge_columns(
     table: Table, source: Column, target: Column, weight: Column
 ) -> tuple[list[int], int | None, list[int]]:
-    """The two ends, any weights, and those left unread: by options and names, or by position."""
+    """The columns of the two ends, the column of the weights if any, and the unread columns."""
     first, second = table.find("source", source, SOURCES), table.find("target", target, TARGETS)
     third = table.find("weight", weight, _WEIGHTS)
     taken = {first, second, third, *table.counters()}
@@ -89,7 +89,7 @@ def check_triple(table: Table) -> None:
 
 
 def check_times(table: Table, column: int) -> None:
-    """Temporal edge lists have seconds where others have weights, and float32 would round them."""
+    """Refuses an unnamed third column of large integers, which may be times and not weights."""
     values = table.columns[column]
     if _unnamed_triple(table) and values.dtype.kind == "i" and values.min() > 2**24:
         cause = f"which could be a time or a weight; pass weight={column} or weight=False"

@@ -22,7 +22,7 @@ def as_names(ids: Ids) -> Ids:
 
 
 def among(values: Ids, others: Ids) -> Mask:
-    """`np.isin`, which for names would take the product of the two sizes."""
+    """`np.isin` by hashing. On names, NumPy's own takes quadratic time."""
     import pandas
 
     found = pandas.Series(values.ravel(), dtype=values.dtype).isin(others.ravel())
@@ -30,7 +30,7 @@ def among(values: Ids, others: Ids) -> Mask:
 
 
 def unique(ids: Ids) -> Ids:
-    """In their order. `np.unique` sorts, and is much slower."""
+    """The distinct ids, in order of appearance. `np.unique` sorts, and is much slower."""
     import pandas
 
     return np.asarray(pandas.unique(ids))
@@ -45,7 +45,7 @@ def numbered(ids: Ids) -> tuple[NDArray[np.int64], Ids]:
 
 
 def loosely(name: object) -> str:
-    """What is left of a name if case, spaces and a final period are slips of the hand."""
+    """A name without the differences that may be typos: case, spacing and a final period."""
     return " ".join(unicodedata.normalize("NFKC", str(name)).casefold().split()).rstrip(".")
 
 
@@ -59,7 +59,7 @@ def find_twins(
 
 
 def ids_in(table: Table, column: int, are_names: bool | None = None) -> Ids:
-    """Unless `are_names`, they are numbers if half of them look so."""
+    """A column's ids. They are read as numbers if half look like numbers, unless `are_names`."""
     values = table.columns[column]
     if not are_names and values.dtype.kind == "i":
         return values

@@ -29,7 +29,7 @@ class Layout(NamedTuple):
 
 
 def without_comments(content: bytes) -> bytes:
-    """Lines keep their numbers. pandas' `comment=` would cut the names "C#" and "#N/A" short."""
+    """Blanks the comments, keeping line numbers. pandas' `comment=` would cut "C#" and "#N/A"."""
     marks = [content.rfind(mark) for mark in (b"#", b"%", b"//") if mark[:1] in content]
     if max(marks, default=-1) < 0:
         return content
@@ -38,7 +38,7 @@ def without_comments(content: bytes) -> bytes:
 
 
 def lines_of(content: bytes) -> Iterator[Line]:
-    """Those that are not blank. A line break within quotes does not end one."""
+    """The lines that are not blank. A line break inside quotes does not end a line."""
     stream, number = io.BytesIO(content), 1
     for line in stream:
         if line.count(b'"') % 2 and (row := _ROW.match(content, stream.tell() - len(line))):
@@ -68,9 +68,10 @@ def is_counted(fields: Sequence[str]) -> bool:
 
 
 def find_delimiter(lines: Sequence[Line]) -> str:
-    """The first that splits most of the lines, unless blanks alone make a table of numbers.
+    """The first delimiter that splits most lines, unless blanks alone make a table of numbers.
 
-    The sniffers of csv, CleverCSV and DuckDB all split "0 1 0,5" at its decimal comma.
+    The sniffers of csv, CleverCSV and DuckDB are not used, since all split "0 1 0,5" at its decimal
+    comma.
     """
     texts = [text for _, text in lines[len(lines) // 2 :]]  # past any title
     words = [word for text in texts for word in text.split()]
@@ -87,7 +88,7 @@ def find_delimiter(lines: Sequence[Line]) -> str:
 
 
 def _first_row(rows: Sequence[list[str]], width: int, is_header: IsHeader) -> int:
-    """The place of the first that is data, perhaps faulty, which must never pass for a title."""
+    """The index of the first row of data. A faulty row counts, so it is not skipped as a title."""
     later = rows[len(rows) // 2 :]
     numeric = [
         i
@@ -112,7 +113,7 @@ def _first_row(rows: Sequence[list[str]], width: int, is_header: IsHeader) -> in
 
 
 def find_layout(rows: list[Row], header: bool | None, is_header: IsHeader) -> Layout:
-    """`rows` are the first of a table. With no `header`, it is guessed whether there is one."""
+    """Finds the titles and the header in a table's first `rows`. A `header` of None is guessed."""
     rows = [row for row in rows if any(row[1])]
     if not rows:
         return Layout([], None, 1, 0, 0)

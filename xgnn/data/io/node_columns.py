@@ -49,7 +49,7 @@ def _is_binary(table: Table, column: int) -> bool:
 
 
 def _holds_a_split(table: Table, column: int) -> bool:
-    """Whether it has the words of a split and no others, whatever it is called."""
+    """Whether a column holds only words such as train and test, whatever it is called."""
     if table.is_numeric(column):
         return False
     words = {text.lower() for text in set(table.texts(column))} - {""}
@@ -105,7 +105,7 @@ def _last_as_label(table: Table, free: list[int]) -> int:
 
 
 def _check_features(table: Table, columns: list[int]) -> None:
-    """A second column of ids, or pandas' old index, must not be learnt from unasked."""
+    """Refuses to take a second column of ids, or an old pandas index, as a feature by default."""
     for column in columns if table.header and len(table) > 2 else ():
         values, name = table.columns[column], table.name(column)
         is_suspect = is_called_id(name) or plain(name) in ("index", "level0")
@@ -117,7 +117,7 @@ def _check_features(table: Table, columns: list[int]) -> None:
 
 
 def node_columns(table: Table, data: Data, used: Ids, wishes: Wishes) -> NodeColumns:
-    """A column that an option names takes no other meaning from what it is called."""
+    """Gives each column its meaning. An option overrides what the column's name suggests."""
     wanted = [wishes.features] if isinstance(wishes.features, str | int) else wishes.features
     found = [table.find("features", name) for name in (() if wanted is None else wanted)]
     features = [column for column in found if column is not None]

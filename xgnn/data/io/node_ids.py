@@ -1,4 +1,4 @@
-"""Decides whose row is whose in a table of nodes: by a column of ids, or else by position."""
+"""Decides which node each row of a table is about: by a column of ids, or else by position."""
 
 import contextlib
 import re
@@ -22,20 +22,20 @@ _MANY = 100  # so many whole numbers with no repeat are seldom measurements
 
 
 def ids_on_edges(data: Data) -> Ids:
-    """Each once, as the edge list calls them."""
+    """The distinct nodes that have an edge, under the ids that the edge list uses."""
     ends = np.ravel(data.edge_index) if data.num_edges else np.zeros(0, np.int64)
     nodes = np.sort(unique(ends)).astype(np.int64)
     return nodes if data.node_ids is None else np.asarray(data.node_ids)[nodes]
 
 
 def is_called_id(name: str) -> bool:
-    """As paperID and user are. Just ending in id is not enough: so does acid."""
+    """Whether a name suggests ids, as paperID and user do, and as acid does not."""
     is_thing = plain(name).removesuffix("id") in _THINGS
     return is_thing or bool(_ID_WORDS.intersection(words_of(name)[-1:]))
 
 
 def _ids_like(table: Table, column: int, used: Ids) -> Ids:
-    """The column as ids of the same kind as the edges'; or none, if it cannot be that."""
+    """The column as ids of the same kind as `used`. It is empty if the column cannot be those."""
     values = table.columns[column]
     if values.dtype.kind != "b" and not (values.dtype.kind == "f" and (values % 1).any()):
         with contextlib.suppress(ValueError):
@@ -67,11 +67,11 @@ def _could_be_ids(table: Table, column: int, used: Ids) -> bool:
 
 
 def guess_id_column(table: Table, data: Data, used: Ids, candidates: list[int]) -> int | None:
-    """Where no column has a usual name. `candidates` are those that have no other meaning."""
+    """Finds the ids where no column has a usual name. `candidates` have no other meaning yet."""
     counters = table.counters()
     own = [column for column in candidates if column not in counters]
     called = [column for column in own if table.header and is_called_id(table.header[column])]
-    # What pandas or R put in front goes after the table's own columns; last, if it counts the rows.
+    # An index column of pandas or R is tried after the table's own, and last if it counts the rows.
     index = [column for column in sorted(counters) if not own or column < own[0]][-1:]
     shuffled = [column for column in index if not table.counts_rows(column)]
     likely = dict.fromkeys(own[:1] + called + shuffled)
@@ -101,7 +101,7 @@ def guess_id_column(table: Table, data: Data, used: Ids, candidates: list[int]) 
 
 
 def check_first_node(table: Table, column: int | None, data: Data, used: Ids) -> None:
-    """A header must not pass for an isolated node."""
+    """Refuses a first row that could be either a header or an isolated node."""
     if not table.may_start_with_header:
         return
     fields = table.first_row()
@@ -125,7 +125,7 @@ def check_first_node(table: Table, column: int | None, data: Data, used: Ids) ->
 
 
 def _check_strangers(table: Table, column: int, ids: Ids, used: Ids) -> None:
-    """Ids that are on no edge are isolated nodes, unless they may be the edges' misspelled."""
+    """Refuses ids that are on no edge, if they may be misspellings of the edges' ids."""
     strangers, lacking = ~among(ids, used), used[~among(used, ids)]
     if not strangers.any() or not lacking.size:
         return
@@ -146,7 +146,7 @@ def _check_strangers(table: Table, column: int, ids: Ids, used: Ids) -> None:
 
 
 def _can_be_renumbered(data: Data) -> bool:
-    """Whether nothing but the edges depends on the nodes' numbers, as rows and indices would."""
+    """Whether only the edges depend on the nodes' numbers, and no field of rows or indices does."""
     return not any(
         data.num_nodes in np.shape(x)[:2]
         or (name != "y" and isinstance(x, np.ndarray) and x.ndim and x.dtype.kind in "iu")

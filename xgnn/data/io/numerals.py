@@ -27,13 +27,13 @@ def _grouped(marks: str) -> str:
 
 
 def _mark_of(text: str) -> str:
-    """A mark that repeats groups thousands. Otherwise the last one starts the fraction."""
+    """A number's decimal mark: the last of "." and ",", unless that one repeats."""
     last, other = sorted(".,", key=text.rfind, reverse=True)
     return other if text.count(last) > 1 else last
 
 
 def decimal_mark(texts: Iterable[str]) -> str | None:
-    """What the first numbers that show it have; None if they read either way, or disagree."""
+    """The decimal mark that the first numbers use. None if they are ambiguous or disagree."""
     marked = [text for text in texts if "," in text or "." in text]
     telling = (text for text in marked if _DIGITS.fullmatch(text) and not _EITHER.fullmatch(text))
     if found := set(map(_mark_of, itertools.islice(telling, 1000))):
@@ -42,7 +42,7 @@ def decimal_mark(texts: Iterable[str]) -> str | None:
 
 
 def as_floats(texts: Iterable[str], mark: str) -> NDArray[np.float64]:
-    """With NaN for what is no number."""
+    """Parses numbers with the decimal `mark`. A text that is not a number gives NaN."""
     groups, signs = ".,".replace(mark, "") + _SPACES, {mark: ".", "\u2212": "-"}
     is_grouped = re.compile(rf"{_grouped(groups)}(?:[{mark}]\d*)?").fullmatch
     grouped, other = (str.maketrans(dict.fromkeys(groups + "_", x) | signs) for x in ("", "?"))
@@ -57,7 +57,7 @@ def as_floats(texts: Iterable[str], mark: str) -> NDArray[np.float64]:
 
 
 def as_whole(text: str) -> int | None:
-    """None if digits may have been lost, or if a mark may group thousands."""
+    """Parses a whole number. None if digits may have been lost, or a mark may group thousands."""
     if len(text) > 100 or re.fullmatch(_grouped(".,"), text):
         return None
     try:
@@ -70,7 +70,7 @@ def as_whole(text: str) -> int | None:
 
 
 def has_leading_zero(content: bytes) -> bool:
-    """Whether it has a number such as 007. A regular expression would be much slower."""
+    """Whether the text has a number such as 007. A regular expression would be much slower."""
     codes = np.frombuffer(content, np.uint8)
     for start in range(0, len(codes), SCAN_BYTES):
         piece = codes[start : start + SCAN_BYTES + 2]

@@ -30,7 +30,7 @@ def check_memory(what: object, size: int, quarters: int = 1) -> None:
 
 
 def check_archive(archive: zipfile.ZipFile, small: int, quarters: int = 1) -> None:
-    """From its directory alone. `zipfile` reads no member past the size that is declared there."""
+    """Checks the sizes that a zip archive declares. `zipfile` never reads past those."""
     members = archive.infolist()
     unpacked = sum(member.file_size for member in members)
     check_memory("it", unpacked, quarters)

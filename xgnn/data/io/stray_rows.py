@@ -28,7 +28,7 @@ _FAR = 5  # a graph whose other ids start here does not count from 0 or from 1
 
 
 def _rows_where(table: Table, column: int, test: Callable[[str], object]) -> Mask:
-    """Text is tested once for each distinct value, and a column of numbers not at all."""
+    """The rows whose text passes `test`, which runs once for each distinct text."""
     if table.is_numeric(column):
         return np.zeros(len(table), bool)
     codes, distinct = table.distinct(column)
@@ -51,7 +51,7 @@ def _stand_apart(table: Table, columns: Sequence[int], rows: Mask) -> bool:
 
 
 def drop_repeated_headers(table: Table) -> None:
-    """Files that were joined end to end have a header each."""
+    """Drops later copies of the header, which files that were concatenated have."""
     texts = [column for column in range(table.width) if not table.is_numeric(column)]
     if table.header is None or not texts:
         return
@@ -69,7 +69,10 @@ def drop_repeated_headers(table: Table) -> None:
 
 
 def take_header_of_names(table: Table, ends: Sequence[int], usual: Collection[str]) -> bool:
-    """Where both ends are names, only the other rows can tell a header from an edge."""
+    """Makes the first row the header if it is one, and returns whether it did.
+
+    Where both ends are names, only the other rows can tell a header from an edge.
+    """
     if not table.may_start_with_header or len(table) < 2 or any(map(table.is_numeric, ends)):
         return False
     fields = table.first_row()
@@ -91,7 +94,7 @@ def take_header_of_names(table: Table, ends: Sequence[int], usual: Collection[st
 
 
 def settle_counted_header(table: Table, ends: Sequence[int]) -> None:
-    """The header 0,1 is also the usual first edge, so it takes the other rows to raise a doubt."""
+    """Decides whether a row 0,1 is pandas' header. It is an edge, unless other rows raise doubt."""
     if len(table) < 2 or not is_counted(table.header or table.first_row()):
         return
     rows = np.all([table.columns[end] == end for end in ends], 0)
@@ -107,7 +110,7 @@ def settle_counted_header(table: Table, ends: Sequence[int]) -> None:
 
 
 def check_sizes(table: Table, ids: Ids) -> None:
-    """Many programs write the numbers of nodes and of edges above the edges."""
+    """Refuses a first row that may be the numbers of nodes and of edges."""
     counts_edges = len(table) > 4 and table.first_row()[-1] == str(len(table) - 1)
     if table.may_start_with_header and counts_edges and ids[0, 0] - ids[:, 1:].max() in (0, 1):
         cause = f"it could count the nodes and the edges, or be an edge; {HEADER_OPTION}"
@@ -115,7 +118,7 @@ def check_sizes(table: Table, ids: Ids) -> None:
 
 
 def check_other_headers(table: Table, ends: Sequence[int], is_header: IsHeader) -> None:
-    """Edges above a header would be lost. Below a second one, the columns may be in any order."""
+    """Refuses edges above the header, and a second header, which may reorder the columns."""
     for line, fields in table.layout.titles:
         if len(fields) == table.width and all(fields):
             names = np.array([fields[end] for end in ends], object)
@@ -170,7 +173,7 @@ def _last_of_sums(table: Table) -> Mask:
 def settle_edge_totals(
     table: Table, ends: Sequence[int], weight: int | None, totals: bool | None
 ) -> None:
-    """A node may be called Total, so the word alone is not enough."""
+    """Drops or refuses rows of totals. A node may be called Total, so the word is not enough."""
     if totals is False or len(table) < 2:
         return
     if (rows := _foot(table, ends)).any():
@@ -194,7 +197,7 @@ def settle_edge_totals(
 
 
 def settle_node_totals(table: Table, key: int, known: Ids, totals: bool | None) -> None:
-    """`key` is the column that would hold the ids, and `known` has the graph's."""
+    """Drops or refuses rows of totals. `key` is the column of ids, and `known` the graph's ids."""
     if totals is False or len(table) < 2:
         return
     rows = _foot(table, [key]) | _rows_where(table, key, _TOTALS.fullmatch) | _last_of_sums(table)

@@ -28,21 +28,22 @@ _PLAIN_FRACTION = re.compile(rb"\b0\.\d|\.(?:\d\d?|\d{4,})\b")
 _NUMERAL = re.compile(r"\W*\d[\d.,'\u2019\s]*([eE][-+]?\d+)?\W*")
 _INDEX_NAME = re.compile(r"(Unnamed: \d+(\.\d+)?)?")
 _SAMPLE, _MOST_FILL = 200, 20
-_NARROW = 256  # columns. Each costs pandas as much in a short piece of the file as in a long one
+_NARROW = 256  # columns. A wider file is parsed whole, since pandas pays per column and piece
 LARGE_BYTES = 1 << 20
 
 
 def check_switches(**options: object) -> None:
-    """pandas' `header=0` and `names=[...]` mean something else, so truth is not enough."""
+    """Requires True, False or None. pandas' `header=0` and `names=[...]` mean other things."""
     for name, value in options.items():
         if not isinstance(value, bool | None):
             raise ValueError(f"{name} is {value!r}; expected True or False")
 
 
 class Table:
-    """`header` is the columns' names or None, and `width` their number.
+    """A parsed file, with the columns' names as `header`, or None, and their number as `width`.
 
-    `columns` are as the parser left them: numbers, where it could read a whole column as such.
+    Each of `columns` holds numbers if pandas could read the whole column as numbers, and text
+    otherwise.
     """
 
     def __init__(
@@ -82,7 +83,7 @@ class Table:
                 names = fields_of(line.lstrip(" \t#%/"), self.delimiter) or [""]
                 names[0] = names[0] or line.strip()[0]  # a column called %
                 self.header = names if len(names) == self.width and is_header(names) else None
-        # Those who save with semicolons mostly mean 1234 by 1.234.
+        # In a file with semicolons, 1.234 often means 1234.
         has_fractions = _PLAIN_FRACTION.search(self.content, 0, 1 << 16)
         self._points_may_group = self.delimiter == ";" and not (decimal or has_fractions)
         self._saved = saved if LARGE_BYTES < len(saved) == self.path.stat().st_size else None
@@ -162,7 +163,7 @@ class Table:
         return fields_of(next(self._body())[1], self.delimiter)[: self.width]
 
     def drop(self, rows: Mask) -> None:
-        """Parses the table again without these rows, whose words made text of their columns."""
+        """Parses the table again without these rows, whose words may have made a column text."""
         if rows.any():
             lines = self.content.split(b"\n")
             for number, line in itertools.compress(self._body(), rows):
@@ -227,7 +228,7 @@ class Table:
         return self.columns[column].dtype.kind in "biuf"
 
     def has_numbers(self, column: int) -> bool:
-        """Mostly, and however they are written. A stray word among them is a fault to report."""
+        """Whether most cells are numbers, in any notation. A stray word is reported later."""
         if self.is_numeric(column):
             return True
         texts = [text for text in self.texts(column)[:_SAMPLE] if text]
@@ -239,7 +240,7 @@ class Table:
         return is_start and bool((np.diff(values) == 1).all())
 
     def counters(self) -> set[int]:
-        """The columns that pandas, R or a person adds to number the rows. A name is not enough."""
+        """The columns that only number the rows, as pandas and R add. Their values must show it."""
         found: set[int] = set()
         for column, name in enumerate(self.header or ()):
             values, is_index = self.columns[column], bool(_INDEX_NAME.fullmatch(name))
@@ -282,7 +283,7 @@ class Table:
         return mark
 
     def numbers(self, column: int, advice: str = "") -> NDArray[Any]:
-        """Integers, or else finite floats. True and False are 1 and 0."""
+        """A column as integers, or else as finite floats. True and False are 1 and 0."""
         values = self.columns[column]
         if values.dtype.kind in "biu":
             return np.asarray(values, np.int64 if values.dtype == bool else None)
@@ -294,7 +295,7 @@ class Table:
         return np.asarray(values)
 
     def check_comments(self) -> None:
-        """A name may start as a comment does, as a hashtag would."""
+        """Refuses a skipped comment that could be a row, such as one that starts with a hashtag."""
         for number, line in lines_of(self._commented):
             if (
                 re.match(r'[ \t"]*(#|%|//)[^\s#%/]', line)

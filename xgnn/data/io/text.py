@@ -43,9 +43,9 @@ def unpacked(path: Path) -> bytes:
 
 
 def decoded(content: bytes, encoding: str | None = None) -> bytes:
-    """`encoding` is for a file with no byte-order mark.
+    """The content as UTF-8 with plain line ends. `encoding` is for a file with no byte-order mark.
 
-    Only Unicode is detected. A table has too little prose to tell one code page from another.
+    Only Unicode is detected, since a table has too little prose to tell one code page from another.
     """
     is_wide = b"\0" in content[:64]
     if encoding or is_wide or not content.isascii():

@@ -22,7 +22,7 @@ def remembered(
     options: tuple[object, ...],
     compute: Callable[[], NDArray[Any]],
 ) -> NDArray[Any]:
-    """A file that is missing or fails its checksum is computed again."""
+    """The result of `compute`, cached in `folder`. A missing or damaged file is computed again."""
     if folder is None:
         return compute()
     digest = hashlib.sha256(np.ascontiguousarray(edges, np.int64).data)

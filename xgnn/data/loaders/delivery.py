@@ -117,7 +117,11 @@ def _delivered(name: str, framework: str, is_wide: bool, value: object) -> objec
 
 
 def in_framework(data: Data, framework: str, wide: Collection[str] = ()) -> Data:
-    """The `wide` fields may pass 32 bits in some batch. If JAX lacks 64, they stay on the host."""
+    """A copy of the graph with arrays of `framework`.
+
+    The `wide` fields exceed 32 bits in some batch, so for JAX without x64 they stay on the host in
+    every batch.
+    """
     if "jax" in sys.modules:
         jax_namespace()  # makes `Data` a pytree there, whatever its arrays
     result = copy.copy(data)

@@ -37,14 +37,14 @@ class Options(TypedDict, total=False):
 
 
 class Loader:
-    """`DataLoader` describes the options. A subclass makes a batch from a step's items."""
+    """The base of the loaders. A subclass defines `_batch`. `DataLoader` describes the options."""
 
-    # Whether a batch must be made when it is asked for, as from weights that each step changes.
+    # Whether no batch may be made ahead, because a field has a gradient and changes in each step.
     _is_live = False
     _is_epoch_set = _follows_torch = _has_begun = False
     _torch_seed: int | None = None  # as it was in the last epoch
     _wide: Collection[str] = ()  # the fields that hold times past 32 bits
-    # For a loader that was pickled without these options:
+    # Defaults for a loader that an older release pickled without these options.
     as_graph = pin_memory = False
     transform: Transform | None = None
 
@@ -105,9 +105,10 @@ class Loader:
         self.epoch, self._is_epoch_set = epoch, True
 
     def _follow_torch(self) -> None:
-        """Draws a seed in the first epoch, and again if torch was seeded, as for another run.
+        """Draws a seed from torch in the first epoch, and again whenever torch has been reseeded.
 
-        A new seed shows in `initial_seed`. The same seed again shows in a draw that came before.
+        A new seed shows in `initial_seed`. Reseeding with the same seed shows as a draw that this
+        loader has seen before.
         """
         torch = sys.modules["torch"]
         torch_seed, draw = torch.initial_seed(), int(torch.randint(2**63 - 1, (), device="cpu"))
@@ -117,7 +118,7 @@ class Loader:
         self._has_begun, self._torch_seed = True, torch_seed
 
     def __getstate__(self) -> dict[str, Any]:
-        """A copy goes on as this loader does, however its own process was seeded before."""
+        """Fixes the seed first, so that a copy continues as this loader would in any process."""
         if self._follows_torch and not self._has_begun and sys.modules.get("torch") is not None:
             self._follow_torch()
         return vars(self) | {"_torch_seed": None, "_starts": {}}
@@ -151,7 +152,7 @@ class Loader:
         return batches if self.transform is None else map(self.transform, batches)
 
     def _made(self, shares: Shares, rng: np.random.Generator) -> Data:
-        """As much as a worker does. As in torch, nothing is pinned without an accelerator."""
+        """A worker's part of making a batch. As in torch, pinning needs an accelerator."""
         batch = self._batch(shares, rng)
         if self.pin_memory and sys.modules["torch"].accelerator.is_available():
             return in_framework(batch, "torch").pin_memory()

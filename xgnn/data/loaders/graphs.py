@@ -125,7 +125,7 @@ class DataLoader(Loader):
             self._buckets = self._chosen() if buckets is None else self._checked(buckets)
 
     def __getstate__(self) -> dict[str, Any]:
-        """Without what a survey of the graphs gives again."""
+        """Leaves out what `_survey` can find again."""
         return {name: x for name, x in super().__getstate__().items() if name not in _SURVEY}
 
     def __iter__(self) -> Iterator[Data]:
@@ -142,7 +142,7 @@ class DataLoader(Loader):
         return [*map(tuple, self._buckets.tolist())] if self.pad and len(self) else []
 
     def _survey(self) -> None:
-        """Padding needs every graph's sizes. Without it, the first graph settles most fields."""
+        """Decides the fields' kinds. It reads every graph for padding, and otherwise few."""
         survey = Survey(self.kinds, joins=True, pads=self.pad)
         self._reader, count = survey, len(self.dataset)
         reads_all = self.pad or isinstance(self.dataset, list | tuple) or count <= _SURVEYED
@@ -182,7 +182,7 @@ class DataLoader(Loader):
         return found
 
     def _needed(self, shares: Shares) -> Any:
-        """The most of any process, so that all run the same program."""
+        """The largest sizes that any process needs, so that all run the same program."""
         return np.max([self._sizes[share].sum(0) for share in shares], 0)
 
     def _bucket(self, shares: Shares, real: Sizes) -> Sizes:

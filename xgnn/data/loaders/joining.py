@@ -1,4 +1,4 @@
-"""Joins graphs into one with a `batch` index, and takes such a graph apart."""
+"""Joins graphs into one with a `batch` index, and pads the result."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -34,7 +34,7 @@ Counts = Mapping[Type, NDArray[np.int64]]  # of each type of nodes and edges, in
 
 
 def checked_index(name: str, kind: str, index: object, bounds: ArrayLike) -> NDArray[np.int64]:
-    """As int64, in which no shift overflows."""
+    """An index that is checked against `bounds`, as int64 so that renumbering cannot overflow."""
     if not isinstance(index, np.ndarray) or (index.size and index.dtype.kind not in "iu"):
         found = getattr(index, "dtype", type(index).__name__)
         raise TypeError(f"{name} holds {found}; expected integers, as its kind is {kind!r}")
@@ -53,7 +53,7 @@ def checked_index(name: str, kind: str, index: object, bounds: ArrayLike) -> NDA
 def _renumbered(
     key: Type, name: str, rule: Rule, values: Sequence[ArrayLike], counts: Counts
 ) -> NDArray[np.int64]:
-    """Each graph's numbers come after those before it. A negative one stays as it is."""
+    """Joins an index field, counting on from graph to graph. Negative entries stay as they are."""
     arrays = [np.atleast_1d(x) for x in values]
     if rule.kind == "group":
         if rule.is_guess and not all(map(numbers_groups, arrays)):
@@ -101,7 +101,7 @@ def _joined(key: Type, name: str, rule: Rule, values: list[Any], counts: Counts)
 
 
 def _without_own_batch(stores: Stores, sizes: Sizes) -> Stores:
-    """The fields, less those that only say that they are one graph's."""
+    """The fields without a `batch`, `ptr` or `num_graphs` that only describes a single graph."""
     kept = {key: dict(store) for key, store in stores.items()}
     for key, store in kept.items():
         for name in store.keys() & OF_A_BATCH:
@@ -165,7 +165,7 @@ def add_mask(batch: Stores, key: Type, count: int, size: int) -> None:
 def with_padding(
     batch: Stores, real: Sizes, sizes: Sizes, graphs: int, rules: Mapping[Field, Rule]
 ) -> Stores:
-    """From the `real` sizes to `sizes`, and to so many graphs."""
+    """Pads a batch from its `real` sizes to `sizes` and to `graphs` graphs, and adds the masks."""
     result = {key: dict(store) for key, store in batch.items()}
     for (key, name), rule in rules.items():
         if name not in OF_A_BATCH:

@@ -66,7 +66,7 @@ class Layout:
                 batch[key][f"{name}_ptr"] = np.cumsum([0, *lengths, *[0] * rest])
 
     def cuts_of(self, batch: Stores, subclass: type | None) -> tuple[Any, ...]:
-        """For `to_data_list`. The fields that have no cut are the loader's own."""
+        """What `to_data_list` needs to undo the joining. The loader's own fields have no cut."""
         fields: dict[Path, tuple[Any, ...] | None] = {}
         totals: Sizes = {None: batch[None]["num_graphs"]}
         for key, store in batch.items():

@@ -1,4 +1,4 @@
-"""Batches that are sampled round pairs of nodes."""
+"""Batches that are sampled around pairs of nodes."""
 
 from collections.abc import Collection, Mapping
 from typing import Any, Unpack
@@ -168,7 +168,7 @@ class LinkNeighborLoader(SamplingLoader):
         check_free(others, self._type, *made)
 
     def _own_fields(self, whole: WholeGraph, are_given: bool) -> dict[str, Any]:
-        """Withholds the graph's own pairs from batches. Their fields stay, if these are they."""
+        """Keeps the graph's own pairs out of batches, and returns their fields if they are used."""
         home = NODE if self._type == EDGE else self._type
         store, kinds = (
             whole.stores[home],
@@ -249,9 +249,9 @@ class LinkNeighborLoader(SamplingLoader):
         times: Integers | None,
         rng: np.random.Generator,
     ) -> tuple[Stores, list[Integers]]:
-        """The subgraph round the sources and the targets, and their places in it.
+        """Samples around the sources and the targets in `ends`, and returns their places too.
 
-        `owners` has the given pair that each end belongs to, whose time it takes.
+        `owners` has the given pair that each end belongs to, whose time the end takes.
         """
         types = self._type[::2]
         given = (

@@ -1,4 +1,4 @@
-"""Batches that are sampled round nodes."""
+"""Batches that are sampled around nodes."""
 
 from collections.abc import Collection
 from typing import Unpack

@@ -26,7 +26,7 @@ def _reverse_type(key: EdgeType, edges: Mapping[EdgeType, NDArray[np.integer]]) 
 
 
 def matches(wanted: NDArray[np.integer], offered: NDArray[np.integer]) -> Integers:
-    """For each wanted column, an equal one that is offered and not yet taken; or -1."""
+    """For each wanted column, the index of an equal offered one, each used once; or else -1."""
     both, count = np.hstack([wanted, offered]), wanted.shape[1]
     order = np.lexsort(both)  # stable, so each run of equals has the wanted ones first
     runs = np.concatenate([[0], np.diff(both[:, order]).any(0).cumsum()])[: len(order)]
@@ -41,7 +41,7 @@ def matches(wanted: NDArray[np.integer], offered: NDArray[np.integer]) -> Intege
 def reverses_of(
     edges: Mapping[EdgeType, NDArray[np.integer]], times: Mapping[Any, Integers]
 ) -> dict[EdgeType, Reverse]:
-    """A reverse has its edge's time. Within one type, an edge that has none stands in for it."""
+    """Finds each edge's reverse of the same time. Within one type, an edge can be its own."""
     found = {}
     for key, index in edges.items():
         if (other := _reverse_type(key, edges)) is not None:
@@ -67,7 +67,7 @@ def reverses_of(
 def both_ways(
     drawn: Mapping[EdgeType, Integers], reverses: Mapping[EdgeType, Reverse]
 ) -> dict[EdgeType, Integers]:
-    """Each type's edges are columns of (source, target, id). Repeats are dropped."""
+    """The drawn edges and their reverses without repeats, as columns of (source, target, id)."""
     parts = {key: [edges] for key, edges in drawn.items()}
     for key, (other, ids) in reverses.items():
         source, target, own = drawn[key]

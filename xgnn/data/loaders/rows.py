@@ -30,9 +30,9 @@ def by_target(
     *,
     by_source: bool = False,
 ) -> SortedEdges:
-    """A row is in the order of `times`, or of its sources if asked, or else as it was given.
+    """Sorts edges into a row for each target, in the order of `times` or, if asked, of sources.
 
-    An edge whose weight is 0 is left out, as a padded one is.
+    An edge whose weight is 0 is left out, as a padded edge is.
     """
     xp: Any = numpy_namespace()  # whose arrays are NumPy's
     source, target = as_index(xp, "edge_index", index, index, ndim=2)

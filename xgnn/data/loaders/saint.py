@@ -103,9 +103,9 @@ class GraphSAINTSampler(SamplingLoader):
         raise NotImplementedError
 
     def _estimate(self, coverage: int, log: bool) -> NDArray[np.float32]:
-        """The nodes' weights and then the edges'. What was never drawn counts as drawn once.
+        """The nodes' weights followed by the edges'. What was never drawn counts as drawn once.
 
-        It has a seed of its own, so that every process and every run finds the same.
+        The seed is fixed, so that every process and every run finds the same weights.
         """
         from tqdm import tqdm
 

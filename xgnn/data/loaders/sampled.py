@@ -1,4 +1,4 @@
-"""What the loaders share whose batches are parts of one large graph."""
+"""The base of the loaders whose batches are parts of one large graph."""
 
 import copy
 from collections.abc import Collection, Iterator
@@ -86,7 +86,7 @@ class SamplingLoader(Loader):
         return whole
 
     def _of_type(self, name: str, given: object, only: Type) -> tuple[Any, Any]:
-        """The type that an argument names, as in ("paper", mask), and the rest of it."""
+        """Splits an argument such as ("paper", mask) into its type and its value."""
         if only in self._sampler.sizes:
             return only, as_numpy(given)
         known: list[Any] = [key for key in self._sampler.sizes if type(key) is type(only)]
@@ -106,7 +106,7 @@ class SamplingLoader(Loader):
         self.dataset = range(count)  # for `len(loader.dataset)`
 
     def _pad_to(self, capacity: Capacity, bound: Sizes) -> None:
-        """`bound` is the most that a batch can hold."""
+        """Sets the padded sizes: `capacity`, or else `bound`, the most that a batch can hold."""
         sizes = {} if capacity is None else capacity
         if isinstance(sizes, tuple | list) and len(sizes) == 2:
             sizes = {NODE: sizes[0], EDGE: sizes[1]}
@@ -116,13 +116,13 @@ class SamplingLoader(Loader):
         self._sizes: Sizes | None = bound | sizes if self.pad else None
 
     def _keep_times(self, time_attr: str | None, seed_times: Integers | None) -> None:
-        """Whether times fit JAX is settled once, so that all batches are alike."""
+        """Decides once whether the times fit JAX's 32 bits, so that all batches are alike."""
         if time_attr is not None and seed_times is not None:
             is_wide = exceed_32_bits(seed_times, *self._sampler.times.values())
             self._wide = (time_attr, "seed_time", "edge_label_time") * is_wide
 
     def _keep_fields(self, whole: WholeGraph, *made: str) -> None:
-        """`made` are the fields that the subclass adds to a batch."""
+        """Keeps the fields that batches get. `made` names those that the subclass adds itself."""
         self._made_fields = (*made, *["batch"] * self._sampler.disjoint)
         stores: Stores = {
             key: {name: x for name, x in store.items() if (key, name) not in self._withheld}
@@ -157,7 +157,7 @@ class SamplingLoader(Loader):
         return super().__iter__()
 
     def __getstate__(self) -> dict[str, Any]:
-        """Without `data`, whose memory maps would be copied."""
+        """Leaves out `data`, whose memory maps would be copied."""
         if self.data is not None:
             self._read_again()
         return super().__getstate__() | {"data": None, "_seen": {}}

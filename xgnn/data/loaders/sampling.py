@@ -97,7 +97,7 @@ class Sampler:
         self._own = threading.local()
 
     def __getstate__(self) -> dict[str, Any]:
-        """Without the sorted edges, which the copy builds for itself."""
+        """Leaves out the sorted edges, which the copy builds for itself."""
         return {name: x for name, x in vars(self).items() if not name.startswith("_")}
 
     def __setstate__(self, state: dict[str, object]) -> None:
@@ -111,9 +111,9 @@ class Sampler:
         return self._own.found  # type: ignore[no-any-return]
 
     def bound(self, seeds: Mapping[Type, int], repeats: int = 0) -> Sizes:
-        """The most nodes and edges of each type that so many seeds can reach.
+        """The most nodes and edges of each type that these numbers of seeds can reach.
 
-        `repeats` of them may be nodes that are among them already.
+        `repeats` is how many of the seeds may be duplicates.
         """
         if not self.disjoint:
             return self._reach(seeds, repeats)

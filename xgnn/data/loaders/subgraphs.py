@@ -64,7 +64,7 @@ def surveyed(data: object, kinds: Declarations | None) -> WholeGraph:
     survey.add(stores, sizes)
     steps = {at: habit.step for at, habit in habits_of(data, joins=True).items()}
     for (key, name), rule in (rules := survey.rules()).items():
-        # Passed whole, labels would be taken for those of the batch's first nodes.
+        # Labels that were passed on whole would be mistaken for those of the batch's first nodes.
         is_whole = rule.kind == "graph" and rule.longest > 1 and not survey.declared(key, name)
         if is_whole and key is not None and field_of(name) in ("y", *MASKS):
             check_rows(name, rule.longest, sizes[key], "nodes" if isinstance(key, str) else "edges")
@@ -97,7 +97,7 @@ class Entries:
         return min(len(self.order), sizes[self.targets[0]] * self.most)
 
     def within(self, ids: Ids) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        """The places of the entries that lie wholly in a batch, and those in its numbering."""
+        """The places of the entries that lie wholly in a batch, and their renumbered values."""
         known = {key: np.unique(ids[key], return_index=True) for key in set(self.targets)}
         sampled = known[self.targets[0]][0]
         starts = self.firsts.searchsorted(sampled)
@@ -114,7 +114,7 @@ class Entries:
 
 
 class _Reopened(NamedTuple):
-    """Is pickled as the way to map a file, and is a memory map again when it is loaded."""
+    """Pickles a memory map as its path and layout, so that unpickling maps the file again."""
 
     array: np.memmap
 
@@ -124,7 +124,7 @@ class _Reopened(NamedTuple):
 
 
 def _is_whole_file(value: object) -> bool:
-    """Whether it is a memory map, and no view of one, whose file has the same values."""
+    """Whether it is a whole memory map, not a view or a private copy, of a file that exists."""
     if not isinstance(value, np.memmap) or not isinstance(value.base, mmap.mmap):
         return False
     return value.mode != "c" and os.path.exists(value.filename or "")

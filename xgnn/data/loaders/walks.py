@@ -38,7 +38,7 @@ class Walker:
     def __call__(
         self, starts: Integers, steps: int, rng: np.random.Generator, p: float = 1, q: float = 1
     ) -> Integers:
-        """[starts, steps + 1]."""
+        """The nodes of a walk from each start, as `[starts, steps + 1]`."""
         seed = int(rng.integers(2**63))
         walks = draw_walks(self._rows, starts, steps, p, q, seed, self._threads)
         return walks.reshape(len(starts), steps + 1)

@@ -78,7 +78,7 @@ class ToUndirected(BaseTransform):
 
 
 def _add_reverse_type(data: Any, key: EdgeType, names: list[str]) -> None:
-    """A type that has its reverse stays as it is, so a second call changes nothing."""
+    """Adds the reverse type unless it exists, so that a second call changes nothing."""
     if (reverse := named_reverse(key)) not in parts.edge_types(data):
         edges = parts.edges_of(data, key)
         data[reverse].edge_index = parts.namespace_of(data)[0].stack([edges[1], edges[0]], 0)

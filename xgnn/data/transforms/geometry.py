@@ -48,7 +48,7 @@ class _EdgeFeatures:
         raise NotImplementedError
 
     def _largest(self, xp: Namespace, features: Array, graph: Graph, data: object) -> Array | float:
-        """For each edge, that of its own graph, so that the others in a batch change nothing."""
+        """Each edge's scale: the largest feature in its own graph of the batch."""
         if self.max_value is not None:
             return self.max_value
         values, batch = abs(xp.stop_gradient(features)), getattr(data, "batch", None)

@@ -23,7 +23,7 @@ from xgnn.data.transforms.base import BaseTransform
 from xgnn.data.transforms.node_split import amount
 from xgnn.ops.negatives import free_pairs, free_unordered_pairs
 
-# What becomes of a link. A split's messages are the links up to some role, and its labels are one.
+# The roles of a link. Each graph's labels have one role, and its messages have the earlier ones.
 _MESSAGE, _TRAIN, _VAL, _TEST, _PADDING = range(5)
 
 
@@ -35,7 +35,7 @@ class _Links:
         self.keys = keys_of(np.sort(edges, 0) if joins_reverses else edges, width)
 
     def roles_of(self, edges: Integers, roles: Integers) -> Integers:
-        """From those of the links. An edge that is none of them only carries messages."""
+        """Each edge's role, from its link's. An edge that is no link only carries messages."""
         source, target = np.sort(edges, 0) if self.joins_reverses else edges
         places = places_among(source * self.width + target, self.keys)
         return np.where((edges < 0).any(0), _PADDING, np.append(roles, _MESSAGE)[places])
@@ -211,7 +211,7 @@ class RandomLinkSplit(BaseTransform):
             raise ValueError(
                 f"data has an {self.key}_index already; delete it, or pass another key"
             )
-        if lacks_reverse is not None:  # of an edge and its reverse, the one that goes up
+        if lacks_reverse is not None:  # label each link once, from its lower node to its higher
             roles = np.where((edges[0] > edges[1]) & ~lacks_reverse, _PADDING, roles)
         first = _TRAIN if (roles == _TRAIN).any() else _MESSAGE
         chosen = [rng.permutation(np.flatnonzero(roles == x)) for x in (first, _VAL, _TEST)]

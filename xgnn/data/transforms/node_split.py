@@ -98,7 +98,7 @@ class RandomNodeSplit(BaseTransform):
         return data
 
     def _classes(self, store: Any, nodes: NDArray[np.intp], count: int) -> NDArray[np.int64]:
-        """Negative for no label. Labels that are no classes all count as one."""
+        """Each node's class, negative for no label. Other kinds of labels count as one class."""
         labels = np.asarray(() if self.key is None else to_numpy(store[self.key]))
         if self.split == "train_rest":
             if labels.size != count or labels.dtype.kind not in "if":

@@ -40,7 +40,7 @@ def edge_types(data: Any) -> list[EdgeType]:
 
 
 def store_of(data: Any, key: Type) -> Any:
-    """What has the fields of one type as attributes."""
+    """The object that has the fields of one node or edge type as its attributes."""
     return data if key in (None, NODE, EDGE) else data[key]
 
 
@@ -66,13 +66,13 @@ def namespace_of(data: object) -> tuple[Namespace, Array]:
 
 
 def beside(data: object, value: Any, name: str = "the result") -> Any:
-    """An array in the framework of a graph's own, and on their device."""
+    """`value` in the same framework as the graph's arrays, and on their device."""
     xp, like = namespace_of(data)
     return converted(xp, name, value, like)
 
 
 def edges_of(data: object, key: EdgeType = EDGE) -> Any:
-    """As an `edge_index`, in the framework of the graph's arrays."""
+    """The edges as an `edge_index` array, in the framework of the graph's arrays."""
     edges, xp = store_of(data, key).edge_index, namespace_of(data)[0]
     if isinstance(edges, Graph):
         edges = xp.cast(xp.stack([beside(data, x.index) for x in edges], 0), xp.default_int())
@@ -88,14 +88,14 @@ def edges_on_host(data: object, key: EdgeType = EDGE) -> NDArray[np.int64]:
 
 
 def real_nodes(store: Any, count: int) -> NDArray[np.bool_]:
-    """Those that are no padding."""
+    """The mask of the nodes that are not padding."""
     if (batch := getattr(store, "batch", None)) is not None:
         return np.asarray(to_numpy(batch) >= 0)
     return np.asarray(to_numpy(getattr(store, "node_mask", np.ones(count, bool))), bool)
 
 
 def _outline(value: Any) -> object:
-    """Zeros in its shape, so that nothing is read from a device or a trace."""
+    """Zeros in the value's shape, so that nothing is read from a device or a trace."""
     if isinstance(value, Graph):
         return np.broadcast_to(0, (2, value.num_edges))
     if not is_array(value) or is_sparse(value):
@@ -133,7 +133,7 @@ def side_by_side(xp: Namespace, old: Array, new: Array, for_integers: object) ->
 
 
 def append_to_x(data: Any, key: str, features: Array, keeps_old: bool = True) -> None:
-    """Padded nodes get zeros."""
+    """Appends columns to `x`, or replaces it. Padded nodes get zeros."""
     store, xp = store_of(data, key), namespace_of(data)[0]
     if (mask := getattr(store, "node_mask", None)) is not None:
         features = xp.where(beside(data, mask)[:, None], features, 0)
