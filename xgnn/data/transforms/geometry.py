@@ -29,7 +29,7 @@ def _cell_offsets(xp: Namespace, graph: Graph, data: Any, pos: Array) -> Array:
     cells = as_cells(xp, data.cell, pos, batch is not None)
     if cells.ndim == 3:
         cells = gather(xp, graph, cells[converted(xp, "batch", batch, pos)], "dst")
-    offsets = (xp.cast(shifts, pos.dtype)[:, :, None] * cells).sum(1)
+    offsets: Array = (xp.cast(shifts, pos.dtype)[:, :, None] * cells).sum(1)
     return xp.where(graph.by_target.index[:, None] == -1, 0, offsets)
 
 

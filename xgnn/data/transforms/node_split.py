@@ -104,7 +104,7 @@ class RandomNodeSplit(BaseTransform):
             if labels.size != count or labels.dtype.kind not in "if":
                 return np.zeros(len(nodes), np.int64)
             if labels.dtype.kind == "f":
-                return -np.isnan(labels.ravel()[nodes]).astype(np.int64)
+                return np.where(np.isnan(labels.ravel()[nodes]), -1, 0)
         elif labels.size != count or (labels % 1 != 0).any():
             raise ValueError(f"{self.key} must have a class for each of the {count} nodes")
         return classes_of(labels.ravel()[nodes])
