@@ -396,7 +396,7 @@ MISUSES = [
     ),
     (lambda: NeighborLoader(BIG, [2], sampler=[0]), "sampler"),
     (lambda: NeighborLoader(shop(), [2]), "one of the types"),
-    (lambda: LinkNeighborLoader(graph(1), [1], neg_sampling_ratio=1), "no negative one"),
+    (lambda: LinkNeighborLoader(graph(1), [1], neg_sampling_ratio=1), "no negative pair"),
 ]
 
 
