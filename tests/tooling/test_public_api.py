@@ -40,6 +40,8 @@ def test_a_spec_is_described_as_its_module_is_used(tree):
     assert names(tree["layers.GAE.recon_loss"])[0] == "z"
     assert "parts" not in tree["layers.GCNConv"].members
     assert tree["flax.GCNConv"].canonical_path == "xgnn.layers.GCNConv"
+    assert tree["layers.GCNConv"].extra["xgnn"]["is_in_hosts"]
+    assert not tree["layers.MessagePassing"].extra["xgnn"]["is_in_hosts"]  # theirs is no spec
 
 
 def test_the_table_of_pygs_names_is_current():

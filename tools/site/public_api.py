@@ -25,11 +25,11 @@ from xgnn.spec.hosts import host_names
 from xgnn.spec.methods import methods_of
 
 KINDS = ("conv", "aggr", "norm", "pool", "dense", "models")
-HOSTS = [f"xgnn.{name}" for name in host_names()]
+HOSTS = [f"xgnn.{name}" for name in dict.fromkeys(["torch", "flax", *host_names()])]
 # An object that several of these export is described under the first, and linked from the others.
 MODULES = ["xgnn", "xgnn.ops", "xgnn.layers", "xgnn.data", "xgnn.transforms", "xgnn.metrics"]
 MODULES += ["xgnn.checkpoint", "xgnn.potentials", "xgnn.distributed", "xgnn.data.torch"]
-MODULES += [*sorted(HOSTS, key="xgnn.flax".__ne__), "xgnn.torch.scatter", "xgnn.torch.inits"]
+MODULES += [*HOSTS, "xgnn.torch.scatter", "xgnn.torch.inits"]
 MODULES += ["xgnn.spec", "xgnn.spec.options", *(f"xgnn.layers.{kind}" for kind in KINDS)]
 # The specs that users subclass. They show their own methods; any other spec shows its module's.
 BASES = {"Layer", "MessagePassing", "Aggregation", "Norm", "Stack", "Aggregating", "MultiHead"}
@@ -188,7 +188,8 @@ class PublicAPI(griffe.Extension):
         members = own_members(cls)
         if is_spec(cls) and cls is not Layer:
             found.extra["xgnn"]["call"] = self.function("call", None, forward_signature(cls))
-            found.extra["xgnn"]["is_in_hosts"] = hasattr(importlib.import_module(HOSTS[0]), name)
+            hosted = getattr(importlib.import_module(HOSTS[0]), name, None)
+            found.extra["xgnn"]["is_in_hosts"] = getattr(hosted, "spec_type", None) is cls
         if is_spec(cls) and name not in BASES:
             static = inspect.getmembers_static(cls, lambda x: isinstance(x, staticmethod))
             members = {key: members[key] for key, _ in static if key in members}
@@ -210,16 +211,15 @@ class PublicAPI(griffe.Extension):
         ]
         returns = self.annotation(signature.return_annotation)
         found = griffe.Function(name, parameters=griffe.Parameters(*parameters), returns=returns)
-        found.docstring = source and self.docstring(source, found)
+        found.docstring = self.docstring(source, found) if source else None
         return found
 
     def annotation(self, annotation: object) -> griffe.Expr | str | None:
         return None if annotation is Parameter.empty else self.expression(spelled(annotation))
 
     def expression(self, code: str) -> griffe.Expr | str | None:
-        return griffe.get_expression(
-            ast.parse(code, mode="eval").body, self.scope, parse_strings=False
-        )
+        node = ast.parse(code, mode="eval").body
+        return griffe.get_expression(node, self.scope, parse_strings=False)
 
     def docstring(self, source: object, parent: griffe.Object) -> griffe.Docstring | None:
         text = inspect.getdoc(source)
