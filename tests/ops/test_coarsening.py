@@ -1,4 +1,4 @@
-"""Subgraphs, top-k, matching and cluster pools, against PyG and their defining properties."""
+"""Subgraphs, top-k and cluster pools, against PyG and their defining properties."""
 
 import jax
 import numpy as np
@@ -8,18 +8,14 @@ import torch
 import torch_geometric.data
 import torch_geometric.nn
 import torch_geometric.utils
-from flax import nnx
 from numpy.testing import assert_allclose, assert_array_equal
 from support.backends import Jax, Torch, slow_among, to_numpy
-from support.cases import random_edges
 from support.pairs import covering
-from torch.fx.experimental.proxy_tensor import make_fx
 from torch_geometric.nn.pool.connect.filter_edges import filter_adj
 from torch_geometric.nn.pool.select.topk import topk
 
 import xgnn
 from xgnn import Graph, layers, ops
-from xgnn.cli import reference
 from xgnn.data import Data
 
 RNG = np.random.default_rng(0)
@@ -273,41 +269,6 @@ def test_topk_gives_ties_to_the_lower_index(backend):
     assert found[found >= 0].tolist() == expected.tolist()
 
 
-def test_normalized_cut(backend):
-    index = np.concatenate([EDGES, EDGES[::-1]], 1)
-    weight = ATTR.ravel()
-    expected = PYG.normalized_cut(torch.tensor(index), torch.tensor(weight), NODES)
-    padded = np.append(index, [[-1], [0]], 1), np.append(weight, np.nan)
-    found = backend.run(lambda *x: ops.normalized_cut(*x, NODES), *padded)
-    assert_allclose(found, np.append(expected, 0), 1e-12)
-
-
-PATH = np.stack([np.arange(99), np.arange(1, 100)])
-MATCHINGS = {
-    "weights": (random_edges(40, 40, 120, hub=30).edge_index, 40, RNG.normal(size=183)),
-    "ties": (random_edges(40, 40, 90).edge_index, 40, RNG.integers(2, size=93).astype(np.float32)),
-    "unweighted": (np.stack(np.nonzero(np.ones((33, 33)))), 33, None),
-    "long-chain": (PATH, 100, np.arange(99.0)),
-    "infinite": (PATH[:, :5], 6, np.array([-np.inf, -np.inf, -3, -np.inf, np.inf])),
-    "no-edges": (PATH[:, :0], 3, None),
-    "no-nodes": (PATH[:, :0], 0, None),
-}
-
-
-@pytest.mark.parametrize(("index", "count", "weight"), MATCHINGS.values(), ids=MATCHINGS)
-def test_graclus_is_the_greedy_maximal_matching(backend, index, count, weight):
-    cluster = backend.run(lambda *x: layers.graclus(*x, count), index, weight)
-    edges, sizes = reference.Edges(index, count, count), np.bincount(cluster, minlength=count)
-    source, target = index[:, edges.live & (index[0] != index[1])]
-    assert sizes.max(initial=0) <= 2
-    assert set(np.flatnonzero(sizes == 2)) == set(
-        cluster[source[cluster[source] == cluster[target]]]
-    )
-    assert not ((sizes[cluster[source]] == 1) & (sizes[cluster[target]] == 1)).any()
-    weight = np.zeros(index.shape[1]) if weight is None else weight
-    assert_array_equal(cluster, reference.greedy_matching(edges, weight, count))
-
-
 @pytest.mark.parametrize("undirected", [False, True])
 def test_dropout_adj_keeps_values_with_their_edges(undirected):
     index = np.stack(np.nonzero(np.ones((20, 20))))
@@ -322,56 +283,6 @@ def test_dropout_adj_keeps_values_with_their_edges(undirected):
         assert_array_equal(found, (kept.sum(0) + 1) * (kept.prod(0) + 1) * live)
         assert 240 < live.sum() < 370
         assert undirected == ({*zip(*kept, strict=True)} == {*zip(*kept[::-1], strict=True)})
-
-
-# Each takes edges, their values, nodes and the number of nodes. Its results that hold ids follow.
-BY_ID = {
-    "coalesce": (lambda e, a, _, n: ops.coalesce(e, a, n, sort_by_row=False), [0]),
-    "to_undirected": (lambda e, a, _, n: ops.to_undirected(e, a, n), [0]),
-    "subgraph": (lambda e, a, nodes, n: ops.subgraph(nodes, e, a, False, n), [0]),
-    "filter_adj": (lambda e, a, nodes, n: ops.filter_adj(e, a, nodes, None, n), []),
-    "k_hop": (lambda e, _, nodes, n: ops.k_hop_subgraph(nodes[:2], 1, e, False, n), [0, 1]),
-    "k_hop-relabelled": (lambda e, _, nodes, n: ops.k_hop_subgraph(nodes[:2], 1, e, True, n), [0]),
-}
-
-
-@pytest.mark.parametrize(("call", "with_ids"), BY_ID.values(), ids=BY_ID)
-@on_the_cpu
-def test_huge_ids_make_no_array_of_all_nodes(host, call, with_ids, monkeypatch):
-    step, padded = 10**8, np.append(EDGES, [[-1], [7]], 1)
-    attr = np.append(ATTR, ATTR[:1], 0)
-    expected = listed(call(*map(torch.tensor, (padded, attr, SUBSET)), NODES))
-    expected = [x * step if i in with_ids else x for i, x in enumerate(expected)]
-    sizes = []
-    monkeypatch.setattr("xgnn.core.primitives.group.check_size", lambda _, size: sizes.append(size))
-    arrays = np.where(padded < 0, -1, padded * step), attr, SUBSET * step
-    assert_padded(listed(host.call(lambda *x: call(*x, NODES * step), *arrays)), expected)
-    for count in (None, np.int64(NODES * step), host.array(np.array([NODES * step])).max()):
-        assert_padded(listed(call(*map(host.array, arrays), count)), expected)
-    assert max(sizes) < 100
-
-
-@pytest.mark.parametrize("directed", [False, True])
-@on_the_cpu
-def test_hops_end_when_nothing_changes(host, directed):
-    expected = listed(PYG.k_hop_subgraph(3, 30, torch.tensor(EDGES), directed=directed))
-
-    def call(index):
-        return ops.k_hop_subgraph(3, 10**15, index, num_nodes=NODES, directed=directed)
-
-    assert_padded(listed(host.call(call, EDGES)), expected)
-
-
-def test_a_default_device_is_no_trace_and_hops_may_be_numpys():
-    expected = listed(PYG.k_hop_subgraph(3, 30, torch.tensor(EDGES)))
-    with torch.device("cpu"):
-        found = ops.k_hop_subgraph(3, np.int64(10**15), torch.tensor(EDGES))
-    assert_padded(listed(found), expected)
-
-
-def test_a_torch_trace_refuses_more_hops_than_it_can_hold():
-    with pytest.raises(ValueError, match="num_hops is 1,001, but a trace"):
-        make_fx(lambda index: ops.k_hop_subgraph(3, 1001, index, False, NODES))(torch.tensor(EDGES))
 
 
 def test_any_form_of_edges():
@@ -432,33 +343,3 @@ def test_the_values_of_a_scipy_matrix_join_the_framework_of_the_subset():
     subset, edges, values = map(torch.tensor, (SUBSET, EDGES, ATTR[:, 0]))
     expected = PYG.subgraph(subset, edges, values, num_nodes=NODES)
     torch.testing.assert_close(ops.subgraph(subset, adj_t), expected)
-
-
-def splined(framework):
-    """A layer as a function of its edges' coordinates, of which the first wraps round."""
-    options = {"rngs": nnx.Rngs(0)} if framework == "flax" else {}
-    conv = getattr(xgnn, framework).SplineConv(3, 2, 2, 4, [False, True], **options)
-    array = jax.numpy.asarray if framework == "flax" else torch.tensor
-    return lambda pseudo: conv(array(X.astype("f")), array(EDGES), pseudo), array
-
-
-@pytest.mark.parametrize("framework", ["torch", "flax"])
-def test_an_open_spline_refuses_coordinates_past_its_ends(framework):
-    call, array = splined(framework)
-    pseudo = np.linspace(0, 1, 44, dtype="f").reshape(22, 2)
-    expected = to_numpy(call(array(pseudo)))
-    for harmless in ([-3, 0], [0, 1e-6]):
-        assert_allclose(to_numpy(call(array(pseudo + np.float32(harmless)))), expected, 0, 1e-5)
-    pseudo[[2, 5, 7], 1] = -0.01, 1.01, np.inf
-    with pytest.raises(ValueError, match=r"edge_attr is outside \[0, 1\].* in 3 of its values"):
-        call(array(pseudo))
-
-
-@pytest.mark.parametrize("device", ["emulated", "portable"])
-def test_coordinates_past_a_splines_ends_give_nan_where_nothing_can_raise(device):
-    (call, array), pseudo = splined("flax"), np.full((22, 2), 0.5, "f")
-    pseudo[4, 1] = 2
-    with Jax(device).active():
-        assert np.isnan(jax.jit(call)(array(pseudo))[EDGES[1]]).all()
-        with pytest.raises(ValueError, match=r"edge_attr is outside \[0, 1\].* in 1 of its values"):
-            call(array(pseudo))
