@@ -50,3 +50,10 @@ def test_to_reaches_every_array_and_keeps_the_rest(compiled):
     assert found["user"].is_meta and found["a", "b"][0].is_meta and found["item"][0].is_meta
     assert (found["a", "b"][1], found["item"][1], name) == (None, 3, "n")
     assert isinstance(edges, Graph) and edges.by_source.rowptr.is_meta
+
+
+def test_the_counts_follow_the_fields():
+    assert Data(x=np.ones((3, 4, 5))).num_features == 5
+    assert Data(y=np.eye(4, dtype=int)).num_classes == 4
+    assert Data(y=np.array([[0], [2]])).num_classes == 3
+    assert Data(edge_index=np.array([[0], [1]]), n_id=np.arange(5)).num_nodes == 5

@@ -18,7 +18,7 @@ class _EdgeBatchNorm(eqx.nn.BatchNorm):
         if not (self.inference if inference is None else inference):
             x = without_padding(
                 x,
-                "eqx.nn.BatchNorm in a message would count the padded edges; use "
+                "eqx.nn.BatchNorm would count the padded edges or nodes; use "
                 "xgnn.equinox.BatchNorm, which leaves them out",
             )
         return super().__call__(x, state, inference=inference, **others)

@@ -1,15 +1,18 @@
 """Calls a layer's parts with what they need and understand, such as the call's `batch`."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 from xgnn.core.arrays import Array, Size
 from xgnn.core.graph import Graph
+from xgnn.ops.frameworks import framework_of, namespace
 from xgnn.ops.indexed import scatter
-from xgnn.ops.members import Batch, Members
-from xgnn.ops.padding import real_rows, with_stand_ins
+from xgnn.ops.members import Batch, GroupResults, Members
+from xgnn.ops.padding import may_be_padded, real_rows, with_stand_ins
 from xgnn.ops.shards import Shard
 from xgnn.ops.structure import edge_index_of
+from xgnn.spec.edge_norms import is_on_edges
+from xgnn.spec.hosts import host_of
 from xgnn.spec.modules import is_generated, spec_of, takes, takes_batch_after
 
 
@@ -50,19 +53,45 @@ def called(part: Callable[..., Any], *args: object, **kwargs: object) -> Any:
     return part(*args, **kwargs)
 
 
-def _on_real_rows(norm: Callable[..., Array], x: Array, batch: Batch) -> Array:
-    """A library's own batch norm, such as torch's `SyncBatchNorm`, eagerly without padded rows."""
-    index = Members(x, batch).index
-    if index is None or (real := real_rows(index)) is None:
-        return norm(x)
-    return scatter(norm(x[real]), real, 0, x.shape[0])
+def _in_torch(part: Any, x: Array, batch: Batch) -> Array:
+    from xgnn.spec.torch_edge_norms import masked, norms_over_rows  # which imports torch
+
+    # The norms come first, since finding out whether a batch is padded waits for a GPU.
+    has_norms = hasattr(part, "named_modules") and norms_over_rows(part)
+    index = Members(x, batch).index if has_norms else None
+    out: Array
+    if index is None or not may_be_padded(namespace(x=x)[0], index):
+        out = part(x)
+    elif hasattr(part, "running_mean") and (real := real_rows(index)) is not None:
+        out = scatter(part(x[real]), real, 0, x.shape[0])  # a `SyncBatchNorm` takes no mask
+    else:
+        out = part(x) if is_on_edges() else masked(lambda: part(x), index)()
+    return cast(Array, out)
+
+
+def _in_jax(part: Any, x: Array, batch: Batch) -> Array:
+    from xgnn.spec.jax_edge_norms import masked  # which imports JAX
+
+    # A host may wrap a module of its library, and then lists it in `_members`.
+    members = list(part._members()) if hasattr(type(part), "_members") else [part]
+    index = Members(x, batch).index if any(map(host_of, members)) else None
+    is_padded = index is not None and may_be_padded(namespace(x=x)[0], index)
+    out: Array = masked(lambda: part(x), members, index)() if is_padded else part(x)
+    return out
+
+
+def _on_real_rows(part: Callable[..., Array], x: Array, batch: Batch) -> Array:
+    """Calls a library's own module, and keeps the padded rows out of its batch norms."""
+    if isinstance(batch, GroupResults) or (framework := framework_of(x)) is None:
+        return part(x)
+    return _in_torch(part, x, batch) if framework == "torch" else _in_jax(part, x, batch)
 
 
 def with_batch(
     part: Callable[..., Array], x: Array, batch: Batch, batch_size: Size | None, *more: object
 ) -> Array:
     """Returns `part(x, *more)`, and passes `batch` and `batch_size` on if the part takes them."""
-    if batch is not None and not more and spec_of(part) is None and hasattr(part, "running_mean"):
+    if batch is not None and not more and spec_of(part) is None:
         return _on_real_rows(part, x, batch)
     out: Array
     if batch is None and not more:

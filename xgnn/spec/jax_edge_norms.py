@@ -9,13 +9,16 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from xgnn.core.arrays import Array
 from xgnn.ops.route import Route
 from xgnn.spec.edge_norms import Step, on_edges, real_edges
 from xgnn.spec.hosts import host_of
 
 
-def _require(x: Any, flag: Any, message: str) -> Any:
-    def check(flag: Any) -> None:
+def require_later(flag: jax.Array, message: str) -> None:
+    """Raises if the flag is false: at once, or for a traced flag when the program runs."""
+
+    def check(flag: jax.Array) -> None:
         if not np.all(flag):
             raise ValueError(message)
 
@@ -23,11 +26,18 @@ def _require(x: Any, flag: Any, message: str) -> Any:
         jax.debug.callback(check, flag)
     else:
         check(flag)
+
+
+def _require(x: jax.Array, flag: jax.Array, message: str) -> jax.Array:
+    require_later(flag, message)
     return x
 
 
-def with_norms(step: Step, parts: Iterable[object], route: Route) -> Step:
-    """The step, with the batch norms in these parts and in its arguments told of the padding."""
+def masked(step: Step, parts: Iterable[object], index: Array | None) -> Step:
+    """The step, in which no batch norm counts the rows that have -1 in `index`.
+
+    That covers the norms in these parts and in the step's arguments. None means no padding.
+    """
 
     def aware(**given: object) -> Any:
         found = [(host, x) for x in (*parts, *given.values()) if (host := host_of(x))]
@@ -36,9 +46,12 @@ def with_norms(step: Step, parts: Iterable[object], route: Route) -> Step:
                 stack.enter_context(host.masking([x for own, x in found if own is host]))
             return step(**given)
 
-    if route.is_padded():
-        return on_edges(aware, route.graph.by_target.index, _require)
-    return on_edges(step, None, _require)
+    return on_edges(step if index is None else aware, index, _require)
+
+
+def with_norms(step: Step, parts: Iterable[object], route: Route) -> Step:
+    """`masked` for the padded edges of a route."""
+    return masked(step, parts, route.graph.by_target.index if route.is_padded() else None)
 
 
 def flax_mask(x: Any, features: int | Sequence[int], mask: Any) -> Any:

@@ -19,7 +19,7 @@ from xgnn.spec.buffers import check_storable, dtype_for
 from xgnn.spec.edge_norms import Step
 from xgnn.spec.hosting import own_methods
 from xgnn.spec.hosts import Note
-from xgnn.spec.jax_edge_norms import with_norms
+from xgnn.spec.jax_edge_norms import require_later, with_norms
 from xgnn.spec.layer import Layer
 from xgnn.spec.methods import KEPT, methods_of, nothing_kept
 from xgnn.spec.modules import is_generated
@@ -108,14 +108,6 @@ def filled(buffer: Buffer) -> jax.Array:
     return jnp.asarray(first_value(buffer))
 
 
-def _check_later(fits: jax.Array, message: str) -> None:
-    def check(fits: jax.Array) -> None:
-        if not fits.all():
-            raise ValueError(message)
-
-    jax.debug.callback(check, fits)
-
-
 def jax_methods(
     spec_type: type[Layer], make: Callable[[str], Callable[..., object]]
 ) -> dict[str, Callable[..., object]]:
@@ -184,7 +176,7 @@ class Live:
 
     def store_buffer(self, name: str, value: jax.Array) -> None:
         value, old = jax.lax.stop_gradient(jnp.asarray(value)), vars(self)[name]
-        check_storable(_xp, name, value, old.dtype.name, _check_later)
+        check_storable(_xp, name, value, old.dtype.name, require_later)
         vars(self)[name] = jnp.broadcast_to(value.astype(old.dtype), old.shape)
         self._store(name, vars(self)[name])
 

@@ -22,6 +22,7 @@ from xgnn.core.record.values import (
 )
 
 Key: TypeAlias = str | tuple[str, ...]  # of a field or of a type
+_IDS = ("n_id", "node_id", "node_ids")  # the fields that have an id for each node
 
 
 class Data(Named, Structure):
@@ -170,8 +171,9 @@ class Data(Named, Structure):
     def _count_nodes(self) -> int:
         """The number of nodes.
 
-        Unless it was set, it is the number of rows in `x`, `pos` or `batch`. Without those fields
-        it is the largest index plus 1, so set it if the last nodes may have no edges.
+        Unless it was set, it is the number of rows in `x`, `pos`, `batch` or a field of ids such as
+        `n_id`. Without any of them it is the largest index plus 1, so set it if the last nodes may
+        have no edges.
         """
         if "num_nodes" in vars(self):  # reached from a subclass's property, through super()
             return vars(self)["num_nodes"]  # type: ignore[no-any-return]
@@ -183,6 +185,8 @@ class Data(Named, Structure):
             return rows
         if isinstance(self.edge_index, Graph):
             return int(self.edge_index.num_targets)
+        if (rows := first_rows(*[getattr(self, name, None) for name in _IDS])) is not None:
+            return rows
         return int(self.edge_index.max()) + 1 if self.num_edges else 0
 
     # Dynamo in torch 2.11 would recurse for ever on a `property` that reads its own field.
@@ -196,7 +200,7 @@ class Data(Named, Structure):
 
     @property
     def num_features(self) -> int:
-        """The width of `x`."""
+        """The length of the last axis of `x`, or 0 if there is no `x`."""
         if isinstance(self.x, dict):
             raise AttributeError("a heterogeneous graph has a number of features for each type")
         return width(self.x)
@@ -217,9 +221,15 @@ class Data(Named, Structure):
 
     @property
     def num_classes(self) -> int:
-        """As it was given, or one more than the largest label."""
+        """The number of classes.
+
+        Unless it was set, it is the largest label plus 1. If `y` has several columns, as one-hot
+        and multi-label targets do, it is the number of columns.
+        """
         if "num_classes" in vars(self):
             return vars(self)["num_classes"]  # type: ignore[no-any-return]
+        if getattr(self.y, "ndim", 0) > 1 and self.y.shape[-1] > 1:
+            return int(self.y.shape[-1])
         return int(self.y.max()) + 1 if self.y is not None and len(self.y) else 0
 
     @num_classes.setter

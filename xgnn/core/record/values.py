@@ -35,7 +35,7 @@ def integers(value: Any) -> NDArray[np.int64]:
 
 
 def width(value: Any) -> int:
-    return 0 if value is None else 1 if value.ndim == 1 else int(value.shape[1])
+    return 0 if value is None else 1 if value.ndim == 1 else int(value.shape[-1])
 
 
 def count_edges(edge_index: Any) -> int:
