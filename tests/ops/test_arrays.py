@@ -185,3 +185,22 @@ def test_attention_checks_its_operands(change, message):
     given = {"query": torch.ones(5, 2, 4), "key": torch.ones(7, 2, 4), "value": torch.ones(7, 2, 4)}
     with pytest.raises((TypeError, ValueError), match=message):
         ops.attention(Torch("cpu").graph(random_edges()), **given | change)
+
+
+def test_a_descending_argsort_orders_the_upper_half_of_uint32():
+    x = jax.numpy.asarray(np.array([1, 2**31 + 5, 7], np.uint32))
+    with jax.enable_x64(False):
+        assert ops.argsort(x, descending=True).tolist() == [1, 2, 0]
+
+
+@pytest.mark.parametrize("position", [-1, 3])
+def test_a_bad_position_along_an_axis_gives_no_value_in_jax(position):
+    x, indices = jax.numpy.arange(3.0), jax.numpy.array([0, position])
+    with pytest.raises(IndexError, match=rf"indices has {position}, which is outside \[0, 3\)"):
+        ops.take_along_axis(x, indices)
+    assert np.isnan(jax.jit(ops.take_along_axis)(x, indices)).all()
+
+
+def test_dropout_refuses_a_rate_that_is_no_probability():
+    with pytest.raises(ValueError, match=r"p is -0\.5"):
+        ops.dropout(torch.ones(3), -0.5, None)

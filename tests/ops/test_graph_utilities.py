@@ -358,3 +358,23 @@ def test_an_edge_between_graphs_has_no_dense_cell(backend):
     edges, batch = backend.array(np.array([[0, 2], [1, 3]])), backend.array(BATCH)
     with pytest.raises(ValueError, match="edge 1 joins two graphs"):
         ops.to_dense_adj(edges, batch)
+
+
+@pytest.mark.parametrize("shape", [(1,), (2, 1)])
+def test_a_laplacian_needs_one_weight_for_each_edge(shape):
+    graph = ops.as_graph(torch.tensor([[0, 1], [1, 0]]))[0]
+    with pytest.raises(ValueError, match="weight has shape"):
+        ops.laplacian(graph, torch.ones(shape), like=torch.ones(2))
+
+
+@pytest.mark.parametrize("dtype", [torch.int32, torch.int64])
+@pytest.mark.parametrize("relabel", [False, True])
+def test_node_dropout_gives_the_same_edges_with_and_without_padding(relabel, dtype):
+    def dropped(edges):
+        key = torch.Generator().manual_seed(0)
+        return ops.dropout_node(edges, 0.3, 20, relabel_nodes=relabel, key=key)
+
+    edges = torch.randint(20, (2, 60), generator=torch.Generator().manual_seed(1), dtype=dtype)
+    rest, is_kept, nodes = dropped(torch.nn.functional.pad(edges, (0, 1), value=-1))
+    assert 0 < is_kept.sum() < 60
+    torch.testing.assert_close(dropped(edges), (rest, is_kept[:-1], nodes))

@@ -105,3 +105,10 @@ def test_a_torch_trace_does_not_freeze_a_walk():
     given = tuple(map(torch.tensor, (ROW, COL, START)))
     with pytest.raises(TypeError, match="random_walk runs on the host"):
         torch.jit.trace(lambda *given: ops.random_walk(*given, 2), given)
+
+
+def test_edges_that_were_changed_through_numpy_are_sorted_again():
+    row, col, start = torch.tensor([0]), torch.tensor([1]), torch.tensor([0])
+    assert ops.random_walk(row, col, start, 1).tolist() == [[0, 1]]
+    col.numpy()[0] = 2
+    assert ops.random_walk(row, col, start, 1).tolist() == [[0, 2]]

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xgnn.core.primitives.bounds import MAX_SIZE
+from xgnn.ops.checks import check_range
 from xgnn.ops.frameworks import to_numpy
 
 
@@ -13,8 +14,7 @@ def read_index(name: str, value: object, bound: int = MAX_SIZE) -> NDArray[np.in
     index = np.asarray(to_numpy(value))
     if index.size and index.dtype.kind not in "iu":
         raise TypeError(f"{name} has dtype {index.dtype}; expected integers")
-    if (outside := (index < -1) | (index >= bound)).any():
-        raise IndexError(f"{name} has {index[outside][0]}, which is outside [0, {bound})")
+    check_range(name, index, bound)
     return index.astype(np.int64)
 
 
@@ -25,7 +25,8 @@ def read_pairs(name: str, pairs: Any, rows: int, items: int = MAX_SIZE) -> NDArr
         for end in (pairs if isinstance(pairs, tuple | list) else to_numpy(pairs))
     ]
     if len(pairs) != 2 or pairs[0].ndim != 1 or pairs[0].shape != pairs[1].shape:
-        raise ValueError(f"{name} must have the shape [2, pairs]")
+        shapes = [list(end.shape) for end in pairs[:3]]
+        raise ValueError(f"{name} has rows of shapes {shapes}; expected the shape [2, pairs]")
     return np.stack(
         [read_index(f"{name}[0]", pairs[0], rows), read_index(f"{name}[1]", pairs[1], items)]
     )

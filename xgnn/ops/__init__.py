@@ -72,12 +72,15 @@ from xgnn.ops.dense_attention import (
 from xgnn.ops.dense_graphs import DenseGraphs as DenseGraphs
 from xgnn.ops.distinct import distinct as distinct
 from xgnn.ops.drawn_edges import negative_edges as negative_edges
+from xgnn.ops.dropouts import (
+    dropout_adj as dropout_adj,
+    dropout_edge as dropout_edge,
+    dropout_node as dropout_node,
+)
 from xgnn.ops.edits import (
     add_remaining_self_loops as add_remaining_self_loops,
     add_self_loops as add_self_loops,
     coalesce as coalesce,
-    dropout_adj as dropout_adj,
-    dropout_edge as dropout_edge,
     gcn_norm as gcn_norm,
     remove_self_loops as remove_self_loops,
     to_undirected as to_undirected,
@@ -136,7 +139,6 @@ from xgnn.ops.negatives import (
     negative_sampling as negative_sampling,
     structured_negative_sampling as structured_negative_sampling,
 )
-from xgnn.ops.node_dropout import dropout_node as dropout_node
 from xgnn.ops.non_edges import random_non_edges as random_non_edges
 from xgnn.ops.ordering import is_undirected as is_undirected, sort_edge_index as sort_edge_index
 from xgnn.ops.padding import (

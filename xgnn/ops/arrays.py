@@ -161,7 +161,7 @@ def clip(x: ArrayT, min: Array | float | None = None, max: Array | float | None 
 
 def _along(x: ArrayT, axis: int | None, keepdims: bool, largest: bool) -> ArrayT:
     xp, x = one(x)
-    rows, place = (x.reshape(-1), 0) if axis is None else (x, as_axis("x", x, axis))
+    rows, place = (x.reshape(-1), 0) if axis is None else (x, as_axis("x", x, axis, "axis"))
     out = xp.amax(rows, place) if largest else xp.amin(rows, place)
     if not keepdims:
         return out
@@ -192,7 +192,7 @@ def cumulative_sum(x: ArrayT, axis: int | None = None) -> ArrayT:
     xp, x = one(x)
     if axis is None and x.ndim != 1:
         raise ValueError(f"x has {x.ndim} axes, so axis must say which to sum along")
-    return xp.cumsum(x, as_axis("x", x, axis or 0))
+    return xp.cumsum(x, as_axis("x", x, axis or 0, "axis"))
 
 
 @fx_leaf
@@ -232,7 +232,7 @@ def split(x: ArrayT, sizes: int | Sequence[Size], axis: int = -1) -> tuple[Array
         axis: The axis to cut along.
     """
     xp, x = one(x)
-    length = xp.shape(x)[as_axis("x", x, axis)]
+    length = xp.shape(x)[as_axis("x", x, axis, "axis")]
     lengths = ([length // sizes] * sizes if sizes > 0 else []) if isinstance(sizes, int) else sizes
     if not lengths or xp.differ(sum(lengths), length):
         raise ValueError(f"sizes is {sizes}, which does not share out an axis of length {length}")

@@ -102,6 +102,23 @@ def as_index(xp: Namespace, name: str, value: ArrayT, like: Array, ndim: int = 1
     return as_kernel_type(xp, name, index)
 
 
+def check_range(name: str, index: Array, count: Size) -> None:
+    """Raises for an entry that is neither below `count` nor -1. Python must be able to read it."""
+    if (outside := (index < -1) | (index >= count)).any():
+        raise IndexError(f"{name} has {int(index[outside][0])}, which is outside [0, {count})")
+
+
+def check_one_each(name: str, weight: Array | None) -> None:
+    if weight is not None and weight.ndim != 1:
+        raise ValueError(f"{name} has shape {list(weight.shape)}; expected one for each edge")
+
+
+def check_rate(p: float) -> None:
+    """Unlike `check_probability`, it also takes an array that holds one number."""
+    if not 0 <= p <= 1:
+        raise ValueError(f"p is {p!r}; expected a probability between 0 and 1")
+
+
 def as_rows(xp: Namespace, name: str, like: Array, size: Size | None) -> Array:
     """A size as the length of an empty array, which no tracer freezes."""
     if size is None or isinstance(size, (bool, float, str, tuple, list)):
@@ -111,9 +128,9 @@ def as_rows(xp: Namespace, name: str, like: Array, size: Size | None) -> Array:
     return xp.rows(like, size)
 
 
-def as_axis(name: str, x: Array, dim: int) -> int:
+def as_axis(name: str, x: Array, dim: int, argument: str = "dim") -> int:
     if not -x.ndim <= dim < x.ndim:
-        raise ValueError(f"dim is {dim}, but {name} has {x.ndim} axes")
+        raise ValueError(f"{argument} is {dim}, but {name} has {x.ndim} axes")
     return int(dim % x.ndim)
 
 

@@ -15,7 +15,7 @@ from xgnn.core.primitives.spoiled import spoilage, voided
 from xgnn.ops.batches import graph_numbers
 from xgnn.ops.build import derived_index
 from xgnn.ops.capacity import Room, refused
-from xgnn.ops.checks import INTEGERS, as_index, check_floats
+from xgnn.ops.checks import INTEGERS, as_index, check_floats, check_one_each
 from xgnn.ops.frameworks import converted, fx_leaf, namespace
 from xgnn.ops.gcn import check_square
 from xgnn.ops.labels import ranks
@@ -55,8 +55,7 @@ def normalized_cut(edge_index: Adj, edge_attr: ArrayT, num_nodes: Size | None = 
 
 
 def _as_weights(xp: Namespace, weight: Array) -> Array:
-    if weight.ndim != 1:
-        raise ValueError(f"weight has shape {list(xp.shape(weight))}; expected one for each edge")
+    check_one_each("weight", weight)
     weight = xp.stop_gradient(weight)
     return widen(xp, weight if xp.dtype_name(weight) in FLOATS else xp.cast(weight, "float32"))
 

@@ -15,7 +15,7 @@ from xgnn.core.record import Data
 from xgnn.ops.batches import checked_batch, graph_numbers
 from xgnn.ops.build import derived_index, from_ends, named_index
 from xgnn.ops.capacity import Room, kept
-from xgnn.ops.checks import as_index, check_floats, check_rows
+from xgnn.ops.checks import as_index, check_floats, check_one_each, check_rows
 from xgnn.ops.frameworks import converted, fx_leaf, namespace
 from xgnn.ops.labels import ranks
 from xgnn.ops.messages import merge_values, reduce_named
@@ -267,8 +267,7 @@ def contract_edges(
     x, score = converted(xp, "x", x, like), converted(xp, "score", score, like)
     graph, count = read_edges(edge_index, None, x.shape[0], x=x)[1], x.shape[0]
     check_floats(xp, "score", score, "a score")
-    if score.ndim != 1:
-        raise ValueError(f"score has shape {list(xp.shape(score))}; expected one for each edge")
+    check_one_each("score", score)
     check_rows(xp, "score", score, graph, "edges")
     most_nodes, most_edges = capacity_pair(capacity)
 

@@ -9,7 +9,7 @@ from xgnn.core.primitives.portable import rows_at
 from xgnn.core.primitives.spoiled import spoilage, voided
 from xgnn.ops.build import from_edge_index
 from xgnn.ops.capacity import kept
-from xgnn.ops.checks import as_index
+from xgnn.ops.checks import as_index, check_one_each
 from xgnn.ops.edits import read_index, with_loops, without_loops
 from xgnn.ops.frameworks import converted, fx_leaf, namespace
 from xgnn.ops.gcn import laplacian
@@ -67,10 +67,8 @@ def get_laplacian(
             requires it.
     """
     xp, edge_index, weight = read_index(edge_index, edge_weight)
-    if weight is None:
-        dtype = xp.default_float() if dtype is None else dtype
-    elif weight.ndim != 1:
-        raise ValueError(f"edge_weight has shape {list(weight.shape)}; expected one for each edge")
+    check_one_each("edge_weight", weight)
+    dtype = xp.default_float() if dtype is None else dtype
     graph = from_edge_index(edge_index, num_nodes)
     like = xp.full(edge_index, (), 0, dtype if weight is None else weight.dtype)
     entries: Array

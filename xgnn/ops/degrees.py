@@ -4,7 +4,7 @@ from xgnn.core.arrays import Array
 from xgnn.core.graph import Graph
 from xgnn.ops.checks import check_floats, check_rows, prepared
 from xgnn.ops.frameworks import fx_leaf
-from xgnn.ops.gcn import weighted_degree
+from xgnn.ops.gcn import inverse, weighted_degree
 from xgnn.ops.reductions import as_norm, in_degree
 
 
@@ -27,4 +27,4 @@ def inverse_degree(graph: Graph, weight: Array | None = None, *, like: Array) ->
     else:
         check_rows(xp, "weight", weight, graph, "edges")
         degree = weighted_degree(xp, graph, as_norm(xp, weight, like), signed=True)
-    return xp.where(degree == 0, 0, 1 / xp.where(degree == 0, 1, degree))
+    return inverse(xp, degree)

@@ -9,7 +9,7 @@ from xgnn.core.primitives.contract import to_edges
 from xgnn.core.primitives.spoiled import voided
 from xgnn.ops.arrays import one
 from xgnn.ops.build import named_index
-from xgnn.ops.checks import as_index, check_floats
+from xgnn.ops.checks import as_index, check_floats, check_range, check_rate
 from xgnn.ops.frameworks import converted, fx_leaf, is_usual, namespace, torch_namespace
 from xgnn.ops.reductions import safe_sqrt
 from xgnn.ops.short_sums import short_groups
@@ -75,17 +75,16 @@ def lookup(
 def _sparse_lookup(xp: Namespace, table: ArrayT, index: Array, name: str) -> ArrayT:
     """Its cost does not follow the size of the table. Eagerly, padding reads no row."""
     flat, count = as_index(xp, name, index.reshape(-1), index), table.shape[0]
-    is_outside = (flat < -1) | (flat >= count)
-    if xp.can_read(is_outside) and is_outside.any():
-        raise IndexError(f"{name} has {int(flat[is_outside][0])}, which is outside [0, {count})")
     is_real = (flat >= 0) & (flat < count)
     if xp.can_read(is_real) and is_real.all():
         out = xp.take_sparsely(table, flat)
     elif xp.can_read(is_real):  # an optimizer would move even a row whose gradient is zeros
+        check_range(name, flat, count)
         places = xp.nonzero(is_real)
         out = xp.scatter(xp.take_sparsely(table, flat[places]), places, flat.shape[0], "sum")
     else:
         rows = xp.take_sparsely(table, xp.where(is_real, flat, 0))
+        is_outside = (flat < -1) | (flat >= count)
         out = voided(xp, is_outside.any(), xp.where(is_real[:, None], rows, 0))
     return cast(ArrayT, out.reshape(*index.shape, *table.shape[1:]))
 
@@ -137,6 +136,7 @@ def dropout(x: ArrayT, p: float, random: LiveRandom) -> ArrayT:
         p: The probability that a value is dropped.
         random: A layer's [`Random`][xgnn.spec.Random] part, as `forward` gets it.
     """
+    check_rate(p)
     xp, _ = namespace(x=x)
     values = values_of(xp, x) if xp.is_sparse(x) else x
     scale = 1 / (1 - p) if p < 1 else 0.0

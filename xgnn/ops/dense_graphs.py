@@ -63,7 +63,10 @@ class DenseGraphs:
         xp = self._xp
         values = converted(xp, name, values, self._like)
         if values.ndim not in (2, 3) or xp.differ(xp.shape(values)[-2], self._nodes):
-            raise ValueError(f"{name} must have a row for each of the {self._nodes} nodes of x")
+            raise ValueError(
+                f"{name} must have a row for each of the {self._nodes} nodes of x, but has shape "
+                f"{list(xp.shape(values))}"
+            )
         return values[None] if values.ndim == 2 else values
 
     def masked(self, values: Array) -> Array:

@@ -1,7 +1,7 @@
 """The different ids in an index."""
 
 from xgnn.core.arrays import Array, Size
-from xgnn.ops.checks import as_index
+from xgnn.ops.checks import as_index, check_range
 from xgnn.ops.frameworks import converted, fx_leaf, namespace
 from xgnn.ops.indexed import scatter
 from xgnn.ops.labels import ranks
@@ -21,8 +21,8 @@ def distinct(index: Array, num_ids: Size, name: str = "index") -> tuple[Array, A
     """
     xp, like = namespace(**{name: index})
     flat = as_index(xp, name, converted(xp, name, index, like).reshape(-1), like)
-    if xp.can_read(flat) and (is_outside := (flat < -1) | (flat >= num_ids)).any():
-        raise IndexError(f"{name} has {int(flat[is_outside][0])}, which is outside [0, {num_ids})")
+    if xp.can_read(flat):
+        check_range(name, flat, num_ids)
     places = ranks(xp, flat)
     count = None if xp.can_read(places) else flat[:num_ids].shape[0]
     return scatter(flat + 1, places, 0, count, "max") - 1, places.reshape(index.shape)

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xgnn.core.arrays import Array, ArrayT, Size
-from xgnn.ops.checks import as_index
-from xgnn.ops.edits import uniform
+from xgnn.ops.checks import as_index, check_range
+from xgnn.ops.draws import entropy_from
 from xgnn.ops.frameworks import fx_leaf, namespace, to_numpy
 from xgnn.ops.negatives import free_pairs
 
@@ -15,8 +15,7 @@ from xgnn.ops.negatives import free_pairs
 def _drawn(edge_index: Array, is_node: Array, entropy: Array) -> list[NDArray[np.integer]]:
     edges, nodes = np.asarray(to_numpy(edge_index)), np.flatnonzero(to_numpy(is_node))
     size, out = is_node.shape[0], np.full_like(edges, -1, order="C")
-    if (outside := (edges < -1) | (edges >= size)).any():
-        raise IndexError(f"edge_index has {edges[outside][0]}, which is outside [0, {size})")
+    check_range("edge_index", edges, size)
     places = np.full(size + 1, -1)  # of each node among the real ones, and last that of -1
     places[nodes] = np.arange(len(nodes))
     rng = np.random.default_rng(to_numpy(entropy).tolist())
@@ -53,9 +52,7 @@ def negative_edges(
         is_node = as_index(xp, "batch", batch, like) >= 0
         if xp.differ(rows := xp.shape(is_node)[0], num_nodes):
             raise ValueError(f"batch has {rows} entries, but there are {num_nodes} nodes")
-    # Four numbers of the 24 bits that a uniform float32 holds.
-    entropy = xp.cast(uniform(xp, xp.full(index, (4,), 0, "float32"), key) * 2**24, "int32")
-    arrays: tuple[Array, Array, Array] = index, is_node, entropy
+    arrays: tuple[Array, Array, Array] = index, is_node, entropy_from(xp, index, key)
     if all([xp.can_read(x) for x in arrays]):  # noqa: C419
         return cast(ArrayT, xp.asarray(_drawn(*arrays)[0], index))
     dtype = xp.dtype_name(index)

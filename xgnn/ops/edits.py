@@ -14,15 +14,15 @@ import numpy as np
 from xgnn.core.arrays import Array, ArrayT, DType, Size, Sizes
 from xgnn.core.graph import Graph
 from xgnn.core.namespace import Namespace, lift
-from xgnn.core.primitives.portable import rows_at
 from xgnn.core.primitives.spoiled import spoilage, voided
 from xgnn.ops import gcn
 from xgnn.ops.build import from_edge_index
-from xgnn.ops.checks import as_index, check_flow
+from xgnn.ops.capacity import kept
+from xgnn.ops.checks import as_index, check_flow, check_one_each
 from xgnn.ops.frameworks import converted, framework_of, fx_leaf, namespace
 from xgnn.ops.labels import labelled
 from xgnn.ops.messages import merge_values, reduce_named
-from xgnn.ops.pairs import distinct_pairs, shared_index
+from xgnn.ops.pairs import SortedPairs, edge_order
 
 
 class Absent(enum.Enum):
@@ -80,7 +80,7 @@ def without_loops(xp: Namespace, edge_index: ArrayT, attr: Values) -> tuple[Arra
     return kept_edges(xp, (source != edge_index[1]) | (source == -1), edge_index, attr)
 
 
-def _both_ways(xp: Namespace, edge_index: ArrayT, attr: Values) -> tuple[ArrayT, Values]:
+def both_ways(xp: Namespace, edge_index: ArrayT, attr: Values) -> tuple[ArrayT, Values]:
     flipped = xp.stack([edge_index[1], edge_index[0]], 0)
     return xp.concatenate([edge_index, flipped], 1), for_each(
         lambda x: xp.concatenate([x, x]), attr
@@ -197,7 +197,7 @@ def gcn_norm(
         edge_weight: The weights of the edges, `[edges]`. By default they are 1.
         num_nodes: The number of nodes. By default it is the largest index plus 1. `jax.jit`
             requires it.
-        improved: Whether a new self-loop has the weight 2. As in PyG, this needs an `edge_weight`.
+        improved: Whether a new self-loop has the weight 2.
         add_self_loops: Whether to add $I$. A node that has a self-loop keeps its own.
         flow: `"source_to_target"` if row 0 of the edges sends, or `"target_to_source"` if row 1
             does.
@@ -205,8 +205,7 @@ def gcn_norm(
     """
     check_flow(flow)
     xp, edge_index, weight = read_index(edge_index, edge_weight)
-    if weight is not None and weight.ndim != 1:
-        raise ValueError(f"edge_weight has shape {list(weight.shape)}; expected one for each edge")
+    check_one_each("edge_weight", weight)
     if weight is None or "float" not in xp.dtype_name(weight):
         dtype = xp.default_float() if dtype is None else dtype
     else:
@@ -250,13 +249,21 @@ def coalesce(
     xp, edge_index, edge_attr = read_index(edge_index, edge_attr, takes_numpy=True)
     labels = labelled(xp, edge_index, num_nodes)
     graph = from_edge_index(labels.edge_index, labels.num_nodes)
-    ends = [(graph.by_source.index, graph.num_sources), (graph.by_target.index, graph.num_targets)]
-    major, minor = ends if sort_by_row else ends[::-1]
-    pairs = distinct_pairs(xp, *major, *minor)
-    merged = xp.cast(xp.stack([shared_index(pairs, end) for end, _ in ends], 0), edge_index.dtype)
-    values = for_each(lambda x: merge_values(xp, pairs, "edge_attr", x, reduce), edge_attr)
-    merged, values = kept_edges(xp, merged[0] != -1, labels.restored(xp, merged), values)
-    return merged if edge_attr is Absent.ABSENT else (merged, values)
+    order, spoiled = edge_order(xp, graph, sort_by_row), spoilage(xp, graph)
+    pairs = SortedPairs.of(xp, order, graph.by_source.index, graph.by_target.index)
+    firsts = kept(xp, pairs.starts & (pairs.first >= 0), None, "edges")
+    merged = labels.restored(xp, firsts.edges(xp, pairs.first, pairs.second, edge_index.dtype))
+    merged = voided(xp, spoiled, merged)
+    if edge_attr is None or edge_attr is Absent.ABSENT:
+        return merged if edge_attr is Absent.ABSENT else (merged, None)
+    groups, group_of = pairs.grouped(xp)
+    used = firsts._replace(positions=firsts.rows(xp, group_of, -1))
+
+    def merge(x: Array) -> Array:
+        values = merge_values(xp, groups, "edge_attr", x, reduce)
+        return voided(xp, spoiled, used.rows(xp, values), -1)
+
+    return merged, for_each(merge, edge_attr)
 
 
 @fx_leaf
@@ -282,90 +289,5 @@ def to_undirected(
     if isinstance(edge_attr, int):  # PyG still takes to_undirected(edge_index, num_nodes)
         return to_undirected(edge_index, num_nodes=edge_attr, reduce=reduce)
     return coalesce(
-        *_both_ways(*read_index(edge_index, edge_attr, takes_numpy=True)), num_nodes, reduce
+        *both_ways(*read_index(edge_index, edge_attr, takes_numpy=True)), num_nodes, reduce
     )
-
-
-def check_rate(p: float) -> None:
-    if not 0 <= p <= 1:
-        raise ValueError(f"p is {p!r}; expected a probability between 0 and 1")
-
-
-def uniform(xp: Namespace, like: ArrayT, key: object) -> ArrayT:
-    drawn: ArrayT = key.uniform(like) if hasattr(key, "uniform") else xp.uniform(like, key)
-    return drawn
-
-
-@fx_leaf
-def dropout_edge(
-    edge_index: ArrayT,
-    p: float = 0.5,
-    force_undirected: bool = False,
-    training: bool = True,
-    *,
-    key: object = None,
-) -> tuple[ArrayT, ArrayT]:
-    """Removes each edge with probability `p`.
-
-    Returns the new `edge_index`, and a mask `[edges]` of the edges that were kept. Under `jax.jit`
-    a removed edge stays as padding.
-
-    Args:
-        edge_index: The edges, as integers `[2, edges]`.
-        p: The probability that an edge is removed.
-        force_undirected: Whether to keep or remove both directions of an edge together. Only edges
-            with `source <= target` are then drawn, and each one that is kept is returned both ways.
-            In training, the second result is then the position of each edge in the input, as in
-            PyG.
-        training: Whether to remove edges at all.
-        key: The source of random numbers: a JAX key, which JAX requires; a torch generator, by
-            default the global one; or, inside a spec, its `Random` part.
-    """
-    check_rate(p)
-    xp, edge_index, _ = read_index(edge_index, None)
-    source = edge_index[0]
-    if not training or p == 0:
-        return edge_index, xp.full(source, source.shape, True, "bool")
-    keep = cast(ArrayT, uniform(xp, source, key) >= p)
-    if not force_undirected:
-        return kept_edges(xp, keep, edge_index, None)[0], keep
-    positions = xp.cast(xp.arange(source, source.shape[0]), xp.default_int())
-    keep = keep & (source <= edge_index[1])
-    kept, numbered = kept_edges(xp, keep, edge_index, positions + 1)
-    return _both_ways(xp, kept, numbered - 1)
-
-
-@fx_leaf
-def dropout_adj(
-    edge_index: ArrayT,
-    edge_attr: ArrayT | None = None,
-    p: float = 0.5,
-    force_undirected: bool = False,
-    num_nodes: Size | None = None,
-    training: bool = True,
-    *,
-    key: object = None,
-) -> tuple[ArrayT, ArrayT | None]:
-    """Removes each edge with probability `p`, together with its values.
-
-    Returns the new `edge_index` and the new `edge_attr`, which is None if none was given. Under
-    `jax.jit` a removed edge stays as padding: -1 at both ends, and zeros for its values.
-
-    Args:
-        edge_index: The edges, as integers `[2, edges]`.
-        edge_attr: The values of the edges, `[edges, ...]`.
-        p: The probability that an edge is removed.
-        force_undirected: Whether to keep or remove both directions of an edge together, as in
-            [`dropout_edge`][xgnn.ops.dropout_edge].
-        num_nodes: Accepted for PyG's sake, and ignored.
-        training: Whether to remove edges at all.
-        key: The source of random numbers: a JAX key, which JAX requires; a torch generator, by
-            default the global one; or, inside a spec, its `Random` part.
-    """
-    xp, edge_index, edge_attr = read_index(edge_index, edge_attr)
-    rest, which = dropout_edge(edge_index, p, force_undirected, training, key=key)
-    if edge_attr is None or not training or p == 0:
-        return rest, edge_attr
-    if force_undirected:
-        return rest, rows_at(xp, edge_attr, which)
-    return kept_edges(xp, which, edge_index, edge_attr)

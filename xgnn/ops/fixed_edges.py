@@ -8,9 +8,10 @@ from xgnn.core.arrays import Array
 from xgnn.core.graph import Graph
 from xgnn.core.namespace import Namespace
 from xgnn.core.options import check_count
+from xgnn.ops.checks import check_range
 from xgnn.ops.dense import LiveRandom
 from xgnn.ops.frameworks import converted, namespace, to_numpy
-from xgnn.ops.walks import random_walk
+from xgnn.ops.walks import draw_walks
 
 
 class FixedEdges:
@@ -36,10 +37,7 @@ class FixedEdges:
         ends = ends.astype(np.int64)
         num_nodes = int(ends.max(initial=-1)) + 1 if num_nodes is None else num_nodes
         check_count("num_nodes", num_nodes, 1)
-        if (outside := (ends < -1) | (ends >= num_nodes)).any():
-            raise IndexError(
-                f"edge_index has {ends[outside][0]}, which is outside [0, {num_nodes})"
-            )
+        check_range("edge_index", ends, num_nodes)
         self.num_nodes, self._ends = int(num_nodes), ends
         self._by_framework: dict[Namespace, tuple[Array, Array]] = {}
 
@@ -72,7 +70,4 @@ class FixedEdges:
         ]
         if xp.can_read(row):
             self._by_framework[xp] = row, col
-        walks: Array = random_walk(
-            row, col, start, steps, p, q, num_nodes=self.num_nodes, key=random
-        )
-        return walks
+        return draw_walks(row, col, start, steps, p, q, self.num_nodes, random, may_change=False)[0]

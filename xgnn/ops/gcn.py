@@ -13,7 +13,7 @@ from xgnn.core.namespace import FLOATS, Namespace, along, lift, widen
 from xgnn.core.options import check_choice
 from xgnn.core.primitives import Contract, Convolve
 from xgnn.core.primitives.contract import fill_padding
-from xgnn.ops.checks import count_of, prepared
+from xgnn.ops.checks import check_one_each, check_rows, count_of, prepared
 from xgnn.ops.frameworks import fx_leaf, namespace
 from xgnn.ops.messages import aggregate, gather_dst, gather_src
 from xgnn.ops.reductions import as_norm, in_degree
@@ -52,6 +52,10 @@ def _norm(xp: Namespace, graph: Graph, x: Array, loops: bool, shard: Shard | Non
         norm = _whole(norm, shard)
         norm = xp.where(norm == 0, 1, norm)  # padding
     return norm
+
+
+def inverse(xp: Namespace, degree: Array) -> Array:
+    return xp.where(degree == 0, 0, 1 / xp.where(degree == 0, 1, degree))
 
 
 def inverse_root(xp: Namespace, degree: Array) -> Array:
@@ -144,6 +148,9 @@ def laplacian(
     zero = xp.full(device, (), 0, dtype)
     xp, graph, weight, _ = prepared(graph, weight=weight, like=zero)
     check_square(xp, graph, "a Laplacian")
+    if weight is not None:
+        check_one_each("weight", weight)
+        check_rows(xp, "weight", weight, graph, "edges")
     dtype = widen(xp, zero).dtype
     is_loop = graph.by_source.index == graph.by_target.index  # or padded
     entries = xp.cast(xp.where(is_loop, 0, 1 if weight is None else xp.cast(weight, dtype)), dtype)
@@ -156,8 +163,7 @@ def laplacian(
         return -entries, degree
     ones = xp.full(degree, degree.shape, 1, dtype)
     if normalization == "rw":
-        inverse = xp.where(degree == 0, 0, 1 / xp.where(degree == 0, 1, degree))
-        return -entries * gather_src(graph, inverse), ones
+        return -entries * gather_src(graph, inverse(xp, degree)), ones
     scale = inverse_root(xp, degree)
     return -gather_src(graph, scale) * entries * gather_dst(graph, scale), ones
 

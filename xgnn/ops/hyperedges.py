@@ -6,7 +6,7 @@ from xgnn.core.arrays import Array, Size
 from xgnn.core.graph import Graph
 from xgnn.ops.checks import as_index, prepared
 from xgnn.ops.frameworks import fx_leaf, is_dense, namespace
-from xgnn.ops.gcn import weighted_degree
+from xgnn.ops.gcn import inverse, weighted_degree
 from xgnn.ops.messages import gather_src
 from xgnn.ops.reductions import as_norm
 
@@ -69,4 +69,4 @@ def hyperedge_weights(graph: Graph, weight: Array) -> tuple[Array, Array]:
     xp, graph, weight = prepared(graph, hyperedge_weight=weight)
     each = gather_src(graph, weight)
     degree = weighted_degree(xp, graph, as_norm(xp, each, weight), signed=True)
-    return each, xp.where(degree == 0, 0, 1 / xp.where(degree == 0, 1, degree))
+    return each, inverse(xp, degree)

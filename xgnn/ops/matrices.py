@@ -7,7 +7,7 @@ from xgnn.core.arrays import Array, Size, Sizes
 from xgnn.core.graph import Graph
 from xgnn.core.primitives.spoiled import spoilage, voided
 from xgnn.ops.build import from_edge_index
-from xgnn.ops.checks import as_index, check_rows, prepared
+from xgnn.ops.checks import as_index, check_one_each, check_rows, prepared
 from xgnn.ops.frameworks import converted, fx_leaf, namespace
 from xgnn.ops.sparse import is_sparse_tensor
 
@@ -37,8 +37,7 @@ def to_adj_t(
         edge_attr = xp.full(rows, rows.shape, 1, xp.default_float())
     values = converted(xp, "edge_attr", edge_attr, like)
     check_rows(xp, "edge_attr", values, graph, "edges")
-    if values.ndim != 1:
-        raise ValueError(f"edge_attr has shape {list(values.shape)}; expected one for each edge")
+    check_one_each("edge_attr", values)
     shape, live = _shape(graph), rows != -1
     values = voided(xp, spoilage(xp, graph), values, -1)
     if not xp.has_fixed_shapes(live):

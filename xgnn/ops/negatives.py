@@ -14,7 +14,7 @@ from xgnn.core.options import check_choice, check_count
 from xgnn.core.pair_keys import Integers, keys_of
 from xgnn.core.primitives.bounds import check_size
 from xgnn.core.seeds import generator
-from xgnn.ops.checks import as_index
+from xgnn.ops.checks import as_index, check_range
 from xgnn.ops.frameworks import converted, namespace, to_numpy
 
 
@@ -66,8 +66,7 @@ def _on_host(edge_index: Array, num_nodes: Sizes | None) -> tuple[Integers, Any]
     for end, size in zip(edges, np.broadcast_to(sizes, 2).tolist(), strict=True):
         check_count("num_nodes", size)
         check_size("nodes", size)
-        if (outside := (end < -1) | (end >= size)).any():
-            raise IndexError(f"edge_index has {end[outside][0]}, which is outside [0, {size})")
+        check_range("edge_index", end, size)
     return edges, sizes
 
 

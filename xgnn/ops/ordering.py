@@ -12,7 +12,7 @@ from xgnn.ops.build import from_edge_index
 from xgnn.ops.edits import Absent, EdgeValues, for_each, read_index
 from xgnn.ops.frameworks import fx_leaf, namespace
 from xgnn.ops.labels import labelled
-from xgnn.ops.pairs import pair_order
+from xgnn.ops.pairs import edge_order, pair_order
 
 
 def _graph(xp: Namespace, edge_index: Array, num_nodes: Size | None) -> Graph:
@@ -48,10 +48,8 @@ def sort_edge_index(
         ends = edge_index
     xp, ends, edge_attr = read_index(ends, edge_attr, takes_numpy=True)
     graph = _graph(xp, ends, num_nodes)
-    sides = [(graph.by_source.index, graph.num_sources), (graph.by_target.index, graph.num_targets)]
-    major, minor = sides if sort_by_row else sides[::-1]
-    order, spoiled = pair_order(xp, *major, *minor), spoilage(xp, graph)
-    is_real = xp.take(major[0], order) != -1
+    order, spoiled = edge_order(xp, graph, sort_by_row), spoilage(xp, graph)
+    is_real = xp.take(graph.by_target.index, order) != -1
 
     def sort(x: Array, fill: int, void: int) -> Array:
         rows = xp.where(lift(is_real, x.ndim), xp.take(x, order), xp.full(x, (), fill, x.dtype))

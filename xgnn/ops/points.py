@@ -14,7 +14,7 @@ from xgnn.ops.batches import graph_numbers, members
 from xgnn.ops.capacity import Room, kept, most_shares, refused, room_for_rows, shares
 from xgnn.ops.cell_search import listed
 from xgnn.ops.checks import as_rows, check_floats, check_flow
-from xgnn.ops.edits import uniform
+from xgnn.ops.draws import uniform
 from xgnn.ops.frameworks import converted, fx_leaf, namespace
 from xgnn.ops.reductions import in_degree
 

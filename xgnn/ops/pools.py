@@ -1,4 +1,4 @@
-"""One row for each graph of a batch."""
+"""The global pools, which reduce the nodes to one row for each graph."""
 
 from typing import cast
 

@@ -16,10 +16,10 @@ from xgnn.core.options import check_count
 from xgnn.core.pair_keys import Integers, places_among
 from xgnn.core.primitives.bounds import MAX_SIZE
 from xgnn.core.seeds import generator
-from xgnn.ops.checks import as_index
+from xgnn.ops.checks import as_index, check_range
 from xgnn.ops.clusters import as_ends
-from xgnn.ops.edits import uniform
-from xgnn.ops.frameworks import fx_leaf, namespace, numpy_namespace, to_numpy
+from xgnn.ops.draws import entropy_from
+from xgnn.ops.frameworks import framework_of, fx_leaf, namespace, numpy_namespace, to_numpy
 
 # An extreme p or q refuses most draws. After this many, a walk weighs every edge of its node.
 _MOST_DRAWS = 32
@@ -36,9 +36,7 @@ def check_walk_weights(p: float, q: float) -> None:
 
 def _nodes(name: str, index: Array, num_nodes: int | None) -> Integers:
     nodes = np.asarray(to_numpy(index), np.int64)
-    size = MAX_SIZE if num_nodes is None else num_nodes
-    if (outside := (nodes < -1) | (nodes >= size)).any():
-        raise IndexError(f"{name} has {nodes[outside][0]}, which is outside [0, {size})")
+    check_range(name, nodes, MAX_SIZE if num_nodes is None else num_nodes)
     return nodes
 
 
@@ -117,14 +115,14 @@ class _Walker(NamedTuple):
 
 
 def _entropy(xp: Namespace, like: Array, key: object, seed: int | None) -> Array:
-    """Four numbers of 24 bits, which is what a uniform float32 holds, to seed the host with."""
+    """The seed of NumPy's generator, from `key` or from `seed`."""
     if seed is not None and key is not None:
         raise ValueError("both key and seed are given; pass one of them")
     if xp is numpy_namespace() and key is not None:
         raise TypeError("key needs the arrays of its framework; with NumPy's, pass seed")
     if seed is not None or xp is numpy_namespace():
         return generator(seed).integers(2**24, size=4, dtype=np.int32)
-    return xp.cast(uniform(xp, xp.full(like, (4,), 0, "float32"), key) * 2**24, "int32")
+    return entropy_from(xp, like, key)
 
 
 @fx_leaf
@@ -169,6 +167,39 @@ def random_walk(
             Without one, torch's walks follow `torch.manual_seed`.
         seed: An integer seed in place of `key`.
     """
+    nodes, edges = draw_walks(row, col, start, walk_length, p, q, num_nodes, key, seed)
+    return (nodes, edges) if return_edge_indices else nodes
+
+
+def _kept_rows(xp: Namespace, row: Array, col: Array, size: int | None, may_change: bool) -> _Rows:
+    """The sorted edges, from an earlier call if it had the same arrays with the same values."""
+    # torch does not notice a write through a NumPy view, so the values are compared with a copy.
+    is_compared = may_change and framework_of(row) == "torch"
+
+    def sort() -> tuple[_Rows, list[Array]]:
+        return _Rows.of(row, col, size), [row + 0, col + 0] if is_compared else []
+
+    rows, copies = xp.checked_once([row, col], ("walks", size, is_compared), sort)
+    return (
+        rows
+        if all(xp.equal(*pair) for pair in zip(copies, (row, col), strict=False))
+        else _Rows.of(row, col, size)
+    )
+
+
+def draw_walks(
+    row: Array,
+    col: Array,
+    start: Array,
+    walk_length: int,
+    p: float,
+    q: float,
+    num_nodes: int | None,
+    key: object,
+    seed: int | None = None,
+    may_change: bool = True,
+) -> tuple[Array, Array]:
+    """The nodes and the edges of `random_walk`. `may_change` is False for xgnn's own edges."""
     check_count("walk_length", walk_length)
     check_walk_weights(p, q)
     size = None if num_nodes is None else to_numpy(num_nodes)
@@ -179,7 +210,7 @@ def random_walk(
     dtype, entropy = xp.dtype_name(start), _entropy(xp, start, key, seed)
     known = None
     if xp.can_read(row) and xp.can_read(col):
-        known = xp.checked_once([row, col], ("walks", size), lambda: _Rows.of(row, col, size))
+        known = _kept_rows(xp, row, col, size, may_change)
 
     def drawn(row: Array, col: Array, start: Array, entropy: Array) -> list[NDArray[np.integer]]:
         rng = np.random.default_rng(to_numpy(entropy).tolist())
@@ -192,4 +223,4 @@ def random_walk(
     else:
         shapes = [(start.shape[0], walk_length + 1), (start.shape[0], walk_length)]
         nodes, edges = xp.on_host("random_walk", drawn, shapes, dtype, row, col, start, entropy)
-    return (nodes, edges) if return_edge_indices else nodes
+    return nodes, edges

@@ -6,7 +6,7 @@ from xgnn import ops
 from xgnn.core.arrays import Array, DType
 from xgnn.core.graph import Graph
 from xgnn.ops.build import derived_index
-from xgnn.ops.checks import check_rows, prepared
+from xgnn.ops.checks import check_one_each, check_rows, prepared
 from xgnn.ops.padding import may_be_padded
 from xgnn.ops.reductions import with_padding
 
@@ -18,8 +18,7 @@ _LARGE = 1 << 19  # values, whose copy costs more than a wait to see whether any
 def one_each(weight: Array | None) -> Array | None:
     if weight is not None and weight.ndim == 2 and ops.static_shape(weight)[1] == 1:
         return weight[:, 0]
-    if weight is not None and weight.ndim != 1:
-        raise ValueError(f"edge_weight has shape {list(weight.shape)}; expected one for each edge")
+    check_one_each("edge_weight", weight)
     return weight
 
 
