@@ -1,6 +1,9 @@
 """Classifies the entities of the AIFB knowledge graph with two RGCN layers and no features.
 
-The settings are those of Schlichtkrull et al. 2018, with 30 bases. Usage: aifb.py FILE.npz
+    python examples/aifb.py aifb.npz
+
+The file has the arrays `edge_index`, `edge_type`, `num_nodes`, `train_idx`, `train_y`, `test_idx`
+and `test_y`. The settings are those of Schlichtkrull et al. 2018, with 30 bases.
 """
 
 import sys
@@ -30,7 +33,8 @@ class RGCN(Layer):
         }
 
     def forward(self, m: Any, graph: Graph, edge_type: Any) -> Any:
-        return m.conv2(ops.relu(m.conv1(None, graph, edge_type)), graph, edge_type)
+        x = m.conv1(None, graph, edge_type)  # without features, it learns a vector for each node
+        return m.conv2(ops.relu(x), graph, edge_type)
 
 
 def in_torch(spec: RGCN, data: Any, graph: Graph, seed: int) -> Any:
@@ -59,10 +63,8 @@ _ADAM = optax.chain(optax.add_decayed_weights(WEIGHT_DECAY), optax.adam(LEARNING
 
 
 def in_jax(spec: RGCN, data: Any, graph: Graph, seed: int) -> Any:
-    model, inputs = (
-        xgnn.flax.module(spec, rngs=nnx.Rngs(seed)),
-        jax.device_put((graph, data["edge_type"])),
-    )
+    model = xgnn.flax.module(spec, rngs=nnx.Rngs(seed))
+    inputs = jax.device_put((graph, data["edge_type"]))
     optimizer = nnx.Optimizer(model, _ADAM, wrt=nnx.Param)
     for _ in range(EPOCHS):
         _step(model, optimizer, inputs, data["train_idx"], data["train_y"])
@@ -70,6 +72,7 @@ def in_jax(spec: RGCN, data: Any, graph: Graph, seed: int) -> Any:
 
 
 def accuracies(path: Any, train: Any, seeds: int = 5) -> list[float]:
+    """The test accuracy for each seed. `train` is `in_torch` or `in_jax`."""
     data = dict(np.load(path))
     nodes = int(data["num_nodes"])
     spec = RGCN(nodes, int(data["edge_type"].max()) + 1, int(data["train_y"].max()) + 1)

@@ -1,6 +1,9 @@
-"""Trains GCN, SAGE, GIN and GAT on Cora, with the features as a CSR matrix, through dropout.
+"""Trains GCN, SAGE, GIN and GAT on Cora, with the node features as a sparse CSR matrix.
 
-Usage: csr_features.py FOLDER, where Cora is or will be downloaded.
+    python examples/csr_features.py FOLDER
+
+FOLDER holds Cora, or is where it is downloaded to. The features stay sparse through the dropout
+and into the first convolution.
 """
 
 import sys
@@ -32,7 +35,7 @@ class Network(Layer):
 
     def parts(self) -> dict[str, Any]:
         return {
-            "dropout": layers.Dropout(0.5),  # the frameworks' own take no CSR matrix
+            "dropout": layers.Dropout(0.5),  # unlike torch's and Flax's, it takes a CSR matrix
             "conv1": CONVS[self.conv](self.features, 16),
             "conv2": CONVS[self.conv](16, self.classes),
         }

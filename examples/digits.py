@@ -1,6 +1,9 @@
-"""Classifies scikit-learn's digits as pixel graphs, with NNConv and graclus pooling.
+"""Classifies scikit-learn's digits as graphs of pixels, with NNConv and graclus pooling.
 
-Each pixel is a node, joined to its 8 neighbours. One model serves both frameworks.
+    python examples/digits.py
+
+Each pixel is a node, joined to its 8 neighbours. One model serves both frameworks. For JAX, the
+batches are padded by hand, and the first pool gets a capacity.
 """
 
 from typing import Any
@@ -22,6 +25,7 @@ NODES, EDGES = 64 * GRAPHS, 420 * GRAPHS  # what JAX pads each batch to
 
 
 def clusters(data: Data) -> Any:
+    """Pairs up neighbouring nodes, and returns each node's cluster."""
     source, target = data.edge_index
     lengths = ops.norm(data.pos[source] - data.pos[target])
     weight = ops.normalized_cut(data.edge_index, lengths, data.num_nodes)
@@ -29,7 +33,8 @@ def clusters(data: Data) -> Any:
 
 
 class Net(Layer):
-    capacity: Any = None  # of the first pool; without one, jax.jit pads it to the size of its input
+    # The most nodes and edges after the first pool. By default jax.jit keeps its input's size.
+    capacity: tuple[int, int] | None = None
 
     def parts(self) -> dict[str, Any]:
         def conv(width: int, out: int) -> Layer:
@@ -69,7 +74,7 @@ def batch_of(images: Any, padded: bool) -> Data:
 
 
 def in_torch(seed: int, steps: int) -> tuple[Any, Any]:
-    """The functions that train on a batch of images, and that predict one."""
+    """Returns two functions: one trains on a batch of images, and one gives a batch's logits."""
     torch.manual_seed(seed)
     model = xgnn.torch.module(Net())
     optimizer = torch.optim.Adam(model.parameters(), 0.01)
@@ -77,9 +82,8 @@ def in_torch(seed: int, steps: int) -> tuple[Any, Any]:
 
     def train(images: Any, y: Any) -> None:
         optimizer.zero_grad()
-        torch.nn.functional.cross_entropy(
-            model(batch_of(images, False)), torch.tensor(y)
-        ).backward()
+        logits = model(batch_of(images, False))
+        torch.nn.functional.cross_entropy(logits, torch.tensor(y)).backward()
         optimizer.step()
         schedule.step()
 

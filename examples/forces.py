@@ -1,7 +1,9 @@
-"""An interatomic potential of your own, written once, trained on forces in torch and in JAX.
+"""A custom interatomic potential, written once and trained on forces in torch and in JAX.
+
+    python examples/forces.py
 
 Forces are the gradient of the energy, so training takes the gradient of a gradient. The molecules
-are random clusters under a Morse potential. examples/potential.py fits real data.
+are generated: random clusters, labelled by a Morse potential. potential.py fits real data.
 """
 
 from collections.abc import Callable
@@ -59,7 +61,7 @@ class Potential(Layer):
 
 
 def molecules(count: int = 12, padding: int = 0, skin: float = 0.0) -> Data:
-    """With so many padded atoms and edges, and with the edges out to `CUTOFF + skin`."""
+    """A batch with `padding` padded atoms and edges, and with edges out to `CUTOFF + skin`."""
     rng = np.random.default_rng(0)
     corners = np.array([[0, 0, 0], [1, 0, 0], [0, 1, 0], [0, 0, 1], [1, 1, 1]])
     pos = np.float32(1.4 * corners + rng.normal(0, 0.15, (count, 5, 3)))
@@ -91,7 +93,7 @@ def loss_of(forces: Any, data: Data) -> Any:
 def train_in_torch(
     model: Any, data: Data, steps: int, predict: Callable[..., Any] = predict
 ) -> list[float]:
-    """`predict` may be compiled: the forces then are an output with an ordinary backward pass."""
+    """Returns each step's loss. You may pass `torch.compile(predict)` as `predict`."""
     optimizer, losses = torch.optim.Adam(model.parameters(), LEARNING_RATE), []
     data = data.to("cpu")
     for _ in range(steps):
@@ -106,18 +108,19 @@ def train_in_torch(
 def train_in_jax(model: Any, data: Data, steps: int) -> list[float]:
     @nnx.jit
     def step(model: Any, optimizer: Any, data: Data) -> Any:
-        loss, gradients = nnx.value_and_grad(lambda m: loss_of(predict(m, data).forces, data))(
-            model
-        )
+        def loss(model: Any) -> Any:
+            return loss_of(predict(model, data).forces, data)
+
+        value, gradients = nnx.value_and_grad(loss)(model)
         optimizer.update(model, gradients)
-        return loss
+        return value
 
     optimizer = nnx.Optimizer(model, optax.adam(LEARNING_RATE), wrt=nnx.Param)
     return [float(step(model, optimizer, data)) for _ in range(steps)]
 
 
 def losses(steps: int = 30) -> tuple[list[float], list[float]]:
-    """From the same weights. Only JAX gets padding and a skin."""
+    """Trains in both frameworks from the same weights. Only JAX's data has padding and a skin."""
     torch.manual_seed(0)
     in_torch = xgnn.torch.module(Potential())
     in_jax = xgnn.checkpoint.transfer(in_torch, xgnn.flax.module(Potential(), rngs=nnx.Rngs(0)))

@@ -1,6 +1,9 @@
-"""Stock `torch.fx.symbolic_trace` on convolutions and aggregations, a user's own among them.
+"""Traces a model with `torch.fx.symbolic_trace`, including custom convolutions and aggregations.
 
-Each layer becomes one node of the graph, so its checks run whenever the traced model does.
+    python examples/fx_trace.py
+
+Each xgnn layer becomes one node of the fx graph. So the layer still checks its arguments whenever
+the traced model runs.
 """
 
 from typing import Any
@@ -25,7 +28,7 @@ class Difference(layers.MessagePassing):
 
 
 class Spread(layers.Aggregation):
-    """The maximum less the minimum. fx never enters a spec, so it may branch on its inputs."""
+    """The maximum minus the minimum. fx does not trace into a spec, so a spec may branch."""
 
     def reduce(self, m: Any, groups: Graph, x: Any) -> Any:
         if x.shape[0] == 0:
@@ -34,7 +37,7 @@ class Spread(layers.Aggregation):
 
 
 class ScaledSum(xgnn.torch.SumAggregation):
-    """A module's subclass. fx traces its `forward`, and records the inherited one as a node."""
+    """fx traces this subclass's `forward`, and records `super().forward` as one node."""
 
     def __init__(self) -> None:
         super().__init__()

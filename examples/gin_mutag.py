@@ -1,7 +1,10 @@
-"""GIN on MUTAG in both frameworks, by the protocol of Xu et al. 2019. Usage: gin_mutag.py ROOT
+"""Trains GIN on the MUTAG molecules, in torch and in JAX.
 
-That is 10 stratified folds, and the best epoch of their mean validation accuracy. ROOT holds MUTAG,
-or is where it is downloaded to.
+    python examples/gin_mutag.py FOLDER
+
+FOLDER holds MUTAG, or is where it is downloaded to. The score follows Xu et al. 2019: the accuracy
+is averaged over 10 stratified folds, and the best epoch counts. That epoch is chosen on the
+held-out folds themselves, so the score is for comparing with papers, and is optimistic.
 """
 
 import sys
@@ -21,7 +24,7 @@ EPOCHS, FOLDS, GRAPHS, WIDTH, DEPTH, LEARNING_RATE = 50, 10, 32, 32, 4, 0.01
 
 
 class Net(Layer):
-    """Each layer's sum over a graph has a linear map of its own to the classes."""
+    """Sums each layer's output over the graph, maps each sum to the classes, and adds them up."""
 
     def parts(self) -> dict[str, Any]:
         widths = [7, *[WIDTH] * DEPTH]
@@ -71,10 +74,8 @@ _ADAM = optax.adam(LEARNING_RATE)
 def in_jax(seen: list[Data], unseen: list[Data], seed: int) -> Iterator[Any]:
     model = xgnn.flax.module(Net(), rngs=nnx.Rngs(seed))
     step = nnx.cached_partial(_step, model, nnx.Optimizer(model, _ADAM, wrt=nnx.Param))
-    options = {
-        "framework": "jax",
-        "buckets": [(832, 1856)],
-    }  # so that the folds share a compilation
+    # Every batch is padded to these numbers of nodes and edges, so all folds share one compilation.
+    options = {"framework": "jax", "buckets": [(832, 1856)]}
     loader = DataLoader(seen, GRAPHS, shuffle=True, seed=seed, **options)
     (held_out,) = DataLoader(unseen, GRAPHS, **options)
     for _ in range(EPOCHS):

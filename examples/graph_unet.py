@@ -1,6 +1,9 @@
-"""Trains a Graph U-Net on Cora in both frameworks, and traces it. Usage: graph_unet.py ROOT [SEEDS]
+"""Traces a Graph U-Net with `torch.jit.trace`, and trains it on Cora in torch and in JAX.
 
-ROOT holds Cora, or is where it is downloaded to. The settings are those of Gao and Ji 2019.
+    python examples/graph_unet.py FOLDER [SEEDS]
+
+FOLDER holds Cora, or is where it is downloaded to. SEEDS is the number of runs, 5 by default. The
+settings are those of Gao and Ji 2019.
 """
 
 import sys
@@ -20,7 +23,7 @@ EPOCHS, LEARNING_RATE, WEIGHT_DECAY = 200, 0.01, 0.001
 
 
 class Net(Layer):
-    capacity: Any = None  # the most edges at each level, which only jax.jit needs
+    capacity: tuple[int, ...] | None = None  # the most edges at each level; only jax.jit needs it
 
     def parts(self) -> dict[str, Any]:
         unet = layers.GraphUNet(1433, 32, 7, 3, [2000 / 2708, 0.5], capacity=self.capacity)
@@ -71,7 +74,7 @@ def in_jax(data: Any, seed: int, epochs: int) -> Any:
 
 
 def accuracy(data: Any, train: Any, seed: int, epochs: int = EPOCHS) -> float:
-    """On the test nodes, at the epoch that does best on the validation nodes."""
+    """The test accuracy at the epoch with the best validation accuracy."""
     right = np.stack(list(train(data, seed, epochs))) == data.y
     return float(right[right[:, data.val_mask].mean(1).argmax(), data.test_mask].mean())
 
@@ -89,7 +92,8 @@ if __name__ == "__main__":
         torch.testing.assert_close(traced(*graph), net(*graph))
     print("Traced on 30 nodes, it equals eager on 12, 20, 50 and 100.")
 
-    cora, seeds = xgnn.data.planetoid(sys.argv[1], "Cora"), int([*sys.argv, 5][2])
+    cora = xgnn.data.planetoid(sys.argv[1], "Cora")
+    seeds = int(sys.argv[2]) if len(sys.argv) == 3 else 5
     for train in (in_torch, in_jax):
         scores = [accuracy(cora, train, seed) for seed in range(seeds)]
         print(f"Test accuracy {train.__name__.replace('_', ' ')}: {np.mean(scores):.1%} {scores}")

@@ -43,7 +43,7 @@ TIME_STEP, TEMPERATURE = 0.5 * ase.units.fs, 300 * ase.units.kB
 
 
 def loss_of(model: Any, batch: Data) -> Any:
-    """The mean length of the forces' errors, and the energies' for each atom. Padding adds 0."""
+    """The errors of the forces and the energies, averaged over the real atoms. Padding adds 0."""
     energy, forces, _ = predict(model, batch)
     errors = ops.sqrt(((forces - batch.forces) ** 2).sum(1) + 1e-6) - 1e-3
     total = errors.sum() + ENERGY_WEIGHT * abs(energy - batch.energy).sum()
@@ -55,7 +55,7 @@ def learning_rate(steps: int) -> Any:
 
 
 def train_in_torch(model: Any, loader: DataLoader, epochs: int) -> Iterator[float]:
-    """Yields each epoch's mean loss. torch's Muon works in bfloat16, which is slow on a CPU."""
+    """Yields each epoch's mean loss. It uses Adam, as torch's Muon is slow on a CPU (bfloat16)."""
     optimizer, steps = torch.optim.Adam(model.parameters(), fused=True), epochs * len(loader)
     rates = iter(learning_rate(steps)(np.arange(steps)).tolist())
     for _ in range(epochs):
@@ -71,13 +71,13 @@ def train_in_torch(model: Any, loader: DataLoader, epochs: int) -> Iterator[floa
 
 
 def train_in_jax(model: Any, loader: DataLoader, epochs: int) -> Iterator[float]:
-    """The same with Muon for the matrices, which needs about a third of Adam's epochs."""
+    """Yields each epoch's mean loss. It uses Muon, which needs about a third of Adam's epochs."""
     structure, weights, buffers = nnx.split(model, nnx.Param, ...)
     muon = optax.contrib.muon(
         learning_rate(epochs * len(loader)), weight_decay=WEIGHT_DECAY, consistent_rms=0.2
     )
     optimizer = optax.chain(optax.clip_by_global_norm(LONGEST_GRADIENT), muon)
-    # As plain lists, they pass through `jit` far faster than as a module.
+    # A plain list of weights passes through `jit` far faster than a module does.
     leaves, tree = jax.tree.flatten(weights)
 
     @jax.jit
@@ -128,7 +128,7 @@ def tested(calculator: Calculator, frames: list[Atoms]) -> tuple[Any, Any, float
 
 
 def lists_that_differ(count: int) -> int:
-    """From ASE's, on cells of any shape and either hand, with atoms outside them."""
+    """Counts the neighbour lists that differ from ASE's, on `count` random, skewed cells."""
     rng, wrong = np.random.default_rng(0), 0
     for _ in range(count):
         cell = rng.uniform(2, 9, (3, 1)) * (np.eye(3) + rng.uniform(-0.4, 0.4, (3, 3)))
@@ -142,9 +142,9 @@ def lists_that_differ(count: int) -> int:
 
 
 def stress_error(path: Path, host: str, atoms: Atoms) -> float:
-    """Against finite differences, in float64. A molecule goes into a box where it meets itself."""
+    """The largest difference between the stress and finite differences, in float64."""
     atoms = atoms.copy()
-    if not atoms.pbc.all():
+    if not atoms.pbc.all():  # a molecule gets a cell so small that it meets its own images
         atoms.center(vacuum=1.5)
         atoms.pbc = True
     with jax.enable_x64():
@@ -155,7 +155,7 @@ def stress_error(path: Path, host: str, atoms: Atoms) -> float:
 
 
 def nve(model: Any, atoms: Atoms, steps: int) -> Any:
-    """The total energy for each atom at each step of velocity Verlet. Each builds a new list."""
+    """Runs velocity Verlet with a new neighbour list in each step. Returns the energy per atom."""
     data, masses = from_ase(atoms, CUTOFF), jnp.float32(atoms.get_masses()[:, None])
     capacity = int(1.5 * data.num_edges) + 1
 
@@ -180,7 +180,7 @@ def nve(model: Any, atoms: Atoms, steps: int) -> Any:
 
 
 def drift(energies: Any) -> float:
-    """From the mean of the first tenth to that of the last, since the energy also oscillates."""
+    """The change from the run's first tenth to its last. Means hide the energy's oscillation."""
     tenth = max(len(energies) // 10, 1)
     return float(abs(energies[-tenth:].mean() - energies[:tenth].mean()))
 

@@ -2,12 +2,16 @@
 
     python examples/recommender.py purchases.npz [--framework torch|jax]
 
-The file has `household`, `product` and `time`, in seconds from 1 January, for each purchase of a
-year, and `product_category`. The model learns from January to October, November makes its choices,
-and December tests it. Each month's lists see only the purchases before that month.
+The file has three arrays with an entry for each purchase of one year: `household`, `product`, and
+`time` in seconds from 1 January. A fourth, `product_category`, has an entry for each product.
 
-One head ranks what a household has bought before, from its latest purchases and those products'
-latest buyers. The other finds new products, and learns from triplets with sampled negatives.
+The model trains on January to October. November chooses the best round and the novelty, which is
+how high new products may rank. December is the test. Each month's lists see only the purchases
+before that month.
+
+The head "again" ranks what a household has bought before, from its latest purchases and those
+products' latest buyers. The head "new" finds other products, and learns from sampled negatives.
+docs/tutorials/recommender.md builds a much simpler recommender, and is the place to start.
 """
 
 import argparse
@@ -37,7 +41,7 @@ NOVELTIES = (0.01, 0.02, 0.05, 0.1, 0.2)  # guesses of the odds of a household's
 
 
 class Purchases(NamedTuple):
-    """In the order of time."""
+    """Purchases, sorted by time."""
 
     pairs: Any  # [2, purchases], the household and the product
     time: Any
@@ -49,6 +53,7 @@ class Purchases(NamedTuple):
         return self._replace(pairs=self.pairs[:, kept], time=self.time[kept])
 
     def keys(self, pairs: Any) -> Any:
+        """One integer for each pair of a household and a product."""
         return pairs[0].astype(np.int64) * len(self.category) + pairs[1]
 
     def graph(self) -> Data:
@@ -80,6 +85,7 @@ class Recommender(Layer):
         return 0.1 * (m.product(n_id) + m.category(category))
 
     def forward(self, m: Any, batch: Data, head: str) -> Any:
+        """Products' vectors for "products", households' too for "new", log odds for "again"."""
         if head == "products":
             return self.products_of(m, batch.n_id, batch.category)
         products, households = batch["product"], batch["household"]
@@ -101,11 +107,12 @@ class Recommender(Layer):
         demand = ops.scatter(ages(BUYS), batch[BUYS].edge_index[1], dim_size=count)
         x = ops.relu(m.habit(ops.concat([ops.log1p(ops.aggregate(buys, own)), demand, kind], 1)))
         household = ops.relu(m.to_household((x, ops.log1p(ops.aggregate(bought, own))), bought))
-        return m.odds(ops.relu(m.to_product((household, x), buys)))[:, 0] - 3  # as few repeat
+        odds = m.odds(ops.relu(m.to_product((household, x), buys)))[:, 0]
+        return odds - 3  # starts low, since few products are bought again
 
 
 def loss_of(model: Any, again: Data, new: Data) -> Any:
-    """Whether each known product is bought again, and which of a triplet's products was bought."""
+    """The sum of two cross entropies: of repeat purchases, and of a purchase among negatives."""
     odds, known = model(again, "again"), again["product"]
     first = (known.weight * (ops.softplus(odds) - known.y * odds)).sum()
     (households, x), products = model(new, "new"), new["product"]
@@ -115,11 +122,12 @@ def loss_of(model: Any, again: Data, new: Data) -> Any:
 
 
 def histories(graph: Data, households: Any, times: Any, fanouts: Any, **options: Any) -> Any:
-    """Each household's latest purchases before its time."""
+    """A loader of each household's latest purchases before its entry of `times`."""
     latest = {"time_attr": "time", "temporal_strategy": "last"}
     return NeighborLoader(graph, fanouts, ("household", households), times - 1, **latest, **options)
 
 
+# For each head, the number of edges of each type to sample in each hop.
 OF_AGAIN = {BOUGHT: [HISTORY, 0], BUYS: [0, BUYERS]}
 OF_NEW = {BOUGHT: [RECENT], BUYS: [0]}
 
@@ -236,7 +244,7 @@ def best_of(households: int, rows: Any, products: Any, scores: Any) -> Any:
 
 
 def recommended(model: Any, year: Purchases, now: int, pad: bool) -> Callable[[float], Any]:
-    """The lists at a time, for any of NOVELTIES."""
+    """Returns a function from a novelty to every household's list at the time `now`."""
     past, everyone = year.between(0, now), np.arange(year.households)
     graph, times, found = past.graph(), np.full(year.households, now), []
     for batch in histories(graph, everyone, times, OF_AGAIN, batch_size=HOUSEHOLDS, pad=pad):
@@ -258,7 +266,7 @@ def recommended(model: Any, year: Purchases, now: int, pad: bool) -> Callable[[f
 
 
 def baselines(past: Purchases) -> dict[str, Any]:
-    """The most bought products: by everyone, and by the household with ties going to the former."""
+    """Lists of the overall best sellers, and of each household's own most bought products."""
     sales = np.bincount(past.pairs[1], minlength=len(past.category))
     popular = np.tile(np.argsort(-sales, kind="stable")[:K], (past.households, 1))
     filling = past.keys([np.arange(past.households).repeat(K), popular.ravel()])
@@ -280,10 +288,8 @@ def run(framework: str, year: Purchases, rounds: int, steps: int) -> Any:
     """December's lists, from the round and the novelty that did best in November."""
     spec, pad = Recommender(len(year.category), int(year.category.max()) + 1), framework == "jax"
     trainer = {"torch": in_torch, "jax": in_jax}[framework](spec)
-    batches, november = (
-        training_batches(year.between(0, NOVEMBER), pad),
-        year.between(NOVEMBER, DECEMBER),
-    )
+    batches = training_batches(year.between(0, NOVEMBER), pad)
+    november = year.between(NOVEMBER, DECEMBER)
     best, rates = (-1.0, 0.0, None), iter(np.linspace(LEARNING_RATE, 0, rounds * steps, False))
     with tqdm(desc=f"Training in {framework}", total=rounds * steps, unit="step") as bar:
         for _ in range(rounds):

@@ -1,7 +1,9 @@
-"""R-GCN on a sparse adjacency whose values are the relation types, with no node features.
+"""Trains R-GCN on a sparse adjacency whose values are the relation types, with no node features.
 
-It trains on the part of AIFB that two layers can see from the labelled entities, and then
-classifies some of them again from a batch of their neighbourhoods. Usage: rgcn_sparse.py FILE.npz
+    python examples/rgcn_sparse.py aifb.npz
+
+The file is the one that aifb.py reads. The model trains on the part of the graph within two hops of
+the labelled entities. It then classifies two entities again, from a batch of their neighbourhoods.
 """
 
 import sys
@@ -39,10 +41,10 @@ class RGCN(Layer):
 class Part(NamedTuple):
     """One or more subgraphs, with their nodes numbered from 0."""
 
-    ids: Any  # of its nodes, in the graph that it was cut from
+    ids: Any  # each node's index in the graph that this part was cut from
     edge_index: Any
     edge_type: Any
-    seeds: Any  # the places of the nodes that it was cut around
+    seeds: Any  # the new indices of the nodes that this part was cut around
 
     def around(self, seeds: Any) -> "Part":
         ids, edge_index, places, kept = ops.k_hop_subgraph(

@@ -1,7 +1,10 @@
-"""A step on several processes in JAX: each with its own graphs, and each with a part of one.
+"""Computes gradients on several processes in JAX, in two ways.
 
-Usage: scaling_jax.py ADDRESS:PORT PROCESSES RANK [FILE], once for each rank, with one device each.
-FILE gets the gradients, and the text of the compiled steps.
+    python examples/scaling_jax.py ADDRESS:PORT PROCESSES RANK [FILE]
+
+Start it once for each rank, with one device each. In the "parallel" way, each process has small
+graphs of its own. In the "partitioned" way, each has a part of one large graph. The gradients and
+the text of the compiled steps are saved in FILE.
 """
 
 import sys
@@ -22,7 +25,7 @@ mesh = jax.make_mesh((size,), ("parts",))
 
 
 def together(own: Any) -> Any:
-    """This process's arrays as its block of arrays that span all devices."""
+    """Makes arrays that span all devices, of which this process supplies its own block."""
     rows = jax.NamedSharding(mesh, jax.P("parts"))
     return jax.tree.map(lambda x: jax.make_array_from_process_local_data(rows, x[None]), own)
 

@@ -1,6 +1,9 @@
-"""A step on several processes in torch: each with its own graphs, and each with a part of one.
+"""Computes gradients on several processes in torch, in two ways.
 
-Usage: torchrun --nproc-per-node 2 scaling_torch.py [FILE], which saves the gradients in FILE.
+    torchrun --nproc-per-node 2 examples/scaling_torch.py [FILE]
+
+In the "parallel" way, each process has small graphs of its own. In the "partitioned" way, each has
+a part of one large graph. The gradients are saved in FILE.
 """
 
 import sys
@@ -17,7 +20,7 @@ from xgnn.distributed import Partition
 
 
 def gradients(spec: Any, x: Any, edges: Any, edge_weight: Any, y: Any) -> dict[str, Any]:
-    """Those of the sum of all processes' losses. DDP takes their mean."""
+    """The gradients of the sum of all processes' losses. DDP takes a mean, which `size` undoes."""
     torch.manual_seed(0)
     model = DistributedDataParallel(xgnn.torch.module(spec))
     model.spec = spec
