@@ -4,7 +4,6 @@ import re
 import runpy
 import subprocess
 import sys
-import textwrap
 import types
 from pathlib import Path
 
@@ -30,7 +29,8 @@ SLOW_PAGES = ROOT / "docs" / "tracing.md", ROOT / "docs" / "from-torch.md"
 
 def blocks(text, opening):
     """The fenced blocks that start so, without the indentation of a tab."""
-    return [*map(textwrap.dedent, re.findall(rf"```{opening}[^\n]*\n(.*?)```", text, re.S))]
+    found = re.findall(rf"^( *)```{opening}[^\n]*\n(.*?)```", text, re.S | re.M)
+    return [re.sub(f"(?m)^{indent}", "", block) for indent, block in found]
 
 
 def without_figures(text):
