@@ -59,8 +59,8 @@ def takes(layer: Any, x: Any, edge_index: Any, values: Any) -> bool:
     # PyG passes over edge features that a layer has no weights for, and may do without any.
     if hasattr(layer, "edge_dim") and (layer.edge_dim is None) != (values is None):
         return False
-    if values is None:  # PyG's GCNConv then ignores `improved`, and the formula does not
-        return bool(x.ndim == 2) and not getattr(layer, "improved", False)
+    if values is None:
+        return bool(x.ndim == 2)
     # PyG broadcasts and promotes them.
     return bool(
         x.ndim == 2 and values.dtype == x.dtype and values.shape[:1] == edge_index.shape[1:]

@@ -212,7 +212,6 @@ VALUES = torch.linspace(0.1, 2, 60).reshape(30, 2)
         (lambda: pyg.GATConv(5, 3), {"edge_attr": VALUES}, False),
         (lambda: pyg.GATConv(5, 3, edge_dim=2), {}, False),
         (lambda: pyg.GATConv(5, 3), {"return_attention_weights": True}, False),
-        (lambda: pyg.GCNConv(5, 3, improved=True), {}, False),  # which PyG's then ignores
         (lambda: pyg.GCNConv(5, 3, cached=True), {}, False),
         (lambda: pyg.GCNConv(5, 3, aggr="max"), {}, False),
         (lambda: hooked(pyg.GCNConv(5, 3)), {}, False),

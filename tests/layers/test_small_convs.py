@@ -15,7 +15,7 @@ from torch_geometric.explain.algorithm.utils import set_masks
 
 import xgnn
 import xgnn.torch as gnn
-from xgnn import checkpoint, layers, ops
+from xgnn import checkpoint, layers
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 FIRST_ROWS = {row.name: row for row in reversed(CONVS)}
@@ -108,13 +108,6 @@ def test_a_mask_reaches_the_stored_loops_of_simple_conv():
     masked, plain = (gnn.SimpleConv("mean", "self_loop") for _ in range(2))
     set_masks(masked, WEIGHTS, EDGES, apply_sigmoid=False)
     assert_near(masked(X, EDGES), plain(X, EDGES, WEIGHTS))
-
-
-def test_improved_needs_no_edge_weights():
-    """Without them, PyG ignores the option."""
-    (ours, theirs), ones = pair("GCNConv", 5, 3, improved=True), torch.ones(30)
-    assert_near(ours(X, EDGES), theirs(X, EDGES, ones))
-    assert_near(ops.gcn_norm(EDGES, None, 9, True), ops.gcn_norm(EDGES, ones, 9, True))
 
 
 def test_cluster_gcns_degrees_follow_the_flow():

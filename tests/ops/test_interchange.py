@@ -149,7 +149,6 @@ def test_matrices_match_pygs_adj_t(name, options, pattern):
 
 @every_conv
 def test_edge_index_objects_match_pyg(name, options, pattern):
-    options = {"improved": False} if "improved" in options else options  # PyG's then ignores it
     spec, oracle, _, x = with_pyg(name, options, pattern)
     model = checkpoint.transfer(oracle.state_dict(), TORCH.build(spec))
     index = pyg().EdgeIndex(torch.tensor(edge_index(pattern)), sparse_size=pattern.shape[::-1])

@@ -2866,7 +2866,8 @@ class GCN(SpecModule):
         norm_kwargs: The options of a norm that is given by name.
         jk: How a `JumpingKnowledge` combines the outputs of all layers: `"cat"`, `"max"` or
             `"lstm"`; or `"last"` for the last one alone. A linear map then gives the output.
-        improved: Whether the added self-loops have weight 2.
+        improved: Whether the added self-loops have weight 2. As in `GCNConv`, it needs weights on
+            the edges.
         cached: Whether eager torch keeps the sorted edges and their normalisation between calls
             with the same tensors.
         add_self_loops: Whether to add self-loops. By default it follows `normalize`.
@@ -3006,7 +3007,8 @@ class GCNConv(SpecModule):
     Args:
         in_channels: The width of the input, or -1 to take it from the first input.
         out_channels: The width of the output.
-        improved: Whether the added self-loops have weight 2, which gives $A + 2 I$.
+        improved: Whether the added self-loops have weight 2, which gives $A + 2 I$. As in PyG,
+            it has no effect on an `edge_index` or a `Graph` without `edge_weight`; pass ones there.
         cached: Whether eager torch keeps the sorted edges and their normalisation between calls
             with the same tensors.
         add_self_loops: Whether to add $I$. By default it follows `normalize`.

@@ -197,7 +197,7 @@ def gcn_norm(
         edge_weight: The weights of the edges, `[edges]`. By default they are 1.
         num_nodes: The number of nodes. By default it is the largest index plus 1. `jax.jit`
             requires it.
-        improved: Whether a new self-loop has the weight 2.
+        improved: Whether a new self-loop has the weight 2. As in PyG, it needs an `edge_weight`.
         add_self_loops: Whether to add $I$. A node that has a self-loop keeps its own.
         flow: `"source_to_target"` if row 0 of the edges sends, or `"target_to_source"` if row 1
             does.
@@ -212,7 +212,7 @@ def gcn_norm(
         dtype = weight.dtype
     ends = edge_index if flow == "source_to_target" else xp.stack([edge_index[1], edge_index[0]], 0)
     graph, like = from_edge_index(ends, num_nodes), xp.full(edge_index, (), 0, dtype)
-    fill = 2 if improved else 1
+    fill = 2 if improved and weight is not None else 1
     loops: gcn.Loops = "complete" if add_self_loops else "none"
     scaled, diagonal = gcn.gcn_weights(xp, graph, weight, loops, fill, like)
     if diagonal is not None:

@@ -162,7 +162,8 @@ class Edges(Sending):
             add_self_loops: Whether the normalised matrix has a self-loop for each node.
             improved: Whether a new self-loop has the weight 2, as in `GCNConv`.
         """
-        loops, fill = _LOOPS[self.form], 2 if improved else 1
+        loops = _LOOPS[self.form]
+        fill = 2 if improved and (self.weight is not None or loops == "replace") else 1
         edges = self._on(self.graph if self.shard is None else self.shard.graph)
         is_sum = self.reduction == "sum"
         cached = getattr(self.layer, "cached", False) and self.shard is None and is_sum

@@ -23,6 +23,7 @@ LINEAR_CONVS = [
     conv("GCNConv", 5, 3),
     conv("GCNConv", 3, 5, bias=False),
     conv("GCNConv", 5, 3, on=WEIGHTED),
+    conv("GCNConv", 4, 4, improved=True),
     conv("GCNConv", 4, 4, improved=True, on=WEIGHTED),
     conv("GCNConv", 5, 3, add_self_loops=False),
     conv("GCNConv", 3, 5, add_self_loops=False, on=WEIGHTED),

@@ -25,7 +25,8 @@ class GCNConv(Summing):
     Args:
         in_channels: The width of the input, or -1 to take it from the first input.
         out_channels: The width of the output.
-        improved: Whether the added self-loops have weight 2, which gives $A + 2 I$.
+        improved: Whether the added self-loops have weight 2, which gives $A + 2 I$. As in PyG,
+            it has no effect on an `edge_index` or a `Graph` without `edge_weight`; pass ones there.
         cached: Whether eager torch keeps the sorted edges and their normalisation between calls
             with the same tensors.
         add_self_loops: Whether to add $I$. By default it follows `normalize`.

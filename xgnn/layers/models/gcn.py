@@ -44,7 +44,8 @@ class GCN(Stack):
         norm_kwargs: The options of a norm that is given by name.
         jk: How a `JumpingKnowledge` combines the outputs of all layers: `"cat"`, `"max"` or
             `"lstm"`; or `"last"` for the last one alone. A linear map then gives the output.
-        improved: Whether the added self-loops have weight 2.
+        improved: Whether the added self-loops have weight 2. As in `GCNConv`, it needs weights on
+            the edges.
         cached: Whether eager torch keeps the sorted edges and their normalisation between calls
             with the same tensors.
         add_self_loops: Whether to add self-loops. By default it follows `normalize`.
