@@ -160,8 +160,9 @@ def libraries(*arguments: str) -> bool:
 def newest(base: str, *arguments: str) -> bool:
     wanted = floors.requirements(["jax", "equinox", "torch", "networkx", "pyg", "ase"]) + TOOLS
     wheel = package("*-abi3-*.whl")
-    environment = Environment.holding("newest", base, wanted, wheel, how="highest")
-    return environment.passes(BINDINGS, "-m", "", *arguments)
+    python = Environment.holding("newest", base, wanted, wheel, how="highest").python
+    environment = Environment(python, ROOT / "tools")
+    return environment.passes(BINDINGS, "-p", "with_pyg", "-m", "", *arguments)
 
 
 if __name__ == "__main__":

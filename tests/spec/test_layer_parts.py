@@ -14,7 +14,7 @@ import torch_geometric.nn
 from flax import linen, nnx
 from numpy.testing import assert_allclose
 from support import layer_inputs
-from support.backends import to_numpy
+from support.backends import to_numpy, torchscript
 from support.hosts import HOSTS
 from support.layer_inputs import Sizes
 from support.layer_table import ROWS
@@ -52,7 +52,7 @@ def test_a_cache_saves_work_and_is_never_stale(name):
             for f in (cached, plain)
         ]
         torch.testing.assert_close(*gradients)
-    traced = torch.jit.trace(cached, (x, index))
+    traced = torchscript().trace(cached, (x, index))
     torch.testing.assert_close(traced(x, index[:, :9]), plain(x, index[:, :9]))
 
 

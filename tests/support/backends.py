@@ -61,8 +61,7 @@ def torchscript():
 
 
 def pyg():
-    """For the tests that also run on the newest torch. PyG does not import without TorchScript."""
-    torchscript()
+    """On a torch without TorchScript, tools/with_pyg.py has imported it."""
     return importlib.import_module("torch_geometric")
 
 
