@@ -4,7 +4,8 @@ Each install is outside the checkout, and has only one framework. The wheel was 
 sdist, with CUDA kernels if nvcc was found. Here nvcc is hidden, so the wheel must run without a
 toolkit, and the other two build for the CPU alone. The git URL installs the last commit.
 
-Arguments: a Python that takes the wheel, and auditwheel.
+Arguments: a Python that takes the wheel, auditwheel, and any of wheel, sdist and git to check
+only those.
 """
 
 import os
@@ -47,15 +48,17 @@ def without_nvcc(folder: Path) -> str:
     return str(links)
 
 
-def check(folder: Path, wheel_python: str) -> None:
+def check(folder: Path, wheel_python: str, names: list[str]) -> None:
     path, cpu_only = without_nvcc(folder), "no CUDA kernels"
     in_wheel = "compute_" if shutil.which("nvcc") else cpu_only
+    with_host = ROOT.as_uri().replace("//", "//localhost", 1)  # an older pip refuses it without
     installs = {
         "wheel": (wheel_python, package("*.whl").as_uri(), "jax", in_wheel),
         "sdist": (sys.executable, package("*.tar.gz").as_uri(), "torch", cpu_only),
-        "git": (sys.executable, f"git+{ROOT.as_uri()}", "jax", cpu_only),
+        "git": (sys.executable, f"git+{with_host}", "jax", cpu_only),
     }
-    for name, (base, url, framework, build) in installs.items():
+    for name in names or installs:
+        base, url, framework, build = installs[name]
         python = folder / f"from-{name}" / "bin" / "python"
         output(base, "-m", "venv", python.parents[1], cwd=folder)
         absent, pins = ("jax", pinned("torch")) if framework == "torch" else ("torch", [])
@@ -75,5 +78,5 @@ if __name__ == "__main__":
     audit(Path(sys.argv[2]).absolute(), package("*.whl"))
     check_contents(package("*.tar.gz"))
     with tempfile.TemporaryDirectory() as scratch:
-        check(Path(scratch), sys.argv[1])
-    print("All three installs train.")
+        check(Path(scratch), sys.argv[1], sys.argv[3:])
+    print("Each install trains.")

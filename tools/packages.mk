@@ -15,7 +15,7 @@ dist: build/packaging/bin/auditwheel
 	XGNN_CUDA_ARCHS="$(WHEEL_ARCHS)" XGNN_QUICK_LEVELS=OFF build/packaging/bin/python -m build
 
 install-check: dist
-	$(PYTHON) tools/check_install.py $(WHEEL_PYTHON) build/packaging/bin/auditwheel
+	$(PYTHON) tools/check_install.py $(WHEEL_PYTHON) build/packaging/bin/auditwheel $(ARGS)
 
 # Debian has no actionlint; conda-forge, Homebrew and Go do. Without it on PATH, Go fetches it.
 ACTIONLINT ?= $(or $(shell command -v actionlint),go run github.com/rhysd/actionlint/cmd/actionlint@v1.7.12)
