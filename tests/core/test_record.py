@@ -24,6 +24,8 @@ def test_data_holds_any_field():
     assert vars(copy.copy(data)).keys() == vars(data).keys()
     with pytest.raises(AttributeError, match="colour"):
         data.colour  # noqa: B018
+    with pytest.raises(AttributeError, match="graph_mask; only a padded batch has it"):
+        data.graph_mask  # noqa: B018
 
 
 def test_numbers_are_static_under_jit():

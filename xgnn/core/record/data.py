@@ -23,6 +23,7 @@ from xgnn.core.record.values import (
 
 Key: TypeAlias = str | tuple[str, ...]  # of a field or of a type
 _IDS = ("n_id", "node_id", "node_ids")  # the fields that have an id for each node
+PADDING_MASKS = ("node_mask", "edge_mask", "graph_mask")
 
 
 class Data(Named, Structure):
@@ -86,7 +87,10 @@ class Data(Named, Structure):
                 return dict(by_type)
         if not name.startswith("_") and hasattr(type(self), name):
             return object.__getattribute__(self, name)  # a property, which raises its own message
-        raise AttributeError(f"the graph has no field or method {name}")
+        hint = ""
+        if name in PADDING_MASKS:
+            hint = '; only a padded batch has it, as from xgnn.data.DataLoader(framework="jax")'
+        raise AttributeError(f"the graph has no field or method {name}{hint}")
 
     def __getstate__(self) -> object:
         return object.__getstate__(self)  # pickle's oldest protocols ask for it beside slots

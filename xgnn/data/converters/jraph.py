@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xgnn.core.record import Data
+from xgnn.core.record.data import PADDING_MASKS
 from xgnn.data.converters.shared import STRUCTURE, dense_values, given, real_edges
 from xgnn.data.fields.values import as_numpy, held, rows_of
 
@@ -14,7 +15,6 @@ if TYPE_CHECKING:
     from jraph import GraphsTuple
 
 Names = str | Sequence[str] | None
-_PADDING_MASKS = ("node_mask", "edge_mask", "graph_mask")
 
 
 def _real_graphs(graph: "GraphsTuple", padded: bool | None) -> int:
@@ -91,7 +91,7 @@ def _default_features(data: Data, count: int) -> dict[str, Names]:
     }
     left = fields.keys() - {*chosen.values(), *STRUCTURE}
     if "graph_mask" in fields:
-        left -= set(_PADDING_MASKS)
+        left -= set(PADDING_MASKS)
     if "u" in left and chosen["globals"] and np.array_equal(fields["u"], fields["y"]):
         left.remove("u")
     if left:
