@@ -132,6 +132,8 @@ def test_the_arguments_are_checked():
         from_torch(branching, X)
     with pytest.raises(TypeError, match="the example does not fit Tanh: too many"):
         from_torch(nn.Tanh(), X, X)
+    with pytest.raises(TypeError, match="'input2'; pass the arguments one by one"):
+        from_torch(nn.Bilinear(2, 2, 2), (X, X))
     with pytest.raises(ConversionError, match="edge_index holds -1 in the example"):
         from_torch(pyg.SimpleConv(), X, torch.tensor([[0, -1], [1, -1]]))
     with pytest.raises(ConversionError, match="perturb has a name that an NNX module uses"):

@@ -79,7 +79,10 @@ class Example:
         try:
             self._bound = self.signature.bind(*args, **kwargs)
         except TypeError as error:
-            raise TypeError(f"the example does not fit {type(model).__name__}: {error}") from None
+            problem = f"the example does not fit {type(model).__name__}: {error}"
+            if len(args) == 1 and isinstance(args[0], tuple):  # as `torch.export` takes it
+                problem += "; pass the arguments one by one, as in from_torch(model, *example)"
+            raise TypeError(problem) from None
         like = next(model.parameters(), None)
         self.values: dict[Path, Any] = {}
         self._rebuilt(lambda path, x: self.values.setdefault(path, _tensor(x, like)), None)
