@@ -30,6 +30,7 @@ OVERVIEW = {
     "steps": "[Steps against the fastest peer](#against-the-fastest-peer)",
     "features": "[Steps on sparse features](#sparse-features)",
     "small-calls": "[Small calls in eager torch](#small-calls)",
+    "overhead": "[Python around a CUDA launch](#small-calls)",
     "convolutions": "[Other convolutions](#other-convolutions)",
     "kernels": "[Kernels](#kernels)",
     "widths": "[Kernels at other widths](#other-widths)",

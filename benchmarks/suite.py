@@ -25,6 +25,7 @@ PROGRAMS = {
     "small-messages": Program("benchmarks.messages --mode small --rounds 101"),
     "kernels-and-steps": Program("benchmarks --published --budget 0.3"),
     "small-calls": Program("benchmarks.small_calls"),
+    "overhead": Program("benchmarks.overhead"),
     "converted": Program("benchmarks.converted --rounds 2"),
     "potentials": Program("benchmarks.potentials --rounds 2"),
     "convolutions": Program("benchmarks.convolutions --rounds 1"),
