@@ -77,7 +77,6 @@ nav:
       - Building blocks: api/blocks.md
   - Contributing:
       - contributing.md
-      - contributing.md
       - design.md
       - adding-a-kernel.md
       - testing.md
