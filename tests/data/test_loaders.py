@@ -404,3 +404,9 @@ MISUSES = [
 def test_misuse(make, message):
     with pytest.raises((TypeError, ValueError, IndexError), match=message):
         list(make())
+
+
+@pytest.mark.parametrize(("fewer", "buckets"), [(792, [(9, 800)]), (400, [(9, 400), (9, 800)])])
+def test_a_bucket_that_saves_little_is_left_out(fewer, buckets):
+    graphs = [Data(edge_index=np.zeros((2, n), int), num_nodes=9) for n in [fewer] * 9 + [800]]
+    assert DataLoader(graphs, 1, pad=True).buckets == buckets

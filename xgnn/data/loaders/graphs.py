@@ -16,6 +16,7 @@ from xgnn.data.loaders.joining import joined, with_padding
 from xgnn.data.loaders.layout import Layout
 
 _QUANTILES = (0.6, 0.95, 1.0)  # of sampled batches; the fourth bucket is the worst case
+_WORTH_COMPILING = 0.98  # a bucket must be below this fraction of the next larger one
 _SURVEYED = 64  # the most graphs of a lazy data set that are read only to settle a field's kind
 _SURVEY = ("_reader", "_types", "_sizes", "_rules")
 
@@ -164,7 +165,11 @@ class DataLoader(Loader):
         steps = itertools.chain.from_iterable(map(self._steps, range(20 if self.shuffle else 1)))
         seen = [self._needed(shares) for shares in itertools.islice(steps, 1000)] or [worst]
         likely = np.minimum(-(-np.quantile(seen, _QUANTILES, 0, method="higher") // 8) * 8, worst)
-        return np.unique(np.vstack([likely, worst]).astype(np.int64), axis=0)
+        kept = [worst]
+        for sizes in likely[::-1]:
+            if (sizes < _WORTH_COMPILING * kept[-1]).any():
+                kept.append(sizes)
+        return np.array(kept[::-1], np.int64)
 
     def _checked(self, buckets: Sequence[tuple[int, int]]) -> NDArray[Any]:
         if not len(buckets) or {np.shape(bucket) for bucket in buckets} != {(len(self._types),)}:
