@@ -42,6 +42,8 @@ class Interaction(layers.MessagePassing):
 
 
 class Potential(Layer):
+    cutoff = CUTOFF  # `Calculator` builds its neighbour list from this attribute
+
     def parts(self) -> dict[str, Any]:
         return {
             "embedding": layers.Embedding(2, WIDTH),
@@ -50,10 +52,19 @@ class Potential(Layer):
         }
 
     def forward(
-        self, m: Any, z: Any, pos: Any, batch: Any, edge_index: Any, shifts: Any, batch_size: int
+        self,
+        m: Any,
+        z: Any,
+        pos: Any,
+        batch: Any,
+        edge_index: Any,
+        shifts: Any,
+        cell: Any = None,
+        pbc: Any = True,
+        batch_size: int | None = None,
     ) -> Any:
-        """Each molecule's energy. The pool leaves out the padded atoms."""
-        distance = ops.norm(ops.edge_vectors(pos, edge_index, shifts, batch=batch))
+        """Each structure's energy. The list already reflects `pbc`. The pool skips padded atoms."""
+        distance = ops.norm(ops.edge_vectors(pos, edge_index, shifts, cell, batch))
         x = m.embedding(z)
         for block in m.blocks:
             x = block(x, edge_index, distance[:, None], batch=batch)

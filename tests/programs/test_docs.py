@@ -7,6 +7,7 @@ import sys
 import types
 from pathlib import Path
 
+import ase
 import jax
 import numpy as np
 import pytest
@@ -15,7 +16,7 @@ from numpy.testing import assert_allclose
 from support.backends import slow_among
 
 import xgnn
-from xgnn.potentials import predict
+from xgnn.potentials import Calculator, predict
 
 ROOT = Path(__file__).parents[2]
 TUTORIALS = sorted(ROOT.glob("docs/tutorials/*.md"))
@@ -137,6 +138,16 @@ def test_padding_and_a_skin_change_nothing_in_the_forces_example():
         return energy, forces[:60], torch.autograd.grad(loss, [*model.parameters()])
 
     torch.testing.assert_close(results(padding=9, skin=2.0), results())
+
+
+def test_the_model_of_the_forces_example_serves_ase():
+    """A chain of atoms has twice the energy in a cell that is twice as long."""
+    calculator = Calculator(xgnn.torch.module(example("forces.py")["Potential"]()).double())
+    chain = ase.Atoms("H", cell=[1.5, 9, 9], pbc=True)
+    one, two, alone = map(
+        calculator.get_potential_energy, (chain, chain * (2, 1, 1), ase.Atoms("H"))
+    )
+    assert two == pytest.approx(2 * one) and one != alone
 
 
 def run_potential(shared_data, folder, name, *options):
