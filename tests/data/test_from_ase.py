@@ -115,3 +115,8 @@ def test_the_real_files(shared_data):
             assert_array_equal(data.shifts, shifts)
         batch = next(iter(DataLoader([*map(from_ase, frames)], 5, framework="jax")))
         assert batch.energy.tolist() == [atoms.get_potential_energy() for atoms in frames]
+
+
+def test_a_loader_of_atoms_names_the_converter():
+    with pytest.raises(TypeError, match=r"type Atoms; .*from_ase"):
+        DataLoader([ase.Atoms("H")], 1)

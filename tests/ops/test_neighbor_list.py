@@ -199,7 +199,7 @@ MISTAKES = {
     "there is no cell": lambda: ops.neighbor_list(POS, 1.0, pbc=torch.tensor([0, 1, 0]).bool()),
     "expected integers": lambda: ops.edge_vectors(POS, INDEX, SHIFTS.float() @ CELL, CELL),
     "capacity is 0": lambda: ops.neighbor_list(POS, 1.0, capacity=0),
-    "capacity is required": lambda: jax.jit(lambda x: ops.neighbor_list(x, 1.0))(CUBE),
+    "capacity is required.*from_ase": lambda: jax.jit(lambda x: ops.neighbor_list(x, 1.0))(CUBE),
     "54 of the edges have a shift, but no cell": lambda: ops.edge_vectors(POS, INDEX, SHIFTS),
     "a cell is given, but no shifts": lambda: ops.edge_vectors(POS, INDEX, cell=CELL),
     r"shifts has shape \[5, 3\]": lambda: ops.edge_vectors(POS, INDEX, SHIFTS[:5], CELL),

@@ -178,7 +178,8 @@ def neighbor_list(
     elif not xp.can_read(pos) and xp.has_fixed_shapes(pos > 0):
         raise ValueError(
             "capacity is required when the positions are traced, as under jax.jit; pass the most "
-            "edges that there can be"
+            "edges that there can be, or list the neighbours beforehand with "
+            "from_ase(atoms, cutoff)"
         )
     edge_index, shifts, room = listed(xp, search, capacity)
     return room.after(edge_index, shifts)
@@ -207,7 +208,8 @@ def edge_vectors(
     """Computes the vector of each edge, `pos[source] - pos[target] + shifts @ cell`.
 
     Returns `[edges, 3]`, with zeros for a padded edge. The result has derivatives of every order
-    with respect to `pos` and `cell`.
+    with respect to `pos` and `cell`. Take its lengths with [`norm`][xgnn.ops.norm], whose
+    derivatives stay finite at those zeros.
 
     Args:
         pos: The positions, `[atoms, 3]`. A position that is not finite is an error, since the list

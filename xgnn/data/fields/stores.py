@@ -86,7 +86,10 @@ def as_given(graph: object) -> tuple[Stores, bool]:
         return {None: vars(graph)} if is_plain else by_type(graph), is_plain
     if hasattr(graph, "to_dict") and hasattr(graph, "num_nodes"):
         return of_pyg(graph), not hasattr(graph, "node_types")
-    raise TypeError(f"a graph has type {type(graph).__name__}; expected xgnn's Data or PyG's")
+    raise TypeError(
+        f"a graph has type {type(graph).__name__}; expected xgnn's Data or PyG's. xgnn.data has "
+        "converters, such as from_ase and from_networkx"
+    )
 
 
 def home_of(graph: object) -> tuple[str, object]:
