@@ -196,3 +196,21 @@ MISUSES = [
 def test_misuse(make, message):
     with pytest.raises((TypeError, ValueError, IndexError), match=message):
         make()
+
+
+@pytest.mark.parametrize(
+    ("how", "seen"),
+    [
+        ({"neg_sampling": "triplet"}, [[], [1], [1]]),
+        ({"edge_label": np.array([1, 1, 0])}, [[], [], []]),
+    ],
+)
+def test_no_pair_sees_its_own_edge_if_only_some_are_edges(how, seen):
+    edges, pairs = np.array([[0, 2], [1, 3]]), np.array([[0, 4, 5], [1, 3, 3]])
+    graph = Data(edge_index=edges, time=np.array([5, 5]), num_nodes=6)
+    loader = LinkNeighborLoader(
+        graph, [-1], pairs, edge_label_time=[5, 5, 5], time_attr="time", seed=0, **how
+    )
+    found = [batch.e_id.tolist() for batch in loader]
+    assert found[0] == []
+    assert [[x for x in ids if x == 1] for ids in found] == seen

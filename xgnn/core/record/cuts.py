@@ -49,7 +49,7 @@ def length_along(value: Any, axis: int) -> int | None:
     return len(value) if isinstance(value, list | tuple) or hasattr(value, "value") else None
 
 
-def _slice(value: Any, axis: int, start: int, stop: int) -> Any:
+def sliced(value: Any, axis: int, start: int, stop: int) -> Any:
     if is_tensor(value) and (value.is_sparse or value.is_sparse_csr):
         part = value.to_sparse_coo().narrow_copy(axis, start, stop - start)
         return part.to_sparse(layout=value.layout)
@@ -111,7 +111,7 @@ def graphs_of(fields: dict[str, Any], cuts: Cuts, wanted: Sequence[int]) -> list
         for owner, graph in zip(graphs, wanted, strict=True):
             part = value[graph] if cut.lengths is None else value
             for axis in () if cut.lengths is None else cut.axes:
-                part = _slice(part, axis, ends[graph], ends[graph + 1])
+                part = sliced(part, axis, ends[graph], ends[graph + 1])
             if cut.steps is not None:
                 bound = steps[graph] if cut.is_index else None
                 part = _shifted_back(path[0], part, shifts[graph], bound)

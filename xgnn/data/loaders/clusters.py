@@ -132,6 +132,7 @@ class ClusterLoader(SamplingLoader):
 
     def _batch(self, shares: Shares, rng: np.random.Generator) -> Data:
         parts = shares[self.rank]
-        batch = self._sampled({NODE: np.concatenate([self._members[x] for x in parts])}, rng)
+        nodes = np.concatenate([np.zeros(0, np.int64), *[self._members[x] for x in parts]])
+        batch = self._sampled({NODE: nodes}, rng)
         batch[None]["input_id"] = padded(parts, self.batch_size if self.pad else len(parts))
         return self._finished(batch, "n_id")

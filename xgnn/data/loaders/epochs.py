@@ -1,5 +1,6 @@
 """What the loaders share: a seeded order, shares for several processes, and prefetching."""
 
+import itertools
 import secrets
 import sys
 from collections import deque
@@ -128,14 +129,14 @@ class Loader:
         return full + bool(rest and not self.drop_last)
 
     def _steps(self, epoch: int) -> Iterator[Shares]:
-        """For each step, every process's items."""
+        """For each step, every process's items. No item comes twice, so a share may be empty."""
         rng, size = np.random.default_rng([self.seed, epoch]), self.batch_size * self.world_size
         order = rng.permutation(self._count) if self.shuffle else np.arange(self._count)
-        for step in range(len(self)):
-            items = order[step * size : (step + 1) * size]
-            yield np.array_split(
-                np.resize(items, max(len(items), self.world_size)), self.world_size
-            )
+        ends = np.minimum(np.arange(len(self) + 1) * size, self._count)
+        if len(self) > 1 and self.batch_size > 1:  # the step before the last has items to spare
+            ends[-2] = min(ends[-2], ends[-1] - self.world_size)
+        for start, end in itertools.pairwise(ends):
+            yield np.array_split(order[start:end], self.world_size)
 
     def _batch(self, shares: Shares, rng: np.random.Generator) -> Data:
         raise NotImplementedError

@@ -63,7 +63,8 @@ class DataLoader(Loader):
         drop_last: Whether to leave out a last batch that is not full.
         rank: The number of this process, from 0, in data-parallel training.
         world_size: The number of processes. Each step takes `batch_size` graphs for each process.
-            If the last step has fewer graphs than there are processes, some graphs are repeated.
+            No graph is repeated. If `batch_size` is 1, or there are fewer graphs than processes, a
+            process's last batch may have no graph.
         num_workers: The number of threads that make batches ahead of time. With 0, each batch is
             made when it is asked for.
         as_graph: Whether a batch's `edge_index` is a sorted [`Graph`][xgnn.Graph], so that no layer
@@ -202,14 +203,19 @@ class DataLoader(Loader):
         return dict(zip(self._types, self._buckets[fits.argmax()].tolist(), strict=True))
 
     def _batch(self, shares: Shares, rng: np.random.Generator) -> Data:
-        given = [self.dataset[place] for place in shares[self.rank].tolist()]
+        places = shares[self.rank].tolist()
+        # An empty batch takes its fields, dtypes and widths from another process's graph.
+        given = [self.dataset[place] for place in places or shares[0][:1].tolist()]
         habits = list(map(self._reader.habits, given))
         graphs = list(map(self._reader.read, given, habits))
         batch, real = joined(graphs, self._rules)
+        layout = Layout(graphs, self._rules)
+        if not places:
+            layout.remove_graphs(batch)
+            real = dict.fromkeys(real, 0)
         if self.pad:
             sizes = self._bucket(shares, real)
             batch = with_padding(batch, real, sizes, self.batch_size, self._rules)
-        layout = Layout(graphs, self._rules)
         layout.follow_class(batch, habits)
         layout.follow_batch(batch, self.follow_batch)
         result = self._finished(batch, "batch")

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from xgnn.core.record.cuts import Cut, Cuts, Path, length_along
+from xgnn.core.record.cuts import Cut, Cuts, Path, length_along, sliced
 from xgnn.data.fields.kinds import INDICES, Rule, check_free, has_numbers, length_of, targets_of
 from xgnn.data.fields.stores import OF_A_BATCH, Field, Sizes, Stores, path_of
 from xgnn.data.fields.subclasses import Habit, moved, shifted
@@ -37,6 +37,18 @@ class Layout:
             return cut._replace(steps=[int(np.max(x, initial=-1)) + 1 for x in values])
         return cut
 
+    def remove_graphs(self, batch: Stores) -> None:
+        """Cuts every field of an unpadded batch down to no graphs."""
+        for (key, name), cut in self.cuts.items():
+            for axis in cut.axes:
+                batch[key][name] = sliced(batch[key][name], axis, 0, 0)
+            self.cuts[key, name] = Cut(cut.lengths and [], 0, cut.axes)
+        for key in self.counts:
+            self.counts[key] = []
+            if isinstance(key, str):
+                batch[key] |= {"batch": batch[key]["batch"][:0], "ptr": batch[key]["ptr"][:1]}
+        self.num_graphs = batch[None]["num_graphs"] = 0
+
     def follow_class(self, batch: Stores, habits: Sequence[Mapping[Field, Habit]]) -> None:
         """Puts back the axes that `put_rows_first` moved, and raises each graph's values."""
         for (key, name), (axis, _) in habits[0].items():
@@ -45,6 +57,7 @@ class Layout:
             if name != "edge_index":
                 value = moved(value, 0, axis or 0)
             steps = np.stack(np.broadcast_arrays(*(own[key, name].step for own in habits)))
+            steps = steps[: self.num_graphs]
             batch[key][name] = shifted(value, lengths, axis, steps) if steps.any() else value
             self.cuts[key, name] = Cut(
                 None if axis is None else lengths,

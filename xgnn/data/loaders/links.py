@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from typing import Any, Unpack
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from xgnn.core.record import Data
 from xgnn.data.fields.kinds import Declarations, Rule, check_free
@@ -56,9 +56,9 @@ class LinkNeighborLoader(SamplingLoader):
         edge_label: A label for each pair. If the pairs are the graph's own, the default is its
             `edge_label`.
         edge_label_time: The time of each pair, with the same default. Edges up to and including
-            that time can be sampled. But if every positive pair is an edge at its own time, and
-            there are negative pairs, sampling ends just before that time, so that no pair sees its
-            own edge.
+            that time can be sampled. But if a positive pair is an edge at its own time, and there
+            are negative pairs, sampling ends just before that time, so that the pair does not see
+            its own edge.
         neg_sampling: How to draw negative pairs: `"binary"`, `"triplet"`, a
             [`NegativeSampling`][xgnn.data.NegativeSampling], or a dict of its arguments. In binary
             mode, negative pairs get the label 0, and the given pairs get 1 or their own label.
@@ -148,7 +148,7 @@ class LinkNeighborLoader(SamplingLoader):
         )
         self._is_triplet = how is not None and how.mode == "triplet"
         self._label(edge_label)
-        self._looks_back = self._edges_give_the_answer()
+        self._looks_back = self._must_look_back()
 
         self._start(self._pairs.shape[1], batch_size, shuffle, options)
         self._most = batch_size + (self._negatives.count(batch_size) if self._negatives else 0)
@@ -206,25 +206,32 @@ class LinkNeighborLoader(SamplingLoader):
             raise ValueError("time_attr needs each pair's time; pass edge_label_time")
         return exact_times("edge_label_time", own if given is None else given, self._pairs.shape[1])
 
-    def _edges_give_the_answer(self) -> bool:
-        """Whether each positive pair is an edge at the pair's own time, and no negative pair is.
+    def _must_look_back(self) -> NDArray[np.bool_]:
+        """For each pair, whether sampling must end just before the pair's time.
 
-        A subgraph that held that edge would show the label, so sampling must end just before it.
-        Where all pairs are edges and none is negative, the edges themselves are being classified.
+        A positive pair may be an edge at its own time, and a subgraph with that edge would show
+        the label. A drawn negative takes the time of its positive pair, so the two stay alike. A
+        given negative has no such partner, so then all pairs look back, or else an edge at the
+        pair's time would mark the negatives. If all pairs are edges and no negatives are drawn,
+        the edges themselves are being classified.
         """
+        none = np.zeros(self._pairs.shape[1], bool)
         if self._times is None or (times := self._sampler.times.get(self._type)) is None:
-            return False
-        is_positive = np.ones(len(self._times), bool)
+            return none
+        is_positive = ~none
         if not self._negatives:
             is_positive = np.ravel(as_numpy(self._of_pairs.get("edge_label", 1))) != 0
-            if is_positive.all() or is_positive.shape != self._times.shape:
-                return False
-        if not is_positive.any() or not np.isin(self._times[is_positive], times).all():
-            return False
+            if is_positive.all() or is_positive.shape != none.shape:
+                return none
+        if not np.isin(self._times[is_positive], times).any():
+            return none
         edges = np.vstack([self._sampler.edges[self._type].astype(np.int64), times])
         pairs = np.vstack([self._pairs.astype(np.int64), self._times])
         distinct, places = np.unique(pairs, axis=1, return_inverse=True)
-        return np.array_equal(matches(distinct, edges)[places.ravel()] >= 0, is_positive)
+        is_edge: NDArray[np.bool_] = matches(distinct, edges)[places.ravel()] >= 0
+        if self._negatives:
+            return is_edge
+        return ~none if is_edge[is_positive].any() and not is_edge.all() else none
 
     def _label(self, given: ArrayLike | None) -> None:
         count = self._pairs.shape[1]
@@ -276,12 +283,12 @@ class LinkNeighborLoader(SamplingLoader):
         count, pairs = len(items), self._pairs[:, items].astype(np.int64)
         times = None if self._times is None else self._times[items]
         owners = np.arange(count + (self._negatives.count(count) if self._negatives else 0)) % count
-        if self._negatives:
+        if self._negatives and count:
             own = owners[count:]
             drawn = self._negatives.draw(pairs[0, own], None if times is None else times[own], rng)
             pairs = np.hstack([pairs, drawn])
         kept = slice(count if self._is_triplet else None)
-        latest = times - 1 if times is not None and self._looks_back else times
+        latest = None if times is None else times - self._looks_back[items]
         batch, (sources, targets) = self._around(
             [pairs[0, kept], pairs[1]], [owners[kept], owners], latest, rng
         )
@@ -291,7 +298,7 @@ class LinkNeighborLoader(SamplingLoader):
         for name, value in self._of_pairs.items():
             store[name] = with_rows(name, Rule("edge_label_index"), taken(value, items), rows)
         if self._is_triplet:
-            negatives = targets[count:].reshape(-1, count).T
+            negatives = targets[count:].reshape(self._most // self.batch_size - 1, count).T
             negatives = negatives[:, 0] if negatives.shape[1] == 1 else negatives.copy()
             batch[first]["src_index"] = padded(sources, size)
             batch[second]["dst_pos_index"] = padded(targets[:count], size)

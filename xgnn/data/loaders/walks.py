@@ -121,10 +121,11 @@ class RandomWalkLoader(Loader):
         size = self.batch_size if self.pad else len(items)
         batch = Data(input_id=padded(self._places[items], size))
         walks = self._walker(starts, self.walk_length - 1, rng, self.p, self.q)
-        for name, rows in (("pos", walks), ("neg", jumps)):
+        per_item = self.walks_per_node * (self.walk_length - self.context_size + 1)
+        for name, rows, copies in (("pos", walks, 1), ("neg", jumps, self.num_negative_samples)):
             windows = sliding_window_view(rows, self.context_size, 1).swapaxes(0, 1).copy()
             windows = windows.reshape(-1, self.context_size)
-            batch[f"{name}_rw"] = windows = padded(windows, len(windows) // len(items) * size)
+            batch[f"{name}_rw"] = windows = padded(windows, per_item * copies * size)
             if self.pad:
                 batch[f"{name}_mask"] = windows[:, 0] >= 0
         return batch
