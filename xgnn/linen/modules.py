@@ -25,6 +25,27 @@ def _initial(key: jax.Array, parameter: Parameter) -> Any:
     return parameter.sample(Draws(lambda: key))
 
 
+def _is_key_withheld(owner: linen.Module) -> bool:
+    """Whether `apply` got a dropout key that a lifted transform around `owner` does not pass on.
+
+    The root scope inside such a transform lacks the key, but still has the key's counter.
+    """
+    scopes = [x.scope for x in (owner, *linen.module._context.module_stack) if x is not None]
+    roots = [scope.root for scope in scopes if scope is not None]
+    return any("dropout" in root.rng_counters and not root.has_rng("dropout") for root in roots)
+
+
+def _dropout_key(owner: linen.Module, scope: Scope) -> jax.Array:
+    # Linen falls back on the key "params".
+    if not (scope.has_rng("dropout") or scope.has_rng("params")) and _is_key_withheld(owner):
+        raise ValueError(
+            "the model was applied with a 'dropout' key, but a lifted transform such as linen.scan "
+            "does not pass it on; add 'dropout': True to its split_rngs, or call the layer with "
+            "deterministic=True"
+        )
+    return scope.make_rng("dropout")
+
+
 def _adopted(part: object, owner: linen.Module) -> bool:
     """Whether Linen bound it as an option of `owner`, or as an option of such an option."""
     return isinstance(part, linen.Module) and (part.parent is owner or _adopted(part.parent, owner))
@@ -59,7 +80,7 @@ def _live(
         if isinstance(part, Table):
             return scope.variable("tables", path[0], lambda: part).value
         if isinstance(part, Random):
-            return LiveRandom(lambda: scope.make_rng("dropout"))
+            return LiveRandom(lambda: _dropout_key(owner, scope))
         if isinstance(part, linen.Module) and part.scope is not None and not _adopted(part, owner):
             return part
         if id(part) in seen:
@@ -111,7 +132,9 @@ def _run(
         if mode is None:
             # `mutable=True` asks for everything back, and says nothing about the mode.
             asked = scope.mutable is not True and owner.is_mutable_collection(_BUFFERS)
-            mode = not (owner.has_rng("dropout") or (asked and not owner.is_initializing()))
+            mode = not owner.has_rng("dropout") and (
+                owner.is_initializing() or not (asked or _is_key_withheld(owner))
+            )
         live = _live(owner, spec_of(owner), scope, not mode, {})
         return live._overridden_by(owner)._run(name, args, kwargs)
 
