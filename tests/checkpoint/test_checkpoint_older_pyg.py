@@ -19,12 +19,12 @@ from xgnn import checkpoint, layers, ops
 STORED = safetensors.numpy.load_file(
     Path(__file__).parents[1] / "files/checkpoint-older-pyg.safetensors"
 )
-STEP = "x, e -> x"
+STEP, BACK = "x, e -> x", "target_to_source"
 # Early GCNConv and ARMAConv read some edges backwards, so those get an undirected graph.
 ROWS = {
-    "1.3.2 ARMAConv": (layers.ARMAConv(4, 4, 2, 3), "x undirected"),
-    "1.3.2 ARMAConv-shared": (layers.ARMAConv(4, 4, 2, 3, True), "x undirected"),
-    "1.3.2 ARMAConv-single": (layers.ARMAConv(4, 4), "x undirected"),
+    "1.3.2 ARMAConv": (layers.ARMAConv(4, 4, 2, 3, flow=BACK), "x undirected"),
+    "1.3.2 ARMAConv-shared": (layers.ARMAConv(4, 4, 2, 3, True, flow=BACK), "x undirected"),
+    "1.3.2 ARMAConv-single": (layers.ARMAConv(4, 4, flow=BACK), "x undirected"),
     "1.3.2 GATConv": (layers.GATConv(4, 2, heads=2), "x edges"),
     "1.3.2 GCNConv": (layers.GCNConv(4, 4), "x undirected"),
     "1.3.2 GraphConv": (layers.GraphConv(4, 4), "x edges"),
@@ -75,6 +75,7 @@ def test_the_outputs_are_that_releases(row):
         ("1.4.3 SAGEConv", layers.SAGEConv(-1, 4), "needs in_channels"),
         ("1.3.2 GraphConv", layers.GraphConv(4, 4, "max"), "before it aggregated"),
         ("1.4.3 RGCNConv", layers.RGCNConv(4, 4, 2, 2), "make it with aggr='add'"),
+        ("1.3.2 ARMAConv-single", layers.ARMAConv(4, 4), "with flow='target_to_source'"),
         ("1.7.2 ChebConv", layers.ChebConv(4, 4, 2), "not in the model: lins.2.weight"),
     ],
 )
@@ -116,3 +117,11 @@ def test_the_moments_follow_their_weights(tmp_path):
     checkpoint.load(target, tmp_path / "run", second := torch.optim.Adam(target.parameters()))
     found = [second.state[lin.weight]["exp_avg"].T for lin in target.lins]
     torch.testing.assert_close(torch.stack(found), first.state[source["weight"]]["exp_avg"])
+
+
+def test_an_old_arma_conv_sends_from_target_to_source():
+    state, x = state_of("1.3.2 ARMAConv-single"), STORED["inputs/x"][:3]
+    model = checkpoint.transfer(state, xgnn.torch.ARMAConv(4, 4, flow=BACK))
+    expected = np.roll(x, -1, 0) @ state["ws.0"][0] + x @ state["vs.0"][0] + state["bias.0"][0]
+    found = model(x, np.array([[0, 1, 2], [1, 2, 0]])).detach()
+    np.testing.assert_allclose(found, expected.clip(0), 1e-5, 1e-5)

@@ -51,6 +51,11 @@ class Held(dict[str, NDArray[Any]]):
 
 def _arma(held: Held) -> None:
     if "ws.0" in held:
+        if held.settings.get("flow") != "target_to_source":
+            raise NoPlace(
+                "this ARMAConv of PyG 1.5 or older sent its messages from target to source; make "
+                "it with flow='target_to_source'"
+            )
         first, *later = held.numbered("ws.{}")
         stacks, _, width = first.shape
         unused = np.zeros((stacks, width, width), first.dtype)  # by a single layer
