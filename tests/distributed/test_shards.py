@@ -190,3 +190,26 @@ def test_what_needs_the_whole_graph_is_refused(threads):
         with pytest.raises((TypeError, ValueError), match=message):
             threads.run(lambda i, model=model, more=more: model(x[i], partition.shard(i), **more))
         threads.barrier.reset()
+
+
+@pytest.mark.parametrize("name", ["add", "mean", "max"])
+def test_a_global_pool_covers_all_devices_and_no_padding(name, threads):
+    pool = getattr(layers, f"global_{name}_pool")
+    partition = Partition(np.zeros((2, 0), int), NODES, PARTS, OWNERS)
+    x = -np.random.default_rng(0).uniform(1, 2, (NODES, 3)).astype("f")  # below the padding's 0
+    whole = torch.tensor(x, requires_grad=True)
+    (expected := pool(whole, None)).sum().backward()
+
+    def on_device(rank):
+        own = torch.tensor(partition.split(x, rank), requires_grad=True)
+        (out := pool(own, partition.shard(rank))).sum().backward()
+        assert_allclose(out.detach(), expected.detach(), rtol=1e-6)
+        return own.grad / PARTS
+
+    assert_allclose(partition.join(threads.run(on_device)), whole.grad, rtol=1e-6)
+    mesh, parts = jax.sharding.Mesh(jax.devices()[:PARTS], ("parts",)), jax.P("parts")
+    run = jax.shard_map(
+        lambda x, shards: pool(x[0], shards.local()), mesh=mesh, in_specs=parts, out_specs=parts
+    )
+    found = jax.jit(run)(partition.split(x), partition.shard())
+    assert_allclose(found, expected.detach().expand(PARTS, 3), rtol=1e-6)

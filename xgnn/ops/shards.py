@@ -59,6 +59,11 @@ class Shard(NamedTuple):
         """Sums `x` over all devices. Every device must call it."""
         return namespace(x=x)[0].all_sum(x, self.sent.shape[0], _devices.get())
 
+    def from_all(self, x: Array) -> Array:
+        """Joins the `x` of all devices along the first axis. Every device must call it."""
+        xp, count = namespace(x=x)[0], self.sent.shape[0]
+        return xp.all_to_all(xp.concatenate([x] * count), count, _devices.get())
+
     def local(self) -> "Shard":
         """Inside `shard_map`, returns the device's own shard, without the axis of the devices."""
         return Shard(map_arrays(lambda x: x[0], self.graph), self.sent[0], self.nodes[0])
