@@ -54,19 +54,24 @@ def called(part: Callable[..., Any], *args: object, **kwargs: object) -> Any:
 
 
 def _in_torch(part: Any, x: Array, batch: Batch) -> Array:
-    from xgnn.spec.torch_edge_norms import masked, norms_over_rows  # which imports torch
+    # This imports torch.
+    from xgnn.spec.torch_edge_norms import masked, norms_over_rows, require, takes_no_mask
 
     # The norms come first, since finding out whether a batch is padded waits for a GPU.
-    has_norms = hasattr(part, "named_modules") and norms_over_rows(part)
-    index = Members(x, batch).index if has_norms else None
-    out: Array
+    norms = norms_over_rows(part) if hasattr(part, "named_modules") else []
+    index: Any = Members(x, batch).index if norms else None
     if index is None or not may_be_padded(namespace(x=x)[0], index):
-        out = part(x)
-    elif hasattr(part, "running_mean") and (real := real_rows(index)) is not None:
-        out = scatter(part(x[real]), real, 0, x.shape[0])  # a `SyncBatchNorm` takes no mask
-    else:
-        out = part(x) if is_on_edges() else masked(lambda: part(x), index)()
-    return cast(Array, out)
+        return cast(Array, part(x))
+    unmasked = [norm for norm in norms if takes_no_mask(norm)]
+    if (unmasked or hasattr(part, "running_mean")) and (real := real_rows(index)) is not None:
+        return cast(Array, scatter(part(x[real]), real, 0, x.shape[0]))
+    if unmasked:
+        problem = (
+            f"in a trace, {type(unmasked[0]).__name__} would count the padded rows; run the layer "
+            "eagerly, leave out the padding, or use a norm of xgnn's in place of PyG's"
+        )
+        x = require(cast(Any, x), (index != -1).all(), problem)
+    return cast(Array, part(x) if is_on_edges() else masked(lambda: part(x), index)())
 
 
 def _in_jax(part: Any, x: Array, batch: Batch) -> Array:

@@ -31,6 +31,13 @@ def norms_over_rows(layer: nn.Module) -> list[nn.Module]:
     return [x for x in layer.modules() if _mixes_rows(x)]
 
 
+def takes_no_mask(norm: nn.Module) -> bool:
+    """Whether `masked` cannot keep the padded rows out of one of `norms_over_rows`."""
+    if isinstance(norm, nn.SyncBatchNorm):
+        return torch.distributed.is_available() and torch.distributed.is_initialized()
+    return not isinstance(norm, BATCH_NORMS) and spec_of(norm) is None  # one of PyG's
+
+
 def batch_axes(x: Tensor) -> list[int]:
     """The axes that a batch norm takes its statistics over."""
     return [0, *range(2, x.ndim)]

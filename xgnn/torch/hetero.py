@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
-from torch import nn
+from torch import Tensor, nn
 
 from xgnn import layers
 from xgnn.core.by_type import on_types
@@ -99,6 +99,14 @@ def typed_class(cls: type[nn.Module]) -> type:
     return subclass(typed_class, cls, (cls,), **methods)
 
 
+def _arrays(module: nn.Module) -> list[tuple[str, Tensor]]:
+    """The parameters and buffers, under each of their names."""
+    return [
+        *module.named_parameters(remove_duplicate=False),
+        *module.named_buffers(remove_duplicate=False),
+    ]
+
+
 class _Conversion:
     """Changes a copy of a model in place.
 
@@ -109,6 +117,8 @@ class _Conversion:
     def __init__(self, metadata: Metadata, aggr: str) -> None:
         self.metadata, self.aggr = metadata, aggr
         self.done: dict[nn.Module, nn.Module] = {}  # a module that is used twice stays tied
+        # For each array of the model: the type, the module and the name of each of its copies.
+        self.places: dict[Tensor, list[tuple[object, nn.Module, str]]] = {}
 
     def copies(self, module: nn.Module, level: Level, merge: str | None = None) -> nn.Module:
         kinds: Sequence[Any] = self.metadata[level == "edge"]
@@ -121,9 +131,30 @@ class _Conversion:
         )
         copy_of: Callable[[nn.Module], nn.Module] = redrawn if len(kinds) > 1 else copy.deepcopy
         made = blank(type(spec))
-        made._assemble(spec, {key_of(kind): copy_of(module) for kind in kinds})
+        copies = {kind: copy_of(module) for kind in kinds}
+        made._assemble(spec, {key_of(kind): copied for kind, copied in copies.items()})
         made.training = module.training
+        for name, array in _arrays(module):
+            self.places.setdefault(array, []).extend((*x, name) for x in copies.items())
         return made
+
+    def with_ties(self, model: nn.Module) -> nn.Module:
+        """Ties the copies of each array again, type by type.
+
+        An array that both nodes and edges use, or that a part without copies holds, can stay tied
+        only if all types share it.
+        """
+        kept = {array for _, array in _arrays(model)}
+        for array, places in self.places.items():
+            is_shared = array in kept or len({isinstance(x[0], str) for x in places}) > 1
+            first: dict[object, Tensor] = {}
+            for kind, copied, name in places:
+                path, _, last = name.rpartition(".")
+                owner = copied.get_submodule(path)
+                own = getattr(owner, last)
+                if (tied := array if is_shared else first.setdefault(kind, own)) is not own:
+                    setattr(owner, last, tied)
+        return model
 
     def container(self, module: Any, input_map: Mapping[str, Level] | None = None) -> nn.Module:
         """Converts a module's children. It keeps its `forward`, hooks and own parameters."""
@@ -176,6 +207,9 @@ def to_hetero(
     weights, except that frozen parameters keep their values. Parameters that the model holds itself
     are shared by all types. Hooks, modes and parts that you replaced are kept.
 
+    Tied weights stay tied within each type. If a tie joins a module of the nodes to one of the
+    edges, or to a parameter that the model holds itself, all types share that weight.
+
     Call the result with a dict by type in place of each array. The model's own `forward` then runs
     on values for which every operator, tensor method and function of torch or `xgnn.ops` applies to
     each type. In a model that is not made from a spec, an aggregation pools each node type and
@@ -212,5 +246,5 @@ def to_hetero(
     conversion = _Conversion(checked_metadata(metadata), aggr)
     is_native = spec_of(model) is None and next(model.children(), None) is not None
     if not _is_convolution(model) and (is_native or _holds_convolutions(model)):
-        return conversion.container(model, input_map)
-    return conversion.typed(model, "", {}, True)
+        return conversion.with_ties(conversion.container(model, input_map))
+    return conversion.with_ties(conversion.typed(model, "", {}, True))
