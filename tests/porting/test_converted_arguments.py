@@ -139,3 +139,15 @@ def test_an_example_fixes_nothing_by_chance(sizes):
         twin = from_torch(model, **first)
         twin.set_capacities(global_max_pool=3)
         assert_agrees(twin, model, second, padded(second, edges=min(sizes.edges, 1)))
+
+
+@pytest.mark.parametrize("pool", [pyg.global_add_pool, xgnn.torch.global_add_pool])
+def test_a_loader_may_have_another_batch_size_than_the_example(pool):
+    model = Calling(lambda lin, data: pool(lin(data.x), data.batch), nn.Linear(F, 2))
+    graphs = [Data(x=torch.randn(nodes, F)) for nodes in (4, 2, 3, 5, 2)]
+    twin = from_torch(model, data=Batch.from_data_list(graphs[:3]))
+    for size in (2, 5):
+        (batch,) = xgnn.data.DataLoader(graphs[:size], size, framework="jax")
+        assert_close(call(twin, data=batch), model(data=Batch.from_data_list(graphs[:size])))
+    twin.set_capacities(global_add_pool=7)
+    assert call(twin, data=batch).shape == (7, 2)

@@ -13,6 +13,7 @@ from flax import nnx
 from xgnn.flax.modules import Stream, WithMode, check_rngs, next_key_of
 from xgnn.porting import program
 from xgnn.porting.program import Blueprint, ConversionError, Program
+from xgnn.porting.running.graph_counts import graph_counts
 from xgnn.porting.running.inputs import given_values
 from xgnn.porting.running.interpreter import run
 from xgnn.porting.running.state import dtype_named
@@ -95,7 +96,8 @@ class Converted(Part):
 
         Such a size is one that the model reads from an array, such as the number of graphs in
         `int(batch.max()) + 1`. It is named after the function that reads it, or after the argument
-        that gives it.
+        that gives it. If `batch` comes in a `Data` that has `num_graphs`, that number replaces the
+        default capacity in that call.
         """
         defaults = [pair for own in self._blueprint.programs() for pair in own.capacities.items()]
         return dict(sorted(defaults)) | dict(self._capacities)
@@ -139,9 +141,10 @@ class Converted(Part):
         return found
 
     def __call__(self, *args: object, **kwargs: object) -> Any:
-        own, given = self._program(), given_values(self._blueprint, args, kwargs)
+        own, (values, fields) = self._program(), given_values(self._blueprint, args, kwargs)
+        capacities = self.capacities | graph_counts(own, values) | dict(self._capacities)
         arrays = {name: self._at(name).get_value() for name in own.arrays}
-        result, updates = run(own, arrays, *given, self.capacities, next_key_of(self._stream))
+        result, updates = run(own, arrays, values, fields, capacities, next_key_of(self._stream))
         for name, value in updates.items():
             self._at(name).set_value(jax.lax.stop_gradient(value))
         return result
