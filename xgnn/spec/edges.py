@@ -134,8 +134,7 @@ class Edges(Sending):
             return None
         if dtype is None and self.x.source is not None:
             dtype = self.x.source.dtype
-        # As in PyG, a loop's features come from the edges that end at its node in row 1.
-        graph = self.as_given(self.graph) if self.x.source is self.x.target else self.graph
+        graph = self.graph
         rows = features_of(graph, attr, width, dtype)
         found = zero_padded(graph, rows)  # padded rows reach the gradient of a linear map
         if loops is not None:

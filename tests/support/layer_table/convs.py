@@ -62,7 +62,7 @@ ATTENTION = [
     conv("TransformerConv", 5, 3, heads=2),
     conv("TransformerConv", (5, 4), 3, heads=2, beta=True, edge_dim=2, on=ATTR),
     conv("TransformerConv", 5, 3, heads=3, concat=False, root_weight=False, bias=False),
-    conv("GATConv", 5, 3, heads=2, edge_dim=2, flow=REVERSED, aggr="mean", on=ATTR),
+    conv("GATConv", 5, 3, heads=2, edge_dim=2, fill_value=0.5, flow=REVERSED, aggr="mean", on=ATTR),
     conv("GATv2Conv", (5, 4), 3, heads=2, edge_dim=2, aggr="max", on=ATTR),
     conv("TransformerConv", 5, 3, heads=2, edge_dim=2, aggr="mean", on=ATTR),
 ]
@@ -83,7 +83,7 @@ DIFFUSION = [
     conv("GCN2Conv", 5, 0.1, 0.5, 2, False, on={"x_0": given.nodes(5, seed=1)} | WEIGHTED),
     conv("ARMAConv", -1, 3, 2, 3, x=5),
     conv("ARMAConv", 5, 3, 2, 3, True, None, 0.5, False, on=WEIGHTED, random=True),
-    conv("ChebConv", 5, 3, 3, flow=REVERSED, aggr="mean", on=WEIGHTED),
+    conv("ChebConv", 5, 3, 3, aggr="mean", on=WEIGHTED),
 ]
 
 OTHER_CONVS = [

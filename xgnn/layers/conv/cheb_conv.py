@@ -74,7 +74,7 @@ class ChebConv(Summing):
     ) -> Array:
         if edges.shard is not None:
             raise TypeError("ChebConv takes no Shard: its degrees count each node's outgoing edges")
-        graph = edges.as_given(edges.graph)  # as in PyG, the degrees do not follow `flow`
+        graph = edges.graph
         weight, diagonal = ops.laplacian(graph, edges.weight, self.normalization, like=x)
         members = ops.Members(diagonal, batch, batch_size)
         if lambda_max is None and self.normalization is None:
