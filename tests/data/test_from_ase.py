@@ -62,13 +62,21 @@ def test_labels_under_other_names():
         from_ase([atoms])
 
 
-def test_labels_of_other_positions_are_left_out():
+def test_labels_of_other_positions_need_a_decision():
     atoms = labelled("H2O")
     atoms.info["energy"] = 5.0
     assert from_ase(atoms).energy[0] == atoms.get_potential_energy()
     del atoms.info["energy"]
-    atoms.rattle()
-    assert not {"energy", "forces"} & vars(from_ase(atoms)).keys()
+    before = from_ase(atoms)
+    atoms.translate(0.1)
+    with pytest.raises(ValueError, match="positions changed after their energy was computed"):
+        from_ase(atoms)
+    assert not {"energy", "forces"} & vars(from_ase(atoms, stale="drop")).keys()
+    kept = from_ase(atoms, stale="keep")
+    assert_array_equal(kept.forces, before.forces)
+    assert kept.energy == before.energy
+    with pytest.raises(ValueError, match="stale is True"):
+        from_ase(atoms, stale=True)
 
 
 def test_references_are_fitted_and_taken_off_in_float64():

@@ -1,7 +1,7 @@
 """Converts ASE's structures, which is how files of atoms are read."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -16,12 +16,20 @@ if TYPE_CHECKING:
 _LABELS = ("energy", "forces", "stress")
 
 
-def _stored(atoms: Any, key: str) -> NDArray[Any] | None:
+def _stored(atoms: Any, key: str, stale: str) -> NDArray[Any] | None:
     """The value called `key`, with a row for each atom or one for the structure; or None."""
     from ase.outputs import all_outputs
 
     results = getattr(atoms.calc, "results", {})
-    if key in results and not atoms.calc.check_state(atoms):  # the atoms have not changed since
+    if key in results:
+        if stale != "keep" and (changes := atoms.calc.check_state(atoms)):
+            if stale == "drop":
+                return None
+            raise ValueError(
+                f"the atoms' {', '.join(changes)} changed after their {key} was computed. Pass "
+                "stale='keep' if the labels still hold, as after translate() or wrap(), or "
+                "stale='drop' to leave them out"
+            )
         is_of_atoms = "natoms" in getattr(all_outputs.get(key), "shapespec", ())
         return np.array(results[key]) if is_of_atoms else np.array(results[key])[None]
     if key in atoms.arrays:
@@ -50,6 +58,7 @@ def from_ase(
     reference: Reference | None = None,
     keys: Mapping[str, str] | None = None,
     dtype: DTypeLike = np.float32,
+    stale: Literal["raise", "keep", "drop"] = "raise",
 ) -> Data:
     """Converts an `ase.Atoms` to a graph, so that any file that `ase.io.read` opens can be used.
 
@@ -63,9 +72,9 @@ def from_ase(
     | `pbc` | `[1, 3]` |
 
     It also has `energy` of shape `[1]`, `forces` of shape `[atoms, 3]` and `stress` of shape
-    `[1, 3, 3]`, where the structure holds them. They come from the calculator's results for the
-    present positions, or else from `atoms.arrays` or `atoms.info`. No calculator is run. A
-    `DataLoader` joins such graphs, with one cell for each structure.
+    `[1, 3, 3]`, where the structure holds them. They come from the calculator's results, or else
+    from `atoms.arrays` or `atoms.info`. No calculator is run. A `DataLoader` joins such graphs,
+    with one cell for each structure.
 
     Args:
         atoms: The structure.
@@ -78,15 +87,20 @@ def from_ase(
             `{"energy": "REF_energy"}`. It may also name fields of your own.
         dtype: The dtype of the floats. Without a `reference`, `energy` stays float64, since float32
             cannot resolve a meV in a total energy.
+        stale: What to do with the calculator's results if the atoms have changed since they were
+            computed. `"raise"` raises a `ValueError`, and `"drop"` leaves them out. `"keep"` takes
+            them as they are, which is right after a translation, but not after a rotation.
     """
     from ase import Atoms
 
     if not isinstance(atoms, Atoms):
         raise TypeError(f"atoms has type {type(atoms).__name__}; expected one ase.Atoms")
+    if stale not in ("raise", "keep", "drop"):
+        raise ValueError(f"stale is {stale!r}; expected 'raise', 'keep' or 'drop'")
     pos, cell = atoms.positions.astype(dtype), atoms.cell.array[None].astype(dtype)
     data = Data(z=atoms.numbers.astype(np.int64), pos=pos, cell=cell, pbc=atoms.pbc[None].copy())
     for name, key in (dict(zip(_LABELS, _LABELS, strict=True)) | dict(keys or {})).items():
-        if (value := _stored(atoms, key)) is None:
+        if (value := _stored(atoms, key, stale)) is None:
             if name in (keys or ()):
                 known = sorted([*atoms.info, *atoms.arrays, *getattr(atoms.calc, "results", ())])
                 raise KeyError(f"the atoms have no {key!r} for their positions; they have {known}")
