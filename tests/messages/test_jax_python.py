@@ -185,5 +185,5 @@ def test_the_plan_names_the_line_that_stored_rows(capsys):
         return (x_i * x_j).cumsum(1)
 
     xgnn.plan(lambda x: send(message, x), jnp.asarray(X))
-    assert "for cumsum, at " in (plan := capsys.readouterr().out)
+    assert "because cumsum needs a row for each edge, at " in (plan := capsys.readouterr().out)
     assert "return (x_i * x_j).cumsum(1)" in plan

@@ -39,28 +39,41 @@ def runs(function):
 PLANS = {
     "a concatenation splits": (
         lambda x_i, x_j: (torch.cat([x_i, x_j], 1) @ W).tanh(),
-        ["hoisted linear 40x40 (2)", "fused add, tanh, into the sum"],
+        ["hoisted to the nodes: 2 x Linear(40, 40)", "fused with the sum aggregation: add, tanh"],
     ),
     "so does a sum": (
         lambda x_i, x_j: ((x_i + x_j) @ V).tanh(),
-        ["hoisted linear 40x40 (2)", "fused add, tanh, into the sum"],
+        ["hoisted to the nodes: 2 x Linear(40, 40)", "fused with the sum aggregation: add, tanh"],
     ),
     "a difference does not": (
         lambda x_i, x_j: ((x_j + -x_i) @ V).tanh(),
-        ["hoisted neg", "fused add, linear 40x40, tanh, into the sum"],
+        ["hoisted to the nodes: neg", "fused with the sum aggregation: add, Linear(40, 40), tanh"],
     ),
     "a last map follows the sum": (
         lambda x_j, e: (x_j * e).sin() @ V,
-        ["hoisted linear 40x40, past the sum", "fused mul, sin, into the sum"],
+        [
+            "hoisted to the nodes, after the sum: Linear(40, 40)",
+            "fused with the sum aggregation: mul, sin",
+        ],
     ),
-    "one end alone": (lambda x_j: x_j.exp(), ["hoisted exp", "matched the sum of x_j"]),
+    "activations have their names": (
+        lambda x_j, e: nn.functional.silu(nn.functional.leaky_relu((x_j - e).relu() - e)),
+        ["fused with the sum aggregation: 2 x sub, relu, leaky_relu, silu"],
+    ),
+    "one end alone": (
+        lambda x_j: x_j.exp(),
+        ["hoisted to the nodes: exp", "matched to a built-in kernel: the sum of x_j"],
+    ),
     "a weight": (
         lambda x_j, e: e * x_j.exp(),
-        ["hoisted exp", "matched the sum of a weight times x_j"],
+        [
+            "hoisted to the nodes: exp",
+            "matched to a built-in kernel: the sum of a weight times x_j",
+        ],
     ),
     "a softmax": (
         lambda x_j, e, graph: ops.edge_softmax(graph, e - x_j) * x_j,
-        ["fused sub, into the softmax-weighted sum"],
+        ["fused with the softmax and its weighted sum: sub"],
     ),
 }
 
@@ -84,7 +97,7 @@ def test_blocks_are_named(capsys, monkeypatch):
     monkeypatch.setitem(execution.LARGEST_MATRIX, "cpu", 100)
     monkeypatch.setitem(execution.SMALLEST_BLOCK, "cpu", 1)
     lines = planned(capsys, lambda x: ops.propagate(INDEX, lambda x_j, e: e @ V * x_j, x=x, e=E), X)
-    assert lines[-1] == "blocked linear 40x40, for 100 edges at a time"
+    assert lines[-1] == "blocked for 100 edges at a time: Linear(40, 40)"
 
 
 @pytest.mark.parametrize(
@@ -128,9 +141,9 @@ class Normed(xgnn.torch.MessagePassing):
 def test_the_line_that_needs_rows_is_named_and_nothing_changes(capsys):
     layer = Normed()
     state, random = copy.deepcopy(layer.state_dict()), torch.get_rng_state()
-    heading, small, stored, *_ = planned(capsys, layer, X, INDEX)
-    assert heading == "Normed, on 700 edges" and "the graph is small" in small
-    assert stored.startswith(f"stored for batch_norm, at {__file__}:")
+    heading, small, _, stored, *_ = planned(capsys, layer, X, INDEX)
+    assert heading == "Normed, on 700 edges" and "the graph is too small" in small
+    assert stored.startswith(f"stored because batch_norm needs a row for each edge, at {__file__}:")
     assert stored.endswith("return self.drop(self.norm(x_i * x_j))")
     assert_close((layer.state_dict(), torch.get_rng_state()), (state, random), rtol=0, atol=0)
 
@@ -139,7 +152,7 @@ def test_the_line_that_needs_rows_is_named_and_nothing_changes(capsys):
     ("hook", "reason"),
     [
         (lambda layer: layer.norm.register_forward_hook, "a module of the layer has a hook"),
-        (lambda layer: layer.register_message_forward_hook, "for a hook or an explainer"),
+        (lambda layer: layer.register_message_forward_hook, "a hook or an explainer"),
     ],
 )
 def test_a_hook_is_named(hook, reason, capsys):
@@ -161,7 +174,7 @@ def test_plans_in_jax(capsys):
     apply = jax.jit(module.apply)
     for arguments in [(layer, x, index), (apply, {}, x, index), (apply, {}, x, index)]:
         lines = planned(capsys, *arguments)
-        assert lines[0] == "EdgeConv, on 700 edges" and lines[-1].endswith("into the max or min")
+        assert lines[0] == "EdgeConv, on 700 edges" and "with the max aggregation" in lines[-1]
     assert network.layers[0].rngs.count[...] == count
 
 
@@ -199,6 +212,53 @@ def test_the_default_leaves_what_it_would_slow_down(nodes, width, has_product, e
     assert counts.get("sweep", 0) == expected
     with xgnn.fusion("never"):
         assert_close(out, ops.propagate(index, message, "max", x=x))
+
+
+class Lifting(xgnn.torch.MessagePassing):
+    def __init__(self, width, after=512):
+        super().__init__(aggr="min")
+        self.lin, self.after = nn.Linear(3, width), nn.Linear(width, after)
+
+    def forward(self, pos, edge_index):
+        return self.after(self.propagate(edge_index, pos=pos))
+
+    def lifted(self, offset):
+        return self.lin(offset).relu()
+
+    def message(self, pos_i, pos_j):
+        return self.lifted(pos_j - pos_i)
+
+
+@pytest.mark.parametrize(("width", "expected"), [(256, 1), (16, 0)])
+@pytest.mark.parametrize("form", ["layer", "function", "built in", "compiled", "jax"])
+def test_a_hidden_layer_counts_for_the_width(form, width, expected):
+    pos, index, layer = torch.randn(99, 3), torch.randint(99, (2, 4000)), Lifting(width)
+    lin, matrix = layer.lin, np.ones((3, width), np.float32)
+
+    def in_jax(pos, index):
+        return ops.propagate(index, lambda x_i, x_j: jax.nn.relu((x_j - x_i) @ matrix), x=pos)
+
+    conv = xgnn.torch.PointNetConv(nn.Sequential(lin, nn.ReLU()), layer.after, False)
+    compiled = torch.compile(Lifting(width, after=4), fullgraph=True, backend="aot_eager")
+    calls = {
+        "layer": lambda: layer(pos, index),
+        "function": lambda: ops.propagate(index, lambda x_i, x_j: lin(x_j - x_i).relu(), x=pos),
+        "compiled": lambda: compiled(pos, index),
+        "built in": lambda: conv(None, pos, index),
+        "jax": lambda: torch.tensor(np.asarray(jax.jit(in_jax)(pos.numpy(), index.numpy()))),
+    }
+    out, counts = runs(calls[form])
+    assert counts.get("sweep", 0) == expected
+    with xgnn.fusion("never"):
+        assert_close(out, calls[form](), atol=1e-4, rtol=1e-4)
+
+
+def test_a_plan_names_a_minimum_and_gives_one_reason_for_narrow_rows(capsys):
+    pos, index = torch.randn(99, 3), torch.randint(99, (2, 4000))
+    fused = "fused with the min aggregation: sub, Linear(3, 256), add, relu"
+    assert planned(capsys, Lifting(256), pos, index)[1:] == [fused]
+    narrow = "stored because rows of fewer than 8 values gain nothing from fusion"
+    assert planned(capsys, Lifting(4), pos, index)[3:] == [narrow]
 
 
 def test_an_unknown_mode_is_refused(monkeypatch):

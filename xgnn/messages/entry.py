@@ -13,7 +13,9 @@ from xgnn.messages.recording import Fill, Recording, current
 T = TypeVar("T")
 
 
-def _recorded(graph: Graph, fill: Fill | None, function: Callable[[], T], fills_result: bool) -> T:
+def _recorded(
+    graph: Graph, fill: Fill | None, function: Callable[[], T], fills_result: bool, width: int
+) -> T:
     recording: Recording
     if is_torch(graph):
         from xgnn.messages.torch_eager import EagerRecording
@@ -23,7 +25,7 @@ def _recorded(graph: Graph, fill: Fill | None, function: Callable[[], T], fills_
         from xgnn.messages.jax_recording import JaxRecording
 
         recording = JaxRecording(graph, fill, fills_result)
-    recording.narrowest = narrowest()
+    recording.narrowest = narrowest(graph, width)
     token = current.set(recording)
     try:
         return recording.around(function)
@@ -32,13 +34,17 @@ def _recorded(graph: Graph, fill: Fill | None, function: Callable[[], T], fills_
 
 
 def fused(
-    graph: Graph, fill: Fill | None, function: Callable[[], T], fills_result: bool = True
+    graph: Graph,
+    fill: Fill | None,
+    function: Callable[[], T],
+    width: int,
+    fills_result: bool = True,
 ) -> T:
     """Calls `function`, and computes its gathers over the graph only where they are reduced.
 
     `fill` copies a real edge's row into the padded rows of an array. It is None if there is no
     padding. Without `fills_result`, the padded rows of the result may be zeros, which saves JAX
-    several copies of the result.
+    several copies of the result. `width` is that of the widest input.
     """
     if is_dynamo():
         from xgnn.messages import torch_compiled
@@ -50,8 +56,8 @@ def fused(
         from xgnn.torch_bridge.internals import hidden_from_dynamo
 
         # After a break in its graph, `torch.compile` would go on to compile the recorder itself.
-        return hidden_from_dynamo(_recorded)(graph, fill, function, fills_result)
-    return _recorded(graph, fill, function, fills_result)
+        return hidden_from_dynamo(_recorded)(graph, fill, function, fills_result, width)
+    return _recorded(graph, fill, function, fills_result, width)
 
 
 def _current() -> Recording | None:

@@ -11,12 +11,15 @@ from xgnn.core.graph import Graph
 from xgnn.kernels import switches
 from xgnn.messages.recording import current
 from xgnn.messages.report import Report, plan_lines
+from xgnn.messages.widths import hidden_width
 
 MODES = ("auto", "always", "never")
 # Recording and planning take a millisecond or two of Python, which eager torch repays only with
 # about this many values on the edges. A GPU does more in that time.
 FEWEST_VALUES = {"cpu": 1 << 19, "cuda": 1 << 23}
 _MOST_NODES_PER_EDGE = 2
+# A graph that would be small even at this width is not worth a look at the message's hidden layers.
+_WIDE = 256
 
 
 def _checked(name: str, mode: str) -> str:
@@ -130,12 +133,30 @@ def _is_large(graph: Graph, width: int) -> bool:
     return all([guard_or_false(n <= most) for n in _node_counts(graph)])  # noqa: C419
 
 
-def narrowest() -> int:
-    """The least row width that is fused.
+def _may_be_large(graph: Graph, width: int, layer: object, function: object) -> bool:
+    """Whether the message is large at its inputs' width, or may be in a hidden layer.
+
+    torch's weights tell that. JAX records only as it compiles, so there the recording decides.
+    """
+    if is_dynamo():  # one test of the size, since each is a reason to compile again
+        return _is_large(graph, max(width, hidden_width(layer, function, graph.num_edges)))
+    if _is_large(graph, width):
+        return True
+    if not _is_large(graph, _WIDE):
+        return False
+    return not is_torch(graph) or _is_large(graph, hidden_width(layer, function, graph.num_edges))
+
+
+def narrowest(graph: Graph | None = None, width: int = 0) -> int:
+    """The least row width that is fused, in a message whose inputs have this width.
 
     On narrower rows, the kernel's work for each edge outweighs the memory traffic that it saves.
     """
-    return 0 if _setting.mode == "always" else 8
+    if _setting.mode == "always":
+        return 0
+    if graph is None or is_torch(graph) or _is_large(graph, width) or not _is_large(graph, _WIDE):
+        return 8
+    return max(8, -(-FEWEST_VALUES["cpu"] // graph.num_edges))
 
 
 def _plan() -> list[str] | None:
@@ -157,14 +178,20 @@ def announce(graph: Graph, layer: object, kind: str = "", text: str = "") -> Non
         Report(graph, "").note(kind, text)
 
 
-def is_worthwhile(graph: Graph, width: int, layer: object) -> bool:
-    """Whether to record a message on rows of this width. `xgnn.plan` records all that it can."""
-    is_wanted = _setting.mode == "always" or _is_large(graph, width)
+def is_worthwhile(graph: Graph, width: int, layer: object, function: object = None) -> bool:
+    """Whether to record a message on inputs of this width. `xgnn.plan` records all that it can."""
+    is_wanted = _setting.mode == "always" or _may_be_large(graph, width, layer, function)
     if _plan() is None:
         return is_wanted and _obstacle(graph, layer) is None
     if (obstacle := _obstacle(graph, layer)) is not None:
-        announce(graph, layer, "stored", f"every step, since {obstacle}")
+        announce(graph, layer, "stored", f"every step, because {obstacle}")
+    elif is_wanted:
+        announce(graph, layer)
     else:
-        small = "every step, since the graph is small or has far more nodes than edges. Otherwise:"
-        announce(graph, layer, "stored", "" if is_wanted else small)
+        is_sparse = max(_node_counts(graph)) > _MOST_NODES_PER_EDGE * graph.num_edges
+        reason = (
+            "has far more nodes than edges" if is_sparse else "is too small to gain from fusion"
+        )
+        announce(graph, layer, "stored", f"every step, because the graph {reason}")
+        Report(graph, "").heading("With more edges, it would run like this:")
     return obstacle is None

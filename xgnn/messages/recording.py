@@ -189,7 +189,7 @@ class Recording:
     ) -> Array:
         """The "sum", "max" or "min" of the rows at each node of that end, divided by `norm`."""
         if self._is_narrow(rows):
-            self.report.note("stored", f"rows of fewer than {self.narrowest} values")
+            self.report.too_narrow(self.narrowest)
             raise Unfusable
         self._store_for_reuse(rows, False)
         sweeps, term = self._sweeps(rows)

@@ -48,9 +48,11 @@ class Sweeps:
         self.report.hoisted(steps)
         return found
 
-    def _fused(self, kind: str, args: Sequence[Term], dtype: str = "") -> Sequence[Array]:
+    def _fused(
+        self, kind: str, args: Sequence[Term], dtype: str = "", is_min: bool = False
+    ) -> Sequence[Array]:
         sink = Sink(kind, tuple(args), dtype or self.dtype)
-        self.report.fused(sink)
+        self.report.fused(sink, is_min)
         return self.run(self.graph, *Program.of([sink], self.dtype))
 
     def _factors(self, term: Term) -> tuple[Array | None, Array | None] | None:
@@ -127,7 +129,7 @@ class Sweeps:
         if factors := self._factors(term):
             call = Fold(self.graph, *factors, OPERATIONS.index(name), int(factors[1] is not None))
             return self._matched(call, term, name)
-        best, ties = self._fused("max", [term if name == "max" else -term])
+        best, ties = self._fused("max", [term if name == "max" else -term], is_min=name == "min")
         return self.xp.where(ties == 0, 0, best if name == "max" else -best)
 
     def rows(self, term: Term, dtype: str) -> Array:

@@ -94,5 +94,7 @@ def edge_update(
     route = route_of(graph, asked, size, **arrays)
     if isinstance(route, Route):
         guarded = _guarded(function, route)
-        return route.fused(lambda: guarded(**route.arguments(asked)), fills_result=False)
+        return route.fused(
+            lambda: guarded(**route.arguments(asked)), fills_result=False, function=function
+        )
     return _guarded(function, route)(**_under_fx(route, asked, arrays))

@@ -321,13 +321,22 @@ class Route:
                     widest = max(widest, width)
         return widest
 
-    def fused(self, steps: Callable[[], T], layer: object = None, fills_result: bool = True) -> T:
-        """`steps()`, which gather and reduce over these edges, storing as few rows as it can."""
-        graph = self.graph
-        if not engine.is_worthwhile(graph, self._widest_row(), layer):
+    def fused(
+        self,
+        steps: Callable[[], T],
+        layer: object = None,
+        fills_result: bool = True,
+        function: object = None,
+    ) -> T:
+        """`steps()`, which gather and reduce over these edges, storing as few rows as it can.
+
+        The steps are those of `layer`, or call `function`. The weights tell the rows' width.
+        """
+        graph, width = self.graph, self._widest_row()
+        if not engine.is_worthwhile(graph, width, layer, function):
             return steps()
         fill = (lambda rows: with_stand_ins(rows, graph)) if self.is_padded() else None
-        return engine.fused(graph, fill, steps, fills_result)
+        return engine.fused(graph, fill, steps, width, fills_result)
 
     def announce(self, layer: object, kind: str, text: str) -> None:
         """Tells `xgnn.plan` of a message that is not recorded."""
@@ -340,7 +349,9 @@ class Route:
 
     def send(self, message: Callable[..., Array], asked: Asked, reduce: str) -> Array:
         """Reduces the messages. Nothing else sees their rows, so they may be fused."""
-        return self.fused(lambda: self.aggregate(self.messages(message, asked), reduce))
+        return self.fused(
+            lambda: self.aggregate(self.messages(message, asked), reduce), function=message
+        )
 
     def send_sources(self, reduce: str) -> Array:
         """`send` for the message `x_j`, which a kernel never stores."""

@@ -95,7 +95,13 @@ class ShortRoute(Route):
             return super().send_sources(reduce)
         return self.aggregate(self.gather("x", x, SOURCE), reduce)
 
-    def fused(self, steps: Callable[[], T], layer: object = None, fills_result: bool = True) -> T:
+    def fused(
+        self,
+        steps: Callable[[], T],
+        layer: object = None,
+        fills_result: bool = True,
+        function: object = None,
+    ) -> T:
         return steps()
 
 

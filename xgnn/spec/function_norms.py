@@ -4,14 +4,12 @@ A layer knows its parts, and a function has none. In torch a mode sees every bat
 called. JAX's libraries must be told which modules to mask, so those are found in the function.
 """
 
-import contextlib
-import functools
 import sys
-from collections.abc import Iterator
 from pathlib import Path
-from types import CodeType, FunctionType, MethodType
+from types import FunctionType, MethodType
 from typing import Any
 
+from xgnn.core.closures import held_by
 from xgnn.ops import propagation
 from xgnn.ops.frameworks import framework_of, fx_leaf
 from xgnn.ops.route import Route
@@ -19,44 +17,6 @@ from xgnn.spec.edge_norms import Step
 from xgnn.spec.hosts import host_named, host_of
 
 _BUILT_IN = str(Path(__file__).parent.parent / "layers")
-
-
-def _names_in(code: CodeType) -> set[str]:
-    inner = [_names_in(x) for x in code.co_consts if isinstance(x, CodeType)]
-    return set(code.co_names).union(*inner)
-
-
-def _held_by(value: object, scope: object) -> Iterator[object]:
-    """What a function or a container refers to. Of globals, it follows only those in `scope`."""
-    if isinstance(value, FunctionType):
-        for cell in value.__closure__ or ():
-            with contextlib.suppress(ValueError):  # a variable that is not yet set
-                yield cell.cell_contents
-        yield value.__defaults__, value.__kwdefaults__
-        if value.__globals__ is scope:
-            yield from map(value.__globals__.get, _names_in(value.__code__))
-    elif isinstance(value, MethodType):
-        yield from (value.__self__, value.__func__)
-    elif isinstance(value, functools.partial):
-        yield from (value.func, value.args, value.keywords)
-    elif isinstance(value, list | tuple | dict):
-        yield from value.values() if isinstance(value, dict) else value
-    elif hasattr(type(value), "runs_a_spec"):  # the `m` of a spec, or one of its parts
-        yield vars(value)
-
-
-def _modules_in(function: Step) -> list[object]:
-    scope = getattr(getattr(function, "func", function), "__globals__", None)
-    waiting, seen, modules = list[object]([function]), dict[int, object](), []
-    while waiting:
-        if id(value := waiting.pop()) in seen:
-            continue
-        seen[id(value)] = value
-        if host_of(value):
-            modules.append(value)
-        else:
-            waiting += _held_by(value, scope)
-    return modules
 
 
 def _is_built_in(function: Step) -> bool:
@@ -115,9 +75,8 @@ def _without_padded_edges(function: Step, route: Any) -> Step:
         with host_named("linen").masking([]):
             return function(**given)
 
-    return with_norms(
-        run if "flax.linen" in sys.modules else function, _modules_in(function), route
-    )
+    modules = held_by(function, host_of).values
+    return with_norms(run if "flax.linen" in sys.modules else function, modules, route)
 
 
 propagation.guards.append(_without_padded_edges)

@@ -224,10 +224,10 @@ def _aggregated(layer: Any, steps: Passing, route: Route, asked: Mapping[str, As
     reduce = None if "aggregate" in asked else steps._kernel()
     is_hidden = not (is_hooked(layer, "message") or is_hooked(layer, "aggregate"))
     if not is_hidden or "explain_message" in asked:
-        route.announce(layer, "stored", "every step, for a hook or an explainer")
+        route.announce(layer, "stored", "every step, because a hook or an explainer reads them")
         return _in_steps(layer, steps, route, asked, reduce)
     if reduce is not None and steps._is_default("message"):
-        route.announce(layer, "matched", f"the {reduce} of x_j")
+        route.announce(layer, "matched", f"to a built-in kernel: the {reduce} of x_j")
         return route.send_sources(reduce)
     return route.fused(lambda: _in_steps(layer, steps, route, asked, reduce), layer)
 

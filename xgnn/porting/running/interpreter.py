@@ -103,7 +103,7 @@ class _Run:
             self.steps(region.start, region.stop)
             return
         fill = None if links.edges.is_full else links.settled
-        kept = messages.fused(links.graph, fill, lambda: self._recorded(region, links))
+        kept = messages.fused(links.graph, fill, lambda: self._recorded(region, links), width)
         self.values |= {ref: Padded(x, self.values[ref].axes) for ref, x in kept.items()}
 
     def all_steps(self) -> None:
