@@ -28,7 +28,7 @@ from xgnn.spec.edge_norms import edges_as_batch as edges_as_batch
 from xgnn.spec.edges import Edges as Edges
 from xgnn.spec.function_norms import refuse_padding  # importing it guards ops.propagate
 from xgnn.spec.index_loader import Loader as Loader, index_loader as index_loader
-from xgnn.spec.layer import Function, Layer as Layer, Part as Part, Parts as Parts
+from xgnn.spec.layer import Function as Function, Layer as Layer, Part as Part, Parts as Parts
 from xgnn.spec.levels import edge_parts as edge_parts
 from xgnn.spec.methods import method as method
 from xgnn.spec.modules import (
@@ -59,4 +59,4 @@ from xgnn.spec.passing import step as step
 from xgnn.spec.steps import check_unwatched as check_unwatched, on_real_edges as on_real_edges
 from xgnn.spec.watching import Handle, Hooks
 
-publish(__name__, Function, Handle, Hooks, refuse_padding)
+publish(__name__, Handle, Hooks, refuse_padding)

@@ -11,6 +11,7 @@ from types import ModuleType
 from typing import Any, ClassVar, SupportsIndex, TypeVar
 
 from xgnn.core.arrays import Array
+from xgnn.spec.hidden_weights import check_function
 from xgnn.spec.hosts import host_of, library_of
 from xgnn.spec.layer import Function, Layer, option_names
 from xgnn.spec.methods import check_methods, methods_of
@@ -23,6 +24,14 @@ Path = tuple[str, ...]
 
 _RESERVED: tuple[str, ...] = ("spec", "training", "deterministic", "resolve_width", "store_buffer")
 _RESERVED += ("keep_value", "kept_value", "recomputed")
+
+
+def _members(parts: Mapping[str, object]) -> Iterator[object]:
+    for part in parts.values():
+        if isinstance(part, list | tuple | dict):
+            yield from part.values() if isinstance(part, dict) else part
+        else:
+            yield part
 
 
 def build_parts(
@@ -59,7 +68,9 @@ def build_parts(
         if isinstance(part, type):
             raise TypeError(f"{where} is the class {part.__name__}; expected an instance")
         if callable(part):
-            return make(path, Function(part))
+            made = make(path, Function(part))
+            check_function(part, host, where, _members(declared))
+            return made
         if isinstance(part, Tied):
             first, *inner = part.name.split(".")
             if first not in built:
@@ -81,7 +92,8 @@ def build_parts(
         return None
 
     built: dict[str, object] = {}
-    for name, part in (spec.all_parts() if parts is None else parts).items():
+    declared = spec.all_parts() if parts is None else parts
+    for name, part in declared.items():
         built[name] = build((name,), part)
     return built
 

@@ -152,7 +152,15 @@ class Layer:
 
 
 class Function(Layer):
-    """A plain function as a part."""
+    """A plain function as a part, without weights of its own.
+
+    A layer wraps any function that it is given in one of these. It refuses a function that uses a
+    module with weights, since those would not be trained or saved. Wrap such a function yourself
+    if the weights are frozen, or are trained and saved elsewhere.
+
+    Args:
+        function: The function to call.
+    """
 
     function: Callable[..., object]
 

@@ -20,6 +20,7 @@ from xgnn.ops.frameworks import torch_namespace
 from xgnn.spec import Buffer, Layer, Parameter, Random, Table
 from xgnn.spec.arrays import adopt
 from xgnn.spec.buffers import COUNTER, check_storable, dtype_for
+from xgnn.spec.hidden_weights import check_function
 from xgnn.spec.hosting import (
     MutableModule,
     Path,
@@ -314,6 +315,7 @@ class SpecModule(MutableModule, nn.Module):
     def __setattr__(self, name: str, value: Any) -> None:
         is_function = callable(value) and not isinstance(value, nn.Module | type)
         if is_function and name in self.__dict__.get("_modules", ()):  # such as an activation
+            check_function(value, "torch", f"part {name!r} of {type(self).__name__}", ())
             value = module(Function(value))
         super().__setattr__(name, value)
 
