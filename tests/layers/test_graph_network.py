@@ -113,3 +113,54 @@ def test_a_padded_batch_gives_what_the_tuple_does(host):
         GRAPH._replace(nodes=found.x, edges=found.edge_attr, globals=found.u), source(GRAPH)
     )
     assert_allclose(to_numpy(found.y), batch.y)
+
+
+REAL = GRAPH._replace(globals=GRAPH.globals[:2], n_node=GRAPH.n_node[:2], n_edge=GRAPH.n_edge[:2])
+
+
+def with_norms(concatenated_args=True):
+    functions = [layers.MLP([width, 5, 3]) for width in (12, 12, 9)]
+    if not concatenated_args:
+        inputs = ["a, b, c, d", "a, b, c, d", "a, b, c"]
+        functions = [
+            layers.Sequential(names, [(lambda *xs: ops.concat(xs), f"{names} -> x"), function])
+            for names, function in zip(inputs, functions, strict=True)
+        ]
+    return layers.GraphNetwork(*functions, concatenated_args=concatenated_args)
+
+
+@pytest.mark.parametrize("host", [host for host in HOSTS if repr(host) != "linen"], ids=repr)
+@pytest.mark.parametrize("concatenated_args", [True, False])
+def test_jraphs_padding_reaches_no_batch_norm(host, concatenated_args):
+    source = xgnn.torch.module(spec := with_norms(concatenated_args))
+    model = checkpoint.transfer(source, host.build(spec, REAL))
+    found = host.apply(spec, model, jraph.pad_with_graphs(REAL, 9, 11, 4), training=True)
+    assert_same_features(found, source(REAL))
+
+
+def test_padding_is_told_after_a_layer_and_in_one_node():
+    model = xgnn.torch.module(with_norms())
+    assert_same_features(model(jraph.pad_with_graphs(REAL, 8, 11, 3)), model(REAL))
+    assert_same_features(model(model(jraph.pad_with_graphs(REAL, 9, 11, 3))), model(model(REAL)))
+
+
+def test_padding_in_doubt_needs_the_users_say():
+    graph, model = jraph.pad_with_graphs(REAL, 8, 9, 3), xgnn.torch.module(with_norms())
+    with pytest.raises(ValueError, match="padded=True if it is"):
+        model(graph)
+    assert_same_features(model(graph, padded=True), model(REAL))
+    assert not np.allclose(
+        *(to_numpy(model(graph, padded=padded).edges[:8]) for padded in (True, False)), atol=1e-3
+    )
+    assert_same_features(model.eval()(graph), model(REAL))
+
+    linen = xgnn.linen.module(model.spec)
+    variables = checkpoint.transfer(model, HOSTS[2].build(model.spec, REAL))
+
+    def train(padded):
+        step = jax.jit(lambda g: linen.apply(variables, g, padded, mutable=["batch_stats"])[0])
+        return jax.block_until_ready(step(graph))
+
+    assert_same_features(train(True), model.train()(REAL))
+    with pytest.raises(Exception, match="padded=True if it is"):
+        train(None)

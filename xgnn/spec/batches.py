@@ -9,6 +9,7 @@ from xgnn.ops.frameworks import framework_of, namespace
 from xgnn.ops.indexed import scatter
 from xgnn.ops.members import Batch, GroupResults, Members
 from xgnn.ops.padding import may_be_padded, real_rows, with_stand_ins
+from xgnn.ops.refusals import refused_if
 from xgnn.ops.shards import Shard
 from xgnn.ops.structure import edge_index_of
 from xgnn.spec.edge_norms import is_on_edges
@@ -74,11 +75,15 @@ def _in_torch(part: Any, x: Array, batch: Batch) -> Array:
     return cast(Array, part(x) if is_on_edges() else masked(lambda: part(x), index)())
 
 
+def _members(part: Any) -> list[object]:
+    """A host may wrap a module of its library, and then lists it in `_members`."""
+    return list(part._members()) if hasattr(type(part), "_members") else [part]
+
+
 def _in_jax(part: Any, x: Array, batch: Batch) -> Array:
     from xgnn.spec.jax_edge_norms import masked  # which imports JAX
 
-    # A host may wrap a module of its library, and then lists it in `_members`.
-    members = list(part._members()) if hasattr(type(part), "_members") else [part]
+    members = _members(part)
     index = Members(x, batch).index if any(map(host_of, members)) else None
     is_padded = index is not None and may_be_padded(namespace(x=x)[0], index)
     out: Array = masked(lambda: part(x), members, index)() if is_padded else part(x)
@@ -90,6 +95,29 @@ def _on_real_rows(part: Callable[..., Array], x: Array, batch: Batch) -> Array:
     if isinstance(batch, GroupResults) or (framework := framework_of(x)) is None:
         return part(x)
     return _in_torch(part, x, batch) if framework == "torch" else _in_jax(part, x, batch)
+
+
+def without_padded_rows(part: Callable[..., Any], index: Array, *inputs: object) -> Any:
+    """Returns `part(*inputs)`, in which no norm counts the rows that have -1 in `index`."""
+    framework = framework_of(index)
+    if framework is None or not may_be_padded(namespace(index=index)[0], index):
+        return part(*inputs)
+    if framework == "torch":
+        from xgnn.spec import torch_edge_norms  # which imports torch
+
+        return torch_edge_norms.masked(lambda: part(*inputs), index)()
+    from xgnn.spec import jax_edge_norms  # which imports JAX
+
+    return jax_edge_norms.masked(lambda: part(*inputs), _members(part), index)()
+
+
+def refused_when_run(is_bad: Array, x: Array, message: str) -> Array:
+    """`ops.refused_if`, which under `jax.jit` also raises when the program runs."""
+    if framework_of(is_bad) == "jax":
+        from xgnn.spec.jax_edge_norms import require_later  # which imports JAX
+
+        require_later(cast(Any, is_bad == 0), message)
+    return refused_if(is_bad, x, message)
 
 
 def with_batch(

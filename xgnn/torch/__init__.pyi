@@ -3474,6 +3474,10 @@ class GraphNetwork(SpecModule):
     Call it with a `GraphsTuple`, xgnn's or jraph's, and it returns a new one. Nodes and edges past
     the sums of `n_node` and `n_edge` are padding, and so is an edge with an end of -1.
 
+    Call it with `padded=True` if `jraph.pad_with_graphs` made the tuple, so that no batch norm
+    counts the added graphs, and with `padded=False` if all graphs are real. By default, a layer
+    with a batch norm tells from the tuple, and raises in training if it cannot.
+
     It also takes a `Data`, such as a loader's padded batch, and then returns a `Data`. The fields
     `x`, `edge_attr` and `u` are the nodes, the edges and the globals.
 
@@ -3505,8 +3509,8 @@ class GraphNetwork(SpecModule):
         attention_reduce_fn: Layer | Callable[..., object] | None = None,
         concatenated_args: bool = False,
     ) -> None: ...
-    def forward(self, graph: GraphsTuple | Data) -> Any: ...
-    def __call__(self, graph: GraphsTuple | Data) -> Any: ...
+    def forward(self, graph: GraphsTuple | Data, padded: bool | None = None) -> Any: ...
+    def __call__(self, graph: GraphsTuple | Data, padded: bool | None = None) -> Any: ...
 
 class GraphNorm(NormModule):
     r"""Normalises each channel over each graph, and learns how much of the mean to subtract.

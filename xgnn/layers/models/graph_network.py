@@ -6,11 +6,18 @@ from typing import Any, NamedTuple, TypeAlias, cast
 import optree
 
 from xgnn import ops
+from xgnn.layers.models.jraph_padding import Norms, before_last, guessed_real, norms_in
 from xgnn.spec import Array, Data, Graph, Layer, Part, Parts, Size, per_row
+from xgnn.spec.batches import refused_when_run, without_padded_rows
 from xgnn.spec.options import Network, check_reduction
 
 # An array, None, or dicts, lists and tuples of those.
 Tree: TypeAlias = Array | Mapping[str, "Tree"] | Sequence["Tree"] | None
+
+_IN_DOUBT = (
+    "the last graph may be the padding of jraph.pad_with_graphs, which a batch norm must not "
+    "count; call GraphNetwork with padded=True if it is, or with padded=False if it is real"
+)
 
 
 class GraphsTuple(NamedTuple):
@@ -59,19 +66,26 @@ def _first(name: str, nodes: Tree) -> Array:
     return _leaves(nodes)[0]
 
 
-def _of_tuple(graph: GraphsTuple) -> _Structure:
+def _of_tuple(graph: GraphsTuple, padded: bool | None) -> tuple[_Structure, Array | None]:
+    """With `padded=None` it looks for jraph's padding, and returns whether it is in doubt too."""
     senders, receivers, n_node, n_edge = [
         ops.index_array(getattr(graph, name), name)
         for name in ("senders", "receivers", "n_node", "n_edge")
     ]
     count = _first("nodes", graph.nodes).shape[0]
+    real = before_last(n_node) if padded else None
+    is_in_doubt = None
+    if padded is None:
+        real, is_in_doubt = guessed_real(n_node, n_edge, (senders, receivers), _leaves(graph.nodes))
+    if real is not None:
+        n_node, n_edge = ops.where(real, n_node, 0), ops.where(real, n_edge, 0)
     of_node = ops.group_runs(n_node, count)
     of_edge = ops.targets(ops.group_runs(n_edge, senders.shape[0]))
     receivers = ops.where(of_edge < 0, of_edge, receivers)
     links = Graph.from_edge_index(ops.stack([senders, receivers]), count)
     of_edge = ops.where(ops.targets(links) < 0, ops.targets(links), of_edge)
     by_graph, _ = ops.group_rows(of_edge, of_edge, dim_size=of_node.num_targets)
-    return _Structure(links, of_node, by_graph)
+    return _Structure(links, of_node, by_graph, real), is_in_doubt
 
 
 def _of_data(data: Data) -> _Structure:
@@ -102,6 +116,10 @@ class GraphNetwork(Layer):
 
     Call it with a `GraphsTuple`, xgnn's or jraph's, and it returns a new one. Nodes and edges past
     the sums of `n_node` and `n_edge` are padding, and so is an edge with an end of -1.
+
+    Call it with `padded=True` if `jraph.pad_with_graphs` made the tuple, so that no batch norm
+    counts the added graphs, and with `padded=False` if all graphs are real. By default, a layer
+    with a batch norm tells from the tuple, and raises in training if it cannot.
 
     It also takes a `Data`, such as a loader's padded batch, and then returns a `Data`. The fields
     `x`, `edge_attr` and `u` are the nodes, the edges and the globals.
@@ -137,6 +155,10 @@ class GraphNetwork(Layer):
             check_reduction(f"aggregate_{name}_fn", getattr(self, f"aggregate_{name}_fn"))
         if (self.attention_logit_fn is None) != (self.attention_reduce_fn is None):
             raise ValueError("attention_logit_fn and attention_reduce_fn must be given together")
+        object.__setattr__(self, "_norms", norms_in(self))  # `torch.compile` could not search
+
+    def _has_norms(self) -> Norms:
+        return getattr(self, "_norms", None) or norms_in(self)  # an older pickle has no `_norms`
 
     def parts(self) -> dict[str, object]:
         names = "update_edge", "update_node", "update_global", "attention_logit", "attention_reduce"
@@ -151,10 +173,19 @@ class GraphNetwork(Layer):
             _each(functools.partial(ops.with_stand_ins, index=batch, spare=1 / place), features)
             for place, features in enumerate(inputs, 1)
         ]
-        return function(*filled)
+        return self._masked(function, batch, *filled)
 
-    def forward(self, m: Parts, graph: GraphsTuple | Data) -> Any:
+    def _masked(self, function: Part, batch: Array, *inputs: Tree) -> Tree:
+        is_masked = self._has_norms().possible
+        out: Tree = (
+            without_padded_rows(function, batch, *inputs) if is_masked else function(*inputs)
+        )
+        return out
+
+    def forward(self, m: Parts, graph: GraphsTuple | Data, padded: bool | None = None) -> Any:
         if isinstance(graph, Data):
+            if padded is not None:
+                raise ValueError("padded is for a GraphsTuple; a Data marks its own padding")
             features = graph.x, graph.edge_attr, getattr(graph, "u", None)
             x, edge_attr, u = self._updated(m, _of_data(graph), *features)
             return Data(**{**vars(graph), "x": x, "edge_attr": edge_attr, "u": u})
@@ -162,8 +193,13 @@ class GraphNetwork(Layer):
             raise TypeError(
                 f"graph has type {type(graph).__name__}; expected a GraphsTuple or xgnn's Data"
             )
-        features = graph.nodes, graph.edges, graph.globals
-        nodes, edges, globals_ = self._updated(m, _of_tuple(graph), *features)
+        norms = self._has_norms()
+        # Without a norm, jraph's padding changes no real graph's result.
+        structure, is_in_doubt = _of_tuple(graph, padded if norms.possible else bool(padded))
+        nodes = graph.nodes
+        if is_in_doubt is not None and norms.certain and m.training:
+            nodes = _each(lambda x: refused_when_run(is_in_doubt, x, _IN_DOUBT), nodes)
+        nodes, edges, globals_ = self._updated(m, structure, nodes, graph.edges, graph.globals)
         return graph._replace(nodes=nodes, edges=edges, globals=globals_)
 
     def _updated(
@@ -187,7 +223,7 @@ class GraphNetwork(Layer):
             if m.attention_logit_fn is not None:
                 scores = self._call(m.attention_logit_fn, *edge_batch, edges, *context)
                 weights = _each(lambda x: ops.edge_softmax(links, x), scores)
-                edges = m.attention_reduce_fn(edges, weights)
+                edges = self._masked(m.attention_reduce_fn, edge_batch[0], edges, weights)
         if m.update_node_fn is not None:
             reduce = self.aggregate_edges_for_nodes_fn
             messages = reduced(reverse, edges, reduce), reduced(links, edges, reduce)
