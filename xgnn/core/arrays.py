@@ -31,15 +31,21 @@ class Array(Protocol):
     """
 
     @property
-    def shape(self) -> tuple[Size, ...]: ...
+    def shape(self) -> tuple[Size, ...]:
+        """The length of each axis."""
+
     @property
-    def ndim(self) -> int: ...
+    def ndim(self) -> int:
+        """The number of axes."""
+
     @property
-    def dtype(self) -> ElementType: ...
+    def dtype(self) -> ElementType:
+        """The library's own type of the elements."""
 
     # `Any` lets in a subclass such as `torch.nn.Parameter`, whose results are plain tensors.
     @property
-    def T(self) -> Self | Any: ...
+    def T(self) -> Self | Any:
+        """The transpose of a matrix."""
 
     def __getitem__(self, key: Operand, /) -> Self | Any: ...
     def __neg__(self) -> Self | Any: ...
@@ -71,17 +77,38 @@ class Array(Protocol):
     def __float__(self) -> float: ...
 
     # The libraries name these methods' arguments differently, so pass them by position.
-    def reshape(self, *args: Any, **kwargs: Any) -> Self | Any: ...
-    def clip(self, *args: Any, **kwargs: Any) -> Self | Any: ...
-    def sum(self, *args: Any, **kwargs: Any) -> Self | Any: ...
-    def mean(self, *args: Any, **kwargs: Any) -> Self | Any: ...
-    def any(self, *args: Any, **kwargs: Any) -> Self | Any: ...
-    def all(self, *args: Any, **kwargs: Any) -> Self | Any: ...
-    def min(self) -> Self | Any: ...
-    def max(self) -> Self | Any: ...
-    def argmax(self) -> SupportsInt: ...
-    def item(self) -> Any: ...
-    def tolist(self) -> Any: ...
+    def reshape(self, *args: Any, **kwargs: Any) -> Self | Any:
+        """Returns the same elements in another shape, as in `x.reshape(-1, 8)`."""
+
+    def clip(self, *args: Any, **kwargs: Any) -> Self | Any:
+        """Limits the elements to a range, as in `x.clip(0, 1)`."""
+
+    def sum(self, *args: Any, **kwargs: Any) -> Self | Any:
+        """Sums all elements, or those along an axis, as in `x.sum(0)`."""
+
+    def mean(self, *args: Any, **kwargs: Any) -> Self | Any:
+        """Averages all elements, or those along an axis, as in `x.mean(0)`."""
+
+    def any(self, *args: Any, **kwargs: Any) -> Self | Any:
+        """Returns whether any element is true, in the whole array or along an axis."""
+
+    def all(self, *args: Any, **kwargs: Any) -> Self | Any:
+        """Returns whether every element is true, in the whole array or along an axis."""
+
+    def min(self) -> Self | Any:
+        """Returns the smallest element. For an axis, use `ops.min`."""
+
+    def max(self) -> Self | Any:
+        """Returns the largest element. For an axis, use `ops.max`."""
+
+    def argmax(self) -> SupportsInt:
+        """Returns the position of the largest element in the flattened array."""
+
+    def item(self) -> Any:
+        """Returns the only element as a Python number. A traced array has no value to return."""
+
+    def tolist(self) -> Any:
+        """Returns the elements as nested Python lists. A traced array has none to return."""
 
 
 class Mask(Array, Protocol):

@@ -13,21 +13,23 @@ from xgnn.spec.buffers import Values, dtype_for
 
 
 class Sampler(Protocol):
-    """The source of an initialiser's arrays, which each host backs with its own random numbers.
+    """The source of an initialiser's arrays, which each host backs with its own random numbers."""
 
-    `uniform(shape)` draws from 0 up to 1, `normal(shape)` draws with mean 0 and variance 1, and
-    `full(shape, value)` gives a constant. All return floats.
-    """
+    def uniform(self, shape: tuple[int, ...]) -> Array:
+        """Draws floats uniformly from 0 up to 1."""
 
-    def uniform(self, shape: tuple[int, ...]) -> Array: ...  # on [0, 1)
-    def normal(self, shape: tuple[int, ...]) -> Array: ...
-    def full(self, shape: tuple[int, ...], value: float) -> Array: ...
+    def normal(self, shape: tuple[int, ...]) -> Array:
+        """Draws floats from a normal distribution with mean 0 and variance 1."""
+
+    def full(self, shape: tuple[int, ...], value: float) -> Array:
+        """Returns floats that all equal `value`."""
 
 
 class Initialiser(Protocol):
     """What a `Parameter` draws its first value from."""
 
-    def sample(self, host: Sampler, shape: tuple[int, ...]) -> Array: ...
+    def sample(self, host: Sampler, shape: tuple[int, ...]) -> Array:
+        """Returns a first value of this shape, made from the arrays of `host`."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,7 @@ class Constant:
     value: float = 0.0
 
     def sample(self, host: Sampler, shape: tuple[int, ...]) -> Array:
+        """Returns an array of this shape that is filled with `value`."""
         return host.full(shape, self.value)
 
 
@@ -55,6 +58,7 @@ class Uniform:
     bound: float
 
     def sample(self, host: Sampler, shape: tuple[int, ...]) -> Array:
+        """Draws an array of this shape, with the random numbers of `host`."""
         return (2 * host.uniform(shape) - 1) * self.bound
 
 
@@ -69,6 +73,7 @@ class Normal:
     std: float = 1.0
 
     def sample(self, host: Sampler, shape: tuple[int, ...]) -> Array:
+        """Draws an array of this shape, with the random numbers of `host`."""
         return host.normal(shape) * self.std
 
 
@@ -96,6 +101,7 @@ class Parameter:
     init: Initialiser
 
     def sample(self, host: Sampler) -> Array:
+        """Draws the parameter's first value, with the random numbers of `host`."""
         return self.init.sample(host, tuple(self.shape))
 
 

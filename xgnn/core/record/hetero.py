@@ -17,9 +17,13 @@ class HeteroData(Data, metaclass=_IsHeterogeneous):
     """Starts a heterogeneous graph, which is a `Data` whose fields are dicts by type.
 
     ```python
+    import numpy as np
+    from xgnn.data import HeteroData
+
     data = HeteroData()
-    data["user"].x = x
-    data["user", "buys", "item"].edge_index = edges
+    data["user"].x = np.ones((2, 8), np.float32)
+    data["item"].x = np.ones((3, 4), np.float32)
+    data["user", "buys", "item"].edge_index = np.array([[0, 1], [2, 0]])
     ```
 
     It also takes a dict of fields for each type. `isinstance(data, HeteroData)` is true for every

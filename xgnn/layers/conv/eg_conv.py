@@ -94,6 +94,7 @@ class EGConv(Summing):
         dim_size: Size | None = None,
         symnorm_weight: Array | None = None,
     ) -> Array:
+        """PyG's `aggregate` step, which applies each of the layer's aggregators to the messages."""
         groups, rows = ops.group_rows(inputs, index, None, dim_size)
         found = []
         for name in self._names():

@@ -75,6 +75,7 @@ class GATv2Conv(GraphAttention):
         }
 
     def edge_term(self, m: Parts, edge: Array) -> Array:
+        """Returns what the edges' features add inside the score, split into heads."""
         return self.split_heads(m.lin_edge(edge))
 
     def edge_update(
@@ -88,6 +89,7 @@ class GATv2Conv(GraphAttention):
         dim_size: Size | None,
         graph: Graph | None = None,
     ) -> Array:
+        """PyG's `edge_update` step, which gives the attention weight of each edge."""
         total = x_i + x_j if edge_attr is None else x_i + x_j + self.edge_term(m, edge_attr)
         scores = (ops.leaky_relu(total, self.negative_slope) * m.att).sum(-1)
         return self.weights(m, scores, index if graph is None else graph, dim_size)

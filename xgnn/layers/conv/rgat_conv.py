@@ -203,6 +203,7 @@ class RGATConv(MultiHead):
         return rows[:, :, 0] if self.attention_mode == _ADDITIVE else rows
 
     def update_step(self, m: Parts, aggr_out: Array) -> Array:
+        """PyG's `update` step, which joins the heads and adds the bias."""
         heads = aggr_out.reshape(aggr_out.shape[0], self.heads, self.dim * self.out_channels)
         return plus(self.join_heads(heads), m.bias)
 

@@ -44,6 +44,7 @@ class GaussianSmearing(Layer):
 
     @property
     def spacing(self) -> float:
+        """The distance between the centres of two neighbouring Gaussians."""
         return (self.stop - self.start) / (self.num_gaussians - 1)
 
     def parts(self) -> dict[str, object]:
