@@ -23,7 +23,9 @@ def _stored(atoms: Any, key: str, stale: str) -> NDArray[Any] | None:
     results = getattr(atoms.calc, "results", {})
     if key in results:
         if stale != "keep" and (changes := atoms.calc.check_state(atoms)):
-            if stale == "drop":
+            # What xgnn's calculator remembers is a model's last prediction, and not a label.
+            is_own = any(cls.__module__.startswith("xgnn.") for cls in type(atoms.calc).__mro__)
+            if stale == "drop" or is_own:
                 return None
             raise ValueError(
                 f"the atoms' {', '.join(changes)} changed after their {key} was computed. Pass "
@@ -89,7 +91,8 @@ def from_ase(
             cannot resolve a meV in a total energy.
         stale: What to do with the calculator's results if the atoms have changed since they were
             computed. `"raise"` raises a `ValueError`, and `"drop"` leaves them out. `"keep"` takes
-            them as they are, which is right after a translation, but not after a rotation.
+            them as they are, which is right after a translation, but not after a rotation. The
+            old predictions of xgnn's own `Calculator` are left out without an error.
     """
     from ase import Atoms
 
