@@ -7,7 +7,10 @@ from typing import Any
 
 from xgnn.messages.report import plan_lines
 
-_NOTHING = "No message is recorded: each layer goes straight to a kernel, or passes no messages."
+_NOTHING = (
+    "No message is recorded. Most built-in layers go straight to a kernel, and need no plan.\n"
+    "A layer of PyG's has a plan only after xgnn.torch.accelerate(model)."
+)
 
 
 def _in_torch(layer: Any, inputs: Sequence[object], options: Mapping[str, object]) -> None:
