@@ -127,6 +127,16 @@ def test_a_wrong_rule_is_caught_on_the_example(monkeypatch):
         from_torch(nn.Tanh(), X)
 
 
+def test_a_tie_that_rounding_breaks_is_no_disagreement(monkeypatch):
+    def rounded_by_row(x):
+        return jax.numpy.tanh(x) * (1 + 2e-7 * np.arange(len(x))[:, None])
+
+    monkeypatch.setitem(elementwise.ARITHMETIC, "tanh", rounded_by_row)
+    alike = torch.ones(3, 2)
+    twin = from_torch(Calling(lambda x: x.tanh().amax(0)), x=alike)
+    np.testing.assert_allclose(twin(x=alike), alike[0].tanh(), rtol=1e-5)
+
+
 def test_the_arguments_are_checked():
     with pytest.raises(TypeError, match=r"type function; expected a torch\.nn\.Module"):
         from_torch(branching, X)

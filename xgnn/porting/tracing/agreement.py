@@ -1,19 +1,22 @@
 """Checks a program under `jit` against torch's run: outputs, gradients and buffers."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import contextlib
+import copy
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from torch import Tensor
+import torch
+from torch import Tensor, nn
 
 from xgnn.porting.program import Path, Program, leaves, shown
 from xgnn.porting.running.interpreter import run
 from xgnn.porting.running.state import xp
 from xgnn.porting.tracing.example import Example
 from xgnn.porting.tracing.lines import Refusal
-from xgnn.porting.tracing.rehearsal import Rehearsal
+from xgnn.porting.tracing.rehearsal import Rehearsal, rehearse
 from xgnn.spec.arrays import as_numpy
 
 Findings = dict[str, np.ndarray]
@@ -108,26 +111,59 @@ def _misfits(found: Findings, wanted: Findings, epsilon: float) -> Iterator[tupl
             yield name, distance
 
 
+def _differences(
+    program: Program,
+    arrays: Mapping[str, Any],
+    model: nn.Module,
+    example: Example,
+    rehearsal: Rehearsal,
+) -> dict[str, str]:
+    """Describes each result that differs from torch's by more than rounding explains."""
+    wanted, epsilon = _in_torch(rehearsal), _epsilon(program)
+    if not (
+        misfits := dict(_misfits(_in_jax(program, arrays, example, rehearsal), wanted, epsilon))
+    ):
+        return {}
+    again = _in_torch(rehearse(model, example, min(_UNITS * epsilon, epsilon**0.75)))
+    return {
+        name: f"differs from torch's by {distance:.3g}, where its norm is {_size(wanted[name]):.3g}"
+        for name, distance in misfits.items()
+        if not distance <= _SLACK * _distance(name, again[name], wanted[name]) < np.inf
+    }
+
+
+def _untied(example: Example) -> Example:
+    """The example with each float moved by a few percent, so that no two nodes are alike."""
+    example, generator = copy.copy(example), torch.Generator().manual_seed(0)
+    example.values = {
+        path: x.detach() * (1 - torch.rand(x.shape, generator=generator).to(x) / 10)
+        if isinstance(x, Tensor) and x.is_floating_point()
+        else x
+        for path, x in example.values.items()
+    }
+    return example
+
+
 def check_agreement(
     program: Program,
     arrays: Mapping[str, Any],
+    model: nn.Module,
     example: Example,
     rehearsal: Rehearsal,
-    moved: Callable[[float], Rehearsal],
 ) -> None:
-    """Raises unless the program gives torch's results on the example.
-
-    `moved` runs torch's model again, with each weight moved by a given share of itself.
-    """
-    wanted, epsilon = _in_torch(rehearsal), _epsilon(program)
-    if misfits := dict(_misfits(_in_jax(program, arrays, example, rehearsal), wanted, epsilon)):
-        again = _in_torch(moved(min(_UNITS * epsilon, epsilon**0.75)))
-        for name, distance in misfits.items():
-            if not distance <= _SLACK * _distance(name, again[name], wanted[name]) < np.inf:
-                raise Refusal(
-                    f"on the example, {name} differs from torch's by {distance:.3g}, where its "
-                    f"norm is {_size(wanted[name]):.3g}",
-                    "Look for a write under no_grad or through .data, a branch on a type or on "
-                    "requires_grad, and a ranking of values that are equal.",
-                    [],
-                )
+    """Raises unless the program gives torch's results on the example."""
+    found = _differences(program, arrays, model, example, rehearsal)
+    if found and found.keys() <= set(map(_name, example.values)):
+        # Nodes that are alike, such as the atoms of a ring, tie for a maximum, and rounding decides
+        # which of them gets the gradient. So compare the inputs' gradients where nothing ties.
+        other = _untied(example)
+        with contextlib.suppress(Exception):  # a model that refuses these inputs stays refused
+            if not _differences(program, arrays, model, other, rehearse(model, other)):
+                return
+    for name, difference in found.items():
+        raise Refusal(
+            f"on the example, {name} {difference}",
+            "Look for a write under no_grad or through .data, a branch on a type or on "
+            "requires_grad, and a ranking of values that are equal.",
+            [],
+        )

@@ -1,7 +1,6 @@
 """Converts a model: for each of its modes, a rehearsal, a trace, the passes and the check."""
 
 import contextlib
-import functools
 import itertools
 import warnings
 from collections.abc import Iterator
@@ -90,8 +89,7 @@ class _Converter:
                 raise Refusal(f"xgnn has no JAX form of {step.op}, at {step.where}", REWRITE, [])
         if (key := (program.steps, program.result, program.updates)) not in self.checked:
             with _refusing("JAX cannot run it", REWRITE):
-                moved = functools.partial(rehearse, self.model, self.example)
-                check_agreement(program, self.arrays(), self.example, rehearsal, moved)
+                check_agreement(program, self.arrays(), self.model, self.example, rehearsal)
             self.checked.append(key)
         return program
 
