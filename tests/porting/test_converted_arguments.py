@@ -151,3 +151,9 @@ def test_a_loader_may_have_another_batch_size_than_the_example(pool):
         assert_close(call(twin, data=batch), model(data=Batch.from_data_list(graphs[:size])))
     twin.set_capacities(global_add_pool=7)
     assert call(twin, data=batch).shape == (7, 2)
+
+
+def test_a_list_in_place_of_an_array_is_named():
+    twin = from_torch(Calling(lambda data: data.x * 2), data=Data(torch.ones(3, 2)))
+    with pytest.raises(TypeError, match=r"\['x'\] is a list, tuple or dict; expected an array"):
+        twin(data=xgnn.data.Data(x=[[1.0, 2.0]]))

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 import torch_geometric.nn as pyg
+from flax import nnx
 from support.porting import (
     WIDTH as F,
     Calling,
@@ -163,3 +164,44 @@ def test_an_array_as_long_as_two_indices_takes_the_padding_of_the_one_that_it_fi
             assert_close(call(other), np.array(2.0))
         with pytest.raises((ValueError, jax.errors.JaxRuntimeError), match="padding differs"):
             call(np.zeros((2, 3), int)).block_until_ready()
+
+
+class Centred(nn.Module):
+    """Takes no `batch`, and its result for each node depends on all the nodes."""
+
+    def __init__(self):
+        super().__init__()
+        self.conv, self.norm = pyg.GCNConv(F, F), nn.BatchNorm1d(F)
+
+    def forward(self, h, edge_index, w):
+        h = self.norm(self.conv(h, edge_index, w))
+        return h - h.amax(0) / len(h)
+
+
+def test_node_mask_marks_the_padding_of_a_model_without_a_batch(tmp_path):
+    def graph(nodes, edges):
+        return torch.randn(nodes, F), torch.randint(nodes, (2, edges)), torch.rand(edges)
+
+    model, (h, edge_index, w) = Centred(), graph(5, 7)
+    xgnn.checkpoint.save(from_torch(model, *graph(4, 6)), path := tmp_path / "twin.safetensors")
+    twin, mask = xgnn.checkpoint.rebuild(path, "flax"), np.arange(8) < 5
+    given = (  # as many nodes as edges, so that lengths do not tell them apart
+        np.pad(h, [(0, 3), (0, 0)], constant_values=np.nan),
+        np.pad(edge_index, [(0, 0), (0, 1)], constant_values=-1),
+        np.pad(w, (0, 1)),
+    )
+    found = nnx.jit(lambda twin, mask: twin(*given, node_mask=mask))(twin, mask)
+    assert_close(found, torch.cat([model(h, edge_index, w), torch.zeros(3, F)]))
+    for wrong in (mask[:7], mask.astype(int), mask[None]):
+        with pytest.raises(ConversionError, match="expected 8 booleans, one for each row of h"):
+            twin(*given, node_mask=wrong)
+    with pytest.raises(TypeError, match="node_mask is a list"):
+        twin(*given, node_mask=mask.tolist())
+
+
+def test_a_models_own_node_mask_is_not_padding():
+    def share(x, node_mask):
+        return (x * node_mask).mean()
+
+    given = {"x": T([1.0, 2.0, 6.0]), "node_mask": T([True, True, False])}
+    assert_close(from_torch(Calling(share), **given)(**given), share(**given))

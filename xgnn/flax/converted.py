@@ -64,6 +64,9 @@ class Converted(Part):
     Call it with the arguments of the torch model's `forward`, as JAX or NumPy arrays. Its weights
     are attributes under their torch names, such as `model.convs[0].lin.weight`. It starts in the
     mode that the torch model was in, and follows `train()`, `eval()` and `nnx.view`.
+
+    If the model takes its arrays as separate arguments, a call may add `node_mask=`: booleans of
+    shape `[nodes]` that are false for padded nodes. Without that or a `batch`, every node is real.
     """
 
     def __init__(

@@ -11,6 +11,8 @@ from xgnn.porting.formulas import Formula
 
 # The name of an argument, and then the keys, places and fields that lead to a value in it.
 Path: TypeAlias = tuple[Hashable, ...]
+# The keyword with which a call marks padded nodes, if the model takes its arrays one by one.
+NODE_MASK: Path = ("node_mask",)
 PARAMETER, FROZEN, BUFFER, CONSTANT = "parameter", "frozen", "buffer", "constant"
 
 

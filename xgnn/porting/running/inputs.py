@@ -16,7 +16,16 @@ from xgnn.core.primitives.ensure import NUMBER
 from xgnn.ops.frameworks import framework_of
 from xgnn.porting.arguments import flattened, signature_of
 from xgnn.porting.formulas import Formula
-from xgnn.porting.program import Blueprint, ConversionError, Input, Path, Program, Ref, shown
+from xgnn.porting.program import (
+    NODE_MASK,
+    Blueprint,
+    ConversionError,
+    Input,
+    Path,
+    Program,
+    Ref,
+    shown,
+)
 from xgnn.porting.running.padded import Extent, Padded, full, taken
 from xgnn.porting.running.sizes import define, first_places
 from xgnn.porting.running.state import State, dtype_named, number_or_tracer
@@ -28,14 +37,20 @@ _MASKS = {"node_mask", "graph_mask"}
 Moved = dict[str, Array]
 
 
+def _masked(program: Program) -> list[Input]:
+    """The inputs whose padding the keyword `node_mask` marks."""
+    return [x for x in program.inputs if NODE_MASK in x.marks]
+
+
 def given_values(
     blueprint: Blueprint, args: Sequence[object], kwargs: Mapping[str, object]
 ) -> tuple[dict[Path, Any], set[Path]]:
     """The call's values by path, and the paths of those that are fields of a `Data`."""
-    named = (
-        blueprint.defaults
-        | signature_of(blueprint.arguments).bind_partial(*args, **kwargs).arguments
-    )
+    kwargs, mask = dict(kwargs), {}
+    if "node_mask" in kwargs and any(map(_masked, blueprint.programs())):
+        mask["node_mask"] = kwargs.pop("node_mask")
+    given = signature_of(blueprint.arguments).bind_partial(*args, **kwargs).arguments
+    named = blueprint.defaults | given | mask
     values: dict[Path, Any] = {}
     fields = set()
     for name, argument in named.items():
@@ -50,12 +65,18 @@ def _is_array(value: object) -> bool:
 
 
 def _check_fixed(program: Program, values: Mapping[Path, Any], fields: set[Path]) -> None:
-    known = {*[x.path for x in program.inputs], *program.fixed, *program.unused}
+    arrays = {x.path for x in program.inputs if x.value.dtype}
+    arrays |= {NODE_MASK} if _masked(program) else set()
+    known = {*arrays, *[x.path for x in program.inputs], *program.fixed, *program.unused}
     graphs = {path[:-1] for path in known if path[-1] == "num_sources"}
     for path, value in values.items():
         is_known = path in known or (path in graphs and isinstance(value, Graph))
         is_passed_over = path in fields and all(path[: len(x)] != x for x in program.asked)
         if not (is_known or is_passed_over):
+            for outer in arrays & {path[:end] for end in range(len(path))}:
+                raise TypeError(
+                    f"{shown(outer)} is a list, tuple or dict; expected an array, as in the example"
+                )
             raise ConversionError(f"the call has {shown(path)}, which the example lacked; {_AGAIN}")
     for path, wanted in program.fixed.items():
         if isinstance(value := values.get(path), jax.core.Tracer):
@@ -117,12 +138,27 @@ def _mark(path: Path, x: Any, length: int) -> _Mark:
 
 def _check_alike(state: State, wanted: Input, marks: list[_Mark], length: int) -> None:
     """Requires that the indices which are as long as an array agree on their padding."""
-    fitting = [x for x in marks if x.flags.shape == (length,) and not _MASKS & {*x.path}]
+    fitting = [x for x in marks if x.flags.shape == (length,) and not _MASKS & {*x.path[1:]}]
     for one, other in itertools.pairwise(fitting):
         state.ensure(
             (one.flags == other.flags).all(),
             f"{shown(wanted.path)} is as long as {shown(one.path)} and {shown(other.path)}, whose "
             "padding differs; give those two different lengths, in the call or in the example",
+        )
+
+
+def _check_mask(inputs: Sequence[tuple[Input, Any]], mask: Any) -> None:
+    """Refuses a `node_mask` that would be ignored, or read as an index."""
+    rows = {shown(wanted.path): len(x) for wanted, x in inputs if NODE_MASK in wanted.marks}
+    if not rows or mask is None:
+        return
+    if not _is_array(mask):
+        raise TypeError(f"node_mask has type {type(mask).__name__}; expected an array of booleans")
+    if (mask := in_jax(mask)).dtype != np.bool_ or mask.shape not in zip(rows.values()):
+        name, count = next(iter(rows.items()))
+        raise ConversionError(
+            f"node_mask has shape {list(mask.shape)} and dtype {mask.dtype}; expected {count} "
+            f"booleans, one for each row of {name}"
         )
 
 
@@ -193,6 +229,7 @@ def bound(
     _check_fixed(program, values, fields)
     inputs = [(x, _value_of(x, values)) for x in program.inputs]
     inputs = [(x, _array(state, x, v) if x.value.dtype else number_or_tracer(v)) for x, v in inputs]
+    _check_mask(inputs, values.get(NODE_MASK))
     marks, origins, moved = _marks(state, inputs, values), dict[Formula, str](), Moved()
     for wanted, x in inputs:
         name, lengths = shown(wanted.path), x.shape if wanted.value.dtype else (x,)

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from xgnn.porting.formulas import symbols_in
 from xgnn.porting.passes.rewriting import needed
-from xgnn.porting.program import Input, Path, Program, shown
+from xgnn.porting.program import NODE_MASK, Input, Path, Program, shown
 from xgnn.porting.tracing.example import PLAIN, Example
 from xgnn.porting.tracing.lines import Refusal
 from xgnn.porting.tracing.reads import EVERY_FIELD
@@ -31,10 +31,29 @@ def _rows(value: object) -> object:
     return value if type(value) is int else None
 
 
+def _masked_rows(example: Example) -> object:
+    """The number of nodes that the keyword `node_mask` is about, unless the model has that name.
+
+    The nodes are the rows of an argument such as `x`, or else of the first array not of the edges.
+    """
+    if "node_mask" in [*example.signature.parameters, *[path[-1] for path in example.values]]:
+        return None
+    indices = example.named_indices()
+    rows = {
+        example.name_of(path): len(x)
+        for path, x in reversed(example.values.items())
+        if isinstance(x, Tensor) and x.ndim and path not in example.fields
+        if "edge" not in example.name_of(path) and not (path in indices and x.ndim == 2)
+    }
+    return next((rows[name] for name in (*_OF_NODES, *reversed(rows)) if name in rows), None)
+
+
 def _masks(given: Input, example: Example) -> Iterator[Path]:
-    """The paths of the masks that a loader adds for a field of the nodes or of the graphs."""
+    """The paths of the masks that a call may add for an array of the nodes or of the graphs."""
     values, length = example.values, _rows(example.values[given.path])
     if (field := example.fields.get(given.path)) is None:
+        if given.value.dtype and length == _masked_rows(example):
+            yield NODE_MASK
         return
     record, kind = field[:-1], given.path[len(field) :]
     if length in [_rows(values.get((*record, name, *kind))) for name in _OF_NODES]:
