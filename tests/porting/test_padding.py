@@ -1,5 +1,6 @@
 """What counts as padding in a call of a converted model, and that it reaches nothing."""
 
+import itertools
 import math
 
 import jax
@@ -205,3 +206,15 @@ def test_a_models_own_node_mask_is_not_padding():
 
     given = {"x": T([1.0, 2.0, 6.0]), "node_mask": T([True, True, False])}
     assert_close(from_torch(Calling(share), **given)(**given), share(**given))
+
+
+@pytest.mark.parametrize("layer", [pyg.SimpleConv, lambda: pyg.SAGEConv(F, F)])
+def test_an_edge_at_a_padded_node_is_out_of_range(layer):
+    twin = from_torch(layer(), torch.randn(3, F), T([[0, 1, 1, 2], [1, 2, 0, 0]]))
+
+    def run(edge_index):
+        return twin(np.ones((4, F), "f"), edge_index, node_mask=np.arange(4) < 3)
+
+    for call, edge in itertools.product((run, jax.jit(run)), [(3, 0), (0, 3)]):
+        with pytest.raises((ValueError, jax.errors.JaxRuntimeError), match="3, which is a padded"):
+            call(np.array([(0, 1), edge, (-1, -1)]).T).block_until_ready()

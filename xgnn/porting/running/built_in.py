@@ -6,6 +6,7 @@ from typing import Any, NoReturn
 from jax import Array
 
 from xgnn.counterparts import WHOLE
+from xgnn.porting.running.graphs import check_ends
 from xgnn.porting.running.padded import Padded, resized
 from xgnn.porting.running.state import Site
 from xgnn.spec import Layer, Parameter, Random
@@ -48,7 +49,10 @@ def convolution(
     call = live(spec, arrays, at.state.next_key if training else None)
     nodes = x.array if isinstance(x, Padded) else (x[0].array, x[1].array)
     more = [] if values is None else [resized(values.array, 0, edge_index.array.shape[1])]
-    out = call(nodes, edge_index.filled([1], -1), *more)
+    edges = edge_index.filled([1], -1)
+    for ends, rows in zip(edges, (x, x) if isinstance(x, Padded) else x, strict=True):
+        check_ends(at, ends, rows.axes[0])
+    out = call(nodes, edges, *more)
     return at.settled(out, 0)
 
 

@@ -63,12 +63,21 @@ def _grouped(index: Padded, size: Extent) -> Links:
     return Links(from_index(xp, _index(index, size), size.capacity, "the size"), index.axes[0])
 
 
+def check_ends(at: Site, end: Array, nodes: Extent) -> None:
+    """Refuses an edge at a padded node. The kernels refuse only those beyond the padding."""
+    if not nodes.is_full and nodes.scattered is None:
+        last = jnp.max(jnp.where(end < nodes.capacity, end, -1), initial=-1)
+        at.ensure(last < nodes.count, f"an edge has the end {NUMBER}, which is a padded node", last)
+
+
 def links(
     at: Site, source: Padded | None, sources: Extent, target: Padded, targets: Extent
 ) -> Links:
     if source is None:
         return _grouped(target, targets)
     ends = resized(source.array, 0, target.array.shape[0]), _index(target, sources, targets)
+    for end, nodes in zip(ends, (sources, targets), strict=True):
+        check_ends(at, jnp.where(ends[1] >= 0, end, -1), nodes)
     return Links(from_ends(xp, *ends, sources.capacity, targets.capacity), target.axes[0])
 
 
