@@ -46,7 +46,7 @@ def one_way(pos, batch):
 OPTIONS = {
     "plain": {},
     "scaled": {"mean": -2.7, "std": 0.3, "readout": "mean"},
-    "references": {"atomref": torch.linspace(-9, 9, 100)[:, None], "mean": 1.0},
+    "references": {"atomref": torch.linspace(-9, 9, 100)[:, None], "mean": 1.0, "std": 2.0},
     "nearest": {"max_num_neighbors": 2},
     "own graph": {"interaction_graph": one_way},
     "dipole": {"dipole": True},

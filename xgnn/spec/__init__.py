@@ -16,26 +16,30 @@ from xgnn.ops.gcn import Adjacency as Adjacency
 from xgnn.ops.members import Batch as Batch
 from xgnn.ops.periodic import Periodic as Periodic
 from xgnn.ops.shards import Shard as Shard
+from xgnn.spec import function_norms as _function_norms  # noqa: F401  # it guards ops.propagate
 from xgnn.spec.aggregators import aggregate_by as aggregate_by, kernel_named as kernel_named
 from xgnn.spec.batches import (
     batch_for as batch_for,
     called as called,
     per_row as per_row,
+    refused_when_run as refused_when_run,
     with_batch as with_batch,
+    without_padded_rows as without_padded_rows,
 )
 from xgnn.spec.convolutions import convolution as convolution
 from xgnn.spec.edge_norms import edges_as_batch as edges_as_batch
 from xgnn.spec.edges import Edges as Edges
-from xgnn.spec.function_norms import refuse_padding  # importing it guards ops.propagate
 from xgnn.spec.index_loader import Loader as Loader, index_loader as index_loader
 from xgnn.spec.layer import Function as Function, Layer as Layer, Part as Part, Parts as Parts
 from xgnn.spec.levels import edge_parts as edge_parts
 from xgnn.spec.methods import method as method
 from xgnn.spec.modules import (
+    Norms as Norms,
     copy_of as copy_of,
     is_generated as is_generated,
     is_overridden as is_overridden,
     is_untouched as is_untouched,
+    norms_in as norms_in,
     spec_of as spec_of,
     takes as takes,
     takes_batch_after as takes_batch_after,
@@ -59,4 +63,4 @@ from xgnn.spec.passing import step as step
 from xgnn.spec.steps import check_unwatched as check_unwatched, on_real_edges as on_real_edges
 from xgnn.spec.watching import Handle, Hooks
 
-publish(__name__, Handle, Hooks, refuse_padding)
+publish(__name__, Handle, Hooks)

@@ -6,14 +6,12 @@ from typing import Any, cast
 from xgnn.core.arrays import Array, Size
 from xgnn.core.graph import Graph
 from xgnn.ops.frameworks import framework_of, namespace
-from xgnn.ops.indexed import scatter
 from xgnn.ops.members import Batch, GroupResults, Members
-from xgnn.ops.padding import may_be_padded, real_rows, with_stand_ins
+from xgnn.ops.padding import may_be_padded, with_stand_ins
 from xgnn.ops.refusals import refused_if
 from xgnn.ops.shards import Shard
 from xgnn.ops.structure import edge_index_of
-from xgnn.spec.edge_norms import is_on_edges
-from xgnn.spec.hosts import host_of
+from xgnn.spec.hosts import host_named, host_of
 from xgnn.spec.modules import is_generated, spec_of, takes, takes_batch_after
 
 
@@ -54,27 +52,6 @@ def called(part: Callable[..., Any], *args: object, **kwargs: object) -> Any:
     return part(*args, **kwargs)
 
 
-def _in_torch(part: Any, x: Array, batch: Batch) -> Array:
-    # This imports torch.
-    from xgnn.spec.torch_edge_norms import masked, norms_over_rows, require, takes_no_mask
-
-    # The norms come first, since finding out whether a batch is padded waits for a GPU.
-    norms = norms_over_rows(part) if hasattr(part, "named_modules") else []
-    index: Any = Members(x, batch).index if norms else None
-    if index is None or not may_be_padded(namespace(x=x)[0], index):
-        return cast(Array, part(x))
-    unmasked = [norm for norm in norms if takes_no_mask(norm)]
-    if (unmasked or hasattr(part, "running_mean")) and (real := real_rows(index)) is not None:
-        return cast(Array, scatter(part(x[real]), real, 0, x.shape[0]))
-    if unmasked:
-        problem = (
-            f"in a trace, {type(unmasked[0]).__name__} would count the padded rows; run the layer "
-            "eagerly, leave out the padding, or use a norm of xgnn's in place of PyG's"
-        )
-        x = require(cast(Any, x), (index != -1).all(), problem)
-    return cast(Array, part(x) if is_on_edges() else masked(lambda: part(x), index)())
-
-
 def _members(part: Any) -> list[object]:
     """A host may wrap a module of its library, and then lists it in `_members`."""
     return list(part._members()) if hasattr(type(part), "_members") else [part]
@@ -94,25 +71,28 @@ def _on_real_rows(part: Callable[..., Array], x: Array, batch: Batch) -> Array:
     """Calls a library's own module, and keeps the padded rows out of its batch norms."""
     if isinstance(batch, GroupResults) or (framework := framework_of(x)) is None:
         return part(x)
-    return _in_torch(part, x, batch) if framework == "torch" else _in_jax(part, x, batch)
+    if framework == "torch":
+        return host_named("torch").on_real_rows(part, x, batch)
+    return _in_jax(part, x, batch)
 
 
 def without_padded_rows(part: Callable[..., Any], index: Array, *inputs: object) -> Any:
-    """Returns `part(*inputs)`, in which no norm counts the rows that have -1 in `index`."""
+    """Returns `part(*inputs)`, in which no norm counts the rows that have -1 in `index`.
+
+    Use it for a part that takes several inputs. For one input, `per_row` does this too.
+    """
     framework = framework_of(index)
     if framework is None or not may_be_padded(namespace(index=index)[0], index):
         return part(*inputs)
     if framework == "torch":
-        from xgnn.spec import torch_edge_norms  # which imports torch
-
-        return torch_edge_norms.masked(lambda: part(*inputs), index)()
+        return host_named("torch").masked(lambda: part(*inputs), index)()
     from xgnn.spec import jax_edge_norms  # which imports JAX
 
     return jax_edge_norms.masked(lambda: part(*inputs), _members(part), index)()
 
 
 def refused_when_run(is_bad: Array, x: Array, message: str) -> Array:
-    """`ops.refused_if`, which under `jax.jit` also raises when the program runs."""
+    """Does what `ops.refused_if` does, and under `jax.jit` also raises when the program runs."""
     if framework_of(is_bad) == "jax":
         from xgnn.spec.jax_edge_norms import require_later  # which imports JAX
 

@@ -20,6 +20,8 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any, ClassVar, Protocol, TypeAlias, TypeVar
 
+from xgnn.core.arrays import Array
+from xgnn.ops.members import Batch
 from xgnn.spec.layer import Layer
 from xgnn.spec.parts import Buffer, Parameter
 from xgnn.spec.slots import Slots
@@ -79,6 +81,18 @@ class Host(Protocol[Model]):
         """For JAX: inside it, these modules' batch norms ask `edge_norms` for the real edges."""
         return nullcontext()
 
+    def masked(self, step: Callable[..., Any], index: Array) -> Callable[..., Any]:
+        """For torch: the step, in which no batch norm counts the rows that have -1 in `index`."""
+        raise NotImplementedError
+
+    def on_real_rows(self, part: Callable[..., Array], x: Array, batch: Batch) -> Array:
+        """For torch: `part(x)`, in which no norm counts the rows that `batch` marks as padding."""
+        raise NotImplementedError
+
+    def checked_in_fx(self, step: Callable[..., Any], route: object) -> Callable[..., Any]:
+        """For torch: the step, whose fx graph raises if a norm in it has counted padded edges."""
+        raise NotImplementedError
+
     def accepts(self, model: object) -> bool:
         """Whether a module of the library, or a tuple that starts with one, is a whole model."""
         return not isinstance(model, tuple)
@@ -124,7 +138,12 @@ def host_names() -> tuple[str, ...]:
 
 
 def host_named(name: str) -> Host[Any]:
-    host: Host[Any] = importlib.import_module(f"xgnn.{name}.host").HOST
+    # `torch.compile` follows attributes, even one that imports a package, but not `import_module`.
+    package = getattr(sys.modules["xgnn"], name)
+    file = (
+        package.host if hasattr(package, "host") else importlib.import_module(f"xgnn.{name}.host")
+    )
+    host: Host[Any] = file.HOST
     return host
 
 

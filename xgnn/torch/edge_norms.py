@@ -11,7 +11,7 @@ from xgnn.core.graph import Graph
 from xgnn.ops.route import Route
 from xgnn.spec import spec_of
 from xgnn.spec.edge_norms import Step, on_edges, real_edges, without_padding
-from xgnn.spec.torch_edge_norms import BATCH_NORMS, Masking, batch_axes, norms_over_rows, require
+from xgnn.torch.row_norms import BATCH_NORMS, Masking, batch_axes, norms_over_rows, require
 
 
 def _hooks(norm: nn.Module, graph: Graph, real: Tensor) -> list[Any]:

@@ -14,6 +14,7 @@ from xgnn.spec import Buffer, Layer, Parameter
 from xgnn.spec.arrays import as_tensor, identity, in_framework, is_waiting, mapped
 from xgnn.spec.hosts import Host, Note
 from xgnn.spec.slots import Slots
+from xgnn.torch import row_norms
 from xgnn.torch.modules import module, redrawn
 
 
@@ -25,6 +26,9 @@ def _unwrapped(model: nn.Module) -> nn.Module:
 class Torch(Host[nn.Module]):
     name = framework = "torch"
     kinds: ClassVar = {"_BatchNorm": "BatchNorm"} | {f"Conv{n}d": "Conv" for n in (1, 2, 3)}
+    masked = staticmethod(row_norms.masked)
+    on_real_rows = staticmethod(row_norms.on_real_rows)
+    checked_in_fx = staticmethod(row_norms.checked_in_fx)
 
     def kind(self, cls: type) -> str | None:
         is_pygs = cls.__module__.startswith("torch_geometric.nn")

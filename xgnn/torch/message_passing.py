@@ -15,10 +15,10 @@ from xgnn.spec import Layer, kernel_named
 from xgnn.spec.options import Aggr, Options
 from xgnn.spec.oriented import check_orientation
 from xgnn.spec.passing import Passing
-from xgnn.spec.torch_edge_norms import norms_over_rows
 from xgnn.torch.edge_norms import without_padded_edges
 from xgnn.torch.modules import module, reset
 from xgnn.torch.pyg import KnownToPyG, pygs_kernel
+from xgnn.torch.row_norms import norms_over_rows
 from xgnn.torch.substitutes import substitute_for
 from xgnn.torch.tracing import TRACED, Method, fx_tracer, recorded
 from xgnn.torch_bridge.internals import has_hooks

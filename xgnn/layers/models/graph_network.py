@@ -6,9 +6,21 @@ from typing import Any, NamedTuple, TypeAlias, cast
 import optree
 
 from xgnn import ops
-from xgnn.layers.models.jraph_padding import Norms, before_last, guessed_real, norms_in
-from xgnn.spec import Array, Data, Graph, Layer, Part, Parts, Size, per_row
-from xgnn.spec.batches import refused_when_run, without_padded_rows
+from xgnn.layers.models.jraph_padding import before_last_graph, guess_real_graphs
+from xgnn.spec import (
+    Array,
+    Data,
+    Graph,
+    Layer,
+    Norms,
+    Part,
+    Parts,
+    Size,
+    norms_in,
+    per_row,
+    refused_when_run,
+    without_padded_rows,
+)
 from xgnn.spec.options import Network, check_reduction
 
 # An array, None, or dicts, lists and tuples of those.
@@ -73,10 +85,12 @@ def _of_tuple(graph: GraphsTuple, padded: bool | None) -> tuple[_Structure, Arra
         for name in ("senders", "receivers", "n_node", "n_edge")
     ]
     count = _first("nodes", graph.nodes).shape[0]
-    real = before_last(n_node) if padded else None
+    real = before_last_graph(n_node) if padded else None
     is_in_doubt = None
     if padded is None:
-        real, is_in_doubt = guessed_real(n_node, n_edge, (senders, receivers), _leaves(graph.nodes))
+        real, is_in_doubt = guess_real_graphs(
+            n_node, n_edge, (senders, receivers), _leaves(graph.nodes)
+        )
     if real is not None:
         n_node, n_edge = ops.where(real, n_node, 0), ops.where(real, n_edge, 0)
     of_node = ops.group_runs(n_node, count)

@@ -4,57 +4,31 @@ It adds a graph of zeros whose edges are all loops at its first node, and then e
 tuple does not say that it was padded, and the zeros are gone after the first layer.
 """
 
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
 
 from xgnn import ops
-from xgnn.spec import Array, Layer
-from xgnn.spec.hosts import host_of
-from xgnn.spec.modules import parts_in, spec_of
+from xgnn.spec import Array
 
 
-class Norms(NamedTuple):
-    """Whether a layer has norms whose statistics span the graphs of a batch."""
-
-    certain: bool
-    possible: bool  # a library's own module may make a norm as it runs
-
-
-def _inside(part: object) -> Iterator[object]:
-    if (host := host_of(part)) is not None:
-        yield from [spec_of(x) or x for x in (part, *host.modules(part).values())]
-    elif isinstance(part, Layer):
-        yield part
-        for _, inner in parts_in(part, ""):
-            yield from _inside(inner)
-
-
-def norms_in(layer: Layer) -> Norms:
-    found = list(_inside(layer))
-    names = [cls.__name__ for x in found for cls in type(x).__mro__]
-    certain = any("BatchNorm" in name or name == "DiffGroupNorm" for name in names)
-    return Norms(certain, certain or any(map(host_of, found)))
-
-
-def before_last(n_node: Array) -> Array:
-    """A mask of the graphs before the last one that has nodes."""
+def before_last_graph(n_node: Array) -> Array:
+    """Returns a mask of the graphs before the last one that has nodes."""
     ids = ops.arange(n_node.shape[0], like=n_node)
     mask: Array = ids < ops.where(n_node > 0, ids, 0).max()
     return mask
 
 
-def guessed_real(
+def guess_real_graphs(
     n_node: Array,
     n_edge: Array,
     ends: Sequence[Array],
     nodes: Sequence[Array],
 ) -> tuple[Array, Array]:
-    """A mask of the graphs that are not padding, and whether the last one is in doubt.
+    """Returns a mask of the graphs that are not jraph's padding, and whether the last is in doubt.
 
     A last graph with at most one loop looks like padding, and may be real. So may one node with
     features and many loops, which is a crystal of one atom.
     """
-    earlier = before_last(n_node)
+    earlier = before_last_graph(n_node)
     first_node, first_edge = (ops.where(earlier, n, 0).sum() for n in (n_node, n_edge))
     num_nodes, num_edges = n_node.sum() - first_node, n_edge.sum() - first_edge
 

@@ -1,6 +1,6 @@
-"""Finds torch's norms over rows, and masks a batch norm's padded edges in eager and traced code."""
+"""Finds torch's norms over rows, and keeps padded rows out of them in eager and traced code."""
 
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -8,8 +8,13 @@ from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
 from xgnn import ops
+from xgnn.core.arrays import Array
 from xgnn.core.namespace import lift
-from xgnn.spec.edge_norms import Step, on_edges, real_edges
+from xgnn.ops.frameworks import fx_leaf, namespace
+from xgnn.ops.members import Batch, Members
+from xgnn.ops.padding import may_be_padded, real_rows
+from xgnn.ops.route import Route
+from xgnn.spec.edge_norms import Step, is_on_edges, on_edges, real_edges
 from xgnn.spec.modules import spec_of
 
 BATCH_NORMS = nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d, nn.SyncBatchNorm
@@ -102,3 +107,51 @@ def masked(step: Step, index: Any) -> Step:
             return step(**given)
 
     return on_edges(run, index, require)
+
+
+def on_real_rows(part: Any, x: Array, batch: Batch) -> Array:
+    """`part(x)`, in which no norm counts the rows that `batch` marks as padding."""
+    # The norms come first, since finding out whether a batch is padded waits for a GPU.
+    norms = norms_over_rows(part) if hasattr(part, "named_modules") else []
+    index: Any = Members(x, batch).index if norms else None
+    if index is None or not may_be_padded(namespace(x=x)[0], index):
+        return cast(Array, part(x))
+    unmasked = [norm for norm in norms if takes_no_mask(norm)]
+    if (unmasked or hasattr(part, "running_mean")) and (real := real_rows(index)) is not None:
+        return cast(Array, ops.scatter(part(x[real]), real, 0, x.shape[0]))
+    if unmasked:
+        problem = (
+            f"in a trace, {type(unmasked[0]).__name__} would count the padded rows; run the layer "
+            "eagerly, leave out the padding, or use a norm of xgnn's in place of PyG's"
+        )
+        x = require(cast(Any, x), (index != -1).all(), problem)
+    return cast(Array, part(x) if is_on_edges() else masked(lambda: part(x), index)())
+
+
+@fx_leaf
+def refuse_padding(out: object, route: Route, part: Any) -> object:
+    """A node of an fx graph: `out`, or an error if a norm in `part` has counted padded edges."""
+    if norms_over_rows(part) and route.is_padded():
+        raise ValueError(
+            f"under torch.fx, {type(part).__name__} in a function of the edges would count the "
+            "padded edges; put it in the message of a MessagePassing, or leave out the padding"
+        )
+    return out
+
+
+def checked_in_fx(step: Step, route: Any) -> Step:
+    """fx records each norm as a node of its own, which nothing can tell of the padding."""
+    tracer = route.tracer
+
+    def run(**given: object) -> Any:
+        start, out = len(tracer.graph.nodes), step(**given)
+        for node in list(tracer.graph.nodes)[start:]:
+            has_batch = len(node.all_input_nodes) > 1
+            if node.op != "call_module" or has_batch:
+                continue
+            part = tracer.root.get_submodule(node.target)
+            if norms_over_rows(part) or any(isinstance(x, BATCH_NORMS) for x in part.modules()):
+                out = refuse_padding(out, route, part)
+        return out
+
+    return run
