@@ -83,15 +83,15 @@ class Host(Protocol[Model]):
 
     def masked(self, step: Callable[..., Any], index: Array) -> Callable[..., Any]:
         """For torch: the step, in which no batch norm counts the rows that have -1 in `index`."""
-        raise NotImplementedError
+        raise TypeError(f"xgnn.{self.name} masks its norms through `masking`")
 
     def on_real_rows(self, part: Callable[..., Array], x: Array, batch: Batch) -> Array:
         """For torch: `part(x)`, in which no norm counts the rows that `batch` marks as padding."""
-        raise NotImplementedError
+        raise TypeError(f"xgnn.{self.name} masks its norms through `masking`")
 
     def checked_in_fx(self, step: Callable[..., Any], route: object) -> Callable[..., Any]:
         """For torch: the step, whose fx graph raises if a norm in it has counted padded edges."""
-        raise NotImplementedError
+        raise TypeError(f"xgnn.{self.name} masks its norms through `masking`")
 
     def accepts(self, model: object) -> bool:
         """Whether a module of the library, or a tuple that starts with one, is a whole model."""
