@@ -183,6 +183,7 @@ def compared(case: Case) -> Comparison:
 
 
 def seconds_to_stop(job: Job, after: float = 1.5) -> float:
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts without it
     timer, start = (
         threading.Timer(after, os.kill, [os.getpid(), signal.SIGINT]),
         time.perf_counter(),
