@@ -77,6 +77,9 @@ def test_labels_of_other_positions_need_a_decision():
     assert kept.energy == before.energy
     with pytest.raises(ValueError, match="stale is True"):
         from_ase(atoms, stale=True)
+    atoms.info["energy"], atoms.arrays["forces"] = 5.0, np.eye(3)
+    stored = from_ase(atoms, stale="drop")
+    assert stored.energy.tolist() == [5.0] and stored.forces.tolist() == np.eye(3).tolist()
 
 
 def test_references_are_fitted_and_taken_off_in_float64():

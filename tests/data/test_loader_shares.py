@@ -32,6 +32,11 @@ LOADERS = {
 @pytest.mark.parametrize("name", LOADERS)
 def test_each_item_comes_once(name, batch_size, world_size, pad):
     how = {"batch_size": batch_size, "world_size": world_size, "pad": pad, "shuffle": True}
+    if (batch_size, world_size) != (2, 2):
+        with pytest.raises(ValueError, match=r"empty last batch.* drop_last=True"):
+            LOADERS[name](**how)
+        assert len(LOADERS[name](drop_last=True, **how)) == 5 // (batch_size * world_size)
+        how["allow_empty"] = True
     steps = list(zip(*[LOADERS[name](rank=r, **how) for r in range(world_size)], strict=True))
     found = []
     for step in steps:
@@ -49,7 +54,8 @@ def test_each_item_comes_once(name, batch_size, world_size, pad):
 
 @pytest.mark.parametrize("pad", [False, True])
 def test_an_empty_batch_gives_gradients_of_zero(pad):
-    *_, batch = data.DataLoader(GRAPHS, rank=1, world_size=2, pad=pad, framework="torch")
+    how = {"rank": 1, "world_size": 2, "allow_empty": True}
+    *_, batch = data.DataLoader(GRAPHS, **how, pad=pad, framework="torch")
     assert batch.to_data_list() == []
     model = xgnn.torch.GCN(2, 4, 2, norm="batch_norm")
     out = model(batch.x, batch.edge_index, batch=batch.batch)

@@ -349,3 +349,10 @@ MISUSES = [
 def test_misuse(make, message):
     with pytest.raises((TypeError, ValueError, KeyError, AttributeError), match=message):
         make()
+
+
+@pytest.mark.parametrize(
+    ("ids", "count"), [(["a", "b", "c"], 3), (7, 2), (np.array(7), 2), ({"a": 0, "b": 1}, 2)]
+)
+def test_ids_that_are_no_array_of_the_nodes(ids, count):
+    assert Data(edge_index=np.array([[0], [1]]), node_id=ids).num_nodes == count

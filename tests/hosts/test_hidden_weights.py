@@ -12,6 +12,7 @@ from support.backends import optional
 
 import xgnn
 from xgnn import layers
+from xgnn.core.closures import held_by
 from xgnn.spec import Function
 
 X, EDGES = np.arange(6, dtype=np.float32).reshape(3, 2), np.array([[0, 1], [1, 2]])
@@ -91,3 +92,32 @@ def test_in_equinox_a_call_may_make_the_closure():
 
     model = Model(eqx.nn.Linear(4, 2, key=jax.random.key(0)))
     assert np.isfinite(model()) and eqx.filter_grad(lambda m: m())(model).lin.weight.any()
+
+
+def test_an_attribute_is_no_global_variable():
+    function = eval("lambda x: x / x.norm()", {"norm": torch.nn.LayerNorm(4)})
+    assert xgnn.torch.EdgeConv(function)(X, EDGES).shape == (3, 4)
+
+
+def test_the_error_says_to_assign_the_module_first():
+    class Model(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            lin = torch.nn.Linear(4, 2)
+            self.conv = xgnn.torch.EdgeConv(lambda x: lin(x))
+            self.lin = lin
+
+    with pytest.raises(TypeError, match="assign it to self before"):
+        Model()
+
+
+def test_a_long_list_is_searched_for_modules_but_a_data_set_is_not():
+    graphs, asked = [xgnn.data.Data(x=X) for _ in range(5000)], []
+    modules = [torch.nn.ReLU() for _ in range(100)]
+
+    def is_module(value):
+        asked.append(value)
+        return isinstance(value, torch.nn.Module)
+
+    assert len(held_by(lambda: (graphs, modules), is_module).values) == 100
+    assert len(asked) < 200

@@ -1,5 +1,6 @@
 """How wide a message in torch gets, as far as its weights tell before it runs."""
 
+import functools
 import sys
 from collections.abc import Collection, Iterator
 from types import FunctionType
@@ -10,9 +11,9 @@ from xgnn.core.closures import held_by, names_in
 _WIDEST_MATRIX = 4096  # a larger one is taken for a table of rows, and not for weights
 
 
-def _names_in_steps(layer: Any) -> set[str]:
-    """The attributes that the layer's steps on the edges read, with the methods they call."""
-    classes = type(layer), type(vars(layer).get("spec"))
+@functools.lru_cache(256)
+def _names_in_steps(*classes: type) -> set[str]:
+    """The attributes that a layer's steps on the edges read, with the methods they call."""
     names, waiting = set[str](), ["message", "edge_update"]
     while waiting:
         if (name := waiting.pop()) not in names:
@@ -31,7 +32,7 @@ def _used(layer: Any, function: object) -> Iterator[Any]:
     """The modules and tensors that the message refers to."""
     torch = sys.modules["torch"]
     if isinstance(layer, torch.nn.Module):
-        yield from _named(layer, _names_in_steps(layer))
+        yield from _named(layer, _names_in_steps(type(layer), type(vars(layer).get("spec"))))
     found, names = held_by(function, lambda x: isinstance(x, torch.nn.Module | torch.Tensor))
     for x in found:
         yield from (isinstance(x, torch.nn.Module) and _named(x, names)) or [x]

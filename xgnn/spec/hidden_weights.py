@@ -53,6 +53,9 @@ def check_function(function: object, host: str, where: str, siblings: Iterable[o
     if framework == "torch":
         holders += [*unfinished, *siblings]
     owned = {id(x) for holder in holders for x in _weights(holder, framework)}
+    order = ""
+    if framework == "torch" and unfinished:
+        order = "If the module belongs to the model, assign it to self before you make this layer. "
     for module in modules:
         used = [module]
         if any(module is x for x in unfinished):  # the function may only read an option of `self`
@@ -62,6 +65,6 @@ def check_function(function: object, host: str, where: str, siblings: Iterable[o
                 raise TypeError(
                     f"{where} is a function around a {type(hidden).__name__}, whose weights would "
                     "not be trained or saved through it. Pass a module in place of the function "
-                    "(GraphNetwork's concatenated_args=True replaces jraph's wrapper). If the "
-                    "weights are frozen or trained elsewhere, pass xgnn.spec.Function(function)"
+                    f"(GraphNetwork's concatenated_args=True replaces jraph's wrapper). {order}If "
+                    "the weights are frozen or trained elsewhere, pass xgnn.spec.Function(function)"
                 )

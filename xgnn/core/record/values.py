@@ -45,11 +45,13 @@ def count_edges(edge_index: Any) -> int:
 
 
 def first_rows(*values: Any) -> int | None:
-    """The rows of the first of these that is there. Each may be a dict of arrays."""
+    """The rows of the first of these that has any axis. Each may be a dict of arrays."""
     for value in values:
         while isinstance(value, dict):
             value = next(iter(value.values()), None)
-        if value is not None:
+        if isinstance(value, list | tuple):  # such as the names of the nodes
+            return len(value)
+        if len(getattr(value, "shape", ())):
             return value.shape[0]  # type: ignore[no-any-return]
     return None
 

@@ -16,22 +16,27 @@ if TYPE_CHECKING:
 _LABELS = ("energy", "forces", "stress")
 
 
+def _are_labels(atoms: Any, key: str, stale: str) -> bool:
+    """Whether the results of the atoms' calculator hold for the atoms as they are now."""
+    if stale == "keep" or not (changes := atoms.calc.check_state(atoms)):
+        return True
+    # What xgnn's calculator remembers is a model's last prediction, and not a label.
+    is_own = any(cls.__module__.startswith("xgnn.") for cls in type(atoms.calc).__mro__)
+    if stale == "drop" or is_own:
+        return False
+    raise ValueError(
+        f"the atoms' {', '.join(changes)} changed after their {key} was computed. Pass "
+        "stale='keep' if the labels still hold, as after translate() or wrap(), or "
+        "stale='drop' to leave them out"
+    )
+
+
 def _stored(atoms: Any, key: str, stale: str) -> NDArray[Any] | None:
     """The value called `key`, with a row for each atom or one for the structure; or None."""
     from ase.outputs import all_outputs
 
     results = getattr(atoms.calc, "results", {})
-    if key in results:
-        if stale != "keep" and (changes := atoms.calc.check_state(atoms)):
-            # What xgnn's calculator remembers is a model's last prediction, and not a label.
-            is_own = any(cls.__module__.startswith("xgnn.") for cls in type(atoms.calc).__mro__)
-            if stale == "drop" or is_own:
-                return None
-            raise ValueError(
-                f"the atoms' {', '.join(changes)} changed after their {key} was computed. Pass "
-                "stale='keep' if the labels still hold, as after translate() or wrap(), or "
-                "stale='drop' to leave them out"
-            )
+    if key in results and _are_labels(atoms, key, stale):
         is_of_atoms = "natoms" in getattr(all_outputs.get(key), "shapespec", ())
         return np.array(results[key]) if is_of_atoms else np.array(results[key])[None]
     if key in atoms.arrays:

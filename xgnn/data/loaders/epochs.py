@@ -30,6 +30,7 @@ class Options(TypedDict, total=False):
     seed: int | None
     rank: int
     world_size: int
+    allow_empty: bool
     num_workers: int
     as_graph: bool
     transform: Transform | None
@@ -63,6 +64,7 @@ class Loader:
         seed: int | None = None,
         rank: int = 0,
         world_size: int = 1,
+        allow_empty: bool = False,
         num_workers: int = 0,
         as_graph: bool = False,
         transform: Transform | None = None,
@@ -75,6 +77,14 @@ class Loader:
         check_count("num_workers", num_workers)
         if not 0 <= rank < world_size:
             raise ValueError(f"rank is {rank}, but world_size is {world_size}")
+        is_uneven = count % world_size and (batch_size == 1 or count < world_size)
+        if is_uneven and not (drop_last or allow_empty):
+            raise ValueError(
+                f"{count} items in batches of {batch_size} leave some of the {world_size} "
+                "processes an empty last batch, whose mean loss is NaN. Pass drop_last=True, use "
+                "larger batches or fewer processes, or pass allow_empty=True and divide the loss "
+                "by the count of all processes"
+            )
         if not (transform is None or callable(transform)):
             raise TypeError(f"transform is {transform!r}; expected a function of a batch")
         if pin_memory and framework != "torch":

@@ -63,8 +63,10 @@ class DataLoader(Loader):
         drop_last: Whether to leave out a last batch that is not full.
         rank: The number of this process, from 0, in data-parallel training.
         world_size: The number of processes. Each step takes `batch_size` graphs for each process.
-            No graph is repeated. If `batch_size` is 1, or there are fewer graphs than processes, a
-            process's last batch may have no graph.
+            No graph is repeated.
+        allow_empty: Whether a process's last batch may have no graph. That can happen if
+            `batch_size` is 1, or if there are fewer graphs than processes. By default such a loader
+            is refused, since a mean over an empty batch is NaN.
         num_workers: The number of threads that make batches ahead of time. With 0, each batch is
             made when it is asked for.
         as_graph: Whether a batch's `edge_index` is a sorted [`Graph`][xgnn.Graph], so that no layer
@@ -94,6 +96,7 @@ class DataLoader(Loader):
         drop_last: bool = False,
         rank: int = 0,
         world_size: int = 1,
+        allow_empty: bool = False,
         num_workers: int = 0,
         as_graph: bool = False,
         transform: Transform | None = None,
@@ -113,6 +116,7 @@ class DataLoader(Loader):
             drop_last=drop_last,
             rank=rank,
             world_size=world_size,
+            allow_empty=allow_empty,
             num_workers=num_workers,
             as_graph=as_graph,
             transform=transform,
