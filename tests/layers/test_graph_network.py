@@ -6,12 +6,15 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+import torch
+from flax import linen, nnx
 from numpy.testing import assert_allclose
 from support.backends import optional, to_numpy
 from support.hosts import HOSTS
 
 import xgnn
 from xgnn import checkpoint, layers, ops
+from xgnn.spec import Function
 
 jraph = optional("jraph")
 every_host = pytest.mark.parametrize("host", HOSTS, ids=repr)
@@ -91,8 +94,9 @@ def test_networks_as_functions_and_padding_under_jit():
         senders=padded(GRAPH.senders, 0),
         receivers=padded(GRAPH.receivers, 0),
     )
-    train = jax.jit(lambda g: xgnn.linen.module(spec).apply(variables, g, mutable=["batch_stats"]))
-    assert_same_features(train(graph)[0], source(GRAPH))
+    module = xgnn.linen.module(spec)
+    train = jax.jit(lambda g: module.apply(variables, g, False, mutable=["batch_stats"]))
+    assert_same_features(train(graph)[0], source(GRAPH, False))
 
 
 @pytest.mark.parametrize("host", HOSTS[:2], ids=repr)
@@ -110,7 +114,7 @@ def test_a_padded_batch_gives_what_the_tuple_does(host):
     model = checkpoint.transfer(source, host.build(spec, batch))
     found = host.apply(spec, model, batch, training=True)
     assert_same_features(
-        GRAPH._replace(nodes=found.x, edges=found.edge_attr, globals=found.u), source(GRAPH)
+        GRAPH._replace(nodes=found.x, edges=found.edge_attr, globals=found.u), source(GRAPH, False)
     )
     assert_allclose(to_numpy(found.y), batch.y)
 
@@ -134,33 +138,106 @@ def with_norms(concatenated_args=True):
 def test_jraphs_padding_reaches_no_batch_norm(host, concatenated_args):
     source = xgnn.torch.module(spec := with_norms(concatenated_args))
     model = checkpoint.transfer(source, host.build(spec, REAL))
-    found = host.apply(spec, model, jraph.pad_with_graphs(REAL, 9, 11, 4), training=True)
-    assert_same_features(found, source(REAL))
+    padded = jraph.pad_with_graphs(REAL, 9, 11, 4)
+    assert_same_features(host.apply(spec, model, padded, True, training=True), source(REAL, False))
+    with asks_for_padded():
+        host.apply(spec, model, padded, training=True)
 
 
-def test_padding_is_told_after_a_layer_and_in_one_node():
-    model = xgnn.torch.module(with_norms())
-    assert_same_features(model(jraph.pad_with_graphs(REAL, 8, 11, 3)), model(REAL))
-    assert_same_features(model(model(jraph.pad_with_graphs(REAL, 9, 11, 3))), model(model(REAL)))
+def asks_for_padded():
+    return pytest.raises(ValueError, match="padded=True if jraph")
 
 
-def test_padding_in_doubt_needs_the_users_say():
-    graph, model = jraph.pad_with_graphs(REAL, 8, 9, 3), xgnn.torch.module(with_norms())
-    with pytest.raises(ValueError, match="padded=True if it is"):
-        model(graph)
-    assert_same_features(model(graph, padded=True), model(REAL))
-    assert not np.allclose(
-        *(to_numpy(model(graph, padded=padded).edges[:8]) for padded in (True, False)), atol=1e-3
-    )
+def test_padded_is_asked_for_while_tracing_and_only_in_training():
+    graph, model = jraph.pad_with_graphs(REAL, 8, 8, 3), xgnn.torch.module(with_norms())
+    assert_same_features(model(graph, padded=True), model(REAL, padded=False))
     assert_same_features(model.eval()(graph), model(REAL))
 
-    linen = xgnn.linen.module(model.spec)
+    module = xgnn.linen.module(model.spec)
     variables = checkpoint.transfer(model, HOSTS[2].build(model.spec, REAL))
 
-    def train(padded):
-        step = jax.jit(lambda g: linen.apply(variables, g, padded, mutable=["batch_stats"])[0])
-        return jax.block_until_ready(step(graph))
+    def step(padded):
+        return lambda g: module.apply(variables, g, padded, mutable=["batch_stats"])[0]
 
-    assert_same_features(train(True), model.train()(REAL))
-    with pytest.raises(Exception, match="padded=True if it is"):
-        train(None)
+    assert_same_features(jax.jit(step(True))(graph), model.train()(REAL, False))
+    assert "debug_callback" not in str(jax.make_jaxpr(step(True))(graph))
+    with asks_for_padded():
+        jax.eval_shape(step(None), graph)
+
+
+def test_torchs_fused_norm_asks_too(monkeypatch):
+    monkeypatch.setattr("xgnn.torch.norms._has_only_real_rows", lambda *_: True)
+    with asks_for_padded():
+        xgnn.torch.module(with_norms())(REAL)
+
+
+def test_one_graph_is_never_padding():
+    model = xgnn.torch.GraphNetwork(layers.MLP([12, 5, 3]), None, concatenated_args=True)
+    graph = jraph.unbatch_np(REAL)[0]
+    assert_same_features(model(graph), model(graph, padded=False))
+
+
+def test_a_real_graph_that_looks_like_padding_is_kept():
+    """Its one atom has features of zero, and loops to its periodic images."""
+    crystal = jraph.pad_with_graphs(REAL, 8, 11, 3)._replace(edges=features(11))
+    model = xgnn.torch.GraphNetwork(None, torch.nn.Linear(12, 3), concatenated_args=True)
+    assert_same_features(model(crystal), model(crystal, padded=False))
+
+
+def with_norm_in_a_function(host, make):
+    """The layer that `make` builds around a function with a training batch norm."""
+    if host == "linen":
+
+        class Model(linen.Module):
+            @linen.compact
+            def __call__(self, *args, **kwargs):
+                norm = linen.BatchNorm(False)
+                return xgnn.linen.module(make(lambda x: norm(x)))(*args, **kwargs)
+
+        return lambda *args, **kwargs: Model().init_with_output(jax.random.key(0), *args, **kwargs)[
+            0
+        ]
+    norm = torch.nn.BatchNorm1d(12) if host == "torch" else nnx.BatchNorm(12, rngs=nnx.Rngs(0))
+    return getattr(xgnn, host).module(make(lambda x: norm(x)))
+
+
+@pytest.mark.parametrize("host", ["torch", "flax", "linen"])
+@pytest.mark.parametrize("concatenated_args", [True, False])
+def test_padding_reaches_no_norm_in_a_function(host, concatenated_args):
+    def make(norm):
+        function = Function(norm if concatenated_args else lambda *xs: norm(ops.concat(xs)))
+        return layers.GraphNetwork(function, None, concatenated_args=concatenated_args)
+
+    model, padded = with_norm_in_a_function(host, make), jraph.pad_with_graphs(REAL, 9, 11, 4)
+    assert_same_features(model(padded, padded=True), model(REAL, padded=False))
+    with asks_for_padded():
+        model(padded)
+
+
+@pytest.mark.parametrize("host", ["torch", "flax", "linen"])
+@pytest.mark.parametrize(("conv", "width"), [(layers.EdgeConv, 6), (layers.GINConv, 12)])
+def test_nor_in_the_function_of_a_convolution(host, conv, width):
+    model = with_norm_in_a_function(host, lambda norm: conv(Function(norm)))
+    x, edges = RNG.normal(size=(9, width)).astype("f"), np.stack([REAL.senders, REAL.receivers])
+    padded = np.pad(edges, [(0, 0), (0, 3)], constant_values=-1)
+    found = model(x, padded, batch=np.array([0] * 7 + [-1] * 2))
+    assert_allclose(to_numpy(found)[:7], to_numpy(model(x[:7], edges)), 1e-4, 1e-4)
+
+
+@pytest.mark.parametrize("tracer", ["compile", "export"])
+def test_a_trace_in_torch_masks_the_norm_of_a_function(tracer):
+    norm = torch.nn.BatchNorm1d(3, affine=False, track_running_stats=False)
+    model = xgnn.torch.GraphNetwork(Function(lambda edges, *_: norm(edges)), None)
+    graph = jax.tree.map(torch.tensor, layers.GraphsTuple(*jraph.pad_with_graphs(REAL, 9, 11, 4)))
+    if tracer == "compile":
+        traced = torch.compile(model, fullgraph=True, backend="aot_eager")
+    else:
+        traced = torch.export.export(model, (graph, True)).module()
+    assert_same_features(traced(graph, True), model(REAL, False))
+
+
+def test_torch_compiles_a_call_without_padded():
+    model = xgnn.torch.module(with_norms(concatenated_args=False)).eval()
+    graph = jax.tree.map(torch.tensor, layers.GraphsTuple(*REAL))
+    compiled = torch.compile(model, fullgraph=True, backend="aot_eager")
+    assert_same_features(compiled(graph), model(graph))

@@ -7,7 +7,7 @@ from typing import Any
 import equinox as eqx
 
 from xgnn.equinox.trees import nodes
-from xgnn.spec.edge_norms import without_padding
+from xgnn.spec.edge_norms import check_padding_is_known, without_padding
 from xgnn.spec.jax_edge_norms import acting_as
 
 
@@ -16,6 +16,7 @@ class _EdgeBatchNorm(eqx.nn.BatchNorm):
 
     def __call__(self, x: Any, state: Any, *, inference: bool | None = None, **others: Any) -> Any:
         if not (self.inference if inference is None else inference):
+            check_padding_is_known()
             x = without_padding(
                 x,
                 "eqx.nn.BatchNorm would count the padded edges or nodes; use "

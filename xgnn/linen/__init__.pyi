@@ -3565,8 +3565,8 @@ class GraphNetwork(SpecModule):
     the sums of `n_node` and `n_edge` are padding, and so is an edge with an end of -1.
 
     Call it with `padded=True` if `jraph.pad_with_graphs` made the tuple, so that no batch norm
-    counts the added graphs, and with `padded=False` if all graphs are real. By default, a layer
-    with a batch norm tells from the tuple, and raises in training if it cannot.
+    counts the added graphs, and with `padded=False` if all graphs are real. A tuple of several
+    graphs needs one or the other if a batch norm is training, and the call raises without it.
 
     It also takes a `Data`, such as a loader's padded batch, and then returns a `Data`. The fields
     `x`, `edge_attr` and `u` are the nodes, the edges and the globals.

@@ -12,7 +12,7 @@ _WIDEST_MATRIX = 4096  # a larger one is taken for a table of rows, and not for 
 
 
 @functools.lru_cache(256)
-def _names_in_steps(*classes: type) -> set[str]:
+def _names_in_steps(classes: tuple[type, ...]) -> set[str]:
     """The attributes that a layer's steps on the edges read, with the methods they call."""
     names, waiting = set[str](), ["message", "edge_update"]
     while waiting:
@@ -32,7 +32,8 @@ def _used(layer: Any, function: object) -> Iterator[Any]:
     """The modules and tensors that the message refers to."""
     torch = sys.modules["torch"]
     if isinstance(layer, torch.nn.Module):
-        yield from _named(layer, _names_in_steps(type(layer), type(vars(layer).get("spec"))))
+        classes: tuple[type, ...] = type(layer), type(vars(layer).get("spec"))
+        yield from _named(layer, _names_in_steps(classes))
     found, names = held_by(function, lambda x: isinstance(x, torch.nn.Module | torch.Tensor))
     for x in found:
         yield from (isinstance(x, torch.nn.Module) and _named(x, names)) or [x]

@@ -22,24 +22,25 @@ from xgnn.spec.batches import (
     batch_for as batch_for,
     called as called,
     per_row as per_row,
-    refused_when_run as refused_when_run,
     with_batch as with_batch,
     without_padded_rows as without_padded_rows,
 )
 from xgnn.spec.convolutions import convolution as convolution
-from xgnn.spec.edge_norms import edges_as_batch as edges_as_batch
+from xgnn.spec.edge_norms import (
+    check_padding_is_known as check_padding_is_known,
+    edges_as_batch as edges_as_batch,
+    with_unknown_padding as with_unknown_padding,
+)
 from xgnn.spec.edges import Edges as Edges
 from xgnn.spec.index_loader import Loader as Loader, index_loader as index_loader
 from xgnn.spec.layer import Function as Function, Layer as Layer, Part as Part, Parts as Parts
 from xgnn.spec.levels import edge_parts as edge_parts
 from xgnn.spec.methods import method as method
 from xgnn.spec.modules import (
-    Norms as Norms,
     copy_of as copy_of,
     is_generated as is_generated,
     is_overridden as is_overridden,
     is_untouched as is_untouched,
-    norms_in as norms_in,
     spec_of as spec_of,
     takes as takes,
     takes_batch_after as takes_batch_after,

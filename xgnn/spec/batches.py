@@ -1,16 +1,16 @@
 """Calls a layer's parts with what they need and understand, such as the call's `batch`."""
 
 from collections.abc import Callable
-from typing import Any, cast
+from typing import Any
 
 from xgnn.core.arrays import Array, Size
 from xgnn.core.graph import Graph
 from xgnn.ops.frameworks import framework_of, namespace
 from xgnn.ops.members import Batch, GroupResults, Members
 from xgnn.ops.padding import may_be_padded, with_stand_ins
-from xgnn.ops.refusals import refused_if
 from xgnn.ops.shards import Shard
 from xgnn.ops.structure import edge_index_of
+from xgnn.spec.edge_norms import is_padding_unknown
 from xgnn.spec.hosts import host_named, host_of
 from xgnn.spec.modules import is_generated, spec_of, takes, takes_batch_after
 
@@ -57,12 +57,16 @@ def _members(part: Any) -> list[object]:
     return list(part._members()) if hasattr(type(part), "_members") else [part]
 
 
+def _needs_masking(index: Array) -> bool:
+    return is_padding_unknown() or may_be_padded(namespace(index=index)[0], index)
+
+
 def _in_jax(part: Any, x: Array, batch: Batch) -> Array:
     from xgnn.spec.jax_edge_norms import masked  # which imports JAX
 
     members = _members(part)
     index = Members(x, batch).index if any(map(host_of, members)) else None
-    is_padded = index is not None and may_be_padded(namespace(x=x)[0], index)
+    is_padded = index is not None and _needs_masking(index)
     out: Array = masked(lambda: part(x), members, index)() if is_padded else part(x)
     return out
 
@@ -82,7 +86,7 @@ def without_padded_rows(part: Callable[..., Any], index: Array, *inputs: object)
     Use it for a part that takes several inputs. For one input, `per_row` does this too.
     """
     framework = framework_of(index)
-    if framework is None or not may_be_padded(namespace(index=index)[0], index):
+    if framework is None or not _needs_masking(index):
         return part(*inputs)
     if framework == "torch":
         return host_named("torch").masked(lambda: part(*inputs), index)()
@@ -91,25 +95,20 @@ def without_padded_rows(part: Callable[..., Any], index: Array, *inputs: object)
     return jax_edge_norms.masked(lambda: part(*inputs), _members(part), index)()
 
 
-def refused_when_run(is_bad: Array, x: Array, message: str) -> Array:
-    """Does what `ops.refused_if` does, and under `jax.jit` also raises when the program runs."""
-    if framework_of(is_bad) == "jax":
-        from xgnn.spec.jax_edge_norms import require_later  # which imports JAX
-
-        require_later(cast(Any, is_bad == 0), message)
-    return refused_if(is_bad, x, message)
-
-
 def with_batch(
     part: Callable[..., Array], x: Array, batch: Batch, batch_size: Size | None, *more: object
 ) -> Array:
     """Returns `part(x, *more)`, and passes `batch` and `batch_size` on if the part takes them."""
-    if batch is not None and not more and spec_of(part) is None:
+    spec = None if batch is None else spec_of(part)
+    if batch is not None and not more and spec is None:
         return _on_real_rows(part, x, batch)
     out: Array
     if batch is None and not more:
         out = part(x)
-    elif batch is None or not getattr(spec_of(part), "takes_batch", False):
+    elif getattr(spec, "may_call_norms", False) and not isinstance(batch, GroupResults):
+        index: Any = batch.nodes if isinstance(batch, Shard) else batch
+        out = without_padded_rows(part, index, x, *more)
+    elif not getattr(spec, "takes_batch", False):
         out = called(part, x, *more)
     elif more:
         out = called(part, x, *more, batch=batch, batch_size=batch_size)

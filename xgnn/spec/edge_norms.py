@@ -2,13 +2,14 @@
 
 import threading
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 from xgnn import ops
 from xgnn.core.arrays import Array
 from xgnn.core.namespace import lift
 from xgnn.ops.frameworks import namespace
 
+T = TypeVar("T")
 Step: TypeAlias = Callable[..., Any]
 # Given (x, flag, message), it returns x, and raises when it runs with a false flag.
 Require: TypeAlias = Callable[[Any, Any, str], Any]
@@ -33,6 +34,36 @@ def on_edges(step: Step, index: Array | None, require: Require) -> Step:
 def is_on_edges() -> bool:
     """Whether a step is running whose edges may be padded."""
     return getattr(_running, "edges", None) is not None
+
+
+def with_unknown_padding(run: Callable[[], T], message: str) -> T:
+    """Returns `run()`, in which a batch norm that takes statistics raises a `ValueError`.
+
+    Use it where the input does not say which rows are padding. The error depends on no array's
+    values, so a compiled program raises it while it is traced, or never. The parts must be called
+    through `per_row`, `with_batch` or `without_padded_rows`.
+
+    Args:
+        run: The computation.
+        message: The error's message, which should say how to mark the padding.
+    """
+    outer = getattr(_running, "doubt", None)
+    _running.doubt = message
+    try:
+        return run()
+    finally:
+        _running.doubt = outer
+
+
+def is_padding_unknown() -> bool:
+    """Whether `with_unknown_padding` is running."""
+    return getattr(_running, "doubt", None) is not None
+
+
+def check_padding_is_known() -> None:
+    """Raises inside `with_unknown_padding`. A batch norm calls it before it takes statistics."""
+    if is_padding_unknown():
+        raise ValueError(_running.doubt)
 
 
 def without_padding(x: Array, message: str) -> Any:

@@ -4,18 +4,15 @@ A layer knows its parts, and a function has none. In torch a mode sees every bat
 called. JAX's libraries must be told which modules to mask, so those are found in the function.
 """
 
-import sys
-from contextlib import ExitStack
 from pathlib import Path
 from types import FunctionType, MethodType
 from typing import Any
 
-from xgnn.core.closures import held_by
 from xgnn.ops import propagation
 from xgnn.ops.frameworks import framework_of
 from xgnn.ops.route import Route
 from xgnn.spec.edge_norms import Step
-from xgnn.spec.hosts import host_named, host_names, host_of, library_of
+from xgnn.spec.hosts import host_named
 
 _BUILT_IN = str(Path(__file__).parent.parent / "layers")
 
@@ -36,16 +33,7 @@ def _without_padded_edges(function: Step, route: Any) -> Step:
         return host_named("torch").masked(function, index)
     from xgnn.spec.jax_edge_norms import with_norms  # which imports JAX
 
-    def run(**given: object) -> Any:
-        # In Linen a function may make its norm as it runs, and masking needs no list of modules.
-        with ExitStack() as stack:
-            for name in host_names():
-                if library_of(name) in sys.modules:
-                    stack.enter_context(host_named(name).masking([]))
-            return function(**given)
-
-    modules = held_by(function, host_of).values
-    return with_norms(run, modules, route)
+    return with_norms(function, [function], route)
 
 
 propagation.guards.append(_without_padded_edges)

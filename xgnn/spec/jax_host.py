@@ -182,6 +182,8 @@ class Live:
 
     def _members(self) -> Iterator[object]:
         """All that it holds, at any depth."""
+        if getattr(spec := vars(self)["spec"], "may_call_norms", False):
+            yield spec.function
         stack, seen = [vars(self)[name] for name in vars(self)["_names"]], set()
         while stack:
             if isinstance(part := stack.pop(), list | tuple | dict):

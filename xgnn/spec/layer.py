@@ -1,6 +1,7 @@
 """The base of every layer spec."""
 
 import dataclasses
+import inspect
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, ClassVar, Protocol, Self, dataclass_transform
 
@@ -151,6 +152,14 @@ class Layer:
         raise NotImplementedError(f"{type(self).__name__} has no forward method")
 
 
+def _is_a_librarys(function: object) -> bool:
+    """Whether it is an activation or the like, which can hold no module of a user's."""
+    home = getattr(function, "__module__", None) or ""
+    is_bare = inspect.isbuiltin(function) or getattr(function, "__closure__", ()) is None
+    is_torchs = home.partition(".")[0] == "torch" and is_bare and not inspect.ismethod(function)
+    return is_torchs or home.startswith(("xgnn.ops", "xgnn.layers"))
+
+
 class Function(Layer):
     """A plain function as a part, without weights of its own.
 
@@ -163,6 +172,12 @@ class Function(Layer):
     """
 
     function: Callable[..., object]
+
+    may_call_norms = True
+
+    def __post_init__(self) -> None:
+        if _is_a_librarys(self.function):  # decided here, where `torch.compile` does not look
+            object.__setattr__(self, "may_call_norms", False)
 
     def forward(self, m: Parts, /, *args: object, **kwargs: object) -> object:
         return self.function(*args, **kwargs)

@@ -4,7 +4,7 @@ import copy
 import inspect
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 from xgnn.spec.hosts import Host, host_of as host_of
 from xgnn.spec.layer import Function, Layer
@@ -155,32 +155,3 @@ def is_as_built(members: Mapping[str, object]) -> bool:
     """Whether the spec of a model with these modules by path says all that the model is."""
     root = _only_spec(members.get(""))
     return root is not None and _is_as_built("", root, members)
-
-
-class Norms(NamedTuple):
-    """Whether a layer has norms whose statistics span the graphs of a batch.
-
-    Attributes:
-        certain: One of its parts is such a norm.
-        possible: It has such a norm, or a library's own module that may make one as it runs.
-    """
-
-    certain: bool
-    possible: bool
-
-
-def _inside(part: object) -> Iterator[object]:
-    if (host := host_of(part)) is not None:
-        yield from [spec_of(x) or x for x in (part, *host.modules(part).values())]
-    elif isinstance(part, Layer):
-        yield part
-        for _, inner in parts_in(part, ""):
-            yield from _inside(inner)
-
-
-def norms_in(layer: Layer) -> Norms:
-    """Looks through a spec's parts, at every depth, for norms that mix the graphs of a batch."""
-    found = list(_inside(layer))
-    names = [cls.__name__ for x in found for cls in type(x).__mro__]
-    certain = any("BatchNorm" in name or name == "DiffGroupNorm" for name in names)
-    return Norms(certain, certain or any(map(host_of, found)))

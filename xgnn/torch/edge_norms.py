@@ -11,7 +11,14 @@ from xgnn.core.graph import Graph
 from xgnn.ops.route import Route
 from xgnn.spec import spec_of
 from xgnn.spec.edge_norms import Step, on_edges, real_edges, without_padding
-from xgnn.torch.row_norms import BATCH_NORMS, Masking, batch_axes, norms_over_rows, require
+from xgnn.torch.row_norms import (
+    BATCH_NORMS,
+    Masking,
+    batch_axes,
+    is_synced,
+    norms_over_rows,
+    require,
+)
 
 
 def _hooks(norm: nn.Module, graph: Graph, real: Tensor) -> list[Any]:
@@ -78,8 +85,7 @@ def on_real_rows(step: Step, norms: list[nn.Module], graph: Graph) -> Step:
         native = [x for x in norms if isinstance(x, BATCH_NORMS) and spec_of(x) is None]
         if not native:
             return step(**given)
-        is_distributed = torch.distributed.is_available() and torch.distributed.is_initialized()
-        synced = [x for x in native if is_distributed and isinstance(x, nn.SyncBatchNorm)]
+        synced = [x for x in native if is_synced(x)]
         with Masking():
             return _across_devices(step, synced, given, index)
 

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from xgnn.layers.norm import BatchNorm1d, LayerNorm, Norm
 from xgnn.ops.frameworks import torch_namespace
 from xgnn.spec import Layer
-from xgnn.spec.edge_norms import is_on_edges
+from xgnn.spec.edge_norms import check_padding_is_known, is_on_edges
 from xgnn.torch.modules import SpecModule, base_of
 from xgnn.torch_bridge.internals import is_unwatched, may_be_replayed
 
@@ -72,6 +72,7 @@ class BatchNormModule(NormModule, nn.BatchNorm1d):
             # variance is a copy, since the backward pass reads it and would not notice an update.
             statistics = torch.zeros_like(mean), variance.clone()
             return torch.batch_norm(x - mean, weight, bias, *statistics, False, *options)
+        check_padding_is_known()
         # A CPU's mean of a column that is far from 0 is off by more than a narrow column's spread.
         origin = x.data[0] if x.is_cpu else None
         x = x if origin is None else x - origin

@@ -14,7 +14,14 @@ from xgnn.ops.frameworks import fx_leaf, namespace
 from xgnn.ops.members import Batch, Members
 from xgnn.ops.padding import may_be_padded, real_rows
 from xgnn.ops.route import Route
-from xgnn.spec.edge_norms import Step, is_on_edges, on_edges, real_edges
+from xgnn.spec.edge_norms import (
+    Step,
+    check_padding_is_known,
+    is_on_edges,
+    is_padding_unknown,
+    on_edges,
+    real_edges,
+)
 from xgnn.spec.modules import spec_of
 
 BATCH_NORMS = nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d, nn.SyncBatchNorm
@@ -36,11 +43,17 @@ def norms_over_rows(layer: nn.Module) -> list[nn.Module]:
     return [x for x in layer.modules() if _mixes_rows(x)]
 
 
+def is_synced(norm: nn.Module) -> bool:
+    """Whether it is a `SyncBatchNorm` that takes its statistics over several processes."""
+    if not isinstance(norm, nn.SyncBatchNorm):
+        return False
+    return torch.distributed.is_available() and torch.distributed.is_initialized()
+
+
 def takes_no_mask(norm: nn.Module) -> bool:
     """Whether `masked` cannot keep the padded rows out of one of `norms_over_rows`."""
-    if isinstance(norm, nn.SyncBatchNorm):
-        return torch.distributed.is_available() and torch.distributed.is_initialized()
-    return not isinstance(norm, BATCH_NORMS) and spec_of(norm) is None  # one of PyG's
+    is_pygs = not isinstance(norm, BATCH_NORMS) and spec_of(norm) is None
+    return is_pygs or is_synced(norm)
 
 
 def batch_axes(x: Tensor) -> list[int]:
@@ -70,6 +83,8 @@ def _batch_norm(
     eps: float = 1e-5,
 ) -> Tensor:
     """`functional.batch_norm`, with the statistics of the real edges."""
+    if training:
+        check_padding_is_known()
     axes = batch_axes(input)
     input, is_real = real_edges(input, axes) if training else (input, None)
     if is_real is None:
@@ -113,6 +128,8 @@ def on_real_rows(part: Any, x: Array, batch: Batch) -> Array:
     """`part(x)`, in which no norm counts the rows that `batch` marks as padding."""
     # The norms come first, since finding out whether a batch is padded waits for a GPU.
     norms = norms_over_rows(part) if hasattr(part, "named_modules") else []
+    if is_padding_unknown() and any([isinstance(x, BATCH_NORMS) for x in norms]):  # noqa: C419
+        check_padding_is_known()
     index: Any = Members(x, batch).index if norms else None
     if index is None or not may_be_padded(namespace(x=x)[0], index):
         return cast(Array, part(x))

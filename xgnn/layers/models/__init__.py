@@ -30,10 +30,6 @@ from xgnn.layers.models.hetero import (
     check_merge as check_merge,
     to_hetero as to_hetero,
 )
-from xgnn.layers.models.jraph_padding import (
-    before_last_graph as before_last_graph,
-    guess_real_graphs as guess_real_graphs,
-)
 from xgnn.layers.models.jumping_knowledge import JumpingKnowledge as JumpingKnowledge
 from xgnn.layers.models.kge import (
     KGEModel as KGEModel,

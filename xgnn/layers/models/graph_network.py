@@ -6,19 +6,16 @@ from typing import Any, NamedTuple, TypeAlias, cast
 import optree
 
 from xgnn import ops
-from xgnn.layers.models.jraph_padding import before_last_graph, guess_real_graphs
 from xgnn.spec import (
     Array,
     Data,
     Graph,
     Layer,
-    Norms,
     Part,
     Parts,
     Size,
-    norms_in,
     per_row,
-    refused_when_run,
+    with_unknown_padding,
     without_padded_rows,
 )
 from xgnn.spec.options import Network, check_reduction
@@ -26,9 +23,10 @@ from xgnn.spec.options import Network, check_reduction
 # An array, None, or dicts, lists and tuples of those.
 Tree: TypeAlias = Array | Mapping[str, "Tree"] | Sequence["Tree"] | None
 
-_IN_DOUBT = (
-    "the last graph may be the padding of jraph.pad_with_graphs, which a batch norm must not "
-    "count; call GraphNetwork with padded=True if it is, or with padded=False if it is real"
+_UNKNOWN_PADDING = (
+    "a batch norm in GraphNetwork must know whether the last graph is padding; call the layer with "
+    "padded=True if jraph.pad_with_graphs made the tuple, or with padded=False if all graphs are "
+    "real"
 )
 
 
@@ -78,19 +76,20 @@ def _first(name: str, nodes: Tree) -> Array:
     return _leaves(nodes)[0]
 
 
-def _of_tuple(graph: GraphsTuple, padded: bool | None) -> tuple[_Structure, Array | None]:
-    """With `padded=None` it looks for jraph's padding, and returns whether it is in doubt too."""
+def _before_last_graph(n_node: Array) -> Array:
+    """A mask of the graphs that come before jraph's padding: the last graph that has nodes."""
+    ids = ops.arange(n_node.shape[0], like=n_node)
+    mask: Array = ids < ops.where(n_node > 0, ids, 0).max()
+    return mask
+
+
+def _of_tuple(graph: GraphsTuple, padded: bool) -> _Structure:
     senders, receivers, n_node, n_edge = [
         ops.index_array(getattr(graph, name), name)
         for name in ("senders", "receivers", "n_node", "n_edge")
     ]
     count = _first("nodes", graph.nodes).shape[0]
-    real = before_last_graph(n_node) if padded else None
-    is_in_doubt = None
-    if padded is None:
-        real, is_in_doubt = guess_real_graphs(
-            n_node, n_edge, (senders, receivers), _leaves(graph.nodes)
-        )
+    real = _before_last_graph(n_node) if padded else None
     if real is not None:
         n_node, n_edge = ops.where(real, n_node, 0), ops.where(real, n_edge, 0)
     of_node = ops.group_runs(n_node, count)
@@ -99,7 +98,7 @@ def _of_tuple(graph: GraphsTuple, padded: bool | None) -> tuple[_Structure, Arra
     links = Graph.from_edge_index(ops.stack([senders, receivers]), count)
     of_edge = ops.where(ops.targets(links) < 0, ops.targets(links), of_edge)
     by_graph, _ = ops.group_rows(of_edge, of_edge, dim_size=of_node.num_targets)
-    return _Structure(links, of_node, by_graph, real), is_in_doubt
+    return _Structure(links, of_node, by_graph, real)
 
 
 def _of_data(data: Data) -> _Structure:
@@ -132,8 +131,8 @@ class GraphNetwork(Layer):
     the sums of `n_node` and `n_edge` are padding, and so is an edge with an end of -1.
 
     Call it with `padded=True` if `jraph.pad_with_graphs` made the tuple, so that no batch norm
-    counts the added graphs, and with `padded=False` if all graphs are real. By default, a layer
-    with a batch norm tells from the tuple, and raises in training if it cannot.
+    counts the added graphs, and with `padded=False` if all graphs are real. A tuple of several
+    graphs needs one or the other if a batch norm is training, and the call raises without it.
 
     It also takes a `Data`, such as a loader's padded batch, and then returns a `Data`. The fields
     `x`, `edge_attr` and `u` are the nodes, the edges and the globals.
@@ -169,10 +168,6 @@ class GraphNetwork(Layer):
             check_reduction(f"aggregate_{name}_fn", getattr(self, f"aggregate_{name}_fn"))
         if (self.attention_logit_fn is None) != (self.attention_reduce_fn is None):
             raise ValueError("attention_logit_fn and attention_reduce_fn must be given together")
-        object.__setattr__(self, "_norms", norms_in(self))  # `torch.compile` could not search
-
-    def _has_norms(self) -> Norms:
-        return getattr(self, "_norms", None) or norms_in(self)  # an older pickle has no `_norms`
 
     def parts(self) -> dict[str, object]:
         names = "update_edge", "update_node", "update_global", "attention_logit", "attention_reduce"
@@ -187,13 +182,7 @@ class GraphNetwork(Layer):
             _each(functools.partial(ops.with_stand_ins, index=batch, spare=1 / place), features)
             for place, features in enumerate(inputs, 1)
         ]
-        return self._masked(function, batch, *filled)
-
-    def _masked(self, function: Part, batch: Array, *inputs: Tree) -> Tree:
-        is_masked = self._has_norms().possible
-        out: Tree = (
-            without_padded_rows(function, batch, *inputs) if is_masked else function(*inputs)
-        )
+        out: Tree = without_padded_rows(function, batch, *filled)
         return out
 
     def forward(self, m: Parts, graph: GraphsTuple | Data, padded: bool | None = None) -> Any:
@@ -207,13 +196,15 @@ class GraphNetwork(Layer):
             raise TypeError(
                 f"graph has type {type(graph).__name__}; expected a GraphsTuple or xgnn's Data"
             )
-        norms = self._has_norms()
-        # Without a norm, jraph's padding changes no real graph's result.
-        structure, is_in_doubt = _of_tuple(graph, padded if norms.possible else bool(padded))
-        nodes = graph.nodes
-        if is_in_doubt is not None and norms.certain and m.training:
-            nodes = _each(lambda x: refused_when_run(is_in_doubt, x, _IN_DOUBT), nodes)
-        nodes, edges, globals_ = self._updated(m, structure, nodes, graph.edges, graph.globals)
+        structure = _of_tuple(graph, bool(padded))
+
+        def run() -> tuple[Tree, Tree, Tree]:
+            return self._updated(m, structure, graph.nodes, graph.edges, graph.globals)
+
+        # jraph's padding changes a real graph's result only through a batch norm.
+        count = ops.static_shape(ops.index_array(graph.n_node, "n_node"))[0]
+        is_known = padded is not None or (type(count) is int and count == 1)
+        nodes, edges, globals_ = run() if is_known else with_unknown_padding(run, _UNKNOWN_PADDING)
         return graph._replace(nodes=nodes, edges=edges, globals=globals_)
 
     def _updated(
@@ -237,7 +228,7 @@ class GraphNetwork(Layer):
             if m.attention_logit_fn is not None:
                 scores = self._call(m.attention_logit_fn, *edge_batch, edges, *context)
                 weights = _each(lambda x: ops.edge_softmax(links, x), scores)
-                edges = self._masked(m.attention_reduce_fn, edge_batch[0], edges, weights)
+                edges = without_padded_rows(m.attention_reduce_fn, edge_batch[0], edges, weights)
         if m.update_node_fn is not None:
             reduce = self.aggregate_edges_for_nodes_fn
             messages = reduced(reverse, edges, reduce), reduced(links, edges, reduce)

@@ -1,6 +1,15 @@
 from xgnn import ops
 from xgnn.layers.norm.base import Norm, affine_parts, running_parts, track
-from xgnn.spec import Array, Batch, Parts, Shard, Size, edges_as_batch, with_batch
+from xgnn.spec import (
+    Array,
+    Batch,
+    Parts,
+    Shard,
+    Size,
+    check_padding_is_known,
+    edges_as_batch,
+    with_batch,
+)
 
 
 class BatchNorm1d(Norm):
@@ -38,6 +47,7 @@ class BatchNorm1d(Norm):
     def normalised(self, m: Parts, x: Array, members: ops.Members) -> Array:
         if m.running_mean is not None and not m.training:
             return (x - m.running_mean) / ops.sqrt(m.running_var + self.eps)
+        check_padding_is_known()
         rows = ops.static_shape(x)[0]
         if type(rows) is int and rows == 1 and not self.allow_single_element:
             raise ValueError("BatchNorm needs more than one row in training, but x has one")
