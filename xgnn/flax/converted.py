@@ -12,8 +12,8 @@ from flax import nnx
 
 from xgnn.flax.modules import Stream, WithMode, check_rngs, next_key_of
 from xgnn.porting import program
+from xgnn.porting.passes.graph_counts import graph_counts
 from xgnn.porting.program import Blueprint, ConversionError, Program
-from xgnn.porting.running.graph_counts import graph_counts
 from xgnn.porting.running.inputs import given_values
 from xgnn.porting.running.interpreter import run
 from xgnn.porting.running.state import dtype_named
