@@ -27,7 +27,9 @@ using CpuKernel = void(const Call&, Host&);
 #if defined(XGNN_ONE_LEVEL)
 XGNN_LEVEL(generic)
 #elif defined(__x86_64__)
+#ifndef XGNN_WITHOUT_AVX512
 XGNN_LEVEL(avx512)
+#endif
 XGNN_LEVEL(avx2)
 XGNN_LEVEL(sse2)
 #else
@@ -52,10 +54,12 @@ const std::vector<Level>& levels() {
     __get_cpuid(1, &unused, &unused, &features, &unused);
     const bool has_avx2 =
         __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && (features & bit_F16C);
+#ifndef XGNN_WITHOUT_AVX512
     if (has_avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
         __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq")) {
       levels.push_back({"avx512", avx512::find});
     }
+#endif
     if (has_avx2) levels.push_back({"avx2", avx2::find});
     levels.push_back({"sse2", sse2::find});
 #else
