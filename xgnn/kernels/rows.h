@@ -87,6 +87,7 @@ struct Rows {
   const int32_t *rowptr, *col, *perm;  // the last two only if the walk needs them
   int32_t num_rows, num_cols, num_edges;
   bool loops;
+  bool cached;  // whether the CPU finds the far ends' rows in its cache without prefetching
   Alarm alarm;
   const int32_t *index, *order;  // the row at position p is index[order[p]], or index[p]
 
@@ -102,6 +103,7 @@ struct Rows {
             needs_far ? far.num_rows : 1,
             graph.num_edges,
             walk.loops,
+            false,
             alarm,
             near.index,
             near.perm};
@@ -114,6 +116,11 @@ struct Rows {
 #else
     return rowptr[row];
 #endif
+  }
+
+  // How many edges ahead to prefetch, in a run that stops at `end`. 0 means not to prefetch.
+  XGNN_INLINE int32_t ahead(int32_t distance, int32_t end) const {
+    return cached ? 0 : lesser(distance, num_edges - end);
   }
 
   template <class Program>
@@ -173,10 +180,10 @@ XGNN_INLINE void add_edges(const Program& program, const Lanes& lanes, const Row
       });
     }
   } else {
-    const int32_t ahead = lesser(Lanes::kAhead, rows.num_edges - end);
+    const int32_t ahead = rows.ahead(Lanes::kAhead, end);
     for (int64_t position = begin; position < end; ++position) {
       if constexpr (Lanes::kAhead > 0) {
-        program.prefetch(lanes, rows.at<Program>(row, position + ahead));
+        if (ahead) program.prefetch(lanes, rows.at<Program>(row, position + ahead));
       }
       const Edge edge = rows.at<Program>(row, position);
       if (rows.counts<Program>(edge)) program.add(lanes, state, program.fetch(lanes, edge));

@@ -101,7 +101,7 @@ class Device {
       auto body = [=](int64_t index) {
         const int32_t begin = index * run, end = lesser(begin + run, rows.num_edges);
         const int32_t first = row_holding(rows.rowptr, rows.num_rows, begin);
-        const int32_t ahead = lesser(Lanes::kAhead, rows.num_edges - end);
+        const int32_t ahead = rows.ahead(Lanes::kAhead, end);
         each_group<Lanes>(program, [&](const Lanes& lanes, int64_t) {
           for (int32_t row = first; row < rows.num_rows && rows.offset(row) < end; ++row) {
             write_edges(program, lanes, rows, row, greater(begin, rows.offset(row)),
@@ -117,6 +117,8 @@ class Device {
   Host& host;
 
  private:
+  // Within this many bytes, a prefetch of a row takes longer than the wait that it saves.
+  static constexpr int64_t kCachedBytes = 3 << 20;
   static constexpr int kRowCost = 4;    // the fixed cost of a row, in edges
   static constexpr int kHubShare = 16;  // one thread may write this fraction of the edges alone
 
@@ -135,7 +137,10 @@ class Device {
   // the body met a bad index.
   template <class Program, class Body>
   void with_rows(const Graph& graph, Walk walk, const Program& program, Body body) {
-    const Rows rows = Rows::of(graph, walk, alarm());
+    Rows rows = Rows::of(graph, walk, alarm());
+    const int64_t row_bytes = program.features.total * sizeof(typename Program::Stored);
+    const bool reads_edges_in_order = !rows.perm || Program::kHolds;  // which only writes by id
+    rows.cached = rows.col && reads_edges_in_order && rows.num_cols * row_bytes <= kCachedBytes;
     const int32_t longest = longest_row(rows);
     if (longest < 0) reject_graph(graph);
     if (program.features.total == 0) return;
@@ -236,7 +241,7 @@ class Device {
                                       int32_t ahead) {
     for (int64_t position = begin; position < end; ++position) {
       if constexpr (Program::kHolds) {
-        program.prefetch(lanes, rows.at<Program>(row, position + ahead));
+        if (ahead) program.prefetch(lanes, rows.at<Program>(row, position + ahead));
       }
       const Edge edge = rows.at<Program>(row, position);
       if (rows.counts<Program>(edge)) program.write(lanes, edge, shared);

@@ -9,6 +9,7 @@
 #include <sys/mman.h>
 #endif
 #ifdef __x86_64__
+#include <cpuid.h>
 #include <xmmintrin.h>
 #endif
 
@@ -49,7 +50,21 @@ constexpr int64_t kMostWorkPerTask = 1 << 27;  // about a tenth of a second
 constexpr int64_t kMostTasks = 1 << 24;
 constexpr auto kBetweenQuestions = std::chrono::milliseconds(100);  // each takes Python's lock
 
+bool is_zen5_or_later() {
+#ifdef __x86_64__
+  unsigned signature = 0, unused;
+  __get_cpuid(1, &signature, &unused, &unused, &unused);
+  const unsigned family = (signature >> 8 & 0xf) + (signature >> 20 & 0xff);
+  __builtin_cpu_init();
+  return __builtin_cpu_is("amd") && family >= 0x1a;
+#else
+  return false;
+#endif
+}
+
 }  // namespace
+
+const bool first_cache_waits_for_many = is_zen5_or_later();
 
 Host::Host(Threads& threads) : threads_(threads) {}
 Host::~Host() = default;

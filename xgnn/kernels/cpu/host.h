@@ -54,4 +54,8 @@ class Host {
 // the memory shares with its neighbours.
 void prefer_huge_pages(void* data, int64_t bytes, bool with_ends = false);
 
+// Whether to prefetch into the first-level cache. On most processors it can wait for only a few
+// lines at once, and the second-level cache is the better target. From Zen 5 on, it is the first.
+__attribute__((visibility("hidden"))) extern const bool first_cache_waits_for_many;
+
 }  // namespace xgnn

@@ -2,17 +2,25 @@
 #pragma once
 
 #include "../pack.h"
+#include "host.h"
 
 namespace xgnn::XGNN_TARGET {
 
 // How many edges ahead to prefetch a row of `bytes`: far enough to cover a miss to main memory, and
 // near enough that the row is still in the cache when it is used.
-constexpr int prefetch_distance(int bytes) { return bytes > 128 ? 16 : bytes > 64 ? 32 : 64; }
+constexpr int prefetch_distance(int bytes) { return bytes > 256 ? 16 : bytes > 64 ? 48 : 64; }
 
-// Prefetches into the second-level cache, which can wait for many more lines at once than the
-// first.
-XGNN_INLINE void prefetch_line(uintptr_t address) {
-  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
+// kLocality is 3 for the first-level cache, and 2 for the second. This must be inlined: gcc drops
+// the call of a function that only prefetches.
+template <int kLocality>
+XGNN_INLINE void prefetch_lines(uintptr_t address, int bytes) {
+#pragma GCC unroll 16
+  for (int line = 0; line < bytes; line += 64) {
+    __builtin_prefetch(reinterpret_cast<const void*>(address + line), 0, kLocality);
+  }
+  // An unaligned run may end in one more cache line. Testing for that costs more than fetching it.
+  if (bytes > 4)
+    __builtin_prefetch(reinterpret_cast<const void*>(address + bytes - 1), 0, kLocality);
 }
 
 // Fetches `bytes` from feature `first` of a row of `size` values.
@@ -20,10 +28,11 @@ template <class T>
 XGNN_INLINE void prefetch_run(const T* array, int64_t row, int64_t size, int64_t first, int bytes) {
   // The row index is not checked yet, so the address is computed as an integer and not a pointer.
   const uintptr_t address = reinterpret_cast<uintptr_t>(array) + (row * size + first) * sizeof(T);
-#pragma GCC unroll 16
-  for (int line = 0; line < bytes; line += 64) prefetch_line(address + line);
-  // An unaligned run may end in one more cache line. Testing for that costs more than fetching it.
-  if (bytes > 4) prefetch_line(address + bytes - 1);
+  if (kVectorBytes == 64 && bytes > 64 && first_cache_waits_for_many) {
+    prefetch_lines<3>(address, bytes);
+  } else {
+    prefetch_lines<2>(address, bytes);
+  }
 }
 
 // K vectors of V features, in one head. A width that does not fill them needs no masked load: the
@@ -308,6 +317,9 @@ void with_lanes(const Features& features, Body body) {
     }
     if constexpr (Program::kHolds) {  // the loop over tiles would take the held row's registers
       if (width > 6 * V && width <= 8 * V) return body(Choice<Block<A, V, 8>>{});
+      if constexpr (kVectorBytes == 64) {  // AVX-512 has twice the registers
+        if (width > 14 * V && width <= 16 * V) return body(Choice<Block<A, V, 16>>{});
+      }
     }
     if (width > 6 * V) return body(Choice<Block<A, V, 8, true>>{});
     if (width > 4 * V) return body(Choice<Block<A, V, 6>>{});
