@@ -89,6 +89,8 @@ def main(argv: list[str]) -> int:
     settings = Settings(args.device, args.level, args.threads, *limits, args.data.resolve(), BUILD)
     cases = _cases(args)
     contenders = [CONTENDERS[name] for name in dict.fromkeys(args.contender or CONTENDERS)]
+    if args.published and (absent := [x for c in contenders for x in c.missing_packages()]):
+        raise SystemExit(f"--published needs every peer, but {absent[0]} is not installed")
     args.out.mkdir(parents=True, exist_ok=True)
     (args.out / "plot.png").unlink(missing_ok=True)
 

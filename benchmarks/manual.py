@@ -47,7 +47,7 @@ HEADLINE = [
     ("The same layer, 512 edges", "small-messages-torch", "A user's EGNN"),
     ("GCN step from `edge_index`, 578,000 edges", "raw-steps", "GCN step, raw edge_index, github"),
     ("GAT step from `edge_index`, 578,000 edges", "raw-steps", "GAT step, raw edge_index, github"),
-    ("GIN step on 32 molecules", "raw-steps", "GIN step, fresh batches, mutag"),
+    ("GIN step on 32 molecules", "steps", "GIN step, fresh batches, mutag"),
     ("GCN step on a prepared graph, 11,000 edges", "steps", "GCN step, cora"),
     ("The same, 578,000 edges", "steps", "GCN step, github"),
     ("The same, 2.3 million edges", "steps", "GCN step, large"),
@@ -60,15 +60,16 @@ def overview(found: Tables) -> str:
     lines = []
     for name, title in OVERVIEW.items():
         works = found.get(name, {}).values()
-        if ratios := sorted(x.median for work in works for x in work.ratios("time").values()):
-            losses = sum(ratio < 1 for ratio in ratios)
+        if ratios := sorted(x for work in works for x in work.ratios("time").values()):
+            wins, losses = sum(x.lowest > 1 for x in ratios), sum(x.highest < 1 for x in ratios)
             aimed = [work for work in works if work.first.goals.get("time")]
             goals = sum(len(work.ratios("time")) for work in aimed)
             met = goals - sum(len(work.missed("time")) for work in aimed)
-            counts = str(len(ratios) - losses), f"**{losses}**" if losses else "0"
-            ends = map(tables.marked, (ratios[0], ratios[-1]))
+            counts = str(wins), str(len(ratios) - wins - losses), f"**{losses}**" if losses else "0"
+            ends = map(tables.marked, (ratios[0].median, ratios[-1].median))
             lines.append([title, *counts, *ends, f"{met} of {goals}" * bool(goals)])
-    return tables.markdown(["Benchmark", "Wins", "Losses", "Worst", "Best", "Goals met"], lines)
+    header = ["Benchmark", "Wins", "Ties", "Losses", "Worst", "Best", "Goals met"]
+    return tables.markdown(header, lines)
 
 
 def headline(found: Tables) -> str:

@@ -1,7 +1,6 @@
 """The cases of `python -m benchmarks` that the manual shows, each with its peers and its goals.
 
-A case's peers are those that have come near winning it. The others are many times as slow, and
-would take most of a run.
+A case's peers are its likeliest winners. Timing every peer on every case would take hours.
 """
 
 from collections.abc import Iterator
@@ -41,7 +40,8 @@ def _lines(
 
 
 _SUMS, _DOTS = "dgl embedding_bag torch.sparse", "dgl torch.sparse pyg-compiled"
-_SCATTERS, _SMALL = "jax.ops index_add", "dgl pyg pyg-csr jraph jraphx"
+_SCATTERS, _SMALL = "jax.ops index_add", "dgl pyg pyg-csr pyg-compiled jraph jraphx"
+_MIDDLE, _PYG = "dgl pyg-csr pyg-compiled jraph", "pyg pyg-compiled"
 _OTHER_WIDTHS = 16, 47, 256
 LINES = [
     *_lines("kernels", "spmm-sum", _SUMS, squirrel=1.1, github=1.1, large=1.7, hub=None),
@@ -58,12 +58,15 @@ LINES = [
     *_lines("widths", "spmm-max", _SUMS, _OTHER_WIDTHS, squirrel=2, github=2, large=None),
     *_lines("widths", "sddmm", _DOTS, _OTHER_WIDTHS, squirrel=2, github=2, large=None),
     *_lines("steps", "gcn", _SMALL, cora=1.2),
-    *_lines("steps", "gcn", "dgl", squirrel=None, github=1.8, large=1.8, hub=None),
+    *_lines("steps", "gcn", "dgl", squirrel=None),
+    *_lines("steps", "gcn", _MIDDLE, github=1.8, large=1.8),
+    *_lines("steps", "gcn", "dgl", hub=None),
     *_lines("steps", "sage", _SMALL, cora=1.2),
-    *_lines("steps", "sage", "dgl", squirrel=None, github=1.6, large=1.6),
-    *_lines("steps", "gat", _SMALL, cora=1),
-    *_lines("steps", "gat", "dgl", remark="against DGL", cora=5),
-    *_lines("steps", "gat", "dgl", squirrel=5, github=5),
+    *_lines("steps", "sage", "dgl", squirrel=None),
+    *_lines("steps", "sage", _MIDDLE, github=1.6, large=1.6),
+    *_lines("steps", "gat", _SMALL, cora=5),
+    *_lines("steps", "gat", "dgl", squirrel=5),
+    *_lines("steps", "gat", _MIDDLE, github=5),
     *_lines("steps", "gat", "dgl", smaller=1 / 0.75, large=5),
     *_lines("steps", "gat", "dgl", hub=5),
     *_lines("steps", "gat-dropout", "dgl", github=None),
@@ -72,9 +75,9 @@ LINES = [
     *_lines("steps", "rgcn", "pyg", aifb=None),
     *_lines("steps", "molecules", "pyg jraph", mutag=None),
     *_lines("steps", "sampled", "dgl pyg jraph", large=None),
-    *_lines("raw-steps", "gcn-raw", "pyg", github=3),
-    *_lines("raw-steps", "sage-raw", "pyg", github=3),
-    *_lines("raw-steps", "gat-raw", "pyg", github=3),
+    *_lines("raw-steps", "gcn-raw", _PYG, github=3),
+    *_lines("raw-steps", "sage-raw", _PYG, github=3),
+    *_lines("raw-steps", "gat-raw", _PYG, github=3),
     *_lines("raw-steps", "molecules", "pyg", mutag=1.5),
     *_lines("raw-steps", "sampled", "pyg", large=None),
     *_lines("features", "features-dense", "pyg", cora=None),

@@ -16,7 +16,7 @@ def markdown(header: Sequence[str], lines: Iterable[Sequence[str]]) -> str:
 
 def number(value: float) -> str:
     """To three digits, or whole if it is larger."""
-    return f"{value:,.0f}" if value >= 99.95 else f"{round(value, 3):.3g}"
+    return f"{value:,.0f}" if value >= 99.95 else f"{value:.3g}"
 
 
 def factor(ratio: float) -> str:

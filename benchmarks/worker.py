@@ -29,15 +29,17 @@ def _timed(trial: Trial) -> float:
 
 
 def _sample(trial: Trial, cell: Cell, settings: Settings) -> None:
-    """Calls until the budget is spent: three times at least, unless that takes ten budgets."""
+    """Calls until the budget is spent: four times at least, or twice if that takes ten budgets."""
     baseline = memory.reset_peak()
     wall, cpu = perf_counter(), process_time()
     samples = [_timed(trial)]
     cell.peak_bytes = memory.peak_above(baseline)
-    while perf_counter() - wall < settings.budget * (10 if len(samples) < 3 else 1):
+    samples.append(_timed(trial))
+    while perf_counter() - wall < settings.budget * (10 if len(samples) < 4 else 1):
         samples.append(_timed(trial))
     cell.cores = (process_time() - cpu) / (perf_counter() - wall)
-    cell.samples = samples[len(samples) // 5 :]  # caches and the allocator warm up in the first
+    # Caches and the allocator warm up in the first calls.
+    cell.samples = samples[max(len(samples) // 5, 1) :]
     if trial.counted_peak:
         # The resident size misses XLA's buffers where glibc keeps them in a thread's own arena.
         resident = cell.peak_bytes if settings.device == "cpu" else None

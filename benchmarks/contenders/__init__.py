@@ -19,7 +19,12 @@ class Contender(NamedTuple):
         return [name for name in (self.framework, *self.needs) if find_spec(name) is None]
 
 
-_TITLES = {"pyg": "PyG", "pyg-csr": "PyG with CSR", "pyg-compiled": "compiled PyG", "dgl": "DGL"}
+_TITLES = {
+    "pyg": "eager PyG",
+    "pyg-csr": "PyG with CSR",
+    "pyg-compiled": "compiled PyG",
+    "dgl": "DGL",
+}
 _TITLES |= {"jraph": "jraph", "jraphx": "jraphx", "scipy": "SciPy", "scipy-unsorted": "SciPy"}
 _IN = "benchmarks.contenders."
 _PYG, _FLAX = ("torch_geometric",), ("flax", "optax")

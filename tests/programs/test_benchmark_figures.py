@@ -68,10 +68,11 @@ def test_a_wrong_result_has_no_ratio(bench, capsys):
     assert "**FAILED**, the results disagree" in printed and "2.0x" not in printed
 
 
-def test_the_overview_counts_losses_and_goals(bench):
+def test_the_overview_counts_ties_losses_and_goals(bench):
     found = repeats(bench, (1, 4, 2), goals={"time": 1.5}) + repeats(bench, (1, 2, 3), work="More")
+    found += repeats(bench, (1, 1, 2), (1, 3, 2), work="A tie in JAX")
     last = bench.manual.overview(bench.comparisons.by_table(found)).splitlines()[-1]
-    assert last.endswith("| 3 | **1** | **0.50x** | 3.0x | 1 of 2 |")
+    assert last.endswith("| 4 | 1 | **1** | **0.50x** | 3.0x | 1 of 2 |")
 
 
 def test_xgnns_contenders_take_turns_at_following_the_peer(bench, monkeypatch):
@@ -82,13 +83,13 @@ def test_xgnns_contenders_take_turns_at_following_the_peer(bench, monkeypatch):
 
 
 def test_a_published_case_is_set_against_the_fastest_of_its_own_peers(bench):
-    times = {"xgnn-torch": 1, "xgnn-jax": 2, "dgl": 5, "jraph": 3, "pyg": 4}
+    times = {"xgnn-torch": 1, "xgnn-jax": 2, "dgl": 2.5, "jraph": 3, "pyg": 4}
     cells = [bench.records.Cell(bench.published.CONTENDERS[n], samples=[times[n]]) for n in times]
-    row = bench.records.Row(bench.published.Case("gat", "cora", 64), 1, 1, None, cells)
+    row = bench.records.Row(bench.published.Case("molecules", "mutag", 64), 1, 1, None, cells)
     found = bench.published.comparisons(bench.records.Run("", None, {}, None, [row]))
     assert [(x.peer, x.theirs["time"], x.ours["JAX"]["time"]) for x in found] == [
         ("jraph", 3, 2),
-        ("DGL", 5, 2),
+        ("eager PyG", 4, 2),
     ]
 
 
