@@ -12,17 +12,17 @@ Job = Callable[[], object]
 TURN_SECONDS = 0.1
 
 
-def _seconds(job: Job) -> float:
+def seconds(job: Job) -> float:
     start = perf_counter()
-    job()
+    job()  # the result is freed on the clock too
     return perf_counter() - start
 
 
 def _turn(job: Job) -> float:
     """A short job's first call does not count, since it finds the caches cold."""
-    calls = [_seconds(job)]
+    calls = [seconds(job)]
     while sum(calls) < TURN_SECONDS or (len(calls) == 1 and calls[0] < 3 * TURN_SECONDS):
-        calls.append(_seconds(job))
+        calls.append(seconds(job))
     return median(calls[1:] or calls)
 
 

@@ -13,7 +13,7 @@ from time import perf_counter, process_time
 
 import numpy as np
 
-from benchmarks import graphs, memory
+from benchmarks import graphs, memory, turns
 from benchmarks.contenders import Contender
 from benchmarks.problem import Tasks, Trial, Unsupported
 from benchmarks.records import Cell, Settings
@@ -22,21 +22,15 @@ from benchmarks.works import WORKS, Case
 _OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "resource_exhausted", "bad_alloc")
 
 
-def _timed(trial: Trial) -> float:
-    start = perf_counter()
-    trial.call()  # the result is freed on the clock too
-    return perf_counter() - start
-
-
 def _sample(trial: Trial, cell: Cell, settings: Settings) -> None:
     """Calls until the budget is spent: four times at least, or twice if that takes ten budgets."""
     baseline = memory.reset_peak()
     wall, cpu = perf_counter(), process_time()
-    samples = [_timed(trial)]
+    samples = [turns.seconds(trial.call)]
     cell.peak_bytes = memory.peak_above(baseline)
-    samples.append(_timed(trial))
+    samples.append(turns.seconds(trial.call))
     while perf_counter() - wall < settings.budget * (10 if len(samples) < 4 else 1):
-        samples.append(_timed(trial))
+        samples.append(turns.seconds(trial.call))
     cell.cores = (process_time() - cpu) / (perf_counter() - wall)
     # Caches and the allocator warm up in the first calls.
     cell.samples = samples[max(len(samples) // 5, 1) :]
