@@ -133,11 +133,11 @@ def test_every_kind_of_aggr_also_with_padding(name, options):
 
 def test_an_aggr_that_is_set_later_is_never_ignored():
     layer, _ = twins("sum")
-    layer.aggr = "add"
-    assert_close(layer(EDGES, x=X), twins("sum")[1](EDGES, x=X))
-    layer.aggr = "max"
-    with pytest.raises(ValueError, match="aggr was set to 'max', but Layer was made with 'sum'"):
-        layer(EDGES, x=X)
+    for layer.aggr in ("add", "a word of the layer's own"):
+        assert_close(layer(EDGES, x=X), twins("sum")[1](EDGES, x=X))
+    for layer.aggr in ("std", "softmax", ["min", "max"], "max"):
+        with pytest.raises(ValueError, match=r"aggr was set to .*, but Layer was made with 'sum'"):
+            layer(EDGES, x=X)
     layer.aggr_module = aggr.MaxAggregation()
     assert_close(layer(EDGES, x=X), twins("max")[1](EDGES, x=X))
 

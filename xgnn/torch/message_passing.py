@@ -8,7 +8,7 @@ from torch import nn
 
 from xgnn.core.arrays import Array
 from xgnn.core.graph import Adj
-from xgnn.layers.aggr import aggregation
+from xgnn.layers.aggr.multi import aggregation, class_named
 from xgnn.messages import is_recorded
 from xgnn.ops.route import Asked, Route, Sides
 from xgnn.spec import Layer, kernel_named
@@ -176,9 +176,10 @@ class MessagePassing(TorchSteps, KnownToPyG):
         kernel, made_with = TorchSteps._kernel(self), self._made_with
         if made_with is None or self.aggr == made_with[0]:
             return kernel
-        is_same_module = type(self.aggr_module).__name__ == made_with[1]
-        is_stale = is_same_module and self.aggr_module is not None
-        if is_stale and kernel_named(self.aggr) not in (None, kernel):
+        is_stale = self.aggr_module is not None and type(self.aggr_module).__name__ == made_with[1]
+        # A layer's own `aggregate` may build what a name like "softmax" means from the default.
+        is_meant = self._is_default("aggregate") or kernel_named(self.aggr) is not None
+        if is_stale and is_meant and class_named(self.aggr) not in (None, made_with[1]):
             raise ValueError(
                 f"aggr was set to {self.aggr!r}, but {type(self).__name__} was made with "
                 f"{made_with[0]!r} and would still use it; pass aggr to MessagePassing's "

@@ -243,6 +243,14 @@ _NAMED: dict[str, Callable[..., Aggregation]] = {
 }
 
 
+def class_named(aggr: object) -> str | None:
+    """The name of the aggregation's class that `aggr` stands for, if it is a name or a list."""
+    if isinstance(aggr, list | tuple):
+        return MultiAggregation.__name__
+    found = _NAMED.get(plain_name(aggr, "aggregation")) if isinstance(aggr, str) else None
+    return None if found is None else found.__name__
+
+
 def aggregation(aggr: Aggr, aggr_kwargs: Options = None) -> Network:
     """Makes the part for an `aggr` option: a name, a list, or an aggregation.
 
