@@ -100,6 +100,27 @@ def test_padding_changes_no_output_gradient_or_statistic(norm, trace):
     assert_close(results(run, holder, PADDED), results(plain, plain, EDGES[:, :30]))
 
 
+def with_a_hook(x):
+    x.register_hook(lambda gradient: 2 * gradient)
+    return x
+
+
+def with_a_cond(x):
+    return torch.cond(x.sum() > 0, lambda x: x.sin(), lambda x: x.cos(), (x,))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("inner", [with_a_hook, with_a_cond])
+def test_a_norm_after_a_compiled_message_knows_nothing_of_its_padding(inner):
+    class Inner(Normed):
+        def message(self, x_j):
+            return inner(self.norm(x_j))
+
+    compiled(Inner(nn.BatchNorm1d(4)), "never")(X.clone().requires_grad_(), PADDED)
+    rows = X[EDGES[0]]  # as many as there were edges
+    assert_close(xgnn.torch.BatchNorm(4).double()(rows), nn.BatchNorm1d(4).double()(rows))
+
+
 @pytest.mark.parametrize("trace", slow_among(TRACES, "compile", "compile, fused"))
 @pytest.mark.parametrize("norm", ["torch's", "xgnn's"])
 def test_edges_merged_with_another_axis_raise_only_if_some_are_padded(norm, trace):

@@ -14,26 +14,38 @@ Step: TypeAlias = Callable[..., Any]
 # Given (x, flag, message), it returns x, and raises when it runs with a false flag.
 Require: TypeAlias = Callable[[Any, Any, str], Any]
 
-_running = threading.local()  # and no ContextVar, which `torch.compile` cannot read
+
+class _Running(threading.local):
+    """What this thread's steps know of their padding. The last entry is the innermost step's.
+
+    `torch.compile` cannot read a ContextVar. It also loses an assignment to an attribute that
+    follows a tensor's hook or `torch.cond`, so an attribute could not be set back after a step.
+    """
+
+    def __init__(self) -> None:
+        self.edges: list[tuple[Array, Require] | None] = [None]
+        self.doubts: list[str] = []
+
+
+_running = _Running()
 
 
 def on_edges(step: Step, index: Array | None, require: Require) -> Step:
     """The step, whose padded edges have -1 in `index`. Without an index, none is padded."""
 
     def told(**given: object) -> Any:
-        outer = getattr(_running, "edges", None)
-        _running.edges = None if index is None else (index != -1, require)
+        _running.edges.append(None if index is None else (index != -1, require))
         try:
             return step(**given)
         finally:
-            _running.edges = outer
+            _running.edges.pop()
 
     return told
 
 
 def is_on_edges() -> bool:
     """Whether a step is running whose edges may be padded."""
-    return getattr(_running, "edges", None) is not None
+    return _running.edges[-1] is not None
 
 
 def with_unknown_padding(run: Callable[[], T], message: str) -> T:
@@ -47,28 +59,27 @@ def with_unknown_padding(run: Callable[[], T], message: str) -> T:
         run: The computation.
         message: The error's message, which should say how to mark the padding.
     """
-    outer = getattr(_running, "doubt", None)
-    _running.doubt = message
+    _running.doubts.append(message)
     try:
         return run()
     finally:
-        _running.doubt = outer
+        _running.doubts.pop()
 
 
 def is_padding_unknown() -> bool:
     """Whether `with_unknown_padding` is running."""
-    return getattr(_running, "doubt", None) is not None
+    return len(_running.doubts) > 0
 
 
 def check_padding_is_known() -> None:
     """Raises inside `with_unknown_padding`. A batch norm calls it before it takes statistics."""
     if is_padding_unknown():
-        raise ValueError(_running.doubt)
+        raise ValueError(_running.doubts[-1])
 
 
 def without_padding(x: Array, message: str) -> Any:
     """`x`, or an error if an edge of the running step is padded."""
-    if (edges := getattr(_running, "edges", None)) is None:
+    if (edges := _running.edges[-1]) is None:
         return x
     is_real, require = edges
     return require(x, is_real.all(), message)
@@ -79,7 +90,7 @@ def real_edges(x: Array, axes: Sequence[int]) -> tuple[Any, Any]:
 
     `axes` are those that a norm takes its statistics over.
     """
-    if (edges := getattr(_running, "edges", None)) is None:
+    if (edges := _running.edges[-1]) is None:
         return x, None
     is_real, xp = edges[0], namespace(x=x)[0]
     count, shape = xp.shape(is_real)[0], xp.shape(x)
