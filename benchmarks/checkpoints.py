@@ -19,11 +19,21 @@ from benchmarks import arguments, tables
 from benchmarks.comparisons import Comparison, Cost
 
 ARRAYS, GOAL = 16, 0.5
+MOST_COPIES = 4  # of the checkpoint in memory at once, counting the system's cache of its files
 PEER = "safetensors"
 EXTENSIONS = ("safetensors", "pt", "npz", "msgpack", "orbax")
 
 
-def _job(name: str, source: str, destination: str) -> None:
+def _touch_memory(size: int) -> None:
+    """Uses this many bytes once, in another process.
+
+    A virtual machine may hand its idle memory back to its host. Getting it again takes longer than
+    a conversion, and would fall on whichever contender came after a pause.
+    """
+    subprocess.run([sys.executable, "-c", f"import numpy; numpy.ones({size}, 'u1')"], check=True)
+
+
+def _job(name: str, source: str, destination: str, megabytes: str) -> None:
     """Runs in a process of its own, and prints its seconds and its peak above the imports."""
     import safetensors.numpy
 
@@ -33,6 +43,7 @@ def _job(name: str, source: str, destination: str) -> None:
         import torch  # noqa: F401
     if ".orbax" in source + destination:
         import orbax.checkpoint  # noqa: F401
+    _touch_memory(MOST_COPIES * int(megabytes) * 10**6)
     before, start = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, time.perf_counter()
     if name == PEER:
         safetensors.numpy.save_file(safetensors.numpy.load_file(source), destination)
@@ -63,7 +74,7 @@ def comparisons(megabytes: int, parent: Path | None) -> Iterator[Comparison]:
         _apart("_write", str(megabytes), source)
 
         def cost(who: str, source: str, destination: str) -> Cost:
-            printed = _apart("_job", who, source, destination)
+            printed = _apart("_job", who, source, destination, str(megabytes))
             Path(back).unlink(missing_ok=True)
             return json.loads(printed.splitlines()[-1])
 

@@ -41,7 +41,7 @@ def _lines(
 
 _SUMS, _DOTS = "dgl embedding_bag torch.sparse", "dgl torch.sparse pyg-compiled"
 _SCATTERS, _SMALL = "jax.ops index_add", "dgl pyg pyg-csr pyg-compiled jraph jraphx"
-_MIDDLE, _PYG = "dgl pyg-csr pyg-compiled jraph", "pyg pyg-compiled"
+_MIDDLE = "dgl pyg-csr pyg-compiled jraph"
 _OTHER_WIDTHS = 16, 47, 256
 LINES = [
     *_lines("kernels", "spmm-sum", _SUMS, squirrel=1.1, github=1.1, large=1.7, hub=None),
@@ -75,9 +75,12 @@ LINES = [
     *_lines("steps", "rgcn", "pyg", aifb=None),
     *_lines("steps", "molecules", "pyg jraph", mutag=None),
     *_lines("steps", "sampled", "dgl pyg jraph", large=None),
-    *_lines("raw-steps", "gcn-raw", _PYG, github=3),
-    *_lines("raw-steps", "sage-raw", _PYG, github=3),
-    *_lines("raw-steps", "gat-raw", _PYG, github=3),
+    *_lines("raw-steps", "gcn-raw", "pyg", github=3),
+    *_lines("raw-steps", "gcn-raw", "pyg-compiled", remark="compiled peer", github=None),
+    *_lines("raw-steps", "sage-raw", "pyg", github=3),
+    *_lines("raw-steps", "sage-raw", "pyg-compiled", remark="compiled peer", github=None),
+    *_lines("raw-steps", "gat-raw", "pyg", github=3),
+    *_lines("raw-steps", "gat-raw", "pyg-compiled", remark="compiled peer", github=None),
     *_lines("raw-steps", "molecules", "pyg", mutag=1.5),
     *_lines("raw-steps", "sampled", "pyg", large=None),
     *_lines("features", "features-dense", "pyg", cora=None),

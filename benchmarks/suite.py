@@ -26,7 +26,7 @@ PROGRAMS = {
     "kernels-and-steps": Program("benchmarks --published --budget 0.3"),
     "small-calls": Program("benchmarks.small_calls"),
     "overhead": Program("benchmarks.overhead"),
-    "converted": Program("benchmarks.converted --rounds 2"),
+    "converted": Program("benchmarks.converted --rounds 4"),
     "potentials": Program("benchmarks.potentials --rounds 2"),
     "convolutions": Program("benchmarks.convolutions --rounds 1"),
     "loading": Program("benchmarks.loading --rounds 2"),
