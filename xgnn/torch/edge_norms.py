@@ -71,7 +71,7 @@ def _across_devices(step: Step, norms: list[Any], given: dict[str, object], inde
     return out
 
 
-def on_real_rows(step: Step, norms: list[nn.Module], graph: Graph) -> Step:
+def _on_real_edges(step: Step, norms: list[nn.Module], graph: Graph) -> Step:
     """The step, in which these norms see no padded edge. A trace cannot cut rows, so it masks."""
 
     def eager(**given: object) -> Any:
@@ -97,6 +97,6 @@ def on_real_rows(step: Step, norms: list[nn.Module], graph: Graph) -> Step:
 
 
 def without_padded_edges(module: nn.Module, step: Step, route: Route) -> Step:
-    """`on_real_rows` for the norms inside a module, if an edge is padded."""
+    """The step, in which no norm inside the module sees a padded edge."""
     norms = norms_over_rows(module) if route.is_padded() else []
-    return on_real_rows(step, norms, route.graph) if norms else step
+    return _on_real_edges(step, norms, route.graph) if norms else step
