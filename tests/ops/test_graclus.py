@@ -3,13 +3,9 @@
 import numpy as np
 import pytest
 import torch
-import torch_geometric.data
-import torch_geometric.nn
 import torch_geometric.utils
 from numpy.testing import assert_allclose, assert_array_equal
 from support.cases import random_edges
-from torch_geometric.nn.pool.connect.filter_edges import filter_adj
-from torch_geometric.nn.pool.select.topk import topk
 
 from xgnn import layers, ops
 from xgnn.cli import reference
@@ -20,19 +16,12 @@ EDGES = RNG.integers(NODES - 1, size=(2, 22))
 ATTR, X = RNG.normal(size=(22, 2)), RNG.normal(size=(NODES, 3))
 
 
-class PYG:
-    filter_adj, topk = filter_adj, topk
-    subgraph, k_hop_subgraph = torch_geometric.utils.subgraph, torch_geometric.utils.k_hop_subgraph
-    normalized_cut = torch_geometric.utils.normalized_cut
-    max_pool, max_pool_x = torch_geometric.nn.max_pool, torch_geometric.nn.max_pool_x
-    avg_pool, avg_pool_x = torch_geometric.nn.avg_pool, torch_geometric.nn.avg_pool_x
-    Data = torch_geometric.data.Data
-
-
 def test_normalized_cut(backend):
     index = np.concatenate([EDGES, EDGES[::-1]], 1)
     weight = ATTR.ravel()
-    expected = PYG.normalized_cut(torch.tensor(index), torch.tensor(weight), NODES)
+    expected = torch_geometric.utils.normalized_cut(
+        torch.tensor(index), torch.tensor(weight), NODES
+    )
     padded = np.append(index, [[-1], [0]], 1), np.append(weight, np.nan)
     found = backend.run(lambda *x: ops.normalized_cut(*x, NODES), *padded)
     assert_allclose(found, np.append(expected, 0), 1e-12)

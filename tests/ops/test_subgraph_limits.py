@@ -3,14 +3,10 @@
 import numpy as np
 import pytest
 import torch
-import torch_geometric.data
-import torch_geometric.nn
 import torch_geometric.utils
 from numpy.testing import assert_allclose
 from support.backends import Jax, Torch, slow_among, to_numpy
 from torch.fx.experimental.proxy_tensor import make_fx
-from torch_geometric.nn.pool.connect.filter_edges import filter_adj
-from torch_geometric.nn.pool.select.topk import topk
 
 from xgnn import ops
 
@@ -21,15 +17,6 @@ ATTR, X = RNG.normal(size=(22, 2)), RNG.normal(size=(NODES, 3))
 SUBSET = np.array([9, 2, 3, 7, 0, 11, 5])
 ON_THE_CPU = Torch("cpu"), Jax("cpu")
 on_the_cpu = pytest.mark.parametrize("host", slow_among(ON_THE_CPU, ON_THE_CPU[1]), ids=repr)
-
-
-class PYG:
-    filter_adj, topk = filter_adj, topk
-    subgraph, k_hop_subgraph = torch_geometric.utils.subgraph, torch_geometric.utils.k_hop_subgraph
-    normalized_cut = torch_geometric.utils.normalized_cut
-    max_pool, max_pool_x = torch_geometric.nn.max_pool, torch_geometric.nn.max_pool_x
-    avg_pool, avg_pool_x = torch_geometric.nn.avg_pool, torch_geometric.nn.avg_pool_x
-    Data = torch_geometric.data.Data
 
 
 def listed(results):
@@ -74,7 +61,9 @@ def test_huge_ids_make_no_array_of_all_nodes(host, call, with_ids, monkeypatch):
 @pytest.mark.parametrize("directed", [False, True])
 @on_the_cpu
 def test_hops_end_when_nothing_changes(host, directed):
-    expected = listed(PYG.k_hop_subgraph(3, 30, torch.tensor(EDGES), directed=directed))
+    expected = listed(
+        torch_geometric.utils.k_hop_subgraph(3, 30, torch.tensor(EDGES), directed=directed)
+    )
 
     def call(index):
         return ops.k_hop_subgraph(3, 10**15, index, num_nodes=NODES, directed=directed)
@@ -83,7 +72,7 @@ def test_hops_end_when_nothing_changes(host, directed):
 
 
 def test_a_default_device_is_no_trace_and_hops_may_be_numpys():
-    expected = listed(PYG.k_hop_subgraph(3, 30, torch.tensor(EDGES)))
+    expected = listed(torch_geometric.utils.k_hop_subgraph(3, 30, torch.tensor(EDGES)))
     with torch.device("cpu"):
         found = ops.k_hop_subgraph(3, np.int64(10**15), torch.tensor(EDGES))
     assert_padded(listed(found), expected)
