@@ -205,8 +205,8 @@ class GraphNetwork(Layer):
         count = ops.static_shape(ops.index_array(graph.n_node, "n_node"))[0]
         is_known = padded is not None or (type(count) is int and count == 1)
         nodes, edges, globals_ = run() if is_known else with_unknown_padding(run, _UNKNOWN_PADDING)
-        # Compiled by torch 2.11, `_replace` would return an empty tuple.
-        return type(graph)(**dict(graph._asdict(), nodes=nodes, edges=edges, globals=globals_))
+        fields: dict[str, Any] = dict(graph._asdict(), nodes=nodes, edges=edges, globals=globals_)
+        return type(graph)(**fields)  # compiled by torch 2.11, `_replace` gives an empty tuple
 
     def _updated(
         self, m: Parts, structure: _Structure, nodes: Tree, edges: Tree, globals_: Tree
