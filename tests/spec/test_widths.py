@@ -6,6 +6,7 @@ import optax
 import pytest
 import torch
 from flax import nnx
+from support.backends import torchscript
 from support.hosts import HOSTS
 from support.layer_table import ROWS
 
@@ -32,7 +33,7 @@ def test_torch_may_make_its_optimizer_before_the_widths_are_known():
 @pytest.mark.parametrize(
     ("host", "use"),
     [
-        (TORCH, lambda conv: torch.jit.trace(conv, TENSORS)),
+        (TORCH, lambda conv: torchscript().trace(conv, TENSORS)),
         (TORCH, lambda conv: torch.compile(conv, fullgraph=True, backend="eager")(*TENSORS)),
         (TORCH, weights_of),
         (NNX, lambda conv: nnx.jit(lambda conv: conv(*INPUTS))(conv)),
