@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+import re
 import subprocess
 import sys
 
@@ -136,10 +137,20 @@ def test_an_aggr_that_is_set_later_is_never_ignored():
     for layer.aggr in ("add", "a word of the layer's own"):
         assert_close(layer(EDGES, x=X), twins("sum")[1](EDGES, x=X))
     for layer.aggr in ("std", "softmax", ["min", "max"], "max"):
-        with pytest.raises(ValueError, match=r"aggr was set to .*, but Layer was made with 'sum'"):
+        message = f"aggr was set to {layer.aggr!r}, but Layer was made with 'sum'"
+        with pytest.raises(ValueError, match=re.escape(message)):
             layer(EDGES, x=X)
     layer.aggr_module = aggr.MaxAggregation()
     assert_close(layer(EDGES, x=X), twins("max")[1](EDGES, x=X))
+
+
+def test_a_list_of_aggregations_that_is_set_later_is_never_ignored():
+    layer, theirs = twins(["min", "max"])
+    layer.aggr = ("min", "max")
+    assert_close(layer(EDGES, x=X), theirs(EDGES, x=X))
+    layer.aggr = ["min", "sum"]
+    with pytest.raises(ValueError, match=re.escape("aggr was set to ['min', 'sum'], but Layer")):
+        layer(EDGES, x=X)
 
 
 def test_an_own_aggregate_may_call_the_default():

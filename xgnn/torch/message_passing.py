@@ -179,7 +179,11 @@ class MessagePassing(TorchSteps, KnownToPyG):
         is_stale = self.aggr_module is not None and type(self.aggr_module).__name__ == made_with[1]
         # A layer's own `aggregate` may build what a name like "softmax" means from the default.
         is_meant = self._is_default("aggregate") or kernel_named(self.aggr) is not None
-        if is_stale and is_meant and class_named(self.aggr) not in (None, made_with[1]):
+        if isinstance(self.aggr, list | tuple):
+            is_another = [str(member) for member in self.aggr] != made_with[0]
+        else:
+            is_another = class_named(self.aggr) not in (None, made_with[1])
+        if is_stale and is_meant and is_another:
             raise ValueError(
                 f"aggr was set to {self.aggr!r}, but {type(self).__name__} was made with "
                 f"{made_with[0]!r} and would still use it; pass aggr to MessagePassing's "

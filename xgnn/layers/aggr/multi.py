@@ -244,9 +244,7 @@ _NAMED: dict[str, Callable[..., Aggregation]] = {
 
 
 def class_named(aggr: object) -> str | None:
-    """The name of the aggregation's class that `aggr` stands for, if it is a name or a list."""
-    if isinstance(aggr, list | tuple):
-        return MultiAggregation.__name__
+    """The name of the aggregation's class that `aggr` stands for, if it is a known name."""
     found = _NAMED.get(plain_name(aggr, "aggregation")) if isinstance(aggr, str) else None
     return None if found is None else found.__name__
 
